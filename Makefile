@@ -1,0 +1,85 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+VERSION := $(shell sed -n 's/.*define IPRING_VERSION "\(.*\)"/\1/p' include/ipring.h)
+SONAME := libipring.so.0
+BUILD ?= build
+
+CLANG ?= clang
+OBJCOPY ?= objcopy
+BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool || echo bpftool)
+PKG_CONFIG ?= pkg-config
+# The distribution's, which has the modules that the distribution's packages install.
+PYTHON ?= /usr/bin/python3
+
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wmissing-prototypes \
+	$(if $(WERROR),-Werror)
+LIB_PACKAGES := libbpf libnl-3.0 libpcap
+CLI_PACKAGES := libcap-ng ncursesw
+# These survive the user's CFLAGS. Only the library may see the library's own headers.
+BASE_CFLAGS = -std=gnu11 -D_GNU_SOURCE -Iinclude $(WARNINGS)
+LIB_CFLAGS = $(BASE_CFLAGS) -fPIC -fvisibility=hidden -Iuser/lib -Ibpf -isystem $(BUILD) \
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(LIB_PACKAGES)))
+CLI_CFLAGS = $(BASE_CFLAGS) -Iuser/cli $(shell $(PKG_CONFIG) --cflags-only-I $(CLI_PACKAGES))
+BPF_CFLAGS = -target bpf -mcpu=v3 -O2 -g -std=gnu11 -I. -Wall -Wextra $(if $(WERROR),-Werror) \
+	-idirafter $(shell $(PKG_CONFIG) --variable=includedir libbpf) -fdebug-prefix-map=$(CURDIR)=.
+LIB_LIBS = $(shell $(PKG_CONFIG) --libs $(LIB_PACKAGES))
+CLI_LIBS = $(shell $(PKG_CONFIG) --libs $(CLI_PACKAGES)) -lm -pthread
+
+LIB_SOURCES := $(sort $(shell find user/lib -name '*.c'))
+CLI_SOURCES := $(sort $(shell find user/cli -name '*.c'))
+LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/%.o)
+CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/%.o)
+
+.PHONY: all run clean tools
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/ipring $(BUILD)/libipring.a $(BUILD)/libipring.so
+
+tools:
+	@command -v $(CLANG) >/dev/null && command -v $(BPFTOOL) >/dev/null && \
+		$(PKG_CONFIG) --exists $(LIB_PACKAGES) $(CLI_PACKAGES) || { \
+		echo "Tools or libraries are missing: 'sudo tests/packages build' installs them." >&2; \
+		exit 1; }
+
+$(BUILD)/ipring.bpf.o: bpf/ipring.bpf.c $(wildcard bpf/*.h) vmlinux.h | tools
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_CFLAGS) -c $< -o $@.debug
+	$(BPFTOOL) gen object $@ $@.debug
+
+$(BUILD)/ipring.skel.h: $(BUILD)/ipring.bpf.o
+	$(BPFTOOL) gen skeleton $< name ipring_bpf > $@
+
+$(BUILD)/user/lib/program.o: $(BUILD)/ipring.skel.h
+
+$(BUILD)/user/lib/%.o: user/lib/%.c | tools
+	@mkdir -p $(@D)
+	$(CC) $(LIB_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/user/cli/%.o: user/cli/%.c | tools
+	@mkdir -p $(@D)
+	$(CC) $(CLI_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+# One object, so that the library's inner names cannot clash with a program's.
+$(BUILD)/libipring.a: $(LIB_OBJECTS)
+	$(CC) -r -nostdlib $^ -o $(BUILD)/libipring.o
+	$(OBJCOPY) --localize-hidden $(BUILD)/libipring.o
+	$(AR) rcs $@ $(BUILD)/libipring.o
+
+$(BUILD)/libipring.so: $(LIB_OBJECTS) user/lib/libipring.map
+	$(CC) -shared $(CFLAGS) $(LDFLAGS) -Wl,-soname,$(SONAME) -Wl,--no-undefined \
+		-Wl,--version-script=user/lib/libipring.map $(LIB_OBJECTS) $(LIB_LIBS) -o $@
+	ln -sf libipring.so $(BUILD)/$(SONAME)
+
+$(BUILD)/ipring: $(CLI_OBJECTS) $(BUILD)/libipring.a
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIB_LIBS) $(CLI_LIBS) -o $@
+
+run:
+	@tests/packages build
+	@$(MAKE) --no-print-directory -s -j$$(nproc) all
+	@$(BUILD)/ipring attach $(or $(IFACE),any) $(ARGS)
+
+clean:
+	rm -rf $(BUILD)
+
+include $(wildcard */*.mk tests/*/*.mk)
+-include $(LIB_OBJECTS:.o=.d) $(CLI_OBJECTS:.o=.d)

@@ -1,0 +1,264 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Gathers records in a slot per CPU and moves each full batch into the ring, so that the ring's
+ * lock is taken once a batch. user/lib/merge.c is the other half.
+ */
+#ifndef IPRING_BATCH_H
+#define IPRING_BATCH_H
+
+#define WORD_COPY_MAX 72
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} ring SEC(".maps");
+
+/* The loader sets the number of slots, and their size from the settings. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(key_size, sizeof(__u32));
+} slots SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u64));
+	__uint(max_entries, 1);
+} drop_buckets SEC(".maps");
+
+struct control control;
+
+static __always_inline void count_drop(struct cpu_slot *slot, const struct frame *frame)
+{
+	__sync_fetch_and_add(&slot->dropped, 1);
+	if (settings.drops_by_interface) {
+		__u32 bucket = frame_ifindex(frame) % DROP_BUCKETS;
+		__u64 *dropped = bpf_map_lookup_elem(&drop_buckets, &bucket);
+
+		if (dropped)
+			__sync_fetch_and_add(dropped, 1);
+	}
+}
+
+/* Orders the slot's earlier stores before the new state, and its later ones after. */
+static __always_inline void publish(struct cpu_slot *slot, __u64 state)
+{
+	asm volatile("" ::: "memory");
+	if (settings.atomics)
+		__sync_lock_test_and_set(&slot->state, state);
+	else
+		ONCE(slot->state) = state;
+	asm volatile("" ::: "memory");
+}
+
+/* Fails only if this hook has preempted another on its CPU, which takes PREEMPT_RT. */
+static __always_inline bool claim(struct cpu_slot *slot, __u64 state)
+{
+	if (unlikely(state & POSITION_BUSY))
+		return false;
+	if (settings.atomics)
+		return __sync_val_compare_and_swap(&slot->state, state, state | POSITION_BUSY) ==
+		       state;
+	publish(slot, state | POSITION_BUSY);
+	return true;
+}
+
+static __always_inline void wake_reader(void)
+{
+	void *nothing;
+
+	ONCE(control.wake) = WAKE_NEVER;
+	nothing = bpf_ringbuf_reserve(&ring, 0, 0);
+	if (nothing)
+		bpf_ringbuf_discard(nothing, BPF_RB_FORCE_WAKEUP);
+}
+
+/* Asks without the lock, so that CPUs do not queue for a ring that is full. */
+static __always_inline bool ring_has_room(__u64 size)
+{
+	__u64 backlog = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) + BPF_RINGBUF_HDR_SZ + size;
+
+	if (backlog > settings.backlog_limit && ONCE(control.wake) != WAKE_NEVER)
+		wake_reader();
+	return backlog < settings.ring_size;
+}
+
+/* On failure the batch stays: the reader may have delivered part of it, so it cannot be dropped. */
+static __always_inline bool flush(struct cpu_slot *slot, __u64 *position)
+{
+	__u64 length = POSITION_OFFSET(*position);
+
+	opaque(length);
+	if (length > settings.batch_limit + RECORD_SIZE(settings.batched_max) ||
+	    !ring_has_room(sizeof(struct batch) + length))
+		return false;
+	slot->batch.position = POSITION_BATCH_START(*position);
+	slot->batch.cpu = bpf_get_smp_processor_id();
+	slot->batch.length = length;
+	if (bpf_ringbuf_output(&ring, &slot->batch, sizeof(struct batch) + length,
+			       BPF_RB_NO_WAKEUP))
+		return false;
+	*position = POSITION_NEXT_BATCH(*position);
+	publish(slot, *position | POSITION_BUSY);
+	return true;
+}
+
+/* Headers are too short to repay a helper call. Copies exactly len bytes, or reports failure. */
+static __always_inline bool copy_words(const struct frame *frame, __u64 offset, __u8 *to, __u64 len)
+{
+	const __u8 *from = linear_start(frame) + offset, *end = linear_end(frame), *last;
+	__u64 last_offset = len - 8;
+
+	opaque(last_offset);
+	if (last_offset < 16 || last_offset > WORD_COPY_MAX - 8)
+		return false;
+	last = from + last_offset;
+	if (last + 8 > end)
+		return false;
+	*(__u64 *)(to + last_offset) = *(const __u64 *)last;
+#pragma unroll
+	for (__u64 at = 0; at < WORD_COPY_MAX - 8; at += 8) {
+		if (at >= 16 && at >= last_offset)
+			break;
+		if (from + at + 8 > end)
+			return false;
+		*(__u64 *)(to + at) = *(const __u64 *)(from + at);
+	}
+	return true;
+}
+
+/* Completes a record whose sizes are set, and which has room for limit bytes. */
+static __always_inline bool fill(struct record *record, const struct frame *frame,
+				 const __u64 limit, const bool in_slot)
+{
+	__u64 offset = record->link_len ? 0 : frame->network;
+	__u64 len = ONCE(record->captured);
+	__u8 *to = (__u8 *)(record + 1);
+
+	/* After any flush: the reader takes a change of state to mean that a later time follows. */
+	record->boot_ns = bpf_ktime_get_boot_ns();
+	record->ifindex = frame_ifindex(frame);
+	record->direction = frame->direction;
+
+	if (unlikely(frame->meta_tag)) {
+		len -= ETHER_ADDRS_LEN + VLAN_TAG_LEN + 1;
+		opaque(len);
+		if (len >= limit - ETHER_ADDRS_LEN - VLAN_TAG_LEN ||
+		    frame_load(frame, 0, to, ETHER_ADDRS_LEN))
+			return false;
+		*(__u32 *)(to + ETHER_ADDRS_LEN) = frame->meta_tag;
+		return !frame_load(frame, ETHER_ADDRS_LEN, to + ETHER_ADDRS_LEN + VLAN_TAG_LEN,
+				   len + 1);
+	}
+	if (in_slot && likely(copy_words(frame, offset, to, len)))
+		return true;
+	if (!len)
+		return true;
+	len--;
+	opaque(len);
+	return len < limit && !frame_load(frame, offset, to, len + 1);
+}
+
+static __always_inline void set_sizes(struct record *record, const struct record *sizes)
+{
+	record->wire_len = sizes->wire_len;
+	record->captured = sizes->captured;
+	record->segments = sizes->segments;
+	record->link_len = sizes->link_len;
+}
+
+static __always_inline bool store_batched(struct cpu_slot *slot, __u64 *position,
+					  const struct frame *frame, const struct record *sizes)
+{
+	struct record *record;
+	__u64 offset;
+
+	if (unlikely(POSITION_OFFSET(*position) >= settings.batch_limit) && !flush(slot, position))
+		return false;
+	offset = POSITION_OFFSET(ONCE(slot->state)) & ~7ULL;
+	opaque(offset);
+	if (offset >= settings.batch_limit)
+		return false;
+	record = (struct record *)(slot->batch.records + offset);
+	set_sizes(record, sizes);
+	if (!fill(record, frame, settings.batched_max, true))
+		return false;
+	*position += RECORD_SIZE(sizes->captured);
+	return true;
+}
+
+/* A large packet is a batch by itself, copied once. The verifier wants its room to be constant. */
+static __always_inline bool store_alone(struct cpu_slot *slot, __u64 *position,
+					const struct frame *frame, const struct record *sizes)
+{
+	__u64 room = settings.batched_max ?: 64;
+	struct batch *batch;
+
+	if (POSITION_OFFSET(*position) && !flush(slot, position))
+		return false;
+	if (!ring_has_room(sizes->captured))
+		return false;
+#pragma nounroll
+	do {
+		room = (room + room / 2) & ~7ULL;
+	} while (room < sizes->captured && room < FRAME_MAX);
+	room = min(room, FRAME_MAX);
+
+	batch = bpf_ringbuf_reserve(&ring, sizeof(*batch) + sizeof(struct record) + room, 0);
+	if (!batch)
+		return false;
+	batch->position = *position;
+	batch->cpu = bpf_get_smp_processor_id();
+	batch->length = RECORD_SIZE(sizes->captured);
+	set_sizes((struct record *)batch->records, sizes);
+	if (!fill((struct record *)batch->records, frame, room, false)) {
+		bpf_ringbuf_discard(batch, BPF_RB_NO_WAKEUP);
+		return false;
+	}
+	bpf_ringbuf_submit(batch, BPF_RB_NO_WAKEUP);
+	*position = POSITION_NEXT_BATCH(*position);
+	return true;
+}
+
+/* Whether any packet can be too large for a batch. */
+static __always_inline bool large_records(void)
+{
+	return !settings.batched_max || settings.snaplen > settings.batched_max ||
+	       settings.keep_dns || settings.keep_fragments;
+}
+
+static __always_inline void store(const struct frame *frame, const struct record *sizes)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+	struct cpu_slot *slot = bpf_map_lookup_elem(&slots, &cpu);
+	__u64 position;
+	bool stored;
+
+	if (!slot)
+		return;
+	position = ONCE(slot->state);
+	if (unlikely(!claim(slot, position))) {
+		if (ONCE(control.enabled))
+			count_drop(slot, frame);
+		return;
+	}
+	/* After the claim: a reader that has turned capture off waits for every busy slot. */
+	if (unlikely(!ONCE(control.enabled))) {
+		publish(slot, position);
+		return;
+	}
+
+	if (large_records() && (!settings.batched_max || sizes->captured > settings.batched_max))
+		stored = store_alone(slot, &position, frame, sizes);
+	else
+		stored = store_batched(slot, &position, frame, sizes);
+	if (unlikely(!stored))
+		count_drop(slot, frame);
+	publish(slot, position);
+
+	if (unlikely(ONCE(control.wake) == WAKE_ON_PACKET))
+		wake_reader();
+}
+
+#endif

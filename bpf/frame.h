@@ -1,0 +1,163 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Reads a frame at tc or XDP without ever changing it, and finds its IPv4 header. */
+#ifndef IPRING_FRAME_H
+#define IPRING_FRAME_H
+
+#define ETH_P_IP       0x0800
+#define OTHER_LINK_MAX 64
+#define likely(test)   __builtin_expect(!!(test), 1)
+#define unlikely(test) __builtin_expect(!!(test), 0)
+#define min(a, b)      ((a) < (b) ? (a) : (b))
+#define ONCE(variable) (*(volatile typeof(variable) *)&(variable))
+/* Keeps the compiler from testing one copy of a value and using another that the verifier doubts.
+ */
+#define opaque(variable) asm volatile("" : "+r"(variable))
+
+struct frame {
+	void *ctx;
+	bool xdp;
+	bool ethernet;
+	__u8 direction;
+	__u64 length;
+	__u64 network;	/* offset of the IP header */
+	__u32 meta_tag; /* a VLAN tag that the kernel holds beside the bytes, as on the wire */
+};
+
+#define SKB(frame) ((struct __sk_buff *)(frame)->ctx)
+#define XDP(frame) ((struct xdp_md *)(frame)->ctx)
+
+/* In assembly, since the compiler may otherwise spill or narrow what it takes for an integer. */
+#define CONTEXT_POINTER(ctx, field)                                                       \
+	({                                                                                \
+		const __u8 *pointer;                                                      \
+		asm volatile("%0 = *(u32 *)(%1 + %2)"                                     \
+			     : "=r"(pointer)                                              \
+			     : "r"(ctx), "i"(__builtin_offsetof(typeof(*(ctx)), field))); \
+		pointer;                                                                  \
+	})
+
+static __always_inline const __u8 *linear_start(const struct frame *frame)
+{
+	return frame->xdp ? CONTEXT_POINTER(XDP(frame), data) : CONTEXT_POINTER(SKB(frame), data);
+}
+
+static __always_inline const __u8 *linear_end(const struct frame *frame)
+{
+	return frame->xdp ? CONTEXT_POINTER(XDP(frame), data_end) :
+			    CONTEXT_POINTER(SKB(frame), data_end);
+}
+
+static __always_inline __u32 frame_ifindex(const struct frame *frame)
+{
+	return frame->xdp ? XDP(frame)->ingress_ifindex : SKB(frame)->ifindex;
+}
+
+static __always_inline long frame_load(const struct frame *frame, __u64 offset, void *to, __u64 len)
+{
+	if (!frame->xdp)
+		return bpf_skb_load_bytes(frame->ctx, offset, to, len);
+	if (settings.xdp_frags)
+		return bpf_xdp_load_bytes(frame->ctx, offset, to, len);
+	/* Before Linux 5.18 an XDP frame is one buffer, and only this helper copies any length. */
+	if (offset + len > frame->length)
+		return -1;
+	return bpf_probe_read_kernel(to, len, linear_start(frame) + (offset & 0xff));
+}
+
+/* Points at len bytes of the frame, in place if they are linear, else in spare. */
+static __always_inline const void *frame_peek(const struct frame *frame, __u64 offset, void *spare,
+					      const __u64 len)
+{
+	const __u8 *bytes = linear_start(frame) + offset;
+
+	if (likely(bytes + len <= linear_end(frame)))
+		return bytes;
+	return frame_load(frame, offset, spare, len) ? NULL : spare;
+}
+
+/* The 16 bits at offset, or 0 past the end. */
+static __always_inline __u64 frame_u16(const struct frame *frame, __u64 offset)
+{
+	__be16 spare = 0;
+	const __be16 *value = frame_peek(frame, offset, &spare, sizeof(spare));
+
+	return value ? bpf_ntohs(*value) : 0;
+}
+
+static __always_inline bool find_ipv4_in_ethernet(struct frame *frame)
+{
+	__u64 type = frame_u16(frame, ETHER_ADDRS_LEN);
+
+	frame->network = ETHER_LEN;
+	if (!frame->xdp && unlikely(SKB(frame)->vlan_present))
+		frame->meta_tag =
+			bpf_htonl(bpf_ntohs(SKB(frame)->vlan_proto) << 16 | SKB(frame)->vlan_tci);
+	if (likely(type == ETH_P_IP))
+		return true;
+
+#pragma unroll
+	for (int tag = 1; tag <= VLAN_TAGS_MAX; tag++) {
+		if (!IS_VLAN_TYPE(type) || (tag == VLAN_TAGS_MAX && frame->meta_tag))
+			return false;
+		frame->network += VLAN_TAG_LEN;
+		type = frame_u16(frame, frame->network - 2);
+		if (type == ETH_P_IP)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Most other devices have no link header, but multipoint GRE and InfiniBand do. The kernel will
+ * copy from its network header without telling the offset, so look for where that copy came from.
+ */
+static __always_inline bool find_ipv4_in_other_link(struct frame *frame)
+{
+	__u64 header[2], candidate[2];
+
+	if (SKB(frame)->protocol != bpf_htons(ETH_P_IP))
+		return false;
+	if (bpf_skb_load_bytes_relative(frame->ctx, 0, header, sizeof(header), BPF_HDR_START_NET))
+		return true;
+#pragma nounroll
+	for (__u64 offset = 0; offset <= OTHER_LINK_MAX; offset += 4) {
+		if (frame_load(frame, offset, candidate, sizeof(candidate)))
+			break;
+		if (candidate[0] == header[0] && candidate[1] == header[1]) {
+			/* Bytes on the stack hide the constant, so the rest is verified once. */
+			ONCE(((__u8 *)candidate)[1]) = offset;
+			frame->network = ONCE(((__u8 *)candidate)[1]);
+			break;
+		}
+	}
+	return true;
+}
+
+static __always_inline bool find_ipv4(struct frame *frame)
+{
+	if (!frame->xdp)
+		frame->length = SKB(frame)->len;
+	else if (settings.xdp_frags)
+		frame->length = bpf_xdp_get_buff_len(frame->ctx);
+	else
+		frame->length = linear_end(frame) - linear_start(frame);
+	return frame->ethernet ? find_ipv4_in_ethernet(frame) : find_ipv4_in_other_link(frame);
+}
+
+/* The fixed part of the IP header; of a packet cut shorter, what there is, then zeros. */
+static __always_inline const struct iphdr *frame_ip(const struct frame *frame, struct iphdr *spare)
+{
+	const __u8 *bytes = linear_start(frame) + frame->network;
+	__u64 len;
+
+	if (likely(bytes + sizeof(*spare) <= linear_end(frame)))
+		return (const struct iphdr *)bytes;
+	*spare = (struct iphdr){};
+	len = min(frame->length - frame->network, sizeof(*spare)) - 1;
+	opaque(len);
+	if (len < sizeof(*spare))
+		frame_load(frame, frame->network, spare, len + 1);
+	return spare;
+}
+
+#endif

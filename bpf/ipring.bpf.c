@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* The hooks: find the IPv4 header, run the filter, choose the bytes to keep, store a record. */
+#include "vmlinux.h"
+
+#include <bpf/bpf_endian.h>
+#include <bpf/bpf_helpers.h>
+
+#include "record.h"
+
+const volatile struct settings settings;
+
+#include "frame.h"
+
+#include "batch.h"
+
+#define DNS_PORT  53
+#define MDNS_PORT 5353
+/* Unreachable, source quench, redirect, time exceeded, parameter problem. */
+#define ICMP_ERROR_TYPES (1 << 3 | 1 << 4 | 1 << 5 | 1 << 11 | 1 << 12)
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+/*
+ * The only function that is not inlined, hence the last in each program. user/lib/program.c
+ * replaces it with the translated filter.
+ */
+static __noinline __u64 run_filter(void *ctx, const struct iphdr *ip, struct filter_view *view)
+{
+	__u64 verdict = 0;
+
+	asm volatile("" : "+r"(verdict) : "r"(ctx), "r"(ip), "r"(view) : "memory");
+	return verdict;
+}
+
+static __always_inline __u32 inline_vlan(const struct frame *frame, const __u64 nth)
+{
+	__u64 offset = ETHER_LEN + nth * VLAN_TAG_LEN;
+
+	if (!frame->ethernet || frame->network <= offset)
+		return FACT_NO_VLAN;
+	return frame_u16(frame, offset) & VLAN_ID_MASK;
+}
+
+static __always_inline bool matches(const struct frame *frame, const struct iphdr *ip)
+{
+	struct filter_view view;
+
+	view.length = frame->length - frame->network + ETHER_LEN;
+	view.network = frame->network;
+	view.facts[FACT_DIRECTION] = frame->direction;
+	view.facts[FACT_IFINDEX] = frame_ifindex(frame);
+	if (frame->meta_tag) {
+		view.facts[FACT_OUTER_VLAN] = bpf_ntohl(frame->meta_tag) & VLAN_ID_MASK;
+		view.facts[FACT_INNER_VLAN] = inline_vlan(frame, 0);
+	} else {
+		view.facts[FACT_OUTER_VLAN] = inline_vlan(frame, 0);
+		view.facts[FACT_INNER_VLAN] = inline_vlan(frame, 1);
+	}
+	if (settings.filter_reads_link) {
+		__builtin_memset(view.head, 0, sizeof(view.head));
+		if (frame->ethernet)
+			frame_load(frame, 0, view.head, ETHER_ADDRS_LEN);
+		view.head[ETHER_ADDRS_LEN] = ETH_P_IP >> 8;
+		__builtin_memcpy(view.head + ETHER_LEN, ip, 4);
+	}
+	return run_filter(frame->ctx, ip, &view);
+}
+
+static __always_inline bool is_fragment(const struct iphdr *ip)
+{
+	return ip->frag_off & bpf_htons(IPV4_MORE | IPV4_OFFSET);
+}
+
+static __always_inline __u64 ip_header_len(__u64 version_ihl)
+{
+	return (version_ihl & 0xf) * 4;
+}
+
+/* The IP and transport headers' length, as far as the packet's own fields tell. */
+static __always_inline __u64 headers_len(const struct frame *frame, const struct iphdr *ip)
+{
+	__u64 len = ip_header_len(ip->version_ihl), transport = frame->network + len, field;
+
+	if (unlikely(len < IPV4_MIN_LEN))
+		return IPV4_MIN_LEN;
+	if (unlikely(ip->frag_off & bpf_htons(IPV4_OFFSET)))
+		return len;
+	if (ip->protocol == IPPROTO_TCP) {
+		field = (frame_u16(frame, transport + 12) >> 12) * 4;
+		return len + (field > 20 ? field : 20);
+	}
+	if (ip->protocol == IPPROTO_UDP || ip->protocol == IPPROTO_UDPLITE)
+		return len + 8;
+	if (ip->protocol == IPPROTO_SCTP)
+		return len + 12;
+	if (ip->protocol != IPPROTO_ICMP)
+		return len;
+	if (settings.keep_icmp_quotes) {
+		field = frame_u16(frame, transport) >> 8;
+		if (field < 32 && ICMP_ERROR_TYPES >> field & 1)
+			return len + 8 + ip_header_len(frame_u16(frame, transport + 8) >> 8) + 8;
+	}
+	return len + 8;
+}
+
+static __always_inline bool is_dns(const struct frame *frame, const struct iphdr *ip)
+{
+	__u64 transport = frame->network + ip_header_len(ip->version_ihl), source, destination;
+
+	if ((ip->protocol != IPPROTO_UDP && ip->protocol != IPPROTO_TCP) ||
+	    ip->frag_off & bpf_htons(IPV4_OFFSET))
+		return false;
+	source = frame_u16(frame, transport);
+	destination = frame_u16(frame, transport + 2);
+	return source == DNS_PORT || destination == DNS_PORT || source == MDNS_PORT ||
+	       destination == MDNS_PORT;
+}
+
+static __always_inline __u64 count_segments(const struct frame *frame, __u64 payload)
+{
+	__u64 segment_size = frame->xdp ? 0 : SKB(frame)->gso_size;
+
+	if (likely(!segment_size))
+		return 0;
+	/* The kernel leaves the count at 0 in a packet from a guest or a packet socket. */
+	return SKB(frame)->gso_segs ?: (payload + segment_size - 1) / segment_size;
+}
+
+static __always_inline void capture(struct frame *frame)
+{
+	__u64 wire_len, link_len = 0, keep;
+	const struct iphdr *ip;
+	struct record sizes;
+	struct iphdr spare;
+	bool reassemble;
+
+	if (!find_ipv4(frame))
+		return;
+	ip = frame_ip(frame, &spare);
+	/* A later fragment has no ports, so the reader filters once the datagram is whole. */
+	reassemble = settings.keep_fragments && is_fragment(ip);
+	if (settings.filter && !reassemble && !matches(frame, ip))
+		return;
+
+	wire_len = frame->length - frame->network;
+	keep = headers_len(frame, ip);
+	sizes.segments = count_segments(frame, wire_len - keep);
+	/* The link header carries the VLAN tags; otherwise it is left out unless asked for. */
+	if (frame->ethernet &&
+	    (settings.keep_link || frame->meta_tag || frame->network != ETHER_LEN))
+		link_len = frame->network + (frame->meta_tag ? VLAN_TAG_LEN : 0);
+	if (reassemble || (settings.keep_dns && is_dns(frame, ip)))
+		keep = FRAME_MAX - link_len;
+	else if (settings.snaplen && settings.snaplen > link_len + keep)
+		keep = settings.snaplen - link_len;
+
+	sizes.wire_len = wire_len;
+	sizes.link_len = link_len;
+	sizes.captured = link_len + min(keep, wire_len);
+	store(frame, &sizes);
+}
+
+/* TCX_NEXT is also clsact's TC_ACT_UNSPEC: any other verdict would skip the programs after ours. */
+#define TC_HOOK(name, is_ethernet, way)                                                            \
+	SEC("tc") int name(struct __sk_buff *skb)                                                  \
+	{                                                                                          \
+		capture(&(struct frame){ .ctx = skb, .ethernet = is_ethernet, .direction = way }); \
+		return TCX_NEXT;                                                                   \
+	}
+
+TC_HOOK(ipring_eth_in, true, RECORD_IN)
+TC_HOOK(ipring_eth_out, true, RECORD_OUT)
+TC_HOOK(ipring_raw_in, false, RECORD_IN)
+TC_HOOK(ipring_raw_out, false, RECORD_OUT)
+
+SEC("xdp") int ipring_xdp(struct xdp_md *xdp)
+{
+	struct frame frame = { .ctx = xdp, .xdp = true, .ethernet = true, .direction = RECORD_IN };
+
+	capture(&frame);
+	return XDP_PASS;
+}

@@ -1,0 +1,302 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * libipring: every IP packet that enters or leaves a host, handed to one of two handlers.
+ *
+ * Calls return a negative errno on failure. The library never prints. A capture belongs to one
+ * thread at a time, except for ipring_stop() and ipring_break(). Structs that the caller fills
+ * begin with their size; structs that the library fills may grow at their end.
+ */
+#ifndef IPRING_H
+#define IPRING_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define IPRING_VERSION "0.1.0"
+#define IPRING_API     __attribute__((visibility("default")))
+
+/* Packets */
+
+enum ipring_direction {
+	IPRING_UNDIRECTED, /* from a file that does not tell */
+	IPRING_IN,
+	IPRING_OUT,
+};
+
+struct ipring_interface {
+	const char *name; /* any bytes but NUL; empty if a file does not tell */
+	uint64_t serial;  /* never 0 and never reused; a renamed interface gets a new one */
+	uint32_t slot;	  /* small, for the caller's tables; reused once the interface is gone */
+	uint32_t index;	  /* the kernel's; 0 if a file does not tell */
+	uint16_t type;	  /* ARPHRD_* */
+	bool ethernet;	  /* frames have an Ethernet header; otherwise they begin with IP */
+};
+
+/* Which groups of fields a packet has. The other fields hold no meaning. */
+enum ipring_fields {
+	IPRING_HAS_IP = 1 << 0,
+	IPRING_HAS_PORTS = 1 << 1, /* TCP, UDP, UDP-Lite or SCTP, but not in a later fragment */
+	IPRING_HAS_TCP = 1 << 2,
+	IPRING_HAS_UDP = 1 << 3,
+	IPRING_HAS_ICMP = 1 << 4,
+};
+
+enum ipring_tcp_flags {
+	IPRING_TCP_FIN = 1 << 0,
+	IPRING_TCP_SYN = 1 << 1,
+	IPRING_TCP_RST = 1 << 2,
+	IPRING_TCP_PSH = 1 << 3,
+	IPRING_TCP_ACK = 1 << 4,
+	IPRING_TCP_URG = 1 << 5,
+	IPRING_TCP_ECE = 1 << 6,
+	IPRING_TCP_CWR = 1 << 7,
+};
+
+/* Numbers are in host byte order. The packet and all it points to last until the handler returns.
+ */
+struct ipring_packet {
+	uint64_t time_ns; /* since 1970, UTC */
+	const struct ipring_interface *iface;
+	const char *malformed; /* what is wrong with the packet, or NULL */
+
+	/* The frame: link_len bytes of Ethernet header and VLAN tags, the IP packet, any padding.
+	 */
+	const uint8_t *frame;
+	uint32_t frame_captured;
+	uint32_t frame_len;
+
+	/* The IP packet, without padding. Its payload begins at ip_header_len + l4_header_len. */
+	const uint8_t *ip;
+	uint32_t captured;
+	uint32_t len;
+
+	uint16_t segments;  /* wire packets that this one stands for: above 1 with GSO or GRO */
+	uint16_t fragments; /* how many made this datagram; 0 unless it was reassembled */
+	uint16_t vlan[2];   /* ids, outermost first */
+	uint8_t vlan_count;
+	uint8_t link_len;  /* 0 if there is no Ethernet header, or it was not kept */
+	uint8_t direction; /* enum ipring_direction */
+	uint8_t family;	   /* AF_INET; other families will come only to those who ask */
+	uint16_t has;	   /* enum ipring_fields */
+	uint16_t l4_header_len;
+
+	/* IPRING_HAS_IP */
+	const uint8_t *src; /* in network byte order, as inet_ntop() takes it with family */
+	const uint8_t *dst;
+	uint32_t id;
+	uint16_t ip_header_len;
+	uint16_t fragment_offset; /* in bytes */
+	uint8_t proto;
+	uint8_t ttl;
+	uint8_t dscp;
+	uint8_t ecn;
+	bool dont_fragment;
+	bool more_fragments;
+
+	/* IPRING_HAS_PORTS */
+	uint16_t sport;
+	uint16_t dport;
+
+	struct {
+		uint32_t seq;
+		uint32_t ack;
+		uint16_t window;
+		uint8_t flags; /* enum ipring_tcp_flags */
+	} tcp;
+	struct {
+		uint16_t len;
+	} udp;
+	struct {
+		uint8_t type;
+		uint8_t code;
+		uint16_t id; /* id and seq are the header's last four bytes, whatever the type */
+		uint16_t seq;
+	} icmp;
+};
+
+typedef void (*ipring_handler)(void *ctx, const struct ipring_packet *packet);
+
+/* The captured bytes after the transport header, or after the IP header if there is none. */
+IPRING_API const uint8_t *ipring_payload(const struct ipring_packet *packet, size_t *len);
+
+/* A lower-case name such as "tcp", or NULL if the protocol has none here. */
+IPRING_API const char *ipring_proto_name(uint8_t proto);
+
+/* A name such as "echo-reply", or NULL. */
+IPRING_API const char *ipring_icmp_name(const struct ipring_packet *packet);
+
+/* Opening */
+
+enum ipring_hook {
+	IPRING_HOOK_AUTO, /* TCX where the kernel has it, else clsact */
+	IPRING_HOOK_TCX,
+	IPRING_HOOK_CLSACT,
+	IPRING_HOOK_XDP, /* incoming packets in the driver, outgoing ones as with AUTO */
+	IPRING_HOOK_XDP_GENERIC,
+};
+
+enum ipring_flags {
+	IPRING_PROMISC = 1 << 0,
+	IPRING_IMMEDIATE = 1 << 1,     /* no latency at all, at the price of a wake-up a packet */
+	IPRING_LINK_HEADER = 1 << 2,   /* keep the Ethernet header even with headers only */
+	IPRING_ICMP_QUOTES = 1 << 3,   /* keep the headers that an ICMP error quotes */
+	IPRING_DNS = 1 << 4,	       /* keep DNS and mDNS packets whole */
+	IPRING_REASSEMBLE = 1 << 5,    /* deliver whole datagrams in place of their fragments */
+	IPRING_STAY_IN_NETNS = 1 << 6, /* leave the calling thread in netns */
+	IPRING_DEBUG = 1 << 7,	       /* send libbpf's and the verifier's log to on_notice */
+};
+
+#define IPRING_SNAPLEN_MAX     262144u
+#define IPRING_SNAPLEN_HEADERS UINT32_MAX /* never any payload, whatever the flags or the file */
+#define IPRING_BUFFER_DEFAULT  (16u << 20)
+#define IPRING_BUFFER_MIN      (64u << 10)
+#define IPRING_BUFFER_MAX      (1u << 30)
+#define IPRING_LATENCY_DEFAULT 100u
+#define IPRING_LATENCY_MAX     60000u
+#define IPRING_FILTER_MAX      (1u << 20) /* bytes of text, comments included */
+
+/* Zero is the default of every field but size. No string is needed after ipring_open(). */
+struct ipring_options {
+	size_t size; /* sizeof(struct ipring_options) */
+
+	/* Exactly one of these two. */
+	const char *interfaces; /* "eth0", "eth0,eth1" or "any" */
+	const char *file;	/* pcap or pcapng; "-" is standard input */
+
+	/* A direction without a handler is not captured. */
+	ipring_handler on_incoming;
+	ipring_handler on_outgoing;
+	ipring_handler on_undirected;
+	/* Something the user should hear of, such as an interface that was deleted. */
+	void (*on_notice)(void *ctx, const char *message);
+	void *ctx;
+
+	const char *filter; /* as in pcap-filter(7) */
+	const char *netns;  /* a name from ip-netns(8), or a path */
+	const char *local;  /* "NET[,NET...]": gives directions to a file that has none */
+	uint64_t count;	    /* end after this many packets */
+	size_t buffer_size; /* of the ring; rounded up to a power of two */
+	uint32_t latency_ms;
+	/* Bytes kept of each frame. 0 is headers and what the flags ask for, or all that a file
+	 * has. */
+	uint32_t snaplen;
+	uint32_t hook;	/* enum ipring_hook */
+	uint32_t flags; /* enum ipring_flags */
+};
+
+/* One line that names the cause. Names in it are as given, so escape it for a terminal. */
+struct ipring_error {
+	char message[512];
+};
+
+struct ipring;
+
+/*
+ * Packets are captured from the moment this returns 0. It fails with -EINVAL for a wrong option or
+ * filter and for nothing else, -EPERM without privileges and -ENODEV for an unknown interface.
+ * error may be NULL.
+ */
+IPRING_API int ipring_open(const struct ipring_options *options, struct ipring **ring,
+			   struct ipring_error *error);
+
+/* Detaches and frees. Accepts NULL. */
+IPRING_API void ipring_close(struct ipring *ring);
+
+/* Running */
+
+/*
+ * Calls the handlers, in time order, until the capture ends or ipring_break(). It ends after
+ * ipring_stop(), at options.count and at the end of a file, or with -ENODEV once the last named
+ * interface is gone.
+ */
+IPRING_API int ipring_run(struct ipring *ring);
+
+/* For an event loop: readable when ipring_drain() has work, and once the capture has ended. */
+IPRING_API int ipring_fd(const struct ipring *ring);
+
+/*
+ * Handles at most budget packets without waiting, and returns how many it delivered. It may be
+ * called at any time. A live capture has caught up with the clock once it returns less than budget.
+ */
+IPRING_API int ipring_drain(struct ipring *ring, unsigned int budget);
+
+IPRING_API bool ipring_ended(const struct ipring *ring);
+
+/*
+ * Turns capture off at once. Packets that were already captured are still delivered, and then the
+ * capture ends. Safe in a handler, a signal handler or another thread.
+ */
+IPRING_API void ipring_stop(struct ipring *ring);
+
+/*
+ * Makes the current or next ipring_run() or ipring_drain() return after the packet in hand.
+ * Nothing is lost, and a later call goes on. Safe wherever ipring_stop() is.
+ */
+IPRING_API void ipring_break(struct ipring *ring);
+
+/* Why ipring_run() or ipring_drain() failed. */
+IPRING_API const char *ipring_last_error(const struct ipring *ring);
+
+/* Asking */
+
+struct ipring_stats {
+	size_t size;	   /* sizeof(struct ipring_stats) */
+	uint64_t captured; /* handed to a handler */
+	uint64_t incoming;
+	uint64_t outgoing;
+	uint64_t dropped; /* matched, but found the ring full */
+
+	/* With IPRING_REASSEMBLE: datagrams that were given up. */
+	uint64_t incomplete; /* timed out, or unfinished at the end */
+	uint64_t evicted;    /* made room for newer ones */
+	uint64_t conflicting;
+};
+
+IPRING_API int ipring_stats(const struct ipring *ring, struct ipring_stats *stats);
+
+struct ipring_info {
+	size_t size; /* sizeof(struct ipring_info) */
+	size_t buffer_size;
+	uint64_t file_offset;
+	uint64_t file_size; /* 0 for a pipe */
+	/* Bit n: capability n is still in use, to follow interfaces or to detach. */
+	uint64_t capabilities;
+	uint32_t hook; /* enum ipring_hook, with AUTO resolved */
+};
+
+IPRING_API int ipring_info(const struct ipring *ring, struct ipring_info *info);
+
+/*
+ * Walks the interfaces known so far: pass NULL for the first, and get NULL after the last. They
+ * last until the next ipring_run() or ipring_drain().
+ */
+IPRING_API const struct ipring_interface *
+ipring_next_interface(const struct ipring *ring, const struct ipring_interface *previous);
+
+/* One interface's share of stats.dropped, or -ENODATA where it cannot be told apart. */
+IPRING_API int ipring_interface_dropped(const struct ipring *ring,
+					const struct ipring_interface *iface, uint64_t *dropped);
+
+IPRING_API const char *ipring_hook_name(enum ipring_hook hook);
+IPRING_API const char *ipring_version(void);
+
+/* Without a capture; netns and error may be NULL */
+
+IPRING_API int ipring_list_interfaces(const char *netns,
+				      void (*visit)(void *ctx, const struct ipring_interface *iface,
+						    bool up),
+				      void *ctx, struct ipring_error *error);
+
+/* Removes the clsact filters of killed captures, never of live ones. Returns how many. */
+IPRING_API int ipring_detach(const char *interfaces, const char *netns, struct ipring_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* What a live capture and a file share: the handle, and the way from a frame to a handler. */
+#include <stdatomic.h>
+
+#include "ipring.h"
+#include "util.h"
+
+/* Where packets come from. Each source begins with this. */
+struct source {
+	/*
+	 * Passes at most budget packets to dispatch(), fewer once ring->halt is set, without
+	 * waiting. Calls capture_again() if it leaves work that no descriptor will announce.
+	 * Returns 0, SOURCE_ENDED, or a negative errno with ring->error set.
+	 */
+	int (*drain)(struct source *source, unsigned int budget);
+	/* Optional, and called from signal handlers: take no more packets. */
+	void (*stop)(struct source *source);
+	/* Optional: the drops of one interface, or with NULL of all. */
+	int (*dropped)(const struct source *source, const struct ipring_interface *iface,
+		       uint64_t *dropped);
+	const struct ipring_interface *(*next_interface)(const struct source *source,
+							 const struct ipring_interface *previous);
+	void (*info)(const struct source *source, struct ipring_info *info);
+	/* Accepts a half-opened source. */
+	void (*close)(struct source *source);
+};
+
+#define SOURCE_ENDED 1
+
+struct ipring {
+	ipring_handler handlers[3]; /* by enum ipring_direction */
+	void *ctx;
+	uint64_t delivered[3];
+	uint64_t remaining; /* until options.count */
+	uint32_t snaplen;   /* as in the options */
+	atomic_bool halt;   /* the source must return after the packet in hand */
+	atomic_bool broken;
+	atomic_bool stopped;
+	bool ended;
+	int failure;
+
+	struct source *source;
+	struct filter *filter; /* or NULL */
+	void (*on_notice)(void *ctx, const char *message);
+	int epoll_fd; /* a source adds its own descriptors, with data.u32 above 0 */
+	int again_fd;
+	struct ipring_error error;
+};
+
+/* These set ring->source before anything can fail, and report in ring->error. */
+int live_open(struct ipring *ring, const struct ipring_options *options);
+
+/* Adds fd to the descriptors behind ipring_fd(). */
+int capture_watch(struct ipring *ring, int fd, uint32_t events, uint32_t tag);
+
+/* Keeps ipring_fd() readable until the next drain. Safe in a signal handler. */
+void capture_again(struct ipring *ring);
+
+__attribute__((format(printf, 2, 3))) void capture_notice(struct ipring *ring, const char *format,
+							  ...);
+
+/*
+ * Decodes a packet and calls its handler, which must exist. The source has set time_ns, iface,
+ * direction, segments, frame, frame_captured, frame_len and link_len, and zeroed the rest once.
+ */
+void dispatch(struct ipring *ring, struct ipring_packet *packet);

@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "host.h"
+
+#include <errno.h>
+#include <net/if_arp.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "clsact.h"
+#include "util.h"
+
+#define NAMES_LISTED_MAX 20
+
+int host_enter(struct host *host, const char *netns, struct ipring_error *error)
+{
+	int err = netns_open(&host->netns, netns, error) ?: netns_enter(&host->netns, error);
+
+	host->netlink = NULL;
+	if (err)
+		return err;
+	host->netlink = netlink_open();
+	return host->netlink ? 0 : fail_system(error, -errno, "cannot open a netlink socket");
+}
+
+void host_close(struct host *host)
+{
+	nl_socket_free(host->netlink);
+	netns_close(&host->netns);
+}
+
+bool names_any(const char *names)
+{
+	return !strcmp(names, "any");
+}
+
+struct ipring_interface interface_of(const struct link_message *link)
+{
+	return (struct ipring_interface){
+		.name = link->name,
+		.index = link->index,
+		.type = link->type,
+		.ethernet = link->type == ARPHRD_ETHER || link->type == ARPHRD_LOOPBACK,
+	};
+}
+
+static int no_such_interface(const char *name, const struct link_message *links, int count,
+			     struct ipring_error *error)
+{
+	char known[NAMES_LISTED_MAX * (IFNAMSIZ + 1) + 32] = "";
+	int len = 0;
+
+	for (int i = 0; i < count && i < NAMES_LISTED_MAX; i++)
+		len += sprintf(known + len, "%s%s", i ? ", " : "", links[i].name);
+	if (count > NAMES_LISTED_MAX)
+		sprintf(known + len, " and %d more", count - NAMES_LISTED_MAX);
+	return fail(error, -ENODEV, "no such interface '%.64s'; there are: %s", name, known);
+}
+
+static void note_index(void *ctx, struct nlmsghdr *message)
+{
+	*(uint32_t *)ctx = ((struct ifinfomsg *)nlmsg_data(message))->ifi_index;
+}
+
+/* The kernel looks it up, since it may be one of the interface's alternative names. */
+static int find_by_name(const struct host *host, const char *name, const struct link_message *links,
+			int count)
+{
+	const struct ifinfomsg header = { .ifi_family = AF_UNSPEC };
+	struct nl_msg *request = netlink_message(RTM_GETLINK, 0, &header, sizeof(header));
+	uint32_t index = 0;
+
+	if (request && nla_put_string(request, IFLA_ALT_IFNAME, name)) {
+		nlmsg_free(request);
+		return -1;
+	}
+	netlink_request(host->netlink, request, note_index, &index);
+	for (int i = 0; i < count; i++)
+		if (links[i].index == index)
+			return i;
+	return -1;
+}
+
+/* Moves the named links to the front, and returns how many they are. */
+static int move_named_first(const struct host *host, char *names, struct link_message *links,
+			    int count, struct ipring_error *error)
+{
+	/* A comma may be part of a name. */
+	const char *separators = find_by_name(host, names, links, count) < 0 ? "," : "";
+	int chosen = 0;
+
+	for (const char *name; (name = strsep(&names, separators));) {
+		int found = find_by_name(host, name, links, count);
+		struct link_message link;
+
+		if (!*name)
+			return fail(error, -EINVAL, "an interface's name is empty");
+		if (found < 0 && names_any(name))
+			return fail(error, -EINVAL,
+				    "'any' cannot be combined with other interfaces");
+		if (found < 0)
+			return no_such_interface(name, links, count, error);
+		if (found < chosen)
+			continue;
+		link = links[found];
+		links[found] = links[chosen];
+		links[chosen++] = link;
+	}
+	return chosen;
+}
+
+int host_select(const struct host *host, const char *names, struct link_message **links,
+		struct ipring_error *error)
+{
+	int count = netlink_list_links(host->netlink, links);
+	char *copy;
+
+	if (count < 0)
+		return fail_system(error, count, "cannot list the interfaces");
+	if (names_any(names))
+		return count;
+	copy = strdup(names);
+	if (!copy)
+		return fail(error, -ENOMEM, "out of memory");
+	count = move_named_first(host, copy, *links, count, error);
+	free(copy);
+	return count;
+}
+
+int ipring_list_interfaces(const char *netns,
+			   void (*visit)(void *ctx, const struct ipring_interface *iface, bool up),
+			   void *ctx, struct ipring_error *error)
+{
+	struct link_message *links = NULL;
+	struct host host;
+	int count = host_enter(&host, netns, error) ?: host_select(&host, "any", &links, error);
+
+	host_close(&host);
+	for (int i = 0; links && i < count; i++) {
+		struct ipring_interface iface = interface_of(&links[i]);
+
+		iface.slot = i;
+		iface.serial = i + 1;
+		visit(ctx, &iface, links[i].up);
+	}
+	free(links);
+	return count < 0 ? count : 0;
+}
+
+int ipring_detach(const char *interfaces, const char *netns, struct ipring_error *error)
+{
+	struct link_message *links = NULL;
+	struct host host;
+	int count =
+		host_enter(&host, netns, error) ?: host_select(&host, interfaces, &links, error);
+	int total = count < 0 ? count : 0;
+
+	for (int i = 0; links && i < count && total >= 0; i++) {
+		int removed = clsact_remove_stale(&(struct clsact){ .netlink = host.netlink },
+						  links[i].index);
+
+		if (removed == -EPERM)
+			total = fail(error, removed,
+				     "permission denied: run with sudo, or with CAP_NET_ADMIN");
+		else if (removed < 0)
+			total = fail_system(error, removed, "cannot remove a clsact filter");
+		else
+			total += removed;
+	}
+	host_close(&host);
+	free(links);
+	return total;
+}

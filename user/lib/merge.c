@@ -1,0 +1,339 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/*
+ * The reader's half of bpf/batch.h. libbpf's consumer cannot serve: it frees each entry as soon as
+ * it is read, while ordering needs the batches of all CPUs at hand at once.
+ */
+#include "merge.h"
+
+#include <errno.h>
+#include <linux/bpf.h>
+#include <stdlib.h>
+
+#include "util.h"
+
+/* Far longer than a store takes to leave a CPU, since the hook has no barrier after its claim. */
+#define SETTLE_NS    2000
+#define BUSY_WAIT_NS 200000
+#define NO_ENTRY     UINT32_MAX
+#define ENTRY_DONE   (UINT32_MAX - 1)
+
+#define load_acquire(pointer) __atomic_load_n(pointer, __ATOMIC_ACQUIRE)
+
+/* An entry of the ring, linked to the same CPU's next one. */
+struct entry {
+	uint32_t offset; /* from round_start */
+	uint32_t next;
+};
+
+/* How far one CPU's records have been read. */
+struct cursor {
+	struct run run;
+	uint64_t end_position; /* of run.end; between rounds, of the first record not yet taken */
+	uint32_t current;      /* the entry that holds the run, or NO_ENTRY */
+	uint32_t first, last;  /* the entries still to come */
+	struct batch *copy;    /* of the slot's unfinished batch */
+};
+
+struct merge {
+	struct shared shared;
+	struct cursor *cursors;
+	uint8_t *copies;
+	struct cursor **heap; /* the cursors that have records, earliest first */
+	unsigned int heap_len;
+	bool run_is_out;
+
+	uint64_t watermark;
+	unsigned long round_start, round_end, released;
+	struct entry *entries;
+	uint32_t entry_count, entry_capacity, first_needed;
+};
+
+struct merge *merge_new(const struct shared *shared)
+{
+	struct merge *merge = calloc(1, sizeof(*merge));
+
+	if (!merge)
+		return NULL;
+	merge->shared = *shared;
+	merge->cursors = calloc(shared->cpus, sizeof(*merge->cursors));
+	merge->heap = calloc(shared->cpus, sizeof(struct cursor *));
+	merge->copies = calloc(shared->cpus, shared->slot_size);
+	if (!merge->cursors || !merge->heap || !merge->copies) {
+		merge_free(merge);
+		return NULL;
+	}
+	return merge;
+}
+
+void merge_free(struct merge *merge)
+{
+	if (!merge)
+		return;
+	free(merge->cursors);
+	free(merge->heap);
+	free(merge->copies);
+	free(merge->entries);
+	free(merge);
+}
+
+static const struct cpu_slot *slot_of(const struct merge *merge, unsigned int cpu)
+{
+	return (const struct cpu_slot *)(merge->shared.slots + cpu * merge->shared.slot_size);
+}
+
+static const uint32_t *ring_header_at(const struct merge *merge, unsigned long position)
+{
+	return (const uint32_t *)(merge->shared.ring + (position & (merge->shared.ring_size - 1)));
+}
+
+static const struct batch *batch_at(const struct merge *merge, unsigned long position)
+{
+	return (const struct batch *)((const uint8_t *)ring_header_at(merge, position) +
+				      BPF_RINGBUF_HDR_SZ);
+}
+
+/* Waits out a record in progress: it may be older than the watermark, unlike any after it. */
+static bool read_state(const struct cpu_slot *slot, const struct boot_clock *clock, uint64_t *state)
+{
+	uint64_t first = load_acquire(&slot->state), deadline;
+
+	*state = first;
+	if (!(first & POSITION_BUSY))
+		return true;
+	deadline = clock_now(clock) + BUSY_WAIT_NS;
+	while ((*state = load_acquire(&slot->state)) == first)
+		if (clock_now(clock) > deadline)
+			return false;
+	return true;
+}
+
+/* Copies the records not yet taken from a slot, which its CPU may flush and refill meanwhile. */
+static void copy_slot(struct merge *merge, unsigned int cpu, uint64_t state)
+{
+	struct batch *copy = (struct batch *)(merge->copies + cpu * merge->shared.slot_size);
+	const struct cpu_slot *slot = slot_of(merge, cpu);
+	struct cursor *cursor = &merge->cursors[cpu];
+	uint64_t start = POSITION_BATCH_START(state), end = state & ~POSITION_BUSY;
+	uint64_t from = cursor->end_position > start ? cursor->end_position : start;
+
+	if (from >= end)
+		return;
+	copy->position = from;
+	copy->length = end - from;
+	memcpy(copy->records, slot->batch.records + (from - start), copy->length);
+	/* Orders the copy before the second look. If the batch has moved on, the ring has it. */
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	if (POSITION_BATCH_START(load_acquire(&slot->state)) == start)
+		cursor->copy = copy;
+}
+
+static int add_entry(struct merge *merge, unsigned long position, struct cursor *cursor)
+{
+	uint32_t index = merge->entry_count;
+
+	if (index == merge->entry_capacity) {
+		uint32_t capacity = index ? 2 * index : 1024;
+		struct entry *entries = reallocarray(merge->entries, capacity, sizeof(*entries));
+
+		if (!entries)
+			return -ENOMEM;
+		merge->entries = entries;
+		merge->entry_capacity = capacity;
+	}
+	merge->entries[merge->entry_count++] =
+		(struct entry){ .offset = position - merge->round_start, .next = NO_ENTRY };
+	if (!cursor)
+		return 0;
+	if (cursor->first == NO_ENTRY)
+		cursor->first = index;
+	else
+		merge->entries[cursor->last].next = index;
+	cursor->last = index;
+	return 0;
+}
+
+/* After the slots: a batch that left its slot too early to be copied is in the ring by now. */
+static int index_ring(struct merge *merge)
+{
+	unsigned long position = merge->released;
+	int err = 0;
+
+	merge->round_start = position;
+	merge->round_end = load_acquire(merge->shared.producer_position);
+	merge->entry_count = merge->first_needed = 0;
+	while (position != merge->round_end && !err) {
+		/* Pairs with the kernel's commit: the batch is whole once the busy bit is gone. */
+		uint32_t header = load_acquire(ring_header_at(merge, position));
+		uint32_t length = header & ~(BPF_RINGBUF_BUSY_BIT | BPF_RINGBUF_DISCARD_BIT);
+
+		/* A busy entry only holds its place: it is in the slot's copy, or past the
+		 * watermark. */
+		if (header & BPF_RINGBUF_BUSY_BIT)
+			err = add_entry(merge, position, NULL);
+		else if (!(header & BPF_RINGBUF_DISCARD_BIT))
+			err = add_entry(merge, position,
+					&merge->cursors[batch_at(merge, position)->cpu]);
+		position += (BPF_RINGBUF_HDR_SZ + length + 7) & ~7UL;
+	}
+	return err;
+}
+
+/* Frees the ring up to the first entry still needed, if that is at least worthwhile bytes. */
+static void release(struct merge *merge, size_t worthwhile)
+{
+	unsigned long position = merge->round_end;
+
+	while (merge->first_needed < merge->entry_count &&
+	       merge->entries[merge->first_needed].next == ENTRY_DONE)
+		merge->first_needed++;
+	if (merge->first_needed < merge->entry_count)
+		position = merge->round_start + merge->entries[merge->first_needed].offset;
+	if (position - merge->released < worthwhile)
+		return;
+	merge->released = position;
+	/* Orders our reads of the entries before the kernel's reuse of them. */
+	__atomic_store_n(merge->shared.consumer_position, position, __ATOMIC_RELEASE);
+}
+
+/* Moves a cursor whose run is used up to its next records, if it has any. */
+static bool refill(struct merge *merge, struct cursor *cursor)
+{
+	const struct batch *batch;
+	uint64_t taken;
+
+	do {
+		if (cursor->current != NO_ENTRY)
+			merge->entries[cursor->current].next = ENTRY_DONE;
+		cursor->current = cursor->first;
+		if (cursor->current != NO_ENTRY) {
+			const struct entry *entry = &merge->entries[cursor->current];
+
+			cursor->first = entry->next;
+			batch = batch_at(merge, merge->round_start + entry->offset);
+		} else if (cursor->copy) {
+			batch = cursor->copy;
+			cursor->copy = NULL;
+		} else {
+			return false;
+		}
+	} while (batch->position + batch->length <= cursor->end_position);
+
+	taken = cursor->end_position > batch->position ? cursor->end_position - batch->position : 0;
+	cursor->run.next = batch->records + taken;
+	cursor->run.end = batch->records + batch->length;
+	cursor->end_position = batch->position + batch->length;
+	return true;
+}
+
+static uint64_t next_time(const struct cursor *cursor)
+{
+	return ((const struct record *)cursor->run.next)->boot_ns;
+}
+
+static unsigned int earlier_child(const struct merge *merge, unsigned int parent)
+{
+	unsigned int child = 2 * parent + 1;
+
+	if (child + 1 < merge->heap_len &&
+	    next_time(merge->heap[child + 1]) < next_time(merge->heap[child]))
+		child++;
+	return child;
+}
+
+static void sift_down(struct merge *merge, unsigned int at)
+{
+	struct cursor *moving = merge->heap[at];
+	unsigned int child;
+
+	while ((child = earlier_child(merge, at)) < merge->heap_len &&
+	       next_time(merge->heap[child]) < next_time(moving)) {
+		merge->heap[at] = merge->heap[child];
+		at = child;
+	}
+	merge->heap[at] = moving;
+}
+
+int merge_begin(struct merge *merge, const struct boot_clock *clock)
+{
+	uint64_t state;
+	int err;
+
+	merge->heap_len = 0;
+	merge->watermark = clock_now(clock);
+	while (clock_now(clock) < merge->watermark + SETTLE_NS)
+		continue;
+
+	for (unsigned int cpu = 0; cpu < merge->shared.cpus; cpu++) {
+		struct cursor *cursor = &merge->cursors[cpu];
+
+		*cursor = (struct cursor){
+			.end_position = cursor->end_position - (cursor->run.end - cursor->run.next),
+			.current = NO_ENTRY,
+			.first = NO_ENTRY,
+		};
+		if (!read_state(slot_of(merge, cpu), clock, &state))
+			return -EAGAIN;
+		copy_slot(merge, cpu, state);
+	}
+	err = index_ring(merge);
+	if (err)
+		return err;
+
+	for (unsigned int cpu = 0; cpu < merge->shared.cpus; cpu++)
+		if (refill(merge, &merge->cursors[cpu]))
+			merge->heap[merge->heap_len++] = &merge->cursors[cpu];
+	for (unsigned int at = merge->heap_len / 2; at-- > 0;)
+		sift_down(merge, at);
+	return 0;
+}
+
+struct run *merge_next(struct merge *merge)
+{
+	struct cursor *first = merge->heap[0];
+	unsigned int second;
+
+	if (merge->run_is_out) {
+		if (first->run.next == first->run.end) {
+			if (!refill(merge, first))
+				merge->heap[0] = merge->heap[--merge->heap_len];
+			/* In steps, since each store takes a cache line from the producers. */
+			release(merge, merge->shared.ring_size / 64);
+		}
+		sift_down(merge, 0);
+		first = merge->heap[0];
+	}
+	merge->run_is_out = merge->heap_len && next_time(first) <= merge->watermark;
+	if (!merge->run_is_out) {
+		release(merge, 1);
+		return NULL;
+	}
+	second = earlier_child(merge, 0);
+	first->run.until_ns = merge->watermark;
+	if (second < merge->heap_len && next_time(merge->heap[second]) < merge->watermark)
+		first->run.until_ns = next_time(merge->heap[second]);
+	return &first->run;
+}
+
+bool merge_has_more(const struct merge *merge)
+{
+	return merge->heap_len || merge->released != merge->round_end;
+}
+
+uint64_t merge_watermark(const struct merge *merge)
+{
+	return merge->watermark;
+}
+
+size_t merge_backlog(const struct merge *merge)
+{
+	return load_acquire(merge->shared.producer_position) - merge->released;
+}
+
+uint64_t merge_dropped(const struct merge *merge)
+{
+	uint64_t dropped = 0;
+
+	for (unsigned int cpu = 0; cpu < merge->shared.cpus; cpu++)
+		dropped += __atomic_load_n(&slot_of(merge, cpu)->dropped, __ATOMIC_RELAXED);
+	return dropped;
+}

@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "netlink.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "util.h"
+
+#define MESSAGE_BUFFER 32768
+#define NEWS_BUFFER    (4 << 20)
+#define DUMP_TRIES     16
+
+struct exchange {
+	netlink_visitor visit;
+	void *ctx;
+	int result;
+	bool done;
+};
+
+struct nl_sock *netlink_open(void)
+{
+	struct nl_sock *socket = nl_socket_alloc();
+	int cause;
+
+	if (!socket)
+		return NULL;
+	if (nl_connect(socket, NETLINK_ROUTE)) {
+		cause = errno;
+		nl_socket_free(socket);
+		errno = cause;
+		return NULL;
+	}
+	nl_socket_set_msg_buf_size(socket, MESSAGE_BUFFER);
+	return socket;
+}
+
+struct nl_sock *netlink_subscribe(bool tc)
+{
+	struct nl_sock *socket = netlink_open();
+	int size = NEWS_BUFFER;
+
+	if (!socket)
+		return NULL;
+	if (nl_socket_add_memberships(socket, RTNLGRP_LINK, tc ? RTNLGRP_TC : 0, 0) ||
+	    nl_socket_set_nonblocking(socket)) {
+		nl_socket_free(socket);
+		errno = EIO;
+		return NULL;
+	}
+	/* Only saves work: after an overflow the links are listed afresh. */
+	setsockopt(nl_socket_get_fd(socket), SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof(size));
+	return socket;
+}
+
+struct nl_msg *netlink_message(int type, int flags, const void *header, size_t header_len)
+{
+	struct nl_msg *message = nlmsg_alloc_simple(type, flags);
+
+	/* A new message is a page long, so neither this nor our few attributes can overflow it. */
+	if (message)
+		nlmsg_append(message, (void *)header, header_len, NLMSG_ALIGNTO);
+	return message;
+}
+
+/* Not nl_recvmsgs(), which folds the errno values that we must tell apart into one. */
+static int receive(struct nl_sock *socket, struct exchange *exchange)
+{
+	struct sockaddr_nl sender;
+	unsigned char *buffer;
+	int len = nl_recv(socket, &sender, &buffer, NULL);
+
+	if (len <= 0)
+		return len == -NLE_AGAIN ? -EAGAIN : -ENOBUFS;
+	for (struct nlmsghdr *message = (struct nlmsghdr *)buffer;
+	     !sender.nl_pid && nlmsg_ok(message, len); message = nlmsg_next(message, &len)) {
+		if (message->nlmsg_flags & NLM_F_DUMP_INTR)
+			exchange->result = -EINTR;
+		if (message->nlmsg_type == NLMSG_ERROR || message->nlmsg_type == NLMSG_DONE) {
+			exchange->result = *(int *)nlmsg_data(message) ?: exchange->result;
+			exchange->done = true;
+		} else if (exchange->visit) {
+			exchange->visit(exchange->ctx, message);
+		}
+	}
+	free(buffer);
+	return 0;
+}
+
+int netlink_request(struct nl_sock *socket, struct nl_msg *request, netlink_visitor visit,
+		    void *ctx)
+{
+	struct exchange exchange = { .visit = visit, .ctx = ctx };
+	int err;
+
+	if (!request)
+		return -ENOMEM;
+	err = nl_send_auto(socket, request) < 0 ? -EIO : 0;
+	nlmsg_free(request);
+	while (!err && !exchange.done)
+		err = receive(socket, &exchange);
+	return err ?: exchange.result;
+}
+
+int netlink_read_news(struct nl_sock *socket, netlink_visitor visit, void *ctx)
+{
+	struct exchange exchange = { .visit = visit, .ctx = ctx };
+	int err, lost = 0;
+
+	while ((err = receive(socket, &exchange)) != -EAGAIN) {
+		if (err && lost)
+			break;
+		lost = lost ?: err;
+	}
+	return lost;
+}
+
+bool netlink_parse_link(struct nlmsghdr *message, struct link_message *link)
+{
+	const struct ifinfomsg *info = nlmsg_data(message);
+	struct nlattr *name, *mtu;
+
+	/* AF_BRIDGE messages are about a port joining or leaving a bridge. */
+	if ((message->nlmsg_type != RTM_NEWLINK && message->nlmsg_type != RTM_DELLINK) ||
+	    info->ifi_family != AF_UNSPEC)
+		return false;
+	name = nlmsg_find_attr(message, sizeof(*info), IFLA_IFNAME);
+	mtu = nlmsg_find_attr(message, sizeof(*info), IFLA_MTU);
+	if (!name)
+		return false;
+	*link = (struct link_message){
+		.index = info->ifi_index,
+		.mtu = mtu ? nla_get_u32(mtu) : 0,
+		.type = info->ifi_type,
+		.up = info->ifi_flags & IFF_UP,
+		.deleted = message->nlmsg_type == RTM_DELLINK,
+	};
+	nla_strlcpy(link->name, name, sizeof(link->name));
+	return true;
+}
+
+struct link_list {
+	struct link_message *links;
+	int count, capacity;
+	bool out_of_memory;
+};
+
+static void append_link(void *ctx, struct nlmsghdr *message)
+{
+	struct link_list *list = ctx;
+
+	if (list->count == list->capacity) {
+		int capacity = 2 * list->capacity + 16;
+		struct link_message *links = reallocarray(list->links, capacity, sizeof(*links));
+
+		if (!links) {
+			list->out_of_memory = true;
+			return;
+		}
+		list->links = links;
+		list->capacity = capacity;
+	}
+	list->count += netlink_parse_link(message, &list->links[list->count]);
+}
+
+int netlink_list_links(struct nl_sock *socket, struct link_message **links)
+{
+	const struct ifinfomsg header = { .ifi_family = AF_UNSPEC };
+	struct link_list list = { 0 };
+	int err = -EINTR;
+
+	/* A dump during which links come or go may miss others. */
+	for (int try = 0; try < DUMP_TRIES && err == -EINTR; try++) {
+		list.count = 0;
+		err = netlink_request(
+			socket, netlink_message(RTM_GETLINK, NLM_F_DUMP, &header, sizeof(header)),
+			append_link, &list);
+	}
+	*links = list.links;
+	if (list.out_of_memory)
+		return -ENOMEM;
+	return err && err != -EINTR ? err : list.count;
+}

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* Route netlink requests on libnl, with the kernel's own errno as the result. */
+#include <linux/rtnetlink.h>
+#include <net/if.h>
+#include <netlink/attr.h>
+#include <netlink/msg.h>
+#include <netlink/netlink.h>
+#include <stdbool.h>
+
+typedef void (*netlink_visitor)(void *ctx, struct nlmsghdr *message);
+
+struct link_message {
+	char name[IFNAMSIZ];
+	uint32_t index;
+	uint32_t mtu;
+	uint16_t type;
+	bool up;
+	bool deleted;
+};
+
+/* NULL with errno set on failure. Free with nl_socket_free(). */
+struct nl_sock *netlink_open(void);
+
+/* A socket that does not block, for the news of links and, if asked, of tc. */
+struct nl_sock *netlink_subscribe(bool tc);
+
+/* NULL if memory is short, which netlink_request() then reports. */
+struct nl_msg *netlink_message(int type, int flags, const void *header, size_t header_len);
+
+/* Sends and frees the request, and shows each reply to visit, which may be NULL. */
+int netlink_request(struct nl_sock *socket, struct nl_msg *request, netlink_visitor visit,
+		    void *ctx);
+
+/* Shows all waiting news to visit. Returns -ENOBUFS if some were lost. */
+int netlink_read_news(struct nl_sock *socket, netlink_visitor visit, void *ctx);
+
+bool netlink_parse_link(struct nlmsghdr *message, struct link_message *link);
+
+/* Sets *links to an array to free(), and returns its length. */
+int netlink_list_links(struct nl_sock *socket, struct link_message **links);

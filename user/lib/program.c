@@ -1,0 +1,237 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "program.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "ipring.skel.h"
+
+/* Two VLAN tags, then an ICMP error and the header that it quotes, both with IP options. */
+#define HEADERS_MAX    160
+#define BATCHED_MAX    2048
+#define HEADER_BATCH   4096
+#define PACKET_BATCH   16384
+#define BACKLOG_MAX    (1u << 20)
+#define SLOT_ALIGNMENT 128 /* CPUs fetch cache lines in pairs */
+
+static _Thread_local struct ipring *debugged_ring;
+
+static int forward_log(enum libbpf_print_level level, const char *format, va_list args)
+{
+	char *text, *rest, *line;
+
+	if (!debugged_ring || level == LIBBPF_DEBUG || vasprintf(&text, format, args) < 0)
+		return 0;
+	for (rest = text; (line = strsep(&rest, "\n"));)
+		if (*line)
+			capture_notice(debugged_ring, "%s", line);
+	free(text);
+	return 0;
+}
+
+/* Lets the tests take, on this kernel and CPU, the paths that serve others. */
+static bool told_to_assume(const char *trait)
+{
+	return strstr(secure_getenv("IPRING_ASSUME") ?: "", trait);
+}
+
+static bool needs_atomics(void)
+{
+#if defined(__x86_64__)
+	struct utsname kernel;
+
+	return told_to_assume("weak-ordering") ||
+	       (!uname(&kernel) && strstr(kernel.version, "PREEMPT_RT"));
+#else
+	return true;
+#endif
+}
+
+/* arm64 has them from Linux 5.18. */
+static bool has_atomics(void)
+{
+	const struct bpf_insn exchange[] = {
+		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, 0, 0, 0 },
+		{ BPF_STX | BPF_MEM | BPF_DW, BPF_REG_10, BPF_REG_0, -8, 0 },
+		{ BPF_STX | BPF_ATOMIC | BPF_DW, BPF_REG_10, BPF_REG_0, -8, BPF_XCHG },
+		{ BPF_JMP | BPF_EXIT, 0, 0, 0, 0 },
+	};
+	int fd = bpf_prog_load(BPF_PROG_TYPE_SCHED_CLS, NULL, "GPL", exchange, ARRAY_SIZE(exchange),
+			       NULL);
+
+	close_fd(fd);
+	return fd >= 0 && !told_to_assume("no-atomics");
+}
+
+static uint32_t ring_size_for(size_t wanted)
+{
+	uint32_t size = IPRING_BUFFER_MIN;
+
+	while (size < (wanted ?: IPRING_BUFFER_DEFAULT))
+		size *= 2;
+	return size;
+}
+
+static struct settings choose_settings(const struct ipring_options *options, unsigned int kinds)
+{
+	bool by_default = !options->snaplen;
+	uint32_t snaplen = options->snaplen == IPRING_SNAPLEN_HEADERS ? 0 : options->snaplen;
+	struct settings settings = {
+		.snaplen = snaplen,
+		.ring_size = ring_size_for(options->buffer_size),
+		.keep_link = snaplen || options->flags & IPRING_LINK_HEADER,
+		.keep_dns = by_default && options->flags & IPRING_DNS,
+		.keep_icmp_quotes = by_default && options->flags & IPRING_ICMP_QUOTES,
+		.keep_fragments = !!(options->flags & IPRING_REASSEMBLE),
+		.atomics = needs_atomics(),
+		.xdp_frags = kinds & 1 << ETHERNET_XDP && !told_to_assume("no-xdp-frags") &&
+			     libbpf_probe_bpf_helper(BPF_PROG_TYPE_XDP, BPF_FUNC_xdp_load_bytes,
+						     NULL) > 0,
+	};
+
+	settings.backlog_limit = MIN(settings.ring_size / 8, BACKLOG_MAX);
+	settings.batch_limit =
+		MIN(snaplen > HEADERS_MAX ? PACKET_BATCH : HEADER_BATCH, settings.ring_size / 16);
+	settings.batched_max = settings.keep_dns || settings.keep_fragments ?
+				       BATCHED_MAX :
+				       MIN(MAX(snaplen, HEADERS_MAX), BATCHED_MAX);
+	/* Without barriers a slot cannot be read safely, so every record goes through the ring. */
+	if (settings.atomics && !has_atomics())
+		settings.atomics = settings.batched_max = 0;
+	return settings;
+}
+
+static struct bpf_program *program_of_kind(const struct program *program, enum program_kind kind)
+{
+	struct bpf_program *const all[PROGRAM_KINDS] = {
+		[ETHERNET_IN] = program->skeleton->progs.ipring_eth_in,
+		[ETHERNET_OUT] = program->skeleton->progs.ipring_eth_out,
+		[RAW_IN] = program->skeleton->progs.ipring_raw_in,
+		[RAW_OUT] = program->skeleton->progs.ipring_raw_out,
+		[ETHERNET_XDP] = program->skeleton->progs.ipring_xdp,
+	};
+
+	return all[kind];
+}
+
+static int configure(struct program *program, unsigned int kinds)
+{
+	const struct settings *settings = &program->settings;
+	struct ipring_bpf *skeleton = program->skeleton;
+	struct shared *shared = &program->shared;
+	int cpus = libbpf_num_possible_cpus();
+
+	if (cpus < 0)
+		return cpus;
+	shared->cpus = cpus;
+	shared->ring_size = settings->ring_size;
+	shared->slot_size = roundup(sizeof(struct cpu_slot) + settings->batch_limit +
+					    RECORD_SIZE(settings->batched_max),
+				    SLOT_ALIGNMENT);
+	skeleton->rodata->settings = *settings;
+	for (int kind = 0; kind < PROGRAM_KINDS; kind++)
+		bpf_program__set_autoload(program_of_kind(program, kind), kinds & 1 << kind);
+	if (settings->xdp_frags)
+		bpf_program__set_flags(skeleton->progs.ipring_xdp, BPF_F_XDP_HAS_FRAGS);
+	if (settings->drops_by_interface)
+		bpf_map__set_max_entries(skeleton->maps.drop_buckets, DROP_BUCKETS);
+	bpf_map__set_max_entries(skeleton->maps.ring, settings->ring_size);
+	bpf_map__set_max_entries(skeleton->maps.slots, cpus);
+	return bpf_map__set_value_size(skeleton->maps.slots, shared->slot_size);
+}
+
+static void *map(struct bpf_map *bpf_map, size_t offset, size_t len, int protection)
+{
+	void *memory = mmap(NULL, len, protection, MAP_SHARED, bpf_map__fd(bpf_map), (off_t)offset);
+
+	return memory == MAP_FAILED ? NULL : memory;
+}
+
+/* The ring's layout is the kernel's: a page for each position, then the data twice over. */
+static int map_shared(struct program *program)
+{
+	struct ipring_bpf *skeleton = program->skeleton;
+	struct shared *shared = &program->shared;
+	size_t page = getpagesize();
+	size_t overhang = program->settings.snaplen || program->settings.batched_max > HEADERS_MAX ?
+				  FRAME_MAX + page :
+				  shared->slot_size;
+
+	program->control = &skeleton->bss->control;
+	program->ring_mapped = page + shared->ring_size + MIN(overhang, shared->ring_size);
+	shared->consumer_position = map(skeleton->maps.ring, 0, page, PROT_READ | PROT_WRITE);
+	shared->producer_position = map(skeleton->maps.ring, page, program->ring_mapped, PROT_READ);
+	shared->slots = map(skeleton->maps.slots, 0, shared->cpus * shared->slot_size, PROT_READ);
+	if (!shared->consumer_position || !shared->producer_position || !shared->slots)
+		return -errno;
+	shared->ring = (const uint8_t *)shared->producer_position + page;
+	if (!program->settings.drops_by_interface)
+		return 0;
+	program->drop_buckets =
+		map(skeleton->maps.drop_buckets, 0, DROP_BUCKETS * sizeof(uint64_t), PROT_READ);
+	return program->drop_buckets ? 0 : -errno;
+}
+
+static int explain(struct program *program, int err, struct ipring_error *error)
+{
+	if (err == -ENOMEM)
+		return fail(error, err, "not enough memory for a buffer of %u KiB",
+			    program->settings.ring_size >> 10);
+	if (err == -EPERM)
+		return fail(error, err, NEEDS_PRIVILEGES);
+	if (err == -ENOSYS)
+		return fail(error, err, "this kernel has no BPF (CONFIG_BPF_SYSCALL)");
+	if (err == -EINVAL || err == -EACCES || err == -E2BIG)
+		return fail(error, -EOPNOTSUPP,
+			    "the kernel refused the BPF program (%s): ipring needs Linux 5.15 or "
+			    "later, and --debug shows the verifier's log",
+			    strerror(-err));
+	return fail_system(error, err, "cannot load the BPF program");
+}
+
+int program_load(struct program *program, struct ipring *ring, const struct ipring_options *options,
+		 unsigned int kinds, bool many_interfaces)
+{
+	libbpf_print_fn_t callers_printer = libbpf_set_print(forward_log);
+	int err;
+
+	debugged_ring = options->flags & IPRING_DEBUG ? ring : NULL;
+	program->settings = choose_settings(options, kinds);
+	program->settings.drops_by_interface = many_interfaces;
+	program->skeleton = ipring_bpf__open();
+	err = program->skeleton ? configure(program, kinds) : -errno;
+	err = err ?: ipring_bpf__load(program->skeleton) ?: map_shared(program);
+	libbpf_set_print(callers_printer);
+	if (err)
+		return explain(program, err, &ring->error);
+
+	program->ring_fd = bpf_map__fd(program->skeleton->maps.ring);
+	for (int kind = 0; kind < PROGRAM_KINDS; kind++)
+		if (kinds & 1 << kind)
+			program->fds[kind] = bpf_program__fd(program_of_kind(program, kind));
+	return 0;
+}
+
+static void unmap(const void *memory, size_t len)
+{
+	if (memory)
+		munmap((void *)memory, len);
+}
+
+void program_unload(struct program *program)
+{
+	const struct shared *shared = &program->shared;
+
+	unmap(shared->consumer_position, getpagesize());
+	unmap(shared->producer_position, program->ring_mapped);
+	unmap(shared->slots, shared->cpus * shared->slot_size);
+	unmap(program->drop_buckets, DROP_BUCKETS * sizeof(uint64_t));
+	ipring_bpf__destroy(program->skeleton);
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* Loads the kernel side, set up for one capture, and maps the memory it shares with us. */
+#include "capture.h"
+#include "merge.h"
+
+#define NEEDS_PRIVILEGES                                                                         \
+	"permission denied: run with sudo, or with the capabilities CAP_BPF, CAP_NET_ADMIN and " \
+	"CAP_PERFMON"
+
+enum program_kind { ETHERNET_IN, ETHERNET_OUT, RAW_IN, RAW_OUT, ETHERNET_XDP, PROGRAM_KINDS };
+
+struct program {
+	struct ipring_bpf *skeleton;
+	int fds[PROGRAM_KINDS];
+	int ring_fd;
+	struct settings settings;
+	struct control *control;
+	const uint64_t *drop_buckets; /* NULL with a single interface */
+	struct shared shared;
+	size_t ring_mapped;
+};
+
+/* kinds has a bit for each enum program_kind to load. Capture starts turned off. */
+int program_load(struct program *program, struct ipring *ring, const struct ipring_options *options,
+		 unsigned int kinds, bool many_interfaces);
+
+/* Accepts a zeroed or half-loaded program. */
+void program_unload(struct program *program);

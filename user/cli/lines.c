@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "lines.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+char *put_uncached_name(char *to, struct lines *lines, const struct ipring_interface *iface,
+			enum escape_style style)
+{
+	struct cached_name *cached = &lines->names[iface->slot % NAME_CACHE_SIZE];
+	char *end = escape(to, iface->name, strnlen(iface->name, NAME_SHOWN_MAX), style);
+
+	if ((size_t)(end - to) <= sizeof(cached->name.text)) {
+		cached->serial = iface->serial;
+		cached->name.len = end - to;
+		memcpy(cached->name.text, to, cached->name.len);
+	}
+	return end;
+}
+
+static uint64_t count_unwritten_lines(const char *buffer, size_t written, size_t len)
+{
+	uint64_t count = 0;
+
+	for (size_t at = written; at < len; at++)
+		count += buffer[at] == '\n';
+	return count;
+}
+
+static void only_count(void *lines, const struct ipring_packet *packet)
+{
+	(void)lines;
+	(void)packet;
+}
+
+/* Text has tcpdump's letters, where a dot is ACK. */
+static void spell_tcp_flags(struct lines *lines, const char *letters)
+{
+	for (unsigned int flags = 0; flags < ARRAY_SIZE(lines->tcp_flags); flags++) {
+		struct snippet *spelled = &lines->tcp_flags[flags];
+
+		for (unsigned int bit = 0; letters[bit]; bit++)
+			if (flags & 1U << bit)
+				spelled->text[spelled->len++] = letters[bit];
+	}
+}
+
+int lines_open(struct lines *lines, const struct options *options, ipring_handler *handler)
+{
+	static const ipring_handler handlers[] = {
+		[FORMAT_TEXT] = text_packet, [FORMAT_JSON] = json_packet, [FORMAT_NONE] = only_count
+	};
+
+	*handler = handlers[options->format];
+	lines->options = options;
+	lines->extras = options->payload;
+	lines->align = isatty(STDOUT_FILENO);
+	lines->colour = lines->align && !*(getenv("NO_COLOR") ?: "") &&
+			strcmp(getenv("TERM") ?: "dumb", "dumb") != 0;
+	lines->output.count_lost = count_unwritten_lines;
+	spell_tcp_flags(lines, options->format == FORMAT_JSON ? "FSRPAUEC" : "FSRP.UEW");
+	put_init();
+	return output_open(&lines->output, STDOUT_FILENO, "standard output");
+}

@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* -D: the interfaces, one a line. */
+#include <net/if.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "escape.h"
+#include "options.h"
+
+static void print_interface(void *ctx, const struct ipring_interface *iface, bool up)
+{
+	char name[ESCAPED_SIZE(IFNAMSIZ)];
+
+	(void)ctx;
+	*escape(name, iface->name, strlen(iface->name), ESCAPE_COLUMN) = '\0';
+	printf("%-15s %-4s %s\n", name, up ? "up" : "down", iface->ethernet ? "ethernet" : "ip");
+}
+
+int list_interfaces(const struct options *options)
+{
+	struct ipring_error error;
+	int err = ipring_list_interfaces(options->capture.netns, print_interface, NULL, &error);
+
+	return err ? library_failure(err, error.message) : STATUS_OK;
+}

@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "operands.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int read_filter_file(struct options *options)
+{
+	const char *path = options->filter_file;
+	FILE *file = fopen(path, "re");
+	size_t len = 0;
+	int cause;
+
+	options->filter = file ? malloc(IPRING_FILTER_MAX + 2) : NULL;
+	if (options->filter)
+		len = fread(options->filter, 1, IPRING_FILTER_MAX + 1, file);
+	cause = !options->filter || ferror(file) ? errno : 0;
+	if (file)
+		fclose(file);
+	if (cause || !options->filter)
+		return usage_error("cannot read the filter from %s: %s", path, strerror(cause));
+	options->filter[len] = '\0';
+	if (strlen(options->filter) != len)
+		return usage_error("%s holds NUL bytes, as UTF-16 does: save the filter as UTF-8",
+				   path);
+	return STATUS_OK;
+}
+
+static int join_filter(struct options *options, int count, char **words)
+{
+	size_t size = 0;
+	char *end;
+
+	for (int i = 0; i < count; i++)
+		size += strlen(words[i]) + 1;
+	end = options->filter = malloc(size);
+	if (!end)
+		return failure("out of memory");
+	for (int i = 0; i < count; i++)
+		end = stpcpy(i ? stpcpy(end, " ") : end, words[i]);
+	return STATUS_OK;
+}
+
+int take_operands(struct options *options, int count, char **words)
+{
+	bool reading = options->command == FOR_READ;
+	const char **target = reading ? &options->capture.file : &options->capture.interfaces;
+	int status = STATUS_OK;
+
+	if (!*target && count) {
+		*target = *words++;
+		count--;
+	}
+	if (!*target && reading)
+		return usage_error("name a capture file, or - for standard input");
+	if (!*target && options->command != FOR_BENCH)
+		return usage_error("name an interface, or 'any'; 'ipring -D' lists them");
+	if (count && options->command & (FOR_BENCH | FOR_DETACH))
+		return usage_error("unexpected '%s'; see --help", *words);
+	if (count && options->filter_file)
+		return usage_error("give the filter either with -F or as words, not both");
+	if (count > 0)
+		status = join_filter(options, count, words);
+	else if (options->filter_file)
+		status = read_filter_file(options);
+	options->capture.filter = options->filter;
+	return status;
+}
+
+static int check_writing(const struct options *options)
+{
+	bool rotating = options->rotate_bytes || options->rotate_seconds;
+
+	if (!options->write && (rotating || options->rotate_files || options->link_type))
+		return usage_error("-C, -G, -W and -y need -w FILE");
+	if (!options->write)
+		return STATUS_OK;
+	if (rotating && !strcmp(options->write, "-"))
+		return usage_error("-C and -G need a file's name, not -w -");
+	if (options->rotate_files && !rotating)
+		return usage_error("-W needs -C or -G to say when a new file begins");
+	if (options->format_given || options->dns || options->checksums || options->payload)
+		return usage_error(
+			"-w writes no lines, so it takes no --format, --dns, --checksums "
+			"or --payload: use them with 'ipring read'");
+	return STATUS_OK;
+}
+
+int settle_options(struct options *options)
+{
+	struct ipring_options *capture = &options->capture;
+
+	if (options->time_letters == 2 || options->time_letters == 4)
+		options->time_style = options->time_letters == 2 ? TIME_EPOCH : TIME_ISO;
+	else if (options->time_letters)
+		return usage_error("of tcpdump's time options, only -tt and -tttt are supported");
+
+	if (!capture->snaplen && (options->write || options->payload || options->checksums))
+		capture->snaplen = IPRING_SNAPLEN_MAX;
+	if (options->write || options->link_addresses)
+		capture->flags |= IPRING_LINK_HEADER;
+	if (options->verbose)
+		capture->flags |= IPRING_ICMP_QUOTES;
+	if (options->dns)
+		capture->flags |= IPRING_DNS;
+	return check_writing(options);
+}

@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "output.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+/* What a pipe holds, less room for the record that crosses the mark. */
+#define FLUSH_SIZE (60 << 10)
+
+static volatile sig_atomic_t stall_ticked;
+
+static void note_tick(int signal)
+{
+	(void)signal;
+	stall_ticked = true;
+}
+
+int output_open(struct output *output, int fd, const char *name)
+{
+	struct stat status;
+
+	if (fstat(fd, &status))
+		return failure("cannot write to %s: %m", name);
+	output->buffer = malloc(FLUSH_SIZE + OUTPUT_RECORD_MAX);
+	if (!output->buffer)
+		return failure("out of memory");
+	output->cursor = output->buffer;
+	output->flush_at = output->buffer + FLUSH_SIZE;
+	output->fd = fd;
+	output->name = name;
+	output->may_block = S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) || isatty(fd);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = note_tick }, NULL);
+	return STATUS_OK;
+}
+
+void output_close(struct output *output)
+{
+	free(output->buffer);
+	output->buffer = NULL;
+}
+
+/* The descriptor is shared with other processes, so it must stay blocking; a signal interrupts. */
+static void tick_each_second(const struct output *output, bool on)
+{
+	if (output->may_block)
+		setitimer(ITIMER_REAL, &(struct itimerval){ { on, 0 }, { on, 0 } }, NULL);
+}
+
+static size_t write_all(struct output *output, size_t len)
+{
+	unsigned int stalled_seconds = 0;
+	size_t done = 0;
+
+	while (done < len && !output->error) {
+		ssize_t written = write(output->fd, output->buffer + done, len - done);
+
+		if (written > 0) {
+			done += written;
+			stalled_seconds = 0;
+		} else if (errno == EAGAIN) {
+			poll(&(struct pollfd){ .fd = output->fd, .events = POLLOUT }, 1, -1);
+		} else if (errno != EINTR) {
+			output->error = errno;
+		}
+		if (stall_ticked && done < len && output->on_stall &&
+		    !output->on_stall(output->stall_ctx, ++stalled_seconds))
+			output->error = ETIMEDOUT;
+		stall_ticked = false;
+	}
+	return done;
+}
+
+void output_flush(struct output *output)
+{
+	size_t len = output->cursor - output->buffer, done = 0;
+
+	if (len && !output->error) {
+		tick_each_second(output, true);
+		done = write_all(output, len);
+		tick_each_second(output, false);
+	}
+	if (done < len && output->count_lost)
+		output->lost += output->count_lost(output->buffer, done, len);
+	output->cursor = output->buffer;
+}

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* Gathers whole records, lines or pcapng blocks, and writes them in large pieces. */
+#include "cli.h"
+
+/* There is always this much room at the cursor. Only the part that is used takes memory. */
+#define OUTPUT_RECORD_MAX (8 << 20)
+
+struct output {
+	char *cursor;
+	char *flush_at;
+	char *buffer;
+	int fd;
+	const char *name; /* for messages */
+	bool may_block;
+	int error; /* errno of the failed write; nothing is written after it */
+
+	/* Packets that were never written, and how to count them in the buffer's unwritten end. */
+	uint64_t lost;
+	uint64_t (*count_lost)(const char *buffer, size_t written, size_t len);
+
+	/* Called each second that a write is blocked. Returning false gives up, with ETIMEDOUT. */
+	bool (*on_stall)(void *ctx, unsigned int seconds);
+	void *stall_ctx;
+};
+
+int output_open(struct output *output, int fd, const char *name);
+void output_close(struct output *output);
+void output_flush(struct output *output);
+
+/* Ends the record that was written from the cursor on. */
+static inline void output_commit(struct output *output, char *end)
+{
+	output->cursor = end;
+	if (unlikely(end >= output->flush_at))
+		output_flush(output);
+}

@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "privileges.h"
+
+#include <cap-ng.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static bool read_id(const char *text, unsigned int *id)
+{
+	unsigned long value;
+	char *end;
+
+	if (!text || !*text)
+		return false;
+	value = strtoul(text, &end, 10);
+	*id = value;
+	return !*end && value < UINT32_MAX;
+}
+
+int choose_user(const char *name, struct user *user)
+{
+	const struct passwd *account;
+
+	if (!name) {
+		user->change = !geteuid() && read_id(getenv("SUDO_UID"), &user->uid) &&
+			       read_id(getenv("SUDO_GID"), &user->gid) && user->uid;
+		return STATUS_OK;
+	}
+	account = getpwnam(name);
+	if (!account && read_id(name, &user->uid))
+		account = getpwuid(user->uid);
+	if (!account)
+		return usage_error("-Z: no such user '%s'", name);
+	*user = (struct user){ .change = account->pw_uid != geteuid(),
+			       .uid = account->pw_uid,
+			       .gid = account->pw_gid };
+	/* Capabilities set on the program's file must not be a way into other accounts. */
+	if (user->change && getuid())
+		return failure("-Z: only root can become '%s'", name);
+	return STATUS_OK;
+}
+
+int drop_privileges(const struct user *user, uint64_t capabilities)
+{
+	uint64_t kept = 0;
+	int err;
+
+	if (!user->change && !geteuid())
+		return STATUS_OK;
+	capng_get_caps_process();
+	for (unsigned int capability = 0; capability < 64; capability++)
+		if (capabilities >> capability & 1 &&
+		    capng_have_capability(CAPNG_PERMITTED, capability))
+			kept |= 1ULL << capability;
+	capng_clear(CAPNG_SELECT_CAPS);
+	for (unsigned int capability = 0; capability < 64; capability++)
+		if (kept >> capability & 1)
+			capng_update(CAPNG_ADD, CAPNG_EFFECTIVE | CAPNG_PERMITTED, capability);
+	if (user->change)
+		err = capng_change_id((int)user->uid, (int)user->gid,
+				      getpwuid(user->uid) ? CAPNG_INIT_SUPP_GRP :
+							    CAPNG_DROP_SUPP_GRP);
+	else
+		err = capng_apply(CAPNG_SELECT_CAPS);
+	return err ? failure("cannot give up privileges: %m") : STATUS_OK;
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* Gives up root, once the hooks are attached and before a packet is parsed. */
+#include <sys/types.h>
+
+#include "cli.h"
+
+struct user {
+	bool change; /* false to stay who we are */
+	uid_t uid;
+	gid_t gid;
+};
+
+/* The one that -Z names, if name is not NULL, or else the one who ran sudo. */
+int choose_user(const char *name, struct user *user);
+
+/* Bit n of capabilities keeps capability n. Root that is to stay root keeps them all. */
+int drop_privileges(const struct user *user, uint64_t capabilities);

@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "report.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#define PROGRESS_DELAY_NS  NS_PER_SEC
+#define PROGRESS_PERIOD_NS (200 * NS_PER_MS)
+
+static struct ipring_stats stats_of(const struct report *report)
+{
+	struct ipring_stats stats = { .size = sizeof(stats) };
+
+	ipring_stats(report->ring, &stats);
+	return stats;
+}
+
+static struct ipring_info info_of(const struct report *report)
+{
+	struct ipring_info info = { .size = sizeof(info) };
+
+	ipring_info(report->ring, &info);
+	return info;
+}
+
+static void say_listening(const struct report *report)
+{
+	const struct ipring_interface *iface = NULL;
+	struct ipring_info info = info_of(report);
+	const char *names = report->options->capture.interfaces;
+	bool in_mib = info.buffer_size >= 1 << 20;
+	unsigned int count = 0;
+	char counted[32] = "";
+
+	while ((iface = ipring_next_interface(report->ring, iface)))
+		count++;
+	if (!strcmp(names, "any"))
+		snprintf(counted, sizeof(counted), "%u interface%s, ", count,
+			 count == 1 ? "" : "s");
+	if (info.hook == IPRING_HOOK_XDP)
+		say("native XDP resets the link on some NICs, now and at exit");
+	if (info.hook == IPRING_HOOK_XDP_GENERIC)
+		say("generic XDP makes the kernel copy packets, and turns LRO off");
+	say("listening on %s (%s%s, %zu %s buffer), IPv4 only", names, counted,
+	    ipring_hook_name(info.hook), info.buffer_size >> (in_mib ? 20 : 10),
+	    in_mib ? "MiB" : "KiB");
+}
+
+void report_start(struct report *report, const struct options *options, struct ipring *ring)
+{
+	uint64_t now = monotonic_ns();
+
+	*report = (struct report){
+		.options = options,
+		.ring = ring,
+		.last_stats_ns = now,
+		.last_stats_cpu_ns = process_cpu_ns(),
+		.next_stats_ns = options->stats_ns ? now + options->stats_ns : NEVER,
+	};
+	if (options->capture.interfaces)
+		say_listening(report);
+	/* Lines that scroll by are progress enough, and a pipe's reader may share the terminal. */
+	else if (isatty(STDERR_FILENO) &&
+		 (options->write || options->format == FORMAT_NONE ||
+		  (!isatty(STDOUT_FILENO) && lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0)))
+		report->next_progress_ns = now + PROGRESS_DELAY_NS;
+}
+
+void report_clear_progress(struct report *report)
+{
+	if (report->progress_shown)
+		fputs("\r\033[K", stderr);
+	report->progress_shown = false;
+}
+
+static void show_progress(struct report *report, uint64_t packets)
+{
+	struct ipring_info info = info_of(report);
+
+	fprintf(stderr, "\r\033[Kipring: read %" PRIu64 " packets, %" PRIu64 " MB", packets,
+		info.file_offset / 1000000);
+	if (info.file_size)
+		fprintf(stderr, " (%" PRIu64 "%%)", 100 * info.file_offset / info.file_size);
+	report->progress_shown = true;
+}
+
+static void say_stats(struct report *report, const struct ipring_stats *stats, uint64_t now)
+{
+	const struct ipring_stats *before = &report->at_last_stats;
+	double seconds = (double)(now - report->last_stats_ns) / NS_PER_SEC;
+	uint64_t cpu_ns = process_cpu_ns();
+
+	report_clear_progress(report);
+	say("%.0f packets/s (%.0f in, %.0f out), %.0f dropped/s, %.1f%% CPU; "
+	    "so far %" PRIu64 " captured, %" PRIu64 " dropped",
+	    (double)(stats->captured - before->captured) / seconds,
+	    (double)(stats->incoming - before->incoming) / seconds,
+	    (double)(stats->outgoing - before->outgoing) / seconds,
+	    (double)(stats->dropped - before->dropped) / seconds,
+	    100 * (double)(cpu_ns - report->last_stats_cpu_ns) / NS_PER_SEC / seconds,
+	    stats->captured, stats->dropped);
+	report->at_last_stats = *stats;
+	report->last_stats_ns = now;
+	report->last_stats_cpu_ns = cpu_ns;
+}
+
+uint64_t report_due(struct report *report, bool stats_asked)
+{
+	struct ipring_stats stats = stats_of(report);
+	uint64_t now = monotonic_ns();
+
+	if (stats_asked || now >= report->next_stats_ns)
+		say_stats(report, &stats, now);
+	if (now >= report->next_stats_ns)
+		report->next_stats_ns = now + report->options->stats_ns -
+					(now - report->next_stats_ns) % report->options->stats_ns;
+	if (report->next_progress_ns && now >= report->next_progress_ns) {
+		show_progress(report, stats.captured);
+		report->next_progress_ns = now + PROGRESS_PERIOD_NS;
+	}
+	/* A file's drops are history: the last line tells them. */
+	if (stats.dropped == report->reported_drops || report->options->capture.file)
+		return report->next_stats_ns;
+	if (now < report->next_drops_ns)
+		return MIN(report->next_stats_ns, report->next_drops_ns);
+	say("dropped %" PRIu64 " packets because the buffer was full; -B makes it larger",
+	    stats.dropped - report->reported_drops);
+	report->reported_drops = stats.dropped;
+	report->next_drops_ns = now + NS_PER_SEC;
+	return report->next_stats_ns;
+}
+
+void report_end(struct report *report, uint64_t unwritten)
+{
+	struct ipring_stats stats = stats_of(report);
+
+	report_clear_progress(report);
+	if (stats.incomplete || stats.evicted || stats.conflicting)
+		say("datagrams not reassembled: %" PRIu64 " incomplete, %" PRIu64
+		    " evicted, %" PRIu64 " with conflicting fragments",
+		    stats.incomplete, stats.evicted, stats.conflicting);
+	if (unwritten)
+		say("%" PRIu64 " of the captured packets were not written", unwritten);
+	say("%" PRIu64 " packets captured (%" PRIu64 " in, %" PRIu64 " out), %" PRIu64 " dropped",
+	    stats.captured, stats.incoming, stats.outgoing, stats.dropped);
+}

@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "session.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <time.h>
+
+#include "report.h"
+
+#define DRAIN_BUDGET 16384
+/* After a stop signal, how long a reader may take nothing before we leave without it. */
+#define STALL_SECONDS_MAX 2
+
+/* Signal handlers need it, so there is one. */
+static struct {
+	const struct consumer *consumer;
+	struct ipring *volatile ring;
+	struct report report;
+	volatile sig_atomic_t stop_signalled, stats_asked;
+} session;
+
+static void on_signal(int signal)
+{
+	if (signal == SIGUSR1) {
+		session.stats_asked = true;
+		return;
+	}
+	/* The end of --duration is no reason to hurry a slow reader. */
+	if (signal != SIGRTMIN)
+		session.stop_signalled = true;
+	if (session.ring)
+		ipring_stop(session.ring);
+}
+
+static void catch_signals(void)
+{
+	const int signals[] = { SIGINT, SIGTERM, SIGUSR1, SIGRTMIN };
+	const struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART };
+
+	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
+		sigaction(signals[i], &action, NULL);
+	if (signal(SIGHUP, SIG_IGN) != SIG_IGN) /* as under nohup */
+		sigaction(SIGHUP, &action, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+}
+
+static struct timespec timespec_of(uint64_t ns)
+{
+	return (struct timespec){ (time_t)(ns / NS_PER_SEC), (long)(ns % NS_PER_SEC) };
+}
+
+/* By a signal, so that capture ends on time even while a write is blocked. */
+static int stop_after(uint64_t duration_ns)
+{
+	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGRTMIN };
+	struct itimerspec once = { .it_value = timespec_of(duration_ns) };
+	timer_t timer;
+
+	if (timer_create(CLOCK_BOOTTIME, &event, &timer) || timer_settime(timer, 0, &once, NULL))
+		return failure("cannot set a timer: %m");
+	return STATUS_OK;
+}
+
+static uint64_t report_now(void)
+{
+	bool asked = session.stats_asked;
+
+	if (asked)
+		session.stats_asked = false;
+	return session.consumer->on_notice ? NEVER : report_due(&session.report, asked);
+}
+
+static bool keep_waiting(void *ctx, unsigned int seconds)
+{
+	(void)ctx;
+	report_now();
+	return !session.stop_signalled || seconds < STALL_SECONDS_MAX;
+}
+
+static void on_notice(void *ctx, const char *message)
+{
+	if (session.ring && session.consumer->on_notice) {
+		session.consumer->on_notice(ctx, message);
+		return;
+	}
+	report_clear_progress(&session.report);
+	say("%s", message);
+}
+
+static int open_capture(const struct options *options)
+{
+	struct ipring_options capture = options->capture;
+	ipring_handler handler = session.consumer->on_packet;
+	struct ipring_error error;
+	struct ipring *ring;
+	int err;
+
+	capture.on_incoming = options->direction != DIRECTION_OUT ? handler : NULL;
+	capture.on_outgoing = options->direction != DIRECTION_IN ? handler : NULL;
+	capture.on_undirected = options->direction == DIRECTION_INOUT ? handler : NULL;
+	capture.on_notice = on_notice;
+	capture.ctx = session.consumer->ctx;
+	/* Going back and forth would mean keeping CAP_SYS_ADMIN. */
+	capture.flags |= IPRING_STAY_IN_NETNS;
+	err = ipring_open(&capture, &ring, &error);
+	if (err)
+		return library_failure(err, error.message);
+	session.ring = ring;
+	if (session.stop_signalled)
+		ipring_stop(ring);
+	return STATUS_OK;
+}
+
+static int start(const struct options *options)
+{
+	const struct consumer *consumer = session.consumer;
+	struct ipring_info info = { .size = sizeof(info) };
+	struct user user;
+	int status = choose_user(options->user, &user) ?: open_capture(options);
+
+	if (status)
+		return status;
+	ipring_info(session.ring, &info);
+	if (consumer->open)
+		status = consumer->open(consumer->ctx, session.ring, &user);
+	status = status ?: drop_privileges(&user, info.capabilities);
+	if (!status && options->duration_ns)
+		status = stop_after(options->duration_ns);
+	if (!status && consumer->begin)
+		status = consumer->begin(consumer->ctx);
+	return status;
+}
+
+static void wait_for_work(void)
+{
+	const struct consumer *consumer = session.consumer;
+	struct output *output = consumer->output;
+	/* With no events asked for, poll() still tells when a pipe's reader has gone. */
+	struct pollfd fds[] = { { .fd = ipring_fd(session.ring), .events = POLLIN },
+				{ .fd = consumer->has_fd ? consumer->fd : -1, .events = POLLIN },
+				{ .fd = output && output->may_block ? output->fd : -1 } };
+	uint64_t due = report_now(), now = due == NEVER ? 0 : monotonic_ns();
+	struct timespec timeout = timespec_of(due > now ? due - now : 0);
+
+	ppoll(fds, ARRAY_SIZE(fds), due == NEVER ? NULL : &timeout, NULL);
+	if (output && fds[2].revents && !output->error)
+		output->error = EPIPE;
+}
+
+/* Returns an exit status, or the library's negative errno. */
+static int pump(void)
+{
+	const struct consumer *consumer = session.consumer;
+	struct output *output = consumer->output;
+	int delivered, status = STATUS_OK;
+
+	while (!status && !ipring_ended(session.ring)) {
+		wait_for_work();
+		if (output && output->error)
+			ipring_stop(session.ring);
+		delivered = ipring_drain(session.ring, DRAIN_BUDGET);
+		if (delivered < 0)
+			return delivered;
+		if (consumer->drained)
+			status = consumer->drained(consumer->ctx, delivered < DRAIN_BUDGET);
+		if (output && delivered < DRAIN_BUDGET)
+			output_flush(output);
+		if (output && output->error)
+			ipring_stop(session.ring);
+	}
+	return status;
+}
+
+static int finish(int result)
+{
+	const struct consumer *consumer = session.consumer;
+	struct output *output = consumer->output;
+	int status = consumer->end ? consumer->end(consumer->ctx) : STATUS_OK;
+	bool reader_left;
+
+	report_clear_progress(&session.report);
+	if (output)
+		output_flush(output);
+	reader_left = output && (output->error == EPIPE || output->error == ECONNRESET);
+	if (result < 0)
+		result = failure("%s", ipring_last_error(session.ring));
+	if (output && output->error == ETIMEDOUT)
+		say("stopped waiting for the reader of %s", output->name);
+	else if (output && output->error && !reader_left)
+		status = failure("cannot write to %s: %s", output->name, strerror(output->error));
+	report_end(&session.report, output && !reader_left ? output->lost : 0);
+	return result ?: status;
+}
+
+int session_run(const struct options *options, const struct consumer *consumer)
+{
+	struct ipring *ring;
+	int status;
+
+	session.consumer = consumer;
+	if (consumer->output)
+		consumer->output->on_stall = keep_waiting;
+	catch_signals();
+	status = start(options);
+	if (!status) {
+		report_start(&session.report, options, session.ring);
+		status = finish(pump());
+	}
+	ring = session.ring;
+	session.ring = NULL;
+	ipring_close(ring);
+	return status;
+}

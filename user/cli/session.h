@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* Runs one capture, live or from a file, from opening to the last line on standard error. */
+#include "options.h"
+#include "output.h"
+#include "privileges.h"
+
+/* What takes the packets. Each step is optional, and returns an exit status, having said why. */
+struct consumer {
+	ipring_handler on_packet;
+	void *ctx;
+	/* If set, it is flushed in time, and its failure or its reader's leaving ends the session.
+	 */
+	struct output *output;
+
+	/* The capture is open and we are still root, about to become user. */
+	int (*open)(void *ctx, struct ipring *ring, const struct user *user);
+	/* Privileges are gone, and nothing else can make the start fail. */
+	int (*begin)(void *ctx);
+	/* After each drain. caught_up: every packet until now has been delivered. */
+	int (*drained)(void *ctx, bool caught_up);
+	/* After the last packet, however the session ends, if begin has succeeded. */
+	int (*end)(void *ctx);
+
+	/* With has_fd, a drain also follows whenever fd is readable. */
+	bool has_fd;
+	int fd;
+	/* Takes over the notices and drop reports, for a consumer that owns the screen. */
+	void (*on_notice)(void *ctx, const char *message);
+};
+
+int session_run(const struct options *options, const struct consumer *consumer);

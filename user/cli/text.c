@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* TIME IFACE DIR PROTO SOURCE > DESTINATION LEN DETAILS */
+#include <netinet/ip_icmp.h>
+#include <time.h>
+
+#include "lines.h"
+
+#define COLOUR_IN    "\033[32m"
+#define COLOUR_OUT   "\033[36m"
+#define COLOUR_FAULT "\033[31m"
+#define COLOUR_OFF   "\033[0m"
+
+enum { IFACE_WIDTH = 5, PROTO_WIDTH = 4, ENDPOINT_WIDTH = 21, LEN_WIDTH = 5 };
+
+static void cache_local_second(struct lines *lines, uint64_t time_ns)
+{
+	static const char *const formats[] = {
+		[TIME_CLOCK] = "%H:%M:%S.", [TIME_ISO] = "%Y-%m-%dT%H:%M:%S."
+	};
+	time_t second = (time_t)(time_ns / NS_PER_SEC);
+	struct snippet *text = &lines->second.text, *zone = &lines->zone;
+	struct tm local;
+
+	lines->second.start_ns = second * NS_PER_SEC;
+	lines->second.end_ns = lines->second.start_ns + NS_PER_SEC;
+	if (lines->options->time_style == TIME_EPOCH) {
+		text->len = PUT(put_u64(text->text, second), ".") - text->text;
+		return;
+	}
+	localtime_r(&second, &local);
+	text->len = strftime(text->text, sizeof(text->text), formats[lines->options->time_style],
+			     &local);
+	if (lines->options->time_style == TIME_ISO) {
+		strftime(zone->text, sizeof(zone->text), "%z", &local);
+		memmove(zone->text + 4, zone->text + 3, 2);
+		zone->text[3] = ':';
+		zone->len = strlen("+00:00");
+	}
+}
+
+static inline char *put_time(char *to, struct lines *lines, uint64_t time_ns)
+{
+	uint32_t us;
+
+	if (unlikely(time_ns >= lines->second.end_ns || time_ns < lines->second.start_ns))
+		cache_local_second(lines, time_ns);
+	us = (uint32_t)(time_ns - lines->second.start_ns) / 1000;
+	to = put_snippet(to, &lines->second.text);
+	memcpy(to, four_digits[us / 10000] + 2, 2);
+	to = put_four_digits(to + 2, us % 10000);
+	return lines->zone.len ? put_snippet(to, &lines->zone) : to;
+}
+
+static inline char *put_endpoint(char *to, const struct ipring_packet *packet,
+				 const uint8_t *address, uint16_t port)
+{
+	if (unlikely(!(packet->has & IPRING_HAS_IP)))
+		return PUT(to, "-");
+	to = put_ipv4(to, address);
+	return packet->has & IPRING_HAS_PORTS ? put_u32(PUT(to, ":"), port) : to;
+}
+
+static char *put_icmp(char *to, const struct ipring_packet *packet)
+{
+	const char *name = ipring_icmp_name(packet);
+
+	to = name ? stpcpy(PUT(to, " "), name) : put_small(PUT(to, " type="), packet->icmp.type);
+	if (packet->icmp.type != ICMP_ECHO && packet->icmp.type != ICMP_ECHOREPLY)
+		return put_small(PUT(to, " code="), packet->icmp.code);
+	to = put_u32(PUT(to, " id="), packet->icmp.id);
+	return put_u32(PUT(to, " seq="), packet->icmp.seq);
+}
+
+static char *put_fragment(char *to, const struct ipring_packet *packet)
+{
+	to = put_u32(PUT(to, " fragment id="), packet->id);
+	to = put_u32(PUT(to, " offset="), packet->fragment_offset);
+	return packet->more_fragments ? PUT(to, " more") : PUT(to, " last");
+}
+
+static char *put_extras(char *to, const struct lines *lines, const struct ipring_packet *packet)
+{
+	size_t len;
+	const uint8_t *payload = ipring_payload(packet, &len);
+
+	if (lines->options->payload && len)
+		to = PUT(escape(PUT(to, " payload=\""), payload, len, ESCAPE_QUOTED), "\"");
+	return to;
+}
+
+static inline char *put_details(char *to, const struct lines *lines,
+				const struct ipring_packet *packet)
+{
+	if (packet->has & IPRING_HAS_TCP) {
+		to = PUT(to, " [");
+		to = packet->tcp.flags ? put_snippet(to, &lines->tcp_flags[packet->tcp.flags]) :
+					 PUT(to, "none");
+		to = PUT(to, "]");
+	} else if (packet->has & IPRING_HAS_ICMP) {
+		to = put_icmp(to, packet);
+	}
+	if (unlikely(packet->more_fragments || packet->fragment_offset) &&
+	    packet->has & IPRING_HAS_IP)
+		to = put_fragment(to, packet);
+	for (unsigned int i = 0; i < packet->vlan_count; i++)
+		to = put_small(i ? PUT(to, ",") : PUT(to, " vlan="), packet->vlan[i]);
+	if (packet->segments > 1)
+		to = put_u32(PUT(to, " segs="), packet->segments);
+	if (unlikely(packet->malformed)) {
+		to = stpcpy(PUT(to, " "), lines->colour ? COLOUR_FAULT : "");
+		to = PUT(stpcpy(PUT(to, "malformed=\""), packet->malformed), "\"");
+		to = stpcpy(to, lines->colour ? COLOUR_OFF : "");
+	}
+	return unlikely(lines->extras) ? put_extras(to, lines, packet) : to;
+}
+
+/* Ends the column from start to end, on a terminal at its full width. */
+static inline char *end_column(char *start, char *end, int width, bool align)
+{
+	while (align && end < start + width)
+		*end++ = ' ';
+	return PUT(end, " ");
+}
+
+static inline char *put_direction(char *to, const struct lines *lines, uint8_t direction,
+				  bool align)
+{
+	static const char names[][4] = {
+		[IPRING_UNDIRECTED] = "-   ", [IPRING_IN] = "in  ", [IPRING_OUT] = "out "
+	};
+	bool colour = align && lines->colour && direction != IPRING_UNDIRECTED;
+
+	if (colour)
+		to = direction == IPRING_IN ? PUT(to, COLOUR_IN) : PUT(to, COLOUR_OUT);
+	memcpy(to, names[direction], 4);
+	to += align ? 4 : 2 + direction;
+	return colour ? PUT(to, COLOUR_OFF) : to;
+}
+
+/* Inlined twice, so that a pipe pays nothing for a terminal's alignment. */
+static inline __attribute__((always_inline)) void
+put_line(struct lines *lines, const struct ipring_packet *packet, bool align)
+{
+	char *to = PUT(put_time(lines->output.cursor, lines, packet->time_ns), " "), *end;
+
+	end = put_interface_name(to, lines, packet->iface, ESCAPE_COLUMN);
+	to = end_column(to, end > to ? end : PUT(to, "-"), IFACE_WIDTH, align);
+	to = put_direction(to, lines, packet->direction, align);
+	end = packet->has & IPRING_HAS_IP ? put_snippet(to, &protocols[packet->proto]) :
+					    PUT(to, "-");
+	to = end_column(to, end, PROTO_WIDTH, align);
+	end = put_endpoint(to, packet, packet->src, packet->sport);
+	to = PUT(end_column(to, end, ENDPOINT_WIDTH, align), "> ");
+	end = put_endpoint(to, packet, packet->dst, packet->dport);
+	to = end_column(to, end, ENDPOINT_WIDTH, align);
+	to = end_column(to, put_u32(to, packet->len), LEN_WIDTH, align) - 1;
+	output_commit(&lines->output, PUT(put_details(to, lines, packet), "\n"));
+}
+
+void text_packet(void *ctx, const struct ipring_packet *packet)
+{
+	struct lines *lines = ctx;
+
+	if (unlikely(lines->align))
+		put_line(lines, packet, true);
+	else
+		put_line(lines, packet, false);
+}

@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+"""Every test runs in a network namespace of its own, which has no way out."""
+
+import ctypes
+import os
+
+import pytest
+
+import harness
+
+CLONE_NEWNET = 0x40000000
+libc = ctypes.CDLL(None, use_errno=True)
+
+
+@pytest.fixture(autouse=True)
+def private_network():
+    home = os.open("/proc/thread-self/ns/net", os.O_RDONLY)
+    if libc.unshare(CLONE_NEWNET):
+        pytest.fail("the tests need root to make network namespaces: run 'sudo make test'")
+    try:
+        if os.path.exists("/proc/sys/net/ipv6"):
+            with open("/proc/sys/net/ipv6/conf/default/disable_ipv6", "w") as setting:
+                setting.write("1")
+        harness.ip("link set lo up")
+        yield
+    finally:
+        harness.end_started_processes()
+        libc.setns(home, CLONE_NEWNET)
+        os.close(home)
+
+
+@pytest.fixture(autouse=True)
+def not_under_sudo(monkeypatch):
+    """ipring would otherwise become the user who ran 'sudo make test'."""
+    for name in ("SUDO_UID", "SUDO_GID", "SUDO_USER"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def veth():
+    """A pair, 'near' and 'far'. Watch near: what is sent on far comes in, and on near goes out."""
+    harness.add_veth("near", "far")

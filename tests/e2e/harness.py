@@ -1,0 +1,177 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+"""Starts ipring and its neighbours, makes interfaces, and sends frames."""
+
+import json
+import os
+import re
+import shlex
+import signal
+import socket
+import struct
+import subprocess
+import tempfile
+import time
+from collections import namedtuple
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("IPRING_BUILD", ROOT / "build"))
+IPRING = str(BUILD / "ipring")
+CAPTURES = sorted((ROOT.parent / "shared" / "captures").glob("*.pcap*"))
+# Stretches every wait, for emulated CPUs.
+SLOWDOWN = float(os.environ.get("IPRING_SLOWDOWN", "1"))
+SUMMARY = re.compile(r"ipring: (\d+) packets captured \((\d+) in, (\d+) out\), (\d+) dropped")
+
+Counts = namedtuple("Counts", "captured incoming outgoing dropped")
+each_capture = pytest.mark.parametrize(
+    "capture",
+    CAPTURES or [pytest.param(None, marks=pytest.mark.skip("../shared/captures is absent"))],
+    ids=lambda path: path and path.stem,
+)
+_started = []
+
+
+def sh(command, **options):
+    """Runs a command that must succeed, and returns its output."""
+    words = shlex.split(command) if isinstance(command, str) else [str(word) for word in command]
+    done = subprocess.run(words, capture_output=True, text=True, check=False, **options)
+    assert done.returncode == 0, f"{command}: {done.stderr}"
+    return done.stdout
+
+
+def ip(*commands):
+    return sh("ip -batch -", input="\n".join(commands) + "\n")
+
+
+def add_veth(name, peer, mtu=1500):
+    ip(
+        f"link add name {name} mtu {mtu} type veth peer name {peer} mtu {mtu}",
+        f"link set dev {name} up",
+        f"link set dev {peer} up",
+    )
+
+
+def allow_big_tcp(interface, size=300000):
+    """By netlink, since Debian 12's iproute2 predates gso_ipv4_max_size."""
+    body = struct.pack("=BxHiII", 0, 0, socket.if_nametoindex(interface), 0, 0)
+    body += struct.pack("=HHIHHI", 8, 41, size, 8, 63, size)  # IFLA_GSO_{,IPV4_}MAX_SIZE
+    with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW) as netlink:
+        netlink.send(struct.pack("=IHHII", 16 + len(body), 16, 5, 1, 0) + body)  # RTM_NEWLINK
+        assert struct.unpack_from("=i", netlink.recv(4096), 16) == (0,)
+
+
+def ipring(*args, **options):
+    """Runs ipring to its end."""
+    options = {"capture_output": True, "text": True, "timeout": 60 * SLOWDOWN, **options}
+    return subprocess.run([IPRING, *map(str, args)], check=False, **options)
+
+
+def counts(stderr):
+    match = SUMMARY.fullmatch(stderr.splitlines()[-1])
+    assert match, stderr
+    return Counts(*map(int, match.groups()))
+
+
+def wait_until(condition, seconds=10):
+    deadline = time.monotonic() + seconds * SLOWDOWN
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.005 * SLOWDOWN)
+    return result
+
+
+def start(command, **options):
+    """A process that is killed when the test ends."""
+    _started.append(subprocess.Popen([str(word) for word in command], **options))
+    return _started[-1]
+
+
+def end_started_processes():
+    while _started:
+        with _started.pop() as process:
+            process.kill()
+
+
+def _contents(file):
+    return os.pread(file.fileno(), os.fstat(file.fileno()).st_size, 0)
+
+
+class Listener:
+    """A capturing process, from the moment it says that it is listening."""
+
+    def __init__(self, command, stdout=None, **options):
+        self._out, self._err = tempfile.TemporaryFile(), tempfile.TemporaryFile()  # noqa: SIM115
+        self.process = start(command, stdout=stdout or self._out, stderr=self._err, **options)
+        wait_until(lambda: "listening on" in self.stderr or self.process.poll() is not None)
+        assert "listening on" in self.stderr, self.stderr
+
+    @property
+    def stdout(self):
+        return _contents(self._out)
+
+    @property
+    def stderr(self):
+        return _contents(self._err).decode()
+
+    @property
+    def lines(self):
+        return self.stdout.decode().split("\n")[:-1]
+
+    @property
+    def packets(self):
+        return [json.loads(line) for line in self.lines]
+
+    @property
+    def counts(self):
+        return counts(self.stderr)
+
+    def wait_for_lines(self, count):
+        wait_until(lambda: len(self.lines) >= count)
+        return self
+
+    def wait(self, status=0):
+        assert self.process.wait(60 * SLOWDOWN) == status, self.stderr
+        return self
+
+    def stop(self, how=signal.SIGINT):
+        self.process.send_signal(how)
+        return self.wait()
+
+
+def attach(*args, **options):
+    return Listener([IPRING, "attach", *args], **options)
+
+
+def attach_json(*args, **options):
+    return attach(*args, "--format", "json", **options)
+
+
+def send(interface, *frames):
+    """Hands the frames to the interface's tc egress hook, and so to its peer."""
+    with socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0) as sender:
+        sender.bind((interface, 0))
+        for frame in frames:
+            sender.send(frame)
+
+
+def send_offloaded(interface, frame, segment_size=0, linear=0, link_len=14):
+    """Sends a TCP frame as a guest would: as GSO, or with only `linear` bytes in the linear area."""
+    packet_vnet_hdr, needs_checksum, gso_tcpv4 = 15, 1, 1
+    if segment_size:
+        transport = link_len + (frame[link_len] & 15) * 4
+        header = (needs_checksum, gso_tcpv4, transport + 20, segment_size, transport, 16)
+    else:
+        header = (0, 0, linear, 0, 0, 0)
+    with socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0) as sender:
+        sender.setsockopt(263, packet_vnet_hdr, 1)  # SOL_PACKET
+        sender.bind((interface, 0))
+        sender.send(struct.pack("=BBHHHH", *header) + frame)
+
+
+def tshark(path, *fields, options=()):
+    """One dict a frame, with each field's first occurrence, or an empty string."""
+    command = ["tshark", "-nr", path, "-Tfields", "-Eoccurrence=f", *options]
+    text = sh(command + [f"-e{field}" for field in fields])
+    return [dict(zip(fields, line.split("\t"))) for line in text.splitlines()]

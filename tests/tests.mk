@@ -1,0 +1,72 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
+TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/e2e/*.c examples/*.c))
+TEST_BPF := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/e2e/bpf/*.c))
+# What "make test" runs. Other .mk files add to it.
+CHECKS += unit unit-sanitized e2e
+JOBS = -j$$(nproc) --no-print-directory
+
+.PHONY: test test-programs unit unit-sanitized e2e lint format
+
+test:
+	tests/packages test vm
+	$(MAKE) $(JOBS) all test-programs
+	$(MAKE) --no-print-directory $(CHECKS)
+
+test-programs: all $(UNIT_TESTS) $(TEST_PROGRAMS) $(TEST_BPF)
+
+$(BUILD)/tests/internal.a: $(LIB_OBJECTS) $(filter-out %/main.o,$(CLI_OBJECTS))
+	@mkdir -p $(@D)
+	rm -f $@
+	$(AR) qcs $@ $^
+
+$(UNIT_TESTS): $(BUILD)/%: %.c $(wildcard tests/unit/*.h) $(BUILD)/tests/internal.a
+	@mkdir -p $(@D)
+	$(CC) $(LIB_CFLAGS) -Iuser/cli -Wno-unused-parameter $(CFLAGS) $(LDFLAGS) $< \
+		$(BUILD)/tests/internal.a $(LIB_LIBS) $(CLI_LIBS) -lcmocka -o $@
+
+$(TEST_PROGRAMS): $(BUILD)/%: %.c $(BUILD)/libipring.a
+	@mkdir -p $(@D)
+	$(CC) $(BASE_CFLAGS) -Wno-unused-parameter $(CFLAGS) $(LDFLAGS) $^ $(LIB_LIBS) -pthread -o $@
+
+$(TEST_BPF): $(BUILD)/%.o: %.c vmlinux.h
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_CFLAGS) -Wno-unused-parameter -c $< -o $@
+
+unit: $(UNIT_TESTS)
+	set -e; for test in $^; do timeout 120 $$test; done
+
+unit-sanitized:
+	$(MAKE) $(JOBS) BUILD=$(BUILD)/sanitized CFLAGS="-O1 -g $(SANITIZE)" unit
+
+e2e: all $(TEST_PROGRAMS) $(TEST_BPF)
+	IPRING_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -c tests/pytest.ini \
+		$(or $(TESTS),tests/e2e)
+
+FILES = $(shell git ls-files --cached --others --exclude-standard $(1))
+SHELL_SCRIPTS = $(shell grep -lE '^.!/.*(bin/| )(ba)?sh$$' $(call FILES))
+LINTERS := $(BUILD)/linters/bin
+
+$(LINTERS)/ruff:
+	$(PYTHON) -m venv $(BUILD)/linters
+	$(LINTERS)/pip install -q 'ruff~=0.17.8' 'mypy~=1.11'
+
+format: $(LINTERS)/ruff
+	clang-format -i $(call FILES,'*.c' '*.h')
+	$(LINTERS)/ruff format -q
+
+lint:
+	tests/packages test lint
+	$(MAKE) $(JOBS) BUILD=$(BUILD)/strict WERROR=1 all
+	$(MAKE) $(JOBS) $(LINTERS)/ruff $(BUILD)/ipring.skel.h
+	clang-format --dry-run -Werror $(call FILES,'*.c' '*.h')
+	echo $(filter-out %.bpf.c,$(call FILES,'*.c')) | xargs -n 4 -P $$(nproc) sh -c \
+		'clang-tidy --quiet "$$@" -- $(LIB_CFLAGS) -Iuser/cli -Wno-unused-parameter \
+		-isystem $(shell $(PYTHON) -c "import sysconfig as s; print(s.get_path('include'))")' tidy
+	clang-tidy --quiet $(call FILES,'*.bpf.c') -- $(BPF_CFLAGS) -Wno-unused-parameter
+	$(LINTERS)/ruff check
+	$(LINTERS)/ruff format --check -q
+	$(LINTERS)/mypy --strict --ignore-missing-imports --cache-dir $(BUILD)/mypy \
+		$(filter-out tests/%,$(call FILES,'*.py' '*.pyi'))
+	shellcheck $(SHELL_SCRIPTS)

@@ -14,12 +14,13 @@ CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wmissing-prototypes \
 	$(if $(WERROR),-Werror)
 LIB_PACKAGES := libbpf libnl-3.0 libpcap
-CLI_PACKAGES := libcap-ng ncursesw
+CLI_PACKAGES := libcap-ng libnl-3.0 ncursesw
+include_flags = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(1)))
 # These survive the user's CFLAGS. Only the library may see the library's own headers.
 BASE_CFLAGS = -std=gnu11 -D_GNU_SOURCE -Iinclude $(WARNINGS)
 LIB_CFLAGS = $(BASE_CFLAGS) -fPIC -fvisibility=hidden -Iuser/lib -Ibpf -isystem $(BUILD) \
-	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(LIB_PACKAGES)))
-CLI_CFLAGS = $(BASE_CFLAGS) -Iuser/cli $(shell $(PKG_CONFIG) --cflags-only-I $(CLI_PACKAGES))
+	$(call include_flags,$(LIB_PACKAGES))
+CLI_CFLAGS = $(BASE_CFLAGS) -Iuser/cli $(call include_flags,$(CLI_PACKAGES))
 BPF_CFLAGS = -target bpf -mcpu=v3 -O2 -g -std=gnu11 -I. -Wall -Wextra $(if $(WERROR),-Werror) \
 	-idirafter $(shell $(PKG_CONFIG) --variable=includedir libbpf) -fdebug-prefix-map=$(CURDIR)=.
 LIB_LIBS = $(shell $(PKG_CONFIG) --libs $(LIB_PACKAGES))

@@ -26,5 +26,6 @@ uint64_t process_cpu_ns(void);
 
 struct options;
 int command_attach(struct options *options);
+int command_bench(struct options *options);
 int command_detach(struct options *options);
 int list_interfaces(const struct options *options);

@@ -23,6 +23,11 @@ static const struct command commands[] = {
 	  "  sudo ipring attach eth0 -Q out tcp port 443 and not host 10.0.0.1\n"
 	  "  sudo ipring attach any --format json | jq -r .dst\n"
 	  "  sudo ipring attach eth0 -w - | wireshark -k -i -\n" },
+	{ "bench", FOR_BENCH, command_bench, "[IFACE] [OPTION...]",
+	  "CPU use against raw-socket capture",
+	  "  sudo ipring bench\n"
+	  "  sudo ipring bench --loss\n"
+	  "  sudo ipring bench eth0 --duration 30\n" },
 	{ "detach", FOR_DETACH, command_detach, "IFACE[,IFACE...]|any [OPTION...]",
 	  "remove what a killed ipring left on an old kernel", "  sudo ipring detach eth0\n" },
 };

@@ -1,0 +1,324 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "contender.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <regex.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "values.h"
+
+#define KINDS		 "ipring|tpacket-v3|raw-socket|ipring-text|tcpdump|tpacket-v3-any"
+#define START_TIMEOUT_NS (30 * NS_PER_SEC)
+#define STOP_TIMEOUT_NS	 (10 * NS_PER_SEC)
+/* A command that does not say when it is listening is taken to be, once it has rested this long. */
+#define RESTING_NS	(500 * NS_PER_MS)
+#define POLL_NS		(2 * NS_PER_MS)
+#define LOG_TAIL	4096
+#define TCPDUMP_SNAPLEN 96
+
+enum kind { KIND_IPRING, KIND_TPACKET, KIND_RECVFROM, KIND_TEXT, KIND_TCPDUMP, KIND_TPACKET_ANY };
+
+void sleep_ns(uint64_t ns)
+{
+	struct timespec left = { (time_t)(ns / NS_PER_SEC), (long)(ns % NS_PER_SEC) };
+
+	while (nanosleep(&left, &left) && errno == EINTR)
+		continue;
+}
+
+static struct reader_settings settings_from(const struct options *options)
+{
+	const struct ipring_options *capture = &options->capture;
+	struct reader_settings settings = {
+		.interface = capture->interfaces ?: PAIR_INTERFACE,
+		/* On a pair, the direction is that of the traffic. */
+		.direction = capture->interfaces ? options->direction : DIRECTION_INOUT,
+		.buffer_size = IPRING_BUFFER_MIN,
+		.latency_ms = capture->flags & IPRING_IMMEDIATE ? 0 :
+			      capture->latency_ms		?:
+								  IPRING_LATENCY_DEFAULT,
+		.snaplen = capture->snaplen == IPRING_SNAPLEN_HEADERS ? 0 : capture->snaplen,
+	};
+
+	while (settings.buffer_size < (capture->buffer_size ?: IPRING_BUFFER_DEFAULT))
+		settings.buffer_size *= 2;
+	return settings;
+}
+
+static int set_kind(struct contender *contender, enum kind kind)
+{
+	static const reader readers[] = { [KIND_IPRING] = read_with_ipring,
+					  [KIND_TPACKET] = read_with_tpacket,
+					  [KIND_RECVFROM] = read_with_recvfrom,
+					  [KIND_TPACKET_ANY] = read_with_tpacket };
+	static const char *const directions[] = { "inout", "in", "out" };
+	struct reader_settings *settings = &contender->settings;
+	char snaplen[16] = "headers";
+	int len = 0;
+
+	contender->read = readers[kind];
+	if (kind == KIND_TPACKET_ANY)
+		settings->interface = "any";
+	if (settings->snaplen || kind == KIND_TCPDUMP)
+		snprintf(snaplen, sizeof(snaplen), "%u", settings->snaplen ?: TCPDUMP_SNAPLEN);
+	if (kind == KIND_TEXT)
+		len = asprintf(&contender->command,
+			       "\"$IPRING\" attach \"$IFACE\" -Q %s -B %zu -s %s --latency %u",
+			       directions[settings->direction], settings->buffer_size >> 10,
+			       snaplen, settings->latency_ms);
+	else if (kind == KIND_TCPDUMP)
+		len = asprintf(&contender->command,
+			       "tcpdump -n -p -Z root -i \"$IFACE\" -Q %s -B %zu -s %s ip",
+			       directions[settings->direction], settings->buffer_size >> 10,
+			       snaplen);
+	return len < 0 ? failure("out of memory") : STATUS_OK;
+}
+
+int contenders_choose(const struct options *options, const char *defaults,
+		      struct contender *contenders, unsigned int *count)
+{
+	const struct contender blank = { .settings = settings_from(options), .log_fd = -1 };
+	const struct bench_options *bench = &options->bench;
+	char *names = strdupa(bench->contenders ?: (bench->peer_count ? "ipring" : defaults));
+	unsigned int kind;
+	int status = STATUS_OK;
+
+	*count = 0;
+	for (const char *name; !status && (name = strsep(&names, ","));) {
+		status = parse_choice((struct argument){ "contenders", name }, KINDS, &kind);
+		if (!status && *count == CONTENDERS_MAX - PEERS_MAX)
+			status = usage_error("--contenders: too many");
+		if (status || (kind == KIND_TCPDUMP && !bench->contenders &&
+			       system("command -v tcpdump >/dev/null")))
+			continue;
+		contenders[*count] = blank;
+		snprintf(contenders[*count].name, sizeof(blank.name), "%s", name);
+		status = set_kind(&contenders[(*count)++], kind);
+	}
+	for (unsigned int i = 0; i < bench->peer_count && !status; i++) {
+		struct contender *peer = &contenders[(*count)++];
+		const char *equals = strchr(bench->peers[i], '=');
+
+		*peer = blank;
+		snprintf(peer->name, sizeof(peer->name), "%.*s", (int)(equals - bench->peers[i]),
+			 bench->peers[i]);
+		peer->command = strdup(equals + 1);
+		status = peer->command ? STATUS_OK : failure("out of memory");
+	}
+	return status;
+}
+
+/* The shell execs the command, so that the process we time and signal is the command's own. */
+static int run_command(const struct contender *contender)
+{
+	int null = open("/dev/null", O_RDWR);
+	char self[PATH_MAX] = "", *line;
+
+	if (readlink("/proc/self/exe", self, sizeof(self) - 1) < 0 ||
+	    asprintf(&line, "exec %s", contender->command) < 0)
+		return failure("cannot start %s: %m", contender->name);
+	setenv("IPRING", self, 1);
+	setenv("IFACE", contender->settings.interface, 1);
+	dup2(null, STDIN_FILENO);
+	dup2(null, STDOUT_FILENO);
+	dup2(contender->log_fd, STDERR_FILENO);
+	execl("/bin/sh", "sh", "-c", line, NULL);
+	return failure("cannot run /bin/sh: %m");
+}
+
+static int run_child(const struct contender *contender, const struct pair *pair, pid_t parent)
+{
+	/*
+	 * The kernel forgets this signal if the command changes its user, so none is to: tcpdump
+	 * is told to stay root, and ipring is not told of sudo.
+	 */
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent || setpgid(0, 0) ||
+	    unsetenv("SUDO_UID") || (pair && pair_enter(pair, NEAR)))
+		return STATUS_FAILED;
+	signal(SIGINT, SIG_DFL);
+	if (pair)
+		pin_to_cpu(cpu_count() - 1);
+	return contender->read ? contender->read(&contender->settings, contender->tally) :
+				 run_command(contender);
+}
+
+static const char *read_log(const struct contender *contender, char log[LOG_TAIL])
+{
+	off_t size = lseek(contender->log_fd, 0, SEEK_CUR);
+	ssize_t len = pread(contender->log_fd, log, LOG_TAIL - 1,
+			    size >= LOG_TAIL ? size - LOG_TAIL + 1 : 0);
+
+	while (len > 0 && log[len - 1] == '\n')
+		len--;
+	log[len > 0 ? len : 0] = '\0';
+	return log;
+}
+
+static int report_failure(const struct contender *contender, const char *what)
+{
+	char log[LOG_TAIL];
+	const char *last_line = strrchr(read_log(contender, log), '\n');
+
+	/* A reader has said why itself. */
+	if (contender->read)
+		return STATUS_FAILED;
+	return failure("%s %s: %s", contender->name, what, last_line ? last_line + 1 : log);
+}
+
+static bool has_exited(struct contender *contender, int *wait_status)
+{
+	if (waitpid(contender->pid, wait_status, WNOHANG) != contender->pid)
+		return false;
+	contender->pid = 0;
+	return true;
+}
+
+static int wait_until_listening(struct contender *contender)
+{
+	uint64_t start = monotonic_ns(), last_active = start, cpu_ns = 0, now;
+	char log[LOG_TAIL];
+	int wait_status;
+
+	while ((now = monotonic_ns()) < start + START_TIMEOUT_NS) {
+		if (has_exited(contender, &wait_status))
+			return report_failure(contender, "did not start");
+		if (contender_cpu_ns(contender) > cpu_ns + RESTING_NS / 50 ||
+		    contender_is_running(contender)) {
+			cpu_ns = contender_cpu_ns(contender);
+			last_active = now;
+		}
+		if (contender->read ? __atomic_load_n(&contender->tally->ready, __ATOMIC_ACQUIRE) :
+				      strstr(read_log(contender, log), "listening on") ||
+					      now > last_active + RESTING_NS)
+			return STATUS_OK;
+		sleep_ns(POLL_NS);
+	}
+	return failure("%s did not start in time", contender->name);
+}
+
+int contender_start(struct contender *contender, const struct pair *pair)
+{
+	pid_t parent = getpid();
+
+	if (!contender->tally) {
+		contender->tally = mmap(NULL, sizeof(struct tally), PROT_READ | PROT_WRITE,
+					MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+		contender->log_fd = memfd_create("log", MFD_CLOEXEC);
+	}
+	if (contender->tally == MAP_FAILED || contender->log_fd < 0)
+		return failure("cannot start %s: %m", contender->name);
+	*contender->tally = (struct tally){ 0 };
+	fflush(stdout);
+	contender->pid = fork();
+	if (contender->pid < 0)
+		return failure("cannot start %s: %m", contender->name);
+	if (!contender->pid)
+		_exit(run_child(contender, pair, parent));
+	return wait_until_listening(contender);
+}
+
+static uint64_t number_in(const char *log, const char *pattern)
+{
+	uint64_t number = UNKNOWN_COUNT;
+	regmatch_t match;
+	regex_t regex;
+
+	if (regcomp(&regex, pattern, REG_EXTENDED))
+		return number;
+	if (!regexec(&regex, log, 1, &match, 0))
+		number = strtoull(strpbrk(log + match.rm_so, "0123456789"), NULL, 10);
+	regfree(&regex);
+	return number;
+}
+
+int contender_interrupt(struct contender *contender)
+{
+	int wait_status;
+
+	if (has_exited(contender, &wait_status))
+		return report_failure(contender, "ended early");
+	kill(contender->pid, SIGINT);
+	return STATUS_OK;
+}
+
+int contender_stop(struct contender *contender)
+{
+	return contender_interrupt(contender) ?: contender_collect(contender);
+}
+
+int contender_collect(struct contender *contender)
+{
+	uint64_t deadline = monotonic_ns() + STOP_TIMEOUT_NS;
+	char log[LOG_TAIL];
+	int wait_status;
+
+	while (!has_exited(contender, &wait_status)) {
+		if (monotonic_ns() > deadline)
+			return failure("%s did not stop in time", contender->name);
+		sleep_ns(POLL_NS);
+	}
+	if (contender->read) {
+		contender->captured = contender_packets(contender);
+		contender->dropped = contender->tally->dropped;
+		return wait_status ? failure("%s failed", contender->name) : STATUS_OK;
+	}
+	/* As tcpdump, ipring, netsniff-ng and dumpcap put it. */
+	contender->captured =
+		number_in(read_log(contender, log),
+			  "[0-9]+ packets? (captured|passed)|Packets captured: [0-9]");
+	contender->dropped =
+		number_in(log, "[0-9]+ (dropped\n|dropped$|packets? dropped by kernel)");
+	return STATUS_OK;
+}
+
+void contender_kill(struct contender *contender)
+{
+	if (contender->pid > 0) {
+		kill(contender->pid, SIGKILL);
+		waitpid(contender->pid, NULL, 0);
+	}
+	contender->pid = 0;
+}
+
+uint64_t contender_cpu_ns(const struct contender *contender)
+{
+	struct timespec used = { 0 };
+	clockid_t clock;
+
+	if (!clock_getcpuclockid(contender->pid, &clock))
+		clock_gettime(clock, &used);
+	return used.tv_sec * NS_PER_SEC + used.tv_nsec;
+}
+
+bool contender_is_running(const struct contender *contender)
+{
+	char text[128] = "", *name_end;
+	ssize_t len;
+	int fd;
+
+	snprintf(text, sizeof(text), "/proc/%d/stat", contender->pid);
+	fd = open(text, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return false;
+	len = read(fd, text, sizeof(text) - 1);
+	close(fd);
+	name_end = len > 0 ? memrchr(text, ')', len) : NULL;
+	return name_end && !strncmp(name_end, ") R", 3);
+}
+
+uint64_t contender_packets(const struct contender *contender)
+{
+	return __atomic_load_n(&contender->tally->packets[0], __ATOMIC_RELAXED) +
+	       __atomic_load_n(&contender->tally->packets[1], __ATOMIC_RELAXED);
+}

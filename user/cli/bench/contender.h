@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* A capture under test, as a child process: one of our readers, or any command. */
+#include <sys/types.h>
+
+#include "readers.h"
+#include "testbed.h"
+
+#define CONTENDERS_MAX (PEERS_MAX + 8)
+#define UNKNOWN_COUNT  UINT64_MAX
+
+struct contender {
+	char name[32];
+	reader read;   /* or NULL */
+	char *command; /* for the shell, with the interface in $IFACE */
+	struct reader_settings settings;
+
+	pid_t pid;
+	struct tally *tally;
+	int log_fd;		    /* a command's standard error */
+	uint64_t captured, dropped; /* after contender_stop() */
+};
+
+/* Those that options name, or else those in defaults that can run here. Returns an exit status. */
+int contenders_choose(const struct options *options, const char *defaults,
+		      struct contender *contenders, unsigned int *count);
+
+/* Returns once it is capturing. With a pair, it runs in its near namespace, on the last CPU. */
+int contender_start(struct contender *contender, const struct pair *pair);
+
+/* Stopping is interrupting it, and then collecting its counts once it has ended. */
+int contender_stop(struct contender *contender);
+int contender_interrupt(struct contender *contender);
+int contender_collect(struct contender *contender);
+
+/* Ends it if it still runs. */
+void contender_kill(struct contender *contender);
+
+uint64_t contender_cpu_ns(const struct contender *contender);
+bool contender_is_running(const struct contender *contender);
+
+/* So far; only for a reader. */
+uint64_t contender_packets(const struct contender *contender);
+
+void sleep_ns(uint64_t ns);

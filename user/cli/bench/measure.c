@@ -1,0 +1,373 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/*
+ * A capture's hook runs on the sender's time, which process CPU leaves out. So every contender has
+ * a veth pair of its own, one more pair has none, and each round sends the same burst on all of
+ * them in a new order. What a burst takes beyond the bare pair's is the kernel's share.
+ */
+#include "measure.h"
+
+#include <fcntl.h>
+#include <math.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "bench.h"
+
+#define PAIRS_MAX      (CONTENDERS_MAX + 2)
+#define SAMPLES_MAX    20000
+#define SAMPLES_MIN    10
+#define SAMPLE_PACKETS 32 /* at least, so that trimming cannot hide a cost that only some pay */
+#define WARM_UP_NS     (300 * NS_PER_MS)
+#define TICKS_MAX      4000 /* a second, at a set rate */
+#define CATCH_UP_NS    (5 * NS_PER_SEC)
+/* libpcap's programs wait up to a second for a block to fill. */
+#define COMMAND_SETTLE_NS (1200 * NS_PER_MS)
+
+struct sender {
+	struct rig *rig;
+	pthread_t thread;
+	unsigned int index;
+	int schedstat_fd;
+	int status;
+	struct path paths[PAIRS_MAX];
+	double busy_ns[PAIRS_MAX]; /* in the current sample */
+	struct burst burst;
+};
+
+struct rig {
+	const struct workload *workload;
+	struct contender *contenders;
+	unsigned int bare; /* the number of contenders, and so the index of the bare pair */
+	struct pair pairs[PAIRS_MAX];
+	struct sender *senders;
+	pthread_barrier_t barrier;
+	unsigned int order[PAIRS_MAX];
+	unsigned int burst_size;
+	bool done;
+	uint64_t rounds, next_tick_ns;
+	size_t sample_count;
+	double samples[PAIRS_MAX][SAMPLES_MAX];
+};
+
+static int compare_doubles(const void *left, const void *right)
+{
+	double a = *(const double *)left, b = *(const double *)right;
+
+	return (a > b) - (a < b);
+}
+
+double trimmed_mean(double *values, size_t count, double *spread)
+{
+	size_t cut = count / 10, kept = count - 2 * cut;
+	double mean = 0, squares = 0;
+
+	qsort(values, count, sizeof(*values), compare_doubles);
+	for (size_t i = cut; i < count - cut; i++)
+		mean += values[i] / (double)kept;
+	/* A trimmed mean's error comes from the values with the trimmed ones moved in to the edges.
+	 */
+	for (size_t i = 0; i < count; i++)
+		squares += pow(values[MIN(MAX(i, cut), count - cut - 1)] - mean, 2);
+	*spread = 1.96 * sqrt(squares) / (double)kept;
+	return mean;
+}
+
+/*
+ * A clock that stands still while this thread waits for a CPU. The thread's CPU clock would do, but
+ * with CONFIG_IRQ_TIME_ACCOUNTING it leaves out the softirq, where incoming packets are captured.
+ */
+static int64_t waited_ns(const struct sender *sender)
+{
+	char text[96] = "", *second_field;
+
+	if (pread(sender->schedstat_fd, text, sizeof(text) - 1, 0) <= 0)
+		return 0;
+	strtoll(text, &second_field, 10);
+	return strtoll(second_field, NULL, 10);
+}
+
+static int64_t own_time_ns(const struct sender *sender)
+{
+	int64_t waited, now;
+
+	do {
+		waited = waited_ns(sender);
+		now = (int64_t)monotonic_ns();
+	} while (waited != waited_ns(sender));
+	return now - waited;
+}
+
+static void send_burst(struct sender *sender, unsigned int pair)
+{
+	const struct workload *workload = sender->rig->workload;
+
+	if (sender->status)
+		return;
+	if (workload->preset == PRESET_BULK)
+		sender->status = path_stream(&sender->paths[pair], workload->direction);
+	else
+		sender->status =
+			path_send(&sender->paths[pair], &sender->burst, workload->direction);
+}
+
+static void send_round(struct sender *sender)
+{
+	struct rig *rig = sender->rig;
+
+	/* On the spare pair: the first burst after a pause is slow, whoever watches it. */
+	burst_fill(&sender->burst, rig->workload, MIN(rig->burst_size, 16) | 1);
+	send_burst(sender, rig->bare + 1);
+	sender->burst.next_number -= sender->burst.count;
+	burst_fill(&sender->burst, rig->workload, rig->burst_size);
+
+	for (unsigned int turn = 0; turn <= rig->bare; turn++) {
+		unsigned int pair = rig->order[turn];
+		int64_t start;
+
+		if (rig->workload->senders > 1)
+			pthread_barrier_wait(&rig->barrier);
+		start = own_time_ns(sender);
+		send_burst(sender, pair);
+		sender->busy_ns[pair] += (double)(own_time_ns(sender) - start);
+	}
+	pthread_barrier_wait(&rig->barrier);
+}
+
+static void become_sender(struct sender *sender)
+{
+	pin_to_cpu(sender->index);
+	sender->schedstat_fd = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
+}
+
+static void *follow_rounds(void *ctx)
+{
+	struct sender *sender = ctx;
+
+	become_sender(sender);
+	for (;;) {
+		pthread_barrier_wait(&sender->rig->barrier);
+		if (sender->rig->done)
+			return NULL;
+		send_round(sender);
+	}
+}
+
+/* A flood is only as fast as the slowest contender, since a cost counts only with nothing lost. */
+static void let_contenders_catch_up(const struct rig *rig)
+{
+	uint64_t deadline = monotonic_ns() + CATCH_UP_NS;
+
+	for (unsigned int i = 0; i < rig->bare; i++)
+		while (contender_is_running(&rig->contenders[i]) && monotonic_ns() < deadline)
+			sleep_ns(NS_PER_MS / 10);
+}
+
+static int lead_round(struct rig *rig)
+{
+	const struct workload *workload = rig->workload;
+	uint64_t now = monotonic_ns();
+
+	if (workload->rate) {
+		rig->next_tick_ns =
+			MAX(rig->next_tick_ns, now - 10 * NS_PER_MS) +
+			NS_PER_SEC * rig->burst_size * workload->senders / workload->rate;
+		if (rig->next_tick_ns > now)
+			sleep_ns(rig->next_tick_ns - now);
+	} else {
+		let_contenders_catch_up(rig);
+	}
+	for (unsigned int i = 0; i <= rig->bare; i++) {
+		unsigned int other = random() % (i + 1);
+
+		rig->order[i] = rig->order[other];
+		rig->order[other] = i;
+	}
+	pthread_barrier_wait(&rig->barrier);
+	send_round(&rig->senders[0]);
+	rig->rounds++;
+	for (unsigned int i = 0; i < workload->senders; i++)
+		if (rig->senders[i].status)
+			return rig->senders[i].status;
+	return STATUS_OK;
+}
+
+static void take_sample(struct rig *rig, unsigned int rounds)
+{
+	for (unsigned int pair = 0; pair <= rig->bare; pair++) {
+		double *sample = &rig->samples[pair][rig->sample_count];
+
+		*sample = 0;
+		for (unsigned int i = 0; i < rig->workload->senders; i++) {
+			*sample += rig->senders[i].busy_ns[pair] / rounds;
+			rig->senders[i].busy_ns[pair] = 0;
+		}
+	}
+	rig->sample_count++;
+}
+
+/* A sample is the mean time of a round, by pair. */
+static int sample_for(struct rig *rig, uint64_t duration_ns, size_t at_least)
+{
+	uint64_t start = monotonic_ns(), elapsed = 0;
+	unsigned int rounds = howmany(SAMPLE_PACKETS, rig->burst_size);
+	int status = STATUS_OK;
+
+	rig->sample_count = 0;
+	while (!status && (elapsed < duration_ns || rig->sample_count < at_least)) {
+		for (unsigned int round = 0; round < rounds && !status; round++)
+			status = lead_round(rig);
+		take_sample(rig, rounds);
+		/* A long run makes do with fewer, longer samples. */
+		if (rig->sample_count == SAMPLES_MAX) {
+			for (unsigned int pair = 0; pair <= rig->bare; pair++)
+				for (size_t i = 0; i < SAMPLES_MAX; i += 2)
+					rig->samples[pair][i / 2] = (rig->samples[pair][i] +
+								     rig->samples[pair][i + 1]) /
+								    2;
+			rig->sample_count /= 2;
+			rounds *= 2;
+		}
+		elapsed = monotonic_ns() - start;
+		if (at_least)
+			show_progress("measuring", (double)elapsed / (double)duration_ns);
+	}
+	return status;
+}
+
+static void let_contenders_finish(const struct rig *rig)
+{
+	uint64_t settle_ns = 0;
+
+	for (unsigned int i = 0; i < rig->bare; i++) {
+		const struct contender *contender = &rig->contenders[i];
+
+		settle_ns = MAX(settle_ns, (contender->settings.latency_ms + 50) * NS_PER_MS);
+		if (!contender->read)
+			settle_ns = MAX(settle_ns, COMMAND_SETTLE_NS);
+	}
+	sleep_ns(settle_ns);
+	let_contenders_catch_up(rig);
+}
+
+struct mark {
+	uint64_t packets, cpu_ns;
+};
+
+static void set_marks(const struct rig *rig, struct mark *marks)
+{
+	for (unsigned int i = 0; i <= rig->bare; i++) {
+		marks[i].packets = rig->workload->preset == PRESET_BULK ?
+					   pair_packets(&rig->pairs[i]) :
+					   rig->rounds * rig->burst_size * rig->workload->senders;
+		marks[i].cpu_ns = i < rig->bare ? contender_cpu_ns(&rig->contenders[i]) : 0;
+	}
+}
+
+static void work_out_cost(struct rig *rig, unsigned int pair, uint64_t rounds, struct mark start,
+			  struct mark end, struct cost *cost)
+{
+	static double values[SAMPLES_MAX];
+	double packets = (double)(end.packets - start.packets),
+	       per_round = packets / (double)rounds;
+	double unused;
+
+	for (size_t i = 0; i < rig->sample_count; i++)
+		values[i] = (rig->samples[pair][i] - rig->samples[rig->bare][i]) / per_round;
+	cost->kernel_ns = trimmed_mean(values, rig->sample_count, &cost->spread_ns);
+	cost->process_ns = (double)(end.cpu_ns - start.cpu_ns) / packets;
+	for (size_t i = 0; i < rig->sample_count; i++)
+		values[i] = rig->samples[pair][i] / NS_PER_SEC;
+	cost->bits_per_second =
+		8.0 * STREAM_BURST_BYTES / trimmed_mean(values, rig->sample_count, &unused);
+}
+
+static int run(struct rig *rig, struct cost *costs)
+{
+	struct mark first[PAIRS_MAX] = { 0 }, start[PAIRS_MAX] = { 0 }, end[PAIRS_MAX] = { 0 };
+	uint64_t warm_up_rounds;
+	int status;
+
+	set_marks(rig, first);
+	status = sample_for(rig, WARM_UP_NS, 0);
+	/* Or what is still queued from the warm-up would be paid for by the packets after it. */
+	let_contenders_finish(rig);
+	warm_up_rounds = rig->rounds;
+	set_marks(rig, start);
+	status = status ?: sample_for(rig, rig->workload->duration_ns, SAMPLES_MIN);
+	if (status)
+		return status;
+	let_contenders_finish(rig);
+	set_marks(rig, end);
+	for (unsigned int i = 0; i <= rig->bare && !status; i++) {
+		work_out_cost(rig, i, rig->rounds - warm_up_rounds, start[i], end[i], &costs[i]);
+		costs[i].sent = end[i].packets - first[i].packets;
+		if (i < rig->bare)
+			status = contender_stop(&rig->contenders[i]);
+	}
+	return status;
+}
+
+static int set_up(struct rig *rig)
+{
+	const struct workload *workload = rig->workload;
+	int status = STATUS_OK;
+
+	for (unsigned int pair = 0; pair < rig->bare + 2 && !status; pair++) {
+		status = pair_create(&rig->pairs[pair]);
+		for (unsigned int i = 0; i < workload->senders && !status; i++)
+			status = path_open(&rig->senders[i].paths[pair], &rig->pairs[pair],
+					   workload);
+		if (!status && pair < rig->bare) {
+			show_progress("starting", (double)pair / rig->bare);
+			status = contender_start(&rig->contenders[pair], &rig->pairs[pair]);
+		}
+	}
+	return status;
+}
+
+static int run_with_senders(struct rig *rig, struct cost *costs)
+{
+	unsigned int senders = rig->workload->senders;
+	int status;
+
+	pthread_barrier_init(&rig->barrier, NULL, senders);
+	for (unsigned int i = 0; i < senders; i++) {
+		struct sender *sender = &rig->senders[i];
+
+		sender->rig = rig;
+		sender->index = i;
+		sender->burst.next_number = (uint64_t)i << 26;
+		if (i && pthread_create(&sender->thread, NULL, follow_rounds, sender))
+			exit(failure("cannot start a sender"));
+	}
+	become_sender(&rig->senders[0]);
+	status = run(rig, costs);
+	rig->done = true;
+	pthread_barrier_wait(&rig->barrier);
+	for (unsigned int i = 1; i < senders; i++)
+		pthread_join(rig->senders[i].thread, NULL);
+	return status;
+}
+
+int measure(const struct workload *workload, struct contender *contenders, unsigned int count,
+	    struct cost *costs)
+{
+	static struct rig rig;
+	int status;
+
+	rig.workload = workload;
+	rig.contenders = contenders;
+	rig.bare = count;
+	rig.burst_size = BURST_MAX;
+	if (workload->rate)
+		rig.burst_size =
+			MIN(howmany(workload->rate, TICKS_MAX * workload->senders), BURST_MAX);
+	rig.senders = calloc(workload->senders, sizeof(*rig.senders));
+	if (!rig.senders)
+		return failure("out of memory");
+	status = set_up(&rig) ?: run_with_senders(&rig, costs);
+	free(rig.senders);
+	return status;
+}

@@ -1,0 +1,228 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "readers.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/if_ether.h>
+#include <linux/if_packet.h>
+#include <net/if.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+/* The least that holds an IP and a TCP header, which favours the sockets. */
+#define HEADERS_SNAPLEN 40
+#define BLOCK_SIZE_MAX	(1 << 20)
+#define BLOCKS_MIN	8
+#define FRAME_SIZE	2048
+#define SOURCE_OFFSET	12
+
+static volatile sig_atomic_t stopped;
+static struct ipring *running;
+static int socket_fd = -1;
+
+/* The one handler of all three. */
+static __attribute__((noinline)) void count(struct tally *tally, bool outgoing, const uint8_t *ip,
+					    uint32_t len)
+{
+	uint32_t addresses[2];
+
+	memcpy(addresses, ip + SOURCE_OFFSET, sizeof(addresses));
+	tally->address_hash += addresses[0] ^ addresses[1];
+	tally->bytes += len;
+	__atomic_store_n(&tally->packets[outgoing], tally->packets[outgoing] + 1, __ATOMIC_RELAXED);
+}
+
+static void on_interrupt(int signal)
+{
+	(void)signal;
+	stopped = true;
+	if (running)
+		ipring_stop(running);
+	alarm(1); /* in case this came just before a blocking call */
+}
+
+static void announce_ready(struct tally *tally)
+{
+	const struct sigaction action = { .sa_handler = on_interrupt };
+
+	sigaction(SIGINT, &action, NULL);
+	sigaction(SIGALRM, &action, NULL);
+	__atomic_store_n(&tally->ready, true, __ATOMIC_RELEASE);
+}
+
+static void on_packet(void *tally, const struct ipring_packet *packet)
+{
+	static const uint8_t no_header[SOURCE_OFFSET + 8];
+
+	count(tally, packet->direction == IPRING_OUT,
+	      likely(packet->has & IPRING_HAS_IP) ? packet->ip : no_header, packet->len);
+}
+
+int read_with_ipring(const struct reader_settings *settings, struct tally *tally)
+{
+	struct ipring_options options = {
+		.size = sizeof(options),
+		.interfaces = settings->interface,
+		.on_incoming = settings->direction != DIRECTION_OUT ? on_packet : NULL,
+		.on_outgoing = settings->direction != DIRECTION_IN ? on_packet : NULL,
+		.ctx = tally,
+		.buffer_size = settings->buffer_size,
+		.latency_ms = settings->latency_ms,
+		.snaplen = settings->snaplen,
+		.flags = settings->latency_ms ? 0 : IPRING_IMMEDIATE,
+	};
+	struct ipring_stats stats = { .size = sizeof(stats) };
+	struct ipring_error error;
+	int err = ipring_open(&options, &running, &error);
+	struct ipring *ring = running;
+
+	if (err)
+		return library_failure(err, error.message);
+	announce_ready(tally);
+	err = ipring_run(ring) ? failure("%s", ipring_last_error(ring)) : STATUS_OK;
+	ipring_stats(ring, &stats);
+	tally->dropped = stats.dropped;
+	running = NULL;
+	ipring_close(ring);
+	return err;
+}
+
+static uint32_t ip_snaplen(const struct reader_settings *settings)
+{
+	return MAX(settings->snaplen, ETH_HLEN + HEADERS_SNAPLEN) - ETH_HLEN;
+}
+
+/* Keeps IPv4 and cuts it to length in the kernel. Nothing arrives before start_socket(). */
+static int open_socket(const struct reader_settings *settings)
+{
+	/* Loopback shows each packet both ways. */
+	int ignore_outgoing =
+		settings->direction == DIRECTION_IN ||
+		(settings->direction != DIRECTION_OUT && !strcmp(settings->interface, "lo"));
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, SKF_AD_OFF + SKF_AD_PKTTYPE),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, PACKET_OUTGOING, 0, 3),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, SKF_AD_OFF + SKF_AD_PROTOCOL),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ETH_P_IP, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, ip_snaplen(settings)),
+		BPF_STMT(BPF_RET | BPF_K, 0),
+	};
+	unsigned int skipped = settings->direction == DIRECTION_OUT ? 0 : 2;
+	struct sock_fprog filter = { ARRAY_SIZE(code) - skipped, code + skipped };
+
+	socket_fd = socket(AF_PACKET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	if (socket_fd < 0 ||
+	    setsockopt(socket_fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof(filter)) ||
+	    setsockopt(socket_fd, SOL_PACKET, PACKET_IGNORE_OUTGOING, &ignore_outgoing,
+		       sizeof(int)))
+		return failure("cannot open a packet socket: %m");
+	return STATUS_OK;
+}
+
+static int start_socket(const struct reader_settings *settings, struct tally *tally)
+{
+	struct sockaddr_ll address = { .sll_family = AF_PACKET,
+				       .sll_protocol = htons(ETH_P_ALL),
+				       .sll_ifindex = (int)if_nametoindex(settings->interface) };
+
+	if (!address.sll_ifindex && strcmp(settings->interface, "any") != 0)
+		return failure("a packet socket takes one interface or 'any', not '%s'",
+			       settings->interface);
+	if (bind(socket_fd, (struct sockaddr *)&address, sizeof(address)))
+		return failure("cannot bind the packet socket: %m");
+	announce_ready(tally);
+	return STATUS_OK;
+}
+
+static int note_socket_drops(struct tally *tally)
+{
+	struct tpacket_stats_v3 stats = { 0 };
+
+	if (getsockopt(socket_fd, SOL_PACKET, PACKET_STATISTICS, &stats,
+		       &(socklen_t){ sizeof(stats) }))
+		return failure("cannot read the packet socket's drops: %m");
+	tally->dropped = stats.tp_drops;
+	return STATUS_OK;
+}
+
+int read_with_recvfrom(const struct reader_settings *settings, struct tally *tally)
+{
+	static uint8_t packet[IPRING_SNAPLEN_MAX];
+	int size = (int)MIN(settings->buffer_size, INT32_MAX / 2), status = open_socket(settings);
+
+	if (!status && setsockopt(socket_fd, SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof(size)))
+		status = failure("cannot size the packet socket's buffer: %m");
+	status = status ?: start_socket(settings, tally);
+	while (!status && !stopped) {
+		struct sockaddr_ll from = { 0 };
+
+		if (recvfrom(socket_fd, packet, sizeof(packet), 0, (struct sockaddr *)&from,
+			     &(socklen_t){ sizeof(from) }) >= 0)
+			count(tally, from.sll_pkttype == PACKET_OUTGOING, packet,
+			      packet[2] << 8 | packet[3]);
+	}
+	return status ?: note_socket_drops(tally);
+}
+
+static void read_block(const struct tpacket_block_desc *block, struct tally *tally)
+{
+	const uint8_t *at = (const uint8_t *)block + block->hdr.bh1.offset_to_first_pkt;
+
+	for (uint32_t left = block->hdr.bh1.num_pkts; left; left--) {
+		const struct tpacket3_hdr *header = (const struct tpacket3_hdr *)at;
+		const struct sockaddr_ll *from =
+			(const struct sockaddr_ll *)(at + TPACKET_ALIGN(sizeof(*header)));
+
+		count(tally, from->sll_pkttype == PACKET_OUTGOING, at + header->tp_net,
+		      header->tp_len);
+		at += header->tp_next_offset;
+	}
+}
+
+int read_with_tpacket(const struct reader_settings *settings, struct tally *tally)
+{
+	size_t block_size = MIN(settings->buffer_size / BLOCKS_MIN, BLOCK_SIZE_MAX);
+	struct tpacket_req3 request = { .tp_block_size = block_size,
+					.tp_block_nr = settings->buffer_size / block_size,
+					.tp_frame_size = FRAME_SIZE,
+					.tp_frame_nr = settings->buffer_size / FRAME_SIZE,
+					.tp_retire_blk_tov = settings->latency_ms ?: 1 };
+	int version = TPACKET_V3, status = open_socket(settings);
+	uint8_t *ring = MAP_FAILED;
+	uint64_t last_block = 0;
+
+	if (status)
+		return status;
+	if (!setsockopt(socket_fd, SOL_PACKET, PACKET_VERSION, &version, sizeof(version)) &&
+	    !setsockopt(socket_fd, SOL_PACKET, PACKET_RX_RING, &request, sizeof(request)))
+		ring = mmap(NULL, settings->buffer_size, PROT_READ | PROT_WRITE, MAP_SHARED,
+			    socket_fd, 0);
+	if (ring == MAP_FAILED)
+		return failure("cannot set up a TPACKET_V3 ring: %m");
+	status = start_socket(settings, tally);
+	for (size_t next = 0; !status;) {
+		struct tpacket_block_desc *block = (void *)(ring + next * block_size);
+		uint32_t *state = &block->hdr.bh1.block_status;
+
+		if (__atomic_load_n(state, __ATOMIC_ACQUIRE) & TP_STATUS_USER) {
+			last_block = block->hdr.bh1.seq_num;
+			read_block(block, tally);
+			__atomic_store_n(state, TP_STATUS_KERNEL, __ATOMIC_RELEASE);
+			next = (next + 1) % request.tp_block_nr;
+		} else if (stopped) {
+			/* The open block's packets were captured too; its timer just hasn't come.
+			 */
+			tally->packets[0] +=
+				block->hdr.bh1.seq_num > last_block ? block->hdr.bh1.num_pkts : 0;
+			break;
+		} else {
+			poll(&(struct pollfd){ .fd = socket_fd, .events = POLLIN }, 1, -1);
+		}
+	}
+	return status ?: note_socket_drops(tally);
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* The capture loops that are compared. Each runs in a process of its own until SIGINT. */
+#include "options.h"
+
+/* In memory shared with the benchmark. */
+struct tally {
+	uint64_t packets[2]; /* in, out */
+	uint64_t bytes;
+	uint32_t address_hash;
+	uint64_t dropped; /* at the end */
+	bool ready;
+};
+
+struct reader_settings {
+	const char *interface;
+	enum direction direction;
+	size_t buffer_size;
+	uint32_t latency_ms; /* 0 for at once */
+	uint32_t snaplen;    /* of the frame; 0 for headers */
+};
+
+/* These return an exit status, having said why. */
+typedef int (*reader)(const struct reader_settings *settings, struct tally *tally);
+int read_with_ipring(const struct reader_settings *settings, struct tally *tally);
+int read_with_tpacket(const struct reader_settings *settings, struct tally *tally);
+int read_with_recvfrom(const struct reader_settings *settings, struct tally *tally);

@@ -17,7 +17,8 @@ LIB_PACKAGES := libbpf libnl-3.0 libpcap
 CLI_PACKAGES := libcap-ng libnl-3.0 ncursesw
 include_flags = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(1)))
 # These survive the user's CFLAGS. Only the library may see the library's own headers.
-BASE_CFLAGS = -std=gnu11 -D_GNU_SOURCE -Iinclude $(WARNINGS)
+# Vectorizing joins loads of fields that were just stored one by one, which stalls the CPU.
+BASE_CFLAGS = -fno-tree-slp-vectorize -std=gnu11 -D_GNU_SOURCE -Iinclude $(WARNINGS)
 LIB_CFLAGS = $(BASE_CFLAGS) -fPIC -fvisibility=hidden -Iuser/lib -Ibpf -isystem $(BUILD) \
 	$(call include_flags,$(LIB_PACKAGES))
 CLI_CFLAGS = $(BASE_CFLAGS) -Iuser/cli $(call include_flags,$(CLI_PACKAGES))

@@ -128,6 +128,14 @@ static __always_inline bool copy_words(const struct frame *frame, __u64 offset, 
 	return true;
 }
 
+/* After any flush: the reader takes a change of state to mean that a later time follows. */
+static __always_inline void stamp(struct record *record, const struct frame *frame)
+{
+	record->ifindex = frame_ifindex(frame);
+	record->direction = frame->direction;
+	record->boot_ns = bpf_ktime_get_boot_ns();
+}
+
 /* Completes a record whose sizes are set, and which has room for limit bytes. */
 static __always_inline bool fill(struct record *record, const struct frame *frame,
 				 const __u64 limit, const bool in_slot)
@@ -136,11 +144,7 @@ static __always_inline bool fill(struct record *record, const struct frame *fram
 	__u64 len = ONCE(record->captured);
 	__u8 *to = (__u8 *)(record + 1);
 
-	/* After any flush: the reader takes a change of state to mean that a later time follows. */
-	record->boot_ns = bpf_ktime_get_boot_ns();
-	record->ifindex = frame_ifindex(frame);
-	record->direction = frame->direction;
-
+	stamp(record, frame);
 	if (unlikely(frame->meta_tag)) {
 		len -= ETHER_ADDRS_LEN + VLAN_TAG_LEN + 1;
 		opaque(len);
@@ -228,10 +232,46 @@ static __always_inline bool large_records(void)
 	       settings.keep_dns || settings.keep_fragments;
 }
 
-static __always_inline void store(const struct frame *frame, const struct record *sizes)
+static __always_inline struct cpu_slot *own_slot(void)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
-	struct cpu_slot *slot = bpf_map_lookup_elem(&slots, &cpu);
+
+	return bpf_map_lookup_elem(&slots, &cpu);
+}
+
+/*
+ * Appends len linear bytes, from 24 to WORD_COPY_MAX, if nothing else needs doing: no flush, no
+ * wake-up and no count of a drop. Otherwise it leaves the slot as it was, for store().
+ */
+static __always_inline bool store_quickly(const struct frame *frame, __u64 link_len, __u64 len)
+{
+	struct cpu_slot *slot = own_slot();
+	struct record *record;
+	__u64 position, offset;
+
+	if (unlikely(!slot))
+		return false;
+	position = ONCE(slot->state);
+	offset = position & POSITION_OFFSET_MASK & ~7ULL;
+	if (unlikely(offset >= settings.batch_limit) || unlikely(!claim(slot, position)))
+		return false;
+	record = (struct record *)(slot->batch.records + offset);
+	set_sizes(record, &(struct record){ .wire_len = frame->length - frame->network,
+					    .captured = len,
+					    .link_len = link_len });
+	stamp(record, frame);
+	if (unlikely(!copy_words(frame, frame->network - link_len, (__u8 *)(record + 1), len)) ||
+	    unlikely(!ONCE(control.enabled)) || unlikely(ONCE(control.wake) == WAKE_ON_PACKET)) {
+		publish(slot, position);
+		return false;
+	}
+	publish(slot, position + RECORD_SIZE(len));
+	return true;
+}
+
+static __always_inline void store(const struct frame *frame, const struct record *sizes)
+{
+	struct cpu_slot *slot = own_slot();
 	__u64 position;
 	bool stored;
 

@@ -8,6 +8,7 @@
 #define likely(test)   __builtin_expect(!!(test), 1)
 #define unlikely(test) __builtin_expect(!!(test), 0)
 #define min(a, b)      ((a) < (b) ? (a) : (b))
+#define max(a, b)      ((a) > (b) ? (a) : (b))
 #define ONCE(variable) (*(volatile typeof(variable) *)&(variable))
 /* Keeps the compiler from testing one copy of a value and using another that the verifier doubts.
  */
@@ -133,14 +134,18 @@ static __always_inline bool find_ipv4_in_other_link(struct frame *frame)
 	return true;
 }
 
-static __always_inline bool find_ipv4(struct frame *frame)
+static __always_inline __u64 frame_length(const struct frame *frame)
 {
 	if (!frame->xdp)
-		frame->length = SKB(frame)->len;
-	else if (settings.xdp_frags)
-		frame->length = bpf_xdp_get_buff_len(frame->ctx);
-	else
-		frame->length = linear_end(frame) - linear_start(frame);
+		return SKB(frame)->len;
+	if (settings.xdp_frags)
+		return bpf_xdp_get_buff_len(frame->ctx);
+	return linear_end(frame) - linear_start(frame);
+}
+
+static __always_inline bool find_ipv4(struct frame *frame)
+{
+	frame->length = frame_length(frame);
 	return frame->ethernet ? find_ipv4_in_ethernet(frame) : find_ipv4_in_other_link(frame);
 }
 

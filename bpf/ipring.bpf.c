@@ -13,8 +13,8 @@ const volatile struct settings settings;
 
 #include "batch.h"
 
-#define DNS_PORT  53
-#define MDNS_PORT 5353
+#define TCP_OFFSET_AT	     12
+#define QUOTED_TRANSPORT_LEN 8
 /* Unreachable, source quench, redirect, time exceeded, parameter problem. */
 #define ICMP_ERROR_TYPES (1 << 3 | 1 << 4 | 1 << 5 | 1 << 11 | 1 << 12)
 
@@ -76,6 +76,11 @@ static __always_inline __u64 ip_header_len(__u64 version_ihl)
 	return (version_ihl & 0xf) * 4;
 }
 
+static __always_inline __u64 tcp_header_len(__u64 offset_byte)
+{
+	return max((offset_byte >> 4) * 4, TCP_MIN_LEN);
+}
+
 /* The IP and transport headers' length, as far as the packet's own fields tell. */
 static __always_inline __u64 headers_len(const struct frame *frame, const struct iphdr *ip)
 {
@@ -85,35 +90,39 @@ static __always_inline __u64 headers_len(const struct frame *frame, const struct
 		return IPV4_MIN_LEN;
 	if (unlikely(ip->frag_off & bpf_htons(IPV4_OFFSET)))
 		return len;
-	if (ip->protocol == IPPROTO_TCP) {
-		field = (frame_u16(frame, transport + 12) >> 12) * 4;
-		return len + (field > 20 ? field : 20);
-	}
+	if (ip->protocol == IPPROTO_TCP)
+		return len + tcp_header_len(frame_u16(frame, transport + TCP_OFFSET_AT) >> 8);
 	if (ip->protocol == IPPROTO_UDP || ip->protocol == IPPROTO_UDPLITE)
-		return len + 8;
+		return len + UDP_LEN;
 	if (ip->protocol == IPPROTO_SCTP)
-		return len + 12;
+		return len + SCTP_LEN;
 	if (ip->protocol != IPPROTO_ICMP)
 		return len;
 	if (settings.keep_icmp_quotes) {
 		field = frame_u16(frame, transport) >> 8;
 		if (field < 32 && ICMP_ERROR_TYPES >> field & 1)
-			return len + 8 + ip_header_len(frame_u16(frame, transport + 8) >> 8) + 8;
+			len += ip_header_len(frame_u16(frame, transport + ICMP_LEN) >> 8) +
+			       QUOTED_TRANSPORT_LEN;
 	}
-	return len + 8;
+	return len + ICMP_LEN;
+}
+
+static __always_inline bool has_dns_port(__u32 ports)
+{
+	__u32 source = ports >> 16, destination = ports & 0xffff;
+
+	return source == DNS_PORT || destination == DNS_PORT || source == MDNS_PORT ||
+	       destination == MDNS_PORT;
 }
 
 static __always_inline bool is_dns(const struct frame *frame, const struct iphdr *ip)
 {
-	__u64 transport = frame->network + ip_header_len(ip->version_ihl), source, destination;
+	__u64 transport = frame->network + ip_header_len(ip->version_ihl);
 
 	if ((ip->protocol != IPPROTO_UDP && ip->protocol != IPPROTO_TCP) ||
 	    ip->frag_off & bpf_htons(IPV4_OFFSET))
 		return false;
-	source = frame_u16(frame, transport);
-	destination = frame_u16(frame, transport + 2);
-	return source == DNS_PORT || destination == DNS_PORT || source == MDNS_PORT ||
-	       destination == MDNS_PORT;
+	return has_dns_port(frame_u16(frame, transport) << 16 | frame_u16(frame, transport + 2));
 }
 
 static __always_inline __u64 count_segments(const struct frame *frame, __u64 payload)
@@ -126,20 +135,62 @@ static __always_inline __u64 count_segments(const struct frame *frame, __u64 pay
 	return SKB(frame)->gso_segs ?: (payload + segment_size - 1) / segment_size;
 }
 
+/*
+ * Nearly every packet is untagged TCP or UDP, with linear headers and neither IP options nor
+ * offloads. Takes such a packet in a third of the instructions, or returns false.
+ */
+static __always_inline bool capture_plain(struct frame frame, bool *matched)
+{
+	const __u8 *bytes = linear_start(&frame);
+	const struct iphdr *ip = (const struct iphdr *)(bytes + ETHER_LEN);
+	const __u8 *transport = (const __u8 *)(ip + 1);
+	__u64 len;
+
+	if (unlikely(transport + TCP_OFFSET_AT + 1 > linear_end(&frame)) ||
+	    unlikely(*(const __be16 *)(bytes + ETHER_ADDRS_LEN) != bpf_htons(ETH_P_IP)) ||
+	    unlikely(ip->version_ihl != 0x45) || unlikely(is_fragment(ip)) ||
+	    (!frame.xdp && unlikely(SKB(&frame)->vlan_present)))
+		return false;
+	frame.network = ETHER_LEN;
+	frame.length = frame_length(&frame);
+	if (settings.filter && !matches(&frame, ip))
+		return true;
+	*matched = true;
+
+	if (!frame.xdp && unlikely(SKB(&frame)->gso_size))
+		return false;
+	if (ip->protocol == IPPROTO_TCP)
+		len = IPV4_MIN_LEN + tcp_header_len(transport[TCP_OFFSET_AT]);
+	else if (likely(ip->protocol == IPPROTO_UDP))
+		len = IPV4_MIN_LEN + UDP_LEN;
+	else
+		return false;
+	if (likely(settings.short_cut == SHORT_CUT_HEADERS))
+		return store_quickly(&frame, 0, len);
+	if (settings.short_cut == SHORT_CUT_UNLESS_DNS)
+		return !has_dns_port(bpf_ntohl(*(const __be32 *)transport)) &&
+		       store_quickly(&frame, 0, len);
+	len = min(max(ETHER_LEN + len, settings.snaplen), frame.length);
+	return settings.short_cut == SHORT_CUT_FRAMES && len <= WORD_COPY_MAX &&
+	       store_quickly(&frame, ETHER_LEN, len);
+}
+
 static __always_inline void capture(struct frame *frame)
 {
 	__u64 wire_len, link_len = 0, keep;
 	const struct iphdr *ip;
 	struct record sizes;
 	struct iphdr spare;
-	bool reassemble;
+	bool matched = false, reassemble;
 
+	if (frame->ethernet && likely(capture_plain(*frame, &matched)))
+		return;
 	if (!find_ipv4(frame))
 		return;
 	ip = frame_ip(frame, &spare);
 	/* A later fragment has no ports, so the reader filters once the datagram is whole. */
 	reassemble = settings.keep_fragments && is_fragment(ip);
-	if (settings.filter && !reassemble && !matches(frame, ip))
+	if (settings.filter && !matched && !reassemble && !matches(frame, ip))
 		return;
 
 	wire_len = frame->length - frame->network;

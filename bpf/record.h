@@ -16,6 +16,12 @@
 #define IPV4_MIN_LEN	20
 #define IPV4_MORE	0x2000
 #define IPV4_OFFSET	0x1fff
+#define TCP_MIN_LEN	20
+#define UDP_LEN		8
+#define ICMP_LEN	8
+#define SCTP_LEN	12
+#define DNS_PORT	53
+#define MDNS_PORT	5353
 
 #define IS_VLAN_TYPE(type) ((type) == 0x8100 || (type) == 0x88a8 || (type) == 0x9100)
 
@@ -78,6 +84,9 @@ struct control {
 /* Drops are also counted by interface, at its index modulo this. */
 #define DROP_BUCKETS 16384
 
+/* What capture_plain() may do, summed up from the other settings so that it tests only one. */
+enum short_cut { SHORT_CUT_NONE, SHORT_CUT_HEADERS, SHORT_CUT_UNLESS_DNS, SHORT_CUT_FRAMES };
+
 /* Fixed before loading, so that the verifier removes the code of whatever is off. */
 struct settings {
 	__u32 snaplen;	   /* 0 for headers only */
@@ -94,7 +103,8 @@ struct settings {
 	__u8 drops_by_interface;
 	__u8 atomics; /* stores can be reordered, or hooks can preempt each other */
 	__u8 xdp_frags;
-	__u8 padding[3];
+	__u8 short_cut;
+	__u8 padding[2];
 };
 _Static_assert(sizeof(struct settings) == 32, "the settings have hidden padding");
 

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 
 #define KNOWN_FLAGS (2 * IPRING_DEBUG - 1)
 
@@ -88,7 +89,7 @@ static int start(struct ipring *ring, const struct ipring_options *options)
 	ring->handlers[IPRING_OUT] = options->on_outgoing;
 	ring->on_notice = options->on_notice;
 	ring->ctx = options->ctx;
-	ring->remaining = options->count ?: UINT64_MAX;
+	ring->count = options->count ?: UINT64_MAX;
 	ring->snaplen = options->snaplen;
 
 	ring->again_fd = -1;
@@ -153,11 +154,12 @@ static void end(struct ipring *ring, int status)
 /* Returns whether ipring_break() was called. */
 static bool step(struct ipring *ring, unsigned int budget)
 {
+	uint64_t remaining = ring->count - total_delivered(ring);
 	int status;
 
 	if (!atomic_load(&ring->halt)) {
-		status = ring->source->drain(ring->source, budget);
-		if (status || !ring->remaining)
+		status = ring->source->drain(ring->source, MIN(budget, remaining));
+		if (status || total_delivered(ring) == ring->count)
 			end(ring, status);
 	}
 	atomic_store(&ring->halt, false);

@@ -33,9 +33,9 @@ struct ipring {
 	ipring_handler handlers[3]; /* by enum ipring_direction */
 	void *ctx;
 	uint64_t delivered[3];
-	uint64_t remaining; /* until options.count */
-	uint32_t snaplen;   /* as in the options */
-	atomic_bool halt;   /* the source must return after the packet in hand */
+	uint64_t count;	  /* the capture ends when this many are delivered */
+	uint32_t snaplen; /* as in the options */
+	atomic_bool halt; /* the source must return after the packet in hand */
 	atomic_bool broken;
 	atomic_bool stopped;
 	bool ended;

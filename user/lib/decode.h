@@ -3,11 +3,8 @@
 
 #include "ipring.h"
 
-/* Takes frame and link_len from the packet, and sets its VLAN ids. */
-void decode_vlans(struct ipring_packet *packet);
-
 /*
  * Takes frame, frame_captured, frame_len, link_len and segments from the packet, and sets the
- * fields of the IP and transport headers. frame_captured is between link_len and frame_len.
+ * fields of the VLAN, IP and transport headers. frame_captured is between link_len and frame_len.
  */
 void decode_ipv4(struct ipring_packet *packet);

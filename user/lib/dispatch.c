@@ -23,14 +23,11 @@ static inline void deliver(struct ipring *ring, struct ipring_packet *packet)
 	if (ring->snaplen)
 		cut_to_snaplen(packet, ring->snaplen);
 	ring->delivered[packet->direction]++;
-	if (unlikely(!--ring->remaining))
-		atomic_store_explicit(&ring->halt, true, memory_order_relaxed);
 	ring->handlers[packet->direction](ring->ctx, packet);
 }
 
 void dispatch(struct ipring *ring, struct ipring_packet *packet)
 {
-	decode_vlans(packet);
 	decode_ipv4(packet);
 	deliver(ring, packet);
 }

@@ -12,7 +12,8 @@
 
 #include "links.h"
 
-#define BUSY_RETRY_NS NS_PER_MS
+#define PREFETCH_BYTES 1024
+#define BUSY_RETRY_NS  NS_PER_MS
 /* A hook that was under way at the stop may show its record only in the second round after it. */
 #define ROUNDS_AFTER_STOP 2
 
@@ -62,6 +63,9 @@ static unsigned int deliver_run(struct live *live, struct run *run, unsigned int
 
 		if (record->boot_ns > run->until_ns)
 			break;
+		/* Another core wrote the batch, and the hardware stops fetching at each page's end.
+		 */
+		__builtin_prefetch(next + PREFETCH_BYTES);
 		next += RECORD_SIZE(record->captured);
 		/* The kernel's fast clock can go back a few ns when its rate is adjusted. */
 		if (likely(record->boot_ns > live->last_boot_ns))

@@ -105,6 +105,10 @@ static struct settings choose_settings(const struct ipring_options *options, uns
 	/* Without barriers a slot cannot be read safely, so every record goes through the ring. */
 	if (settings.atomics && !has_atomics())
 		settings.atomics = settings.batched_max = 0;
+	else if (!settings.keep_link)
+		settings.short_cut = settings.keep_dns ? SHORT_CUT_UNLESS_DNS : SHORT_CUT_HEADERS;
+	else if (!settings.keep_dns)
+		settings.short_cut = SHORT_CUT_FRAMES;
 	return settings;
 }
 

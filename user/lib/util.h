@@ -10,6 +10,7 @@
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define likely(test)	  __builtin_expect(!!(test), 1)
 #define unlikely(test)	  __builtin_expect(!!(test), 0)
+#define always_inline	  inline __attribute__((always_inline))
 #define NS_PER_MS	  1000000ULL
 #define NS_PER_SEC	  1000000000ULL
 

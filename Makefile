@@ -19,12 +19,12 @@ include_flags = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I 
 # These survive the user's CFLAGS. Only the library may see the library's own headers.
 # Vectorizing joins loads of fields that were just stored one by one, which stalls the CPU.
 BASE_CFLAGS = -fno-tree-slp-vectorize -std=gnu11 -D_GNU_SOURCE -Iinclude $(WARNINGS)
-LIB_CFLAGS = $(BASE_CFLAGS) -fPIC -fvisibility=hidden -Iuser/lib -Ibpf -isystem $(BUILD) \
+LIB_CFLAGS = $(BASE_CFLAGS) -fPIC -fvisibility=hidden -Iuser/lib -Iuser -Ibpf -isystem $(BUILD) \
 	$(call include_flags,$(LIB_PACKAGES))
-CLI_CFLAGS = $(BASE_CFLAGS) -Iuser/cli $(call include_flags,$(CLI_PACKAGES))
+CLI_CFLAGS = $(BASE_CFLAGS) -Iuser/cli -Iuser $(call include_flags,$(CLI_PACKAGES))
 BPF_CFLAGS = -target bpf -mcpu=v3 -O2 -g -std=gnu11 -I. -Wall -Wextra $(if $(WERROR),-Werror) \
 	-idirafter $(shell $(PKG_CONFIG) --variable=includedir libbpf) -fdebug-prefix-map=$(CURDIR)=.
-LIB_LIBS = $(shell $(PKG_CONFIG) --libs $(LIB_PACKAGES))
+LIB_LIBS = $(shell $(PKG_CONFIG) --libs $(LIB_PACKAGES)) -lresolv
 CLI_LIBS = $(shell $(PKG_CONFIG) --libs $(CLI_PACKAGES)) -lm -pthread
 
 LIB_SOURCES := $(sort $(shell find user/lib -name '*.c'))

@@ -62,7 +62,7 @@ static __always_inline long frame_load(const struct frame *frame, __u64 offset, 
 	/* Before Linux 5.18 an XDP frame is one buffer, and only this helper copies any length. */
 	if (offset + len > frame->length)
 		return -1;
-	return bpf_probe_read_kernel(to, len, linear_start(frame) + (offset & 0xff));
+	return bpf_probe_read_kernel(to, len, linear_start(frame) + (offset & 0x7fff));
 }
 
 /* Points at len bytes of the frame, in place if they are linear, else in spare. */
@@ -149,20 +149,32 @@ static __always_inline bool find_ipv4(struct frame *frame)
 	return frame->ethernet ? find_ipv4_in_ethernet(frame) : find_ipv4_in_other_link(frame);
 }
 
-/* The fixed part of the IP header; of a packet cut shorter, what there is, then zeros. */
+/* Copies size bytes from offset; past the end of the frame, zeros. */
+static __always_inline void frame_load_padded(const struct frame *frame, __u64 offset, void *to,
+					      const __u64 size)
+{
+	__u64 len = min(frame->length - offset, size) - 1;
+
+	__builtin_memset(__builtin_assume_aligned(to, 4), 0, size);
+	opaque(len);
+	if (len < size)
+		frame_load(frame, offset, to, len + 1);
+}
+
+/* The fixed part of the IP header. */
 static __always_inline const struct iphdr *frame_ip(const struct frame *frame, struct iphdr *spare)
 {
 	const __u8 *bytes = linear_start(frame) + frame->network;
-	__u64 len;
 
 	if (likely(bytes + sizeof(*spare) <= linear_end(frame)))
 		return (const struct iphdr *)bytes;
-	*spare = (struct iphdr){};
-	len = min(frame->length - frame->network, sizeof(*spare)) - 1;
-	opaque(len);
-	if (len < sizeof(*spare))
-		frame_load(frame, frame->network, spare, len + 1);
+	frame_load_padded(frame, frame->network, spare, sizeof(*spare));
 	return spare;
+}
+
+static __always_inline __u64 ip_header_len(__u64 version_ihl)
+{
+	return (version_ihl & 0xf) * 4;
 }
 
 #endif

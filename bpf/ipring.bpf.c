@@ -12,68 +12,16 @@ const volatile struct settings settings;
 #include "frame.h"
 
 #include "batch.h"
+#include "match.h"
 
 #define TCP_OFFSET_AT	     12
 #define QUOTED_TRANSPORT_LEN 8
-/* Unreachable, source quench, redirect, time exceeded, parameter problem. */
-#define ICMP_ERROR_TYPES (1 << 3 | 1 << 4 | 1 << 5 | 1 << 11 | 1 << 12)
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
-
-/*
- * The only function that is not inlined, hence the last in each program. user/lib/program.c
- * replaces it with the translated filter.
- */
-static __noinline __u64 run_filter(void *ctx, const struct iphdr *ip, struct filter_view *view)
-{
-	__u64 verdict = 0;
-
-	asm volatile("" : "+r"(verdict) : "r"(ctx), "r"(ip), "r"(view) : "memory");
-	return verdict;
-}
-
-static __always_inline __u32 inline_vlan(const struct frame *frame, const __u64 nth)
-{
-	__u64 offset = ETHER_LEN + nth * VLAN_TAG_LEN;
-
-	if (!frame->ethernet || frame->network <= offset)
-		return FACT_NO_VLAN;
-	return frame_u16(frame, offset) & VLAN_ID_MASK;
-}
-
-static __always_inline bool matches(const struct frame *frame, const struct iphdr *ip)
-{
-	struct filter_view view;
-
-	view.length = frame->length - frame->network + ETHER_LEN;
-	view.network = frame->network;
-	view.facts[FACT_DIRECTION] = frame->direction;
-	view.facts[FACT_IFINDEX] = frame_ifindex(frame);
-	if (frame->meta_tag) {
-		view.facts[FACT_OUTER_VLAN] = bpf_ntohl(frame->meta_tag) & VLAN_ID_MASK;
-		view.facts[FACT_INNER_VLAN] = inline_vlan(frame, 0);
-	} else {
-		view.facts[FACT_OUTER_VLAN] = inline_vlan(frame, 0);
-		view.facts[FACT_INNER_VLAN] = inline_vlan(frame, 1);
-	}
-	if (settings.filter_reads_link) {
-		__builtin_memset(view.head, 0, sizeof(view.head));
-		if (frame->ethernet)
-			frame_load(frame, 0, view.head, ETHER_ADDRS_LEN);
-		view.head[ETHER_ADDRS_LEN] = ETH_P_IP >> 8;
-		__builtin_memcpy(view.head + ETHER_LEN, ip, 4);
-	}
-	return run_filter(frame->ctx, ip, &view);
-}
 
 static __always_inline bool is_fragment(const struct iphdr *ip)
 {
 	return ip->frag_off & bpf_htons(IPV4_MORE | IPV4_OFFSET);
-}
-
-static __always_inline __u64 ip_header_len(__u64 version_ihl)
-{
-	return (version_ihl & 0xf) * 4;
 }
 
 static __always_inline __u64 tcp_header_len(__u64 offset_byte)
@@ -100,7 +48,7 @@ static __always_inline __u64 headers_len(const struct frame *frame, const struct
 		return len;
 	if (settings.keep_icmp_quotes) {
 		field = frame_u16(frame, transport) >> 8;
-		if (field < 32 && ICMP_ERROR_TYPES >> field & 1)
+		if (IS_ICMP_ERROR(field))
 			len += ip_header_len(frame_u16(frame, transport + ICMP_LEN) >> 8) +
 			       QUOTED_TRANSPORT_LEN;
 	}
@@ -109,10 +57,7 @@ static __always_inline __u64 headers_len(const struct frame *frame, const struct
 
 static __always_inline bool has_dns_port(__u32 ports)
 {
-	__u32 source = ports >> 16, destination = ports & 0xffff;
-
-	return source == DNS_PORT || destination == DNS_PORT || source == MDNS_PORT ||
-	       destination == MDNS_PORT;
+	return IS_DNS_PORT(ports >> 16) || IS_DNS_PORT(ports & 0xffff);
 }
 
 static __always_inline bool is_dns(const struct frame *frame, const struct iphdr *ip)

@@ -23,6 +23,10 @@
 #define DNS_PORT	53
 #define MDNS_PORT	5353
 
+/* Unreachable, source quench, redirect, time exceeded, parameter problem. */
+#define IS_ICMP_ERROR(type) \
+	((type) < 32 && (1 << 3 | 1 << 4 | 1 << 5 | 1 << 11 | 1 << 12) >> (type)&1)
+#define IS_DNS_PORT(port)  ((port) == DNS_PORT || (port) == MDNS_PORT)
 #define IS_VLAN_TYPE(type) ((type) == 0x8100 || (type) == 0x88a8 || (type) == 0x9100)
 
 enum { RECORD_IN = 1, RECORD_OUT = 2 };
@@ -99,7 +103,7 @@ struct settings {
 	__u8 keep_fragments;
 	__u8 keep_icmp_quotes;
 	__u8 filter;
-	__u8 filter_reads_link;
+	__u8 filter_needs;
 	__u8 drops_by_interface;
 	__u8 atomics; /* stores can be reordered, or hooks can preempt each other */
 	__u8 xdp_frags;
@@ -113,12 +117,24 @@ enum filter_fact { FACT_OUTER_VLAN, FACT_INNER_VLAN, FACT_DIRECTION, FACT_IFINDE
 
 #define FACT_NO_VLAN 0xffff
 
-/* A packet as the filter sees it: an Ethernet frame without VLAN tags. */
+/* The parts of a filter_view that are filled only for a filter that needs them. */
+enum filter_needs {
+	NEEDS_FACTS = (1 << FACT_COUNT) - 1, /* a bit for each */
+	NEEDS_VLAN = 1 << FACT_OUTER_VLAN | 1 << FACT_INNER_VLAN,
+	NEEDS_LINK = 1 << FACT_COUNT,
+	NEEDS_TRANSPORT = NEEDS_LINK << 1,
+	NEEDS_ANY_BYTE = NEEDS_LINK << 2,
+};
+
+/* With the IP header, a packet as the filter sees it: an Ethernet frame without VLAN tags. */
 struct filter_view {
+	__u8 link[16];
+	__u8 transport[16]; /* what follows the IP header */
+	__s64 transport_len;
 	__u32 length;
 	__u32 network; /* where the IP header really is */
 	__u32 facts[FACT_COUNT];
-	__u8 head[24]; /* the frame's first bytes, with settings.filter_reads_link */
+	void *ctx;
 };
 
 #endif

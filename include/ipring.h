@@ -130,6 +130,100 @@ IPRING_API const char *ipring_proto_name(uint8_t proto);
 /* A name such as "echo-reply", or NULL. */
 IPRING_API const char *ipring_icmp_name(const struct ipring_packet *packet);
 
+/* An option of the IP or TCP header. */
+struct ipring_option {
+	const uint8_t *data; /* after the kind and the length */
+	uint8_t len;	     /* of data */
+	uint8_t kind;
+};
+
+/*
+ * Step from a zeroed option through the captured ones, passing over padding. They return 1 with the
+ * next option, 0 after the last, and -EBADMSG at one whose length is wrong.
+ */
+IPRING_API int ipring_next_ip_option(const struct ipring_packet *packet,
+				     struct ipring_option *option);
+IPRING_API int ipring_next_tcp_option(const struct ipring_packet *packet,
+				      struct ipring_option *option);
+
+struct ipring_flow {
+	const uint8_t *src;
+	const uint8_t *dst;
+	uint16_t sport;
+	uint16_t dport;
+	uint8_t proto;
+	bool has_ports;
+};
+
+/* The packet that an ICMP error is about. A live capture needs IPRING_ICMP_QUOTES. */
+IPRING_API bool ipring_icmp_quote(const struct ipring_packet *packet, struct ipring_flow *quoted);
+
+enum ipring_checksum {
+	IPRING_CHECKSUM_UNCHECKED, /* cut short, a fragment, UDP's zero, or another protocol */
+	IPRING_CHECKSUM_GOOD,
+	IPRING_CHECKSUM_BAD,
+	IPRING_CHECKSUM_OFFLOADED, /* left for the NIC to finish, or already verified by it */
+};
+
+IPRING_API enum ipring_checksum ipring_ip_checksum(const struct ipring_packet *packet);
+/* Of TCP, UDP or ICMP. It takes a snap length that keeps the whole packet. */
+IPRING_API enum ipring_checksum ipring_l4_checksum(const struct ipring_packet *packet);
+IPRING_API const char *ipring_checksum_name(enum ipring_checksum checksum);
+
+/* DNS and mDNS. A live capture needs IPRING_DNS, or a snap length that keeps the message. */
+
+enum ipring_dns_section {
+	IPRING_DNS_QUESTION,
+	IPRING_DNS_ANSWER,
+	IPRING_DNS_AUTHORITY,
+	IPRING_DNS_ADDITIONAL,
+};
+
+struct ipring_dns {
+	const char *malformed; /* why the records ended early, or NULL */
+	const uint8_t *message;
+	uint32_t len;
+	uint16_t id;
+	uint16_t flags; /* the header's second word */
+	uint16_t rcode; /* with the upper bits from EDNS */
+	uint8_t opcode;
+	bool response;
+	uint16_t counts[4]; /* by enum ipring_dns_section, as the header claims */
+
+	/* Private. */
+	uint32_t offset, records_read;
+	bool multicast, cut_short;
+};
+
+/* Names are printable ASCII with the escapes of a zone file, and no final dot but the root's. */
+struct ipring_dns_record {
+	const uint8_t *data; /* NULL in a question */
+	uint32_t ttl;
+	uint16_t data_len;
+	uint16_t type;
+	uint16_t dns_class; /* without mDNS's flag bit */
+	uint8_t section;    /* enum ipring_dns_section */
+	char name[1025];
+};
+
+/* Steps from a zeroed dns through the messages: one over UDP, the whole ones of a TCP segment. */
+IPRING_API bool ipring_next_dns(const struct ipring_packet *packet, struct ipring_dns *dns);
+IPRING_API bool ipring_next_dns_record(struct ipring_dns *dns, struct ipring_dns_record *record);
+
+#define IPRING_DNS_TEXT_MAX (8u << 16)
+
+/*
+ * A record's data as a zone file has it, in printable ASCII. Returns the length of the text, which
+ * is cut to fit size, with a NUL; IPRING_DNS_TEXT_MAX is always enough.
+ */
+IPRING_API size_t ipring_dns_data_text(const struct ipring_dns *dns,
+				       const struct ipring_dns_record *record, char *text,
+				       size_t size);
+
+/* Such as "AAAA" and "NXDOMAIN", or NULL. */
+IPRING_API const char *ipring_dns_type_name(uint16_t type);
+IPRING_API const char *ipring_dns_rcode_name(uint16_t rcode);
+
 /* Opening */
 
 enum ipring_hook {
@@ -151,14 +245,15 @@ enum ipring_flags {
 	IPRING_DEBUG = 1 << 7,	       /* send libbpf's and the verifier's log to on_notice */
 };
 
-#define IPRING_SNAPLEN_MAX     262144u
-#define IPRING_SNAPLEN_HEADERS UINT32_MAX /* never any payload, whatever the flags or the file */
-#define IPRING_BUFFER_DEFAULT  (16u << 20)
-#define IPRING_BUFFER_MIN      (64u << 10)
-#define IPRING_BUFFER_MAX      (1u << 30)
-#define IPRING_LATENCY_DEFAULT 100u
-#define IPRING_LATENCY_MAX     60000u
-#define IPRING_FILTER_MAX      (1u << 20) /* bytes of text, comments included */
+#define IPRING_SNAPLEN_MAX	262144u
+#define IPRING_SNAPLEN_HEADERS	UINT32_MAX /* never any payload, whatever the flags or the file */
+#define IPRING_BUFFER_DEFAULT	(16u << 20)
+#define IPRING_BUFFER_MIN	(64u << 10)
+#define IPRING_BUFFER_MAX	(1u << 30)
+#define IPRING_LATENCY_DEFAULT	100u
+#define IPRING_LATENCY_MAX	60000u
+#define IPRING_FILTER_MAX	(1u << 20) /* bytes of text, comments included */
+#define IPRING_FILTER_TESTS_MAX 1024	   /* joined by "and" and "or"; a port counts as two */
 
 /* Zero is the default of every field but size. No string is needed after ipring_open(). */
 struct ipring_options {

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* "attach" and "read", which differ only in where the library gets the packets. */
 #include "lines.h"
 #include "session.h"
+#include "writer.h"
 
-int command_attach(struct options *options)
+static int print_lines(const struct options *options)
 {
 	static struct lines lines;
 	struct consumer consumer = { .ctx = &lines, .output = &lines.output };
@@ -11,4 +13,9 @@ int command_attach(struct options *options)
 
 	output_close(&lines.output);
 	return status;
+}
+
+int command_capture(struct options *options)
+{
+	return options->write ? write_capture(options) : print_lines(options);
 }

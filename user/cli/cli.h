@@ -21,11 +21,13 @@ __attribute__((format(printf, 1, 2))) void say(const char *format, ...);
 int library_failure(int err, const char *message);
 
 uint64_t monotonic_ns(void);
+uint64_t wall_clock_ns(void);
 /* Of this process, in the kernel and out of it. */
 uint64_t process_cpu_ns(void);
 
 struct options;
-int command_attach(struct options *options);
+int command_capture(struct options *options); /* attach and read */
+int command_top(struct options *options);
 int command_bench(struct options *options);
 int command_detach(struct options *options);
 int list_interfaces(const struct options *options);

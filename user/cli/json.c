@@ -2,7 +2,7 @@
 /* One JSON object a packet. A key that does not apply is left out. */
 #include <netinet/ip_icmp.h>
 
-#include "lines.h"
+#include "extras.h"
 
 static inline char *put_ip(char *to, const struct ipring_packet *packet)
 {
@@ -50,16 +50,6 @@ static char *put_icmp(char *to, const struct ipring_packet *packet)
 	return put_u32(PUT(to, ",\"icmp_seq\":"), packet->icmp.seq);
 }
 
-static char *put_extras(char *to, const struct lines *lines, const struct ipring_packet *packet)
-{
-	size_t len;
-	const uint8_t *payload = ipring_payload(packet, &len);
-
-	if (lines->options->payload)
-		to = PUT(put_base64(PUT(to, ",\"payload\":\""), payload, len), "\"");
-	return to;
-}
-
 void json_packet(void *ctx, const struct ipring_packet *packet)
 {
 	struct lines *lines = ctx;
@@ -90,9 +80,11 @@ void json_packet(void *ctx, const struct ipring_packet *packet)
 	}
 	if (packet->segments > 1)
 		to = put_u32(PUT(to, ",\"segs\":"), packet->segments);
+	if (unlikely(packet->fragments))
+		to = put_u32(PUT(to, ",\"fragments\":"), packet->fragments);
 	if (unlikely(packet->malformed))
 		to = PUT(stpcpy(PUT(to, ",\"malformed\":\""), packet->malformed), "\"");
 	if (unlikely(lines->extras))
-		to = put_extras(to, lines, packet);
+		to = put_json_extras(to, lines, packet);
 	output_commit(&lines->output, PUT(to, "}\n"));
 }

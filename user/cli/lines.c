@@ -18,12 +18,12 @@ char *put_uncached_name(char *to, struct lines *lines, const struct ipring_inter
 	return end;
 }
 
-static uint64_t count_unwritten_lines(const char *buffer, size_t written, size_t len)
+static uint64_t count_unwritten_lines(struct output *output, size_t written, size_t len)
 {
 	uint64_t count = 0;
 
 	for (size_t at = written; at < len; at++)
-		count += buffer[at] == '\n';
+		count += output->buffer[at] == '\n';
 	return count;
 }
 
@@ -53,7 +53,8 @@ int lines_open(struct lines *lines, const struct options *options, ipring_handle
 
 	*handler = handlers[options->format];
 	lines->options = options;
-	lines->extras = options->payload;
+	lines->extras = options->link_addresses || options->verbose || options->dns ||
+			options->checksums || options->payload;
 	lines->align = isatty(STDOUT_FILENO);
 	lines->colour = lines->align && !*(getenv("NO_COLOR") ?: "") &&
 			strcmp(getenv("TERM") ?: "dumb", "dumb") != 0;

@@ -17,12 +17,20 @@ struct command {
 };
 
 static const struct command commands[] = {
-	{ "attach", FOR_ATTACH, command_attach, "IFACE[,IFACE...]|any [OPTION...] [FILTER...]",
+	{ "attach", FOR_ATTACH, command_capture, "IFACE[,IFACE...]|any [OPTION...] [FILTER...]",
 	  "one line a packet, or a capture file",
 	  "  sudo ipring attach eth0\n"
 	  "  sudo ipring attach eth0 -Q out tcp port 443 and not host 10.0.0.1\n"
 	  "  sudo ipring attach any --format json | jq -r .dst\n"
 	  "  sudo ipring attach eth0 -w - | wireshark -k -i -\n" },
+	{ "read", FOR_READ, command_capture, "FILE|- [OPTION...] [FILTER...]",
+	  "the same from a pcap or pcapng file, without root",
+	  "  ipring read capture.pcapng --dns port 53\n"
+	  "  zcat old.pcap.gz | ipring read - --local 192.0.2.7 -Q out\n" },
+	{ "top", FOR_TOP, command_top, "IFACE[,IFACE...]|any [OPTION...] [FILTER...]",
+	  "who talks to whom, live",
+	  "  sudo ipring top eth0\n"
+	  "  sudo ipring top any --format json --interval 10 not port 22\n" },
 	{ "bench", FOR_BENCH, command_bench, "[IFACE] [OPTION...]",
 	  "CPU use against raw-socket capture",
 	  "  sudo ipring bench\n"

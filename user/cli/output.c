@@ -85,6 +85,6 @@ void output_flush(struct output *output)
 		tick_each_second(output, false);
 	}
 	if (done < len && output->count_lost)
-		output->lost += output->count_lost(output->buffer, done, len);
+		output->lost += output->count_lost(output, done, len);
 	output->cursor = output->buffer;
 }

@@ -18,7 +18,7 @@ struct output {
 
 	/* Packets that were never written, and how to count them in the buffer's unwritten end. */
 	uint64_t lost;
-	uint64_t (*count_lost)(const char *buffer, size_t written, size_t len);
+	uint64_t (*count_lost)(struct output *output, size_t written, size_t len);
 
 	/* Called each second that a write is blocked. Returning false gives up, with ETIMEDOUT. */
 	bool (*on_stall)(void *ctx, unsigned int seconds);

@@ -5,7 +5,9 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/param.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "report.h"
 
@@ -32,6 +34,11 @@ static void on_signal(int signal)
 		session.stop_signalled = true;
 	if (session.ring)
 		ipring_stop(session.ring);
+}
+
+bool session_stopping(void)
+{
+	return session.stop_signalled;
 }
 
 static void catch_signals(void)
@@ -140,14 +147,19 @@ static void wait_for_work(void)
 	struct output *output = consumer->output;
 	/* With no events asked for, poll() still tells when a pipe's reader has gone. */
 	struct pollfd fds[] = { { .fd = ipring_fd(session.ring), .events = POLLIN },
-				{ .fd = consumer->has_fd ? consumer->fd : -1, .events = POLLIN },
+				{ .fd = consumer->reads_keys ? STDIN_FILENO : -1,
+				  .events = POLLIN },
 				{ .fd = output && output->may_block ? output->fd : -1 } };
-	uint64_t due = report_now(), now = due == NEVER ? 0 : monotonic_ns();
+	uint64_t report_due_ns = report_now();
+	uint64_t due = consumer->due_ns ? MIN(*consumer->due_ns, report_due_ns) : report_due_ns;
+	uint64_t now = due == NEVER ? 0 : monotonic_ns();
 	struct timespec timeout = timespec_of(due > now ? due - now : 0);
 
 	ppoll(fds, ARRAY_SIZE(fds), due == NEVER ? NULL : &timeout, NULL);
 	if (output && fds[2].revents && !output->error)
 		output->error = EPIPE;
+	if (fds[1].revents & (POLLHUP | POLLERR))
+		ipring_stop(session.ring);
 }
 
 /* Returns an exit status, or the library's negative errno. */

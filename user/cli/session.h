@@ -23,11 +23,14 @@ struct consumer {
 	/* After the last packet, however the session ends, if begin has succeeded. */
 	int (*end)(void *ctx);
 
-	/* With has_fd, a drain also follows whenever fd is readable. */
-	bool has_fd;
-	int fd;
+	/* A drain also follows at this monotonic_ns(), and with reads_keys on any input. */
+	const uint64_t *due_ns;
+	bool reads_keys;
 	/* Takes over the notices and drop reports, for a consumer that owns the screen. */
 	void (*on_notice)(void *ctx, const char *message);
 };
 
 int session_run(const struct options *options, const struct consumer *consumer);
+
+/* Whether a signal has asked for the end. */
+bool session_stopping(void);

@@ -3,7 +3,7 @@
 #include <netinet/ip_icmp.h>
 #include <time.h>
 
-#include "lines.h"
+#include "extras.h"
 
 #define COLOUR_IN    "\033[32m"
 #define COLOUR_OUT   "\033[36m"
@@ -78,16 +78,6 @@ static char *put_fragment(char *to, const struct ipring_packet *packet)
 	return packet->more_fragments ? PUT(to, " more") : PUT(to, " last");
 }
 
-static char *put_extras(char *to, const struct lines *lines, const struct ipring_packet *packet)
-{
-	size_t len;
-	const uint8_t *payload = ipring_payload(packet, &len);
-
-	if (lines->options->payload && len)
-		to = PUT(escape(PUT(to, " payload=\""), payload, len, ESCAPE_QUOTED), "\"");
-	return to;
-}
-
 static inline char *put_details(char *to, const struct lines *lines,
 				const struct ipring_packet *packet)
 {
@@ -106,12 +96,14 @@ static inline char *put_details(char *to, const struct lines *lines,
 		to = put_small(i ? PUT(to, ",") : PUT(to, " vlan="), packet->vlan[i]);
 	if (packet->segments > 1)
 		to = put_u32(PUT(to, " segs="), packet->segments);
+	if (unlikely(packet->fragments))
+		to = put_u32(PUT(to, " fragments="), packet->fragments);
 	if (unlikely(packet->malformed)) {
 		to = stpcpy(PUT(to, " "), lines->colour ? COLOUR_FAULT : "");
 		to = PUT(stpcpy(PUT(to, "malformed=\""), packet->malformed), "\"");
 		to = stpcpy(to, lines->colour ? COLOUR_OFF : "");
 	}
-	return unlikely(lines->extras) ? put_extras(to, lines, packet) : to;
+	return unlikely(lines->extras) ? put_text_extras(to, lines, packet) : to;
 }
 
 /* Ends the column from start to end, on a terminal at its full width. */

@@ -12,6 +12,9 @@
 #include <sys/eventfd.h>
 #include <sys/param.h>
 
+#include "filter/filter.h"
+#include "reassembly.h"
+
 #define KNOWN_FLAGS (2 * IPRING_DEBUG - 1)
 
 /* Takes the options of an older or newer header, unless they set a field unknown to this one. */
@@ -98,9 +101,16 @@ static int start(struct ipring *ring, const struct ipring_options *options)
 		ring->again_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	/* Edge-triggered, so the epoll_wait() that begins each drain clears it. */
 	err = capture_watch(ring, ring->again_fd, EPOLLIN | EPOLLET, 0);
+	if (!err && options->filter)
+		err = filter_compile(options->filter, &ring->filter, &ring->error);
 	if (err)
 		return err;
-	return live_open(ring, options);
+	if (options->flags & IPRING_REASSEMBLE) {
+		ring->reassembly = reassembly_new();
+		if (!ring->reassembly)
+			return fail(&ring->error, -ENOMEM, "out of memory");
+	}
+	return options->file ? file_open(ring, options) : live_open(ring, options);
 }
 
 int ipring_open(const struct ipring_options *given, struct ipring **opened,
@@ -133,6 +143,8 @@ void ipring_close(struct ipring *ring)
 		return;
 	if (ring->source)
 		ring->source->close(ring->source);
+	filter_free(ring->filter);
+	reassembly_free(ring->reassembly);
 	close_fd(ring->epoll_fd);
 	close_fd(ring->again_fd);
 	free(ring);
@@ -147,6 +159,8 @@ static uint64_t total_delivered(const struct ipring *ring)
 static void end(struct ipring *ring, int status)
 {
 	ipring_stop(ring);
+	if (ring->reassembly)
+		reassembly_give_up(ring->reassembly);
 	ring->ended = true;
 	ring->failure = status < 0 ? status : 0;
 }
@@ -240,6 +254,8 @@ int ipring_stats(const struct ipring *ring, struct ipring_stats *out)
 	};
 
 	ipring_interface_dropped(ring, NULL, &stats.dropped);
+	if (ring->reassembly)
+		reassembly_stats(ring->reassembly, &stats);
 	return copy_out(out, &stats, sizeof(stats));
 }
 
@@ -260,7 +276,5 @@ const struct ipring_interface *ipring_next_interface(const struct ipring *ring,
 int ipring_interface_dropped(const struct ipring *ring, const struct ipring_interface *iface,
 			     uint64_t *dropped)
 {
-	if (!ring->source->dropped)
-		return -ENODATA;
 	return ring->source->dropped(ring->source, iface, dropped);
 }

@@ -17,7 +17,7 @@ struct source {
 	int (*drain)(struct source *source, unsigned int budget);
 	/* Optional, and called from signal handlers: take no more packets. */
 	void (*stop)(struct source *source);
-	/* Optional: the drops of one interface, or with NULL of all. */
+	/* The drops of one interface, or with NULL of all. */
 	int (*dropped)(const struct source *source, const struct ipring_interface *iface,
 		       uint64_t *dropped);
 	const struct ipring_interface *(*next_interface)(const struct source *source,
@@ -42,7 +42,8 @@ struct ipring {
 	int failure;
 
 	struct source *source;
-	struct filter *filter; /* or NULL */
+	struct filter *filter;	       /* or NULL */
+	struct reassembly *reassembly; /* or NULL */
 	void (*on_notice)(void *ctx, const char *message);
 	int epoll_fd; /* a source adds its own descriptors, with data.u32 above 0 */
 	int again_fd;
@@ -51,6 +52,7 @@ struct ipring {
 
 /* These set ring->source before anything can fail, and report in ring->error. */
 int live_open(struct ipring *ring, const struct ipring_options *options);
+int file_open(struct ipring *ring, const struct ipring_options *options);
 
 /* Adds fd to the descriptors behind ipring_fd(). */
 int capture_watch(struct ipring *ring, int fd, uint32_t events, uint32_t tag);
@@ -66,3 +68,6 @@ __attribute__((format(printf, 2, 3))) void capture_notice(struct ipring *ring, c
  * direction, segments, frame, frame_captured, frame_len and link_len, and zeroed the rest once.
  */
 void dispatch(struct ipring *ring, struct ipring_packet *packet);
+
+/* The same for a packet that is decoded, but that no filter has seen. */
+void dispatch_unfiltered(struct ipring *ring, struct ipring_packet *packet);

@@ -8,7 +8,6 @@
 #include "util.h"
 
 #define IPV4_DONT_FRAGMENT 0x4000
-#define IPV4_MAX_LEN	   65535
 
 /* What follows the IP header: len bytes on the wire, of which captured are at hand. */
 struct transport {
@@ -218,6 +217,14 @@ void decode_ipv4(struct ipring_packet *packet)
 	decode_ip_fields(packet, ip, IPV4_MIN_LEN, fragment & IPV4_DONT_FRAGMENT);
 	decode_transport(packet, (struct transport){ ip + IPV4_MIN_LEN, captured - IPV4_MIN_LEN,
 						     len - IPV4_MIN_LEN });
+}
+
+void decode_inner(struct ipring_packet *inner, const uint8_t *ip, uint32_t captured, uint32_t len)
+{
+	*inner = (struct ipring_packet){
+		.frame = ip, .frame_captured = captured, .frame_len = len, .segments = 1
+	};
+	decode_ipv4(inner);
 }
 
 const uint8_t *ipring_payload(const struct ipring_packet *packet, size_t *len)

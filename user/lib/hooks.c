@@ -4,13 +4,17 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <linux/capability.h>
+#include <linux/ethtool.h>
 #include <linux/if_link.h>
 #include <linux/if_packet.h>
+#include <linux/sockios.h>
 #include <net/if_arp.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "filter/filter.h"
 #include "host.h"
 
 /* From Linux 6.6's linux/bpf.h, which is newer than the headers of some distributions. */
@@ -110,6 +114,35 @@ unsigned int hooks_programs_for(const struct hooks *hooks, bool ethernet)
 	if (kinds & 1U << ETHERNET_XDP && hooks->incoming == IPRING_HOOK_XDP)
 		kinds |= 1U << ETHERNET_IN;
 	return kinds;
+}
+
+static bool strips_vlan_tags(const struct hooks *hooks, const struct link_message *link)
+{
+	struct ethtool_value flags = { .cmd = ETHTOOL_GFLAGS };
+	struct ifreq request = { .ifr_data = (void *)&flags };
+
+	memcpy(request.ifr_name, link->name, sizeof(request.ifr_name));
+	return !ioctl(nl_socket_get_fd(hooks->clsact.netlink), SIOCETHTOOL, &request) &&
+	       flags.data & ETH_FLAG_RXVLAN;
+}
+
+int hooks_check_filter(const struct hooks *hooks, const struct link_message *link,
+		       struct ipring_error *error)
+{
+	unsigned int needs = hooks->ring->filter ? hooks->ring->filter->needs : 0;
+	bool ethernet = interface_of(link).ethernet;
+
+	if (needs & NEEDS_LINK && !ethernet)
+		return fail(error, -EINVAL, "the filter tests Ethernet addresses, and %s has none",
+			    link->name);
+	if (needs & NEEDS_VLAN && hooks_programs_for(hooks, ethernet) & 1U << ETHERNET_XDP &&
+	    strips_vlan_tags(hooks, link))
+		return fail(
+			error, -EINVAL,
+			"the filter tests VLAN tags, which %s strips before XDP sees them: use a "
+			"tc hook, or 'ethtool -K %s rxvlan off'",
+			link->name, link->name);
+	return 0;
 }
 
 /* Each link is a descriptor, and 1,000 interfaces take twice the usual soft limit. */

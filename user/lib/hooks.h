@@ -30,6 +30,10 @@ void hooks_close(struct hooks *hooks);
 /* A bit for each enum program_kind that such an interface takes. */
 unsigned int hooks_programs_for(const struct hooks *hooks, bool ethernet);
 
+/* Fails if the hook cannot see on this interface what the filter asks about. */
+int hooks_check_filter(const struct hooks *hooks, const struct link_message *link,
+		       struct ipring_error *error);
+
 /*
  * Attaches what is not attached yet, and returns how many hooks that was. A failure leaves the rest
  * for hooks_detach().

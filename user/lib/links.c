@@ -79,7 +79,8 @@ static int take_slot(struct links *links, struct link *link)
 static int attach(struct links *links, struct link *link)
 {
 	struct ipring_error error;
-	int result = hooks_attach(&links->hooks, &link->latest, &link->attachment, &error);
+	int result = hooks_check_filter(&links->hooks, &link->latest, &error) ?:
+			     hooks_attach(&links->hooks, &link->latest, &link->attachment, &error);
 
 	if (result >= 0)
 		return result;
@@ -279,8 +280,14 @@ static int load_and_attach(struct links *links, const struct ipring_options *opt
 	unsigned int kinds = 0;
 	int err;
 
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < count; i++) {
+		err = links->any ?
+			      0 :
+			      hooks_check_filter(&links->hooks, &chosen[i], &links->ring->error);
+		if (err)
+			return err;
 		kinds |= hooks_programs_for(&links->hooks, interface_of(&chosen[i]).ethernet);
+	}
 	if (links->any)
 		kinds |= hooks_programs_for(&links->hooks, true) |
 			 hooks_programs_for(&links->hooks, false);

@@ -11,28 +11,35 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "filter/filter.h"
 #include "ipring.skel.h"
 
 /* Two VLAN tags, then an ICMP error and the header that it quotes, both with IP options. */
-#define HEADERS_MAX    160
-#define BATCHED_MAX    2048
-#define HEADER_BATCH   4096
-#define PACKET_BATCH   16384
-#define BACKLOG_MAX    (1u << 20)
-#define SLOT_ALIGNMENT 128 /* CPUs fetch cache lines in pairs */
+#define HEADERS_MAX	  160
+#define BATCHED_MAX	  2048
+#define HEADER_BATCH	  4096
+#define PACKET_BATCH	  16384
+#define BACKLOG_MAX	  (1u << 20)
+#define VERIFIER_LOG_SIZE (16u << 20)
+#define SLOT_ALIGNMENT	  128 /* CPUs fetch cache lines in pairs */
 
 static _Thread_local struct ipring *debugged_ring;
 
-static int forward_log(enum libbpf_print_level level, const char *format, va_list args)
+/* Frees the text, which may be NULL. */
+static void forward_lines(char *text)
 {
-	char *text, *rest, *line;
-
-	if (!debugged_ring || level == LIBBPF_DEBUG || vasprintf(&text, format, args) < 0)
-		return 0;
-	for (rest = text; (line = strsep(&rest, "\n"));)
+	for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
 		if (*line)
 			capture_notice(debugged_ring, "%s", line);
 	free(text);
+}
+
+static int forward_log(enum libbpf_print_level level, const char *format, va_list args)
+{
+	char *text;
+
+	if (debugged_ring && level != LIBBPF_DEBUG && vasprintf(&text, format, args) >= 0)
+		forward_lines(text);
 	return 0;
 }
 
@@ -105,11 +112,17 @@ static struct settings choose_settings(const struct ipring_options *options, uns
 	/* Without barriers a slot cannot be read safely, so every record goes through the ring. */
 	if (settings.atomics && !has_atomics())
 		settings.atomics = settings.batched_max = 0;
-	else if (!settings.keep_link)
-		settings.short_cut = settings.keep_dns ? SHORT_CUT_UNLESS_DNS : SHORT_CUT_HEADERS;
-	else if (!settings.keep_dns)
-		settings.short_cut = SHORT_CUT_FRAMES;
 	return settings;
+}
+
+static void choose_short_cut(struct settings *settings)
+{
+	if (!settings->batched_max)
+		settings->short_cut = SHORT_CUT_NONE;
+	else if (!settings->keep_link)
+		settings->short_cut = settings->keep_dns ? SHORT_CUT_UNLESS_DNS : SHORT_CUT_HEADERS;
+	else if (!settings->keep_dns)
+		settings->short_cut = SHORT_CUT_FRAMES;
 }
 
 static struct bpf_program *program_of_kind(const struct program *program, enum program_kind kind)
@@ -200,6 +213,33 @@ static int explain(struct program *program, int err, struct ipring_error *error)
 	return fail_system(error, err, "cannot load the BPF program");
 }
 
+/* libbpf has linked the program and its maps, so only the stub is left to replace. */
+static int load_filtered(const struct bpf_program *linked, struct ipring *ring)
+{
+	LIBBPF_OPTS(bpf_prog_load_opts, load_options, .prog_flags = bpf_program__flags(linked),
+		    .expected_attach_type = bpf_program__expected_attach_type(linked));
+	struct bpf_insn *spliced;
+	int result = filter_splice(ring->filter, bpf_program__insns(linked),
+				   bpf_program__insn_cnt(linked), &spliced);
+
+	if (debugged_ring) {
+		load_options.log_buf = calloc(1, VERIFIER_LOG_SIZE);
+		load_options.log_size = load_options.log_buf ? VERIFIER_LOG_SIZE : 0;
+	}
+	if (result > 0)
+		result = bpf_prog_load(bpf_program__type(linked), bpf_program__name(linked),
+				       "Dual BSD/GPL", spliced, result, &load_options);
+	forward_lines(load_options.log_buf);
+	free(spliced);
+	if (result >= 0 || result == -ENOMEM || result == -EMFILE)
+		return result >= 0 ? result :
+				     fail_system(&ring->error, result, "cannot load the filter");
+	return fail(
+		&ring->error, -EINVAL,
+		"filter: too complex for the kernel (%s); 'net' and 'portrange' make lists shorter",
+		strerror(-result));
+}
+
 int program_load(struct program *program, struct ipring *ring, const struct ipring_options *options,
 		 unsigned int kinds, bool many_interfaces)
 {
@@ -209,6 +249,14 @@ int program_load(struct program *program, struct ipring *ring, const struct ipri
 	debugged_ring = options->flags & IPRING_DEBUG ? ring : NULL;
 	program->settings = choose_settings(options, kinds);
 	program->settings.drops_by_interface = many_interfaces;
+	if (ring->filter) {
+		program->settings.filter = true;
+		program->settings.filter_needs = ring->filter->needs;
+		/* Reassembled datagrams are filtered by the reader. */
+		program->settings.keep_link |=
+			program->settings.keep_fragments && ring->filter->needs & NEEDS_LINK;
+	}
+	choose_short_cut(&program->settings);
 	program->skeleton = ipring_bpf__open();
 	err = program->skeleton ? configure(program, kinds) : -errno;
 	err = err ?: ipring_bpf__load(program->skeleton) ?: map_shared(program);
@@ -217,9 +265,18 @@ int program_load(struct program *program, struct ipring *ring, const struct ipri
 		return explain(program, err, &ring->error);
 
 	program->ring_fd = bpf_map__fd(program->skeleton->maps.ring);
-	for (int kind = 0; kind < PROGRAM_KINDS; kind++)
-		if (kinds & 1 << kind)
-			program->fds[kind] = bpf_program__fd(program_of_kind(program, kind));
+	for (int kind = 0; kind < PROGRAM_KINDS; kind++) {
+		const struct bpf_program *linked = program_of_kind(program, kind);
+
+		if (!(kinds & 1 << kind))
+			continue;
+		program->fds[kind] =
+			ring->filter ? load_filtered(linked, ring) : bpf_program__fd(linked);
+		if (program->fds[kind] < 0)
+			return program->fds[kind];
+		if (ring->filter)
+			program->own_fds |= 1U << kind;
+	}
 	return 0;
 }
 
@@ -237,5 +294,8 @@ void program_unload(struct program *program)
 	unmap(shared->producer_position, program->ring_mapped);
 	unmap(shared->slots, shared->cpus * shared->slot_size);
 	unmap(program->drop_buckets, DROP_BUCKETS * sizeof(uint64_t));
+	for (int kind = 0; kind < PROGRAM_KINDS; kind++)
+		if (program->own_fds & 1U << kind)
+			close(program->fds[kind]);
 	ipring_bpf__destroy(program->skeleton);
 }

@@ -14,6 +14,7 @@ enum program_kind { ETHERNET_IN, ETHERNET_OUT, RAW_IN, RAW_OUT, ETHERNET_XDP, PR
 struct program {
 	struct ipring_bpf *skeleton;
 	int fds[PROGRAM_KINDS];
+	unsigned int own_fds; /* a bit for each that is ours to close, not libbpf's */
 	int ring_fd;
 	struct settings settings;
 	struct control *control;

@@ -30,6 +30,12 @@ static inline uint32_t load_be32(const uint8_t *bytes)
 	return be32toh(value);
 }
 
+static inline void store_be16(uint8_t *bytes, uint16_t value)
+{
+	value = htobe16(value);
+	memcpy(bytes, &value, sizeof(value));
+}
+
 __attribute__((format(printf, 2, 3))) void error_set(struct ipring_error *error, const char *format,
 						     ...);
 

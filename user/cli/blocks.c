@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "blocks.h"
+
+#include <arpa/inet.h>
+#include <net/ethernet.h>
+#include <pcap/sll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "pcapng.h"
+
+#define OPTION_MAX_LEN	    65532
+#define NANOSECONDS	    9
+#define PACKET_TYPE_UNKNOWN 255
+#define VLAN_TAG_LEN	    4
+#define ETHER_ADDRS_LEN	    (2 * ETHER_ADDR_LEN)
+
+#define PUT_VALUE(to, type, value) ((char *)mempcpy(to, &(type){ value }, sizeof(type)))
+
+static char *put_padded(char *to, const void *bytes, size_t len)
+{
+	memset(mempcpy(to, bytes, len), 0, 4);
+	return to + PCAPNG_PADDED(len);
+}
+
+static char *put_option(char *to, uint16_t code, const void *value, size_t len)
+{
+	return put_padded(PUT_VALUE(PUT_VALUE(to, uint16_t, code), uint16_t, len), value, len);
+}
+
+static char *begin_block(char *start, uint32_t type)
+{
+	return PUT_VALUE(start, uint32_t, type) + sizeof(uint32_t);
+}
+
+static char *end_block(char *start, char *to)
+{
+	uint32_t len = to + 2 * sizeof(uint32_t) - start;
+
+	memcpy(start + sizeof(uint32_t), &len, sizeof(len));
+	return PUT_VALUE(PUT_VALUE(to, uint32_t, PCAPNG_END), uint32_t, len);
+}
+
+static char *put_interface_and_time(char *to, uint32_t interface_id, uint64_t time_ns)
+{
+	to = PUT_VALUE(to, uint32_t, interface_id);
+	return PUT_VALUE(PUT_VALUE(to, uint32_t, time_ns >> 32), uint32_t, time_ns);
+}
+
+char *put_section_block(char *start)
+{
+	const char application[] = "ipring " IPRING_VERSION;
+	char *to = PUT_VALUE(begin_block(start, PCAPNG_SECTION), uint32_t, PCAPNG_BYTE_ORDER);
+
+	to = PUT_VALUE(PUT_VALUE(to, uint16_t, 1), uint16_t, 0); /* version */
+	to = PUT_VALUE(to, int64_t, -1);			 /* length unknown */
+	return end_block(start,
+			 put_option(to, PCAPNG_SHB_USERAPPL, application, strlen(application)));
+}
+
+char *put_interface_block(char *start, const struct interface_block *interface)
+{
+	char *to = PUT_VALUE(begin_block(start, PCAPNG_INTERFACE), uint16_t, interface->link_type);
+
+	to = PUT_VALUE(PUT_VALUE(to, uint16_t, 0), uint32_t, interface->snaplen);
+	if (*interface->name)
+		to = put_option(to, PCAPNG_IF_NAME, interface->name, strlen(interface->name));
+	to = put_option(to, PCAPNG_IF_TSRESOL, &(uint8_t){ NANOSECONDS }, 1);
+	if (interface->filter) {
+		char value[OPTION_MAX_LEN] = { 0 }; /* the first byte says that text follows */
+		size_t len = strnlen(interface->filter, sizeof(value) - 1);
+
+		memcpy(value + 1, interface->filter, len);
+		to = put_option(to, PCAPNG_IF_FILTER, value, len + 1);
+	}
+	return end_block(start, to);
+}
+
+char *put_statistics_block(char *start, uint32_t interface_id, uint64_t time_ns, uint64_t dropped)
+{
+	char *to = put_interface_and_time(begin_block(start, PCAPNG_STATISTICS), interface_id,
+					  time_ns);
+
+	return end_block(start, put_option(to, PCAPNG_ISB_OSDROP, &dropped, sizeof(dropped)));
+}
+
+uint32_t link_header_growth(uint16_t link_type)
+{
+	return (link_type == LINKTYPE_ETHERNET ? ETHER_HDR_LEN : SLL2_HDR_LEN) + 2 * VLAN_TAG_LEN;
+}
+
+/* The first EtherType goes to type, and the tags, each with the type after it, to to. */
+static char *put_types(char *type, char *to, const struct ipring_packet *packet)
+{
+	if (packet->link_len && packet->frame_captured >= packet->link_len) {
+		memcpy(type, packet->frame + ETHER_ADDRS_LEN, sizeof(uint16_t));
+		return mempcpy(to, packet->frame + ETHER_HDR_LEN, packet->link_len - ETHER_HDR_LEN);
+	}
+	for (unsigned int i = 0; i < packet->vlan_count; i++) {
+		memcpy(type, &(uint16_t){ htons(ETHERTYPE_VLAN) }, sizeof(uint16_t));
+		type = PUT_VALUE(to, uint16_t, htons(packet->vlan[i]));
+		to += VLAN_TAG_LEN;
+	}
+	memcpy(type, &(uint16_t){ htons(ETHERTYPE_IP) }, sizeof(uint16_t));
+	return to;
+}
+
+static char *put_cooked_header(char *to, const struct ipring_packet *packet)
+{
+	struct sll2_header header = {
+		.sll2_if_index = htonl(packet->iface->index),
+		.sll2_hatype = htons(packet->iface->type),
+		.sll2_pkttype = packet->direction == IPRING_OUT ? LINUX_SLL_OUTGOING :
+				packet->direction == IPRING_IN	? LINUX_SLL_HOST :
+								  PACKET_TYPE_UNKNOWN,
+	};
+
+	if (packet->link_len && packet->frame_captured >= ETHER_ADDRS_LEN) {
+		header.sll2_halen = ETHER_ADDR_LEN;
+		memcpy(header.sll2_addr, packet->frame + ETHER_ADDR_LEN, ETHER_ADDR_LEN);
+		if (packet->direction == IPRING_IN && packet->frame[0] & 1)
+			header.sll2_pkttype =
+				memcmp(packet->frame, "\377\377\377\377\377\377", 6) != 0 ?
+					LINUX_SLL_MULTICAST :
+					LINUX_SLL_BROADCAST;
+	}
+	memcpy(to, &header, sizeof(header));
+	return put_types(to, to + sizeof(header), packet);
+}
+
+char *put_packet_block(char *start, uint32_t interface_id, uint16_t link_type,
+		       const struct ipring_packet *packet)
+{
+	char *lengths = put_interface_and_time(begin_block(start, PCAPNG_PACKET), interface_id,
+					       packet->time_ns);
+	char *frame = lengths + 2 * sizeof(uint32_t), *to = frame;
+	uint32_t replaced = 0, made, captured;
+
+	if (link_type != LINKTYPE_ETHERNET) {
+		to = put_cooked_header(to, packet);
+		replaced = packet->link_len;
+	} else if (unlikely(!packet->link_len)) {
+		memset(to, 0, ETHER_ADDRS_LEN);
+		to = put_types(to + ETHER_ADDRS_LEN, to + ETHER_HDR_LEN, packet);
+	}
+	made = to - frame;
+	captured = packet->frame_captured > replaced ? packet->frame_captured - replaced : 0;
+	captured = MIN(captured, IPRING_SNAPLEN_MAX - made);
+	memset(mempcpy(to, packet->frame + replaced, captured), 0, 4);
+	lengths = PUT_VALUE(lengths, uint32_t, made + captured);
+	memcpy(lengths, &(uint32_t){ made + packet->frame_len - replaced }, sizeof(uint32_t));
+
+	to = put_option(frame + PCAPNG_PADDED(made + captured), PCAPNG_EPB_FLAGS,
+			&(uint32_t){ packet->direction }, sizeof(uint32_t));
+	if (unlikely(packet->segments > 1)) {
+		char comment[sizeof(PCAPNG_SEGMENTS_COMMENT "65535")];
+
+		to = put_option(to, PCAPNG_COMMENT, comment,
+				sprintf(comment, PCAPNG_SEGMENTS_COMMENT "%u", packet->segments));
+	}
+	return end_block(start, to);
+}
+
+uint64_t count_packets_after(const char *blocks, size_t len, size_t cut, size_t *whole_len)
+{
+	uint64_t count = 0;
+	uint32_t head[2]; /* type, length */
+
+	*whole_len = 0;
+	for (size_t at = 0; at < len; at += head[1]) {
+		memcpy(head, blocks + at, sizeof(head));
+		if (at + head[1] <= cut)
+			*whole_len = at + head[1];
+		else
+			count += head[0] == PCAPNG_PACKET;
+	}
+	return count;
+}

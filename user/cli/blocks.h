@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* Appenders for the blocks of pcapng, in the host's byte order. Each returns the new end. */
+#include "cli.h"
+
+struct interface_block {
+	const char *name;
+	const char *filter; /* or NULL */
+	uint32_t snaplen;
+	uint16_t link_type;
+};
+
+/* What a packet's block may need besides its captured bytes. */
+#define PACKET_BLOCK_OVERHEAD 96
+
+char *put_section_block(char *to);
+char *put_interface_block(char *to, const struct interface_block *interface);
+char *put_packet_block(char *to, uint32_t interface_id, uint16_t link_type,
+		       const struct ipring_packet *packet);
+char *put_statistics_block(char *to, uint32_t interface_id, uint64_t time_ns, uint64_t dropped);
+
+/* The most that a link type's header can be longer than the frame's own. */
+uint32_t link_header_growth(uint16_t link_type);
+
+/* Of len bytes of blocks: how many packets end after cut. *whole_len ends the last block before. */
+uint64_t count_packets_after(const char *blocks, size_t len, size_t cut, size_t *whole_len);

@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "extras.h"
+
+#include <arpa/inet.h>
+#include <netinet/ip.h>
+#include <netinet/tcp.h>
+
+static uint32_t number_at(const uint8_t *bytes, unsigned int len)
+{
+	uint32_t number = 0;
+
+	while (len--)
+		number = number << 8 | *bytes++;
+	return number;
+}
+
+static char *put_hex_byte(char *to, uint8_t byte)
+{
+	*to++ = "0123456789abcdef"[byte >> 4];
+	*to++ = "0123456789abcdef"[byte & 0xf];
+	return to;
+}
+
+char *put_mac(char *to, const uint8_t *address)
+{
+	for (int i = 0; i < 6; i++)
+		to = PUT(put_hex_byte(to, address[i]), ":");
+	return to - 1;
+}
+
+static char *put_unknown(char *to, const struct ipring_option *option)
+{
+	to = put_small(to, option->kind);
+	for (unsigned int i = 0; i < option->len; i++)
+		to = put_hex_byte(i ? to : PUT(to, ":"), option->data[i]);
+	return to;
+}
+
+static char *put_addresses(char *to, const uint8_t *bytes, int len)
+{
+	for (int at = 0; at + 4 <= len; at += 4)
+		to = put_ipv4(PUT(to, ":"), bytes + at);
+	return to;
+}
+
+/* The pointer counts from 1 at the option's kind, and is where the next hop will write. */
+static int filled_len(const struct ipring_option *option, int fixed_len)
+{
+	int len = option->data[0] - 3;
+
+	return (len < option->len ? len : option->len) - fixed_len;
+}
+
+static char *put_timestamps(char *to, const struct ipring_option *option)
+{
+	int entry_len = option->data[1] & 0xf ? 8 : 4;
+
+	for (int at = 0; at + entry_len <= filled_len(option, 2); at += entry_len) {
+		const uint8_t *entry = option->data + 2 + at;
+
+		to = put_u32(PUT(to, ":"), number_at(entry + entry_len - 4, 4));
+		if (entry_len == 8)
+			to = put_ipv4(PUT(to, "@"), entry);
+	}
+	return to;
+}
+
+static char *put_ip_option(char *to, const struct ipring_option *option)
+{
+	if (option->kind == IPOPT_RR && option->len)
+		return put_addresses(PUT(to, "rr"), option->data + 1, filled_len(option, 1));
+	if ((option->kind == IPOPT_LSRR || option->kind == IPOPT_SSRR) && option->len)
+		return put_addresses(stpcpy(to, option->kind == IPOPT_LSRR ? "lsrr" : "ssrr"),
+				     option->data + 1, option->len - 1);
+	if (option->kind == IPOPT_TS && option->len >= 2)
+		return put_timestamps(PUT(to, "ts"), option);
+	if (option->kind == IPOPT_RA && option->len == 2)
+		return put_u32(PUT(to, "router-alert:"), number_at(option->data, 2));
+	return put_unknown(to, option);
+}
+
+static char *put_tcp_option(char *to, const struct ipring_option *option)
+{
+	const uint8_t *data = option->data;
+
+	if (option->kind == TCPOPT_MAXSEG && option->len == 2)
+		return put_u32(PUT(to, "mss:"), number_at(data, 2));
+	if (option->kind == TCPOPT_WINDOW && option->len == 1)
+		return put_small(PUT(to, "wscale:"), *data);
+	if (option->kind == TCPOPT_SACK_PERMITTED && !option->len)
+		return PUT(to, "sack-ok");
+	if (option->kind == TCPOPT_TIMESTAMP && option->len == 8)
+		return put_u32(PUT(put_u32(PUT(to, "ts:"), number_at(data, 4)), ":"),
+			       number_at(data + 4, 4));
+	if (option->kind != TCPOPT_SACK || option->len % 8)
+		return put_unknown(to, option);
+	to = PUT(to, "sack");
+	for (unsigned int at = 0; at < option->len; at += 4)
+		to = put_u32(at % 8 ? PUT(to, "-") : PUT(to, ":"), number_at(data + at, 4));
+	return to;
+}
+
+static char *put_options(char *start, const struct ipring_packet *packet, struct list_style style,
+			 int (*next)(const struct ipring_packet *, struct ipring_option *),
+			 char *(*put)(char *, const struct ipring_option *))
+{
+	struct ipring_option option = { 0 };
+	char *to = start;
+	int found = 1;
+
+	while (found > 0 && (found = next(packet, &option))) {
+		to = stpcpy(to, to == start ? style.opening : style.separator);
+		to = found > 0 ? put(to, &option) : PUT(to, "malformed");
+	}
+	return to == start ? to : stpcpy(to, style.closing);
+}
+
+char *put_ip_options(char *to, const struct ipring_packet *packet, struct list_style style)
+{
+	return put_options(to, packet, style, ipring_next_ip_option, put_ip_option);
+}
+
+char *put_tcp_options(char *to, const struct ipring_packet *packet, struct list_style style)
+{
+	return put_options(to, packet, style, ipring_next_tcp_option, put_tcp_option);
+}
+
+char *put_dns_flags(char *start, uint16_t flags, struct list_style style)
+{
+	static const char *const names[] = { "aa", "tc", "rd", "ra", "z", "ad", "cd" };
+	char *to = start;
+
+	for (unsigned int i = 0; i < ARRAY_SIZE(names); i++)
+		if (flags & 0x400 >> i)
+			to = stpcpy(stpcpy(to, to == start ? style.opening : style.separator),
+				    names[i]);
+	return to == start ? to : stpcpy(to, style.closing);
+}
+
+char *put_dns_type(char *to, uint16_t type)
+{
+	const char *name = ipring_dns_type_name(type);
+
+	return name ? stpcpy(to, name) : put_u32(to, type);
+}

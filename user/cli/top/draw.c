@@ -1,0 +1,269 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include <curses.h>
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "escape.h"
+#include "feed.h"
+#include "put.h"
+#include "screen.h"
+
+#define NUMBER_WIDTH 6
+#define BAR_MIN	     4
+
+struct text {
+	char text[ESCAPED_SIZE(IFNAMSIZ) + PUT_SLACK];
+};
+
+enum { IFACE_CELL, LOCAL_CELL, REMOTE_CELL, PROTO_CELL, NAME_CELLS };
+
+/* Three digits and a power of 1,000. */
+static struct text scaled(double value)
+{
+	static const char *const prefixes[] = { "", "k", "M", "G", "T", "P", "E" };
+	struct text out;
+	size_t power = 0;
+
+	for (; value >= 999.5 && power < ARRAY_SIZE(prefixes) - 1; power++)
+		value /= 1000;
+	snprintf(out.text, sizeof(out.text), "%.*f%s",
+		 !power || value >= 99.95 ? 0 :
+		 value >= 9.995		  ? 1 :
+					    2,
+		 value, prefixes[power]);
+	return out;
+}
+
+static struct text name_of(const struct interface *interface)
+{
+	struct text out;
+
+	*escape(out.text, interface->name, strlen(interface->name), ESCAPE_COLUMN) = '\0';
+	return out;
+}
+
+static int colour_of(const struct display *display, int colour)
+{
+	return display->colour ? (int)COLOR_PAIR(colour) : 0;
+}
+
+/* Never wraps into the next line. */
+__attribute__((format(printf, 4, 5))) static void write_at(int y, int x, int attributes,
+							   const char *format, ...)
+{
+	char line[1024];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(line, sizeof(line), format, args);
+	va_end(args);
+	attrset(attributes);
+	if (x < COLS)
+		mvaddnstr(y, x, line, COLS - x);
+}
+
+int screen_graphed_interface(const struct display *display)
+{
+	const struct view *view = &display->view;
+	uint64_t most = 0;
+	int busiest = 0;
+
+	if (display->graphed >= 0)
+		return display->graphed;
+	for (uint32_t i = 0; i < view->interface_count; i++) {
+		const struct conversation *sum = &view->interfaces[i].sum;
+
+		if (total_bytes(sum, IN) + total_bytes(sum, OUT) > most) {
+			most = total_bytes(sum, IN) + total_bytes(sum, OUT);
+			busiest = (int)i;
+		}
+	}
+	return busiest;
+}
+
+static void draw_title(const struct display *display, const struct interface_view *shown)
+{
+	char status[64], title[ESCAPED_SIZE(64)];
+	int len = snprintf(status, sizeof(status), " %sdropped %" PRIu64 "  cpu %.1f%%",
+			   display->paused ? "PAUSED  " : "", display->dropped,
+			   100 * display->cpu_share);
+
+	*escape(title, display->title, strnlen(display->title, 64), ESCAPE_MESSAGE) = '\0';
+	if (!strcmp(display->title, shown->interface.name))
+		write_at(0, 0, A_BOLD, "ipring top %s", title);
+	else
+		write_at(0, 0, A_BOLD, "ipring top %s  graph: %s (tab)", title,
+			 name_of(&shown->interface).text);
+	write_at(0, MAX(COLS - len, 0),
+		 display->dropped ? A_BOLD | colour_of(display, COLOUR_ALARM) : 0, "%s", status);
+}
+
+static void draw_graph(const struct display *display, const struct interface_view *shown, int way,
+		       int height)
+{
+	static const char *const blocks[][9] = {
+		{ " ", "_", "_", ".", ".", ":", ":", "#", "#" },
+		{ " ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" },
+	};
+	int width = MIN(COLS / 2 - 1, HISTORY_LEN), left = way * (COLS / 2 + 1);
+	int colour = colour_of(display, COLOUR_IN + way);
+	const struct amount *recent = &shown->sum.recent[way];
+	const float *history = shown->bytes_per_second[way];
+	double seconds = display->view.seconds, peak = 0;
+
+	for (int age = 0; age < width; age++)
+		peak = MAX(peak, history[age]);
+	write_at(1, left, A_BOLD | colour, "%-3s %5sbit/s %5s packets/s", way == IN ? "in" : "out",
+		 scaled(8 * (double)recent->bytes / seconds).text,
+		 scaled((double)recent->packets / seconds).text);
+	write_at(2, left, 0, "peak %sbit/s  total %sB", scaled(8 * peak).text,
+		 scaled((double)total_bytes(&shown->sum, way)).text);
+	for (int age = 0; age < width && peak > 0; age++) {
+		int eighths =
+			history[age] > 0 ? MAX((int)(8 * height * history[age] / peak), 1) : 0;
+
+		for (int level = 0; level < height && eighths > 8 * level; level++)
+			write_at(2 + height - level, left + width - 1 - age, colour, "%s",
+				 blocks[display->unicode][MIN(eighths - 8 * level, 8)]);
+	}
+}
+
+static void name_cells(const struct view *view, const struct key *key, struct text *cells)
+{
+	char *proto = cells[PROTO_CELL].text;
+
+	cells[IFACE_CELL] = name_of(&view->interfaces[key->interface].interface);
+	*put_local_end(cells[LOCAL_CELL].text, key) = '\0';
+	*put_remote_end(cells[REMOTE_CELL].text, key) = '\0';
+	*(key->parts & KEY_PROTO ? put_snippet(proto, &protocols[key->proto]) : PUT(proto, "-")) =
+		'\0';
+	if (key->parts & KEY_OTHER)
+		stpcpy(cells[REMOTE_CELL].text, "other");
+}
+
+/* Each column is as wide as its widest cell on the screen. Returns where the numbers begin. */
+static int measure_columns(const struct display *display, int rows, const char *const *headings,
+			   int *widths)
+{
+	static const unsigned int shown_by[GROUPINGS] = {
+		[BY_CONVERSATION] = 1 << LOCAL_CELL | 1 << REMOTE_CELL | 1 << PROTO_CELL,
+		[BY_HOST] = 1 << REMOTE_CELL,
+		[BY_PORT] = 1 << LOCAL_CELL | 1 << REMOTE_CELL | 1 << PROTO_CELL,
+		[BY_INTERFACE] = 1 << IFACE_CELL,
+	};
+	const struct view *view = &display->view;
+	unsigned int shown = shown_by[view->grouping] | (view->interface_count > 1) << IFACE_CELL;
+	struct text cells[NAME_CELLS];
+	int sum = 0, excess;
+
+	for (int cell = 0; cell < NAME_CELLS; cell++)
+		widths[cell] = (int)strlen(headings[cell]);
+	for (int row = 0; row < rows; row++) {
+		name_cells(view, &view->ranking[display->first_row + row].row->key, cells);
+		for (int cell = 0; cell < NAME_CELLS; cell++)
+			widths[cell] = MAX(widths[cell], (int)strlen(cells[cell].text));
+	}
+	for (int cell = 0; cell < NAME_CELLS; cell++) {
+		widths[cell] = shown & 1 << cell ? widths[cell] + 1 : 0;
+		sum += widths[cell];
+	}
+	excess = MIN(sum + 4 * NUMBER_WIDTH - COLS, widths[IFACE_CELL] - 3);
+	widths[IFACE_CELL] -= MAX(excess, 0);
+	return sum - MAX(excess, 0);
+}
+
+static void draw_names(int y, int attributes, const int *widths, const char *const *names)
+{
+	for (int cell = 0, x = 0; cell < NAME_CELLS; x += widths[cell++])
+		if (widths[cell])
+			write_at(y, x, attributes, "%.*s", widths[cell] - 1, names[cell]);
+}
+
+/* Incoming, then outgoing; they differ in shape too, for terminals without colour. */
+static void draw_bar(const struct display *display, int y, int x, const struct ranked *ranked)
+{
+	static const char *const cells[][2] = { { "<", ">" }, { "█", "▒" } };
+	const struct view *view = &display->view;
+	double scale = (double)(COLS - x) / (double)(view->ranking[0].weight ?: 1), end = x;
+
+	for (int way = IN; way <= OUT; way++) {
+		if (view->order == BY_TOTAL)
+			end += scale * (double)total_bytes(ranked->row, way);
+		else if (view->order != (way == IN ? BY_OUT_RATE : BY_IN_RATE))
+			end += scale * (double)ranked->row->recent[way].bytes;
+		for (; x + 0.5 < end; x++)
+			write_at(y, x, colour_of(display, COLOUR_IN + way), "%s",
+				 cells[display->unicode][way]);
+	}
+}
+
+static void draw_table(struct display *display, int top)
+{
+	static const char *const headings[] = { "IFACE", "LOCAL", "REMOTE", "PROTO" };
+	const struct view *view = &display->view;
+	int count = (int)view->ranked_count, widths[NAME_CELLS], rows, x, width;
+	struct text cells[NAME_CELLS];
+
+	display->rows_shown = MAX(LINES - top - 3, 0);
+	display->first_row = MAX(MIN(display->first_row, count - display->rows_shown), 0);
+	rows = MIN(display->rows_shown, count - display->first_row);
+	x = measure_columns(display, rows, headings, widths);
+	width = NUMBER_WIDTH + (x + 4 * (NUMBER_WIDTH + 1) + 1 + 2 * BAR_MIN <= COLS);
+
+	write_at(top, 0, A_REVERSE, "%*s", COLS, "");
+	write_at(top + 1, 0, A_REVERSE, "%*s", COLS, "");
+	write_at(top, 0, A_REVERSE, "%d-%d of %d", display->first_row + !!rows,
+		 display->first_row + rows, count);
+	write_at(top, x, A_REVERSE, "%*s%*s", 2 * width, "bit/s", 2 * width, "total bytes");
+	draw_names(top + 1, A_REVERSE, widths, headings);
+	write_at(top + 1, x, A_REVERSE, "%*s%*s%*s%*s", width, "IN", width, "OUT", width, "IN",
+		 width, "OUT");
+	for (int i = 0, y = top + 2; i < rows; i++, y++) {
+		const struct ranked *ranked = &view->ranking[display->first_row + i];
+
+		name_cells(view, &ranked->row->key, cells);
+		draw_names(y, 0, widths,
+			   (const char *[]){ cells[0].text, cells[1].text, cells[2].text,
+					     cells[3].text });
+		for (int way = IN; way <= OUT; way++) {
+			write_at(y, x + way * width, colour_of(display, COLOUR_IN + way), "%*s",
+				 width,
+				 scaled(8 * (double)ranked->row->recent[way].bytes / view->seconds)
+					 .text);
+			write_at(y, x + (2 + way) * width, 0, "%*s", width,
+				 scaled((double)total_bytes(ranked->row, way)).text);
+		}
+		draw_bar(display, y, x + 4 * width + 1, ranked);
+	}
+}
+
+static void draw_help(const struct display *display)
+{
+	static const char *const groupings[] = { "conversation", "host", "port", "interface" };
+	static const char *const orders[] = { "rate", "in", "out", "total" };
+
+	write_at(LINES - 1, 0, A_BOLD,
+		 "q quit  g group: %s  s sort: %s  space pause  up/down scroll",
+		 groupings[display->view.grouping], orders[display->view.order]);
+}
+
+void screen_draw(struct display *display)
+{
+	const struct interface_view *shown =
+		&display->view.interfaces[screen_graphed_interface(display)];
+	int graph_height = MIN(MAX((LINES - 8) / 4, 0), 10), top = 3 + graph_height;
+
+	erase();
+	draw_title(display, shown);
+	for (int way = IN; way <= OUT; way++)
+		draw_graph(display, shown, way, graph_height);
+	if (*display->notice) {
+		char safe[ESCAPED_SIZE(sizeof(display->notice))];
+
+		*escape(safe, display->notice, strlen(display->notice), ESCAPE_MESSAGE) = '\0';
+		write_at(top++, 0, colour_of(display, COLOUR_ALARM), "%s", safe);
+	}
+	draw_table(display, top);
+	draw_help(display);
+	refresh();
+}

@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "feed.h"
+
+#include <stdio.h>
+
+#include "escape.h"
+#include "put.h"
+
+/* What the records of one interface and interval begin with. */
+struct prefix {
+	char text[128 + ESCAPED_SIZE(IFNAMSIZ)];
+	size_t time_len, len;
+	const struct interface *interface;
+};
+
+static char *put_end(char *to, const uint8_t *address, bool has_address, uint16_t port,
+		     bool has_port)
+{
+	to = has_address ? put_ipv4(to, address) : has_port ? PUT(to, "*") : PUT(to, "-");
+	return has_port ? put_u32(PUT(to, ":"), port) : to;
+}
+
+char *put_local_end(char *to, const struct key *key)
+{
+	return put_end(to, key->local, key->parts & KEY_LOCAL, key->local_port,
+		       key->parts & KEY_LOCAL_PORT);
+}
+
+char *put_remote_end(char *to, const struct key *key)
+{
+	return put_end(to, key->remote, key->parts & KEY_REMOTE, key->remote_port,
+		       key->parts & KEY_REMOTE_PORT);
+}
+
+static char *put_text(char *to, const struct conversation *row)
+{
+	const struct key *key = &row->key;
+
+	to = key->parts & KEY_OTHER ? PUT(to, " other") :
+				      put_snippet(PUT(to, " "), &protocols[key->proto]);
+	to = put_remote_end(PUT(put_local_end(PUT(to, " "), key), " "), key);
+	for (int way = IN; way <= OUT; way++) {
+		to = put_u64(PUT(to, " "), row->recent[way].packets);
+		to = put_u64(PUT(to, " "), row->recent[way].bytes);
+	}
+	return PUT(to, "\n");
+}
+
+static char *put_json(char *to, const struct conversation *row)
+{
+	const struct key *key = &row->key;
+
+	if (key->parts & KEY_OTHER) {
+		to = PUT(to, "\",\"proto\":\"other\"");
+	} else {
+		to = put_snippet(PUT(to, "\",\"proto\":\""), &protocols[key->proto]);
+		to = put_ipv4(PUT(to, "\",\"local\":\""), key->local);
+		to = PUT(put_ipv4(PUT(to, "\",\"remote\":\""), key->remote), "\"");
+	}
+	if (key->parts & KEY_LOCAL_PORT) {
+		to = put_u32(PUT(to, ",\"local_port\":"), key->local_port);
+		to = put_u32(PUT(to, ",\"remote_port\":"), key->remote_port);
+	}
+	to = put_u64(PUT(to, ",\"in_packets\":"), row->recent[IN].packets);
+	to = put_u64(PUT(to, ",\"in_bytes\":"), row->recent[IN].bytes);
+	to = put_u64(PUT(to, ",\"out_packets\":"), row->recent[OUT].packets);
+	return PUT(put_u64(PUT(to, ",\"out_bytes\":"), row->recent[OUT].bytes), "}\n");
+}
+
+static void print_row(struct output *output, bool json, struct prefix *prefix,
+		      const struct tally *tally, const struct conversation *row)
+{
+	const struct interface *interface = &tally->interfaces[row->key.interface];
+	char *to;
+
+	if (!row->recent[IN].packets && !row->recent[OUT].packets)
+		return;
+	if (prefix->interface != interface) {
+		const char *name = *interface->name ? interface->name : "-";
+
+		prefix->interface = interface;
+		prefix->len = escape(prefix->text + prefix->time_len, name, strlen(name),
+				     json ? ESCAPE_JSON : ESCAPE_COLUMN) -
+			      prefix->text;
+	}
+	to = mempcpy(output->cursor, prefix->text, prefix->len);
+	output_commit(output, json ? put_json(to, row) : put_text(to, row));
+}
+
+void feed_interval(struct output *output, enum format format, const struct tally *tally,
+		   uint64_t interval_ns)
+{
+	bool json = format == FORMAT_JSON;
+	struct prefix prefix = { 0 };
+	char *to = json ? PUT(prefix.text, "{\"time\":\"") : prefix.text;
+
+	if (format == FORMAT_NONE)
+		return;
+	to = put_rfc3339(to, &(struct time_cache){ 0 }, wall_clock_ns());
+	to += json ? sprintf(to, "\",\"seconds\":%.3f,\"iface\":\"",
+			     (double)interval_ns / NS_PER_SEC) :
+		     sprintf(to, " ");
+	prefix.time_len = to - prefix.text;
+	for (uint32_t row = 0; row < tally->table.count; row++)
+		print_row(output, json, &prefix, tally, &tally->table.rows[row]);
+	for (uint32_t i = 0; i < tally->interface_count; i++)
+		print_row(output, json, &prefix, tally, &tally->interfaces[i].other);
+	output_flush(output);
+}

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+#include "options.h"
+#include "output.h"
+#include "tally.h"
+
+/* Prints a record for each conversation of the interval that ends now, as text or JSON. */
+void feed_interval(struct output *output, enum format format, const struct tally *tally,
+		   uint64_t interval_ns);
+
+/* The address and the port, as far as the key has them; "-" if neither. */
+char *put_local_end(char *to, const struct key *key);
+char *put_remote_end(char *to, const struct key *key);

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* The full-screen view: screen.c has the terminal and the keys, and draw.c the picture. */
+#include "view.h"
+
+struct display {
+	struct view view;
+	const char *title;
+	char notice[sizeof(struct ipring_error)];
+	uint64_t dropped;
+	double cpu_share;
+	int graphed; /* the interface that the user chose, or -1 for the busiest */
+	int first_row, rows_shown;
+	bool paused, unicode, colour;
+	void *terminal; /* ncurses's SCREEN */
+};
+
+enum { COLOUR_IN = 1, COLOUR_OUT, COLOUR_ALARM };
+
+/* Leaves the terminal as it is until the first draw. Returns an exit status. */
+int screen_open(struct display *display);
+/* Gives the terminal back. Accepts a screen that is not open. */
+void screen_close(struct display *display);
+
+/* Acts on the waiting keys, and redraws after any. Returns false to quit. */
+bool screen_take_keys(struct display *display);
+
+void screen_draw(struct display *display);
+int screen_graphed_interface(const struct display *display);

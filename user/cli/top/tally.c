@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "tally.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+bool tally_init(struct tally *tally)
+{
+	tally->interfaces = calloc(INTERFACES_MAX, sizeof(*tally->interfaces));
+	tally->slots = calloc(INTERFACES_MAX, sizeof(*tally->slots));
+	return table_init(&tally->table, CONVERSATIONS_MAX) && tally->interfaces && tally->slots;
+}
+
+void tally_free(struct tally *tally)
+{
+	table_free(&tally->table);
+	free(tally->interfaces);
+	free(tally->slots);
+}
+
+/* The library reuses a slot at once, but the counts of its last interface have yet to be shown. */
+void tally_meet(struct tally *tally, const struct ipring_interface *iface)
+{
+	struct slot *slot = &tally->slots[iface->slot % INTERFACES_MAX];
+	struct interface *interface = &tally->interfaces[slot->interface];
+
+	if (!slot->serial || interface->index != iface->index) {
+		uint32_t unused = 0;
+
+		interface->gone |= !!slot->serial;
+		while (unused < INTERFACES_MAX - 1 && tally->interfaces[unused].in_use)
+			unused++;
+		tally->interface_count = MAX(tally->interface_count, unused + 1);
+		slot->interface = unused;
+		interface = &tally->interfaces[unused];
+		*interface = (struct interface){
+			.index = iface->index,
+			.in_use = true,
+			.other.key = { .interface = unused, .parts = KEY_OTHER },
+		};
+	}
+	slot->serial = iface->serial;
+	snprintf(interface->name, sizeof(interface->name), "%s", iface->name);
+}
+
+static inline struct key key_of(const struct ipring_packet *packet, uint16_t interface)
+{
+	bool out = packet->direction == IPRING_OUT;
+	struct key key = { .interface = interface,
+			   .proto = packet->proto,
+			   .parts = KEY_PROTO | KEY_LOCAL | KEY_REMOTE };
+
+	memcpy(key.local, out ? packet->src : packet->dst, sizeof(key.local));
+	memcpy(key.remote, out ? packet->dst : packet->src, sizeof(key.remote));
+	if (likely(packet->has & IPRING_HAS_PORTS)) {
+		key.local_port = out ? packet->sport : packet->dport;
+		key.remote_port = out ? packet->dport : packet->sport;
+		key.parts |= KEY_LOCAL_PORT | KEY_REMOTE_PORT;
+	}
+	return key;
+}
+
+void tally_packet(void *ctx, const struct ipring_packet *packet)
+{
+	struct tally *tally = ctx;
+	const struct slot *slot = &tally->slots[packet->iface->slot % INTERFACES_MAX];
+	/* A malformed packet may claim any length. */
+	uint64_t bytes = packet->malformed ? packet->frame_len - packet->link_len : packet->len;
+	struct conversation *row = NULL;
+	struct amount *amount;
+
+	if (unlikely(slot->serial != packet->iface->serial))
+		tally_meet(tally, packet->iface);
+	if (likely(packet->has & IPRING_HAS_IP))
+		row = table_row(&tally->table, key_of(packet, slot->interface));
+	if (unlikely(!row))
+		row = &tally->interfaces[slot->interface].other;
+	amount = &row->recent[packet->direction == IPRING_OUT];
+	amount->packets += packet->segments;
+	/* On the wire, each segment has the headers. */
+	amount->bytes +=
+		bytes + (packet->segments - 1ULL) * (packet->ip_header_len + packet->l4_header_len);
+}
+
+static void advance_row(struct conversation *row)
+{
+	bool idle = !row->recent[IN].packets && !row->recent[OUT].packets;
+
+	row->idle_intervals = idle ? row->idle_intervals + 1 : 0;
+	for (int way = IN; way <= OUT; way++) {
+		row->earlier_bytes[way] += row->recent[way].bytes;
+		row->recent[way] = (struct amount){ 0 };
+	}
+}
+
+void tally_advance(struct tally *tally, uint32_t idle_intervals_max)
+{
+	struct table *table = &tally->table;
+	uint32_t kept = 0;
+
+	/* A scan must not keep real conversations out for long. */
+	if (table->count > table->capacity / 2)
+		idle_intervals_max = MIN(idle_intervals_max, 1);
+	for (struct conversation *row = table->rows; row < table->rows + table->count; row++) {
+		struct interface *interface = &tally->interfaces[row->key.interface];
+
+		advance_row(row);
+		if (row->idle_intervals < idle_intervals_max && !interface->gone)
+			table->rows[kept++] = *row;
+		else
+			conversation_add(&interface->other, row);
+	}
+	if (kept < table->count)
+		table_keep(table, kept);
+	for (uint32_t i = 0; i < tally->interface_count; i++) {
+		advance_row(&tally->interfaces[i].other);
+		tally->interfaces[i].in_use &= !tally->interfaces[i].gone;
+	}
+}

@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "view.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define ROWS_MAX (CONVERSATIONS_MAX + INTERFACES_MAX)
+
+bool view_init(struct view *view)
+{
+	view->seconds = 1;
+	view->conversations = calloc(ROWS_MAX, sizeof(*view->conversations));
+	view->interfaces = calloc(INTERFACES_MAX, sizeof(*view->interfaces));
+	view->ranking = calloc(ROWS_MAX, sizeof(*view->ranking));
+	return table_init(&view->groups, ROWS_MAX) && view->conversations && view->interfaces &&
+	       view->ranking;
+}
+
+void view_free(struct view *view)
+{
+	table_free(&view->groups);
+	free(view->conversations);
+	free(view->interfaces);
+	free(view->ranking);
+}
+
+void view_take(struct view *view, const struct tally *tally, uint64_t interval_ns)
+{
+	view->seconds = (double)(interval_ns ?: 1) / NS_PER_SEC;
+	view->conversation_count = tally->table.count;
+	memcpy(view->conversations, tally->table.rows,
+	       tally->table.count * sizeof(*view->conversations));
+	view->interface_count = tally->interface_count;
+	for (uint32_t i = 0; i < view->interface_count; i++) {
+		const struct interface *interface = &tally->interfaces[i];
+		struct interface_view *shown = &view->interfaces[i];
+
+		if (shown->interface.index != interface->index)
+			memset(shown, 0, sizeof(*shown));
+		shown->interface = *interface;
+		shown->sum = (struct conversation){ 0 };
+		if (interface->in_use &&
+		    (total_bytes(&interface->other, IN) || total_bytes(&interface->other, OUT)))
+			view->conversations[view->conversation_count++] = interface->other;
+	}
+	for (uint32_t row = 0; row < view->conversation_count; row++)
+		conversation_add(&view->interfaces[view->conversations[row].key.interface].sum,
+				 &view->conversations[row]);
+	for (struct interface_view *shown = view->interfaces;
+	     shown < view->interfaces + view->interface_count; shown++) {
+		for (int way = IN; way <= OUT; way++) {
+			float *history = shown->bytes_per_second[way];
+
+			memmove(history + 1, history, (HISTORY_LEN - 1) * sizeof(*history));
+			*history = (float)((double)shown->sum.recent[way].bytes / view->seconds);
+		}
+	}
+	view_arrange(view);
+}
+
+static struct key group_of(struct key key, enum grouping grouping)
+{
+	struct key group = { .interface = key.interface };
+
+	if (grouping == BY_INTERFACE)
+		return group;
+	if (key.parts & KEY_OTHER)
+		return key;
+	if (grouping == BY_HOST) {
+		memcpy(group.remote, key.remote, sizeof(key.remote));
+		group.parts = KEY_REMOTE;
+		return group;
+	}
+	/* The service is at the lower port: a client's own is picked from the high ones. */
+	group.proto = key.proto;
+	group.parts = KEY_PROTO;
+	if (key.local_port <= key.remote_port) {
+		group.local_port = key.local_port;
+		group.parts |= key.parts & KEY_LOCAL_PORT;
+	} else {
+		group.remote_port = key.remote_port;
+		group.parts |= KEY_REMOTE_PORT;
+	}
+	return group;
+}
+
+static struct ranked rank(const struct conversation *row, enum order order)
+{
+	uint64_t total = total_bytes(row, IN) + total_bytes(row, OUT);
+	const uint64_t weights[ORDERS] = {
+		[BY_RATE] = row->recent[IN].bytes + row->recent[OUT].bytes,
+		[BY_IN_RATE] = row->recent[IN].bytes,
+		[BY_OUT_RATE] = row->recent[OUT].bytes,
+		[BY_TOTAL] = total,
+	};
+
+	return (struct ranked){ weights[order], total, row };
+}
+
+static int heavier_first(const void *left, const void *right)
+{
+	const struct ranked *a = left, *b = right;
+
+	if (a->weight != b->weight)
+		return a->weight > b->weight ? -1 : 1;
+	if (a->total != b->total)
+		return a->total > b->total ? -1 : 1;
+	return (a->row > b->row) - (a->row < b->row);
+}
+
+void view_arrange(struct view *view)
+{
+	const struct conversation *rows = view->conversations;
+
+	view->ranked_count = view->conversation_count;
+	if (view->grouping != BY_CONVERSATION) {
+		table_keep(&view->groups, 0);
+		for (uint32_t i = 0; i < view->conversation_count; i++)
+			conversation_add(
+				table_row(&view->groups, group_of(rows[i].key, view->grouping)),
+				&rows[i]);
+		rows = view->groups.rows;
+		view->ranked_count = view->groups.count;
+	}
+	for (uint32_t i = 0; i < view->ranked_count; i++)
+		view->ranking[i] = rank(&rows[i], view->order);
+	qsort(view->ranking, view->ranked_count, sizeof(*view->ranking), heavier_first);
+}

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* What the screen shows: the last whole interval, grouped and sorted. */
+#include "tally.h"
+
+#define HISTORY_LEN 256
+
+enum grouping { BY_CONVERSATION, BY_HOST, BY_PORT, BY_INTERFACE, GROUPINGS };
+enum order { BY_RATE, BY_IN_RATE, BY_OUT_RATE, BY_TOTAL, ORDERS };
+
+struct interface_view {
+	struct interface interface;
+	struct conversation sum;
+	float bytes_per_second[2][HISTORY_LEN]; /* the newest first */
+};
+
+struct ranked {
+	uint64_t weight, total;
+	const struct conversation *row;
+};
+
+struct view {
+	enum grouping grouping;
+	enum order order;
+	double seconds; /* the interval's length */
+
+	struct conversation *conversations;
+	uint32_t conversation_count;
+	struct interface_view *interfaces;
+	uint32_t interface_count;
+
+	struct table groups;
+	struct ranked *ranking;
+	uint32_t ranked_count;
+};
+
+/* view_free() is due even if this fails. */
+bool view_init(struct view *view);
+void view_free(struct view *view);
+
+/* Copies the interval that ends now, and arranges it. */
+void view_take(struct view *view, const struct tally *tally, uint64_t interval_ns);
+
+/* Call after a change of grouping or order. */
+void view_arrange(struct view *view);
+
+static inline uint64_t total_bytes(const struct conversation *row, int way)
+{
+	return row->earlier_bytes[way] + row->recent[way].bytes;
+}

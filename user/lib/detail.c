@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* Header detail that is decoded only on request: options, and what an ICMP error quotes. */
+#include <errno.h>
+#include <sys/param.h>
+
+#include "decode.h"
+#include "record.h"
+#include "util.h"
+
+/* IP and TCP agree on these. */
+enum { OPTION_END, OPTION_PADDING };
+
+/* Of the options between two offsets in the IP packet. */
+static int next_option(const struct ipring_packet *packet, uint32_t start, uint32_t end,
+		       struct ipring_option *option)
+{
+	uint32_t at = option->data ? option->data + option->len - packet->ip : start;
+	uint32_t captured = MIN(end, packet->captured), len;
+
+	while (at < captured && packet->ip[at] == OPTION_PADDING)
+		at++;
+	if (at >= captured || packet->ip[at] == OPTION_END)
+		return 0;
+	len = at + 1 < captured ? packet->ip[at + 1] : 2;
+	if (len < 2 || at + len > end)
+		return -EBADMSG;
+	if (at + len > captured)
+		return 0;
+	*option = (struct ipring_option){ packet->ip + at + 2, len - 2, packet->ip[at] };
+	return 1;
+}
+
+int ipring_next_ip_option(const struct ipring_packet *packet, struct ipring_option *option)
+{
+	return next_option(packet, IPV4_MIN_LEN, packet->ip_header_len, option);
+}
+
+int ipring_next_tcp_option(const struct ipring_packet *packet, struct ipring_option *option)
+{
+	if (!(packet->has & IPRING_HAS_TCP))
+		return 0;
+	return next_option(packet, packet->ip_header_len + TCP_MIN_LEN,
+			   packet->ip_header_len + packet->l4_header_len, option);
+}
+
+bool ipring_icmp_quote(const struct ipring_packet *packet, struct ipring_flow *quoted)
+{
+	struct ipring_packet inner;
+	size_t len;
+	const uint8_t *ip = ipring_payload(packet, &len);
+
+	if (!(packet->has & IPRING_HAS_ICMP) || !IS_ICMP_ERROR(packet->icmp.type))
+		return false;
+	decode_inner(&inner, ip, len, MAX(len, IPV4_MAX_LEN));
+	*quoted = (struct ipring_flow){ .src = inner.src,
+					.dst = inner.dst,
+					.sport = inner.sport,
+					.dport = inner.dport,
+					.proto = inner.proto,
+					.has_ports = inner.has & IPRING_HAS_PORTS };
+	return inner.has & IPRING_HAS_IP;
+}

@@ -1,0 +1,222 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* The file source: tells the format, and passes each IPv4 packet on as the live source does. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "capture.h"
+#include "filter/filter.h"
+#include "local.h"
+#include "reader.h"
+
+#define MAGIC_LEN 4
+
+struct file {
+	struct source source;
+	struct ipring *ring;
+	struct reader reader;
+	struct ipring_packet packet;
+	struct local_networks local;
+	unsigned int to_mention; /* enum filter_needs: asked about, and not yet found missing */
+	char *name;
+};
+
+static int tell_format(struct reader *reader)
+{
+	static const struct {
+		const char *magic, *unpacker;
+	} packed[] = { { "\x1f\x8b", "zcat" },	  { "\x28\xb5\x2f\xfd", "zstdcat" },
+		       { "\xfd\x37zX", "xzcat" }, { "\x04\x22\x4d\x18", "lz4cat" },
+		       { "BZh", "bzcat" },	  { "PK\3\4", "funzip" } };
+	int err = input_need(&reader->input, MAGIC_LEN);
+	const uint8_t *magic = reader->input.next;
+
+	if (err == -ENODATA && magic == reader->input.end)
+		return damaged(reader, "is empty");
+	if (err && err != -ENODATA)
+		return err;
+	for (size_t i = 0; i < ARRAY_SIZE(packed) && !err; i++)
+		if (!memcmp(magic, packed[i].magic, strlen(packed[i].magic)))
+			return damaged(reader,
+				       "is compressed: pipe it through %s into 'ipring read -'",
+				       packed[i].unpacker);
+	if (!err && !memcmp(magic, "\n\r\r\n", MAGIC_LEN))
+		reader->read = pcapng_read;
+	else if (!err && (!memcmp(magic, "\xa1\xb2", 2) || !memcmp(magic + 2, "\xb2\xa1", 2)))
+		reader->read = classic_read;
+	else
+		return damaged(reader, "is not a pcap or pcapng file");
+	return 0;
+}
+
+/* A question that the file cannot answer would otherwise select nothing, in silence. */
+static void mention_missing(struct file *file, const struct ipring_packet *packet)
+{
+	const struct {
+		unsigned int need;
+		bool missing;
+		const char *what;
+	} facts[] = {
+		{ 1 << FACT_DIRECTION, !packet->direction,
+		  "a direction, which are neither in nor out; --local can give them one" },
+		{ 1 << FACT_IFINDEX, !packet->iface->index,
+		  "the interface index that the filter tests" },
+		{ NEEDS_LINK, !packet->link_len, "the Ethernet addresses that the filter tests" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(facts); i++) {
+		if (!(file->to_mention & facts[i].need) || !facts[i].missing)
+			continue;
+		capture_notice(file->ring, "%s has packets without %s", file->name, facts[i].what);
+		file->to_mention &= ~facts[i].need;
+	}
+}
+
+static int pass_on(struct file *file, const struct stored_frame *frame)
+{
+	struct ipring_packet *packet = &file->packet;
+	int found = link_decode(frame, packet);
+
+	if (unlikely(found < 0) && !frame->interface->unsupported) {
+		frame->interface->unsupported = true;
+		if (file->reader.last_serial == 1)
+			return fail(
+				&file->ring->error, found,
+				"%s has link type %u; ipring reads Ethernet, Linux cooked, raw IP "
+				"and BSD loopback",
+				file->name, frame->interface->link_type);
+		capture_notice(file->ring, "%s: passing over an interface of unknown link type %u",
+			       file->name, frame->interface->link_type);
+	}
+	if (found <= 0)
+		return 0;
+	if (!packet->direction && file->local.count)
+		packet->direction = local_direction(&file->local, packet);
+	if (unlikely(file->to_mention))
+		mention_missing(file, packet);
+	if (file->ring->handlers[packet->direction])
+		dispatch_unfiltered(file->ring, packet);
+	return 0;
+}
+
+static int explain(struct file *file, int err)
+{
+	const struct reader *reader = &file->reader;
+	struct ipring_error *error = &file->ring->error;
+
+	if (err == -EAGAIN)
+		return 0;
+	if (err == -ENODATA && reader->input.next == reader->input.end && !reader->input.to_skip)
+		return SOURCE_ENDED;
+	if (err == -ENODATA)
+		return fail(error, -EBADMSG, "%s is cut off in the record at offset %" PRIu64,
+			    file->name, reader->record_offset);
+	if (err == -EBADMSG && !reader->read)
+		return fail(error, err, "%s %s", file->name, reader->damage.message);
+	if (err == -EBADMSG)
+		return fail(error, err, "%s is damaged at offset %" PRIu64 ": %s", file->name,
+			    reader->record_offset, reader->damage.message);
+	return fail(error, err == -EINVAL ? -EIO : err, "cannot read %s: %s", file->name,
+		    strerror(-err));
+}
+
+static int drain_file(struct source *source, unsigned int budget)
+{
+	struct file *file = (struct file *)source;
+	struct ipring *ring = file->ring;
+	struct epoll_event events[2];
+	struct stored_frame frame;
+	int err;
+
+	epoll_wait(ring->epoll_fd, events, ARRAY_SIZE(events), 0);
+	err = file->reader.read || ring->stopped ? 0 : tell_format(&file->reader);
+	if (err)
+		return explain(file, err);
+	for (; budget && !atomic_load_explicit(&ring->halt, memory_order_relaxed); budget--) {
+		if (atomic_load_explicit(&ring->stopped, memory_order_relaxed))
+			return SOURCE_ENDED;
+		err = file->reader.read(&file->reader, &frame);
+		if (err)
+			return explain(file, err);
+		err = pass_on(file, &frame);
+		if (err)
+			return err;
+	}
+	capture_again(ring);
+	return 0;
+}
+
+static int dropped_file(const struct source *source, const struct ipring_interface *iface,
+			uint64_t *dropped)
+{
+	*dropped = iface ? ((const struct file_interface *)iface)->dropped :
+			   ((const struct file *)source)->reader.dropped;
+	return 0;
+}
+
+static const struct ipring_interface *next_interface_file(const struct source *source,
+							  const struct ipring_interface *previous)
+{
+	const struct reader *reader = &((const struct file *)source)->reader;
+	uint32_t slot = previous ? previous->slot + 1 : 0;
+
+	return slot < reader->interface_count ? &reader->interfaces[slot].iface : NULL;
+}
+
+static void info_file(const struct source *source, struct ipring_info *info)
+{
+	const struct input *input = &((const struct file *)source)->reader.input;
+
+	info->file_offset = input_offset(input);
+	info->file_size = input->size;
+}
+
+static void close_file(struct source *source)
+{
+	struct file *file = (struct file *)source;
+
+	classic_close(&file->reader);
+	reader_forget_interfaces(&file->reader);
+	free(file->reader.interfaces);
+	input_close(&file->reader.input);
+	free(file->local.networks);
+	free(file->name);
+	free(file);
+}
+
+int file_open(struct ipring *ring, const struct ipring_options *options)
+{
+	struct file *file = calloc(1, sizeof(*file));
+	int err;
+
+	if (!file)
+		return fail(&ring->error, -ENOMEM, "out of memory");
+	file->source = (struct source){ .drain = drain_file,
+					.dropped = dropped_file,
+					.next_interface = next_interface_file,
+					.info = info_file,
+					.close = close_file };
+	file->ring = ring;
+	ring->source = &file->source;
+	file->reader.input.fd = -1;
+	file->to_mention = (ring->filter ? ring->filter->needs : 0) |
+			   (options->on_undirected ? 0 : 1 << FACT_DIRECTION);
+	file->name = strdup(strcmp(options->file, "-") != 0 ? options->file : "standard input");
+	if (!file->name)
+		return fail(&ring->error, -ENOMEM, "out of memory");
+	err = options->local ? local_parse(&file->local, options->local, &ring->error) : 0;
+	if (err)
+		return err;
+	err = input_open(&file->reader.input, options->file);
+	if (err)
+		return explain(file, err);
+	if (isatty(file->reader.input.fd))
+		return fail(&ring->error, -EINVAL, "%s is a terminal, not a capture", file->name);
+	capture_again(ring);
+	if (file->reader.input.can_wait)
+		return capture_watch(ring, file->reader.input.fd, EPOLLIN, 1);
+	err = tell_format(&file->reader);
+	return err ? explain(file, err) : 0;
+}

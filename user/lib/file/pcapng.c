@@ -1,0 +1,237 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* Reads pcapng. libpcap would hide each packet's direction and interface, and refuse mixed ones. */
+#include "pcapng.h"
+
+#include <errno.h>
+#include <sys/param.h>
+
+#include "reader.h"
+#include "record.h"
+
+#define BLOCK_MIN_LEN  12
+#define INTERFACES_MAX (1 << 20)
+#define NAME_MAX_LEN   256
+
+/* What lies between a block's two lengths, or is left of it. */
+struct body {
+	const uint8_t *bytes;
+	uint32_t len;
+};
+
+static uint16_t read_u16(const struct reader *reader, const uint8_t *bytes)
+{
+	uint16_t value;
+
+	memcpy(&value, bytes, sizeof(value));
+	return reader->swapped ? __builtin_bswap16(value) : value;
+}
+
+static uint64_t read_u64(const struct reader *reader, const uint8_t *bytes)
+{
+	uint64_t value;
+
+	memcpy(&value, bytes, sizeof(value));
+	return reader->swapped ? __builtin_bswap64(value) : value;
+}
+
+static struct body after(struct body body, uint32_t len)
+{
+	return (struct body){ body.bytes + len, body.len - len };
+}
+
+/* Returns the option's code, which is PCAPNG_END also for one that overruns the block. */
+static inline uint16_t take_option(const struct reader *reader, struct body *options,
+				   struct body *value)
+{
+	if (options->len < 4)
+		return PCAPNG_END;
+	*value = (struct body){ options->bytes + 4, read_u16(reader, options->bytes + 2) };
+	if (value->len > options->len - 4)
+		return PCAPNG_END;
+	*options = after(*options, 4 + PCAPNG_PADDED(value->len));
+	return read_u16(reader, value->bytes - 4);
+}
+
+/* 0 if it is finer than 64 bits can count. */
+static uint64_t ticks_per_second(uint8_t resolution)
+{
+	uint64_t base = resolution & 0x80 ? 2 : 10, ticks = 1;
+
+	for (int i = 0; i < (resolution & 0x7f); i++)
+		if (__builtin_mul_overflow(ticks, base, &ticks))
+			return 0;
+	return ticks;
+}
+
+static int read_interface(struct reader *reader, struct body body)
+{
+	struct body options = after(body, 8), value, name = { body.bytes, 0 };
+	struct file_interface *interface;
+	uint64_t ticks = 1000000, offset = 0;
+
+	for (uint16_t code; (code = take_option(reader, &options, &value));) {
+		if (code == PCAPNG_IF_NAME)
+			name = value;
+		else if (code == PCAPNG_IF_TSRESOL && value.len == 1)
+			ticks = ticks_per_second(*value.bytes);
+		else if (code == PCAPNG_IF_TSOFFSET && value.len == 8)
+			offset = read_u64(reader, value.bytes);
+	}
+	if (!ticks)
+		return damaged(reader, "an interface with an impossible time resolution");
+	if (reader->interface_count == INTERFACES_MAX)
+		return damaged(reader, "more than %d interfaces in a section", INTERFACES_MAX);
+	interface = reader_add_interface(reader, read_u16(reader, body.bytes),
+					 (const char *)name.bytes, MIN(name.len, NAME_MAX_LEN));
+	if (!interface)
+		return -ENOMEM;
+	interface->snaplen = reader_u32(reader, body.bytes + 4);
+	interface->ticks_per_second = ticks;
+	interface->offset_seconds = (int64_t)offset;
+	return 0;
+}
+
+static void read_statistics(struct reader *reader, struct body body)
+{
+	struct body options = after(body, 12), value;
+	uint32_t id = reader_u32(reader, body.bytes);
+
+	for (uint16_t code; (code = take_option(reader, &options, &value));) {
+		if (code != PCAPNG_ISB_OSDROP || value.len != 8 || id >= reader->interface_count)
+			continue;
+		/* Each block counts from the start. */
+		reader->dropped += read_u64(reader, value.bytes) - reader->interfaces[id].dropped;
+		reader->interfaces[id].dropped = read_u64(reader, value.bytes);
+	}
+}
+
+static uint64_t time_of(const struct file_interface *interface, uint64_t ticks)
+{
+	if (interface->ticks_per_second == 1000000)
+		ticks *= 1000;
+	else if (interface->ticks_per_second != NS_PER_SEC)
+		ticks = (unsigned __int128)ticks * NS_PER_SEC / interface->ticks_per_second;
+	return ticks + interface->offset_seconds * NS_PER_SEC;
+}
+
+static void read_segments(struct body comment, struct stored_frame *frame)
+{
+	const uint32_t prefix_len = strlen(PCAPNG_SEGMENTS_COMMENT);
+	uint32_t segments = 0;
+
+	if (comment.len < prefix_len ||
+	    memcmp(comment.bytes, PCAPNG_SEGMENTS_COMMENT, prefix_len) != 0)
+		return;
+	for (uint32_t at = prefix_len; at < comment.len; at++) {
+		segments = 10 * segments + comment.bytes[at] - '0';
+		if (comment.bytes[at] < '0' || comment.bytes[at] > '9' || segments > UINT16_MAX)
+			return;
+	}
+	frame->segments = segments ?: 1;
+}
+
+static int read_packet(struct reader *reader, uint32_t type, struct body body,
+		       struct stored_frame *frame)
+{
+	bool simple = type == PCAPNG_SIMPLE_PACKET;
+	uint32_t id = type == PCAPNG_PACKET ? reader_u32(reader, body.bytes) :
+		      simple		    ? 0 :
+					      read_u16(reader, body.bytes);
+	struct body rest = after(body, simple ? 4 : 20), value;
+
+	if (id >= reader->interface_count)
+		return damaged(reader, "a packet of interface %u, which was never described", id);
+	frame->interface = &reader->interfaces[id];
+	frame->bytes = rest.bytes;
+	frame->len = reader_u32(reader, rest.bytes - 4);
+	frame->captured = simple ? MIN(frame->len, frame->interface->snaplen ?: UINT32_MAX) :
+				   reader_u32(reader, body.bytes + 12);
+	if (frame->captured > rest.len)
+		return damaged(reader, "a packet longer than its block");
+	if (frame->captured > FRAME_MAX)
+		return damaged(reader, "a packet of %u bytes, above the limit of %u",
+			       frame->captured, FRAME_MAX);
+	frame->time_ns = simple ? 0 :
+				  time_of(frame->interface,
+					  (uint64_t)reader_u32(reader, body.bytes + 4) << 32 |
+						  reader_u32(reader, body.bytes + 8));
+	frame->segments = 1;
+	frame->direction = IPRING_UNDIRECTED;
+	rest = after(rest, PCAPNG_PADDED(frame->captured));
+	for (uint16_t code; !simple && (code = take_option(reader, &rest, &value));) {
+		if (code == PCAPNG_EPB_FLAGS && value.len == 4)
+			frame->direction = (reader_u32(reader, value.bytes) & 3) % 3;
+		else if (code == PCAPNG_COMMENT)
+			read_segments(value, frame);
+	}
+	return 0;
+}
+
+/* Of the fields before the options; 0 for a block that we pass over. */
+static uint32_t fixed_len(uint32_t type)
+{
+	static const uint8_t lens[] = { [PCAPNG_INTERFACE] = 8,
+					[PCAPNG_OBSOLETE_PACKET] = 20,
+					[PCAPNG_SIMPLE_PACKET] = 4,
+					[PCAPNG_STATISTICS] = 12,
+					[PCAPNG_PACKET] = 20 };
+
+	return type < ARRAY_SIZE(lens) ? lens[type] : type == PCAPNG_SECTION ? 16 : 0;
+}
+
+static int take_block(struct reader *reader, uint32_t *type, struct body *body)
+{
+	struct input *input = &reader->input;
+	int err = input_need(input, BLOCK_MIN_LEN);
+	uint32_t len;
+
+	if (!input->to_skip)
+		reader->record_offset = input_offset(input);
+	if (err)
+		return err;
+	*type = reader_u32(reader, input->next);
+	if (*type == PCAPNG_SECTION) {
+		reader->swapped ^= reader_u32(reader, input->next + 8) != PCAPNG_BYTE_ORDER;
+		if (reader_u32(reader, input->next + 8) != PCAPNG_BYTE_ORDER)
+			return damaged(reader, "a section without a byte order");
+	}
+	len = reader_u32(reader, input->next + 4);
+	if (len % 4 || len < BLOCK_MIN_LEN + fixed_len(*type) ||
+	    (len > INPUT_RECORD_MAX && fixed_len(*type)))
+		return damaged(reader, "a block of impossible length %u", len);
+	if (len > INPUT_RECORD_MAX) {
+		input_skip(input, len);
+		return 0;
+	}
+	err = input_need(input, len);
+	if (err)
+		return err;
+	if (reader_u32(reader, input->next + len - 4) != len)
+		return damaged(reader, "a block whose two lengths differ");
+	*body = (struct body){ input->next + 8, len - BLOCK_MIN_LEN };
+	input->next += len;
+	return 0;
+}
+
+int pcapng_read(struct reader *reader, struct stored_frame *frame)
+{
+	struct body body = { 0 };
+	uint32_t type;
+	int err;
+
+	while (!(err = take_block(reader, &type, &body))) {
+		if (type == PCAPNG_PACKET || type == PCAPNG_SIMPLE_PACKET ||
+		    type == PCAPNG_OBSOLETE_PACKET)
+			return read_packet(reader, type, body, frame);
+		if (type == PCAPNG_SECTION && read_u16(reader, body.bytes + 4) != 1)
+			return damaged(reader, "a section of unknown version %u",
+				       read_u16(reader, body.bytes + 4));
+		if (type == PCAPNG_SECTION)
+			reader_forget_interfaces(reader);
+		else if (type == PCAPNG_STATISTICS)
+			read_statistics(reader, body);
+		else if (type == PCAPNG_INTERFACE && (err = read_interface(reader, body)))
+			break;
+	}
+	return err;
+}

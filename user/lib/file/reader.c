@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "reader.h"
+
+#include <net/if_arp.h>
+#include <stdlib.h>
+
+struct file_interface *reader_add_interface(struct reader *reader, uint32_t link_type,
+					    const char *name, size_t name_len)
+{
+	bool ethernet = link_is_ethernet(link_type);
+	uint32_t slot = reader->interface_count;
+	struct file_interface *interface;
+
+	if (slot == reader->interface_capacity) {
+		interface = reallocarray(reader->interfaces, 2UL * slot + 4, sizeof(*interface));
+		if (!interface)
+			return NULL;
+		reader->interfaces = interface;
+		reader->interface_capacity = 2 * slot + 4;
+	}
+	interface = &reader->interfaces[slot];
+	*interface = (struct file_interface){
+		.iface = { .name = strndup(name, name_len),
+			   .serial = ++reader->last_serial,
+			   .slot = slot,
+			   .type = ethernet ? ARPHRD_ETHER : ARPHRD_NONE,
+			   .ethernet = ethernet },
+		.link_type = link_type,
+	};
+	if (!interface->iface.name)
+		return NULL;
+	reader->interface_count++;
+	return interface;
+}
+
+void reader_forget_interfaces(struct reader *reader)
+{
+	while (reader->interface_count)
+		free((char *)reader->interfaces[--reader->interface_count].iface.name);
+}

@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* What the file source asks of a format: pcapng.c is ours, and pcap.c hands over to libpcap. */
+#include "input.h"
+#include "util.h"
+
+struct file_interface {
+	struct ipring_interface iface; /* owns its name */
+	uint64_t dropped;
+	uint32_t link_type;
+	uint32_t snaplen;
+	uint64_t ticks_per_second;
+	int64_t offset_seconds;
+	bool unsupported; /* and the user has been told */
+};
+
+/* A frame as the file has it. It lasts until the next is read. */
+struct stored_frame {
+	struct file_interface *interface;
+	const uint8_t *bytes;
+	uint64_t time_ns;
+	uint32_t captured, len;
+	uint16_t segments;
+	uint8_t direction;
+};
+
+struct reader {
+	struct input input;
+	/* Returns 0, or fails as input_need() does, or with -EBADMSG and damage set. */
+	int (*read)(struct reader *reader, struct stored_frame *frame);
+	struct ipring_error damage;
+	uint64_t record_offset; /* of the one being read */
+	bool swapped;		/* the file's byte order is not ours */
+
+	struct file_interface *interfaces; /* of the current section */
+	uint32_t interface_count, interface_capacity;
+	uint64_t last_serial;
+	uint64_t dropped;
+
+	struct pcap *pcap;
+	size_t pcap_header_len; /* of each record */
+	size_t pcap_may_read;
+};
+
+#define damaged(reader, ...) fail(&(reader)->damage, -EBADMSG, __VA_ARGS__)
+
+static inline uint32_t reader_u32(const struct reader *reader, const uint8_t *bytes)
+{
+	uint32_t value;
+
+	memcpy(&value, bytes, sizeof(value));
+	return reader->swapped ? __builtin_bswap32(value) : value;
+}
+
+/* name need not end in NUL. Returns NULL if memory is short. */
+struct file_interface *reader_add_interface(struct reader *reader, uint32_t link_type,
+					    const char *name, size_t name_len);
+void reader_forget_interfaces(struct reader *reader);
+
+int pcapng_read(struct reader *reader, struct stored_frame *frame);
+int classic_read(struct reader *reader, struct stored_frame *frame);
+void classic_close(struct reader *reader);
+
+/*
+ * Decodes a frame's IPv4 packet. Returns 1, 0 if it holds none, or -EPROTONOSUPPORT for an unknown
+ * link type.
+ */
+int link_decode(const struct stored_frame *frame, struct ipring_packet *packet);
+bool link_is_ethernet(uint32_t link_type);

@@ -1,0 +1,211 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/*
+ * Works out what a classic program does with an IPv4 frame: which tests are settled by the
+ * EtherType, where each load points, and what can still be reached. Jumps only go forward.
+ */
+#include <errno.h>
+#include <net/ethernet.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "filter.h"
+
+/* A register holds a 32-bit constant, or one of these. */
+enum { UNKNOWN = -1, IP_HEADER_LEN = -2 };
+
+enum { A = BPF_MEMWORDS, X, REGISTERS };
+
+/* What holds on every path to a step. */
+struct knowledge {
+	int64_t registers[REGISTERS];
+	uint32_t loaded_up_to[IN_TRANSPORT + 1];
+};
+
+static void locate_load(struct step *step, struct knowledge *known)
+{
+	uint64_t size = LOAD_SIZE(step->code), offset = step->k;
+	int64_t index = BPF_MODE(step->code) == BPF_IND ? known->registers[X] : 0;
+
+	step->place = ANYWHERE;
+	if (index == IP_HEADER_LEN && offset >= ETHER_LEN &&
+	    offset + size <= ETHER_LEN + sizeof((struct filter_view){ 0 }.transport)) {
+		step->place = IN_TRANSPORT;
+		step->k -= ETHER_LEN;
+	} else if (index >= 0) {
+		offset += index;
+		step->code = BPF_LD | BPF_ABS | BPF_SIZE(step->code);
+		step->k = MIN(offset, UINT32_MAX);
+		if (offset == ETHER_ADDRS_LEN && size == 2) {
+			step->code = BPF_LD | BPF_IMM;
+			step->k = ETHERTYPE_IP;
+			return;
+		}
+		if (offset + size <= ETHER_LEN + IPV4_MIN_LEN)
+			step->place = IN_HEADERS;
+		if (offset >= FACTS_OFFSET && offset < FACTS_OFFSET + 4 * FACT_COUNT) {
+			step->place = IN_FACTS;
+			step->k = (offset - FACTS_OFFSET) / 4;
+		}
+	}
+	if (step->place <= IN_TRANSPORT) {
+		uint32_t *loaded = &known->loaded_up_to[step->place];
+
+		step->in_bounds = step->k + size <= *loaded;
+		*loaded = MAX(*loaded, step->k + size);
+	}
+}
+
+static int64_t loaded_value(const struct step *step, const struct knowledge *known)
+{
+	if (BPF_MODE(step->code) == BPF_IMM)
+		return step->k;
+	if (BPF_MODE(step->code) == BPF_MEM)
+		return known->registers[step->k];
+	return BPF_MODE(step->code) == BPF_MSH && step->k == ETHER_LEN ? IP_HEADER_LEN : UNKNOWN;
+}
+
+static void settle_test(struct step *step, const struct knowledge *known)
+{
+	int64_t left = known->registers[A];
+	int64_t right = BPF_SRC(step->code) == BPF_X ? known->registers[X] : step->k;
+	unsigned int test = BPF_OP(step->code);
+
+	if (test != BPF_JA && left >= 0 && right >= 0)
+		step->next[0] = step->next[1] = step->next[test == BPF_JEQ ? left == right :
+							   test == BPF_JGT ? left > right :
+							   test == BPF_JGE ? left >= right :
+									     !!(left & right)];
+	if (step->next[0] == step->next[1])
+		step->code = BPF_JMP | BPF_JA;
+}
+
+static void follow(struct step *step, struct knowledge *known)
+{
+	int64_t *registers = known->registers;
+
+	if (LOADS_MEMORY(step->code))
+		locate_load(step, known);
+	switch (BPF_CLASS(step->code)) {
+	case BPF_LD:
+		registers[A] = loaded_value(step, known);
+		break;
+	case BPF_LDX:
+		registers[X] = loaded_value(step, known);
+		if (registers[X] == IP_HEADER_LEN)
+			step->in_bounds = known->loaded_up_to[IN_HEADERS] > ETHER_LEN;
+		break;
+	case BPF_ST:
+	case BPF_STX:
+		registers[step->k] = registers[BPF_CLASS(step->code) == BPF_ST ? A : X];
+		break;
+	case BPF_ALU:
+		registers[A] = UNKNOWN;
+		break;
+	case BPF_MISC:
+		registers[A] = registers[X] = registers[BPF_MISCOP(step->code) == BPF_TAX ? A : X];
+		break;
+	case BPF_JMP:
+		settle_test(step, known);
+		break;
+	}
+}
+
+static void pass_on(const struct knowledge *known, struct step *step, struct knowledge *there)
+{
+	if (!step->reachable)
+		*there = *known;
+	step->reachable = true;
+	for (int i = 0; i < REGISTERS; i++)
+		if (there->registers[i] != known->registers[i])
+			there->registers[i] = UNKNOWN;
+	for (size_t i = 0; i < ARRAY_SIZE(there->loaded_up_to); i++)
+		there->loaded_up_to[i] = MIN(there->loaded_up_to[i], known->loaded_up_to[i]);
+}
+
+static struct step step_of(struct sock_filter classic, uint32_t after)
+{
+	struct step step = { .code = classic.code, .k = classic.k, .next = { after, after } };
+
+	if (classic.code == (BPF_JMP | BPF_JA)) {
+		step.next[0] = step.next[1] = after + classic.k;
+	} else if (BPF_CLASS(classic.code) == BPF_JMP) {
+		step.next[false] += classic.jf;
+		step.next[true] += classic.jt;
+	}
+	return step;
+}
+
+/* Passes over a jump, or a constant that is overwritten at once, whose own next is final. */
+static uint32_t first_useful(const struct step *steps, uint32_t at)
+{
+	const struct step *step = &steps[at];
+	unsigned int next_class;
+
+	if (step->code != (BPF_LD | BPF_IMM))
+		return step->code == (BPF_JMP | BPF_JA) ? step->next[0] : at;
+	next_class = BPF_CLASS(steps[step->next[0]].code);
+	return next_class == BPF_LD || next_class == BPF_RET ? step->next[0] : at;
+}
+
+static void shorten_jumps(struct filter *filter)
+{
+	for (struct step *step = filter->steps + filter->len; step-- > filter->steps;) {
+		if (step->reachable && BPF_CLASS(step->code) != BPF_RET)
+			for (int outcome = false; outcome <= true; outcome++)
+				step->next[outcome] =
+					first_useful(filter->steps, step->next[outcome]);
+		step->reachable = false;
+	}
+	filter->first = first_useful(filter->steps, 0);
+	filter->steps[filter->first].reachable = true;
+}
+
+static unsigned int needs_of(const struct step *step)
+{
+	if (!LOADS_MEMORY(step->code))
+		return 0;
+	if (step->place == IN_HEADERS)
+		return step->k < ETHER_ADDRS_LEN ? NEEDS_LINK : 0;
+	if (step->place == IN_FACTS)
+		return 1U << step->k;
+	return step->place == IN_TRANSPORT ? NEEDS_TRANSPORT : NEEDS_ANY_BYTE;
+}
+
+int filter_simplify(struct filter *filter)
+{
+	struct knowledge *known = calloc(filter->len, sizeof(*known));
+	struct step *steps = filter->steps = calloc(filter->len, sizeof(*steps));
+	bool can_match = false;
+
+	if (!known || !steps) {
+		free(known);
+		return -ENOMEM;
+	}
+	for (uint32_t at = 0; at < filter->len; at++)
+		steps[at] = step_of(filter->classic[at], at + 1);
+	for (int i = 0; i < REGISTERS; i++)
+		known[0].registers[i] = UNKNOWN;
+	known[0].loaded_up_to[IN_HEADERS] = ETHER_LEN;
+	steps[0].reachable = true;
+	for (uint32_t at = 0; at < filter->len; at++) {
+		if (!steps[at].reachable || BPF_CLASS(steps[at].code) == BPF_RET)
+			continue;
+		follow(&steps[at], &known[at]);
+		for (int outcome = false; outcome <= true; outcome++)
+			pass_on(&known[at], &steps[steps[at].next[outcome]],
+				&known[steps[at].next[outcome]]);
+	}
+	free(known);
+
+	shorten_jumps(filter);
+	for (const struct step *step = steps; step < steps + filter->len; step++) {
+		if (!step->reachable)
+			continue;
+		filter->needs |= needs_of(step);
+		if (BPF_CLASS(step->code) == BPF_RET)
+			can_match |= step->k != 0;
+		else
+			steps[step->next[0]].reachable = steps[step->next[1]].reachable = true;
+	}
+	return can_match;
+}

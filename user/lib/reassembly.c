@@ -1,0 +1,331 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "reassembly.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+#include <sys/queue.h>
+#include <sys/random.h>
+
+#include "decode.h"
+#include "record.h"
+#include "util.h"
+
+#define DATAGRAMS_MAX 4096
+#define PAGES_MAX     32768 /* 16 MiB */
+#define TIMEOUT_NS    (30 * NS_PER_SEC)
+/* How long a finished datagram is kept, to tell late duplicates from a new use of its id. */
+#define REPEAT_NS NS_PER_SEC
+
+#define UNIT	    8 /* offsets count in these */
+#define PAGE_BYTES  (64 * UNIT)
+#define HEADERS_MAX (ETHER_LEN + VLAN_TAGS_MAX * VLAN_TAG_LEN + 60)
+#define BUCKET_BITS 13
+
+struct key {
+	uint64_t interface, addresses, id_proto_direction, vlans_index;
+};
+
+struct page {
+	uint64_t filled; /* a bit for each unit */
+	struct page *next_free;
+	uint8_t bytes[PAGE_BYTES];
+};
+
+enum state {
+	GATHERING,
+	REPEATING, /* delivered, and whatever has come since agrees with it */
+	SPOILED,   /* by a conflict: its other fragments are swallowed */
+};
+
+struct datagram {
+	struct key key;
+	LIST_ENTRY(datagram) in_bucket;
+	TAILQ_ENTRY(datagram) by_age;
+	uint64_t since_ns;
+	enum state state;
+	uint32_t received, furthest; /* bytes after the IP header */
+	uint32_t len;		     /* 0 until the last fragment has come */
+	uint32_t delivered_len;
+	uint32_t pages_end; /* no page lies past this offset, or past furthest */
+	uint16_t fragments;
+	uint8_t link_len, ip_header_len;
+	uint8_t headers[HEADERS_MAX]; /* of the first fragment */
+	struct page *pages[(IPV4_MAX_LEN + 1) / PAGE_BYTES];
+};
+
+TAILQ_HEAD(queue, datagram);
+
+/* Only the part that has been used takes memory. */
+struct reassembly {
+	struct queue gathering, settled, unused;
+	struct page *free_pages;
+	uint32_t datagrams_used, pages_used;
+	uint64_t incomplete, evicted, conflicting;
+	uint64_t seeds[4]; /* secret, so that a sender cannot fill one bucket */
+	struct ipring_packet whole;
+	uint8_t frame[HEADERS_MAX + IPV4_MAX_LEN];
+	LIST_HEAD(bucket, datagram) buckets[1 << BUCKET_BITS];
+	struct datagram datagrams[DATAGRAMS_MAX];
+	struct page pages[PAGES_MAX];
+};
+
+struct reassembly *reassembly_new(void)
+{
+	struct reassembly *all = calloc(1, sizeof(*all));
+
+	if (!all || getrandom(all->seeds, sizeof(all->seeds), 0) < 0) {
+		free(all);
+		return NULL;
+	}
+	TAILQ_INIT(&all->gathering);
+	TAILQ_INIT(&all->settled);
+	TAILQ_INIT(&all->unused);
+	return all;
+}
+
+void reassembly_free(struct reassembly *all)
+{
+	free(all);
+}
+
+static struct queue *queue_of(struct reassembly *all, const struct datagram *datagram)
+{
+	return datagram->state == REPEATING ? &all->settled : &all->gathering;
+}
+
+static void set_state(struct reassembly *all, struct datagram *datagram, enum state state,
+		      uint64_t now_ns)
+{
+	TAILQ_REMOVE(queue_of(all, datagram), datagram, by_age);
+	datagram->state = state;
+	datagram->since_ns = now_ns;
+	TAILQ_INSERT_TAIL(queue_of(all, datagram), datagram, by_age);
+}
+
+/* given_up counts it, unless it was delivered or counted before. */
+static void forget(struct reassembly *all, struct datagram *datagram, uint64_t *given_up)
+{
+	uint32_t used = MAX(datagram->furthest, datagram->pages_end);
+
+	*given_up += datagram->state == GATHERING;
+	for (uint32_t i = 0; i < howmany(used, PAGE_BYTES); i++) {
+		if (!datagram->pages[i])
+			continue;
+		datagram->pages[i]->next_free = all->free_pages;
+		all->free_pages = datagram->pages[i];
+		datagram->pages[i] = NULL;
+	}
+	LIST_REMOVE(datagram, in_bucket);
+	TAILQ_REMOVE(queue_of(all, datagram), datagram, by_age);
+	TAILQ_INSERT_HEAD(&all->unused, datagram, by_age);
+}
+
+static void expire(struct reassembly *all, struct queue *queue, uint64_t now_ns, uint64_t limit_ns)
+{
+	struct datagram *oldest;
+
+	/* Either way, since a file's clock may step back. */
+	while ((oldest = TAILQ_FIRST(queue)) &&
+	       (now_ns > oldest->since_ns ? now_ns - oldest->since_ns : oldest->since_ns - now_ns) >
+		       limit_ns)
+		forget(all, oldest, &all->incomplete);
+}
+
+static void evict_one(struct reassembly *all, const struct datagram *spared)
+{
+	struct datagram *oldest = TAILQ_FIRST(&all->settled);
+
+	if (oldest && oldest == spared)
+		oldest = TAILQ_NEXT(oldest, by_age);
+	oldest = oldest ?: TAILQ_FIRST(&all->gathering);
+	forget(all, oldest == spared ? TAILQ_NEXT(oldest, by_age) : oldest, &all->evicted);
+}
+
+static struct key key_of(const struct ipring_packet *fragment)
+{
+	uint64_t vlans = 0;
+
+	for (unsigned int i = 0; i < fragment->vlan_count; i++)
+		vlans = vlans << 16 | (fragment->vlan[i] + 1);
+	return (struct key){
+		.interface = fragment->iface->serial,
+		.addresses = (uint64_t)load_be32(fragment->src) << 32 | load_be32(fragment->dst),
+		.id_proto_direction =
+			(uint64_t)fragment->id << 16 | fragment->proto << 8 | fragment->direction,
+		.vlans_index = vlans << 32 | fragment->iface->index,
+	};
+}
+
+static struct datagram *find_or_begin(struct reassembly *all, const struct ipring_packet *fragment)
+{
+	struct key key = key_of(fragment);
+	uint64_t hash = key.interface * all->seeds[0] + key.addresses * (all->seeds[1] | 1) +
+			key.id_proto_direction * all->seeds[2] + key.vlans_index * all->seeds[3];
+	struct bucket *bucket = &all->buckets[hash >> (64 - BUCKET_BITS)];
+	struct datagram *datagram;
+
+	LIST_FOREACH(datagram, bucket, in_bucket)
+	if (!memcmp(&datagram->key, &key, sizeof(key)))
+		return datagram;
+	if (TAILQ_EMPTY(&all->unused) && all->datagrams_used == DATAGRAMS_MAX)
+		evict_one(all, NULL);
+	datagram = TAILQ_FIRST(&all->unused);
+	if (datagram)
+		TAILQ_REMOVE(&all->unused, datagram, by_age);
+	else
+		datagram = &all->datagrams[all->datagrams_used++];
+	memset(datagram, 0, offsetof(struct datagram, headers));
+	datagram->key = key;
+	datagram->since_ns = fragment->time_ns;
+	LIST_INSERT_HEAD(bucket, datagram, in_bucket);
+	TAILQ_INSERT_TAIL(&all->gathering, datagram, by_age);
+	return datagram;
+}
+
+static struct page *page_at(struct reassembly *all, struct datagram *datagram, uint32_t offset)
+{
+	struct page **page = &datagram->pages[offset / PAGE_BYTES];
+
+	if (*page)
+		return *page;
+	while (!all->free_pages && all->pages_used == PAGES_MAX)
+		evict_one(all, datagram);
+	*page = all->free_pages ?: &all->pages[all->pages_used++];
+	all->free_pages = (*page)->next_free;
+	(*page)->filled = 0;
+	return *page;
+}
+
+/* Stores bytes that lie in one page. Returns false if they differ from an earlier fragment's. */
+static bool store(struct datagram *datagram, struct page *page, uint32_t at, const uint8_t *bytes,
+		  uint32_t len)
+{
+	uint64_t units = UINT64_MAX >> (64 - howmany(len, UNIT)) << at / UNIT;
+
+	datagram->received += len;
+	for (uint64_t seen = page->filled & units; seen; seen &= seen - 1) {
+		uint32_t from = __builtin_ctzll(seen) * UNIT, size = MIN(UNIT, at + len - from);
+
+		if (memcmp(page->bytes + from, bytes + from - at, size) != 0)
+			return false;
+		datagram->received -= size;
+	}
+	memcpy(page->bytes + at, bytes, len);
+	page->filled |= units;
+	return true;
+}
+
+static bool gather(struct reassembly *all, struct datagram *datagram,
+		   const struct ipring_packet *fragment)
+{
+	const uint8_t *bytes = fragment->ip + fragment->ip_header_len;
+	uint32_t at = fragment->fragment_offset, end = at + fragment->len - fragment->ip_header_len;
+	uint32_t received_before = datagram->received;
+	bool last = !fragment->more_fragments;
+
+	if ((datagram->len && end > datagram->len) || (last && end < datagram->furthest))
+		return false;
+	if (datagram->state == REPEATING &&
+	    (last ? end != datagram->delivered_len : end >= datagram->delivered_len))
+		set_state(all, datagram, GATHERING, fragment->time_ns);
+	datagram->furthest = MAX(datagram->furthest, end);
+	datagram->len = last ? end : datagram->len;
+	if (!at) {
+		datagram->link_len = fragment->link_len;
+		datagram->ip_header_len = fragment->ip_header_len;
+		memcpy(datagram->headers, fragment->frame, bytes - fragment->frame);
+	}
+	for (uint32_t len; at < end; at += len, bytes += len) {
+		struct page *page = page_at(all, datagram, at);
+
+		len = MIN(end - at, PAGE_BYTES - at % PAGE_BYTES);
+		if (datagram->state == REPEATING &&
+		    memcmp(page->bytes + at % PAGE_BYTES, bytes, len) != 0)
+			set_state(all, datagram, GATHERING, fragment->time_ns);
+		if (!store(datagram, page, at % PAGE_BYTES, bytes, len))
+			return false;
+	}
+	datagram->fragments += datagram->received > received_before;
+	return datagram->ip_header_len + datagram->furthest <= IPV4_MAX_LEN;
+}
+
+/* Mends the checksum by the difference (RFC 1624), so that one that was bad stays bad. */
+static void replace_header_word(uint8_t *ip, size_t offset, uint16_t value)
+{
+	uint64_t sum = (uint16_t)~load_be16(ip + 10) + (uint16_t)~load_be16(ip + offset) + value;
+
+	store_be16(ip + offset, value);
+	store_be16(ip + 10, ~fold_checksum(sum));
+}
+
+static struct ipring_packet *assemble(struct reassembly *all, const struct datagram *datagram,
+				      const struct ipring_packet *last)
+{
+	uint32_t headers_len = datagram->link_len + datagram->ip_header_len;
+	struct ipring_packet *whole = &all->whole;
+	uint8_t *ip = all->frame + datagram->link_len;
+
+	memcpy(all->frame, datagram->headers, headers_len);
+	for (uint32_t at = 0; at < datagram->len; at += PAGE_BYTES)
+		memcpy(all->frame + headers_len + at, datagram->pages[at / PAGE_BYTES]->bytes,
+		       MIN(PAGE_BYTES, datagram->len - at));
+	replace_header_word(ip, 2, datagram->ip_header_len + datagram->len);
+	replace_header_word(ip, 6, load_be16(ip + 6) & ~IPV4_MORE);
+	*whole = *last;
+	whole->frame = all->frame;
+	whole->frame_captured = whole->frame_len = headers_len + datagram->len;
+	whole->link_len = datagram->link_len;
+	whole->fragments = datagram->fragments;
+	decode_ipv4(whole);
+	whole->vlan_count = last->vlan_count;
+	return whole;
+}
+
+struct ipring_packet *reassembly_add(struct reassembly *all, struct ipring_packet *fragment)
+{
+	uint32_t len = fragment->len - fragment->ip_header_len;
+	struct ipring_packet *whole = NULL;
+	struct datagram *datagram;
+
+	if (!fragment->malformed && fragment->more_fragments && (!len || len % UNIT))
+		fragment->malformed = "fragment length is not a multiple of 8";
+	if (fragment->malformed || fragment->captured < fragment->len ||
+	    fragment->len > IPV4_MAX_LEN)
+		return fragment;
+	expire(all, &all->gathering, fragment->time_ns, TIMEOUT_NS);
+	expire(all, &all->settled, fragment->time_ns, REPEAT_NS);
+	datagram = find_or_begin(all, fragment);
+	if (datagram->state == SPOILED)
+		return NULL;
+	if (!gather(all, datagram, fragment)) {
+		set_state(all, datagram, SPOILED, fragment->time_ns);
+		all->conflicting++;
+		fragment->malformed = "fragment conflicts with an earlier one";
+		return fragment;
+	}
+	if (!datagram->len || datagram->received < datagram->len)
+		return NULL;
+
+	if (datagram->state == GATHERING)
+		whole = assemble(all, datagram, fragment);
+	for (uint32_t at = 0; at < datagram->len; at += PAGE_BYTES)
+		datagram->pages[at / PAGE_BYTES]->filled = 0;
+	set_state(all, datagram, REPEATING, whole ? fragment->time_ns : datagram->since_ns);
+	datagram->pages_end = MAX(datagram->pages_end, datagram->len);
+	datagram->delivered_len = datagram->len;
+	datagram->received = datagram->furthest = datagram->len = datagram->fragments = 0;
+	return whole;
+}
+
+void reassembly_give_up(struct reassembly *all)
+{
+	while (!TAILQ_EMPTY(&all->gathering))
+		forget(all, TAILQ_FIRST(&all->gathering), &all->incomplete);
+}
+
+void reassembly_stats(const struct reassembly *all, struct ipring_stats *stats)
+{
+	stats->incomplete = all->incomplete;
+	stats->evicted = all->evicted;
+	stats->conflicting = all->conflicting;
+}

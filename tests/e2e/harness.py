@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """Starts ipring and its neighbours, makes interfaces, and sends frames."""
 
+import fcntl
 import json
 import os
 import re
@@ -30,6 +31,11 @@ each_capture = pytest.mark.parametrize(
     CAPTURES or [pytest.param(None, marks=pytest.mark.skip("../shared/captures is absent"))],
     ids=lambda path: path and path.stem,
 )
+HAS_TCX = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 6)
+needs_tcx = pytest.mark.skipif(not HAS_TCX, reason="TCX came with Linux 6.6")
+TC_HOOKS = [pytest.param("tcx", marks=needs_tcx), "clsact"]
+each_tc_hook = pytest.mark.parametrize("hook", TC_HOOKS)
+each_hook = pytest.mark.parametrize("hook", [*TC_HOOKS, "xdp", "xdp-generic"])
 _started = []
 
 
@@ -145,7 +151,7 @@ def attach(*args, **options):
 
 
 def attach_json(*args, **options):
-    return attach(*args, "--format", "json", **options)
+    return attach("--format", "json", *args, **options)
 
 
 def send(interface, *frames):
@@ -175,3 +181,64 @@ def tshark(path, *fields, options=()):
     command = ["tshark", "-nr", path, "-Tfields", "-Eoccurrence=f", *options]
     text = sh(command + [f"-e{field}" for field in fields])
     return [dict(zip(fields, line.split("\t"))) for line in text.splitlines()]
+
+
+def flood(count, *interfaces):
+    """Sends count frames on each interface, all at once; see flood.c."""
+    return int(sh([BUILD / "tests/e2e/flood", count, *interfaces]))
+
+
+def start_flood(count, *interfaces):
+    return start([BUILD / "tests/e2e/flood", count, *interfaces], stdout=subprocess.PIPE)
+
+
+def read_json(path, *args):
+    done = ipring("read", path, "--format", "json", *args)
+    assert done.returncode == 0, done.stderr
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def ids(packets):
+    return [packet["id"] for packet in packets]
+
+
+def status_field(process, name):
+    """The words of one line of /proc/PID/status."""
+    lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
+    return next(line.split()[1:] for line in lines if line.startswith(f"{name}:"))
+
+
+def only_error(done, status, *words):
+    """The run failed with one line, which has all the words."""
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (status, "", 1), done.stderr
+    assert done.stderr.startswith("ipring: ") and all(word in done.stderr for word in words)
+
+
+def add_tun(name):
+    """Returns a file: what is written to it comes in on the interface."""
+    tun = open("/dev/net/tun", "r+b", buffering=0)  # noqa: SIM115
+    fcntl.ioctl(tun, 0x400454CA, struct.pack("16sH22x", name.encode(), 0x1001))  # TUN, no header
+    ip(f"link set dev {name} up")
+    return tun
+
+
+class Namespace:
+    """Another network namespace with no way out, held by a process."""
+
+    def __init__(self):
+        self.process = start(["unshare", "-n", "sleep", "600"])
+        self.pid, self.path = self.process.pid, f"/proc/{self.process.pid}/ns/net"
+        wait_until(lambda: os.readlink(self.path) != os.readlink("/proc/thread-self/ns/net"))
+        self.enter = ["nsenter", f"--net={self.path}"]
+
+    def ip(self, *commands):
+        return sh([*self.enter, "ip", "-batch", "-"], input="\n".join(commands) + "\n")
+
+
+def connect_namespace():
+    """'near' is 10.9.0.1 here, and 'far' is 10.9.0.2 in the namespace that is returned."""
+    there = Namespace()
+    ip(f"link add name near type veth peer name far netns {there.pid}")
+    ip("addr add 10.9.0.1/24 dev near", "link set dev near up")
+    there.ip("addr add 10.9.0.2/24 dev far", "link set dev far up")
+    return there

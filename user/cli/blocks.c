@@ -90,16 +90,19 @@ uint32_t link_header_growth(uint16_t link_type)
 	return (link_type == LINKTYPE_ETHERNET ? ETHER_HDR_LEN : SLL2_HDR_LEN) + 2 * VLAN_TAG_LEN;
 }
 
-/* The first EtherType goes to type, and the tags, each with the type after it, to to. */
+/*
+ * The first EtherType goes to type, and the tags, each with the type after it, to to. All become
+ * 802.1Q tags, the only kind that tcpdump reads behind a cooked header.
+ */
 static char *put_types(char *type, char *to, const struct ipring_packet *packet)
 {
-	if (packet->link_len && packet->frame_captured >= packet->link_len) {
-		memcpy(type, packet->frame + ETHER_ADDRS_LEN, sizeof(uint16_t));
-		return mempcpy(to, packet->frame + ETHER_HDR_LEN, packet->link_len - ETHER_HDR_LEN);
-	}
 	for (unsigned int i = 0; i < packet->vlan_count; i++) {
 		memcpy(type, &(uint16_t){ htons(ETHERTYPE_VLAN) }, sizeof(uint16_t));
 		type = PUT_VALUE(to, uint16_t, htons(packet->vlan[i]));
+		if (packet->link_len &&
+		    packet->frame_captured >= packet->link_len) /* with its priority */
+			memcpy(to, packet->frame + ETHER_HDR_LEN + i * VLAN_TAG_LEN,
+			       sizeof(uint16_t));
 		to += VLAN_TAG_LEN;
 	}
 	memcpy(type, &(uint16_t){ htons(ETHERTYPE_IP) }, sizeof(uint16_t));

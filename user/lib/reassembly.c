@@ -287,11 +287,14 @@ struct ipring_packet *reassembly_add(struct reassembly *all, struct ipring_packe
 	struct ipring_packet *whole = NULL;
 	struct datagram *datagram;
 
-	if (!fragment->malformed && fragment->more_fragments && (!len || len % UNIT))
-		fragment->malformed = "fragment length is not a multiple of 8";
-	if (fragment->malformed || fragment->captured < fragment->len ||
-	    fragment->len > IPV4_MAX_LEN)
+	/* A fault in the transport header is the whole datagram's, and no obstacle. */
+	if ((fragment->malformed && !(fragment->has & IPRING_HAS_PORTS)) ||
+	    fragment->captured < fragment->len || fragment->len > IPV4_MAX_LEN)
 		return fragment;
+	if (fragment->more_fragments && (!len || len % UNIT)) {
+		fragment->malformed = "fragment length is not a multiple of 8";
+		return fragment;
+	}
 	expire(all, &all->gathering, fragment->time_ns, TIMEOUT_NS);
 	expire(all, &all->settled, fragment->time_ns, REPEAT_NS);
 	datagram = find_or_begin(all, fragment);

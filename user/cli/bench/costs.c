@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "bench.h"
 #include "measure.h"
@@ -122,11 +123,11 @@ static void print_bars(const struct results *results)
 	double longest = 1;
 
 	for (unsigned int i = 0; i < results->count; i++)
-		longest = fmax(longest, total_ns(&results->costs[i]));
+		longest = MAX(longest, total_ns(&results->costs[i]));
 	for (unsigned int i = 0; i < results->count; i++) {
 		const struct cost *cost = &results->costs[i];
-		long kernel = lround(BAR_WIDTH * cost->kernel_ns / longest);
-		long total = lround(fmax(BAR_WIDTH * total_ns(cost) / longest, 1));
+		long kernel = (long)(BAR_WIDTH * cost->kernel_ns / longest);
+		long total = (long)MAX(BAR_WIDTH * total_ns(cost) / longest, 1);
 
 		printf("%-15s ", results->contenders[i].name);
 		for (long at = 0; at < total; at++)

@@ -91,8 +91,8 @@ static void take_key(struct display *display, int key)
 		display->first_row += key == KEY_NPAGE ? display->rows_shown : 1;
 	} else if (key == KEY_UP || key == 'k' || key == KEY_PPAGE) {
 		display->first_row -= key == KEY_PPAGE ? display->rows_shown : 1;
-	} else if (key == KEY_HOME || key == KEY_END) {
-		display->first_row = key == KEY_END ? (int)view->ranked_count : 0;
+	} else if (key == KEY_HOME || key == KEY_END || key == 'G') {
+		display->first_row = key == KEY_HOME ? 0 : (int)view->ranked_count;
 	}
 }
 

@@ -90,9 +90,12 @@ static void follow(struct step *step, struct knowledge *known)
 		registers[A] = loaded_value(step, known);
 		break;
 	case BPF_LDX:
-		registers[X] = loaded_value(step, known);
-		if (registers[X] == IP_HEADER_LEN)
+		if (loaded_value(step, known) == IP_HEADER_LEN)
 			step->in_bounds = known->loaded_up_to[IN_HEADERS] > ETHER_LEN;
+		if (loaded_value(step, known) == IP_HEADER_LEN && registers[X] == IP_HEADER_LEN)
+			step->code = BPF_JMP | BPF_JA;
+		else
+			registers[X] = loaded_value(step, known);
 		break;
 	case BPF_ST:
 	case BPF_STX:

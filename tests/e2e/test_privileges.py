@@ -1,0 +1,104 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+"""What ipring needs, and what it gives up."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import harness
+from harness import (
+    Listener,
+    add_veth,
+    attach,
+    each_tc_hook,
+    ipring,
+    only_error,
+    send,
+    sh,
+    status_field,
+    wait_until,
+)
+from packets import ether, numbered, udp, write_pcap
+
+NOBODY = 65534
+CAP_NET_ADMIN = 1 << 12
+pytestmark = pytest.mark.vm
+
+
+@pytest.fixture
+def public(monkeypatch):
+    """A directory that anyone can enter and only root can write, with a copy of the program."""
+    with tempfile.TemporaryDirectory() as directory:
+        os.chmod(directory, 0o755)
+        monkeypatch.setattr(harness, "IPRING", shutil.copy(harness.IPRING, directory))
+        yield Path(directory)
+
+
+@pytest.fixture
+def under_sudo(not_under_sudo, monkeypatch):
+    for name in ("SUDO_UID", "SUDO_GID"):
+        monkeypatch.setenv(name, str(NOBODY))
+
+
+def test_without_privileges(veth, public):
+    only_error(ipring("attach", "near", user=NOBODY), 1, "sudo", "CAP_BPF", "CAP_NET_ADMIN")
+    only_error(ipring("bench", user=NOBODY), 1, "sudo")
+    assert (
+        len(ipring("read", write_pcap(public / "in", numbered(2)), user=NOBODY).stdout.splitlines())
+        == 2
+    )
+
+
+@each_tc_hook
+def test_the_documented_capabilities_are_enough(veth, public, hook):
+    capabilities = "+bpf,+net_admin,+perfmon"
+    become = [
+        "setpriv",
+        f"--reuid={NOBODY}",
+        f"--inh-caps={capabilities}",
+        f"--ambient-caps={capabilities}",
+    ]
+    listener = Listener([*become, harness.IPRING, "attach", "near", "--hook", hook, "udp[20] = 0"])
+    send("far", ether(udp(bytes(20))))
+    assert listener.stop().counts.captured == 1 and "clsact" not in sh("tc qdisc show dev near")
+
+
+@each_tc_hook
+def test_under_sudo_it_becomes_the_user(veth, public, under_sudo, hook):
+    (existing := public / "existing").touch()
+    new, old = (attach("near", "--hook", hook, "-w", path) for path in (public / "new", existing))
+    assert status_field(new.process, "Uid") == status_field(new.process, "Gid") == [str(NOBODY)] * 4
+    assert int(status_field(new.process, "CapPrm")[0], 16) == (
+        CAP_NET_ADMIN if hook == "clsact" else 0
+    )
+    send("far", ether(udp()))
+    assert new.stop().counts.captured == old.stop().counts.captured == 1
+    assert ((public / "new").stat().st_uid, existing.stat().st_uid) == (NOBODY, 0)
+    assert "clsact" not in sh("tc qdisc show dev near")
+
+
+@each_tc_hook
+def test_hotplug_works_as_the_user(under_sudo, hook):
+    listener = attach("any", "--hook", hook)
+    add_veth("near", "far")
+    wait_until(lambda: send("far", ether(udp())) or listener.lines)
+
+
+def test_rotation_needs_a_directory_of_the_user(veth, public, under_sudo):
+    only_error(
+        ipring("attach", "near", "-w", public / "out", "-C", "1K"), 1, str(public), "-Z USER"
+    )
+    assert not (public / "out").exists()
+    attach("near", "-w", public / "root", "-C", "1K", "-Z", "root").stop()
+    os.chown(public, NOBODY, NOBODY)
+    writer = attach("near", "-w", public / "out", "-C", "1K")
+    send("far", *numbered(30))
+    writer.stop()
+    assert [(public / name).stat().st_uid for name in ("root", "out", "out1")] == [
+        0,
+        NOBODY,
+        NOBODY,
+    ]

@@ -1,0 +1,186 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+"""ipring read, on the files of other programs and on damaged ones."""
+
+import gzip
+import json
+import signal
+import struct
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import (
+    IPRING,
+    counts,
+    each_capture,
+    ids,
+    ipring,
+    only_error,
+    read_json,
+    sh,
+    start,
+    status_field,
+    tshark,
+)
+from packets import DST, SRC, SRC_MAC, ether, numbered, udp, write_pcap
+from test_decode import expected_by_tshark
+
+PACKET = udp(b"hello", id=9)
+
+
+def block(order, kind, body, *options):
+    def padded(data):
+        return data + bytes(-len(data) % 4)
+
+    body = padded(body)
+    body += b"".join(struct.pack(order + "HH", code, len(v)) + padded(v) for code, v in options)
+    length = struct.pack(order + "I", len(body) + 12)
+    return struct.pack(order + "I", kind) + length + body + length
+
+
+def section(order):
+    return block(order, 0x0A0D0D0A, struct.pack(order + "IHHq", 0x1A2B3C4D, 1, 0, -1))
+
+
+def interface(order, link_type, *options):
+    return block(order, 1, struct.pack(order + "HHI", link_type, 0, 0), *options)
+
+
+def packet(order, number, ticks, frame, *options):
+    head = struct.pack(
+        order + "5I", number, ticks >> 32, ticks & 0xFFFFFFFF, len(frame), len(frame)
+    )
+    return block(order, 6, head + frame, *options)
+
+
+@each_capture
+def test_public_captures_agree_with_tshark(capture, tmp_path):
+    expected, packets = list(expected_by_tshark(capture)), read_json(capture)
+    assert len(packets) == len(expected)
+    assert [{key: got.get(key) for key in want} for got, want in zip(packets, expected)] == expected
+    for kind in ("pcapng", "nsecpcap", "modpcap"):
+        sh(["editcap", "-F", kind, capture, tmp_path / kind])
+        assert [{**p, "iface": 0} for p in read_json(tmp_path / kind)] == [
+            {**p, "iface": 0} for p in packets
+        ]
+
+
+@pytest.mark.parametrize(
+    "link_type, header, direction",
+    [
+        (1, ether(b""), None),
+        (113, struct.pack("!HHH8sH", 4, 1, 6, SRC_MAC, 0x800), "out"),
+        (113, struct.pack("!HHH8sHHH", 0, 1, 6, SRC_MAC, 0x8100, 5, 0x800), "in"),
+        (276, struct.pack("!HHIHBB8s", 0x800, 0, 2, 1, 3, 6, SRC_MAC), "in"),
+        (101, b"", None),
+        (228, b"", None),
+        (0, b"\2\0\0\0", None),
+        (0, b"\0\0\0\2", None),
+        (108, b"\0\0\0\2", None),
+    ],
+)
+@pytest.mark.parametrize("order", "<>")
+def test_link_types_and_byte_orders(tmp_path, link_type, header, direction, order):
+    frame, path = header + PACKET, tmp_path / "in"
+    classic = struct.pack(order + "IHHiIII", 0xA1B23C4D, 2, 4, 0, 0, 65535, link_type)
+    classic += struct.pack(order + "4I", 2**31 + 1, 5, len(frame), len(frame)) + frame
+    modern = section(order) + interface(order, link_type, (9, b"\x09"))
+    for data in (classic, modern + packet(order, 0, (2**31 + 1) * 10**9 + 5, frame)):
+        path.write_bytes(data)
+        [got] = read_json(path, "udp port 2000 and len = 47")
+        assert (got["src"], got["id"], got.get("dir")) == (SRC, 9, direction)
+        assert got["time"] == "2038-01-19T03:14:09.000000005Z" and "iface" not in got
+
+
+def test_sections_interfaces_and_clocks(tmp_path):
+    data = b""
+    for order in "<>":
+        data += section(order) + interface(order, 101, (2, b"a b\033"), (9, b"\x8a"))
+        data += interface(order, 1, (2, order.encode()), (14, struct.pack(order + "q", 100)))
+        data += block(order, 0xBAD, bytes(200000))
+        data += packet(order, 1, 1_500_000, ether(PACKET), (2, struct.pack(order + "I", 2)))
+        data += packet(order, 0, 1024 + 256, PACKET, (1, b"a comment"))
+    (path := tmp_path / "in").write_bytes(data)
+    lines = ipring("read", path, "-tt").stdout.splitlines()
+    assert [line.split()[:3] for line in lines] == [
+        row
+        for name in "<>"
+        for row in (["101.500000", name, "out"], ["1.250000", r"a\x20b\x1b", "-"])
+    ]
+    assert [
+        float(row["frame.time_epoch"])
+        for row in tshark(path, "frame.time_epoch")
+        if row["frame.time_epoch"]
+    ] == [101.5, 1.25] * 2
+
+
+def test_local_networks_give_directions_but_never_guess(tmp_path):
+    ends = [(SRC, DST), (DST, SRC), (SRC, "10.1.1.1"), (DST, DST)]
+    path = write_pcap(tmp_path / "in", [ether(udp(src=src, dst=dst)) for src, dst in ends])
+    packets = read_json(path, "--local", f"10.0.0.0/8,{SRC}")
+    assert [packet.get("dir") for packet in packets] == ["out", "in", None, None]
+    assert len(read_json(path, "--local", SRC, "-Q", "out")) == 2
+    for args in (["-Q", "in"], ["inbound"]):
+        assert "--local" in ipring("read", path, *args).stderr
+    for wrong in ("10.0.0.0/33", "10.0.0", "host", "10.0.0.0/"):
+        only_error(ipring("read", path, "--local", wrong), 2, wrong)
+
+
+@pytest.mark.parametrize("modern", [False, True])
+def test_every_cut_gives_the_good_packets_then_the_offset(tmp_path, modern):
+    path = write_pcap(tmp_path / "in", numbered(3))
+    blocks = [packet("<", 0, 0, frame) for frame in numbered(3)]
+    data = section("<") + interface("<", 1) + b"".join(blocks) if modern else path.read_bytes()
+    last = len(data) - (len(blocks[0]) if modern else 16 + 42)
+    damaged = [data[:cut] for cut in range(last + 1, len(data))]
+    for content in [*damaged, data[:last] + b"\xff" * 100, data[:last] + bytes(4096)]:
+        path.write_bytes(content)
+        done = ipring("read", path)
+        assert (done.returncode, len(done.stdout.splitlines())) == (1, 2)
+        assert f"offset {last}" in done.stderr and counts(done.stderr).captured == 2
+
+
+def test_files_that_are_no_capture(tmp_path):
+    path = tmp_path / "in"
+    for content, word in [(gzip.compress(b"x"), "zcat"), (b"", "empty"), (b"hello", "not a pcap")]:
+        path.write_bytes(content)
+        only_error(ipring("read", path), 1, word)
+    only_error(ipring("read", tmp_path), 1, "directory")
+    only_error(ipring("read", tmp_path / "absent"), 1, "absent", "No such file")
+    done = ipring("read", write_pcap(path, [b"radio"], link_type=127))
+    assert done.returncode == 1 and "link type 127" in done.stderr
+
+
+def test_a_pipe_is_shown_as_it_comes_and_yields_to_a_signal(tmp_path):
+    data = write_pcap(tmp_path / "in", numbered(2)).read_bytes()
+    reader = start(
+        [IPRING, "read", "-", "--format", "json"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        bufsize=0,
+    )
+    for piece in (data[:2], data[2:30], data[30:-5]):
+        reader.stdin.write(piece)
+    assert json.loads(reader.stdout.readline())["id"] == 0
+    reader.send_signal(signal.SIGINT)
+    assert reader.wait(10) == 0
+
+
+def test_memory_does_not_grow_with_the_file(tmp_path):
+    data = write_pcap(tmp_path / "in", numbered(1000, bytes(1000))).read_bytes()
+    reader = start([IPRING, "read", "-"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
+    reader.stdin.write(data)
+    for _ in range(100):
+        reader.stdin.write(data[24:])
+    assert int(status_field(reader, "VmHWM")[0]) < 8192
+
+
+@pytest.mark.parametrize(
+    "path", sorted(Path(__file__).with_name("stored").glob("*.pcapng")), ids=lambda p: p.stem
+)
+def test_files_of_released_versions_open(path):
+    expected = [json.loads(line) for line in path.with_suffix(".jsonl").read_text().splitlines()]
+    packets = read_json(path, "--payload")
+    assert ids(packets) == ids(expected)
+    assert [{key: got.get(key) for key in want} for got, want in zip(packets, expected)] == expected

@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/*
+ * Each byte picks a word of an expression; no word is a host name, so nothing is looked up. The
+ * translation must jump only forward and within itself, and must end with an exit.
+ */
+#include "filter/filter.h"
+
+#include <assert.h>
+#include <linux/bpf.h>
+#include <stdlib.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* libpcap 1.10 loses memory on some syntax errors. */
+const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+	return "leak:libpcap";
+}
+
+static void check_translation(const struct filter *filter)
+{
+	const struct bpf_insn call_next = { BPF_JMP | BPF_CALL, 0, BPF_PSEUDO_CALL, 0, 1 };
+	const struct bpf_insn leave = { BPF_JMP | BPF_EXIT, 0, 0, 0, 0 };
+	const struct bpf_insn stubs[] = { call_next, leave, call_next, leave, leave };
+	struct bpf_insn *insns;
+	int len = filter_splice(filter, stubs, ARRAY_SIZE(stubs), &insns);
+
+	assert(len > 0 && insns[len - 1].code == leave.code);
+	for (int at = 0; at < len; at++)
+		if (BPF_CLASS(insns[at].code) == BPF_JMP || BPF_CLASS(insns[at].code) == BPF_JMP32)
+			assert(insns[at].off >= 0 &&
+			       (insns[at].code == leave.code || at + 1 + insns[at].off < len));
+	free(insns);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static const char *const words[] = {
+		"and",	      "or",	 "not", "(",	      ")",   "vlan",	 "inbound",
+		"ifindex",    "tcp",	 "udp", "icmp",	      "arp", "port 53",	 "host 10.0.0.1",
+		"multicast",  "greater", "len", "ether[",     "ip[", "tcp[",	 "]",
+		":2]",	      ":4]",	 "0",	"1",	      "13",  "31",	 "4095",
+		"4294967295", "=",	 ">",	"!=",	      "+",   "-",	 "*",
+		"/",	      "%",	 "&",	"<<",	      ">>",  "# note\r", "\xef\xbb\xbf",
+		"2119831552", "&&",	 "!",	"ip[0] = 69",
+	};
+	char expression[64 * 16] = "", *end = expression;
+	struct filter *filter;
+
+	for (size_t i = 0; i < size && i < 60; i++)
+		end = stpcpy(stpcpy(end, words[data[i] % ARRAY_SIZE(words)]), " ");
+	if (!filter_compile(expression, &filter, NULL) && filter)
+		check_translation(filter);
+	filter_free(filter);
+	return 0;
+}

@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* The public API, on the loopback interface of a namespace of its own. */
+#include <arpa/inet.h>
+#include <errno.h>
+#include <ipring.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "unit.h"
+
+static struct ipring *ring;
+static struct {
+	unsigned int count, stop_at, break_at;
+	size_t payload_len;
+} seen;
+
+static void on_packet(void *ctx, const struct ipring_packet *packet)
+{
+	assert_ptr_equal(ctx, &seen);
+	assert_int_equal(packet->dport, 9);
+	assert_string_equal(packet->iface->name, "lo");
+	ipring_payload(packet, &seen.payload_len);
+	if (++seen.count == seen.stop_at)
+		ipring_stop(ring);
+	if (seen.count == seen.break_at)
+		ipring_break(ring);
+}
+
+static const struct ipring_options defaults = { .size = sizeof(defaults),
+						.interfaces = "lo",
+						.on_incoming = on_packet,
+						.ctx = &seen,
+						.filter = "udp" };
+
+static void send_packets(int count)
+{
+	const struct sockaddr_in to = { AF_INET, htons(9), { htonl(INADDR_LOOPBACK) }, { 0 } };
+	int fd = socket(AF_INET, SOCK_DGRAM, 0);
+
+	while (count--)
+		assert_int_equal(
+			sendto(fd, "secret", 6, 0, (const struct sockaddr *)&to, sizeof(to)), 6);
+	close(fd);
+}
+
+static int open_ring(void **state)
+{
+	memset(&seen, 0, sizeof(seen));
+	return ipring_open(&defaults, &ring, NULL);
+}
+
+static int close_ring(void **state)
+{
+	ipring_close(ring);
+	return 0;
+}
+
+static void a_handler_stops_it_and_nothing_captured_is_lost(void **state)
+{
+	struct ipring_stats stats = { .size = sizeof(stats) };
+
+	seen.stop_at = 2;
+	send_packets(5);
+	assert_int_equal(ipring_run(ring), 0);
+	send_packets(1);
+	assert_int_equal(ipring_drain(ring, 10), 0);
+	assert_true(ipring_ended(ring));
+	assert_int_equal(ipring_stats(ring, &stats), 0);
+	assert_int_equal(stats.incoming, 5);
+	assert_int_equal(stats.dropped, 0);
+	assert_int_equal(seen.payload_len, 0);
+}
+
+static void *stop_soon(void *unused)
+{
+	usleep(50000);
+	ipring_stop(ring);
+	return NULL;
+}
+
+static void another_thread_stops_an_idle_capture(void **state)
+{
+	pthread_t thread;
+
+	pthread_create(&thread, NULL, stop_soon, NULL);
+	assert_int_equal(ipring_run(ring), 0);
+	pthread_join(thread, NULL);
+	assert_true(ipring_ended(ring));
+}
+
+static void a_break_keeps_the_rest_for_later(void **state)
+{
+	seen.break_at = 2;
+	send_packets(5);
+	assert_int_equal(ipring_run(ring), 0);
+	assert_int_equal(seen.count, 2);
+	assert_int_equal(ipring_drain(ring, 100), 3);
+	assert_false(ipring_ended(ring));
+}
+
+static void an_event_loop_drains_within_its_budget(void **state)
+{
+	struct pollfd ready = { .fd = ipring_fd(ring), .events = POLLIN };
+
+	send_packets(1000);
+	while (seen.count < 1000) {
+		assert_int_equal(poll(&ready, 1, 5000), 1);
+		assert_in_range(ipring_drain(ring, 7), 0, 7);
+	}
+	for (int wakeups = 0; poll(&ready, 1, 300); wakeups++) {
+		assert_in_range(wakeups, 0, 5);
+		assert_int_equal(ipring_drain(ring, 7), 0);
+	}
+}
+
+static void a_snap_length_brings_the_payload(void **state)
+{
+	struct ipring_options options = defaults;
+
+	ipring_close(ring);
+	options.snaplen = IPRING_SNAPLEN_MAX;
+	options.count = 1;
+	assert_int_equal(ipring_open(&options, &ring, NULL), 0);
+	send_packets(2);
+	assert_int_equal(ipring_run(ring), 0);
+	assert_int_equal(seen.count, 1);
+	assert_int_equal(seen.payload_len, 6);
+}
+
+static void expect_refusal(const void *options, int code, const char *word)
+{
+	struct ipring_error error;
+	struct ipring *refused;
+
+	assert_int_equal(ipring_open(options, &refused, &error), code);
+	assert_null(refused);
+	assert_non_null(strstr(error.message, word));
+}
+
+static void wrong_options_are_named(void **state)
+{
+	struct {
+		struct ipring_options known;
+		uint64_t future;
+	} options = { defaults, 1 };
+
+	options.known.size = sizeof(options);
+	expect_refusal(&options, -EINVAL, "newer");
+	options.future = 0;
+	options.known.interfaces = "absent";
+	expect_refusal(&options, -ENODEV, "absent");
+	options.known.filter = "arp";
+	expect_refusal(&options, -EINVAL, "IPv4");
+	options.known.on_incoming = NULL;
+	expect_refusal(&options, -EINVAL, "handler");
+}
+
+static int enter_private_network(void **state)
+{
+	return unshare(CLONE_NEWNET) || system("ip link set lo up");
+}
+
+#define WITH_RING(test) cmocka_unit_test_setup_teardown(test, open_ring, close_ring)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		WITH_RING(a_handler_stops_it_and_nothing_captured_is_lost),
+		WITH_RING(another_thread_stops_an_idle_capture),
+		WITH_RING(a_break_keeps_the_rest_for_later),
+		WITH_RING(an_event_loop_drains_within_its_budget),
+		WITH_RING(a_snap_length_brings_the_payload),
+		cmocka_unit_test(wrong_options_are_named),
+	};
+
+	return cmocka_run_group_tests(tests, enter_private_network, NULL);
+}

@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* The limits of reassembly, on a clock of the test's own. */
+#include "reassembly.h"
+
+#include "unit.h"
+
+#include "decode.h"
+#include "util.h"
+
+static const struct ipring_packet *add(struct reassembly *all, uint16_t id, uint16_t offset,
+				       bool more, uint64_t seconds)
+{
+	static const struct ipring_interface iface = { .name = "", .serial = 1 };
+	static uint8_t ip[20 + 1024] = { 0x45, [9] = 253 };
+	static struct ipring_packet fragment;
+
+	store_be16(ip + 2, sizeof(ip));
+	store_be16(ip + 4, id);
+	store_be16(ip + 6, (more ? 0x2000 : 0) | offset / 8);
+	decode_inner(&fragment, ip, sizeof(ip), sizeof(ip));
+	fragment.iface = &iface;
+	fragment.time_ns = seconds * NS_PER_SEC;
+	return reassembly_add(all, &fragment);
+}
+
+static struct ipring_stats stats_of(const struct reassembly *all)
+{
+	struct ipring_stats stats;
+
+	reassembly_stats(all, &stats);
+	return stats;
+}
+
+static void a_datagram_waits_30_seconds(void **state)
+{
+	struct reassembly *all = reassembly_new();
+
+	assert_null(add(all, 1, 0, true, 100));
+	assert_null(add(all, 2, 0, true, 100));
+	assert_int_equal(add(all, 1, 1024, false, 130)->len, 20 + 2048);
+	assert_null(add(all, 2, 1024, false, 131));
+	assert_int_equal(stats_of(all).incomplete, 1);
+	reassembly_free(all);
+}
+
+static void a_repeat_is_a_new_datagram_after_a_second(void **state)
+{
+	struct reassembly *all = reassembly_new();
+	const uint64_t seconds[] = { 100, 100, 102 };
+
+	for (int round = 0; round < 3; round++) {
+		assert_null(add(all, 1, 0, true, seconds[round]));
+		assert_int_equal(!!add(all, 1, 1024, false, seconds[round]), round != 1);
+	}
+	reassembly_give_up(all);
+	assert_int_equal(stats_of(all).incomplete, 0);
+	reassembly_free(all);
+}
+
+static void the_oldest_make_room_at_16_mib(void **state)
+{
+	struct reassembly *all = reassembly_new();
+
+	for (uint16_t id = 0; id < 1000; id++)
+		for (uint16_t offset = 0; offset < 32768; offset += 1024)
+			assert_null(add(all, id, offset, true, 100));
+	assert_int_equal(stats_of(all).evicted, 1000 - 512);
+	assert_int_equal(add(all, 999, 32768, false, 100)->fragments, 33);
+	assert_null(add(all, 0, 32768, false, 100));
+	reassembly_free(all);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_datagram_waits_30_seconds),
+		cmocka_unit_test(a_repeat_is_a_new_datagram_after_a_second),
+		cmocka_unit_test(the_oldest_make_room_at_16_mib),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

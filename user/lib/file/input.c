@@ -27,7 +27,8 @@ int input_open(struct input *input, const char *path)
 		return -EISDIR;
 	input->size = S_ISREG(status.st_mode) ? status.st_size : 0;
 	input->can_wait = S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) || isatty(input->fd);
-	input->next = input->end = input->buffer = malloc(INPUT_RECORD_MAX + READ_SIZE);
+	input->capacity = 2 * READ_SIZE;
+	input->next = input->end = input->buffer = malloc(input->capacity);
 	return input->buffer ? 0 : -ENOMEM;
 }
 
@@ -45,19 +46,36 @@ void input_skip(struct input *input, uint64_t len)
 	input->to_skip = len - at_hand;
 }
 
+/* Moves what is unread to the front, with room to read on. */
+static bool make_room(struct input *input)
+{
+	size_t kept = input->end - input->next;
+
+	if (input->next != input->buffer)
+		input->next = memmove(input->buffer, input->next, kept);
+	if (kept + READ_SIZE > input->capacity) {
+		uint8_t *larger = realloc(input->buffer, 2 * input->capacity);
+
+		if (larger) {
+			input->next = input->buffer = larger;
+			input->capacity *= 2;
+		}
+	}
+	input->end = input->next + kept;
+	return kept + READ_SIZE <= input->capacity;
+}
+
 int input_fill(struct input *input, size_t len)
 {
 	while ((size_t)(input->end - input->next) < len) {
-		size_t kept = input->end - input->next;
 		ssize_t got;
 
 		/* Standard input is shared with other processes, so it must stay blocking. */
 		if (input->can_wait &&
 		    poll(&(struct pollfd){ .fd = input->fd, .events = POLLIN }, 1, 0) < 1)
 			return -EAGAIN;
-		if (input->next != input->buffer)
-			input->next = memmove(input->buffer, input->next, kept);
-		input->end = input->next + kept;
+		if (!make_room(input))
+			return -ENOMEM;
 		got = read(input->fd, input->end, READ_SIZE);
 		if (got <= 0)
 			return !got ? -ENODATA : errno == EINTR ? -EAGAIN : -errno;

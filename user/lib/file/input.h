@@ -6,12 +6,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define INPUT_RECORD_MAX (16u << 20) /* as in libpcap */
-
 struct input {
 	uint8_t *next;
 	uint8_t *end;
 	uint8_t *buffer;
+	size_t capacity;
 	uint64_t read_so_far;
 	uint64_t to_skip; /* of what is still to be read */
 	uint64_t size;	  /* 0 for a pipe */

@@ -9,6 +9,7 @@
 #include "record.h"
 
 #define BLOCK_MIN_LEN  12
+#define BLOCK_MAX_LEN  (16u << 20) /* as in libpcap */
 #define INTERFACES_MAX (1 << 20)
 #define NAME_MAX_LEN   256
 
@@ -197,9 +198,9 @@ static int take_block(struct reader *reader, uint32_t *type, struct body *body)
 	}
 	len = reader_u32(reader, input->next + 4);
 	if (len % 4 || len < BLOCK_MIN_LEN + fixed_len(*type) ||
-	    (len > INPUT_RECORD_MAX && fixed_len(*type)))
+	    (len > BLOCK_MAX_LEN && fixed_len(*type)))
 		return damaged(reader, "a block of impossible length %u", len);
-	if (len > INPUT_RECORD_MAX) {
+	if (len > BLOCK_MAX_LEN) {
 		input_skip(input, len);
 		return 0;
 	}

@@ -14,7 +14,7 @@ test:
 	$(MAKE) $(JOBS) all test-programs
 	$(MAKE) --no-print-directory $(CHECKS)
 
-test-programs: all $(UNIT_TESTS) $(TEST_PROGRAMS) $(TEST_BPF)
+test-programs: all python $(UNIT_TESTS) $(TEST_PROGRAMS) $(TEST_BPF)
 
 $(BUILD)/tests/internal.a: $(LIB_OBJECTS) $(filter-out %/main.o,$(CLI_OBJECTS))
 	@mkdir -p $(@D)
@@ -40,7 +40,7 @@ unit: $(UNIT_TESTS)
 unit-sanitized:
 	$(MAKE) $(JOBS) BUILD=$(BUILD)/sanitized CFLAGS="-O1 -g $(SANITIZE)" unit
 
-e2e: all $(TEST_PROGRAMS) $(TEST_BPF)
+e2e: all python $(TEST_PROGRAMS) $(TEST_BPF)
 	IPRING_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -c tests/pytest.ini \
 		$(or $(TESTS),tests/e2e)
 
@@ -58,12 +58,12 @@ format: $(LINTERS)/ruff
 
 lint:
 	tests/packages test lint
-	$(MAKE) $(JOBS) BUILD=$(BUILD)/strict WERROR=1 all
+	$(MAKE) $(JOBS) BUILD=$(BUILD)/strict WERROR=1 all python
 	$(MAKE) $(JOBS) $(LINTERS)/ruff $(BUILD)/ipring.skel.h
 	clang-format --dry-run -Werror $(call FILES,'*.c' '*.h')
 	echo $(filter-out %.bpf.c,$(call FILES,'*.c')) | xargs -n 4 -P $$(nproc) sh -c \
 		'clang-tidy --quiet "$$@" -- $(LIB_CFLAGS) -Iuser/cli -Wno-unused-parameter \
-		-isystem $(shell $(PYTHON) -c "import sysconfig as s; print(s.get_path('include'))")' tidy
+		-isystem $(PYTHON_INCLUDE)' tidy
 	clang-tidy --quiet $(call FILES,'*.bpf.c') -- $(BPF_CFLAGS) -Wno-unused-parameter
 	$(LINTERS)/ruff check
 	$(LINTERS)/ruff format --check -q

@@ -1,0 +1,235 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+"""run.py [WORD]: measures the scenes, and rewrites the table and the charts in docs/."""
+
+from __future__ import annotations
+
+import json
+import os
+import platform
+import random
+import re
+import shlex
+import signal
+import statistics
+import struct
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import charts
+from scenes import BUILT_IN, COMMANDS, HEADLINE, SCENES, Pair, Scene
+
+BUILD = Path(os.environ["IPRING_BUILD"])
+IPRING = str(BUILD / "ipring")
+RUNS, SECONDS = 3, 4
+Row = dict[str, Any]
+
+
+class Cost(NamedTuple):
+    kernel: float
+    process: float
+    lost: bool = False
+
+    @property
+    def total(self) -> float:
+        return self.kernel + self.process
+
+
+def bench(*options: str) -> list[Row]:
+    environment = {**os.environ, "PYTHON": sys.executable, "PYTHONPATH": str(BUILD / "python")}
+    done = subprocess.run(
+        [IPRING, "bench", "--format", "json", *options],
+        capture_output=True,
+        text=True,
+        env=environment,
+    )
+    if done.returncode:
+        sys.exit(done.stderr)
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def run_once(scene: Scene, directory: Path) -> dict[str, Cost]:
+    names = list(dict.fromkeys(name for pair in scene.pairs for name in (pair.ours, pair.peer)))
+    names.sort(key=lambda name: name not in BUILT_IN)
+    built_in = [BUILT_IN[name] for name in names if name in BUILT_IN] or ["ipring"]
+    options = [
+        *scene.options.split(),
+        "--duration",
+        str(SECONDS),
+        "--contenders",
+        ",".join(built_in),
+    ]
+    readers = []
+    for number, name in enumerate(name for name in names if name in COMMANDS):
+        out = directory / str(number)
+        if "pipe" in scene.name:
+            os.mkfifo(out)
+            readers.append(subprocess.Popen(["cat", out], stdout=subprocess.DEVNULL))
+        options += ["--peer", f"{name}={COMMANDS[name].format(out=shlex.quote(str(out)))}"]
+    try:
+        rows = bench(*options)[-len(names) :]
+    finally:
+        for reader in readers:
+            reader.kill()
+            reader.wait()
+    filtering = "nothing" in scene.name
+    return {
+        name: Cost(
+            row["kernel_ns"],
+            row["process_ns"],
+            row.get("captured", row["sent"]) < row["sent"] and not filtering,
+        )
+        for name, row in zip(names, rows)
+    }
+
+
+def measure(scene: Scene) -> dict[str, Cost]:
+    """Each start places a capture's memory anew, which moves its cost by 10 ns or so."""
+    runs = []
+    for _ in range(RUNS):
+        with tempfile.TemporaryDirectory(dir=BUILD) as directory:
+            runs.append(run_once(scene, Path(directory)))
+    return {
+        name: sorted((run[name] for run in runs), key=lambda cost: cost.total)[RUNS // 2]
+        for name in runs[0]
+    }
+
+
+def cpu_ns(command: list[str]) -> float:
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{command} failed")
+    return (usage.ru_utime + usage.ru_stime) * 1e9
+
+
+def write_large_pcap(path: Path) -> int:
+    """1 GB of TCP of mixed flows and sizes. Returns the number of packets."""
+    rng, records = random.Random(1), []
+    for number in range(100_000):
+        size = rng.choice([60, 60, 60, 214, 583, 1514])
+        ip = struct.pack("!BBHHHBBH", 0x45, 0, size - 14, number % 65536, 0, 64, 6, 0)
+        flow = random.Random(rng.randrange(1024)).randbytes(10)
+        tcp = struct.pack("!HIIBBH", 443, number, number, 0x50, 0x10, 502)
+        frame = (bytes(12) + b"\x08\0" + ip + flow + tcp).ljust(size, b"\0")
+        records.append(struct.pack("<4I", 1_700_000_000, number * 10, size, size) + frame)
+    block = b"".join(records)
+    repeats = 10**9 // len(block) + 1
+    with open(path, "wb") as file:
+        file.write(struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 262144, 1))
+        file.writelines([block] * repeats)
+    return repeats * len(records)
+
+
+def measure_reading() -> dict[str, Cost]:
+    with tempfile.TemporaryDirectory(dir=BUILD) as directory:
+        pcap, pcapng = f"{directory}/in.pcap", f"{directory}/in.pcapng"
+        packets = write_large_pcap(Path(pcap))
+        cpu_ns([IPRING, "read", pcap, "-w", pcapng])
+        os.sync()
+        commands = {}
+        for kind, path in (("pcap", pcap), ("pcapng", pcapng)):
+            commands[f"ipring read, {kind}"] = [IPRING, "read", path]
+            commands[f"tcpdump -nr, {kind}"] = ["tcpdump", "-Zroot", "-nr", path]
+        return {
+            name: Cost(0, statistics.median(cpu_ns(command) for _ in range(RUNS)) / packets)
+            for name, command in commands.items()
+        }
+
+
+def time_attaching() -> list[str]:
+    """In the namespace that this script runs in."""
+    lines = [
+        "| Interfaces | Hook | Start to listening | Signal to last line | Signal to exit |",
+        "|--:|---|--:|--:|--:|",
+    ]
+    links = "".join(f"link add name a{n} type veth peer name b{n}\n" for n in range(500))
+    for count, names in ((1, "lo"), (1001, "any")):
+        if count > 1:
+            subprocess.run(["ip", "-batch", "-"], input=links, text=True, check=True)
+        for hook in ("auto", "clsact"):
+            start = time.monotonic()
+            with subprocess.Popen(
+                [IPRING, "attach", names, "--hook", hook], stderr=subprocess.PIPE, text=True
+            ) as process:
+                assert process.stderr
+                used = re.findall("tcx|clsact", process.stderr.readline())[0]
+                listening = time.monotonic()
+                process.send_signal(signal.SIGINT)
+                process.stderr.readline()
+                flushed = time.monotonic()
+            times = (listening - start, flushed - listening, time.monotonic() - listening)
+            lines.append(
+                f"| {count:,} | {used} | " + " | ".join(f"{1000 * t:,.0f} ms" for t in times) + " |"
+            )
+    return lines
+
+
+def table_row(work: str, pair: Pair, costs: dict[str, Cost]) -> str:
+    def cells(name: str) -> str:
+        cost = costs[name]
+        return f"{name}{' (lost packets)' * cost.lost} | {cost.total:,.0f} ({cost.kernel:,.0f})"
+
+    ratio = costs[pair.peer].total / costs[pair.ours].total
+    goal = "" if not pair.goal else f"{pair.goal:g}" + ", **short**" * (round(ratio, 2) < pair.goal)
+    return f"| {work} | {cells(pair.ours)} | {cells(pair.peer)} | {ratio:,.{2 if ratio < 10 else 0}f} | {goal} |"
+
+
+def held_lines(loss: list[Row]) -> list[str]:
+    held = {(row["buffer"], row["contender"]): row["held"] for row in loss if "held" in row}
+    lines = ["| Buffer | ipring holds | TPACKET_V3 holds | Ratio |", "|--:|--:|--:|--:|"]
+    for size in sorted({size for size, _ in held}):
+        ours, theirs = held[size, "ipring"], held[size, "tpacket-v3"]
+        lines.append(f"| {size >> 10:,} KiB | {ours:,} | {theirs:,} | {ours / theirs:.2f} |")
+    return lines
+
+
+def machine() -> str:
+    model = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or [
+        platform.machine()
+    ]
+    return f"Measured on {os.cpu_count()} cores of {model[0]}, Linux {platform.release().split('-')[0]}."
+
+
+def publish(sections: dict[str, list[str]]) -> None:
+    page = Path("docs/performance.md")
+    text = page.read_text()
+    for name, lines in sections.items():
+        before, marker, rest = text.partition(f"<!-- {name} -->\n")
+        text = before + marker + "\n".join(lines) + "\n" + rest[rest.index("<!-- end -->") :]
+    page.write_text(text)
+
+
+def main(only: str) -> None:
+    reading = Scene(
+        "read a 1 GB file",
+        "",
+        [Pair(f"ipring read, {kind}", f"tcpdump -nr, {kind}", 10) for kind in ("pcap", "pcapng")],
+    )
+    table = [
+        machine(),
+        "",
+        "| Work | Ours | ns (kernel) | Peer | ns (kernel) | Ratio | Goal |",
+        "|---|---|--:|---|--:|--:|---|",
+    ]
+    results = {}
+    for scene in [*SCENES, reading]:
+        if only in scene.name:
+            results[scene.name] = measure_reading() if scene is reading else measure(scene)
+            table += [table_row(scene.name, pair, results[scene.name]) for pair in scene.pairs]
+            print(*table[-len(scene.pairs) :], sep="\n", flush=True)
+    if only:
+        return
+    loss = bench("--loss")
+    charts.draw_costs(
+        {name: (cost.kernel, cost.process) for name, cost in results[HEADLINE].items()},
+        Path("docs/cpu.svg"),
+    )
+    charts.draw_losses(loss, Path("docs/loss.svg"))
+    publish({"costs": table, "held": held_lines(loss), "attaching": time_attaching()})
+
+
+main(" ".join(sys.argv[1:]))

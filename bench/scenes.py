@@ -1,0 +1,136 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+"""What "make bench" compares. The contenders of a scene are measured side by side."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Pair(NamedTuple):
+    """A row of the table. The goal is the least that the peer's CPU over ours should be."""
+
+    ours: str
+    peer: str
+    goal: float | None = None
+
+
+class Scene(NamedTuple):
+    name: str
+    options: str
+    pairs: list[Pair]
+
+
+BUILT_IN = {"ipring": "ipring", "TPACKET_V3": "tpacket-v3", "C recvfrom": "raw-socket"}
+BUILT_IN["TPACKET_V3 any"] = "tpacket-v3-any"
+
+ATTACH = "$IPRING attach $IFACE"
+COUNT = f"{ATTACH} --format none"
+TCPDUMP = "tcpdump -n -p -Z root -B 16384 -i $IFACE"
+PYTHON = "$PYTHON bench/peers/sniffers.py"
+NOTHING = "tcp port 7 and host 192.0.2.1"
+COMMANDS = {
+    "ipring text": ATTACH,
+    "ipring JSON": f"{ATTACH} --format json",
+    "ipring none": COUNT,
+    "ipring any": "$IPRING attach any --format none",
+    "ipring clsact": f"{COUNT} --hook clsact",
+    "ipring xdp": f"{COUNT} --hook xdp -Q in",
+    "ipring xdp-generic": f"{COUNT} --hook xdp-generic -Q in",
+    "ipring xdp -w": f"{ATTACH} --hook xdp -Q in -w /dev/null",
+    "ipring filter": f"{ATTACH} {NOTHING}",
+    "ipring -w -s 54": f"{ATTACH} -s 54 -w {{out}}",
+    "ipring -w": f"{ATTACH} -w {{out}}",
+    "ipring --dns": f"{ATTACH} --dns",
+    "ipring --checksums": f"{ATTACH} --checksums",
+    "ipring C decoder": "$IPRING_BUILD/bench/decoder $IFACE",
+    "ipring top": "$IPRING top $IFACE",
+    "ipring Python": f"{PYTHON} ipring $IFACE",
+    "tcpdump -n": f"{TCPDUMP} -s 96 ip",
+    "tcpdump -n, whole": f"{TCPDUMP} ip",
+    "tcpdump -nvv": f"{TCPDUMP} -vv ip",
+    "tcpdump filter": f"{TCPDUMP} {NOTHING}",
+    "tcpdump -w -s 54": f"{TCPDUMP} -s 54 -w {{out}} ip",
+    "tcpdump -w": f"{TCPDUMP} -w {{out}} ip",
+    "dumpcap": "dumpcap -q -p -B 16 -i $IFACE -f ip -w {out}",
+    "netsniff-ng": "netsniff-ng -s -M -Q -A -S 16MiB -i $IFACE -f ip -o - -T 0xa1b23c4d >{out}",
+    "xdpdump": "xdpdump -i $IFACE --load-xdp-program --load-xdp-mode native -w /dev/null",
+    "gopacket": "$IPRING_BUILD/bench/gopacket $IFACE 96",
+    "gopacket with DNS": "$IPRING_BUILD/bench/gopacket $IFACE 65535",
+    "iftop": "iftop -t -n -N -P -i $IFACE",
+    "Python raw socket": f"{PYTHON} raw $IFACE",
+    "Scapy": f"{PYTHON} scapy $IFACE",
+}
+
+HEADERS = [Pair("ipring", "TPACKET_V3", 3)]
+WRITERS = [Pair("ipring -w", peer, 2) for peer in ("tcpdump -w", "dumpcap", "netsniff-ng")]
+HEADLINE = "64 B flood"
+SCENES = [
+    Scene(
+        HEADLINE,
+        "",
+        [
+            *HEADERS,
+            Pair("ipring", "gopacket"),
+            Pair("ipring", "C recvfrom", 12),
+            Pair("ipring text", "tcpdump -n", 10),
+            Pair("ipring JSON", "tcpdump -n", 8),
+            Pair("ipring Python", "Python raw socket", 5),
+        ],
+    ),
+    Scene("64 B, incoming", "-Q in", HEADERS),
+    Scene("64 B, outgoing", "-Q out", HEADERS),
+    Scene("64 B, two senders", "--senders 2", HEADERS),
+    Scene("1514 B flood", "--size 1514", [*HEADERS, Pair("ipring Python", "Python raw socket", 3)]),
+    Scene(
+        "4.4 MB/s download",
+        "--preset download",
+        [
+            Pair("ipring", "TPACKET_V3", 2),
+            Pair("ipring", "C recvfrom", 12),
+            Pair("ipring", "Python raw socket", 15),
+        ],
+    ),
+    Scene(
+        "4.4 MB/s beside Scapy",
+        "--preset download",
+        [Pair("ipring", "Scapy", 300), Pair("ipring Python", "Scapy", 100)],
+    ),
+    Scene("bulk TCP", "--preset bulk", [Pair("ipring", "TPACKET_V3")]),
+    Scene("filter matching nothing", "", [Pair("ipring filter", "tcpdump filter", 2)]),
+    Scene("64 B to a file", "", [Pair("ipring -w -s 54", "tcpdump -w -s 54", 2.5)]),
+    Scene("1514 B to a file", "--size 1514 --rate 40000", WRITERS),
+    Scene("1514 B to a pipe", "--size 1514 --rate 40000", WRITERS),
+    Scene(
+        "64 B, other hooks",
+        "",
+        [
+            Pair("ipring any", "TPACKET_V3 any", 3),
+            Pair("ipring any", "ipring none", 0.91),
+            Pair("ipring clsact", "ipring none", 0.91),
+        ],
+    ),
+    Scene(
+        "64 B incoming, XDP",
+        "-Q in --rate 50000",
+        [
+            Pair("ipring xdp -w", "xdpdump", 2),
+            Pair("ipring xdp", "ipring none"),
+            Pair("ipring xdp-generic", "ipring none"),
+        ],
+    ),
+    Scene(
+        "TCP, UDP and DNS mix",
+        "--preset mix",
+        [
+            Pair("ipring C decoder", "gopacket with DNS", 2.5),
+            Pair("ipring --dns", "tcpdump -n, whole", 5),
+            Pair("ipring --checksums", "tcpdump -nvv"),
+        ],
+    ),
+    Scene(
+        "100 flows",
+        "--flows 100",
+        [Pair("ipring top", "iftop", 3), Pair("ipring top", "ipring none", 0.67)],
+    ),
+    Scene("100,000 flows", "--flows 100000 --rate 100000", [Pair("ipring top", "iftop", 3)]),
+]

@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "module.h"
+
+/* Each of these is an "O&" converter, which returns 0 with an exception set. */
+
+static int to_name(PyObject *value, void *bytes)
+{
+	return value == Py_None || PyUnicode_FSConverter(value, bytes) != 0;
+}
+
+static int to_callback(PyObject *value, void *callback)
+{
+	*(PyObject **)callback = value == Py_None ? NULL : value;
+	if (value == Py_None || PyCallable_Check(value))
+		return true;
+	PyErr_Format(PyExc_TypeError, "%R is not callable", value);
+	return false;
+}
+
+static int to_count(PyObject *value, void *count)
+{
+	long long number = value == Py_None ? 0 : PyLong_AsLongLong(value);
+
+	if (number < 0 && !PyErr_Occurred())
+		PyErr_Format(PyExc_ValueError, "%R is negative", value);
+	if (value != Py_None)
+		*(uint64_t *)count = number;
+	return number >= 0;
+}
+
+static int to_snaplen(PyObject *value, void *snaplen)
+{
+	uint64_t len = 0;
+
+	if (PyUnicode_Check(value) && !PyUnicode_CompareWithASCIIString(value, "headers"))
+		*(uint32_t *)snaplen = IPRING_SNAPLEN_HEADERS;
+	else if (to_count(value, &len))
+		*(uint32_t *)snaplen = Py_MIN(len, IPRING_SNAPLEN_MAX + 1) ?: IPRING_SNAPLEN_MAX;
+	return !PyErr_Occurred();
+}
+
+static int to_hook(PyObject *value, void *hook)
+{
+	for (uint32_t *at = hook; PyUnicode_Check(value) && ipring_hook_name(*at); ++*at)
+		if (!PyUnicode_CompareWithASCIIString(value, ipring_hook_name(*at)))
+			return true;
+	PyErr_Format(PyExc_ValueError, "hook is auto, tcx, clsact, xdp or xdp-generic, not %R",
+		     value);
+	return false;
+}
+
+static int to_direction(PyObject *value, void *direction)
+{
+	static const char *const names[DIRECTIONS] = { "inout", "in", "out" };
+
+	for (int *at = direction; PyUnicode_Check(value) && *at < DIRECTIONS; ++*at)
+		if (!PyUnicode_CompareWithASCIIString(value, names[*at]))
+			return true;
+	PyErr_Format(PyExc_ValueError, "direction is in, out or inout, not %R", value);
+	return false;
+}
+
+static const char *string_of(PyObject *bytes)
+{
+	return bytes ? PyBytes_AS_STRING(bytes) : NULL;
+}
+
+int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *keywords)
+{
+	static char *names[] = { "interfaces",	"on_incoming", "on_outgoing", "on_undirected",
+				 "file",	"filter",      "direction",   "snaplen",
+				 "buffer_size", "latency_ms",  "count",	      "hook",
+				 "netns",	"local",       "promisc",     "reassemble",
+				 NULL };
+	struct ipring_options *options = &arguments->options;
+	uint64_t buffer_size = 0, latency_ms = IPRING_LATENCY_DEFAULT;
+	PyObject **callbacks = arguments->callbacks;
+	int promisc = false, reassemble = false;
+
+	options->size = sizeof(*options);
+	options->snaplen = IPRING_SNAPLEN_MAX;
+	if (!PyArg_ParseTupleAndKeywords(
+		    args, keywords, "|O&O&O&$O&O&zO&O&O&O&O&O&O&zpp:Sniffer", names, to_name,
+		    &arguments->interfaces, to_callback, &callbacks[IPRING_IN], to_callback,
+		    &callbacks[IPRING_OUT], to_callback, &callbacks[IPRING_UNDIRECTED], to_name,
+		    &arguments->file, &options->filter, to_direction, &arguments->direction,
+		    to_snaplen, &options->snaplen, to_count, &buffer_size, to_count, &latency_ms,
+		    to_count, &options->count, to_hook, &options->hook, to_name, &arguments->netns,
+		    &options->local, &promisc, &reassemble))
+		return -1;
+	options->interfaces = string_of(arguments->interfaces);
+	options->file = string_of(arguments->file);
+	options->netns = string_of(arguments->netns);
+	options->buffer_size = buffer_size;
+	options->latency_ms = Py_MIN(latency_ms, UINT32_MAX);
+	options->flags = (promisc ? IPRING_PROMISC : 0) | (reassemble ? IPRING_REASSEMBLE : 0) |
+			 (latency_ms ? 0 : IPRING_IMMEDIATE);
+	return 0;
+}
+
+void arguments_release(struct arguments *arguments)
+{
+	Py_XDECREF(arguments->interfaces);
+	Py_XDECREF(arguments->file);
+	Py_XDECREF(arguments->netns);
+}

@@ -1,0 +1,10 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+"""Every IPv4 packet that enters or leaves a Linux host, with its direction.
+
+from ipring import Sniffer
+Sniffer("eth0", on_incoming=f, on_outgoing=g).run()  # f(src, dst, frame)
+"""
+
+from ._ipring import DropWarning, Packet, Sniffer, Stats, __version__
+
+__all__ = ["DropWarning", "Packet", "Sniffer", "Stats", "__version__"]

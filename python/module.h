@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <ipring.h>
+
+extern PyTypeObject packet_type, sniffer_type;
+extern PyTypeObject *stats_type;
+extern PyObject *drop_warning;
+
+/* A copy that outlives the handler. iface is the interface's name, or None. */
+PyObject *packet_new(const struct ipring_packet *packet, PyObject *iface);
+
+#define DIRECTIONS 3
+
+/* Sniffer's arguments. The handlers in options are left to set. */
+struct arguments {
+	struct ipring_options options;
+	PyObject *callbacks[DIRECTIONS];     /* borrowed or NULL, by enum ipring_direction */
+	int direction;			     /* the only one wanted, or 0 */
+	PyObject *interfaces, *file, *netns; /* own the strings in options */
+};
+
+/* Returns -1 with an exception set. arguments begins zeroed, and is released even then. */
+int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *keywords);
+void arguments_release(struct arguments *arguments);

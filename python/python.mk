@@ -1,0 +1,19 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+PYTHON_SOURCES := $(wildcard python/*.c)
+PYTHON_INCLUDE = $(shell $(PYTHON) -c "import sysconfig; print(sysconfig.get_path('include'))")
+# setup.py asks for the module where its wheel is put together, with PYTHON set to pip's.
+PYTHON_MODULE ?= $(BUILD)/python/ipring/_ipring.so
+
+.PHONY: python wheel
+
+python: $(PYTHON_MODULE)
+	cp python/ipring/*.py* python/ipring/py.typed $(<D)
+
+$(PYTHON_MODULE): $(PYTHON_SOURCES) python/module.h $(BUILD)/libipring.a
+	@mkdir -p $(@D)
+	$(CC) $(BASE_CFLAGS) -isystem $(PYTHON_INCLUDE) -shared -fPIC -fvisibility=hidden $(CPPFLAGS) \
+		$(CFLAGS) $(LDFLAGS) $(PYTHON_SOURCES) $(BUILD)/libipring.a -Wl,--exclude-libs,ALL \
+		$(LIB_LIBS) -o $@
+
+wheel:
+	$(PYTHON) -m pip wheel -q --no-build-isolation --no-deps -w $(BUILD) .

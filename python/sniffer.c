@@ -1,0 +1,387 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* ipring.Sniffer. The GIL is held while draining, and released while waiting. */
+#include "module.h"
+
+#include <poll.h>
+
+#define DRAIN_BUDGET 1024
+#define ITERATION_BUDGET \
+	128 /* so that the objects are still in the CPU's cache when they are used */
+
+struct sniffer {
+	PyObject head;
+	struct ipring *ring;
+	PyObject *callbacks[DIRECTIONS]; /* by enum ipring_direction */
+	PyObject *packets; /* without callbacks: drained, and from taken on still due */
+	Py_ssize_t taken;
+	PyObject *iface_name;
+	uint64_t iface_serial;
+	PyObject *notices;
+	struct ipring_stats stats;
+	uint64_t drops_told;
+	time_t told_at;
+	bool busy, closing, failure_due;
+};
+
+static PyObject *raise_error(int err, const char *message)
+{
+	PyObject *text = PyUnicode_DecodeFSDefault(message), *error;
+
+	if (!text)
+		return NULL;
+	if (err == -EINVAL || err == -EBADMSG || err == -EPROTONOSUPPORT)
+		error = PyObject_CallOneArg(PyExc_ValueError, text);
+	else
+		error = PyObject_CallFunction(PyExc_OSError, "iO", -err, text);
+	if (error)
+		PyErr_SetObject((PyObject *)Py_TYPE(error), error);
+	Py_XDECREF(error);
+	Py_DECREF(text);
+	return NULL;
+}
+
+static void call_back(void *ctx, const struct ipring_packet *packet)
+{
+	struct sniffer *self = ctx;
+	Py_ssize_t address_len = packet->has ? 4 : 0;
+	PyObject *args[] = { PyBytes_FromStringAndSize((const char *)packet->src, address_len),
+			     PyBytes_FromStringAndSize((const char *)packet->dst, address_len),
+			     PyBytes_FromStringAndSize((const char *)packet->ip,
+						       packet->captured) };
+	PyObject *result = NULL;
+
+	if (args[0] && args[1] && args[2])
+		result = PyObject_Vectorcall(self->callbacks[packet->direction], args, 3, NULL);
+	for (int i = 0; i < 3; i++)
+		Py_XDECREF(args[i]);
+	if (!result || self->closing)
+		ipring_break(self->ring);
+	Py_XDECREF(result);
+}
+
+static void keep_packet(void *ctx, const struct ipring_packet *view)
+{
+	struct sniffer *self = ctx;
+	PyObject *packet;
+
+	if (self->iface_serial != view->iface->serial) {
+		Py_XSETREF(self->iface_name, *view->iface->name ?
+						     PyUnicode_DecodeFSDefault(view->iface->name) :
+						     Py_BuildValue(""));
+		self->iface_serial = self->iface_name ? view->iface->serial : 0;
+	}
+	packet = self->iface_name ? packet_new(view, self->iface_name) : NULL;
+	if (!packet || PyList_Append(self->packets, packet))
+		ipring_break(self->ring);
+	Py_XDECREF(packet);
+}
+
+/* Kept for after the drain: a warning can be an exception, which a packet must not follow. */
+static void keep_notice(void *ctx, const char *message)
+{
+	struct sniffer *self = ctx;
+	PyObject *text = PyUnicode_DecodeFSDefault(message);
+
+	if (!text || PyList_Append(self->notices, text))
+		PyErr_WriteUnraisable(NULL);
+	Py_XDECREF(text);
+}
+
+static struct ipring_stats stats_of(struct sniffer *self)
+{
+	if (self->ring)
+		ipring_stats(self->ring, &self->stats);
+	return self->stats;
+}
+
+/* Drops are told at most once a second, and at the end. */
+static int warn(struct sniffer *self)
+{
+	uint64_t untold = stats_of(self).dropped - self->drops_told;
+
+	while (PyList_GET_SIZE(self->notices)) {
+		PyObject *notice = PyObject_CallMethod(self->notices, "pop", "i", 0);
+		int failed = !notice || PyErr_WarnFormat(PyExc_RuntimeWarning, 1, "%R", notice);
+
+		Py_XDECREF(notice);
+		if (failed)
+			return -1;
+	}
+	if (!untold || (time(NULL) == self->told_at && self->ring && !ipring_ended(self->ring)))
+		return 0;
+	self->drops_told += untold;
+	self->told_at = time(NULL);
+	return PyErr_WarnFormat(
+		drop_warning, 1,
+		"%llu packets were dropped, %llu in all; a larger buffer_size may help",
+		(unsigned long long)untold, (unsigned long long)self->drops_told);
+}
+
+static void close_ring(struct sniffer *self)
+{
+	stats_of(self);
+	ipring_close(self->ring);
+	self->ring = NULL;
+}
+
+static bool ended(const struct sniffer *self)
+{
+	return !self->ring || ipring_ended(self->ring);
+}
+
+/* One drain, after waiting for work if asked to. Returns -1 with an exception set. */
+static int step(struct sniffer *self, unsigned int budget, bool wait)
+{
+	struct pollfd ready = { .events = POLLIN };
+	int result = 0;
+
+	if (!self->ring || self->busy) {
+		PyErr_SetString(self->ring ? PyExc_RuntimeError : PyExc_ValueError,
+				self->ring ? "the sniffer is already running" :
+					     "the sniffer is closed");
+		return -1;
+	}
+	self->busy = true;
+	if (wait && !ended(self)) {
+		PyThreadState *thread = PyEval_SaveThread();
+
+		ready.fd = ipring_fd(self->ring);
+		poll(&ready, 1, -1);
+		PyEval_RestoreThread(thread);
+	}
+	if (!PyErr_CheckSignals() && !self->closing)
+		result = ipring_drain(self->ring, budget);
+	self->busy = false;
+	/* The library repeats its failure, so the packets before it can come first. */
+	if (result < 0 && !PyErr_Occurred() && !(self->packets && PyList_GET_SIZE(self->packets)) &&
+	    !warn(self))
+		raise_error(result, ipring_last_error(self->ring));
+	self->failure_due = result < 0 && !PyErr_Occurred();
+	if (self->closing)
+		close_ring(self);
+	return PyErr_Occurred() ? -1 : warn(self);
+}
+
+static PyObject *sniffer_run(struct sniffer *self, PyObject *Py_UNUSED(none))
+{
+	if (self->packets)
+		return PyErr_Format(
+			PyExc_TypeError,
+			"run() needs on_incoming or on_outgoing; without them, iterate");
+	do {
+		if (step(self, DRAIN_BUDGET, true))
+			return NULL;
+	} while (!ended(self));
+	Py_RETURN_NONE;
+}
+
+static PyObject *sniffer_next(struct sniffer *self)
+{
+	if (!self->packets)
+		return PyErr_Format(PyExc_TypeError,
+				    "a sniffer with callbacks is run(), not iterated");
+	while (self->taken == PyList_GET_SIZE(self->packets)) {
+		if (ended(self) && !(self->ring && self->failure_due))
+			return NULL;
+		self->taken = 0;
+		if (PyList_SetSlice(self->packets, 0, PY_SSIZE_T_MAX, NULL) ||
+		    step(self, ITERATION_BUDGET, true))
+			return NULL;
+	}
+	return Py_BuildValue("O", PyList_GET_ITEM(self->packets, self->taken++));
+}
+
+static PyObject *sniffer_drain(struct sniffer *self, PyObject *args, PyObject *keywords)
+{
+	static char *names[] = { "budget", NULL };
+	int budget = DRAIN_BUDGET;
+	Py_ssize_t end;
+
+	if (!PyArg_ParseTupleAndKeywords(args, keywords, "|i", names, &budget))
+		return NULL;
+	if (budget < 1)
+		return PyErr_Format(PyExc_ValueError, "the budget must be at least 1");
+	if (!self->packets)
+		return step(self, budget, false) ? NULL : PyList_New(0);
+	if (self->taken == PyList_GET_SIZE(self->packets)) {
+		self->taken = 0;
+		if (PyList_SetSlice(self->packets, 0, PY_SSIZE_T_MAX, NULL) ||
+		    step(self, budget, false))
+			return NULL;
+	}
+	end = Py_MIN(self->taken + budget, PyList_GET_SIZE(self->packets));
+	budget = (int)(end - self->taken);
+	self->taken = end;
+	return PyList_GetSlice(self->packets, end - budget, end);
+}
+
+static PyObject *sniffer_stop(struct sniffer *self, PyObject *Py_UNUSED(none))
+{
+	if (self->ring)
+		ipring_stop(self->ring);
+	Py_RETURN_NONE;
+}
+
+static PyObject *sniffer_close(struct sniffer *self, PyObject *Py_UNUSED(exception))
+{
+	self->closing = true;
+	if (self->busy)
+		return sniffer_stop(self, NULL);
+	close_ring(self);
+	return warn(self) ? NULL : Py_BuildValue("");
+}
+
+static PyObject *sniffer_stats(struct sniffer *self, PyObject *Py_UNUSED(none))
+{
+	struct ipring_stats stats = stats_of(self);
+
+	return PyObject_CallFunction((PyObject *)stats_type, "((KKKKKKK))", stats.captured,
+				     stats.incoming, stats.outgoing, stats.dropped,
+				     stats.incomplete, stats.evicted, stats.conflicting);
+}
+
+static PyObject *sniffer_fileno(struct sniffer *self, PyObject *Py_UNUSED(none))
+{
+	return self->ring ? PyLong_FromLong(ipring_fd(self->ring)) :
+			    PyErr_Format(PyExc_ValueError, "the sniffer is closed");
+}
+
+static PyObject *sniffer_enter(PyObject *self, PyObject *Py_UNUSED(none))
+{
+	return Py_BuildValue("O", self);
+}
+
+static PyObject *sniffer_ended(PyObject *object, void *Py_UNUSED(closure))
+{
+	const struct sniffer *self = (struct sniffer *)object;
+
+	return PyBool_FromLong(!self->ring ||
+			       (ended(self) && !self->failure_due &&
+				(!self->packets || self->taken == PyList_GET_SIZE(self->packets))));
+}
+
+static int set_handlers(struct sniffer *self, struct arguments *arguments)
+{
+	struct ipring_options *options = &arguments->options;
+	ipring_handler *handlers[DIRECTIONS] = { &options->on_undirected, &options->on_incoming,
+						 &options->on_outgoing };
+	bool any_callback = false;
+
+	for (int way = 0; way < DIRECTIONS; way++) {
+		self->callbacks[way] = arguments->callbacks[way];
+		Py_XINCREF(self->callbacks[way]);
+		any_callback |= !!self->callbacks[way];
+	}
+	for (int way = 0; way < DIRECTIONS; way++)
+		if (!arguments->direction || arguments->direction == way)
+			*handlers[way] = !any_callback	      ? keep_packet :
+					 self->callbacks[way] ? call_back :
+								NULL;
+	options->on_notice = keep_notice;
+	options->ctx = self;
+	self->notices = PyList_New(0);
+	self->packets = any_callback ? NULL : PyList_New(0);
+	return PyErr_Occurred() ? -1 : 0;
+}
+
+static PyObject *sniffer_new(PyTypeObject *type, PyObject *args, PyObject *keywords)
+{
+	struct sniffer *self = (struct sniffer *)type->tp_alloc(type, 0);
+	struct arguments arguments = { 0 };
+	struct ipring_error error;
+	int err;
+
+	if (self && !arguments_parse(&arguments, args, keywords) &&
+	    !set_handlers(self, &arguments)) {
+		self->stats.size = sizeof(self->stats);
+		err = ipring_open(&arguments.options, &self->ring, &error);
+		if (!warn(self) && err)
+			raise_error(err, error.message);
+	}
+	arguments_release(&arguments);
+	if (PyErr_Occurred())
+		Py_CLEAR(self);
+	return (PyObject *)self;
+}
+
+static int sniffer_traverse(PyObject *self, visitproc visit, void *arg)
+{
+	for (int way = 0; way < DIRECTIONS; way++)
+		Py_VISIT(((struct sniffer *)self)->callbacks[way]);
+	return 0;
+}
+
+static int sniffer_clear(PyObject *self)
+{
+	close_ring((struct sniffer *)self);
+	for (int way = 0; way < DIRECTIONS; way++)
+		Py_CLEAR(((struct sniffer *)self)->callbacks[way]);
+	return 0;
+}
+
+/* For the last drops of a sniffer that was never closed. */
+static void sniffer_finalize(PyObject *object)
+{
+	struct sniffer *self = (struct sniffer *)object;
+	PyObject *type, *value, *traceback;
+
+	PyErr_Fetch(&type, &value, &traceback);
+	close_ring(self);
+	if (self->notices && warn(self))
+		PyErr_WriteUnraisable(object);
+	PyErr_Restore(type, value, traceback);
+}
+
+static void sniffer_free(PyObject *object)
+{
+	struct sniffer *self = (struct sniffer *)object;
+
+	if (PyObject_CallFinalizerFromDealloc(object))
+		return;
+	PyObject_GC_UnTrack(object);
+	sniffer_clear(object);
+	Py_XDECREF(self->packets);
+	Py_XDECREF(self->notices);
+	Py_XDECREF(self->iface_name);
+	Py_TYPE(object)->tp_free(object);
+}
+
+#define METHOD(function) ((PyCFunction)(void (*)(void))(function))
+
+static PyMethodDef methods[] = {
+	{ "run", METHOD(sniffer_run), METH_NOARGS, "Calls the callbacks until the capture ends." },
+	{ "drain", METHOD(sniffer_drain), METH_VARARGS | METH_KEYWORDS,
+	  "Handles waiting packets without blocking: calls the callbacks, or returns the packets." },
+	{ "stop", METHOD(sniffer_stop), METH_NOARGS,
+	  "Ends the capture; packets already captured are still delivered. Safe from any thread." },
+	{ "close", METHOD(sniffer_close), METH_NOARGS, "Detaches at once." },
+	{ "stats", METHOD(sniffer_stats), METH_NOARGS, "The counters, also after close()." },
+	{ "fileno", METHOD(sniffer_fileno), METH_NOARGS, "Readable when drain() has work." },
+	{ "__enter__", sniffer_enter, METH_NOARGS, NULL },
+	{ "__exit__", METHOD(sniffer_close), METH_VARARGS, NULL },
+	{ 0 },
+};
+
+static PyGetSetDef properties[] = {
+	{ .name = "ended", .get = sniffer_ended, .doc = "Whether no more packets will come." },
+	{ 0 },
+};
+
+PyTypeObject sniffer_type = {
+	.ob_base = { PyObject_HEAD_INIT(NULL) 0 },
+	.tp_name = "ipring.Sniffer",
+	.tp_doc =
+		"Sniffer('eth0', on_incoming=f, on_outgoing=g).run() calls f(src, dst, frame).\n\n"
+		"Without callbacks, iterate over it for Packet objects. Capture begins at once.",
+	.tp_basicsize = sizeof(struct sniffer),
+	.tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
+	.tp_new = sniffer_new,
+	.tp_finalize = sniffer_finalize,
+	.tp_dealloc = sniffer_free,
+	.tp_traverse = sniffer_traverse,
+	.tp_clear = sniffer_clear,
+	.tp_iter = PyObject_SelfIter,
+	.tp_iternext = (iternextfunc)sniffer_next,
+	.tp_methods = methods,
+	.tp_getset = properties,
+};

@@ -1,0 +1,214 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+"""The Python module, as built by "make python"."""
+
+import asyncio
+import gc
+import os
+import signal
+import socket
+import sys
+import threading
+
+import pytest
+
+from harness import BUILD, Listener, flood, ip, read_json, send
+from packets import DST, SRC, ether, icmp, numbered, tcp, udp, write_pcap
+from test_detail import answer, fragments, record
+
+sys.path.insert(0, str(BUILD / "python"))
+from ipring import DropWarning, Sniffer  # noqa: E402
+
+
+def ignore(src, dst, frame):
+    pass
+
+
+def test_two_callbacks(veth):
+    incoming, outgoing, packet = [], [], udp(b"x")
+    sniffer = Sniffer(
+        "near",
+        on_incoming=lambda *a: incoming.append(a),
+        on_outgoing=lambda *a: outgoing.append(a),
+        count=3,
+    )
+    send("far", ether(packet) + bytes(17), ether(b"\x45"))
+    send("near", ether(tcp(bytes(1400)), [5]))
+    sniffer.run()
+    addresses = (socket.inet_aton(SRC), socket.inet_aton(DST))
+    assert incoming == [(*addresses, packet), (b"", b"", b"\x45")]
+    assert outgoing == [(*addresses, tcp(bytes(1400)))]
+    assert sniffer.stats()[:4] == (3, 2, 1, 0)
+
+
+def test_a_missing_callback_leaves_its_direction_out(veth):
+    with Sniffer("near", on_outgoing=ignore, filter="udp", snaplen="headers") as sniffer:
+        send("far", ether(udp()))
+        send("near", ether(udp()), ether(tcp()))
+        sniffer.stop()
+        sniffer.run()
+    assert (sniffer.stats().incoming, sniffer.stats().outgoing) == (0, 1)
+
+
+def test_packets_agree_with_the_command(tmp_path):
+    path = write_pcap(tmp_path / "in", [ether(tcp(b"hi"), [1, 2]), ether(icmp()), ether(b"\x45")])
+    packets = list(Sniffer(file=path))
+    for packet, expected in zip(packets, read_json(path)):
+        for key in (
+            "src",
+            "dst",
+            "sport",
+            "dport",
+            "proto",
+            "len",
+            "ttl",
+            "id",
+            "seq",
+            "window",
+            "icmp_name",
+            "malformed",
+            "iface",
+        ):
+            assert getattr(packet, key) == expected.get(key)
+    first = packets[0]
+    assert (first.vlan, first.payload, first.tcp_flags, first.direction) == ((1, 2), b"hi", 2, None)
+    assert first.link_header + first.frame == ether(tcp(b"hi"), [1, 2])
+    assert (first.time_ns, first.l4_checksum, first.dns) == (1_700_000_000 * 10**9, "good", [])
+    assert f"{SRC}:50312 > {DST}:443" in repr(first) and len(packets) == 3
+
+
+def test_reassembled_dns(veth):
+    with Sniffer("near", reassemble=True, direction="in") as sniffer:
+        send("far", *map(ether, fragments(answer(record("A", bytes([1, 2, 3, 4]))))))
+        packet = next(sniffer)
+    assert (packet.iface, packet.direction, packet.fragments) == ("near", "in", 3)
+    assert packet.dns[0]["answers"] == [
+        {"name": "example.com", "type": "A", "class": 1, "ttl": 60, "data": "1.2.3.4"}
+    ]
+
+
+def test_an_exception_propagates_and_loses_nothing(veth):
+    seen = []
+
+    def fail_once(src, dst, frame):
+        seen.append(frame[5])
+        if frame[5] == 1:
+            raise KeyError
+
+    sniffer = Sniffer("near", on_incoming=fail_once, count=4)
+    send("far", *numbered(4))
+    with pytest.raises(KeyError):
+        sniffer.run()
+    assert seen == [0, 1]
+    sniffer.run()
+    assert seen == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("end", ["stop", "close"])
+def test_other_threads_run_while_it_waits_and_can_end_it(veth, end):
+    sniffer = Sniffer("near", on_incoming=ignore)
+    threading.Timer(0.1, getattr(sniffer, end)).start()
+    sniffer.run()
+    assert sniffer.ended
+
+
+def test_a_callback_may_close_but_not_run(veth):
+    def meddle(*_):
+        with pytest.raises(RuntimeError):
+            sniffer.run()
+        sniffer.close()
+
+    sniffer = Sniffer("near", on_incoming=meddle)
+    send("far", *numbered(3))
+    sniffer.run()
+    assert sniffer.stats().captured == 1
+    with pytest.raises(ValueError, match="closed"):
+        sniffer.fileno()
+
+
+def test_ctrl_c(veth):
+    script = "import ipring, sys; s = ipring.Sniffer('near', print); print('listening on', file=sys.stderr); s.run()"
+    listener = Listener([sys.executable, "-c", script], cwd=BUILD / "python")
+    listener.process.send_signal(signal.SIGINT)
+    assert "KeyboardInterrupt" in listener.wait(-signal.SIGINT).stderr
+
+
+def test_asyncio(veth):
+    async def watch():
+        queue = asyncio.Queue()
+        with Sniffer("near") as sniffer:
+            asyncio.get_running_loop().add_reader(
+                sniffer, lambda: [*map(queue.put_nowait, sniffer.drain(7))]
+            )
+            send("far", *numbered(50))
+            return [(await queue.get()).id for _ in range(50)]
+
+    assert asyncio.run(watch()) == list(range(50))
+
+
+@pytest.mark.parametrize("end", ["run", "close", "forget"])
+def test_drops_never_go_unnoticed(veth, end):
+    sniffer = Sniffer("near", on_incoming=ignore, buffer_size=65536)
+    flood(5000, "far")
+    sniffer.stop()
+    with pytest.warns(DropWarning, match=str(sniffer.stats().dropped)):
+        if end == "forget":
+            del sniffer
+        else:
+            getattr(sniffer, end)()
+
+
+def test_the_packets_before_a_failure_come_first(veth, tmp_path):
+    path = write_pcap(tmp_path / "in", numbered(3))
+    path.write_bytes(path.read_bytes()[:-1])
+    live = Sniffer("near")
+    send("far", *numbered(2))
+    ip("link del near")
+    for sniffer, error in [(Sniffer(file=path), ValueError), (live, OSError)]:
+        assert [next(sniffer).id, next(sniffer).id] == [0, 1]
+        with pytest.raises(error):
+            next(sniffer)
+
+
+def test_errors(veth):
+    for options in (
+        {"filter": "arp"},
+        {"hook": "x"},
+        {"snaplen": 2**40},
+        {"count": -1},
+        {"direction": "up"},
+        {"buffer_size": 2**31},
+    ):
+        with pytest.raises(ValueError):
+            Sniffer("near", **options)
+    with pytest.raises(TypeError):
+        Sniffer("near", on_incoming=5)
+    with pytest.raises(FileNotFoundError):
+        Sniffer(file="absent")
+    with pytest.raises(OSError, match="near"):
+        Sniffer("absent")
+    os.seteuid(65534)
+    try:
+        with pytest.raises(PermissionError):
+            Sniffer("near")
+    finally:
+        os.seteuid(0)
+
+
+def test_nothing_leaks(veth, tmp_path):
+    path = write_pcap(tmp_path / "in", [ether(answer(record("A", bytes(4))))] * 100)
+
+    def use():
+        for packet in Sniffer(file=path):
+            assert [getattr(packet, name) for name in dir(packet) if name[0] != "_"]
+        cycle = []
+        cycle.append(Sniffer(file=path, on_undirected=lambda *_, keep=cycle: None))
+        cycle[0].run()
+
+    def in_use():
+        use()
+        gc.collect()
+        return sys.getallocatedblocks(), len(os.listdir("/proc/self/fd"))
+
+    before = [in_use() for _ in range(3)][-1]
+    after = [in_use() for _ in range(5)][-1]
+    assert after[0] - before[0] < 200 and after[1] == before[1]

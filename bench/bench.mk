@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-.PHONY: bench
+.PHONY: bench picture
 
 # ONLY=word runs the scenes with that word in their name, and leaves docs/ alone.
 bench:
@@ -13,3 +13,6 @@ $(BUILD)/bench/gopacket: bench/peers/gopacket.go
 $(BUILD)/bench/decoder: bench/peers/decoder.c $(BUILD)/libipring.a
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) -Wno-unused-parameter $(CFLAGS) $^ $(LIB_LIBS) -o $@
+
+picture: all
+	IPRING_BUILD=$(abspath $(BUILD)) unshare --net $(PYTHON) -B bench/picture.py

@@ -242,3 +242,28 @@ def connect_namespace():
     ip("addr add 10.9.0.1/24 dev near", "link set dev near up")
     there.ip("addr add 10.9.0.2/24 dev far", "link set dev far up")
     return there
+
+
+class Terminal:
+    """An 80x24 terminal in tmux, to be used in a 'with' statement."""
+
+    def __init__(self, directory, command):
+        self.tmux = ["tmux", "-u", "-f/dev/null", "-S", directory / "tmux"]
+        script = f"stty -g; {command}; stty -g; echo ended; sleep 60"
+        sh([*self.tmux, "new", "-d", "-x80", "-y24", "sh", "-c", script])
+
+    def run(self, *words):
+        return sh([*self.tmux, *words])
+
+    def shows(self, *words, without="\0"):
+        def look():
+            screen = self.run("capture-pane", "-pJ")
+            return all(word in screen for word in words) and without not in screen and screen
+
+        return wait_until(look)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.run("kill-server")

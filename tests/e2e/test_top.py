@@ -4,12 +4,12 @@
 import collections
 import os
 import signal
-import subprocess
 
 import pytest
 
 from harness import (
     IPRING,
+    Terminal,
     Listener,
     add_veth,
     flood,
@@ -88,34 +88,12 @@ def test_a_million_flows_lose_no_bytes(veth):
     assert totals == {"udp": 50 * 2**18, "other": 50 * (1_000_000 - 2**18)}
 
 
-class Terminal:
-    def __init__(self, directory, command):
-        self.tmux = ["tmux", "-u", "-f/dev/null", "-S", directory / "tmux"]
-        script = f"stty -g; {command}; stty -g; echo ended; sleep 60"
-        sh([*self.tmux, "new", "-d", "-x80", "-y24", "sh", "-c", script])
-
-    def run(self, *words):
-        return sh([*self.tmux, *words])
-
-    def shows(self, *words, without="\0"):
-        def look():
-            screen = self.run("capture-pane", "-pJ")
-            return all(word in screen for word in words) and without not in screen and screen
-
-        return wait_until(look)
-
-
 @pytest.fixture
 def terminal(veth, tmp_path, request):
-    terminal = Terminal(
-        tmp_path,
-        f"env {getattr(request, 'param', 'LC_ALL=C.UTF-8')} {IPRING} top near --interval 0.2",
-    )
-    try:
+    environment = getattr(request, "param", "LC_ALL=C.UTF-8")
+    with Terminal(tmp_path, f"env {environment} {IPRING} top near --interval 0.2") as terminal:
         terminal.shows("q quit")
         yield terminal
-    finally:
-        subprocess.run([*terminal.tmux, "kill-server"], check=False)
 
 
 @pytest.mark.parametrize("terminal", ["LC_ALL=C.UTF-8", "LC_ALL=C TERM=vt100"], indirect=True)

@@ -2,6 +2,7 @@
 #include "output.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -11,6 +12,8 @@
 
 /* What a pipe holds, less room for the record that crosses the mark. */
 #define FLUSH_SIZE (60 << 10)
+/* Lets a file system take large pages, and a pipe's reader wake less often. */
+#define LARGE_FLUSH_SIZE (256 << 10)
 
 static volatile sig_atomic_t stall_ticked;
 
@@ -26,7 +29,7 @@ int output_open(struct output *output, int fd, const char *name)
 
 	if (fstat(fd, &status))
 		return failure("cannot write to %s: %m", name);
-	output->buffer = malloc(FLUSH_SIZE + OUTPUT_RECORD_MAX);
+	output->buffer = malloc(LARGE_FLUSH_SIZE + OUTPUT_RECORD_MAX);
 	if (!output->buffer)
 		return failure("out of memory");
 	output->cursor = output->buffer;
@@ -36,6 +39,12 @@ int output_open(struct output *output, int fd, const char *name)
 	output->may_block = S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) || isatty(fd);
 	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = note_tick }, NULL);
 	return STATUS_OK;
+}
+
+void output_expect_bulk(struct output *output)
+{
+	if (!output->may_block || fcntl(output->fd, F_SETPIPE_SZ, 4 * LARGE_FLUSH_SIZE) > 0)
+		output->flush_at = output->buffer + LARGE_FLUSH_SIZE;
 }
 
 void output_close(struct output *output)

@@ -160,6 +160,7 @@ static void begin_first_file(struct writer *writer, bool ethernet)
 	writer->link_type = (asked ? asked == LINK_TYPE_EN10MB : ethernet) ? LINKTYPE_ETHERNET :
 									     LINKTYPE_LINUX_SLL2;
 	writer->begun = true;
+	output_expect_bulk(&writer->output);
 	begin_file(writer, files_begin(&writer->files));
 }
 

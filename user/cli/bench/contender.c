@@ -122,15 +122,16 @@ int contenders_choose(const struct options *options, const char *defaults,
 /* The shell execs the command, so that the process we time and signal is the command's own. */
 static int run_command(const struct contender *contender)
 {
-	int null = open("/dev/null", O_RDWR);
+	int null = open("/dev/null", O_RDWR), silence[2];
 	char self[PATH_MAX] = "", *line;
 
-	if (readlink("/proc/self/exe", self, sizeof(self) - 1) < 0 ||
+	/* Input that never ends: some programs spin on the end of it. */
+	if (pipe(silence) || readlink("/proc/self/exe", self, sizeof(self) - 1) < 0 ||
 	    asprintf(&line, "exec %s", contender->command) < 0)
 		return failure("cannot start %s: %m", contender->name);
 	setenv("IPRING", self, 1);
 	setenv("IFACE", contender->settings.interface, 1);
-	dup2(null, STDIN_FILENO);
+	dup2(silence[0], STDIN_FILENO);
 	dup2(null, STDOUT_FILENO);
 	dup2(contender->log_fd, STDERR_FILENO);
 	execl("/bin/sh", "sh", "-c", line, NULL);
@@ -199,7 +200,7 @@ static int wait_until_listening(struct contender *contender)
 			last_active = now;
 		}
 		if (contender->read ? __atomic_load_n(&contender->tally->ready, __ATOMIC_ACQUIRE) :
-				      strstr(read_log(contender, log), "listening on") ||
+				      strcasestr(read_log(contender, log), "listening on") ||
 					      now > last_active + RESTING_NS)
 			return STATUS_OK;
 		sleep_ns(POLL_NS);

@@ -32,7 +32,7 @@ uninstall:
 
 $(BUILD)/ipring.pc: packaging/ipring.pc.in
 	@mkdir -p $(@D)
-	sed 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@VERSION@|$(VERSION)|; s|@LIBS@|$(LIB_LIBS)|' $< >$@
+	sed 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR:$(PREFIX)/%=$${prefix}/%)|; s|@VERSION@|$(VERSION)|; s|@LIBS@|$(LIB_LIBS)|' $< >$@
 
 # A page of docs/ becomes a man page: its title line is the NAME, and its headings the sections.
 $(BUILD)/ipring.1: docs/ipring.md

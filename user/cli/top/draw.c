@@ -62,6 +62,13 @@ __attribute__((format(printf, 4, 5))) static void write_at(int y, int x, int att
 		mvaddnstr(y, x, line, COLS - x);
 }
 
+/* One cell, of however many bytes. */
+static void write_cell(int y, int x, int attributes, const char *cell)
+{
+	attrset(attributes);
+	mvaddstr(y, x, cell);
+}
+
 int screen_graphed_interface(const struct display *display)
 {
 	const struct view *view = &display->view;
@@ -113,18 +120,18 @@ static void draw_graph(const struct display *display, const struct interface_vie
 
 	for (int age = 0; age < width; age++)
 		peak = MAX(peak, history[age]);
-	write_at(1, left, A_BOLD | colour, "%-3s %5sbit/s %5s packets/s", way == IN ? "in" : "out",
-		 scaled(8 * (double)recent->bytes / seconds).text,
+	write_at(1, left, A_BOLD | colour, "%-3s %5s bit/s  %5s packets/s",
+		 way == IN ? "in" : "out", scaled(8 * (double)recent->bytes / seconds).text,
 		 scaled((double)recent->packets / seconds).text);
-	write_at(2, left, 0, "peak %sbit/s  total %sB", scaled(8 * peak).text,
+	write_at(2, left, 0, "peak %s bit/s  total %s bytes", scaled(8 * peak).text,
 		 scaled((double)total_bytes(&shown->sum, way)).text);
 	for (int age = 0; age < width && peak > 0; age++) {
 		int eighths =
 			history[age] > 0 ? MAX((int)(8 * height * history[age] / peak), 1) : 0;
 
 		for (int level = 0; level < height && eighths > 8 * level; level++)
-			write_at(2 + height - level, left + width - 1 - age, colour, "%s",
-				 blocks[display->unicode][MIN(eighths - 8 * level, 8)]);
+			write_cell(2 + height - level, left + width - 1 - age, colour,
+				   blocks[display->unicode][MIN(eighths - 8 * level, 8)]);
 	}
 }
 
@@ -192,8 +199,8 @@ static void draw_bar(const struct display *display, int y, int x, const struct r
 		else if (view->order != (way == IN ? BY_OUT_RATE : BY_IN_RATE))
 			end += scale * (double)ranked->row->recent[way].bytes;
 		for (; x + 0.5 < end; x++)
-			write_at(y, x, colour_of(display, COLOUR_IN + way), "%s",
-				 cells[display->unicode][way]);
+			write_cell(y, x, colour_of(display, COLOUR_IN + way),
+				   cells[display->unicode][way]);
 	}
 }
 

@@ -79,6 +79,11 @@ def talk(pairs: list[tuple[socket.socket, socket.socket]]) -> None:
         time.sleep(TICK)
 
 
+def rectangle(x: int, baseline: float, width: int, height: float, colour: str) -> str:
+    top = baseline + 4 - height
+    return f'<rect x="{x}" y="{top}" width="{width}" height="{height}" fill="{colour}"/>'
+
+
 def svg(screen: str) -> str:
     """Bars and graphs are rectangles, so that they need no particular font."""
     parts, colour, reverse = [], TEXT, False
@@ -91,20 +96,18 @@ def svg(screen: str) -> str:
             x, column = column * CELL, column + len(run)
             if run and run in "▁▂▃▄▅▆▇█▒":
                 height = LINE * min("▁▂▃▄▅▆▇█▒".index(run) + 1, 8) / 8
-                parts.append(
-                    f'<rect x="{x}" y="{y + 4 - height}" width="{CELL}" height="{height}" fill="{colour}"/>'
-                )
+                parts.append(rectangle(x, y, CELL, height, colour))
                 continue
             if reverse and run:
-                parts.append(
-                    f'<rect x="{x}" y="{y + 4 - LINE}" width="{len(run) * CELL}" height="{LINE}" fill="{TEXT}"/>'
-                )
+                parts.append(rectangle(x, y, len(run) * CELL, LINE, TEXT))
             for word in re.finditer(r"\S+", run):
                 parts.append(
-                    f'<text x="{x + word.start() * CELL}" y="{y}" fill="{BACKGROUND if reverse else colour}">{html.escape(word[0])}</text>'
+                    f'<text x="{x + word.start() * CELL}" y="{y}" '
+                    f'fill="{BACKGROUND if reverse else colour}">{html.escape(word[0])}</text>'
                 )
     size = f'width="{82 * CELL}" height="{(screen.count(chr(10)) + 1) * LINE}"'
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="monospace" font-size="15" shape-rendering="crispEdges">'
+    style = 'font-family="monospace" font-size="15" shape-rendering="crispEdges"'
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} {style}>'
     return "\n".join([head, f'<rect {size} fill="{BACKGROUND}"/>', *parts, "</svg>\n"])
 
 

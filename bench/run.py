@@ -175,7 +175,8 @@ def table_row(work: str, pair: Pair, costs: dict[str, Cost]) -> str:
 
     ratio = costs[pair.peer].total / costs[pair.ours].total
     goal = "" if not pair.goal else f"{pair.goal:g}" + ", **short**" * (round(ratio, 2) < pair.goal)
-    return f"| {work} | {cells(pair.ours)} | {cells(pair.peer)} | {ratio:,.{2 if ratio < 10 else 0}f} | {goal} |"
+    shown = f"{ratio:,.{2 if ratio < 10 else 0}f}"
+    return f"| {work} | {cells(pair.ours)} | {cells(pair.peer)} | {shown} | {goal} |"
 
 
 def held_lines(loss: list[Row]) -> list[str]:
@@ -191,7 +192,8 @@ def machine() -> str:
     model = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or [
         platform.machine()
     ]
-    return f"Measured on {os.cpu_count()} cores of {model[0]}, Linux {platform.release().split('-')[0]}."
+    kernel = platform.release().split("-")[0]
+    return f"Measured on {os.cpu_count()} cores of {model[0]}, Linux {kernel}."
 
 
 def publish(sections: dict[str, list[str]]) -> None:

@@ -157,11 +157,12 @@ static __always_inline void capture(struct frame *frame)
 }
 
 /* TCX_NEXT is also clsact's TC_ACT_UNSPEC: any other verdict would skip the programs after ours. */
-#define TC_HOOK(name, is_ethernet, way)                                                            \
-	SEC("tc") int name(struct __sk_buff *skb)                                                  \
-	{                                                                                          \
-		capture(&(struct frame){ .ctx = skb, .ethernet = is_ethernet, .direction = way }); \
-		return TCX_NEXT;                                                                   \
+#define TC_HOOK(name, is_ethernet, way)                                               \
+	SEC("tc") int name(struct __sk_buff *skb)                                     \
+	{                                                                             \
+		capture(&(struct frame){                                              \
+			.ctx = skb, .ethernet = (is_ethernet), .direction = (way) }); \
+		return TCX_NEXT;                                                      \
 	}
 
 TC_HOOK(ipring_eth_in, true, RECORD_IN)

@@ -93,12 +93,12 @@ static __always_inline bool matches(const struct frame *frame, const struct iphd
 {
 	struct filter_view view;
 
+	view.ctx = frame->ctx;
+	view.network = frame->network;
 	view.length = frame->length - frame->network + ETHER_LEN;
 	if (settings.filter_needs & NEEDS_FACTS)
 		view_facts(&view, frame);
 	if (settings.filter_needs & (NEEDS_LINK | NEEDS_ANY_BYTE)) {
-		view.ctx = frame->ctx;
-		view.network = frame->network;
 		if (frame->ethernet)
 			view_bytes(frame, 0, (__u64 *)view.link);
 		else

@@ -27,4 +27,4 @@ done
 [[ $words[2] == read ]] && action=_files || action=_net_interfaces
 shift words
 (( CURRENT-- ))
-_arguments $specs "1:source:$action" '*:filter: '
+_arguments $specs "1:source:$action" '*:filter:(tcp udp icmp host net port portrange src dst vlan and or not)'

@@ -163,7 +163,7 @@ def send(interface, *frames):
 
 
 def send_offloaded(interface, frame, segment_size=0, linear=0, link_len=14):
-    """Sends a TCP frame as a guest would: as GSO, or with only `linear` bytes in the linear area."""
+    """Sends a TCP frame as a guest would: as GSO, or with a linear area of `linear` bytes."""
     packet_vnet_hdr, needs_checksum, gso_tcpv4 = 15, 1, 1
     if segment_size:
         transport = link_len + (frame[link_len] & 15) * 4

@@ -231,7 +231,8 @@ def test_options_and_quotes(decode):
         ipring("read", decode.path, "-v", "-e")
         .stdout.splitlines()[4]
         .endswith(
-            f"time-exceeded code=0 mac=02:00:00:00:00:01>02:00:00:00:00:02 ttl=64 ip_id=1 quoted=tcp,{SRC}:50312>{DST}:443"
+            "time-exceeded code=0 mac=02:00:00:00:00:01>02:00:00:00:00:02 ttl=64 ip_id=1 "
+            f"quoted=tcp,{SRC}:50312>{DST}:443"
         )
     )
 
@@ -340,7 +341,7 @@ def test_checksum_verdicts(decode):
     assert decode([tcp(bytes(100))], "--checksums", "-s", 80)[0]["checksum"]["l4"] == "unchecked"
 
 
-@pytest.mark.parametrize("server", ["10.9.0.2", "10.8.0.2"], ids=["plain", "vxlan"])
+@pytest.mark.parametrize("server", ["10.9.0.1", "10.8.0.1"], ids=["plain", "vxlan"])
 def test_healthy_local_traffic_has_no_bad_checksum(tmp_path, server):
     there = connect_namespace()
     for run, end in [(ip, 1), (there.ip, 2)]:
@@ -350,7 +351,7 @@ def test_healthy_local_traffic_has_no_bad_checksum(tmp_path, server):
         )
     live, writer = attach_json("near", "--checksums"), attach("near", "-w", tmp_path / "out")
     with socket.create_server(("", 5000)) as listening:
-        script = f"head -c 50000 /dev/zero >/dev/tcp/{server[:-1]}1/5000; echo >/dev/udp/{server[:-1]}1/9"
+        script = f"head -c 50000 /dev/zero >/dev/tcp/{server}/5000; echo >/dev/udp/{server}/9"
         sh([*there.enter, "bash", "-c", script])
         listening.accept()[0].makefile("rb").read()
     writer.stop()

@@ -62,7 +62,7 @@ def random_packets(rng, count):
 
 def random_number(rng, depth):
     if depth and rng.random() < 0.6:
-        operator = rng.choice("+ - * / % & | ^ << >>".split())
+        operator = rng.choice(["+", "-", "*", "/", "%", "&", "|", "^", "<<", ">>"])
         return f"({random_number(rng, depth - 1)} {operator} {random_number(rng, depth - 1)})"
     if rng.random() < 0.3:
         return rng.choice(["len", "1", "3", "20", "31", "-len"])

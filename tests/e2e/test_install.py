@@ -69,7 +69,8 @@ def test_a_program_builds_against_it(veth, prefix, tmp_path, linking):
 def test_the_header_serves_cplusplus(prefix, tmp_path):
     source = "#include <ipring.h>\nint main() { return !ipring_version(); }"
     sh(
-        f"g++ -Wall -Wextra -pedantic -Werror -xc++ - -I{prefix}/include -L{prefix}/lib -lipring -o {tmp_path}/a",
+        f"g++ -Wall -Wextra -pedantic -Werror -xc++ - -I{prefix}/include "
+        f"-L{prefix}/lib -lipring -o {tmp_path}/a",
         input=source,
     )
 
@@ -191,7 +192,8 @@ def test_pip(veth, tmp_path, source):
         env={**os.environ, "MAKEFLAGS": ""},
     )
     assert list(tmp_path.glob("lib/*/site-packages/ipring/_ipring.pyi"))
-    script = "import ipring, sys; s = ipring.Sniffer('near'); print('listening on', file=sys.stderr); print(next(s).dport)"
+    script = "import ipring, sys; s = ipring.Sniffer('near'); "
+    script += "print('listening on', file=sys.stderr); print(next(s).dport)"
     listener = Listener([python, "-c", script], cwd="/")
     send("far", ether(udp()))
     assert listener.wait().lines == ["2000"]

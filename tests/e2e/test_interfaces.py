@@ -124,7 +124,9 @@ def test_device_types(kind, tmp_path):
     if kind == "wireguard":
         pair_wireguard(there, tmp_path)
     wait_until(
-        lambda: not subprocess.run("ping -qc1 -W1 10.8.0.2".split(), capture_output=True).returncode
+        lambda: (
+            not subprocess.run(["ping", "-qc1", "-W1", "10.8.0.2"], capture_output=True).returncode
+        )
     )
     live = attach_json("it", "icmp and host 10.8.0.2")
     writer = attach("it", "-w", tmp_path / "out", "icmp")

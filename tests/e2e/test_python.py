@@ -126,7 +126,8 @@ def test_a_callback_may_close_but_not_run(veth):
 
 
 def test_ctrl_c(veth):
-    script = "import ipring, sys; s = ipring.Sniffer('near', print); print('listening on', file=sys.stderr); s.run()"
+    script = "import ipring, sys; s = ipring.Sniffer('near', print); "
+    script += "print('listening on', file=sys.stderr); s.run()"
     listener = Listener([sys.executable, "-c", script], cwd=BUILD / "python")
     listener.process.send_signal(signal.SIGINT)
     assert "KeyboardInterrupt" in listener.wait(-signal.SIGINT).stderr

@@ -9,8 +9,8 @@ import pytest
 
 from harness import (
     IPRING,
-    Terminal,
     Listener,
+    Terminal,
     add_veth,
     flood,
     send,

@@ -79,7 +79,9 @@ static void describe(struct writer *writer, const struct ipring_interface *iface
 /* Describes the interface, unless the file has done so. NULL if memory is short. */
 static struct described *entry_of(struct writer *writer, const struct ipring_interface *iface)
 {
-	if (unlikely(iface->slot >= writer->slot_count)) {
+	struct described *entry;
+
+	if (unlikely(iface->slot >= writer->slot_count || !writer->slots)) {
 		uint32_t count = 2 * iface->slot + 1;
 		struct described *slots = reallocarray(writer->slots, count, sizeof(*slots));
 
@@ -92,9 +94,16 @@ static struct described *entry_of(struct writer *writer, const struct ipring_int
 		writer->slots = slots;
 		writer->slot_count = count;
 	}
-	if (unlikely(writer->slots[iface->slot].serial != iface->serial))
-		describe(writer, iface, &writer->slots[iface->slot]);
-	return &writer->slots[iface->slot];
+	entry = &writer->slots[iface->slot];
+	if (unlikely(entry->serial != iface->serial))
+		describe(writer, iface, entry);
+	return entry;
+}
+
+static bool is_described(const struct writer *writer, const struct ipring_interface *iface)
+{
+	return writer->slots && iface->slot < writer->slot_count &&
+	       writer->slots[iface->slot].serial == iface->serial;
 }
 
 static uint64_t untold_drops(const struct writer *writer)
@@ -123,10 +132,7 @@ static void write_statistics(struct writer *writer, bool file_ends)
 		uint64_t dropped = 0;
 
 		ipring_interface_dropped(writer->ring, iface, &dropped);
-		entry = dropped || (iface->slot < writer->slot_count &&
-				    writer->slots[iface->slot].serial == iface->serial) ?
-				entry_of(writer, iface) :
-				NULL;
+		entry = dropped || is_described(writer, iface) ? entry_of(writer, iface) : NULL;
 		if (entry && (file_ends || dropped > entry->drops_told))
 			tell_drops(writer, entry,
 				   MIN(dropped - MIN(dropped, entry->drops_told),

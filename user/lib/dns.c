@@ -69,18 +69,19 @@ bool ipring_next_dns_record(struct ipring_dns *dns, struct ipring_dns_record *re
 }
 
 /* Returns whether the records fill the message exactly. */
-static bool read_header(struct ipring_dns *dns)
+static bool read_header(struct ipring_dns *dns, const uint8_t *message)
 {
 	struct ipring_dns_record record;
 	struct ipring_dns walk;
 
-	dns->id = load_be16(dns->message);
-	dns->flags = load_be16(dns->message + 2);
+	dns->message = message;
+	dns->id = load_be16(message);
+	dns->flags = load_be16(message + 2);
 	dns->response = dns->flags >> 15;
 	dns->opcode = dns->flags >> 11 & 0xf;
 	dns->rcode = dns->flags & 0xf;
 	for (size_t i = 0; i < ARRAY_SIZE(dns->counts); i++)
-		dns->counts[i] = load_be16(dns->message + 4 + 2 * i);
+		dns->counts[i] = load_be16(message + 4 + 2 * i);
 	dns->offset = NS_HFIXEDSZ;
 	for (walk = *dns; read_record(&walk, &record, false);)
 		if (record.type == ns_t_opt && record.section == IPRING_DNS_ADDITIONAL)
@@ -112,13 +113,12 @@ bool ipring_next_dns(const struct ipring_packet *packet, struct ipring_dns *dns)
 	if (MIN(len, captured) < NS_HFIXEDSZ)
 		return false;
 	*dns = (struct ipring_dns){
-		.message = at,
 		.len = MIN(len, captured),
 		.cut_short = captured < len,
 		.multicast = packet->sport == MDNS_PORT || packet->dport == MDNS_PORT,
 	};
 	/* A segment may begin in the middle of a message, and then only looks like one. */
-	return read_header(dns) || packet->has & IPRING_HAS_UDP;
+	return read_header(dns, at) || packet->has & IPRING_HAS_UDP;
 }
 
 const char *ipring_dns_rcode_name(uint16_t rcode)

@@ -314,7 +314,8 @@ int links_open(struct links *links, struct ipring *ring, const struct ipring_opt
 		      hooks_open(&links->hooks, ring, options, program, links->host.netlink) ?:
 		      watch_for_changes(links);
 	count = err ?: host_select(&links->host, options->interfaces, &chosen, &ring->error);
-	err = count < 0 ? count : load_and_attach(links, options, program, chosen, count);
+	err = count < 0 || !chosen ? count :
+				     load_and_attach(links, options, program, chosen, count);
 	free(chosen);
 	if (!err && options->flags & IPRING_STAY_IN_NETNS)
 		netns_stay(&links->host.netns);

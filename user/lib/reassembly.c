@@ -200,7 +200,7 @@ static struct page *page_at(struct reassembly *all, struct datagram *datagram, u
 static bool store(struct datagram *datagram, struct page *page, uint32_t at, const uint8_t *bytes,
 		  uint32_t len)
 {
-	uint64_t units = UINT64_MAX >> (64 - howmany(len, UNIT)) << at / UNIT;
+	uint64_t units = UINT64_MAX >> (63 - (at + len - 1) / UNIT % 64) & UINT64_MAX << at / UNIT;
 
 	datagram->received += len;
 	for (uint64_t seen = page->filled & units; seen; seen &= seen - 1) {

@@ -131,7 +131,9 @@ static int drain_file(struct source *source, unsigned int budget)
 	int err;
 
 	epoll_wait(ring->epoll_fd, events, ARRAY_SIZE(events), 0);
-	err = file->reader.read || ring->stopped ? 0 : tell_format(&file->reader);
+	if (atomic_load(&ring->stopped))
+		return SOURCE_ENDED;
+	err = file->reader.read ? 0 : tell_format(&file->reader);
 	if (err)
 		return explain(file, err);
 	for (; budget && !atomic_load_explicit(&ring->halt, memory_order_relaxed); budget--) {

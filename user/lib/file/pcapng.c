@@ -201,6 +201,7 @@ static int take_block(struct reader *reader, uint32_t *type, struct body *body)
 	    (len > BLOCK_MAX_LEN && fixed_len(*type)))
 		return damaged(reader, "a block of impossible length %u", len);
 	if (len > BLOCK_MAX_LEN) {
+		*body = (struct body){ input->next, 0 };
 		input_skip(input, len);
 		return 0;
 	}
@@ -216,7 +217,7 @@ static int take_block(struct reader *reader, uint32_t *type, struct body *body)
 
 int pcapng_read(struct reader *reader, struct stored_frame *frame)
 {
-	struct body body = { 0 };
+	struct body body;
 	uint32_t type;
 	int err;
 

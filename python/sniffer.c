@@ -146,7 +146,7 @@ static int step(struct sniffer *self, unsigned int budget, bool wait)
 		PyThreadState *thread = PyEval_SaveThread();
 
 		ready.fd = ipring_fd(self->ring);
-		poll(&ready, 1, -1);
+		poll(&ready, 1, self->stats.dropped > self->drops_told ? 1000 : -1);
 		PyEval_RestoreThread(thread);
 	}
 	if (!PyErr_CheckSignals() && !self->closing)

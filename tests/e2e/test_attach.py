@@ -219,3 +219,14 @@ def test_the_example(veth):
     send("far", *numbered(4))
     send("near", *numbered(6))
     assert listener.wait().lines == [f"28 bytes from {SRC}"] * 4 + [f"28 bytes to {DST}"] * 6
+
+
+@pytest.mark.vm
+@pytest.mark.parametrize("latency", [0, 1])
+def test_no_wake_up_is_lost(veth, latency):
+    """Before any signal: the last drain would hide a reader that has fallen asleep."""
+    listener = attach("near", "--latency", latency, "-B", "64K")
+    for _ in range(10):
+        flood(int(20000 / SLOWDOWN**2), "far")
+        size = len(listener.stdout)
+        wait_until(lambda at=size: send("near", ether(udp())) or b" out " in listener.stdout[at:])

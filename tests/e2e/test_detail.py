@@ -11,6 +11,7 @@ import struct
 import pytest
 
 from harness import (
+    add_veth,
     attach,
     attach_json,
     connect_namespace,
@@ -437,3 +438,26 @@ def test_a_flood_of_fragments_is_evicted_and_counted(tmp_path):
     )
     assert json.loads(done.stdout)["id"] == 60000
     assert "4095 incomplete, 5905 evicted" in done.stderr
+
+
+@pytest.mark.parametrize("assume", ["", "weak-ordering,no-atomics"])
+def test_large_messages_that_wrap_around_the_ring(monkeypatch, assume):
+    monkeypatch.setenv("IPRING_ASSUME", assume)
+    add_veth("near", "far", mtu=65535)
+    listener, data = (
+        attach_json("near", "--dns", "-B", "256K", "--latency", 0),
+        bytes(range(250)) * 200,
+    )
+    for count in range(1, 21):
+        send("far", ether(answer(record(999, data))))
+        listener.wait_for_lines(count)
+    assert {p["dns"]["answers"][0]["data"] for p in listener.packets} == {f"\\# 50000 {data.hex()}"}
+
+
+def test_a_tunnel_around_an_offloaded_ipv6_packet(decode):
+    pseudo_sum = b"\x12\x34"
+    headers = bytes(8) + ether(b"\x60" + bytes(5) + b"\x11" + bytes(33), [5], kind=0x86DD)
+    outer = udp(headers + bytes(6) + b"\xed\xcb" + bytes(4))  # as the NIC will make it add up
+    waiting = outer[:-6] + pseudo_sum + b"data"
+    packets = decode([waiting, waiting[:30] + b"\1" + waiting[31:]], "--checksums")
+    assert [packet["checksum"]["l4"] for packet in packets] == ["offloaded", "bad"]

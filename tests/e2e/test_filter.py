@@ -224,6 +224,7 @@ def test_500_hosts(veth):
         ("vlan and vlan and vlan", ["two VLAN tags"]),
         ("(vlan 1 or tcp) and vlan 2", ["either tag"]),
         ("ip protochain 6", ["protochain"]),
+        ("mpls or tcp port 80", ["MPLS"]),
         ("port\u00a080", ["0xc2"]),
         pytest.param("(" * 5000, ["parentheses"], id="deep"),
         pytest.param(" or ".join(["host 1.1.1.1"] * 5000), ["1024"], id="long"),

@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """Many interfaces, of many kinds, coming and going."""
 
+import fcntl
 import os
 import resource
 import signal
 import socket
 import subprocess
+import time
 
 import pytest
 
@@ -18,7 +20,9 @@ from harness import (
     connect_namespace,
     each_hook,
     each_tc_hook,
+    flood,
     ids,
+    start,
     ip,
     read_json,
     send,
@@ -213,3 +217,21 @@ def test_promiscuous_mode_is_undone_even_after_a_kill(veth):
     assert "promiscuity 1" in sh("ip -d link show near")
     listener.process.kill()
     wait_until(lambda: "promiscuity 0" in sh("ip -d link show near"))
+
+
+def test_an_interface_that_came_during_a_stall_is_reported(veth):
+    listener = attach("any", stdout=subprocess.PIPE)
+    flood(5000, "far")
+    time.sleep(1.5)
+    add_veth("late", "peer")
+    start(["cat"], stdin=listener.process.stdout, stdout=subprocess.DEVNULL)
+    wait_until(lambda: "late appeared while the reader was held up" in listener.stderr)
+
+
+def test_a_device_that_changes_its_framing_is_not_misread():
+    with add_tun("tun0") as tun:
+        listener = attach("tun0")
+        ip("link set dev tun0 down")
+        fcntl.ioctl(tun, 0x400454CD, 1)  # TUNSETLINK, ARPHRD_ETHER
+        ip("link set dev tun0 up")
+        assert "another kind of device" in listener.wait(1).stderr

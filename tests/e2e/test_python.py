@@ -213,3 +213,15 @@ def test_nothing_leaks(veth, tmp_path):
     before = [in_use() for _ in range(3)][-1]
     after = [in_use() for _ in range(5)][-1]
     assert after[0] - before[0] < 200 and after[1] == before[1]
+
+
+@pytest.mark.parametrize("hook", ["auto", "clsact"])
+def test_a_forked_child_does_not_end_the_capture(veth, hook):
+    with Sniffer("near", hook=hook) as sniffer:
+        if not os.fork():
+            sniffer.close()
+            os._exit(0)
+        os.wait()
+        send("far", ether(udp()))
+        sniffer.stop()
+        assert len(list(sniffer)) == 1

@@ -184,3 +184,13 @@ def test_files_of_released_versions_open(path):
     packets = read_json(path, "--payload")
     assert ids(packets) == ids(expected)
     assert [{key: got.get(key) for key in want} for got, want in zip(packets, expected)] == expected
+
+
+@pytest.mark.parametrize("codes", [[5], [7], [5, 7]], ids=["dumpcap", "the standard", "ipring"])
+def test_drops_are_counted_once(tmp_path, codes):
+    blocks = [
+        block("<", 5, bytes(12), *((code, struct.pack("<Q", count)) for code in codes))
+        for count in (3, 10)
+    ]
+    (tmp_path / "in").write_bytes(section("<") + interface("<", 1) + b"".join(blocks))
+    assert counts(ipring("read", tmp_path / "in").stderr).dropped == 10

@@ -167,6 +167,7 @@ def test_a_terminal_is_refused(veth):
 
 def test_a_failed_start_leaves_files_alone(veth, out):
     out.write_text("precious")
+    out.chmod(0o644)
     for args in (
         ["attach", "nope"],
         ["attach", "near", "tcp or"],
@@ -176,6 +177,7 @@ def test_a_failed_start_leaves_files_alone(veth, out):
         for path in (out, out.with_name("new")):
             assert ipring(*args, "-w", path, input="junk").returncode
     assert out.read_text() == "precious" and list(out.parent.iterdir()) == [out]
+    assert out.stat().st_mode & 0o777 == 0o644
     write_pcap(out, FRAMES)
     only_error(ipring("read", out, "-w", out), 2, "being read")
     assert read_pcap(out) == FRAMES

@@ -82,6 +82,7 @@ char *put_statistics_block(char *start, uint32_t interface_id, uint64_t time_ns,
 	char *to = put_interface_and_time(begin_block(start, PCAPNG_STATISTICS), interface_id,
 					  time_ns);
 
+	to = put_option(to, PCAPNG_ISB_IFDROP, &dropped, sizeof(dropped));
 	return end_block(start, put_option(to, PCAPNG_ISB_OSDROP, &dropped, sizeof(dropped)));
 }
 

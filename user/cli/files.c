@@ -104,10 +104,18 @@ static int check_directory(const struct files *files, const struct user *user)
 		       directory, user->change ? user->uid : getuid());
 }
 
+static void make_private(const struct files *files)
+{
+	struct stat status;
+
+	if (!fstat(files->fd, &status) && S_ISREG(status.st_mode) &&
+	    (status.st_mode & ALLPERMS) != PRIVATE && fchmod(files->fd, PRIVATE))
+		say("cannot make %s private: %m", files->path);
+}
+
 int files_open_first(struct files *files, const struct user *user, uint64_t time_ns)
 {
 	const struct options *options = files->options;
-	struct stat status;
 	int cause;
 
 	if (!strcmp(options->write, "-")) {
@@ -133,8 +141,9 @@ int files_open_first(struct files *files, const struct user *user, uint64_t time
 	/* Some file systems have no owners or modes, which is no reason to lose the capture. */
 	if (files->created && user->change && fchown(files->fd, user->uid, user->gid))
 		say("cannot give %s to user %u: %m", files->path, user->uid);
-	if (!fstat(files->fd, &status) && S_ISREG(status.st_mode) && fchmod(files->fd, PRIVATE))
-		say("cannot make %s private: %m", files->path);
+	/* The user may not be allowed to, later. */
+	if (user->change)
+		make_private(files);
 	return STATUS_OK;
 }
 
@@ -167,8 +176,11 @@ static int keep_newest(struct files *files)
 
 int files_begin(struct files *files)
 {
+	if (!strcmp(files->options->write, "-"))
+		return 0;
+	make_private(files);
 	/* EINVAL: a pipe or a device. */
-	if (strcmp(files->options->write, "-") != 0 && ftruncate(files->fd, 0) && errno != EINVAL)
+	if (ftruncate(files->fd, 0) && errno != EINVAL)
 		return errno;
 	return keep_newest(files);
 }

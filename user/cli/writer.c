@@ -18,7 +18,7 @@
 /* An interface, by its slot. */
 struct described {
 	uint64_t serial; /* 0 until the current file describes it */
-	uint64_t drops_in_file, drops_told;
+	uint64_t drops_told;
 	uint32_t id, index;
 	uint16_t link_type;
 };
@@ -33,7 +33,7 @@ struct writer {
 	uint64_t file_bytes, bytes_max, period_start_ns, period_end_ns;
 	struct described *slots;
 	uint32_t slot_count, interfaces_in_file;
-	uint64_t drops_told, next_statistics_ns;
+	uint64_t drops_told;
 	size_t torn_bytes; /* of a block that was written in part */
 };
 
@@ -106,38 +106,40 @@ static bool is_described(const struct writer *writer, const struct ipring_interf
 	       writer->slots[iface->slot].serial == iface->serial;
 }
 
-static uint64_t untold_drops(const struct writer *writer)
-{
-	struct ipring_stats stats = { .size = sizeof(stats) };
-
-	ipring_stats(writer->ring, &stats);
-	return stats.dropped - writer->drops_told;
-}
-
 static void tell_drops(struct writer *writer, struct described *entry, uint64_t drops)
 {
 	entry->drops_told += drops;
-	entry->drops_in_file += drops;
 	writer->drops_told += drops;
-	commit(writer, put_statistics_block(writer->output.cursor, entry->id, wall_clock_ns(),
-					    entry->drops_in_file));
+	commit(writer,
+	       put_statistics_block(writer->output.cursor, entry->id, wall_clock_ns(), drops));
 }
 
-/* For the interfaces with new drops, and at the end of a file for all that it describes. */
-static void write_statistics(struct writer *writer, bool file_ends)
+/* With one block of statistics for each interface: Wireshark shows no drops if there are more. */
+static void end_file(struct writer *writer)
 {
+	const struct ipring_interface nameless = { .name = "", .ethernet = true };
+	struct ipring_stats stats = { .size = sizeof(stats) };
+	struct described *entry, unknown = { 0 };
+
+	ipring_stats(writer->ring, &stats);
 	for (const struct ipring_interface *iface = NULL;
 	     (iface = ipring_next_interface(writer->ring, iface));) {
-		struct described *entry;
 		uint64_t dropped = 0;
 
 		ipring_interface_dropped(writer->ring, iface, &dropped);
 		entry = dropped || is_described(writer, iface) ? entry_of(writer, iface) : NULL;
-		if (entry && (file_ends || dropped > entry->drops_told))
+		if (entry)
 			tell_drops(writer, entry,
 				   MIN(dropped - MIN(dropped, entry->drops_told),
-				       untold_drops(writer)));
+				       stats.dropped - writer->drops_told));
 	}
+	/* For the drops of interfaces that are gone, and since libpcap opens no file without one.
+	 */
+	if (stats.dropped > writer->drops_told || !writer->interfaces_in_file) {
+		describe(writer, &nameless, &unknown);
+		tell_drops(writer, &unknown, stats.dropped - writer->drops_told);
+	}
+	output_flush(&writer->output);
 }
 
 static void begin_file(struct writer *writer, int cause)
@@ -176,8 +178,7 @@ static void rotate(struct writer *writer, uint64_t time_ns)
 
 	if (time_ns >= writer->period_end_ns && period_ns)
 		begin_period(writer, time_ns - (time_ns - writer->period_start_ns) % period_ns);
-	write_statistics(writer, true);
-	output_flush(&writer->output);
+	end_file(writer);
 	if (!writer->output.error)
 		begin_file(writer, files_rotate(&writer->files, writer->period_start_ns));
 }
@@ -243,37 +244,15 @@ static int begin_writer(void *ctx)
 	return STATUS_OK;
 }
 
-/* Drops are told as they happen, so that a pipe or a killed capture has them too. */
-static int after_drain(void *ctx, bool caught_up)
-{
-	struct writer *writer = ctx;
-
-	(void)caught_up;
-	if (writer->begun && untold_drops(writer) && monotonic_ns() >= writer->next_statistics_ns) {
-		write_statistics(writer, false);
-		writer->next_statistics_ns = monotonic_ns() + NS_PER_SEC;
-	}
-	return STATUS_OK;
-}
-
 static int end_writer(void *ctx)
 {
-	const struct ipring_interface nameless = { .name = "", .ethernet = true };
 	struct writer *writer = ctx;
-	struct described entry = { 0 };
 
 	if (!writer->begun && *ipring_last_error(writer->ring))
 		return STATUS_OK;
 	if (!writer->begun)
 		begin_first_file(writer, true);
-	write_statistics(writer, true);
-	/* For the drops of interfaces that are gone, and since libpcap opens no file without one.
-	 */
-	if (untold_drops(writer) || !writer->interfaces_in_file) {
-		describe(writer, &nameless, &entry);
-		tell_drops(writer, &entry, untold_drops(writer));
-	}
-	output_flush(&writer->output);
+	end_file(writer);
 	if (writer->torn_bytes && !writer->output.may_block &&
 	    ftruncate(writer->files.fd,
 		      lseek(writer->files.fd, 0, SEEK_CUR) - (off_t)writer->torn_bytes))
@@ -292,7 +271,6 @@ int write_capture(const struct options *options)
 					   .output = &writer.output,
 					   .open = open_writer,
 					   .begin = begin_writer,
-					   .drained = after_drain,
 					   .end = end_writer };
 	int status, cause;
 

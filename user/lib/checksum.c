@@ -1,13 +1,17 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* Verifies checksums, and tells those that a NIC is to finish from bad ones. */
 #include <netinet/ip.h>
+#include <sys/param.h>
 
 #include "decode.h"
 #include "record.h"
 #include "util.h"
 
-#define VXLAN_LEN 8
-#define VALID	  0xffff
+#define IPV6_LEN	   40
+#define TCP_CHECKSUM_AT	   16
+#define UDP_CHECKSUM_AT	   6
+#define TUNNEL_HEADERS_MAX 384
+#define VALID		   0xffff
 
 static uint16_t sum_of(const uint8_t *bytes, size_t len)
 {
@@ -51,12 +55,45 @@ static const uint8_t *final_destination(const struct ipring_packet *packet)
 	return packet->dst;
 }
 
-static enum ipring_checksum verify_transport(const struct ipring_packet *packet)
+/* The checksum field of the TCP or UDP header at l4, if an IP header of header_len precedes it. */
+static const uint8_t *inner_field(const uint8_t *l4, uint32_t header_len)
+{
+	const uint8_t *ip = l4 - header_len;
+	uint8_t proto = header_len == IPV6_LEN ? (*ip >> 4 == 6 ? ip[6] : 0) :
+			*ip == 0x45	       ? ip[9] :
+						 0;
+
+	return proto == IPPROTO_TCP ? l4 + TCP_CHECKSUM_AT :
+	       proto == IPPROTO_UDP ? l4 + UDP_CHECKSUM_AT :
+				      NULL;
+}
+
+/*
+ * Linux sums a UDP tunnel's packet as it will be once the NIC has finished the inner checksum: the
+ * inner segment will then add up to the complement of what its field holds now.
+ */
+static bool awaits_inner_checksum(const uint8_t *udp, uint32_t len, uint32_t pseudo)
+{
+	for (uint32_t at = UDP_LEN + IPV4_MIN_LEN; at < MIN(len, TUNNEL_HEADERS_MAX); at += 2) {
+		for (uint32_t header_len = IPV4_MIN_LEN; header_len <= MIN(at, IPV6_LEN);
+		     header_len *= 2) {
+			const uint8_t *field = inner_field(udp + at, header_len);
+
+			if (field && field + 2 <= udp + len &&
+			    fold_checksum(pseudo + sum_of(udp, at) + (uint16_t)~load_be16(field)) ==
+				    VALID)
+				return true;
+		}
+	}
+	return false;
+}
+
+enum ipring_checksum ipring_l4_checksum(const struct ipring_packet *packet)
 {
 	const uint8_t *header = packet->ip + packet->ip_header_len;
 	uint32_t len = packet->len - packet->ip_header_len;
 	bool udp = packet->has & IPRING_HAS_UDP;
-	uint32_t pseudo, field_at = udp ? 6 : 16;
+	uint32_t pseudo, field_at = udp ? UDP_CHECKSUM_AT : TCP_CHECKSUM_AT;
 
 	if (!(packet->has & (IPRING_HAS_TCP | IPRING_HAS_UDP | IPRING_HAS_ICMP)) ||
 	    packet->more_fragments || packet->malformed ||
@@ -74,28 +111,10 @@ static enum ipring_checksum verify_transport(const struct ipring_packet *packet)
 		sum_of(packet->src, 4) + sum_of(final_destination(packet), 4) + packet->proto + len;
 	if (fold_checksum(pseudo + sum_of(header, len)) == VALID)
 		return IPRING_CHECKSUM_GOOD;
-	return load_be16(header + field_at) == fold_checksum(pseudo) ? IPRING_CHECKSUM_OFFLOADED :
-								       IPRING_CHECKSUM_BAD;
-}
-
-enum ipring_checksum ipring_l4_checksum(const struct ipring_packet *packet)
-{
-	enum ipring_checksum verdict = verify_transport(packet);
-	const uint32_t inner_at = VXLAN_LEN + ETHER_LEN;
-	struct ipring_packet inner;
-	const uint8_t *payload;
-	size_t len;
-
-	if (verdict != IPRING_CHECKSUM_BAD || !(packet->has & IPRING_HAS_UDP))
-		return verdict;
-	/* Linux sums a tunnel's packet as it will be once the NIC has finished the inner checksum.
-	 */
-	payload = ipring_payload(packet, &len);
-	if (len <= inner_at)
-		return verdict;
-	decode_inner(&inner, payload + inner_at, len - inner_at, len - inner_at);
-	return verify_transport(&inner) == IPRING_CHECKSUM_OFFLOADED ? IPRING_CHECKSUM_OFFLOADED :
-								       verdict;
+	if (load_be16(header + field_at) == fold_checksum(pseudo) ||
+	    (udp && awaits_inner_checksum(header, len, pseudo)))
+		return IPRING_CHECKSUM_OFFLOADED;
+	return IPRING_CHECKSUM_BAD;
 }
 
 const char *ipring_checksum_name(enum ipring_checksum checksum)

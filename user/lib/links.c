@@ -109,6 +109,12 @@ static int add(struct links *links, const struct link_message *message)
 	link->next_in_bucket = *bucket_of(links, message->index);
 	*bucket_of(links, message->index) = link;
 	result = attach(links, link);
+	if (links->late)
+		capture_notice(
+			links->ring,
+			"%s appeared while the reader was held up: its packets until now were "
+			"neither seen nor counted",
+			link->iface.name);
 	return result < 0 ? result : 0;
 }
 
@@ -134,6 +140,14 @@ static int apply(struct links *links, const struct link_message *message)
 {
 	struct link *link = find_present(links, message->index);
 
+	/* As a bond does with its first slave. The attached programs are for the other framing. */
+	if (link && !message->deleted && interface_of(message).ethernet != link->iface.ethernet) {
+		capture_notice(links->ring, "%s has become another kind of device",
+			       link->iface.name);
+		hooks_detach(&links->hooks, link->iface.index, &link->attachment);
+		retire(links, link);
+		link = NULL;
+	}
 	if (!link)
 		return links->any && !message->deleted ? add(links, message) : 0;
 	if (message->deleted)
@@ -323,7 +337,7 @@ int links_open(struct links *links, struct ipring *ring, const struct ipring_opt
 	return err;
 }
 
-void links_close(struct links *links)
+void links_close(struct links *links, bool remove_filters)
 {
 	if (!links->ring)
 		return;
@@ -331,8 +345,10 @@ void links_close(struct links *links)
 	for (uint32_t slot = 0; slot < links->slot_count; slot++) {
 		struct link *link = links->slots[slot];
 
-		if (link)
+		if (link) {
+			link->attachment.clsact &= remove_filters;
 			hooks_detach(&links->hooks, link->iface.index, &link->attachment);
+		}
 		free(link);
 	}
 	free(links->slots);

@@ -30,6 +30,7 @@ struct links {
 	struct nl_sock *news;
 	int netns_watch_fd;
 	bool any;
+	bool late;     /* the news may have waited for seconds */
 	bool all_gone; /* and ring->error says so */
 	struct link **slots;
 	uint32_t slot_count, first_free_slot, gone_count;
@@ -44,7 +45,8 @@ enum { WATCH_LINKS = 1, WATCH_NETNS };
 /* Loads the program and attaches it. links_close() is due even if this fails. */
 int links_open(struct links *links, struct ipring *ring, const struct ipring_options *options,
 	       struct program *program);
-void links_close(struct links *links);
+/* Without remove_filters it leaves those on clsact; links last as long as any process has them. */
+void links_close(struct links *links, bool remove_filters);
 
 /* Handles an event on the descriptor with this tag. */
 int links_update(struct links *links, uint32_t tag);

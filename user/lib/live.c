@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
+#include <unistd.h>
 
 #include "links.h"
 
@@ -31,6 +32,7 @@ struct live {
 	unsigned int rounds_after_stop;
 	uint64_t period_ns; /* 0 to wake for every packet */
 	int timer_fd;
+	pid_t opener;
 
 	struct program program;
 	struct links links;
@@ -97,6 +99,10 @@ static int handle_events(struct live *live)
 	struct epoll_event events[8];
 	int count = epoll_wait(live->ring->epoll_fd, events, ARRAY_SIZE(events), 0), err = 0;
 
+	/* While packets flow, only a reader that was held up lets rounds lie this far apart. */
+	live->links.late = count > 0 && !live->may_sleep && merge_watermark(live->merge) &&
+			   clock_now(&live->clock) - merge_watermark(live->merge) >
+				   live->period_ns + NS_PER_SEC;
 	for (int i = 0; i < count && !err; i++)
 		if (events[i].data.u32)
 			err = links_update(&live->links, events[i].data.u32);
@@ -128,7 +134,10 @@ static int begin_round(struct live *live)
 /* Arranges the next wake-up, or returns true if another round must follow at once. */
 static bool end_round(struct live *live)
 {
-	bool more = merge_has_more(live->merge);
+	/* A wake-up that came during the round may have left the ring with it. */
+	bool woken = live->may_sleep && __atomic_load_n(&live->program.control->wake,
+							__ATOMIC_SEQ_CST) != WAKE_ON_PACKET;
+	bool more = woken || merge_has_more(live->merge);
 	uint64_t elapsed;
 
 	live->in_round = false;
@@ -218,10 +227,13 @@ static void close_live(struct source *source)
 {
 	struct live *live = (struct live *)source;
 
+	/* A forked child shares the hooks with its parent, whose capture must go on. */
+	bool ours = getpid() == live->opener;
+
 	/* Detaching from many interfaces takes a while, and until then the hooks run. */
-	if (live->program.control)
+	if (live->program.control && ours)
 		stop_live(source);
-	links_close(&live->links);
+	links_close(&live->links, ours);
 	merge_free(live->merge);
 	program_unload(&live->program);
 	close_fd(live->timer_fd);
@@ -243,6 +255,7 @@ int live_open(struct ipring *ring, const struct ipring_options *options)
 					.info = info_live,
 					.close = close_live };
 	live->ring = ring;
+	live->opener = getpid();
 	ring->source = &live->source;
 	/* The last tenth of the latency is for waking, and for the handlers' work. */
 	live->period_ns = options->flags & IPRING_IMMEDIATE ? 0 : latency_ns - latency_ns / 10;

@@ -183,7 +183,8 @@ static int map_shared(struct program *program)
 	struct ipring_bpf *skeleton = program->skeleton;
 	struct shared *shared = &program->shared;
 	size_t page = getpagesize();
-	size_t overhang = program->settings.snaplen || program->settings.batched_max > HEADERS_MAX ?
+	const struct settings *settings = &program->settings;
+	size_t overhang = settings->snaplen || settings->keep_dns || settings->keep_fragments ?
 				  FRAME_MAX + page :
 				  shared->slot_size;
 

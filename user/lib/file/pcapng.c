@@ -98,9 +98,11 @@ static void read_statistics(struct reader *reader, struct body body)
 	uint32_t id = reader_u32(reader, body.bytes);
 
 	for (uint16_t code; (code = take_option(reader, &options, &value));) {
-		if (code != PCAPNG_ISB_OSDROP || value.len != 8 || id >= reader->interface_count)
+		/* Each block counts from the start, and may say the same in both options. */
+		if ((code != PCAPNG_ISB_OSDROP && code != PCAPNG_ISB_IFDROP) || value.len != 8 ||
+		    id >= reader->interface_count ||
+		    read_u64(reader, value.bytes) < reader->interfaces[id].dropped)
 			continue;
-		/* Each block counts from the start. */
 		reader->dropped += read_u64(reader, value.bytes) - reader->interfaces[id].dropped;
 		reader->interfaces[id].dropped = read_u64(reader, value.bytes);
 	}

@@ -167,6 +167,9 @@ static int put_word(struct rewriter *rewriter, struct word word)
 		return fail(
 			rewriter->error, -EINVAL,
 			"filter: 'protochain' needs a loop, which the kernel refuses: use 'proto'");
+	if (is(word, "mpls") || is(word, "pppoes"))
+		return fail(rewriter->error, -EINVAL,
+			    "filter: ipring sees IPv4 only, and not inside MPLS or PPPoE");
 	if (is(word, "vlan"))
 		return put_vlan(rewriter);
 	if (is(word, "ifindex"))

@@ -28,6 +28,16 @@ static int to_count(PyObject *value, void *count)
 	return number >= 0;
 }
 
+static int to_seconds(PyObject *value, void *seconds)
+{
+	double number = value == Py_None ? 0 : PyFloat_AsDouble(value);
+
+	if (value != Py_None && !(number > 0) && !PyErr_Occurred())
+		PyErr_Format(PyExc_ValueError, "the duration must be above 0, not %R", value);
+	*(double *)seconds = number;
+	return !PyErr_Occurred();
+}
+
 static int to_snaplen(PyObject *value, void *snaplen)
 {
 	uint64_t len = 0;
@@ -71,7 +81,7 @@ int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *keywo
 				 "file",	"filter",      "direction",   "snaplen",
 				 "buffer_size", "latency_ms",  "count",	      "hook",
 				 "netns",	"local",       "promisc",     "reassemble",
-				 NULL };
+				 "duration",	NULL };
 	struct ipring_options *options = &arguments->options;
 	uint64_t buffer_size = 0, latency_ms = IPRING_LATENCY_DEFAULT;
 	PyObject **callbacks = arguments->callbacks;
@@ -80,14 +90,19 @@ int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *keywo
 	options->size = sizeof(*options);
 	options->snaplen = IPRING_SNAPLEN_MAX;
 	if (!PyArg_ParseTupleAndKeywords(
-		    args, keywords, "|O&O&O&$O&O&zO&O&O&O&O&O&O&zpp:Sniffer", names, to_name,
+		    args, keywords, "|O&O&O&$O&O&zO&O&O&O&O&O&O&zppO&:Sniffer", names, to_name,
 		    &arguments->interfaces, to_callback, &callbacks[IPRING_IN], to_callback,
 		    &callbacks[IPRING_OUT], to_callback, &callbacks[IPRING_UNDIRECTED], to_name,
 		    &arguments->file, &options->filter, to_direction, &arguments->direction,
 		    to_snaplen, &options->snaplen, to_count, &buffer_size, to_count, &latency_ms,
 		    to_count, &options->count, to_hook, &options->hook, to_name, &arguments->netns,
-		    &options->local, &promisc, &reassemble))
+		    &options->local, &promisc, &reassemble, to_seconds, &arguments->duration))
 		return -1;
+	if (arguments->direction && callbacks[IPRING_IN + IPRING_OUT - arguments->direction]) {
+		PyErr_SetString(PyExc_ValueError,
+				"a callback is for the direction that is left out");
+		return -1;
+	}
 	options->interfaces = string_of(arguments->interfaces);
 	options->file = string_of(arguments->file);
 	options->netns = string_of(arguments->netns);

@@ -19,6 +19,7 @@ PyObject *packet_new(const struct ipring_packet *packet, PyObject *iface);
 struct arguments {
 	struct ipring_options options;
 	PyObject *callbacks[DIRECTIONS];     /* borrowed or NULL, by enum ipring_direction */
+	double duration;		     /* in seconds, or 0 */
 	int direction;			     /* the only one wanted, or 0 */
 	PyObject *interfaces, *file, *netns; /* own the strings in options */
 };

@@ -20,6 +20,7 @@ struct sniffer {
 	struct ipring_stats stats;
 	uint64_t drops_told;
 	time_t told_at;
+	double deadline; /* by monotonic_seconds(), or 0 */
 	bool busy, closing, failure_due;
 };
 
@@ -129,6 +130,24 @@ static bool ended(const struct sniffer *self)
 	return !self->ring || ipring_ended(self->ring);
 }
 
+static double monotonic_seconds(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+/* In ms, for poll(): until the deadline, or until a warning that was held back is due. */
+static int longest_wait(const struct sniffer *self)
+{
+	double seconds = self->stats.dropped > self->drops_told ? 1 : 1e6;
+
+	if (self->deadline)
+		seconds = Py_MIN(seconds, self->deadline - monotonic_seconds());
+	return seconds > 0 ? (int)(1000 * seconds) + 1 : 0;
+}
+
 /* One drain, after waiting for work if asked to. Returns -1 with an exception set. */
 static int step(struct sniffer *self, unsigned int budget, bool wait)
 {
@@ -143,12 +162,15 @@ static int step(struct sniffer *self, unsigned int budget, bool wait)
 	}
 	self->busy = true;
 	if (wait && !ended(self)) {
+		int timeout_ms = longest_wait(self);
 		PyThreadState *thread = PyEval_SaveThread();
 
 		ready.fd = ipring_fd(self->ring);
-		poll(&ready, 1, self->stats.dropped > self->drops_told ? 1000 : -1);
+		poll(&ready, 1, timeout_ms);
 		PyEval_RestoreThread(thread);
 	}
+	if (self->deadline && monotonic_seconds() >= self->deadline)
+		ipring_stop(self->ring);
 	if (!PyErr_CheckSignals() && !self->closing)
 		result = ipring_drain(self->ring, budget);
 	self->busy = false;
@@ -295,6 +317,7 @@ static PyObject *sniffer_new(PyTypeObject *type, PyObject *args, PyObject *keywo
 	    !set_handlers(self, &arguments)) {
 		self->stats.size = sizeof(self->stats);
 		err = ipring_open(&arguments.options, &self->ring, &error);
+		self->deadline = arguments.duration ? monotonic_seconds() + arguments.duration : 0;
 		if (!warn(self) && err)
 			raise_error(err, error.message);
 	}

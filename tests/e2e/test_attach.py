@@ -3,9 +3,11 @@
 
 import os
 import pty
+import random
 import re
 import select
 import signal
+import socket
 import subprocess
 import time
 
@@ -221,12 +223,20 @@ def test_the_example(veth):
     assert listener.wait().lines == [f"28 bytes from {SRC}"] * 4 + [f"28 bytes to {DST}"] * 6
 
 
-@pytest.mark.vm
-@pytest.mark.parametrize("latency", [0, 1])
-def test_no_wake_up_is_lost(veth, latency):
-    """Before any signal: the last drain would hide a reader that has fallen asleep."""
-    listener = attach("near", "--latency", latency, "-B", "64K")
-    for _ in range(10):
-        flood(int(20000 / SLOWDOWN**2), "far")
-        size = len(listener.stdout)
-        wait_until(lambda at=size: send("near", ether(udp())) or b" out " in listener.stdout[at:])
+def test_no_wake_up_is_lost(veth):
+    """Packets race the reader's going to sleep. A signal's last drain would hide the outcome."""
+    cpus, rng, frame = sorted(os.sched_getaffinity(0)), random.Random(1), ether(udp())
+    listener = attach("near", "--latency", 0)
+    os.sched_setaffinity(listener.process.pid, cpus[-1:])
+    os.sched_setaffinity(0, cpus[:1])
+    try:
+        with socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0) as sender:
+            sender.bind(("far", 0))
+            for _ in range(150_000):
+                sender.send(frame)
+                until = time.perf_counter() + rng.uniform(0, 30e-6)
+                while time.perf_counter() < until:
+                    pass
+    finally:
+        os.sched_setaffinity(0, cpus)
+    listener.wait_for_lines(150_000)

@@ -225,3 +225,9 @@ def test_a_forked_child_does_not_end_the_capture(veth, hook):
         send("far", ether(udp()))
         sniffer.stop()
         assert len(list(sniffer)) == 1
+
+
+def test_a_duration_ends_an_idle_capture(veth):
+    sniffer = Sniffer("near", duration=0.3)
+    send("far", ether(udp()))
+    assert len(list(sniffer)) == 1

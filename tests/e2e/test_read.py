@@ -194,3 +194,11 @@ def test_drops_are_counted_once(tmp_path, codes):
     ]
     (tmp_path / "in").write_bytes(section("<") + interface("<", 1) + b"".join(blocks))
     assert counts(ipring("read", tmp_path / "in").stderr).dropped == 10
+
+
+def test_packets_that_are_passed_over_are_mentioned(tmp_path):
+    path = write_pcap(tmp_path / "in", [ether(bytes(40), kind=0x86DD)])
+    assert "1 packets, but ipring sees IPv4 only" in ipring("read", path).stderr
+    ipring("read", write_pcap(path, [ether(PACKET, [1, 2])]), "-s", 20, "-w", tmp_path / "cut")
+    assert "1 packets cut too short" in ipring("read", tmp_path / "cut").stderr
+    only_error(ipring("read", path, "/second.pcap"), 2, "'/second.pcap'")

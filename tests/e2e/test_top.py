@@ -4,6 +4,7 @@
 import collections
 import os
 import signal
+import time
 
 import pytest
 
@@ -132,3 +133,19 @@ def test_the_terminal_is_restored_however_it_ends(terminal, end):
         os.kill(int(sh(["pgrep", "-P", shell])), end)
     lines = terminal.shows("ended", without="q quit").split()
     assert lines[0] == lines[-2]
+
+
+def test_the_history_goes_on_through_a_pause(terminal):
+    terminal.run("send-keys", "Space")
+    terminal.shows("PAUSED")
+    converse()
+    time.sleep(0.6)
+    terminal.shows("PAUSED", without=SRC)
+    terminal.run("send-keys", "Space")
+    terminal.shows(SRC, without="peak 0 ")
+
+
+def test_a_narrow_screen_keeps_the_numbers(terminal):
+    converse()
+    terminal.run("resize-window", "-x50", "-y12")
+    terminal.shows(f"{DST}:443", "3.00k", " 200", without=SRC)

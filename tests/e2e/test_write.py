@@ -252,3 +252,21 @@ def test_a_file_is_split_by_its_own_clock(tmp_path, monkeypatch):
     assert ipring("read", source, "-w", tmp_path / "out", "-G", 60).returncode == 0
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in", "out-20231114-221320"]
     assert read_json(tmp_path / "out-20231114-221320") == read_json(source)
+
+
+def test_a_split_goes_to_the_directory_of_its_time(tmp_path):
+    arguments = ["-nr", write_pcap(tmp_path / "in", FRAMES), "-w", tmp_path / "%Y/out", "-G", 60]
+    done = ipring(*arguments)
+    assert done.returncode == 1 and "2023/out" in done.stderr
+    (tmp_path / "2023").mkdir()
+    assert ipring(*arguments).returncode == 0 and len(read_json(tmp_path / "2023/out")) == 4
+
+
+@pytest.mark.parametrize("join", ["mergecap -a -w- ethernet raw", "cat ethernet raw"])
+def test_mixed_link_types_become_one(tmp_path, out, join):
+    for name, frames, link_type in [("ethernet", FRAMES[:2], 1), ("raw", [udp(bytes(99))], 101)]:
+        sh(["editcap", write_pcap(tmp_path / "in", frames, link_type), tmp_path / name])
+    joined = subprocess.check_output(join.split(), cwd=tmp_path)
+    assert ipring("read", "-", "-w", out, "-s", 60, input=joined, text=False).returncode == 0
+    with open(out) as file:
+        assert sh("tcpdump -nr-", stdin=file).count("192.0.2.7") == 3

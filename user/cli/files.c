@@ -147,15 +147,6 @@ int files_open_first(struct files *files, const struct user *user, uint64_t time
 	return STATUS_OK;
 }
 
-int files_rename_first(struct files *files, uint64_t time_ns)
-{
-	unlink(files->path);
-	close(files->fd);
-	files->fd = -1;
-	*files->stem = '\0';
-	return name_period(files, time_ns) ?: create_next(files);
-}
-
 static int keep_newest(struct files *files)
 {
 	uint64_t count = files->options->rotate_files, place = files->opened++;

@@ -24,9 +24,6 @@ struct files {
  */
 int files_open_first(struct files *files, const struct user *user, uint64_t time_ns);
 
-/* Under -G, before files_begin(): names the first file for another time. Returns 0 or an errno. */
-int files_rename_first(struct files *files, uint64_t time_ns);
-
 /* Empties the first file. These two return 0 or an errno. */
 int files_begin(struct files *files);
 int files_rotate(struct files *files, uint64_t period_start_ns);

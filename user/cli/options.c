@@ -61,6 +61,13 @@ SETTER(set_string)
 	return *argument.value ? STATUS_OK : usage_error("--%s: the value is empty", spec->name);
 }
 
+/* As with tcpdump, "ipring -r FILE" needs no command. */
+SETTER(set_input)
+{
+	options->command = FOR_READ;
+	return set_string(options, spec, argument);
+}
+
 SETTER(set_count)
 {
 	return parse_count(argument, spec->min, spec->max, TARGET(uint64_t));
@@ -126,6 +133,7 @@ SETTER(add_peer)
 /* clang-format off */
 static const struct option_spec specs[] = {
 	{ "interface", 'i', "IFACE", LIVE | FOR_BENCH | FOR_DETACH, "the interface, as tcpdump takes it", set_string, FIELD(capture.interfaces), 0, 0 },
+	{ "read", 'r', "FILE|-", LINES, "the file to read, as tcpdump takes it", set_input, FIELD(capture.file), 0, 0 },
 	{ "list-interfaces", 'D', NULL, LIVE, "list the interfaces", set_true, FIELD(list_interfaces), 0, 0 },
 	{ "direction", 'Q', "inout|in|out", CAPTURES | FOR_BENCH, "which packets to take", set_choice, FIELD(direction), 0, 0 },
 	{ "filter-file", 'F', "FILE", CAPTURES, "read the filter from a file", set_string, FIELD(filter_file), 0, 0 },
@@ -172,6 +180,7 @@ static const struct option_spec specs[] = {
 	{ "numeric", 'n', NULL, CAPTURES, "no effect: names are never resolved", set_nothing, 0, 0, 0 },
 	{ "line-buffered", 'l', NULL, LINES, "no effect: output is always flushed in time", set_nothing, 0, 0, 0 },
 	{ "packet-buffered", 'U', NULL, LINES, "no effect, likewise", set_nothing, 0, 0, 0 },
+	{ "no-promiscuous-mode", 'p', NULL, LIVE, "no effect: that is the default", set_nothing, 0, 0, 0 },
 	{ "help", 'h', NULL, ALL, "show this help", set_true, FIELD(help), 0, 0 },
 	{ "version", 'V', NULL, ALL, "show the version", set_true, FIELD(version), 0, 0 },
 };
@@ -214,6 +223,8 @@ static int apply(struct options *options, int key, const char *word)
 			return usage_error("--%s does not apply to this command", spec->name);
 		return spec->set(options, spec, (struct argument){ spec->name, optarg });
 	}
+	if (key == '?' && optopt > ' ' && optopt < FIRST_LONG_ONLY && strchr("AXx", optopt))
+		return usage_error("unknown option -%c; --payload shows a packet's bytes", optopt);
 	if (key == 't' || (optopt > ' ' && optopt < FIRST_LONG_ONLY && word[1] != '-'))
 		return usage_error("unknown option -%c; see --help", key == 't' ? key : optopt);
 	return usage_error("unknown option %s; see --help", word);

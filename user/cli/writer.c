@@ -20,7 +20,6 @@ struct described {
 	uint64_t serial; /* 0 until the current file describes it */
 	uint64_t drops_told;
 	uint32_t id, index;
-	uint16_t link_type;
 };
 
 struct writer {
@@ -28,6 +27,7 @@ struct writer {
 	const struct options *options;
 	struct ipring *ring;
 	struct files files;
+	int status; /* of opening the first file late */
 	bool begun, file_has_packets;
 	uint16_t link_type;
 	uint64_t file_bytes, bytes_max, period_start_ns, period_end_ns;
@@ -59,10 +59,9 @@ static void describe(struct writer *writer, const struct ipring_interface *iface
 	const char *filter = options->capture.filter;
 	struct interface_block block = { .name = iface->name, .link_type = writer->link_type };
 
-	if (!options->link_type && !iface->ethernet)
-		block.link_type = LINKTYPE_LINUX_SLL2;
+	/* libpcap wants one link type and snap length a file, and no packet longer than that. */
 	block.snaplen = MIN(options->capture.snaplen, IPRING_SNAPLEN_MAX);
-	if (options->link_type || block.link_type != LINKTYPE_ETHERNET)
+	if (options->link_type || options->capture.file || block.link_type != LINKTYPE_ETHERNET)
 		block.snaplen = MIN(block.snaplen + link_header_growth(block.link_type),
 				    IPRING_SNAPLEN_MAX);
 	if (filter && (!writer->interfaces_in_file || strlen(filter) <= REPEATED_FILTER_MAX))
@@ -72,8 +71,7 @@ static void describe(struct writer *writer, const struct ipring_interface *iface
 				     .drops_told =
 					     entry->index == iface->index ? entry->drops_told : 0,
 				     .id = writer->interfaces_in_file++,
-				     .index = iface->index,
-				     .link_type = block.link_type };
+				     .index = iface->index };
 }
 
 /* Describes the interface, unless the file has done so. NULL if memory is short. */
@@ -117,7 +115,7 @@ static void tell_drops(struct writer *writer, struct described *entry, uint64_t 
 /* With one block of statistics for each interface: Wireshark shows no drops if there are more. */
 static void end_file(struct writer *writer)
 {
-	const struct ipring_interface nameless = { .name = "", .ethernet = true };
+	const struct ipring_interface nameless = { .name = "" };
 	struct ipring_stats stats = { .size = sizeof(stats) };
 	struct described *entry, unknown = { 0 };
 
@@ -161,15 +159,40 @@ static void begin_period(struct writer *writer, uint64_t start_ns)
 	writer->period_end_ns = period_ns ? start_ns + period_ns : UINT64_MAX;
 }
 
-static void begin_first_file(struct writer *writer, bool ethernet)
+static uint16_t choose_link_type(const struct writer *writer)
 {
-	unsigned int asked = writer->options->link_type;
+	const struct options *options = writer->options;
+	bool ethernet = strcmp(options->capture.interfaces ?: "", "any") != 0;
 
-	writer->link_type = (asked ? asked == LINK_TYPE_EN10MB : ethernet) ? LINKTYPE_ETHERNET :
-									     LINKTYPE_LINUX_SLL2;
+	for (const struct ipring_interface *iface = NULL;
+	     (iface = ipring_next_interface(writer->ring, iface));)
+		ethernet &= iface->ethernet;
+	if (options->link_type)
+		ethernet = options->link_type == LINK_TYPE_EN10MB;
+	return ethernet ? LINKTYPE_ETHERNET : LINKTYPE_LINUX_SLL2;
+}
+
+static int open_first_file(struct writer *writer, const struct user *user, uint64_t time_ns)
+{
+	begin_period(writer, time_ns);
+	return files_open_first(&writer->files, user, time_ns) ?:
+		       output_open(&writer->output, writer->files.fd, writer->files.path);
+}
+
+/* A file that is read tells its link types and its time only with its first packet. */
+static bool begin_first_file(struct writer *writer, uint64_t time_ns)
+{
+	if (writer->files.fd < 0 && !writer->status)
+		writer->status = open_first_file(writer, &(struct user){ 0 }, time_ns);
+	if (writer->status) {
+		ipring_stop(writer->ring);
+		return false;
+	}
+	writer->link_type = choose_link_type(writer);
 	writer->begun = true;
 	output_expect_bulk(&writer->output);
 	begin_file(writer, files_begin(&writer->files));
+	return true;
 }
 
 static void rotate(struct writer *writer, uint64_t time_ns)
@@ -183,22 +206,15 @@ static void rotate(struct writer *writer, uint64_t time_ns)
 		begin_file(writer, files_rotate(&writer->files, writer->period_start_ns));
 }
 
-/* A file that is read tells its link type and its time only with its first packet. */
-static void begin_with_packet(struct writer *writer, const struct ipring_packet *packet)
-{
-	begin_period(writer, packet->time_ns);
-	if (writer->options->rotate_seconds)
-		writer->output.error = files_rename_first(&writer->files, packet->time_ns);
-	begin_first_file(writer, packet->iface->ethernet);
-}
-
 static void write_packet(void *ctx, const struct ipring_packet *packet)
 {
 	struct writer *writer = ctx;
 	const struct described *entry;
 
-	if (unlikely(!writer->begun))
-		begin_with_packet(writer, packet);
+	if (unlikely(!writer->begun) && !begin_first_file(writer, packet->time_ns)) {
+		writer->output.lost++;
+		return;
+	}
 	if (unlikely(packet->time_ns >= writer->period_end_ns ||
 		     (writer->file_bytes + packet->frame_captured + PACKET_BLOCK_OVERHEAD >
 			      writer->bytes_max &&
@@ -208,7 +224,7 @@ static void write_packet(void *ctx, const struct ipring_packet *packet)
 	entry = entry_of(writer, packet->iface);
 	writer->file_has_packets = true;
 	if (likely(entry))
-		commit(writer, put_packet_block(writer->output.cursor, entry->id, entry->link_type,
+		commit(writer, put_packet_block(writer->output.cursor, entry->id, writer->link_type,
 						packet));
 	else
 		writer->output.lost++;
@@ -219,25 +235,20 @@ static int open_writer(void *ctx, struct ipring *ring, const struct user *user)
 	struct writer *writer = ctx;
 
 	writer->ring = ring;
-	begin_period(writer, wall_clock_ns());
-	return files_open_first(&writer->files, user, writer->period_start_ns) ?:
-		       output_open(&writer->output, writer->files.fd, writer->files.path);
+	if (writer->options->capture.file && writer->options->rotate_seconds)
+		return STATUS_OK;
+	return open_first_file(writer, user, wall_clock_ns());
 }
 
 /* A reader at the end of a pipe waits for the first interface before it shows anything. */
 static int begin_writer(void *ctx)
 {
 	struct writer *writer = ctx;
-	const char *names = writer->options->capture.interfaces;
 	const struct ipring_interface *iface = NULL;
-	bool ethernet;
 
-	if (!names)
+	if (writer->options->capture.file)
 		return STATUS_OK;
-	ethernet = strcmp(names, "any") != 0;
-	while ((iface = ipring_next_interface(writer->ring, iface)))
-		ethernet &= iface->ethernet;
-	begin_first_file(writer, ethernet);
+	begin_first_file(writer, writer->period_start_ns);
 	while ((iface = ipring_next_interface(writer->ring, iface)))
 		entry_of(writer, iface);
 	output_flush(&writer->output);
@@ -250,8 +261,8 @@ static int end_writer(void *ctx)
 
 	if (!writer->begun && *ipring_last_error(writer->ring))
 		return STATUS_OK;
-	if (!writer->begun)
-		begin_first_file(writer, true);
+	if (!writer->begun && !begin_first_file(writer, wall_clock_ns()))
+		return writer->status;
 	end_file(writer);
 	if (writer->torn_bytes && !writer->output.may_block &&
 	    ftruncate(writer->files.fd,

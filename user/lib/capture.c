@@ -39,6 +39,8 @@ static int check_options(const struct ipring_options *options, struct ipring_err
 		return fail(error, -EINVAL, "give an incoming or an outgoing handler");
 	if (options->local && !options->file)
 		return fail(error, -EINVAL, "local networks apply only to a file");
+	if (options->file && (options->hook || options->netns || options->flags & IPRING_PROMISC))
+		return fail(error, -EINVAL, "hook, netns and promisc do not apply to a file");
 	if (options->buffer_size > IPRING_BUFFER_MAX)
 		return fail(error, -EINVAL, "the buffer can be at most 1 GiB");
 	if (options->latency_ms > IPRING_LATENCY_MAX)

@@ -174,7 +174,10 @@ static int report_failure(const struct contender *contender, const char *what)
 	/* A reader has said why itself. */
 	if (contender->read)
 		return STATUS_FAILED;
-	return failure("%s %s: %s", contender->name, what, last_line ? last_line + 1 : log);
+	return failure("%s %s: %s", contender->name, what,
+		       last_line ? last_line + 1 :
+		       *log	 ? log :
+				   "it gave no reason");
 }
 
 static bool has_exited(struct contender *contender, int *wait_status)

@@ -115,11 +115,14 @@ static void draw_graph(const struct display *display, const struct interface_vie
 	int width = MIN(COLS / 2 - 1, HISTORY_LEN), left = way * (COLS / 2 + 1);
 	int colour = colour_of(display, COLOUR_IN + way);
 	const struct amount *recent = &shown->sum.recent[way];
-	const float *history = shown->bytes_per_second[way];
+	const double *history = shown->bytes_per_second[way];
 	double seconds = display->view.seconds, peak = 0;
 
 	for (int age = 0; age < width; age++)
 		peak = MAX(peak, history[age]);
+	/* On a narrow screen, the incoming side's text runs into this one's. */
+	for (int y = 1; y <= 2 && way == OUT; y++)
+		write_at(y, left - 1, 0, "%*s", COLS, "");
 	write_at(1, left, A_BOLD | colour, "%-3s %5s bit/s  %5s packets/s",
 		 way == IN ? "in" : "out", scaled(8 * (double)recent->bytes / seconds).text,
 		 scaled((double)recent->packets / seconds).text);
@@ -174,9 +177,16 @@ static int measure_columns(const struct display *display, int rows, const char *
 		widths[cell] = shown & 1 << cell ? widths[cell] + 1 : 0;
 		sum += widths[cell];
 	}
-	excess = MIN(sum + 4 * NUMBER_WIDTH - COLS, widths[IFACE_CELL] - 3);
-	widths[IFACE_CELL] -= MAX(excess, 0);
-	return sum - MAX(excess, 0);
+	/* The numbers matter most: shorten the interface's name, then leave out columns. */
+	excess = MAX(MIN(sum + 4 * NUMBER_WIDTH - COLS, widths[IFACE_CELL] - 3), 0);
+	widths[IFACE_CELL] -= excess;
+	sum -= excess;
+	for (int cell = LOCAL_CELL; cell <= PROTO_CELL && sum + 4 * NUMBER_WIDTH > COLS;
+	     cell += 2) {
+		sum -= widths[cell];
+		widths[cell] = 0;
+	}
+	return sum;
 }
 
 static void draw_names(int y, int attributes, const int *widths, const char *const *names)
@@ -193,6 +203,15 @@ static void draw_bar(const struct display *display, int y, int x, const struct r
 	const struct view *view = &display->view;
 	double scale = (double)(COLS - x) / (double)(view->ranking[0].weight ?: 1), end = x;
 
+	/* Without room of its own, the bar lies across the row. */
+	if (COLS - x < BAR_MIN) {
+		int len = (int)((double)COLS * (double)ranked->weight /
+				(double)(view->ranking[0].weight ?: 1));
+
+		if (len)
+			mvchgat(y, 0, len, A_REVERSE, 0, NULL);
+		return;
+	}
 	for (int way = IN; way <= OUT; way++) {
 		if (view->order == BY_TOTAL)
 			end += scale * (double)total_bytes(ranked->row, way);

@@ -81,10 +81,12 @@ static void show_interval(struct top *top)
 	top->display.dropped = stats.dropped;
 	top->display.cpu_share = (double)(cpu_ns - top->start_cpu_ns) / (double)length;
 	top->start_cpu_ns = cpu_ns;
+	view_extend_history(&top->display.view, &top->tally, length);
 	if (!top->display.paused)
 		view_take(&top->display.view, &top->tally, length);
 	tally_advance(&top->tally, IDLE_SHOWN_NS / top->interval_ns + 1);
-	screen_draw(&top->display);
+	if (!top->display.paused)
+		screen_draw(&top->display);
 }
 
 static int update_screen(void *ctx, bool caught_up)

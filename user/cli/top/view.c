@@ -24,6 +24,35 @@ void view_free(struct view *view)
 	free(view->ranking);
 }
 
+static void add_to_history(struct view *view, const struct conversation *row, double seconds)
+{
+	for (int way = IN; way <= OUT; way++)
+		view->interfaces[row->key.interface].bytes_per_second[way][0] +=
+			(double)row->recent[way].bytes / seconds;
+}
+
+void view_extend_history(struct view *view, const struct tally *tally, uint64_t interval_ns)
+{
+	double seconds = (double)(interval_ns ?: 1) / NS_PER_SEC;
+
+	for (uint32_t i = 0; i < tally->interface_count; i++) {
+		struct interface_view *shown = &view->interfaces[i];
+
+		if (shown->history_index != tally->interfaces[i].index)
+			memset(shown->bytes_per_second, 0, sizeof(shown->bytes_per_second));
+		shown->history_index = tally->interfaces[i].index;
+		for (int way = IN; way <= OUT; way++) {
+			double *history = shown->bytes_per_second[way];
+
+			memmove(history + 1, history, (HISTORY_LEN - 1) * sizeof(*history));
+			*history = 0;
+		}
+		add_to_history(view, &tally->interfaces[i].other, seconds);
+	}
+	for (uint32_t row = 0; row < tally->table.count; row++)
+		add_to_history(view, &tally->table.rows[row], seconds);
+}
+
 void view_take(struct view *view, const struct tally *tally, uint64_t interval_ns)
 {
 	view->seconds = (double)(interval_ns ?: 1) / NS_PER_SEC;
@@ -33,12 +62,9 @@ void view_take(struct view *view, const struct tally *tally, uint64_t interval_n
 	view->interface_count = tally->interface_count;
 	for (uint32_t i = 0; i < view->interface_count; i++) {
 		const struct interface *interface = &tally->interfaces[i];
-		struct interface_view *shown = &view->interfaces[i];
 
-		if (shown->interface.index != interface->index)
-			memset(shown, 0, sizeof(*shown));
-		shown->interface = *interface;
-		shown->sum = (struct conversation){ 0 };
+		view->interfaces[i].interface = *interface;
+		view->interfaces[i].sum = (struct conversation){ 0 };
 		if (interface->in_use &&
 		    (total_bytes(&interface->other, IN) || total_bytes(&interface->other, OUT)))
 			view->conversations[view->conversation_count++] = interface->other;
@@ -46,15 +72,6 @@ void view_take(struct view *view, const struct tally *tally, uint64_t interval_n
 	for (uint32_t row = 0; row < view->conversation_count; row++)
 		conversation_add(&view->interfaces[view->conversations[row].key.interface].sum,
 				 &view->conversations[row]);
-	for (struct interface_view *shown = view->interfaces;
-	     shown < view->interfaces + view->interface_count; shown++) {
-		for (int way = IN; way <= OUT; way++) {
-			float *history = shown->bytes_per_second[way];
-
-			memmove(history + 1, history, (HISTORY_LEN - 1) * sizeof(*history));
-			*history = (float)((double)shown->sum.recent[way].bytes / view->seconds);
-		}
-	}
 	view_arrange(view);
 }
 

@@ -12,7 +12,8 @@ enum order { BY_RATE, BY_IN_RATE, BY_OUT_RATE, BY_TOTAL, ORDERS };
 struct interface_view {
 	struct interface interface;
 	struct conversation sum;
-	float bytes_per_second[2][HISTORY_LEN]; /* the newest first */
+	double bytes_per_second[2][HISTORY_LEN]; /* the newest first */
+	uint32_t history_index;			 /* of the interface that the history is about */
 };
 
 struct ranked {
@@ -38,6 +39,9 @@ struct view {
 /* view_free() is due even if this fails. */
 bool view_init(struct view *view);
 void view_free(struct view *view);
+
+/* For every interval, also while the screen is paused. */
+void view_extend_history(struct view *view, const struct tally *tally, uint64_t interval_ns);
 
 /* Copies the interval that ends now, and arranges it. */
 void view_take(struct view *view, const struct tally *tally, uint64_t interval_ns);

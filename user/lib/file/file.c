@@ -20,6 +20,7 @@ struct file {
 	struct ipring_packet packet;
 	struct local_networks local;
 	unsigned int to_mention; /* enum filter_needs: asked about, and not yet found missing */
+	uint64_t too_short, not_ipv4;
 	char *name;
 };
 
@@ -60,7 +61,7 @@ static void mention_missing(struct file *file, const struct ipring_packet *packe
 		const char *what;
 	} facts[] = {
 		{ 1 << FACT_DIRECTION, !packet->direction,
-		  "a direction, which are neither in nor out; --local can give them one" },
+		  "a direction, which are neither in nor out; naming the local networks (--local) gives them one" },
 		{ 1 << FACT_IFINDEX, !packet->iface->index,
 		  "the interface index that the filter tests" },
 		{ NEEDS_LINK, !packet->link_len, "the Ethernet addresses that the filter tests" },
@@ -79,7 +80,7 @@ static int pass_on(struct file *file, const struct stored_frame *frame)
 	struct ipring_packet *packet = &file->packet;
 	int found = link_decode(frame, packet);
 
-	if (unlikely(found < 0) && !frame->interface->unsupported) {
+	if (unlikely(found == -EPROTONOSUPPORT) && !frame->interface->unsupported) {
 		frame->interface->unsupported = true;
 		if (file->reader.last_serial == 1)
 			return fail(
@@ -90,8 +91,11 @@ static int pass_on(struct file *file, const struct stored_frame *frame)
 		capture_notice(file->ring, "%s: passing over an interface of unknown link type %u",
 			       file->name, frame->interface->link_type);
 	}
-	if (found <= 0)
+	if (found <= 0) {
+		file->too_short += found == -ENODATA;
+		file->not_ipv4 += !found;
 		return 0;
+	}
 	if (!packet->direction && file->local.count)
 		packet->direction = local_direction(&file->local, packet);
 	if (unlikely(file->to_mention))
@@ -99,6 +103,19 @@ static int pass_on(struct file *file, const struct stored_frame *frame)
 	if (file->ring->handlers[packet->direction])
 		dispatch_unfiltered(file->ring, packet);
 	return 0;
+}
+
+static int end_of_file(struct file *file)
+{
+	if (file->too_short)
+		capture_notice(file->ring,
+			       "%s has %" PRIu64
+			       " packets cut too short to tell whether they are IPv4",
+			       file->name, file->too_short);
+	if (file->not_ipv4 && !file->packet.iface)
+		capture_notice(file->ring, "%s has %" PRIu64 " packets, but ipring sees IPv4 only",
+			       file->name, file->not_ipv4);
+	return SOURCE_ENDED;
 }
 
 static int explain(struct file *file, int err)
@@ -109,7 +126,7 @@ static int explain(struct file *file, int err)
 	if (err == -EAGAIN)
 		return 0;
 	if (err == -ENODATA && reader->input.next == reader->input.end && !reader->input.to_skip)
-		return SOURCE_ENDED;
+		return end_of_file(file);
 	if (err == -ENODATA)
 		return fail(error, -EBADMSG, "%s is cut off in the record at offset %" PRIu64,
 			    file->name, reader->record_offset);

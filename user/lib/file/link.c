@@ -95,6 +95,9 @@ int link_decode(const struct stored_frame *frame, struct ipring_packet *packet)
 		link.type = load_be16(frame->bytes + link.len + 2);
 		link.len += VLAN_TAG_LEN;
 	}
+	if (!err && link.type != ETHERTYPE_IP && frame->captured < frame->len &&
+	    frame->captured < link.len + (IS_VLAN_TYPE(link.type) ? VLAN_TAG_LEN : 0))
+		return -ENODATA;
 	if (link.type != ETHERTYPE_IP)
 		return err;
 

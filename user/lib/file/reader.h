@@ -63,8 +63,8 @@ int classic_read(struct reader *reader, struct stored_frame *frame);
 void classic_close(struct reader *reader);
 
 /*
- * Decodes a frame's IPv4 packet. Returns 1, 0 if it holds none, or -EPROTONOSUPPORT for an unknown
- * link type.
+ * Decodes a frame's IPv4 packet. Returns 1, 0 if it holds none, -ENODATA if it is cut too short to
+ * tell, or -EPROTONOSUPPORT for an unknown link type.
  */
 int link_decode(const struct stored_frame *frame, struct ipring_packet *packet);
 bool link_is_ethernet(uint32_t link_type);

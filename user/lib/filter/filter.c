@@ -13,7 +13,7 @@
 
 _Static_assert(sizeof(struct bpf_insn) == sizeof(struct sock_filter), "classic BPF differs");
 
-static int compile(struct filter *filter, const char *text, bool optimize,
+static int compile(struct filter *filter, const char *as_given, const char *text, bool optimize,
 		   struct ipring_error *error)
 {
 	pcap_t *ethernet = pcap_open_dead(DLT_EN10MB, FRAME_MAX);
@@ -23,7 +23,8 @@ static int compile(struct filter *filter, const char *text, bool optimize,
 	if (!ethernet)
 		return fail(error, -ENOMEM, "out of memory");
 	if (pcap_compile(ethernet, &program, text, optimize, PCAP_NETMASK_UNKNOWN))
-		err = fail(error, -EINVAL, "filter: %s", pcap_geterr(ethernet));
+		err = fail(error, -EINVAL, "filter: %s, in '%.100s%s'", pcap_geterr(ethernet),
+			   as_given, strnlen(as_given, 101) > 100 ? "..." : "");
 	pcap_close(ethernet);
 	if (err)
 		return err;
@@ -47,7 +48,8 @@ int filter_compile(const char *expression, struct filter **filter, struct ipring
 
 	*filter = result > 0 ? calloc(1, sizeof(**filter)) : NULL;
 	if (result > 0)
-		result = *filter ? compile(*filter, text, result <= OPTIMIZED_TESTS_MAX, error) :
+		result = *filter ? compile(*filter, expression, text, result <= OPTIMIZED_TESTS_MAX,
+					   error) :
 				   fail(error, -ENOMEM, "out of memory");
 	free(text);
 	return result;

@@ -13,8 +13,11 @@
 
 #include "links.h"
 
-#define PREFETCH_BYTES 1024
-#define BUSY_RETRY_NS  NS_PER_MS
+#define PREFETCH_BYTES	     1024
+#define LARGE_RECORD	     256
+#define LARGE_PREFETCH_BYTES 4096
+#define CACHE_LINE	     64
+#define BUSY_RETRY_NS	     NS_PER_MS
 /* A hook that was under way at the stop may show its record only in the second round after it. */
 #define ROUNDS_AFTER_STOP 2
 
@@ -69,6 +72,10 @@ static unsigned int deliver_run(struct live *live, struct run *run, unsigned int
 		 */
 		__builtin_prefetch(next + PREFETCH_BYTES);
 		next += RECORD_SIZE(record->captured);
+		if (unlikely(record->captured > LARGE_RECORD))
+			for (const uint8_t *line = (const uint8_t *)record; line < next;
+			     line += CACHE_LINE)
+				__builtin_prefetch(line + LARGE_PREFETCH_BYTES);
 		/* The kernel's fast clock can go back a few ns when its rate is adjusted. */
 		if (likely(record->boot_ns > live->last_boot_ns))
 			live->last_boot_ns = record->boot_ns;

@@ -47,6 +47,17 @@ void output_expect_bulk(struct output *output)
 		output->flush_at = output->buffer + LARGE_FLUSH_SIZE;
 }
 
+void output_hang_up(struct output *output)
+{
+	int null = output->may_block ? open("/dev/null", O_WRONLY | O_CLOEXEC) : -1;
+
+	if (null < 0)
+		return;
+	dup2(null, output->fd);
+	dup2(null, STDOUT_FILENO);
+	close(null);
+}
+
 void output_close(struct output *output)
 {
 	free(output->buffer);

@@ -28,6 +28,8 @@ struct output {
 int output_open(struct output *output, int fd, const char *name);
 /* For whole packets: writes larger pieces, and makes a pipe large enough for them. */
 void output_expect_bulk(struct output *output);
+/* Shows a pipe's reader the end, without waiting for ours. */
+void output_hang_up(struct output *output);
 void output_close(struct output *output);
 void output_flush(struct output *output);
 

@@ -221,6 +221,9 @@ int session_run(const struct options *options, const struct consumer *consumer)
 		report_start(&session.report, options, session.ring);
 		status = finish(pump());
 	}
+	/* Detaching from a thousand interfaces takes seconds. */
+	if (consumer->output)
+		output_hang_up(consumer->output);
 	ring = session.ring;
 	session.ring = NULL;
 	ipring_close(ring);

@@ -7,7 +7,7 @@ TEST_BPF := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/e2e/bpf/*.c))
 CHECKS += unit unit-sanitized e2e
 JOBS = -j$$(nproc) --no-print-directory
 
-.PHONY: test test-programs unit unit-sanitized e2e lint format
+.PHONY: test test-programs unit unit-sanitized e2e lint linters format
 
 test:
 	tests/packages test vm
@@ -56,8 +56,12 @@ format: $(LINTERS)/ruff
 	clang-format -i $(call FILES,'*.c' '*.h')
 	$(LINTERS)/ruff format -q
 
+# In a second make, since the recipe's flags come from tools that may only now be installed.
 lint:
 	tests/packages test lint
+	$(MAKE) --no-print-directory linters
+
+linters:
 	$(MAKE) $(JOBS) BUILD=$(BUILD)/strict WERROR=1 all python
 	$(MAKE) $(JOBS) $(LINTERS)/ruff $(BUILD)/ipring.skel.h
 	clang-format --dry-run -Werror $(call FILES,'*.c' '*.h')

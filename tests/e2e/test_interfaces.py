@@ -22,11 +22,11 @@ from harness import (
     each_tc_hook,
     flood,
     ids,
-    start,
     ip,
     read_json,
     send,
     sh,
+    start,
     wait_until,
 )
 from packets import ether, numbered, udp

@@ -461,3 +461,10 @@ def test_a_tunnel_around_an_offloaded_ipv6_packet(decode):
     waiting = outer[:-6] + pseudo_sum + b"data"
     packets = decode([waiting, waiting[:30] + b"\1" + waiting[31:]], "--checksums")
     assert [packet["checksum"]["l4"] for packet in packets] == ["offloaded", "bad"]
+
+
+def test_payload_as_text(tmp_path):
+    path = write_pcap(tmp_path / "in", [ether(udp(b'GET "/"\r\n\xff\\'))])
+    assert ipring("read", path, "--payload").stdout.endswith(
+        r' payload="GET \x22/\x22\x0d\x0a\xff\x5c"' + "\n"
+    )

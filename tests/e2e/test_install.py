@@ -189,7 +189,8 @@ def test_pip(veth, tmp_path, source):
     python = tmp_path / "bin/python"
     sh(
         [python, "-m", "pip", "install", "--no-index", "--no-build-isolation", what],
-        env={**os.environ, "MAKEFLAGS": ""},
+        # As root, git reads only its own repositories and those of whoever ran sudo.
+        env={**os.environ, "MAKEFLAGS": "", "SUDO_UID": str(ROOT.stat().st_uid)},
     )
     assert list(tmp_path.glob("lib/*/site-packages/ipring/_ipring.pyi"))
     script = "import ipring, sys; s = ipring.Sniffer('near'); "

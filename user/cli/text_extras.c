@@ -77,6 +77,22 @@ static char *put_dns(char *to, const struct lines *lines, struct ipring_dns *dns
 	return dns->malformed ? PUT(stpcpy(PUT(to, "; malformed=\""), dns->malformed), "\"") : to;
 }
 
+/* Byte by byte from a table: most payload is not text, and looking for UTF-8 in it is slow. */
+static char *put_payload(char *to, const uint8_t *bytes, size_t len)
+{
+	static struct octet spellings[256];
+
+	for (unsigned int value = 0; !spellings[255].len; value++)
+		spellings[value].len =
+			escape(spellings[value].text, &(uint8_t){ value }, 1, ESCAPE_QUOTED) -
+			spellings[value].text;
+	for (; len; len--, bytes++) {
+		memcpy(to, &spellings[*bytes], sizeof(*spellings));
+		to += spellings[*bytes].len;
+	}
+	return to;
+}
+
 char *put_text_extras(char *to, const struct lines *lines, const struct ipring_packet *packet)
 {
 	const struct options *options = lines->options;
@@ -99,5 +115,5 @@ char *put_text_extras(char *to, const struct lines *lines, const struct ipring_p
 	if (!options->payload)
 		return to;
 	payload = ipring_payload(packet, &len);
-	return len ? PUT(escape(PUT(to, " payload=\""), payload, len, ESCAPE_QUOTED), "\"") : to;
+	return len ? PUT(put_payload(PUT(to, " payload=\""), payload, len), "\"") : to;
 }

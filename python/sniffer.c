@@ -184,6 +184,18 @@ static int step(struct sniffer *self, unsigned int budget, bool wait)
 	return PyErr_Occurred() ? -1 : warn(self);
 }
 
+static bool all_taken(const struct sniffer *self)
+{
+	return !self->packets || self->taken == PyList_GET_SIZE(self->packets);
+}
+
+/* A step that replaces the packets, which have all been taken. */
+static int refill(struct sniffer *self, unsigned int budget, bool wait)
+{
+	self->taken = 0;
+	return PyList_SetSlice(self->packets, 0, PY_SSIZE_T_MAX, NULL) ?: step(self, budget, wait);
+}
+
 static PyObject *sniffer_run(struct sniffer *self, PyObject *Py_UNUSED(none))
 {
 	if (self->packets)
@@ -202,12 +214,10 @@ static PyObject *sniffer_next(struct sniffer *self)
 	if (!self->packets)
 		return PyErr_Format(PyExc_TypeError,
 				    "a sniffer with callbacks is run(), not iterated");
-	while (self->taken == PyList_GET_SIZE(self->packets)) {
+	while (all_taken(self)) {
 		if (ended(self) && !(self->ring && self->failure_due))
 			return NULL;
-		self->taken = 0;
-		if (PyList_SetSlice(self->packets, 0, PY_SSIZE_T_MAX, NULL) ||
-		    step(self, ITERATION_BUDGET, true))
+		if (refill(self, ITERATION_BUDGET, true))
 			return NULL;
 	}
 	return Py_BuildValue("O", PyList_GET_ITEM(self->packets, self->taken++));
@@ -225,12 +235,8 @@ static PyObject *sniffer_drain(struct sniffer *self, PyObject *args, PyObject *k
 		return PyErr_Format(PyExc_ValueError, "the budget must be at least 1");
 	if (!self->packets)
 		return step(self, budget, false) ? NULL : PyList_New(0);
-	if (self->taken == PyList_GET_SIZE(self->packets)) {
-		self->taken = 0;
-		if (PyList_SetSlice(self->packets, 0, PY_SSIZE_T_MAX, NULL) ||
-		    step(self, budget, false))
-			return NULL;
-	}
+	if (all_taken(self) && refill(self, budget, false))
+		return NULL;
 	end = Py_MIN(self->taken + budget, PyList_GET_SIZE(self->packets));
 	budget = (int)(end - self->taken);
 	self->taken = end;
@@ -278,8 +284,7 @@ static PyObject *sniffer_ended(PyObject *object, void *Py_UNUSED(closure))
 	const struct sniffer *self = (struct sniffer *)object;
 
 	return PyBool_FromLong(!self->ring ||
-			       (ended(self) && !self->failure_due &&
-				(!self->packets || self->taken == PyList_GET_SIZE(self->packets))));
+			       (ended(self) && !self->failure_due && all_taken(self)));
 }
 
 static int set_handlers(struct sniffer *self, struct arguments *arguments)

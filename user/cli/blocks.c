@@ -120,7 +120,7 @@ static char *put_cooked_header(char *to, const struct ipring_packet *packet)
 								  PACKET_TYPE_UNKNOWN,
 	};
 
-	if (packet->link_len && packet->frame_captured >= ETHER_ADDRS_LEN) {
+	if (has_link_addresses(packet)) {
 		header.sll2_halen = ETHER_ADDR_LEN;
 		memcpy(header.sll2_addr, packet->frame + ETHER_ADDR_LEN, ETHER_ADDR_LEN);
 		if (packet->direction == IPRING_IN && packet->frame[0] & 1)

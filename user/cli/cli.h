@@ -25,6 +25,20 @@ uint64_t wall_clock_ns(void);
 /* Of this process, in the kernel and out of it. */
 uint64_t process_cpu_ns(void);
 
+/* The first time after now that lies whole periods after due, which has passed. */
+static inline uint64_t next_due_ns(uint64_t due, uint64_t period, uint64_t now)
+{
+	return now + period - (now - due) % period;
+}
+
+struct ipring_stats stats_of(const struct ipring *ring);
+
+/* Whether the frame was kept with both of its MAC addresses. */
+static inline bool has_link_addresses(const struct ipring_packet *packet)
+{
+	return packet->link_len && packet->frame_captured >= 12;
+}
+
 struct options;
 int command_capture(struct options *options); /* attach and read */
 int command_top(struct options *options);

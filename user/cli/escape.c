@@ -8,13 +8,7 @@
 #include <wchar.h>
 #include <wctype.h>
 
-static char *put_hex(char *to, const char *prefix, uint32_t value, int digits)
-{
-	to = stpcpy(to, prefix);
-	while (digits--)
-		*to++ = "0123456789abcdef"[value >> 4 * digits & 0xf];
-	return to;
-}
+#include "put.h"
 
 static bool is_plain_ascii(uint8_t byte, enum escape_style style)
 {
@@ -71,9 +65,9 @@ char *escape(char *to, const void *bytes, size_t len, enum escape_style style)
 		if (printable || (style == ESCAPE_JSON && used == 4)) {
 			to = mempcpy(to, from, used);
 		} else if (style == ESCAPE_JSON && used) {
-			to = put_hex(to, "\\u", character, 4);
+			to = put_hex(PUT(to, "\\u"), character, 4);
 		} else {
-			to = put_hex(to, style == ESCAPE_JSON ? "\\\\x" : "\\x", *from, 2);
+			to = put_hex(stpcpy(to, style == ESCAPE_JSON ? "\\\\x" : "\\x"), *from, 2);
 			used = 1;
 		}
 		from += used;

@@ -14,17 +14,10 @@ static uint32_t number_at(const uint8_t *bytes, unsigned int len)
 	return number;
 }
 
-static char *put_hex_byte(char *to, uint8_t byte)
-{
-	*to++ = "0123456789abcdef"[byte >> 4];
-	*to++ = "0123456789abcdef"[byte & 0xf];
-	return to;
-}
-
 char *put_mac(char *to, const uint8_t *address)
 {
 	for (int i = 0; i < 6; i++)
-		to = PUT(put_hex_byte(to, address[i]), ":");
+		to = PUT(put_hex(to, address[i], 2), ":");
 	return to - 1;
 }
 
@@ -32,7 +25,7 @@ static char *put_unknown(char *to, const struct ipring_option *option)
 {
 	to = put_small(to, option->kind);
 	for (unsigned int i = 0; i < option->len; i++)
-		to = put_hex_byte(i ? to : PUT(to, ":"), option->data[i]);
+		to = put_hex(i ? to : PUT(to, ":"), option->data[i], 2);
 	return to;
 }
 

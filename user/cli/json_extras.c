@@ -102,7 +102,7 @@ char *put_json_extras(char *to, const struct lines *lines, const struct ipring_p
 	const uint8_t *payload;
 	size_t len;
 
-	if (options->link_addresses && packet->link_len && packet->frame_captured >= 12) {
+	if (options->link_addresses && has_link_addresses(packet)) {
 		to = put_mac(PUT(to, ",\"src_mac\":\""), packet->frame + 6);
 		to = PUT(put_mac(PUT(to, "\",\"dst_mac\":\""), packet->frame), "\"");
 	}

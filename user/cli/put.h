@@ -72,6 +72,19 @@ static inline char *put_ipv4(char *to, const uint8_t *address)
 	return to - 1;
 }
 
+static inline char *put_endpoint(char *to, const uint8_t *address, bool has_port, uint16_t port)
+{
+	to = put_ipv4(to, address);
+	return has_port ? put_u32(PUT(to, ":"), port) : to;
+}
+
+static inline char *put_hex(char *to, uint32_t value, int digits)
+{
+	while (digits--)
+		*to++ = "0123456789abcdef"[value >> 4 * digits & 0xf];
+	return to;
+}
+
 char *put_u64(char *to, uint64_t value);
 
 /* Its name, or its number. */

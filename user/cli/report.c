@@ -10,14 +10,6 @@
 #define PROGRESS_DELAY_NS  NS_PER_SEC
 #define PROGRESS_PERIOD_NS (200 * NS_PER_MS)
 
-static struct ipring_stats stats_of(const struct report *report)
-{
-	struct ipring_stats stats = { .size = sizeof(stats) };
-
-	ipring_stats(report->ring, &stats);
-	return stats;
-}
-
 static struct ipring_info info_of(const struct report *report)
 {
 	struct ipring_info info = { .size = sizeof(info) };
@@ -109,14 +101,14 @@ static void say_stats(struct report *report, const struct ipring_stats *stats, u
 
 uint64_t report_due(struct report *report, bool stats_asked)
 {
-	struct ipring_stats stats = stats_of(report);
+	struct ipring_stats stats = stats_of(report->ring);
 	uint64_t now = monotonic_ns();
 
 	if (stats_asked || now >= report->next_stats_ns)
 		say_stats(report, &stats, now);
 	if (now >= report->next_stats_ns)
-		report->next_stats_ns = now + report->options->stats_ns -
-					(now - report->next_stats_ns) % report->options->stats_ns;
+		report->next_stats_ns =
+			next_due_ns(report->next_stats_ns, report->options->stats_ns, now);
 	if (report->next_progress_ns && now >= report->next_progress_ns) {
 		show_progress(report, stats.captured);
 		report->next_progress_ns = now + PROGRESS_PERIOD_NS;
@@ -135,7 +127,7 @@ uint64_t report_due(struct report *report, bool stats_asked)
 
 void report_end(struct report *report, uint64_t unwritten)
 {
-	struct ipring_stats stats = stats_of(report);
+	struct ipring_stats stats = stats_of(report->ring);
 
 	report_clear_progress(report);
 	if (stats.incomplete || stats.evicted || stats.conflicting)

@@ -177,7 +177,7 @@ static int pump(void)
 		if (delivered < 0)
 			return delivered;
 		if (consumer->drained)
-			status = consumer->drained(consumer->ctx, delivered < DRAIN_BUDGET);
+			status = consumer->drained(consumer->ctx);
 		if (output && delivered < DRAIN_BUDGET)
 			output_flush(output);
 		if (output && output->error)

@@ -18,8 +18,8 @@ struct consumer {
 	int (*open)(void *ctx, struct ipring *ring, const struct user *user);
 	/* Privileges are gone, and nothing else can make the start fail. */
 	int (*begin)(void *ctx);
-	/* After each drain. caught_up: every packet until now has been delivered. */
-	int (*drained)(void *ctx, bool caught_up);
+	/* After each drain. */
+	int (*drained)(void *ctx);
 	/* After the last packet, however the session ends, if begin has succeeded. */
 	int (*end)(void *ctx);
 

@@ -51,13 +51,12 @@ static inline char *put_time(char *to, struct lines *lines, uint64_t time_ns)
 	return lines->zone.len ? put_snippet(to, &lines->zone) : to;
 }
 
-static inline char *put_endpoint(char *to, const struct ipring_packet *packet,
-				 const uint8_t *address, uint16_t port)
+static inline char *put_packet_end(char *to, const struct ipring_packet *packet,
+				   const uint8_t *address, uint16_t port)
 {
 	if (unlikely(!(packet->has & IPRING_HAS_IP)))
 		return PUT(to, "-");
-	to = put_ipv4(to, address);
-	return packet->has & IPRING_HAS_PORTS ? put_u32(PUT(to, ":"), port) : to;
+	return put_endpoint(to, address, packet->has & IPRING_HAS_PORTS, port);
 }
 
 static char *put_icmp(char *to, const struct ipring_packet *packet)
@@ -141,9 +140,9 @@ put_line(struct lines *lines, const struct ipring_packet *packet, bool align)
 	end = packet->has & IPRING_HAS_IP ? put_snippet(to, &protocols[packet->proto]) :
 					    PUT(to, "-");
 	to = end_column(to, end, PROTO_WIDTH, align);
-	end = put_endpoint(to, packet, packet->src, packet->sport);
+	end = put_packet_end(to, packet, packet->src, packet->sport);
 	to = PUT(end_column(to, end, ENDPOINT_WIDTH, align), "> ");
-	end = put_endpoint(to, packet, packet->dst, packet->dport);
+	end = put_packet_end(to, packet, packet->dst, packet->dport);
 	to = end_column(to, end, ENDPOINT_WIDTH, align);
 	to = end_column(to, put_u32(to, packet->len), LEN_WIDTH, align) - 1;
 	output_commit(&lines->output, PUT(put_details(to, lines, packet), "\n"));

@@ -1,13 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "extras.h"
 
-static char *put_flow_end(char *to, const struct ipring_flow *flow, const uint8_t *address,
-			  uint16_t port)
-{
-	to = put_ipv4(to, address);
-	return flow->has_ports ? put_u32(PUT(to, ":"), port) : to;
-}
-
 static char *put_header_fields(char *to, const struct ipring_packet *packet)
 {
 	struct ipring_flow quoted;
@@ -31,8 +24,8 @@ static char *put_header_fields(char *to, const struct ipring_packet *packet)
 	if (!ipring_icmp_quote(packet, &quoted))
 		return to;
 	to = put_snippet(PUT(to, " quoted="), &protocols[quoted.proto]);
-	to = put_flow_end(PUT(to, ","), &quoted, quoted.src, quoted.sport);
-	return put_flow_end(PUT(to, ">"), &quoted, quoted.dst, quoted.dport);
+	to = put_endpoint(PUT(to, ","), quoted.src, quoted.has_ports, quoted.sport);
+	return put_endpoint(PUT(to, ">"), quoted.dst, quoted.has_ports, quoted.dport);
 }
 
 static char *put_record(char *to, const struct ipring_dns *dns,
@@ -99,7 +92,7 @@ char *put_text_extras(char *to, const struct lines *lines, const struct ipring_p
 	const uint8_t *payload;
 	size_t len;
 
-	if (options->link_addresses && packet->link_len && packet->frame_captured >= 12)
+	if (options->link_addresses && has_link_addresses(packet))
 		to = put_mac(PUT(put_mac(PUT(to, " mac="), packet->frame + 6), ">"), packet->frame);
 	if (options->verbose && packet->has & IPRING_HAS_IP)
 		to = put_header_fields(to, packet);

@@ -116,10 +116,9 @@ static void tell_drops(struct writer *writer, struct described *entry, uint64_t 
 static void end_file(struct writer *writer)
 {
 	const struct ipring_interface nameless = { .name = "" };
-	struct ipring_stats stats = { .size = sizeof(stats) };
+	uint64_t all_drops = stats_of(writer->ring).dropped;
 	struct described *entry, unknown = { 0 };
 
-	ipring_stats(writer->ring, &stats);
 	for (const struct ipring_interface *iface = NULL;
 	     (iface = ipring_next_interface(writer->ring, iface));) {
 		uint64_t dropped = 0;
@@ -129,13 +128,13 @@ static void end_file(struct writer *writer)
 		if (entry)
 			tell_drops(writer, entry,
 				   MIN(dropped - MIN(dropped, entry->drops_told),
-				       stats.dropped - writer->drops_told));
+				       all_drops - writer->drops_told));
 	}
 	/* For the drops of interfaces that are gone, and since libpcap opens no file without one.
 	 */
-	if (stats.dropped > writer->drops_told || !writer->interfaces_in_file) {
+	if (all_drops > writer->drops_told || !writer->interfaces_in_file) {
 		describe(writer, &nameless, &unknown);
-		tell_drops(writer, &unknown, stats.dropped - writer->drops_told);
+		tell_drops(writer, &unknown, all_drops - writer->drops_told);
 	}
 	output_flush(&writer->output);
 }

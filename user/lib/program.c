@@ -238,9 +238,10 @@ static int load_filtered(const struct bpf_program *linked, struct ipring *ring)
 				       "Dual BSD/GPL", spliced, result, &load_options);
 	forward_lines(load_options.log_buf);
 	free(spliced);
-	if (result >= 0 || result == -ENOMEM || result == -EMFILE)
-		return result >= 0 ? result :
-				     fail_system(&ring->error, result, "cannot load the filter");
+	if (result >= 0)
+		return result;
+	if (result == -ENOMEM || result == -EMFILE)
+		return fail_system(&ring->error, result, "cannot load the filter");
 	return fail(
 		&ring->error, -EINVAL,
 		"filter: too complex for the kernel (%s); 'net' and 'portrange' make lists shorter",

@@ -164,9 +164,9 @@ static struct datagram *find_or_begin(struct reassembly *all, const struct iprin
 	struct bucket *bucket = &all->buckets[hash >> (64 - BUCKET_BITS)];
 	struct datagram *datagram;
 
-	LIST_FOREACH(datagram, bucket, in_bucket)
-	if (!memcmp(&datagram->key, &key, sizeof(key)))
-		return datagram;
+	LIST_FOREACH (datagram, bucket, in_bucket)
+		if (!memcmp(&datagram->key, &key, sizeof(key)))
+			return datagram;
 	if (TAILQ_EMPTY(&all->unused) && all->datagrams_used == DATAGRAMS_MAX)
 		evict_one(all, NULL);
 	datagram = TAILQ_FIRST(&all->unused);

@@ -76,7 +76,6 @@ int read_with_ipring(const struct reader_settings *settings, struct tally *tally
 		.snaplen = settings->snaplen,
 		.flags = settings->latency_ms ? 0 : IPRING_IMMEDIATE,
 	};
-	struct ipring_stats stats = { .size = sizeof(stats) };
 	struct ipring_error error;
 	int err = ipring_open(&options, &running, &error);
 	struct ipring *ring = running;
@@ -85,8 +84,7 @@ int read_with_ipring(const struct reader_settings *settings, struct tally *tally
 		return library_failure(err, error.message);
 	announce_ready(tally);
 	err = ipring_run(ring) ? failure("%s", ipring_last_error(ring)) : STATUS_OK;
-	ipring_stats(ring, &stats);
-	tally->dropped = stats.dropped;
+	tally->dropped = stats_of(ring).dropped;
 	running = NULL;
 	ipring_close(ring);
 	return err;

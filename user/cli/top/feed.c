@@ -16,8 +16,9 @@ struct prefix {
 static char *put_end(char *to, const uint8_t *address, bool has_address, uint16_t port,
 		     bool has_port)
 {
-	to = has_address ? put_ipv4(to, address) : has_port ? PUT(to, "*") : PUT(to, "-");
-	return has_port ? put_u32(PUT(to, ":"), port) : to;
+	if (has_address)
+		return put_endpoint(to, address, has_port, port);
+	return has_port ? put_u32(PUT(to, "*:"), port) : PUT(to, "-");
 }
 
 char *put_local_end(char *to, const struct key *key)

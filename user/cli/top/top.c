@@ -42,7 +42,7 @@ static uint64_t end_interval(struct top *top)
 
 	top->start_ns = now;
 	if (now >= top->due_ns)
-		top->due_ns = now + top->interval_ns - (now - top->due_ns) % top->interval_ns;
+		top->due_ns = next_due_ns(top->due_ns, top->interval_ns, now);
 	return length;
 }
 
@@ -55,9 +55,8 @@ static int end_feed(void *ctx)
 	return STATUS_OK;
 }
 
-static int update_feed(void *ctx, bool caught_up)
+static int update_feed(void *ctx)
 {
-	(void)caught_up;
 	return monotonic_ns() >= ((struct top *)ctx)->due_ns ? end_feed(ctx) : STATUS_OK;
 }
 
@@ -74,26 +73,23 @@ static int begin_screen(void *ctx)
 
 static void show_interval(struct top *top)
 {
-	struct ipring_stats stats = { .size = sizeof(stats) };
 	uint64_t length = end_interval(top), cpu_ns = process_cpu_ns();
 
-	ipring_stats(top->ring, &stats);
-	top->display.dropped = stats.dropped;
+	top->display.dropped = stats_of(top->ring).dropped;
 	top->display.cpu_share = (double)(cpu_ns - top->start_cpu_ns) / (double)length;
 	top->start_cpu_ns = cpu_ns;
 	view_extend_history(&top->display.view, &top->tally, length);
-	if (!top->display.paused)
+	if (!top->display.paused) {
 		view_take(&top->display.view, &top->tally, length);
-	tally_advance(&top->tally, IDLE_SHOWN_NS / top->interval_ns + 1);
-	if (!top->display.paused)
 		screen_draw(&top->display);
+	}
+	tally_advance(&top->tally, IDLE_SHOWN_NS / top->interval_ns + 1);
 }
 
-static int update_screen(void *ctx, bool caught_up)
+static int update_screen(void *ctx)
 {
 	struct top *top = ctx;
 
-	(void)caught_up;
 	if (!top->due_ns) {
 		top->due_ns = top->start_ns + top->interval_ns;
 		screen_draw(&top->display);

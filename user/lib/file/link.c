@@ -21,11 +21,6 @@ struct link {
 	uint8_t vlan_count;
 };
 
-bool link_is_ethernet(uint32_t link_type)
-{
-	return link_type == LINKTYPE_ETHERNET;
-}
-
 static struct link typed_at(const struct stored_frame *frame, uint32_t type_at, uint32_t len)
 {
 	return (struct link){ .len = len,

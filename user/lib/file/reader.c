@@ -4,10 +4,12 @@
 #include <net/if_arp.h>
 #include <stdlib.h>
 
+#include "pcapng.h"
+
 struct file_interface *reader_add_interface(struct reader *reader, uint32_t link_type,
 					    const char *name, size_t name_len)
 {
-	bool ethernet = link_is_ethernet(link_type);
+	bool ethernet = link_type == LINKTYPE_ETHERNET;
 	uint32_t slot = reader->interface_count;
 	struct file_interface *interface;
 

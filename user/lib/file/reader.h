@@ -67,4 +67,3 @@ void classic_close(struct reader *reader);
  * tell, or -EPROTONOSUPPORT for an unknown link type.
  */
 int link_decode(const struct stored_frame *frame, struct ipring_packet *packet);
-bool link_is_ethernet(uint32_t link_type);

@@ -3,6 +3,7 @@
 
 import os
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from harness import (
     only_error,
     send,
     sh,
+    start,
     status_field,
     wait_until,
 )
@@ -43,6 +45,39 @@ def under_sudo(not_under_sudo, monkeypatch):
         monkeypatch.setenv(name, str(NOBODY))
 
 
+def assert_keeps_only(process, kept, bounding=0):
+    """Of every thread, since each has privileges of its own."""
+    expected = {"CapPrm": kept, "CapEff": kept, "CapBnd": bounding, "CapInh": 0, "CapAmb": 0}
+    expected["NoNewPrivs"] = 1
+    for task in Path(f"/proc/{process.pid}/task").iterdir():
+        fields = dict(line.split(":", 1) for line in (task / "status").read_text().splitlines())
+        assert {name: int(fields[name], 16) for name in expected} == expected
+
+
+@each_tc_hook
+@pytest.mark.parametrize(
+    "command", ["attach near", "attach any", "top near", "attach near -Z nobody"]
+)
+def test_root_keeps_only_what_it_needs(veth, hook, command):
+    inherit = ["setpriv", "--inh-caps=+net_admin,+chown", "--ambient-caps=+net_admin,+chown"]
+    listener = Listener([*inherit, harness.IPRING, *command.split(), "--hook", hook])
+    send("far", ether(udp()))
+    listener.wait_for_lines(1)
+    assert_keeps_only(
+        listener.process, CAP_NET_ADMIN if hook == "clsact" or "any" in command else 0
+    )
+    listener.stop()
+    assert "clsact" not in sh("tc qdisc show dev near")
+
+
+def test_root_reads_a_file_with_no_capability(tmp_path):
+    reader = start([harness.IPRING, "read", "-"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    reader.stdin.write(write_pcap(tmp_path / "in", numbered(1)).read_bytes())
+    reader.stdin.flush()
+    assert b" udp " in reader.stdout.readline()
+    assert_keeps_only(reader, 0)
+
+
 def test_without_privileges(veth, public):
     only_error(ipring("attach", "near", user=NOBODY), 1, "sudo", "CAP_BPF", "CAP_NET_ADMIN")
     only_error(ipring("bench", user=NOBODY), 1, "sudo")
@@ -62,6 +97,8 @@ def test_the_documented_capabilities_are_enough(veth, public, hook):
         f"--ambient-caps={capabilities}",
     ]
     listener = Listener([*become, harness.IPRING, "attach", "near", "--hook", hook, "udp[20] = 0"])
+    bounding = int(status_field(start(["sleep", "60"]), "CapBnd")[0], 16)
+    assert_keeps_only(listener.process, CAP_NET_ADMIN if hook == "clsact" else 0, bounding)
     send("far", ether(udp(bytes(20))))
     assert listener.stop().counts.captured == 1 and "clsact" not in sh("tc qdisc show dev near")
 

@@ -4,6 +4,7 @@
 #include <cap-ng.h>
 #include <pwd.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 static bool read_id(const char *text, unsigned int *id)
@@ -41,19 +42,29 @@ int choose_user(const char *name, struct user *user)
 	return STATUS_OK;
 }
 
+/* Emptying the bounding set takes CAP_SETPCAP. Without that, no-new-privileges is bar enough. */
+static int forbid_regaining(void)
+{
+	if (capng_have_capability(CAPNG_EFFECTIVE, CAP_SETPCAP))
+		for (unsigned long capability = 0; prctl(PR_CAPBSET_READ, capability) >= 0;
+		     capability++)
+			if (prctl(PR_CAPBSET_DROP, capability))
+				return -1;
+	return prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L);
+}
+
 int drop_privileges(const struct user *user, uint64_t capabilities)
 {
 	uint64_t kept = 0;
 	int err;
 
-	if (!user->change && !geteuid())
-		return STATUS_OK;
-	capng_get_caps_process();
+	if (capng_get_caps_process() || forbid_regaining())
+		return failure("cannot give up privileges: %m");
 	for (unsigned int capability = 0; capability < 64; capability++)
 		if (capabilities >> capability & 1 &&
 		    capng_have_capability(CAPNG_PERMITTED, capability))
 			kept |= 1ULL << capability;
-	capng_clear(CAPNG_SELECT_CAPS);
+	capng_clear(CAPNG_SELECT_ALL);
 	for (unsigned int capability = 0; capability < 64; capability++)
 		if (kept >> capability & 1)
 			capng_update(CAPNG_ADD, CAPNG_EFFECTIVE | CAPNG_PERMITTED, capability);
@@ -62,6 +73,6 @@ int drop_privileges(const struct user *user, uint64_t capabilities)
 				      getpwuid(user->uid) ? CAPNG_INIT_SUPP_GRP :
 							    CAPNG_DROP_SUPP_GRP);
 	else
-		err = capng_apply(CAPNG_SELECT_CAPS);
+		err = capng_apply(CAPNG_SELECT_CAPS | CAPNG_SELECT_AMBIENT);
 	return err ? failure("cannot give up privileges: %m") : STATUS_OK;
 }

@@ -15,5 +15,8 @@ struct user {
 /* The one that -Z names, if name is not NULL, or else the one who ran sudo. */
 int choose_user(const char *name, struct user *user);
 
-/* Bit n of capabilities keeps capability n. Root that is to stay root keeps them all. */
+/*
+ * Becomes the user, and gives up every capability but those with a bit in capabilities, whoever
+ * started us. Capabilities belong to a thread, so call it before there is a second one.
+ */
 int drop_privileges(const struct user *user, uint64_t capabilities);

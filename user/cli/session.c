@@ -133,7 +133,7 @@ static int start(const struct options *options)
 	ipring_info(session.ring, &info);
 	if (consumer->open)
 		status = consumer->open(consumer->ctx, session.ring, &user);
-	status = status ?: drop_privileges(&user, info.capabilities);
+	status = status ?: drop_privileges(&user, info.capabilities | consumer->capabilities);
 	if (!status && options->duration_ns)
 		status = stop_after(options->duration_ns);
 	if (!status && consumer->begin)

@@ -122,7 +122,9 @@ def test_local_networks_give_directions_but_never_guess(tmp_path):
     assert [packet.get("dir") for packet in packets] == ["out", "in", None, None]
     assert len(read_json(path, "--local", SRC, "-Q", "out")) == 2
     for args in (["-Q", "in"], ["inbound"]):
-        assert "--local" in ipring("read", path, *args).stderr
+        done = ipring("read", path, *args)
+        assert (done.returncode, done.stdout) == (1, "")
+        assert "direction" in done.stderr and "local" in done.stderr
     for wrong in ("10.0.0.0/33", "10.0.0", "host", "10.0.0.0/"):
         only_error(ipring("read", path, "--local", wrong), 2, wrong)
 

@@ -20,6 +20,8 @@ struct file {
 	struct ipring_packet packet;
 	struct local_networks local;
 	unsigned int to_mention; /* enum filter_needs: asked about, and not yet found missing */
+	bool needs_directions; /* to choose a handler, or for the filter */
+	bool has_directions;
 	uint64_t too_short, not_ipv4;
 	char *name;
 };
@@ -41,7 +43,7 @@ static int tell_format(struct reader *reader)
 	for (size_t i = 0; i < ARRAY_SIZE(packed) && !err; i++)
 		if (!memcmp(magic, packed[i].magic, strlen(packed[i].magic)))
 			return damaged(reader,
-				       "is compressed: pipe it through %s into 'ipring read -'",
+				       "is compressed: pipe it through %s and read standard input",
 				       packed[i].unpacker);
 	if (!err && !memcmp(magic, "\n\r\r\n", MAGIC_LEN))
 		reader->read = pcapng_read;
@@ -61,7 +63,7 @@ static void mention_missing(struct file *file, const struct ipring_packet *packe
 		const char *what;
 	} facts[] = {
 		{ 1 << FACT_DIRECTION, !packet->direction,
-		  "a direction, which are neither in nor out; naming the local networks (--local) gives them one" },
+		  "a direction, which are neither in nor out; naming the local networks gives them one" },
 		{ 1 << FACT_IFINDEX, !packet->iface->index,
 		  "the interface index that the filter tests" },
 		{ NEEDS_LINK, !packet->link_len, "the Ethernet addresses that the filter tests" },
@@ -98,6 +100,7 @@ static int pass_on(struct file *file, const struct stored_frame *frame)
 	}
 	if (!packet->direction && file->local.count)
 		packet->direction = local_direction(&file->local, packet);
+	file->has_directions |= packet->direction != IPRING_UNDIRECTED;
 	if (unlikely(file->to_mention))
 		mention_missing(file, packet);
 	if (file->ring->handlers[packet->direction])
@@ -115,6 +118,12 @@ static int end_of_file(struct file *file)
 	if (file->not_ipv4 && !file->packet.iface)
 		capture_notice(file->ring, "%s has %" PRIu64 " packets, but ipring sees IPv4 only",
 			       file->name, file->not_ipv4);
+	if (file->needs_directions && !file->has_directions && file->packet.iface &&
+	    !file->ring->delivered[IPRING_UNDIRECTED])
+		return fail(&file->ring->error, -ENOMSG,
+			    "no packet of %s has a direction: name the local networks, or give a "
+			    "handler for undirected packets",
+			    file->name);
 	return SOURCE_ENDED;
 }
 
@@ -222,6 +231,7 @@ int file_open(struct ipring *ring, const struct ipring_options *options)
 	file->reader.input.fd = -1;
 	file->to_mention = (ring->filter ? ring->filter->needs : 0) |
 			   (options->on_undirected ? 0 : 1 << FACT_DIRECTION);
+	file->needs_directions = file->to_mention & 1 << FACT_DIRECTION;
 	file->name = strdup(strcmp(options->file, "-") != 0 ? options->file : "standard input");
 	if (!file->name)
 		return fail(&ring->error, -ENOMEM, "out of memory");

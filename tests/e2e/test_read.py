@@ -93,6 +93,38 @@ def test_link_types_and_byte_orders(tmp_path, link_type, header, direction, orde
         assert got["time"] == "2038-01-19T03:14:09.000000005Z" and "iface" not in got
 
 
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize(
+    "magic, version, link_type, old_order",
+    [
+        (0xA1B2C3D4, (2, 4), 1, False),
+        (0xA1B2CD34, (2, 4), 1, False),
+        (0xA1B2C3D4, (2, 4), 0x24000001, False),  # frames end in a check sequence
+        (0xA1B2C3D4, (2, 3), 1, False),
+        (0xA1B2C3D4, (2, 3), 1, True),
+        (0xA1B2C3D4, (2, 2), 1, True),
+        (0xA1B2C3D4, (543, 0), 1, True),
+    ],
+)
+def test_every_stored_byte_of_each_classic_format(
+    tmp_path, order, magic, version, link_type, old_order
+):
+    frame, snaplen = ether(udp(b"x" * 400)), 128
+    lengths = (len(frame), 342) if old_order else (342, len(frame))
+    record = struct.pack(order + "4I", 1, 5, *lengths) + bytes(8 * (magic == 0xA1B2CD34))
+    header = struct.pack(order + "IHHiIII", magic, *version, 0, 0, snaplen, link_type)
+    (path := tmp_path / "in").write_bytes(header + (record + frame[:342]) * 2)
+    line = f'1.000005 - - udp {SRC}:1000 > {DST}:2000 428 payload="{"x" * 300}"\n'
+    assert ipring("read", path, "-tt", "--payload").stdout == line * 2
+    assert sh(["tcpdump", "-ttnqr", path]).count("1.000005 IP") == 2
+
+
+def test_an_unknown_classic_version_is_refused(tmp_path):
+    (tmp_path / "in").write_bytes(struct.pack("<IHHiIII", 0xA1B2C3D4, 3, 0, 0, 0, 0, 1))
+    done = ipring("read", tmp_path / "in")
+    assert done.returncode == 1 and "unknown version 3.0" in done.stderr
+
+
 def test_sections_interfaces_and_clocks(tmp_path):
     data = b""
     for order in "<>":

@@ -20,7 +20,7 @@ struct file {
 	struct ipring_packet packet;
 	struct local_networks local;
 	unsigned int to_mention; /* enum filter_needs: asked about, and not yet found missing */
-	bool needs_directions; /* to choose a handler, or for the filter */
+	bool needs_directions;	 /* to choose a handler, or for the filter */
 	bool has_directions;
 	uint64_t too_short, not_ipv4;
 	char *name;
@@ -47,7 +47,7 @@ static int tell_format(struct reader *reader)
 				       packed[i].unpacker);
 	if (!err && !memcmp(magic, "\n\r\r\n", MAGIC_LEN))
 		reader->read = pcapng_read;
-	else if (!err && (!memcmp(magic, "\xa1\xb2", 2) || !memcmp(magic + 2, "\xb2\xa1", 2)))
+	else if (!err && classic_recognize(reader, magic))
 		reader->read = classic_read;
 	else
 		return damaged(reader, "is not a pcap or pcapng file");
@@ -205,7 +205,6 @@ static void close_file(struct source *source)
 {
 	struct file *file = (struct file *)source;
 
-	classic_close(&file->reader);
 	reader_forget_interfaces(&file->reader);
 	free(file->reader.interfaces);
 	input_close(&file->reader.input);

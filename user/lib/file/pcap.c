@@ -1,93 +1,107 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-/* Classic pcap, read by libpcap. It is shown one whole record at a time, so that it never waits. */
+/*
+ * Reads classic pcap (pcap-savefile(5)). libpcap would wait on a pipe, and cut each packet to the
+ * header's snap length, which some writers understate.
+ */
 #include <errno.h>
-#include <pcap/pcap.h>
-#include <stdio_ext.h>
-#include <sys/param.h>
 
 #include "reader.h"
 #include "record.h"
 
-#define RECORD_HEADER_LEN 16
-#define CAPTURED_AT	  8
-/* Some old Linux tcpdumps wrote 8 more bytes in each record's header. */
-#define PATCHED_MAGIC 0xa1b2cd34
+#define FILE_HEADER_LEN 24
+#define VERSION_AT	4
+#define LINK_TYPE_AT	20
+/* The bits above tell of a frame check sequence, which is padding to IP. */
+#define LINK_TYPE_MASK 0x03ffffff
+#define DGUX_VERSION   543
 
-static ssize_t feed(void *cookie, char *to, size_t len)
+static const struct classic_format {
+	uint32_t magic;
+	uint32_t tick_ns;
+	uint32_t record_header_len;
+} formats[] = {
+	{ 0xa1b2c3d4, 1000, 16 },
+	{ 0xa1b23c4d, 1, 16 },
+	{ 0xa1b2cd34, 1000, 24 }, /* of some old Linux tcpdumps */
+};
+
+bool classic_recognize(struct reader *reader, const uint8_t *magic)
 {
-	struct reader *reader = cookie;
+	uint32_t value;
 
-	len = MIN(len, reader->pcap_may_read);
-	memcpy(to, reader->input.next, len);
-	reader->input.next += len;
-	reader->pcap_may_read -= len;
-	return (ssize_t)len;
+	memcpy(&value, magic, sizeof(value));
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		if (value != formats[i].magic && __builtin_bswap32(value) != formats[i].magic)
+			continue;
+		reader->swapped = value != formats[i].magic;
+		reader->classic_format = &formats[i];
+		return true;
+	}
+	return false;
 }
 
 static int read_file_header(struct reader *reader)
 {
-	int err = input_need(&reader->input, sizeof(struct pcap_file_header));
-	const uint8_t *magic = reader->input.next;
-	char cause[PCAP_ERRBUF_SIZE];
-	FILE *stream;
+	int err = input_need(&reader->input, FILE_HEADER_LEN);
+	const uint8_t *header = reader->input.next;
+	uint32_t link_type;
+	uint16_t major, minor;
 
 	if (err)
 		return err;
-	stream = fopencookie(reader, "r", (cookie_io_functions_t){ .read = feed });
-	if (!stream)
+	major = reader_u16(reader, header + VERSION_AT);
+	minor = reader_u16(reader, header + VERSION_AT + 2);
+	if (!(major == 2 && minor <= 4) && !(major == DGUX_VERSION && !minor))
+		return damaged(reader, "a header of unknown version %u.%u", major, minor);
+	reader->classic_minor_version = minor;
+	link_type = reader_u32(reader, header + LINK_TYPE_AT) & LINK_TYPE_MASK;
+	if (!reader_add_interface(reader, link_type, "", 0))
 		return -ENOMEM;
-	__fsetlocking(stream, FSETLOCKING_BYCALLER);
-	reader->pcap_may_read = sizeof(struct pcap_file_header);
-	reader->pcap =
-		pcap_fopen_offline_with_tstamp_precision(stream, PCAP_TSTAMP_PRECISION_NANO, cause);
-	if (!reader->pcap) {
-		fclose(stream);
-		return damaged(reader, "%s", cause);
-	}
-	reader->swapped = pcap_is_swapped(reader->pcap);
-	reader->pcap_header_len =
-		RECORD_HEADER_LEN + (reader_u32(reader, magic) == PATCHED_MAGIC ? 8 : 0);
-	return reader_add_interface(reader, pcap_datalink(reader->pcap), "", 0) ? 0 : -ENOMEM;
+	reader->input.next += FILE_HEADER_LEN;
+	return 0;
+}
+
+static void read_record_header(const struct reader *reader, const uint8_t *header,
+			       struct stored_frame *frame)
+{
+	uint64_t seconds = reader_u32(reader, header), ticks = reader_u32(reader, header + 4);
+	uint32_t first = reader_u32(reader, header + 8), second = reader_u32(reader, header + 12);
+	uint16_t version = reader->classic_minor_version;
+	/* Version 2.3 put the captured length first, but some of its writers kept the old order. */
+	bool old_order = version < 3 || (version == 3 && first > second);
+
+	*frame = (struct stored_frame){
+		.interface = reader->interfaces,
+		.time_ns = seconds * NS_PER_SEC + ticks * reader->classic_format->tick_ns,
+		.captured = old_order ? second : first,
+		.len = old_order ? first : second,
+		.segments = 1,
+	};
 }
 
 int classic_read(struct reader *reader, struct stored_frame *frame)
 {
+	uint32_t header_len = reader->classic_format->record_header_len;
 	struct input *input = &reader->input;
-	int err = reader->pcap ? 0 : read_file_header(reader);
-	struct pcap_pkthdr *header;
-	uint32_t captured;
+	int err = reader->interface_count ? 0 : read_file_header(reader);
 
 	if (err)
 		return err;
 	reader->record_offset = input_offset(input);
-	err = input_need(input, reader->pcap_header_len);
+	err = input_need(input, header_len);
 	if (err)
 		return err;
-	captured = reader_u32(reader, input->next + CAPTURED_AT);
-	if (captured > FRAME_MAX)
-		return damaged(reader, "a packet of %u bytes, above the limit of %u", captured,
-			       FRAME_MAX);
+	read_record_header(reader, input->next, frame);
+	if (frame->captured > FRAME_MAX)
+		return damaged(reader, "a packet of %u bytes, above the limit of %u",
+			       frame->captured, FRAME_MAX);
 	/* Zeros are what a crash leaves at the end of a file. */
-	if (!captured && !reader_u32(reader, input->next + CAPTURED_AT + 4))
+	if (!frame->captured && !frame->len)
 		return damaged(reader, "a packet of no length");
-	reader->pcap_may_read = reader->pcap_header_len + captured;
-	err = input_need(input, reader->pcap_may_read);
+	err = input_need(input, header_len + frame->captured);
 	if (err)
 		return err;
-	if (pcap_next_ex(reader->pcap, &header, &frame->bytes) != 1)
-		return damaged(reader, "%s", pcap_geterr(reader->pcap));
-	frame->interface = reader->interfaces;
-	/* The file's seconds are unsigned, whatever libpcap makes of them. */
-	frame->time_ns = (uint32_t)header->ts.tv_sec * NS_PER_SEC + (uint32_t)header->ts.tv_usec;
-	frame->captured = header->caplen;
-	frame->len = header->len;
-	frame->segments = 1;
-	frame->direction = IPRING_UNDIRECTED;
+	frame->bytes = input->next + header_len;
+	input->next += header_len + frame->captured;
 	return 0;
-}
-
-void classic_close(struct reader *reader)
-{
-	if (reader->pcap)
-		pcap_close(reader->pcap);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* What the file source asks of a format: pcapng.c is ours, and pcap.c hands over to libpcap. */
+/* What the file source asks of a format: pcapng.c, or pcap.c for the classic one. */
 #include "input.h"
 #include "util.h"
 
@@ -38,12 +38,19 @@ struct reader {
 	uint64_t last_serial;
 	uint64_t dropped;
 
-	struct pcap *pcap;
-	size_t pcap_header_len; /* of each record */
-	size_t pcap_may_read;
+	const struct classic_format *classic_format; /* NULL for pcapng */
+	uint16_t classic_minor_version;
 };
 
 #define damaged(reader, ...) fail(&(reader)->damage, -EBADMSG, __VA_ARGS__)
+
+static inline uint16_t reader_u16(const struct reader *reader, const uint8_t *bytes)
+{
+	uint16_t value;
+
+	memcpy(&value, bytes, sizeof(value));
+	return reader->swapped ? __builtin_bswap16(value) : value;
+}
 
 static inline uint32_t reader_u32(const struct reader *reader, const uint8_t *bytes)
 {
@@ -59,8 +66,10 @@ struct file_interface *reader_add_interface(struct reader *reader, uint32_t link
 void reader_forget_interfaces(struct reader *reader);
 
 int pcapng_read(struct reader *reader, struct stored_frame *frame);
+
+/* Whether a file's first four bytes are classic pcap's. If so, classic_read() may follow. */
+bool classic_recognize(struct reader *reader, const uint8_t *magic);
 int classic_read(struct reader *reader, struct stored_frame *frame);
-void classic_close(struct reader *reader);
 
 /*
  * Decodes a frame's IPv4 packet. Returns 1, 0 if it holds none, -ENODATA if it is cut too short to

@@ -236,3 +236,13 @@ def test_packets_that_are_passed_over_are_mentioned(tmp_path):
     ipring("read", write_pcap(path, [ether(PACKET, [1, 2])]), "-s", 20, "-w", tmp_path / "cut")
     assert "1 packets cut too short" in ipring("read", tmp_path / "cut").stderr
     only_error(ipring("read", path, "/second.pcap"), 2, "'/second.pcap'")
+
+
+def test_an_unknown_link_type_hides_no_other_interface(tmp_path):
+    odd = section("<") + interface("<", 147) + packet("<", 0, 0, b"abcd") * 2
+    (path := tmp_path / "in").write_bytes(odd)
+    done = ipring("read", path)
+    assert done.returncode == 1 and "has link type 147" in done.stderr
+    path.write_bytes(odd + interface("<", 1) + packet("<", 1, 0, ether(PACKET)))
+    assert ids(read_json(path)) == [9]
+    assert "2 packets of unknown link types" in ipring("read", path).stderr

@@ -22,7 +22,8 @@ struct file {
 	unsigned int to_mention; /* enum filter_needs: asked about, and not yet found missing */
 	bool needs_directions;	 /* to choose a handler, or for the filter */
 	bool has_directions;
-	uint64_t too_short, not_ipv4;
+	uint64_t too_short, not_ipv4, of_unknown_link; /* packets that were passed over */
+	uint32_t unknown_link_type;
 	char *name;
 };
 
@@ -77,22 +78,35 @@ static void mention_missing(struct file *file, const struct ipring_packet *packe
 	}
 }
 
+static int refuse_link_type(struct file *file)
+{
+	return fail(&file->ring->error, -EPROTONOSUPPORT,
+		    "%s has link type %u; ipring reads Ethernet, Linux cooked, raw IP and BSD "
+		    "loopback",
+		    file->name, file->unknown_link_type);
+}
+
+/* Classic pcap has one interface, but in pcapng a readable one may yet follow. */
+static int pass_over_unknown_link(struct file *file, struct file_interface *interface)
+{
+	file->of_unknown_link++;
+	file->unknown_link_type = interface->link_type;
+	if (file->reader.classic_format)
+		return refuse_link_type(file);
+	if (!interface->unsupported)
+		capture_notice(file->ring, "%s: passing over an interface of unknown link type %u",
+			       file->name, interface->link_type);
+	interface->unsupported = true;
+	return 0;
+}
+
 static int pass_on(struct file *file, const struct stored_frame *frame)
 {
 	struct ipring_packet *packet = &file->packet;
 	int found = link_decode(frame, packet);
 
-	if (unlikely(found == -EPROTONOSUPPORT) && !frame->interface->unsupported) {
-		frame->interface->unsupported = true;
-		if (file->reader.last_serial == 1)
-			return fail(
-				&file->ring->error, found,
-				"%s has link type %u; ipring reads Ethernet, Linux cooked, raw IP "
-				"and BSD loopback",
-				file->name, frame->interface->link_type);
-		capture_notice(file->ring, "%s: passing over an interface of unknown link type %u",
-			       file->name, frame->interface->link_type);
-	}
+	if (unlikely(found == -EPROTONOSUPPORT))
+		return pass_over_unknown_link(file, frame->interface);
 	if (found <= 0) {
 		file->too_short += found == -ENODATA;
 		file->not_ipv4 += !found;
@@ -110,6 +124,11 @@ static int pass_on(struct file *file, const struct stored_frame *frame)
 
 static int end_of_file(struct file *file)
 {
+	if (file->of_unknown_link && !file->packet.iface && !file->too_short && !file->not_ipv4)
+		return refuse_link_type(file);
+	if (file->of_unknown_link)
+		capture_notice(file->ring, "%s has %" PRIu64 " packets of unknown link types",
+			       file->name, file->of_unknown_link);
 	if (file->too_short)
 		capture_notice(file->ring,
 			       "%s has %" PRIu64

@@ -23,7 +23,7 @@ from harness import (
     status_field,
     tshark,
 )
-from packets import DST, SRC, SRC_MAC, ether, numbered, udp, write_pcap
+from packets import DST, SRC, SRC_MAC, ether, ipv4, numbered, udp, write_pcap
 from test_decode import expected_by_tshark
 
 PACKET = udp(b"hello", id=9)
@@ -246,3 +246,13 @@ def test_an_unknown_link_type_hides_no_other_interface(tmp_path):
     path.write_bytes(odd + interface("<", 1) + packet("<", 1, 0, ether(PACKET)))
     assert ids(read_json(path)) == [9]
     assert "2 packets of unknown link types" in ipring("read", path).stderr
+
+
+def test_big_tcp_in_a_tunnel(tmp_path):
+    vxlan = struct.pack("!4H", 1000, 4789, 0, 0) + bytes(80062)
+    frames = [ether(ipv4(proto, vxlan, length=0)) for proto in (17, 47)]
+    packets = read_json(write_pcap(tmp_path / "in", frames))
+    assert [(p["proto"], p.get("dport"), p["len"], p.get("malformed")) for p in packets] == [
+        ("udp", 4789, 80090, None),
+        ("gre", None, 80090, None),
+    ]

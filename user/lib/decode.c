@@ -77,7 +77,7 @@ static always_inline void decode_udp(struct ipring_packet *packet, struct transp
 	packet->has |= IPRING_HAS_UDP;
 	packet->udp.len = load_be16(l4.bytes + 4);
 	/* An offloaded packet's length field is set only when it is cut into segments. */
-	if (likely(packet->udp.len == l4.len) || packet->segments > 1)
+	if (likely(packet->udp.len == l4.len) || packet->segments > 1 || packet->len > IPV4_MAX_LEN)
 		return;
 	if (packet->udp.len < UDP_LEN)
 		set_malformed(packet, "UDP length below 8");
@@ -166,8 +166,9 @@ static __attribute__((noinline)) void decode_unusual(struct ipring_packet *packe
 	len = load_be16(ip + 2);
 	decode_ip_fields(packet, ip, header_len, load_be16(ip + 6));
 
-	/* Segmentation offload and BIG TCP leave the total length at 0. */
-	if (!len && (packet->proto == IPPROTO_TCP || packet->segments > 1))
+	/* Segmentation offload leaves the total length at 0, and so does BIG TCP in any tunnel. */
+	if (!len &&
+	    (packet->proto == IPPROTO_TCP || packet->segments > 1 || wire_len > IPV4_MAX_LEN))
 		len = wire_len;
 	if (captured > len && len >= IPV4_MIN_LEN)
 		captured = len;

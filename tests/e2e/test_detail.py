@@ -23,7 +23,7 @@ from harness import (
     sh,
     tshark,
 )
-from packets import ACK, DST, SRC, UDP, ether, icmp, ipv4, tcp, udp, write_pcap
+from packets import ACK, DST, SRC, UDP, checksum, ether, icmp, ipv4, tcp, udp, write_pcap
 
 TYPES = {"A": 1, "NS": 2, "CNAME": 5, "SOA": 6, "PTR": 12, "MX": 15, "TXT": 16, "AAAA": 28}
 TYPES.update(SRV=33, OPT=41, SVCB=64, HTTPS=65, ANY=255, CAA=257)
@@ -340,6 +340,21 @@ def test_checksum_verdicts(decode):
     ]
     assert [packet["checksum"]["ip"] for packet in packets] == ["good"] * 7 + ["bad", "good"]
     assert decode([tcp(bytes(100))], "--checksums", "-s", 80)[0]["checksum"]["l4"] == "unchecked"
+
+
+def test_an_ip_checksum_that_is_left_to_the_nic(tmp_path):
+    def unsummed(packet):
+        return ether(packet[:10] + bytes(2) + packet[12:])
+
+    pseudo_header = socket.inet_aton(SRC) + socket.inet_aton(DST) + struct.pack("!HH", 6, 20)
+    waiting = tcp()[:36] + struct.pack("!H", 0xFFFF - checksum(pseudo_header)) + bytes(2)
+    path = write_pcap(tmp_path / "in", map(unsummed, [waiting, icmp(), *fragments(udp(bytes(40)))]))
+
+    def verdicts(*args):
+        return [p["checksum"]["ip"] for p in read_json(path, "--checksums", "--reassemble", *args)]
+
+    assert verdicts() == verdicts("--local", SRC) == ["offloaded"] * 3
+    assert verdicts("--local", DST) == ["offloaded", "bad", "bad"]
 
 
 @pytest.mark.parametrize("server", ["10.9.0.1", "10.8.0.1"], ids=["plain", "vxlan"])

@@ -33,6 +33,15 @@ static bool is_offloaded_packet(const struct ipring_packet *packet)
 	return packet->segments > 1 || (packet->len && !load_be16(packet->ip + 2));
 }
 
+/* Windows leaves the field at 0 for the NIC. From the wire, such a header is simply bad. */
+static bool awaits_ip_checksum(const struct ipring_packet *packet)
+{
+	if (load_be16(packet->ip + IPV4_CHECKSUM_AT))
+		return false;
+	return packet->direction != IPRING_IN ||
+	       ipring_l4_checksum(packet) == IPRING_CHECKSUM_OFFLOADED;
+}
+
 enum ipring_checksum ipring_ip_checksum(const struct ipring_packet *packet)
 {
 	if (!(packet->has & IPRING_HAS_IP) || packet->captured < packet->ip_header_len ||
@@ -40,7 +49,9 @@ enum ipring_checksum ipring_ip_checksum(const struct ipring_packet *packet)
 		return IPRING_CHECKSUM_UNCHECKED;
 	if (sum_of(packet->ip, packet->ip_header_len) == VALID)
 		return IPRING_CHECKSUM_GOOD;
-	return is_offloaded_packet(packet) ? IPRING_CHECKSUM_OFFLOADED : IPRING_CHECKSUM_BAD;
+	if (is_offloaded_packet(packet) || awaits_ip_checksum(packet))
+		return IPRING_CHECKSUM_OFFLOADED;
+	return IPRING_CHECKSUM_BAD;
 }
 
 /* With a source route under way, the header's destination is only the next hop. */

@@ -3,7 +3,8 @@
 
 #include "ipring.h"
 
-#define IPV4_MAX_LEN 65535
+#define IPV4_MAX_LEN	 65535
+#define IPV4_CHECKSUM_AT 10
 
 static inline uint16_t fold_checksum(uint64_t sum)
 {

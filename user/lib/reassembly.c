@@ -49,6 +49,7 @@ struct datagram {
 	uint32_t pages_end; /* no page lies past this offset, or past furthest */
 	uint16_t fragments;
 	uint8_t link_len, ip_header_len;
+	bool checksum_offloaded;      /* in the first fragment's IP header */
 	uint8_t headers[HEADERS_MAX]; /* of the first fragment */
 	struct page *pages[(IPV4_MAX_LEN + 1) / PAGE_BYTES];
 };
@@ -233,6 +234,9 @@ static bool gather(struct reassembly *all, struct datagram *datagram,
 	if (!at) {
 		datagram->link_len = fragment->link_len;
 		datagram->ip_header_len = fragment->ip_header_len;
+		datagram->checksum_offloaded =
+			!load_be16(fragment->ip + IPV4_CHECKSUM_AT) &&
+			ipring_ip_checksum(fragment) == IPRING_CHECKSUM_OFFLOADED;
 		memcpy(datagram->headers, fragment->frame, bytes - fragment->frame);
 	}
 	for (uint32_t len; at < end; at += len, bytes += len) {
@@ -252,10 +256,11 @@ static bool gather(struct reassembly *all, struct datagram *datagram,
 /* Mends the checksum by the difference (RFC 1624), so that one that was bad stays bad. */
 static void replace_header_word(uint8_t *ip, size_t offset, uint16_t value)
 {
-	uint64_t sum = (uint16_t)~load_be16(ip + 10) + (uint16_t)~load_be16(ip + offset) + value;
+	uint64_t sum = (uint16_t)~load_be16(ip + IPV4_CHECKSUM_AT) +
+		       (uint16_t)~load_be16(ip + offset) + value;
 
 	store_be16(ip + offset, value);
-	store_be16(ip + 10, ~fold_checksum(sum));
+	store_be16(ip + IPV4_CHECKSUM_AT, ~fold_checksum(sum));
 }
 
 static struct ipring_packet *assemble(struct reassembly *all, const struct datagram *datagram,
@@ -271,6 +276,8 @@ static struct ipring_packet *assemble(struct reassembly *all, const struct datag
 		       MIN(PAGE_BYTES, datagram->len - at));
 	replace_header_word(ip, 2, datagram->ip_header_len + datagram->len);
 	replace_header_word(ip, 6, load_be16(ip + 6) & ~IPV4_MORE);
+	if (datagram->checksum_offloaded)
+		store_be16(ip + IPV4_CHECKSUM_AT, 0);
 	*whole = *last;
 	whole->frame = all->frame;
 	whole->frame_captured = whole->frame_len = headers_len + datagram->len;

@@ -432,6 +432,20 @@ def test_conflicts_vlans_and_reused_ids(decode):
     assert "1 incomplete, 0 evicted, 1 with conflicting" in decode.stderr
 
 
+def test_reassembly_keeps_a_congestion_mark(decode):
+    marks = [(2, 3), (3, 1), (2, 2), (0, 0), (0, 3), (3, 0)]
+    frames = [
+        fragments(udp(bytes(40)), id=number, tos=0xB8 | ecn)[index]
+        for number, pair in enumerate(marks)
+        for index, ecn in enumerate(pair)
+    ]
+    packets = decode(frames, "--reassemble", "--checksums")
+    assert [(p["ecn"], p["dscp"], p["checksum"]["ip"]) for p in packets if "fragments" in p] == [
+        (ecn, 46, "good") for ecn in (3, 3, 2, 0)
+    ]
+    assert "2 with conflicting" in decode.stderr
+
+
 def test_directions_are_kept_apart(veth):
     listener, pieces = attach("near", "--reassemble"), fragments(udp(bytes(40)))
     send("far", ether(pieces[0]))

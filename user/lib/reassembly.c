@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "reassembly.h"
 
+#include <netinet/ip.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/queue.h>
@@ -20,6 +21,10 @@
 #define PAGE_BYTES  (64 * UNIT)
 #define HEADERS_MAX (ETHER_LEN + VLAN_TAGS_MAX * VLAN_TAG_LEN + 60)
 #define BUCKET_BITS 13
+
+/* A congestion mark may be neither lost, nor put on a datagram that is not ECN-capable (RFC 3168).
+ */
+#define ECN_CONFLICT (1 << IPTOS_ECN_CE | 1 << IPTOS_ECN_NOT_ECT)
 
 struct key {
 	uint64_t interface, addresses, id_proto_direction, vlans_index;
@@ -49,6 +54,7 @@ struct datagram {
 	uint32_t pages_end; /* no page lies past this offset, or past furthest */
 	uint16_t fragments;
 	uint8_t link_len, ip_header_len;
+	uint8_t ecn_seen;	      /* a bit for each codepoint */
 	bool checksum_offloaded;      /* in the first fragment's IP header */
 	uint8_t headers[HEADERS_MAX]; /* of the first fragment */
 	struct page *pages[(IPV4_MAX_LEN + 1) / PAGE_BYTES];
@@ -226,6 +232,9 @@ static bool gather(struct reassembly *all, struct datagram *datagram,
 
 	if ((datagram->len && end > datagram->len) || (last && end < datagram->furthest))
 		return false;
+	datagram->ecn_seen |= 1 << fragment->ecn;
+	if ((datagram->ecn_seen & ECN_CONFLICT) == ECN_CONFLICT)
+		return false;
 	if (datagram->state == REPEATING &&
 	    (last ? end != datagram->delivered_len : end >= datagram->delivered_len))
 		set_state(all, datagram, GATHERING, fragment->time_ns);
@@ -274,6 +283,8 @@ static struct ipring_packet *assemble(struct reassembly *all, const struct datag
 	for (uint32_t at = 0; at < datagram->len; at += PAGE_BYTES)
 		memcpy(all->frame + headers_len + at, datagram->pages[at / PAGE_BYTES]->bytes,
 		       MIN(PAGE_BYTES, datagram->len - at));
+	if (datagram->ecn_seen & 1 << IPTOS_ECN_CE)
+		replace_header_word(ip, 0, load_be16(ip) | IPTOS_ECN_CE);
 	replace_header_word(ip, 2, datagram->ip_header_len + datagram->len);
 	replace_header_word(ip, 6, load_be16(ip + 6) & ~IPV4_MORE);
 	if (datagram->checksum_offloaded)
@@ -324,6 +335,7 @@ struct ipring_packet *reassembly_add(struct reassembly *all, struct ipring_packe
 	datagram->pages_end = MAX(datagram->pages_end, datagram->len);
 	datagram->delivered_len = datagram->len;
 	datagram->received = datagram->furthest = datagram->len = datagram->fragments = 0;
+	datagram->ecn_seen = 0;
 	return whole;
 }
 

@@ -446,6 +446,16 @@ def test_reassembly_keeps_a_congestion_mark(decode):
     assert "2 with conflicting" in decode.stderr
 
 
+def test_a_damaged_packet_is_filtered_once_and_on_all_its_bytes(decode):
+    frames = [
+        ether(b"\x55" + udp(fill * length, frag=frag)[1:])
+        for frag, length in [(0, 100), (0x2000, 200)]
+        for fill in (b"y", b"n")
+    ]
+    packets = decode(frames, "--reassemble", f"ether[100] = {ord('y')}")
+    assert [packet["len"] for packet in packets] == [128, 228]
+
+
 def test_directions_are_kept_apart(veth):
     listener, pieces = attach("near", "--reassemble"), fragments(udp(bytes(40)))
     send("far", ether(pieces[0]))

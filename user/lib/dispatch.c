@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* The last steps of every packet, live or from a file: decode, reassemble, cut to length, call the
  * handler. */
+#include <sys/param.h>
+
 #include "capture.h"
 #include "decode.h"
 #include "filter/filter.h"
 #include "reassembly.h"
+#include "record.h"
 
 /* The kernel copies whole headers even under a shorter snap length, so that they can be decoded. */
 static void cut_to_snaplen(struct ipring_packet *packet, uint32_t snaplen)
@@ -42,11 +45,21 @@ void dispatch_unfiltered(struct ipring *ring, struct ipring_packet *packet)
 		deliver(ring, packet);
 }
 
+/* What the kernel takes for a fragment, however damaged the rest of the header is. */
+static bool has_fragment_bits(const struct ipring_packet *packet)
+{
+	uint8_t start[8] = { 0 };
+
+	memcpy(start, packet->ip, MIN(packet->captured, sizeof(start)));
+	return load_be16(start + 6) & (IPV4_MORE | IPV4_OFFSET);
+}
+
 void dispatch(struct ipring *ring, struct ipring_packet *packet)
 {
 	decode_ipv4(packet);
-	/* The kernel lets fragments pass its filter, also those too damaged to decode. */
-	if (awaits_reassembly(ring, packet) || (unlikely(!packet->has) && ring->reassembly))
+	/* The kernel lets fragments pass its filter, and has filtered all else on the whole frame.
+	 */
+	if (unlikely(ring->reassembly) && has_fragment_bits(packet))
 		dispatch_unfiltered(ring, packet);
 	else
 		deliver(ring, packet);

@@ -300,6 +300,27 @@ def test_loops_and_truncations(decode):
     assert all("malformed" in p for p in packets[2 + len(cut) :])
 
 
+def test_a_name_follows_no_more_pointers_than_it_can_have_labels(decode):
+    def chained(label, count):
+        """The second record's owner and data lead through a chain in the first one's data."""
+        chain, start, previous = b"\0", len(message(record(10, b""))), 0
+        for _ in range(count):
+            link = label + struct.pack("!H", 0xC000 | start + previous)
+            chain, previous = chain + link, len(chain)
+        head = struct.pack("!H", 0xC000 | start + previous)
+        return answer(record(10, chain), record("NS", head), record("A", bytes(4), owner=head))
+
+    longest, too_long, endless = (
+        packet["dns"]
+        for packet in decode(
+            [chained(b"\1a", 127), chained(b"\1a", 128), chained(b"", 128)], "--dns"
+        )
+    )
+    assert longest["answers"][1]["data"] == longest["answers"][2]["name"] == ".".join("a" * 127)
+    for dns in (too_long, endless):
+        assert dns["malformed"] == "bad name" and dns["answers"][1]["data"].startswith("\\# 2 ")
+
+
 def test_a_message_that_expands_without_bound_stays_one_line(tmp_path):
     long_name = b".".join([b"\1" * 62] * 4)
     bomb = answer(*[record("SOA", b"\xc0\x0c" * 2 + bytes(20))] * 1800, question=long_name)

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /*
- * Finds DNS messages in a packet, and walks their records. The C library's resolver reads the
- * names. Its ns_initparse() refuses a whole message for one stray or missing byte, which would hide
- * the question of a first fragment or of a tunnel's query.
+ * Finds DNS messages in a packet, and walks their records. The C library's ns_initparse() refuses a
+ * whole message for one stray or missing byte, which would hide the question of a first fragment or
+ * of a tunnel's query. Its ns_name_uncompress() follows thousands of pointers for each name.
  */
+#include "dns.h"
+
 #include <arpa/nameser.h>
 #include <resolv.h>
 #include <sys/param.h>
@@ -13,6 +15,41 @@
 
 #define TCP_LENGTH_LEN	2
 #define MDNS_CLASS_FLAG 0x8000
+#define POINTER_OFFSET	0x3fff
+/* One before each label of the longest name, and one before its end. */
+#define POINTERS_MAX (NS_MAXCDNAME / 2 + 1)
+
+int dns_read_name(const struct ipring_dns *dns, const uint8_t *start, char *text)
+{
+	uint32_t first = start - dns->message, at = first, len = 0, pointers = 0, taken = 0;
+	uint8_t labels[NS_MAXCDNAME];
+
+	while (at < dns->len) {
+		uint8_t label_len = dns->message[at];
+
+		if (label_len >= NS_CMPRSFLGS) {
+			if (at + 2 > dns->len)
+				break;
+			if (++pointers > POINTERS_MAX)
+				return DNS_NAME_BAD;
+			taken = taken ?: at + 2 - first;
+			at = load_be16(dns->message + at) & POINTER_OFFSET;
+			continue;
+		}
+		if (label_len > NS_MAXLABEL || len + 1 + label_len > sizeof(labels))
+			return DNS_NAME_BAD;
+		if (at + 1 + label_len > dns->len)
+			break;
+		memcpy(labels + len, dns->message + at, 1 + label_len);
+		len += 1 + label_len;
+		at += 1 + label_len;
+		if (!label_len) {
+			ns_name_ntop(labels, text, NS_MAXDNAME);
+			return (int)(taken ?: at - first);
+		}
+	}
+	return pointers ? DNS_NAME_BAD : DNS_NAME_CUT;
+}
 
 static enum ipring_dns_section section_of(const struct ipring_dns *dns)
 {
@@ -40,9 +77,7 @@ static bool read_record(struct ipring_dns *dns, struct ipring_dns_record *record
 		return false;
 	if (at == end)
 		return stop(dns, "fewer records than the header says");
-	name_len = with_name ? ns_name_uncompress(dns->message, end, at, record->name,
-						  sizeof(record->name)) :
-			       dn_skipname(at, end);
+	name_len = with_name ? dns_read_name(dns, at, record->name) : dn_skipname(at, end);
 	if (name_len < 0)
 		return stop(dns, "bad name");
 	at += name_len;

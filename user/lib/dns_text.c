@@ -4,6 +4,7 @@
 #include <arpa/nameser.h>
 #include <sys/param.h>
 
+#include "dns.h"
 #include "util.h"
 
 enum { SVC_MANDATORY, SVC_ALPN, SVC_NO_ALPN, SVC_PORT, SVC_IPV4, SVC_ECH, SVC_IPV6 };
@@ -131,8 +132,7 @@ static void put_address(struct printer *out, int family, struct bytes bytes)
 static void put_name(struct printer *out, struct bytes *from)
 {
 	char name[NS_MAXDNAME];
-	int len = ns_name_uncompress(out->dns->message, out->dns->message + out->dns->len,
-				     from->next, name, sizeof(name));
+	int len = dns_read_name(out->dns, from->next, name);
 
 	take(out, from, len);
 	if (!out->failed)

@@ -335,8 +335,40 @@ def test_dns_over_tcp(decode):
         [tcp(data, sport=53) for data in (one, one + two + one[:9], one[:-1], bytes(range(200)))],
         "--dns",
     )
-    assert [packet.get("dns", {}).get("id") for packet in packets] == [1, 1, None, None]
+    assert [packet.get("dns", {}).get("id") for packet in packets] == [1, 1, 1, None]
     assert [more["id"] for more in packets[1]["more_dns"]] == [2]
+    assert packets[2]["dns"]["malformed"] == "cut short"
+    assert [packet.get("dns_malformed") for packet in packets] == [None, "cut short"] * 2
+
+
+def test_dns_that_spans_tcp_segments(decode):
+    long = message(*[record("TXT", b"\xc8" + b"x" * 200)] * 8)
+    length = struct.pack("!H", len(long))
+    segments = [length + long[:1400], long[:1400], message(), length, long[1400:], b""]
+    packets = decode([tcp(data, sport=53) for data in segments], "--dns")
+    assert [(len(p["dns"]["answers"]), p["dns"].get("malformed")) for p in packets[:3]] == [
+        (6, "cut short"),
+        (6, "cut short"),
+        (0, None),
+    ]
+    assert all(p["dns"]["questions"][0]["name"] == "example.com" for p in packets[:3])
+    assert not any("dns" in packet for packet in packets[3:])
+    lines = ipring("read", decode.path, "--dns").stdout.splitlines()
+    marked = [line.endswith('malformed="cut short"') for line in lines]
+    assert marked == [True, True, False, True, True, False]
+
+
+def test_the_middle_of_a_message_is_not_taken_for_its_start(tmp_path):
+    rng, kinds = random.Random(1), [("A", 4), ("AAAA", 16), (46, 90)]
+    records = [
+        record(kind, rng.randbytes(size), rng.choice([b"\xc0\x0c", b"\1a\xc0\x0c"]), ttl=ttl)
+        for ttl in (0, 1, 60, 3600, 86400)
+        for kind, size in rng.choices(kinds, k=100)
+    ]
+    stream = message(*records)
+    frames = [ether(tcp(stream[at : at + 500], sport=53)) for at in range(1, len(stream) - 500)]
+    packets = read_json(write_pcap(tmp_path / "in", frames), "--dns")
+    assert len(packets) == len(frames) and not any("dns" in packet for packet in packets)
 
 
 def test_checksum_verdicts(decode):

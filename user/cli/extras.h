@@ -25,6 +25,12 @@ char *put_dns_type(char *to, uint16_t type);
 #define EDNS_VERSION(ttl)   ((ttl) >> 16 & 0xff)
 #define EDNS_DNSSEC_OK(ttl) ((ttl) >> 15 & 1)
 
+/* After the last message: why bytes were left that begin no other, or NULL. */
+static inline const char *dns_leftover(const struct ipring_dns *dns)
+{
+	return dns->message ? NULL : dns->malformed;
+}
+
 /* Compressed names can make a message a hundred times as long. Past this, records are left out. */
 static inline bool line_is_full(const char *to, const struct lines *lines)
 {

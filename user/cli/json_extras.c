@@ -75,7 +75,11 @@ static char *put_all_dns(char *to, const struct lines *lines, const struct iprin
 					count == 1 ? ",\"more_dns\":[" :
 						     ","),
 			     lines, &dns);
-	return count > 1 ? PUT(to, "]") : to;
+	if (count > 1)
+		to = PUT(to, "]");
+	if (dns_leftover(&dns))
+		to = PUT(stpcpy(PUT(to, ",\"dns_malformed\":\""), dns_leftover(&dns)), "\"");
+	return to;
 }
 
 static char *put_header_detail(char *to, const struct ipring_packet *packet)

@@ -70,6 +70,17 @@ static char *put_dns(char *to, const struct lines *lines, struct ipring_dns *dns
 	return dns->malformed ? PUT(stpcpy(PUT(to, "; malformed=\""), dns->malformed), "\"") : to;
 }
 
+static char *put_all_dns(char *to, const struct lines *lines, const struct ipring_packet *packet)
+{
+	struct ipring_dns dns = { 0 };
+
+	while (!line_is_full(to, lines) && ipring_next_dns(packet, &dns))
+		to = put_dns(to, lines, &dns);
+	if (dns_leftover(&dns))
+		to = PUT(stpcpy(PUT(to, " dns malformed=\""), dns_leftover(&dns)), "\"");
+	return to;
+}
+
 /* Byte by byte from a table: most payload is not text, and looking for UTF-8 in it is slow. */
 static char *put_payload(char *to, const uint8_t *bytes, size_t len)
 {
@@ -102,9 +113,7 @@ char *put_text_extras(char *to, const struct lines *lines, const struct ipring_p
 		to = stpcpy(PUT(to, ",l4:"), ipring_checksum_name(ipring_l4_checksum(packet)));
 	}
 	if (options->dns)
-		for (struct ipring_dns dns = { 0 };
-		     !line_is_full(to, lines) && ipring_next_dns(packet, &dns);)
-			to = put_dns(to, lines, &dns);
+		to = put_all_dns(to, lines, packet);
 	if (!options->payload)
 		return to;
 	payload = ipring_payload(packet, &len);

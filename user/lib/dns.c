@@ -15,6 +15,7 @@
 
 #define TCP_LENGTH_LEN	2
 #define MDNS_CLASS_FLAG 0x8000
+#define RESERVED_FLAG	0x0040
 #define POINTER_OFFSET	0x3fff
 /* One before each label of the longest name, and one before its end. */
 #define POINTERS_MAX (NS_MAXCDNAME / 2 + 1)
@@ -103,57 +104,112 @@ bool ipring_next_dns_record(struct ipring_dns *dns, struct ipring_dns_record *re
 	return read_record(dns, record, true);
 }
 
-/* Returns whether the records fill the message exactly. */
-static bool read_header(struct ipring_dns *dns, const uint8_t *message)
+/*
+ * Begins a message of len bytes, of which those before end are at hand. Returns whether its records
+ * fill what is at hand exactly.
+ */
+static bool begin_message(struct ipring_dns *dns, const struct ipring_packet *packet,
+			  const uint8_t *message, const uint8_t *end, size_t len)
 {
+	size_t at_hand = MIN(len, (size_t)(end - message));
 	struct ipring_dns_record record;
 	struct ipring_dns walk;
 
-	dns->message = message;
-	dns->id = load_be16(message);
-	dns->flags = load_be16(message + 2);
+	if (at_hand < NS_HFIXEDSZ) {
+		*dns = (struct ipring_dns){ 0 };
+		return false;
+	}
+	*dns = (struct ipring_dns){
+		.message = message,
+		.len = at_hand,
+		.id = load_be16(message),
+		.flags = load_be16(message + 2),
+		.offset = NS_HFIXEDSZ,
+		.cut_short = at_hand < len,
+		.multicast = packet->sport == MDNS_PORT || packet->dport == MDNS_PORT,
+	};
 	dns->response = dns->flags >> 15;
 	dns->opcode = dns->flags >> 11 & 0xf;
 	dns->rcode = dns->flags & 0xf;
 	for (size_t i = 0; i < ARRAY_SIZE(dns->counts); i++)
 		dns->counts[i] = load_be16(message + 4 + 2 * i);
-	dns->offset = NS_HFIXEDSZ;
 	for (walk = *dns; read_record(&walk, &record, false);)
 		if (record.type == ns_t_opt && record.section == IPRING_DNS_ADDITIONAL)
 			dns->rcode = (record.ttl >> 24) << 4 | (dns->flags & 0xf);
 	return !walk.malformed && walk.offset == walk.len;
 }
 
+/* Whether what was begun as a message of len bytes has the header and first entry of a real one. */
+static bool is_plausible(const struct ipring_dns *dns, size_t len)
+{
+	size_t records = (size_t)dns->counts[IPRING_DNS_ANSWER] +
+			 dns->counts[IPRING_DNS_AUTHORITY] + dns->counts[IPRING_DNS_ADDITIONAL];
+	uint16_t questions = dns->counts[IPRING_DNS_QUESTION], dns_class;
+	/* Only the first message of a zone transfer need repeat the question. */
+	bool transfer = !questions && dns->response && dns->counts[IPRING_DNS_ANSWER];
+	char name[NS_MAXDNAME];
+	int name_len;
+
+	if (!dns->message || (questions != 1 && !transfer) || dns->opcode > ns_o_update ||
+	    dns->flags & RESERVED_FLAG || NS_HFIXEDSZ + records * (1 + NS_RRFIXEDSZ) > len)
+		return false;
+	name_len = dns_read_name(dns, dns->message + NS_HFIXEDSZ, name);
+	if (name_len == DNS_NAME_BAD)
+		return false;
+	if (name_len == DNS_NAME_CUT || NS_HFIXEDSZ + NS_QFIXEDSZ + (uint32_t)name_len > dns->len)
+		return !transfer;
+	dns_class = load_be16(dns->message + NS_HFIXEDSZ + name_len + 2);
+	return dns_class == ns_c_in || dns_class == ns_c_chaos || dns_class == ns_c_any;
+}
+
+/*
+ * Over TCP a length precedes each message. But a segment may begin anywhere in the stream, so its
+ * bytes count as a message only if they parse exactly or begin as real ones do.
+ */
+static bool find_in_stream(struct ipring_dns *dns, const struct ipring_packet *packet,
+			   const uint8_t *at, const uint8_t *end)
+{
+	bool first = !dns->message, whole;
+	size_t len;
+
+	if (end - at < NS_HFIXEDSZ)
+		return false;
+	len = load_be16(at);
+	whole = begin_message(dns, packet, at + TCP_LENGTH_LEN, end, len) && !dns->cut_short;
+	if (whole || is_plausible(dns, len))
+		return true;
+	if (!first)
+		return false;
+	/* Some programs send the length in a segment of its own. */
+	begin_message(dns, packet, at, end, NS_MAXMSG);
+	return is_plausible(dns, NS_MAXMSG);
+}
+
 bool ipring_next_dns(const struct ipring_packet *packet, struct ipring_dns *dns)
 {
 	const uint8_t *at, *end;
-	size_t captured, len;
+	size_t captured;
 
 	if (!(packet->has & (IPRING_HAS_UDP | IPRING_HAS_TCP)) ||
 	    !(IS_DNS_PORT(packet->sport) || IS_DNS_PORT(packet->dport)))
 		return false;
 	at = ipring_payload(packet, &captured);
 	end = at + captured;
+	if (dns->message)
+		at = dns->message + dns->len;
+	if (at == end)
+		return false;
 	if (packet->has & IPRING_HAS_UDP) {
 		if (dns->message || packet->udp.len < UDP_LEN)
 			return false;
-		len = packet->udp.len - UDP_LEN;
-	} else {
-		at = dns->message ? dns->message + dns->len : at;
-		if (end - at < TCP_LENGTH_LEN || end - at - TCP_LENGTH_LEN < load_be16(at))
-			return false;
-		len = load_be16(at);
-		at += TCP_LENGTH_LEN;
+		begin_message(dns, packet, at, end, packet->udp.len - UDP_LEN);
+		if (dns->message)
+			return true;
+	} else if (find_in_stream(dns, packet, at, end)) {
+		return true;
 	}
-	if (MIN(len, captured) < NS_HFIXEDSZ)
-		return false;
-	*dns = (struct ipring_dns){
-		.len = MIN(len, captured),
-		.cut_short = captured < len,
-		.multicast = packet->sport == MDNS_PORT || packet->dport == MDNS_PORT,
-	};
-	/* A segment may begin in the middle of a message, and then only looks like one. */
-	return read_header(dns, at) || packet->has & IPRING_HAS_UDP;
+	*dns = (struct ipring_dns){ .malformed = "cut short" };
+	return false;
 }
 
 const char *ipring_dns_rcode_name(uint16_t rcode)

@@ -270,6 +270,16 @@ def test_record_types(decode):
     ]
 
 
+def test_text_shows_any_class_but_in(tmp_path):
+    update = message(*(record("A", bytes(4), dns_class=number) for number in (1, 254, 255, 9)))
+    frames = [ether(udp(data, dport=53)) for data in (update, message()[:-1] + b"\3")]
+    lines = ipring("read", write_pcap(tmp_path / "in", frames), "--dns").stdout.splitlines()
+    assert lines[0].split("; ")[1:] == [
+        f"example.com 60 {word}A 0.0.0.0" for word in ("", "NONE ", "ANY ", "CLASS9 ")
+    ]
+    assert lines[1].endswith(" CH A? example.com")
+
+
 def test_no_byte_from_the_wire_breaks_a_line(decode):
     nasty = [
         answer(record("TXT", bytes([1, byte])), question=bytes([97, byte, 98]))

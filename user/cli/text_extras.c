@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include <arpa/nameser.h>
+
 #include "extras.h"
 
 static char *put_header_fields(char *to, const struct ipring_packet *packet)
@@ -28,6 +30,30 @@ static char *put_header_fields(char *to, const struct ipring_packet *packet)
 	return put_endpoint(PUT(to, ">"), quoted.dst, quoted.has_ports, quoted.dport);
 }
 
+/* With a space after it; nothing for IN. In an update, NONE and ANY mean to delete (RFC 2136). */
+static char *put_class(char *to, uint16_t dns_class)
+{
+	switch (dns_class) {
+	case ns_c_in:
+		return to;
+	case ns_c_chaos:
+		return PUT(to, "CH ");
+	case ns_c_hs:
+		return PUT(to, "HS ");
+	case ns_c_none:
+		return PUT(to, "NONE ");
+	case ns_c_any:
+		return PUT(to, "ANY ");
+	default:
+		return PUT(put_u32(PUT(to, "CLASS"), dns_class), " ");
+	}
+}
+
+static char *put_class_and_type(char *to, const struct ipring_dns_record *record)
+{
+	return put_dns_type(put_class(PUT(to, " "), record->dns_class), record->type);
+}
+
 static char *put_record(char *to, const struct ipring_dns *dns,
 			const struct ipring_dns_record *record)
 {
@@ -37,14 +63,14 @@ static char *put_record(char *to, const struct ipring_dns *dns,
 	size_t len;
 
 	if (record->section == IPRING_DNS_QUESTION)
-		return stpcpy(PUT(put_dns_type(PUT(to, " "), record->type), "? "), record->name);
+		return stpcpy(PUT(put_class_and_type(to, record), "? "), record->name);
 	if (record->type == DNS_TYPE_OPT) {
 		to = put_small(PUT(to, "; edns"), EDNS_VERSION(record->ttl));
 		to = put_u32(PUT(to, " udp="), record->dns_class);
 		to = EDNS_DNSSEC_OK(record->ttl) ? PUT(to, " do") : to;
 	} else {
 		to = stpcpy(stpcpy(to, sections[record->section]), record->name);
-		to = put_dns_type(PUT(put_u32(PUT(to, " "), record->ttl), " "), record->type);
+		to = put_class_and_type(put_u32(PUT(to, " "), record->ttl), record);
 	}
 	len = ipring_dns_data_text(dns, record, PUT(to, " "), IPRING_DNS_TEXT_MAX);
 	return len ? to + 1 + len : to;

@@ -280,6 +280,26 @@ def test_text_shows_any_class_but_in(tmp_path):
     assert lines[1].endswith(" CH A? example.com")
 
 
+def test_service_parameters_as_a_zone_file_has_them(decode):
+    expected = [
+        (0, b"\0\1\0\4\2\x9b", "mandatory=alpn,ipv4hint,key667"),
+        (1, b"\x08f\\oo,bar\2h2", r"alpn=f\\\\oo\\,bar,h2"),  # RFC 9460, D.2
+        (1, b'\4("; ', r"alpn=\040\"\059\032"),
+        (2, b"", "no-default-alpn"),
+        (5, b"\0\3abc", "ech=AANhYmM="),
+        (7, b"/q{?dns}", 'dohpath="/q{?dns}"'),
+        (667, b"hello\xd2qoo", r'key667="hello\210qoo"'),
+        (667, b"", "key667"),
+    ]
+    malformed = [(0, b"", None), (1, b"\0", None), (2, b"x", None), (3, bytes(4), None)]
+    datas = [b"\0\1\0" + struct.pack("!HH", k, len(v)) + v for k, v, _ in expected + malformed]
+    [packet] = decode([answer(*(record("SVCB", data) for data in datas))], "--dns")
+    assert [entry["data"] for entry in packet["dns"]["answers"]] == [
+        *(f"1 . {text}" for _, _, text in expected),
+        *(f"\\# {len(data)} {data.hex()}" for data in datas[len(expected) :]),
+    ]
+
+
 def test_no_byte_from_the_wire_breaks_a_line(decode):
     nasty = [
         answer(record("TXT", bytes([1, byte])), question=bytes([97, byte, 98]))

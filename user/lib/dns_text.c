@@ -2,12 +2,12 @@
 /* The data of DNS records as text. */
 #include <arpa/inet.h>
 #include <arpa/nameser.h>
+#include <resolv.h>
 #include <sys/param.h>
 
 #include "dns.h"
 #include "util.h"
 
-enum { SVC_MANDATORY, SVC_ALPN, SVC_NO_ALPN, SVC_PORT, SVC_IPV4, SVC_ECH, SVC_IPV6 };
 enum { EDNS_SUBNET = 8 };
 
 /*
@@ -107,7 +107,7 @@ static void put_string(struct printer *out, struct bytes bytes, bool quoted)
 	for (; bytes.next < bytes.end; bytes.next++) {
 		uint8_t byte = *bytes.next;
 
-		if (byte < ' ' || byte > '~' || (!quoted && strchr(" ,;", byte))) {
+		if (byte < ' ' || byte > '~' || (!quoted && strchr(" ;()", byte))) {
 			put(out, byte < 10 ? "\\00" : byte < 100 ? "\\0" : "\\");
 			put_number(out, byte);
 			continue;
@@ -141,29 +141,67 @@ static void put_name(struct printer *out, struct bytes *from)
 
 static void put_field(struct printer *out, char letter, struct bytes *from);
 
+/* The letters are a layout's, and also k for a key, a for a protocol id and B for base64. */
+static const struct service_key {
+	const char *name;
+	char letter; /* 0 if the key takes no value */
+	bool is_list;
+} service_keys[] = {
+	{ "mandatory", 'k', true }, { "alpn", 'a', true },     { "no-default-alpn", 0, false },
+	{ "port", 's', false },	    { "ipv4hint", '4', true }, { "ech", 'B', false },
+	{ "ipv6hint", '6', true },  { "dohpath", 'q', false }, { "ohttp", 0, false },
+};
+
+static void put_service_key(struct printer *out, uint32_t key)
+{
+	if (key < ARRAY_SIZE(service_keys)) {
+		put(out, service_keys[key].name);
+		return;
+	}
+	put(out, "key");
+	put_number(out, key);
+}
+
+/* An item of a list is escaped twice: for the list, and for the zone file (RFC 9460, A.1). */
+static void put_protocol_id(struct printer *out, struct bytes id)
+{
+	out->failed |= id.next == id.end;
+	for (; id.next < id.end; id.next++) {
+		if (*id.next == ',' || *id.next == '\\')
+			put(out, "\\\\");
+		put_string(out, (struct bytes){ id.next, id.next + 1 }, false);
+	}
+}
+
+static void put_base64(struct printer *out, struct bytes bytes)
+{
+	char group[sizeof("AAAA")];
+
+	for (size_t len; bytes.next < bytes.end; bytes.next += len) {
+		len = MIN(bytes.end - bytes.next, 3);
+		b64_ntop(bytes.next, len, group, sizeof(group));
+		put(out, group);
+	}
+}
+
 static void put_service_parameter(struct printer *out, struct bytes *from)
 {
-	static const struct {
-		const char *name;
-		char letter;
-	} keys[] = { [SVC_MANDATORY] = { "mandatory", 's' },
-		     [SVC_ALPN] = { "alpn", 'w' },
-		     [SVC_NO_ALPN] = { "no-default-alpn", 'x' },
-		     [SVC_PORT] = { "port", 's' },
-		     [SVC_IPV4] = { "ipv4hint", '4' },
-		     [SVC_ECH] = { "ech", 'x' },
-		     [SVC_IPV6] = { "ipv6hint", '6' } };
-	uint32_t key = take_number(out, from, 2);
+	static const struct service_key unknown = { .letter = 'q' };
+	uint32_t number = take_number(out, from, 2);
 	struct bytes value = take_counted(out, from, 2);
-	bool known = key < ARRAY_SIZE(keys);
+	const struct service_key *key =
+		number < ARRAY_SIZE(service_keys) ? &service_keys[number] : &unknown;
 
-	put(out, known ? keys[key].name : "key");
-	if (!known)
-		put_number(out, key);
-	for (char separator = '='; remain(out, value); separator = ',') {
-		put_char(out, separator);
-		put_field(out, (char)(known ? keys[key].letter : 'q'), &value);
+	put_service_key(out, number);
+	if (key->letter && (key != &unknown || remain(out, value))) {
+		put_char(out, '=');
+		put_field(out, key->letter, &value);
 	}
+	while (key->is_list && remain(out, value)) {
+		put_char(out, ',');
+		put_field(out, key->letter, &value);
+	}
+	out->failed |= remain(out, value);
 }
 
 static void put_edns_option(struct printer *out, struct bytes *from)
@@ -224,8 +262,14 @@ static void put_field(struct printer *out, char letter, struct bytes *from)
 	case 'O':
 		put_edns_option(out, from);
 		break;
+	case 'k':
+		put_service_key(out, take_number(out, from, 2));
+		break;
+	case 'a':
+		put_protocol_id(out, take_counted(out, from, 1));
+		break;
 	default:
-		put_hex(out, take_rest(out, from));
+		put_base64(out, take_rest(out, from));
 	}
 }
 

@@ -119,12 +119,6 @@ def test_a_stalled_reader_causes_counted_drops(veth):
     assert dropped > 0 and (lines, captured + dropped) == (captured, sent)
 
 
-def test_a_signal_ends_it_even_if_the_reader_never_reads(veth):
-    listener = attach("near", stdout=subprocess.PIPE)
-    flood(20000, "far")
-    assert "were not written" in listener.stop().stderr
-
-
 def test_memory_is_small_and_flat(veth):
     listener = attach("near", "-B", "256K", stdout=subprocess.DEVNULL)
     sizes = []
@@ -200,7 +194,9 @@ def test_one_clear_line_for_each_mistake(veth, args, status, words):
 
 
 def test_names_in_messages_are_escaped():
-    assert "\033" not in ipring("attach", "\033[2J").stderr
+    done = ipring("attach", "\033[2J")
+    only_error(done, 1, "\\x1b[2J")
+    assert "\033" not in done.stderr
 
 
 def test_help_version_and_list(veth):

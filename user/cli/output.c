@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/time.h>
@@ -73,7 +72,6 @@ static void tick_each_second(const struct output *output, bool on)
 
 static size_t write_all(struct output *output, size_t len)
 {
-	unsigned int stalled_seconds = 0;
 	size_t done = 0;
 
 	while (done < len && !output->error) {
@@ -81,15 +79,14 @@ static size_t write_all(struct output *output, size_t len)
 
 		if (written > 0) {
 			done += written;
-			stalled_seconds = 0;
+			output->written += written;
 		} else if (errno == EAGAIN) {
 			poll(&(struct pollfd){ .fd = output->fd, .events = POLLOUT }, 1, -1);
 		} else if (errno != EINTR) {
 			output->error = errno;
 		}
-		if (stall_ticked && done < len && output->on_stall &&
-		    !output->on_stall(output->stall_ctx, ++stalled_seconds))
-			output->error = ETIMEDOUT;
+		if (stall_ticked && done < len && output->on_stall)
+			output->on_stall();
 		stall_ticked = false;
 	}
 	return done;

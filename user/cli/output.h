@@ -2,6 +2,8 @@
 #pragma once
 
 /* Gathers whole records, lines or pcapng blocks, and writes them in large pieces. */
+#include <signal.h>
+
 #include "cli.h"
 
 /* There is always this much room at the cursor. Only the part that is used takes memory. */
@@ -14,15 +16,16 @@ struct output {
 	int fd;
 	const char *name; /* for messages */
 	bool may_block;
-	int error; /* errno of the failed write; nothing is written after it */
+	int error;		       /* errno of the failed write; nothing is written after it */
+	volatile uint64_t written;     /* bytes so far */
+	volatile sig_atomic_t cut_off; /* by the watchdog, which makes the next write fail */
 
 	/* Packets that were never written, and how to count them in the buffer's unwritten end. */
 	uint64_t lost;
 	uint64_t (*count_lost)(struct output *output, size_t written, size_t len);
 
-	/* Called each second that a write is blocked. Returning false gives up, with ETIMEDOUT. */
-	bool (*on_stall)(void *ctx, unsigned int seconds);
-	void *stall_ctx;
+	/* Called each second that a write is blocked. */
+	void (*on_stall)(void);
 };
 
 int output_open(struct output *output, int fd, const char *name);

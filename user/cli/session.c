@@ -6,14 +6,14 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "report.h"
+#include "watchdog.h"
 
 #define DRAIN_BUDGET 16384
-/* After a stop signal, how long a reader may take nothing before we leave without it. */
-#define STALL_SECONDS_MAX 2
 
 /* Signal handlers need it, so there is one. */
 static struct {
@@ -21,6 +21,7 @@ static struct {
 	struct ipring *volatile ring;
 	struct report report;
 	volatile sig_atomic_t stop_signalled, stats_asked;
+	bool told_of_waiting;
 } session;
 
 static void on_signal(int signal)
@@ -30,8 +31,10 @@ static void on_signal(int signal)
 		return;
 	}
 	/* The end of --duration is no reason to hurry a slow reader. */
-	if (signal != SIGRTMIN)
+	if (signal != SIGRTMIN) {
 		session.stop_signalled = true;
+		watchdog_signalled();
+	}
 	if (session.ring)
 		ipring_stop(session.ring);
 }
@@ -44,8 +47,9 @@ bool session_stopping(void)
 static void catch_signals(void)
 {
 	const int signals[] = { SIGINT, SIGTERM, SIGUSR1, SIGRTMIN };
-	const struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART };
+	struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART };
 
+	sigfillset(&action.sa_mask);
 	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
 		sigaction(signals[i], &action, NULL);
 	if (signal(SIGHUP, SIG_IGN) != SIG_IGN) /* as under nohup */
@@ -80,11 +84,26 @@ static uint64_t report_now(void)
 	return session.consumer->on_notice ? NEVER : report_due(&session.report, asked);
 }
 
-static bool keep_waiting(void *ctx, unsigned int seconds)
+static bool is_standard_error(int fd)
 {
-	(void)ctx;
+	struct stat ours, errors;
+
+	return !fstat(fd, &ours) && !fstat(STDERR_FILENO, &errors) &&
+	       ours.st_dev == errors.st_dev && ours.st_ino == errors.st_ino;
+}
+
+static void on_stall(void)
+{
+	const struct output *output = session.consumer->output;
+
+	/* There a message would land in the middle of the line that is being written. */
+	if (is_standard_error(output->fd))
+		return;
 	report_now();
-	return !session.stop_signalled || seconds < STALL_SECONDS_MAX;
+	if (session.stop_signalled && !session.told_of_waiting && !output->cut_off) {
+		session.told_of_waiting = true;
+		say("waiting for the reader of %s; a second signal ends at once", output->name);
+	}
 }
 
 static void on_notice(void *ctx, const char *message)
@@ -199,8 +218,8 @@ static int finish(int result)
 	reader_left = output && (output->error == EPIPE || output->error == ECONNRESET);
 	if (result < 0)
 		result = failure("%s", ipring_last_error(session.ring));
-	if (output && output->error == ETIMEDOUT)
-		say("stopped waiting for the reader of %s", output->name);
+	if (output && output->error && output->cut_off && !reader_left)
+		status = failure("stopped waiting for the reader of %s", output->name);
 	else if (output && output->error && !reader_left)
 		status = failure("cannot write to %s: %s", output->name, strerror(output->error));
 	report_end(&session.report, output && !reader_left ? output->lost : 0);
@@ -214,13 +233,18 @@ int session_run(const struct options *options, const struct consumer *consumer)
 
 	session.consumer = consumer;
 	if (consumer->output)
-		consumer->output->on_stall = keep_waiting;
+		consumer->output->on_stall = on_stall;
+	/* Whoever takes over the notices owns the screen. */
+	status = watchdog_init(consumer->output, consumer->on_notice);
+	if (status)
+		return status;
 	catch_signals();
 	status = start(options);
 	if (!status) {
 		report_start(&session.report, options, session.ring);
 		status = finish(pump());
 	}
+	watchdog_forget_output();
 	/* Detaching from a thousand interfaces takes seconds. */
 	if (consumer->output)
 		output_hang_up(consumer->output);

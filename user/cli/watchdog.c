@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/*
+ * The watch runs in a timer's signal handler, because stdio and curses retry a blocked write by
+ * themselves. To cut a reader off, it puts a descriptor that takes no writes in place of the
+ * blocked one, so the retry fails.
+ */
+#include "watchdog.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+#include <time.h>
+#include <unistd.h>
+
+#define TICK_SIGNAL (SIGRTMIN + 1)
+#define TICK_NS	    (250 * NS_PER_MS)
+/* timeout(1), a service manager and a terminal's hang-up can each send two signals at once. */
+#define SAME_REQUEST_NS (200 * NS_PER_MS)
+
+/* How long nothing may move before a reader is cut off. */
+#define PATIENCE_NS (2 * NS_PER_SEC)
+/* A reader that buffers takes kilobytes at once, and then nothing while it works through them. */
+#define ACTIVE_READER_PATIENCE_NS (8 * NS_PER_SEC)
+/* After a second signal, for the last lines on standard error. */
+#define HURRIED_PATIENCE_NS (400 * NS_PER_MS)
+
+static struct {
+	struct output *volatile output;
+	timer_t timer;
+	uint64_t first_signal_ns, last_progress_ns;
+	uint64_t written; /* these two as of the last tick */
+	int unread;
+	bool hurried, owns_screen;
+	struct termios modes;
+} watchdog;
+
+static bool is_full(int fd)
+{
+	return !poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, 0);
+}
+
+/* A pipe has room again only once a whole page is read, but this count follows every byte. */
+static int unread_bytes(int fd)
+{
+	int count = 0;
+
+	/* Sockets and terminals answer the first, and pipes only the second. */
+	if (ioctl(fd, TIOCOUTQ, &count))
+		ioctl(fd, FIONREAD, &count);
+	return count;
+}
+
+static void cut_off(int fd)
+{
+	int unwritable = open("/dev/null", O_RDONLY | O_CLOEXEC);
+
+	if (unwritable < 0)
+		return;
+	if (fd == STDOUT_FILENO && watchdog.owns_screen)
+		tcsetattr(fd, TCSANOW, &watchdog.modes);
+	dup2(unwritable, fd);
+	close(unwritable);
+}
+
+static struct output *output_with_reader(void)
+{
+	struct output *output = watchdog.output;
+
+	return output && output->may_block && !output->cut_off ? output : NULL;
+}
+
+static void cut_off_output(struct output *output)
+{
+	output->cut_off = true;
+	cut_off(output->fd);
+}
+
+static bool output_has_moved(const struct output *output)
+{
+	int unread = unread_bytes(output->fd);
+	bool moved = output->written != watchdog.written || unread != watchdog.unread;
+
+	watchdog.written = output->written;
+	watchdog.unread = unread;
+	return moved;
+}
+
+static void on_tick(int signal)
+{
+	struct output *output = output_with_reader();
+	uint64_t now = monotonic_ns(), patience_ns = PATIENCE_NS;
+	int interrupted_errno = errno;
+
+	(void)signal;
+	if (watchdog.hurried) {
+		patience_ns = HURRIED_PATIENCE_NS;
+	} else if (output) {
+		if (output_has_moved(output))
+			watchdog.last_progress_ns = now;
+		if (watchdog.written > (uint64_t)watchdog.unread && is_full(output->fd))
+			patience_ns = ACTIVE_READER_PATIENCE_NS;
+	}
+	if (now - watchdog.last_progress_ns >= patience_ns) {
+		if (output && is_full(output->fd))
+			cut_off_output(output);
+		if (watchdog.owns_screen && is_full(STDOUT_FILENO))
+			cut_off(STDOUT_FILENO);
+		if (is_full(STDERR_FILENO))
+			cut_off(STDERR_FILENO);
+	}
+	errno = interrupted_errno;
+}
+
+void watchdog_signalled(void)
+{
+	const struct itimerspec ticks = { { 0, TICK_NS }, { 0, TICK_NS } };
+	struct output *output = output_with_reader();
+	uint64_t now = monotonic_ns();
+	int interrupted_errno = errno;
+
+	if (!watchdog.first_signal_ns) {
+		watchdog.first_signal_ns = watchdog.last_progress_ns = now;
+		timer_settime(watchdog.timer, 0, &ticks, NULL);
+	} else if (!watchdog.hurried && now - watchdog.first_signal_ns >= SAME_REQUEST_NS) {
+		watchdog.hurried = true;
+		watchdog.last_progress_ns = now;
+		if (output)
+			cut_off_output(output);
+	}
+	errno = interrupted_errno;
+}
+
+int watchdog_init(struct output *output, bool owns_screen)
+{
+	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = TICK_SIGNAL };
+	struct sigaction action = { .sa_handler = on_tick, .sa_flags = SA_RESTART };
+
+	watchdog.output = output;
+	watchdog.owns_screen = owns_screen && !tcgetattr(STDOUT_FILENO, &watchdog.modes);
+	sigfillset(&action.sa_mask);
+	sigaction(TICK_SIGNAL, &action, NULL);
+	if (timer_create(CLOCK_MONOTONIC, &event, &watchdog.timer))
+		return failure("cannot set a timer: %m");
+	return STATUS_OK;
+}
+
+void watchdog_forget_output(void)
+{
+	watchdog.output = NULL;
+}

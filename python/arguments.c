@@ -8,6 +8,53 @@ static int to_name(PyObject *value, void *bytes)
 	return value == Py_None || PyUnicode_FSConverter(value, bytes) != 0;
 }
 
+static bool is_one_name(PyObject *value)
+{
+	return value == Py_None || PyUnicode_Check(value) || PyBytes_Check(value) ||
+	       PyObject_HasAttrString(value, "__fspath__");
+}
+
+/* One name, or an iterable of them, which is joined as the library takes it. */
+static int to_interfaces(PyObject *value, void *bytes)
+{
+	PyObject *comma, *joined;
+
+	if (is_one_name(value))
+		return to_name(value, bytes);
+	comma = PyUnicode_FromString(",");
+	joined = comma ? PyUnicode_Join(comma, value) : NULL;
+	if (joined && !PyUnicode_GET_LENGTH(joined))
+		PyErr_SetString(PyExc_ValueError, "the list of interfaces is empty");
+	else if (joined)
+		to_name(joined, bytes);
+	else if (PyErr_ExceptionMatches(PyExc_TypeError))
+		PyErr_Format(PyExc_TypeError, "interfaces is a name or a list of names, not %R",
+			     value);
+	Py_XDECREF(comma);
+	Py_XDECREF(joined);
+	return !PyErr_Occurred();
+}
+
+/* A path or a file object. */
+static int to_file(PyObject *value, void *ctx)
+{
+	struct arguments *arguments = ctx;
+	PyObject *module, *path = NULL;
+
+	if (is_one_name(value) || !PyObject_HasAttrString(value, "read"))
+		return to_name(value, &arguments->file);
+	module = PyImport_ImportModule("ipring._feed");
+	if (module)
+		arguments->feed = PyObject_CallMethod(module, "Feed", "(O)", value);
+	if (arguments->feed)
+		path = PyObject_GetAttrString(arguments->feed, "path");
+	if (path)
+		to_name(path, &arguments->file);
+	Py_XDECREF(module);
+	Py_XDECREF(path);
+	return !PyErr_Occurred();
+}
+
 static int to_callback(PyObject *value, void *callback)
 {
 	*(PyObject **)callback = value == Py_None ? NULL : value;
@@ -90,10 +137,10 @@ int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *keywo
 	options->size = sizeof(*options);
 	options->snaplen = IPRING_SNAPLEN_MAX;
 	if (!PyArg_ParseTupleAndKeywords(
-		    args, keywords, "|O&O&O&$O&O&zO&O&O&O&O&O&O&zppO&:Sniffer", names, to_name,
-		    &arguments->interfaces, to_callback, &callbacks[IPRING_IN], to_callback,
-		    &callbacks[IPRING_OUT], to_callback, &callbacks[IPRING_UNDIRECTED], to_name,
-		    &arguments->file, &options->filter, to_direction, &arguments->direction,
+		    args, keywords, "|O&O&O&$O&O&zO&O&O&O&O&O&O&zppO&:Sniffer", names,
+		    to_interfaces, &arguments->interfaces, to_callback, &callbacks[IPRING_IN],
+		    to_callback, &callbacks[IPRING_OUT], to_callback, &callbacks[IPRING_UNDIRECTED],
+		    to_file, arguments, &options->filter, to_direction, &arguments->direction,
 		    to_snaplen, &options->snaplen, to_count, &buffer_size, to_count, &latency_ms,
 		    to_count, &options->count, to_hook, &options->hook, to_name, &arguments->netns,
 		    &options->local, &promisc, &reassemble, to_seconds, &arguments->duration))
@@ -117,5 +164,6 @@ void arguments_release(struct arguments *arguments)
 {
 	Py_XDECREF(arguments->interfaces);
 	Py_XDECREF(arguments->file);
+	Py_XDECREF(arguments->feed);
 	Py_XDECREF(arguments->netns);
 }

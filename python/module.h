@@ -22,6 +22,7 @@ struct arguments {
 	double duration;		     /* in seconds, or 0 */
 	int direction;			     /* the only one wanted, or 0 */
 	PyObject *interfaces, *file, *netns; /* own the strings in options */
+	PyObject *feed; /* an ipring._feed.Feed if the file is an object, or NULL */
 };
 
 /* Returns -1 with an exception set. arguments begins zeroed, and is released even then. */

@@ -9,11 +9,11 @@ PYTHON_MODULE ?= $(BUILD)/python/ipring/_ipring.so
 python: $(PYTHON_MODULE)
 	cp python/ipring/*.py* python/ipring/py.typed $(<D)
 
-$(PYTHON_MODULE): $(PYTHON_SOURCES) python/module.h $(BUILD)/libipring.a
+$(PYTHON_MODULE): $(PYTHON_SOURCES) $(wildcard python/*.h) $(BUILD)/libipring.a
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) -isystem $(PYTHON_INCLUDE) -shared -fPIC -fvisibility=hidden $(CPPFLAGS) \
 		$(CFLAGS) $(LDFLAGS) $(PYTHON_SOURCES) $(BUILD)/libipring.a -Wl,--exclude-libs,ALL \
-		$(LIB_LIBS) -o $@
+		$(LIB_LIBS) -pthread -o $@
 
 wheel:
 	$(PYTHON) -m pip wheel -q --no-build-isolation --no-deps -w $(BUILD) .

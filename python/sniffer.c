@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-/* ipring.Sniffer. The GIL is held while draining, and released while waiting. */
+/* ipring.Sniffer. The GIL is held while draining, and released while opening, waiting and closing.
+ */
 #include "module.h"
 
 #include <poll.h>
+
+#include "deadline.h"
 
 #define DRAIN_BUDGET 1024
 #define ITERATION_BUDGET \
@@ -20,13 +23,26 @@ struct sniffer {
 	struct ipring_stats stats;
 	uint64_t drops_told;
 	time_t told_at;
-	double deadline; /* by monotonic_seconds(), or 0 */
+	PyObject *feed; /* as in struct arguments */
+	struct deadline deadline;
+	pid_t owner; /* made it, or has read from it since; a forked child shares the capture */
+	unsigned long busy_thread;
 	bool busy, closing, failure_due;
 };
 
-static PyObject *raise_error(int err, const char *message)
+/* The library knows a file object only as the path of a pipe. */
+static PyObject *message_text(const struct sniffer *self, const char *message)
 {
-	PyObject *text = PyUnicode_DecodeFSDefault(message), *error;
+	PyObject *text = PyUnicode_DecodeFSDefault(message);
+
+	if (text && self->feed)
+		Py_SETREF(text, PyObject_CallMethod(self->feed, "with_name", "(O)", text));
+	return text;
+}
+
+static PyObject *raise_error(const struct sniffer *self, int err, const char *message)
+{
+	PyObject *text = message_text(self, message), *error;
 
 	if (!text)
 		return NULL;
@@ -81,11 +97,16 @@ static void keep_packet(void *ctx, const struct ipring_packet *view)
 static void keep_notice(void *ctx, const char *message)
 {
 	struct sniffer *self = ctx;
-	PyObject *text = PyUnicode_DecodeFSDefault(message);
+	PyGILState_STATE gil = PyGILState_Ensure();
+	PyObject *type, *value, *traceback, *text;
 
+	PyErr_Fetch(&type, &value, &traceback);
+	text = message_text(self, message);
 	if (!text || PyList_Append(self->notices, text))
 		PyErr_WriteUnraisable(NULL);
 	Py_XDECREF(text);
+	PyErr_Restore(type, value, traceback);
+	PyGILState_Release(gil);
 }
 
 static struct ipring_stats stats_of(struct sniffer *self)
@@ -120,9 +141,21 @@ static int warn(struct sniffer *self)
 
 static void close_ring(struct sniffer *self)
 {
+	struct ipring *ring = self->ring;
+	PyThreadState *thread;
+
+	if (!ring)
+		return;
 	stats_of(self);
-	ipring_close(self->ring);
+	/* The drops are for the owner to tell. */
+	if (self->owner != getpid())
+		self->drops_told = self->stats.dropped;
 	self->ring = NULL;
+	thread = PyEval_SaveThread();
+	deadline_cancel(&self->deadline);
+	ipring_close(ring);
+	PyEval_RestoreThread(thread);
+	Py_CLEAR(self->feed);
 }
 
 static bool ended(const struct sniffer *self)
@@ -130,28 +163,71 @@ static bool ended(const struct sniffer *self)
 	return !self->ring || ipring_ended(self->ring);
 }
 
-static double monotonic_seconds(void)
+/* Returns -1 with an exception set, as the three below do. */
+static int take_ownership(struct sniffer *self)
 {
-	struct timespec now;
+	pid_t pid = getpid();
+	int err = self->owner == pid ? 0 : deadline_watch(&self->deadline);
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+	if (err) {
+		raise_error(self, err, "cannot start a thread to keep the duration");
+		return -1;
+	}
+	self->owner = pid;
+	return 0;
 }
 
-/* In ms, for poll(): until the deadline, or until a warning that was held back is due. */
-static int longest_wait(const struct sniffer *self)
+static int call_feed(struct sniffer *self, const char *method)
 {
-	double seconds = self->stats.dropped > self->drops_told ? 1 : 1e6;
+	PyObject *result = PyObject_CallMethod(self->feed, method, NULL);
 
-	if (self->deadline)
-		seconds = Py_MIN(seconds, self->deadline - monotonic_seconds());
-	return seconds > 0 ? (int)(1000 * seconds) + 1 : 0;
+	Py_XDECREF(result);
+	return result ? 0 : -1;
+}
+
+/* A file object's read() may wait, so it is called only when the library has nothing left. */
+static int feed_if_idle(struct sniffer *self)
+{
+	struct pollfd ready = { .fd = ipring_fd(self->ring), .events = POLLIN };
+
+	if (!self->feed || ended(self) || poll(&ready, 1, 0))
+		return 0;
+	return call_feed(self, "fill");
+}
+
+static int wait_for_work(struct sniffer *self)
+{
+	struct pollfd ready = { .fd = ipring_fd(self->ring), .events = POLLIN };
+	/* A warning that was held back is due within a second. */
+	int timeout_ms = self->stats.dropped > self->drops_told ? 1000 : -1;
+	PyThreadState *thread;
+
+	if (feed_if_idle(self))
+		return -1;
+	thread = PyEval_SaveThread();
+	poll(&ready, 1, timeout_ms);
+	PyEval_RestoreThread(thread);
+	return 0;
+}
+
+/* The library and the feed repeat their failures, so the packets before one can come first. */
+static void raise_failure(struct sniffer *self, int result)
+{
+	bool may_have_failed = result < 0 || (self->feed && ended(self));
+
+	self->failure_due = may_have_failed && self->packets && PyList_GET_SIZE(self->packets);
+	if (!may_have_failed || self->failure_due || PyErr_Occurred())
+		return;
+	/* A file object's error is the cause of whatever the library then finds cut short. */
+	if (self->feed && call_feed(self, "raise_error"))
+		return;
+	if (result < 0 && !warn(self))
+		raise_error(self, result, ipring_last_error(self->ring));
 }
 
 /* One drain, after waiting for work if asked to. Returns -1 with an exception set. */
 static int step(struct sniffer *self, unsigned int budget, bool wait)
 {
-	struct pollfd ready = { .events = POLLIN };
 	int result = 0;
 
 	if (!self->ring || self->busy) {
@@ -160,25 +236,19 @@ static int step(struct sniffer *self, unsigned int budget, bool wait)
 					     "the sniffer is closed");
 		return -1;
 	}
+	if (take_ownership(self))
+		return -1;
 	self->busy = true;
-	if (wait && !ended(self)) {
-		int timeout_ms = longest_wait(self);
-		PyThreadState *thread = PyEval_SaveThread();
-
-		ready.fd = ipring_fd(self->ring);
-		poll(&ready, 1, timeout_ms);
-		PyEval_RestoreThread(thread);
-	}
-	if (self->deadline && monotonic_seconds() >= self->deadline)
-		ipring_stop(self->ring);
-	if (!PyErr_CheckSignals() && !self->closing)
+	self->busy_thread = PyThread_get_thread_ident();
+	if (wait && !ended(self))
+		wait_for_work(self);
+	if (!PyErr_Occurred() && !PyErr_CheckSignals() && !self->closing)
 		result = ipring_drain(self->ring, budget);
+	/* An event loop calls again only if there is work. */
+	if (!wait && !PyErr_Occurred() && !self->closing)
+		feed_if_idle(self);
+	raise_failure(self, result);
 	self->busy = false;
-	/* The library repeats its failure, so the packets before it can come first. */
-	if (result < 0 && !PyErr_Occurred() && !(self->packets && PyList_GET_SIZE(self->packets)) &&
-	    !warn(self))
-		raise_error(result, ipring_last_error(self->ring));
-	self->failure_due = result < 0 && !PyErr_Occurred();
 	if (self->closing)
 		close_ring(self);
 	return PyErr_Occurred() ? -1 : warn(self);
@@ -245,7 +315,7 @@ static PyObject *sniffer_drain(struct sniffer *self, PyObject *args, PyObject *k
 
 static PyObject *sniffer_stop(struct sniffer *self, PyObject *Py_UNUSED(none))
 {
-	if (self->ring)
+	if (self->ring && self->owner == getpid())
 		ipring_stop(self->ring);
 	Py_RETURN_NONE;
 }
@@ -253,7 +323,9 @@ static PyObject *sniffer_stop(struct sniffer *self, PyObject *Py_UNUSED(none))
 static PyObject *sniffer_close(struct sniffer *self, PyObject *Py_UNUSED(exception))
 {
 	self->closing = true;
-	if (self->busy)
+	/* The step under way closes it, unless its thread stayed behind in the parent. */
+	if (self->busy &&
+	    (self->owner == getpid() || self->busy_thread == PyThread_get_thread_ident()))
 		return sniffer_stop(self, NULL);
 	close_ring(self);
 	return warn(self) ? NULL : Py_BuildValue("");
@@ -311,20 +383,30 @@ static int set_handlers(struct sniffer *self, struct arguments *arguments)
 	return PyErr_Occurred() ? -1 : 0;
 }
 
+static void open_ring(struct sniffer *self, const struct arguments *arguments)
+{
+	PyThreadState *thread = PyEval_SaveThread();
+	struct ipring_error error;
+	int err = ipring_open(&arguments->options, &self->ring, &error);
+
+	if (!err && arguments->duration)
+		deadline_set(&self->deadline, self->ring, arguments->duration);
+	PyEval_RestoreThread(thread);
+	if (!take_ownership(self) && !warn(self) && err)
+		raise_error(self, err, error.message);
+}
+
 static PyObject *sniffer_new(PyTypeObject *type, PyObject *args, PyObject *keywords)
 {
 	struct sniffer *self = (struct sniffer *)type->tp_alloc(type, 0);
 	struct arguments arguments = { 0 };
-	struct ipring_error error;
-	int err;
 
 	if (self && !arguments_parse(&arguments, args, keywords) &&
 	    !set_handlers(self, &arguments)) {
 		self->stats.size = sizeof(self->stats);
-		err = ipring_open(&arguments.options, &self->ring, &error);
-		self->deadline = arguments.duration ? monotonic_seconds() + arguments.duration : 0;
-		if (!warn(self) && err)
-			raise_error(err, error.message);
+		self->feed = arguments.feed;
+		Py_XINCREF(self->feed);
+		open_ring(self, &arguments);
 	}
 	arguments_release(&arguments);
 	if (PyErr_Occurred())
@@ -336,6 +418,7 @@ static int sniffer_traverse(PyObject *self, visitproc visit, void *arg)
 {
 	for (int way = 0; way < DIRECTIONS; way++)
 		Py_VISIT(((struct sniffer *)self)->callbacks[way]);
+	Py_VISIT(((struct sniffer *)self)->feed);
 	return 0;
 }
 
@@ -344,6 +427,7 @@ static int sniffer_clear(PyObject *self)
 	close_ring((struct sniffer *)self);
 	for (int way = 0; way < DIRECTIONS; way++)
 		Py_CLEAR(((struct sniffer *)self)->callbacks[way]);
+	Py_CLEAR(((struct sniffer *)self)->feed);
 	return 0;
 }
 

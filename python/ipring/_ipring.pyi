@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from os import PathLike
 from typing import Any, Final, Literal, final
 
-from _typeshed import structseq
+from _typeshed import SupportsRead, structseq
 from typing_extensions import TypeAlias
 
 __version__: Final[str]
@@ -114,12 +114,12 @@ class Packet:
 class Sniffer:
     def __new__(
         cls,
-        interfaces: str | None = None,
+        interfaces: str | Iterable[str] | None = None,
         on_incoming: _Callback | None = None,
         on_outgoing: _Callback | None = None,
         *,
         on_undirected: _Callback | None = None,
-        file: str | PathLike[str] | None = None,
+        file: str | PathLike[str] | SupportsRead[bytes] | None = None,
         filter: str | None = None,
         direction: Literal["in", "out", "inout"] = "inout",
         snaplen: int | Literal["headers"] | None = None,

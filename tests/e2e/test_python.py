@@ -3,15 +3,19 @@
 
 import asyncio
 import gc
+import gzip
+import io
+import multiprocessing
 import os
 import signal
 import socket
 import sys
 import threading
+import time
 
 import pytest
 
-from harness import BUILD, Listener, flood, ip, read_json, send
+from harness import BUILD, Listener, add_veth, flood, ip, read_json, send, wait_until
 from packets import DST, SRC, ether, icmp, numbered, tcp, udp, write_pcap
 from test_detail import answer, fragments, record
 
@@ -201,6 +205,7 @@ def test_nothing_leaks(veth, tmp_path):
     def use():
         for packet in Sniffer(file=path):
             assert [getattr(packet, name) for name in dir(packet) if name[0] != "_"]
+        assert len(list(Sniffer(file=io.BytesIO(path.read_bytes()), duration=60))) == 100
         cycle = []
         cycle.append(Sniffer(file=path, on_undirected=lambda *_, keep=cycle: None))
         cycle[0].run()
@@ -231,3 +236,146 @@ def test_a_duration_ends_an_idle_capture(veth):
     sniffer = Sniffer("near", duration=0.3)
     send("far", ether(udp()))
     assert len(list(sniffer)) == 1
+
+
+def in_a_child(function):
+    child = multiprocessing.get_context("fork").Process(target=function)
+    child.start()
+    child.join(30)
+    child.kill()
+    assert child.exitcode == 0
+
+
+def read_in_an_event_loop(sniffer):
+    async def read():
+        readable, packets = asyncio.Event(), []
+        asyncio.get_running_loop().add_reader(sniffer, readable.set)
+        while not sniffer.ended:
+            await asyncio.wait_for(readable.wait(), 30)
+            readable.clear()
+            packets += sniffer.drain()
+        return packets
+
+    return asyncio.run(read())
+
+
+@pytest.mark.parametrize("end", ["stop", "close"])
+def test_a_child_does_not_end_the_capture_that_a_thread_runs(veth, end):
+    seen = []
+    with Sniffer("near", on_incoming=lambda *a: seen.append(a), duration=60) as sniffer:
+        runner = threading.Thread(target=sniffer.run)
+        runner.start()
+        send("far", *numbered(10))
+        wait_until(lambda: len(seen) == 10)
+        in_a_child(getattr(sniffer, end))
+        send("far", *numbered(10))
+        sniffer.stop()
+        runner.join()
+    assert len(seen) == 20
+
+
+def test_a_child_that_reads_takes_the_capture_over(veth):
+    def read():
+        sniffer.drain()
+        send("far", *numbered(3))
+        sniffer.stop()
+        assert len(list(sniffer)) == 3
+
+    with Sniffer("near") as sniffer:
+        in_a_child(read)
+
+
+def test_a_duration_ends_capture_during_a_slow_callback(veth):
+    def linger(*_):
+        if sniffer.stats().captured <= 1:
+            time.sleep(2)
+            send("far", *numbered(5))
+
+    sniffer = Sniffer("near", on_incoming=linger, duration=1)
+    send("far", *numbered(3))
+    sniffer.run()
+    assert sniffer.stats().captured == 3
+
+
+def test_a_duration_wakes_an_event_loop(veth):
+    assert read_in_an_event_loop(Sniffer("near", duration=0.3)) == []
+
+
+def test_other_threads_run_while_it_opens_and_closes(veth):
+    ticks, done, interval = [], threading.Event(), sys.getswitchinterval()
+
+    def tick():
+        while not done.wait(0.0005):
+            ticks.append(None)
+
+    # So that the ticks get the GIL only where it is given up.
+    sys.setswitchinterval(100)
+    threading.Thread(target=tick).start()
+    try:
+        before = len(ticks)
+        sniffer = Sniffer("near,far", buffer_size=256 << 20)
+        opened = len(ticks)
+        sniffer.close()
+        assert before < opened < len(ticks)
+    finally:
+        done.set()
+        sys.setswitchinterval(interval)
+
+
+def test_a_list_of_interfaces(veth):
+    add_veth("other", "peer")
+    with Sniffer(["near", "other"], count=2) as sniffer:
+        send("far", ether(udp()))
+        send("peer", ether(udp()))
+        assert [packet.iface for packet in sniffer] == ["near", "other"]
+    with pytest.raises(ValueError, match="empty"):
+        Sniffer([])
+    with pytest.raises(TypeError, match="list of names"):
+        Sniffer(["near", 5])
+
+
+class Trickle(io.BufferedIOBase):
+    """Has only read(), which gives a few bytes at a time."""
+
+    def __init__(self, data):
+        self.rest = io.BytesIO(data)
+
+    def read(self, size):
+        return self.rest.read(min(size, 7))
+
+
+@pytest.mark.parametrize("read", [list, read_in_an_event_loop])
+@pytest.mark.parametrize(
+    "wrap", [io.BytesIO, Trickle, lambda data: gzip.open(io.BytesIO(gzip.compress(data)))]
+)
+def test_file_objects(tmp_path, wrap, read):
+    path = write_pcap(tmp_path / "in", numbered(300) * 10)
+    file = wrap(path.read_bytes())
+    assert [packet.id for packet in read(Sniffer(file=file))] == list(range(300)) * 10
+    assert not file.closed
+
+
+def test_the_errors_of_a_file_object_follow_its_packets(tmp_path):
+    data = write_pcap(tmp_path / "in", numbered(3)).read_bytes()
+    (tmp_path / "cut.gz").write_bytes(gzip.compress(data[:-1]))
+    for file, whole, error, words in [
+        (gzip.open(io.BytesIO(gzip.compress(data)[:-4])), 3, EOFError, "end-of-stream"),
+        (gzip.open(io.BytesIO(data)), 0, gzip.BadGzipFile, "Not a gzipped"),
+        (gzip.open(tmp_path / "cut.gz"), 2, ValueError, "cut.gz"),
+        (io.BytesIO(b"not a capture at all"), 0, ValueError, "the file object"),
+    ]:
+        with file, Sniffer(file=file) as sniffer:
+            assert [next(sniffer).id for _ in range(whole)] == list(range(whole))
+            with pytest.raises(error, match=words):
+                next(sniffer)
+    with pytest.raises(EOFError):
+        Sniffer(file=gzip.open(io.BytesIO(gzip.compress(data)[:-4])), on_undirected=ignore).run()
+    with pytest.raises(TypeError, match="binary"):
+        Sniffer(file=io.StringIO())
+
+
+def test_a_file_object_ends_while_a_forked_pool_lives(tmp_path):
+    with open(write_pcap(tmp_path / "in", numbered(3)), "rb") as file:
+        sniffer = Sniffer(file=file)
+        with multiprocessing.get_context("fork").Pool(1):
+            assert len(read_in_an_event_loop(sniffer)) == 3

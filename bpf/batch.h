@@ -161,7 +161,7 @@ static __always_inline bool fill(struct record *record, const struct frame *fram
 		return true;
 	len--;
 	opaque(len);
-	return len < limit && !frame_load(frame, offset, to, len + 1);
+	return len < limit && !frame_load_long(frame, offset, to, len + 1, limit);
 }
 
 static __always_inline void set_sizes(struct record *record, const struct record *sizes)

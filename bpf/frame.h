@@ -5,6 +5,7 @@
 
 #define ETH_P_IP       0x0800
 #define OTHER_LINK_MAX 64
+#define XDP_PIECE      0xff00
 #define likely(test)   __builtin_expect(!!(test), 1)
 #define unlikely(test) __builtin_expect(!!(test), 0)
 #define min(a, b)      ((a) < (b) ? (a) : (b))
@@ -63,6 +64,29 @@ static __always_inline long frame_load(const struct frame *frame, __u64 offset, 
 	if (offset + len > frame->length)
 		return -1;
 	return bpf_probe_read_kernel(to, len, linear_start(frame) + (offset & 0x7fff));
+}
+
+/*
+ * For a whole frame, of at most limit bytes. XDP's helper takes no offset or length above 65,535.
+ * Two pieces cover any frame that has several buffers; the kernel makes a longer one linear.
+ */
+static __always_inline long frame_load_long(const struct frame *frame, __u64 offset, __u8 *to,
+					    __u64 len, const __u64 limit)
+{
+	__u64 rest = len - XDP_PIECE - 1;
+
+	if (!frame->xdp || !settings.xdp_frags || limit <= XDP_PIECE || len <= XDP_PIECE)
+		return frame_load(frame, offset, to, len);
+	opaque(rest);
+	if (rest >= limit - XDP_PIECE || frame_load(frame, offset, to, XDP_PIECE))
+		return -1;
+	offset += XDP_PIECE;
+	if (rest < XDP_PIECE)
+		return frame_load(frame, offset, to + XDP_PIECE, rest + 1);
+	if (frame->length != (__u64)(linear_end(frame) - linear_start(frame)))
+		return -1;
+	return bpf_probe_read_kernel(to + XDP_PIECE, rest + 1,
+				     linear_start(frame) + (offset & 0xffff));
 }
 
 /* Points at len bytes of the frame, in place if they are linear, else in spare. */

@@ -1,0 +1,36 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+"""Hosts that are set up in unusual ways."""
+
+import os
+import socket
+import subprocess
+import time
+from datetime import datetime
+
+import pytest
+
+from harness import (
+    IPRING,
+    Listener,
+    allow_big_tcp,
+    attach,
+    ipring,
+    only_error,
+    read_json,
+    send,
+    send_offloaded,
+    tshark,
+)
+from packets import ether, numbered, tcp, udp
+
+pytestmark = pytest.mark.vm
+
+
+@pytest.mark.parametrize("size", [65400, 65496, 100_000, 200_000])
+def test_xdp_takes_frames_above_64_kib(tmp_path, size):
+    allow_big_tcp("lo")
+    payload = os.urandom(size)
+    writer = attach("lo", "--hook", "xdp-generic", "-w", tmp_path / "out", "dst port 443")
+    send_offloaded("lo", ether(tcp(length=0)) + payload, segment_size=1448)
+    assert writer.stop().counts == (1, 1, 0, 0)
+    assert payload in (tmp_path / "out").read_bytes()

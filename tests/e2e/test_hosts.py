@@ -34,3 +34,28 @@ def test_xdp_takes_frames_above_64_kib(tmp_path, size):
     send_offloaded("lo", ether(tcp(length=0)) + payload, segment_size=1448)
     assert writer.stop().counts == (1, 1, 0, 0)
     assert payload in (tmp_path / "out").read_bytes()
+
+
+def with_mounts(script):
+    return ["unshare", "-m", "sh", "-c", f'{script} && exec "$@"', "sh", IPRING]
+
+
+def test_cpu_numbers_with_gaps(veth, tmp_path):
+    cpus = sorted(os.sched_getaffinity(0))
+    (tmp_path / "possible").write_text(f"{cpus[-1]}\n")
+    bind = f"mount --bind {tmp_path}/possible /sys/devices/system/cpu/possible"
+    listener = Listener([*with_mounts(bind), "attach", "near"])
+    os.sched_setaffinity(0, cpus[-1:])
+    try:
+        send("far", *numbered(3))
+    finally:
+        os.sched_setaffinity(0, cpus)
+    assert listener.stop().counts == (3, 3, 0, 0)
+
+
+def run(*command):
+    return subprocess.run(command, capture_output=True, text=True, timeout=60)
+
+
+def test_without_sys(veth):
+    only_error(run(*with_mounts("mount -t tmpfs none /sys"), "attach", "near"), 1, "/sys mounted")

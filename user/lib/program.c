@@ -28,6 +28,7 @@ struct ipring_bpf *ipring_bpf__opened_elsewhere(void);
 #define BACKLOG_MAX	  (1u << 20)
 #define VERIFIER_LOG_SIZE (16u << 20)
 #define SLOT_ALIGNMENT	  128 /* CPUs fetch cache lines in pairs */
+#define POSSIBLE_CPUS	  "/sys/devices/system/cpu/possible"
 
 static _Thread_local struct ipring *debugged_ring;
 
@@ -144,16 +145,28 @@ static struct bpf_program *program_of_kind(const struct program *program, enum p
 	return all[kind];
 }
 
+/* One more than the highest CPU number, which in a list with gaps is more than the CPUs' count. */
+static int count_cpu_numbers(struct ipring_error *error)
+{
+	FILE *possible = fopen(POSSIBLE_CPUS, "re");
+	char number[8];
+	int count = 0;
+
+	if (!possible)
+		return fail(error, -errno, "cannot read %s: %m; ipring needs /sys mounted",
+			    POSSIBLE_CPUS);
+	while (fscanf(possible, "%7[0-9]%*c", number) == 1)
+		count = (int)strtol(number, NULL, 10) + 1;
+	fclose(possible);
+	return count ?: fail(error, -EIO, "%s lists no CPU", POSSIBLE_CPUS);
+}
+
 static int configure(struct program *program, unsigned int kinds)
 {
 	const struct settings *settings = &program->settings;
 	struct ipring_bpf *skeleton = program->skeleton;
 	struct shared *shared = &program->shared;
-	int cpus = libbpf_num_possible_cpus();
 
-	if (cpus < 0)
-		return cpus;
-	shared->cpus = cpus;
 	shared->ring_size = settings->ring_size;
 	shared->slot_size = roundup(sizeof(struct cpu_slot) + settings->batch_limit +
 					    RECORD_SIZE(settings->batched_max),
@@ -166,7 +179,7 @@ static int configure(struct program *program, unsigned int kinds)
 	if (settings->drops_by_interface)
 		bpf_map__set_max_entries(skeleton->maps.drop_buckets, DROP_BUCKETS);
 	bpf_map__set_max_entries(skeleton->maps.ring, settings->ring_size);
-	bpf_map__set_max_entries(skeleton->maps.slots, cpus);
+	bpf_map__set_max_entries(skeleton->maps.slots, shared->cpus);
 	return bpf_map__set_value_size(skeleton->maps.slots, shared->slot_size);
 }
 
@@ -251,9 +264,13 @@ static int load_filtered(const struct bpf_program *linked, struct ipring *ring)
 int program_load(struct program *program, struct ipring *ring, const struct ipring_options *options,
 		 unsigned int kinds, bool many_interfaces)
 {
-	libbpf_print_fn_t callers_printer = libbpf_set_print(forward_log);
-	int err;
+	int cpus = count_cpu_numbers(&ring->error), err;
+	libbpf_print_fn_t callers_printer;
 
+	if (cpus < 0)
+		return cpus;
+	program->shared.cpus = cpus;
+	callers_printer = libbpf_set_print(forward_log);
 	debugged_ring = options->flags & IPRING_DEBUG ? ring : NULL;
 	program->settings = choose_settings(options, kinds);
 	program->settings.drops_by_interface = many_interfaces;

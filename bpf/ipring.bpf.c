@@ -12,6 +12,7 @@ const volatile struct settings settings;
 #include "frame.h"
 
 #include "batch.h"
+#include "host.h"
 #include "match.h"
 
 #define TCP_OFFSET_AT	     12

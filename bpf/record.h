@@ -83,7 +83,17 @@ enum wake {
 struct control {
 	__u32 enabled;
 	__u32 wake;
+	__u64 boot_ns; /* when ipring_clock() last ran */
 };
+
+/* When an interface last left the namespace, kept at its index modulo DEPARTURE_BUCKETS. */
+struct departure {
+	__u64 boot_ns;
+	__u32 ifindex;
+	__u32 padding;
+};
+
+#define DEPARTURE_BUCKETS 4096
 
 /* Drops are also counted by interface, at its index modulo this. */
 #define DROP_BUCKETS 16384

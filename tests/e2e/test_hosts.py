@@ -59,3 +59,12 @@ def run(*command):
 
 def test_without_sys(veth):
     only_error(run(*with_mounts("mount -t tmpfs none /sys"), "attach", "near"), 1, "/sys mounted")
+
+
+@pytest.mark.parametrize("options", ["--boottime 1000", "--boottime 1000 --fork --kill-child"])
+def test_times_in_a_time_namespace(veth, options):
+    listener = Listener(["unshare", "-T", *options.split(), IPRING, "attach", "near", "-ttc1"])
+    before = time.time()
+    send("far", ether(udp()))
+    after = time.time()
+    assert before - 0.01 < float(listener.wait().lines[0].split()[0]) < after + 0.01

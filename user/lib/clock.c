@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "clock.h"
 
-#include <stdio.h>
-#include <stdlib.h>
+#include <bpf/bpf.h>
+#include <linux/if_ether.h>
+#include <sys/param.h>
 #include <time.h>
 
 #include "util.h"
@@ -17,23 +18,29 @@ static int64_t read_ns(clockid_t id)
 	return now.tv_sec * (int64_t)NS_PER_SEC + now.tv_nsec;
 }
 
-static int64_t read_namespace_shift(void)
+/*
+ * By asking the kernel side for its time between two readings of ours. /proc/self/timens_offsets
+ * will not do: it describes the namespace of a process's children.
+ */
+static int measure_namespace_shift(int clock_fd, const __u64 *kernel_ns, int64_t *shift)
 {
-	static const char label[] = "boottime";
-	FILE *offsets = fopen("/proc/self/timens_offsets", "re");
-	int64_t shift = 0;
-	char line[128], *end;
+	const uint8_t frame[ETH_ZLEN] = { 0 };
+	int64_t least = INT64_MIN, most = INT64_MAX;
 
-	if (!offsets)
-		return 0;
-	while (fgets(line, sizeof(line), offsets)) {
-		if (strncmp(line, label, strlen(label)) != 0)
-			continue;
-		shift = strtoll(line + strlen(label), &end, 10) * (int64_t)NS_PER_SEC;
-		shift += strtoll(end, NULL, 10);
+	for (int sample = 0; sample < FIRST_SAMPLES; sample++) {
+		LIBBPF_OPTS(bpf_test_run_opts, run, .data_in = frame, .data_size_in = sizeof(frame));
+		int64_t before = read_ns(CLOCK_BOOTTIME);
+		int err = bpf_prog_test_run_opts(clock_fd, &run);
+		int64_t after = read_ns(CLOCK_BOOTTIME);
+
+		if (err)
+			return err;
+		least = MAX(least, before - (int64_t)*kernel_ns);
+		most = MIN(most, after - (int64_t)*kernel_ns);
 	}
-	fclose(offsets);
-	return shift;
+	/* In doubt our clock must lag: a round may deliver only what is surely in the past. */
+	*shift = least <= 0 && most >= 0 ? 0 : most;
+	return 0;
 }
 
 uint64_t clock_now(const struct boot_clock *clock)
@@ -62,9 +69,11 @@ void clock_refresh(struct boot_clock *clock)
 	}
 }
 
-void clock_init(struct boot_clock *clock)
+int clock_init(struct boot_clock *clock, int clock_fd, const __u64 *kernel_ns)
 {
-	clock->namespace_shift = read_namespace_shift();
+	int err = measure_namespace_shift(clock_fd, kernel_ns, &clock->namespace_shift);
+
 	clock->wall_offset = 0;
 	clock_refresh(clock);
+	return err;
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
+#include <linux/types.h>
 #include <stdint.h>
 
 /* Records carry the kernel's boot clock, which never steps and runs on through a suspend. */
@@ -9,7 +10,8 @@ struct boot_clock {
 	int64_t wall_offset;	 /* add to a record's time to get the time of day */
 };
 
-void clock_init(struct boot_clock *clock);
+/* clock_fd is the program that stores the kernel's time at kernel_ns. */
+int clock_init(struct boot_clock *clock, int clock_fd, const __u64 *kernel_ns);
 uint64_t clock_now(const struct boot_clock *clock);
 
 /* Follows a step of the wall clock. */

@@ -267,7 +267,6 @@ int live_open(struct ipring *ring, const struct ipring_options *options)
 	/* The last tenth of the latency is for waking, and for the handlers' work. */
 	live->period_ns = options->flags & IPRING_IMMEDIATE ? 0 : latency_ns - latency_ns / 10;
 	live->may_sleep = !live->period_ns;
-	clock_init(&live->clock);
 
 	/* Edge-triggered: the ring polls as readable whenever it is not empty, woken or not. */
 	live->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
@@ -276,6 +275,9 @@ int live_open(struct ipring *ring, const struct ipring_options *options)
 		      capture_watch(ring, live->program.ring_fd, EPOLLIN | EPOLLET, 0);
 	if (err)
 		return err;
+	err = clock_init(&live->clock, live->program.clock_fd, &live->program.control->boot_ns);
+	if (err)
+		return fail_system(&ring->error, err, "cannot read the kernel's clock");
 	live->merge = merge_new(&live->program.shared);
 	if (!live->merge)
 		return fail(&ring->error, -ENOMEM, "out of memory");

@@ -28,6 +28,7 @@ struct ipring_bpf *ipring_bpf__opened_elsewhere(void);
 #define BACKLOG_MAX	  (1u << 20)
 #define VERIFIER_LOG_SIZE (16u << 20)
 #define SLOT_ALIGNMENT	  128 /* CPUs fetch cache lines in pairs */
+#define DEPARTURES_SIZE	  (DEPARTURE_BUCKETS * sizeof(struct departure))
 #define POSSIBLE_CPUS	  "/sys/devices/system/cpu/possible"
 
 static _Thread_local struct ipring *debugged_ring;
@@ -206,7 +207,9 @@ static int map_shared(struct program *program)
 	shared->consumer_position = map(skeleton->maps.ring, 0, page, PROT_READ | PROT_WRITE);
 	shared->producer_position = map(skeleton->maps.ring, page, program->ring_mapped, PROT_READ);
 	shared->slots = map(skeleton->maps.slots, 0, shared->cpus * shared->slot_size, PROT_READ);
-	if (!shared->consumer_position || !shared->producer_position || !shared->slots)
+	program->departures = map(skeleton->maps.departures, 0, DEPARTURES_SIZE, PROT_READ);
+	if (!shared->consumer_position || !shared->producer_position || !shared->slots ||
+	    !program->departures)
 		return -errno;
 	shared->ring = (const uint8_t *)shared->producer_position + page;
 	if (!program->settings.drops_by_interface)
@@ -290,6 +293,8 @@ int program_load(struct program *program, struct ipring *ring, const struct ipri
 		return explain(program, err, &ring->error);
 
 	program->ring_fd = bpf_map__fd(program->skeleton->maps.ring);
+	program->news_filter_fd = bpf_program__fd(program->skeleton->progs.ipring_news);
+	program->clock_fd = bpf_program__fd(program->skeleton->progs.ipring_clock);
 	for (int kind = 0; kind < PROGRAM_KINDS; kind++) {
 		const struct bpf_program *linked = program_of_kind(program, kind);
 
@@ -318,6 +323,7 @@ void program_unload(struct program *program)
 	unmap(shared->consumer_position, getpagesize());
 	unmap(shared->producer_position, program->ring_mapped);
 	unmap(shared->slots, shared->cpus * shared->slot_size);
+	unmap(program->departures, DEPARTURES_SIZE);
 	unmap(program->drop_buckets, DROP_BUCKETS * sizeof(uint64_t));
 	for (int kind = 0; kind < PROGRAM_KINDS; kind++)
 		if (program->own_fds & 1U << kind)

@@ -15,10 +15,11 @@ struct program {
 	struct ipring_bpf *skeleton;
 	int fds[PROGRAM_KINDS];
 	unsigned int own_fds; /* a bit for each that is ours to close, not libbpf's */
-	int ring_fd;
+	int ring_fd, news_filter_fd, clock_fd;
 	struct settings settings;
 	struct control *control;
 	const uint64_t *drop_buckets; /* NULL with a single interface */
+	const struct departure *departures;
 	struct shared shared;
 	size_t ring_mapped;
 };

@@ -55,6 +55,10 @@ struct __sk_buff {
 	__u32 gso_size;
 };
 
+struct bpf_xfrm_state {
+	__u32 unused_0[7];
+};
+
 struct xdp_md {
 	__u32 data;
 	__u32 data_end;

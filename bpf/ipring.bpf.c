@@ -81,6 +81,15 @@ static __always_inline __u64 count_segments(const struct frame *frame, __u64 pay
 	return SKB(frame)->gso_segs ?: (payload + segment_size - 1) / segment_size;
 }
 
+/* IPsec hands a tunnel's packet to the interface a second time, once it is decrypted. */
+static __always_inline bool is_marked_decrypted(const struct frame *frame)
+{
+	struct bpf_xfrm_state state;
+
+	return !frame->xdp && frame->direction == RECORD_IN && settings.mark_decrypted &&
+	       !bpf_skb_get_xfrm_state(frame->ctx, 0, &state, sizeof(state), 0);
+}
+
 /*
  * Nearly every packet is untagged TCP or UDP, with linear headers and neither IP options nor
  * offloads. Takes such a packet in a third of the instructions, or returns false.
@@ -103,7 +112,8 @@ static __always_inline bool capture_plain(struct frame frame, bool *matched)
 		return true;
 	*matched = true;
 
-	if (!frame.xdp && unlikely(SKB(&frame)->gso_size))
+	if ((!frame.xdp && unlikely(SKB(&frame)->gso_size)) ||
+	    unlikely(is_marked_decrypted(&frame)))
 		return false;
 	if (ip->protocol == IPPROTO_TCP)
 		len = IPV4_MIN_LEN + tcp_header_len(transport[TCP_OFFSET_AT]);
@@ -154,6 +164,8 @@ static __always_inline void capture(struct frame *frame)
 	sizes.wire_len = wire_len;
 	sizes.link_len = link_len;
 	sizes.captured = link_len + min(keep, wire_len);
+	if (is_marked_decrypted(frame))
+		frame->direction |= RECORD_DECRYPTED;
 	store(frame, &sizes);
 }
 

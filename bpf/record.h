@@ -29,7 +29,8 @@
 #define IS_DNS_PORT(port)  ((port) == DNS_PORT || (port) == MDNS_PORT)
 #define IS_VLAN_TYPE(type) ((type) == 0x8100 || (type) == 0x88a8 || (type) == 0x9100)
 
-enum { RECORD_IN = 1, RECORD_OUT = 2 };
+/* In record.direction. RECORD_DECRYPTED may be added to RECORD_IN. */
+enum { RECORD_IN = 1, RECORD_OUT = 2, RECORD_DECRYPTED = 4 };
 
 /* One packet. Its captured bytes follow, then padding to a multiple of 8. */
 struct record {
@@ -118,7 +119,8 @@ struct settings {
 	__u8 atomics; /* stores can be reordered, or hooks can preempt each other */
 	__u8 xdp_frags;
 	__u8 short_cut;
-	__u8 padding[2];
+	__u8 mark_decrypted;
+	__u8 padding;
 };
 _Static_assert(sizeof(struct settings) == 32, "the settings have hidden padding");
 

@@ -46,6 +46,16 @@ enum ipring_fields {
 	IPRING_HAS_ICMP = 1 << 4,
 };
 
+/* Whom a frame was for. Each is one more than the packet type of packet(7). */
+enum ipring_link_role {
+	IPRING_ROLE_UNKNOWN,
+	IPRING_ROLE_HOST,
+	IPRING_ROLE_BROADCAST,
+	IPRING_ROLE_MULTICAST,
+	IPRING_ROLE_OTHER_HOST,
+	IPRING_ROLE_OUTGOING,
+};
+
 enum ipring_tcp_flags {
 	IPRING_TCP_FIN = 1 << 0,
 	IPRING_TCP_SYN = 1 << 1,
@@ -117,6 +127,11 @@ struct ipring_packet {
 		uint16_t id; /* id and seq are the header's last four bytes, whatever the type */
 		uint16_t seq;
 	} icmp;
+
+	/* IPsec has decrypted it, so it may have come in before as ESP. See IPRING_MARK_DECRYPTED.
+	 */
+	bool decrypted;
+	uint8_t link_role; /* enum ipring_link_role; a live capture needs the link header for it */
 };
 
 typedef void (*ipring_handler)(void *ctx, const struct ipring_packet *packet);
@@ -232,17 +247,19 @@ enum ipring_hook {
 	IPRING_HOOK_CLSACT,
 	IPRING_HOOK_XDP, /* incoming packets in the driver, outgoing ones as with AUTO */
 	IPRING_HOOK_XDP_GENERIC,
+	IPRING_HOOK_XDP_FORCED, /* XDP even on veth, where it makes the peer drop packets */
 };
 
 enum ipring_flags {
 	IPRING_PROMISC = 1 << 0,
-	IPRING_IMMEDIATE = 1 << 1,     /* no latency at all, at the price of a wake-up a packet */
-	IPRING_LINK_HEADER = 1 << 2,   /* keep the Ethernet header even with headers only */
-	IPRING_ICMP_QUOTES = 1 << 3,   /* keep the headers that an ICMP error quotes */
-	IPRING_DNS = 1 << 4,	       /* keep DNS and mDNS packets whole */
-	IPRING_REASSEMBLE = 1 << 5,    /* deliver whole datagrams in place of their fragments */
-	IPRING_STAY_IN_NETNS = 1 << 6, /* leave the calling thread in netns */
-	IPRING_DEBUG = 1 << 7,	       /* send libbpf's and the verifier's log to on_notice */
+	IPRING_IMMEDIATE = 1 << 1,	/* no latency at all, at the price of a wake-up a packet */
+	IPRING_LINK_HEADER = 1 << 2,	/* keep the Ethernet header even with headers only */
+	IPRING_ICMP_QUOTES = 1 << 3,	/* keep the headers that an ICMP error quotes */
+	IPRING_DNS = 1 << 4,		/* keep DNS and mDNS packets whole */
+	IPRING_REASSEMBLE = 1 << 5,	/* deliver whole datagrams in place of their fragments */
+	IPRING_STAY_IN_NETNS = 1 << 6,	/* leave the calling thread in netns */
+	IPRING_DEBUG = 1 << 7,		/* send libbpf's and the verifier's log to on_notice */
+	IPRING_MARK_DECRYPTED = 1 << 8, /* set packet.decrypted */
 };
 
 #define IPRING_SNAPLEN_MAX	262144u

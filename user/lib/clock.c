@@ -28,7 +28,8 @@ static int measure_namespace_shift(int clock_fd, const __u64 *kernel_ns, int64_t
 	int64_t least = INT64_MIN, most = INT64_MAX;
 
 	for (int sample = 0; sample < FIRST_SAMPLES; sample++) {
-		LIBBPF_OPTS(bpf_test_run_opts, run, .data_in = frame, .data_size_in = sizeof(frame));
+		LIBBPF_OPTS(bpf_test_run_opts, run, .data_in = frame,
+			    .data_size_in = sizeof(frame));
 		int64_t before = read_ns(CLOCK_BOOTTIME);
 		int err = bpf_prog_test_run_opts(clock_fd, &run);
 		int64_t after = read_ns(CLOCK_BOOTTIME);

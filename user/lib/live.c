@@ -87,7 +87,8 @@ static unsigned int deliver_run(struct live *live, struct run *run, unsigned int
 		packet->frame_len = record->link_len + record->wire_len;
 		packet->segments = record->segments ?: 1;
 		packet->link_len = record->link_len;
-		packet->direction = record->direction;
+		packet->direction = record->direction & ~RECORD_DECRYPTED;
+		packet->decrypted = record->direction & RECORD_DECRYPTED;
 		dispatch(ring, packet);
 		budget--;
 	} while (next != run->end && budget &&

@@ -41,6 +41,7 @@ const char *ipring_hook_name(enum ipring_hook hook)
 		[IPRING_HOOK_CLSACT] = "clsact",
 		[IPRING_HOOK_XDP] = "xdp",
 		[IPRING_HOOK_XDP_GENERIC] = "xdp-generic",
+		[IPRING_HOOK_XDP_FORCED] = "xdp-forced",
 	};
 
 	return hook < ARRAY_SIZE(names) ? names[hook] : NULL;

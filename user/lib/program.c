@@ -105,6 +105,9 @@ static struct settings choose_settings(const struct ipring_options *options, uns
 		.keep_dns = by_default && options->flags & IPRING_DNS,
 		.keep_icmp_quotes = by_default && options->flags & IPRING_ICMP_QUOTES,
 		.keep_fragments = !!(options->flags & IPRING_REASSEMBLE),
+		.mark_decrypted = options->flags & IPRING_MARK_DECRYPTED &&
+				  libbpf_probe_bpf_helper(BPF_PROG_TYPE_SCHED_CLS,
+							  BPF_FUNC_skb_get_xfrm_state, NULL) > 0,
 		.atomics = needs_atomics(),
 		.xdp_frags = kinds & 1 << ETHERNET_XDP && !told_to_assume("no-xdp-frags") &&
 			     libbpf_probe_bpf_helper(BPF_PROG_TYPE_XDP, BPF_FUNC_xdp_load_bytes,

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "tally.h"
 
+#include <netinet/in.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+
+#define ESP_IN_UDP_PORT 4500
 
 bool tally_init(struct tally *tally)
 {
@@ -62,6 +65,26 @@ static inline struct key key_of(const struct ipring_packet *packet, uint16_t int
 	return key;
 }
 
+/* Policy-based IPsec shows an incoming packet twice on one interface: as ESP, then decrypted. */
+static inline bool is_counted_already(struct interface *interface,
+				      const struct ipring_packet *packet)
+{
+	if (packet->decrypted)
+		return interface->counts_esp;
+	if (packet->direction == IPRING_IN && packet->has & IPRING_HAS_IP &&
+	    (packet->proto == IPPROTO_ESP || packet->proto == IPPROTO_AH ||
+	     (packet->has & IPRING_HAS_UDP && packet->dport == ESP_IN_UDP_PORT)))
+		interface->counts_esp = true;
+	return false;
+}
+
+/* A quick test that rules out nearly all packets. */
+static inline bool may_be_ipsec(const struct ipring_packet *packet)
+{
+	return packet->decrypted | (packet->proto >= IPPROTO_ESP) |
+	       (packet->dport == ESP_IN_UDP_PORT);
+}
+
 void tally_packet(void *ctx, const struct ipring_packet *packet)
 {
 	struct tally *tally = ctx;
@@ -73,6 +96,9 @@ void tally_packet(void *ctx, const struct ipring_packet *packet)
 
 	if (unlikely(slot->serial != packet->iface->serial))
 		tally_meet(tally, packet->iface);
+	if (unlikely(may_be_ipsec(packet)) &&
+	    is_counted_already(&tally->interfaces[slot->interface], packet))
+		return;
 	if (likely(packet->has & IPRING_HAS_IP))
 		row = table_row(&tally->table, key_of(packet, slot->interface));
 	if (unlikely(!row))

@@ -13,6 +13,7 @@ struct interface {
 	char name[IFNAMSIZ];
 	uint32_t index;
 	bool in_use, gone;
+	bool counts_esp;	   /* so what IPsec decrypts has been counted already */
 	struct conversation other; /* what has no row, or no longer has one */
 };
 

@@ -125,6 +125,7 @@ int command_top(struct options *options)
 	int status = tally_init(&top.tally) ? STATUS_OK : failure("out of memory");
 
 	put_init();
+	options->capture.flags |= IPRING_MARK_DECRYPTED;
 	if (options->format_given || !isatty(STDOUT_FILENO)) {
 		status = status ?: output_open(&top.output, STDOUT_FILENO, "standard output");
 		consumer.output = &top.output;

@@ -1,13 +1,17 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+# With gcc's shared runtimes, UBSan would ignore log_path.
+SANITIZED = BUILD=$(BUILD)/sanitized CFLAGS="-O1 -g $(SANITIZE)" \
+	LDFLAGS="$(if $(findstring clang,$(CC)),,-static-libasan -static-libubsan)"
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/e2e/*.c examples/*.c))
 TEST_BPF := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/e2e/bpf/*.c))
 # What "make test" runs. Other .mk files add to it.
 CHECKS += unit unit-sanitized e2e
+PYTEST = $(PYTHON) -B -m pytest -c tests/pytest.ini
 JOBS = -j$$(nproc) --no-print-directory
 
-.PHONY: test test-programs unit unit-sanitized e2e lint linters format
+.PHONY: test test-programs unit unit-sanitized e2e e2e-sanitized lint linters format
 
 test:
 	tests/packages test vm
@@ -38,11 +42,23 @@ unit: $(UNIT_TESTS)
 	set -e; for test in $^; do timeout 120 $$test; done
 
 unit-sanitized:
-	$(MAKE) $(JOBS) BUILD=$(BUILD)/sanitized CFLAGS="-O1 -g $(SANITIZE)" unit
+	$(MAKE) $(JOBS) $(SANITIZED) unit
 
 e2e: all python $(TEST_PROGRAMS) $(TEST_BPF)
-	IPRING_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -c tests/pytest.ini \
-		$(or $(TESTS),tests/e2e)
+	IPRING_BUILD=$(abspath $(BUILD)) $(PYTEST) $(or $(TESTS),tests/e2e)
+
+# Without the tests that build or measure, or that load the library into another program. Reports
+# go to files, since a test may expect a failure or never look at the status.
+e2e-sanitized:
+	$(MAKE) $(JOBS) $(SANITIZED) $(patsubst $(BUILD)/%,$(BUILD)/sanitized/%,\
+		$(BUILD)/ipring $(TEST_PROGRAMS) $(TEST_BPF))
+	reports=$$(mktemp -d) && chmod 1777 $$reports && trap 'rm -rf $$reports' EXIT && \
+	ASAN_OPTIONS=log_path=$$reports/asan UBSAN_OPTIONS=log_path=$$reports/ubsan:print_stacktrace=1 \
+	IPRING_BUILD=$(abspath $(BUILD))/sanitized $(PYTEST) \
+		--ignore-glob '*/test_python*' --ignore-glob '*/test_install*' \
+		--ignore-glob '*/test_bench*' -k 'not (python or test_c_examples or memory)' \
+		$(or $(TESTS),tests/e2e); \
+	status=$$?; ! grep -rh '' $$reports && exit $$status
 
 FILES = $(shell git ls-files --cached --others --exclude-standard $(1))
 SHELL_SCRIPTS = $(shell grep -lE '^.!/.*(bin/| )(ba)?sh$$' $(call FILES))

@@ -221,7 +221,10 @@ struct ipring_dns_record {
 	char name[1025];
 };
 
-/* Steps from a zeroed dns through the messages: one over UDP, the whole ones of a TCP segment. */
+/*
+ * Steps from a zeroed dns through the messages: one over UDP, or those that begin in a TCP segment.
+ * If bytes are left that begin none, it returns false with message NULL and malformed set.
+ */
 IPRING_API bool ipring_next_dns(const struct ipring_packet *packet, struct ipring_dns *dns);
 IPRING_API bool ipring_next_dns_record(struct ipring_dns *dns, struct ipring_dns_record *record);
 
@@ -367,6 +370,7 @@ struct ipring_stats {
 	uint64_t incomplete; /* timed out, or unfinished at the end */
 	uint64_t evicted;    /* made room for newer ones */
 	uint64_t conflicting;
+	uint64_t duplicates; /* fragments that only repeated others, and were left out */
 };
 
 IPRING_API int ipring_stats(const struct ipring *ring, struct ipring_stats *stats);

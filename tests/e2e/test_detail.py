@@ -515,6 +515,11 @@ def test_conflicts_vlans_and_reused_ids(decode):
     assert "1 incomplete, 0 evicted, 1 with conflicting" in decode.stderr
 
 
+def test_equal_datagrams_are_all_delivered(decode):
+    packets = decode(fragments(udp(bytes(2000)), 1480) * 10, "--reassemble")
+    assert [(packet["len"], packet["fragments"]) for packet in packets] == [(2028, 2)] * 10
+
+
 def test_reassembly_keeps_a_congestion_mark(decode):
     marks = [(2, 3), (3, 1), (2, 2), (0, 0), (0, 3), (3, 0)]
     frames = [

@@ -43,16 +43,34 @@ static void a_datagram_waits_30_seconds(void **state)
 	reassembly_free(all);
 }
 
-static void a_repeat_is_a_new_datagram_after_a_second(void **state)
+static void equal_datagrams_are_all_delivered(void **state)
 {
 	struct reassembly *all = reassembly_new();
-	const uint64_t seconds[] = { 100, 100, 102 };
 
+	/* The last round spans the second for which its predecessor is remembered. */
 	for (int round = 0; round < 3; round++) {
-		assert_null(add(all, 1, 0, true, seconds[round]));
-		assert_int_equal(!!add(all, 1, 1024, false, seconds[round]), round != 1);
+		assert_null(add(all, 1, 0, true, round < 2 ? 100 : 101));
+		assert_int_equal(add(all, 1, 1024, false, round < 2 ? 100 : 102)->fragments, 2);
 	}
 	reassembly_give_up(all);
+	assert_int_equal(stats_of(all).incomplete + stats_of(all).duplicates, 0);
+	reassembly_free(all);
+}
+
+static void duplicate_fragments_are_counted(void **state)
+{
+	struct reassembly *all = reassembly_new();
+
+	for (uint16_t id = 0; id < 2; id++) {
+		uint64_t seconds = 100 + 5 * id;
+
+		assert_null(add(all, id, 0, true, seconds));
+		assert_null(add(all, id, 0, true, seconds));
+		assert_int_equal(add(all, id, 1024, false, seconds)->fragments, 2);
+		assert_null(add(all, id, 1024, false, seconds));
+	}
+	reassembly_give_up(all);
+	assert_int_equal(stats_of(all).duplicates, 4);
 	assert_int_equal(stats_of(all).incomplete, 0);
 	reassembly_free(all);
 }
@@ -74,7 +92,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_datagram_waits_30_seconds),
-		cmocka_unit_test(a_repeat_is_a_new_datagram_after_a_second),
+		cmocka_unit_test(equal_datagrams_are_all_delivered),
+		cmocka_unit_test(duplicate_fragments_are_counted),
 		cmocka_unit_test(the_oldest_make_room_at_16_mib),
 	};
 

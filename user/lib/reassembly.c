@@ -14,7 +14,7 @@
 #define DATAGRAMS_MAX 4096
 #define PAGES_MAX     32768 /* 16 MiB */
 #define TIMEOUT_NS    (30 * NS_PER_SEC)
-/* How long a finished datagram is kept, to tell late duplicates from a new use of its id. */
+/* How long a finished datagram is kept, so that a late duplicate is not taken for a new one. */
 #define REPEAT_NS NS_PER_SEC
 
 #define UNIT	    8 /* offsets count in these */
@@ -38,7 +38,8 @@ struct page {
 
 enum state {
 	GATHERING,
-	REPEATING, /* delivered, and whatever has come since agrees with it */
+	REPEATING, /* delivered, and what has come since agrees: duplicates, unless it all comes
+		      again */
 	SPOILED,   /* by a conflict: its other fragments are swallowed */
 };
 
@@ -67,7 +68,7 @@ struct reassembly {
 	struct queue gathering, settled, unused;
 	struct page *free_pages;
 	uint32_t datagrams_used, pages_used;
-	uint64_t incomplete, evicted, conflicting;
+	uint64_t incomplete, evicted, conflicting, duplicates;
 	uint64_t seeds[4]; /* secret, so that a sender cannot fill one bucket */
 	struct ipring_packet whole;
 	uint8_t frame[HEADERS_MAX + IPV4_MAX_LEN];
@@ -115,6 +116,8 @@ static void forget(struct reassembly *all, struct datagram *datagram, uint64_t *
 	uint32_t used = MAX(datagram->furthest, datagram->pages_end);
 
 	*given_up += datagram->state == GATHERING;
+	if (datagram->state == REPEATING)
+		all->duplicates += datagram->fragments;
 	for (uint32_t i = 0; i < howmany(used, PAGE_BYTES); i++) {
 		if (!datagram->pages[i])
 			continue;
@@ -228,7 +231,7 @@ static bool gather(struct reassembly *all, struct datagram *datagram,
 	const uint8_t *bytes = fragment->ip + fragment->ip_header_len;
 	uint32_t at = fragment->fragment_offset, end = at + fragment->len - fragment->ip_header_len;
 	uint32_t received_before = datagram->received;
-	bool last = !fragment->more_fragments;
+	bool last = !fragment->more_fragments, tells_len = last && !datagram->len;
 
 	if ((datagram->len && end > datagram->len) || (last && end < datagram->furthest))
 		return false;
@@ -258,7 +261,10 @@ static bool gather(struct reassembly *all, struct datagram *datagram,
 		if (!store(datagram, page, at % PAGE_BYTES, bytes, len))
 			return false;
 	}
-	datagram->fragments += datagram->received > received_before;
+	if (datagram->received > received_before || tells_len)
+		datagram->fragments++;
+	else
+		all->duplicates++;
 	return datagram->ip_header_len + datagram->furthest <= IPV4_MAX_LEN;
 }
 
@@ -302,7 +308,7 @@ static struct ipring_packet *assemble(struct reassembly *all, const struct datag
 struct ipring_packet *reassembly_add(struct reassembly *all, struct ipring_packet *fragment)
 {
 	uint32_t len = fragment->len - fragment->ip_header_len;
-	struct ipring_packet *whole = NULL;
+	struct ipring_packet *whole;
 	struct datagram *datagram;
 
 	/* A fault in the transport header is the whole datagram's, and no obstacle. */
@@ -324,14 +330,15 @@ struct ipring_packet *reassembly_add(struct reassembly *all, struct ipring_packe
 		fragment->malformed = "fragment conflicts with an earlier one";
 		return fragment;
 	}
+	if (datagram->state == REPEATING)
+		set_state(all, datagram, REPEATING, fragment->time_ns);
 	if (!datagram->len || datagram->received < datagram->len)
 		return NULL;
 
-	if (datagram->state == GATHERING)
-		whole = assemble(all, datagram, fragment);
+	whole = assemble(all, datagram, fragment);
 	for (uint32_t at = 0; at < datagram->len; at += PAGE_BYTES)
 		datagram->pages[at / PAGE_BYTES]->filled = 0;
-	set_state(all, datagram, REPEATING, whole ? fragment->time_ns : datagram->since_ns);
+	set_state(all, datagram, REPEATING, fragment->time_ns);
 	datagram->pages_end = MAX(datagram->pages_end, datagram->len);
 	datagram->delivered_len = datagram->len;
 	datagram->received = datagram->furthest = datagram->len = datagram->fragments = 0;
@@ -343,6 +350,8 @@ void reassembly_give_up(struct reassembly *all)
 {
 	while (!TAILQ_EMPTY(&all->gathering))
 		forget(all, TAILQ_FIRST(&all->gathering), &all->incomplete);
+	while (!TAILQ_EMPTY(&all->settled))
+		forget(all, TAILQ_FIRST(&all->settled), &all->incomplete);
 }
 
 void reassembly_stats(const struct reassembly *all, struct ipring_stats *stats)
@@ -350,4 +359,5 @@ void reassembly_stats(const struct reassembly *all, struct ipring_stats *stats)
 	stats->incomplete = all->incomplete;
 	stats->evicted = all->evicted;
 	stats->conflicting = all->conflicting;
+	stats->duplicates = all->duplicates;
 }

@@ -15,7 +15,7 @@ void reassembly_free(struct reassembly *reassembly);
  */
 struct ipring_packet *reassembly_add(struct reassembly *reassembly, struct ipring_packet *fragment);
 
-/* At the end of a capture: counts what still waits as incomplete. */
+/* At the end of a capture: counts what still waits as incomplete, or as duplicates. */
 void reassembly_give_up(struct reassembly *reassembly);
 
 void reassembly_stats(const struct reassembly *reassembly, struct ipring_stats *stats);

@@ -440,6 +440,12 @@ def test_an_ip_checksum_that_is_left_to_the_nic(tmp_path):
     assert verdicts("--local", DST) == ["offloaded", "bad", "bad"]
 
 
+def test_a_tcp_checksum_that_is_left_at_zero(tmp_path):
+    path = write_pcap(tmp_path / "in", [ether(tcp()[:36] + bytes(4))])
+    for local, verdict in [(SRC, "offloaded"), (DST, "bad")]:
+        assert read_json(path, "--checksums", "--local", local)[0]["checksum"]["l4"] == verdict
+
+
 @pytest.mark.parametrize("server", ["10.9.0.1", "10.8.0.1"], ids=["plain", "vxlan"])
 def test_healthy_local_traffic_has_no_bad_checksum(tmp_path, server):
     there = connect_namespace()

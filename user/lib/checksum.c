@@ -33,13 +33,19 @@ static bool is_offloaded_packet(const struct ipring_packet *packet)
 	return packet->segments > 1 || (packet->len && !load_be16(packet->ip + 2));
 }
 
-/* Windows leaves the field at 0 for the NIC. From the wire, such a header is simply bad. */
+/* Other systems leave a field at 0 for the NIC. From the wire, such a packet is simply bad. */
+static bool is_left_at_zero(const struct ipring_packet *packet, const uint8_t *field)
+{
+	return !load_be16(field) && packet->direction != IPRING_IN;
+}
+
 static bool awaits_ip_checksum(const struct ipring_packet *packet)
 {
-	if (load_be16(packet->ip + IPV4_CHECKSUM_AT))
-		return false;
-	return packet->direction != IPRING_IN ||
-	       ipring_l4_checksum(packet) == IPRING_CHECKSUM_OFFLOADED;
+	const uint8_t *field = packet->ip + IPV4_CHECKSUM_AT;
+
+	/* An unfinished transport checksum shows that even an incoming packet met no NIC. */
+	return is_left_at_zero(packet, field) ||
+	       (!load_be16(field) && ipring_l4_checksum(packet) == IPRING_CHECKSUM_OFFLOADED);
 }
 
 enum ipring_checksum ipring_ip_checksum(const struct ipring_packet *packet)
@@ -123,6 +129,7 @@ enum ipring_checksum ipring_l4_checksum(const struct ipring_packet *packet)
 	if (fold_checksum(pseudo + sum_of(header, len)) == VALID)
 		return IPRING_CHECKSUM_GOOD;
 	if (load_be16(header + field_at) == fold_checksum(pseudo) ||
+	    is_left_at_zero(packet, header + field_at) ||
 	    (udp && awaits_inner_checksum(header, len, pseudo)))
 		return IPRING_CHECKSUM_OFFLOADED;
 	return IPRING_CHECKSUM_BAD;

@@ -132,6 +132,10 @@ struct ipring_packet {
 	 */
 	bool decrypted;
 	uint8_t link_role; /* enum ipring_link_role; a live capture needs the link header for it */
+
+	/* The sender's, from a file's Linux cooked header, which frame leaves out. */
+	uint8_t link_address_len; /* 0 if there is none */
+	uint8_t link_address[8];
 };
 
 typedef void (*ipring_handler)(void *ctx, const struct ipring_packet *packet);

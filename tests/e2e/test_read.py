@@ -256,3 +256,26 @@ def test_big_tcp_in_a_tunnel(tmp_path):
         ("udp", 4789, 80090, None),
         ("gre", None, 80090, None),
     ]
+
+
+def cooked(index, packet_type, address=SRC_MAC):
+    return struct.pack("!HHIHBB8s", 0x800, 0, index, 1, packet_type, len(address), address) + PACKET
+
+
+def test_a_cooked_header_gives_the_interface_and_the_sender(tmp_path):
+    mac = SRC_MAC.hex(":")
+    path = write_pcap(tmp_path / "in", [cooked(2, 0), cooked(3, 4, b"")], link_type=276)
+    assert [(p["ifindex"], p.get("src_mac")) for p in read_json(path, "-e")] == [
+        (2, mac),
+        (3, None),
+    ]
+    lines = [line.split() for line in ipring("read", path, "-e").stdout.splitlines()]
+    assert [(line[1], line[8:]) for line in lines] == [("if2", [f"mac={mac}>-"]), ("if3", [])]
+
+    write_pcap(path, [struct.pack("!HHH8sH", 0, 1, 6, SRC_MAC, 0x800) + PACKET], link_type=113)
+    assert read_json(path, "-e")[0]["src_mac"] == mac
+
+    named = section("<") + interface("<", 276, (2, b"any"))
+    path.write_bytes(named + packet("<", 0, 0, cooked(7, 0)))
+    assert [(p["iface"], p["ifindex"]) for p in read_json(path, "-e")] == [("any", 7)]
+    assert " ifindex=7 " in ipring("read", path, "-e").stdout

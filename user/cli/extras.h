@@ -11,6 +11,19 @@ char *put_json_extras(char *to, const struct lines *lines, const struct ipring_p
 
 char *put_mac(char *to, const uint8_t *address);
 
+/* A cooked header keeps the source's MAC address, but not the destination's. */
+static inline bool has_only_source_mac(const struct ipring_packet *packet)
+{
+	return packet->link_address_len == 6;
+}
+
+/* Wireshark files the packets of all interfaces under "any", and only the index tells them apart.
+ */
+static inline bool has_index_under_any(const struct ipring_packet *packet)
+{
+	return packet->iface->index && !strcmp(packet->iface->name, "any");
+}
+
 struct list_style {
 	const char *opening, *separator, *closing;
 };

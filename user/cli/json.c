@@ -64,6 +64,8 @@ void json_packet(void *ctx, const struct ipring_packet *packet)
 	else if (packet->direction == IPRING_OUT)
 		to = PUT(to, "\",\"dir\":\"out");
 	to = PUT(to, "\"");
+	if (unlikely(!*packet->iface->name) && packet->iface->index)
+		to = put_u32(PUT(to, ",\"ifindex\":"), packet->iface->index);
 
 	if (likely(packet->has & IPRING_HAS_IP))
 		to = put_ip(to, packet);

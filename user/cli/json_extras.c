@@ -82,6 +82,18 @@ static char *put_all_dns(char *to, const struct lines *lines, const struct iprin
 	return to;
 }
 
+static char *put_link(char *to, const struct ipring_packet *packet)
+{
+	if (has_index_under_any(packet))
+		to = put_u32(PUT(to, ",\"ifindex\":"), packet->iface->index);
+	if (has_only_source_mac(packet))
+		return PUT(put_mac(PUT(to, ",\"src_mac\":\""), packet->link_address), "\"");
+	if (!has_link_addresses(packet))
+		return to;
+	to = put_mac(PUT(to, ",\"src_mac\":\""), packet->frame + 6);
+	return PUT(put_mac(PUT(to, "\",\"dst_mac\":\""), packet->frame), "\"");
+}
+
 static char *put_header_detail(char *to, const struct ipring_packet *packet)
 {
 	struct ipring_flow quoted;
@@ -106,10 +118,8 @@ char *put_json_extras(char *to, const struct lines *lines, const struct ipring_p
 	const uint8_t *payload;
 	size_t len;
 
-	if (options->link_addresses && has_link_addresses(packet)) {
-		to = put_mac(PUT(to, ",\"src_mac\":\""), packet->frame + 6);
-		to = PUT(put_mac(PUT(to, "\",\"dst_mac\":\""), packet->frame), "\"");
-	}
+	if (options->link_addresses)
+		to = put_link(to, packet);
 	if (options->verbose)
 		to = put_header_detail(to, packet);
 	if (options->checksums) {

@@ -128,6 +128,12 @@ static inline char *put_direction(char *to, const struct lines *lines, uint8_t d
 	return colour ? PUT(to, COLOUR_OFF) : to;
 }
 
+/* As ip(8) spells an index whose name it does not know. */
+static inline char *put_nameless_interface(char *to, const struct ipring_interface *iface)
+{
+	return iface->index ? put_u32(PUT(to, "if"), iface->index) : PUT(to, "-");
+}
+
 /* Inlined twice, so that a pipe pays nothing for a terminal's alignment. */
 static inline __attribute__((always_inline)) void
 put_line(struct lines *lines, const struct ipring_packet *packet, bool align)
@@ -135,7 +141,9 @@ put_line(struct lines *lines, const struct ipring_packet *packet, bool align)
 	char *to = PUT(put_time(lines->output.cursor, lines, packet->time_ns), " "), *end;
 
 	end = put_interface_name(to, lines, packet->iface, ESCAPE_COLUMN);
-	to = end_column(to, end > to ? end : PUT(to, "-"), IFACE_WIDTH, align);
+	if (end == to)
+		end = put_nameless_interface(to, packet->iface);
+	to = end_column(to, end, IFACE_WIDTH, align);
 	to = put_direction(to, lines, packet->direction, align);
 	end = packet->has & IPRING_HAS_IP ? put_snippet(to, &protocols[packet->proto]) :
 					    PUT(to, "-");

@@ -3,6 +3,17 @@
 
 #include "extras.h"
 
+static char *put_link(char *to, const struct ipring_packet *packet)
+{
+	if (has_index_under_any(packet))
+		to = put_u32(PUT(to, " ifindex="), packet->iface->index);
+	if (has_only_source_mac(packet))
+		return PUT(put_mac(PUT(to, " mac="), packet->link_address), ">-");
+	if (!has_link_addresses(packet))
+		return to;
+	return put_mac(PUT(put_mac(PUT(to, " mac="), packet->frame + 6), ">"), packet->frame);
+}
+
 static char *put_header_fields(char *to, const struct ipring_packet *packet)
 {
 	struct ipring_flow quoted;
@@ -129,8 +140,8 @@ char *put_text_extras(char *to, const struct lines *lines, const struct ipring_p
 	const uint8_t *payload;
 	size_t len;
 
-	if (options->link_addresses && has_link_addresses(packet))
-		to = put_mac(PUT(put_mac(PUT(to, " mac="), packet->frame + 6), ">"), packet->frame);
+	if (options->link_addresses)
+		to = put_link(to, packet);
 	if (options->verbose && packet->has & IPRING_HAS_IP)
 		to = put_header_fields(to, packet);
 	if (options->checksums) {

@@ -19,6 +19,10 @@ struct link {
 	uint16_t type; /* an EtherType, or 0 */
 	uint16_t vlan[VLAN_TAGS_MAX];
 	uint8_t vlan_count;
+	/* From a cooked header. */
+	uint8_t direction, role;
+	uint8_t address_len;
+	uint8_t address[SLL_ADDRLEN];
 };
 
 static struct link typed_at(const struct stored_frame *frame, uint32_t type_at, uint32_t len)
@@ -28,16 +32,44 @@ static struct link typed_at(const struct stored_frame *frame, uint32_t type_at, 
 							      load_be16(frame->bytes + type_at) };
 }
 
-static uint8_t cooked_direction(uint16_t packet_type)
+static void set_cooked(struct link *link, uint16_t packet_type, const uint8_t *address,
+		       uint16_t address_len)
 {
-	return packet_type == LINUX_SLL_OUTGOING ? IPRING_OUT :
-	       packet_type < LINUX_SLL_OUTGOING	 ? IPRING_IN :
-						   IPRING_UNDIRECTED;
+	link->address_len = MIN(address_len, sizeof(link->address));
+	memcpy(link->address, address, sizeof(link->address));
+	if (packet_type > LINUX_SLL_OUTGOING)
+		return;
+	link->role = IPRING_ROLE_HOST + packet_type;
+	link->direction = packet_type == LINUX_SLL_OUTGOING ? IPRING_OUT : IPRING_IN;
 }
 
-static int read_link(const struct stored_frame *frame, struct link *link, uint8_t *direction)
+static void read_sll(const struct stored_frame *frame, struct link *link)
 {
-	struct ipring_interface *iface = &frame->interface->iface;
+	struct sll_header header;
+
+	*link = typed_at(frame, offsetof(struct sll_header, sll_protocol), SLL_HDR_LEN);
+	if (!link->type)
+		return;
+	memcpy(&header, frame->bytes, sizeof(header));
+	set_cooked(link, be16toh(header.sll_pkttype), header.sll_addr, be16toh(header.sll_halen));
+	frame->interface->iface.type = be16toh(header.sll_hatype);
+}
+
+static void read_sll2(const struct stored_frame *frame, struct link *link)
+{
+	struct sll2_header header;
+
+	*link = typed_at(frame, offsetof(struct sll2_header, sll2_protocol), SLL2_HDR_LEN);
+	if (!link->type)
+		return;
+	memcpy(&header, frame->bytes, sizeof(header));
+	set_cooked(link, header.sll2_pkttype, header.sll2_addr, header.sll2_halen);
+	frame->interface->iface.type = be16toh(header.sll2_hatype);
+	frame->interface->iface.index = be32toh(header.sll2_if_index);
+}
+
+static int read_link(const struct stored_frame *frame, struct link *link)
+{
 	const uint8_t *bytes = frame->bytes;
 	uint32_t family;
 
@@ -46,17 +78,10 @@ static int read_link(const struct stored_frame *frame, struct link *link, uint8_
 		*link = typed_at(frame, ETHER_ADDRS_LEN, ETHER_LEN);
 		return 0;
 	case LINKTYPE_LINUX_SLL:
-		*link = typed_at(frame, offsetof(struct sll_header, sll_protocol), SLL_HDR_LEN);
-		if (link->type)
-			*direction = cooked_direction(load_be16(bytes));
+		read_sll(frame, link);
 		return 0;
 	case LINKTYPE_LINUX_SLL2:
-		*link = typed_at(frame, 0, SLL2_HDR_LEN);
-		if (!link->type)
-			return 0;
-		*direction = cooked_direction(bytes[offsetof(struct sll2_header, sll2_pkttype)]);
-		iface->index = load_be32(bytes + offsetof(struct sll2_header, sll2_if_index));
-		iface->type = load_be16(bytes + offsetof(struct sll2_header, sll2_hatype));
+		read_sll2(frame, link);
 		return 0;
 	case LINKTYPE_NULL: /* in the byte order of the host that captured */
 	case LINKTYPE_LOOP:
@@ -79,9 +104,8 @@ static int read_link(const struct stored_frame *frame, struct link *link, uint8_
 
 int link_decode(const struct stored_frame *frame, struct ipring_packet *packet)
 {
-	uint8_t direction = IPRING_UNDIRECTED;
 	struct link link = { 0 };
-	int err = read_link(frame, &link, &direction);
+	int err = read_link(frame, &link);
 	uint32_t left_out;
 
 	while (IS_VLAN_TYPE(link.type) && link.vlan_count < VLAN_TAGS_MAX &&
@@ -99,7 +123,10 @@ int link_decode(const struct stored_frame *frame, struct ipring_packet *packet)
 	left_out = frame->interface->iface.ethernet ? 0 : link.len;
 	packet->time_ns = frame->time_ns;
 	packet->iface = &frame->interface->iface;
-	packet->direction = frame->direction ?: direction;
+	packet->direction = frame->direction ?: link.direction;
+	packet->link_role = link.role;
+	packet->link_address_len = link.address_len;
+	memcpy(packet->link_address, link.address, sizeof(link.address));
 	packet->segments = frame->segments;
 	packet->link_len = link.len - left_out;
 	packet->frame = frame->bytes + left_out;

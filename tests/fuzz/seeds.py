@@ -7,7 +7,7 @@ from pathlib import Path
 
 from packets import ether, icmp, tcp, udp, write_pcap
 from test_detail import TYPES, fragments, message, record
-from test_read import interface, packet, section
+from test_read import cooked, interface, packet, section
 
 DATA = [bytes(4), bytes(16), b"\xc0\x0c", b"\0\1\0\0\1\0\3\2h2", b"\0\x08\0\5\0\1\x08\0\1", b"\1a"]
 MESSAGES = [message(*(record(kind, data) for data in DATA)) for kind in TYPES]
@@ -23,6 +23,7 @@ FRAMES = [ether(PACKETS[0], [1, 2]), *map(ether, PACKETS)]
 def capture_files(scratch):
     for link_type in (0, 1, 101, 113, 276):
         yield write_pcap(scratch, FRAMES, link_type).read_bytes()
+    yield write_pcap(scratch, [cooked(2, kind) for kind in range(6)], 276).read_bytes()
     for order in "<>":
         head = section(order) + interface(order, 1, (2, b"eth0"), (9, b"\x09"), (14, bytes(8)))
         yield head + b"".join(packet(order, 0, 1, f, (2, bytes(4)), (1, b"segs=2")) for f in FRAMES)

@@ -17,8 +17,7 @@ static inline bool has_only_source_mac(const struct ipring_packet *packet)
 	return packet->link_address_len == 6;
 }
 
-/* Wireshark files the packets of all interfaces under "any", and only the index tells them apart.
- */
+/* Wireshark names all interfaces "any" together, and only the index tells them apart. */
 static inline bool has_index_under_any(const struct ipring_packet *packet)
 {
 	return packet->iface->index && !strcmp(packet->iface->name, "any");

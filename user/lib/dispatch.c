@@ -57,8 +57,7 @@ static bool has_fragment_bits(const struct ipring_packet *packet)
 void dispatch(struct ipring *ring, struct ipring_packet *packet)
 {
 	decode_ipv4(packet);
-	/* The kernel lets fragments pass its filter, and has filtered all else on the whole frame.
-	 */
+	/* The kernel has filtered everything but fragments, and on all of its bytes. */
 	if (unlikely(ring->reassembly) && has_fragment_bits(packet))
 		dispatch_unfiltered(ring, packet);
 	else

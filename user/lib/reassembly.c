@@ -22,8 +22,7 @@
 #define HEADERS_MAX (ETHER_LEN + VLAN_TAGS_MAX * VLAN_TAG_LEN + 60)
 #define BUCKET_BITS 13
 
-/* A congestion mark may be neither lost, nor put on a datagram that is not ECN-capable (RFC 3168).
- */
+/* A congestion mark may be neither lost nor put on what is not ECN-capable (RFC 3168). */
 #define ECN_CONFLICT (1 << IPTOS_ECN_CE | 1 << IPTOS_ECN_NOT_ECT)
 
 struct key {
@@ -38,8 +37,7 @@ struct page {
 
 enum state {
 	GATHERING,
-	REPEATING, /* delivered, and what has come since agrees: duplicates, unless it all comes
-		      again */
+	REPEATING, /* delivered; what has come since agrees, and may be only duplicates */
 	SPOILED,   /* by a conflict: its other fragments are swallowed */
 };
 

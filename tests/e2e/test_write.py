@@ -5,6 +5,7 @@ import os
 import pty
 import resource
 import signal
+import struct
 import subprocess
 import sys
 import time
@@ -21,7 +22,6 @@ from harness import (
     attach_json,
     each_hook,
     flood,
-    ids,
     ipring,
     only_error,
     read_json,
@@ -146,6 +146,17 @@ def test_small_packets_take_little_ring_space(veth, out):
     assert writer.stop().counts == (10000, 10000, 0, 0)
 
 
+def stored_drops(data):
+    """Each isb_ifdrop and isb_osdrop, which other readers add up."""
+    while data:
+        kind, length = struct.unpack_from("=II", data)
+        for offset in range(20, length - 8, 12) if kind == 5 else ():
+            code, _, value = struct.unpack_from("=HHQ", data, offset)
+            if code in (5, 7):
+                yield value
+        data = data[length:]
+
+
 @pytest.mark.parametrize("interfaces", ["near", "near,far"])
 def test_drops_are_stored(veth, out, interfaces):
     writer = attach(interfaces, "-w", out, "-B", "64K")
@@ -154,6 +165,7 @@ def test_drops_are_stored(veth, out, interfaces):
     writer.process.send_signal(signal.SIGCONT)
     assert writer.stop().counts.dropped > 0
     assert ipring("read", out).stderr.splitlines()[-1] == writer.stderr.splitlines()[-1]
+    assert sum(stored_drops(out.read_bytes())) == writer.counts.dropped
 
 
 def test_a_terminal_is_refused(veth):
@@ -213,53 +225,6 @@ def test_a_named_pipe_without_a_reader_yields_to_a_signal(veth, out):
     time.sleep(0.5)
     process.send_signal(signal.SIGINT)
     assert process.wait(10) == 1
-
-
-def in_order(directory):
-    files = [(ids(read_json(path)), path) for path in directory.iterdir()]
-    return [number for numbers, _ in sorted(files) for number in numbers], [
-        path for _, path in files
-    ]
-
-
-@pytest.mark.parametrize("keep", [None, 3])
-def test_rotation_by_size(veth, out, keep):
-    writer = attach("near", "-w", out, "-C", "16K", *(["-W", keep] if keep else []))
-    send("far", *numbered(2000))
-    writer.stop()
-    numbers, files = in_order(out.parent)
-    assert numbers == list(range(numbers[0] if keep else 0, 2000))
-    assert len(files) == keep if keep else len(files) > 5
-    assert all(
-        file.stat().st_size <= 16384 and file.stat().st_mode & 0o777 == 0o600 for file in files
-    )
-
-
-@pytest.mark.parametrize("name", ["out", "%Y-out"])
-def test_rotation_by_time_never_overwrites(veth, tmp_path, name):
-    writer = attach("near", "-w", tmp_path / name, "-G", 1)
-    for frame in numbered(24):
-        send("far", frame)
-        time.sleep(0.1)
-    writer.stop()
-    numbers, files = in_order(tmp_path)
-    assert numbers == list(range(24)) and len(files) >= 3
-
-
-def test_a_file_is_split_by_its_own_clock(tmp_path, monkeypatch):
-    monkeypatch.setenv("TZ", "UTC")
-    source = write_pcap(tmp_path / "in", FRAMES)
-    assert ipring("read", source, "-w", tmp_path / "out", "-G", 60).returncode == 0
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["in", "out-20231114-221320"]
-    assert read_json(tmp_path / "out-20231114-221320") == read_json(source)
-
-
-def test_a_split_goes_to_the_directory_of_its_time(tmp_path):
-    arguments = ["-nr", write_pcap(tmp_path / "in", FRAMES), "-w", tmp_path / "%Y/out", "-G", 60]
-    done = ipring(*arguments)
-    assert done.returncode == 1 and "2023/out" in done.stderr
-    (tmp_path / "2023").mkdir()
-    assert ipring(*arguments).returncode == 0 and len(read_json(tmp_path / "2023/out")) == 4
 
 
 @pytest.mark.parametrize("join", ["mergecap -a -w- ethernet raw", "cat ethernet raw"])

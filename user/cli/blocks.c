@@ -48,15 +48,35 @@ static char *put_interface_and_time(char *to, uint32_t interface_id, uint64_t ti
 	return PUT_VALUE(PUT_VALUE(to, uint32_t, time_ns >> 32), uint32_t, time_ns);
 }
 
-char *put_section_block(char *start)
+char *put_section_block(char *start, const char *comment)
 {
 	const char application[] = "ipring " IPRING_VERSION;
 	char *to = PUT_VALUE(begin_block(start, PCAPNG_SECTION), uint32_t, PCAPNG_BYTE_ORDER);
 
 	to = PUT_VALUE(PUT_VALUE(to, uint16_t, 1), uint16_t, 0); /* version */
 	to = PUT_VALUE(to, int64_t, -1);			 /* length unknown */
+	if (comment)
+		to = put_option(to, PCAPNG_COMMENT, comment, strlen(comment));
 	return end_block(start,
 			 put_option(to, PCAPNG_SHB_USERAPPL, application, strlen(application)));
+}
+
+bool get_section_comment(const char *bytes, size_t len, char *comment, size_t size)
+{
+	struct {
+		uint32_t type, block_len, byte_order, version, section_len[2];
+		uint16_t option, option_len;
+	} head;
+
+	if (len < sizeof(head))
+		return false;
+	memcpy(&head, bytes, sizeof(head));
+	if (head.type != PCAPNG_SECTION || head.byte_order != PCAPNG_BYTE_ORDER ||
+	    head.option != PCAPNG_COMMENT || head.option_len >= size ||
+	    head.option_len > len - sizeof(head))
+		return false;
+	*(char *)mempcpy(comment, bytes + sizeof(head), head.option_len) = '\0';
+	return true;
 }
 
 char *put_interface_block(char *start, const struct interface_block *interface)
@@ -82,8 +102,7 @@ char *put_statistics_block(char *start, uint32_t interface_id, uint64_t time_ns,
 	char *to = put_interface_and_time(begin_block(start, PCAPNG_STATISTICS), interface_id,
 					  time_ns);
 
-	to = put_option(to, PCAPNG_ISB_IFDROP, &dropped, sizeof(dropped));
-	return end_block(start, put_option(to, PCAPNG_ISB_OSDROP, &dropped, sizeof(dropped)));
+	return end_block(start, put_option(to, PCAPNG_ISB_IFDROP, &dropped, sizeof(dropped)));
 }
 
 uint32_t link_header_growth(uint16_t link_type)

@@ -14,11 +14,15 @@ struct interface_block {
 /* What a packet's block may need besides its captured bytes. */
 #define PACKET_BLOCK_OVERHEAD 96
 
-char *put_section_block(char *to);
+/* comment may be NULL. */
+char *put_section_block(char *to, const char *comment);
 char *put_interface_block(char *to, const struct interface_block *interface);
 char *put_packet_block(char *to, uint32_t interface_id, uint16_t link_type,
 		       const struct ipring_packet *packet);
 char *put_statistics_block(char *to, uint32_t interface_id, uint64_t time_ns, uint64_t dropped);
+
+/* Copies the comment that put_section_block() stored, if these bytes begin so and it fits. */
+bool get_section_comment(const char *bytes, size_t len, char *comment, size_t size);
 
 /* The most that a link type's header can be longer than the frame's own. */
 uint32_t link_header_growth(uint16_t link_type);

@@ -2,200 +2,174 @@
 #include "files.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <libgen.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include <linux/capability.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
-#include "session.h"
-
-#define PRIVATE	       0600
-#define DEFAULT_STAMP  "-%Y%m%d-%H%M%S"
-#define PIPE_RETRY_US  20000
-#define NUMBER_MAX_LEN 24
-
-/* Sets the stem for a period. A new stem begins without a number. */
-static int name_period(struct files *files, uint64_t start_ns)
+static bool may_write_now(const void *series)
 {
-	const char *name = files->options->write;
-	time_t second = (time_t)(start_ns / NS_PER_SEC);
-	char pattern[PATH_MAX + sizeof(DEFAULT_STAMP)], stem[PATH_MAX - NUMBER_MAX_LEN];
-	struct tm local;
-
-	if (strlen(name) >= sizeof(stem))
-		return ENAMETOOLONG;
-	stpcpy(stpcpy(pattern, name), strchr(name, '%') ? "" : DEFAULT_STAMP);
-	if (!files->options->rotate_seconds)
-		stpcpy(stem, name);
-	else if (!strftime(stem, sizeof(stem), pattern, localtime_r(&second, &local)))
-		return ENAMETOOLONG;
-	if (strcmp(stem, files->stem) != 0)
-		files->next_number = 0;
-	stpcpy(files->stem, stem);
-	return 0;
+	return series_may_write_now(series);
 }
 
-/* Under -G a name that is taken is passed over; otherwise it yields EEXIST. */
-static int create_next(struct files *files)
+static bool may_write_always(const void *series)
 {
-	do {
-		char *end = stpcpy(files->path, files->stem);
-
-		if (files->next_number)
-			sprintf(end, "%s%llu", files->options->rotate_seconds ? "." : "",
-				(unsigned long long)files->next_number);
-		files->next_number++;
-		files->fd = open(files->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, PRIVATE);
-	} while (files->fd < 0 && errno == EEXIST && files->options->rotate_seconds);
-	return files->fd < 0 ? errno : 0;
+	return series_may_write_always(series);
 }
 
-/* A named pipe opens once it has a reader, and the wait must yield to Ctrl-C. */
-static int open_existing(struct files *files)
+static int check_directories(struct files *files, const struct user *user)
 {
-	struct stat status;
-
-	while ((files->fd = open(files->path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)) < 0) {
-		if (errno != ENXIO || stat(files->path, &status) || !S_ISFIFO(status.st_mode))
-			return errno;
-		if (session_stopping())
-			return EINTR;
-		usleep(PIPE_RETRY_US);
-	}
-	return 0;
-}
-
-static bool is_the_input(const struct files *files)
-{
-	const char *input = files->options->capture.file;
-	struct stat in, out;
-
-	return input && !(strcmp(input, "-") != 0 ? stat(input, &in) : fstat(STDIN_FILENO, &in)) &&
-	       !stat(files->path, &out) && S_ISREG(in.st_mode) && in.st_dev == out.st_dev &&
-	       in.st_ino == out.st_ino;
-}
-
-/* Only the user's own credentials can tell, so a child takes them on. */
-static int check_directory(const struct files *files, const struct user *user)
-{
-	char copy[PATH_MAX];
-	const char *directory;
-	int status = -1;
-	pid_t child;
-
-	stpcpy(copy, files->stem);
-	directory = dirname(copy);
-	if (access(directory, F_OK))
-		return failure("cannot write to %s: %m", files->stem);
-	child = fork();
-	if (!child)
-		_exit(drop_privileges(user, 0) || access(directory, W_OK | X_OK));
-	if (child > 0)
-		waitpid(child, &status, 0);
-	if (!status)
+	if (!user->change && !geteuid()) {
+		/* Without this capability, root is a stranger in another user's directory. */
+		if (!holds_as_user(user, may_write_always, &files->series))
+			files->capabilities = 1ULL << CAP_DAC_OVERRIDE;
 		return STATUS_OK;
-	return failure("rotation creates files in %s as user %u, who may not: choose another "
+	}
+	if (holds_as_user(user, may_write_now, &files->series))
+		return STATUS_OK;
+	/* A missing directory is reported as such when the first file is due. */
+	if (!series_may_write_now(&files->series) && errno == ENOENT)
+		return STATUS_OK;
+	return failure("rotation creates files such as %s as user %u, who may not: choose another "
 		       "directory, or the user with -Z USER",
-		       directory, user->change ? user->uid : getuid());
+		       files->path, user->change ? user->uid : getuid());
 }
 
-static void make_private(const struct files *files)
-{
-	struct stat status;
-
-	if (!fstat(files->fd, &status) && S_ISREG(status.st_mode) &&
-	    (status.st_mode & ALLPERMS) != PRIVATE && fchmod(files->fd, PRIVATE))
-		say("cannot make %s private: %m", files->path);
-}
-
-int files_open_first(struct files *files, const struct user *user, uint64_t time_ns)
+static int prepare_series(struct files *files)
 {
 	const struct options *options = files->options;
-	int cause;
+	struct user user;
+	struct stat status;
+	int result;
 
-	if (!strcmp(options->write, "-")) {
-		stpcpy(files->path, "standard output");
-		files->fd = dup(STDOUT_FILENO);
-		return files->fd < 0 ? failure("cannot write to standard output: %m") : STATUS_OK;
+	if (!stat(files->path, &status) && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)) {
+		say("%s is not a regular file, so it is not rotated", files->path);
+		return STATUS_OK;
 	}
-	cause = name_period(files, time_ns);
-	if (!cause && (options->rotate_bytes || options->rotate_seconds) &&
-	    check_directory(files, user))
+	/* Under -G the name itself is never used. */
+	if (!options->rotate_seconds && !lstat(files->path, &status) && !S_ISREG(status.st_mode))
+		return usage_error("-w: %s is a %s, and only regular files are rotated",
+				   files->path,
+				   S_ISDIR(status.st_mode) ? "directory" : "symbolic link");
+	result = choose_user(options->user, &user);
+	if (result)
+		return result;
+	files->kind = TO_SERIES;
+	if (series_open(&files->series, options, &user, &files->input))
 		return STATUS_FAILED;
-	cause = cause ?: create_next(files);
-	files->created = !cause;
-	if (cause == EEXIST)
-		cause = open_existing(files);
-	if (cause)
-		return failure("cannot write to %s: %s",
-			       *files->path ? files->path : options->write, strerror(cause));
-	if (isatty(files->fd))
-		return usage_error("-w: %s is a terminal, and a capture is binary", files->path);
-	if (is_the_input(files))
-		return usage_error("-w: %s is the file that is being read", files->path);
-	/* Some file systems have no owners or modes, which is no reason to lose the capture. */
-	if (files->created && user->change && fchown(files->fd, user->uid, user->gid))
-		say("cannot give %s to user %u: %m", files->path, user->uid);
-	/* The user may not be allowed to, later. */
-	if (user->change)
-		make_private(files);
+	return check_directories(files, &user);
+}
+
+int files_prepare(struct files *files, const struct options *options)
+{
+	const char *input = options->capture.file;
+
+	*files = (struct files){
+		.options = options, .kind = TO_TARGET, .fd = -1, .path = options->write
+	};
+	if (!strcmp(options->write, "-")) {
+		files->kind = TO_STANDARD_OUTPUT;
+		files->path = "standard output";
+		if (isatty(STDOUT_FILENO))
+			return usage_error(
+				"-w -: standard output is a terminal, and a capture is binary");
+	}
+	/* If this fails, so does opening the capture, which says why. */
+	if (input && !strcmp(input, "-"))
+		fstat(STDIN_FILENO, &files->input);
+	else if (input)
+		stat(input, &files->input);
+	return options->rotate_bytes || options->rotate_seconds ? prepare_series(files) : STATUS_OK;
+}
+
+static int open_standard_output(struct files *files)
+{
+	struct stat status;
+
+	files->fd = dup(STDOUT_FILENO);
+	if (files->fd < 0 || fstat(files->fd, &status))
+		return failure("cannot write to standard output: %m");
+	if (S_ISREG(status.st_mode) && is_same_file(&status, &files->input))
+		return usage_error("-w -: standard output is the file that is being read");
 	return STATUS_OK;
 }
 
-static int keep_newest(struct files *files)
+int files_open(struct files *files, const struct user *user)
 {
-	uint64_t count = files->options->rotate_files, place = files->opened++;
-	char **oldest;
+	int status = STATUS_OK;
 
-	if (!count)
-		return 0;
-	files->kept = files->kept ?: calloc(count, sizeof(*files->kept));
-	if (!files->kept)
-		return ENOMEM;
-	oldest = &files->kept[place % count];
-	if (*oldest && strcmp(*oldest, files->path) != 0 && unlink(*oldest) && errno != ENOENT)
-		say("cannot remove %s: %m", *oldest);
-	free(*oldest);
-	*oldest = strdup(files->path);
-	return *oldest ? 0 : ENOMEM;
+	if (files->kind == TO_STANDARD_OUTPUT)
+		return open_standard_output(files);
+	if (files->kind == TO_TARGET) {
+		status = target_open(&files->target, files->options, user, &files->input);
+		files->fd = files->target.fd;
+	}
+	return status;
 }
 
-int files_begin(struct files *files)
+static int begin_member(struct files *files, uint64_t time_ns)
 {
-	if (!strcmp(files->options->write, "-"))
+	int fd = series_create(&files->series, time_ns);
+
+	files->path = files->series.path;
+	files->mark = files->series.mark;
+	files->fd = fd < 0 ? -1 : fd;
+	return fd < 0 ? -fd : 0;
+}
+
+int files_begin(struct files *files, uint64_t time_ns)
+{
+	int cause = 0;
+
+	files->first_time_ns = time_ns;
+	if (files->kind == TO_TARGET)
+		cause = target_begin(&files->target);
+	else if (files->kind == TO_SERIES)
+		cause = begin_member(files, time_ns);
+	if (cause == EBUSY && files->kind == TO_SERIES)
+		return failure("another ipring is writing this series, to %s", files->path);
+	return cause ? cannot_resolve(files->path, &files->series.directory, cause) : STATUS_OK;
+}
+
+static int close_current(struct files *files)
+{
+	int cause = 0;
+
+	if (files->fd < 0)
 		return 0;
-	make_private(files);
-	/* EINVAL: a pipe or a device. */
-	if (ftruncate(files->fd, 0) && errno != EINVAL)
-		return errno;
-	return keep_newest(files);
+	if (files->kind == TO_SERIES)
+		cause = series_finish(&files->series, files->fd);
+	if (close(files->fd))
+		cause = errno;
+	files->fd = -1;
+	return cause;
 }
 
 int files_rotate(struct files *files, uint64_t period_start_ns)
 {
-	int cause = close(files->fd) ? errno : 0;
-
-	files->fd = -1;
-	cause = cause ?: name_period(files, period_start_ns) ?: create_next(files);
-	/* As in tcpdump, -C replaces the numbered files of an earlier run. */
-	if (cause == EEXIST && !is_the_input(files) && !unlink(files->path)) {
-		files->next_number--;
-		cause = create_next(files);
-	}
-	return cause ?: keep_newest(files);
+	return close_current(files) ?: begin_member(files, period_start_ns);
 }
 
-int files_close(struct files *files)
+/* Whether the old target can go, though it may be what came through the pipe. */
+static bool may_replace(const struct files *files, bool complete)
 {
-	if (files->created && !files->opened)
-		unlink(files->path);
-	for (uint64_t i = 0; files->kept && i < files->options->rotate_files; i++)
-		free(files->kept[i]);
-	free(files->kept);
-	return files->fd >= 0 && close(files->fd) ? errno : 0;
+	const struct stat *old = &files->target.before;
+	struct stat new;
+
+	/* Its very length came in, and something else came out: IPv6, for one, was passed over. */
+	if (files->input_bytes == (uint64_t)old->st_size &&
+	    (fstat(files->fd, &new) || new.st_size != old->st_size))
+		return false;
+	/* A file cannot hold packets from after its last change, so those came from elsewhere. */
+	return complete || (time_t)(files->first_time_ns / NS_PER_SEC) > old->st_mtime;
+}
+
+int files_close(struct files *files, bool complete)
+{
+	int cause;
+
+	if (files->target.options)
+		return target_close(&files->target, may_replace(files, complete));
+	cause = close_current(files);
+	series_close(&files->series);
+	return cause ? failure("cannot write to %s: %s", files->path, strerror(cause)) : STATUS_OK;
 }

@@ -1,32 +1,37 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* The file, or the rotating files, that -w names. */
-#include <limits.h>
-
-#include "options.h"
-#include "privileges.h"
+/* Where -w writes: standard output, one target, or the files of a series. */
+#include "series.h"
+#include "target.h"
 
 struct files {
 	const struct options *options;
+	enum { TO_STANDARD_OUTPUT, TO_TARGET, TO_SERIES } kind;
 	int fd;
-	bool created; /* the first file, by us */
-	char path[PATH_MAX];
-	char stem[PATH_MAX]; /* the path without its number */
-	uint64_t next_number;
-	char **kept; /* with -W: the newest paths, as a ring */
-	uint64_t opened;
+	const char *path;      /* of the current file, for messages */
+	const char *mark;      /* for its section header, or NULL */
+	uint64_t capabilities; /* that later files need */
+	uint64_t first_time_ns;
+	uint64_t input_bytes; /* how many were read, for the caller to set before the close */
+	struct stat input;
+	struct target target;
+	struct series series;
 };
 
 /*
- * Opens the first file for the user that we are about to become, leaving its contents alone.
- * Returns an exit status. files_close() is due even if this fails.
+ * The steps, in order. The first three return an exit status, and files_close() is due even if
+ * they fail. Before files_begin(), a failure leaves everything as it was.
  */
-int files_open_first(struct files *files, const struct user *user, uint64_t time_ns);
 
-/* Empties the first file. These two return 0 or an errno. */
-int files_begin(struct files *files);
+/* Before the capture opens, since looking through a long series takes time. */
+int files_prepare(struct files *files, const struct options *options);
+/* While we are still root, about to become the user. */
+int files_open(struct files *files, const struct user *user);
+/* Makes fd the first file, and empty. */
+int files_begin(struct files *files, uint64_t time_ns);
+
+/* For a series. Returns 0 or an errno. */
 int files_rotate(struct files *files, uint64_t period_start_ns);
-
-/* Removes a file that we created but never began. Returns 0 or an errno. */
-int files_close(struct files *files);
+/* complete: neither a failure nor a signal ended the run. Returns an exit status. */
+int files_close(struct files *files, bool complete);

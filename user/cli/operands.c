@@ -5,6 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+
+#define DURATION_MAX_SECONDS 1000000000ULL
 
 static int read_filter_file(struct options *options)
 {
@@ -72,20 +75,40 @@ int take_operands(struct options *options, int count, char **words)
 static int check_writing(const struct options *options)
 {
 	bool rotating = options->rotate_bytes || options->rotate_seconds;
+	bool keeping = options->keep_files || options->keep_bytes;
 
-	if (!options->write && (rotating || options->rotate_files || options->link_type))
-		return usage_error("-C, -G, -W and -y need -w FILE");
+	if (!options->write && (rotating || options->rotate_files || keeping || options->link_type))
+		return usage_error("-C, -G, -W, --keep and -y need -w FILE");
 	if (!options->write)
 		return STATUS_OK;
 	if (rotating && !strcmp(options->write, "-"))
 		return usage_error("-C and -G need a file's name, not -w -");
 	if (options->rotate_files && !rotating)
 		return usage_error("-W needs -C or -G to say when a new file begins");
+	if (keeping && !rotating)
+		return usage_error("--keep needs -C or -G to say when a new file begins");
+	if (options->keep_bytes && options->keep_bytes < options->rotate_bytes)
+		return usage_error("--keep is less than the size that -C gives one file");
 	if (options->format_given || options->dns || options->checksums || options->payload)
 		return usage_error(
 			"-w writes no lines, so it takes no --format, --dns, --checksums "
 			"or --payload: use them with 'ipring read'");
 	return STATUS_OK;
+}
+
+/* -W is a bound with -C. With -G alone it is an end, which must come on an idle link too. */
+static void settle_rotation(struct options *options)
+{
+	uint64_t count = options->rotate_files;
+	uint64_t seconds = MIN(count * options->rotate_seconds, DURATION_MAX_SECONDS);
+
+	if (count && options->rotate_bytes) {
+		options->keep_files = MIN(options->keep_files ?: count, count);
+		options->rotate_files = 0;
+	} else if (seconds && !options->capture.file) {
+		options->duration_ns =
+			MIN(options->duration_ns ?: UINT64_MAX, seconds * NS_PER_SEC);
+	}
 }
 
 int settle_options(struct options *options)
@@ -105,5 +128,6 @@ int settle_options(struct options *options)
 		capture->flags |= IPRING_ICMP_QUOTES;
 	if (options->dns)
 		capture->flags |= IPRING_DNS;
+	settle_rotation(options);
 	return check_writing(options);
 }

@@ -16,6 +16,8 @@
 
 #define FIRST_LONG_ONLY 256
 #define HELP_COLUMN	30
+#define FILE_SIZE_MAX	(1ULL << 50)
+#define FILES_MAX	1000000
 
 struct option_spec {
 	const char *name;
@@ -95,7 +97,15 @@ SETTER(set_buffer)
 
 SETTER(set_file_size)
 {
-	return parse_size(argument, 1000000, 1ULL << 50, &options->rotate_bytes);
+	return parse_size(argument, 1000000, FILE_SIZE_MAX, &options->rotate_bytes);
+}
+
+/* A bare number counts files. */
+SETTER(set_keep)
+{
+	if (argument.value[strspn(argument.value, "0123456789.")])
+		return parse_size(argument, 1, FILE_SIZE_MAX, &options->keep_bytes);
+	return parse_count(argument, 1, FILES_MAX, &options->keep_files);
 }
 
 SETTER(set_latency)
@@ -156,7 +166,8 @@ static const struct option_spec specs[] = {
 	{ "link-type", 'y', "auto|EN10MB|LINUX_SLL2", LINES, "the written file's link type", set_choice, FIELD(link_type), 0, 0 },
 	{ "rotate-size", 'C', "SIZE", LINES, "begin a new file at this size; a bare number is MB", set_file_size, 0, 0, 0 },
 	{ "rotate-seconds", 'G', "SECONDS", LINES, "begin a new file at this interval", set_count, FIELD(rotate_seconds), 1, INT32_MAX },
-	{ "rotate-count", 'W', "N", LINES, "keep only the newest N files", set_count, FIELD(rotate_files), 1, 1000000 },
+	{ "rotate-count", 'W', "N", LINES, "with -C, keep the newest N files; with -G alone, end after N", set_count, FIELD(rotate_files), 1, FILES_MAX },
+	{ "keep", 0, "N|SIZE", LINES, "keep the newest N files, or 20G of them, across runs", set_keep, 0, 0, 0 },
 
 	{ "buffer", 'B', "SIZE", LIVE | FOR_BENCH, "ring size (16M); a bare number is KiB", set_buffer, 0, 0, 0 },
 	{ "latency", 0, "MS", LIVE | FOR_BENCH, "longest wait from packet to output (100)", set_latency, 0, 0, 0 },

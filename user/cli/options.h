@@ -48,7 +48,9 @@ struct options {
 
 	const char *write;
 	unsigned int link_type;
-	uint64_t rotate_bytes, rotate_seconds, rotate_files;
+	uint64_t rotate_bytes, rotate_seconds;
+	uint64_t rotate_files; /* once settled, only the -W that ends the capture */
+	uint64_t keep_files, keep_bytes;
 
 	struct bench_options bench;
 	bool list_interfaces, help, version;

@@ -40,7 +40,7 @@ static double read_decimal(const char *text, const char **rest)
 
 int parse_size(struct argument argument, uint64_t bare_unit, uint64_t max, uint64_t *bytes)
 {
-	static const char prefixes[] = "KMG";
+	static const char prefixes[] = "KMGT";
 	const char *unit, *prefix;
 	double size = read_decimal(argument.value, &unit);
 

@@ -12,7 +12,7 @@ struct argument {
 
 int parse_count(struct argument argument, uint64_t min, uint64_t max, uint64_t *count);
 
-/* Takes K, M and G as powers of 1024. A bare number counts in bare_unit bytes. */
+/* Takes K, M, G and T as powers of 1024. A bare number counts in bare_unit bytes. */
 int parse_size(struct argument argument, uint64_t bare_unit, uint64_t max, uint64_t *bytes);
 
 /* Above zero, fractions allowed. */

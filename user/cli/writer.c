@@ -14,12 +14,16 @@
 
 /* A longer filter is stored with the first interface only. */
 #define REPEATED_FILTER_MAX 1024
+/* How many of an input file's interfaces each rotation asks for their drops. */
+#define INTERFACES_ASKED_MAX 1024
 
 /* An interface, by its slot. */
 struct described {
 	uint64_t serial; /* 0 until the current file describes it */
-	uint64_t drops_told;
+	uint64_t last_serial;
+	uint64_t drops_told, drops_in_file;
 	uint32_t id, index;
+	uint32_t previous; /* 1 + the slot that the file described before this one, or 0 */
 };
 
 struct writer {
@@ -27,12 +31,15 @@ struct writer {
 	const struct options *options;
 	struct ipring *ring;
 	struct files files;
-	int status; /* of opening the first file late */
-	bool begun, file_has_packets;
+	int status; /* of beginning the first file */
+	bool begun, file_has_packets, past_last_period;
 	uint16_t link_type;
-	uint64_t file_bytes, bytes_max, period_start_ns, period_end_ns;
+	uint64_t file_bytes, bytes_max;
+	uint64_t bytes_allowed; /* before the file must end, or an old one must go */
+	uint64_t period_start_ns, period_end_ns, periods;
 	struct described *slots;
 	uint32_t slot_count, interfaces_in_file;
+	uint32_t last_described; /* 1 + its slot, or 0 */
 	uint64_t drops_told;
 	size_t torn_bytes; /* of a block that was written in part */
 };
@@ -52,12 +59,12 @@ static uint64_t count_unwritten(struct output *output, size_t written, size_t le
 	return count;
 }
 
-static void describe(struct writer *writer, const struct ipring_interface *iface,
-		     struct described *entry)
+/* Returns the interface's id in this file. */
+static uint32_t put_interface(struct writer *writer, const char *name)
 {
 	const struct options *options = writer->options;
 	const char *filter = options->capture.filter;
-	struct interface_block block = { .name = iface->name, .link_type = writer->link_type };
+	struct interface_block block = { .name = name, .link_type = writer->link_type };
 
 	/* libpcap wants one link type and snap length a file, and no packet longer than that. */
 	block.snaplen = MIN(options->capture.snaplen, IPRING_SNAPLEN_MAX);
@@ -67,11 +74,23 @@ static void describe(struct writer *writer, const struct ipring_interface *iface
 	if (filter && (!writer->interfaces_in_file || strlen(filter) <= REPEATED_FILTER_MAX))
 		block.filter = filter;
 	commit(writer, put_interface_block(writer->output.cursor, &block));
-	*entry = (struct described){ .serial = iface->serial,
-				     .drops_told =
-					     entry->index == iface->index ? entry->drops_told : 0,
-				     .id = writer->interfaces_in_file++,
-				     .index = iface->index };
+	return writer->interfaces_in_file++;
+}
+
+static void describe(struct writer *writer, const struct ipring_interface *iface,
+		     struct described *entry)
+{
+	bool renamed = iface->index && iface->index == entry->index;
+
+	if (!entry->serial) {
+		entry->previous = writer->last_described;
+		writer->last_described = iface->slot + 1;
+	}
+	if (entry->last_serial != iface->serial && !renamed)
+		entry->drops_told = 0;
+	entry->serial = entry->last_serial = iface->serial;
+	entry->index = iface->index;
+	entry->id = put_interface(writer, iface->name);
 }
 
 /* Describes the interface, unless the file has done so. NULL if memory is short. */
@@ -98,56 +117,63 @@ static struct described *entry_of(struct writer *writer, const struct ipring_int
 	return entry;
 }
 
-static bool is_described(const struct writer *writer, const struct ipring_interface *iface)
+/* Finds the interfaces that the drops since the last file belong to, and returns the remainder. */
+static uint64_t share_out_drops(struct writer *writer, uint32_t interfaces_max)
 {
-	return writer->slots && iface->slot < writer->slot_count &&
-	       writer->slots[iface->slot].serial == iface->serial;
-}
+	uint64_t untold = stats_of(writer->ring).dropped - writer->drops_told;
+	const struct ipring_interface *iface = NULL;
 
-static void tell_drops(struct writer *writer, struct described *entry, uint64_t drops)
-{
-	entry->drops_told += drops;
-	writer->drops_told += drops;
-	commit(writer,
-	       put_statistics_block(writer->output.cursor, entry->id, wall_clock_ns(), drops));
-}
-
-/* With one block of statistics for each interface: Wireshark shows no drops if there are more. */
-static void end_file(struct writer *writer)
-{
-	const struct ipring_interface nameless = { .name = "" };
-	uint64_t all_drops = stats_of(writer->ring).dropped;
-	struct described *entry, unknown = { 0 };
-
-	for (const struct ipring_interface *iface = NULL;
-	     (iface = ipring_next_interface(writer->ring, iface));) {
+	writer->drops_told += untold;
+	while (untold && interfaces_max-- && (iface = ipring_next_interface(writer->ring, iface))) {
+		struct described *entry;
 		uint64_t dropped = 0;
 
 		ipring_interface_dropped(writer->ring, iface, &dropped);
-		entry = dropped || is_described(writer, iface) ? entry_of(writer, iface) : NULL;
-		if (entry)
-			tell_drops(writer, entry,
-				   MIN(dropped - MIN(dropped, entry->drops_told),
-				       all_drops - writer->drops_told));
+		entry = dropped ? entry_of(writer, iface) : NULL;
+		if (!entry || dropped <= entry->drops_told)
+			continue;
+		entry->drops_in_file = MIN(dropped - entry->drops_told, untold);
+		entry->drops_told += entry->drops_in_file;
+		untold -= entry->drops_in_file;
+	}
+	return untold;
+}
+
+static void put_drops(struct writer *writer, uint32_t id, uint64_t drops)
+{
+	commit(writer, put_statistics_block(writer->output.cursor, id, wall_clock_ns(), drops));
+}
+
+/* With one block of statistics for each interface: Wireshark shows no drops if there are more. */
+static void end_file(struct writer *writer, uint32_t interfaces_max)
+{
+	uint64_t remainder = share_out_drops(writer, interfaces_max);
+
+	while (writer->last_described) {
+		struct described *entry = &writer->slots[writer->last_described - 1];
+
+		put_drops(writer, entry->id, entry->drops_in_file);
+		entry->serial = entry->drops_in_file = 0;
+		writer->last_described = entry->previous;
 	}
 	/* For the drops of interfaces that are gone, and since libpcap opens no file without one.
 	 */
-	if (all_drops > writer->drops_told || !writer->interfaces_in_file) {
-		describe(writer, &nameless, &unknown);
-		tell_drops(writer, &unknown, all_drops - writer->drops_told);
-	}
+	if (remainder || !writer->interfaces_in_file)
+		put_drops(writer, put_interface(writer, ""), remainder);
 	output_flush(&writer->output);
 }
 
-static void begin_file(struct writer *writer, int cause)
+static void begin_file(struct writer *writer)
 {
 	writer->output.fd = writer->files.fd;
-	writer->output.error = writer->output.error ?: cause;
 	writer->file_bytes = writer->interfaces_in_file = 0;
 	writer->file_has_packets = false;
-	for (uint32_t slot = 0; slot < writer->slot_count; slot++)
-		writer->slots[slot].serial = 0;
-	commit(writer, put_section_block(writer->output.cursor));
+	commit(writer, put_section_block(writer->output.cursor, writer->files.mark));
+	if (writer->files.kind != TO_SERIES)
+		return;
+	/* Without its mark, the file of a killed run would never be removed. */
+	output_flush(&writer->output);
+	writer->bytes_allowed = 0;
 }
 
 static void begin_period(struct writer *writer, uint64_t start_ns)
@@ -155,7 +181,8 @@ static void begin_period(struct writer *writer, uint64_t start_ns)
 	uint64_t period_ns = writer->options->rotate_seconds * NS_PER_SEC;
 
 	writer->period_start_ns = start_ns;
-	writer->period_end_ns = period_ns ? start_ns + period_ns : UINT64_MAX;
+	if (!period_ns || __builtin_add_overflow(start_ns, period_ns, &writer->period_end_ns))
+		writer->period_end_ns = UINT64_MAX;
 }
 
 static uint16_t choose_link_type(const struct writer *writer)
@@ -171,42 +198,76 @@ static uint16_t choose_link_type(const struct writer *writer)
 	return ethernet ? LINKTYPE_ETHERNET : LINKTYPE_LINUX_SLL2;
 }
 
-static int open_first_file(struct writer *writer, const struct user *user, uint64_t time_ns)
-{
-	begin_period(writer, time_ns);
-	return files_open_first(&writer->files, user, time_ns) ?:
-		       output_open(&writer->output, writer->files.fd, writer->files.path);
-}
-
 /* A file that is read tells its link types and its time only with its first packet. */
 static bool begin_first_file(struct writer *writer, uint64_t time_ns)
 {
-	if (writer->files.fd < 0 && !writer->status)
-		writer->status = open_first_file(writer, &(struct user){ 0 }, time_ns);
+	if (!writer->status)
+		writer->status = files_begin(&writer->files, time_ns);
+	if (!writer->status)
+		writer->status = output_open(&writer->output, writer->files.fd, writer->files.path);
 	if (writer->status) {
 		ipring_stop(writer->ring);
 		return false;
 	}
+	begin_period(writer, time_ns);
+	writer->periods = 1;
 	writer->link_type = choose_link_type(writer);
 	writer->begun = true;
 	output_expect_bulk(&writer->output);
-	begin_file(writer, files_begin(&writer->files));
+	begin_file(writer);
 	return true;
 }
 
-static void rotate(struct writer *writer, uint64_t time_ns)
+static void rotate(struct writer *writer)
 {
-	uint64_t period_ns = writer->options->rotate_seconds * NS_PER_SEC;
-
-	if (time_ns >= writer->period_end_ns && period_ns)
-		begin_period(writer, time_ns - (time_ns - writer->period_start_ns) % period_ns);
-	end_file(writer);
+	if (writer->files.kind != TO_SERIES || writer->output.error)
+		return;
+	end_file(writer, writer->options->capture.file ? INTERFACES_ASKED_MAX : UINT32_MAX);
 	if (!writer->output.error)
-		begin_file(writer, files_rotate(&writer->files, writer->period_start_ns));
+		writer->output.error = files_rotate(&writer->files, writer->period_start_ns);
+	if (!writer->output.error)
+		begin_file(writer);
+}
+
+/* Returns false for a packet that lies beyond the last file that -W allows. */
+static bool enter_period(struct writer *writer, uint64_t time_ns)
+{
+	const struct options *options = writer->options;
+	uint64_t period_ns = options->rotate_seconds * NS_PER_SEC;
+
+	if (!period_ns)
+		return true;
+	if (writer->periods != options->rotate_files) {
+		begin_period(writer, time_ns - (time_ns - writer->period_start_ns) % period_ns);
+		writer->periods++;
+		rotate(writer);
+		return true;
+	}
+	/* A timer is about to end a live capture, and what it took until then is kept. */
+	if (!options->capture.file)
+		return true;
+	if (!writer->past_last_period)
+		say("stopped at the first packet beyond the last file of -W, which is left out");
+	writer->past_last_period = true;
+	ipring_stop(writer->ring);
+	return false;
+}
+
+static void make_room(struct writer *writer, uint64_t block_len)
+{
+	uint64_t room;
+
+	if (writer->file_bytes + block_len > writer->bytes_max && writer->file_has_packets)
+		rotate(writer);
+	if (writer->output.error)
+		return;
+	room = series_make_room(&writer->files.series, writer->file_bytes + block_len);
+	writer->bytes_allowed = MIN(room, writer->bytes_max);
 }
 
 static void write_packet(void *ctx, const struct ipring_packet *packet)
 {
+	uint64_t block_len = (uint64_t)packet->frame_captured + PACKET_BLOCK_OVERHEAD;
 	struct writer *writer = ctx;
 	const struct described *entry;
 
@@ -214,12 +275,11 @@ static void write_packet(void *ctx, const struct ipring_packet *packet)
 		writer->output.lost++;
 		return;
 	}
-	if (unlikely(packet->time_ns >= writer->period_end_ns ||
-		     (writer->file_bytes + packet->frame_captured + PACKET_BLOCK_OVERHEAD >
-			      writer->bytes_max &&
-		      writer->file_has_packets)) &&
-	    !writer->output.error)
-		rotate(writer, packet->time_ns);
+	if (unlikely(packet->time_ns >= writer->period_end_ns) &&
+	    !enter_period(writer, packet->time_ns))
+		return;
+	if (unlikely(writer->file_bytes + block_len > writer->bytes_allowed))
+		make_room(writer, block_len);
 	entry = entry_of(writer, packet->iface);
 	writer->file_has_packets = true;
 	if (likely(entry))
@@ -234,9 +294,18 @@ static int open_writer(void *ctx, struct ipring *ring, const struct user *user)
 	struct writer *writer = ctx;
 
 	writer->ring = ring;
-	if (writer->options->capture.file && writer->options->rotate_seconds)
-		return STATUS_OK;
-	return open_first_file(writer, user, wall_clock_ns());
+	return files_open(&writer->files, user);
+}
+
+/* If the clock has been set back, the period would otherwise last until it has caught up. */
+static int follow_clock(void *ctx)
+{
+	struct writer *writer = ctx;
+	uint64_t now = wall_clock_ns();
+
+	if (now < writer->period_start_ns)
+		begin_period(writer, now);
+	return STATUS_OK;
 }
 
 /* A reader at the end of a pipe waits for the first interface before it shows anything. */
@@ -247,7 +316,8 @@ static int begin_writer(void *ctx)
 
 	if (writer->options->capture.file)
 		return STATUS_OK;
-	begin_first_file(writer, writer->period_start_ns);
+	if (!begin_first_file(writer, wall_clock_ns()))
+		return writer->status;
 	while ((iface = ipring_next_interface(writer->ring, iface)))
 		entry_of(writer, iface);
 	output_flush(&writer->output);
@@ -257,12 +327,15 @@ static int begin_writer(void *ctx)
 static int end_writer(void *ctx)
 {
 	struct writer *writer = ctx;
+	struct ipring_info info = { .size = sizeof(info) };
 
+	ipring_info(writer->ring, &info);
+	writer->files.input_bytes = info.file_offset;
 	if (!writer->begun && *ipring_last_error(writer->ring))
 		return STATUS_OK;
 	if (!writer->begun && !begin_first_file(writer, wall_clock_ns()))
 		return writer->status;
-	end_file(writer);
+	end_file(writer, UINT32_MAX);
 	if (writer->torn_bytes && !writer->output.may_block &&
 	    ftruncate(writer->files.fd,
 		      lseek(writer->files.fd, 0, SEEK_CUR) - (off_t)writer->torn_bytes))
@@ -270,26 +343,34 @@ static int end_writer(void *ctx)
 	return STATUS_OK;
 }
 
+/* Without -C, one busy period must neither pass --keep SIZE nor push out all that came before. */
+static uint64_t largest_file(const struct options *options)
+{
+	if (options->rotate_bytes)
+		return options->rotate_bytes;
+	return options->keep_bytes ? options->keep_bytes / 2 : UINT64_MAX;
+}
+
 int write_capture(const struct options *options)
 {
 	struct writer writer = { .output.count_lost = count_unwritten,
 				 .options = options,
-				 .files = { .options = options, .fd = -1 },
-				 .bytes_max = options->rotate_bytes ?: UINT64_MAX };
-	const struct consumer consumer = { .on_packet = write_packet,
-					   .ctx = &writer,
-					   .output = &writer.output,
-					   .open = open_writer,
-					   .begin = begin_writer,
-					   .end = end_writer };
-	int status, cause;
+				 .bytes_max = largest_file(options),
+				 .bytes_allowed = UINT64_MAX };
+	struct consumer consumer = { .on_packet = write_packet,
+				     .ctx = &writer,
+				     .output = &writer.output,
+				     .open = open_writer,
+				     .begin = begin_writer,
+				     .end = end_writer };
+	int closed, status = files_prepare(&writer.files, options);
 
-	if (!strcmp(options->write, "-") && isatty(STDOUT_FILENO))
-		return usage_error("-w -: standard output is a terminal, and a capture is binary");
-	status = session_run(options, &consumer);
-	cause = files_close(&writer.files);
+	consumer.capabilities = writer.files.capabilities;
+	if (options->rotate_seconds && !options->capture.file)
+		consumer.drained = follow_clock;
+	status = status ?: session_run(options, &consumer);
+	closed = files_close(&writer.files, !status && !session_stopping());
 	output_close(&writer.output);
 	free(writer.slots);
-	return cause ? failure("cannot write to %s: %s", writer.files.path, strerror(cause)) :
-		       status;
+	return status ?: closed;
 }

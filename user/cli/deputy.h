@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* Child processes that act with other privileges than ours. */
+#include "privileges.h"
+
+/* Runs the test as the user, without capabilities. Only those credentials can tell what it may. */
+bool holds_as_user(const struct user *user, bool (*test)(const void *ctx), const void *ctx);
+
+/*
+ * Keeps our present privileges for one errand, so that the process that parses packets need not.
+ * It sees ctx as it was at the start, and takes nothing from us but the errand's number.
+ */
+struct deputy {
+	int (*run)(void *ctx, int errand); /* returns 0 or an errno */
+	void *ctx;
+	pid_t pid; /* 0 if none is waiting */
+	int socket;
+};
+
+/* Returns an exit status. */
+int deputy_start(struct deputy *deputy);
+/* Runs the errand, in this process if no deputy was started. Returns 0 or an errno. */
+int deputy_run(struct deputy *deputy, int errand);
+void deputy_dismiss(struct deputy *deputy);

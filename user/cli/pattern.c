@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "pattern.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+#define DEFAULT_STAMP  "-%Y%m%d-%H%M%S"
+#define NUMBER_MAX_LEN 24
+/* What may stand between a percent sign and its letter. */
+#define MODIFIERS "_-^#+0123456789EO"
+
+size_t pattern_fixed_len(const struct options *options)
+{
+	const char *name = options->write;
+	const char *slash = memrchr(name, '/', strcspn(name, options->rotate_seconds ? "%" : ""));
+
+	return slash ? slash + 1 - name : 0;
+}
+
+int pattern_expand(const struct options *options, uint64_t time_ns, char name[PATH_MAX])
+{
+	time_t second = (time_t)(time_ns / NS_PER_SEC);
+	char pattern[PATH_MAX + sizeof(DEFAULT_STAMP)];
+	const size_t size = PATH_MAX - NUMBER_MAX_LEN;
+	struct tm local;
+
+	if (strlen(options->write) >= size)
+		return ENAMETOOLONG;
+	if (!options->rotate_seconds) {
+		stpcpy(name, options->write);
+		return 0;
+	}
+	stpcpy(stpcpy(pattern, options->write), strchr(options->write, '%') ? "" : DEFAULT_STAMP);
+	return strftime(name, size, pattern, localtime_r(&second, &local)) ? 0 : ENAMETOOLONG;
+}
+
+static char *put_wildcards(char *to, const char *at, const char *end, bool dated)
+{
+	for (; at < end; at++) {
+		if (*at == '%' && dated) {
+			at += 1 + strspn(at + 1, MODIFIERS);
+			/* These two give a date with slashes. */
+			to = stpcpy(to, *at == 'D' || *at == 'x' ? "*/*/*" : "*");
+			if (*at != '/')
+				continue;
+		}
+		if (strchr("\\*?[", *at))
+			*to++ = '\\';
+		*to++ = *at;
+	}
+	return to;
+}
+
+int pattern_find(const struct options *options, unsigned int level, glob_t *found)
+{
+	const char *name = options->write, *dated = name + pattern_fixed_len(options);
+	char wildcards[3 * PATH_MAX], *at = put_wildcards(wildcards, name, dated, false);
+	int err;
+
+	stpcpy(put_wildcards(at, dated, strchr(dated, '\0'), options->rotate_seconds), "*");
+	for (; level && *at; at++)
+		if (*at == '/' && !--level)
+			at[1] = '\0';
+	*found = (glob_t){ 0 };
+	err = glob(wildcards, GLOB_NOSORT, NULL, found);
+	return err && err != GLOB_NOMATCH ? ENOMEM : 0;
+}

@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "resolve.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#define LINKS_MAX 40 /* as in the kernel */
+
+struct walk {
+	const struct trust *trust;
+	struct resolved *place;
+	char rest[PATH_MAX]; /* of the path, from place->directory on */
+	unsigned int links;
+	bool arrived;
+};
+
+void trust_callers(struct trust *trust, const struct user *user)
+{
+	trust->users[0] = *user;
+	choose_user(NULL, &trust->users[1]);
+}
+
+static const struct user *find_user(const struct trust *trust, uid_t uid)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(trust->users); i++)
+		if (trust->users[i].change && trust->users[i].uid == uid)
+			return &trust->users[i];
+	return NULL;
+}
+
+bool is_trusted(const struct trust *trust, uid_t owner)
+{
+	struct stat root;
+
+	if (trust->everyone || !owner || owner == geteuid() || find_user(trust, owner))
+		return true;
+	/* In a user namespace, the host's root has another number. */
+	return !stat("/", &root) && owner == root.st_uid;
+}
+
+static int enter(struct resolved *place, const char *name, int follow)
+{
+	int directory = openat(place->directory, name, O_PATH | O_DIRECTORY | O_CLOEXEC | follow);
+
+	if (directory < 0)
+		return errno;
+	if (place->directory >= 0)
+		close(place->directory);
+	place->directory = directory;
+	return 0;
+}
+
+/* Puts the link's text before the rest of the path. */
+static int follow_link(struct walk *walk, int link, uid_t owner)
+{
+	const struct user *user = find_user(walk->trust, owner);
+	char text[PATH_MAX];
+	ssize_t len;
+
+	if (!is_trusted(walk->trust, owner)) {
+		walk->place->stranger = owner;
+		return EACCES;
+	}
+	if (user)
+		walk->place->linked_by = *user;
+	if (++walk->links > LINKS_MAX)
+		return ELOOP;
+	len = readlinkat(link, "", text, sizeof(text));
+	if (len < 0)
+		return errno;
+	if (len + strlen(walk->rest) >= sizeof(text))
+		return ENAMETOOLONG;
+	stpcpy(text + len, walk->rest);
+	stpcpy(walk->rest, text);
+	return *text == '/' ? enter(walk->place, "/", 0) : 0;
+}
+
+/* Moves the first name of the rest to place->name. */
+static int take_name(struct walk *walk)
+{
+	const char *name = walk->rest + strspn(walk->rest, "/");
+	size_t len = strcspn(name, "/");
+
+	if (!len)
+		return EISDIR;
+	if (len > NAME_MAX)
+		return ENAMETOOLONG;
+	*(char *)mempcpy(walk->place->name, name, len) = '\0';
+	memmove(walk->rest, name + len, strlen(name + len) + 1);
+	return 0;
+}
+
+static int step(struct walk *walk)
+{
+	struct resolved *place = walk->place;
+	int entry = openat(place->directory, place->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	bool last = !*walk->rest;
+	struct statfs file_system;
+	struct stat status;
+	int cause = 0;
+
+	if (entry < 0) {
+		walk->arrived = last && errno == ENOENT;
+		return walk->arrived ? 0 : errno;
+	}
+	if (fstat(entry, &status) || fstatfs(entry, &file_system)) {
+		cause = errno;
+	} else if (S_ISLNK(status.st_mode) && file_system.f_type != PROC_SUPER_MAGIC) {
+		cause = follow_link(walk, entry, status.st_uid);
+	} else if (last) {
+		place->is_descriptor = S_ISLNK(status.st_mode);
+		walk->arrived = true;
+	} else {
+		/* The links in /proc are the kernel's own, and only it can follow them. */
+		cause = enter(place, place->name, S_ISLNK(status.st_mode) ? 0 : O_NOFOLLOW);
+	}
+	close(entry);
+	return cause;
+}
+
+int resolve(const char *path, const struct trust *trust, struct resolved *place)
+{
+	struct walk walk = { .trust = trust, .place = place };
+	int cause = ENAMETOOLONG;
+
+	*place = (struct resolved){ .directory = AT_FDCWD };
+	if (snprintf(walk.rest, sizeof(walk.rest), "%s", path) < PATH_MAX)
+		cause = enter(place, *path == '/' ? "/" : ".", 0);
+	while (!cause && !walk.arrived)
+		cause = take_name(&walk) ?: step(&walk);
+	if (cause && place->directory >= 0)
+		close(place->directory);
+	return cause;
+}
+
+int cannot_resolve(const char *path, const struct resolved *place, int cause)
+{
+	if (place->stranger)
+		return failure("cannot write to %s: the symbolic link %s belongs to user %u", path,
+			       place->name, place->stranger);
+	return failure("cannot write to %s: %s", path, strerror(cause));
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* Follows a path as the kernel would, but through no symbolic link that a stranger has planted. */
+#include <limits.h>
+
+#include "privileges.h"
+
+/* Whose files and links may be used, besides root's and our own. */
+struct trust {
+	bool everyone;
+	struct user users[2]; /* the one we become, and the one who ran sudo */
+};
+
+struct resolved {
+	int directory;		 /* for the caller to close */
+	char name[NAME_MAX + 1]; /* in it; need not exist */
+	bool is_descriptor;	 /* a link in /proc to an open file, as /dev/stdout is */
+	struct user linked_by;	 /* if its change is set: a user whose link was followed */
+	uid_t stranger;		 /* who owns the link that was refused, or 0 */
+};
+
+void trust_callers(struct trust *trust, const struct user *user);
+bool is_trusted(const struct trust *trust, uid_t owner);
+
+/* Returns 0 or an errno, which is EACCES for a stranger's link. */
+int resolve(const char *path, const struct trust *trust, struct resolved *place);
+
+/* Says why the path cannot be written, and returns the exit status. */
+int cannot_resolve(const char *path, const struct resolved *place, int cause);

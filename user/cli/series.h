@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/*
+ * A rotating capture is one series of files, which outlives the runs that write it. This names
+ * its files, finds those of earlier runs, and removes the oldest to keep the bound.
+ *
+ * A name proves nothing: "eth11" may follow "eth1" or be somebody's only copy. So each member has
+ * a mark in its section header, with its place in the series and a hash of the series' name and its
+ * own. A copy under another name is therefore no member, while the directory can be moved.
+ */
+#include <limits.h>
+#include <sys/queue.h>
+#include <sys/stat.h>
+
+#include "options.h"
+#include "resolve.h"
+
+#define SERIES_MARK_SIZE 64
+
+struct series {
+	const struct options *options;
+	size_t fixed_len; /* of the name's leading directories that do not depend on the time */
+	unsigned int dated_levels; /* of directories after those */
+	struct trust trust;
+	struct resolved directory; /* the last one looked up, which tells of a refused link */
+
+	/* The finished members, oldest first. Only a series with a bound remembers them. */
+	STAILQ_HEAD(, member) members;
+	uint64_t member_count, member_bytes;
+
+	/* The file that is being written, or else the newest. */
+	char path[PATH_MAX];
+	char mark[SERIES_MARK_SIZE];
+	char stem[PATH_MAX]; /* the path without its number */
+	uint64_t next_place, next_number;
+};
+
+/*
+ * Finds the members of earlier runs, for the user who will go on, and changes nothing. The input,
+ * if it is one of them, is spared. Returns an exit status. series_close() is due even on failure.
+ */
+int series_open(struct series *series, const struct options *options, const struct user *user,
+		const struct stat *input);
+void series_close(struct series *series);
+
+/* Whether this process may create files in the series' present directory, or in all of them. */
+bool series_may_write_now(const struct series *series);
+bool series_may_write_always(const struct series *series);
+
+/*
+ * Makes room for the next file, and creates it with the name for this time. The caller writes
+ * series->mark into its section header at once. Returns a descriptor or a negative errno, which is
+ * -EBUSY if another run has begun to write the series.
+ */
+int series_create(struct series *series, uint64_t time_ns);
+
+/* Removes old members until the current file may have this size. Returns the size it may reach. */
+uint64_t series_make_room(struct series *series, uint64_t bytes);
+
+/* Counts the current file as finished, or removes it if it is empty. Returns 0 or an errno. */
+int series_finish(struct series *series, int fd);

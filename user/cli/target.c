@@ -1,0 +1,243 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "target.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "resolve.h"
+#include "session.h"
+
+#define PIPE_RETRY_US 20000
+
+/* Of these, a run needs at most one, at a time when it may have lost the right to do it. */
+enum errand { REMOVE_NEW_FILE, MAKE_PRIVATE, RENAME_DRAFT };
+
+static int run_errand(void *ctx, int errand)
+{
+	const struct target *target = ctx;
+	int err;
+
+	if (errand == MAKE_PRIVATE)
+		err = fchmod(target->fd, PRIVATE_FILE);
+	else if (errand == RENAME_DRAFT)
+		err = renameat(target->directory, target->draft, target->directory, target->name);
+	else
+		err = unlinkat(target->directory, *target->draft ? target->draft : target->name, 0);
+	return err ? errno : 0;
+}
+
+static bool can_write_directory(const void *ctx)
+{
+	const struct target *target = ctx;
+
+	return !faccessat(target->directory, ".", W_OK | X_OK, 0);
+}
+
+static bool can_write_file(const void *ctx)
+{
+	const struct target *target = ctx;
+
+	if (!faccessat(target->directory, target->name, W_OK, 0))
+		return true;
+	return errno == ENOENT && can_write_directory(ctx);
+}
+
+static int create(struct target *target, const char *name)
+{
+	target->fd = openat(target->directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+			    PRIVATE_FILE);
+	return target->fd < 0 ? errno : 0;
+}
+
+/* Some file systems have no owners, which is no reason to lose the capture. */
+static void give_to(const struct target *target, uid_t uid, gid_t gid)
+{
+	if (fchown(target->fd, uid, gid))
+		say("cannot give %s to user %u: %m", target->options->write, uid);
+}
+
+/* A named pipe opens once it has a reader, and the wait must yield to Ctrl-C. */
+static int open_existing(struct target *target, int follow)
+{
+	const int flags = O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC | follow;
+
+	while ((target->fd = openat(target->directory, target->name, flags)) < 0) {
+		if (errno != ENXIO || !S_ISFIFO(target->before.st_mode))
+			return errno;
+		if (session_stopping())
+			return EINTR;
+		usleep(PIPE_RETRY_US);
+	}
+	return fstat(target->fd, &target->before) ? errno : 0;
+}
+
+static int cannot_write(const struct target *target, int cause)
+{
+	return failure("cannot write to %s: %s", target->options->write, strerror(cause));
+}
+
+/* Whoever owns the file can read the capture, whatever its mode. Only root can make a device. */
+static int check_owner(const struct target *target, const struct trust *trust)
+{
+	const struct stat *file = &target->before;
+	const char *path = target->options->write;
+	struct stat directory;
+
+	if (trust->everyone || S_ISCHR(file->st_mode))
+		return STATUS_OK;
+	if (!is_trusted(trust, file->st_uid))
+		return failure("%s belongs to user %u, who could read the capture: remove it, or "
+			       "choose another name",
+			       path, file->st_uid);
+	if (S_ISREG(file->st_mode) && file->st_nlink > 1 &&
+	    (fstat(target->directory, &directory) || !is_trusted(trust, directory.st_uid) ||
+	     directory.st_mode & S_IWOTH))
+		return failure("%s is a hard link that another user could have made: remove it, or "
+			       "choose another name",
+			       path);
+	return STATUS_OK;
+}
+
+/* What comes through a pipe may be this very file, as in "cat f | ipring read - -w f". */
+static int open_draft(struct target *target)
+{
+	uint64_t random;
+	int cause;
+
+	close(target->fd);
+	target->fd = -1;
+	if (getrandom(&random, sizeof(random), 0) < 0)
+		return cannot_write(target, errno);
+	sprintf(target->draft, "ipring-%016" PRIx64, random);
+	cause = create(target, target->draft);
+	if (cause)
+		return failure("cannot create a file beside %s, which is kept until the input has "
+			       "ended: %s",
+			       target->options->write, strerror(cause));
+	if (!geteuid() && target->before.st_uid)
+		give_to(target, target->before.st_uid, target->before.st_gid);
+	return STATUS_OK;
+}
+
+static int take_existing(struct target *target, const struct trust *trust, bool is_descriptor,
+			 const struct stat *input)
+{
+	const struct trust everyone = { .everyone = true };
+	const char *path = target->options->write;
+	int cause;
+
+	if (is_descriptor)
+		trust = &everyone;
+	if (fstatat(target->directory, target->name, &target->before, 0))
+		return cannot_write(target, errno);
+	/* Before opening, so as not to wait for a stranger's pipe, and after, against a swap. */
+	if (check_owner(target, trust))
+		return STATUS_FAILED;
+	cause = open_existing(target, is_descriptor ? 0 : O_NOFOLLOW);
+	if (cause)
+		return cannot_write(target, cause);
+	if (check_owner(target, trust))
+		return STATUS_FAILED;
+	if (isatty(target->fd))
+		return usage_error("-w: %s is a terminal, and a capture is binary", path);
+	if (!S_ISREG(target->before.st_mode))
+		return STATUS_OK;
+	if (is_same_file(&target->before, input))
+		return usage_error("-w: %s is the file that is being read", path);
+	if (target->before.st_size && !is_descriptor &&
+	    (S_ISFIFO(input->st_mode) || S_ISSOCK(input->st_mode)))
+		return open_draft(target);
+	return STATUS_OK;
+}
+
+static bool is_new(const struct target *target)
+{
+	return !target->before.st_mode || *target->draft;
+}
+
+static bool must_be_made_private(const struct target *target)
+{
+	return !is_new(target) && S_ISREG(target->before.st_mode) &&
+	       (target->before.st_mode & ALLPERMS) != PRIVATE_FILE;
+}
+
+int target_open(struct target *target, const struct options *options, const struct user *user,
+		const struct stat *input)
+{
+	/* An ordinary user who converts a file has no privilege that others could borrow. */
+	struct trust trust = { .everyone = geteuid() && options->capture.file };
+	struct resolved place;
+	int cause, status = STATUS_OK;
+
+	*target = (struct target){ .options = options, .fd = -1, .directory = -1 };
+	trust_callers(&trust, user);
+	cause = resolve(options->write, &trust, &place);
+	if (cause)
+		return cannot_resolve(options->write, &place, cause);
+	target->directory = place.directory;
+	stpcpy(target->name, place.name);
+	/* Any program of that user could have made the link, to have root overwrite a file. */
+	if (place.linked_by.change && !holds_as_user(&place.linked_by, can_write_file, target))
+		return failure("%s leads through a symbolic link of user %u to a file that this "
+			       "user may not write: name the file itself",
+			       options->write, place.linked_by.uid);
+	cause = create(target, target->name);
+	if (cause == EEXIST)
+		status = take_existing(target, &trust, place.is_descriptor, input);
+	else if (cause)
+		status = cannot_write(target, cause);
+	else if (user->change)
+		give_to(target, user->uid, user->gid);
+	if (status)
+		return status;
+	target->opened = true;
+	target->deputy = (struct deputy){ .run = run_errand, .ctx = target };
+	if (!geteuid() && (is_new(target) || must_be_made_private(target)))
+		return deputy_start(&target->deputy);
+	return STATUS_OK;
+}
+
+int target_begin(struct target *target)
+{
+	int cause = must_be_made_private(target) ? deputy_run(&target->deputy, MAKE_PRIVATE) : 0;
+
+	if (cause)
+		say("cannot make %s private: %s", target->options->write, strerror(cause));
+	if (!*target->draft)
+		deputy_dismiss(&target->deputy);
+	target->begun = true;
+	/* EINVAL: a pipe or a device. */
+	return ftruncate(target->fd, 0) && errno != EINVAL ? errno : 0;
+}
+
+int target_close(struct target *target, bool may_replace)
+{
+	bool has_draft = target->begun && *target->draft;
+	int cause = 0, status = STATUS_OK;
+
+	if (target->opened && !target->begun && is_new(target))
+		deputy_run(&target->deputy, REMOVE_NEW_FILE);
+	/* The old file is about to go, so the new one must survive a crash. */
+	if (has_draft && may_replace && fdatasync(target->fd))
+		cause = errno;
+	if (target->fd >= 0 && close(target->fd))
+		cause = errno;
+	if (has_draft && may_replace && !cause)
+		cause = deputy_run(&target->deputy, RENAME_DRAFT);
+	if (cause)
+		status = cannot_write(target, cause);
+	if (has_draft && (!may_replace || cause))
+		status = failure(
+			"%s is unchanged, since it may be the input; what was written is beside it, in %s",
+			target->options->write, target->draft);
+	deputy_dismiss(&target->deputy);
+	if (target->directory >= 0)
+		close(target->directory);
+	return status;
+}

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* The one file, device or pipe that -w names, when there is no rotation. */
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "deputy.h"
+#include "options.h"
+
+#define PRIVATE_FILE 0600
+
+struct target {
+	const struct options *options;
+	int fd;
+	int directory;		 /* where the path leads, after its symbolic links */
+	char name[NAME_MAX + 1]; /* in that directory */
+	struct stat before;	 /* st_mode is 0 if we created the file */
+	/* If not empty, fd is this file in the same directory, which takes the name at the end. */
+	char draft[32];
+	struct deputy deputy;
+	bool opened, begun;
+};
+
+static inline bool is_same_file(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/*
+ * Opens the target for the user that we are about to become, and leaves an existing file as it is.
+ * input is what is being read, or zeros. Returns an exit status; target_close() is due either way.
+ */
+int target_open(struct target *target, const struct options *options, const struct user *user,
+		const struct stat *input);
+
+/* The start has succeeded: empties the file, and makes it private. Returns 0 or an errno. */
+int target_begin(struct target *target);
+
+/*
+ * Removes what was created but never begun. A draft replaces the old file only if may_replace.
+ * Returns an exit status.
+ */
+int target_close(struct target *target, bool may_replace);

@@ -3,8 +3,11 @@
 
 import json
 import os
+import re
 import signal
-import time
+import subprocess
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -42,28 +45,49 @@ def test_workloads(args):
 def test_on_one_core_with_bars():
     cpu = min(os.sched_getaffinity(0))
     text = sh(f"taskset -c {cpu} {IPRING} bench --duration 0.3 --contenders ipring,tpacket-v3")
-    assert "captured/sent" in text and "###" in text
+    for name in ("ipring", "tpacket-v3"):
+        row, bar = re.findall(rf"^{name} +(.*)", text, re.MULTILINE)
+        if row == "too noisy":
+            assert bar == row
+        else:
+            assert re.fullmatch(rf"#*=* {row.split()[2]}", bar) and re.search(r" (\d+)/\1$", row)
 
 
-def test_an_interruption_leaves_nothing():
-    before = sh("ip link")
-    process = start([IPRING, "bench"])
-    pids = wait_until(
-        lambda: (
-            len(found := sh(f"ps -o pid= --ppid {process.pid} --pid 1").split()) > 4
-            and [pid for pid in found if pid != "1"]
-        )
-    )
-    time.sleep(0.3)
-    process.send_signal(signal.SIGINT)
-    process.wait(10)
-    wait_until(
-        lambda: all(
-            state[0] == "Z"
-            for state in sh(f"ps -o pid=,stat= --pid 1,{','.join(pids)}").split()[3::2]
-        )
-    )
-    assert sh("ip link") == before
+def test_a_cost_below_the_noise_is_never_negative():
+    """Peers that capture nothing cost nothing, so half of their measurements fall below 0."""
+    idle = [f"--peer=idle{n}=sleep 60" for n in range(5)]
+    rows = bench("--preset", "bulk", "--duration", 0.3, "--contenders", "ipring", *idle)
+    assert len(rows) == 6
+    for row in rows:
+        assert row["kernel_ns"] >= 0 and row["gbit_per_s"] <= row["bare_gbit_per_s"]
+    for row in rows[1:]:
+        assert row["kernel_ns"] > 0 or (row["noisy"] and "ratio" not in row)
+
+
+def namespaces_held(pid):
+    """The network namespaces that a process is in, or has open."""
+    links = set()
+    with suppress(OSError):
+        for path in [Path(f"/proc/{pid}/ns/net"), *Path(f"/proc/{pid}/fd").iterdir()]:
+            with suppress(OSError):
+                links.add(os.readlink(path))
+    return {link for link in links if link.startswith("net:")}
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_an_interruption_leaves_nothing(how):
+    """Bench works in namespaces of its own, which last as long as any process holds them."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    process = start([IPRING, "bench", "--duration", 60], **pipes)
+    assert b"ipring: measuring\n" in process.stderr
+    made = namespaces_held(process.pid) - namespaces_held(os.getpid())
+    assert len(made) == 2 * (5 + 2)  # both ends of a pair for each contender, and of two bare ones
+    holders = [pid for pid in os.listdir("/proc") if pid.isdigit() and namespaces_held(pid) & made]
+    assert len(holders) >= 1 + 5
+    process.send_signal(how)
+    assert process.wait(10) == -how
+    wait_until(lambda: not any(namespaces_held(pid) & made for pid in holders))
+    assert process.stdout.read() == b""
 
 
 def test_live_traffic_gives_no_ratio(veth):

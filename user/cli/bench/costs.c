@@ -53,7 +53,8 @@ static bool lost_packets(const struct results *results, unsigned int i)
 /* To the first contender, or NAN where it would mislead. */
 static double ratio_of(const struct results *results, unsigned int i)
 {
-	if (lost_packets(results, 0) || lost_packets(results, i) || is_noisy(&results->costs[0]))
+	if (lost_packets(results, 0) || lost_packets(results, i) || is_noisy(&results->costs[0]) ||
+	    is_noisy(&results->costs[i]))
 		return NAN;
 	return total_ns(&results->costs[i]) / total_ns(&results->costs[0]);
 }
@@ -98,6 +99,16 @@ static void print_workload(const struct workload *workload)
 	       workload->senders == 1 ? "" : "s");
 }
 
+/* In place of a row of figures. */
+static bool print_if_noisy(const struct results *results, unsigned int i)
+{
+	bool noisy = is_noisy(&results->costs[i]);
+
+	if (noisy)
+		printf("%-15s too noisy\n", results->contenders[i].name);
+	return noisy;
+}
+
 static void print_table(const struct results *results)
 {
 	printf("%-15s %7s %8s %8s %7s %7s %7s  %s\n", "", "kernel", "process", "total", "spread",
@@ -107,6 +118,8 @@ static void print_table(const struct results *results)
 		const struct cost *cost = &results->costs[i];
 		char ratio[16] = "-", captured[24] = "?", spread[24];
 
+		if (print_if_noisy(results, i))
+			continue;
 		if (!isnan(ratio_of(results, i)))
 			snprintf(ratio, sizeof(ratio), "%.1fx", ratio_of(results, i));
 		if (contender->captured != UNKNOWN_COUNT)
@@ -123,12 +136,15 @@ static void print_bars(const struct results *results)
 	double longest = 1;
 
 	for (unsigned int i = 0; i < results->count; i++)
-		longest = MAX(longest, total_ns(&results->costs[i]));
+		if (!is_noisy(&results->costs[i]))
+			longest = MAX(longest, total_ns(&results->costs[i]));
 	for (unsigned int i = 0; i < results->count; i++) {
 		const struct cost *cost = &results->costs[i];
 		long kernel = (long)(BAR_WIDTH * cost->kernel_ns / longest);
 		long total = (long)MAX(BAR_WIDTH * total_ns(cost) / longest, 1);
 
+		if (print_if_noisy(results, i))
+			continue;
 		printf("%-15s ", results->contenders[i].name);
 		for (long at = 0; at < total; at++)
 			putchar(at < kernel ? '#' : '=');
@@ -144,9 +160,10 @@ static void print_throughput(const struct results *results)
 	printf("\nThroughput left to the application, of %.1f Gbit/s with no capture:\n",
 	       bare / 1e9);
 	for (unsigned int i = 0; i < results->count; i++)
-		printf("%-15s %6.1f Gbit/s %5.1f%%\n", results->contenders[i].name,
-		       results->costs[i].bits_per_second / 1e9,
-		       100 * results->costs[i].bits_per_second / bare);
+		if (!print_if_noisy(results, i))
+			printf("%-15s %6.1f Gbit/s %5.1f%%\n", results->contenders[i].name,
+			       results->costs[i].bits_per_second / 1e9,
+			       100 * results->costs[i].bits_per_second / bare);
 }
 
 static void print_text(const struct results *results)
@@ -158,8 +175,8 @@ static void print_text(const struct results *results)
 	if (results->workload->preset == PRESET_BULK)
 		print_throughput(results);
 	printf("\ncore is the share of one core at %" PRIu64
-	       " packets a second; spread is the 95%% "
-	       "interval.\n",
+	       " packets a second; spread is how far\n"
+	       "the total of a repeated run may differ.\n",
 	       rate_of(results->workload));
 }
 

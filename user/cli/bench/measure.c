@@ -7,23 +7,29 @@
 #include "measure.h"
 
 #include <fcntl.h>
-#include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "bench.h"
+#include "estimate.h"
 
-#define PAIRS_MAX      (CONTENDERS_MAX + 2)
-#define SAMPLES_MAX    20000
-#define SAMPLES_MIN    10
-#define SAMPLE_PACKETS 32 /* at least, so that trimming cannot hide a cost that only some pay */
-#define WARM_UP_NS     (300 * NS_PER_MS)
-#define TICKS_MAX      4000 /* a second, at a set rate */
-#define CATCH_UP_NS    (5 * NS_PER_SEC)
+#define PAIRS_MAX	      (CONTENDERS_MAX + 2)
+#define SAMPLES_MAX	      2000 /* in one part of the run */
+#define STREAM_WARM_UP_ROUNDS 8	   /* for a new connection to open its window */
+#define SAMPLE_PACKETS	      32 /* at least, so that trimming cannot hide a cost that only some pay */
+#define WARM_UP_NS	      (300 * NS_PER_MS)
+#define TICKS_MAX	      4000 /* a second, at a set rate */
+#define CATCH_UP_NS	      (5 * NS_PER_SEC)
 /* libpcap's programs wait up to a second for a block to fill. */
 #define COMMAND_SETTLE_NS (1200 * NS_PER_MS)
+/*
+ * Each start places a capture's memory anew and meets another load, which no part of one run can
+ * show. Repeated runs on a busy machine differ by about this share of a cost beyond their parts.
+ */
+#define START_VARIATION 0.05
 
 struct sender {
 	struct rig *rig;
@@ -49,30 +55,10 @@ struct rig {
 	uint64_t rounds, next_tick_ns;
 	size_t sample_count;
 	double samples[PAIRS_MAX][SAMPLES_MAX];
+	double added_ns[PAIRS_MAX][RUN_PARTS];	 /* to a round, beyond the bare pair's */
+	double process_ns[PAIRS_MAX][RUN_PARTS]; /* the contender's CPU in a round */
+	double bare_ns[RUN_PARTS];
 };
-
-static int compare_doubles(const void *left, const void *right)
-{
-	double a = *(const double *)left, b = *(const double *)right;
-
-	return (a > b) - (a < b);
-}
-
-double trimmed_mean(double *values, size_t count, double *spread)
-{
-	size_t cut = count / 10, kept = count - 2 * cut;
-	double mean = 0, squares = 0;
-
-	qsort(values, count, sizeof(*values), compare_doubles);
-	for (size_t i = cut; i < count - cut; i++)
-		mean += values[i] / (double)kept;
-	/* A trimmed mean's error comes from the values with the trimmed ones moved in to the edges.
-	 */
-	for (size_t i = 0; i < count; i++)
-		squares += pow(values[MIN(MAX(i, cut), count - cut - 1)] - mean, 2);
-	*spread = 1.96 * sqrt(squares) / (double)kept;
-	return mean;
-}
 
 /*
  * A clock that stands still while this thread waits for a CPU. The thread's CPU clock would do, but
@@ -208,14 +194,14 @@ static void take_sample(struct rig *rig, unsigned int rounds)
 }
 
 /* A sample is the mean time of a round, by pair. */
-static int sample_for(struct rig *rig, uint64_t duration_ns, size_t at_least)
+static int sample_for(struct rig *rig, uint64_t duration_ns)
 {
-	uint64_t start = monotonic_ns(), elapsed = 0;
+	uint64_t end_ns = monotonic_ns() + duration_ns;
 	unsigned int rounds = howmany(SAMPLE_PACKETS, rig->burst_size);
 	int status = STATUS_OK;
 
 	rig->sample_count = 0;
-	while (!status && (elapsed < duration_ns || rig->sample_count < at_least)) {
+	while (!status && (!rig->sample_count || monotonic_ns() < end_ns)) {
 		for (unsigned int round = 0; round < rounds && !status; round++)
 			status = lead_round(rig);
 		take_sample(rig, rounds);
@@ -229,11 +215,50 @@ static int sample_for(struct rig *rig, uint64_t duration_ns, size_t at_least)
 			rig->sample_count /= 2;
 			rounds *= 2;
 		}
-		elapsed = monotonic_ns() - start;
-		if (at_least)
-			show_progress("measuring", (double)elapsed / (double)duration_ns);
 	}
 	return status;
+}
+
+/* Two connections on bare pairs differ by more than a capture costs, for as long as they last. */
+static int renew_streams(struct rig *rig)
+{
+	struct sender *sender = &rig->senders[0];
+	int status = STATUS_OK;
+
+	for (unsigned int pair = 0; pair <= rig->bare; pair++)
+		path_close(&sender->paths[pair]);
+	for (unsigned int pair = 0; pair <= rig->bare && !status; pair++)
+		status = path_open(&sender->paths[pair], &rig->pairs[pair], rig->workload);
+	for (int round = 0; round < STREAM_WARM_UP_ROUNDS && !status; round++)
+		status = lead_round(rig);
+	memset(sender->busy_ns, 0, sizeof(sender->busy_ns));
+	return status;
+}
+
+static int measure_part(struct rig *rig, unsigned int part)
+{
+	uint64_t first_round = rig->rounds, start_cpu_ns[CONTENDERS_MAX] = { 0 };
+	double added[SAMPLES_MAX];
+	int status = STATUS_OK;
+
+	for (unsigned int i = 0; i < rig->bare; i++)
+		start_cpu_ns[i] = contender_cpu_ns(&rig->contenders[i]);
+	if (rig->workload->preset == PRESET_BULK)
+		status = renew_streams(rig);
+	show_progress("measuring", (double)part / RUN_PARTS);
+	status = status ?: sample_for(rig, rig->workload->duration_ns / RUN_PARTS);
+	if (status)
+		return status;
+	for (unsigned int pair = 0; pair < rig->bare; pair++) {
+		uint64_t cpu_ns = contender_cpu_ns(&rig->contenders[pair]) - start_cpu_ns[pair];
+
+		rig->process_ns[pair][part] = (double)cpu_ns / (double)(rig->rounds - first_round);
+		for (size_t i = 0; i < rig->sample_count; i++)
+			added[i] = rig->samples[pair][i] - rig->samples[rig->bare][i];
+		rig->added_ns[pair][part] = trimmed_mean(added, rig->sample_count);
+	}
+	rig->bare_ns[part] = trimmed_mean(rig->samples[rig->bare], rig->sample_count);
+	return STATUS_OK;
 }
 
 static void let_contenders_finish(const struct rig *rig)
@@ -268,19 +293,19 @@ static void set_marks(const struct rig *rig, struct mark *marks)
 static void work_out_cost(struct rig *rig, unsigned int pair, uint64_t rounds, struct mark start,
 			  struct mark end, struct cost *cost)
 {
-	static double values[SAMPLES_MAX];
-	double packets = (double)(end.packets - start.packets),
-	       per_round = packets / (double)rounds;
-	double unused;
+	struct estimate added = estimate_from(rig->added_ns[pair]);
+	double bare_ns = estimate_from(rig->bare_ns).mean;
+	double packets = (double)(end.packets - start.packets);
+	double per_round = packets / (double)rounds;
 
-	for (size_t i = 0; i < rig->sample_count; i++)
-		values[i] = (rig->samples[pair][i] - rig->samples[rig->bare][i]) / per_round;
-	cost->kernel_ns = trimmed_mean(values, rig->sample_count, &cost->spread_ns);
+	/* No capture makes packets cheaper, so what lies below 0 is error. */
+	if (added.mean < 0)
+		added = (struct estimate){ 0, added.spread - added.mean };
+	cost->kernel_ns = added.mean / per_round;
 	cost->process_ns = (double)(end.cpu_ns - start.cpu_ns) / packets;
-	for (size_t i = 0; i < rig->sample_count; i++)
-		values[i] = rig->samples[pair][i] / NS_PER_SEC;
-	cost->bits_per_second =
-		8.0 * STREAM_BURST_BYTES / trimmed_mean(values, rig->sample_count, &unused);
+	cost->spread_ns = (added.spread + lagging_spread(rig->process_ns[pair])) / per_round;
+	cost->spread_ns += START_VARIATION * (cost->kernel_ns + cost->process_ns);
+	cost->bits_per_second = 8.0 * STREAM_BURST_BYTES * NS_PER_SEC / (bare_ns + added.mean);
 }
 
 static int run(struct rig *rig, struct cost *costs)
@@ -290,12 +315,13 @@ static int run(struct rig *rig, struct cost *costs)
 	int status;
 
 	set_marks(rig, first);
-	status = sample_for(rig, WARM_UP_NS, 0);
+	status = sample_for(rig, WARM_UP_NS);
 	/* Or what is still queued from the warm-up would be paid for by the packets after it. */
 	let_contenders_finish(rig);
 	warm_up_rounds = rig->rounds;
 	set_marks(rig, start);
-	status = status ?: sample_for(rig, rig->workload->duration_ns, SAMPLES_MIN);
+	for (unsigned int part = 0; part < RUN_PARTS && !status; part++)
+		status = measure_part(rig, part);
 	if (status)
 		return status;
 	let_contenders_finish(rig);

@@ -8,13 +8,10 @@
 struct cost {
 	uint64_t sent;
 	double kernel_ns, process_ns; /* per packet */
-	double spread_ns;	      /* half the 95% confidence interval of kernel_ns */
+	double spread_ns;	      /* how far a repeated run's sum of the two may differ */
 	double bits_per_second;	      /* of the TCP stream */
 };
 
 /* costs gets an entry for each contender, and then one for a pair that nothing watches. */
 int measure(const struct workload *workload, struct contender *contenders, unsigned int count,
 	    struct cost *costs);
-
-/* Of the middle 80% of the values, which it sorts. spread is as in struct cost. */
-double trimmed_mean(double *values, size_t count, double *spread);

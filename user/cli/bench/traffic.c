@@ -145,6 +145,8 @@ static int open_stream(struct path *path, const struct pair *pair)
 	int status = pair_enter(pair, FAR),
 	    listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
+	/* An earlier stream may linger on the port. */
+	setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int));
 	if (!status &&
 	    (bind(listener, (struct sockaddr *)&server, sizeof(server)) || listen(listener, 1)))
 		status = failure("cannot listen for the TCP stream: %m");
@@ -166,6 +168,12 @@ int path_open(struct path *path, const struct pair *pair, const struct workload 
 		return open_stream(path, pair);
 	return open_packet_socket(pair, FAR, &path->fds[FAR]) ?:
 		       open_packet_socket(pair, NEAR, &path->fds[NEAR]);
+}
+
+void path_close(const struct path *path)
+{
+	close(path->fds[FAR]);
+	close(path->fds[NEAR]);
 }
 
 static int send_all(int fd, struct mmsghdr *messages, unsigned int count)

@@ -38,6 +38,7 @@ void burst_fill(struct burst *burst, const struct workload *workload, unsigned i
 
 /* These return an exit status, having said why. */
 int path_open(struct path *path, const struct pair *pair, const struct workload *workload);
+void path_close(const struct path *path);
 int path_send(const struct path *path, struct burst *burst, enum direction direction);
 
 #define STREAM_BURST_BYTES (1 << 20)

@@ -18,9 +18,11 @@ from harness import (
     IPRING,
     SLOWDOWN,
     Listener,
+    add_veth,
     attach,
     attach_json,
     connect_namespace,
+    each_tc_hook,
     flood,
     ids,
     ipring,
@@ -96,8 +98,30 @@ def test_a_reader_that_leaves_ends_it_quietly_without_more_traffic(veth):
     listener = attach("near", stdout=subprocess.PIPE)
     send("far", ether(udp()))
     listener.process.stdout.readline()
+    at_start = listener.stderr
     listener.process.stdout.close()
-    assert len(listener.wait().stderr.splitlines()) == 2
+    assert listener.wait().stderr.splitlines()[:-1] == at_start.splitlines()
+
+
+@each_tc_hook
+def test_what_clsact_takes_from_others_is_said_at_the_start(veth, hook):
+    listener = attach("near", "--hook", hook)
+    add = ["tc", "qdisc", "add", "dev", "near", "ingress"]
+    refused = subprocess.run(add, capture_output=True, check=False).returncode != 0
+    said = ["tc qdisc add ... ingress" in line for line in listener.stop().stderr.splitlines()]
+    assert refused == (hook == "clsact")
+    assert said == ([False, True, False] if refused else [False, False])
+
+
+@each_tc_hook
+@pytest.mark.parametrize("pairs", [2, 13])
+def test_an_exit_that_waits_says_for_what(hook, pairs):
+    for pair in range(pairs):
+        add_veth(f"near{pair}", f"far{pair}")
+    listener = attach("any", "--hook", hook).stop()
+    notice = "the output is complete; the exit waits for the kernel to release the hooks of 27 "
+    assert (notice in listener.stderr.splitlines()[-2]) == (hook == "tcx" and pairs == 13)
+    assert listener.counts == (0, 0, 0, 0)
 
 
 def test_a_full_disk_is_a_failure(veth):

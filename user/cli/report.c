@@ -9,6 +9,8 @@
 
 #define PROGRESS_DELAY_NS  NS_PER_SEC
 #define PROGRESS_PERIOD_NS (200 * NS_PER_MS)
+/* Releasing a hook takes a grace period of the kernel's; this many interfaces take a second. */
+#define QUICK_EXIT_INTERFACES 25
 
 static struct ipring_info info_of(const struct report *report)
 {
@@ -18,27 +20,36 @@ static struct ipring_info info_of(const struct report *report)
 	return info;
 }
 
-static void say_listening(const struct report *report)
+static unsigned int count_interfaces(const struct report *report)
 {
 	const struct ipring_interface *iface = NULL;
-	struct ipring_info info = info_of(report);
-	const char *names = report->options->capture.interfaces;
-	bool in_mib = info.buffer_size >= 1 << 20;
 	unsigned int count = 0;
-	char counted[32] = "";
 
 	while ((iface = ipring_next_interface(report->ring, iface)))
 		count++;
+	return count;
+}
+
+static void say_listening(const struct report *report)
+{
+	struct ipring_info info = info_of(report);
+	const char *names = report->options->capture.interfaces;
+	bool in_mib = info.buffer_size >= 1 << 20;
+	unsigned int count = count_interfaces(report);
+	char counted[32] = "";
+
 	if (!strcmp(names, "any"))
 		snprintf(counted, sizeof(counted), "%u interface%s, ", count,
 			 count == 1 ? "" : "s");
 	if (info.hook == IPRING_HOOK_XDP)
 		say("native XDP resets the link on some NICs, now and at exit");
 	if (info.hook == IPRING_HOOK_XDP_GENERIC)
-		say("generic XDP makes the kernel copy packets, and turns LRO off");
+		say("generic XDP makes the kernel copy packets, and turns LRO off until exit");
 	say("listening on %s (%s%s, %zu %s buffer), IPv4 only", names, counted,
 	    ipring_hook_name(info.hook), info.buffer_size >> (in_mib ? 20 : 10),
 	    in_mib ? "MiB" : "KiB");
+	if (info.hook == IPRING_HOOK_CLSACT)
+		say("on clsact, 'tc qdisc add ... ingress' fails on a watched interface while ipring runs");
 }
 
 void report_start(struct report *report, const struct options *options, struct ipring *ring)
@@ -125,7 +136,18 @@ uint64_t report_due(struct report *report, bool stats_asked)
 	return report->next_stats_ns;
 }
 
-void report_end(struct report *report, uint64_t unwritten)
+static void say_if_exit_waits(const struct report *report, bool output_complete)
+{
+	unsigned int count = count_interfaces(report);
+
+	if (report->options->capture.file || info_of(report).hook == IPRING_HOOK_CLSACT ||
+	    count <= QUICK_EXIT_INTERFACES)
+		return;
+	say("%sthe exit waits for the kernel to release the hooks of %u interfaces one by one",
+	    output_complete ? "the output is complete; " : "", count);
+}
+
+void report_end(struct report *report, uint64_t unwritten, bool output_complete)
 {
 	struct ipring_stats stats = stats_of(report->ring);
 
@@ -136,6 +158,7 @@ void report_end(struct report *report, uint64_t unwritten)
 		    stats.incomplete, stats.evicted, stats.conflicting);
 	if (unwritten)
 		say("%" PRIu64 " of the captured packets were not written", unwritten);
+	say_if_exit_waits(report, output_complete);
 	say("%" PRIu64 " packets captured (%" PRIu64 " in, %" PRIu64 " out), %" PRIu64 " dropped",
 	    stats.captured, stats.incoming, stats.outgoing, stats.dropped);
 }

@@ -25,4 +25,4 @@ uint64_t report_due(struct report *report, bool stats_asked);
 void report_clear_progress(struct report *report);
 
 /* unwritten is how many captured packets never reached the output. */
-void report_end(struct report *report, uint64_t unwritten);
+void report_end(struct report *report, uint64_t unwritten, bool output_complete);

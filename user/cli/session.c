@@ -222,7 +222,8 @@ static int finish(int result)
 		status = failure("stopped waiting for the reader of %s", output->name);
 	else if (output && output->error && !reader_left)
 		status = failure("cannot write to %s: %s", output->name, strerror(output->error));
-	report_end(&session.report, output && !reader_left ? output->lost : 0);
+	report_end(&session.report, output && !reader_left ? output->lost : 0,
+		   !status && !reader_left);
 	return result ?: status;
 }
 

@@ -44,9 +44,11 @@ static PyObject *raise_error(const struct sniffer *self, int err, const char *me
 {
 	PyObject *text = message_text(self, message), *error;
 
+	if (text && err == -ENOMSG)
+		Py_SETREF(text, PyUnicode_FromFormat("%U (local= or on_undirected=)", text));
 	if (!text)
 		return NULL;
-	if (err == -EINVAL || err == -EBADMSG || err == -EPROTONOSUPPORT)
+	if (err == -EINVAL || err == -ENOMSG || err == -EBADMSG || err == -EPROTONOSUPPORT)
 		error = PyObject_CallOneArg(PyExc_ValueError, text);
 	else
 		error = PyObject_CallFunction(PyExc_OSError, "iO", -err, text);

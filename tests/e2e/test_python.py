@@ -334,6 +334,10 @@ def test_a_list_of_interfaces(veth):
         Sniffer(["near", 5])
 
 
+def gunzip(data):
+    return gzip.GzipFile(fileobj=io.BytesIO(data))
+
+
 class Trickle(io.BufferedIOBase):
     """Has only read(), which gives a few bytes at a time."""
 
@@ -345,9 +349,7 @@ class Trickle(io.BufferedIOBase):
 
 
 @pytest.mark.parametrize("read", [list, read_in_an_event_loop])
-@pytest.mark.parametrize(
-    "wrap", [io.BytesIO, Trickle, lambda data: gzip.open(io.BytesIO(gzip.compress(data)))]
-)
+@pytest.mark.parametrize("wrap", [io.BytesIO, Trickle, lambda data: gunzip(gzip.compress(data))])
 def test_file_objects(tmp_path, wrap, read):
     path = write_pcap(tmp_path / "in", numbered(300) * 10)
     file = wrap(path.read_bytes())
@@ -359,9 +361,9 @@ def test_the_errors_of_a_file_object_follow_its_packets(tmp_path):
     data = write_pcap(tmp_path / "in", numbered(3)).read_bytes()
     (tmp_path / "cut.gz").write_bytes(gzip.compress(data[:-1]))
     for file, whole, error, words in [
-        (gzip.open(io.BytesIO(gzip.compress(data)[:-4])), 3, EOFError, "end-of-stream"),
-        (gzip.open(io.BytesIO(data)), 0, gzip.BadGzipFile, "Not a gzipped"),
-        (gzip.open(tmp_path / "cut.gz"), 2, ValueError, "cut.gz"),
+        (gunzip(gzip.compress(data)[:-4]), 3, EOFError, "end-of-stream"),
+        (gunzip(data), 0, gzip.BadGzipFile, "Not a gzipped"),
+        (gzip.GzipFile(tmp_path / "cut.gz"), 2, ValueError, "cut.gz"),
         (io.BytesIO(b"not a capture at all"), 0, ValueError, "the file object"),
     ]:
         with file, Sniffer(file=file) as sniffer:
@@ -369,7 +371,7 @@ def test_the_errors_of_a_file_object_follow_its_packets(tmp_path):
             with pytest.raises(error, match=words):
                 next(sniffer)
     with pytest.raises(EOFError):
-        Sniffer(file=gzip.open(io.BytesIO(gzip.compress(data)[:-4])), on_undirected=ignore).run()
+        Sniffer(file=gunzip(gzip.compress(data)[:-4]), on_undirected=ignore).run()
     with pytest.raises(TypeError, match="binary"):
         Sniffer(file=io.StringIO())
 
@@ -379,3 +381,14 @@ def test_a_file_object_ends_while_a_forked_pool_lives(tmp_path):
         sniffer = Sniffer(file=file)
         with multiprocessing.get_context("fork").Pool(1):
             assert len(read_in_an_event_loop(sniffer)) == 3
+
+
+def test_a_file_without_directions_names_the_keywords_that_help(tmp_path):
+    path = write_pcap(tmp_path / "in", numbered(3))
+    with (
+        pytest.warns(RuntimeWarning, match="without a direction") as warned,
+        pytest.raises(ValueError, match=r"local=.*on_undirected="),
+    ):
+        Sniffer(file=path, on_incoming=ignore, on_outgoing=ignore).run()
+    assert "--local" not in str(warned[0].message)
+    assert len(list(Sniffer(file=path, direction="out", local=SRC))) == 3

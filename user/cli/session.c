@@ -216,7 +216,10 @@ static int finish(int result)
 	if (output)
 		output_flush(output);
 	reader_left = output && (output->error == EPIPE || output->error == ECONNRESET);
-	if (result < 0)
+	if (result == -ENOMSG)
+		result = failure(
+			"no packet of the file has a direction: name this host's networks with --local");
+	else if (result < 0)
 		result = failure("%s", ipring_last_error(session.ring));
 	if (output && output->error && output->cut_off && !reader_left)
 		status = failure("stopped waiting for the reader of %s", output->name);

@@ -56,7 +56,8 @@ e2e-sanitized:
 	ASAN_OPTIONS=log_path=$$reports/asan UBSAN_OPTIONS=log_path=$$reports/ubsan:print_stacktrace=1 \
 	IPRING_BUILD=$(abspath $(BUILD))/sanitized $(PYTEST) \
 		--ignore-glob '*/test_python*' --ignore-glob '*/test_install*' \
-		--ignore-glob '*/test_bench*' -k 'not (python or test_c_examples or memory)' \
+		--ignore-glob '*/test_bench*' --ignore-glob '*/test_soak*' \
+		-k 'not (python or test_c_examples or memory)' \
 		$(or $(TESTS),tests/e2e); \
 	status=$$?; ! grep -rh '' $$reports && exit $$status
 

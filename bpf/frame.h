@@ -4,7 +4,7 @@
 #define IPRING_FRAME_H
 
 #define ETH_P_IP       0x0800
-#define OTHER_LINK_MAX 64
+#define OTHER_LINK_MAX 96
 #define XDP_PIECE      0xff00
 #define likely(test)   __builtin_expect(!!(test), 1)
 #define unlikely(test) __builtin_expect(!!(test), 0)
@@ -133,8 +133,9 @@ static __always_inline bool find_ipv4_in_ethernet(struct frame *frame)
 }
 
 /*
- * Most other devices have no link header, but multipoint GRE and InfiniBand do. The kernel will
- * copy from its network header without telling the offset, so look for where that copy came from.
+ * Most other devices have no link header, but multipoint GRE and InfiniBand do, and xfrm and vti
+ * keep that of the device beneath. The kernel will copy from its network header without telling the
+ * offset, so look for where that copy came from.
  */
 static __always_inline bool find_ipv4_in_other_link(struct frame *frame)
 {
@@ -145,11 +146,14 @@ static __always_inline bool find_ipv4_in_other_link(struct frame *frame)
 	if (bpf_skb_load_bytes_relative(frame->ctx, 0, header, sizeof(header), BPF_HDR_START_NET))
 		return true;
 #pragma nounroll
-	for (__u64 offset = 0; offset <= OTHER_LINK_MAX; offset += 4) {
+	for (__u64 offset = 0; offset <= OTHER_LINK_MAX; offset += 2) {
 		if (frame_load(frame, offset, candidate, sizeof(candidate)))
 			break;
 		if (candidate[0] == header[0] && candidate[1] == header[1]) {
-			/* Bytes on the stack hide the constant, so the rest is verified once. */
+			/*
+			 * Pass the offset through the stack, so that the verifier forgets its
+			 * value. Otherwise it checks the rest of the program once for each offset.
+			 */
 			ONCE(((__u8 *)candidate)[1]) = offset;
 			frame->network = ONCE(((__u8 *)candidate)[1]);
 			break;

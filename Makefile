@@ -24,7 +24,7 @@ LIB_CFLAGS = $(BASE_CFLAGS) -fPIC -fvisibility=hidden -Iuser/lib -Iuser -Ibpf -i
 CLI_CFLAGS = $(BASE_CFLAGS) -fno-math-errno -Iuser/cli -Iuser $(call include_flags,$(CLI_PACKAGES))
 BPF_CFLAGS = -target bpf -mcpu=v3 -O2 -g -std=gnu11 -I. -Wall -Wextra $(if $(WERROR),-Werror) \
 	-idirafter $(shell $(PKG_CONFIG) --variable=includedir libbpf) -fdebug-prefix-map=$(CURDIR)=.
-LIB_LIBS = $(shell $(PKG_CONFIG) --libs $(LIB_PACKAGES)) -lresolv
+LIB_LIBS = $(shell $(PKG_CONFIG) --libs $(LIB_PACKAGES)) -lresolv -pthread
 CLI_LIBS = $(shell $(PKG_CONFIG) --libs $(CLI_PACKAGES)) -lm -pthread
 
 # The shared libpcap loads seven libraries, a megabyte of memory, for ways of capturing that ipring

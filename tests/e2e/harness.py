@@ -35,7 +35,7 @@ HAS_TCX = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 6)
 needs_tcx = pytest.mark.skipif(not HAS_TCX, reason="TCX came with Linux 6.6")
 TC_HOOKS = [pytest.param("tcx", marks=needs_tcx), "clsact"]
 each_tc_hook = pytest.mark.parametrize("hook", TC_HOOKS)
-each_hook = pytest.mark.parametrize("hook", [*TC_HOOKS, "xdp", "xdp-generic"])
+each_hook = pytest.mark.parametrize("hook", [*TC_HOOKS, "xdp-forced", "xdp-generic"])
 _started = []
 
 
@@ -57,6 +57,16 @@ def add_veth(name, peer, mtu=1500):
         f"link set dev {name} up",
         f"link set dev {peer} up",
     )
+
+
+def add_device(*commands, run=ip):
+    """Skips the test if this kernel lacks the kind of device. Debian's, under qemu, has them all."""
+    try:
+        run(*commands)
+    except AssertionError as error:
+        if "Unknown device type" not in str(error) or "IPRING_OWN_KERNEL" in os.environ:
+            raise
+        pytest.skip("this kernel lacks the device; the run under qemu covers it")
 
 
 def allow_big_tcp(interface, size=300000):

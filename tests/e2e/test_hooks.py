@@ -10,6 +10,7 @@ from harness import (
     BUILD,
     HAS_TCX,
     Listener,
+    add_device,
     add_veth,
     attach,
     attach_json,
@@ -139,7 +140,7 @@ def test_two_captures_are_independent(veth, hook):
     assert ids(second.stop().packets) == [0, 1, 0] and not has_qdisc()
 
 
-@pytest.mark.parametrize("hook", ["xdp", "xdp-generic"])
+@pytest.mark.parametrize("hook", ["xdp-forced", "xdp-generic"])
 def test_xdp_never_replaces_another_program(veth, hook):
     neighbour("xdp")
     before = sh("ip link show near")
@@ -147,7 +148,7 @@ def test_xdp_never_replaces_another_program(veth, hook):
     assert sh("ip link show near") == before
 
 
-@pytest.mark.parametrize("hook, effect", [("xdp", "resets the link"), ("xdp-generic", "LRO")])
+@pytest.mark.parametrize("hook, effect", [("xdp-forced", "resets the link"), ("xdp-generic", "LRO")])
 def test_xdp_takes_frames_of_several_buffers(hook, effect, tmp_path):
     add_veth("near", "far", mtu=9000)
     writer = attach("near", "--hook", hook, "-w", tmp_path / "out", "udp[8007] = 7")
@@ -159,12 +160,44 @@ def test_xdp_takes_frames_of_several_buffers(hook, effect, tmp_path):
 
 
 def test_xdp_refusals_name_the_cause(veth, monkeypatch):
-    only_error(ipring("attach", "near", "--hook", "xdp", "vlan 5"), 2, "strips", "rxvlan")
+    only_error(ipring("attach", "near", "--hook", "xdp-forced", "vlan 5"), 2, "strips", "rxvlan")
     sh("ethtool -K near rxvlan off")
-    listener = attach_json("near", "--hook", "xdp", "vlan 5")
+    listener = attach_json("near", "--hook", "xdp-forced", "vlan 5")
     send("far", ether(udp(id=4), [4]), ether(udp(id=5), [5]))
     assert ids(listener.stop().packets) == [5]
     ip("link add name bridge0 type bridge", "link set dev far mtu 9000")
     only_error(ipring("attach", "bridge0", "--hook", "xdp"), 1, "xdp-generic")
     monkeypatch.setenv("IPRING_ASSUME", "no-xdp-frags")
-    only_error(ipring("attach", "near", "--hook", "xdp"), 1, "MTU")
+    only_error(ipring("attach", "near", "--hook", "xdp-forced"), 1, "MTU")
+
+
+def test_native_xdp_keeps_off_veth_unless_forced(veth):
+    only_error(ipring("attach", "near", "--hook", "xdp"), 2, "veth", "xdp-forced")
+    listener = attach_json("any", "--hook", "xdp", "-Q", "in")
+    assert "xdp" not in sh("ip link show near") and "near is a veth" in listener.stderr
+    send("far", ether(udp()))
+    assert [packet["iface"] for packet in listener.stop().packets] == ["near"]
+
+
+@pytest.mark.parametrize("hook", ["xdp", "xdp-generic"])
+def test_a_bond_keeps_its_name_at_xdp(veth, hook):
+    add_device("link add dev bond0 type bond")
+    ip("link set dev near down", "link set dev near master bond0", "link set dev bond0 up")
+    listener = attach_json("bond0", "--hook", hook, "udp")
+    wait_until(lambda: send("far", ether(udp())) or listener.lines)
+    assert {packet["iface"] for packet in listener.stop().packets} == {"bond0"}
+
+
+@pytest.mark.parametrize("watched", ["lower", "upper", "any"])
+def test_lro_comes_back_after_generic_xdp(watched):
+    """A bond without members is the one virtual device that can have LRO on."""
+    add_device("link add dev lower type bond", "link add link lower name upper type macvlan")
+
+    def lro():
+        return "large-receive-offload: on" in sh("ethtool -k lower")
+
+    sh("ethtool -K lower lro on")
+    listener = attach(watched, "--hook", "xdp-generic")
+    assert not lro()
+    listener.stop()
+    assert lro()

@@ -2,24 +2,20 @@
 """Hosts that are set up in unusual ways."""
 
 import os
-import socket
 import subprocess
 import time
-from datetime import datetime
 
 import pytest
 
 from harness import (
+    HAS_TCX,
     IPRING,
     Listener,
     allow_big_tcp,
     attach,
-    ipring,
     only_error,
-    read_json,
     send,
     send_offloaded,
-    tshark,
 )
 from packets import ether, numbered, tcp, udp
 
@@ -28,6 +24,8 @@ pytestmark = pytest.mark.vm
 
 @pytest.mark.parametrize("size", [65400, 65496, 100_000, 200_000])
 def test_xdp_takes_frames_above_64_kib(tmp_path, size):
+    if size > 65536 and not HAS_TCX:
+        pytest.skip("this kernel's packet sockets send no such frame")
     allow_big_tcp("lo")
     payload = os.urandom(size)
     writer = attach("lo", "--hook", "xdp-generic", "-w", tmp_path / "out", "dst port 443")
@@ -68,3 +66,13 @@ def test_times_in_a_time_namespace(veth, options):
     send("far", ether(udp()))
     after = time.time()
     assert before - 0.01 < float(listener.wait().lines[0].split()[0]) < after + 0.01
+
+
+def test_in_a_user_namespace():
+    only_error(run("unshare", "-Urn", IPRING, "attach", "lo"), 1, "user namespace")
+
+
+def test_after_unshare_without_a_fork(veth):
+    listener = Listener(["unshare", "--pid", IPRING, "attach", "near", "-c1"])
+    send("far", ether(udp()))
+    assert listener.wait().counts == (1, 1, 0, 0)

@@ -1,17 +1,21 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """Many interfaces, of many kinds, coming and going."""
 
+import contextlib
 import fcntl
 import os
 import resource
 import signal
 import socket
 import subprocess
+import termios
 import time
+from pathlib import Path
 
 import pytest
 
 from harness import (
+    SLOWDOWN,
     Namespace,
     add_tun,
     add_veth,
@@ -23,19 +27,40 @@ from harness import (
     flood,
     ids,
     ip,
-    read_json,
     send,
     sh,
     start,
+    tshark,
     wait_until,
 )
-from packets import ether, numbered, udp
+from packets import DST_MAC, ether, numbered, udp
 
 pytestmark = pytest.mark.vm
 
 
 def seen(packets):
     return [(packet["iface"], packet["dir"]) for packet in packets]
+
+
+def suspend(listener):
+    listener.process.send_signal(signal.SIGSTOP)
+    tasks = Path(f"/proc/{listener.process.pid}/task")
+    wait_until(lambda: all(") T " in (task / "stat").read_text() for task in tasks.iterdir()))
+
+
+def is_blocked(listener):
+    pending = fcntl.ioctl(listener.process.stdout, termios.FIONREAD, bytes(4))
+    return int.from_bytes(pending, "little") > 32768
+
+
+def is_watched(listener, name):
+    """Outgoing packets are, on either tc hook."""
+    links = ""
+    for info in Path(f"/proc/{listener.process.pid}/fdinfo").iterdir():
+        with contextlib.suppress(OSError):
+            links += info.read_text()
+    on_tcx = f"ifindex:\t{socket.if_nametoindex(name)}\n" in links
+    return on_tcx or "ipring" in sh(f"tc filter show dev {name} egress")
 
 
 def wait_until_watched(listener, name):
@@ -87,60 +112,6 @@ def test_1000_interfaces_under_the_usual_descriptor_limit():
     listener.process.send_signal(signal.SIGINT)
     wait_until(lambda: "packets captured" in listener.stderr)
     assert seen(listener.packets) == [("a499", "out"), ("b499", "in")]
-
-
-DEVICES = {
-    "bridge": ["link add dev it type bridge", "link set dev {own} master it"],
-    "macvlan": ["link add link {own} name it type macvlan"],
-    "vlan": ["link add link {own} name it type vlan id 5"],
-    "bond": [
-        "link add dev it type bond",
-        "link set dev {own} down",
-        "link set dev {own} master it",
-    ],
-    "vxlan": ["link add dev it type vxlan id 7 remote {peer} dstport 4789"],
-    "ipip": ["link add dev it type ipip remote {peer}"],
-    "gre": ["link add dev it type gre remote {peer}"],
-    "wireguard": ["link add dev it type wireguard"],
-}
-
-
-def pair_wireguard(there, tmp_path):
-    keys = [sh("wg genkey") for _ in range(2)]
-    for side, enter in enumerate([[], there.enter]):
-        (key := tmp_path / f"key{side}").write_text(keys[side])
-        peer = sh("wg pubkey", input=keys[1 - side]).strip()
-        settings = f"listen-port 5000 private-key {key} peer {peer} endpoint 10.9.0.{2 - side}:5000"
-        sh([*enter, "wg", "set", "it", *settings.split(), "allowed-ips", "10.8.0.0/24"])
-
-
-@pytest.mark.parametrize("kind", DEVICES)
-def test_device_types(kind, tmp_path):
-    there = connect_namespace()
-    for run, own, end in [(ip, "near", 1), (there.ip, "far", 2)]:
-        commands = [line.format(own=own, peer=f"10.9.0.{3 - end}") for line in DEVICES[kind]]
-        try:
-            run(*commands, f"addr add 10.8.0.{end}/24 dev it", "link set dev it up")
-        except AssertionError as error:
-            if "Unknown device type" not in str(error) or "IPRING_OWN_KERNEL" in os.environ:
-                raise
-            pytest.skip(f"this kernel has no {kind}; the run under qemu covers it")
-    if kind == "wireguard":
-        pair_wireguard(there, tmp_path)
-    wait_until(
-        lambda: (
-            not subprocess.run(["ping", "-qc1", "-W1", "10.8.0.2"], capture_output=True).returncode
-        )
-    )
-    live = attach_json("it", "icmp and host 10.8.0.2")
-    writer = attach("it", "-w", tmp_path / "out", "icmp")
-    sh("ping -qc1 10.8.0.2")
-    writer.stop()
-    for packets in (live.stop().packets, read_json(tmp_path / "out")):
-        assert [(p["dir"], p["src"], p["len"]) for p in packets] == [
-            ("out", "10.8.0.1", 84),
-            ("in", "10.8.0.2", 84),
-        ]
 
 
 @each_tc_hook
@@ -219,13 +190,80 @@ def test_promiscuous_mode_is_undone_even_after_a_kill(veth):
     wait_until(lambda: "promiscuity 0" in sh("ip -d link show near"))
 
 
-def test_an_interface_that_came_during_a_stall_is_reported(veth):
-    listener = attach("any", stdout=subprocess.PIPE)
+def test_following_does_not_wait_for_the_output(veth):
+    listener = attach_json("any", "-Q", "out", stdout=subprocess.PIPE)
     flood(5000, "far")
-    time.sleep(1.5)
+    wait_until(lambda: is_blocked(listener))
     add_veth("late", "peer")
-    start(["cat"], stdin=listener.process.stdout, stdout=subprocess.DEVNULL)
-    wait_until(lambda: "late appeared while the reader was held up" in listener.stderr)
+    wait_until(lambda: is_watched(listener, "late"))
+    send("late", *numbered(100))
+    listener.process.send_signal(signal.SIGINT)
+    assert listener.process.stdout.read().count(b'"iface":"late"') == 100
+    assert "neither seen nor counted" not in listener.wait().stderr
+
+
+@pytest.mark.parametrize("deleted", [False, True])
+def test_what_is_missed_while_suspended_is_said(deleted):
+    listener = attach("any", "-Q", "out")
+    suspend(listener)
+    add_veth("late", "peer")
+    add_veth("quiet", "quiet2")
+    send("late", *numbered(100))
+    if deleted:
+        ip("link del late")
+    listener.process.send_signal(signal.SIGINT)
+    listener.process.send_signal(signal.SIGCONT)
+    assert "late carried up to 100 frames before" in listener.wait().stderr
+    assert "quiet" not in listener.stderr
+
+
+@each_hook
+@pytest.mark.parametrize("names", ["any", "near,far"])
+def test_nothing_is_recorded_from_another_namespace(veth, hook, names):
+    there = Namespace()
+    listener = attach_json(names, "--hook", hook, "udp")
+    suspend(listener)
+    send("far", ether(udp(id=1)))
+    ip(f"link set dev near netns {there.pid}")
+    there.ip("link set dev near up")
+    wait_until(lambda: "state UP" in sh("ip link show far"))
+    send("far", ether(udp(id=2)))
+    listener.process.send_signal(signal.SIGCONT)
+    packets = listener.stop().packets
+    assert list(zip(seen(packets), ids(packets))) == [
+        (("far", "out"), 1),
+        (("near", "in"), 1),
+        (("far", "out"), 2),
+    ]
+
+
+@each_tc_hook
+def test_an_interface_that_comes_back_is_seen_once(veth, hook):
+    there = Namespace()
+    listener = attach_json("any", "--hook", hook, "-Q", "in", "--latency", 5)
+    suspend(listener)
+    ip(f"link set dev near netns {there.pid}")
+    there.ip(f"link set dev near netns {os.getpid()}")
+    ip("link set dev near up")
+    listener.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: send("far", ether(udp(id=9))) or listener.lines)
+    send("far", ether(udp(id=1)))
+    assert ids(listener.stop().packets).count(1) == 1
+
+
+@each_tc_hook
+def test_churn_drops_nothing(veth, hook):
+    """The ring holds half a second of the traffic; deleting the group takes TCX seconds."""
+    pairs, rate = (60, 10_000) if SLOWDOWN == 1 else (10, 200)
+    ip(*(f"link add name a{n} group 7 type veth peer name b{n}" for n in range(pairs)))
+    listener = attach("any", "--hook", hook, "-w", "/dev/null", "-B", "4M")
+    deleter, sent = start(["ip", "link", "del", "group", 7]), 0
+    while deleter.poll() is None or not sent:
+        send("near", *[ether(udp(bytes(300)))] * (rate // 100))
+        sent += rate // 100
+        time.sleep(0.01)
+    assert listener.stop().counts == (2 * sent, sent, sent, 0)
+    assert "neither seen" not in listener.stderr
 
 
 def test_a_device_that_changes_its_framing_is_not_misread():

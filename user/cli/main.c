@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* One table of commands drives both dispatch and --help. */
 #include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "options.h"
 
@@ -82,12 +85,28 @@ static int run(const struct command *command, bool named, int argc, char **argv)
 	return status;
 }
 
+/*
+ * Started by "unshare" without --fork, a process has other namespaces for its children than for
+ * itself, and the kernel then lets it start no thread.
+ */
+static void give_children_own_namespace(const char *own)
+{
+	int fd = open(own, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return;
+	setns(fd, 0);
+	close(fd);
+}
+
 int main(int argc, char **argv)
 {
 	if (argc < 2 || !strcmp(argv[1], "help")) {
 		print_overview(argc < 2 ? stderr : stdout);
 		return argc < 2 ? STATUS_USAGE : STATUS_OK;
 	}
+	give_children_own_namespace("/proc/self/ns/pid");
+	give_children_own_namespace("/proc/self/ns/time");
 	/* As with tcpdump, "ipring -i eth0" and "ipring -D" need no command. */
 	if (argv[1][0] == '-')
 		return run(&commands[0], false, argc, argv);

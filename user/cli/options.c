@@ -172,7 +172,7 @@ static const struct option_spec specs[] = {
 	{ "buffer", 'B', "SIZE", LIVE | FOR_BENCH, "ring size (16M); a bare number is KiB", set_buffer, 0, 0, 0 },
 	{ "latency", 0, "MS", LIVE | FOR_BENCH, "longest wait from packet to output (100)", set_latency, 0, 0, 0 },
 	{ "stats", 0, "SECONDS", LINES, "rates, drops and CPU on stderr; SIGUSR1 shows them once", set_seconds, FIELD(stats_ns), 0, 0 },
-	{ "hook", 0, "auto|tcx|clsact|xdp|xdp-generic", LIVE, "where in the kernel to watch", set_choice, FIELD(capture.hook), 0, 0 },
+	{ "hook", 0, "auto|tcx|clsact|xdp|xdp-generic|xdp-forced", LIVE, "where in the kernel to watch", set_choice, FIELD(capture.hook), 0, 0 },
 	{ "promisc", 0, NULL, LIVE, "also take frames meant for other hosts", set_flag, 0, 0, IPRING_PROMISC },
 	{ "netns", 0, "NAME|PATH", LIVE | FOR_DETACH, "watch another network namespace", set_string, FIELD(capture.netns), 0, 0 },
 	{ "user", 'Z', "USER", CAPTURES, "the user to become (under sudo, the one who ran it)", set_string, FIELD(user), 0, 0 },

@@ -4,23 +4,25 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <linux/capability.h>
-#include <linux/ethtool.h>
 #include <linux/if_link.h>
 #include <linux/if_packet.h>
-#include <linux/sockios.h>
-#include <net/if_arp.h>
-#include <sys/ioctl.h>
+#include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "filter/filter.h"
 #include "host.h"
+
+/* After <net/if.h>, whose names it would otherwise define again. */
+#include <linux/if_arp.h>
 
 /* From Linux 6.6's linux/bpf.h, which is newer than the headers of some distributions. */
 #define TCX_INGRESS 46
 #define TCX_EGRESS  47
 #define TCX_FIRST   (1U << 3) /* BPF_F_BEFORE, with no anchor */
+
+#define FIRST_USER_NAMESPACE_INODE 0xeffffffdU
 
 static bool is_xdp(enum ipring_hook hook)
 {
@@ -43,52 +45,96 @@ static bool has_privileges(void)
 	return (held & needed) == needed;
 }
 
-/* A kernel with TCX gets as far as finding that there is no interface 0. */
-static bool has_tcx(void)
+/* Capabilities that are held in a user namespace count for nothing with BPF. */
+static int refuse_permission(struct ipring_error *error)
+{
+	struct stat user_namespace;
+
+	if (!stat("/proc/self/ns/user", &user_namespace) &&
+	    user_namespace.st_ino != FIRST_USER_NAMESPACE_INODE)
+		return fail(error, -EPERM,
+			    "permission denied: BPF cannot be used inside a user namespace, as in "
+			    "a rootless container; run ipring on the host, with --netns");
+	if (!has_privileges())
+		return fail(error, -EPERM, NEEDS_PRIVILEGES);
+	return fail(error, -EPERM,
+		    "permission denied: the capabilities are there, but a seccomp filter or a "
+		    "security module forbids BPF");
+}
+
+/* Returns 1 or 0, or fails. A kernel with TCX gets as far as finding that there is no interface 0.
+ */
+static int has_tcx(struct ipring_error *error)
 {
 	const struct bpf_insn pass[] = { { BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, 0, 0, -1 },
 					 { BPF_JMP | BPF_EXIT, 0, 0, 0, 0 } };
 	int fd = bpf_prog_load(BPF_PROG_TYPE_SCHED_CLS, NULL, "GPL", pass, ARRAY_SIZE(pass), NULL);
-	bool found = bpf_link_create(fd, 0, TCX_INGRESS, NULL) == -ENODEV;
+	bool found = fd >= 0 && bpf_link_create(fd, 0, TCX_INGRESS, NULL) == -ENODEV;
 
 	close_fd(fd);
-	return found;
+	if (fd == -EPERM || fd == -EACCES || !has_privileges())
+		return refuse_permission(error);
+	if (fd == -ENOSYS)
+		return fail(error, fd, "this kernel has no BPF (CONFIG_BPF_SYSCALL)");
+	return fd < 0 ? fail_system(error, fd, "cannot load a BPF program") : found;
 }
 
-int hooks_open(struct hooks *hooks, struct ipring *ring, const struct ipring_options *options,
-	       const struct program *program, struct nl_sock *netlink)
+static void note_all_offloads(struct hooks *hooks)
 {
-	*hooks = (struct hooks){ .ring = ring,
-				 .program = program,
-				 .clsact = { .netlink = netlink, .alive_fd = -1 },
-				 .promisc_fd = -1 };
-	if (!has_privileges())
-		return fail(&ring->error, -EPERM, NEEDS_PRIVILEGES);
-	hooks->outgoing = options->hook != IPRING_HOOK_CLSACT && has_tcx() ? IPRING_HOOK_TCX :
-									     IPRING_HOOK_CLSACT;
-	hooks->incoming = is_xdp(options->hook) ? options->hook : hooks->outgoing;
-	if (options->hook == IPRING_HOOK_TCX && hooks->outgoing != IPRING_HOOK_TCX)
-		return fail(
-			&ring->error, -EOPNOTSUPP,
-			"this kernel has no TCX, which came with Linux 6.6: use the hook clsact");
+	struct link_message *links = NULL;
+	int count = netlink_list_links(hooks->clsact.netlink, &links);
 
-	/* The kernel ends a socket's memberships when it closes, so not even kill -9 leaves them.
-	 */
-	if (options->flags & IPRING_PROMISC) {
+	for (int i = 0; i < count; i++)
+		offloads_note(&hooks->offloads, links[i].index);
+	free(links);
+}
+
+int hooks_open(struct hooks *hooks, const struct hooks_request *request, struct nl_sock *netlink,
+	       struct changes *changes, struct ipring_error *error)
+{
+	bool forced = request->hook == IPRING_HOOK_XDP_FORCED;
+	enum ipring_hook hook = forced ? IPRING_HOOK_XDP : request->hook;
+	int tcx = has_tcx(error);
+
+	*hooks = (struct hooks){
+		.program = request->program,
+		.changes = changes,
+		.wanted = { [IPRING_IN] = request->incoming, [IPRING_OUT] = request->outgoing },
+		.filter_needs = request->filter_needs,
+		.xdp_on_veth = forced,
+		.clsact = { .netlink = netlink, .alive_fd = -1 },
+		.offloads.socket_fd = nl_socket_get_fd(netlink),
+		.promisc_fd = -1,
+	};
+	if (tcx < 0)
+		return tcx;
+	if (hook == IPRING_HOOK_TCX && !tcx)
+		return fail(
+			error, -EOPNOTSUPP,
+			"this kernel has no TCX, which came with Linux 6.6: use the hook clsact");
+	hooks->outgoing = tcx && hook != IPRING_HOOK_CLSACT ? IPRING_HOOK_TCX : IPRING_HOOK_CLSACT;
+	hooks->incoming = is_xdp(hook) && request->incoming ? hook : hooks->outgoing;
+	if (hooks->incoming == IPRING_HOOK_XDP_GENERIC)
+		note_all_offloads(hooks);
+
+	/* The kernel ends a socket's memberships with it, so not even kill -9 leaves them. */
+	if (request->promisc) {
 		hooks->promisc_fd = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
 		if (hooks->promisc_fd < 0)
-			return fail_system(&ring->error, -errno,
-					   "promiscuous mode needs CAP_NET_RAW");
+			return fail_system(error, -errno, "promiscuous mode needs CAP_NET_RAW");
 	}
-	return hooks->outgoing == IPRING_HOOK_CLSACT ?
-		       clsact_claim_token(&hooks->clsact, &ring->error) :
-		       0;
+	if (hooks->outgoing == IPRING_HOOK_CLSACT)
+		return clsact_claim_token(&hooks->clsact, error);
+	return 0;
 }
 
 void hooks_close(struct hooks *hooks)
 {
-	if (!hooks->ring)
+	if (!hooks->program)
 		return;
+	if (!hooks->forked)
+		offloads_restore(&hooks->offloads);
+	free(hooks->offloads.devices);
 	close_fd(hooks->clsact.alive_fd);
 	close_fd(hooks->promisc_fd);
 }
@@ -108,41 +154,84 @@ unsigned int hooks_programs_for(const struct hooks *hooks, bool ethernet)
 	unsigned int kinds = 0;
 
 	for (int direction = IPRING_IN; direction <= IPRING_OUT; direction++)
-		if (hooks->ring->handlers[direction])
+		if (hooks->wanted[direction])
 			kinds |= 1U << kind_for(hooks, ethernet, direction);
-	/* For loopback, whose driver has no XDP. */
+	/* For the devices of why_not_xdp(). */
 	if (kinds & 1U << ETHERNET_XDP && hooks->incoming == IPRING_HOOK_XDP)
 		kinds |= 1U << ETHERNET_IN;
 	return kinds;
 }
 
-static bool strips_vlan_tags(const struct hooks *hooks, const struct link_message *link)
+static bool is_harmed_by_xdp(const struct hooks *hooks, const struct link_message *link)
 {
-	struct ethtool_value flags = { .cmd = ETHTOOL_GFLAGS };
-	struct ifreq request = { .ifr_data = (void *)&flags };
-
-	memcpy(request.ifr_name, link->name, sizeof(request.ifr_name));
-	return !ioctl(nl_socket_get_fd(hooks->clsact.netlink), SIOCETHTOOL, &request) &&
-	       flags.data & ETH_FLAG_RXVLAN;
+	return hooks->incoming == IPRING_HOOK_XDP && !hooks->xdp_on_veth &&
+	       !strcmp(link->kind, "veth");
 }
 
-int hooks_check_filter(const struct hooks *hooks, const struct link_message *link,
-		       struct ipring_error *error)
+/* For a capture at XDP: NULL, or why this device's incoming packets are taken at tc instead. */
+static const char *why_not_xdp(const struct hooks *hooks, const struct link_message *link)
 {
-	unsigned int needs = hooks->ring->filter ? hooks->ring->filter->needs : 0;
-	bool ethernet = interface_of(link).ethernet;
+	bool native = hooks->incoming == IPRING_HOOK_XDP;
 
-	if (needs & NEEDS_LINK && !ethernet)
+	if (!interface_of(link).ethernet || (native && link->type == ARPHRD_LOOPBACK))
+		return "has no XDP";
+	if (native && !strcmp(link->kind, "bond"))
+		return "is a bond, where XDP would show packets as its members'";
+	return is_harmed_by_xdp(hooks, link) ? "is a veth, where XDP loses packets" : NULL;
+}
+
+static bool takes_xdp(const struct hooks *hooks, const struct link_message *link)
+{
+	return is_xdp(hooks->incoming) && !why_not_xdp(hooks, link);
+}
+
+/* Such devices show a bus or a radio, where no frame is marked as IP. */
+static bool carries_no_ip(const struct link_message *link)
+{
+	static const uint16_t types[] = { ARPHRD_CAN,
+					  ARPHRD_MCTP,
+					  ARPHRD_IEEE80211_PRISM,
+					  ARPHRD_IEEE80211_RADIOTAP,
+					  ARPHRD_IEEE802154,
+					  ARPHRD_IEEE802154_MONITOR,
+					  ARPHRD_NETLINK,
+					  ARPHRD_VSOCKMON };
+
+	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
+		if (link->type == types[i])
+			return true;
+	return false;
+}
+
+int hooks_check(const struct hooks *hooks, const struct link_message *link,
+		struct ipring_error *error)
+{
+	if (carries_no_ip(link))
+		return fail(error, -EOPNOTSUPP,
+			    "%s is of link type %u, which carries no IP packets", link->name,
+			    link->type);
+	if (hooks->filter_needs & NEEDS_LINK && !interface_of(link).ethernet)
 		return fail(error, -EINVAL, "the filter tests Ethernet addresses, and %s has none",
 			    link->name);
-	if (needs & NEEDS_VLAN && hooks_programs_for(hooks, ethernet) & 1U << ETHERNET_XDP &&
-	    strips_vlan_tags(hooks, link))
+	if (hooks->filter_needs & NEEDS_VLAN && takes_xdp(hooks, link) &&
+	    offloads_strip_vlan_tags(&hooks->offloads, link->index))
 		return fail(
 			error, -EINVAL,
 			"the filter tests VLAN tags, which %s strips before XDP sees them: use a "
 			"tc hook, or 'ethtool -K %s rxvlan off'",
 			link->name, link->name);
 	return 0;
+}
+
+int hooks_check_named(const struct hooks *hooks, const struct link_message *link,
+		      struct ipring_error *error)
+{
+	if (is_harmed_by_xdp(hooks, link))
+		return fail(error, -EINVAL,
+			    "%s is a veth, where native XDP makes the peer drop real traffic: use "
+			    "a tc hook, or insist with the hook xdp-forced",
+			    link->name);
+	return hooks_check(hooks, link, error);
 }
 
 /* Each link is a descriptor, and 1,000 interfaces take twice the usual soft limit. */
@@ -174,13 +263,17 @@ static int attach_tcx(const struct link_message *link, enum ipring_direction dir
 }
 
 /* A link never replaces another XDP program. */
-static int attach_xdp(const struct hooks *hooks, const struct link_message *link, int program_fd,
+static int attach_xdp(struct hooks *hooks, const struct link_message *link, int program_fd,
 		      struct ipring_error *error)
 {
 	bool native = hooks->incoming == IPRING_HOOK_XDP;
-	int fd = create_link(program_fd, link->index, BPF_XDP,
-			     native ? XDP_FLAGS_DRV_MODE : XDP_FLAGS_SKB_MODE);
+	int fd;
 
+	if (!native)
+		offloads_note(&hooks->offloads, link->index);
+	fd = create_link(program_fd, link->index, BPF_XDP,
+			 native ? XDP_FLAGS_DRV_MODE : XDP_FLAGS_SKB_MODE);
+	offloads_compare(&hooks->offloads);
 	if (fd >= 0)
 		return fd;
 	if (fd == -EBUSY || fd == -EEXIST)
@@ -197,7 +290,7 @@ static int attach_xdp(const struct hooks *hooks, const struct link_message *link
 		    link->name, strerror(-fd));
 }
 
-static int attach_one(const struct hooks *hooks, const struct link_message *link,
+static int attach_one(struct hooks *hooks, const struct link_message *link,
 		      enum ipring_direction direction, struct attachment *attachment,
 		      struct ipring_error *error)
 {
@@ -208,21 +301,21 @@ static int attach_one(const struct hooks *hooks, const struct link_message *link
 
 	if (*link_fd >= 0)
 		return 0;
-	if (kind == ETHERNET_XDP && link->type == ARPHRD_LOOPBACK &&
-	    hooks->incoming == IPRING_HOOK_XDP)
-		kind = ETHERNET_IN;
-	if (direction == IPRING_IN && is_xdp(hooks->incoming) && kind != ETHERNET_XDP &&
-	    !attachment->clsact)
-		capture_notice(hooks->ring, "%s has no XDP: its incoming packets are taken at tc",
-			       link->name);
+	if (direction == IPRING_IN && is_xdp(hooks->incoming) && !takes_xdp(hooks, link)) {
+		kind = iface.ethernet ? ETHERNET_IN : RAW_IN;
+		if (!attachment->clsact)
+			changes_notice(hooks->changes,
+				       "%s %s: its incoming packets are taken at tc", link->name,
+				       why_not_xdp(hooks, link));
+	}
 	program_fd = hooks->program->fds[kind];
 
 	if (kind != ETHERNET_XDP && hooks->outgoing == IPRING_HOOK_CLSACT) {
 		result = clsact_attach(&hooks->clsact, &iface, direction, program_fd, error);
 		attachment->clsact |= result >= 0;
 		if (result == CLSACT_ADDED_LATE)
-			capture_notice(
-				hooks->ring,
+			changes_notice(
+				hooks->changes,
 				"a tc filter at priority 1 on %s runs before ipring, and may "
 				"hide packets from it",
 				link->name);
@@ -236,15 +329,23 @@ static int attach_one(const struct hooks *hooks, const struct link_message *link
 	return 1;
 }
 
-int hooks_attach(const struct hooks *hooks, const struct link_message *link,
+static int set_promisc(const struct hooks *hooks, uint32_t ifindex, bool on)
+{
+	const struct packet_mreq promisc = { .mr_ifindex = (int)ifindex,
+					     .mr_type = PACKET_MR_PROMISC };
+
+	return setsockopt(hooks->promisc_fd, SOL_PACKET,
+			  on ? PACKET_ADD_MEMBERSHIP : PACKET_DROP_MEMBERSHIP, &promisc,
+			  sizeof(promisc));
+}
+
+int hooks_attach(struct hooks *hooks, const struct link_message *link,
 		 struct attachment *attachment, struct ipring_error *error)
 {
-	struct packet_mreq promisc = { .mr_ifindex = (int)link->index,
-				       .mr_type = PACKET_MR_PROMISC };
 	int added = 0, result;
 
 	for (int direction = IPRING_IN; direction <= IPRING_OUT; direction++) {
-		if (!hooks->ring->handlers[direction])
+		if (!hooks->wanted[direction])
 			continue;
 		result = attach_one(hooks, link, direction, attachment, error);
 		if (result < 0)
@@ -254,18 +355,25 @@ int hooks_attach(const struct hooks *hooks, const struct link_message *link,
 		if (link->type == ARPHRD_LOOPBACK)
 			break;
 	}
-	if (added && hooks->promisc_fd >= 0 &&
-	    setsockopt(hooks->promisc_fd, SOL_PACKET, PACKET_ADD_MEMBERSHIP, &promisc,
-		       sizeof(promisc)))
-		return fail_system(error, -errno, "cannot turn on promiscuous mode");
+	if (hooks->promisc_fd >= 0 && !attachment->promisc) {
+		if (set_promisc(hooks, link->index, true))
+			return fail_system(error, -errno, "cannot turn on promiscuous mode");
+		attachment->promisc = true;
+	}
 	return added;
 }
 
+/* Closing descriptors is not enough, since a forked child may hold copies of them. */
 void hooks_detach(const struct hooks *hooks, uint32_t ifindex, struct attachment *attachment)
 {
-	close_fd(attachment->link_fds[0]);
-	close_fd(attachment->link_fds[1]);
-	if (attachment->clsact)
+	for (size_t i = 0; i < ARRAY_SIZE(attachment->link_fds); i++) {
+		if (attachment->link_fds[i] >= 0 && !hooks->forked)
+			bpf_link_detach(attachment->link_fds[i]);
+		close_fd(attachment->link_fds[i]);
+	}
+	if (attachment->clsact && !hooks->forked)
 		clsact_detach(&hooks->clsact, ifindex);
+	if (attachment->promisc && !hooks->forked)
+		set_promisc(hooks, ifindex, false);
 	*attachment = NOT_ATTACHED;
 }

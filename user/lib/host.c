@@ -43,17 +43,48 @@ struct ipring_interface interface_of(const struct link_message *link)
 	};
 }
 
+#define NAMES_SIZE (NAMES_LISTED_MAX * (IFNAMSIZ + 1) + 32)
+
+static const char *list_names(char to[NAMES_SIZE], const struct link_message *links, int count,
+			      const char *separator)
+{
+	int len = 0;
+
+	*to = '\0';
+	for (int i = 0; i < count && i < NAMES_LISTED_MAX; i++)
+		len += sprintf(to + len, "%s%s", i ? separator : "", links[i].name);
+	if (count > NAMES_LISTED_MAX)
+		sprintf(to + len, " and %d more", count - NAMES_LISTED_MAX);
+	return to;
+}
+
 static int no_such_interface(const char *name, const struct link_message *links, int count,
 			     struct ipring_error *error)
 {
-	char known[NAMES_LISTED_MAX * (IFNAMSIZ + 1) + 32] = "";
-	int len = 0;
+	char known[NAMES_SIZE];
 
-	for (int i = 0; i < count && i < NAMES_LISTED_MAX; i++)
-		len += sprintf(known + len, "%s%s", i ? ", " : "", links[i].name);
-	if (count > NAMES_LISTED_MAX)
-		sprintf(known + len, " and %d more", count - NAMES_LISTED_MAX);
-	return fail(error, -ENODEV, "no such interface '%.64s'; there are: %s", name, known);
+	return fail(error, -ENODEV, "no such interface '%.64s'; there are: %s", name,
+		    list_names(known, links, count, ", "));
+}
+
+int host_refuse_vrf(const struct host *host, const struct link_message *link,
+		    struct ipring_error *error)
+{
+	struct link_message *links = NULL;
+	char names[NAMES_SIZE];
+	int count, members = 0;
+
+	if (strcmp(link->kind, "vrf") != 0)
+		return 0;
+	count = netlink_list_links(host->netlink, &links);
+	for (int i = 0; i < count; i++)
+		if (links[i].master == link->index)
+			links[members++] = links[i];
+	list_names(names, links, members, ",");
+	free(links);
+	return fail(error, -EOPNOTSUPP,
+		    "%s is a VRF, whose traffic passes only the hooks of its members: %s%s",
+		    link->name, members ? "watch " : "it has none", names);
 }
 
 static void note_index(void *ctx, struct nlmsghdr *message)

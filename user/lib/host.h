@@ -21,5 +21,9 @@ bool names_any(const char *names);
 int host_select(const struct host *host, const char *names, struct link_message **links,
 		struct ipring_error *error);
 
+/* A VRF's traffic passes the hooks of its members, not its own. The error names them. */
+int host_refuse_vrf(const struct host *host, const struct link_message *link,
+		    struct ipring_error *error);
+
 /* The result borrows the link's name. */
 struct ipring_interface interface_of(const struct link_message *link);

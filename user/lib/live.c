@@ -9,8 +9,9 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
-#include <unistd.h>
 
+#include "filter/filter.h"
+#include "follower.h"
 #include "links.h"
 
 #define PREFETCH_BYTES	     1024
@@ -26,6 +27,7 @@ struct live {
 	struct ipring *ring;
 	struct merge *merge;
 	struct ipring_packet packet;
+	uint32_t packet_ifindex; /* for which packet.iface holds, or 0 */
 	uint64_t last_boot_ns;
 	struct boot_clock clock;
 
@@ -35,10 +37,11 @@ struct live {
 	unsigned int rounds_after_stop;
 	uint64_t period_ns; /* 0 to wake for every packet */
 	int timer_fd;
-	pid_t opener;
+	int failure; /* with which the capture ends, once the ring is drained */
 
 	struct program program;
 	struct links links;
+	struct follower follower;
 };
 
 _Static_assert((int)RECORD_IN == IPRING_IN && (int)RECORD_OUT == IPRING_OUT, "directions differ");
@@ -54,6 +57,37 @@ static void set_timer(struct live *live, uint64_t ns)
 						 (long)(ns % NS_PER_SEC) } };
 
 	timerfd_settime(live->timer_fd, 0, &once, NULL);
+}
+
+/* Returns false for a packet of an interface that had left the namespace, with our hook on it. */
+static bool switch_interface(struct live *live, const struct record *record)
+{
+	struct link *link = links_find(&live->links, record->ifindex, record->boot_ns);
+
+	live->packet_ifindex = 0;
+	if (!link) {
+		/* Some drivers hand their XDP program on to the device beneath. */
+		live->packet.iface = &live->links.stranger.iface;
+		return live->follower.watches.hooks.incoming == IPRING_HOOK_XDP;
+	}
+	live->packet.iface = &link->iface;
+	if (link->until_ns == UINT64_MAX)
+		live->packet_ifindex = record->ifindex;
+	return record->boot_ns < link->until_ns;
+}
+
+/* As the kernel's eth_type_trans() judges it, which XDP comes before. */
+static uint8_t link_role_of(const struct ipring_packet *packet)
+{
+	const struct link *link = (const struct link *)packet->iface;
+	const uint8_t *to = packet->frame;
+
+	if (packet->direction == IPRING_OUT)
+		return IPRING_ROLE_OUTGOING;
+	if (to[0] & 1)
+		return memcmp(to, "\377\377\377\377\377\377", 6) != 0 ? IPRING_ROLE_MULTICAST :
+									IPRING_ROLE_BROADCAST;
+	return memcmp(to, link->latest.address, 6) != 0 ? IPRING_ROLE_OTHER_HOST : IPRING_ROLE_HOST;
 }
 
 /* Returns what is left of the budget. */
@@ -79,8 +113,9 @@ static unsigned int deliver_run(struct live *live, struct run *run, unsigned int
 		/* The kernel's fast clock can go back a few ns when its rate is adjusted. */
 		if (likely(record->boot_ns > live->last_boot_ns))
 			live->last_boot_ns = record->boot_ns;
-		if (unlikely(record->ifindex != packet->iface->index))
-			packet->iface = links_find(&live->links, record->ifindex);
+		if (unlikely(record->ifindex != live->packet_ifindex) &&
+		    !switch_interface(live, record))
+			continue;
 		packet->time_ns = live->last_boot_ns + live->clock.wall_offset;
 		packet->frame = (const uint8_t *)(record + 1);
 		packet->frame_captured = record->captured;
@@ -89,6 +124,7 @@ static unsigned int deliver_run(struct live *live, struct run *run, unsigned int
 		packet->link_len = record->link_len;
 		packet->direction = record->direction & ~RECORD_DECRYPTED;
 		packet->decrypted = record->direction & RECORD_DECRYPTED;
+		packet->link_role = record->link_len ? link_role_of(packet) : IPRING_ROLE_UNKNOWN;
 		dispatch(ring, packet);
 		budget--;
 	} while (next != run->end && budget &&
@@ -102,29 +138,46 @@ static void stop_live(struct source *source)
 	__atomic_store_n(&((struct live *)source)->program.control->enabled, 0, __ATOMIC_SEQ_CST);
 }
 
-static int handle_events(struct live *live)
+static void end_with(struct live *live, int err, const char *message)
 {
-	struct epoll_event events[8];
-	int count = epoll_wait(live->ring->epoll_fd, events, ARRAY_SIZE(events), 0), err = 0;
+	if (!live->failure)
+		live->failure = fail(&live->ring->error, err, "%s", message);
+	stop_live(&live->source);
+	capture_again(live->ring);
+}
 
-	/* While packets flow, only a reader that was held up lets rounds lie this far apart. */
-	live->links.late = count > 0 && !live->may_sleep && merge_watermark(live->merge) &&
-			   clock_now(&live->clock) - merge_watermark(live->merge) >
-				   live->period_ns + NS_PER_SEC;
-	for (int i = 0; i < count && !err; i++)
-		if (events[i].data.u32)
-			err = links_update(&live->links, events[i].data.u32);
-	live->packet.iface = &live->links.stranger.iface;
-	if (live->links.all_gone)
-		stop_live(&live->source);
-	return err;
+static void take_changes(struct live *live)
+{
+	struct changes *changes = &live->follower.changes;
+	struct change *change = changes_take(changes), *next;
+
+	for (; change; change = next) {
+		next = change->next;
+		if (change->kind == CHANGE_NOTICE)
+			capture_notice(live->ring, "%s", change->text);
+		else if (change->kind == CHANGE_FAILED)
+			end_with(live, change->err, change->text);
+		else if (links_apply(&live->links, change))
+			end_with(live, -ENOMEM, "out of memory");
+		free(change);
+	}
+	if (unlikely(atomic_load(&changes->notices_left_out)))
+		capture_notice(live->ring,
+			       "%u more notices about interfaces came while the reader was held up",
+			       atomic_exchange(&changes->notices_left_out, 0));
+	if (unlikely(atomic_load(&changes->out_of_memory)))
+		end_with(live, -ENOMEM, "out of memory");
+	live->packet_ifindex = 0;
 }
 
 static int begin_round(struct live *live)
 {
 	bool stopped = !__atomic_load_n(&live->program.control->enabled, __ATOMIC_SEQ_CST);
+	struct epoll_event events[4];
 	int err;
 
+	/* Only to clear them: each is edge-triggered, and means no more than "look". */
+	epoll_wait(live->ring->epoll_fd, events, ARRAY_SIZE(events), 0);
 	if (live->may_sleep)
 		set_wake(live, WAKE_ON_PACKET);
 	clock_refresh(&live->clock);
@@ -133,6 +186,8 @@ static int begin_round(struct live *live)
 		return fail(&live->ring->error, err, "out of memory");
 	if (err)
 		return err;
+	/* After the watermark, so that the table has the interface of every packet before it. */
+	take_changes(live);
 	live->in_round = true;
 	live->round_had_packets = false;
 	live->rounds_after_stop += stopped;
@@ -149,8 +204,9 @@ static bool end_round(struct live *live)
 	uint64_t elapsed;
 
 	live->in_round = false;
-	links_forget_gone(&live->links);
-	live->packet.iface = &live->links.stranger.iface;
+	/* Named interfaces stay, so that their drops can still be asked for. */
+	if (live->follower.watches.any)
+		links_forget_gone(&live->links);
 	if (live->rounds_after_stop)
 		return true;
 	if (!live->period_ns) {
@@ -173,6 +229,15 @@ static bool end_round(struct live *live)
 	return false;
 }
 
+/* The follower may still have to say what was missed. */
+static int end_if_followed_up(struct live *live)
+{
+	if (!follower_finish(&live->follower))
+		return 0;
+	take_changes(live);
+	return live->failure ?: SOURCE_ENDED;
+}
+
 static int drain_live(struct source *source, unsigned int budget)
 {
 	struct live *live = (struct live *)source;
@@ -180,8 +245,13 @@ static int drain_live(struct source *source, unsigned int budget)
 	struct run *run;
 	int err;
 
+	if (unlikely(!live->follower.started) && !live->failure) {
+		err = follower_start(&live->follower);
+		if (err)
+			end_with(live, err, live->follower.watches.error.message);
+	}
 	do {
-		err = live->in_round ? 0 : handle_events(live) ?: begin_round(live);
+		err = live->in_round ? 0 : begin_round(live);
 		if (err == -EAGAIN) {
 			set_timer(live, BUSY_RETRY_NS);
 			return 0;
@@ -199,7 +269,7 @@ static int drain_live(struct source *source, unsigned int budget)
 		again = end_round(live) || resumed;
 		resumed = false;
 		if (live->rounds_after_stop >= ROUNDS_AFTER_STOP && !merge_has_more(live->merge))
-			return live->links.all_gone ? -ENODEV : SOURCE_ENDED;
+			return end_if_followed_up(live);
 	} while (again);
 	return 0;
 }
@@ -226,32 +296,87 @@ static void info_live(const struct source *source, struct ipring_info *info)
 	const struct live *live = (const struct live *)source;
 
 	info->buffer_size = live->program.settings.ring_size;
-	info->capabilities = links_capabilities(&live->links);
-	info->hook = live->ring->handlers[IPRING_IN] ? live->links.hooks.incoming :
-						       live->links.hooks.outgoing;
+	info->capabilities = follower_capabilities(&live->follower);
+	info->hook = live->follower.watches.hooks.incoming;
 }
 
 static void close_live(struct source *source)
 {
 	struct live *live = (struct live *)source;
 
-	/* A forked child shares the hooks with its parent, whose capture must go on. */
-	bool ours = getpid() == live->opener;
-
 	/* Detaching from many interfaces takes a while, and until then the hooks run. */
-	if (live->program.control && ours)
+	if (live->program.control && !follower_is_forked(&live->follower))
 		stop_live(source);
-	links_close(&live->links, ours);
+	follower_close(&live->follower);
+	links_free(&live->links);
 	merge_free(live->merge);
 	program_unload(&live->program);
 	close_fd(live->timer_fd);
 	free(live);
 }
 
+static int select_interfaces(struct live *live, const struct ipring_options *options)
+{
+	struct ipring *ring = live->ring;
+	const struct hooks_request request = {
+		.program = &live->program,
+		.hook = options->hook,
+		.incoming = ring->handlers[IPRING_IN],
+		.outgoing = ring->handlers[IPRING_OUT],
+		.promisc = options->flags & IPRING_PROMISC,
+		.filter_needs = ring->filter ? ring->filter->needs : 0,
+	};
+	int err = follower_open(&live->follower, options, &request, &live->clock, ring->again_fd);
+
+	if (err)
+		ring->error = live->follower.watches.error;
+	return err;
+}
+
+static int load(struct live *live, const struct ipring_options *options)
+{
+	const struct watches *watches = &live->follower.watches;
+	struct program *program = &live->program;
+	struct ipring *ring = live->ring;
+	int err = program_load(program, ring, options, watches_programs(watches),
+			       watches->any || watches->chosen_count > 1);
+
+	if (err)
+		return err;
+	err = clock_init(&live->clock, program->clock_fd, &program->control->boot_ns);
+	if (err)
+		return fail_system(&ring->error, err, "cannot read the kernel's clock");
+	links_init(&live->links, program->departures, program->drop_buckets);
+	live->merge = merge_new(&program->shared);
+	if (!live->merge)
+		return fail(&ring->error, -ENOMEM, "out of memory");
+	/* Edge-triggered: the ring polls as readable whenever it is not empty, woken or not. */
+	return capture_watch(ring, program->ring_fd, EPOLLIN | EPOLLET, 0);
+}
+
+static int attach(struct live *live)
+{
+	int err = follower_attach(&live->follower);
+
+	take_changes(live);
+	if (err)
+		live->ring->error = live->follower.watches.error;
+	return err ?: live->failure;
+}
+
+static void enable(struct live *live)
+{
+	set_wake(live, WAKE_ON_PACKET);
+	__atomic_store_n(&live->program.control->enabled, 1, __ATOMIC_SEQ_CST);
+	/* The first drain starts the follower, so it should not wait for a packet. */
+	capture_again(live->ring);
+}
+
 int live_open(struct ipring *ring, const struct ipring_options *options)
 {
 	uint64_t latency_ns = (options->latency_ms ?: IPRING_LATENCY_DEFAULT) * NS_PER_MS;
 	struct live *live = calloc(1, sizeof(*live));
+	struct netns *netns;
 	int err;
 
 	if (!live)
@@ -263,26 +388,21 @@ int live_open(struct ipring *ring, const struct ipring_options *options)
 					.info = info_live,
 					.close = close_live };
 	live->ring = ring;
-	live->opener = getpid();
 	ring->source = &live->source;
 	/* The last tenth of the latency is for waking, and for the handlers' work. */
 	live->period_ns = options->flags & IPRING_IMMEDIATE ? 0 : latency_ns - latency_ns / 10;
 	live->may_sleep = !live->period_ns;
-
-	/* Edge-triggered: the ring polls as readable whenever it is not empty, woken or not. */
 	live->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-	err = capture_watch(ring, live->timer_fd, EPOLLIN | EPOLLET, 0)	      ?:
-		      links_open(&live->links, ring, options, &live->program) ?:
-		      capture_watch(ring, live->program.ring_fd, EPOLLIN | EPOLLET, 0);
+	err = capture_watch(ring, live->timer_fd, EPOLLIN | EPOLLET, 0);
 	if (err)
 		return err;
-	err = clock_init(&live->clock, live->program.clock_fd, &live->program.control->boot_ns);
-	if (err)
-		return fail_system(&ring->error, err, "cannot read the kernel's clock");
-	live->merge = merge_new(&live->program.shared);
-	if (!live->merge)
-		return fail(&ring->error, -ENOMEM, "out of memory");
-	set_wake(live, WAKE_ON_PACKET);
-	__atomic_store_n(&live->program.control->enabled, 1, __ATOMIC_SEQ_CST);
-	return 0;
+
+	err = select_interfaces(live, options) ?: load(live, options) ?: attach(live);
+	netns = &live->follower.watches.host.netns;
+	if (!err && options->flags & IPRING_STAY_IN_NETNS)
+		netns_stay(netns);
+	netns_leave(netns);
+	if (!err)
+		enable(live);
+	return err;
 }

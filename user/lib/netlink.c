@@ -114,28 +114,72 @@ int netlink_read_news(struct nl_sock *socket, netlink_visitor visit, void *ctx)
 	return lost;
 }
 
+static void parse_attribute(struct nlattr *attribute, struct link_message *link)
+{
+	uint64_t frames[2] = { 0 }; /* what struct rtnl_link_stats64 begins with */
+	struct nlattr *kind;
+
+	switch (nla_type(attribute)) {
+	case IFLA_IFNAME:
+		nla_strlcpy(link->name, attribute, sizeof(link->name));
+		break;
+	case IFLA_MTU:
+		link->mtu = nla_get_u32(attribute);
+		break;
+	case IFLA_MASTER:
+		link->master = nla_get_u32(attribute);
+		break;
+	case IFLA_ADDRESS:
+		if (nla_len(attribute) == sizeof(link->address))
+			nla_memcpy(link->address, attribute, sizeof(link->address));
+		break;
+	case IFLA_STATS64:
+		nla_memcpy(frames, attribute, sizeof(frames));
+		link->frames_in = frames[0];
+		link->frames_out = frames[1];
+		break;
+	case IFLA_LINKINFO:
+		kind = nla_find(nla_data(attribute), nla_len(attribute), IFLA_INFO_KIND);
+		if (kind)
+			nla_strlcpy(link->kind, kind, sizeof(link->kind));
+		break;
+	}
+}
+
 bool netlink_parse_link(struct nlmsghdr *message, struct link_message *link)
 {
 	const struct ifinfomsg *info = nlmsg_data(message);
-	struct nlattr *name, *mtu;
+	struct nlattr *attribute;
+	int left;
 
 	/* AF_BRIDGE messages are about a port joining or leaving a bridge. */
 	if ((message->nlmsg_type != RTM_NEWLINK && message->nlmsg_type != RTM_DELLINK) ||
 	    info->ifi_family != AF_UNSPEC)
 		return false;
-	name = nlmsg_find_attr(message, sizeof(*info), IFLA_IFNAME);
-	mtu = nlmsg_find_attr(message, sizeof(*info), IFLA_MTU);
-	if (!name)
-		return false;
 	*link = (struct link_message){
 		.index = info->ifi_index,
-		.mtu = mtu ? nla_get_u32(mtu) : 0,
 		.type = info->ifi_type,
 		.up = info->ifi_flags & IFF_UP,
 		.deleted = message->nlmsg_type == RTM_DELLINK,
 	};
-	nla_strlcpy(link->name, name, sizeof(link->name));
-	return true;
+	nlmsg_for_each_attr (attribute, message, sizeof(*info), left)
+		parse_attribute(attribute, link);
+	/* Wireless events come as messages about the link, with little but its name. */
+	return *link->name && nlmsg_find_attr(message, sizeof(*info), IFLA_MTU);
+}
+
+static void note_link(void *link, struct nlmsghdr *message)
+{
+	netlink_parse_link(message, link);
+}
+
+int netlink_get_link(struct nl_sock *socket, uint32_t ifindex, struct link_message *link)
+{
+	const struct ifinfomsg header = { .ifi_family = AF_UNSPEC, .ifi_index = (int)ifindex };
+
+	*link = (struct link_message){ 0 };
+	return netlink_request(socket, netlink_message(RTM_GETLINK, 0, &header, sizeof(header)),
+			       note_link, link);
 }
 
 struct link_list {

@@ -13,8 +13,11 @@ typedef void (*netlink_visitor)(void *ctx, struct nlmsghdr *message);
 
 struct link_message {
 	char name[IFNAMSIZ];
-	uint32_t index;
+	char kind[16]; /* such as "veth"; empty for hardware */
+	uint64_t frames_in, frames_out;
+	uint32_t index, master;
 	uint32_t mtu;
+	uint8_t address[6]; /* zeros unless it is Ethernet's */
 	uint16_t type;
 	bool up;
 	bool deleted;
@@ -37,6 +40,8 @@ int netlink_request(struct nl_sock *socket, struct nl_msg *request, netlink_visi
 int netlink_read_news(struct nl_sock *socket, netlink_visitor visit, void *ctx);
 
 bool netlink_parse_link(struct nlmsghdr *message, struct link_message *link);
+
+int netlink_get_link(struct nl_sock *socket, uint32_t ifindex, struct link_message *link);
 
 /* Sets *links to an array to free(), and returns its length. */
 int netlink_list_links(struct nl_sock *socket, struct link_message **links);

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -91,13 +90,13 @@ static long owner_pid(const struct netns *netns)
 	return strtol(netns->path + strlen(proc), NULL, 10);
 }
 
-int netns_watch(const struct netns *netns)
+struct pollfd netns_watch(const struct netns *netns)
 {
 	long pid = owner_pid(netns);
 
 	if (pid > 0)
-		return (int)syscall(SYS_pidfd_open, pid, 0);
-	return open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
+		return (struct pollfd){ (int)syscall(SYS_pidfd_open, pid, 0), POLLIN, 0 };
+	return (struct pollfd){ open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC), POLLPRI, 0 };
 }
 
 bool netns_abandoned(const struct netns *netns, int watch_fd)

@@ -2,6 +2,7 @@
 #pragma once
 
 /* Steps the calling thread into the network namespace that is watched, and back. */
+#include <poll.h>
 #include <stdbool.h>
 
 #include "ipring.h"
@@ -27,5 +28,5 @@ void netns_stay(struct netns *netns);
  * Our hold keeps a namespace and its interfaces alive after its owner has let go, so its end shows
  * only in its path. Returns a descriptor that has an event when netns_abandoned() may have changed.
  */
-int netns_watch(const struct netns *netns);
+struct pollfd netns_watch(const struct netns *netns);
 bool netns_abandoned(const struct netns *netns, int watch_fd);

@@ -1,0 +1,326 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "watches.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "links.h"
+
+#define EACH_BUCKET(bucket, watches)                         \
+	for (struct watch_list *bucket = (watches)->present; \
+	     (bucket) < (watches)->present + WATCH_BUCKETS; (bucket)++)
+
+static struct watch *find(struct watch_list *list, uint32_t ifindex)
+{
+	struct watch *watch;
+
+	LIST_FOREACH (watch, list, entry)
+		if (watch->latest.index == ifindex)
+			break;
+	return watch;
+}
+
+static struct watch *find_present(struct watches *watches, uint32_t ifindex)
+{
+	return find(&watches->present[ifindex % WATCH_BUCKETS], ifindex);
+}
+
+static void post(struct watches *watches, enum change_kind kind, const struct watch *watch,
+		 uint64_t boot_ns)
+{
+	const struct change change = {
+		.kind = kind,
+		.link = watch->latest,
+		.boot_ns = boot_ns,
+		.earlier_drops =
+			bucket_drops(watches->hooks.program->drop_buckets, watch->latest.index),
+	};
+
+	changes_post(watches->changes, &change, NULL);
+}
+
+static void release(struct watches *watches, struct watch *watch)
+{
+	LIST_REMOVE(watch, entry);
+	hooks_detach(&watches->hooks, watch->latest.index, &watch->attachment);
+	free(watch);
+}
+
+bool watches_release_one(struct watches *watches)
+{
+	if (LIST_EMPTY(&watches->leaving))
+		return false;
+	release(watches, LIST_FIRST(&watches->leaving));
+	return true;
+}
+
+/* Returns how many hooks it added. Under "any", one failure is no reason to give up the others. */
+static int attach(struct watches *watches, struct watch *watch)
+{
+	int result = hooks_check(&watches->hooks, &watch->latest, &watches->error);
+
+	if (!result)
+		result = hooks_attach(&watches->hooks, &watch->latest, &watch->attachment,
+				      &watches->error);
+	if (result >= 0)
+		return result;
+	hooks_detach(&watches->hooks, watch->latest.index, &watch->attachment);
+	/* It has gone already, and the news of that is on its way. */
+	if (result == -ENODEV && (watches->any || watches->capturing))
+		return 0;
+	if (!watches->any || result == -EMFILE || result == -ENOMEM || result == -EPERM)
+		return result;
+	watch->refused = true;
+	watch->unaccounted = false;
+	post(watches, CHANGE_REFUSED, watch, clock_now(watches->clock));
+	changes_notice(watches->changes, "not capturing on %s: %s", watch->latest.name,
+		       watches->error.message);
+	return 0;
+}
+
+static uint64_t watched_frames(const struct watches *watches, const struct link_message *link)
+{
+	return (watches->hooks.wanted[IPRING_IN] ? link->frames_in : 0) +
+	       (watches->hooks.wanted[IPRING_OUT] ? link->frames_out : 0);
+}
+
+/* The device's own counters tell whether anything crossed it before the hooks were there. */
+static void account(struct watches *watches, struct watch *watch, const struct link_message *now)
+{
+	uint64_t frames = watched_frames(watches, now);
+
+	if (watch->unaccounted && frames > watch->first_frames)
+		changes_notice(watches->changes,
+			       "%s carried up to %" PRIu64 " frames before it could be watched; "
+			       "they were neither seen nor counted",
+			       watch->latest.name, frames - watch->first_frames);
+	watch->unaccounted = false;
+}
+
+static int add(struct watches *watches, const struct link_message *link, uint64_t first_frames)
+{
+	struct watch *watch = calloc(1, sizeof(*watch));
+	struct watch *returning = find(&watches->leaving, link->index);
+	struct link_message now;
+	int result;
+
+	if (!watch)
+		return fail(&watches->error, -ENOMEM, "out of memory");
+	/* With its old hooks still on it, each packet would be seen twice. */
+	if (returning)
+		release(watches, returning);
+	*watch = (struct watch){ .latest = *link,
+				 .attachment = NOT_ATTACHED,
+				 .since_ns = clock_now(watches->clock),
+				 .first_frames = first_frames,
+				 .unaccounted = watches->capturing };
+	LIST_INSERT_HEAD(&watches->present[link->index % WATCH_BUCKETS], watch, entry);
+	watches->present_count++;
+	post(watches, CHANGE_APPEARED, watch, watch->since_ns);
+	result = attach(watches, watch);
+	if (watch->unaccounted && result > 0 &&
+	    !netlink_get_link(watches->host.netlink, link->index, &now))
+		account(watches, watch, &now);
+	return MIN(result, 0);
+}
+
+/* Releasing hooks can take the kernel tens of milliseconds, so new interfaces go first. */
+static int retire(struct watches *watches, struct watch *watch)
+{
+	uint64_t left_ns = departure_ns(watches->hooks.program->departures, watch->latest.index,
+					watch->since_ns);
+
+	if (!watch->refused)
+		post(watches, CHANGE_GONE, watch, MIN(left_ns, clock_now(watches->clock)));
+	watch->attachment.clsact = watch->attachment.promisc = false; /* these ended with it */
+	LIST_REMOVE(watch, entry);
+	LIST_INSERT_HEAD(&watches->leaving, watch, entry);
+	watches->present_count--;
+	if (watches->any)
+		return 0;
+	if (!watches->present_count)
+		return fail(&watches->error, -ENODEV, "interface %s is gone", watch->latest.name);
+	changes_notice(watches->changes, "interface %s is gone", watch->latest.name);
+	return 0;
+}
+
+static int apply(struct watches *watches, const struct link_message *link, uint64_t first_frames)
+{
+	struct watch *watch = find_present(watches, link->index);
+	bool differs;
+
+	if (!watch)
+		return watches->any && !link->deleted ? add(watches, link, first_frames) : 0;
+	if (link->deleted) {
+		account(watches, watch, link);
+		return retire(watches, watch);
+	}
+	/* As a bond does with its first member. The attached programs are for the other framing. */
+	if (interface_of(link).ethernet != interface_of(&watch->latest).ethernet) {
+		changes_notice(watches->changes, "%s has become another kind of device",
+			       watch->latest.name);
+		hooks_detach(&watches->hooks, link->index, &watch->attachment);
+		return retire(watches, watch) ?:
+						apply(watches, link, watched_frames(watches, link));
+	}
+	differs = strcmp(watch->latest.name, link->name) != 0 ||
+		  memcmp(watch->latest.address, link->address, sizeof(link->address)) != 0;
+	watch->latest = *link;
+	if (differs && !watch->refused)
+		post(watches, CHANGE_UPDATED, watch, 0);
+	return 0;
+}
+
+struct reading {
+	struct watches *watches;
+	bool tc_changed;
+	int err;
+};
+
+static void note_news(void *ctx, struct nlmsghdr *news)
+{
+	struct reading *reading = ctx;
+	struct watches *watches = reading->watches;
+	struct link_message link;
+	struct watch *watch;
+
+	if (reading->err)
+		return;
+	if (netlink_parse_link(news, &link)) {
+		reading->err = apply(watches, &link, watched_frames(watches, &link));
+	} else if (news->nlmsg_type == RTM_DELQDISC || news->nlmsg_type == RTM_DELTFILTER) {
+		watch = find_present(watches, ((struct tcmsg *)nlmsg_data(news))->tcm_ifindex);
+		if (watch)
+			reading->tc_changed = watch->unconfirmed = true;
+	}
+}
+
+/* After news were lost. Leaves every watch that is still there unconfirmed. */
+static int compare_with_kernel(struct watches *watches)
+{
+	struct link_message *links = NULL;
+	int count = host_select(&watches->host, "any", &links, &watches->error);
+	int err = MIN(count, 0);
+	struct watch *watch, *next;
+
+	if (watches->any)
+		changes_notice(watches->changes,
+			       "interfaces changed faster than ipring could follow; one that came "
+			       "and went meanwhile was neither seen nor counted");
+	EACH_BUCKET (bucket, watches)
+		LIST_FOREACH (watch, bucket, entry)
+			watch->unconfirmed = false;
+	for (int i = 0; i < count && !err; i++) {
+		watch = find_present(watches, links[i].index);
+		/* It was away, and is back. */
+		if (watch && departure_ns(watches->hooks.program->departures, links[i].index,
+					  watch->since_ns) != UINT64_MAX)
+			err = retire(watches, watch);
+		err = err ?: apply(watches, &links[i], 0);
+		watch = find_present(watches, links[i].index);
+		if (watch)
+			watch->unconfirmed = true;
+	}
+	free(links);
+	EACH_BUCKET (bucket, watches) {
+		for (watch = LIST_FIRST(bucket); watch && !err; watch = next) {
+			next = LIST_NEXT(watch, entry);
+			if (!watch->unconfirmed)
+				err = retire(watches, watch);
+		}
+	}
+	return err;
+}
+
+/* Anyone can delete a clsact qdisc, and our filters with it. */
+static int restore_filters(struct watches *watches)
+{
+	struct watch *watch;
+	int added;
+
+	EACH_BUCKET (bucket, watches) {
+		LIST_FOREACH (watch, bucket, entry) {
+			if (!watch->unconfirmed || !watch->attachment.clsact)
+				continue;
+			watch->unconfirmed = false;
+			added = attach(watches, watch);
+			if (added < 0)
+				return added;
+			if (added)
+				changes_notice(
+					watches->changes,
+					"another program removed the tc filter from %s: it is back, "
+					"but packets in between were neither seen nor counted",
+					watch->latest.name);
+		}
+	}
+	return 0;
+}
+
+int watches_read_news(struct watches *watches, struct nl_sock *news)
+{
+	struct reading reading = { .watches = watches };
+
+	if (netlink_read_news(news, note_news, &reading) && !reading.err) {
+		reading.err = compare_with_kernel(watches);
+		reading.tc_changed = true;
+	}
+	if (!reading.err && reading.tc_changed)
+		return restore_filters(watches);
+	return reading.err;
+}
+
+int watches_select(struct watches *watches, const char *names)
+{
+	int count = host_select(&watches->host, names, &watches->chosen, &watches->error), err = 0;
+
+	if (count < 0)
+		return count;
+	watches->any = names_any(names);
+	watches->chosen_count = count;
+	for (int i = 0; i < count && !watches->any && !err; i++)
+		err = host_refuse_vrf(&watches->host, &watches->chosen[i], &watches->error) ?:
+			      hooks_check_named(&watches->hooks, &watches->chosen[i],
+						&watches->error);
+	return err;
+}
+
+unsigned int watches_programs(const struct watches *watches)
+{
+	unsigned int kinds = 0;
+
+	if (watches->any)
+		return hooks_programs_for(&watches->hooks, true) |
+		       hooks_programs_for(&watches->hooks, false);
+	for (unsigned int i = 0; i < watches->chosen_count; i++)
+		kinds |= hooks_programs_for(&watches->hooks,
+					    interface_of(&watches->chosen[i]).ethernet);
+	return kinds;
+}
+
+int watches_attach(struct watches *watches)
+{
+	int err = 0;
+
+	for (unsigned int i = 0; i < watches->chosen_count && !err; i++) {
+		clsact_remove_stale(&watches->hooks.clsact, watches->chosen[i].index);
+		err = add(watches, &watches->chosen[i], 0);
+	}
+	watches->capturing = true;
+	return err;
+}
+
+void watches_close(struct watches *watches, bool forked)
+{
+	watches->hooks.forked = forked;
+	while (watches_release_one(watches))
+		continue;
+	EACH_BUCKET (bucket, watches)
+		while (!LIST_EMPTY(bucket))
+			release(watches, LIST_FIRST(bucket));
+	free(watches->chosen);
+	hooks_close(&watches->hooks);
+	host_close(&watches->host);
+}

@@ -3,8 +3,10 @@
 
 import itertools
 import os
+import re
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
@@ -29,6 +31,12 @@ def resources(process):
     return int(status_field(process, "RssAnon")[0]), len(os.listdir(f"/proc/{process.pid}/fd"))
 
 
+def programs_of(process):
+    """The ids of its BPF programs. Each lasts as long as any hook has it."""
+    infos = "".join(path.read_text() for path in Path(f"/proc/{process.pid}/fdinfo").iterdir())
+    return set(re.findall(r"^prog_id:\s+(\d+)", infos, re.M))
+
+
 def disturb(auditor, turn):
     """The far end flaps: outgoing packets pass the hook whether or not anyone takes them."""
     ip(f"link set dev far{turn % 2} {'down' if turn % 4 < 2 else 'up'}")
@@ -51,10 +59,12 @@ def soak(hook, snaplen, packets):
         disturb(auditor.process, turn)
     wait_until(lambda: resources(auditor.process)[1] == descriptors)
     assert resources(auditor.process)[0] - memory < 512
+    programs = programs_of(auditor.process)
     captured, dropped, faults = map(int, auditor.stop().stdout.split())
     print(f"{captured} captured, {dropped} dropped")
     assert captured > 0 and (captured + dropped, faults) == (int(flood.stdout.read()), 0)
-    assert "ipring" not in sh("tc filter show dev near0 egress")
+    assert programs
+    wait_until(lambda: not programs & set(re.findall(r"^(\d+):", sh("bpftool prog"), re.M)))
 
 
 @each_tc_hook

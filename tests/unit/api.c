@@ -117,6 +117,25 @@ static void an_event_loop_drains_within_its_budget(void **state)
 	}
 }
 
+static void a_budget_counts_datagrams_not_fragments(void **state)
+{
+	const struct sockaddr_in to = { AF_INET, htons(9), { htonl(INADDR_LOOPBACK) }, { 0 } };
+	struct ipring_options options = defaults;
+	int fd = socket(AF_INET, SOCK_DGRAM, 0);
+	const char payload[2000] = "";
+
+	ipring_close(ring);
+	options.flags = IPRING_REASSEMBLE;
+	assert_int_equal(system("ip link set lo mtu 1500"), 0);
+	assert_int_equal(ipring_open(&options, &ring, NULL), 0);
+	for (int i = 0; i < 25; i++)
+		sendto(fd, payload, sizeof(payload), 0, (const struct sockaddr *)&to, sizeof(to));
+	close(fd);
+	assert_int_equal(ipring_drain(ring, 10), 10);
+	assert_int_equal(ipring_drain(ring, 10), 10);
+	assert_int_equal(ipring_drain(ring, 10), 5);
+}
+
 static void a_snap_length_brings_the_payload(void **state)
 {
 	struct ipring_options options = defaults;
@@ -173,6 +192,7 @@ int main(void)
 		WITH_RING(another_thread_stops_an_idle_capture),
 		WITH_RING(a_break_keeps_the_rest_for_later),
 		WITH_RING(an_event_loop_drains_within_its_budget),
+		WITH_RING(a_budget_counts_datagrams_not_fragments),
 		WITH_RING(a_snap_length_brings_the_payload),
 		cmocka_unit_test(wrong_options_are_named),
 	};

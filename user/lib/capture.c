@@ -152,12 +152,6 @@ void ipring_close(struct ipring *ring)
 	free(ring);
 }
 
-static uint64_t total_delivered(const struct ipring *ring)
-{
-	return ring->delivered[IPRING_UNDIRECTED] + ring->delivered[IPRING_IN] +
-	       ring->delivered[IPRING_OUT];
-}
-
 static void end(struct ipring *ring, int status)
 {
 	ipring_stop(ring);
@@ -170,12 +164,12 @@ static void end(struct ipring *ring, int status)
 /* Returns whether ipring_break() was called. */
 static bool step(struct ipring *ring, unsigned int budget)
 {
-	uint64_t remaining = ring->count - total_delivered(ring);
+	uint64_t remaining = ring->count - capture_delivered(ring);
 	int status;
 
 	if (!atomic_load(&ring->halt)) {
 		status = ring->source->drain(ring->source, MIN(budget, remaining));
-		if (status || total_delivered(ring) == ring->count)
+		if (status || capture_delivered(ring) == ring->count)
 			end(ring, status);
 	}
 	atomic_store(&ring->halt, false);
@@ -184,11 +178,11 @@ static bool step(struct ipring *ring, unsigned int budget)
 
 int ipring_drain(struct ipring *ring, unsigned int budget)
 {
-	uint64_t before = total_delivered(ring);
+	uint64_t before = capture_delivered(ring);
 
 	if (!ring->ended)
 		step(ring, budget < INT_MAX ? budget : INT_MAX);
-	return ring->failure ?: (int)(total_delivered(ring) - before);
+	return ring->failure ?: (int)(capture_delivered(ring) - before);
 }
 
 int ipring_run(struct ipring *ring)
@@ -250,7 +244,7 @@ static int copy_out(void *to, const void *from, size_t known)
 int ipring_stats(const struct ipring *ring, struct ipring_stats *out)
 {
 	struct ipring_stats stats = {
-		.captured = total_delivered(ring),
+		.captured = capture_delivered(ring),
 		.incoming = ring->delivered[IPRING_IN],
 		.outgoing = ring->delivered[IPRING_OUT],
 	};

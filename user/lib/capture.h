@@ -10,7 +10,7 @@
 /* Where packets come from. Each source begins with this. */
 struct source {
 	/*
-	 * Passes at most budget packets to dispatch(), fewer once ring->halt is set, without
+	 * Dispatches packets until budget have reached a handler or ring->halt is set, without
 	 * waiting. Calls capture_again() if it leaves work that no descriptor will announce.
 	 * Returns 0, SOURCE_ENDED, or a negative errno with ring->error set.
 	 */
@@ -49,6 +49,12 @@ struct ipring {
 	int again_fd;
 	struct ipring_error error;
 };
+
+static inline uint64_t capture_delivered(const struct ipring *ring)
+{
+	return ring->delivered[IPRING_UNDIRECTED] + ring->delivered[IPRING_IN] +
+	       ring->delivered[IPRING_OUT];
+}
 
 /* These set ring->source before anything can fail, and report in ring->error. */
 int live_open(struct ipring *ring, const struct ipring_options *options);

@@ -90,8 +90,8 @@ static uint8_t link_role_of(const struct ipring_packet *packet)
 	return memcmp(to, link->latest.address, 6) != 0 ? IPRING_ROLE_OTHER_HOST : IPRING_ROLE_HOST;
 }
 
-/* Returns what is left of the budget. */
-static unsigned int deliver_run(struct live *live, struct run *run, unsigned int budget)
+/* Takes at most budget records. */
+static void deliver_run(struct live *live, struct run *run, unsigned int budget)
 {
 	struct ipring_packet *packet = &live->packet;
 	const uint8_t *next = run->next;
@@ -130,7 +130,6 @@ static unsigned int deliver_run(struct live *live, struct run *run, unsigned int
 	} while (next != run->end && budget &&
 		 !atomic_load_explicit(&ring->halt, memory_order_relaxed));
 	run->next = next;
-	return budget;
 }
 
 static void stop_live(struct source *source)
@@ -241,6 +240,7 @@ static int end_if_followed_up(struct live *live)
 static int drain_live(struct source *source, unsigned int budget)
 {
 	struct live *live = (struct live *)source;
+	uint64_t until = capture_delivered(live->ring) + budget;
 	bool again, resumed = live->in_round;
 	struct run *run;
 	int err;
@@ -259,12 +259,14 @@ static int drain_live(struct source *source, unsigned int budget)
 		if (err)
 			return err;
 		while ((run = merge_next(live->merge))) {
+			/* Fragments that wait for the rest of their datagram use none of it. */
+			budget = until - capture_delivered(live->ring);
 			if (!budget || atomic_load(&live->ring->halt)) {
 				capture_again(live->ring);
 				return 0;
 			}
 			live->round_had_packets = true;
-			budget = deliver_run(live, run, budget);
+			deliver_run(live, run, budget);
 		}
 		again = end_round(live) || resumed;
 		resumed = false;

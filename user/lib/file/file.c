@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "capture.h"
@@ -12,6 +13,8 @@
 #include "reader.h"
 
 #define MAGIC_LEN 4
+/* A drain looks at this many frames, however small its budget, for those that the filter takes. */
+#define FRAMES_PER_DRAIN_MIN 16384
 
 struct file {
 	struct source source;
@@ -171,6 +174,7 @@ static int drain_file(struct source *source, unsigned int budget)
 {
 	struct file *file = (struct file *)source;
 	struct ipring *ring = file->ring;
+	uint64_t until = capture_delivered(ring) + budget;
 	struct epoll_event events[2];
 	struct stored_frame frame;
 	int err;
@@ -181,7 +185,10 @@ static int drain_file(struct source *source, unsigned int budget)
 	err = file->reader.read ? 0 : tell_format(&file->reader);
 	if (err)
 		return explain(file, err);
-	for (; budget && !atomic_load_explicit(&ring->halt, memory_order_relaxed); budget--) {
+	for (unsigned int frames = MAX(budget, FRAMES_PER_DRAIN_MIN); frames; frames--) {
+		if (capture_delivered(ring) == until ||
+		    atomic_load_explicit(&ring->halt, memory_order_relaxed))
+			break;
 		if (atomic_load_explicit(&ring->stopped, memory_order_relaxed))
 			return SOURCE_ENDED;
 		err = file->reader.read(&file->reader, &frame);

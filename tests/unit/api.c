@@ -16,6 +16,7 @@ static struct ipring *ring;
 static struct {
 	unsigned int count, stop_at, break_at;
 	size_t payload_len;
+	bool reenter;
 } seen;
 
 static void on_packet(void *ctx, const struct ipring_packet *packet)
@@ -24,6 +25,10 @@ static void on_packet(void *ctx, const struct ipring_packet *packet)
 	assert_int_equal(packet->dport, 9);
 	assert_string_equal(packet->iface->name, "lo");
 	ipring_payload(packet, &seen.payload_len);
+	if (seen.reenter) {
+		assert_int_equal(ipring_drain(ring, 10), -EDEADLK);
+		assert_int_equal(ipring_run(ring), -EDEADLK);
+	}
 	if (++seen.count == seen.stop_at)
 		ipring_stop(ring);
 	if (seen.count == seen.break_at)
@@ -73,6 +78,15 @@ static void a_handler_stops_it_and_nothing_captured_is_lost(void **state)
 	assert_int_equal(stats.incoming, 5);
 	assert_int_equal(stats.dropped, 0);
 	assert_int_equal(seen.payload_len, 0);
+}
+
+static void a_handler_cannot_drain(void **state)
+{
+	seen.reenter = true;
+	send_packets(5);
+	ipring_stop(ring);
+	assert_int_equal(ipring_run(ring), 0);
+	assert_int_equal(seen.count, 5);
 }
 
 static void *stop_soon(void *unused)
@@ -189,6 +203,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		WITH_RING(a_handler_stops_it_and_nothing_captured_is_lost),
+		WITH_RING(a_handler_cannot_drain),
 		WITH_RING(another_thread_stops_an_idle_capture),
 		WITH_RING(a_break_keeps_the_rest_for_later),
 		WITH_RING(an_event_loop_drains_within_its_budget),

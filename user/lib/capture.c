@@ -168,7 +168,9 @@ static bool step(struct ipring *ring, unsigned int budget)
 	int status;
 
 	if (!atomic_load(&ring->halt)) {
+		ring->draining = true;
 		status = ring->source->drain(ring->source, MIN(budget, remaining));
+		ring->draining = false;
 		if (status || capture_delivered(ring) == ring->count)
 			end(ring, status);
 	}
@@ -176,10 +178,17 @@ static bool step(struct ipring *ring, unsigned int budget)
 	return atomic_exchange(&ring->broken, false);
 }
 
+static int refuse_in_handler(struct ipring *ring)
+{
+	return fail(&ring->error, -EDEADLK, "a handler cannot run or drain its own capture");
+}
+
 int ipring_drain(struct ipring *ring, unsigned int budget)
 {
 	uint64_t before = capture_delivered(ring);
 
+	if (ring->draining)
+		return refuse_in_handler(ring);
 	if (!ring->ended)
 		step(ring, budget < INT_MAX ? budget : INT_MAX);
 	return ring->failure ?: (int)(capture_delivered(ring) - before);
@@ -189,6 +198,8 @@ int ipring_run(struct ipring *ring)
 {
 	struct pollfd ready = { .fd = ring->epoll_fd, .events = POLLIN };
 
+	if (ring->draining)
+		return refuse_in_handler(ring);
 	while (!ring->ended) {
 		if (poll(&ready, 1, -1) < 0 && errno != EINTR)
 			return fail_system(&ring->error, -errno, "cannot wait for packets");

@@ -38,6 +38,7 @@ struct ipring {
 	atomic_bool halt; /* the source must return after the packet in hand */
 	atomic_bool broken;
 	atomic_bool stopped;
+	bool draining; /* so a call to run or drain comes from a handler */
 	bool ended;
 	int failure;
 

@@ -30,7 +30,6 @@ class Feed:
         self._name = name if name and isinstance(name, str) else "the file object"
         self._reader, self._writer = map(io.FileIO, os.pipe(), "rw")
         self.close = weakref.finalize(self, _close_all, self._reader, self._writer)
-        self.close.atexit = False
         self._capacity = fcntl.fcntl(self._writer, F_GETPIPE_SZ)
         self._error: Exception | None = None
         self.path = f"/proc/self/fd/{self._reader.fileno()}"

@@ -48,17 +48,22 @@ def unwritten(stderr):
     return int(re.search(r"(\d+) of the captured packets were not written", stderr)[1])
 
 
-@pytest.mark.parametrize("size, pause", [(20, 0.1), (8192, 3.5)], ids=["bytes", "buffered"])
-def test_a_slow_reader_gets_every_packet(veth, size, pause):
-    listener = attach("near", stdout=subprocess.PIPE)
-    flood(5000, "far")
-    pipe = listener.process.stdout.raw
-    taken, until = pipe.read(size), time.monotonic() + 3.4
-    listener.process.send_signal(signal.SIGTERM)
-    while time.monotonic() < until:
-        time.sleep(pause)
-        taken += pipe.read(size)
-    assert (taken + pipe.readall()).count(b"\n") == listener.wait().counts.captured == 5000
+@pytest.mark.parametrize(
+    "kind, size, pause", [("pipe", 20, 0.1), ("pipe", 8192, 3.5), ("socket", 20, 0.1)]
+)
+def test_a_slow_reader_gets_every_packet(veth, tmp_path, kind, size, pause):
+    ours, theirs = open_channel(kind, tmp_path)
+    listener = attach("near", stdout=theirs)
+    os.close(theirs)
+    flood(20000, "far")
+    with open(ours, "rb", buffering=0) as reader:
+        taken, until = reader.read(size), time.monotonic() + 3.4
+        listener.process.send_signal(signal.SIGTERM)
+        while time.monotonic() < until:
+            time.sleep(pause)
+            taken += reader.read(size)
+        taken += reader.readall()
+    assert taken.count(b"\n") == listener.wait().counts.captured == 20000
     assert "a second signal ends at once" in listener.stderr
 
 

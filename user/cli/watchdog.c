@@ -10,10 +10,11 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/ioctl.h>
 #include <termios.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "unread.h"
 
 #define TICK_SIGNAL (SIGRTMIN + 1)
 #define TICK_NS	    (250 * NS_PER_MS)
@@ -32,7 +33,7 @@ static struct {
 	timer_t timer;
 	uint64_t first_signal_ns, last_progress_ns;
 	uint64_t written; /* these two as of the last tick */
-	int unread;
+	unsigned int unread;
 	bool hurried, owns_screen;
 	struct termios modes;
 } watchdog;
@@ -40,17 +41,6 @@ static struct {
 static bool is_full(int fd)
 {
 	return !poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, 0);
-}
-
-/* A pipe has room again only once a whole page is read, but this count follows every byte. */
-static int unread_bytes(int fd)
-{
-	int count = 0;
-
-	/* Sockets and terminals answer the first, and pipes only the second. */
-	if (ioctl(fd, TIOCOUTQ, &count))
-		ioctl(fd, FIONREAD, &count);
-	return count;
 }
 
 static void cut_off(int fd)
@@ -80,7 +70,7 @@ static void cut_off_output(struct output *output)
 
 static bool output_has_moved(const struct output *output)
 {
-	int unread = unread_bytes(output->fd);
+	unsigned int unread = unread_bytes(output->fd);
 	bool moved = output->written != watchdog.written || unread != watchdog.unread;
 
 	watchdog.written = output->written;
@@ -100,7 +90,7 @@ static void on_tick(int signal)
 	} else if (output) {
 		if (output_has_moved(output))
 			watchdog.last_progress_ns = now;
-		if (watchdog.written > (uint64_t)watchdog.unread && is_full(output->fd))
+		if (watchdog.written > watchdog.unread && is_full(output->fd))
 			patience_ns = ACTIVE_READER_PATIENCE_NS;
 	}
 	if (now - watchdog.last_progress_ns >= patience_ns) {
@@ -138,6 +128,7 @@ int watchdog_init(struct output *output, bool owns_screen)
 	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = TICK_SIGNAL };
 	struct sigaction action = { .sa_handler = on_tick, .sa_flags = SA_RESTART };
 
+	unread_init();
 	watchdog.output = output;
 	watchdog.owns_screen = owns_screen && !tcgetattr(STDOUT_FILENO, &watchdog.modes);
 	sigfillset(&action.sa_mask);

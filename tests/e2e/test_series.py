@@ -308,9 +308,10 @@ def test_root_overrides_permissions_only_where_it_must(veth, name, owner, kept):
 def test_root_follows_no_link_of_another_user():
     os.mkdir("etc")
     os.symlink("etc", "14")
+    split([0], "-w", "%d/x", "-G", 60)
     os.lchown("14", OTHER, OTHER)
-    done = ipring("read", "-", "-w", "%d/x", "-G", 60, input=capture([0]), text=False)
-    assert done.returncode == 1 and b"user 1234" in done.stderr and listing("etc") == []
+    done = ipring("read", "-", "-w%d/x", "-G60", "--keep=1", input=capture([0]), text=False)
+    assert done.returncode == 1 and b"user 1234" in done.stderr and listing("etc") == ["x"]
 
 
 def test_thousands_of_files():

@@ -127,7 +127,7 @@ int files_begin(struct files *files, uint64_t time_ns)
 		cause = begin_member(files, time_ns);
 	if (cause == EBUSY && files->kind == TO_SERIES)
 		return failure("another ipring is writing this series, to %s", files->path);
-	return cause ? cannot_resolve(files->path, &files->series.directory, cause) : STATUS_OK;
+	return cause ? cannot_resolve(files->path, &files->series.parent, cause) : STATUS_OK;
 }
 
 static int close_current(struct files *files)

@@ -209,7 +209,7 @@ int series_open(struct series *series, const struct options *options, const stru
 
 void series_close(struct series *series)
 {
-	while (series->member_count)
+	while (!STAILQ_EMPTY(&series->members))
 		forget_oldest(series);
 }
 
@@ -293,28 +293,31 @@ uint64_t series_make_room(struct series *series, uint64_t bytes)
 
 	if (!bound)
 		return UINT64_MAX;
-	while (series->member_count && series->member_bytes + bytes > bound)
+	while (!STAILQ_EMPTY(&series->members) && series->member_bytes + bytes > bound)
 		remove_oldest(series);
 	return bound - series->member_bytes;
 }
 
-/*
- * Creates a file and returns its descriptor, or a directory and returns 0, or returns a negative
- * errno. The owner of a directory on the way must not be able to send root elsewhere.
- */
+/* The owner of a directory on the way must not be able to send root elsewhere. */
+static int open_parent(struct series *series, const char *path, const char *last_slash)
+{
+	char parent[PATH_MAX];
+
+	stpcpy(mempcpy(parent, path, last_slash - path), "/.");
+	return resolve(parent, &series->trust, &series->parent);
+}
+
+/* Returns a new file's descriptor, 0 for a new directory, or a negative errno. */
 static int create_entry(struct series *series, const char *path, bool is_directory)
 {
 	const char *slash = geteuid() ? NULL : strrchr(path, '/');
 	int directory = AT_FDCWD, result;
 
 	if (slash) {
-		char parent[PATH_MAX];
-
-		stpcpy(mempcpy(parent, path, slash - path), "/.");
-		result = resolve(parent, &series->trust, &series->directory);
+		result = open_parent(series, path, slash);
 		if (result)
 			return -result;
-		directory = series->directory.directory;
+		directory = series->parent.directory;
 		path = slash + 1;
 	}
 	if (is_directory)
@@ -405,16 +408,32 @@ static int create_under_free_name(struct series *series, bool first)
 	}
 }
 
+/* So that a start that is bound to fail removes nothing. */
+static int check_parent(struct series *series)
+{
+	const char *slash = geteuid() ? NULL : strrchr(series->stem, '/');
+	int cause = slash ? open_parent(series, series->stem, slash) : 0;
+
+	if (cause)
+		stpcpy(series->path, series->stem);
+	else if (slash)
+		close(series->parent.directory);
+	return cause == ENOENT ? 0 : cause;
+}
+
 int series_create(struct series *series, uint64_t time_ns)
 {
 	const struct options *options = series->options;
 	bool first = !*series->mark;
 	int fd, cause = choose_stem(series, time_ns);
 
+	if (!cause && first)
+		cause = check_parent(series);
 	if (cause)
 		return -cause;
 	/* Removing comes first, so that a series that has filled its disk can go on. */
-	while (options->keep_files && series->member_count >= options->keep_files)
+	while (!STAILQ_EMPTY(&series->members) && options->keep_files &&
+	       series->member_count >= options->keep_files)
 		remove_oldest(series);
 	series_make_room(series, SECTION_MAX_LEN);
 	fd = create_under_free_name(series, first);

@@ -23,7 +23,7 @@ struct series {
 	size_t fixed_len; /* of the name's leading directories that do not depend on the time */
 	unsigned int dated_levels; /* of directories after those */
 	struct trust trust;
-	struct resolved directory; /* the last one looked up, which tells of a refused link */
+	struct resolved parent; /* the last one looked up, which tells of a refused link */
 
 	/* The finished members, oldest first. Only a series with a bound remembers them. */
 	STAILQ_HEAD(, member) members;

@@ -267,9 +267,9 @@ static void make_room(struct writer *writer, uint64_t block_len)
 
 static void write_packet(void *ctx, const struct ipring_packet *packet)
 {
-	uint64_t block_len = (uint64_t)packet->frame_captured + PACKET_BLOCK_OVERHEAD;
 	struct writer *writer = ctx;
 	const struct described *entry;
+	uint32_t block_len;
 
 	if (unlikely(!writer->begun) && !begin_first_file(writer, packet->time_ns)) {
 		writer->output.lost++;
@@ -278,6 +278,7 @@ static void write_packet(void *ctx, const struct ipring_packet *packet)
 	if (unlikely(packet->time_ns >= writer->period_end_ns) &&
 	    !enter_period(writer, packet->time_ns))
 		return;
+	block_len = packet->frame_captured + PACKET_BLOCK_OVERHEAD;
 	if (unlikely(writer->file_bytes + block_len > writer->bytes_allowed))
 		make_room(writer, block_len);
 	entry = entry_of(writer, packet->iface);

@@ -93,24 +93,29 @@ static void describe(struct writer *writer, const struct ipring_interface *iface
 	entry->id = put_interface(writer, iface->name);
 }
 
+static bool add_slots(struct writer *writer, uint32_t count)
+{
+	struct described *slots = reallocarray(writer->slots, count, sizeof(*slots));
+
+	if (!slots) {
+		writer->output.error = ENOMEM;
+		return false;
+	}
+	memset(slots + writer->slot_count, 0, (count - writer->slot_count) * sizeof(*slots));
+	writer->slots = slots;
+	writer->slot_count = count;
+	return true;
+}
+
 /* Describes the interface, unless the file has done so. NULL if memory is short. */
-static struct described *entry_of(struct writer *writer, const struct ipring_interface *iface)
+static inline struct described *entry_of(struct writer *writer,
+					 const struct ipring_interface *iface)
 {
 	struct described *entry;
 
-	if (unlikely(iface->slot >= writer->slot_count || !writer->slots)) {
-		uint32_t count = 2 * iface->slot + 1;
-		struct described *slots = reallocarray(writer->slots, count, sizeof(*slots));
-
-		if (!slots) {
-			writer->output.error = ENOMEM;
-			return NULL;
-		}
-		memset(slots + writer->slot_count, 0,
-		       (count - writer->slot_count) * sizeof(*slots));
-		writer->slots = slots;
-		writer->slot_count = count;
-	}
+	if (unlikely(iface->slot >= writer->slot_count || !writer->slots) &&
+	    !add_slots(writer, 2 * iface->slot + 1))
+		return NULL;
 	entry = &writer->slots[iface->slot];
 	if (unlikely(entry->serial != iface->serial))
 		describe(writer, iface, entry);

@@ -45,5 +45,6 @@ int main(int argc, char **argv)
 	sigwaitinfo(&interrupt, NULL);
 	bpf_map_lookup_elem(bpf_object__find_map_fd_by_name(object, ".bss"), &zero, &seen);
 	printf("%llu\n", seen);
+	bpf_object__close(object);
 	return 0;
 }

@@ -24,8 +24,9 @@ enum pcapng_option {
 	PCAPNG_IF_FILTER = 11,
 	PCAPNG_IF_TSOFFSET = 14,
 	PCAPNG_EPB_FLAGS = 2, /* its lowest two bits are an enum ipring_direction */
-	PCAPNG_ISB_IFDROP =
-		5, /* where dumpcap puts, and Wireshark looks for, what OSDROP is meant for */
+	PCAPNG_EPB_DROPCOUNT = 4,
+	/* Where dumpcap puts, and Wireshark looks for, what OSDROP is meant for. */
+	PCAPNG_ISB_IFDROP = 5,
 	PCAPNG_ISB_OSDROP = 7,
 };
 

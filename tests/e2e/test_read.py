@@ -220,14 +220,37 @@ def test_files_of_released_versions_open(path):
     assert [{key: got.get(key) for key in want} for got, want in zip(packets, expected)] == expected
 
 
-@pytest.mark.parametrize("codes", [[5], [7], [5, 7]], ids=["dumpcap", "the standard", "ipring"])
-def test_drops_are_counted_once(tmp_path, codes):
-    blocks = [
-        block("<", 5, bytes(12), *((code, struct.pack("<Q", count)) for code in codes))
-        for count in (3, 10)
-    ]
-    (tmp_path / "in").write_bytes(section("<") + interface("<", 1) + b"".join(blocks))
-    assert counts(ipring("read", tmp_path / "in").stderr).dropped == 10
+def statistics(*drops):
+    return block("<", 5, bytes(12), *((code, struct.pack("<Q", count)) for code, count in drops))
+
+
+def after_drops(count):
+    return packet("<", 0, 0, ether(PACKET), (4, struct.pack("<Q", count)))
+
+
+def obsolete_packet(drops):
+    return block("<", 2, struct.pack("<HH4I", 0, drops, 0, 0, 0, 0))
+
+
+@pytest.mark.parametrize(
+    "application, blocks, dropped",
+    [
+        (b"dumpcap", [statistics((5, 3)), statistics((5, 10))], 10),
+        (b"other", [statistics((7, 3)), statistics((7, 10))], 10),
+        (b"other", [statistics((5, 3), (7, 40))], 43),
+        (b"other", [statistics((5, 10), (7, 10))], 20),
+        (b"ipring 0.1.0", [statistics((5, 10), (7, 10))], 10),
+        (b"other", [after_drops(200), after_drops(300)], 500),
+        (b"other", [after_drops(5), statistics((5, 3), (7, 4))], 7),
+        (b"other", [after_drops(5), statistics((7, 5)), after_drops(2)], 7),
+        (b"other", [obsolete_packet(6), obsolete_packet(0xFFFF)], 6),
+    ],
+    ids=range(9),
+)
+def test_drops_are_counted_once(tmp_path, application, blocks, dropped):
+    head = block("<", 0x0A0D0D0A, struct.pack("<IHHq", 0x1A2B3C4D, 1, 0, -1), (4, application))
+    (tmp_path / "in").write_bytes(2 * (head + interface("<", 1) + b"".join(blocks)))
+    assert counts(ipring("read", tmp_path / "in").stderr).dropped == 2 * dropped
 
 
 def test_packets_that_are_passed_over_are_mentioned(tmp_path):
@@ -279,3 +302,13 @@ def test_a_cooked_header_gives_the_interface_and_the_sender(tmp_path):
     path.write_bytes(named + packet("<", 0, 0, cooked(7, 0)))
     assert [(p["iface"], p["ifindex"]) for p in read_json(path, "-e")] == [("any", 7)]
     assert " ifindex=7 " in ipring("read", path, "-e").stdout
+
+
+def test_a_rewritten_file_keeps_its_cooked_headers(tmp_path):
+    frames = [cooked(2 + kind, kind) for kind in range(5)] + [cooked(9, 0, b"\1\2\3\4")]
+    path, out = write_pcap(tmp_path / "in", frames, link_type=276), tmp_path / "out"
+    ipring("read", path, "-w", out)
+    fields = ["sll.ifindex", "sll.hatype", "sll.halen", "sll.src.eth", "sll.src.other"]
+    assert tshark(out, *fields) == tshark(path, *fields)
+    ipring("read", path, "-w", out, "-y", "EN10MB")
+    assert tshark(out, "eth.src")[0]["eth.src"] == SRC_MAC.hex(":")

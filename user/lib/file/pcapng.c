@@ -19,14 +19,6 @@ struct body {
 	uint32_t len;
 };
 
-static uint16_t read_u16(const struct reader *reader, const uint8_t *bytes)
-{
-	uint16_t value;
-
-	memcpy(&value, bytes, sizeof(value));
-	return reader->swapped ? __builtin_bswap16(value) : value;
-}
-
 static uint64_t read_u64(const struct reader *reader, const uint8_t *bytes)
 {
 	uint64_t value;
@@ -46,11 +38,11 @@ static inline uint16_t take_option(const struct reader *reader, struct body *opt
 {
 	if (options->len < 4)
 		return PCAPNG_END;
-	*value = (struct body){ options->bytes + 4, read_u16(reader, options->bytes + 2) };
+	*value = (struct body){ options->bytes + 4, reader_u16(reader, options->bytes + 2) };
 	if (value->len > options->len - 4)
 		return PCAPNG_END;
 	*options = after(*options, 4 + PCAPNG_PADDED(value->len));
-	return read_u16(reader, value->bytes - 4);
+	return reader_u16(reader, value->bytes - 4);
 }
 
 /* 0 if it is finer than 64 bits can count. */
@@ -82,7 +74,7 @@ static int read_interface(struct reader *reader, struct body body)
 		return damaged(reader, "an interface with an impossible time resolution");
 	if (reader->interface_count == INTERFACES_MAX)
 		return damaged(reader, "more than %d interfaces in a section", INTERFACES_MAX);
-	interface = reader_add_interface(reader, read_u16(reader, body.bytes),
+	interface = reader_add_interface(reader, reader_u16(reader, body.bytes),
 					 (const char *)name.bytes, MIN(name.len, NAME_MAX_LEN));
 	if (!interface)
 		return -ENOMEM;
@@ -92,20 +84,66 @@ static int read_interface(struct reader *reader, struct body body)
 	return 0;
 }
 
+static int read_section(struct reader *reader, struct body body)
+{
+	static const char repeater[] = "ipring 0.1.0";
+	struct body options = after(body, 16), value;
+	uint16_t version = reader_u16(reader, body.bytes + 4);
+
+	if (version != 1)
+		return damaged(reader, "a section of unknown version %u", version);
+	reader_forget_interfaces(reader);
+	reader->drops_repeated = false;
+	for (uint16_t code; (code = take_option(reader, &options, &value));)
+		if (code == PCAPNG_SHB_USERAPPL)
+			reader->drops_repeated = value.len == strlen(repeater) &&
+						 !memcmp(value.bytes, repeater, value.len);
+	return 0;
+}
+
+static uint64_t add_saturating(uint64_t a, uint64_t b)
+{
+	return a + MIN(b, UINT64_MAX - a);
+}
+
+/* Packets and statistics tell of the same losses, and either may be absent or behind. */
+static void recount_drops(struct reader *reader, struct file_interface *interface)
+{
+	uint64_t dropped = add_saturating(interface->device_drops, interface->system_drops);
+
+	if (reader->drops_repeated)
+		dropped = MAX(interface->device_drops, interface->system_drops);
+	dropped = MAX(dropped, interface->packet_drops);
+	reader->dropped = add_saturating(reader->dropped, dropped - interface->dropped);
+	interface->dropped = dropped;
+}
+
+static void add_packet_drops(struct reader *reader, struct file_interface *interface,
+			     uint64_t count)
+{
+	interface->packet_drops = add_saturating(interface->packet_drops, count);
+	recount_drops(reader, interface);
+}
+
 static void read_statistics(struct reader *reader, struct body body)
 {
 	struct body options = after(body, 12), value;
 	uint32_t id = reader_u32(reader, body.bytes);
+	struct file_interface *interface;
 
+	if (id >= reader->interface_count)
+		return;
+	interface = &reader->interfaces[id];
 	for (uint16_t code; (code = take_option(reader, &options, &value));) {
-		/* Each block counts from the start, and may say the same in both options. */
-		if ((code != PCAPNG_ISB_OSDROP && code != PCAPNG_ISB_IFDROP) || value.len != 8 ||
-		    id >= reader->interface_count ||
-		    read_u64(reader, value.bytes) < reader->interfaces[id].dropped)
-			continue;
-		reader->dropped += read_u64(reader, value.bytes) - reader->interfaces[id].dropped;
-		reader->interfaces[id].dropped = read_u64(reader, value.bytes);
+		uint64_t count = value.len == 8 ? read_u64(reader, value.bytes) : 0;
+
+		/* Each block counts from the start. */
+		if (code == PCAPNG_ISB_IFDROP)
+			interface->device_drops = MAX(interface->device_drops, count);
+		else if (code == PCAPNG_ISB_OSDROP)
+			interface->system_drops = MAX(interface->system_drops, count);
 	}
+	recount_drops(reader, interface);
 }
 
 static uint64_t time_of(const struct file_interface *interface, uint64_t ticks)
@@ -139,7 +177,7 @@ static int read_packet(struct reader *reader, uint32_t type, struct body body,
 	bool simple = type == PCAPNG_SIMPLE_PACKET;
 	uint32_t id = type == PCAPNG_PACKET ? reader_u32(reader, body.bytes) :
 		      simple		    ? 0 :
-					      read_u16(reader, body.bytes);
+					      reader_u16(reader, body.bytes);
 	struct body rest = after(body, simple ? 4 : 20), value;
 
 	if (id >= reader->interface_count)
@@ -166,7 +204,12 @@ static int read_packet(struct reader *reader, uint32_t type, struct body body,
 			frame->direction = (reader_u32(reader, value.bytes) & 3) % 3;
 		else if (code == PCAPNG_COMMENT)
 			read_segments(value, frame);
+		else if (code == PCAPNG_EPB_DROPCOUNT && value.len == 8 && type == PCAPNG_PACKET)
+			add_packet_drops(reader, frame->interface, read_u64(reader, value.bytes));
 	}
+	/* All ones mean that the count is unknown. */
+	if (type == PCAPNG_OBSOLETE_PACKET && reader_u16(reader, body.bytes + 2) != UINT16_MAX)
+		add_packet_drops(reader, frame->interface, reader_u16(reader, body.bytes + 2));
 	return 0;
 }
 
@@ -227,14 +270,13 @@ int pcapng_read(struct reader *reader, struct stored_frame *frame)
 		if (type == PCAPNG_PACKET || type == PCAPNG_SIMPLE_PACKET ||
 		    type == PCAPNG_OBSOLETE_PACKET)
 			return read_packet(reader, type, body, frame);
-		if (type == PCAPNG_SECTION && read_u16(reader, body.bytes + 4) != 1)
-			return damaged(reader, "a section of unknown version %u",
-				       read_u16(reader, body.bytes + 4));
 		if (type == PCAPNG_SECTION)
-			reader_forget_interfaces(reader);
+			err = read_section(reader, body);
 		else if (type == PCAPNG_STATISTICS)
 			read_statistics(reader, body);
-		else if (type == PCAPNG_INTERFACE && (err = read_interface(reader, body)))
+		else if (type == PCAPNG_INTERFACE)
+			err = read_interface(reader, body);
+		if (err)
 			break;
 	}
 	return err;

@@ -8,6 +8,8 @@
 struct file_interface {
 	struct ipring_interface iface; /* owns its name */
 	uint64_t dropped;
+	uint64_t device_drops, system_drops; /* as its statistics tell them */
+	uint64_t packet_drops;		     /* as its packets tell them */
 	uint32_t link_type;
 	uint32_t snaplen;
 	uint64_t ticks_per_second;
@@ -32,6 +34,7 @@ struct reader {
 	struct ipring_error damage;
 	uint64_t record_offset; /* of the one being read */
 	bool swapped;		/* the file's byte order is not ours */
+	bool drops_repeated;	/* the section's statistics give one number as both kinds of drop */
 
 	struct file_interface *interfaces; /* of the current section */
 	uint32_t interface_count, interface_capacity;

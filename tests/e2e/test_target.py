@@ -83,7 +83,7 @@ def test_a_new_file_is_the_callers_only_in_the_callers_directory(veth, caller):
     os.mkdir("own")
     os.chown("own", caller, caller)
     existing = precious("existing")
-    for name, owner in [("own/new", caller), (existing, 0)]:
+    for name, owner in [("new", 0), ("own/new", caller), (existing, 0)]:
         writer = attach("near", "-w", name)
         send("far", *numbered(3))
         writer.stop()

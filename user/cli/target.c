@@ -192,7 +192,7 @@ int target_open(struct target *target, const struct options *options, const stru
 		status = take_existing(target, &trust, place.is_descriptor, input);
 	else if (cause)
 		status = cannot_write(target, cause);
-	else if (user->change)
+	else if (user->change && holds_as_user(user, can_write_directory, target))
 		give_to(target, user->uid, user->gid);
 	if (status)
 		return status;

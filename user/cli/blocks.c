@@ -148,6 +148,10 @@ static char *put_cooked_header(char *to, const struct ipring_packet *packet)
 					LINUX_SLL_MULTICAST :
 					LINUX_SLL_BROADCAST;
 	}
+	if (packet->link_address_len) {
+		header.sll2_halen = packet->link_address_len;
+		memcpy(header.sll2_addr, packet->link_address, packet->link_address_len);
+	}
 	memcpy(to, &header, sizeof(header));
 	return put_types(to, to + sizeof(header), packet);
 }
@@ -165,6 +169,8 @@ char *put_packet_block(char *start, uint32_t interface_id, uint16_t link_type,
 		replaced = packet->link_len;
 	} else if (unlikely(!packet->link_len)) {
 		memset(to, 0, ETHER_ADDRS_LEN);
+		if (packet->link_address_len == ETHER_ADDR_LEN)
+			memcpy(to + ETHER_ADDR_LEN, packet->link_address, ETHER_ADDR_LEN);
 		to = put_types(to + ETHER_ADDRS_LEN, to + ETHER_HDR_LEN, packet);
 	}
 	made = to - frame;

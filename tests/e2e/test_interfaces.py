@@ -266,6 +266,15 @@ def test_churn_drops_nothing(veth, hook):
     assert "neither seen" not in listener.stderr
 
 
+def test_frames_for_other_hosts_are_marked_so(veth, tmp_path):
+    ip(f"link set dev near address {DST_MAC.hex(':')}")
+    writer = attach("any", "-Q", "in", "-w", tmp_path / "out")
+    macs = [DST_MAC, b"\xff" * 6, bytes.fromhex("01005e000001"), bytes.fromhex("020000000099")]
+    send("far", *[ether(udp(), dst=mac) for mac in macs])
+    writer.stop()
+    assert [row["sll.pkttype"] for row in tshark(tmp_path / "out", "sll.pkttype")] == list("0123")
+
+
 def test_a_device_that_changes_its_framing_is_not_misread():
     with add_tun("tun0") as tun:
         listener = attach("tun0")

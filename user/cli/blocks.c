@@ -129,24 +129,29 @@ static char *put_types(char *type, char *to, const struct ipring_packet *packet)
 	return to;
 }
 
+static uint8_t cooked_packet_type(const struct ipring_packet *packet)
+{
+	if (packet->link_role)
+		return packet->link_role - 1;
+	if (packet->direction != IPRING_IN)
+		return packet->direction == IPRING_OUT ? LINUX_SLL_OUTGOING : PACKET_TYPE_UNKNOWN;
+	if (!has_link_addresses(packet) || !(packet->frame[0] & 1))
+		return LINUX_SLL_HOST;
+	return memcmp(packet->frame, "\377\377\377\377\377\377", 6) != 0 ? LINUX_SLL_MULTICAST :
+									   LINUX_SLL_BROADCAST;
+}
+
 static char *put_cooked_header(char *to, const struct ipring_packet *packet)
 {
 	struct sll2_header header = {
 		.sll2_if_index = htonl(packet->iface->index),
 		.sll2_hatype = htons(packet->iface->type),
-		.sll2_pkttype = packet->direction == IPRING_OUT ? LINUX_SLL_OUTGOING :
-				packet->direction == IPRING_IN	? LINUX_SLL_HOST :
-								  PACKET_TYPE_UNKNOWN,
+		.sll2_pkttype = cooked_packet_type(packet),
 	};
 
 	if (has_link_addresses(packet)) {
 		header.sll2_halen = ETHER_ADDR_LEN;
 		memcpy(header.sll2_addr, packet->frame + ETHER_ADDR_LEN, ETHER_ADDR_LEN);
-		if (packet->direction == IPRING_IN && packet->frame[0] & 1)
-			header.sll2_pkttype =
-				memcmp(packet->frame, "\377\377\377\377\377\377", 6) != 0 ?
-					LINUX_SLL_MULTICAST :
-					LINUX_SLL_BROADCAST;
 	}
 	if (packet->link_address_len) {
 		header.sll2_halen = packet->link_address_len;

@@ -110,13 +110,21 @@ def test_a_descriptor_can_be_named(name):
     assert len(sh(["sh", "-c", script]).splitlines()) == 3
 
 
-def test_the_target_is_whole_after_it_came_through_a_pipe():
+@pytest.mark.parametrize("options", ["", "-c 3"])
+def test_the_target_is_whole_after_it_came_through_a_pipe(options):
     frames = [*numbered(5000, bytes(500)), ether(bytes(28), kind=0x806)]
     whole = write_pcap(Path("f"), frames).read_bytes()
-    script = f"cat f | {IPRING} read - -w f"
+    script = f"cat f | {IPRING} read - {options} -w f"
     done = subprocess.run(script, shell=True, capture_output=True, text=True, check=False)
     assert done.returncode == 1 and "f is unchanged" in done.stderr
     assert Path("f").read_bytes() == whole
+
+
+def test_a_count_replaces_a_target_that_is_not_the_input():
+    write_pcap("in", numbered(5000, bytes(500)))
+    sh("editcap -t 5 in f")
+    sh(["sh", "-c", f"cat in | {IPRING} read - -c 3 -w f"])
+    assert ids(read_json("f")) == [0, 1, 2]
 
 
 def test_a_pipe_can_add_to_the_target(caller):

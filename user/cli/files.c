@@ -149,18 +149,57 @@ int files_rotate(struct files *files, uint64_t period_start_ns)
 	return close_current(files) ?: begin_member(files, period_start_ns);
 }
 
+static void compare_time(void *ctx, const struct ipring_packet *packet)
+{
+	uint64_t *sought_ns = ctx;
+
+	if (packet->time_ns == *sought_ns)
+		*sought_ns = UINT64_MAX;
+}
+
+/* Whether the old target has, as far as the input was read, a packet of the first one's time. */
+static bool may_hold_first_packet(const struct files *files)
+{
+	uint64_t sought_ns = files->first_time_ns;
+	const struct ipring_options options = { .size = sizeof(options),
+						.file = files->path,
+						.on_incoming = compare_time,
+						.on_outgoing = compare_time,
+						.on_undirected = compare_time,
+						.ctx = &sought_ns };
+	struct ipring_info info = { .size = sizeof(info) };
+	struct ipring *old;
+	int err = ipring_open(&options, &old, NULL);
+
+	if (err)
+		return err != -EBADMSG;
+	while (!ipring_ended(old) && sought_ns != UINT64_MAX &&
+	       info.file_offset <= files->input_bytes) {
+		ipring_drain(old, 1024);
+		ipring_info(old, &info);
+	}
+	ipring_close(old);
+	return sought_ns == UINT64_MAX;
+}
+
 /* Whether the old target can go, though it may be what came through the pipe. */
 static bool may_replace(const struct files *files, bool complete)
 {
 	const struct stat *old = &files->target.before;
 	struct stat new;
 
+	if (!*files->target.draft ||
+	    (!fstat(files->fd, &new) && new.st_size == old->st_size &&complete))
+		return true;
 	/* Its very length came in, and something else came out: IPv6, for one, was passed over. */
-	if (files->input_bytes == (uint64_t)old->st_size &&
-	    (fstat(files->fd, &new) || new.st_size != old->st_size))
+	if (files->input_bytes == (uint64_t)old->st_size)
 		return false;
+	if (complete && !files->reached_count)
+		return true;
 	/* A file cannot hold packets from after its last change, so those came from elsewhere. */
-	return complete || (time_t)(files->first_time_ns / NS_PER_SEC) > old->st_mtime;
+	if ((time_t)(files->first_time_ns / NS_PER_SEC) > old->st_mtime)
+		return true;
+	return complete && !may_hold_first_packet(files);
 }
 
 int files_close(struct files *files, bool complete)

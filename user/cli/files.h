@@ -13,7 +13,9 @@ struct files {
 	const char *mark;      /* for its section header, or NULL */
 	uint64_t capabilities; /* that later files need */
 	uint64_t first_time_ns;
-	uint64_t input_bytes; /* how many were read, for the caller to set before the close */
+	/* For the caller to set before the close: how far the input was read. */
+	uint64_t input_bytes;
+	bool reached_count;
 	struct stat input;
 	struct target target;
 	struct series series;

@@ -337,6 +337,9 @@ static int end_writer(void *ctx)
 
 	ipring_info(writer->ring, &info);
 	writer->files.input_bytes = info.file_offset;
+	writer->files.reached_count =
+		writer->options->capture.count &&
+		stats_of(writer->ring).captured == writer->options->capture.count;
 	if (!writer->begun && *ipring_last_error(writer->ring))
 		return STATUS_OK;
 	if (!writer->begun && !begin_first_file(writer, wall_clock_ns()))

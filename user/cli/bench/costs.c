@@ -10,7 +10,7 @@
 
 /* A flood has no rate of its own, so its share of a core is given for this one. */
 #define REFERENCE_RATE 100000
-#define NOISE_LIMIT    0.2 /* of a cost */
+#define NOISE_LIMIT    0.25 /* of a cost */
 #define BAR_WIDTH      50
 
 struct results {

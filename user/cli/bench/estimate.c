@@ -16,7 +16,8 @@ static int compare_doubles(const void *left, const void *right)
 
 double trimmed_mean(double *values, size_t count)
 {
-	size_t cut = count / 10;
+	/* Even three values lose their extremes, since a part may have few. */
+	size_t cut = (count + 7) / 10;
 	double sum = 0;
 
 	qsort(values, count, sizeof(*values), compare_doubles);

@@ -15,7 +15,7 @@ struct estimate {
 	double spread; /* a like run's mean lies this near, 95 times in 100 */
 };
 
-/* Of the middle 80% of the values, which it sorts. */
+/* Of about the middle 80% of the values, which it sorts. */
 double trimmed_mean(double *values, size_t count);
 
 struct estimate estimate_from(const double parts[RUN_PARTS]);

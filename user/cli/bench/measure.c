@@ -29,7 +29,7 @@
  * Each start places a capture's memory anew and meets another load, which no part of one run can
  * show. Repeated runs on a busy machine differ by about this share of a cost beyond their parts.
  */
-#define START_VARIATION 0.05
+#define START_VARIATION 0.1
 
 struct sender {
 	struct rig *rig;

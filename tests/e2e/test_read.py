@@ -155,8 +155,10 @@ def test_local_networks_give_directions_but_never_guess(tmp_path):
     assert len(read_json(path, "--local", SRC, "-Q", "out")) == 2
     for args in (["-Q", "in"], ["inbound"]):
         done = ipring("read", path, *args)
-        assert (done.returncode, done.stdout) == (1, "")
-        assert "direction" in done.stderr and "local" in done.stderr
+        assert (done.returncode, done.stdout) == (0, "")
+        assert "direction" in done.stderr and "--local" in done.stderr
+    assert ipring("read", path, "-Q", "in", "-w", tmp_path / "out").returncode == 0
+    assert read_json(tmp_path / "out") == []
     for wrong in ("10.0.0.0/33", "10.0.0", "host", "10.0.0.0/"):
         only_error(ipring("read", path, "--local", wrong), 2, wrong)
 

@@ -21,7 +21,7 @@ static struct {
 	struct ipring *volatile ring;
 	struct report report;
 	volatile sig_atomic_t stop_signalled, stats_asked;
-	bool told_of_waiting;
+	bool told_of_waiting, capture_failed;
 } session;
 
 static void on_signal(int signal)
@@ -42,6 +42,11 @@ static void on_signal(int signal)
 bool session_stopping(void)
 {
 	return session.stop_signalled;
+}
+
+bool session_capture_failed(void)
+{
+	return session.capture_failed;
 }
 
 static void catch_signals(void)
@@ -209,17 +214,21 @@ static int finish(int result)
 {
 	const struct consumer *consumer = session.consumer;
 	struct output *output = consumer->output;
-	int status = consumer->end ? consumer->end(consumer->ctx) : STATUS_OK;
-	bool reader_left;
+	/* To the command, a file without directions is one from which nothing was selected. */
+	bool no_directions = result == -ENOMSG, reader_left;
+	int status;
 
+	if (no_directions)
+		result = STATUS_OK;
+	session.capture_failed = result < 0;
+	status = consumer->end ? consumer->end(consumer->ctx) : STATUS_OK;
 	report_clear_progress(&session.report);
 	if (output)
 		output_flush(output);
 	reader_left = output && (output->error == EPIPE || output->error == ECONNRESET);
-	if (result == -ENOMSG)
-		result = failure(
-			"no packet of the file has a direction: name this host's networks with --local");
-	else if (result < 0)
+	if (no_directions)
+		say("no packet of the file has a direction: name this host's networks with --local");
+	if (result < 0)
 		result = failure("%s", ipring_last_error(session.ring));
 	if (output && output->error && output->cut_off && !reader_left)
 		status = failure("stopped waiting for the reader of %s", output->name);

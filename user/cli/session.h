@@ -36,3 +36,6 @@ int session_run(const struct options *options, const struct consumer *consumer);
 
 /* Whether a signal has asked for the end. */
 bool session_stopping(void);
+
+/* For a consumer's end step: whether the packets ended with an error, such as a damaged file. */
+bool session_capture_failed(void);

@@ -340,7 +340,7 @@ static int end_writer(void *ctx)
 	writer->files.reached_count =
 		writer->options->capture.count &&
 		stats_of(writer->ring).captured == writer->options->capture.count;
-	if (!writer->begun && *ipring_last_error(writer->ring))
+	if (!writer->begun && session_capture_failed())
 		return STATUS_OK;
 	if (!writer->begun && !begin_first_file(writer, wall_clock_ns()))
 		return writer->status;

@@ -12,13 +12,15 @@ static PyStructSequence_Field stats_fields[] = {
 	{ "incomplete", "datagrams whose fragments did not all come" },
 	{ "evicted", "datagrams that made room for newer ones" },
 	{ "conflicting", "datagrams whose fragments disagree" },
+	{ "duplicates", "fragments that only repeated others" },
 	{ NULL, NULL },
 };
 
+/* Later counters are attributes only, so that a program may go on unpacking the tuple. */
+#define STATS_IN_TUPLE 7
+
 static PyStructSequence_Desc stats_description = { "ipring.Stats", "A capture's counters.",
-						   stats_fields,
-						   sizeof(stats_fields) / sizeof(*stats_fields) -
-							   1 };
+						   stats_fields, STATS_IN_TUPLE };
 
 static struct PyModuleDef definition = { PyModuleDef_HEAD_INIT, .m_name = "ipring._ipring",
 					 .m_size = -1 };

@@ -337,9 +337,10 @@ static PyObject *sniffer_stats(struct sniffer *self, PyObject *Py_UNUSED(none))
 {
 	struct ipring_stats stats = stats_of(self);
 
-	return PyObject_CallFunction((PyObject *)stats_type, "((KKKKKKK))", stats.captured,
+	return PyObject_CallFunction((PyObject *)stats_type, "((KKKKKKKK))", stats.captured,
 				     stats.incoming, stats.outgoing, stats.dropped,
-				     stats.incomplete, stats.evicted, stats.conflicting);
+				     stats.incomplete, stats.evicted, stats.conflicting,
+				     stats.duplicates);
 }
 
 static PyObject *sniffer_fileno(struct sniffer *self, PyObject *Py_UNUSED(none))

@@ -479,7 +479,7 @@ def test_a_fragmented_answer_in_any_order(decode):
     assert all(
         p["checksum"] == {"ip": "good", "l4": "good"} and p["dns"]["answers"] for p in packets
     )
-    assert "not reassembled" not in decode.stderr
+    assert "not reassembled" not in decode.stderr and "48 duplicate fragments" in decode.stderr
     assert str(len(whole) - 20) in [
         row["ip.reassembled.length"] for row in tshark(decode.path, "ip.reassembled.length")
     ]

@@ -392,3 +392,11 @@ def test_a_file_without_directions_names_the_keywords_that_help(tmp_path):
         Sniffer(file=path, on_incoming=ignore, on_outgoing=ignore).run()
     assert "--local" not in str(warned[0].message)
     assert len(list(Sniffer(file=path, direction="out", local=SRC))) == 3
+
+
+def test_duplicate_fragments_are_counted_beside_the_tuple(tmp_path):
+    first, last = map(ether, fragments(udp(bytes(40))))
+    path = write_pcap(tmp_path / "in", [first, first, last])
+    with Sniffer(file=path, reassemble=True) as sniffer:
+        assert len(list(sniffer)) == 1
+    assert (sniffer.stats().duplicates, len(sniffer.stats())) == (1, 7)

@@ -156,6 +156,8 @@ void report_end(struct report *report, uint64_t unwritten, bool output_complete)
 		say("datagrams not reassembled: %" PRIu64 " incomplete, %" PRIu64
 		    " evicted, %" PRIu64 " with conflicting fragments",
 		    stats.incomplete, stats.evicted, stats.conflicting);
+	if (stats.duplicates)
+		say("%" PRIu64 " duplicate fragments were left out", stats.duplicates);
 	if (unwritten)
 		say("%" PRIu64 " of the captured packets were not written", unwritten);
 	say_if_exit_waits(report, output_complete);

@@ -115,7 +115,7 @@ int follower_start(struct follower *follower)
 	if (err)
 		return fail_system(&follower->watches.error, err,
 				   "cannot start a thread to follow the interfaces");
-	follower->started = true;
+	follower->starter = getpid();
 	return 0;
 }
 
@@ -127,7 +127,7 @@ bool follower_finish(struct follower *follower)
 	bool idle = !poll(&news, 1, 0) && !atomic_load(&follower->busy);
 
 	eventfd_write(follower->finish_fd, 1);
-	return idle || !follower->started || atomic_load(&follower->finished);
+	return idle || follower->starter != getpid() || atomic_load(&follower->finished);
 }
 
 uint64_t follower_capabilities(const struct follower *follower)
@@ -156,7 +156,7 @@ void follower_close(struct follower *follower)
 
 	if (!follower->opener)
 		return;
-	if (follower->started && !forked) {
+	if (follower->starter == getpid()) {
 		eventfd_write(follower->finish_fd, 1);
 		pthread_join(follower->thread, NULL);
 	}

@@ -18,7 +18,7 @@ struct follower {
 	int finish_fd;
 	pthread_t thread;
 	pid_t opener; /* 0 until follower_open() */
-	bool started;
+	pid_t starter; /* the process that has the thread, or 0 */
 	atomic_bool busy, finished;
 };
 

@@ -245,7 +245,7 @@ static int drain_live(struct source *source, unsigned int budget)
 	struct run *run;
 	int err;
 
-	if (unlikely(!live->follower.started) && !live->failure) {
+	if (unlikely(!live->follower.starter) && !live->failure) {
 		err = follower_start(&live->follower);
 		if (err)
 			end_with(live, err, live->follower.watches.error.message);

@@ -32,7 +32,7 @@ from harness import (
     tshark,
     wait_until,
 )
-from packets import ether, icmp, numbered, read_pcap, tcp, udp, write_pcap
+from packets import DST_MAC, ether, icmp, numbered, read_pcap, tcp, udp, write_pcap
 
 FRAMES = [
     ether(udp(b"x")) + bytes(17),
@@ -107,6 +107,7 @@ def test_times_survive_to_the_nanosecond(veth, out):
 
 @pytest.mark.parametrize("snaplen", [0, 40])
 def test_tcpdump_shows_directions_with_sll2(veth, out, snaplen):
+    sh(f"ip link set dev near address {DST_MAC.hex(':')}")
     with add_tun("tun0") as tun:
         writer = attach("near,tun0", "-w", out, "-s", snaplen)
         send_both_ways()

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import platform
@@ -16,6 +17,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -140,31 +142,56 @@ def measure_reading() -> dict[str, Cost]:
         }
 
 
+@contextlib.contextmanager
+def capturing(names: str, hook: str) -> Iterator[dict[str, float]]:
+    """Yields a dict that gets the milliseconds of starting and of ending."""
+    times, start = {}, time.monotonic()
+    command = [IPRING, "attach", names, "--hook", hook]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        assert process.stderr
+        next(line for line in process.stderr if "listening on" in line)
+        times["start"] = 1000 * (time.monotonic() - start)
+        yield times
+        start = time.monotonic()
+        process.send_signal(signal.SIGINT)
+        next(line for line in process.stderr if "packets captured" in line)
+        times["last line"] = 1000 * (time.monotonic() - start)
+    times["exit"] = 1000 * (time.monotonic() - start)
+
+
+def time_deleting() -> float:
+    """Of a veth whose peer is in a container, in ms."""
+    times = []
+    with subprocess.Popen(["unshare", "--net", "cat"], stdin=subprocess.PIPE) as container:
+        for _ in range(21):
+            time.sleep(0.05)
+            ip(f"link add name visitor type veth peer name eth0 netns {container.pid}")
+            time.sleep(0.05)
+            start = time.monotonic()
+            ip("link del visitor")
+            times.append(1000 * (time.monotonic() - start))
+    return statistics.median(times)
+
+
+def ip(*commands: str) -> None:
+    subprocess.run(["ip", "-batch", "-"], input="\n".join(commands) + "\n", text=True, check=True)
+
+
 def time_attaching() -> list[str]:
     """In the namespace that this script runs in."""
     lines = [
-        "| Interfaces | Hook | Start to listening | Signal to last line | Signal to exit |",
-        "|--:|---|--:|--:|--:|",
+        "| Hook | Interfaces | Start to listening | Signal to last line | Signal to exit "
+        "| Deleting a veth |",
+        "|---|--:|--:|--:|--:|--:|",
+        f"| no capture | | | | | {time_deleting():.0f} ms |",
     ]
-    links = "".join(f"link add name a{n} type veth peer name b{n}\n" for n in range(500))
-    for count, names in ((1, "lo"), (1001, "any")):
-        if count > 1:
-            subprocess.run(["ip", "-batch", "-"], input=links, text=True, check=True)
-        for hook in ("auto", "clsact"):
-            start = time.monotonic()
-            with subprocess.Popen(
-                [IPRING, "attach", names, "--hook", hook], stderr=subprocess.PIPE, text=True
-            ) as process:
-                assert process.stderr
-                used = re.findall("tcx|clsact", process.stderr.readline())[0]
-                listening = time.monotonic()
-                process.send_signal(signal.SIGINT)
-                process.stderr.readline()
-                flushed = time.monotonic()
-            times = (listening - start, flushed - listening, time.monotonic() - listening)
-            lines.append(
-                f"| {count:,} | {used} | " + " | ".join(f"{1000 * t:,.0f} ms" for t in times) + " |"
-            )
+    for count in (1, 1001):
+        ip(*(f"link add name a{n} type veth peer name b{n}" for n in range(count // 2)))
+        for hook in ("tcx", "clsact", "xdp-generic"):
+            with capturing("any", hook) as times:
+                deleting = time_deleting()
+            cells = " | ".join(f"{ms:,.0f} ms" for ms in (*times.values(), deleting))
+            lines.append(f"| {hook} | {count:,} | {cells} |")
     return lines
 
 
@@ -223,6 +250,8 @@ def main(only: str) -> None:
             results[scene.name] = measure_reading() if scene is reading else measure(scene)
             table += [table_row(scene.name, pair, results[scene.name]) for pair in scene.pairs]
             print(*table[-len(scene.pairs) :], sep="\n", flush=True)
+    if only == "attaching":
+        print(*time_attaching(), sep="\n")
     if only:
         return
     loss = bench("--loss")

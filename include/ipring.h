@@ -339,8 +339,9 @@ IPRING_API int ipring_run(struct ipring *ring);
 IPRING_API int ipring_fd(const struct ipring *ring);
 
 /*
- * Handles at most budget packets without waiting, and returns how many it delivered. It may be
- * called at any time. A live capture has caught up with the clock once it returns less than budget.
+ * Delivers at most budget packets without waiting, and returns how many. A live capture has caught
+ * up with the clock once it returns less than budget. In a handler, this and ipring_run() fail with
+ * -EDEADLK.
  */
 IPRING_API int ipring_drain(struct ipring *ring, unsigned int budget);
 

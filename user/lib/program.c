@@ -11,6 +11,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "bpf_log.h"
 #include "filter/filter.h"
 #include "ipring.skel.h"
 
@@ -30,26 +31,6 @@ struct ipring_bpf *ipring_bpf__opened_elsewhere(void);
 #define SLOT_ALIGNMENT	  128 /* CPUs fetch cache lines in pairs */
 #define DEPARTURES_SIZE	  (DEPARTURE_BUCKETS * sizeof(struct departure))
 #define POSSIBLE_CPUS	  "/sys/devices/system/cpu/possible"
-
-static _Thread_local struct ipring *debugged_ring;
-
-/* Frees the text, which may be NULL. */
-static void forward_lines(char *text)
-{
-	for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
-		if (*line)
-			capture_notice(debugged_ring, "%s", line);
-	free(text);
-}
-
-static int forward_log(enum libbpf_print_level level, const char *format, va_list args)
-{
-	char *text;
-
-	if (debugged_ring && level != LIBBPF_DEBUG && vasprintf(&text, format, args) >= 0)
-		forward_lines(text);
-	return 0;
-}
 
 /* Lets the tests take, on this kernel and CPU, the paths that serve others. */
 static bool told_to_assume(const char *trait)
@@ -240,7 +221,7 @@ static int explain(struct program *program, int err, struct ipring_error *error)
 }
 
 /* libbpf has linked the program and its maps, so only the stub is left to replace. */
-static int load_filtered(const struct bpf_program *linked, struct ipring *ring)
+static int load_filtered(const struct bpf_program *linked, struct ipring *ring, bool debug)
 {
 	LIBBPF_OPTS(bpf_prog_load_opts, load_options, .prog_flags = bpf_program__flags(linked),
 		    .expected_attach_type = bpf_program__expected_attach_type(linked));
@@ -248,14 +229,14 @@ static int load_filtered(const struct bpf_program *linked, struct ipring *ring)
 	int result = filter_splice(ring->filter, bpf_program__insns(linked),
 				   bpf_program__insn_cnt(linked), &spliced);
 
-	if (debugged_ring) {
+	if (debug) {
 		load_options.log_buf = calloc(1, VERIFIER_LOG_SIZE);
 		load_options.log_size = load_options.log_buf ? VERIFIER_LOG_SIZE : 0;
 	}
 	if (result > 0)
 		result = bpf_prog_load(bpf_program__type(linked), bpf_program__name(linked),
 				       "Dual BSD/GPL", spliced, result, &load_options);
-	forward_lines(load_options.log_buf);
+	bpf_log_lines(ring, load_options.log_buf);
 	free(spliced);
 	if (result >= 0)
 		return result;
@@ -271,13 +252,12 @@ int program_load(struct program *program, struct ipring *ring, const struct ipri
 		 unsigned int kinds, bool many_interfaces)
 {
 	int cpus = count_cpu_numbers(&ring->error), err;
-	libbpf_print_fn_t callers_printer;
+	bool debug = options->flags & IPRING_DEBUG;
 
 	if (cpus < 0)
 		return cpus;
 	program->shared.cpus = cpus;
-	callers_printer = libbpf_set_print(forward_log);
-	debugged_ring = options->flags & IPRING_DEBUG ? ring : NULL;
+	bpf_log_begin(debug ? ring : NULL);
 	program->settings = choose_settings(options, kinds);
 	program->settings.drops_by_interface = many_interfaces;
 	if (ring->filter) {
@@ -291,7 +271,7 @@ int program_load(struct program *program, struct ipring *ring, const struct ipri
 	program->skeleton = ipring_bpf__open();
 	err = program->skeleton ? configure(program, kinds) : -errno;
 	err = err ?: ipring_bpf__load(program->skeleton) ?: map_shared(program);
-	libbpf_set_print(callers_printer);
+	bpf_log_end();
 	if (err)
 		return explain(program, err, &ring->error);
 
@@ -304,7 +284,7 @@ int program_load(struct program *program, struct ipring *ring, const struct ipri
 		if (!(kinds & 1 << kind))
 			continue;
 		program->fds[kind] =
-			ring->filter ? load_filtered(linked, ring) : bpf_program__fd(linked);
+			ring->filter ? load_filtered(linked, ring, debug) : bpf_program__fd(linked);
 		if (program->fds[kind] < 0)
 			return program->fds[kind];
 		if (ring->filter)

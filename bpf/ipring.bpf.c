@@ -20,11 +20,6 @@ const volatile struct settings settings;
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
-static __always_inline bool is_fragment(const struct iphdr *ip)
-{
-	return ip->frag_off & bpf_htons(IPV4_MORE | IPV4_OFFSET);
-}
-
 static __always_inline __u64 tcp_header_len(__u64 offset_byte)
 {
 	return max((offset_byte >> 4) * 4, TCP_MIN_LEN);
@@ -94,7 +89,7 @@ static __always_inline bool is_marked_decrypted(const struct frame *frame)
  * Nearly every packet is untagged TCP or UDP, with linear headers and neither IP options nor
  * offloads. Takes such a packet in a third of the instructions, or returns false.
  */
-static __always_inline bool capture_plain(struct frame frame, bool *matched)
+static __always_inline bool capture_plain(struct frame frame, bool filter, bool *matched)
 {
 	const __u8 *bytes = linear_start(&frame);
 	const struct iphdr *ip = (const struct iphdr *)(bytes + ETHER_LEN);
@@ -108,7 +103,7 @@ static __always_inline bool capture_plain(struct frame frame, bool *matched)
 		return false;
 	frame.network = ETHER_LEN;
 	frame.length = frame_length(&frame);
-	if (settings.filter && !matches(&frame, ip))
+	if (filter && !matches(&frame, ip))
 		return true;
 	*matched = true;
 
@@ -133,20 +128,22 @@ static __always_inline bool capture_plain(struct frame frame, bool *matched)
 
 static __always_inline void capture(struct frame *frame)
 {
+	const __u32 filter = settings.filter;
 	__u64 wire_len, link_len = 0, keep;
 	const struct iphdr *ip;
 	struct record sizes;
 	struct iphdr spare;
 	bool matched = false, reassemble;
 
-	if (frame->ethernet && likely(capture_plain(*frame, &matched)))
+	if (unlikely(filter == FILTER_UP_FRONT) && !matches_up_front(*frame))
+		return;
+	if (frame->ethernet && likely(capture_plain(*frame, filter == FILTER_IN_PASSING, &matched)))
 		return;
 	if (!find_ipv4(frame))
 		return;
 	ip = frame_ip(frame, &spare);
-	/* A later fragment has no ports, so the reader filters once the datagram is whole. */
-	reassemble = settings.keep_fragments && is_fragment(ip);
-	if (settings.filter && !matched && !reassemble && !matches(frame, ip))
+	reassemble = left_to_reader(ip);
+	if (settings.filter == FILTER_IN_PASSING && !matched && !reassemble && !matches(frame, ip))
 		return;
 
 	wire_len = frame->length - frame->network;

@@ -3,28 +3,53 @@
 #ifndef IPRING_MATCH_H
 #define IPRING_MATCH_H
 
+static __always_inline bool is_fragment(const struct iphdr *ip)
+{
+	return ip->frag_off & bpf_htons(IPV4_MORE | IPV4_OFFSET);
+}
+
+/* A later fragment has no ports, so the reader filters once the datagram is whole. */
+static __always_inline bool left_to_reader(const struct iphdr *ip)
+{
+	return settings.keep_fragments && is_fragment(ip);
+}
+
+/* The bytes of the link header from offset on, with the first in the top of the number. */
+static __always_inline __u64 link_bytes(const struct filter_view *view, __u64 offset)
+{
+	/* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): NEEDS_ANY_BYTE has it filled */
+	__u64 front = bpf_be64_to_cpu(*(const __u64 *)view->link);
+	__u64 back = bpf_be64_to_cpu(*(const __u64 *)(view->link + 8));
+
+	if (offset >= 8)
+		return back << 8 * (offset - 8);
+	return front << 8 * offset | back >> 1 >> (63 - 8 * offset);
+}
+
 /* Up to 4 bytes from anywhere in the untagged frame, as a number; negative past its end. */
 static __always_inline __s64 load_any(const struct filter_view *view, __u64 offset, __u64 size,
 				      const bool xdp)
 {
 	struct frame frame = { .ctx = view->ctx, .xdp = xdp };
-	__u64 value = 0;
+	__u64 value = 0, last;
 	__u8 bytes[4] = {};
 
 	frame.length = frame_length(&frame);
 	if (offset + size > view->length)
 		return -1;
-#pragma nounroll
-	for (; offset < ETHER_LEN && size; size--) {
-		__u64 at = offset++;
+	if (offset < ETHER_LEN) {
+		__u64 in_link = min(size, ETHER_LEN - offset);
 
-		opaque(at);
-		value = value << 8 | view->link[at & (sizeof(view->link) - 1)];
+		value = link_bytes(view, offset) >> (64 - 8 * in_link);
+		offset += in_link;
+		size -= in_link;
 	}
-	opaque(size);
-	if (!size || size > sizeof(bytes))
+	/* One comparison, which bounds the length from both sides for any verifier. */
+	last = size - 1;
+	opaque(last);
+	if (last >= sizeof(bytes))
 		return (__s64)value;
-	if (frame_load(&frame, offset - ETHER_LEN + view->network, bytes, size))
+	if (frame_load(&frame, offset - ETHER_LEN + view->network, bytes, last + 1))
 		return -1;
 	return (__s64)(value << 8 * size |
 		       (__u64)(bytes[0] << 24 | bytes[1] << 16 | bytes[2] << 8 | bytes[3]) << 32 >>
@@ -32,8 +57,8 @@ static __always_inline __s64 load_any(const struct filter_view *view, __u64 offs
 }
 
 /*
- * The only functions that are not inlined, so each program ends with its pair. The loader replaces
- * the second with the translated filter, which may call the first.
+ * The second function is a stub. The loader finds it by its mark, and replaces it with the
+ * translated filter, which may call the first.
  */
 #define FILTER_FUNCTIONS(hook, xdp)                                                           \
 	static __noinline __s64 load_any_##hook(const struct filter_view *view, __u64 offset, \
@@ -44,7 +69,7 @@ static __always_inline __s64 load_any(const struct filter_view *view, __u64 offs
 	static __noinline __s64 run_filter_##hook(struct filter_view *view,                   \
 						  const struct iphdr *ip)                     \
 	{                                                                                     \
-		__s64 unknown = -1;                                                           \
+		__s64 unknown = FILTER_STUB_MARK;                                             \
                                                                                               \
 		asm volatile("" : "+r"(unknown) : "r"(view), "r"(ip) : "memory");             \
 		return unknown < 0 ? unknown : load_any_##hook(view, unknown, unknown >> 8);  \
@@ -89,30 +114,82 @@ static __always_inline void view_bytes(const struct frame *frame, __u64 offset, 
 	}
 }
 
-static __always_inline bool matches(const struct frame *frame, const struct iphdr *ip)
+static __always_inline void fill_view(struct filter_view *view, const struct frame *frame,
+				      const struct iphdr *ip)
 {
-	struct filter_view view;
-
-	view.ctx = frame->ctx;
-	view.network = frame->network;
-	view.length = frame->length - frame->network + ETHER_LEN;
+	view->ctx = frame->ctx;
+	view->network = frame->network;
+	view->length = frame->length - frame->network + ETHER_LEN;
 	if (settings.filter_needs & NEEDS_FACTS)
-		view_facts(&view, frame);
+		view_facts(view, frame);
 	if (settings.filter_needs & (NEEDS_LINK | NEEDS_ANY_BYTE)) {
 		if (frame->ethernet)
-			view_bytes(frame, 0, (__u64 *)view.link);
+			view_bytes(frame, 0, (__u64 *)view->link);
 		else
-			__builtin_memset(view.link, 0, sizeof(view.link));
-		*(__be16 *)(view.link + ETHER_ADDRS_LEN) = bpf_htons(ETH_P_IP);
+			__builtin_memset(view->link, 0, sizeof(view->link));
+		*(__be16 *)(view->link + ETHER_ADDRS_LEN) = bpf_htons(ETH_P_IP);
 	}
 	if (settings.filter_needs & NEEDS_TRANSPORT) {
 		__u64 transport = frame->network + ip_header_len(ip->version_ihl);
 
-		view.transport_len = (__s64)(frame->length - transport);
-		view_bytes(frame, transport, (__u64 *)view.transport);
+		view->transport_len = (__s64)(frame->length - transport);
+		view_bytes(frame, transport, (__u64 *)view->transport);
 	}
+}
+
+static __always_inline bool run_filter(struct filter_view *view, const struct iphdr *ip,
+				       const bool xdp)
+{
 	/* Negative is no match. */
-	return (frame->xdp ? run_filter_xdp(&view, ip) : run_filter_tc(&view, ip)) >= 0;
+	return (xdp ? run_filter_xdp(view, ip) : run_filter_tc(view, ip)) >= 0;
+}
+
+static __always_inline bool matches(const struct frame *frame, const struct iphdr *ip)
+{
+	struct filter_view view;
+
+	fill_view(&view, frame, ip);
+	return run_filter(&view, ip, frame->xdp);
+}
+
+/* Never written, which the verifier cannot know. */
+__u64 unknown_zero;
+
+/* Leaves the bytes as they are, and the verifier with no knowledge of them. */
+static __always_inline void hide_from_verifier(void *bytes, const __u64 len)
+{
+	__u64 *words = bytes, zero = ONCE(unknown_zero);
+
+	asm volatile("" : : "r"(words) : "memory");
+#pragma unroll
+	for (__u64 i = 0; i < len / sizeof(*words); i++)
+		words[i] ^= zero;
+}
+
+/*
+ * The verifier walks the filter once for each state that it is called in, and in the midst of
+ * capture() there are dozens: tags or none, linear bytes or not, and so on. So a long filter runs
+ * before all else, on copies that look the same whichever way they were made, and is walked once.
+ */
+static __always_inline bool matches_up_front(struct frame frame)
+{
+	struct filter_view view = {};
+	union {
+		struct iphdr ip;
+		__u64 words[3];
+	} copy = { .words = {} };
+	const struct iphdr *ip;
+
+	if (!find_ipv4(&frame))
+		return false;
+	ip = frame_ip(&frame, &copy.ip);
+	if (left_to_reader(ip))
+		return true;
+	fill_view(&view, &frame, ip);
+	copy.ip = *ip;
+	hide_from_verifier(&view, __builtin_offsetof(struct filter_view, ctx));
+	hide_from_verifier(&copy, sizeof(copy));
+	return run_filter(&view, &copy.ip, frame.xdp);
 }
 
 #endif

@@ -102,6 +102,9 @@ struct departure {
 /* What capture_plain() may do, summed up from the other settings so that it tests only one. */
 enum short_cut { SHORT_CUT_NONE, SHORT_CUT_HEADERS, SHORT_CUT_UNLESS_DNS, SHORT_CUT_FRAMES };
 
+/* Where the filter runs; bpf/match.h says why there are two places. */
+enum filter_place { FILTER_NONE, FILTER_IN_PASSING, FILTER_UP_FRONT };
+
 /* Fixed before loading, so that the verifier removes the code of whatever is off. */
 struct settings {
 	__u32 snaplen;	   /* 0 for headers only */
@@ -113,7 +116,7 @@ struct settings {
 	__u8 keep_dns;
 	__u8 keep_fragments;
 	__u8 keep_icmp_quotes;
-	__u8 filter;
+	__u8 filter; /* enum filter_place */
 	__u8 filter_needs;
 	__u8 drops_by_interface;
 	__u8 atomics; /* stores can be reordered, or hooks can preempt each other */
@@ -126,6 +129,9 @@ _Static_assert(sizeof(struct settings) == 32, "the settings have hidden padding"
 
 /* What a filter can ask about a packet besides its bytes. */
 enum filter_fact { FACT_OUTER_VLAN, FACT_INNER_VLAN, FACT_DIRECTION, FACT_IFINDEX, FACT_COUNT };
+
+/* The constant by which the loader knows the function that a filter replaces. */
+#define FILTER_STUB_MARK (-0x7e5a57ab)
 
 #define FACT_NO_VLAN 0xffff
 

@@ -269,15 +269,16 @@ enum ipring_flags {
 	IPRING_MARK_DECRYPTED = 1 << 8, /* set packet.decrypted */
 };
 
-#define IPRING_SNAPLEN_MAX	262144u
-#define IPRING_SNAPLEN_HEADERS	UINT32_MAX /* never any payload, whatever the flags or the file */
-#define IPRING_BUFFER_DEFAULT	(16u << 20)
-#define IPRING_BUFFER_MIN	(64u << 10)
-#define IPRING_BUFFER_MAX	(1u << 30)
-#define IPRING_LATENCY_DEFAULT	100u
-#define IPRING_LATENCY_MAX	60000u
-#define IPRING_FILTER_MAX	(1u << 20) /* bytes of text, comments included */
-#define IPRING_FILTER_TESTS_MAX 1024	   /* joined by "and" and "or"; a port counts as two */
+#define IPRING_SNAPLEN_MAX	  262144u
+#define IPRING_SNAPLEN_HEADERS	  UINT32_MAX /* never any payload, whatever the flags or the file */
+#define IPRING_BUFFER_DEFAULT	  (16u << 20)
+#define IPRING_BUFFER_MIN	  (64u << 10)
+#define IPRING_BUFFER_MAX	  (1u << 30)
+#define IPRING_LATENCY_DEFAULT	  100u
+#define IPRING_LATENCY_MAX	  60000u
+#define IPRING_FILTER_MAX	  (16u << 20) /* bytes of text, comments included */
+#define IPRING_FILTER_TESTS_MAX	  1024	      /* joined by "and" and "or"; a list counts as one */
+#define IPRING_FILTER_ENTRIES_MAX 500000      /* hosts, nets and ports in lists */
 
 /* Zero is the default of every field but size. No string is needed after ipring_open(). */
 struct ipring_options {

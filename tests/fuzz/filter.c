@@ -9,6 +9,10 @@
 #include <linux/bpf.h>
 #include <stdlib.h>
 
+/* Makes every other expression so long that it is compiled in pieces. */
+#define PADDING	      " or port 9"
+#define PADDING_TESTS 70
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 /* libpcap 1.10 loses memory on some syntax errors. */
@@ -22,9 +26,10 @@ static void check_translation(const struct filter *filter)
 {
 	const struct bpf_insn call_next = { BPF_JMP | BPF_CALL, 0, BPF_PSEUDO_CALL, 0, 1 };
 	const struct bpf_insn leave = { BPF_JMP | BPF_EXIT, 0, 0, 0, 0 };
-	const struct bpf_insn stubs[] = { call_next, leave, call_next, leave, leave };
+	const struct bpf_insn mark = { BPF_ALU64 | BPF_MOV | BPF_K, 0, 0, 0, FILTER_STUB_MARK };
+	const struct bpf_insn stubs[] = { call_next, leave, mark, call_next, leave, leave };
 	struct bpf_insn *insns;
-	int len = filter_splice(filter, stubs, ARRAY_SIZE(stubs), &insns);
+	int len = filter_splice(filter, -1, stubs, ARRAY_SIZE(stubs), &insns);
 
 	assert(len > 0 && insns[len - 1].code == leave.code);
 	for (int at = 0; at < len; at++)
@@ -37,19 +42,66 @@ static void check_translation(const struct filter *filter)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static const char *const words[] = {
-		"and",	      "or",	 "not", "(",	      ")",   "vlan",	 "inbound",
-		"ifindex",    "tcp",	 "udp", "icmp",	      "arp", "port 53",	 "host 10.0.0.1",
-		"multicast",  "greater", "len", "ether[",     "ip[", "tcp[",	 "]",
-		":2]",	      ":4]",	 "0",	"1",	      "13",  "31",	 "4095",
-		"4294967295", "=",	 ">",	"!=",	      "+",   "-",	 "*",
-		"/",	      "%",	 "&",	"<<",	      ">>",  "# note\r", "\xef\xbb\xbf",
-		"2119831552", "&&",	 "!",	"ip[0] = 69",
+		"and",
+		"or",
+		"not",
+		"(",
+		")",
+		"vlan",
+		"inbound",
+		"ifindex",
+		"tcp",
+		"udp",
+		"icmp",
+		"arp",
+		"port 53",
+		"host 10.0.0.1",
+		"multicast",
+		"greater",
+		"len",
+		"ether[",
+		"ip[",
+		"tcp[",
+		"]",
+		":2]",
+		":4]",
+		"0",
+		"1",
+		"13",
+		"31",
+		"4095",
+		"4294967295",
+		"=",
+		">",
+		"!=",
+		"+",
+		"-",
+		"*",
+		"/",
+		"%",
+		"&",
+		"<<",
+		">>",
+		"# note\r",
+		"\xef\xbb\xbf",
+		"2119831552",
+		"&&",
+		"!",
+		"ip[0] = 69",
+		"geneve",
+		"src",
+		"dst",
+		"port",
+		"portrange 5-9",
+		"net 10.0.0.0/8",
 	};
-	char expression[64 * 16] = "", *end = expression;
+	char expression[64 * 16 + PADDING_TESTS * sizeof(PADDING)] = "", *end = expression;
 	struct filter *filter;
 
 	for (size_t i = 0; i < size && i < 60; i++)
 		end = stpcpy(stpcpy(end, words[data[i] % ARRAY_SIZE(words)]), " ");
+	for (int i = 0; size % 2 && i < PADDING_TESTS; i++)
+		end = stpcpy(end, PADDING);
 	if (!filter_compile(expression, &filter, NULL) && filter)
 		check_translation(filter);
 	filter_free(filter);

@@ -13,6 +13,7 @@
 
 #include "bpf_log.h"
 #include "filter/filter.h"
+#include "filter/load.h"
 #include "ipring.skel.h"
 
 /* The analyzer takes libbpf's destructor, from a system header, for one that frees nothing. */
@@ -22,15 +23,17 @@ struct ipring_bpf *ipring_bpf__opened_elsewhere(void);
 #endif
 
 /* Two VLAN tags, then an ICMP error and the header that it quotes, both with IP options. */
-#define HEADERS_MAX	  160
-#define BATCHED_MAX	  2048
-#define HEADER_BATCH	  4096
-#define PACKET_BATCH	  16384
-#define BACKLOG_MAX	  (1u << 20)
-#define VERIFIER_LOG_SIZE (16u << 20)
-#define SLOT_ALIGNMENT	  128 /* CPUs fetch cache lines in pairs */
-#define DEPARTURES_SIZE	  (DEPARTURE_BUCKETS * sizeof(struct departure))
-#define POSSIBLE_CPUS	  "/sys/devices/system/cpu/possible"
+#define HEADERS_MAX	160
+#define BATCHED_MAX	2048
+#define HEADER_BATCH	4096
+#define PACKET_BATCH	16384
+#define BACKLOG_MAX	(1u << 20)
+#define SLOT_ALIGNMENT	128 /* CPUs fetch cache lines in pairs */
+#define DEPARTURES_SIZE (DEPARTURE_BUCKETS * sizeof(struct departure))
+#define POSSIBLE_CPUS	"/sys/devices/system/cpu/possible"
+
+/* From this weight on, the verifier's time matters more than parsing some frames twice. */
+#define LONG_FILTER_WEIGHT 400
 
 /* Lets the tests take, on this kernel and CPU, the paths that serve others. */
 static bool told_to_assume(const char *trait)
@@ -220,32 +223,22 @@ static int explain(struct program *program, int err, struct ipring_error *error)
 	return fail_system(error, err, "cannot load the BPF program");
 }
 
-/* libbpf has linked the program and its maps, so only the stub is left to replace. */
-static int load_filtered(const struct bpf_program *linked, struct ipring *ring, bool debug)
+/* libbpf has linked the programs and their maps, so only the stub is left to replace. */
+static int load_filtered(struct program *program, struct ipring *ring, unsigned int kinds,
+			 bool debug)
 {
-	LIBBPF_OPTS(bpf_prog_load_opts, load_options, .prog_flags = bpf_program__flags(linked),
-		    .expected_attach_type = bpf_program__expected_attach_type(linked));
-	struct bpf_insn *spliced;
-	int result = filter_splice(ring->filter, bpf_program__insns(linked),
-				   bpf_program__insn_cnt(linked), &spliced);
+	int ranges_fd, result = filter_prepare_load(ring, &ranges_fd);
 
-	if (debug) {
-		load_options.log_buf = calloc(1, VERIFIER_LOG_SIZE);
-		load_options.log_size = load_options.log_buf ? VERIFIER_LOG_SIZE : 0;
+	for (int kind = 0; kind < PROGRAM_KINDS && result >= 0; kind++) {
+		if (!(kinds & 1 << kind))
+			continue;
+		result = filter_load(ring, program_of_kind(program, kind), ranges_fd, debug);
+		program->fds[kind] = result;
+		if (result >= 0)
+			program->own_fds |= 1U << kind;
 	}
-	if (result > 0)
-		result = bpf_prog_load(bpf_program__type(linked), bpf_program__name(linked),
-				       "Dual BSD/GPL", spliced, result, &load_options);
-	bpf_log_lines(ring, load_options.log_buf);
-	free(spliced);
-	if (result >= 0)
-		return result;
-	if (result == -ENOMEM || result == -EMFILE)
-		return fail_system(&ring->error, result, "cannot load the filter");
-	return fail(
-		&ring->error, -EINVAL,
-		"filter: too complex for the kernel (%s); 'net' and 'portrange' make lists shorter",
-		strerror(-result));
+	close_fd(ranges_fd);
+	return MIN(result, 0);
 }
 
 int program_load(struct program *program, struct ipring *ring, const struct ipring_options *options,
@@ -261,7 +254,9 @@ int program_load(struct program *program, struct ipring *ring, const struct ipri
 	program->settings = choose_settings(options, kinds);
 	program->settings.drops_by_interface = many_interfaces;
 	if (ring->filter) {
-		program->settings.filter = true;
+		program->settings.filter = ring->filter->weight < LONG_FILTER_WEIGHT ?
+						   FILTER_IN_PASSING :
+						   FILTER_UP_FRONT;
 		program->settings.filter_needs = ring->filter->needs;
 		/* Reassembled datagrams are filtered by the reader. */
 		program->settings.keep_link |=
@@ -278,18 +273,11 @@ int program_load(struct program *program, struct ipring *ring, const struct ipri
 	program->ring_fd = bpf_map__fd(program->skeleton->maps.ring);
 	program->news_filter_fd = bpf_program__fd(program->skeleton->progs.ipring_news);
 	program->clock_fd = bpf_program__fd(program->skeleton->progs.ipring_clock);
-	for (int kind = 0; kind < PROGRAM_KINDS; kind++) {
-		const struct bpf_program *linked = program_of_kind(program, kind);
-
-		if (!(kinds & 1 << kind))
-			continue;
-		program->fds[kind] =
-			ring->filter ? load_filtered(linked, ring, debug) : bpf_program__fd(linked);
-		if (program->fds[kind] < 0)
-			return program->fds[kind];
-		if (ring->filter)
-			program->own_fds |= 1U << kind;
-	}
+	if (ring->filter)
+		return load_filtered(program, ring, kinds, debug);
+	for (int kind = 0; kind < PROGRAM_KINDS; kind++)
+		if (kinds & 1 << kind)
+			program->fds[kind] = bpf_program__fd(program_of_kind(program, kind));
 	return 0;
 }
 

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-/* The parts that libpcap does: compiling an expression, and running it outside the kernel. */
+/* From an expression to its steps, by way of libpcap. */
 #include <pcap/pcap.h>
 
 #include <errno.h>
-#include <net/ethernet.h>
 #include <stdlib.h>
 
 #include "filter.h"
@@ -11,10 +10,21 @@
 /* libpcap's optimizer takes 0.1 s at this size, and minutes at ten times as much. */
 #define OPTIMIZED_TESTS_MAX 128
 
-_Static_assert(sizeof(struct bpf_insn) == sizeof(struct sock_filter), "classic BPF differs");
+static struct step step_of(struct bpf_insn classic, uint32_t after)
+{
+	struct step step = { .code = classic.code, .k = classic.k, .next = { after, after } };
 
-static int compile(struct filter *filter, const char *as_given, const char *text, bool optimize,
-		   struct ipring_error *error)
+	if (classic.code == (BPF_JMP | BPF_JA)) {
+		step.next[0] = step.next[1] = after + classic.k;
+	} else if (BPF_CLASS(classic.code) == BPF_JMP) {
+		step.next[false] += classic.jf;
+		step.next[true] += classic.jt;
+	}
+	return step;
+}
+
+int filter_compile_text(const char *text, const char *as_given, bool optimize, struct code *code,
+			struct ipring_error *error)
 {
 	pcap_t *ethernet = pcap_open_dead(DLT_EN10MB, FRAME_MAX);
 	struct bpf_program program = { 0 };
@@ -28,17 +38,32 @@ static int compile(struct filter *filter, const char *as_given, const char *text
 	pcap_close(ethernet);
 	if (err)
 		return err;
-	filter->len = program.bf_len;
-	filter->classic = calloc(filter->len, sizeof(*filter->classic));
-	if (filter->classic)
-		memcpy(filter->classic, program.bf_insns, filter->len * sizeof(*filter->classic));
+	code->steps = calloc(program.bf_len, sizeof(*code->steps));
+	for (code->len = 0; code->steps && code->len < program.bf_len; code->len++)
+		code->steps[code->len] = step_of(program.bf_insns[code->len], code->len + 1);
 	pcap_freecode(&program);
+	return code->steps ? 0 : fail(error, -ENOMEM, "out of memory");
+}
+
+static int compile(struct filter *filter, const char *as_given, const char *text, int tests,
+		   struct ipring_error *error)
+{
+	int result;
+
+	if (tests <= OPTIMIZED_TESTS_MAX)
+		result = filter_compile_text(text, as_given, true, &filter->code, error);
+	else
+		result = filter_compile_long(filter, text, error);
+	if (result)
+		return result;
 	filter->frame = malloc(ETHER_LEN + FRAME_MAX);
-	err = filter->classic && filter->frame ? filter_simplify(filter) : -ENOMEM;
-	if (!err)
+	result = filter->frame ? filter_simplify(filter) : -ENOMEM;
+	if (result < 0)
+		return fail(error, result, "out of memory");
+	if (!result)
 		return fail(error, -EINVAL,
 			    "filter: it matches no IPv4 packet, and ipring sees IPv4 only");
-	return err < 0 ? fail(error, err, "out of memory") : 0;
+	return 0;
 }
 
 int filter_compile(const char *expression, struct filter **filter, struct ipring_error *error)
@@ -47,10 +72,10 @@ int filter_compile(const char *expression, struct filter **filter, struct ipring
 	int result = filter_rewrite(expression, &text, error);
 
 	*filter = result > 0 ? calloc(1, sizeof(**filter)) : NULL;
-	if (result > 0)
-		result = *filter ? compile(*filter, expression, text, result <= OPTIMIZED_TESTS_MAX,
-					   error) :
-				   fail(error, -ENOMEM, "out of memory");
+	if (*filter)
+		result = compile(*filter, expression, text, result, error);
+	else if (result > 0)
+		result = fail(error, -ENOMEM, "out of memory");
 	free(text);
 	return result;
 }
@@ -59,41 +84,8 @@ void filter_free(struct filter *filter)
 {
 	if (!filter)
 		return;
-	free(filter->classic);
-	free(filter->steps);
+	free(filter->code.steps);
+	free(filter->ranges);
 	free(filter->frame);
 	free(filter);
-}
-
-static void fill_in_facts(struct filter *filter, const struct ipring_packet *packet)
-{
-	const uint32_t facts[FACT_COUNT] = {
-		[FACT_OUTER_VLAN] = packet->vlan_count > 0 ? packet->vlan[0] : FACT_NO_VLAN,
-		[FACT_INNER_VLAN] = packet->vlan_count > 1 ? packet->vlan[1] : FACT_NO_VLAN,
-		[FACT_DIRECTION] = packet->direction,
-		[FACT_IFINDEX] = packet->iface->index,
-	};
-
-	for (uint32_t at = 0; at < filter->len; at++)
-		if (filter->steps[at].place == IN_FACTS)
-			filter->classic[at] =
-				(struct sock_filter){ .code = BPF_LD | BPF_IMM,
-						      .k = facts[filter->steps[at].k] };
-}
-
-bool filter_matches(struct filter *filter, const struct ipring_packet *packet)
-{
-	uint32_t captured = packet->frame_captured - packet->link_len;
-	const uint8_t *frame = packet->frame;
-
-	if (filter->needs & NEEDS_FACTS)
-		fill_in_facts(filter, packet);
-	if (packet->link_len != ETHER_LEN) {
-		frame = memset(filter->frame, 0, ETHER_LEN);
-		memcpy(filter->frame, packet->frame, packet->link_len ? ETHER_ADDRS_LEN : 0);
-		filter->frame[ETHER_ADDRS_LEN] = ETHERTYPE_IP >> 8;
-		memcpy(filter->frame + ETHER_LEN, packet->ip, captured);
-	}
-	return bpf_filter((const struct bpf_insn *)filter->classic, frame,
-			  ETHER_LEN + packet->frame_len - packet->link_len, ETHER_LEN + captured);
 }

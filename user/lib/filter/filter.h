@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* A tcpdump expression: rewrite.c, then libpcap, simplify.c, and for the kernel translate.c. */
+/*
+ * A tcpdump expression goes through rewrite.c, libpcap and simplify.c; a long one reaches libpcap
+ * in pieces, as tree.h describes. run.c runs the result here, and translate.c and splice.c prepare
+ * it for the kernel.
+ */
 #include <linux/filter.h>
 
 #include "record.h"
@@ -9,6 +13,11 @@
 
 /* The rewritten expression asks for fact n as the four bytes at FACTS_OFFSET + 4 * n. */
 #define FACTS_OFFSET 0x7e5a1000U
+
+#define FILTER_WORDS_MAX (16 * IPRING_FILTER_TESTS_MAX) /* outside lists */
+
+/* A test that classic BPF lacks: whether A is in one of range_count ranges, from the kth on. */
+#define SEARCH_RANGES (BPF_JMP | 0xf0)
 
 #define LOADS_MEMORY(code) \
 	(BPF_CLASS(code) == BPF_LD && (BPF_MODE(code) == BPF_ABS || BPF_MODE(code) == BPF_IND))
@@ -22,21 +31,48 @@ struct step {
 	uint16_t code;
 	uint32_t k;
 	uint32_t next[2]; /* by the outcome of a test; both the same after anything else */
-	enum place
-		place; /* with IN_TRANSPORT k counts from there, and with IN_FACTS it is the fact */
+	uint32_t range_count;
+	/* With IN_TRANSPORT k counts from there, and with IN_FACTS it is the fact. */
+	enum place place;
 	bool in_bounds; /* an earlier load went at least as far */
 	bool reachable;
 };
 
-struct filter {
-	struct sock_filter
-		*classic; /* as libpcap made it, but each fact is a constant to fill in */
+struct code {
 	struct step *steps;
 	uint32_t len;
-	uint32_t first;	    /* step */
-	unsigned int needs; /* enum filter_needs */
-	uint8_t *frame;	    /* room to take a packet's tags out */
 };
+
+/* Addresses or ports, both ends included. Those of one search are sorted, and do not overlap. */
+struct range {
+	uint32_t first, last;
+};
+
+struct filter {
+	struct code code;
+	uint32_t first; /* step */
+	struct range *ranges;
+	uint32_t range_count;
+	unsigned int needs;	/* enum filter_needs */
+	uint32_t far_loads;	/* of bytes that are not in a filter_view or the IP header */
+	uint32_t weight;	/* about how many instructions the verifier walks in one pass */
+	uint16_t unset_scratch; /* a bit for each word that can be read before it is written */
+	uint8_t *frame;		/* room to take a packet's tags out */
+};
+
+static inline bool test_holds(uint16_t code, uint32_t left, uint32_t right)
+{
+	switch (BPF_OP(code)) {
+	case BPF_JEQ:
+		return left == right;
+	case BPF_JGT:
+		return left > right;
+	case BPF_JGE:
+		return left >= right;
+	default:
+		return left & right;
+	}
+}
 
 /* Leaves *filter NULL for an expression without words. */
 int filter_compile(const char *expression, struct filter **filter, struct ipring_error *error);
@@ -45,16 +81,34 @@ void filter_free(struct filter *filter);
 /* For decoded packets that the kernel has not filtered. */
 bool filter_matches(struct filter *filter, const struct ipring_packet *packet);
 
-/* Sets *rewritten to text for libpcap, to free(), and returns how many tests it has. */
+/*
+ * Sets *rewritten to text for libpcap, to free(). Returns 0 if it has no words, or else about how
+ * many tests libpcap would make of it.
+ */
 int filter_rewrite(const char *expression, char **rewritten, struct ipring_error *error);
 
-/* Sets steps, first and needs. Returns whether any IPv4 packet can match, or a negative errno. */
+/* Has libpcap compile the text, to steps to free(). A message quotes as_given. */
+int filter_compile_text(const char *text, const char *as_given, bool optimize, struct code *code,
+			struct ipring_error *error);
+
+/* Sets the code and the ranges, in time that grows only as the text does. */
+int filter_compile_long(struct filter *filter, const char *rewritten, struct ipring_error *error);
+
+/* Fills in what follows from the code. Returns whether any IPv4 packet can match, or -ENOMEM. */
 int filter_simplify(struct filter *filter);
 
 /*
- * Puts the filter in place of the stub that ends a program of bpf/. Sets *spliced to an array to
- * free(), and returns its length, -E2BIG or -ENOMEM.
+ * Sets *program to an array to free(), with the filter as an eBPF function from address on, and
+ * returns its length or -ENOMEM. load_any is the address of that function of bpf/match.h, and
+ * ranges_fd a map whose one value holds the filter's ranges, if it has any.
  */
 struct bpf_insn;
-int filter_splice(const struct filter *filter, const struct bpf_insn *program, size_t len,
-		  struct bpf_insn **spliced);
+int filter_translate(const struct filter *filter, int address, int load_any, int ranges_fd,
+		     struct bpf_insn **program);
+
+/*
+ * Sets *spliced to a copy of the program with the filter in place of its stub, to free(). Returns
+ * its length, -ENOMEM, or -ENOEXEC if the stub is not as bpf/match.h has it.
+ */
+int filter_splice(const struct filter *filter, int ranges_fd, const struct bpf_insn *program,
+		  size_t len, struct bpf_insn **spliced);

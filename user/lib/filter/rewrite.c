@@ -3,24 +3,21 @@
  * Prepares an expression for libpcap. Its "vlan" shifts every offset after it, even across an "or",
  * and "inbound" needs a live handle, so such words become tests of facts kept beside the packet.
  */
-#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "filter.h"
+#include "words.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NESTING_MAX	(IPRING_FILTER_TESTS_MAX + 1)
-#define WORDS_MAX	(16 * IPRING_FILTER_TESTS_MAX)
+
+/* libpcap does not optimize inside a tunnel, so its code for a test is several times as long. */
+#define TUNNEL_SURCHARGE 4
 
 /* In place of a number of tags. */
-enum { UNSET = -1, AMBIGUOUS = -2 };
-
-struct word {
-	const char *text;
-	int len;
-};
+enum { UNSET = -1, AMBIGUOUS = -2, IN_TUNNEL = -3 };
 
 /* Parentheses, and how many VLAN tags the tests so far have established. */
 struct group {
@@ -39,37 +36,10 @@ struct rewriter {
 	struct ipring_error *error;
 };
 
-static bool is_word_character(char character)
-{
-	return character > 0 && (isalnum(character) || strchr("_.-:\\", character));
-}
-
-static struct word peek(const struct rewriter *rewriter)
-{
-	const char *text = rewriter->next;
-	int len = 0;
-
-	while (*(text += strspn(text, " \t\r\n\f\v")) == '#')
-		text += strcspn(text, "\r\n");
-	while (is_word_character(text[len]))
-		len++;
-	if (!len && *text)
-		len = !strncmp(text, "&&", 2) || !strncmp(text, "||", 2) ||
-				      !strncmp(text, "!=", 2) ?
-			      2 :
-			      1;
-	return (struct word){ text, len };
-}
-
-static bool is(struct word word, const char *text)
-{
-	return !strncmp(word.text, text, word.len) && !text[word.len];
-}
-
 /* Returns whether a number came next, or a negative errno. */
 static int take_number(struct rewriter *rewriter, const char *what, uint32_t max, uint32_t *number)
 {
-	struct word word = peek(rewriter);
+	struct word word = word_at(rewriter->next);
 	unsigned long value;
 	char *end;
 
@@ -133,26 +103,28 @@ static void join_alternatives(struct rewriter *rewriter)
 /* In libpcap's grammar "and" and "or" bind equally, from the left. */
 static int follow_structure(struct rewriter *rewriter, struct word word)
 {
-	bool alternative = is(word, "or") || is(word, "||");
+	bool alternative = word_is_or(word);
 
-	if (alternative || is(word, "and") || is(word, "&&")) {
+	if (alternative || word_is_and(word)) {
 		rewriter->tests += 1 + rewriter->listing_ports;
+		if (rewriter->tags == IN_TUNNEL)
+			rewriter->tests += TUNNEL_SURCHARGE;
 		join_alternatives(rewriter);
 		if (alternative) {
 			rewriter->group->tags_in_alternatives = rewriter->tags;
 			rewriter->tags = rewriter->group->tags_before;
 		}
-	} else if (is(word, "(")) {
+	} else if (word_is(word, "(")) {
 		if (++rewriter->group == rewriter->groups + NESTING_MAX)
 			return fail(rewriter->error, -EINVAL, "filter: too many parentheses");
 		*rewriter->group = (struct group){ rewriter->tags, UNSET, rewriter->negated };
-	} else if (is(word, ")") && rewriter->group > rewriter->groups) {
+	} else if (word_is(word, ")") && rewriter->group > rewriter->groups) {
 		join_alternatives(rewriter);
 		if (rewriter->group->negated)
 			rewriter->tags = rewriter->group->tags_before;
 		rewriter->group--;
 	} else if (*word.text >= 'a') {
-		rewriter->listing_ports = is(word, "port") || is(word, "portrange");
+		rewriter->listing_ports = word_is(word, "port") || word_is(word, "portrange");
 	}
 	return 0;
 }
@@ -163,20 +135,23 @@ static int put_word(struct rewriter *rewriter, struct word word)
 		return fail(rewriter->error, -EINVAL,
 			    "filter: the byte 0x%02x is not plain ASCII, at '%.20s'",
 			    (uint8_t)*word.text, word.text);
-	if (is(word, "protochain"))
+	if (word_is(word, "protochain"))
 		return fail(
 			rewriter->error, -EINVAL,
 			"filter: 'protochain' needs a loop, which the kernel refuses: use 'proto'");
-	if (is(word, "mpls") || is(word, "pppoes"))
+	if (word_is(word, "mpls") || word_is(word, "pppoes"))
 		return fail(rewriter->error, -EINVAL,
 			    "filter: ipring sees IPv4 only, and not inside MPLS or PPPoE");
-	if (is(word, "vlan"))
+	if (word_is(word, "geneve") && !rewriter->negated)
+		rewriter->tags = IN_TUNNEL;
+	/* The inner frame's tags are among its bytes, where libpcap finds them. */
+	if (word_is(word, "vlan") && rewriter->tags != IN_TUNNEL)
 		return put_vlan(rewriter);
-	if (is(word, "ifindex"))
+	if (word_is(word, "ifindex"))
 		return put_ifindex(rewriter);
-	if (is(word, "inbound") || is(word, "outbound"))
+	if (word_is(word, "inbound") || word_is(word, "outbound"))
 		return put_fact(rewriter, FACT_DIRECTION, "=",
-				is(word, "inbound") ? RECORD_IN : RECORD_OUT);
+				word_is(word, "inbound") ? RECORD_IN : RECORD_OUT);
 	fwrite(word.text, 1, word.len, rewriter->out);
 	return follow_structure(rewriter, word);
 }
@@ -185,21 +160,17 @@ static int put_words(struct rewriter *rewriter)
 {
 	int words = 0, err = 0;
 
-	for (struct word word; !err && (word = peek(rewriter)).len; words++) {
+	for (struct word word; !err && (word = word_at(rewriter->next)).len; words++) {
 		if (word.text != rewriter->next)
 			fputc(' ', rewriter->out);
 		rewriter->next = word.text + word.len;
 		err = put_word(rewriter, word);
-		rewriter->negated = (is(word, "not") || is(word, "!")) && !rewriter->negated;
-		/* libpcap's time grows with the square of the size. */
-		if (rewriter->tests >= IPRING_FILTER_TESTS_MAX || words > WORDS_MAX)
-			return fail(
-				rewriter->error, -EINVAL,
-				"filter: more than %d tests (a port counts as two) or %d words; "
-				"'net' and 'portrange' make lists shorter",
-				IPRING_FILTER_TESTS_MAX, WORDS_MAX);
+		rewriter->negated = word_is_not(word) && !rewriter->negated;
 	}
-	return err ?: words ? rewriter->tests + 1 : 0;
+	if (err || !words)
+		return err;
+	/* Arithmetic can make a few tests as long as many. */
+	return words > FILTER_WORDS_MAX ? words : rewriter->tests + 1;
 }
 
 int filter_rewrite(const char *expression, char **rewritten, struct ipring_error *error)

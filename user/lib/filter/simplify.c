@@ -11,7 +11,17 @@
 #include "filter.h"
 
 /* A register holds a 32-bit constant, or one of these. */
-enum { UNKNOWN = -1, IP_HEADER_LEN = -2 };
+enum {
+	UNKNOWN = -1,
+	IP_HEADER_LEN = -2,
+	/* Less n: fact n's offset, to which libpcap has added the start of a tunnel's inner frame.
+	 */
+	MOVED_FACT = -3,
+};
+
+/* What the verifier walks for a load that calls load_any(), and for each halving of a search. */
+#define FAR_LOAD_WEIGHT 40
+#define HALVING_WEIGHT	7
 
 enum { A = BPF_MEMWORDS, X, REGISTERS };
 
@@ -19,13 +29,21 @@ enum { A = BPF_MEMWORDS, X, REGISTERS };
 struct knowledge {
 	int64_t registers[REGISTERS];
 	uint32_t loaded_up_to[IN_TRANSPORT + 1];
+	uint16_t written; /* a bit for each word of scratch memory */
 };
+
+static bool is_fact_offset(int64_t offset)
+{
+	return offset >= FACTS_OFFSET && offset < FACTS_OFFSET + 4 * FACT_COUNT;
+}
 
 static void locate_load(struct step *step, struct knowledge *known)
 {
 	uint64_t size = LOAD_SIZE(step->code), offset = step->k;
 	int64_t index = BPF_MODE(step->code) == BPF_IND ? known->registers[X] : 0;
 
+	if (index <= MOVED_FACT)
+		index = FACTS_OFFSET + 4 * (MOVED_FACT - index);
 	step->place = ANYWHERE;
 	if (index == IP_HEADER_LEN && offset >= ETHER_LEN &&
 	    offset + size <= ETHER_LEN + sizeof((struct filter_view){ 0 }.transport)) {
@@ -42,7 +60,7 @@ static void locate_load(struct step *step, struct knowledge *known)
 		}
 		if (offset + size <= ETHER_LEN + IPV4_MIN_LEN)
 			step->place = IN_HEADERS;
-		if (offset >= FACTS_OFFSET && offset < FACTS_OFFSET + 4 * FACT_COUNT) {
+		if (is_fact_offset((int64_t)offset)) {
 			step->place = IN_FACTS;
 			step->k = (offset - FACTS_OFFSET) / 4;
 		}
@@ -68,13 +86,9 @@ static void settle_test(struct step *step, const struct knowledge *known)
 {
 	int64_t left = known->registers[A];
 	int64_t right = BPF_SRC(step->code) == BPF_X ? known->registers[X] : step->k;
-	unsigned int test = BPF_OP(step->code);
 
-	if (test != BPF_JA && left >= 0 && right >= 0)
-		step->next[0] = step->next[1] = step->next[test == BPF_JEQ ? left == right :
-							   test == BPF_JGT ? left > right :
-							   test == BPF_JGE ? left >= right :
-									     !!(left & right)];
+	if (step->code != SEARCH_RANGES && left >= 0 && right >= 0)
+		step->next[0] = step->next[1] = step->next[test_holds(step->code, left, right)];
 	if (step->next[0] == step->next[1])
 		step->code = BPF_JMP | BPF_JA;
 }
@@ -100,9 +114,13 @@ static void follow(struct step *step, struct knowledge *known)
 	case BPF_ST:
 	case BPF_STX:
 		registers[step->k] = registers[BPF_CLASS(step->code) == BPF_ST ? A : X];
+		known->written |= 1U << step->k % BPF_MEMWORDS;
 		break;
 	case BPF_ALU:
-		registers[A] = UNKNOWN;
+		if (step->code == (BPF_ALU | BPF_ADD | BPF_X) && is_fact_offset(registers[A]))
+			registers[A] = MOVED_FACT - (registers[A] - FACTS_OFFSET) / 4;
+		else
+			registers[A] = UNKNOWN;
 		break;
 	case BPF_MISC:
 		registers[A] = registers[X] = registers[BPF_MISCOP(step->code) == BPF_TAX ? A : X];
@@ -118,24 +136,12 @@ static void pass_on(const struct knowledge *known, struct step *step, struct kno
 	if (!step->reachable)
 		*there = *known;
 	step->reachable = true;
+	there->written &= known->written;
 	for (int i = 0; i < REGISTERS; i++)
 		if (there->registers[i] != known->registers[i])
 			there->registers[i] = UNKNOWN;
 	for (size_t i = 0; i < ARRAY_SIZE(there->loaded_up_to); i++)
 		there->loaded_up_to[i] = MIN(there->loaded_up_to[i], known->loaded_up_to[i]);
-}
-
-static struct step step_of(struct sock_filter classic, uint32_t after)
-{
-	struct step step = { .code = classic.code, .k = classic.k, .next = { after, after } };
-
-	if (classic.code == (BPF_JMP | BPF_JA)) {
-		step.next[0] = step.next[1] = after + classic.k;
-	} else if (BPF_CLASS(classic.code) == BPF_JMP) {
-		step.next[false] += classic.jf;
-		step.next[true] += classic.jt;
-	}
-	return step;
 }
 
 /* Passes over a jump, or a constant that is overwritten at once, whose own next is final. */
@@ -152,15 +158,16 @@ static uint32_t first_useful(const struct step *steps, uint32_t at)
 
 static void shorten_jumps(struct filter *filter)
 {
-	for (struct step *step = filter->steps + filter->len; step-- > filter->steps;) {
+	for (struct step *step = filter->code.steps + filter->code.len;
+	     step-- > filter->code.steps;) {
 		if (step->reachable && BPF_CLASS(step->code) != BPF_RET)
 			for (int outcome = false; outcome <= true; outcome++)
 				step->next[outcome] =
-					first_useful(filter->steps, step->next[outcome]);
+					first_useful(filter->code.steps, step->next[outcome]);
 		step->reachable = false;
 	}
-	filter->first = first_useful(filter->steps, 0);
-	filter->steps[filter->first].reachable = true;
+	filter->first = first_useful(filter->code.steps, 0);
+	filter->code.steps[filter->first].reachable = true;
 }
 
 static unsigned int needs_of(const struct step *step)
@@ -174,25 +181,37 @@ static unsigned int needs_of(const struct step *step)
 	return step->place == IN_TRANSPORT ? NEEDS_TRANSPORT : NEEDS_ANY_BYTE;
 }
 
+static uint32_t weight_of(const struct step *step)
+{
+	if (step->code == SEARCH_RANGES)
+		return HALVING_WEIGHT * (33 - __builtin_clz(step->range_count));
+	return needs_of(step) == NEEDS_ANY_BYTE ? FAR_LOAD_WEIGHT : 1;
+}
+
+/* As in "not geneve and tcp", where libpcap looks for an inner frame that it has not found. */
+static uint16_t unset_scratch_of(const struct step *step, const struct knowledge *known)
+{
+	if (step->code != (BPF_LD | BPF_MEM) && step->code != (BPF_LDX | BPF_MEM))
+		return 0;
+	return 1U << step->k & ~known->written;
+}
+
 int filter_simplify(struct filter *filter)
 {
-	struct knowledge *known = calloc(filter->len, sizeof(*known));
-	struct step *steps = filter->steps = calloc(filter->len, sizeof(*steps));
+	struct knowledge *known = calloc(filter->code.len, sizeof(*known));
+	struct step *steps = filter->code.steps;
 	bool can_match = false;
 
-	if (!known || !steps) {
-		free(known);
+	if (!known)
 		return -ENOMEM;
-	}
-	for (uint32_t at = 0; at < filter->len; at++)
-		steps[at] = step_of(filter->classic[at], at + 1);
 	for (int i = 0; i < REGISTERS; i++)
 		known[0].registers[i] = UNKNOWN;
 	known[0].loaded_up_to[IN_HEADERS] = ETHER_LEN;
 	steps[0].reachable = true;
-	for (uint32_t at = 0; at < filter->len; at++) {
+	for (uint32_t at = 0; at < filter->code.len; at++) {
 		if (!steps[at].reachable || BPF_CLASS(steps[at].code) == BPF_RET)
 			continue;
+		filter->unset_scratch |= unset_scratch_of(&steps[at], &known[at]);
 		follow(&steps[at], &known[at]);
 		for (int outcome = false; outcome <= true; outcome++)
 			pass_on(&known[at], &steps[steps[at].next[outcome]],
@@ -201,10 +220,12 @@ int filter_simplify(struct filter *filter)
 	free(known);
 
 	shorten_jumps(filter);
-	for (const struct step *step = steps; step < steps + filter->len; step++) {
+	for (const struct step *step = steps; step < steps + filter->code.len; step++) {
 		if (!step->reachable)
 			continue;
 		filter->needs |= needs_of(step);
+		filter->far_loads += needs_of(step) == NEEDS_ANY_BYTE;
+		filter->weight += weight_of(step);
 		if (BPF_CLASS(step->code) == BPF_RET)
 			can_match |= step->k != 0;
 		else

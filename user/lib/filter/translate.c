@@ -14,16 +14,28 @@
  * negative: the verifier gives up at 8,192 open branches.
  */
 enum { A = BPF_REG_0, TEMP = BPF_REG_1, FAULT = BPF_REG_6, X, IP, VIEW, STACK };
+enum { RANGE = BPF_REG_2, BOUND };
+
+/* A jump reaches 32,767 instructions, and the kernel may triple them to blind constants. */
+#define RELAY_DISTANCE 8000
 
 #define IN_VIEW(field) ((int)offsetof(struct filter_view, field))
 #define SCRATCH(word)  (-4 * (int)((word) + 1))
 
+struct target {
+	int address;
+	int relay;   /* the address of the latest jump that passes others on to this step */
+	bool wanted; /* a jump to this step has been emitted */
+};
+
 struct emitter {
-	struct bpf_insn *insns; /* NULL in the first pass, which finds the addresses */
+	struct bpf_insn *insns; /* NULL in the first pass, which finds the length */
 	int len;
-	int *addresses; /* of each step */
-	int load_any;	/* the address of that function of bpf/match.h */
-	bool too_far;
+	uint32_t *waiting;	/* for each jump whose offset is not yet set, the step plus one */
+	struct target *targets; /* for each step */
+	int relayed;		/* the address before which no jump is waiting */
+	int load_any;		/* the address of that function of bpf/match.h */
+	int ranges_fd;
 };
 
 static void emit(struct emitter *out, int code, int to, int from, int offset, uint32_t immediate)
@@ -48,12 +60,46 @@ static void emit_read(struct emitter *out, int size, int to, int base, int offse
 	emit(out, BPF_LDX | BPF_MEM | size, to, base, offset, 0);
 }
 
-static void emit_jump(struct emitter *out, int code, uint32_t constant, uint32_t step)
+static void emit_jump(struct emitter *out, int code, int left, int right, uint32_t constant,
+		      uint32_t step)
 {
-	int offset = out->addresses[step] - out->len - 1;
+	out->targets[step].wanted = true;
+	if (out->waiting)
+		out->waiting[out->len] = step + 1;
+	emit(out, code, left, right, 0, constant);
+}
 
-	out->too_far |= offset > INT16_MAX;
-	emit(out, code, A, BPF_SRC(code) == BPF_X ? X : 0, offset, constant);
+static void emit_goto(struct emitter *out, uint32_t step)
+{
+	emit_jump(out, BPF_JMP | BPF_JA, 0, 0, 0, step);
+}
+
+/* Points each waiting jump before end at its step, or at its relay if the step is still to come. */
+static void aim_jumps(struct emitter *out, int end)
+{
+	for (int at = out->relayed; out->insns && at < end; at++) {
+		const struct target *target;
+
+		if (!out->waiting[at])
+			continue;
+		target = &out->targets[out->waiting[at] - 1];
+		out->insns[at].off = (int16_t)((target->address ?: target->relay) - at - 1);
+	}
+	out->relayed = end;
+}
+
+/* Passes on the jumps to the steps from next on, which might otherwise be out of their reach. */
+static void emit_relays(struct emitter *out, uint32_t next, uint32_t steps)
+{
+	int start = out->len;
+
+	for (uint32_t step = next; step < steps; step++) {
+		if (!out->targets[step].wanted)
+			continue;
+		out->targets[step].relay = out->len;
+		emit_goto(out, step);
+	}
+	aim_jumps(out, start);
 }
 
 static void emit_fault_if_below(struct emitter *out, uint32_t bound)
@@ -162,6 +208,46 @@ static void emit_arithmetic(struct emitter *out, const struct step *step)
 	}
 }
 
+/* A binary search without branches, so that the verifier has one path to follow. */
+static void emit_search(struct emitter *out, const struct step *step)
+{
+	const int size = sizeof(struct range);
+
+	emit(out, BPF_LD | BPF_IMM | BPF_DW, RANGE, BPF_PSEUDO_MAP_VALUE, 0, out->ranges_fd);
+	emit(out, 0, 0, 0, 0, step->k * size);
+	for (uint32_t count = step->range_count; count > 1; count -= count / 2) {
+		uint32_t half = count / 2 * size;
+
+		/* Moves on by half if the last range of the lower half ends below A. */
+		emit_move(out, TEMP, RANGE);
+		emit(out, BPF_ALU64 | BPF_ADD, TEMP, 0, 0, half - size);
+		emit_read(out, BPF_W, TEMP, TEMP, offsetof(struct range, last));
+		emit(out, BPF_ALU64 | BPF_SUB | BPF_X, TEMP, A, 0, 0);
+		emit(out, BPF_ALU64 | BPF_RSH | BPF_K, TEMP, 0, 0, 63);
+		emit(out, BPF_ALU64 | BPF_MUL | BPF_K, TEMP, 0, 0, half);
+		emit(out, BPF_ALU64 | BPF_ADD | BPF_X, RANGE, TEMP, 0, 0);
+	}
+	/* A is within the range if A - first <= last - first, without sign. */
+	emit_read(out, BPF_W, BOUND, RANGE, offsetof(struct range, last));
+	emit_read(out, BPF_W, RANGE, RANGE, offsetof(struct range, first));
+	emit_move(out, TEMP, A);
+	emit(out, BPF_ALU | BPF_SUB | BPF_X, TEMP, RANGE, 0, 0);
+	emit(out, BPF_ALU | BPF_SUB | BPF_X, BOUND, RANGE, 0, 0);
+	emit_jump(out, BPF_JMP32 | BPF_JLE | BPF_X, TEMP, BOUND, 0, step->next[true]);
+}
+
+static void emit_test(struct emitter *out, const struct step *step)
+{
+	int code = BPF_JMP32 | BPF_OP(step->code) | BPF_SRC(step->code);
+
+	if (step->code == SEARCH_RANGES)
+		emit_search(out, step);
+	else if (BPF_SRC(step->code) == BPF_X)
+		emit_jump(out, code, A, X, 0, step->next[true]);
+	else
+		emit_jump(out, code, A, 0, step->k, step->next[true]);
+}
+
 /* following is the step that is emitted next. */
 static void emit_step(struct emitter *out, const struct step *step, uint32_t following)
 {
@@ -185,8 +271,7 @@ static void emit_step(struct emitter *out, const struct step *step, uint32_t fol
 			emit_move(out, A, X);
 		break;
 	case BPF_JMP:
-		emit_jump(out, BPF_JMP32 | BPF_OP(step->code) | BPF_SRC(step->code),
-			  BPF_SRC(step->code) == BPF_K ? step->k : 0, step->next[true]);
+		emit_test(out, step);
 		break;
 	default:
 		if (step->k)
@@ -197,52 +282,53 @@ static void emit_step(struct emitter *out, const struct step *step, uint32_t fol
 		return;
 	}
 	if (step->next[false] != following)
-		emit_jump(out, BPF_JMP | BPF_JA, 0, step->next[false]);
+		emit_goto(out, step->next[false]);
 }
 
-static void emit_filter(struct emitter *out, const struct filter *filter)
+static void emit_filter(struct emitter *out, const struct filter *filter, int address)
 {
+	const struct step *steps = filter->code.steps;
+	uint32_t count = filter->code.len;
+
+	memset(out->targets, 0, count * sizeof(*out->targets));
+	out->len = out->relayed = address;
 	emit_move(out, VIEW, BPF_REG_1);
 	emit_move(out, IP, BPF_REG_2);
 	emit_alu(out, BPF_MOV, FAULT, 0);
-	for (uint32_t at = filter->first, following; at < filter->len; at = following) {
+	for (int word = 0; word < BPF_MEMWORDS; word++)
+		if (filter->unset_scratch & 1U << word)
+			emit(out, BPF_STX | BPF_MEM | BPF_W, STACK, FAULT, SCRATCH(word), 0);
+	for (uint32_t at = filter->first, following; at < count; at = following) {
+		bool relays_due = out->len - out->relayed > RELAY_DISTANCE;
+
 		following = at + 1;
-		while (following < filter->len && !filter->steps[following].reachable)
+		while (following < count && !steps[following].reachable)
 			following++;
-		out->addresses[at] = out->len;
-		emit_step(out, &filter->steps[at], following);
+		out->targets[at].address = out->len;
+		emit_step(out, &steps[at], relays_due ? count : following);
+		if (relays_due)
+			emit_relays(out, following, count);
 	}
+	aim_jumps(out, out->len);
 }
 
-/* The function that the code from start on calls first. */
-static int first_callee(const struct bpf_insn *program, int start)
+int filter_translate(const struct filter *filter, int address, int load_any, int ranges_fd,
+		     struct bpf_insn **program)
 {
-	while (program[start].code != (BPF_JMP | BPF_CALL) ||
-	       program[start].src_reg != BPF_PSEUDO_CALL)
-		start++;
-	return start + 1 + program[start].imm;
-}
+	struct emitter out = { .targets = calloc(filter->code.len, sizeof(struct target)),
+			       .load_any = load_any,
+			       .ranges_fd = ranges_fd };
 
-int filter_splice(const struct filter *filter, const struct bpf_insn *program, size_t len,
-		  struct bpf_insn **spliced)
-{
-	int stub = first_callee(program, 0), load_any = first_callee(program, stub);
-	/* The verifier refuses a function that is never called. */
-	int load_any_len = filter->needs & NEEDS_ANY_BYTE ? (int)len - load_any : 0;
-	struct emitter out = { .len = stub, .addresses = calloc(filter->len, sizeof(int)) };
-
-	if (out.addresses) {
-		emit_filter(&out, filter);
-		out.insns = calloc(out.len + load_any_len, sizeof(*out.insns));
+	if (out.targets) {
+		emit_filter(&out, filter, address);
+		out.waiting = calloc(out.len, sizeof(*out.waiting));
 	}
-	if (out.insns) {
-		out.load_any = out.len;
-		out.len = stub;
-		memcpy(out.insns, program, stub * sizeof(*program));
-		emit_filter(&out, filter);
-		memcpy(out.insns + out.len, program + load_any, load_any_len * sizeof(*program));
-	}
-	free(out.addresses);
-	*spliced = out.insns;
-	return !out.insns ? -ENOMEM : out.too_far ? -E2BIG : out.len + load_any_len;
+	if (out.waiting)
+		out.insns = calloc(out.len, sizeof(*out.insns));
+	if (out.insns)
+		emit_filter(&out, filter, address);
+	free(out.waiting);
+	free(out.targets);
+	*program = out.insns;
+	return out.insns ? out.len : -ENOMEM;
 }

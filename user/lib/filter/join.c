@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* Joins the tests of a tree into one program, in which each list is a search of sorted ranges. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "tree.h"
+
+/* In place of the next step, until it is known what follows a part of the expression. */
+#define IF_FALSE (UINT32_MAX - 1)
+#define IF_TRUE	 UINT32_MAX
+
+struct joiner {
+	struct tree *tree;
+	struct filter *filter;
+	int tests;
+};
+
+int tree_too_many_tests(const struct tree *tree)
+{
+	return fail(tree->error, -EINVAL,
+		    "filter: more than %d tests; a list of numeric hosts, nets or ports that are "
+		    "joined by 'or' counts as one",
+		    IPRING_FILTER_TESTS_MAX);
+}
+
+static int append(struct joiner *joiner, const struct step *steps, uint32_t count)
+{
+	struct code *code = &joiner->filter->code;
+	struct step *all = reallocarray(code->steps, code->len + count, sizeof(*all));
+
+	if (!all)
+		return fail(joiner->tree->error, -ENOMEM, "out of memory");
+	memcpy(all + code->len, steps, count * sizeof(*all));
+	code->steps = all;
+	code->len += count;
+	return 0;
+}
+
+static int append_test(struct joiner *joiner, struct code *test)
+{
+	uint32_t start = joiner->filter->code.len;
+
+	if (++joiner->tests > IPRING_FILTER_TESTS_MAX)
+		return tree_too_many_tests(joiner->tree);
+	for (struct step *step = test->steps; step < test->steps + test->len; step++) {
+		step->next[false] += start;
+		step->next[true] += start;
+		if (BPF_CLASS(step->code) == BPF_RET) {
+			step->code = BPF_JMP | BPF_JA;
+			step->next[false] = step->next[true] = step->k ? IF_TRUE : IF_FALSE;
+		}
+	}
+	return append(joiner, test->steps, test->len);
+}
+
+/* Says where the steps from start on lead. A test's ways out are all plain jumps. */
+static void lead_to(struct code *code, uint32_t start, uint32_t if_false, uint32_t if_true)
+{
+	for (struct step *step = code->steps + start; step < code->steps + code->len; step++)
+		if (step->next[false] >= IF_FALSE)
+			step->next[false] = step->next[true] =
+				step->next[false] == IF_TRUE ? if_true : if_false;
+}
+
+/* Has libpcap compile a test for one value, and puts a search in place of each comparison. */
+static int append_search(struct joiner *joiner, const struct node *node,
+			 const struct entry *entries, size_t count)
+{
+	struct filter *filter = joiner->filter;
+	struct tree *tree = joiner->tree;
+	char text[sizeof(tree->context) + LIST_TEST_SIZE];
+	uint32_t model =
+		list_model_test(entries->field, mempcpy(text, tree->context, node->context_len));
+	bool one_value = count == 1 && entries->range.first == entries->range.last;
+	struct code test = { 0 };
+	int err = filter_compile_text(text, text, true, &test, tree->error);
+
+	if (err)
+		return err;
+	for (struct step *step = test.steps; step < test.steps + test.len; step++) {
+		if (step->code != (BPF_JMP | BPF_JEQ | BPF_K) || step->k != model)
+			continue;
+		if (one_value) {
+			step->k = entries->range.first;
+		} else {
+			step->code = SEARCH_RANGES;
+			step->k = filter->range_count;
+			step->range_count = count;
+		}
+	}
+	for (size_t i = 0; i < count && !one_value; i++)
+		filter->ranges[filter->range_count++] = entries[i].range;
+	err = append_test(joiner, &test);
+	free(test.steps);
+	return err;
+}
+
+static int append_list(struct joiner *joiner, const struct node *node)
+{
+	struct entry *entries = joiner->tree->entries + node->list.first;
+	size_t count = list_sort(entries, node->list.count);
+	struct code *code = &joiner->filter->code;
+	uint32_t start = code->len;
+	int err = 0;
+
+	for (size_t same; count && !err; entries += same, count -= same) {
+		same = list_same_field(entries, count);
+		lead_to(code, start, code->len, IF_TRUE);
+		err = append_search(joiner, node, entries, same);
+	}
+	return err;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than the limit on tests */
+static int append_node(struct joiner *joiner, struct node *node)
+{
+	struct code *code = &joiner->filter->code;
+	uint32_t start = code->len;
+	int err;
+
+	if (node->kind == NODE_TEST) {
+		err = append_test(joiner, &node->test);
+	} else if (node->kind == NODE_LIST) {
+		err = append_list(joiner, node);
+	} else {
+		err = append_node(joiner, node->left);
+		if (node->kind == NODE_OR)
+			lead_to(code, start, code->len, IF_TRUE);
+		else
+			lead_to(code, start, IF_FALSE, code->len);
+		err = err ?: append_node(joiner, node->right);
+	}
+	if (node->negated)
+		lead_to(code, start, IF_TRUE, IF_FALSE);
+	return err;
+}
+
+static int join(struct tree *tree, struct filter *filter)
+{
+	static const struct step verdicts[] = { { .code = BPF_RET, .k = false },
+						{ .code = BPF_RET, .k = true } };
+	struct joiner joiner = { .tree = tree, .filter = filter };
+	int err;
+
+	filter->ranges = calloc(tree->entry_count + 1, sizeof(*filter->ranges));
+	if (!filter->ranges)
+		return fail(tree->error, -ENOMEM, "out of memory");
+	err = append_node(&joiner, tree->root);
+	if (err)
+		return err;
+	lead_to(&filter->code, 0, filter->code.len, filter->code.len + 1);
+	return append(&joiner, verdicts, ARRAY_SIZE(verdicts));
+}
+
+int filter_compile_long(struct filter *filter, const char *rewritten, struct ipring_error *error)
+{
+	struct entry *entries = calloc(IPRING_FILTER_ENTRIES_MAX, sizeof(*entries));
+	struct tree *tree = calloc(1, sizeof(*tree));
+	int err;
+
+	if (tree && entries) {
+		tree->entries = entries;
+		tree->error = error;
+		err = tree_parse(tree, rewritten) ?: join(tree, filter);
+		for (size_t i = 0; i < tree->node_count; i++)
+			if (tree->nodes[i].kind == NODE_TEST)
+				free(tree->nodes[i].test.steps);
+	} else {
+		err = fail(error, -ENOMEM, "out of memory");
+	}
+	free(entries);
+	free(tree);
+	return err;
+}

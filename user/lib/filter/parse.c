@@ -1,0 +1,241 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* Follows libpcap's grammar as far as "and", "or", "not" and parentheses go. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "tree.h"
+
+struct parser {
+	struct tree *tree;
+	struct word word;	      /* the next one */
+	struct qualifiers qualifiers; /* for a value that has none of its own */
+	int groups_ahead;	      /* opening parentheses that are known not to be arithmetic */
+	int words;		      /* outside lists */
+};
+
+static void advance(struct parser *parser)
+{
+	parser->word = word_after(parser->word);
+}
+
+static int syntax_error(const struct parser *parser)
+{
+	if (!parser->word.len)
+		return fail(parser->tree->error, -EINVAL, "filter: syntax error at its end");
+	return fail(parser->tree->error, -EINVAL, "filter: syntax error, at '%.40s'",
+		    parser->word.text);
+}
+
+static bool ends_test(struct word word)
+{
+	return !word.len || word_is_and(word) || word_is_or(word) || word_is_not(word);
+}
+
+static int depth_change(struct word word)
+{
+	return word_is(word, "(") - word_is(word, ")");
+}
+
+/* Of the parentheses that open here, those that enclose a whole test: one in "((len + 1) > 2)". */
+static int count_groups(struct word word)
+{
+	int groups = 0;
+
+	for (; word_is(word, "("); word = word_after(word))
+		groups++;
+	for (int depth = groups; groups > 0 && !ends_test(word); word = word_after(word)) {
+		if (!word_is(word, ")"))
+			groups = MIN(groups, depth);
+		depth += depth_change(word);
+	}
+	return MAX(groups, 0);
+}
+
+static int add_node(struct tree *tree, struct node node, struct node **added)
+{
+	if (tree->node_count == ARRAY_SIZE(tree->nodes))
+		return tree_too_many_tests(tree);
+	*added = &tree->nodes[tree->node_count++];
+	**added = node;
+	(*added)->context_len = (int)strlen(tree->context);
+	return 0;
+}
+
+static int add_entry(struct tree *tree, struct entry entry, struct node **node)
+{
+	struct node list = { .kind = NODE_LIST, .list = { tree->entry_count, 1 } };
+
+	if (tree->entry_count == IPRING_FILTER_ENTRIES_MAX)
+		return fail(tree->error, -EINVAL, "filter: more than %d hosts, nets and ports",
+			    IPRING_FILTER_ENTRIES_MAX);
+	tree->entries[tree->entry_count++] = entry;
+	return add_node(tree, list, node);
+}
+
+static int compile_test(const struct tree *tree, const struct qualifiers *qualifiers,
+			struct word test, struct code *code, struct ipring_error *error)
+{
+	char *text;
+	int err;
+
+	if (asprintf(&text, "%s%.*s %.*s", tree->context, qualifiers->len, qualifiers->text,
+		     test.len, test.text) < 0)
+		return fail(error, -ENOMEM, "out of memory");
+	/* The optimizer refuses a test that is never true, which is no fault in one of many. */
+	err = filter_compile_text(text, text, true, code, NULL);
+	if (err)
+		err = filter_compile_text(text, text + strlen(tree->context) + !qualifiers->len,
+					  false, code, error);
+	free(text);
+	return err;
+}
+
+static int extend_context(struct tree *tree, struct word word)
+{
+	size_t len = strlen(tree->context), room = sizeof(tree->context) - len;
+
+	if (!word_is(word, "geneve") && !word_is(word, "vlan"))
+		return 0;
+	if (snprintf(tree->context + len, room, "(%.*s or len >= 0) and ", word.len, word.text) >=
+	    (int)room)
+		return fail(tree->error, -EINVAL, "filter: too many 'geneve' and inner 'vlan'");
+	return 0;
+}
+
+/* is_value says that qualifiers came just before. */
+static int parse_test(struct parser *parser, bool is_value, struct node **node)
+{
+	const struct qualifiers none = { .text = "" };
+	struct word first = parser->word, test = { first.text, 0 };
+	struct tree *tree = parser->tree;
+	struct entry entry;
+	int words = 0, err;
+
+	for (int depth = 0; !ends_test(parser->word); advance(parser), words++) {
+		depth += depth_change(parser->word);
+		if (depth < 0)
+			break;
+		test.len = (int)(parser->word.text + parser->word.len - test.text);
+	}
+	if (!words)
+		return syntax_error(parser);
+	if (list_read_entry(&parser->qualifiers, first, test.text + test.len, &entry))
+		return add_entry(tree, entry, node);
+	parser->words += words;
+	if (parser->words > FILTER_WORDS_MAX)
+		return fail(tree->error, -EINVAL, "filter: more than %d words outside lists",
+			    FILTER_WORDS_MAX);
+	err = add_node(tree, (struct node){ .kind = NODE_TEST }, node);
+	if (err)
+		return err;
+	/* Only libpcap knows that in "port 1 or domain or icmp" the last word is no port. */
+	if (parser->qualifiers.len &&
+	    (is_value || compile_test(tree, &none, test, &(*node)->test, NULL)))
+		return compile_test(tree, &parser->qualifiers, test, &(*node)->test, tree->error);
+	if (!parser->qualifiers.len)
+		err = compile_test(tree, &none, test, &(*node)->test, tree->error);
+	parser->qualifiers = none;
+	return err ?: extend_context(tree, first);
+}
+
+static int parse_chain(struct parser *parser, struct node **node);
+
+/* The depth of this recursion is bounded by filter_rewrite(). */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static int parse_group(struct parser *parser, struct node **node)
+{
+	struct qualifiers outside = parser->qualifiers;
+	int err;
+
+	parser->groups_ahead--;
+	advance(parser);
+	err = parse_chain(parser, node);
+	if (err)
+		return err;
+	if (!word_is(parser->word, ")"))
+		return syntax_error(parser);
+	advance(parser);
+	parser->qualifiers = outside;
+	return 0;
+}
+
+static bool take_negations(struct parser *parser)
+{
+	bool negated = false;
+
+	for (; word_is_not(parser->word); advance(parser))
+		negated = !negated;
+	return negated;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static int parse_operand(struct parser *parser, struct node **node)
+{
+	bool negated = take_negations(parser);
+	struct qualifiers own = list_read_qualifiers(parser->word);
+	int err;
+
+	if (own.len) {
+		parser->qualifiers = own;
+		parser->word = word_at(own.text + own.len);
+		negated ^= take_negations(parser);
+	}
+	if (!parser->groups_ahead)
+		parser->groups_ahead = count_groups(parser->word);
+	if (parser->groups_ahead)
+		err = parse_group(parser, node);
+	else
+		err = parse_test(parser, own.len, node);
+	if (!err)
+		(*node)->negated ^= negated;
+	return err;
+}
+
+/*
+ * "a or b" is one list, and so is "not a and not b". Only neighbours are joined: a test between
+ * them may read past the packet's end, which rejects the packet before b is tried.
+ */
+static bool extend_list(struct node *left, enum node_kind joint, const struct node *right)
+{
+	bool negated = joint == NODE_AND;
+
+	if (left->kind == joint && !left->negated)
+		left = left->right;
+	if (left->kind != NODE_LIST || left->negated != negated || right->kind != NODE_LIST ||
+	    right->negated != negated)
+		return false;
+	left->list.count += right->list.count;
+	return true;
+}
+
+/* "and" and "or" bind equally, from the left. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static int parse_chain(struct parser *parser, struct node **node)
+{
+	int err = parse_operand(parser, node);
+
+	while (!err && (word_is_and(parser->word) || word_is_or(parser->word))) {
+		struct node joint = { .kind = word_is_or(parser->word) ? NODE_OR : NODE_AND };
+
+		advance(parser);
+		joint.left = *node;
+		err = parse_operand(parser, &joint.right);
+		if (err)
+			break;
+		if (extend_list(joint.left, joint.kind, joint.right))
+			parser->tree->node_count--; /* the right one, which was added last */
+		else
+			err = add_node(parser->tree, joint, node);
+	}
+	return err;
+}
+
+int tree_parse(struct tree *tree, const char *rewritten)
+{
+	struct parser parser = { .tree = tree, .word = word_at(rewritten) };
+	int err = parse_chain(&parser, &tree->root);
+
+	return !err && parser.word.len ? syntax_error(&parser) : err;
+}

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/*
+ * A long expression, taken apart at "and", "or" and "not". libpcap's time grows with the square of
+ * what it is given, so it gets one test at a time, and a whole list of hosts or ports as one test.
+ */
+#include "list.h"
+
+enum node_kind { NODE_TEST, NODE_LIST, NODE_AND, NODE_OR };
+
+struct node {
+	enum node_kind kind;
+	bool negated;
+	int context_len; /* how much of the tree's context precedes a test or a list */
+	union {
+		struct code test;
+		struct {
+			size_t first, count; /* of the tree's entries, of which any may match */
+		} list;
+		struct {
+			struct node *left, *right;
+		};
+	};
+};
+
+struct tree {
+	struct node nodes[2 * IPRING_FILTER_TESTS_MAX - 1], *root;
+	size_t node_count;
+	struct entry *entries; /* room for IPRING_FILTER_ENTRIES_MAX */
+	size_t entry_count;
+	/* "geneve" moves all later tests to the inner frame. This text does so for a single test.
+	 */
+	char context[256];
+	struct ipring_error *error;
+};
+
+/* In parse.c. Fills in a tree that has no nodes yet. */
+int tree_parse(struct tree *tree, const char *rewritten);
+
+/* In join.c. */
+int tree_too_many_tests(const struct tree *tree);

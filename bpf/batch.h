@@ -7,6 +7,7 @@
 #define IPRING_BATCH_H
 
 #define WORD_COPY_MAX 72
+#define ROOM_SIZES    21 /* each half as large again, from 64 bytes to FRAME_MAX */
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -192,35 +193,78 @@ static __always_inline bool store_batched(struct cpu_slot *slot, __u64 *position
 	return true;
 }
 
-/* A large packet is a batch by itself, copied once. The verifier wants its room to be constant. */
-static __always_inline bool store_alone(struct cpu_slot *slot, __u64 *position,
-					const struct frame *frame, const struct record *sizes)
+static __always_inline bool store_in_room(const struct frame *given, const struct record *sizes,
+					  __u64 position, __u64 room, const bool xdp)
 {
-	__u64 room = settings.batched_max ?: 64;
-	struct batch *batch;
+	struct frame frame = *given;
+	struct batch *batch =
+		bpf_ringbuf_reserve(&ring, sizeof(*batch) + sizeof(struct record) + room, 0);
 
-	if (POSITION_OFFSET(*position) && !flush(slot, position))
-		return false;
-	if (!ring_has_room(sizes->captured))
-		return false;
-#pragma nounroll
-	do {
-		room = (room + room / 2) & ~7ULL;
-	} while (room < sizes->captured && room < FRAME_MAX);
-	room = min(room, FRAME_MAX);
-
-	batch = bpf_ringbuf_reserve(&ring, sizeof(*batch) + sizeof(struct record) + room, 0);
 	if (!batch)
 		return false;
-	batch->position = *position;
+	frame.xdp = xdp;
+	batch->position = position;
 	batch->cpu = bpf_get_smp_processor_id();
 	batch->length = RECORD_SIZE(sizes->captured);
 	set_sizes((struct record *)batch->records, sizes);
-	if (!fill((struct record *)batch->records, frame, room, false)) {
+	if (!fill((struct record *)batch->records, &frame, room, false)) {
 		bpf_ringbuf_discard(batch, BPF_RB_NO_WAKEUP);
 		return false;
 	}
 	bpf_ringbuf_submit(batch, BPF_RB_NO_WAKEUP);
+	return true;
+}
+
+/*
+ * The verifier wants the room to be constant, so each size has a call of its own. Where sizes share
+ * an instruction, a verifier that merges paths starts over several times, filter and all.
+ */
+#define STORE_IN_ROOM(hook, xdp)                                                                   \
+	static __noinline __attribute__((nomerge)) int store_in_room_##hook(                       \
+		const struct frame *frame, const struct record *sizes, __u64 position, __u64 room) \
+	{                                                                                          \
+		return store_in_room(frame, sizes, position, room, xdp);                           \
+	}
+
+STORE_IN_ROOM(tc, false)
+STORE_IN_ROOM(xdp, true)
+
+/* Takes the smallest size that has room. It hands on copies, so the originals stay in registers. */
+static __always_inline bool store_in_least_room(const struct frame *given_frame,
+						const struct record *given_sizes, __u64 position)
+{
+	/* Field by field, or every packet pays for setting the original's padding. */
+	const struct frame frame = { .ctx = given_frame->ctx,
+				     .ethernet = given_frame->ethernet,
+				     .direction = given_frame->direction,
+				     .length = given_frame->length,
+				     .network = given_frame->network,
+				     .meta_tag = given_frame->meta_tag };
+	const bool xdp = given_frame->xdp;
+	__u64 room = settings.batched_max ?: 64;
+	struct record sizes;
+	int stored = -1;
+
+	set_sizes(&sizes, given_sizes);
+	/* Without a break, since the compiler would not unroll the call with the loop. */
+#pragma unroll
+	for (int size = 0; size < ROOM_SIZES; size++) {
+		room = min((room + room / 2) & ~7ULL, FRAME_MAX);
+		if (stored < 0 && (room >= sizes.captured || room == FRAME_MAX))
+			stored = xdp ? store_in_room_xdp(&frame, &sizes, position, room) :
+				       store_in_room_tc(&frame, &sizes, position, room);
+	}
+	return stored > 0;
+}
+
+/* A large packet is a batch by itself, copied once. */
+static __always_inline bool store_alone(struct cpu_slot *slot, __u64 *position,
+					const struct frame *frame, const struct record *sizes)
+{
+	if (POSITION_OFFSET(*position) && !flush(slot, position))
+		return false;
+	if (!ring_has_room(sizes->captured) || !store_in_least_room(frame, sizes, *position))
+		return false;
 	*position = POSITION_NEXT_BATCH(*position);
 	return true;
 }

@@ -56,10 +56,12 @@ static int append_test(struct joiner *joiner, struct code *test)
 /* Says where the steps from start on lead. A test's ways out are all plain jumps. */
 static void lead_to(struct code *code, uint32_t start, uint32_t if_false, uint32_t if_true)
 {
-	for (struct step *step = code->steps + start; step < code->steps + code->len; step++)
-		if (step->next[false] >= IF_FALSE)
-			step->next[false] = step->next[true] =
-				step->next[false] == IF_TRUE ? if_true : if_false;
+	for (uint32_t at = start; at < code->len; at++) {
+		uint32_t *next = code->steps[at].next;
+
+		if (next[false] >= IF_FALSE)
+			next[false] = next[true] = next[false] == IF_TRUE ? if_true : if_false;
+	}
 }
 
 /* Has libpcap compile a test for one value, and puts a search in place of each comparison. */

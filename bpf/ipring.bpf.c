@@ -9,11 +9,20 @@
 
 const volatile struct settings settings;
 
+/*
+ * These helpers are inlined many times over. Their line numbers would make up a third of the
+ * object, and stay in the memory of every capture, so the verifier's log names the calling line
+ * instead.
+ */
+#pragma push_macro("__always_inline")
+#undef __always_inline
+#define __always_inline inline __attribute__((always_inline, nodebug))
 #include "frame.h"
 
 #include "batch.h"
 #include "host.h"
 #include "match.h"
+#pragma pop_macro("__always_inline")
 
 #define TCP_OFFSET_AT	     12
 #define QUOTED_TRANSPORT_LEN 8

@@ -59,7 +59,7 @@ $(BUILD)/ipring.bpf.o: bpf/ipring.bpf.c $(wildcard bpf/*.h) vmlinux.h | tools
 $(BUILD)/ipring.skel.h: $(BUILD)/ipring.bpf.o
 	$(BPFTOOL) gen skeleton $< name ipring_bpf > $@
 
-$(BUILD)/user/lib/program.o: $(BUILD)/ipring.skel.h
+$(BUILD)/user/lib/live/loader.o: $(BUILD)/ipring.skel.h
 
 $(BUILD)/user/lib/%.o: user/lib/%.c | tools
 	@mkdir -p $(@D)

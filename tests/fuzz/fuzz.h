@@ -4,7 +4,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "decode.h"
+#include "decode/ipv4.h"
 #include "extras.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

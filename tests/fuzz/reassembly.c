@@ -3,7 +3,7 @@
  * Six bytes make a fragment: id, seconds since the last, flags and offset, length, and whether its
  * bytes are the true ones. A datagram made only of true fragments must come out true.
  */
-#include "reassembly.h"
+#include "decode/reassembly.h"
 
 #include "fuzz.h"
 

@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <sched.h>
 
-#include "bpf_log.h"
+#include "live/bpf_log.h"
 #include "unit.h"
 
 static int messages;

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* The limits of reassembly, on a clock of the test's own. */
-#include "reassembly.h"
+#include "decode/reassembly.h"
 
 #include "unit.h"
 
-#include "decode.h"
-#include "util.h"
+#include "decode/ipv4.h"
+#include "error.h"
 
 static const struct ipring_packet *add(struct reassembly *all, uint16_t id, uint16_t offset,
 				       bool more, uint64_t seconds)

@@ -12,8 +12,8 @@
 #include <sys/eventfd.h>
 #include <sys/param.h>
 
+#include "decode/reassembly.h"
 #include "filter/filter.h"
-#include "reassembly.h"
 
 #define KNOWN_FLAGS (2 * IPRING_MARK_DECRYPTED - 1)
 

@@ -4,8 +4,8 @@
 /* What a live capture and a file share: the handle, and the way from a frame to a handler. */
 #include <stdatomic.h>
 
+#include "error.h"
 #include "ipring.h"
-#include "util.h"
 
 /* Where packets come from. Each source begins with this. */
 struct source {

@@ -4,9 +4,9 @@
 #include <sys/param.h>
 
 #include "capture.h"
-#include "decode.h"
+#include "decode/ipv4.h"
+#include "decode/reassembly.h"
 #include "filter/filter.h"
-#include "reassembly.h"
 #include "record.h"
 
 /* The kernel copies whole headers even under a shorter snap length, so that they can be decoded. */

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "util.h"
+#include "error.h"
 
 /* Small enough to still be in the CPU's cache when it is decoded. */
 #define READ_SIZE (128u << 10)

@@ -2,8 +2,8 @@
 #pragma once
 
 /* What the file source asks of a format: pcapng.c, or pcap.c for the classic one. */
+#include "error.h"
 #include "input.h"
-#include "util.h"
 
 struct file_interface {
 	struct ipring_interface iface; /* owns its name */

@@ -8,8 +8,8 @@
  */
 #include <linux/filter.h>
 
+#include "error.h"
 #include "record.h"
-#include "util.h"
 
 /* The rewritten expression asks for fact n as the four bytes at FACTS_OFFSET + 4 * n. */
 #define FACTS_OFFSET 0x7e5a1000U

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "capture.h"
+#include "direction.h"
 #include "filter/filter.h"
-#include "local.h"
 #include "reader.h"
 
 #define MAGIC_LEN 4

@@ -7,9 +7,9 @@
 #include <sys/queue.h>
 #include <sys/random.h>
 
-#include "decode.h"
+#include "error.h"
+#include "ipv4.h"
 #include "record.h"
-#include "util.h"
 
 #define DATAGRAMS_MAX 4096
 #define PAGES_MAX     32768 /* 16 MiB */

@@ -3,9 +3,9 @@
 #include <netinet/ip.h>
 #include <sys/param.h>
 
-#include "decode.h"
+#include "error.h"
+#include "ipv4.h"
 #include "record.h"
-#include "util.h"
 
 #define IPV6_LEN	   40
 #define TCP_CHECKSUM_AT	   16

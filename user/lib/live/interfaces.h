@@ -2,7 +2,7 @@
 #pragma once
 
 /* The reader's table of interfaces, kept up to date from the follower's changes. */
-#include "changes.h"
+#include "attach/changes.h"
 #include "record.h"
 
 #define LINK_BUCKETS 1024

@@ -12,7 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "host.h"
+#include "selection.h"
 
 /* After <net/if.h>, whose names it would otherwise define again. */
 #include <linux/if_arp.h>

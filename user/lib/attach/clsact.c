@@ -12,7 +12,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "util.h"
+#include "error.h"
 
 #define NAME_PREFIX "ipring:"
 /* Ends the name of a filter on a qdisc that an ipring made; the last one out removes it. */

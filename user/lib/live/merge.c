@@ -9,7 +9,7 @@
 #include <linux/bpf.h>
 #include <stdlib.h>
 
-#include "util.h"
+#include "error.h"
 
 /* Far longer than a store takes to leave a CPU, since the hook has no barrier after its claim. */
 #define SETTLE_NS    2000

@@ -6,7 +6,7 @@
 #include <pcap/sll.h>
 #include <sys/param.h>
 
-#include "decode.h"
+#include "decode/ipv4.h"
 #include "pcapng.h"
 #include "reader.h"
 #include "record.h"

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "links.h"
+#include "live/interfaces.h"
 
 #define EACH_BUCKET(bucket, watches)                         \
 	for (struct watch_list *bucket = (watches)->present; \

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "util.h"
+#include "error.h"
 
 #define MESSAGE_BUFFER 32768
 #define NEWS_BUFFER    (4 << 20)

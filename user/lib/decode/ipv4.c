@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* Turns the bytes of a packet into the fields that a handler sees, never reading past them. */
-#include "decode.h"
+#include "ipv4.h"
 
 #include <netinet/in.h>
 
+#include "error.h"
 #include "record.h"
-#include "util.h"
 
 #define IPV4_DONT_FRAGMENT 0x4000
 

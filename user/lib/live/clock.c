@@ -6,7 +6,7 @@
 #include <sys/param.h>
 #include <time.h>
 
-#include "util.h"
+#include "error.h"
 
 #define FIRST_SAMPLES 8
 

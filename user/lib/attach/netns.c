@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "util.h"
+#include "error.h"
 
 #define CURRENT "/proc/thread-self/ns/net"
 

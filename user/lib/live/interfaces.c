@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "links.h"
+#include "interfaces.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "host.h"
-#include "util.h"
+#include "attach/selection.h"
+#include "error.h"
 
 static struct link **bucket_of(struct links *links, uint32_t ifindex)
 {

@@ -17,7 +17,7 @@ struct follower {
 	struct pollfd netns_end; /* has an event when the namespace's owner may have gone */
 	int finish_fd;
 	pthread_t thread;
-	pid_t opener; /* 0 until follower_open() */
+	pid_t opener;  /* 0 until follower_open() */
 	pid_t starter; /* the process that has the thread, or 0 */
 	atomic_bool busy, finished;
 };

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "local.h"
+#include "direction.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
 #include <stdlib.h>
 
-#include "util.h"
+#include "error.h"
 
 static bool parse_network(const char *text, size_t len, struct network *network)
 {

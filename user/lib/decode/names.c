@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* Names for numbers, fixed here so that output does not depend on the host's /etc/protocols. */
+#include "error.h"
 #include "ipring.h"
-#include "util.h"
 
 const char *ipring_proto_name(uint8_t proto)
 {

@@ -10,8 +10,8 @@
 #include <resolv.h>
 #include <sys/param.h>
 
+#include "error.h"
 #include "record.h"
-#include "util.h"
 
 #define TCP_LENGTH_LEN	2
 #define MDNS_CLASS_FLAG 0x8000

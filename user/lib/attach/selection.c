@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "host.h"
+#include "selection.h"
 
 #include <errno.h>
 #include <net/if_arp.h>
@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "clsact.h"
-#include "util.h"
+#include "error.h"
 
 #define NAMES_LISTED_MAX 20
 

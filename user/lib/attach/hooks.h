@@ -4,8 +4,8 @@
 /* Puts the loaded programs on an interface, by TCX, clsact or XDP, and takes them off. */
 #include "changes.h"
 #include "clsact.h"
+#include "live/loader.h"
 #include "offloads.h"
-#include "program.h"
 
 struct hooks_request {
 	const struct program *program; /* not loaded yet */

@@ -10,9 +10,9 @@
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
 
+#include "attach/follower.h"
 #include "filter/filter.h"
-#include "follower.h"
-#include "links.h"
+#include "interfaces.h"
 
 #define PREFETCH_BYTES	     1024
 #define LARGE_RECORD	     256

@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 #include "dns.h"
-#include "util.h"
+#include "error.h"
 
 enum { EDNS_SUBNET = 8 };
 

@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <sys/param.h>
 
-#include "decode.h"
+#include "error.h"
+#include "ipv4.h"
 #include "record.h"
-#include "util.h"
 
 /* IP and TCP agree on these. */
 enum { OPTION_END, OPTION_PADDING };

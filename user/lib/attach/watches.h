@@ -8,9 +8,9 @@
  */
 #include <sys/queue.h>
 
-#include "clock.h"
 #include "hooks.h"
-#include "host.h"
+#include "live/clock.h"
+#include "selection.h"
 
 #define WATCH_BUCKETS 1024
 

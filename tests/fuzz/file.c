@@ -4,9 +4,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "blocks.h"
 #include "fuzz.h"
 #include "pcapng.h"
+#include "write/pcapng_blocks.h"
 
 static void show_and_write(void *ctx, const struct ipring_packet *packet)
 {

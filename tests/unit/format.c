@@ -5,10 +5,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "escape.h"
-#include "put.h"
+#include "args/values.h"
+#include "print/append.h"
+#include "print/escape.h"
 #include "unit.h"
-#include "values.h"
 
 static void numbers_and_addresses_match_printf(void **state)
 {

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* "attach" and "read", which differ only in where the library gets the packets. */
-#include "lines.h"
-#include "session.h"
-#include "writer.h"
+#include "print/lines.h"
+#include "run/session.h"
+#include "write/writer.h"
 
 static int print_lines(const struct options *options)
 {

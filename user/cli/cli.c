@@ -7,7 +7,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "escape.h"
+#include "print/escape.h"
 
 #define MESSAGE_MAX 1024
 

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "escape.h"
-#include "options.h"
+#include "args/options.h"
+#include "print/escape.h"
 
 static void print_interface(void *ctx, const struct ipring_interface *iface, bool up)
 {

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "options.h"
+#include "args/options.h"
 
 struct command {
 	const char *name;

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "escape.h"
+#include "print/escape.h"
 
 #define DOWNLOAD_BYTES_PER_SECOND 4400000
 #define DEFAULT_FLOWS		  1024

@@ -16,7 +16,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "values.h"
+#include "args/values.h"
 
 #define KINDS		 "ipring|tpacket-v3|raw-socket|ipring-text|tcpdump|tpacket-v3-any"
 #define START_TIMEOUT_NS (30 * NS_PER_SEC)

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "escape.h"
-#include "feed.h"
-#include "put.h"
+#include "flows/feed.h"
+#include "print/append.h"
+#include "print/escape.h"
 #include "screen.h"
 
 #define NUMBER_WIDTH 6

@@ -3,10 +3,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "feed.h"
-#include "put.h"
+#include "flows/feed.h"
+#include "print/append.h"
+#include "run/session.h"
 #include "screen.h"
-#include "session.h"
 
 /* How long a silent conversation stays on the screen. */
 #define IDLE_SHOWN_NS (60 * NS_PER_SEC)

@@ -2,7 +2,7 @@
 #pragma once
 
 /* What the screen shows: the last whole interval, grouped and sorted. */
-#include "tally.h"
+#include "flows/tally.h"
 
 #define HISTORY_LEN 256
 

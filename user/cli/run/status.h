@@ -2,7 +2,7 @@
 #pragma once
 
 /* What a capture tells on standard error: its start, drops, rates and its end. */
-#include "options.h"
+#include "args/options.h"
 
 struct report {
 	const struct options *options;

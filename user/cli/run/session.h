@@ -2,7 +2,7 @@
 #pragma once
 
 /* Runs one capture, live or from a file, from opening to the last line on standard error. */
-#include "options.h"
+#include "args/options.h"
 #include "output.h"
 #include "privileges.h"
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-#include "options.h"
-#include "output.h"
+#include "args/options.h"
+#include "run/output.h"
 #include "tally.h"
 
 /* Prints a record for each conversation of the interval that ends now, as text or JSON. */

@@ -13,7 +13,7 @@
 #include <sys/queue.h>
 #include <sys/stat.h>
 
-#include "options.h"
+#include "args/options.h"
 #include "resolve.h"
 
 #define SERIES_MARK_SIZE 64

@@ -3,7 +3,7 @@
 #include <netinet/ip_icmp.h>
 #include <time.h>
 
-#include "extras.h"
+#include "spellings.h"
 
 #define COLOUR_IN    "\033[32m"
 #define COLOUR_OUT   "\033[36m"

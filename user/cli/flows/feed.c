@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
-#include "escape.h"
-#include "put.h"
+#include "print/append.h"
+#include "print/escape.h"
 
 /* What the records of one interface and interval begin with. */
 struct prefix {

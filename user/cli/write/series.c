@@ -11,8 +11,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "blocks.h"
 #include "pattern.h"
+#include "pcapng_blocks.h"
 #include "target.h"
 
 #define PRIVATE_DIRECTORY 0700

@@ -4,7 +4,7 @@
 /* Follows a path as the kernel would, but through no symbolic link that a stranger has planted. */
 #include <limits.h>
 
-#include "privileges.h"
+#include "run/privileges.h"
 
 /* Whose files and links may be used, besides root's and our own. */
 struct trust {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "extras.h"
+#include "spellings.h"
 
 #define STRING_LIST(key) ((struct list_style){ ",\"" key "\":[\"", "\",\"", "\"]" })
 

@@ -2,7 +2,7 @@
 #pragma once
 
 /* Child processes that act with other privileges than ours. */
-#include "privileges.h"
+#include "run/privileges.h"
 
 /* Runs the test as the user, without capabilities. Only those credentials can tell what it may. */
 bool holds_as_user(const struct user *user, bool (*test)(const void *ctx), const void *ctx);

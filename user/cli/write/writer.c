@@ -7,10 +7,10 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "blocks.h"
-#include "files.h"
+#include "destination.h"
 #include "pcapng.h"
-#include "session.h"
+#include "pcapng_blocks.h"
+#include "run/session.h"
 
 /* A longer filter is stored with the first interface only. */
 #define REPEATED_FILTER_MAX 1024

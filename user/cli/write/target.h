@@ -5,8 +5,8 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+#include "args/options.h"
 #include "deputy.h"
-#include "options.h"
 
 #define PRIVATE_FILE 0600
 

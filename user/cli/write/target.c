@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "resolve.h"
-#include "session.h"
+#include "run/session.h"
 
 #define PIPE_RETRY_US 20000
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include <arpa/nameser.h>
 
-#include "extras.h"
+#include "spellings.h"
 
 static char *put_link(char *to, const struct ipring_packet *packet)
 {

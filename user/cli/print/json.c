@@ -2,7 +2,7 @@
 /* One JSON object a packet. A key that does not apply is left out. */
 #include <netinet/ip_icmp.h>
 
-#include "extras.h"
+#include "spellings.h"
 
 static inline char *put_ip(char *to, const struct ipring_packet *packet)
 {

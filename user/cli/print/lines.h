@@ -2,10 +2,10 @@
 #pragma once
 
 /* One line a packet, as text or JSON. */
+#include "append.h"
+#include "args/options.h"
 #include "escape.h"
-#include "options.h"
-#include "output.h"
-#include "put.h"
+#include "run/output.h"
 
 #define NAME_CACHE_SIZE 64
 #define NAME_SHOWN_MAX	256

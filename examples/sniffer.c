@@ -31,15 +31,15 @@ int main(int argc, char **argv)
 					  .on_outgoing = on_outgoing,
 					  .count = 10 };
 	struct ipring_error error;
-	struct ipring *ring;
-	int err = ipring_open(&options, &ring, &error);
+	struct ipring *capture;
+	int err = ipring_open(&options, &capture, &error);
 
 	if (!err) {
 		fprintf(stderr, "listening on %s\n", options.interfaces);
-		err = ipring_run(ring);
+		err = ipring_run(capture);
 	}
 	if (err)
-		fprintf(stderr, "%s\n", ring ? ipring_last_error(ring) : error.message);
-	ipring_close(ring);
+		fprintf(stderr, "%s\n", capture ? ipring_last_error(capture) : error.message);
+	ipring_close(capture);
 	return err != 0;
 }

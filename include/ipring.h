@@ -321,11 +321,11 @@ struct ipring;
  * filter and for nothing else, -EPERM without privileges and -ENODEV for an unknown interface.
  * error may be NULL.
  */
-IPRING_API int ipring_open(const struct ipring_options *options, struct ipring **ring,
+IPRING_API int ipring_open(const struct ipring_options *options, struct ipring **capture,
 			   struct ipring_error *error);
 
 /* Detaches and frees. Accepts NULL. */
-IPRING_API void ipring_close(struct ipring *ring);
+IPRING_API void ipring_close(struct ipring *capture);
 
 /* Running */
 
@@ -334,34 +334,34 @@ IPRING_API void ipring_close(struct ipring *ring);
  * ipring_stop(), at options.count and at the end of a file, or with -ENODEV once the last named
  * interface is gone.
  */
-IPRING_API int ipring_run(struct ipring *ring);
+IPRING_API int ipring_run(struct ipring *capture);
 
 /* For an event loop: readable when ipring_drain() has work, and once the capture has ended. */
-IPRING_API int ipring_fd(const struct ipring *ring);
+IPRING_API int ipring_fd(const struct ipring *capture);
 
 /*
  * Delivers at most budget packets without waiting, and returns how many. A live capture has caught
  * up with the clock once it returns less than budget. In a handler, this and ipring_run() fail with
  * -EDEADLK.
  */
-IPRING_API int ipring_drain(struct ipring *ring, unsigned int budget);
+IPRING_API int ipring_drain(struct ipring *capture, unsigned int budget);
 
-IPRING_API bool ipring_ended(const struct ipring *ring);
+IPRING_API bool ipring_ended(const struct ipring *capture);
 
 /*
  * Turns capture off at once. Packets that were already captured are still delivered, and then the
  * capture ends. Safe in a handler, a signal handler or another thread.
  */
-IPRING_API void ipring_stop(struct ipring *ring);
+IPRING_API void ipring_stop(struct ipring *capture);
 
 /*
  * Makes the current or next ipring_run() or ipring_drain() return after the packet in hand.
  * Nothing is lost, and a later call goes on. Safe wherever ipring_stop() is.
  */
-IPRING_API void ipring_break(struct ipring *ring);
+IPRING_API void ipring_break(struct ipring *capture);
 
 /* Why ipring_run() or ipring_drain() failed. */
-IPRING_API const char *ipring_last_error(const struct ipring *ring);
+IPRING_API const char *ipring_last_error(const struct ipring *capture);
 
 /* Asking */
 
@@ -379,7 +379,7 @@ struct ipring_stats {
 	uint64_t duplicates; /* fragments that only repeated others, and were left out */
 };
 
-IPRING_API int ipring_stats(const struct ipring *ring, struct ipring_stats *stats);
+IPRING_API int ipring_stats(const struct ipring *capture, struct ipring_stats *stats);
 
 struct ipring_info {
 	size_t size; /* sizeof(struct ipring_info) */
@@ -391,17 +391,17 @@ struct ipring_info {
 	uint32_t hook; /* enum ipring_hook, with AUTO resolved */
 };
 
-IPRING_API int ipring_info(const struct ipring *ring, struct ipring_info *info);
+IPRING_API int ipring_info(const struct ipring *capture, struct ipring_info *info);
 
 /*
  * Walks the interfaces known so far: pass NULL for the first, and get NULL after the last. They
  * last until the next ipring_run() or ipring_drain().
  */
 IPRING_API const struct ipring_interface *
-ipring_next_interface(const struct ipring *ring, const struct ipring_interface *previous);
+ipring_next_interface(const struct ipring *capture, const struct ipring_interface *previous);
 
 /* One interface's share of stats.dropped, or -ENODATA where it cannot be told apart. */
-IPRING_API int ipring_interface_dropped(const struct ipring *ring,
+IPRING_API int ipring_interface_dropped(const struct ipring *capture,
 					const struct ipring_interface *iface, uint64_t *dropped);
 
 IPRING_API const char *ipring_hook_name(enum ipring_hook hook);

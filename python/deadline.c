@@ -10,7 +10,7 @@
 /* Thirty years, in place of infinity. */
 #define SECONDS_MAX 1e9
 
-void deadline_set(struct deadline *deadline, struct ipring *ring, double seconds)
+void deadline_set(struct deadline *deadline, struct ipring *capture, double seconds)
 {
 	struct timespec now;
 	long long ns;
@@ -19,7 +19,7 @@ void deadline_set(struct deadline *deadline, struct ipring *ring, double seconds
 	ns = now.tv_nsec + (long long)(MIN(seconds, SECONDS_MAX) * NS_PER_SEC);
 	deadline->at.tv_sec = now.tv_sec + ns / NS_PER_SEC;
 	deadline->at.tv_nsec = ns % NS_PER_SEC;
-	deadline->ring = ring;
+	deadline->capture = capture;
 }
 
 static void *stop_on_time(void *ctx)
@@ -28,7 +28,7 @@ static void *stop_on_time(void *ctx)
 
 	while (sem_clockwait(&deadline->cancelled, CLOCK_MONOTONIC, &deadline->at)) {
 		if (errno != EINTR) {
-			ipring_stop(deadline->ring);
+			ipring_stop(deadline->capture);
 			break;
 		}
 	}
@@ -40,7 +40,7 @@ int deadline_watch(struct deadline *deadline)
 	sigset_t all, before;
 	int cause;
 
-	if (!deadline->ring)
+	if (!deadline->capture)
 		return 0;
 	sem_init(&deadline->cancelled, false, 0);
 	/* A signal must reach the thread that waits for packets, or Ctrl-C would not wake it. */

@@ -10,13 +10,13 @@
 /* Zeroed, it is not set, and the calls below but deadline_set() do nothing. */
 struct deadline {
 	struct timespec at;
-	struct ipring *ring;
+	struct ipring *capture;
 	pthread_t thread;
 	sem_t cancelled;
 	pid_t watcher; /* the process that has the thread, or 0 */
 };
 
-void deadline_set(struct deadline *deadline, struct ipring *ring, double seconds);
+void deadline_set(struct deadline *deadline, struct ipring *capture, double seconds);
 /* Starts the thread in this process. Returns a negative errno on failure. */
 int deadline_watch(struct deadline *deadline);
 /* Once this returns, the thread no longer touches the capture. */

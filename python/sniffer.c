@@ -13,7 +13,7 @@
 
 struct sniffer {
 	PyObject head;
-	struct ipring *ring;
+	struct ipring *capture;
 	PyObject *callbacks[DIRECTIONS]; /* by enum ipring_direction */
 	PyObject *packets; /* without callbacks: drained, and from taken on still due */
 	Py_ssize_t taken;
@@ -74,7 +74,7 @@ static void call_back(void *ctx, const struct ipring_packet *packet)
 	for (int i = 0; i < 3; i++)
 		Py_XDECREF(args[i]);
 	if (!result || self->closing)
-		ipring_break(self->ring);
+		ipring_break(self->capture);
 	Py_XDECREF(result);
 }
 
@@ -91,7 +91,7 @@ static void keep_packet(void *ctx, const struct ipring_packet *view)
 	}
 	packet = self->iface_name ? packet_new(view, self->iface_name) : NULL;
 	if (!packet || PyList_Append(self->packets, packet))
-		ipring_break(self->ring);
+		ipring_break(self->capture);
 	Py_XDECREF(packet);
 }
 
@@ -113,8 +113,8 @@ static void keep_notice(void *ctx, const char *message)
 
 static struct ipring_stats stats_of(struct sniffer *self)
 {
-	if (self->ring)
-		ipring_stats(self->ring, &self->stats);
+	if (self->capture)
+		ipring_stats(self->capture, &self->stats);
 	return self->stats;
 }
 
@@ -131,7 +131,8 @@ static int warn(struct sniffer *self)
 		if (failed)
 			return -1;
 	}
-	if (!untold || (time(NULL) == self->told_at && self->ring && !ipring_ended(self->ring)))
+	if (!untold ||
+	    (time(NULL) == self->told_at && self->capture && !ipring_ended(self->capture)))
 		return 0;
 	self->drops_told += untold;
 	self->told_at = time(NULL);
@@ -141,28 +142,28 @@ static int warn(struct sniffer *self)
 		(unsigned long long)untold, (unsigned long long)self->drops_told);
 }
 
-static void close_ring(struct sniffer *self)
+static void close_capture(struct sniffer *self)
 {
-	struct ipring *ring = self->ring;
+	struct ipring *capture = self->capture;
 	PyThreadState *thread;
 
-	if (!ring)
+	if (!capture)
 		return;
 	stats_of(self);
 	/* The drops are for the owner to tell. */
 	if (self->owner != getpid())
 		self->drops_told = self->stats.dropped;
-	self->ring = NULL;
+	self->capture = NULL;
 	thread = PyEval_SaveThread();
 	deadline_cancel(&self->deadline);
-	ipring_close(ring);
+	ipring_close(capture);
 	PyEval_RestoreThread(thread);
 	Py_CLEAR(self->feed);
 }
 
 static bool ended(const struct sniffer *self)
 {
-	return !self->ring || ipring_ended(self->ring);
+	return !self->capture || ipring_ended(self->capture);
 }
 
 /* Returns -1 with an exception set, as the three below do. */
@@ -190,7 +191,7 @@ static int call_feed(struct sniffer *self, const char *method)
 /* A file object's read() may wait, so it is called only when the library has nothing left. */
 static int feed_if_idle(struct sniffer *self)
 {
-	struct pollfd ready = { .fd = ipring_fd(self->ring), .events = POLLIN };
+	struct pollfd ready = { .fd = ipring_fd(self->capture), .events = POLLIN };
 
 	if (!self->feed || ended(self) || poll(&ready, 1, 0))
 		return 0;
@@ -199,7 +200,7 @@ static int feed_if_idle(struct sniffer *self)
 
 static int wait_for_work(struct sniffer *self)
 {
-	struct pollfd ready = { .fd = ipring_fd(self->ring), .events = POLLIN };
+	struct pollfd ready = { .fd = ipring_fd(self->capture), .events = POLLIN };
 	/* A warning that was held back is due within a second. */
 	int timeout_ms = self->stats.dropped > self->drops_told ? 1000 : -1;
 	PyThreadState *thread;
@@ -224,7 +225,7 @@ static void raise_failure(struct sniffer *self, int result)
 	if (self->feed && call_feed(self, "raise_error"))
 		return;
 	if (result < 0 && !warn(self))
-		raise_error(self, result, ipring_last_error(self->ring));
+		raise_error(self, result, ipring_last_error(self->capture));
 }
 
 /* One drain, after waiting for work if asked to. Returns -1 with an exception set. */
@@ -232,10 +233,10 @@ static int step(struct sniffer *self, unsigned int budget, bool wait)
 {
 	int result = 0;
 
-	if (!self->ring || self->busy) {
-		PyErr_SetString(self->ring ? PyExc_RuntimeError : PyExc_ValueError,
-				self->ring ? "the sniffer is already running" :
-					     "the sniffer is closed");
+	if (!self->capture || self->busy) {
+		PyErr_SetString(self->capture ? PyExc_RuntimeError : PyExc_ValueError,
+				self->capture ? "the sniffer is already running" :
+						"the sniffer is closed");
 		return -1;
 	}
 	if (take_ownership(self))
@@ -245,14 +246,14 @@ static int step(struct sniffer *self, unsigned int budget, bool wait)
 	if (wait && !ended(self))
 		wait_for_work(self);
 	if (!PyErr_Occurred() && !PyErr_CheckSignals() && !self->closing)
-		result = ipring_drain(self->ring, budget);
+		result = ipring_drain(self->capture, budget);
 	/* An event loop calls again only if there is work. */
 	if (!wait && !PyErr_Occurred() && !self->closing)
 		feed_if_idle(self);
 	raise_failure(self, result);
 	self->busy = false;
 	if (self->closing)
-		close_ring(self);
+		close_capture(self);
 	return PyErr_Occurred() ? -1 : warn(self);
 }
 
@@ -287,7 +288,7 @@ static PyObject *sniffer_next(struct sniffer *self)
 		return PyErr_Format(PyExc_TypeError,
 				    "a sniffer with callbacks is run(), not iterated");
 	while (all_taken(self)) {
-		if (ended(self) && !(self->ring && self->failure_due))
+		if (ended(self) && !(self->capture && self->failure_due))
 			return NULL;
 		if (refill(self, ITERATION_BUDGET, true))
 			return NULL;
@@ -317,8 +318,8 @@ static PyObject *sniffer_drain(struct sniffer *self, PyObject *args, PyObject *k
 
 static PyObject *sniffer_stop(struct sniffer *self, PyObject *Py_UNUSED(none))
 {
-	if (self->ring && self->owner == getpid())
-		ipring_stop(self->ring);
+	if (self->capture && self->owner == getpid())
+		ipring_stop(self->capture);
 	Py_RETURN_NONE;
 }
 
@@ -329,7 +330,7 @@ static PyObject *sniffer_close(struct sniffer *self, PyObject *Py_UNUSED(excepti
 	if (self->busy &&
 	    (self->owner == getpid() || self->busy_thread == PyThread_get_thread_ident()))
 		return sniffer_stop(self, NULL);
-	close_ring(self);
+	close_capture(self);
 	return warn(self) ? NULL : Py_BuildValue("");
 }
 
@@ -345,8 +346,8 @@ static PyObject *sniffer_stats(struct sniffer *self, PyObject *Py_UNUSED(none))
 
 static PyObject *sniffer_fileno(struct sniffer *self, PyObject *Py_UNUSED(none))
 {
-	return self->ring ? PyLong_FromLong(ipring_fd(self->ring)) :
-			    PyErr_Format(PyExc_ValueError, "the sniffer is closed");
+	return self->capture ? PyLong_FromLong(ipring_fd(self->capture)) :
+			       PyErr_Format(PyExc_ValueError, "the sniffer is closed");
 }
 
 static PyObject *sniffer_enter(PyObject *self, PyObject *Py_UNUSED(none))
@@ -358,7 +359,7 @@ static PyObject *sniffer_ended(PyObject *object, void *Py_UNUSED(closure))
 {
 	const struct sniffer *self = (struct sniffer *)object;
 
-	return PyBool_FromLong(!self->ring ||
+	return PyBool_FromLong(!self->capture ||
 			       (ended(self) && !self->failure_due && all_taken(self)));
 }
 
@@ -386,14 +387,14 @@ static int set_handlers(struct sniffer *self, struct arguments *arguments)
 	return PyErr_Occurred() ? -1 : 0;
 }
 
-static void open_ring(struct sniffer *self, const struct arguments *arguments)
+static void open_capture(struct sniffer *self, const struct arguments *arguments)
 {
 	PyThreadState *thread = PyEval_SaveThread();
 	struct ipring_error error;
-	int err = ipring_open(&arguments->options, &self->ring, &error);
+	int err = ipring_open(&arguments->options, &self->capture, &error);
 
 	if (!err && arguments->duration)
-		deadline_set(&self->deadline, self->ring, arguments->duration);
+		deadline_set(&self->deadline, self->capture, arguments->duration);
 	PyEval_RestoreThread(thread);
 	if (!take_ownership(self) && !warn(self) && err)
 		raise_error(self, err, error.message);
@@ -409,7 +410,7 @@ static PyObject *sniffer_new(PyTypeObject *type, PyObject *args, PyObject *keywo
 		self->stats.size = sizeof(self->stats);
 		self->feed = arguments.feed;
 		Py_XINCREF(self->feed);
-		open_ring(self, &arguments);
+		open_capture(self, &arguments);
 	}
 	arguments_release(&arguments);
 	if (PyErr_Occurred())
@@ -427,7 +428,7 @@ static int sniffer_traverse(PyObject *self, visitproc visit, void *arg)
 
 static int sniffer_clear(PyObject *self)
 {
-	close_ring((struct sniffer *)self);
+	close_capture((struct sniffer *)self);
 	for (int way = 0; way < DIRECTIONS; way++)
 		Py_CLEAR(((struct sniffer *)self)->callbacks[way]);
 	Py_CLEAR(((struct sniffer *)self)->feed);
@@ -441,7 +442,7 @@ static void sniffer_finalize(PyObject *object)
 	PyObject *type, *value, *traceback;
 
 	PyErr_Fetch(&type, &value, &traceback);
-	close_ring(self);
+	close_capture(self);
 	if (self->notices && warn(self))
 		PyErr_WriteUnraisable(object);
 	PyErr_Restore(type, value, traceback);

@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 
-static struct ipring *ring;
+static struct ipring *capture;
 
 static void decode(void *captured, const struct ipring_packet *packet)
 {
@@ -25,7 +25,7 @@ static void decode(void *captured, const struct ipring_packet *packet)
 
 static void stop(int signal)
 {
-	ipring_stop(ring); /* NOLINT(bugprone-signal-handler): it is documented as safe */
+	ipring_stop(capture); /* NOLINT(bugprone-signal-handler): it is documented as safe */
 }
 
 int main(int argc, char **argv)
@@ -37,12 +37,12 @@ int main(int argc, char **argv)
 						.on_outgoing = decode,
 						.ctx = &captured,
 						.flags = IPRING_DNS | IPRING_LINK_HEADER };
-	int err = ipring_open(&options, &ring, NULL);
+	int err = ipring_open(&options, &capture, NULL);
 
 	signal(SIGINT, stop);
 	fputs("listening on\n", stderr);
-	err = err ?: ipring_run(ring);
+	err = err ?: ipring_run(capture);
 	fprintf(stderr, "%" PRIu64 " packets captured\n", captured);
-	ipring_close(ring);
+	ipring_close(capture);
 	return err != 0;
 }

@@ -15,7 +15,7 @@
 #define STALL_EVERY 300000
 #define STALL_US    100000
 
-static struct ipring *ring;
+static struct ipring *capture;
 static uint64_t next_number[256], last_time_ns, seen, faults;
 
 static void check(void *ctx, const struct ipring_packet *packet)
@@ -34,7 +34,7 @@ static void check(void *ctx, const struct ipring_packet *packet)
 
 static void stop(int signal)
 {
-	ipring_stop(ring); /* NOLINT(bugprone-signal-handler): it is documented as safe */
+	ipring_stop(capture); /* NOLINT(bugprone-signal-handler): it is documented as safe */
 }
 
 int main(int argc, char **argv)
@@ -51,13 +51,13 @@ int main(int argc, char **argv)
 
 	while (strcmp(ipring_hook_name(options.hook), argv[2]) != 0)
 		options.hook++;
-	if (ipring_open(&options, &ring, &error))
+	if (ipring_open(&options, &capture, &error))
 		return fprintf(stderr, "%s\n", error.message) > 0;
 	signal(SIGINT, stop);
 	fputs("listening on\n", stderr);
-	err = ipring_run(ring);
-	ipring_stats(ring, &stats);
+	err = ipring_run(capture);
+	ipring_stats(capture, &stats);
 	printf("%" PRIu64 " %" PRIu64 " %" PRIu64 "\n", stats.captured, stats.dropped, faults);
-	ipring_close(ring);
+	ipring_close(capture);
 	return err != 0;
 }

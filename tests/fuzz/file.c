@@ -27,12 +27,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 						.on_outgoing = show_and_write,
 						.on_undirected = show_and_write,
 						.snaplen = size % 8 ? 0 : size % 61 };
-	struct ipring *ring;
+	struct ipring *capture;
 
 	sprintf(path, "/proc/self/fd/%d", fd);
-	if (write(fd, data, size) == (ssize_t)size && !ipring_open(&options, &ring, NULL)) {
-		assert(!ipring_run(ring) || *ipring_last_error(ring));
-		ipring_close(ring);
+	if (write(fd, data, size) == (ssize_t)size && !ipring_open(&options, &capture, NULL)) {
+		assert(!ipring_run(capture) || *ipring_last_error(capture));
+		ipring_close(capture);
 	}
 	close(fd);
 	return 0;

@@ -12,7 +12,7 @@
 
 #include "unit.h"
 
-static struct ipring *ring;
+static struct ipring *capture;
 static struct {
 	unsigned int count, stop_at, break_at;
 	size_t payload_len;
@@ -26,13 +26,13 @@ static void on_packet(void *ctx, const struct ipring_packet *packet)
 	assert_string_equal(packet->iface->name, "lo");
 	ipring_payload(packet, &seen.payload_len);
 	if (seen.reenter) {
-		assert_int_equal(ipring_drain(ring, 10), -EDEADLK);
-		assert_int_equal(ipring_run(ring), -EDEADLK);
+		assert_int_equal(ipring_drain(capture, 10), -EDEADLK);
+		assert_int_equal(ipring_run(capture), -EDEADLK);
 	}
 	if (++seen.count == seen.stop_at)
-		ipring_stop(ring);
+		ipring_stop(capture);
 	if (seen.count == seen.break_at)
-		ipring_break(ring);
+		ipring_break(capture);
 }
 
 static const struct ipring_options defaults = { .size = sizeof(defaults),
@@ -52,15 +52,15 @@ static void send_packets(int count)
 	close(fd);
 }
 
-static int open_ring(void **state)
+static int open_capture(void **state)
 {
 	memset(&seen, 0, sizeof(seen));
-	return ipring_open(&defaults, &ring, NULL);
+	return ipring_open(&defaults, &capture, NULL);
 }
 
-static int close_ring(void **state)
+static int close_capture(void **state)
 {
-	ipring_close(ring);
+	ipring_close(capture);
 	return 0;
 }
 
@@ -70,11 +70,11 @@ static void a_handler_stops_it_and_nothing_captured_is_lost(void **state)
 
 	seen.stop_at = 2;
 	send_packets(5);
-	assert_int_equal(ipring_run(ring), 0);
+	assert_int_equal(ipring_run(capture), 0);
 	send_packets(1);
-	assert_int_equal(ipring_drain(ring, 10), 0);
-	assert_true(ipring_ended(ring));
-	assert_int_equal(ipring_stats(ring, &stats), 0);
+	assert_int_equal(ipring_drain(capture, 10), 0);
+	assert_true(ipring_ended(capture));
+	assert_int_equal(ipring_stats(capture, &stats), 0);
 	assert_int_equal(stats.incoming, 5);
 	assert_int_equal(stats.dropped, 0);
 	assert_int_equal(seen.payload_len, 0);
@@ -84,15 +84,15 @@ static void a_handler_cannot_drain(void **state)
 {
 	seen.reenter = true;
 	send_packets(5);
-	ipring_stop(ring);
-	assert_int_equal(ipring_run(ring), 0);
+	ipring_stop(capture);
+	assert_int_equal(ipring_run(capture), 0);
 	assert_int_equal(seen.count, 5);
 }
 
 static void *stop_soon(void *unused)
 {
 	usleep(50000);
-	ipring_stop(ring);
+	ipring_stop(capture);
 	return NULL;
 }
 
@@ -101,33 +101,33 @@ static void another_thread_stops_an_idle_capture(void **state)
 	pthread_t thread;
 
 	pthread_create(&thread, NULL, stop_soon, NULL);
-	assert_int_equal(ipring_run(ring), 0);
+	assert_int_equal(ipring_run(capture), 0);
 	pthread_join(thread, NULL);
-	assert_true(ipring_ended(ring));
+	assert_true(ipring_ended(capture));
 }
 
 static void a_break_keeps_the_rest_for_later(void **state)
 {
 	seen.break_at = 2;
 	send_packets(5);
-	assert_int_equal(ipring_run(ring), 0);
+	assert_int_equal(ipring_run(capture), 0);
 	assert_int_equal(seen.count, 2);
-	assert_int_equal(ipring_drain(ring, 100), 3);
-	assert_false(ipring_ended(ring));
+	assert_int_equal(ipring_drain(capture, 100), 3);
+	assert_false(ipring_ended(capture));
 }
 
 static void an_event_loop_drains_within_its_budget(void **state)
 {
-	struct pollfd ready = { .fd = ipring_fd(ring), .events = POLLIN };
+	struct pollfd ready = { .fd = ipring_fd(capture), .events = POLLIN };
 
 	send_packets(1000);
 	while (seen.count < 1000) {
 		assert_int_equal(poll(&ready, 1, 5000), 1);
-		assert_in_range(ipring_drain(ring, 7), 0, 7);
+		assert_in_range(ipring_drain(capture, 7), 0, 7);
 	}
 	for (int wakeups = 0; poll(&ready, 1, 300); wakeups++) {
 		assert_in_range(wakeups, 0, 5);
-		assert_int_equal(ipring_drain(ring, 7), 0);
+		assert_int_equal(ipring_drain(capture, 7), 0);
 	}
 }
 
@@ -138,28 +138,28 @@ static void a_budget_counts_datagrams_not_fragments(void **state)
 	int fd = socket(AF_INET, SOCK_DGRAM, 0);
 	const char payload[2000] = "";
 
-	ipring_close(ring);
+	ipring_close(capture);
 	options.flags = IPRING_REASSEMBLE;
 	assert_int_equal(system("ip link set lo mtu 1500"), 0);
-	assert_int_equal(ipring_open(&options, &ring, NULL), 0);
+	assert_int_equal(ipring_open(&options, &capture, NULL), 0);
 	for (int i = 0; i < 25; i++)
 		sendto(fd, payload, sizeof(payload), 0, (const struct sockaddr *)&to, sizeof(to));
 	close(fd);
-	assert_int_equal(ipring_drain(ring, 10), 10);
-	assert_int_equal(ipring_drain(ring, 10), 10);
-	assert_int_equal(ipring_drain(ring, 10), 5);
+	assert_int_equal(ipring_drain(capture, 10), 10);
+	assert_int_equal(ipring_drain(capture, 10), 10);
+	assert_int_equal(ipring_drain(capture, 10), 5);
 }
 
 static void a_snap_length_brings_the_payload(void **state)
 {
 	struct ipring_options options = defaults;
 
-	ipring_close(ring);
+	ipring_close(capture);
 	options.snaplen = IPRING_SNAPLEN_MAX;
 	options.count = 1;
-	assert_int_equal(ipring_open(&options, &ring, NULL), 0);
+	assert_int_equal(ipring_open(&options, &capture, NULL), 0);
 	send_packets(2);
-	assert_int_equal(ipring_run(ring), 0);
+	assert_int_equal(ipring_run(capture), 0);
 	assert_int_equal(seen.count, 1);
 	assert_int_equal(seen.payload_len, 6);
 }
@@ -197,18 +197,18 @@ static int enter_private_network(void **state)
 	return unshare(CLONE_NEWNET) || system("ip link set lo up");
 }
 
-#define WITH_RING(test) cmocka_unit_test_setup_teardown(test, open_ring, close_ring)
+#define WITH_CAPTURE(test) cmocka_unit_test_setup_teardown(test, open_capture, close_capture)
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		WITH_RING(a_handler_stops_it_and_nothing_captured_is_lost),
-		WITH_RING(a_handler_cannot_drain),
-		WITH_RING(another_thread_stops_an_idle_capture),
-		WITH_RING(a_break_keeps_the_rest_for_later),
-		WITH_RING(an_event_loop_drains_within_its_budget),
-		WITH_RING(a_budget_counts_datagrams_not_fragments),
-		WITH_RING(a_snap_length_brings_the_payload),
+		WITH_CAPTURE(a_handler_stops_it_and_nothing_captured_is_lost),
+		WITH_CAPTURE(a_handler_cannot_drain),
+		WITH_CAPTURE(another_thread_stops_an_idle_capture),
+		WITH_CAPTURE(a_break_keeps_the_rest_for_later),
+		WITH_CAPTURE(an_event_loop_drains_within_its_budget),
+		WITH_CAPTURE(a_budget_counts_datagrams_not_fragments),
+		WITH_CAPTURE(a_snap_length_brings_the_payload),
 		cmocka_unit_test(wrong_options_are_named),
 	};
 

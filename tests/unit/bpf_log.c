@@ -44,10 +44,10 @@ static void *open_and_close(void *result)
 	const struct ipring_options options = { .size = sizeof(options),
 						.interfaces = "lo",
 						.on_incoming = ignore_packet };
-	struct ipring *ring = NULL;
+	struct ipring *capture = NULL;
 
-	*(int *)result = ipring_open(&options, &ring, NULL);
-	ipring_close(ring);
+	*(int *)result = ipring_open(&options, &capture, NULL);
+	ipring_close(capture);
 	return NULL;
 }
 

@@ -52,10 +52,10 @@ uint64_t process_cpu_ns(void)
 	return read_clock(CLOCK_PROCESS_CPUTIME_ID);
 }
 
-struct ipring_stats stats_of(const struct ipring *ring)
+struct ipring_stats stats_of(const struct ipring *capture)
 {
 	struct ipring_stats stats = { .size = sizeof(stats) };
 
-	ipring_stats(ring, &stats);
+	ipring_stats(capture, &stats);
 	return stats;
 }

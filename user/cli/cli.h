@@ -31,7 +31,7 @@ static inline uint64_t next_due_ns(uint64_t due, uint64_t period, uint64_t now)
 	return now + period - (now - due) % period;
 }
 
-struct ipring_stats stats_of(const struct ipring *ring);
+struct ipring_stats stats_of(const struct ipring *capture);
 
 /* Whether the frame was kept with both of its MAC addresses. */
 static inline bool has_link_addresses(const struct ipring_packet *packet)

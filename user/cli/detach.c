@@ -4,7 +4,7 @@
 int command_detach(struct options *options)
 {
 	struct ipring_error error;
-	int removed = ipring_detach(options->capture.interfaces, options->capture.netns, &error);
+	int removed = ipring_detach(options->library.interfaces, options->library.netns, &error);
 
 	if (removed < 0)
 		return library_failure(removed, error.message);

@@ -19,7 +19,7 @@ static void print_interface(void *ctx, const struct ipring_interface *iface, boo
 int list_interfaces(const struct options *options)
 {
 	struct ipring_error error;
-	int err = ipring_list_interfaces(options->capture.netns, print_interface, NULL, &error);
+	int err = ipring_list_interfaces(options->library.netns, print_interface, NULL, &error);
 
 	return err ? library_failure(err, error.message) : STATUS_OK;
 }

@@ -55,188 +55,188 @@ static int check_options(const struct ipring_options *options, struct ipring_err
 	return 0;
 }
 
-int capture_watch(struct ipring *ring, int fd, uint32_t events, uint32_t tag)
+int capture_watch(struct ipring *capture, int fd, uint32_t events, uint32_t tag)
 {
 	struct epoll_event event = { .events = events, .data.u32 = tag };
 
-	if (fd < 0 || epoll_ctl(ring->epoll_fd, EPOLL_CTL_ADD, fd, &event))
-		return fail_system(&ring->error, -errno, "cannot wait for packets");
+	if (fd < 0 || epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, fd, &event))
+		return fail_system(&capture->error, -errno, "cannot wait for packets");
 	return 0;
 }
 
-void capture_again(struct ipring *ring)
+void capture_again(struct ipring *capture)
 {
 	int interrupted_errno = errno;
 
-	eventfd_write(ring->again_fd, 1);
+	eventfd_write(capture->again_fd, 1);
 	errno = interrupted_errno;
 }
 
-void capture_notice(struct ipring *ring, const char *format, ...)
+void capture_notice(struct ipring *capture, const char *format, ...)
 {
 	struct ipring_error notice;
 	va_list args;
 
-	if (!ring->on_notice)
+	if (!capture->on_notice)
 		return;
 	va_start(args, format);
 	vsnprintf(notice.message, sizeof(notice.message), format, args);
 	va_end(args);
-	ring->on_notice(ring->ctx, notice.message);
+	capture->on_notice(capture->ctx, notice.message);
 }
 
-static int start(struct ipring *ring, const struct ipring_options *options)
+static int start(struct ipring *capture, const struct ipring_options *options)
 {
 	int err;
 
-	ring->handlers[IPRING_UNDIRECTED] = options->on_undirected;
-	ring->handlers[IPRING_IN] = options->on_incoming;
-	ring->handlers[IPRING_OUT] = options->on_outgoing;
-	ring->on_notice = options->on_notice;
-	ring->ctx = options->ctx;
-	ring->count = options->count ?: UINT64_MAX;
-	ring->snaplen = options->snaplen;
+	capture->handlers[IPRING_UNDIRECTED] = options->on_undirected;
+	capture->handlers[IPRING_IN] = options->on_incoming;
+	capture->handlers[IPRING_OUT] = options->on_outgoing;
+	capture->on_notice = options->on_notice;
+	capture->ctx = options->ctx;
+	capture->count = options->count ?: UINT64_MAX;
+	capture->snaplen = options->snaplen;
 
-	ring->again_fd = -1;
-	ring->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	if (ring->epoll_fd >= 0)
-		ring->again_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	capture->again_fd = -1;
+	capture->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (capture->epoll_fd >= 0)
+		capture->again_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	/* Edge-triggered, so the epoll_wait() that begins each drain clears it. */
-	err = capture_watch(ring, ring->again_fd, EPOLLIN | EPOLLET, 0);
+	err = capture_watch(capture, capture->again_fd, EPOLLIN | EPOLLET, 0);
 	if (!err && options->filter)
-		err = filter_compile(options->filter, &ring->filter, &ring->error);
+		err = filter_compile(options->filter, &capture->filter, &capture->error);
 	if (err)
 		return err;
 	if (options->flags & IPRING_REASSEMBLE) {
-		ring->reassembly = reassembly_new();
-		if (!ring->reassembly)
-			return fail(&ring->error, -ENOMEM, "out of memory");
+		capture->reassembly = reassembly_new();
+		if (!capture->reassembly)
+			return fail(&capture->error, -ENOMEM, "out of memory");
 	}
-	return options->file ? file_open(ring, options) : live_open(ring, options);
+	return options->file ? file_open(capture, options) : live_open(capture, options);
 }
 
 int ipring_open(const struct ipring_options *given, struct ipring **opened,
 		struct ipring_error *error)
 {
 	struct ipring_options options = { 0 };
-	struct ipring *ring;
+	struct ipring *capture;
 	int err;
 
 	*opened = NULL;
 	err = copy_options(&options, given, error) ?: check_options(&options, error);
 	if (err)
 		return err;
-	ring = calloc(1, sizeof(*ring));
-	if (!ring)
+	capture = calloc(1, sizeof(*capture));
+	if (!capture)
 		return fail(error, -ENOMEM, "out of memory");
-	err = start(ring, &options);
+	err = start(capture, &options);
 	if (err) {
-		error_set(error, "%s", ring->error.message);
-		ipring_close(ring);
+		error_set(error, "%s", capture->error.message);
+		ipring_close(capture);
 		return err;
 	}
-	*opened = ring;
+	*opened = capture;
 	return 0;
 }
 
-void ipring_close(struct ipring *ring)
+void ipring_close(struct ipring *capture)
 {
-	if (!ring)
+	if (!capture)
 		return;
-	if (ring->source)
-		ring->source->close(ring->source);
-	filter_free(ring->filter);
-	reassembly_free(ring->reassembly);
-	close_fd(ring->epoll_fd);
-	close_fd(ring->again_fd);
-	free(ring);
+	if (capture->source)
+		capture->source->close(capture->source);
+	filter_free(capture->filter);
+	reassembly_free(capture->reassembly);
+	close_fd(capture->epoll_fd);
+	close_fd(capture->again_fd);
+	free(capture);
 }
 
-static void end(struct ipring *ring, int status)
+static void end(struct ipring *capture, int status)
 {
-	ipring_stop(ring);
-	if (ring->reassembly)
-		reassembly_give_up(ring->reassembly);
-	ring->ended = true;
-	ring->failure = status < 0 ? status : 0;
+	ipring_stop(capture);
+	if (capture->reassembly)
+		reassembly_give_up(capture->reassembly);
+	capture->ended = true;
+	capture->failure = status < 0 ? status : 0;
 }
 
 /* Returns whether ipring_break() was called. */
-static bool step(struct ipring *ring, unsigned int budget)
+static bool step(struct ipring *capture, unsigned int budget)
 {
-	uint64_t remaining = ring->count - capture_delivered(ring);
+	uint64_t remaining = capture->count - capture_delivered(capture);
 	int status;
 
-	if (!atomic_load(&ring->halt)) {
-		ring->draining = true;
-		status = ring->source->drain(ring->source, MIN(budget, remaining));
-		ring->draining = false;
-		if (status || capture_delivered(ring) == ring->count)
-			end(ring, status);
+	if (!atomic_load(&capture->halt)) {
+		capture->draining = true;
+		status = capture->source->drain(capture->source, MIN(budget, remaining));
+		capture->draining = false;
+		if (status || capture_delivered(capture) == capture->count)
+			end(capture, status);
 	}
-	atomic_store(&ring->halt, false);
-	return atomic_exchange(&ring->broken, false);
+	atomic_store(&capture->halt, false);
+	return atomic_exchange(&capture->broken, false);
 }
 
-static int refuse_in_handler(struct ipring *ring)
+static int refuse_in_handler(struct ipring *capture)
 {
-	return fail(&ring->error, -EDEADLK, "a handler cannot run or drain its own capture");
+	return fail(&capture->error, -EDEADLK, "a handler cannot run or drain its own capture");
 }
 
-int ipring_drain(struct ipring *ring, unsigned int budget)
+int ipring_drain(struct ipring *capture, unsigned int budget)
 {
-	uint64_t before = capture_delivered(ring);
+	uint64_t before = capture_delivered(capture);
 
-	if (ring->draining)
-		return refuse_in_handler(ring);
-	if (!ring->ended)
-		step(ring, budget < INT_MAX ? budget : INT_MAX);
-	return ring->failure ?: (int)(capture_delivered(ring) - before);
+	if (capture->draining)
+		return refuse_in_handler(capture);
+	if (!capture->ended)
+		step(capture, budget < INT_MAX ? budget : INT_MAX);
+	return capture->failure ?: (int)(capture_delivered(capture) - before);
 }
 
-int ipring_run(struct ipring *ring)
+int ipring_run(struct ipring *capture)
 {
-	struct pollfd ready = { .fd = ring->epoll_fd, .events = POLLIN };
+	struct pollfd ready = { .fd = capture->epoll_fd, .events = POLLIN };
 
-	if (ring->draining)
-		return refuse_in_handler(ring);
-	while (!ring->ended) {
+	if (capture->draining)
+		return refuse_in_handler(capture);
+	while (!capture->ended) {
 		if (poll(&ready, 1, -1) < 0 && errno != EINTR)
-			return fail_system(&ring->error, -errno, "cannot wait for packets");
-		if (step(ring, INT_MAX))
+			return fail_system(&capture->error, -errno, "cannot wait for packets");
+		if (step(capture, INT_MAX))
 			break;
 	}
-	return ring->failure;
+	return capture->failure;
 }
 
-int ipring_fd(const struct ipring *ring)
+int ipring_fd(const struct ipring *capture)
 {
-	return ring->epoll_fd;
+	return capture->epoll_fd;
 }
 
-bool ipring_ended(const struct ipring *ring)
+bool ipring_ended(const struct ipring *capture)
 {
-	return ring->ended;
+	return capture->ended;
 }
 
-void ipring_stop(struct ipring *ring)
+void ipring_stop(struct ipring *capture)
 {
-	if (ring->source->stop)
-		ring->source->stop(ring->source);
-	atomic_store(&ring->stopped, true);
-	capture_again(ring);
+	if (capture->source->stop)
+		capture->source->stop(capture->source);
+	atomic_store(&capture->stopped, true);
+	capture_again(capture);
 }
 
-void ipring_break(struct ipring *ring)
+void ipring_break(struct ipring *capture)
 {
-	atomic_store(&ring->broken, true);
-	atomic_store(&ring->halt, true);
-	capture_again(ring);
+	atomic_store(&capture->broken, true);
+	atomic_store(&capture->halt, true);
+	capture_again(capture);
 }
 
-const char *ipring_last_error(const struct ipring *ring)
+const char *ipring_last_error(const struct ipring *capture)
 {
-	return ring->error.message;
+	return capture->error.message;
 }
 
 /* Fills as much of a struct that begins with its size as the caller's header knows of. */
@@ -252,36 +252,36 @@ static int copy_out(void *to, const void *from, size_t known)
 	return 0;
 }
 
-int ipring_stats(const struct ipring *ring, struct ipring_stats *out)
+int ipring_stats(const struct ipring *capture, struct ipring_stats *out)
 {
 	struct ipring_stats stats = {
-		.captured = capture_delivered(ring),
-		.incoming = ring->delivered[IPRING_IN],
-		.outgoing = ring->delivered[IPRING_OUT],
+		.captured = capture_delivered(capture),
+		.incoming = capture->delivered[IPRING_IN],
+		.outgoing = capture->delivered[IPRING_OUT],
 	};
 
-	ipring_interface_dropped(ring, NULL, &stats.dropped);
-	if (ring->reassembly)
-		reassembly_stats(ring->reassembly, &stats);
+	ipring_interface_dropped(capture, NULL, &stats.dropped);
+	if (capture->reassembly)
+		reassembly_stats(capture->reassembly, &stats);
 	return copy_out(out, &stats, sizeof(stats));
 }
 
-int ipring_info(const struct ipring *ring, struct ipring_info *out)
+int ipring_info(const struct ipring *capture, struct ipring_info *out)
 {
 	struct ipring_info info = { 0 };
 
-	ring->source->info(ring->source, &info);
+	capture->source->info(capture->source, &info);
 	return copy_out(out, &info, sizeof(info));
 }
 
-const struct ipring_interface *ipring_next_interface(const struct ipring *ring,
+const struct ipring_interface *ipring_next_interface(const struct ipring *capture,
 						     const struct ipring_interface *previous)
 {
-	return ring->source->next_interface(ring->source, previous);
+	return capture->source->next_interface(capture->source, previous);
 }
 
-int ipring_interface_dropped(const struct ipring *ring, const struct ipring_interface *iface,
+int ipring_interface_dropped(const struct ipring *capture, const struct ipring_interface *iface,
 			     uint64_t *dropped)
 {
-	return ring->source->dropped(ring->source, iface, dropped);
+	return capture->source->dropped(capture->source, iface, dropped);
 }

@@ -10,9 +10,9 @@
 /* Where packets come from. Each source begins with this. */
 struct source {
 	/*
-	 * Dispatches packets until budget have reached a handler or ring->halt is set, without
+	 * Dispatches packets until budget have reached a handler or capture->halt is set, without
 	 * waiting. Calls capture_again() if it leaves work that no descriptor will announce.
-	 * Returns 0, SOURCE_ENDED, or a negative errno with ring->error set.
+	 * Returns 0, SOURCE_ENDED, or a negative errno with capture->error set.
 	 */
 	int (*drain)(struct source *source, unsigned int budget);
 	/* Optional, and called from signal handlers: take no more packets. */
@@ -51,30 +51,30 @@ struct ipring {
 	struct ipring_error error;
 };
 
-static inline uint64_t capture_delivered(const struct ipring *ring)
+static inline uint64_t capture_delivered(const struct ipring *capture)
 {
-	return ring->delivered[IPRING_UNDIRECTED] + ring->delivered[IPRING_IN] +
-	       ring->delivered[IPRING_OUT];
+	return capture->delivered[IPRING_UNDIRECTED] + capture->delivered[IPRING_IN] +
+	       capture->delivered[IPRING_OUT];
 }
 
-/* These set ring->source before anything can fail, and report in ring->error. */
-int live_open(struct ipring *ring, const struct ipring_options *options);
-int file_open(struct ipring *ring, const struct ipring_options *options);
+/* These set capture->source before anything can fail, and report in capture->error. */
+int live_open(struct ipring *capture, const struct ipring_options *options);
+int file_open(struct ipring *capture, const struct ipring_options *options);
 
 /* Adds fd to the descriptors behind ipring_fd(). */
-int capture_watch(struct ipring *ring, int fd, uint32_t events, uint32_t tag);
+int capture_watch(struct ipring *capture, int fd, uint32_t events, uint32_t tag);
 
 /* Keeps ipring_fd() readable until the next drain. Safe in a signal handler. */
-void capture_again(struct ipring *ring);
+void capture_again(struct ipring *capture);
 
-__attribute__((format(printf, 2, 3))) void capture_notice(struct ipring *ring, const char *format,
-							  ...);
+__attribute__((format(printf, 2, 3))) void capture_notice(struct ipring *capture,
+							  const char *format, ...);
 
 /*
  * Decodes a packet and calls its handler, which must exist. The source has set time_ns, iface,
  * direction, segments, frame, frame_captured, frame_len and link_len, and zeroed the rest once.
  */
-void dispatch(struct ipring *ring, struct ipring_packet *packet);
+void dispatch(struct ipring *capture, struct ipring_packet *packet);
 
 /* The same for a packet that is decoded, but that no filter has seen. */
-void dispatch_unfiltered(struct ipring *ring, struct ipring_packet *packet);
+void dispatch_unfiltered(struct ipring *capture, struct ipring_packet *packet);

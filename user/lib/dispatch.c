@@ -24,25 +24,26 @@ static void cut_to_snaplen(struct ipring_packet *packet, uint32_t snaplen)
 		packet->captured = ip_room;
 }
 
-static inline void deliver(struct ipring *ring, struct ipring_packet *packet)
+static inline void deliver(struct ipring *capture, struct ipring_packet *packet)
 {
-	if (ring->snaplen)
-		cut_to_snaplen(packet, ring->snaplen);
-	ring->delivered[packet->direction]++;
-	ring->handlers[packet->direction](ring->ctx, packet);
+	if (capture->snaplen)
+		cut_to_snaplen(packet, capture->snaplen);
+	capture->delivered[packet->direction]++;
+	capture->handlers[packet->direction](capture->ctx, packet);
 }
 
-static inline bool awaits_reassembly(const struct ipring *ring, const struct ipring_packet *packet)
+static inline bool awaits_reassembly(const struct ipring *capture,
+				     const struct ipring_packet *packet)
 {
-	return unlikely(ring->reassembly) && (packet->more_fragments || packet->fragment_offset);
+	return unlikely(capture->reassembly) && (packet->more_fragments || packet->fragment_offset);
 }
 
-void dispatch_unfiltered(struct ipring *ring, struct ipring_packet *packet)
+void dispatch_unfiltered(struct ipring *capture, struct ipring_packet *packet)
 {
-	if (awaits_reassembly(ring, packet))
-		packet = reassembly_add(ring->reassembly, packet);
-	if (packet && (!ring->filter || filter_matches(ring->filter, packet)))
-		deliver(ring, packet);
+	if (awaits_reassembly(capture, packet))
+		packet = reassembly_add(capture->reassembly, packet);
+	if (packet && (!capture->filter || filter_matches(capture->filter, packet)))
+		deliver(capture, packet);
 }
 
 /* What the kernel takes for a fragment, however damaged the rest of the header is. */
@@ -54,12 +55,12 @@ static bool has_fragment_bits(const struct ipring_packet *packet)
 	return load_be16(start + 6) & (IPV4_MORE | IPV4_OFFSET);
 }
 
-void dispatch(struct ipring *ring, struct ipring_packet *packet)
+void dispatch(struct ipring *capture, struct ipring_packet *packet)
 {
 	decode_ipv4(packet);
 	/* The kernel has filtered everything but fragments, and on all of its bytes. */
-	if (unlikely(ring->reassembly) && has_fragment_bits(packet))
-		dispatch_unfiltered(ring, packet);
+	if (unlikely(capture->reassembly) && has_fragment_bits(packet))
+		dispatch_unfiltered(capture, packet);
 	else
-		deliver(ring, packet);
+		deliver(capture, packet);
 }

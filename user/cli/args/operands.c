@@ -49,7 +49,7 @@ static int join_filter(struct options *options, int count, char **words)
 int take_operands(struct options *options, int count, char **words)
 {
 	bool reading = options->command == FOR_READ;
-	const char **target = reading ? &options->capture.file : &options->capture.interfaces;
+	const char **target = reading ? &options->library.file : &options->library.interfaces;
 	int status = STATUS_OK;
 
 	if (!*target && count) {
@@ -68,7 +68,7 @@ int take_operands(struct options *options, int count, char **words)
 		status = join_filter(options, count, words);
 	else if (options->filter_file)
 		status = read_filter_file(options);
-	options->capture.filter = options->filter;
+	options->library.filter = options->filter;
 	return status;
 }
 
@@ -105,7 +105,7 @@ static void settle_rotation(struct options *options)
 	if (count && options->rotate_bytes) {
 		options->keep_files = MIN(options->keep_files ?: count, count);
 		options->rotate_files = 0;
-	} else if (seconds && !options->capture.file) {
+	} else if (seconds && !options->library.file) {
 		options->duration_ns =
 			MIN(options->duration_ns ?: UINT64_MAX, seconds * NS_PER_SEC);
 	}
@@ -113,21 +113,21 @@ static void settle_rotation(struct options *options)
 
 int settle_options(struct options *options)
 {
-	struct ipring_options *capture = &options->capture;
+	struct ipring_options *library = &options->library;
 
 	if (options->time_letters == 2 || options->time_letters == 4)
 		options->time_style = options->time_letters == 2 ? TIME_EPOCH : TIME_ISO;
 	else if (options->time_letters)
 		return usage_error("of tcpdump's time options, only -tt and -tttt are supported");
 
-	if (!capture->snaplen && (options->write || options->payload || options->checksums))
-		capture->snaplen = IPRING_SNAPLEN_MAX;
+	if (!library->snaplen && (options->write || options->payload || options->checksums))
+		library->snaplen = IPRING_SNAPLEN_MAX;
 	if (options->write || options->link_addresses)
-		capture->flags |= IPRING_LINK_HEADER;
+		library->flags |= IPRING_LINK_HEADER;
 	if (options->verbose)
-		capture->flags |= IPRING_ICMP_QUOTES;
+		library->flags |= IPRING_ICMP_QUOTES;
 	if (options->dns)
-		capture->flags |= IPRING_DNS;
+		library->flags |= IPRING_DNS;
 	settle_rotation(options);
 	return check_writing(options);
 }

@@ -46,7 +46,7 @@ SETTER(set_true)
 
 SETTER(set_flag)
 {
-	options->capture.flags |= spec->max;
+	options->library.flags |= spec->max;
 	return STATUS_OK;
 }
 
@@ -91,7 +91,7 @@ SETTER(set_buffer)
 	uint64_t bytes = 0;
 	int status = parse_size(argument, 1024, IPRING_BUFFER_MAX, &bytes);
 
-	options->capture.buffer_size = bytes;
+	options->library.buffer_size = bytes;
 	return status;
 }
 
@@ -113,9 +113,9 @@ SETTER(set_latency)
 	uint64_t ms;
 	int status = parse_count(argument, 0, IPRING_LATENCY_MAX, &ms);
 
-	options->capture.latency_ms = ms;
-	options->capture.flags &= ~IPRING_IMMEDIATE;
-	options->capture.flags |= ms ? 0 : IPRING_IMMEDIATE;
+	options->library.latency_ms = ms;
+	options->library.flags &= ~IPRING_IMMEDIATE;
+	options->library.flags |= ms ? 0 : IPRING_IMMEDIATE;
 	return status;
 }
 
@@ -126,7 +126,7 @@ SETTER(set_snaplen)
 
 	if (strcmp(argument.value, "headers") != 0)
 		status = parse_count(argument, 0, IPRING_SNAPLEN_MAX, &len);
-	options->capture.snaplen = len ?: IPRING_SNAPLEN_MAX;
+	options->library.snaplen = len ?: IPRING_SNAPLEN_MAX;
 	return status;
 }
 
@@ -142,13 +142,13 @@ SETTER(add_peer)
 
 /* clang-format off */
 static const struct option_spec specs[] = {
-	{ "interface", 'i', "IFACE", LIVE | FOR_BENCH | FOR_DETACH, "the interface, as tcpdump takes it", set_string, FIELD(capture.interfaces), 0, 0 },
-	{ "read", 'r', "FILE|-", LINES, "the file to read, as tcpdump takes it", set_input, FIELD(capture.file), 0, 0 },
+	{ "interface", 'i', "IFACE", LIVE | FOR_BENCH | FOR_DETACH, "the interface, as tcpdump takes it", set_string, FIELD(library.interfaces), 0, 0 },
+	{ "read", 'r', "FILE|-", LINES, "the file to read, as tcpdump takes it", set_input, FIELD(library.file), 0, 0 },
 	{ "list-interfaces", 'D', NULL, LIVE, "list the interfaces", set_true, FIELD(list_interfaces), 0, 0 },
 	{ "direction", 'Q', "inout|in|out", CAPTURES | FOR_BENCH, "which packets to take", set_choice, FIELD(direction), 0, 0 },
 	{ "filter-file", 'F', "FILE", CAPTURES, "read the filter from a file", set_string, FIELD(filter_file), 0, 0 },
-	{ "local", 0, "NET[,NET...]", FOR_READ, "this host's networks, for a file without directions", set_string, FIELD(capture.local), 0, 0 },
-	{ "count", 'c', "N", CAPTURES, "stop after N packets", set_count, FIELD(capture.count), 1, UINT64_MAX },
+	{ "local", 0, "NET[,NET...]", FOR_READ, "this host's networks, for a file without directions", set_string, FIELD(library.local), 0, 0 },
+	{ "count", 'c', "N", CAPTURES, "stop after N packets", set_count, FIELD(library.count), 1, UINT64_MAX },
 	{ "duration", 0, "SECONDS", LIVE | FOR_BENCH, "stop after this long", set_seconds, FIELD(duration_ns), 0, 0 },
 	{ "interval", 0, "SECONDS", FOR_TOP, "time between reports (1)", set_seconds, FIELD(interval_ns), 0, 0 },
 
@@ -172,9 +172,9 @@ static const struct option_spec specs[] = {
 	{ "buffer", 'B', "SIZE", LIVE | FOR_BENCH, "ring size (16M); a bare number is KiB", set_buffer, 0, 0, 0 },
 	{ "latency", 0, "MS", LIVE | FOR_BENCH, "longest wait from packet to output (100)", set_latency, 0, 0, 0 },
 	{ "stats", 0, "SECONDS", LINES, "rates, drops and CPU on stderr; SIGUSR1 shows them once", set_seconds, FIELD(stats_ns), 0, 0 },
-	{ "hook", 0, "auto|tcx|clsact|xdp|xdp-generic|xdp-forced", LIVE, "where in the kernel to watch", set_choice, FIELD(capture.hook), 0, 0 },
+	{ "hook", 0, "auto|tcx|clsact|xdp|xdp-generic|xdp-forced", LIVE, "where in the kernel to watch", set_choice, FIELD(library.hook), 0, 0 },
 	{ "promisc", 0, NULL, LIVE, "also take frames meant for other hosts", set_flag, 0, 0, IPRING_PROMISC },
-	{ "netns", 0, "NAME|PATH", LIVE | FOR_DETACH, "watch another network namespace", set_string, FIELD(capture.netns), 0, 0 },
+	{ "netns", 0, "NAME|PATH", LIVE | FOR_DETACH, "watch another network namespace", set_string, FIELD(library.netns), 0, 0 },
 	{ "user", 'Z', "USER", CAPTURES, "the user to become (under sudo, the one who ran it)", set_string, FIELD(user), 0, 0 },
 	{ "debug", 0, NULL, LIVE, "show libbpf's and the verifier's log", set_flag, 0, 0, IPRING_DEBUG },
 
@@ -255,7 +255,7 @@ int options_parse(struct options *options, int argc, char **argv)
 		if (specs[i].letter && specs[i].value)
 			*end++ = ':';
 	}
-	options->capture.size = sizeof(options->capture);
+	options->library.size = sizeof(options->library);
 	while (!status && (key = getopt_long(argc, argv, letters, long_options, NULL)) != -1)
 		status = apply(options, key, argv[optind - 1]);
 	if (status || options->help || options->version || options->list_interfaces)

@@ -33,7 +33,7 @@ struct bench_options {
 /* A number that is 0 was not given. */
 struct options {
 	enum command_bit command;
-	struct ipring_options capture; /* all but the handlers */
+	struct ipring_options library; /* all but the handlers */
 	char *filter;		       /* owns capture.filter */
 	const char *filter_file;
 	unsigned int direction;

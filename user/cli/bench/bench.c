@@ -79,7 +79,7 @@ static int check(const struct options *options)
 
 	if (options->format == FORMAT_NONE)
 		return usage_error("bench prints text or json");
-	if (options->capture.interfaces && (shapes_traffic || bench->preset || bench->loss))
+	if (options->library.interfaces && (shapes_traffic || bench->preset || bench->loss))
 		return usage_error(
 			"on a real interface bench sends nothing, so it takes no options "
 			"that shape traffic");
@@ -99,7 +99,7 @@ static int check(const struct options *options)
 int command_bench(struct options *options)
 {
 	static struct contender contenders[CONTENDERS_MAX];
-	bool live = options->capture.interfaces;
+	bool live = options->library.interfaces;
 	const char *defaults = live || options->bench.loss ?
 				       "ipring,tpacket-v3" :
 				       "ipring,tpacket-v3,raw-socket,ipring-text,tcpdump";

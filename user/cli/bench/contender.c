@@ -39,19 +39,19 @@ void sleep_ns(uint64_t ns)
 
 static struct reader_settings settings_from(const struct options *options)
 {
-	const struct ipring_options *capture = &options->capture;
+	const struct ipring_options *library = &options->library;
 	struct reader_settings settings = {
-		.interface = capture->interfaces ?: PAIR_INTERFACE,
+		.interface = library->interfaces ?: PAIR_INTERFACE,
 		/* On a pair, the direction is that of the traffic. */
-		.direction = capture->interfaces ? options->direction : DIRECTION_INOUT,
+		.direction = library->interfaces ? options->direction : DIRECTION_INOUT,
 		.buffer_size = IPRING_BUFFER_MIN,
-		.latency_ms = capture->flags & IPRING_IMMEDIATE ? 0 :
-			      capture->latency_ms		?:
+		.latency_ms = library->flags & IPRING_IMMEDIATE ? 0 :
+			      library->latency_ms		?:
 								  IPRING_LATENCY_DEFAULT,
-		.snaplen = capture->snaplen == IPRING_SNAPLEN_HEADERS ? 0 : capture->snaplen,
+		.snaplen = library->snaplen == IPRING_SNAPLEN_HEADERS ? 0 : library->snaplen,
 	};
 
-	while (settings.buffer_size < (capture->buffer_size ?: IPRING_BUFFER_DEFAULT))
+	while (settings.buffer_size < (library->buffer_size ?: IPRING_BUFFER_DEFAULT))
 		settings.buffer_size *= 2;
 	return settings;
 }

@@ -70,7 +70,7 @@ int compare_live(const struct options *options, struct contender *contenders, un
 		status = contender_start(&contenders[i], NULL);
 	if (status)
 		return status;
-	say("listening on %s, IPv4 only", options->capture.interfaces);
+	say("listening on %s, IPv4 only", options->library.interfaces);
 	for (unsigned int i = 0; i < count; i++)
 		cpu_ns[i] = contender_cpu_ns(&contenders[i]);
 	elapsed_ns = watch_for(options->duration_ns);

@@ -160,7 +160,7 @@ int compare_losses(const struct options *options, const struct workload *workloa
 		if (!contenders[i].read)
 			return usage_error("--loss cannot follow the counts of %s",
 					   contenders[i].name);
-	if (options->capture.buffer_size) {
+	if (options->library.buffer_size) {
 		buffers[0] = contenders[0].settings.buffer_size;
 		buffer_count = 1;
 	}

@@ -18,7 +18,7 @@
 /* Signal handlers need it, so there is one. */
 static struct {
 	const struct consumer *consumer;
-	struct ipring *volatile ring;
+	struct ipring *volatile capture;
 	struct report report;
 	volatile sig_atomic_t stop_signalled, stats_asked;
 	bool told_of_waiting, capture_failed;
@@ -35,8 +35,8 @@ static void on_signal(int signal)
 		session.stop_signalled = true;
 		watchdog_signalled();
 	}
-	if (session.ring)
-		ipring_stop(session.ring);
+	if (session.capture)
+		ipring_stop(session.capture);
 }
 
 bool session_stopping(void)
@@ -113,7 +113,7 @@ static void on_stall(void)
 
 static void on_notice(void *ctx, const char *message)
 {
-	if (session.ring && session.consumer->on_notice) {
+	if (session.capture && session.consumer->on_notice) {
 		session.consumer->on_notice(ctx, message);
 		return;
 	}
@@ -123,25 +123,25 @@ static void on_notice(void *ctx, const char *message)
 
 static int open_capture(const struct options *options)
 {
-	struct ipring_options capture = options->capture;
+	struct ipring_options library = options->library;
 	ipring_handler handler = session.consumer->on_packet;
 	struct ipring_error error;
-	struct ipring *ring;
+	struct ipring *capture;
 	int err;
 
-	capture.on_incoming = options->direction != DIRECTION_OUT ? handler : NULL;
-	capture.on_outgoing = options->direction != DIRECTION_IN ? handler : NULL;
-	capture.on_undirected = options->direction == DIRECTION_INOUT ? handler : NULL;
-	capture.on_notice = on_notice;
-	capture.ctx = session.consumer->ctx;
+	library.on_incoming = options->direction != DIRECTION_OUT ? handler : NULL;
+	library.on_outgoing = options->direction != DIRECTION_IN ? handler : NULL;
+	library.on_undirected = options->direction == DIRECTION_INOUT ? handler : NULL;
+	library.on_notice = on_notice;
+	library.ctx = session.consumer->ctx;
 	/* Going back and forth would mean keeping CAP_SYS_ADMIN. */
-	capture.flags |= IPRING_STAY_IN_NETNS;
-	err = ipring_open(&capture, &ring, &error);
+	library.flags |= IPRING_STAY_IN_NETNS;
+	err = ipring_open(&library, &capture, &error);
 	if (err)
 		return library_failure(err, error.message);
-	session.ring = ring;
+	session.capture = capture;
 	if (session.stop_signalled)
-		ipring_stop(ring);
+		ipring_stop(capture);
 	return STATUS_OK;
 }
 
@@ -154,9 +154,9 @@ static int start(const struct options *options)
 
 	if (status)
 		return status;
-	ipring_info(session.ring, &info);
+	ipring_info(session.capture, &info);
 	if (consumer->open)
-		status = consumer->open(consumer->ctx, session.ring, &user);
+		status = consumer->open(consumer->ctx, session.capture, &user);
 	status = status ?: drop_privileges(&user, info.capabilities | consumer->capabilities);
 	if (!status && options->duration_ns)
 		status = stop_after(options->duration_ns);
@@ -170,7 +170,7 @@ static void wait_for_work(void)
 	const struct consumer *consumer = session.consumer;
 	struct output *output = consumer->output;
 	/* With no events asked for, poll() still tells when a pipe's reader has gone. */
-	struct pollfd fds[] = { { .fd = ipring_fd(session.ring), .events = POLLIN },
+	struct pollfd fds[] = { { .fd = ipring_fd(session.capture), .events = POLLIN },
 				{ .fd = consumer->reads_keys ? STDIN_FILENO : -1,
 				  .events = POLLIN },
 				{ .fd = output && output->may_block ? output->fd : -1 } };
@@ -183,7 +183,7 @@ static void wait_for_work(void)
 	if (output && fds[2].revents && !output->error)
 		output->error = EPIPE;
 	if (fds[1].revents & (POLLHUP | POLLERR))
-		ipring_stop(session.ring);
+		ipring_stop(session.capture);
 }
 
 /* Returns an exit status, or the library's negative errno. */
@@ -193,11 +193,11 @@ static int pump(void)
 	struct output *output = consumer->output;
 	int delivered, status = STATUS_OK;
 
-	while (!status && !ipring_ended(session.ring)) {
+	while (!status && !ipring_ended(session.capture)) {
 		wait_for_work();
 		if (output && output->error)
-			ipring_stop(session.ring);
-		delivered = ipring_drain(session.ring, DRAIN_BUDGET);
+			ipring_stop(session.capture);
+		delivered = ipring_drain(session.capture, DRAIN_BUDGET);
 		if (delivered < 0)
 			return delivered;
 		if (consumer->drained)
@@ -205,7 +205,7 @@ static int pump(void)
 		if (output && delivered < DRAIN_BUDGET)
 			output_flush(output);
 		if (output && output->error)
-			ipring_stop(session.ring);
+			ipring_stop(session.capture);
 	}
 	return status;
 }
@@ -229,7 +229,7 @@ static int finish(int result)
 	if (no_directions)
 		say("no packet of the file has a direction: name this host's networks with --local");
 	if (result < 0)
-		result = failure("%s", ipring_last_error(session.ring));
+		result = failure("%s", ipring_last_error(session.capture));
 	if (output && output->error && output->cut_off && !reader_left)
 		status = failure("stopped waiting for the reader of %s", output->name);
 	else if (output && output->error && !reader_left)
@@ -241,7 +241,7 @@ static int finish(int result)
 
 int session_run(const struct options *options, const struct consumer *consumer)
 {
-	struct ipring *ring;
+	struct ipring *capture;
 	int status;
 
 	session.consumer = consumer;
@@ -254,15 +254,15 @@ int session_run(const struct options *options, const struct consumer *consumer)
 	catch_signals();
 	status = start(options);
 	if (!status) {
-		report_start(&session.report, options, session.ring);
+		report_start(&session.report, options, session.capture);
 		status = finish(pump());
 	}
 	watchdog_forget_output();
 	/* Detaching from a thousand interfaces takes seconds. */
 	if (consumer->output)
 		output_hang_up(consumer->output);
-	ring = session.ring;
-	session.ring = NULL;
-	ipring_close(ring);
+	capture = session.capture;
+	session.capture = NULL;
+	ipring_close(capture);
 	return status;
 }

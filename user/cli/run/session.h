@@ -15,7 +15,7 @@ struct consumer {
 	struct output *output;
 
 	/* The capture is open and we are still root, about to become user. */
-	int (*open)(void *ctx, struct ipring *ring, const struct user *user);
+	int (*open)(void *ctx, struct ipring *capture, const struct user *user);
 	/* Bit n keeps capability n. It is read after open, which may set it. */
 	uint64_t capabilities;
 	/* Privileges are gone, and nothing else can make the start fail. */

@@ -16,7 +16,7 @@ static struct ipring_info info_of(const struct report *report)
 {
 	struct ipring_info info = { .size = sizeof(info) };
 
-	ipring_info(report->ring, &info);
+	ipring_info(report->capture, &info);
 	return info;
 }
 
@@ -25,7 +25,7 @@ static unsigned int count_interfaces(const struct report *report)
 	const struct ipring_interface *iface = NULL;
 	unsigned int count = 0;
 
-	while ((iface = ipring_next_interface(report->ring, iface)))
+	while ((iface = ipring_next_interface(report->capture, iface)))
 		count++;
 	return count;
 }
@@ -33,7 +33,7 @@ static unsigned int count_interfaces(const struct report *report)
 static void say_listening(const struct report *report)
 {
 	struct ipring_info info = info_of(report);
-	const char *names = report->options->capture.interfaces;
+	const char *names = report->options->library.interfaces;
 	bool in_mib = info.buffer_size >= 1 << 20;
 	unsigned int count = count_interfaces(report);
 	char counted[32] = "";
@@ -52,18 +52,18 @@ static void say_listening(const struct report *report)
 		say("on clsact, 'tc qdisc add ... ingress' fails on a watched interface while ipring runs");
 }
 
-void report_start(struct report *report, const struct options *options, struct ipring *ring)
+void report_start(struct report *report, const struct options *options, struct ipring *capture)
 {
 	uint64_t now = monotonic_ns();
 
 	*report = (struct report){
 		.options = options,
-		.ring = ring,
+		.capture = capture,
 		.last_stats_ns = now,
 		.last_stats_cpu_ns = process_cpu_ns(),
 		.next_stats_ns = options->stats_ns ? now + options->stats_ns : NEVER,
 	};
-	if (options->capture.interfaces)
+	if (options->library.interfaces)
 		say_listening(report);
 	/* Lines that scroll by are progress enough, and a pipe's reader may share the terminal. */
 	else if (isatty(STDERR_FILENO) &&
@@ -112,7 +112,7 @@ static void say_stats(struct report *report, const struct ipring_stats *stats, u
 
 uint64_t report_due(struct report *report, bool stats_asked)
 {
-	struct ipring_stats stats = stats_of(report->ring);
+	struct ipring_stats stats = stats_of(report->capture);
 	uint64_t now = monotonic_ns();
 
 	if (stats_asked || now >= report->next_stats_ns)
@@ -125,7 +125,7 @@ uint64_t report_due(struct report *report, bool stats_asked)
 		report->next_progress_ns = now + PROGRESS_PERIOD_NS;
 	}
 	/* A file's drops are history: the last line tells them. */
-	if (stats.dropped == report->reported_drops || report->options->capture.file)
+	if (stats.dropped == report->reported_drops || report->options->library.file)
 		return report->next_stats_ns;
 	if (now < report->next_drops_ns)
 		return MIN(report->next_stats_ns, report->next_drops_ns);
@@ -140,7 +140,7 @@ static void say_if_exit_waits(const struct report *report, bool output_complete)
 {
 	unsigned int count = count_interfaces(report);
 
-	if (report->options->capture.file || info_of(report).hook == IPRING_HOOK_CLSACT ||
+	if (report->options->library.file || info_of(report).hook == IPRING_HOOK_CLSACT ||
 	    count <= QUICK_EXIT_INTERFACES)
 		return;
 	say("%sthe exit waits for the kernel to release the hooks of %u interfaces one by one",
@@ -149,7 +149,7 @@ static void say_if_exit_waits(const struct report *report, bool output_complete)
 
 void report_end(struct report *report, uint64_t unwritten, bool output_complete)
 {
-	struct ipring_stats stats = stats_of(report->ring);
+	struct ipring_stats stats = stats_of(report->capture);
 
 	report_clear_progress(report);
 	if (stats.incomplete || stats.evicted || stats.conflicting)

@@ -6,7 +6,7 @@
 
 struct report {
 	const struct options *options;
-	struct ipring *ring;
+	struct ipring *capture;
 	struct ipring_stats at_last_stats;
 	uint64_t last_stats_ns, last_stats_cpu_ns, next_stats_ns;
 	uint64_t reported_drops, next_drops_ns;
@@ -16,7 +16,7 @@ struct report {
 
 #define NEVER UINT64_MAX
 
-void report_start(struct report *report, const struct options *options, struct ipring *ring);
+void report_start(struct report *report, const struct options *options, struct ipring *capture);
 
 /* Prints what is due, and returns when the next thing will be, by monotonic_ns(). */
 uint64_t report_due(struct report *report, bool stats_asked);

@@ -14,20 +14,20 @@
 struct top {
 	struct tally tally; /* first, as the handler's context */
 	const struct options *options;
-	struct ipring *ring;
+	struct ipring *capture;
 	uint64_t interval_ns, start_ns, due_ns, start_cpu_ns;
 	struct output output;
 	struct display display;
 };
 
-static int open_top(void *ctx, struct ipring *ring, const struct user *user)
+static int open_top(void *ctx, struct ipring *capture, const struct user *user)
 {
 	struct top *top = ctx;
 
 	(void)user;
-	top->ring = ring;
+	top->capture = capture;
 	for (const struct ipring_interface *iface = NULL;
-	     (iface = ipring_next_interface(ring, iface));)
+	     (iface = ipring_next_interface(capture, iface));)
 		tally_meet(&top->tally, iface);
 	top->start_ns = monotonic_ns();
 	top->start_cpu_ns = process_cpu_ns();
@@ -75,7 +75,7 @@ static void show_interval(struct top *top)
 {
 	uint64_t length = end_interval(top), cpu_ns = process_cpu_ns();
 
-	top->display.dropped = stats_of(top->ring).dropped;
+	top->display.dropped = stats_of(top->capture).dropped;
 	top->display.cpu_share = (double)(cpu_ns - top->start_cpu_ns) / (double)length;
 	top->start_cpu_ns = cpu_ns;
 	view_extend_history(&top->display.view, &top->tally, length);
@@ -97,7 +97,7 @@ static int update_screen(void *ctx)
 		show_interval(top);
 	}
 	if (isatty(STDIN_FILENO) && !screen_take_keys(&top->display))
-		ipring_stop(top->ring);
+		ipring_stop(top->capture);
 	return STATUS_OK;
 }
 
@@ -118,14 +118,14 @@ int command_top(struct options *options)
 {
 	struct top top = { .options = options,
 			   .interval_ns = options->interval_ns ?: NS_PER_SEC,
-			   .display.title = options->capture.interfaces };
+			   .display.title = options->library.interfaces };
 	struct consumer consumer = {
 		.on_packet = tally_packet, .ctx = &top, .open = open_top, .due_ns = &top.due_ns
 	};
 	int status = tally_init(&top.tally) ? STATUS_OK : failure("out of memory");
 
 	put_init();
-	options->capture.flags |= IPRING_MARK_DECRYPTED;
+	options->library.flags |= IPRING_MARK_DECRYPTED;
 	if (options->format_given || !isatty(STDOUT_FILENO)) {
 		status = status ?: output_open(&top.output, STDOUT_FILENO, "standard output");
 		consumer.output = &top.output;

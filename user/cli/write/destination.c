@@ -61,7 +61,7 @@ static int prepare_series(struct files *files)
 
 int files_prepare(struct files *files, const struct options *options)
 {
-	const char *input = options->capture.file;
+	const char *input = options->library.file;
 
 	*files = (struct files){
 		.options = options, .kind = TO_TARGET, .fd = -1, .path = options->write

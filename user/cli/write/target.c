@@ -171,7 +171,7 @@ int target_open(struct target *target, const struct options *options, const stru
 		const struct stat *input)
 {
 	/* An ordinary user who converts a file has no privilege that others could borrow. */
-	struct trust trust = { .everyone = geteuid() && options->capture.file };
+	struct trust trust = { .everyone = geteuid() && options->library.file };
 	struct resolved place;
 	int cause, status = STATUS_OK;
 

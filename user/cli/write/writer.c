@@ -29,7 +29,7 @@ struct described {
 struct writer {
 	struct output output;
 	const struct options *options;
-	struct ipring *ring;
+	struct ipring *capture;
 	struct files files;
 	int status; /* of beginning the first file */
 	bool begun, file_has_packets, past_last_period;
@@ -63,12 +63,12 @@ static uint64_t count_unwritten(struct output *output, size_t written, size_t le
 static uint32_t put_interface(struct writer *writer, const char *name)
 {
 	const struct options *options = writer->options;
-	const char *filter = options->capture.filter;
+	const char *filter = options->library.filter;
 	struct interface_block block = { .name = name, .link_type = writer->link_type };
 
 	/* libpcap wants one link type and snap length a file, and no packet longer than that. */
-	block.snaplen = MIN(options->capture.snaplen, IPRING_SNAPLEN_MAX);
-	if (options->link_type || options->capture.file || block.link_type != LINKTYPE_ETHERNET)
+	block.snaplen = MIN(options->library.snaplen, IPRING_SNAPLEN_MAX);
+	if (options->link_type || options->library.file || block.link_type != LINKTYPE_ETHERNET)
 		block.snaplen = MIN(block.snaplen + link_header_growth(block.link_type),
 				    IPRING_SNAPLEN_MAX);
 	if (filter && (!writer->interfaces_in_file || strlen(filter) <= REPEATED_FILTER_MAX))
@@ -125,15 +125,16 @@ static inline struct described *entry_of(struct writer *writer,
 /* Finds the interfaces that the drops since the last file belong to, and returns the remainder. */
 static uint64_t share_out_drops(struct writer *writer, uint32_t interfaces_max)
 {
-	uint64_t untold = stats_of(writer->ring).dropped - writer->drops_told;
+	uint64_t untold = stats_of(writer->capture).dropped - writer->drops_told;
 	const struct ipring_interface *iface = NULL;
 
 	writer->drops_told += untold;
-	while (untold && interfaces_max-- && (iface = ipring_next_interface(writer->ring, iface))) {
+	while (untold && interfaces_max-- &&
+	       (iface = ipring_next_interface(writer->capture, iface))) {
 		struct described *entry;
 		uint64_t dropped = 0;
 
-		ipring_interface_dropped(writer->ring, iface, &dropped);
+		ipring_interface_dropped(writer->capture, iface, &dropped);
 		entry = dropped ? entry_of(writer, iface) : NULL;
 		if (!entry || dropped <= entry->drops_told)
 			continue;
@@ -193,10 +194,10 @@ static void begin_period(struct writer *writer, uint64_t start_ns)
 static uint16_t choose_link_type(const struct writer *writer)
 {
 	const struct options *options = writer->options;
-	bool ethernet = strcmp(options->capture.interfaces ?: "", "any") != 0;
+	bool ethernet = strcmp(options->library.interfaces ?: "", "any") != 0;
 
 	for (const struct ipring_interface *iface = NULL;
-	     (iface = ipring_next_interface(writer->ring, iface));)
+	     (iface = ipring_next_interface(writer->capture, iface));)
 		ethernet &= iface->ethernet;
 	if (options->link_type)
 		ethernet = options->link_type == LINK_TYPE_EN10MB;
@@ -211,7 +212,7 @@ static bool begin_first_file(struct writer *writer, uint64_t time_ns)
 	if (!writer->status)
 		writer->status = output_open(&writer->output, writer->files.fd, writer->files.path);
 	if (writer->status) {
-		ipring_stop(writer->ring);
+		ipring_stop(writer->capture);
 		return false;
 	}
 	begin_period(writer, time_ns);
@@ -227,7 +228,7 @@ static void rotate(struct writer *writer)
 {
 	if (writer->files.kind != TO_SERIES || writer->output.error)
 		return;
-	end_file(writer, writer->options->capture.file ? INTERFACES_ASKED_MAX : UINT32_MAX);
+	end_file(writer, writer->options->library.file ? INTERFACES_ASKED_MAX : UINT32_MAX);
 	if (!writer->output.error)
 		writer->output.error = files_rotate(&writer->files, writer->period_start_ns);
 	if (!writer->output.error)
@@ -249,12 +250,12 @@ static bool enter_period(struct writer *writer, uint64_t time_ns)
 		return true;
 	}
 	/* A timer is about to end a live capture, and what it took until then is kept. */
-	if (!options->capture.file)
+	if (!options->library.file)
 		return true;
 	if (!writer->past_last_period)
 		say("stopped at the first packet beyond the last file of -W, which is left out");
 	writer->past_last_period = true;
-	ipring_stop(writer->ring);
+	ipring_stop(writer->capture);
 	return false;
 }
 
@@ -295,11 +296,11 @@ static void write_packet(void *ctx, const struct ipring_packet *packet)
 		writer->output.lost++;
 }
 
-static int open_writer(void *ctx, struct ipring *ring, const struct user *user)
+static int open_writer(void *ctx, struct ipring *capture, const struct user *user)
 {
 	struct writer *writer = ctx;
 
-	writer->ring = ring;
+	writer->capture = capture;
 	return files_open(&writer->files, user);
 }
 
@@ -320,11 +321,11 @@ static int begin_writer(void *ctx)
 	struct writer *writer = ctx;
 	const struct ipring_interface *iface = NULL;
 
-	if (writer->options->capture.file)
+	if (writer->options->library.file)
 		return STATUS_OK;
 	if (!begin_first_file(writer, wall_clock_ns()))
 		return writer->status;
-	while ((iface = ipring_next_interface(writer->ring, iface)))
+	while ((iface = ipring_next_interface(writer->capture, iface)))
 		entry_of(writer, iface);
 	output_flush(&writer->output);
 	return STATUS_OK;
@@ -335,11 +336,11 @@ static int end_writer(void *ctx)
 	struct writer *writer = ctx;
 	struct ipring_info info = { .size = sizeof(info) };
 
-	ipring_info(writer->ring, &info);
+	ipring_info(writer->capture, &info);
 	writer->files.input_bytes = info.file_offset;
 	writer->files.reached_count =
-		writer->options->capture.count &&
-		stats_of(writer->ring).captured == writer->options->capture.count;
+		writer->options->library.count &&
+		stats_of(writer->capture).captured == writer->options->library.count;
 	if (!writer->begun && session_capture_failed())
 		return STATUS_OK;
 	if (!writer->begun && !begin_first_file(writer, wall_clock_ns()))
@@ -375,7 +376,7 @@ int write_capture(const struct options *options)
 	int closed, status = files_prepare(&writer.files, options);
 
 	consumer.capabilities = writer.files.capabilities;
-	if (options->rotate_seconds && !options->capture.file)
+	if (options->rotate_seconds && !options->library.file)
 		consumer.drained = follow_clock;
 	status = status ?: session_run(options, &consumer);
 	closed = files_close(&writer.files, !status && !session_stopping());

@@ -18,7 +18,7 @@
 
 struct file {
 	struct source source;
-	struct ipring *ring;
+	struct ipring *capture;
 	struct reader reader;
 	struct ipring_packet packet;
 	struct local_networks local;
@@ -76,14 +76,15 @@ static void mention_missing(struct file *file, const struct ipring_packet *packe
 	for (size_t i = 0; i < ARRAY_SIZE(facts); i++) {
 		if (!(file->to_mention & facts[i].need) || !facts[i].missing)
 			continue;
-		capture_notice(file->ring, "%s has packets without %s", file->name, facts[i].what);
+		capture_notice(file->capture, "%s has packets without %s", file->name,
+			       facts[i].what);
 		file->to_mention &= ~facts[i].need;
 	}
 }
 
 static int refuse_link_type(struct file *file)
 {
-	return fail(&file->ring->error, -EPROTONOSUPPORT,
+	return fail(&file->capture->error, -EPROTONOSUPPORT,
 		    "%s has link type %u; ipring reads Ethernet, Linux cooked, raw IP and BSD "
 		    "loopback",
 		    file->name, file->unknown_link_type);
@@ -97,8 +98,9 @@ static int pass_over_unknown_link(struct file *file, struct file_interface *inte
 	if (file->reader.classic_format)
 		return refuse_link_type(file);
 	if (!interface->unsupported)
-		capture_notice(file->ring, "%s: passing over an interface of unknown link type %u",
-			       file->name, interface->link_type);
+		capture_notice(file->capture,
+			       "%s: passing over an interface of unknown link type %u", file->name,
+			       interface->link_type);
 	interface->unsupported = true;
 	return 0;
 }
@@ -120,8 +122,8 @@ static int pass_on(struct file *file, const struct stored_frame *frame)
 	file->has_directions |= packet->direction != IPRING_UNDIRECTED;
 	if (unlikely(file->to_mention))
 		mention_missing(file, packet);
-	if (file->ring->handlers[packet->direction])
-		dispatch_unfiltered(file->ring, packet);
+	if (file->capture->handlers[packet->direction])
+		dispatch_unfiltered(file->capture, packet);
 	return 0;
 }
 
@@ -130,19 +132,20 @@ static int end_of_file(struct file *file)
 	if (file->of_unknown_link && !file->packet.iface && !file->too_short && !file->not_ipv4)
 		return refuse_link_type(file);
 	if (file->of_unknown_link)
-		capture_notice(file->ring, "%s has %" PRIu64 " packets of unknown link types",
+		capture_notice(file->capture, "%s has %" PRIu64 " packets of unknown link types",
 			       file->name, file->of_unknown_link);
 	if (file->too_short)
-		capture_notice(file->ring,
+		capture_notice(file->capture,
 			       "%s has %" PRIu64
 			       " packets cut too short to tell whether they are IPv4",
 			       file->name, file->too_short);
 	if (file->not_ipv4 && !file->packet.iface)
-		capture_notice(file->ring, "%s has %" PRIu64 " packets, but ipring sees IPv4 only",
-			       file->name, file->not_ipv4);
+		capture_notice(file->capture,
+			       "%s has %" PRIu64 " packets, but ipring sees IPv4 only", file->name,
+			       file->not_ipv4);
 	if (file->needs_directions && !file->has_directions && file->packet.iface &&
-	    !file->ring->delivered[IPRING_UNDIRECTED])
-		return fail(&file->ring->error, -ENOMSG,
+	    !file->capture->delivered[IPRING_UNDIRECTED])
+		return fail(&file->capture->error, -ENOMSG,
 			    "no packet of %s has a direction: name the local networks, or give a "
 			    "handler for undirected packets",
 			    file->name);
@@ -152,7 +155,7 @@ static int end_of_file(struct file *file)
 static int explain(struct file *file, int err)
 {
 	const struct reader *reader = &file->reader;
-	struct ipring_error *error = &file->ring->error;
+	struct ipring_error *error = &file->capture->error;
 
 	if (err == -EAGAIN)
 		return 0;
@@ -173,23 +176,23 @@ static int explain(struct file *file, int err)
 static int drain_file(struct source *source, unsigned int budget)
 {
 	struct file *file = (struct file *)source;
-	struct ipring *ring = file->ring;
-	uint64_t until = capture_delivered(ring) + budget;
+	struct ipring *capture = file->capture;
+	uint64_t until = capture_delivered(capture) + budget;
 	struct epoll_event events[2];
 	struct stored_frame frame;
 	int err;
 
-	epoll_wait(ring->epoll_fd, events, ARRAY_SIZE(events), 0);
-	if (atomic_load(&ring->stopped))
+	epoll_wait(capture->epoll_fd, events, ARRAY_SIZE(events), 0);
+	if (atomic_load(&capture->stopped))
 		return SOURCE_ENDED;
 	err = file->reader.read ? 0 : tell_format(&file->reader);
 	if (err)
 		return explain(file, err);
 	for (unsigned int frames = MAX(budget, FRAMES_PER_DRAIN_MIN); frames; frames--) {
-		if (capture_delivered(ring) == until ||
-		    atomic_load_explicit(&ring->halt, memory_order_relaxed))
+		if (capture_delivered(capture) == until ||
+		    atomic_load_explicit(&capture->halt, memory_order_relaxed))
 			break;
-		if (atomic_load_explicit(&ring->stopped, memory_order_relaxed))
+		if (atomic_load_explicit(&capture->stopped, memory_order_relaxed))
 			return SOURCE_ENDED;
 		err = file->reader.read(&file->reader, &frame);
 		if (err)
@@ -198,7 +201,7 @@ static int drain_file(struct source *source, unsigned int budget)
 		if (err)
 			return err;
 	}
-	capture_again(ring);
+	capture_again(capture);
 	return 0;
 }
 
@@ -239,38 +242,39 @@ static void close_file(struct source *source)
 	free(file);
 }
 
-int file_open(struct ipring *ring, const struct ipring_options *options)
+int file_open(struct ipring *capture, const struct ipring_options *options)
 {
 	struct file *file = calloc(1, sizeof(*file));
 	int err;
 
 	if (!file)
-		return fail(&ring->error, -ENOMEM, "out of memory");
+		return fail(&capture->error, -ENOMEM, "out of memory");
 	file->source = (struct source){ .drain = drain_file,
 					.dropped = dropped_file,
 					.next_interface = next_interface_file,
 					.info = info_file,
 					.close = close_file };
-	file->ring = ring;
-	ring->source = &file->source;
+	file->capture = capture;
+	capture->source = &file->source;
 	file->reader.input.fd = -1;
-	file->to_mention = (ring->filter ? ring->filter->needs : 0) |
+	file->to_mention = (capture->filter ? capture->filter->needs : 0) |
 			   (options->on_undirected ? 0 : 1 << FACT_DIRECTION);
 	file->needs_directions = file->to_mention & 1 << FACT_DIRECTION;
 	file->name = strdup(strcmp(options->file, "-") != 0 ? options->file : "standard input");
 	if (!file->name)
-		return fail(&ring->error, -ENOMEM, "out of memory");
-	err = options->local ? local_parse(&file->local, options->local, &ring->error) : 0;
+		return fail(&capture->error, -ENOMEM, "out of memory");
+	err = options->local ? local_parse(&file->local, options->local, &capture->error) : 0;
 	if (err)
 		return err;
 	err = input_open(&file->reader.input, options->file);
 	if (err)
 		return explain(file, err);
 	if (isatty(file->reader.input.fd))
-		return fail(&ring->error, -EINVAL, "%s is a terminal, not a capture", file->name);
-	capture_again(ring);
+		return fail(&capture->error, -EINVAL, "%s is a terminal, not a capture",
+			    file->name);
+	capture_again(capture);
 	if (file->reader.input.can_wait)
-		return capture_watch(ring, file->reader.input.fd, EPOLLIN, 1);
+		return capture_watch(capture, file->reader.input.fd, EPOLLIN, 1);
 	err = tell_format(&file->reader);
 	return err ? explain(file, err) : 0;
 }

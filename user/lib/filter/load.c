@@ -16,16 +16,16 @@
  */
 #define FAR_LOADS_MAX 1024
 
-int filter_prepare_load(struct ipring *ring, int *ranges_fd)
+int filter_prepare_load(struct ipring *capture, int *ranges_fd)
 {
 	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_RDONLY_PROG);
-	const struct filter *filter = ring->filter;
+	const struct filter *filter = capture->filter;
 	const uint32_t key = 0;
 	int result;
 
 	*ranges_fd = -1;
 	if (filter->far_loads > FAR_LOADS_MAX)
-		return fail(&ring->error, -EINVAL,
+		return fail(&capture->error, -EINVAL,
 			    "filter: it reads beyond the outer headers in %u places, and a live "
 			    "capture allows %d",
 			    filter->far_loads, FAR_LOADS_MAX);
@@ -37,7 +37,7 @@ int filter_prepare_load(struct ipring *ring, int *ranges_fd)
 		*ranges_fd = result;
 		result = bpf_map_update_elem(*ranges_fd, &key, filter->ranges, BPF_ANY);
 	}
-	return result ? fail_system(&ring->error, result, "cannot load the filter's lists") : 0;
+	return result ? fail_system(&capture->error, result, "cannot load the filter's lists") : 0;
 }
 
 /* A filter that got this far is valid and within the limits, so none of these is -EINVAL. */
@@ -55,12 +55,12 @@ static int explain(int err, struct ipring_error *error)
 	return fail_system(error, err, "cannot load the BPF program");
 }
 
-int filter_load(struct ipring *ring, const struct bpf_program *linked, int ranges_fd, bool debug)
+int filter_load(struct ipring *capture, const struct bpf_program *linked, int ranges_fd, bool debug)
 {
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .prog_flags = bpf_program__flags(linked),
 		    .expected_attach_type = bpf_program__expected_attach_type(linked));
 	struct bpf_insn *spliced;
-	int result = filter_splice(ring->filter, ranges_fd, bpf_program__insns(linked),
+	int result = filter_splice(capture->filter, ranges_fd, bpf_program__insns(linked),
 				   bpf_program__insn_cnt(linked), &spliced);
 
 	if (debug) {
@@ -70,7 +70,7 @@ int filter_load(struct ipring *ring, const struct bpf_program *linked, int range
 	if (result > 0)
 		result = bpf_prog_load(bpf_program__type(linked), bpf_program__name(linked),
 				       "Dual BSD/GPL", spliced, result, &options);
-	bpf_log_lines(ring, options.log_buf);
+	bpf_log_lines(capture, options.log_buf);
 	free(spliced);
-	return result >= 0 ? result : explain(result, &ring->error);
+	return result >= 0 ? result : explain(result, &capture->error);
 }

@@ -5,8 +5,9 @@
 
 /* Checks the kernel's limit. Sets *ranges_fd, also on failure, to a map for filter_load() and
  * close_fd(). */
-int filter_prepare_load(struct ipring *ring, int *ranges_fd);
+int filter_prepare_load(struct ipring *capture, int *ranges_fd);
 
 /* Returns the descriptor of a copy of the linked program that runs the ring's filter. */
 struct bpf_program;
-int filter_load(struct ipring *ring, const struct bpf_program *linked, int ranges_fd, bool debug);
+int filter_load(struct ipring *capture, const struct bpf_program *linked, int ranges_fd,
+		bool debug);

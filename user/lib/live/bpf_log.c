@@ -11,13 +11,13 @@ static unsigned int threads_loading;
 static libbpf_print_fn_t applications_logger;
 
 static _Thread_local bool loading;
-static _Thread_local struct ipring *debugged_ring;
+static _Thread_local struct ipring *debugged;
 
-void bpf_log_lines(struct ipring *ring, char *text)
+void bpf_log_lines(struct ipring *capture, char *text)
 {
 	for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
 		if (*line)
-			capture_notice(ring, "%s", line);
+			capture_notice(capture, "%s", line);
 	free(text);
 }
 
@@ -27,8 +27,8 @@ static int route_message(enum libbpf_print_level level, const char *format, va_l
 	char *text;
 
 	if (loading) {
-		if (debugged_ring && level != LIBBPF_DEBUG && vasprintf(&text, format, args) >= 0)
-			bpf_log_lines(debugged_ring, text);
+		if (debugged && level != LIBBPF_DEBUG && vasprintf(&text, format, args) >= 0)
+			bpf_log_lines(debugged, text);
 		return 0;
 	}
 	pthread_mutex_lock(&lock);
@@ -52,10 +52,10 @@ static void count_threads(int change)
 	pthread_mutex_unlock(&lock);
 }
 
-void bpf_log_begin(struct ipring *ring)
+void bpf_log_begin(struct ipring *capture)
 {
 	loading = true;
-	debugged_ring = ring;
+	debugged = capture;
 	count_threads(1);
 }
 

@@ -8,8 +8,8 @@
 #include "capture.h"
 
 /* The messages become notices of the ring, or are dropped if it is NULL. */
-void bpf_log_begin(struct ipring *ring);
+void bpf_log_begin(struct ipring *capture);
 void bpf_log_end(void);
 
 /* Makes a notice of each line. Frees the text, which may be NULL. */
-void bpf_log_lines(struct ipring *ring, char *text);
+void bpf_log_lines(struct ipring *capture, char *text);

@@ -224,15 +224,15 @@ static int explain(struct program *program, int err, struct ipring_error *error)
 }
 
 /* libbpf has linked the programs and their maps, so only the stub is left to replace. */
-static int load_filtered(struct program *program, struct ipring *ring, unsigned int kinds,
+static int load_filtered(struct program *program, struct ipring *capture, unsigned int kinds,
 			 bool debug)
 {
-	int ranges_fd, result = filter_prepare_load(ring, &ranges_fd);
+	int ranges_fd, result = filter_prepare_load(capture, &ranges_fd);
 
 	for (int kind = 0; kind < PROGRAM_KINDS && result >= 0; kind++) {
 		if (!(kinds & 1 << kind))
 			continue;
-		result = filter_load(ring, program_of_kind(program, kind), ranges_fd, debug);
+		result = filter_load(capture, program_of_kind(program, kind), ranges_fd, debug);
 		program->fds[kind] = result;
 		if (result >= 0)
 			program->own_fds |= 1U << kind;
@@ -241,26 +241,26 @@ static int load_filtered(struct program *program, struct ipring *ring, unsigned 
 	return MIN(result, 0);
 }
 
-int program_load(struct program *program, struct ipring *ring, const struct ipring_options *options,
-		 unsigned int kinds, bool many_interfaces)
+int program_load(struct program *program, struct ipring *capture,
+		 const struct ipring_options *options, unsigned int kinds, bool many_interfaces)
 {
-	int cpus = count_cpu_numbers(&ring->error), err;
+	int cpus = count_cpu_numbers(&capture->error), err;
 	bool debug = options->flags & IPRING_DEBUG;
 
 	if (cpus < 0)
 		return cpus;
 	program->shared.cpus = cpus;
-	bpf_log_begin(debug ? ring : NULL);
+	bpf_log_begin(debug ? capture : NULL);
 	program->settings = choose_settings(options, kinds);
 	program->settings.drops_by_interface = many_interfaces;
-	if (ring->filter) {
-		program->settings.filter = ring->filter->weight < LONG_FILTER_WEIGHT ?
+	if (capture->filter) {
+		program->settings.filter = capture->filter->weight < LONG_FILTER_WEIGHT ?
 						   FILTER_IN_PASSING :
 						   FILTER_UP_FRONT;
-		program->settings.filter_needs = ring->filter->needs;
+		program->settings.filter_needs = capture->filter->needs;
 		/* Reassembled datagrams are filtered by the reader. */
 		program->settings.keep_link |=
-			program->settings.keep_fragments && ring->filter->needs & NEEDS_LINK;
+			program->settings.keep_fragments && capture->filter->needs & NEEDS_LINK;
 	}
 	choose_short_cut(&program->settings);
 	program->skeleton = ipring_bpf__open();
@@ -268,13 +268,13 @@ int program_load(struct program *program, struct ipring *ring, const struct ipri
 	err = err ?: ipring_bpf__load(program->skeleton) ?: map_shared(program);
 	bpf_log_end();
 	if (err)
-		return explain(program, err, &ring->error);
+		return explain(program, err, &capture->error);
 
 	program->ring_fd = bpf_map__fd(program->skeleton->maps.ring);
 	program->news_filter_fd = bpf_program__fd(program->skeleton->progs.ipring_news);
 	program->clock_fd = bpf_program__fd(program->skeleton->progs.ipring_clock);
-	if (ring->filter)
-		return load_filtered(program, ring, kinds, debug);
+	if (capture->filter)
+		return load_filtered(program, capture, kinds, debug);
 	for (int kind = 0; kind < PROGRAM_KINDS; kind++)
 		if (kinds & 1 << kind)
 			program->fds[kind] = bpf_program__fd(program_of_kind(program, kind));

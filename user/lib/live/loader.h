@@ -25,8 +25,8 @@ struct program {
 };
 
 /* kinds has a bit for each enum program_kind to load. Capture starts turned off. */
-int program_load(struct program *program, struct ipring *ring, const struct ipring_options *options,
-		 unsigned int kinds, bool many_interfaces);
+int program_load(struct program *program, struct ipring *capture,
+		 const struct ipring_options *options, unsigned int kinds, bool many_interfaces);
 
 /* Accepts a zeroed or half-loaded program. */
 void program_unload(struct program *program);

@@ -24,7 +24,7 @@
 
 struct live {
 	struct source source;
-	struct ipring *ring;
+	struct ipring *capture;
 	struct merge *merge;
 	struct ipring_packet packet;
 	uint32_t packet_ifindex; /* for which packet.iface holds, or 0 */
@@ -95,7 +95,7 @@ static void deliver_run(struct live *live, struct run *run, unsigned int budget)
 {
 	struct ipring_packet *packet = &live->packet;
 	const uint8_t *next = run->next;
-	struct ipring *ring = live->ring;
+	struct ipring *capture = live->capture;
 
 	do {
 		const struct record *record = (const struct record *)next;
@@ -125,10 +125,10 @@ static void deliver_run(struct live *live, struct run *run, unsigned int budget)
 		packet->direction = record->direction & ~RECORD_DECRYPTED;
 		packet->decrypted = record->direction & RECORD_DECRYPTED;
 		packet->link_role = record->link_len ? link_role_of(packet) : IPRING_ROLE_UNKNOWN;
-		dispatch(ring, packet);
+		dispatch(capture, packet);
 		budget--;
 	} while (next != run->end && budget &&
-		 !atomic_load_explicit(&ring->halt, memory_order_relaxed));
+		 !atomic_load_explicit(&capture->halt, memory_order_relaxed));
 	run->next = next;
 }
 
@@ -140,9 +140,9 @@ static void stop_live(struct source *source)
 static void end_with(struct live *live, int err, const char *message)
 {
 	if (!live->failure)
-		live->failure = fail(&live->ring->error, err, "%s", message);
+		live->failure = fail(&live->capture->error, err, "%s", message);
 	stop_live(&live->source);
-	capture_again(live->ring);
+	capture_again(live->capture);
 }
 
 static void take_changes(struct live *live)
@@ -153,7 +153,7 @@ static void take_changes(struct live *live)
 	for (; change; change = next) {
 		next = change->next;
 		if (change->kind == CHANGE_NOTICE)
-			capture_notice(live->ring, "%s", change->text);
+			capture_notice(live->capture, "%s", change->text);
 		else if (change->kind == CHANGE_FAILED)
 			end_with(live, change->err, change->text);
 		else if (links_apply(&live->links, change))
@@ -161,7 +161,7 @@ static void take_changes(struct live *live)
 		free(change);
 	}
 	if (unlikely(atomic_load(&changes->notices_left_out)))
-		capture_notice(live->ring,
+		capture_notice(live->capture,
 			       "%u more notices about interfaces came while the reader was held up",
 			       atomic_exchange(&changes->notices_left_out, 0));
 	if (unlikely(atomic_load(&changes->out_of_memory)))
@@ -176,13 +176,13 @@ static int begin_round(struct live *live)
 	int err;
 
 	/* Only to clear them: each is edge-triggered, and means no more than "look". */
-	epoll_wait(live->ring->epoll_fd, events, ARRAY_SIZE(events), 0);
+	epoll_wait(live->capture->epoll_fd, events, ARRAY_SIZE(events), 0);
 	if (live->may_sleep)
 		set_wake(live, WAKE_ON_PACKET);
 	clock_refresh(&live->clock);
 	err = merge_begin(live->merge, &live->clock);
 	if (err == -ENOMEM)
-		return fail(&live->ring->error, err, "out of memory");
+		return fail(&live->capture->error, err, "out of memory");
 	if (err)
 		return err;
 	/* After the watermark, so that the table has the interface of every packet before it. */
@@ -210,7 +210,7 @@ static bool end_round(struct live *live)
 		return true;
 	if (!live->period_ns) {
 		if (more)
-			capture_again(live->ring);
+			capture_again(live->capture);
 		return false;
 	}
 	if (!live->round_had_packets && !more) {
@@ -222,7 +222,7 @@ static bool end_round(struct live *live)
 	elapsed = clock_now(&live->clock) - merge_watermark(live->merge);
 	if (elapsed >= live->period_ns ||
 	    merge_backlog(live->merge) > live->program.settings.backlog_limit)
-		capture_again(live->ring);
+		capture_again(live->capture);
 	else
 		set_timer(live, live->period_ns - elapsed);
 	return false;
@@ -240,7 +240,7 @@ static int end_if_followed_up(struct live *live)
 static int drain_live(struct source *source, unsigned int budget)
 {
 	struct live *live = (struct live *)source;
-	uint64_t until = capture_delivered(live->ring) + budget;
+	uint64_t until = capture_delivered(live->capture) + budget;
 	bool again, resumed = live->in_round;
 	struct run *run;
 	int err;
@@ -260,9 +260,9 @@ static int drain_live(struct source *source, unsigned int budget)
 			return err;
 		while ((run = merge_next(live->merge))) {
 			/* Fragments that wait for the rest of their datagram use none of it. */
-			budget = until - capture_delivered(live->ring);
-			if (!budget || atomic_load(&live->ring->halt)) {
-				capture_again(live->ring);
+			budget = until - capture_delivered(live->capture);
+			if (!budget || atomic_load(&live->capture->halt)) {
+				capture_again(live->capture);
 				return 0;
 			}
 			live->round_had_packets = true;
@@ -319,19 +319,20 @@ static void close_live(struct source *source)
 
 static int select_interfaces(struct live *live, const struct ipring_options *options)
 {
-	struct ipring *ring = live->ring;
+	struct ipring *capture = live->capture;
 	const struct hooks_request request = {
 		.program = &live->program,
 		.hook = options->hook,
-		.incoming = ring->handlers[IPRING_IN],
-		.outgoing = ring->handlers[IPRING_OUT],
+		.incoming = capture->handlers[IPRING_IN],
+		.outgoing = capture->handlers[IPRING_OUT],
 		.promisc = options->flags & IPRING_PROMISC,
-		.filter_needs = ring->filter ? ring->filter->needs : 0,
+		.filter_needs = capture->filter ? capture->filter->needs : 0,
 	};
-	int err = follower_open(&live->follower, options, &request, &live->clock, ring->again_fd);
+	int err =
+		follower_open(&live->follower, options, &request, &live->clock, capture->again_fd);
 
 	if (err)
-		ring->error = live->follower.watches.error;
+		capture->error = live->follower.watches.error;
 	return err;
 }
 
@@ -339,21 +340,21 @@ static int load(struct live *live, const struct ipring_options *options)
 {
 	const struct watches *watches = &live->follower.watches;
 	struct program *program = &live->program;
-	struct ipring *ring = live->ring;
-	int err = program_load(program, ring, options, watches_programs(watches),
+	struct ipring *capture = live->capture;
+	int err = program_load(program, capture, options, watches_programs(watches),
 			       watches->any || watches->chosen_count > 1);
 
 	if (err)
 		return err;
 	err = clock_init(&live->clock, program->clock_fd, &program->control->boot_ns);
 	if (err)
-		return fail_system(&ring->error, err, "cannot read the kernel's clock");
+		return fail_system(&capture->error, err, "cannot read the kernel's clock");
 	links_init(&live->links, program->departures, program->drop_buckets);
 	live->merge = merge_new(&program->shared);
 	if (!live->merge)
-		return fail(&ring->error, -ENOMEM, "out of memory");
+		return fail(&capture->error, -ENOMEM, "out of memory");
 	/* Edge-triggered: the ring polls as readable whenever it is not empty, woken or not. */
-	return capture_watch(ring, program->ring_fd, EPOLLIN | EPOLLET, 0);
+	return capture_watch(capture, program->ring_fd, EPOLLIN | EPOLLET, 0);
 }
 
 static int attach(struct live *live)
@@ -362,7 +363,7 @@ static int attach(struct live *live)
 
 	take_changes(live);
 	if (err)
-		live->ring->error = live->follower.watches.error;
+		live->capture->error = live->follower.watches.error;
 	return err ?: live->failure;
 }
 
@@ -371,10 +372,10 @@ static void enable(struct live *live)
 	set_wake(live, WAKE_ON_PACKET);
 	__atomic_store_n(&live->program.control->enabled, 1, __ATOMIC_SEQ_CST);
 	/* The first drain starts the follower, so it should not wait for a packet. */
-	capture_again(live->ring);
+	capture_again(live->capture);
 }
 
-int live_open(struct ipring *ring, const struct ipring_options *options)
+int live_open(struct ipring *capture, const struct ipring_options *options)
 {
 	uint64_t latency_ns = (options->latency_ms ?: IPRING_LATENCY_DEFAULT) * NS_PER_MS;
 	struct live *live = calloc(1, sizeof(*live));
@@ -382,20 +383,20 @@ int live_open(struct ipring *ring, const struct ipring_options *options)
 	int err;
 
 	if (!live)
-		return fail(&ring->error, -ENOMEM, "out of memory");
+		return fail(&capture->error, -ENOMEM, "out of memory");
 	live->source = (struct source){ .drain = drain_live,
 					.stop = stop_live,
 					.dropped = dropped_live,
 					.next_interface = next_interface_live,
 					.info = info_live,
 					.close = close_live };
-	live->ring = ring;
-	ring->source = &live->source;
+	live->capture = capture;
+	capture->source = &live->source;
 	/* The last tenth of the latency is for waking, and for the handlers' work. */
 	live->period_ns = options->flags & IPRING_IMMEDIATE ? 0 : latency_ns - latency_ns / 10;
 	live->may_sleep = !live->period_ns;
 	live->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-	err = capture_watch(ring, live->timer_fd, EPOLLIN | EPOLLET, 0);
+	err = capture_watch(capture, live->timer_fd, EPOLLIN | EPOLLET, 0);
 	if (err)
 		return err;
 

@@ -19,7 +19,7 @@ enum change_kind {
 struct change {
 	struct change *next;
 	enum change_kind kind;
-	struct link_message link;
+	struct device device;
 	uint64_t boot_ns;	/* when it appeared or went */
 	uint64_t earlier_drops; /* in its bucket, when it appeared */
 	int err;

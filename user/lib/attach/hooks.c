@@ -81,12 +81,12 @@ static int has_tcx(struct ipring_error *error)
 
 static void note_all_offloads(struct hooks *hooks)
 {
-	struct link_message *links = NULL;
-	int count = netlink_list_links(hooks->clsact.netlink, &links);
+	struct device *devices = NULL;
+	int count = netlink_list_devices(hooks->clsact.netlink, &devices);
 
 	for (int i = 0; i < count; i++)
-		offloads_note(&hooks->offloads, links[i].index);
-	free(links);
+		offloads_note(&hooks->offloads, devices[i].index);
+	free(devices);
 }
 
 int hooks_open(struct hooks *hooks, const struct hooks_request *request, struct nl_sock *netlink,
@@ -162,31 +162,31 @@ unsigned int hooks_programs_for(const struct hooks *hooks, bool ethernet)
 	return kinds;
 }
 
-static bool is_harmed_by_xdp(const struct hooks *hooks, const struct link_message *link)
+static bool is_harmed_by_xdp(const struct hooks *hooks, const struct device *device)
 {
 	return hooks->incoming == IPRING_HOOK_XDP && !hooks->xdp_on_veth &&
-	       !strcmp(link->kind, "veth");
+	       !strcmp(device->kind, "veth");
 }
 
 /* For a capture at XDP: NULL, or why this device's incoming packets are taken at tc instead. */
-static const char *why_not_xdp(const struct hooks *hooks, const struct link_message *link)
+static const char *why_not_xdp(const struct hooks *hooks, const struct device *device)
 {
 	bool native = hooks->incoming == IPRING_HOOK_XDP;
 
-	if (!interface_of(link).ethernet || (native && link->type == ARPHRD_LOOPBACK))
+	if (!interface_of(device).ethernet || (native && device->type == ARPHRD_LOOPBACK))
 		return "has no XDP";
-	if (native && !strcmp(link->kind, "bond"))
+	if (native && !strcmp(device->kind, "bond"))
 		return "is a bond, where XDP would show packets as its members'";
-	return is_harmed_by_xdp(hooks, link) ? "is a veth, where XDP loses packets" : NULL;
+	return is_harmed_by_xdp(hooks, device) ? "is a veth, where XDP loses packets" : NULL;
 }
 
-static bool takes_xdp(const struct hooks *hooks, const struct link_message *link)
+static bool takes_xdp(const struct hooks *hooks, const struct device *device)
 {
-	return is_xdp(hooks->incoming) && !why_not_xdp(hooks, link);
+	return is_xdp(hooks->incoming) && !why_not_xdp(hooks, device);
 }
 
 /* Such devices show a bus or a radio, where no frame is marked as IP. */
-static bool carries_no_ip(const struct link_message *link)
+static bool carries_no_ip(const struct device *device)
 {
 	static const uint16_t types[] = { ARPHRD_CAN,
 					  ARPHRD_MCTP,
@@ -198,115 +198,116 @@ static bool carries_no_ip(const struct link_message *link)
 					  ARPHRD_VSOCKMON };
 
 	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
-		if (link->type == types[i])
+		if (device->type == types[i])
 			return true;
 	return false;
 }
 
-int hooks_check(const struct hooks *hooks, const struct link_message *link,
-		struct ipring_error *error)
+int hooks_check(const struct hooks *hooks, const struct device *device, struct ipring_error *error)
 {
-	if (carries_no_ip(link))
+	if (carries_no_ip(device))
 		return fail(error, -EOPNOTSUPP,
-			    "%s is of link type %u, which carries no IP packets", link->name,
-			    link->type);
-	if (hooks->filter_needs & NEEDS_LINK && !interface_of(link).ethernet)
+			    "%s is of link type %u, which carries no IP packets", device->name,
+			    device->type);
+	if (hooks->filter_needs & NEEDS_LINK && !interface_of(device).ethernet)
 		return fail(error, -EINVAL, "the filter tests Ethernet addresses, and %s has none",
-			    link->name);
-	if (hooks->filter_needs & NEEDS_VLAN && takes_xdp(hooks, link) &&
-	    offloads_strip_vlan_tags(&hooks->offloads, link->index))
+			    device->name);
+	if (hooks->filter_needs & NEEDS_VLAN && takes_xdp(hooks, device) &&
+	    offloads_strip_vlan_tags(&hooks->offloads, device->index))
 		return fail(
 			error, -EINVAL,
 			"the filter tests VLAN tags, which %s strips before XDP sees them: use a "
 			"tc hook, or 'ethtool -K %s rxvlan off'",
-			link->name, link->name);
+			device->name, device->name);
 	return 0;
 }
 
-int hooks_check_named(const struct hooks *hooks, const struct link_message *link,
+int hooks_check_named(const struct hooks *hooks, const struct device *device,
 		      struct ipring_error *error)
 {
-	if (is_harmed_by_xdp(hooks, link))
+	if (is_harmed_by_xdp(hooks, device))
 		return fail(error, -EINVAL,
 			    "%s is a veth, where native XDP makes the peer drop real traffic: use "
 			    "a tc hook, or insist with the hook xdp-forced",
-			    link->name);
-	return hooks_check(hooks, link, error);
+			    device->name);
+	return hooks_check(hooks, device, error);
 }
 
-/* Each link is a descriptor, and 1,000 interfaces take twice the usual soft limit. */
-static int create_link(int program_fd, uint32_t ifindex, int type, uint32_t flags)
+/* Each attachment is a descriptor, and 1,000 interfaces take twice the usual soft limit. */
+static int attach_program(int program_fd, uint32_t ifindex, int type, uint32_t flags)
 {
-	LIBBPF_OPTS(bpf_link_create_opts, link_options, .flags = flags);
+	LIBBPF_OPTS(bpf_link_create_opts, options, .flags = flags);
 	struct rlimit limit;
-	int fd = bpf_link_create(program_fd, (int)ifindex, type, &link_options);
+	int fd = bpf_link_create(program_fd, (int)ifindex, type, &options);
 
 	if ((fd >= 0 || fd == -EMFILE) && !getrlimit(RLIMIT_NOFILE, &limit) &&
 	    limit.rlim_cur < limit.rlim_max && (fd < 0 || (rlim_t)fd > limit.rlim_cur / 2)) {
 		limit.rlim_cur = limit.rlim_max;
 		if (!setrlimit(RLIMIT_NOFILE, &limit) && fd < 0)
-			fd = bpf_link_create(program_fd, (int)ifindex, type, &link_options);
+			fd = bpf_link_create(program_fd, (int)ifindex, type, &options);
 	}
 	return fd;
 }
 
-static int attach_tcx(const struct link_message *link, enum ipring_direction direction,
-		      int program_fd, struct ipring_error *error)
+static int attach_tcx(const struct device *device, enum ipring_direction direction, int program_fd,
+		      struct ipring_error *error)
 {
-	int fd = create_link(program_fd, link->index,
-			     direction == IPRING_IN ? TCX_INGRESS : TCX_EGRESS, TCX_FIRST);
+	int fd = attach_program(program_fd, device->index,
+				direction == IPRING_IN ? TCX_INGRESS : TCX_EGRESS, TCX_FIRST);
 
 	if (fd >= 0)
 		return fd;
-	return fail(error, fd == -EINVAL ? -EOPNOTSUPP : fd, "cannot attach to %s: %s", link->name,
+	return fail(error, fd == -EINVAL ? -EOPNOTSUPP : fd, "cannot attach to %s: %s",
+		    device->name,
 		    fd == -ERANGE ? "its hook holds all the programs it can" : strerror(-fd));
 }
 
-/* A link never replaces another XDP program. */
-static int attach_xdp(struct hooks *hooks, const struct link_message *link, int program_fd,
+/* Attached this way, it never replaces another XDP program. */
+static int attach_xdp(struct hooks *hooks, const struct device *device, int program_fd,
 		      struct ipring_error *error)
 {
 	bool native = hooks->incoming == IPRING_HOOK_XDP;
 	int fd;
 
 	if (!native)
-		offloads_note(&hooks->offloads, link->index);
-	fd = create_link(program_fd, link->index, BPF_XDP,
-			 native ? XDP_FLAGS_DRV_MODE : XDP_FLAGS_SKB_MODE);
+		offloads_note(&hooks->offloads, device->index);
+	fd = attach_program(program_fd, device->index, BPF_XDP,
+			    native ? XDP_FLAGS_DRV_MODE : XDP_FLAGS_SKB_MODE);
 	offloads_compare(&hooks->offloads);
 	if (fd >= 0)
 		return fd;
 	if (fd == -EBUSY || fd == -EEXIST)
-		return fail(error, -EBUSY, "%s is busy: it already has an XDP program", link->name);
+		return fail(error, -EBUSY, "%s is busy: it already has an XDP program",
+			    device->name);
 	if (fd == -ERANGE)
 		return fail(error, fd, "the MTU of %s (%u) or of its peer is too large for XDP",
-			    link->name, link->mtu);
+			    device->name, device->mtu);
 	if (native && (fd == -EOPNOTSUPP || fd == -EINVAL))
 		return fail(
 			error, -EOPNOTSUPP,
 			"the driver of %s has no native XDP, or none at MTU %u: try xdp-generic",
-			link->name, link->mtu);
+			device->name, device->mtu);
 	return fail(error, fd == -EINVAL ? -EOPNOTSUPP : fd, "cannot attach XDP to %s: %s",
-		    link->name, strerror(-fd));
+		    device->name, strerror(-fd));
 }
 
-static int attach_one(struct hooks *hooks, const struct link_message *link,
+static int attach_one(struct hooks *hooks, const struct device *device,
 		      enum ipring_direction direction, struct attachment *attachment,
 		      struct ipring_error *error)
 {
-	struct ipring_interface iface = interface_of(link);
+	struct ipring_interface iface = interface_of(device);
 	enum program_kind kind = kind_for(hooks, iface.ethernet, direction);
-	int *link_fd = &attachment->link_fds[direction == IPRING_OUT];
+	int *attached_fd = &attachment->fds[direction == IPRING_OUT];
 	int program_fd, result;
 
-	if (*link_fd >= 0)
+	if (*attached_fd >= 0)
 		return 0;
-	if (direction == IPRING_IN && is_xdp(hooks->incoming) && !takes_xdp(hooks, link)) {
+	if (direction == IPRING_IN && is_xdp(hooks->incoming) && !takes_xdp(hooks, device)) {
 		kind = iface.ethernet ? ETHERNET_IN : RAW_IN;
 		if (!attachment->clsact)
 			changes_notice(hooks->changes,
-				       "%s %s: its incoming packets are taken at tc", link->name,
-				       why_not_xdp(hooks, link));
+				       "%s %s: its incoming packets are taken at tc", device->name,
+				       why_not_xdp(hooks, device));
 	}
 	program_fd = hooks->program->fds[kind];
 
@@ -318,14 +319,14 @@ static int attach_one(struct hooks *hooks, const struct link_message *link,
 				hooks->changes,
 				"a tc filter at priority 1 on %s runs before ipring, and may "
 				"hide packets from it",
-				link->name);
+				device->name);
 		return result < 0 ? result : result != CLSACT_PRESENT;
 	}
-	result = kind == ETHERNET_XDP ? attach_xdp(hooks, link, program_fd, error) :
-					attach_tcx(link, direction, program_fd, error);
+	result = kind == ETHERNET_XDP ? attach_xdp(hooks, device, program_fd, error) :
+					attach_tcx(device, direction, program_fd, error);
 	if (result < 0)
 		return result;
-	*link_fd = result;
+	*attached_fd = result;
 	return 1;
 }
 
@@ -339,24 +340,24 @@ static int set_promisc(const struct hooks *hooks, uint32_t ifindex, bool on)
 			  sizeof(promisc));
 }
 
-int hooks_attach(struct hooks *hooks, const struct link_message *link,
-		 struct attachment *attachment, struct ipring_error *error)
+int hooks_attach(struct hooks *hooks, const struct device *device, struct attachment *attachment,
+		 struct ipring_error *error)
 {
 	int added = 0, result;
 
 	for (int direction = IPRING_IN; direction <= IPRING_OUT; direction++) {
 		if (!hooks->wanted[direction])
 			continue;
-		result = attach_one(hooks, link, direction, attachment, error);
+		result = attach_one(hooks, device, direction, attachment, error);
 		if (result < 0)
 			return result;
 		added += result;
 		/* Loopback shows each packet to both hooks. */
-		if (link->type == ARPHRD_LOOPBACK)
+		if (device->type == ARPHRD_LOOPBACK)
 			break;
 	}
 	if (hooks->promisc_fd >= 0 && !attachment->promisc) {
-		if (set_promisc(hooks, link->index, true))
+		if (set_promisc(hooks, device->index, true))
 			return fail_system(error, -errno, "cannot turn on promiscuous mode");
 		attachment->promisc = true;
 	}
@@ -366,10 +367,10 @@ int hooks_attach(struct hooks *hooks, const struct link_message *link,
 /* Closing descriptors is not enough, since a forked child may hold copies of them. */
 void hooks_detach(const struct hooks *hooks, uint32_t ifindex, struct attachment *attachment)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(attachment->link_fds); i++) {
-		if (attachment->link_fds[i] >= 0 && !hooks->forked)
-			bpf_link_detach(attachment->link_fds[i]);
-		close_fd(attachment->link_fds[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(attachment->fds); i++) {
+		if (attachment->fds[i] >= 0 && !hooks->forked)
+			bpf_link_detach(attachment->fds[i]);
+		close_fd(attachment->fds[i]);
 	}
 	if (attachment->clsact && !hooks->forked)
 		clsact_detach(&hooks->clsact, ifindex);

@@ -30,11 +30,11 @@ struct hooks {
 
 /* What holds the programs on one interface. */
 struct attachment {
-	int link_fds[2]; /* in, out */
+	int fds[2]; /* in, out */
 	bool clsact, promisc;
 };
 
-#define NOT_ATTACHED ((struct attachment){ .link_fds = { -1, -1 } })
+#define NOT_ATTACHED ((struct attachment){ .fds = { -1, -1 } })
 
 /* These are called inside the network namespace. hooks_close() is due even if this fails. */
 int hooks_open(struct hooks *hooks, const struct hooks_request *request, struct nl_sock *netlink,
@@ -45,16 +45,15 @@ void hooks_close(struct hooks *hooks);
 unsigned int hooks_programs_for(const struct hooks *hooks, bool ethernet);
 
 /* Fails if the hook cannot see on this interface IP packets, or what the filter asks about. */
-int hooks_check(const struct hooks *hooks, const struct link_message *link,
-		struct ipring_error *error);
+int hooks_check(const struct hooks *hooks, const struct device *device, struct ipring_error *error);
 /* For an interface that the user has named: also fails where the hook would do harm. */
-int hooks_check_named(const struct hooks *hooks, const struct link_message *link,
+int hooks_check_named(const struct hooks *hooks, const struct device *device,
 		      struct ipring_error *error);
 
 /*
  * Attaches what is not attached yet, and returns how many hooks that was. A failure leaves the rest
  * for hooks_detach().
  */
-int hooks_attach(struct hooks *hooks, const struct link_message *link,
-		 struct attachment *attachment, struct ipring_error *error);
+int hooks_attach(struct hooks *hooks, const struct device *device, struct attachment *attachment,
+		 struct ipring_error *error);
 void hooks_detach(const struct hooks *hooks, uint32_t ifindex, struct attachment *attachment);

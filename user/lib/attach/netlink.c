@@ -47,7 +47,7 @@ struct nl_sock *netlink_subscribe(bool tc)
 		errno = EIO;
 		return NULL;
 	}
-	/* Only saves work: after an overflow the links are listed afresh. */
+	/* Only saves work: after an overflow the devices are listed afresh. */
 	setsockopt(nl_socket_get_fd(socket), SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof(size));
 	return socket;
 }
@@ -114,39 +114,39 @@ int netlink_read_news(struct nl_sock *socket, netlink_visitor visit, void *ctx)
 	return lost;
 }
 
-static void parse_attribute(struct nlattr *attribute, struct link_message *link)
+static void parse_attribute(struct nlattr *attribute, struct device *device)
 {
 	uint64_t frames[2] = { 0 }; /* what struct rtnl_link_stats64 begins with */
 	struct nlattr *kind;
 
 	switch (nla_type(attribute)) {
 	case IFLA_IFNAME:
-		nla_strlcpy(link->name, attribute, sizeof(link->name));
+		nla_strlcpy(device->name, attribute, sizeof(device->name));
 		break;
 	case IFLA_MTU:
-		link->mtu = nla_get_u32(attribute);
+		device->mtu = nla_get_u32(attribute);
 		break;
 	case IFLA_MASTER:
-		link->master = nla_get_u32(attribute);
+		device->master = nla_get_u32(attribute);
 		break;
 	case IFLA_ADDRESS:
-		if (nla_len(attribute) == sizeof(link->address))
-			nla_memcpy(link->address, attribute, sizeof(link->address));
+		if (nla_len(attribute) == sizeof(device->address))
+			nla_memcpy(device->address, attribute, sizeof(device->address));
 		break;
 	case IFLA_STATS64:
 		nla_memcpy(frames, attribute, sizeof(frames));
-		link->frames_in = frames[0];
-		link->frames_out = frames[1];
+		device->frames_in = frames[0];
+		device->frames_out = frames[1];
 		break;
 	case IFLA_LINKINFO:
 		kind = nla_find(nla_data(attribute), nla_len(attribute), IFLA_INFO_KIND);
 		if (kind)
-			nla_strlcpy(link->kind, kind, sizeof(link->kind));
+			nla_strlcpy(device->kind, kind, sizeof(device->kind));
 		break;
 	}
 }
 
-bool netlink_parse_link(struct nlmsghdr *message, struct link_message *link)
+bool netlink_parse_device(struct nlmsghdr *message, struct device *device)
 {
 	const struct ifinfomsg *info = nlmsg_data(message);
 	struct nlattr *attribute;
@@ -156,70 +156,70 @@ bool netlink_parse_link(struct nlmsghdr *message, struct link_message *link)
 	if ((message->nlmsg_type != RTM_NEWLINK && message->nlmsg_type != RTM_DELLINK) ||
 	    info->ifi_family != AF_UNSPEC)
 		return false;
-	*link = (struct link_message){
+	*device = (struct device){
 		.index = info->ifi_index,
 		.type = info->ifi_type,
 		.up = info->ifi_flags & IFF_UP,
 		.deleted = message->nlmsg_type == RTM_DELLINK,
 	};
 	nlmsg_for_each_attr (attribute, message, sizeof(*info), left)
-		parse_attribute(attribute, link);
-	/* Wireless events come as messages about the link, with little but its name. */
-	return *link->name && nlmsg_find_attr(message, sizeof(*info), IFLA_MTU);
+		parse_attribute(attribute, device);
+	/* Wireless events come as messages about the device, with little but its name. */
+	return *device->name && nlmsg_find_attr(message, sizeof(*info), IFLA_MTU);
 }
 
-static void note_link(void *link, struct nlmsghdr *message)
+static void note_device(void *device, struct nlmsghdr *message)
 {
-	netlink_parse_link(message, link);
+	netlink_parse_device(message, device);
 }
 
-int netlink_get_link(struct nl_sock *socket, uint32_t ifindex, struct link_message *link)
+int netlink_get_device(struct nl_sock *socket, uint32_t ifindex, struct device *device)
 {
 	const struct ifinfomsg header = { .ifi_family = AF_UNSPEC, .ifi_index = (int)ifindex };
 
-	*link = (struct link_message){ 0 };
+	*device = (struct device){ 0 };
 	return netlink_request(socket, netlink_message(RTM_GETLINK, 0, &header, sizeof(header)),
-			       note_link, link);
+			       note_device, device);
 }
 
-struct link_list {
-	struct link_message *links;
+struct device_list {
+	struct device *devices;
 	int count, capacity;
 	bool out_of_memory;
 };
 
-static void append_link(void *ctx, struct nlmsghdr *message)
+static void append_device(void *ctx, struct nlmsghdr *message)
 {
-	struct link_list *list = ctx;
+	struct device_list *list = ctx;
 
 	if (list->count == list->capacity) {
 		int capacity = 2 * list->capacity + 16;
-		struct link_message *links = reallocarray(list->links, capacity, sizeof(*links));
+		struct device *devices = reallocarray(list->devices, capacity, sizeof(*devices));
 
-		if (!links) {
+		if (!devices) {
 			list->out_of_memory = true;
 			return;
 		}
-		list->links = links;
+		list->devices = devices;
 		list->capacity = capacity;
 	}
-	list->count += netlink_parse_link(message, &list->links[list->count]);
+	list->count += netlink_parse_device(message, &list->devices[list->count]);
 }
 
-int netlink_list_links(struct nl_sock *socket, struct link_message **links)
+int netlink_list_devices(struct nl_sock *socket, struct device **devices)
 {
 	const struct ifinfomsg header = { .ifi_family = AF_UNSPEC };
-	struct link_list list = { 0 };
+	struct device_list list = { 0 };
 	int err = -EINTR;
 
-	/* A dump during which links come or go may miss others. */
+	/* A dump during which devices come or go may miss others. */
 	for (int try = 0; try < DUMP_TRIES && err == -EINTR; try++) {
 		list.count = 0;
 		err = netlink_request(
 			socket, netlink_message(RTM_GETLINK, NLM_F_DUMP, &header, sizeof(header)),
-			append_link, &list);
+			append_device, &list);
 	}
-	*links = list.links;
+	*devices = list.devices;
 	if (list.out_of_memory)
 		return -ENOMEM;
 	return err && err != -EINTR ? err : list.count;

@@ -11,7 +11,7 @@
 
 typedef void (*netlink_visitor)(void *ctx, struct nlmsghdr *message);
 
-struct link_message {
+struct device {
 	char name[IFNAMSIZ];
 	char kind[16]; /* such as "veth"; empty for hardware */
 	uint64_t frames_in, frames_out;
@@ -26,7 +26,7 @@ struct link_message {
 /* NULL with errno set on failure. Free with nl_socket_free(). */
 struct nl_sock *netlink_open(void);
 
-/* A socket that does not block, for the news of links and, if asked, of tc. */
+/* A socket that does not block, for the news of devices and, if asked, of tc. */
 struct nl_sock *netlink_subscribe(bool tc);
 
 /* NULL if memory is short, which netlink_request() then reports. */
@@ -39,9 +39,9 @@ int netlink_request(struct nl_sock *socket, struct nl_msg *request, netlink_visi
 /* Shows all waiting news to visit. Returns -ENOBUFS if some were lost. */
 int netlink_read_news(struct nl_sock *socket, netlink_visitor visit, void *ctx);
 
-bool netlink_parse_link(struct nlmsghdr *message, struct link_message *link);
+bool netlink_parse_device(struct nlmsghdr *message, struct device *device);
 
-int netlink_get_link(struct nl_sock *socket, uint32_t ifindex, struct link_message *link);
+int netlink_get_device(struct nl_sock *socket, uint32_t ifindex, struct device *device);
 
-/* Sets *links to an array to free(), and returns its length. */
-int netlink_list_links(struct nl_sock *socket, struct link_message **links);
+/* Sets *devices to an array to free(), and returns its length. */
+int netlink_list_devices(struct nl_sock *socket, struct device **devices);

@@ -33,58 +33,58 @@ bool names_any(const char *names)
 	return !strcmp(names, "any");
 }
 
-struct ipring_interface interface_of(const struct link_message *link)
+struct ipring_interface interface_of(const struct device *device)
 {
 	return (struct ipring_interface){
-		.name = link->name,
-		.index = link->index,
-		.type = link->type,
-		.ethernet = link->type == ARPHRD_ETHER || link->type == ARPHRD_LOOPBACK,
+		.name = device->name,
+		.index = device->index,
+		.type = device->type,
+		.ethernet = device->type == ARPHRD_ETHER || device->type == ARPHRD_LOOPBACK,
 	};
 }
 
 #define NAMES_SIZE (NAMES_LISTED_MAX * (IFNAMSIZ + 1) + 32)
 
-static const char *list_names(char to[NAMES_SIZE], const struct link_message *links, int count,
+static const char *list_names(char to[NAMES_SIZE], const struct device *devices, int count,
 			      const char *separator)
 {
 	int len = 0;
 
 	*to = '\0';
 	for (int i = 0; i < count && i < NAMES_LISTED_MAX; i++)
-		len += sprintf(to + len, "%s%s", i ? separator : "", links[i].name);
+		len += sprintf(to + len, "%s%s", i ? separator : "", devices[i].name);
 	if (count > NAMES_LISTED_MAX)
 		sprintf(to + len, " and %d more", count - NAMES_LISTED_MAX);
 	return to;
 }
 
-static int no_such_interface(const char *name, const struct link_message *links, int count,
+static int no_such_interface(const char *name, const struct device *devices, int count,
 			     struct ipring_error *error)
 {
 	char known[NAMES_SIZE];
 
 	return fail(error, -ENODEV, "no such interface '%.64s'; there are: %s", name,
-		    list_names(known, links, count, ", "));
+		    list_names(known, devices, count, ", "));
 }
 
-int host_refuse_vrf(const struct host *host, const struct link_message *link,
+int host_refuse_vrf(const struct host *host, const struct device *device,
 		    struct ipring_error *error)
 {
-	struct link_message *links = NULL;
+	struct device *devices = NULL;
 	char names[NAMES_SIZE];
 	int count, members = 0;
 
-	if (strcmp(link->kind, "vrf") != 0)
+	if (strcmp(device->kind, "vrf") != 0)
 		return 0;
-	count = netlink_list_links(host->netlink, &links);
+	count = netlink_list_devices(host->netlink, &devices);
 	for (int i = 0; i < count; i++)
-		if (links[i].master == link->index)
-			links[members++] = links[i];
-	list_names(names, links, members, ",");
-	free(links);
+		if (devices[i].master == device->index)
+			devices[members++] = devices[i];
+	list_names(names, devices, members, ",");
+	free(devices);
 	return fail(error, -EOPNOTSUPP,
 		    "%s is a VRF, whose traffic passes only the hooks of its members: %s%s",
-		    link->name, members ? "watch " : "it has none", names);
+		    device->name, members ? "watch " : "it has none", names);
 }
 
 static void note_index(void *ctx, struct nlmsghdr *message)
@@ -93,7 +93,7 @@ static void note_index(void *ctx, struct nlmsghdr *message)
 }
 
 /* The kernel looks it up, since it may be one of the interface's alternative names. */
-static int find_by_name(const struct host *host, const char *name, const struct link_message *links,
+static int find_by_name(const struct host *host, const char *name, const struct device *devices,
 			int count)
 {
 	const struct ifinfomsg header = { .ifi_family = AF_UNSPEC };
@@ -106,22 +106,22 @@ static int find_by_name(const struct host *host, const char *name, const struct 
 	}
 	netlink_request(host->netlink, request, note_index, &index);
 	for (int i = 0; i < count; i++)
-		if (links[i].index == index)
+		if (devices[i].index == index)
 			return i;
 	return -1;
 }
 
-/* Moves the named links to the front, and returns how many they are. */
-static int move_named_first(const struct host *host, char *names, struct link_message *links,
-			    int count, struct ipring_error *error)
+/* Moves the named devices to the front, and returns how many they are. */
+static int move_named_first(const struct host *host, char *names, struct device *devices, int count,
+			    struct ipring_error *error)
 {
 	/* A comma may be part of a name. */
-	const char *separators = find_by_name(host, names, links, count) < 0 ? "," : "";
+	const char *separators = find_by_name(host, names, devices, count) < 0 ? "," : "";
 	int chosen = 0;
 
 	for (const char *name; (name = strsep(&names, separators));) {
-		int found = find_by_name(host, name, links, count);
-		struct link_message link;
+		int found = find_by_name(host, name, devices, count);
+		struct device device;
 
 		if (!*name)
 			return fail(error, -EINVAL, "an interface's name is empty");
@@ -129,20 +129,20 @@ static int move_named_first(const struct host *host, char *names, struct link_me
 			return fail(error, -EINVAL,
 				    "'any' cannot be combined with other interfaces");
 		if (found < 0)
-			return no_such_interface(name, links, count, error);
+			return no_such_interface(name, devices, count, error);
 		if (found < chosen)
 			continue;
-		link = links[found];
-		links[found] = links[chosen];
-		links[chosen++] = link;
+		device = devices[found];
+		devices[found] = devices[chosen];
+		devices[chosen++] = device;
 	}
 	return chosen;
 }
 
-int host_select(const struct host *host, const char *names, struct link_message **links,
+int host_select(const struct host *host, const char *names, struct device **devices,
 		struct ipring_error *error)
 {
-	int count = netlink_list_links(host->netlink, links);
+	int count = netlink_list_devices(host->netlink, devices);
 	char *copy;
 
 	if (count < 0)
@@ -152,7 +152,7 @@ int host_select(const struct host *host, const char *names, struct link_message 
 	copy = strdup(names);
 	if (!copy)
 		return fail(error, -ENOMEM, "out of memory");
-	count = move_named_first(host, copy, *links, count, error);
+	count = move_named_first(host, copy, *devices, count, error);
 	free(copy);
 	return count;
 }
@@ -161,33 +161,33 @@ int ipring_list_interfaces(const char *netns,
 			   void (*visit)(void *ctx, const struct ipring_interface *iface, bool up),
 			   void *ctx, struct ipring_error *error)
 {
-	struct link_message *links = NULL;
+	struct device *devices = NULL;
 	struct host host;
-	int count = host_enter(&host, netns, error) ?: host_select(&host, "any", &links, error);
+	int count = host_enter(&host, netns, error) ?: host_select(&host, "any", &devices, error);
 
 	host_close(&host);
-	for (int i = 0; links && i < count; i++) {
-		struct ipring_interface iface = interface_of(&links[i]);
+	for (int i = 0; devices && i < count; i++) {
+		struct ipring_interface iface = interface_of(&devices[i]);
 
 		iface.slot = i;
 		iface.serial = i + 1;
-		visit(ctx, &iface, links[i].up);
+		visit(ctx, &iface, devices[i].up);
 	}
-	free(links);
+	free(devices);
 	return count < 0 ? count : 0;
 }
 
 int ipring_detach(const char *interfaces, const char *netns, struct ipring_error *error)
 {
-	struct link_message *links = NULL;
+	struct device *devices = NULL;
 	struct host host;
 	int count =
-		host_enter(&host, netns, error) ?: host_select(&host, interfaces, &links, error);
+		host_enter(&host, netns, error) ?: host_select(&host, interfaces, &devices, error);
 	int total = count < 0 ? count : 0;
 
-	for (int i = 0; links && i < count && total >= 0; i++) {
+	for (int i = 0; devices && i < count && total >= 0; i++) {
 		int removed = clsact_remove_stale(&(struct clsact){ .netlink = host.netlink },
-						  links[i].index);
+						  devices[i].index);
 
 		if (removed == -EPERM)
 			total = fail(error, removed,
@@ -198,6 +198,6 @@ int ipring_detach(const char *interfaces, const char *netns, struct ipring_error
 			total += removed;
 	}
 	host_close(&host);
-	free(links);
+	free(devices);
 	return total;
 }

@@ -17,13 +17,13 @@ void host_close(struct host *host);
 
 bool names_any(const char *names);
 
-/* Sets *links to an array to free(), without repeats, and returns its length. */
-int host_select(const struct host *host, const char *names, struct link_message **links,
+/* Sets *devices to an array to free(), without repeats, and returns its length. */
+int host_select(const struct host *host, const char *names, struct device **devices,
 		struct ipring_error *error);
 
 /* A VRF's traffic passes the hooks of its members, not its own. The error names them. */
-int host_refuse_vrf(const struct host *host, const struct link_message *link,
+int host_refuse_vrf(const struct host *host, const struct device *device,
 		    struct ipring_error *error);
 
-/* The result borrows the link's name. */
-struct ipring_interface interface_of(const struct link_message *link);
+/* The result borrows the device's name. */
+struct ipring_interface interface_of(const struct device *device);

@@ -32,7 +32,7 @@ static void post(struct watches *watches, enum change_kind kind, const struct wa
 {
 	const struct change change = {
 		.kind = kind,
-		.link = watch->latest,
+		.device = watch->latest,
 		.boot_ns = boot_ns,
 		.earlier_drops =
 			bucket_drops(watches->hooks.program->drop_buckets, watch->latest.index),
@@ -80,14 +80,14 @@ static int attach(struct watches *watches, struct watch *watch)
 	return 0;
 }
 
-static uint64_t watched_frames(const struct watches *watches, const struct link_message *link)
+static uint64_t watched_frames(const struct watches *watches, const struct device *device)
 {
-	return (watches->hooks.wanted[IPRING_IN] ? link->frames_in : 0) +
-	       (watches->hooks.wanted[IPRING_OUT] ? link->frames_out : 0);
+	return (watches->hooks.wanted[IPRING_IN] ? device->frames_in : 0) +
+	       (watches->hooks.wanted[IPRING_OUT] ? device->frames_out : 0);
 }
 
 /* The device's own counters tell whether anything crossed it before the hooks were there. */
-static void account(struct watches *watches, struct watch *watch, const struct link_message *now)
+static void account(struct watches *watches, struct watch *watch, const struct device *now)
 {
 	uint64_t frames = watched_frames(watches, now);
 
@@ -99,11 +99,11 @@ static void account(struct watches *watches, struct watch *watch, const struct l
 	watch->unaccounted = false;
 }
 
-static int add(struct watches *watches, const struct link_message *link, uint64_t first_frames)
+static int add(struct watches *watches, const struct device *device, uint64_t first_frames)
 {
 	struct watch *watch = calloc(1, sizeof(*watch));
-	struct watch *returning = find(&watches->leaving, link->index);
-	struct link_message now;
+	struct watch *returning = find(&watches->leaving, device->index);
+	struct device now;
 	int result;
 
 	if (!watch)
@@ -111,17 +111,17 @@ static int add(struct watches *watches, const struct link_message *link, uint64_
 	/* With its old hooks still on it, each packet would be seen twice. */
 	if (returning)
 		release(watches, returning);
-	*watch = (struct watch){ .latest = *link,
+	*watch = (struct watch){ .latest = *device,
 				 .attachment = NOT_ATTACHED,
 				 .since_ns = clock_now(watches->clock),
 				 .first_frames = first_frames,
 				 .unaccounted = watches->capturing };
-	LIST_INSERT_HEAD(&watches->present[link->index % WATCH_BUCKETS], watch, entry);
+	LIST_INSERT_HEAD(&watches->present[device->index % WATCH_BUCKETS], watch, entry);
 	watches->present_count++;
 	post(watches, CHANGE_APPEARED, watch, watch->since_ns);
 	result = attach(watches, watch);
 	if (watch->unaccounted && result > 0 &&
-	    !netlink_get_link(watches->host.netlink, link->index, &now))
+	    !netlink_get_device(watches->host.netlink, device->index, &now))
 		account(watches, watch, &now);
 	return MIN(result, 0);
 }
@@ -146,28 +146,28 @@ static int retire(struct watches *watches, struct watch *watch)
 	return 0;
 }
 
-static int apply(struct watches *watches, const struct link_message *link, uint64_t first_frames)
+static int apply(struct watches *watches, const struct device *device, uint64_t first_frames)
 {
-	struct watch *watch = find_present(watches, link->index);
+	struct watch *watch = find_present(watches, device->index);
 	bool differs;
 
 	if (!watch)
-		return watches->any && !link->deleted ? add(watches, link, first_frames) : 0;
-	if (link->deleted) {
-		account(watches, watch, link);
+		return watches->any && !device->deleted ? add(watches, device, first_frames) : 0;
+	if (device->deleted) {
+		account(watches, watch, device);
 		return retire(watches, watch);
 	}
 	/* As a bond does with its first member. The attached programs are for the other framing. */
-	if (interface_of(link).ethernet != interface_of(&watch->latest).ethernet) {
+	if (interface_of(device).ethernet != interface_of(&watch->latest).ethernet) {
 		changes_notice(watches->changes, "%s has become another kind of device",
 			       watch->latest.name);
-		hooks_detach(&watches->hooks, link->index, &watch->attachment);
+		hooks_detach(&watches->hooks, device->index, &watch->attachment);
 		return retire(watches, watch) ?:
-						apply(watches, link, watched_frames(watches, link));
+			       apply(watches, device, watched_frames(watches, device));
 	}
-	differs = strcmp(watch->latest.name, link->name) != 0 ||
-		  memcmp(watch->latest.address, link->address, sizeof(link->address)) != 0;
-	watch->latest = *link;
+	differs = strcmp(watch->latest.name, device->name) != 0 ||
+		  memcmp(watch->latest.address, device->address, sizeof(device->address)) != 0;
+	watch->latest = *device;
 	if (differs && !watch->refused)
 		post(watches, CHANGE_UPDATED, watch, 0);
 	return 0;
@@ -183,13 +183,13 @@ static void note_news(void *ctx, struct nlmsghdr *news)
 {
 	struct reading *reading = ctx;
 	struct watches *watches = reading->watches;
-	struct link_message link;
+	struct device device;
 	struct watch *watch;
 
 	if (reading->err)
 		return;
-	if (netlink_parse_link(news, &link)) {
-		reading->err = apply(watches, &link, watched_frames(watches, &link));
+	if (netlink_parse_device(news, &device)) {
+		reading->err = apply(watches, &device, watched_frames(watches, &device));
 	} else if (news->nlmsg_type == RTM_DELQDISC || news->nlmsg_type == RTM_DELTFILTER) {
 		watch = find_present(watches, ((struct tcmsg *)nlmsg_data(news))->tcm_ifindex);
 		if (watch)
@@ -200,8 +200,8 @@ static void note_news(void *ctx, struct nlmsghdr *news)
 /* After news were lost. Leaves every watch that is still there unconfirmed. */
 static int compare_with_kernel(struct watches *watches)
 {
-	struct link_message *links = NULL;
-	int count = host_select(&watches->host, "any", &links, &watches->error);
+	struct device *devices = NULL;
+	int count = host_select(&watches->host, "any", &devices, &watches->error);
 	int err = MIN(count, 0);
 	struct watch *watch, *next;
 
@@ -213,17 +213,17 @@ static int compare_with_kernel(struct watches *watches)
 		LIST_FOREACH (watch, bucket, entry)
 			watch->unconfirmed = false;
 	for (int i = 0; i < count && !err; i++) {
-		watch = find_present(watches, links[i].index);
+		watch = find_present(watches, devices[i].index);
 		/* It was away, and is back. */
-		if (watch && departure_ns(watches->hooks.program->departures, links[i].index,
+		if (watch && departure_ns(watches->hooks.program->departures, devices[i].index,
 					  watch->since_ns) != UINT64_MAX)
 			err = retire(watches, watch);
-		err = err ?: apply(watches, &links[i], 0);
-		watch = find_present(watches, links[i].index);
+		err = err ?: apply(watches, &devices[i], 0);
+		watch = find_present(watches, devices[i].index);
 		if (watch)
 			watch->unconfirmed = true;
 	}
-	free(links);
+	free(devices);
 	EACH_BUCKET (bucket, watches) {
 		for (watch = LIST_FIRST(bucket); watch && !err; watch = next) {
 			next = LIST_NEXT(watch, entry);

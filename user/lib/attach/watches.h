@@ -15,7 +15,7 @@
 #define WATCH_BUCKETS 1024
 
 struct watch {
-	struct link_message latest;
+	struct device latest;
 	struct attachment attachment;
 	uint64_t since_ns;
 	uint64_t first_frames; /* its counters when it appeared */
@@ -34,7 +34,7 @@ struct watches {
 	const struct boot_clock *clock;
 	bool any;
 	bool capturing; /* so an interface that appears may already carry traffic */
-	struct link_message *chosen;
+	struct device *chosen;
 	unsigned int chosen_count, present_count;
 	struct watch_list present[WATCH_BUCKETS];
 	struct watch_list

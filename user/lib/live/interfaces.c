@@ -8,149 +8,155 @@
 #include "attach/selection.h"
 #include "error.h"
 
-static struct link **bucket_of(struct links *links, uint32_t ifindex)
+static struct interface **bucket_of(struct interfaces *interfaces, uint32_t ifindex)
 {
-	return &links->buckets[ifindex % LINK_BUCKETS];
+	return &interfaces->buckets[ifindex % INTERFACE_BUCKETS];
 }
 
-static void describe(struct links *links, struct link *link, const struct link_message *message)
+static void describe(struct interfaces *interfaces, struct interface *interface,
+		     const struct device *message)
 {
-	struct ipring_interface before = link->iface;
-	bool same_name = before.serial && !strcmp(link->latest.name, message->name);
+	struct ipring_interface before = interface->iface;
+	bool same_name = before.serial && !strcmp(interface->latest.name, message->name);
 
-	link->latest = *message;
-	link->iface = interface_of(&link->latest);
-	link->iface.slot = before.slot;
-	link->iface.serial = same_name ? before.serial : ++links->last_serial;
+	interface->latest = *message;
+	interface->iface = interface_of(&interface->latest);
+	interface->iface.slot = before.slot;
+	interface->iface.serial = same_name ? before.serial : ++interfaces->last_serial;
 }
 
-void links_init(struct links *links, const struct departure *departures,
-		const uint64_t *drop_buckets)
+void interfaces_init(struct interfaces *interfaces, const struct departure *departures,
+		     const uint64_t *drop_buckets)
 {
-	links->departures = departures;
-	links->drop_buckets = drop_buckets;
-	links->first_free_slot = 1;
-	describe(links, &links->stranger, &(struct link_message){ .name = "" });
+	interfaces->departures = departures;
+	interfaces->drop_buckets = drop_buckets;
+	interfaces->first_free_slot = 1;
+	describe(interfaces, &interfaces->stranger, &(struct device){ .name = "" });
 }
 
-void links_free(struct links *links)
+void interfaces_free(struct interfaces *interfaces)
 {
-	for (uint32_t slot = 0; slot < links->slot_count; slot++)
-		free(links->slots[slot]);
-	free(links->slots);
+	for (uint32_t slot = 0; slot < interfaces->slot_count; slot++)
+		free(interfaces->slots[slot]);
+	free(interfaces->slots);
 }
 
-static int take_slot(struct links *links, struct link *link)
+static int take_slot(struct interfaces *interfaces, struct interface *interface)
 {
-	uint32_t slot = links->first_free_slot;
+	uint32_t slot = interfaces->first_free_slot;
 
-	while (slot < links->slot_count && links->slots[slot])
+	while (slot < interfaces->slot_count && interfaces->slots[slot])
 		slot++;
-	if (slot >= links->slot_count) {
-		struct link **slots = reallocarray(links->slots, 2UL * slot, sizeof(struct link *));
+	if (slot >= interfaces->slot_count) {
+		struct interface **slots =
+			reallocarray(interfaces->slots, 2UL * slot, sizeof(struct interface *));
 
 		if (!slots)
 			return -ENOMEM;
-		memset(slots + links->slot_count, 0,
-		       (2UL * slot - links->slot_count) * sizeof(struct link *));
-		links->slots = slots;
-		links->slot_count = 2 * slot;
+		memset(slots + interfaces->slot_count, 0,
+		       (2UL * slot - interfaces->slot_count) * sizeof(struct interface *));
+		interfaces->slots = slots;
+		interfaces->slot_count = 2 * slot;
 	}
-	links->slots[slot] = link;
-	links->first_free_slot = slot + 1;
-	link->iface.slot = slot;
+	interfaces->slots[slot] = interface;
+	interfaces->first_free_slot = slot + 1;
+	interface->iface.slot = slot;
 	return 0;
 }
 
-static int add(struct links *links, const struct change *change)
+static int add(struct interfaces *interfaces, const struct change *change)
 {
-	struct link *link = calloc(1, sizeof(*link));
+	struct interface *interface = calloc(1, sizeof(*interface));
 
-	if (!link || take_slot(links, link)) {
-		free(link);
+	if (!interface || take_slot(interfaces, interface)) {
+		free(interface);
 		return -ENOMEM;
 	}
-	describe(links, link, &change->link);
-	link->since_ns = change->boot_ns;
-	link->until_ns = UINT64_MAX;
-	link->earlier_drops = change->earlier_drops;
-	link->next_in_bucket = *bucket_of(links, change->link.index);
-	*bucket_of(links, change->link.index) = link;
+	describe(interfaces, interface, &change->device);
+	interface->since_ns = change->boot_ns;
+	interface->until_ns = UINT64_MAX;
+	interface->earlier_drops = change->earlier_drops;
+	interface->next_in_bucket = *bucket_of(interfaces, change->device.index);
+	*bucket_of(interfaces, change->device.index) = interface;
 	return 0;
 }
 
-struct link *links_find(struct links *links, uint32_t ifindex, uint64_t boot_ns)
+struct interface *interfaces_find(struct interfaces *interfaces, uint32_t ifindex, uint64_t boot_ns)
 {
-	struct link *link = *bucket_of(links, ifindex);
+	struct interface *interface = *bucket_of(interfaces, ifindex);
 
-	while (link && (link->iface.index != ifindex || link->since_ns > boot_ns))
-		link = link->next_in_bucket;
+	while (interface && (interface->iface.index != ifindex || interface->since_ns > boot_ns))
+		interface = interface->next_in_bucket;
 	/* The kernel side knows of a departure before the follower does. */
-	if (link)
-		link->until_ns = MIN(link->until_ns,
-				     departure_ns(links->departures, ifindex, link->since_ns));
-	return link;
+	if (interface)
+		interface->until_ns =
+			MIN(interface->until_ns,
+			    departure_ns(interfaces->departures, ifindex, interface->since_ns));
+	return interface;
 }
 
-int links_apply(struct links *links, const struct change *change)
+int interfaces_apply(struct interfaces *interfaces, const struct change *change)
 {
-	struct link *link;
+	struct interface *interface;
 
 	if (change->kind == CHANGE_APPEARED)
-		return add(links, change);
-	link = links_find(links, change->link.index, UINT64_MAX);
-	if (!link)
+		return add(interfaces, change);
+	interface = interfaces_find(interfaces, change->device.index, UINT64_MAX);
+	if (!interface)
 		return 0;
 	if (change->kind == CHANGE_UPDATED) {
-		describe(links, link, &change->link);
+		describe(interfaces, interface, &change->device);
 		return 0;
 	}
-	link->until_ns = MIN(link->until_ns, change->boot_ns);
-	link->refused = change->kind == CHANGE_REFUSED;
-	link->next_gone = links->gone_lately;
-	links->gone_lately = link;
+	interface->until_ns = MIN(interface->until_ns, change->boot_ns);
+	interface->refused = change->kind == CHANGE_REFUSED;
+	interface->next_gone = interfaces->gone_lately;
+	interfaces->gone_lately = interface;
 	return 0;
 }
 
-void links_forget_gone(struct links *links)
+void interfaces_forget_gone(struct interfaces *interfaces)
 {
-	while (links->gone_earlier) {
-		struct link *link = links->gone_earlier, **at = bucket_of(links, link->iface.index);
+	while (interfaces->gone_earlier) {
+		struct interface *interface = interfaces->gone_earlier,
+				 **at = bucket_of(interfaces, interface->iface.index);
 
-		while (*at != link)
+		while (*at != interface)
 			at = &(*at)->next_in_bucket;
-		*at = link->next_in_bucket;
-		links->slots[link->iface.slot] = NULL;
-		links->first_free_slot = MIN(links->first_free_slot, link->iface.slot);
-		links->gone_earlier = link->next_gone;
-		free(link);
+		*at = interface->next_in_bucket;
+		interfaces->slots[interface->iface.slot] = NULL;
+		interfaces->first_free_slot =
+			MIN(interfaces->first_free_slot, interface->iface.slot);
+		interfaces->gone_earlier = interface->next_gone;
+		free(interface);
 	}
-	links->gone_earlier = links->gone_lately;
-	links->gone_lately = NULL;
+	interfaces->gone_earlier = interfaces->gone_lately;
+	interfaces->gone_lately = NULL;
 }
 
-const struct ipring_interface *links_next(const struct links *links,
-					  const struct ipring_interface *previous)
+const struct ipring_interface *interfaces_next(const struct interfaces *interfaces,
+					       const struct ipring_interface *previous)
 {
-	for (uint32_t slot = previous ? previous->slot + 1 : 0; slot < links->slot_count; slot++)
-		if (links->slots[slot] && !links->slots[slot]->refused)
-			return &links->slots[slot]->iface;
+	for (uint32_t slot = previous ? previous->slot + 1 : 0; slot < interfaces->slot_count;
+	     slot++)
+		if (interfaces->slots[slot] && !interfaces->slots[slot]->refused)
+			return &interfaces->slots[slot]->iface;
 	return NULL;
 }
 
-int links_dropped(const struct links *links, const struct ipring_interface *iface,
-		  uint64_t *dropped)
+int interfaces_dropped(const struct interfaces *interfaces, const struct ipring_interface *iface,
+		       uint64_t *dropped)
 {
-	const struct link *link =
-		iface->slot < links->slot_count ? links->slots[iface->slot] : NULL;
+	const struct interface *interface =
+		iface->slot < interfaces->slot_count ? interfaces->slots[iface->slot] : NULL;
 
-	if (!link)
+	if (!interface)
 		return -ENODATA;
-	for (const struct link *other = links->buckets[iface->index % LINK_BUCKETS]; other;
-	     other = other->next_in_bucket)
-		if (other != link && !other->refused &&
+	for (const struct interface *other = interfaces->buckets[iface->index % INTERFACE_BUCKETS];
+	     other; other = other->next_in_bucket)
+		if (other != interface && !other->refused &&
 		    other->iface.index % DROP_BUCKETS == iface->index % DROP_BUCKETS)
 			return -ENODATA;
-	*dropped = bucket_drops(links->drop_buckets, iface->index) - link->earlier_drops;
+	*dropped = bucket_drops(interfaces->drop_buckets, iface->index) - interface->earlier_drops;
 	return 0;
 }

@@ -5,47 +5,48 @@
 #include "attach/changes.h"
 #include "record.h"
 
-#define LINK_BUCKETS 1024
+#define INTERFACE_BUCKETS 1024
 
-struct link {
+struct interface {
 	struct ipring_interface iface;
-	struct link_message latest;
+	struct device latest;
 	uint64_t since_ns, until_ns; /* by the boot clock: when it was in the namespace */
-	uint64_t earlier_drops;	     /* in its bucket, of links before it */
+	uint64_t earlier_drops;	     /* in its bucket, of interfaces before it */
 	bool refused;
-	struct link *next_in_bucket; /* newest first */
-	struct link *next_gone;
+	struct interface *next_in_bucket; /* newest first */
+	struct interface *next_gone;
 };
 
-struct links {
+struct interfaces {
 	const struct departure *departures;
 	const uint64_t *drop_buckets; /* or NULL */
-	struct link **slots;	      /* slot 0 is the stranger's */
+	struct interface **slots;     /* slot 0 is the stranger's */
 	uint32_t slot_count, first_free_slot;
 	uint64_t last_serial;
-	struct link *gone_lately, *gone_earlier;
-	struct link *buckets[LINK_BUCKETS];
-	struct link stranger; /* stands for a device that the table does not have */
+	struct interface *gone_lately, *gone_earlier;
+	struct interface *buckets[INTERFACE_BUCKETS];
+	struct interface stranger; /* stands for a device that the table does not have */
 };
 
-void links_init(struct links *links, const struct departure *departures,
-		const uint64_t *drop_buckets);
+void interfaces_init(struct interfaces *interfaces, const struct departure *departures,
+		     const uint64_t *drop_buckets);
 /* Accepts a zeroed table. */
-void links_free(struct links *links);
+void interfaces_free(struct interfaces *interfaces);
 
 /* Takes a change that is about an interface. Returns 0 or -ENOMEM. */
-int links_apply(struct links *links, const struct change *change);
+int interfaces_apply(struct interfaces *interfaces, const struct change *change);
 
-/* Call after each round. A link is kept for one more, which may hold its last packets. */
-void links_forget_gone(struct links *links);
+/* Call after each round. An interface is kept for one more, which may hold its last packets. */
+void interfaces_forget_gone(struct interfaces *interfaces);
 
-/* The link that had this index at that time, or NULL. It may have left the namespace since. */
-struct link *links_find(struct links *links, uint32_t ifindex, uint64_t boot_ns);
+/* The interface that had this index at that time, or NULL. It may have left the namespace since. */
+struct interface *interfaces_find(struct interfaces *interfaces, uint32_t ifindex,
+				  uint64_t boot_ns);
 
-const struct ipring_interface *links_next(const struct links *links,
-					  const struct ipring_interface *previous);
-int links_dropped(const struct links *links, const struct ipring_interface *iface,
-		  uint64_t *dropped);
+const struct ipring_interface *interfaces_next(const struct interfaces *interfaces,
+					       const struct ipring_interface *previous);
+int interfaces_dropped(const struct interfaces *interfaces, const struct ipring_interface *iface,
+		       uint64_t *dropped);
 
 /* When the interface left the namespace, if that was after since_ns; otherwise UINT64_MAX. */
 static inline uint64_t departure_ns(const struct departure *departures, uint32_t ifindex,

@@ -40,7 +40,7 @@ struct live {
 	int failure; /* with which the capture ends, once the ring is drained */
 
 	struct program program;
-	struct links links;
+	struct interfaces interfaces;
 	struct follower follower;
 };
 
@@ -62,24 +62,25 @@ static void set_timer(struct live *live, uint64_t ns)
 /* Returns false for a packet of an interface that had left the namespace, with our hook on it. */
 static bool switch_interface(struct live *live, const struct record *record)
 {
-	struct link *link = links_find(&live->links, record->ifindex, record->boot_ns);
+	struct interface *interface =
+		interfaces_find(&live->interfaces, record->ifindex, record->boot_ns);
 
 	live->packet_ifindex = 0;
-	if (!link) {
+	if (!interface) {
 		/* Some drivers hand their XDP program on to the device beneath. */
-		live->packet.iface = &live->links.stranger.iface;
+		live->packet.iface = &live->interfaces.stranger.iface;
 		return live->follower.watches.hooks.incoming == IPRING_HOOK_XDP;
 	}
-	live->packet.iface = &link->iface;
-	if (link->until_ns == UINT64_MAX)
+	live->packet.iface = &interface->iface;
+	if (interface->until_ns == UINT64_MAX)
 		live->packet_ifindex = record->ifindex;
-	return record->boot_ns < link->until_ns;
+	return record->boot_ns < interface->until_ns;
 }
 
 /* As the kernel's eth_type_trans() judges it, which XDP comes before. */
 static uint8_t link_role_of(const struct ipring_packet *packet)
 {
-	const struct link *link = (const struct link *)packet->iface;
+	const struct interface *interface = (const struct interface *)packet->iface;
 	const uint8_t *to = packet->frame;
 
 	if (packet->direction == IPRING_OUT)
@@ -87,7 +88,8 @@ static uint8_t link_role_of(const struct ipring_packet *packet)
 	if (to[0] & 1)
 		return memcmp(to, "\377\377\377\377\377\377", 6) != 0 ? IPRING_ROLE_MULTICAST :
 									IPRING_ROLE_BROADCAST;
-	return memcmp(to, link->latest.address, 6) != 0 ? IPRING_ROLE_OTHER_HOST : IPRING_ROLE_HOST;
+	return memcmp(to, interface->latest.address, 6) != 0 ? IPRING_ROLE_OTHER_HOST :
+							       IPRING_ROLE_HOST;
 }
 
 /* Takes at most budget records. */
@@ -156,7 +158,7 @@ static void take_changes(struct live *live)
 			capture_notice(live->capture, "%s", change->text);
 		else if (change->kind == CHANGE_FAILED)
 			end_with(live, change->err, change->text);
-		else if (links_apply(&live->links, change))
+		else if (interfaces_apply(&live->interfaces, change))
 			end_with(live, -ENOMEM, "out of memory");
 		free(change);
 	}
@@ -205,7 +207,7 @@ static bool end_round(struct live *live)
 	live->in_round = false;
 	/* Named interfaces stay, so that their drops can still be asked for. */
 	if (live->follower.watches.any)
-		links_forget_gone(&live->links);
+		interfaces_forget_gone(&live->interfaces);
 	if (live->rounds_after_stop)
 		return true;
 	if (!live->period_ns) {
@@ -282,7 +284,7 @@ static int dropped_live(const struct source *source, const struct ipring_interfa
 	const struct live *live = (const struct live *)source;
 
 	if (iface && live->program.drop_buckets)
-		return links_dropped(&live->links, iface, dropped);
+		return interfaces_dropped(&live->interfaces, iface, dropped);
 	*dropped = merge_dropped(live->merge);
 	return 0;
 }
@@ -290,7 +292,7 @@ static int dropped_live(const struct source *source, const struct ipring_interfa
 static const struct ipring_interface *next_interface_live(const struct source *source,
 							  const struct ipring_interface *previous)
 {
-	return links_next(&((const struct live *)source)->links, previous);
+	return interfaces_next(&((const struct live *)source)->interfaces, previous);
 }
 
 static void info_live(const struct source *source, struct ipring_info *info)
@@ -310,7 +312,7 @@ static void close_live(struct source *source)
 	if (live->program.control && !follower_is_forked(&live->follower))
 		stop_live(source);
 	follower_close(&live->follower);
-	links_free(&live->links);
+	interfaces_free(&live->interfaces);
 	merge_free(live->merge);
 	program_unload(&live->program);
 	close_fd(live->timer_fd);
@@ -349,7 +351,7 @@ static int load(struct live *live, const struct ipring_options *options)
 	err = clock_init(&live->clock, program->clock_fd, &program->control->boot_ns);
 	if (err)
 		return fail_system(&capture->error, err, "cannot read the kernel's clock");
-	links_init(&live->links, program->departures, program->drop_buckets);
+	interfaces_init(&live->interfaces, program->departures, program->drop_buckets);
 	live->merge = merge_new(&program->shared);
 	if (!live->merge)
 		return fail(&capture->error, -ENOMEM, "out of memory");

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Gathers records in a slot per CPU and moves each full batch into the ring, so that the ring's
+ * Gathers records in a tray per CPU and moves each full batch into the ring, so that the ring's
  * lock is taken once a batch. user/lib/merge.c is the other half.
  */
 #ifndef IPRING_BATCH_H
@@ -13,12 +13,12 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } ring SEC(".maps");
 
-/* The loader sets the number of slots, and their size from the settings. */
+/* The loader sets the number of trays, and their size from the settings. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
 	__uint(key_size, sizeof(__u32));
-} slots SEC(".maps");
+} trays SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -30,9 +30,9 @@ struct {
 
 struct control control;
 
-static __always_inline void count_drop(struct cpu_slot *slot, const struct frame *frame)
+static __always_inline void count_drop(struct cpu_tray *tray, const struct frame *frame)
 {
-	__sync_fetch_and_add(&slot->dropped, 1);
+	__sync_fetch_and_add(&tray->dropped, 1);
 	if (settings.drops_by_interface) {
 		__u32 bucket = frame_ifindex(frame) % DROP_BUCKETS;
 		__u64 *dropped = bpf_map_lookup_elem(&drop_buckets, &bucket);
@@ -42,26 +42,26 @@ static __always_inline void count_drop(struct cpu_slot *slot, const struct frame
 	}
 }
 
-/* Orders the slot's earlier stores before the new state, and its later ones after. */
-static __always_inline void publish(struct cpu_slot *slot, __u64 state)
+/* Orders the tray's earlier stores before the new state, and its later ones after. */
+static __always_inline void publish(struct cpu_tray *tray, __u64 state)
 {
 	asm volatile("" ::: "memory");
 	if (settings.atomics)
-		__sync_lock_test_and_set(&slot->state, state);
+		__sync_lock_test_and_set(&tray->state, state);
 	else
-		ONCE(slot->state) = state;
+		ONCE(tray->state) = state;
 	asm volatile("" ::: "memory");
 }
 
 /* Fails only if this hook has preempted another on its CPU, which takes PREEMPT_RT. */
-static __always_inline bool claim(struct cpu_slot *slot, __u64 state)
+static __always_inline bool claim(struct cpu_tray *tray, __u64 state)
 {
 	if (unlikely(state & POSITION_BUSY))
 		return false;
 	if (settings.atomics)
-		return __sync_val_compare_and_swap(&slot->state, state, state | POSITION_BUSY) ==
+		return __sync_val_compare_and_swap(&tray->state, state, state | POSITION_BUSY) ==
 		       state;
-	publish(slot, state | POSITION_BUSY);
+	publish(tray, state | POSITION_BUSY);
 	return true;
 }
 
@@ -86,7 +86,7 @@ static __always_inline bool ring_has_room(__u64 size)
 }
 
 /* On failure the batch stays: the reader may have delivered part of it, so it cannot be dropped. */
-static __always_inline bool flush(struct cpu_slot *slot, __u64 *position)
+static __always_inline bool flush(struct cpu_tray *tray, __u64 *position)
 {
 	__u64 length = POSITION_OFFSET(*position);
 
@@ -94,14 +94,14 @@ static __always_inline bool flush(struct cpu_slot *slot, __u64 *position)
 	if (length > settings.batch_limit + RECORD_SIZE(settings.batched_max) ||
 	    !ring_has_room(sizeof(struct batch) + length))
 		return false;
-	slot->batch.position = POSITION_BATCH_START(*position);
-	slot->batch.cpu = bpf_get_smp_processor_id();
-	slot->batch.length = length;
-	if (bpf_ringbuf_output(&ring, &slot->batch, sizeof(struct batch) + length,
+	tray->batch.position = POSITION_BATCH_START(*position);
+	tray->batch.cpu = bpf_get_smp_processor_id();
+	tray->batch.length = length;
+	if (bpf_ringbuf_output(&ring, &tray->batch, sizeof(struct batch) + length,
 			       BPF_RB_NO_WAKEUP))
 		return false;
 	*position = POSITION_NEXT_BATCH(*position);
-	publish(slot, *position | POSITION_BUSY);
+	publish(tray, *position | POSITION_BUSY);
 	return true;
 }
 
@@ -139,7 +139,7 @@ static __always_inline void stamp(struct record *record, const struct frame *fra
 
 /* Completes a record whose sizes are set, and which has room for limit bytes. */
 static __always_inline bool fill(struct record *record, const struct frame *frame,
-				 const __u64 limit, const bool in_slot)
+				 const __u64 limit, const bool in_tray)
 {
 	__u64 offset = record->link_len ? 0 : frame->network;
 	__u64 len = ONCE(record->captured);
@@ -156,7 +156,7 @@ static __always_inline bool fill(struct record *record, const struct frame *fram
 		return !frame_load(frame, ETHER_ADDRS_LEN, to + ETHER_ADDRS_LEN + VLAN_TAG_LEN,
 				   len + 1);
 	}
-	if (in_slot && likely(copy_words(frame, offset, to, len)))
+	if (in_tray && likely(copy_words(frame, offset, to, len)))
 		return true;
 	if (!len)
 		return true;
@@ -173,19 +173,19 @@ static __always_inline void set_sizes(struct record *record, const struct record
 	record->link_len = sizes->link_len;
 }
 
-static __always_inline bool store_batched(struct cpu_slot *slot, __u64 *position,
+static __always_inline bool store_batched(struct cpu_tray *tray, __u64 *position,
 					  const struct frame *frame, const struct record *sizes)
 {
 	struct record *record;
 	__u64 offset;
 
-	if (unlikely(POSITION_OFFSET(*position) >= settings.batch_limit) && !flush(slot, position))
+	if (unlikely(POSITION_OFFSET(*position) >= settings.batch_limit) && !flush(tray, position))
 		return false;
-	offset = POSITION_OFFSET(ONCE(slot->state)) & ~7ULL;
+	offset = POSITION_OFFSET(ONCE(tray->state)) & ~7ULL;
 	opaque(offset);
 	if (offset >= settings.batch_limit)
 		return false;
-	record = (struct record *)(slot->batch.records + offset);
+	record = (struct record *)(tray->batch.records + offset);
 	set_sizes(record, sizes);
 	if (!fill(record, frame, settings.batched_max, true))
 		return false;
@@ -258,10 +258,10 @@ static __always_inline bool store_in_least_room(const struct frame *given_frame,
 }
 
 /* A large packet is a batch by itself, copied once. */
-static __always_inline bool store_alone(struct cpu_slot *slot, __u64 *position,
+static __always_inline bool store_alone(struct cpu_tray *tray, __u64 *position,
 					const struct frame *frame, const struct record *sizes)
 {
-	if (POSITION_OFFSET(*position) && !flush(slot, position))
+	if (POSITION_OFFSET(*position) && !flush(tray, position))
 		return false;
 	if (!ring_has_room(sizes->captured) || !store_in_least_room(frame, sizes, *position))
 		return false;
@@ -276,70 +276,70 @@ static __always_inline bool large_records(void)
 	       settings.keep_dns || settings.keep_fragments;
 }
 
-static __always_inline struct cpu_slot *own_slot(void)
+static __always_inline struct cpu_tray *own_tray(void)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
 
-	return bpf_map_lookup_elem(&slots, &cpu);
+	return bpf_map_lookup_elem(&trays, &cpu);
 }
 
 /*
  * Appends len linear bytes, from 24 to WORD_COPY_MAX, if nothing else needs doing: no flush, no
- * wake-up and no count of a drop. Otherwise it leaves the slot as it was, for store().
+ * wake-up and no count of a drop. Otherwise it leaves the tray as it was, for store().
  */
 static __always_inline bool store_quickly(const struct frame *frame, __u64 link_len, __u64 len)
 {
-	struct cpu_slot *slot = own_slot();
+	struct cpu_tray *tray = own_tray();
 	struct record *record;
 	__u64 position, offset;
 
-	if (unlikely(!slot))
+	if (unlikely(!tray))
 		return false;
-	position = ONCE(slot->state);
+	position = ONCE(tray->state);
 	offset = position & POSITION_OFFSET_MASK & ~7ULL;
-	if (unlikely(offset >= settings.batch_limit) || unlikely(!claim(slot, position)))
+	if (unlikely(offset >= settings.batch_limit) || unlikely(!claim(tray, position)))
 		return false;
-	record = (struct record *)(slot->batch.records + offset);
+	record = (struct record *)(tray->batch.records + offset);
 	set_sizes(record, &(struct record){ .wire_len = frame->length - frame->network,
 					    .captured = len,
 					    .link_len = link_len });
 	stamp(record, frame);
 	if (unlikely(!copy_words(frame, frame->network - link_len, (__u8 *)(record + 1), len)) ||
 	    unlikely(!ONCE(control.enabled)) || unlikely(ONCE(control.wake) == WAKE_ON_PACKET)) {
-		publish(slot, position);
+		publish(tray, position);
 		return false;
 	}
-	publish(slot, position + RECORD_SIZE(len));
+	publish(tray, position + RECORD_SIZE(len));
 	return true;
 }
 
 static __always_inline void store(const struct frame *frame, const struct record *sizes)
 {
-	struct cpu_slot *slot = own_slot();
+	struct cpu_tray *tray = own_tray();
 	__u64 position;
 	bool stored;
 
-	if (!slot)
+	if (!tray)
 		return;
-	position = ONCE(slot->state);
-	if (unlikely(!claim(slot, position))) {
+	position = ONCE(tray->state);
+	if (unlikely(!claim(tray, position))) {
 		if (ONCE(control.enabled))
-			count_drop(slot, frame);
+			count_drop(tray, frame);
 		return;
 	}
-	/* After the claim: a reader that has turned capture off waits for every busy slot. */
+	/* After the claim: a reader that has turned capture off waits for every busy tray. */
 	if (unlikely(!ONCE(control.enabled))) {
-		publish(slot, position);
+		publish(tray, position);
 		return;
 	}
 
 	if (large_records() && (!settings.batched_max || sizes->captured > settings.batched_max))
-		stored = store_alone(slot, &position, frame, sizes);
+		stored = store_alone(tray, &position, frame, sizes);
 	else
-		stored = store_batched(slot, &position, frame, sizes);
+		stored = store_batched(tray, &position, frame, sizes);
 	if (unlikely(!stored))
-		count_drop(slot, frame);
-	publish(slot, position);
+		count_drop(tray, frame);
+	publish(tray, position);
 
 	if (unlikely(ONCE(control.wake) == WAKE_ON_PACKET))
 		wake_reader();

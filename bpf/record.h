@@ -49,11 +49,11 @@ _Static_assert(sizeof(struct record) == 24, "the record has hidden padding");
 /*
  * A position names a byte of one CPU's stream of records: the batch's number above
  * POSITION_BITS, the offset in that batch below. It only grows, so the reader, which may meet a
- * record both in the CPU's slot and in the ring, can tell what it has already delivered.
+ * record both in the CPU's tray and in the ring, can tell what it has already delivered.
  */
 #define POSITION_BITS		 20
 #define POSITION_OFFSET_MASK	 ((1ULL << POSITION_BITS) - 1)
-#define POSITION_BUSY		 1ULL /* in cpu_slot.state: a record is being written */
+#define POSITION_BUSY		 1ULL /* in cpu_tray.state: a record is being written */
 #define POSITION_OFFSET(at)	 ((at)&POSITION_OFFSET_MASK & ~POSITION_BUSY)
 #define POSITION_BATCH_START(at) ((at) & ~POSITION_OFFSET_MASK)
 #define POSITION_NEXT_BATCH(at)	 (((at) | POSITION_OFFSET_MASK) + 1)
@@ -68,12 +68,12 @@ struct batch {
 _Static_assert(sizeof(struct batch) == 16, "the batch has hidden padding");
 
 /* Where a CPU gathers its next batch. The reader maps it, to get at a batch that is not full. */
-struct cpu_slot {
+struct cpu_tray {
 	__u64 state; /* the position after the last whole record, and POSITION_BUSY */
 	__u64 dropped;
 	struct batch batch;
 };
-_Static_assert(sizeof(struct cpu_slot) == 32, "the slot has hidden padding");
+_Static_assert(sizeof(struct cpu_tray) == 32, "the tray has hidden padding");
 
 enum wake {
 	WAKE_NEVER, /* the reader has been woken */

@@ -28,7 +28,7 @@ struct ipring_bpf *ipring_bpf__opened_elsewhere(void);
 #define HEADER_BATCH	4096
 #define PACKET_BATCH	16384
 #define BACKLOG_MAX	(1u << 20)
-#define SLOT_ALIGNMENT	128 /* CPUs fetch cache lines in pairs */
+#define TRAY_ALIGNMENT	128 /* CPUs fetch cache lines in pairs */
 #define DEPARTURES_SIZE (DEPARTURE_BUCKETS * sizeof(struct departure))
 #define POSSIBLE_CPUS	"/sys/devices/system/cpu/possible"
 
@@ -104,7 +104,7 @@ static struct settings choose_settings(const struct ipring_options *options, uns
 	settings.batched_max = settings.keep_dns || settings.keep_fragments ?
 				       BATCHED_MAX :
 				       MIN(MAX(snaplen, HEADERS_MAX), BATCHED_MAX);
-	/* Without barriers a slot cannot be read safely, so every record goes through the ring. */
+	/* Without barriers a tray cannot be read safely, so every record goes through the ring. */
 	if (settings.atomics && !has_atomics())
 		settings.atomics = settings.batched_max = 0;
 	return settings;
@@ -156,9 +156,9 @@ static int configure(struct program *program, unsigned int kinds)
 	struct shared *shared = &program->shared;
 
 	shared->ring_size = settings->ring_size;
-	shared->slot_size = roundup(sizeof(struct cpu_slot) + settings->batch_limit +
+	shared->tray_size = roundup(sizeof(struct cpu_tray) + settings->batch_limit +
 					    RECORD_SIZE(settings->batched_max),
-				    SLOT_ALIGNMENT);
+				    TRAY_ALIGNMENT);
 	skeleton->rodata->settings = *settings;
 	for (int kind = 0; kind < PROGRAM_KINDS; kind++)
 		bpf_program__set_autoload(program_of_kind(program, kind), kinds & 1 << kind);
@@ -167,8 +167,8 @@ static int configure(struct program *program, unsigned int kinds)
 	if (settings->drops_by_interface)
 		bpf_map__set_max_entries(skeleton->maps.drop_buckets, DROP_BUCKETS);
 	bpf_map__set_max_entries(skeleton->maps.ring, settings->ring_size);
-	bpf_map__set_max_entries(skeleton->maps.slots, shared->cpus);
-	return bpf_map__set_value_size(skeleton->maps.slots, shared->slot_size);
+	bpf_map__set_max_entries(skeleton->maps.trays, shared->cpus);
+	return bpf_map__set_value_size(skeleton->maps.trays, shared->tray_size);
 }
 
 static void *map(struct bpf_map *bpf_map, size_t offset, size_t len, int protection)
@@ -187,15 +187,15 @@ static int map_shared(struct program *program)
 	const struct settings *settings = &program->settings;
 	size_t overhang = settings->snaplen || settings->keep_dns || settings->keep_fragments ?
 				  FRAME_MAX + page :
-				  shared->slot_size;
+				  shared->tray_size;
 
 	program->control = &skeleton->bss->control;
 	program->ring_mapped = page + shared->ring_size + MIN(overhang, shared->ring_size);
 	shared->consumer_position = map(skeleton->maps.ring, 0, page, PROT_READ | PROT_WRITE);
 	shared->producer_position = map(skeleton->maps.ring, page, program->ring_mapped, PROT_READ);
-	shared->slots = map(skeleton->maps.slots, 0, shared->cpus * shared->slot_size, PROT_READ);
+	shared->trays = map(skeleton->maps.trays, 0, shared->cpus * shared->tray_size, PROT_READ);
 	program->departures = map(skeleton->maps.departures, 0, DEPARTURES_SIZE, PROT_READ);
-	if (!shared->consumer_position || !shared->producer_position || !shared->slots ||
+	if (!shared->consumer_position || !shared->producer_position || !shared->trays ||
 	    !program->departures)
 		return -errno;
 	shared->ring = (const uint8_t *)shared->producer_position + page;
@@ -293,7 +293,7 @@ void program_unload(struct program *program)
 
 	unmap(shared->consumer_position, getpagesize());
 	unmap(shared->producer_position, program->ring_mapped);
-	unmap(shared->slots, shared->cpus * shared->slot_size);
+	unmap(shared->trays, shared->cpus * shared->tray_size);
 	unmap(program->departures, DEPARTURES_SIZE);
 	unmap(program->drop_buckets, DROP_BUCKETS * sizeof(uint64_t));
 	for (int kind = 0; kind < PROGRAM_KINDS; kind++)

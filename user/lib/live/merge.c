@@ -31,7 +31,7 @@ struct cursor {
 	uint64_t end_position; /* of run.end; between rounds, of the first record not yet taken */
 	uint32_t current;      /* the entry that holds the run, or NO_ENTRY */
 	uint32_t first, last;  /* the entries still to come */
-	struct batch *copy;    /* of the slot's unfinished batch */
+	struct batch *copy;    /* of the tray's unfinished batch */
 };
 
 struct merge {
@@ -57,7 +57,7 @@ struct merge *merge_new(const struct shared *shared)
 	merge->shared = *shared;
 	merge->cursors = calloc(shared->cpus, sizeof(*merge->cursors));
 	merge->heap = calloc(shared->cpus, sizeof(struct cursor *));
-	merge->copies = calloc(shared->cpus, shared->slot_size);
+	merge->copies = calloc(shared->cpus, shared->tray_size);
 	if (!merge->cursors || !merge->heap || !merge->copies) {
 		merge_free(merge);
 		return NULL;
@@ -76,9 +76,9 @@ void merge_free(struct merge *merge)
 	free(merge);
 }
 
-static const struct cpu_slot *slot_of(const struct merge *merge, unsigned int cpu)
+static const struct cpu_tray *tray_of(const struct merge *merge, unsigned int cpu)
 {
-	return (const struct cpu_slot *)(merge->shared.slots + cpu * merge->shared.slot_size);
+	return (const struct cpu_tray *)(merge->shared.trays + cpu * merge->shared.tray_size);
 }
 
 static const uint32_t *ring_header_at(const struct merge *merge, unsigned long position)
@@ -93,25 +93,25 @@ static const struct batch *batch_at(const struct merge *merge, unsigned long pos
 }
 
 /* Waits out a record in progress: it may be older than the watermark, unlike any after it. */
-static bool read_state(const struct cpu_slot *slot, const struct boot_clock *clock, uint64_t *state)
+static bool read_state(const struct cpu_tray *tray, const struct boot_clock *clock, uint64_t *state)
 {
-	uint64_t first = load_acquire(&slot->state), deadline;
+	uint64_t first = load_acquire(&tray->state), deadline;
 
 	*state = first;
 	if (!(first & POSITION_BUSY))
 		return true;
 	deadline = clock_now(clock) + BUSY_WAIT_NS;
-	while ((*state = load_acquire(&slot->state)) == first)
+	while ((*state = load_acquire(&tray->state)) == first)
 		if (clock_now(clock) > deadline)
 			return false;
 	return true;
 }
 
-/* Copies the records not yet taken from a slot, which its CPU may flush and refill meanwhile. */
-static void copy_slot(struct merge *merge, unsigned int cpu, uint64_t state)
+/* Copies the records not yet taken from a tray, which its CPU may flush and refill meanwhile. */
+static void copy_tray(struct merge *merge, unsigned int cpu, uint64_t state)
 {
-	struct batch *copy = (struct batch *)(merge->copies + cpu * merge->shared.slot_size);
-	const struct cpu_slot *slot = slot_of(merge, cpu);
+	struct batch *copy = (struct batch *)(merge->copies + cpu * merge->shared.tray_size);
+	const struct cpu_tray *tray = tray_of(merge, cpu);
 	struct cursor *cursor = &merge->cursors[cpu];
 	uint64_t start = POSITION_BATCH_START(state), end = state & ~POSITION_BUSY;
 	uint64_t from = cursor->end_position > start ? cursor->end_position : start;
@@ -120,10 +120,10 @@ static void copy_slot(struct merge *merge, unsigned int cpu, uint64_t state)
 		return;
 	copy->position = from;
 	copy->length = end - from;
-	memcpy(copy->records, slot->batch.records + (from - start), copy->length);
+	memcpy(copy->records, tray->batch.records + (from - start), copy->length);
 	/* Orders the copy before the second look. If the batch has moved on, the ring has it. */
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
-	if (POSITION_BATCH_START(load_acquire(&slot->state)) == start)
+	if (POSITION_BATCH_START(load_acquire(&tray->state)) == start)
 		cursor->copy = copy;
 }
 
@@ -152,7 +152,7 @@ static int add_entry(struct merge *merge, unsigned long position, struct cursor 
 	return 0;
 }
 
-/* After the slots: a batch that left its slot too early to be copied is in the ring by now. */
+/* After the trays: a batch that left its tray too early to be copied is in the ring by now. */
 static int index_ring(struct merge *merge)
 {
 	unsigned long position = merge->released;
@@ -166,7 +166,7 @@ static int index_ring(struct merge *merge)
 		uint32_t header = load_acquire(ring_header_at(merge, position));
 		uint32_t length = header & ~(BPF_RINGBUF_BUSY_BIT | BPF_RINGBUF_DISCARD_BIT);
 
-		/* A busy entry only holds its place: it is in the slot's copy, or past the
+		/* A busy entry only holds its place: it is in the tray's copy, or past the
 		 * watermark. */
 		if (header & BPF_RINGBUF_BUSY_BIT)
 			err = add_entry(merge, position, NULL);
@@ -271,9 +271,9 @@ int merge_begin(struct merge *merge, const struct boot_clock *clock)
 			.current = NO_ENTRY,
 			.first = NO_ENTRY,
 		};
-		if (!read_state(slot_of(merge, cpu), clock, &state))
+		if (!read_state(tray_of(merge, cpu), clock, &state))
 			return -EAGAIN;
-		copy_slot(merge, cpu, state);
+		copy_tray(merge, cpu, state);
 	}
 	err = index_ring(merge);
 	if (err)
@@ -334,6 +334,6 @@ uint64_t merge_dropped(const struct merge *merge)
 	uint64_t dropped = 0;
 
 	for (unsigned int cpu = 0; cpu < merge->shared.cpus; cpu++)
-		dropped += __atomic_load_n(&slot_of(merge, cpu)->dropped, __ATOMIC_RELAXED);
+		dropped += __atomic_load_n(&tray_of(merge, cpu)->dropped, __ATOMIC_RELAXED);
 	return dropped;
 }

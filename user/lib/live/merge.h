@@ -18,8 +18,8 @@ struct shared {
 	const unsigned long *producer_position;
 	const uint8_t *ring; /* an entry that wraps around reads on past ring_size */
 	size_t ring_size;
-	const uint8_t *slots;
-	size_t slot_size;
+	const uint8_t *trays;
+	size_t tray_size;
 	unsigned int cpus;
 };
 

@@ -78,15 +78,15 @@ int read_with_ipring(const struct reader_settings *settings, struct tally *tally
 	};
 	struct ipring_error error;
 	int err = ipring_open(&options, &running, &error);
-	struct ipring *ring = running;
+	struct ipring *capture = running;
 
 	if (err)
 		return library_failure(err, error.message);
 	announce_ready(tally);
-	err = ipring_run(ring) ? failure("%s", ipring_last_error(ring)) : STATUS_OK;
-	tally->dropped = stats_of(ring).dropped;
+	err = ipring_run(capture) ? failure("%s", ipring_last_error(capture)) : STATUS_OK;
+	tally->dropped = stats_of(capture).dropped;
 	running = NULL;
-	ipring_close(ring);
+	ipring_close(capture);
 	return err;
 }
 

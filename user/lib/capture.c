@@ -1,12 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* The life of a capture: open, run or drain, stop, close. */
-#include "capture.h"
-
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -14,6 +10,7 @@
 
 #include "decode/reassembly.h"
 #include "filter/filter.h"
+#include "source.h"
 
 #define KNOWN_FLAGS (2 * IPRING_MARK_DECRYPTED - 1)
 
@@ -53,36 +50,6 @@ static int check_options(const struct ipring_options *options, struct ipring_err
 	if (options->flags & ~KNOWN_FLAGS)
 		return fail(error, -EINVAL, "unknown flags %#x", options->flags & ~KNOWN_FLAGS);
 	return 0;
-}
-
-int capture_watch(struct ipring *capture, int fd, uint32_t events, uint32_t tag)
-{
-	struct epoll_event event = { .events = events, .data.u32 = tag };
-
-	if (fd < 0 || epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, fd, &event))
-		return fail_system(&capture->error, -errno, "cannot wait for packets");
-	return 0;
-}
-
-void capture_again(struct ipring *capture)
-{
-	int interrupted_errno = errno;
-
-	eventfd_write(capture->again_fd, 1);
-	errno = interrupted_errno;
-}
-
-void capture_notice(struct ipring *capture, const char *format, ...)
-{
-	struct ipring_error notice;
-	va_list args;
-
-	if (!capture->on_notice)
-		return;
-	va_start(args, format);
-	vsnprintf(notice.message, sizeof(notice.message), format, args);
-	va_end(args);
-	capture->on_notice(capture->ctx, notice.message);
 }
 
 static int start(struct ipring *capture, const struct ipring_options *options)

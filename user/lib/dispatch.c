@@ -3,11 +3,11 @@
  * handler. */
 #include <sys/param.h>
 
-#include "capture.h"
 #include "decode/ipv4.h"
 #include "decode/reassembly.h"
 #include "filter/filter.h"
 #include "record.h"
+#include "source.h"
 
 /* The kernel copies whole headers even under a shorter snap length, so that they can be decoded. */
 static void cut_to_snaplen(struct ipring_packet *packet, uint32_t snaplen)

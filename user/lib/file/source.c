@@ -7,10 +7,10 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "capture.h"
 #include "direction.h"
 #include "filter/filter.h"
 #include "reader.h"
+#include "source.h"
 
 #define MAGIC_LEN 4
 /* A drain looks at this many frames, however small its budget, for those that the filter takes. */

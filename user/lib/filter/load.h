@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-#include "capture.h"
+#include "source.h"
 
 /* Checks the kernel's limit. Sets *ranges_fd, also on failure, to a map for filter_load() and
  * close_fd(). */

@@ -5,7 +5,7 @@
  * libbpf has one logger for the whole process, which may be the application's. Between these two
  * calls the calling thread's messages are ours, and other threads' still reach the application.
  */
-#include "capture.h"
+#include "source.h"
 
 /* The messages become notices of the ring, or are dropped if it is NULL. */
 void bpf_log_begin(struct ipring *capture);

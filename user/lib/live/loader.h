@@ -2,8 +2,8 @@
 #pragma once
 
 /* Loads the kernel side, set up for one capture, and maps the memory it shares with us. */
-#include "capture.h"
 #include "merge.h"
+#include "source.h"
 
 #define NEEDS_PRIVILEGES                                                                         \
 	"permission denied: run with sudo, or with the capabilities CAP_BPF, CAP_NET_ADMIN and " \

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* What a live capture and a file share: the handle, and the way from a frame to a handler. */
+/* What a source of packets, live or a file, sees of its capture, and what it must offer. */
 #include <stdatomic.h>
 
 #include "error.h"
@@ -46,7 +46,7 @@ struct ipring {
 	struct filter *filter;	       /* or NULL */
 	struct reassembly *reassembly; /* or NULL */
 	void (*on_notice)(void *ctx, const char *message);
-	int epoll_fd; /* a source adds its own descriptors, with data.u32 above 0 */
+	int epoll_fd; /* a source adds its own descriptors */
 	int again_fd;
 	struct ipring_error error;
 };

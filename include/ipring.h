@@ -269,6 +269,12 @@ enum ipring_flags {
 	IPRING_MARK_DECRYPTED = 1 << 8, /* set packet.decrypted */
 };
 
+enum ipring_directions {
+	IPRING_WANT_UNDIRECTED = 1 << IPRING_UNDIRECTED,
+	IPRING_WANT_IN = 1 << IPRING_IN,
+	IPRING_WANT_OUT = 1 << IPRING_OUT,
+};
+
 #define IPRING_SNAPLEN_MAX	  262144u
 #define IPRING_SNAPLEN_HEADERS	  UINT32_MAX /* never any payload, whatever the flags or the file */
 #define IPRING_BUFFER_DEFAULT	  (16u << 20)
@@ -288,7 +294,7 @@ struct ipring_options {
 	const char *interfaces; /* "eth0", "eth0,eth1" or "any" */
 	const char *file;	/* pcap or pcapng; "-" is standard input */
 
-	/* A direction without a handler is not captured. */
+	/* A direction without a handler, here or in on_packet, is not captured. */
 	ipring_handler on_incoming;
 	ipring_handler on_outgoing;
 	ipring_handler on_undirected;
@@ -307,6 +313,10 @@ struct ipring_options {
 	uint32_t snaplen;
 	uint32_t hook;	/* enum ipring_hook */
 	uint32_t flags; /* enum ipring_flags */
+
+	ipring_handler on_packet; /* for each direction that has no handler of its own */
+	uint32_t directions;	  /* enum ipring_directions; 0 is all that have a handler */
+	uint32_t reserved;	  /* 0 */
 };
 
 /* One line that names the cause. Names in it are as given, so escape it for a terminal. */

@@ -164,6 +164,22 @@ static void a_snap_length_brings_the_payload(void **state)
 	assert_int_equal(seen.payload_len, 6);
 }
 
+static void one_handler_takes_the_directions_that_are_stated(void **state)
+{
+	struct ipring_stats stats = { .size = sizeof(stats) };
+	struct ipring_options options = defaults;
+
+	ipring_close(capture);
+	options.on_incoming = NULL;
+	options.on_packet = on_packet;
+	options.directions = IPRING_WANT_OUT;
+	assert_int_equal(ipring_open(&options, &capture, NULL), 0);
+	send_packets(2);
+	assert_int_equal(ipring_drain(capture, 10), 2);
+	assert_int_equal(ipring_stats(capture, &stats), 0);
+	assert_int_equal(stats.outgoing, 2);
+}
+
 static void expect_refusal(const void *options, int code, const char *word)
 {
 	struct ipring_error error;
@@ -188,6 +204,9 @@ static void wrong_options_are_named(void **state)
 	expect_refusal(&options, -ENODEV, "absent");
 	options.known.filter = "arp";
 	expect_refusal(&options, -EINVAL, "IPv4");
+	options.known.directions = IPRING_WANT_OUT;
+	expect_refusal(&options, -EINVAL, "no handler");
+	options.known.directions = 0;
 	options.known.on_incoming = NULL;
 	expect_refusal(&options, -EINVAL, "handler");
 }
@@ -209,6 +228,7 @@ int main(void)
 		WITH_CAPTURE(an_event_loop_drains_within_its_budget),
 		WITH_CAPTURE(a_budget_counts_datagrams_not_fragments),
 		WITH_CAPTURE(a_snap_length_brings_the_payload),
+		WITH_CAPTURE(one_handler_takes_the_directions_that_are_stated),
 		cmocka_unit_test(wrong_options_are_named),
 	};
 

@@ -27,13 +27,39 @@ static int copy_options(struct ipring_options *to, const struct ipring_options *
 	return 0;
 }
 
+/* NULL for a direction that is not to be captured. */
+static ipring_handler handler_for(const struct ipring_options *options,
+				  enum ipring_direction direction)
+{
+	const ipring_handler own[] = { [IPRING_UNDIRECTED] = options->on_undirected,
+				       [IPRING_IN] = options->on_incoming,
+				       [IPRING_OUT] = options->on_outgoing };
+
+	if (options->directions && !(options->directions & 1U << direction))
+		return NULL;
+	return own[direction] ?: options->on_packet;
+}
+
+static int check_directions(const struct ipring_options *options, struct ipring_error *error)
+{
+	unsigned int handled = 0;
+
+	for (int direction = IPRING_UNDIRECTED; direction <= IPRING_OUT; direction++)
+		if (handler_for(options, direction))
+			handled |= 1U << direction;
+	if (options->directions & ~handled)
+		return fail(error, -EINVAL, "a direction is wanted that has no handler");
+	if (!options->file)
+		handled &= ~IPRING_WANT_UNDIRECTED;
+	return handled ? 0 : fail(error, -EINVAL, "give an incoming or an outgoing handler");
+}
+
 static int check_options(const struct ipring_options *options, struct ipring_error *error)
 {
 	if (!options->interfaces == !options->file)
 		return fail(error, -EINVAL, "give either interfaces or a file");
-	if (!options->on_incoming && !options->on_outgoing &&
-	    !(options->file && options->on_undirected))
-		return fail(error, -EINVAL, "give an incoming or an outgoing handler");
+	if (options->reserved)
+		return fail(error, -EINVAL, "the options need a newer libipring");
 	if (options->local && !options->file)
 		return fail(error, -EINVAL, "local networks apply only to a file");
 	if (options->file && (options->hook || options->netns || options->flags & IPRING_PROMISC))
@@ -49,16 +75,15 @@ static int check_options(const struct ipring_options *options, struct ipring_err
 		return fail(error, -EINVAL, "unknown hook %u", options->hook);
 	if (options->flags & ~KNOWN_FLAGS)
 		return fail(error, -EINVAL, "unknown flags %#x", options->flags & ~KNOWN_FLAGS);
-	return 0;
+	return check_directions(options, error);
 }
 
 static int start(struct ipring *capture, const struct ipring_options *options)
 {
 	int err;
 
-	capture->handlers[IPRING_UNDIRECTED] = options->on_undirected;
-	capture->handlers[IPRING_IN] = options->on_incoming;
-	capture->handlers[IPRING_OUT] = options->on_outgoing;
+	for (int direction = IPRING_UNDIRECTED; direction <= IPRING_OUT; direction++)
+		capture->handlers[direction] = handler_for(options, direction);
 	capture->on_notice = options->on_notice;
 	capture->ctx = options->ctx;
 	capture->count = options->count ?: UINT64_MAX;

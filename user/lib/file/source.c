@@ -258,7 +258,7 @@ int file_open(struct ipring *capture, const struct ipring_options *options)
 	capture->source = &file->source;
 	file->reader.input.fd = -1;
 	file->to_mention = (capture->filter ? capture->filter->needs : 0) |
-			   (options->on_undirected ? 0 : 1 << FACT_DIRECTION);
+			   (capture->handlers[IPRING_UNDIRECTED] ? 0 : 1 << FACT_DIRECTION);
 	file->needs_directions = file->to_mention & 1 << FACT_DIRECTION;
 	file->name = strdup(strcmp(options->file, "-") != 0 ? options->file : "standard input");
 	if (!file->name)

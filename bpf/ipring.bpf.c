@@ -20,8 +20,8 @@ const volatile struct settings settings;
 #include "frame.h"
 
 #include "batch.h"
+#include "filter.h"
 #include "host.h"
-#include "match.h"
 #pragma pop_macro("__always_inline")
 
 #define TCP_OFFSET_AT	     12

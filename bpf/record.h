@@ -102,7 +102,7 @@ struct departure {
 /* What capture_plain() may do, summed up from the other settings so that it tests only one. */
 enum short_cut { SHORT_CUT_NONE, SHORT_CUT_HEADERS, SHORT_CUT_UNLESS_DNS, SHORT_CUT_FRAMES };
 
-/* Where the filter runs; bpf/match.h says why there are two places. */
+/* Where the filter runs; bpf/filter.h says why there are two places. */
 enum filter_place { FILTER_NONE, FILTER_IN_PASSING, FILTER_UP_FRONT };
 
 /* Fixed before loading, so that the verifier removes the code of whatever is off. */

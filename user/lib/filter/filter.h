@@ -99,7 +99,7 @@ int filter_simplify(struct filter *filter);
 
 /*
  * Sets *program to an array to free(), with the filter as an eBPF function from address on, and
- * returns its length or -ENOMEM. load_any is the address of that function of bpf/match.h, and
+ * returns its length or -ENOMEM. load_any is the address of that function of bpf/filter.h, and
  * ranges_fd a map whose one value holds the filter's ranges, if it has any.
  */
 struct bpf_insn;
@@ -108,7 +108,7 @@ int filter_translate(const struct filter *filter, int address, int load_any, int
 
 /*
  * Sets *spliced to a copy of the program with the filter in place of its stub, to free(). Returns
- * its length, -ENOMEM, or -ENOEXEC if the stub is not as bpf/match.h has it.
+ * its length, -ENOMEM, or -ENOEXEC if the stub is not as bpf/filter.h has it.
  */
 int filter_splice(const struct filter *filter, int ranges_fd, const struct bpf_insn *program,
 		  size_t len, struct bpf_insn **spliced);

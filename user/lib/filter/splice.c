@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-/* Puts a translated filter in place of the stub of bpf/match.h, in a program that is linked. */
+/* Puts a translated filter in place of the stub of bpf/filter.h, in a program that is linked. */
 #include <errno.h>
 #include <linux/bpf.h>
 #include <stdlib.h>

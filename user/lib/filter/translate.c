@@ -34,7 +34,7 @@ struct emitter {
 	uint32_t *waiting;	/* for each jump whose offset is not yet set, the step plus one */
 	struct target *targets; /* for each step */
 	int relayed;		/* the address before which no jump is waiting */
-	int load_any;		/* the address of that function of bpf/match.h */
+	int load_any;		/* the address of that function of bpf/filter.h */
 	int ranges_fd;
 };
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Shows a packet to the user's filter, which user/lib/filter/ translates and splices in. */
-#ifndef IPRING_MATCH_H
-#define IPRING_MATCH_H
+#ifndef IPRING_FILTER_H
+#define IPRING_FILTER_H
 
 static __always_inline bool is_fragment(const struct iphdr *ip)
 {

@@ -5,7 +5,7 @@
 #include <bpf/bpf_endian.h>
 #include <bpf/bpf_helpers.h>
 
-#include "record.h"
+#include "settings.h"
 
 const volatile struct settings settings;
 

@@ -6,7 +6,7 @@
 #include "decode/ipv4.h"
 #include "decode/reassembly.h"
 #include "filter/filter.h"
-#include "record.h"
+#include "protocols.h"
 #include "source.h"
 
 /* The kernel copies whole headers even under a shorter snap length, so that they can be decoded. */

@@ -5,7 +5,7 @@
 
 #include "error.h"
 #include "ipv4.h"
-#include "record.h"
+#include "protocols.h"
 
 #define IPV6_LEN	   40
 #define TCP_CHECKSUM_AT	   16

@@ -11,7 +11,7 @@
 #include <sys/param.h>
 
 #include "error.h"
-#include "record.h"
+#include "protocols.h"
 
 #define TCP_LENGTH_LEN	2
 #define MDNS_CLASS_FLAG 0x8000

@@ -5,7 +5,7 @@
 #include <netinet/in.h>
 
 #include "error.h"
-#include "record.h"
+#include "protocols.h"
 
 #define IPV4_DONT_FRAGMENT 0x4000
 

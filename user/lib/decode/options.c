@@ -5,7 +5,7 @@
 
 #include "error.h"
 #include "ipv4.h"
-#include "record.h"
+#include "protocols.h"
 
 /* IP and TCP agree on these. */
 enum { OPTION_END, OPTION_PADDING };

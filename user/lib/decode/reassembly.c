@@ -9,7 +9,7 @@
 
 #include "error.h"
 #include "ipv4.h"
-#include "record.h"
+#include "protocols.h"
 
 #define DATAGRAMS_MAX 4096
 #define PAGES_MAX     32768 /* 16 MiB */

@@ -9,7 +9,7 @@
 #include "decode/ipv4.h"
 #include "pcapng.h"
 #include "reader.h"
-#include "record.h"
+#include "protocols.h"
 
 #define BSD_AF_INET 2
 

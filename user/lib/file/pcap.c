@@ -6,7 +6,7 @@
 #include <errno.h>
 
 #include "reader.h"
-#include "record.h"
+#include "protocols.h"
 
 #define FILE_HEADER_LEN 24
 #define VERSION_AT	4

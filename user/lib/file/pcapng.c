@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 #include "reader.h"
-#include "record.h"
+#include "protocols.h"
 
 #define BLOCK_MIN_LEN  12
 #define BLOCK_MAX_LEN  (16u << 20) /* as in libpcap */

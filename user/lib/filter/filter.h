@@ -9,7 +9,7 @@
 #include <linux/filter.h>
 
 #include "error.h"
-#include "record.h"
+#include "settings.h"
 
 /* The rewritten expression asks for fact n as the four bytes at FACTS_OFFSET + 4 * n. */
 #define FACTS_OFFSET 0x7e5a1000U

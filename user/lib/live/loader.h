@@ -3,6 +3,7 @@
 
 /* Loads the kernel side, set up for one capture, and maps the memory it shares with us. */
 #include "merge.h"
+#include "settings.h"
 #include "source.h"
 
 #define NEEDS_PRIVILEGES                                                                         \

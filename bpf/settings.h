@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What the loader tells the kernel side, and what the kernel side shows to a filter. */
+#ifndef IPRING_SETTINGS_H
+#define IPRING_SETTINGS_H
+
+#include "record.h"
+
+/* What capture_plain() may do, summed up from the other settings so that it tests only one. */
+enum short_cut { SHORT_CUT_NONE, SHORT_CUT_HEADERS, SHORT_CUT_UNLESS_DNS, SHORT_CUT_FRAMES };
+
+/* Where the filter runs; bpf/filter.h says why there are two places. */
+enum filter_place { FILTER_NONE, FILTER_IN_PASSING, FILTER_UP_FRONT };
+
+/* Fixed before loading, so that the verifier removes the code of whatever is off. */
+struct settings {
+	__u32 snaplen;	   /* 0 for headers only */
+	__u32 batch_limit; /* a batch is full from this length on */
+	__u32 batched_max; /* a packet with more captured bytes goes to the ring by itself */
+	__u32 ring_size;
+	__u32 backlog_limit;
+	__u8 keep_link;
+	__u8 keep_dns;
+	__u8 keep_fragments;
+	__u8 keep_icmp_quotes;
+	__u8 filter; /* enum filter_place */
+	__u8 filter_needs;
+	__u8 drops_by_interface;
+	__u8 atomics; /* stores can be reordered, or hooks can preempt each other */
+	__u8 xdp_frags;
+	__u8 short_cut;
+	__u8 mark_decrypted;
+	__u8 padding;
+};
+_Static_assert(sizeof(struct settings) == 32, "the settings have hidden padding");
+
+/* What a filter can ask about a packet besides its bytes. */
+enum filter_fact { FACT_OUTER_VLAN, FACT_INNER_VLAN, FACT_DIRECTION, FACT_IFINDEX, FACT_COUNT };
+
+/* The constant by which the loader knows the function that a filter replaces. */
+#define FILTER_STUB_MARK (-0x7e5a57ab)
+
+#define FACT_NO_VLAN 0xffff
+
+/* The parts of a filter_view that are filled only for a filter that needs them. */
+enum filter_needs {
+	NEEDS_FACTS = (1 << FACT_COUNT) - 1, /* a bit for each */
+	NEEDS_VLAN = 1 << FACT_OUTER_VLAN | 1 << FACT_INNER_VLAN,
+	NEEDS_LINK = 1 << FACT_COUNT,
+	NEEDS_TRANSPORT = NEEDS_LINK << 1,
+	NEEDS_ANY_BYTE = NEEDS_LINK << 2,
+};
+
+/* With the IP header, a packet as the filter sees it: an Ethernet frame without VLAN tags. */
+struct filter_view {
+	__u8 link[16];
+	__u8 transport[16]; /* what follows the IP header */
+	__s64 transport_len;
+	__u32 length;
+	__u32 network; /* where the IP header really is */
+	__u32 facts[FACT_COUNT];
+	void *ctx;
+};
+
+#endif

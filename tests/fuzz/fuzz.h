@@ -12,11 +12,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 /* Formats a packet with every option on. Each line must be free of control characters. */
 static inline void show_everything(void *unused, const struct ipring_packet *packet)
 {
-	static struct options options = { .link_addresses = true,
-					  .verbose = true,
-					  .dns = true,
-					  .checksums = true,
-					  .payload = true };
+	static struct lines_options options = { .link_addresses = true,
+						.verbose = true,
+						.dns = true,
+						.checksums = true,
+						.payload = true };
 	static struct lines lines[2];
 	static ipring_handler handlers[2];
 

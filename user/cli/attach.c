@@ -8,8 +8,8 @@ static int print_lines(const struct options *options)
 {
 	static struct lines lines;
 	struct consumer consumer = { .ctx = &lines, .output = &lines.output };
-	int status =
-		lines_open(&lines, options, &consumer.on_packet) ?: session_run(options, &consumer);
+	int status = lines_open(&lines, &options->lines, &consumer.on_packet) ?:
+			     session_run(options, &consumer);
 
 	output_close(&lines.output);
 	return status;

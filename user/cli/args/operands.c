@@ -89,7 +89,8 @@ static int check_writing(const struct options *options)
 		return usage_error("--keep needs -C or -G to say when a new file begins");
 	if (options->keep_bytes && options->keep_bytes < options->rotate_bytes)
 		return usage_error("--keep is less than the size that -C gives one file");
-	if (options->format_given || options->dns || options->checksums || options->payload)
+	if (options->format_given || options->lines.dns || options->lines.checksums ||
+	    options->lines.payload)
 		return usage_error(
 			"-w writes no lines, so it takes no --format, --dns, --checksums "
 			"or --payload: use them with 'ipring read'");
@@ -116,17 +117,18 @@ int settle_options(struct options *options)
 	struct ipring_options *library = &options->library;
 
 	if (options->time_letters == 2 || options->time_letters == 4)
-		options->time_style = options->time_letters == 2 ? TIME_EPOCH : TIME_ISO;
+		options->lines.time_style = options->time_letters == 2 ? TIME_EPOCH : TIME_ISO;
 	else if (options->time_letters)
 		return usage_error("of tcpdump's time options, only -tt and -tttt are supported");
 
-	if (!library->snaplen && (options->write || options->payload || options->checksums))
+	if (!library->snaplen &&
+	    (options->write || options->lines.payload || options->lines.checksums))
 		library->snaplen = IPRING_SNAPLEN_MAX;
-	if (options->write || options->link_addresses)
+	if (options->write || options->lines.link_addresses)
 		library->flags |= IPRING_LINK_HEADER;
-	if (options->verbose)
+	if (options->lines.verbose)
 		library->flags |= IPRING_ICMP_QUOTES;
-	if (options->dns)
+	if (options->lines.dns)
 		library->flags |= IPRING_DNS;
 	settle_rotation(options);
 	return check_writing(options);

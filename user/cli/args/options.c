@@ -82,7 +82,7 @@ SETTER(set_seconds)
 
 SETTER(set_choice)
 {
-	options->format_given |= spec->field == FIELD(format);
+	options->format_given |= spec->field == FIELD(lines.format);
 	return parse_choice(argument, spec->value, TARGET(unsigned int));
 }
 
@@ -152,14 +152,14 @@ static const struct option_spec specs[] = {
 	{ "duration", 0, "SECONDS", LIVE | FOR_BENCH, "stop after this long", set_seconds, FIELD(duration_ns), 0, 0 },
 	{ "interval", 0, "SECONDS", FOR_TOP, "time between reports (1)", set_seconds, FIELD(interval_ns), 0, 0 },
 
-	{ "format", 0, "text|json|none", CAPTURES | FOR_BENCH, "lines, JSON Lines, or only count", set_choice, FIELD(format), 0, 0 },
-	{ "time", 0, "clock|epoch|iso", LINES, "how text shows times; also -tt (epoch), -tttt (iso)", set_choice, FIELD(time_style), 0, 0 },
-	{ "link-addresses", 'e', NULL, LINES, "show MAC addresses", set_true, FIELD(link_addresses), 0, 0 },
-	{ "verbose", 'v', NULL, LINES, "show header fields, options and what ICMP errors quote", set_true, FIELD(verbose), 0, 0 },
-	{ "dns", 0, NULL, LINES, "decode DNS and mDNS", set_true, FIELD(dns), 0, 0 },
-	{ "checksums", 0, NULL, LINES, "verify IP, TCP, UDP and ICMP checksums", set_true, FIELD(checksums), 0, 0 },
+	{ "format", 0, "text|json|none", CAPTURES | FOR_BENCH, "lines, JSON Lines, or only count", set_choice, FIELD(lines.format), 0, 0 },
+	{ "time", 0, "clock|epoch|iso", LINES, "how text shows times; also -tt (epoch), -tttt (iso)", set_choice, FIELD(lines.time_style), 0, 0 },
+	{ "link-addresses", 'e', NULL, LINES, "show MAC addresses", set_true, FIELD(lines.link_addresses), 0, 0 },
+	{ "verbose", 'v', NULL, LINES, "show header fields, options and what ICMP errors quote", set_true, FIELD(lines.verbose), 0, 0 },
+	{ "dns", 0, NULL, LINES, "decode DNS and mDNS", set_true, FIELD(lines.dns), 0, 0 },
+	{ "checksums", 0, NULL, LINES, "verify IP, TCP, UDP and ICMP checksums", set_true, FIELD(lines.checksums), 0, 0 },
 	{ "reassemble", 0, NULL, LINES, "put fragments together", set_flag, 0, 0, IPRING_REASSEMBLE },
-	{ "payload", 0, NULL, LINES, "show the bytes after the transport header", set_true, FIELD(payload), 0, 0 },
+	{ "payload", 0, NULL, LINES, "show the bytes after the transport header", set_true, FIELD(lines.payload), 0, 0 },
 	{ "snaplen", 's', "N|headers", LINES | FOR_BENCH, "bytes kept of each frame; 0 is all", set_snaplen, 0, 0, 0 },
 
 	{ "write", 'w', "FILE|-", LINES, "write pcapng instead of lines", set_string, FIELD(write), 0, 0 },

@@ -3,6 +3,7 @@
 
 /* The command line, parsed and checked. */
 #include "cli.h"
+#include "print/lines_options.h"
 
 enum command_bit {
 	FOR_ATTACH = 1 << 0,
@@ -13,9 +14,7 @@ enum command_bit {
 };
 
 /* Each of these is in the order of its option's choices. */
-enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_NONE };
 enum direction { DIRECTION_INOUT, DIRECTION_IN, DIRECTION_OUT };
-enum time_style { TIME_CLOCK, TIME_EPOCH, TIME_ISO };
 enum link_type { LINK_TYPE_AUTO, LINK_TYPE_EN10MB, LINK_TYPE_LINUX_SLL2 };
 enum preset { PRESET_FLOOD, PRESET_DOWNLOAD, PRESET_BULK, PRESET_MIX };
 
@@ -40,11 +39,9 @@ struct options {
 	uint64_t duration_ns, stats_ns, interval_ns;
 	const char *user;
 
-	unsigned int format;
+	struct lines_options lines;
 	bool format_given;
-	unsigned int time_style;
 	unsigned int time_letters; /* how many times -t was given */
-	bool link_addresses, verbose, dns, checksums, payload;
 
 	const char *write;
 	unsigned int link_type;

@@ -77,7 +77,7 @@ static int check(const struct options *options)
 	const struct bench_options *bench = &options->bench;
 	bool shapes_traffic = bench->frame_size || bench->rate || bench->senders || bench->flows;
 
-	if (options->format == FORMAT_NONE)
+	if (options->lines.format == FORMAT_NONE)
 		return usage_error("bench prints text or json");
 	if (options->library.interfaces && (shapes_traffic || bench->preset || bench->loss))
 		return usage_error(

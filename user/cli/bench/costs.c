@@ -189,7 +189,7 @@ int compare_costs(const struct options *options, const struct workload *workload
 	end_progress();
 	if (status)
 		return status;
-	(options->format == FORMAT_JSON ? print_json : print_text)(&results);
+	(options->lines.format == FORMAT_JSON ? print_json : print_text)(&results);
 	fflush(stdout);
 	for (unsigned int i = 0; i < count; i++) {
 		if (lost_packets(&results, i))

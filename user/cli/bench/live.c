@@ -63,7 +63,7 @@ static void print_row(const struct contender *contender, double cpu_ns, double e
 int compare_live(const struct options *options, struct contender *contenders, unsigned int count)
 {
 	uint64_t cpu_ns[CONTENDERS_MAX] = { 0 }, elapsed_ns;
-	bool json = options->format == FORMAT_JSON;
+	bool json = options->lines.format == FORMAT_JSON;
 	int status = STATUS_OK;
 
 	for (unsigned int i = 0; i < count && !status; i++)

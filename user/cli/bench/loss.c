@@ -167,7 +167,7 @@ int compare_losses(const struct options *options, const struct workload *workloa
 	for (size_t i = 0; i < ARRAY_SIZE(rates) && workload->rate; i++)
 		rates[i] = workload->rate * (i + 1) / ARRAY_SIZE(rates);
 	trial.workload = workload;
-	trial.json = options->format == FORMAT_JSON;
+	trial.json = options->lines.format == FORMAT_JSON;
 	burst_fill(&trial.burst, workload, PACED_BURST);
 	status = pair_create(&pair) ?: path_open(&trial.path, &pair, workload);
 	pin_to_cpu(0);

@@ -114,7 +114,7 @@ static char *put_header_detail(char *to, const struct ipring_packet *packet)
 
 char *put_json_extras(char *to, const struct lines *lines, const struct ipring_packet *packet)
 {
-	const struct options *options = lines->options;
+	const struct lines_options *options = lines->options;
 	const uint8_t *payload;
 	size_t len;
 

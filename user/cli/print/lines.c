@@ -45,7 +45,7 @@ static void spell_tcp_flags(struct lines *lines, const char *letters)
 	}
 }
 
-int lines_open(struct lines *lines, const struct options *options, ipring_handler *handler)
+int lines_open(struct lines *lines, const struct lines_options *options, ipring_handler *handler)
 {
 	static const ipring_handler handlers[] = {
 		[FORMAT_TEXT] = text_packet, [FORMAT_JSON] = json_packet, [FORMAT_NONE] = only_count

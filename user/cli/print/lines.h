@@ -3,8 +3,8 @@
 
 /* One line a packet, as text or JSON. */
 #include "append.h"
-#include "args/options.h"
 #include "escape.h"
+#include "lines_options.h"
 #include "run/output.h"
 
 #define NAME_CACHE_SIZE 64
@@ -12,7 +12,7 @@
 
 struct lines {
 	struct output output;
-	const struct options *options;
+	const struct lines_options *options;
 	bool extras; /* some option adds to the line */
 	bool align, colour;
 	struct time_cache second;
@@ -25,7 +25,7 @@ struct lines {
 };
 
 /* Opens standard output, and sets *handler for options->format. */
-int lines_open(struct lines *lines, const struct options *options, ipring_handler *handler);
+int lines_open(struct lines *lines, const struct lines_options *options, ipring_handler *handler);
 
 void text_packet(void *lines, const struct ipring_packet *packet);
 void json_packet(void *lines, const struct ipring_packet *packet);

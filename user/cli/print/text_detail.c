@@ -136,7 +136,7 @@ static char *put_payload(char *to, const uint8_t *bytes, size_t len)
 
 char *put_text_extras(char *to, const struct lines *lines, const struct ipring_packet *packet)
 {
-	const struct options *options = lines->options;
+	const struct lines_options *options = lines->options;
 	const uint8_t *payload;
 	size_t len;
 

@@ -67,7 +67,7 @@ void report_start(struct report *report, const struct options *options, struct i
 		say_listening(report);
 	/* Lines that scroll by are progress enough, and a pipe's reader may share the terminal. */
 	else if (isatty(STDERR_FILENO) &&
-		 (options->write || options->format == FORMAT_NONE ||
+		 (options->write || options->lines.format == FORMAT_NONE ||
 		  (!isatty(STDOUT_FILENO) && lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0)))
 		report->next_progress_ns = now + PROGRESS_DELAY_NS;
 }

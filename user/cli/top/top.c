@@ -50,7 +50,7 @@ static int end_feed(void *ctx)
 {
 	struct top *top = ctx;
 
-	feed_interval(&top->output, top->options->format, &top->tally, end_interval(top));
+	feed_interval(&top->output, top->options->lines.format, &top->tally, end_interval(top));
 	tally_advance(&top->tally, 0);
 	return STATUS_OK;
 }

@@ -27,14 +27,6 @@ BPF_CFLAGS = -target bpf -mcpu=v3 -O2 -g -std=gnu11 -I. -Wall -Wextra $(if $(WER
 LIB_LIBS = $(shell $(PKG_CONFIG) --libs $(LIB_PACKAGES)) -lresolv -pthread
 CLI_LIBS = $(shell $(PKG_CONFIG) --libs $(CLI_PACKAGES)) -lm -pthread
 
-# The shared libpcap loads seven libraries, a megabyte of memory, for ways of capturing that ipring
-# never opens. The program takes the archive without them; "make PCAP_ARCHIVE=" takes the shared one.
-PCAP_ARCHIVE ?= $(wildcard $(shell $(CC) -print-file-name=libpcap.a))
-WITHOUT_PCAP_CAPTURE := $(foreach way,dbus rdmasniff,\
-	-Wl,--defsym=$(way)_create=0,--defsym=$(way)_findalldevs=0)
-PROGRAM_LIBS = $(CLI_LIBS) $(if $(PCAP_ARCHIVE),\
-	$(WITHOUT_PCAP_CAPTURE) $(PCAP_ARCHIVE) $(filter-out -lpcap,$(LIB_LIBS)),$(LIB_LIBS))
-
 LIB_SOURCES := $(sort $(shell find user/lib -name '*.c'))
 CLI_SOURCES := $(sort $(shell find user/cli -name '*.c'))
 LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/%.o)
@@ -81,7 +73,7 @@ $(BUILD)/libipring.so: $(LIB_OBJECTS) user/lib/libipring.map
 	ln -sf libipring.so $(BUILD)/$(SONAME)
 
 $(BUILD)/ipring: $(CLI_OBJECTS) $(BUILD)/libipring.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ -Wl,--as-needed $(PROGRAM_LIBS) -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ -Wl,--as-needed $(CLI_LIBS) $(LIB_LIBS) -o $@
 
 run:
 	@tests/packages build

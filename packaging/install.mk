@@ -48,7 +48,7 @@ static: $(BUILD)/static/ipring
 # The linker warns of each function that may load a module of the C library; static.c sees to that.
 $(BUILD)/static/ipring: packaging/static.c $(CLI_OBJECTS) $(BUILD)/libipring.a
 	@mkdir -p $(@D)
-	$(CC) $(BASE_CFLAGS) $(CFLAGS) $(LDFLAGS) -static -s $^ $(WITHOUT_PCAP_CAPTURE) -lpcap -lresolv \
+	$(CC) $(BASE_CFLAGS) $(CFLAGS) $(LDFLAGS) -static -s $^ -lpcap -lresolv \
 		$(shell $(PKG_CONFIG) --static --libs libbpf $(CLI_PACKAGES)) -lm -pthread -o $@
 
 deb:

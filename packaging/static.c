@@ -1,8 +1,26 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-/* For the static program: never load the host's name service modules, made for another libc. */
+/* What the static program needs besides the command's own sources. */
 #include <nss.h>
 #include <stddef.h>
+#include <stdlib.h>
 
+/*
+ * libpcap's archive names its ways of capturing from D-Bus and RDMA, whose libraries Debian has no
+ * complete archives of. ipring only compiles filters with libpcap, so they are never called.
+ */
+#define NEVER_CALLED(name) \
+	void name(void);   \
+	void name(void)    \
+	{                  \
+		abort();   \
+	}
+
+NEVER_CALLED(dbus_create)
+NEVER_CALLED(dbus_findalldevs)
+NEVER_CALLED(rdmasniff_create)
+NEVER_CALLED(rdmasniff_findalldevs)
+
+/* The host's name service modules are made for another libc, so they must not be loaded. */
 static __attribute__((constructor)) void use_built_in_name_services(void)
 {
 	static const char *const databases[] = { "passwd",   "group",	  "initgroups", "ethers",

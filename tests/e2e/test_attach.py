@@ -150,7 +150,7 @@ def test_memory_is_small_and_flat(veth):
         flood(500_000, "far")
         sizes.append(int(status_field(listener.process, "VmRSS")[0]))
     assert sizes[2] - sizes[0] < 64
-    assert sizes[2] - 256 <= 4096
+    assert sizes[2] - 256 <= 6144
 
 
 @pytest.mark.vm

@@ -3,8 +3,12 @@
  * libipring: every IP packet that enters or leaves a host, handed to one of two handlers.
  *
  * Calls return a negative errno on failure. The library never prints. A capture belongs to one
- * thread at a time, except for ipring_stop() and ipring_break(). Structs that the caller fills
- * begin with their size; structs that the library fills may grow at their end.
+ * thread at a time, except for ipring_stop() and ipring_break().
+ *
+ * A program built against an earlier release keeps running. So structs that begin with their size,
+ * and those that the library allocates (ipring_packet, ipring_interface), grow only at their end.
+ * The others, which the caller allocates, are frozen: ipring_option, ipring_flow, ipring_dns,
+ * ipring_dns_record and ipring_error.
  */
 #ifndef IPRING_H
 #define IPRING_H

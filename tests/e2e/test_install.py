@@ -92,6 +92,16 @@ def test_exactly_the_api_is_exported_versioned_and_documented(prefix):
     assert all(name in (prefix / f"share/man/man3/{name}.3").read_text() for name in declared)
 
 
+@pytest.mark.parametrize("release", sorted(ROOT.glob("tests/e2e/stored/*.abi")), ids=lambda p: p.stem)
+def test_programs_built_against_a_release_keep_running(prefix, release):
+    """Each line of the file is an exported symbol, or a fact that was true of the header."""
+    lines = release.read_text().splitlines()
+    exported = sh(f"nm -D --defined-only {prefix}/lib/libipring.so").split()
+    assert {line for line in lines if "@@" in line} <= set(exported)
+    facts = "".join(f'_Static_assert({line}, "{line}");\n' for line in lines if "==" in line)
+    sh(f"cc -fsyntax-only -include {prefix}/include/ipring.h -xc -", input=facts)
+
+
 def test_the_man_page_has_every_option(prefix):
     done = subprocess.run(
         ["man", "--warnings", "-l", prefix / "share/man/man1/ipring.1"],

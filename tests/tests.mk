@@ -11,7 +11,7 @@ CHECKS += unit unit-sanitized e2e
 PYTEST = $(PYTHON) -B -m pytest -c tests/pytest.ini
 JOBS = -j$$(nproc) --no-print-directory
 
-.PHONY: test test-programs unit unit-sanitized e2e e2e-sanitized lint linters format
+.PHONY: cycles test test-programs unit unit-sanitized e2e e2e-sanitized lint linters format
 
 test:
 	tests/packages test vm
@@ -60,6 +60,9 @@ e2e-sanitized:
 		-k 'not (python or test_c_examples or memory)' \
 		$(or $(TESTS),tests/e2e); \
 	status=$$?; ! grep -rh '' $$reports && exit $$status
+
+cycles: $(LIB_OBJECTS) $(CLI_OBJECTS)
+	@$(PYTHON) -B tests/cycles.py $^
 
 FILES = $(shell git ls-files --cached --others --exclude-standard $(1))
 SHELL_SCRIPTS = $(shell grep -lE '^.!/.*(bin/| )(ba)?sh$$' $(call FILES))

@@ -4,6 +4,7 @@
  * translation must jump only forward and within itself, and must end with an exit.
  */
 #include "filter/filter.h"
+#include "filter/splice.h"
 
 #include <assert.h>
 #include <linux/bpf.h>

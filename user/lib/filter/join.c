@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "classic.h"
+#include "join.h"
 #include "tree.h"
 
 /* In place of the next step, until it is known what follows a part of the expression. */
@@ -14,14 +16,6 @@ struct joiner {
 	struct filter *filter;
 	int tests;
 };
-
-int tree_too_many_tests(const struct tree *tree)
-{
-	return fail(tree->error, -EINVAL,
-		    "filter: more than %d tests; a list of numeric hosts, nets or ports that are "
-		    "joined by 'or' counts as one",
-		    IPRING_FILTER_TESTS_MAX);
-}
 
 static int append(struct joiner *joiner, const struct step *steps, uint32_t count)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 /* The entries of a list of hosts, nets and ports, each as a range of numbers. */
-#include "filter.h"
+#include "steps.h"
 #include "words.h"
 
 /* What an entry is compared with: "tcp dst port", "src host" and so on. */

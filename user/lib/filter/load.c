@@ -7,8 +7,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "filter.h"
 #include "live/bpf_log.h"
+#include "splice.h"
 
 #define VERIFIER_LOG_SIZE (16u << 20)
 

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "filter.h"
+#include "rewrite.h"
 #include "words.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"

@@ -2,7 +2,7 @@
 /* Runs a filter outside the kernel, for files and reassembled datagrams. */
 #include <net/ethernet.h>
 
-#include "filter.h"
+#include "run.h"
 
 /* The packet as an untagged Ethernet frame. */
 struct subject {

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "filter.h"
+#include "simplify.h"
 
 /* A register holds a 32-bit constant, or one of these. */
 enum {

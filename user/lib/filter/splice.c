@@ -4,7 +4,8 @@
 #include <linux/bpf.h>
 #include <stdlib.h>
 
-#include "filter.h"
+#include "splice.h"
+#include "translate.h"
 
 /* What is known about an instruction of the linked program. */
 struct site {

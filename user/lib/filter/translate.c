@@ -7,7 +7,7 @@
 #include <linux/bpf.h>
 #include <stdlib.h>
 
-#include "filter.h"
+#include "translate.h"
 
 /*
  * A load past the end, or a division by zero, rejects the packet. Rather than jump, it makes FAULT

@@ -35,8 +35,7 @@ struct tree {
 	struct ipring_error *error;
 };
 
-/* In parse.c. Fills in a tree that has no nodes yet. */
+/* Fills in a tree that has no nodes yet. */
 int tree_parse(struct tree *tree, const char *rewritten);
 
-/* In join.c. */
 int tree_too_many_tests(const struct tree *tree);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "classic.h"
 #include "tree.h"
 
 struct parser {
@@ -14,6 +15,14 @@ struct parser {
 	int groups_ahead;	      /* opening parentheses that are known not to be arithmetic */
 	int words;		      /* outside lists */
 };
+
+int tree_too_many_tests(const struct tree *tree)
+{
+	return fail(tree->error, -EINVAL,
+		    "filter: more than %d tests; a list of numeric hosts, nets or ports that are "
+		    "joined by 'or' counts as one",
+		    IPRING_FILTER_TESTS_MAX);
+}
 
 static void advance(struct parser *parser)
 {

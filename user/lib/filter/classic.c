@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* The one place that calls libpcap. */
+#include <pcap/pcap.h>
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "classic.h"
+
+static struct step step_of(struct bpf_insn classic, uint32_t after)
+{
+	struct step step = { .code = classic.code, .k = classic.k, .next = { after, after } };
+
+	if (classic.code == (BPF_JMP | BPF_JA)) {
+		step.next[0] = step.next[1] = after + classic.k;
+	} else if (BPF_CLASS(classic.code) == BPF_JMP) {
+		step.next[false] += classic.jf;
+		step.next[true] += classic.jt;
+	}
+	return step;
+}
+
+int filter_compile_text(const char *text, const char *as_given, bool optimize, struct code *code,
+			struct ipring_error *error)
+{
+	pcap_t *ethernet = pcap_open_dead(DLT_EN10MB, FRAME_MAX);
+	struct bpf_program program = { 0 };
+	int err = 0;
+
+	if (!ethernet)
+		return fail(error, -ENOMEM, "out of memory");
+	if (pcap_compile(ethernet, &program, text, optimize, PCAP_NETMASK_UNKNOWN))
+		err = fail(error, -EINVAL, "filter: %s, in '%.100s%s'", pcap_geterr(ethernet),
+			   as_given, strnlen(as_given, 101) > 100 ? "..." : "");
+	pcap_close(ethernet);
+	if (err)
+		return err;
+	code->steps = calloc(program.bf_len, sizeof(*code->steps));
+	for (code->len = 0; code->steps && code->len < program.bf_len; code->len++)
+		code->steps[code->len] = step_of(program.bf_insns[code->len], code->len + 1);
+	pcap_freecode(&program);
+	return code->steps ? 0 : fail(error, -ENOMEM, "out of memory");
+}

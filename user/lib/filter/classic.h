@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+#include "steps.h"
+
+/* Has libpcap compile the text, to steps to free(). A message quotes as_given. */
+int filter_compile_text(const char *text, const char *as_given, bool optimize, struct code *code,
+			struct ipring_error *error);

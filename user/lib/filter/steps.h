@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* A compiled filter: classic BPF, with what is known about each of its instructions. */
+#include <linux/filter.h>
+
+#include "error.h"
+#include "settings.h"
+
+/* The rewritten expression asks for fact n as the four bytes at FACTS_OFFSET + 4 * n. */
+#define FACTS_OFFSET 0x7e5a1000U
+
+#define FILTER_WORDS_MAX (16 * IPRING_FILTER_TESTS_MAX) /* outside lists */
+
+/* A test that classic BPF lacks: whether A is in one of range_count ranges, from the kth on. */
+#define SEARCH_RANGES (BPF_JMP | 0xf0)
+
+#define LOADS_MEMORY(code) \
+	(BPF_CLASS(code) == BPF_LD && (BPF_MODE(code) == BPF_ABS || BPF_MODE(code) == BPF_IND))
+#define LOAD_SIZE(code) (BPF_SIZE(code) == BPF_B ? 1U : BPF_SIZE(code) == BPF_H ? 2U : 4U)
+
+/* Where a load finds its bytes. */
+enum place { IN_HEADERS, IN_TRANSPORT, IN_FACTS, ANYWHERE };
+
+/* An instruction of classic BPF, and what is known when it runs. */
+struct step {
+	uint16_t code;
+	uint32_t k;
+	uint32_t next[2]; /* by the outcome of a test; both the same after anything else */
+	uint32_t range_count;
+	/* With IN_TRANSPORT k counts from there, and with IN_FACTS it is the fact. */
+	enum place place;
+	bool in_bounds; /* an earlier load went at least as far */
+	bool reachable;
+};
+
+struct code {
+	struct step *steps;
+	uint32_t len;
+};
+
+/* Addresses or ports, both ends included. Those of one search are sorted, and do not overlap. */
+struct range {
+	uint32_t first, last;
+};
+
+struct filter {
+	struct code code;
+	uint32_t first; /* step */
+	struct range *ranges;
+	uint32_t range_count;
+	unsigned int needs;	/* enum filter_needs */
+	uint32_t far_loads;	/* of bytes that are not in a filter_view or the IP header */
+	uint32_t weight;	/* about how many instructions the verifier walks in one pass */
+	uint16_t unset_scratch; /* a bit for each word that can be read before it is written */
+	uint8_t *frame;		/* room to take a packet's tags out */
+};
+
+static inline bool test_holds(uint16_t code, uint32_t left, uint32_t right)
+{
+	switch (BPF_OP(code)) {
+	case BPF_JEQ:
+		return left == right;
+	case BPF_JGT:
+		return left > right;
+	case BPF_JGE:
+		return left >= right;
+	default:
+		return left & right;
+	}
+}

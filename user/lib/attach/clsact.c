@@ -8,6 +8,7 @@
 #include <linux/pkt_sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/random.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -58,8 +59,8 @@ int clsact_claim_token(struct clsact *clsact, struct ipring_error *error)
 
 	clsact->alive_fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	while (clsact->alive_fd >= 0 && getrandom(&clsact->token, sizeof(clsact->token), 0) > 0) {
-		clsact->token |= 1U
-				 << 31; /* it is the handle too, so keep clear of others' 1, 2, 3 */
+		/* The token is also the filter's handle, and others count theirs from 1. */
+		clsact->token |= 1U << 31;
 		if (!bind(clsact->alive_fd, (struct sockaddr *)&address,
 			  token_address(clsact->token, &address)))
 			return 0;
@@ -235,7 +236,7 @@ static int add_filter_first(const struct clsact *clsact, uint32_t ifindex, uint3
 			    int program_fd, const struct survey *survey)
 {
 	uint32_t first = survey->first_priority[parent == PARENT_OUT];
-	uint32_t priority = first > USUAL_PRIORITY ? USUAL_PRIORITY : first > 1 ? first - 1 : 1;
+	uint32_t priority = first > 1 ? MIN(first - 1, USUAL_PRIORITY) : 1;
 	int err = -EINVAL;
 
 	for (int try = 0; try < PRIORITY_TRIES && err == -EINVAL; try++) {

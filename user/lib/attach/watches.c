@@ -150,6 +150,7 @@ static int apply(struct watches *watches, const struct device *device, uint64_t 
 {
 	struct watch *watch = find_present(watches, device->index);
 	bool differs;
+	int err;
 
 	if (!watch)
 		return watches->any && !device->deleted ? add(watches, device, first_frames) : 0;
@@ -162,8 +163,10 @@ static int apply(struct watches *watches, const struct device *device, uint64_t 
 		changes_notice(watches->changes, "%s has become another kind of device",
 			       watch->latest.name);
 		hooks_detach(&watches->hooks, device->index, &watch->attachment);
-		return retire(watches, watch) ?:
-			       apply(watches, device, watched_frames(watches, device));
+		err = retire(watches, watch);
+		if (err || !watches->any)
+			return err;
+		return add(watches, device, watched_frames(watches, device));
 	}
 	differs = strcmp(watch->latest.name, device->name) != 0 ||
 		  memcmp(watch->latest.address, device->address, sizeof(device->address)) != 0;
@@ -280,10 +283,12 @@ int watches_select(struct watches *watches, const char *names)
 		return count;
 	watches->any = names_any(names);
 	watches->chosen_count = count;
-	for (int i = 0; i < count && !watches->any && !err; i++)
-		err = host_refuse_vrf(&watches->host, &watches->chosen[i], &watches->error) ?:
-			      hooks_check_named(&watches->hooks, &watches->chosen[i],
+	for (int i = 0; i < count && !watches->any && !err; i++) {
+		err = host_refuse_vrf(&watches->host, &watches->chosen[i], &watches->error);
+		if (!err)
+			err = hooks_check_named(&watches->hooks, &watches->chosen[i],
 						&watches->error);
+	}
 	return err;
 }
 

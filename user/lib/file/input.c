@@ -77,8 +77,10 @@ int input_fill(struct input *input, size_t len)
 		if (!make_room(input))
 			return -ENOMEM;
 		got = read(input->fd, input->end, READ_SIZE);
-		if (got <= 0)
-			return !got ? -ENODATA : errno == EINTR ? -EAGAIN : -errno;
+		if (!got)
+			return -ENODATA;
+		if (got < 0)
+			return errno == EINTR ? -EAGAIN : -errno;
 		input->end += got;
 		input->read_so_far += got;
 		input_skip(input, input->to_skip);

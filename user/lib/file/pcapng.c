@@ -5,8 +5,8 @@
 #include <errno.h>
 #include <sys/param.h>
 
-#include "reader.h"
 #include "protocols.h"
+#include "reader.h"
 
 #define BLOCK_MIN_LEN  12
 #define BLOCK_MAX_LEN  (16u << 20) /* as in libpcap */
@@ -175,27 +175,33 @@ static int read_packet(struct reader *reader, uint32_t type, struct body body,
 		       struct stored_frame *frame)
 {
 	bool simple = type == PCAPNG_SIMPLE_PACKET;
-	uint32_t id = type == PCAPNG_PACKET ? reader_u32(reader, body.bytes) :
-		      simple		    ? 0 :
-					      reader_u16(reader, body.bytes);
 	struct body rest = after(body, simple ? 4 : 20), value;
+	uint32_t id = 0;
 
+	if (type == PCAPNG_PACKET)
+		id = reader_u32(reader, body.bytes);
+	else if (!simple)
+		id = reader_u16(reader, body.bytes);
 	if (id >= reader->interface_count)
 		return damaged(reader, "a packet of interface %u, which was never described", id);
 	frame->interface = &reader->interfaces[id];
 	frame->bytes = rest.bytes;
 	frame->len = reader_u32(reader, rest.bytes - 4);
-	frame->captured = simple ? MIN(frame->len, frame->interface->snaplen ?: UINT32_MAX) :
-				   reader_u32(reader, body.bytes + 12);
+	if (simple) {
+		frame->captured = MIN(frame->len, frame->interface->snaplen ?: UINT32_MAX);
+		frame->time_ns = 0;
+	} else {
+		uint64_t ticks = (uint64_t)reader_u32(reader, body.bytes + 4) << 32 |
+				 reader_u32(reader, body.bytes + 8);
+
+		frame->captured = reader_u32(reader, body.bytes + 12);
+		frame->time_ns = time_of(frame->interface, ticks);
+	}
 	if (frame->captured > rest.len)
 		return damaged(reader, "a packet longer than its block");
 	if (frame->captured > FRAME_MAX)
 		return damaged(reader, "a packet of %u bytes, above the limit of %u",
 			       frame->captured, FRAME_MAX);
-	frame->time_ns = simple ? 0 :
-				  time_of(frame->interface,
-					  (uint64_t)reader_u32(reader, body.bytes + 4) << 32 |
-						  reader_u32(reader, body.bytes + 8));
 	frame->segments = 1;
 	frame->direction = IPRING_UNDIRECTED;
 	rest = after(rest, PCAPNG_PADDED(frame->captured));
@@ -222,7 +228,9 @@ static uint32_t fixed_len(uint32_t type)
 					[PCAPNG_STATISTICS] = 12,
 					[PCAPNG_PACKET] = 20 };
 
-	return type < ARRAY_SIZE(lens) ? lens[type] : type == PCAPNG_SECTION ? 16 : 0;
+	if (type == PCAPNG_SECTION)
+		return 16;
+	return type < ARRAY_SIZE(lens) ? lens[type] : 0;
 }
 
 static int take_block(struct reader *reader, uint32_t *type, struct body *body)

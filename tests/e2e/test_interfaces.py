@@ -203,11 +203,13 @@ def test_following_does_not_wait_for_the_output(veth):
 
 
 @pytest.mark.parametrize("deleted", [False, True])
-def test_what_is_missed_while_suspended_is_said(deleted):
+@pytest.mark.parametrize("peer", ["up", "down"])
+def test_what_is_missed_while_suspended_is_said(deleted, peer):
     listener = attach("any", "-Q", "out")
     suspend(listener)
     add_veth("late", "peer")
     add_veth("quiet", "quiet2")
+    ip(f"link set dev peer {peer}")
     send("late", *numbered(100))
     if deleted:
         ip("link del late")

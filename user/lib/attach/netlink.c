@@ -116,7 +116,7 @@ int netlink_read_news(struct nl_sock *socket, netlink_visitor visit, void *ctx)
 
 static void parse_attribute(struct nlattr *attribute, struct device *device)
 {
-	uint64_t frames[2] = { 0 }; /* what struct rtnl_link_stats64 begins with */
+	struct rtnl_link_stats64 stats = { 0 };
 	struct nlattr *kind;
 
 	switch (nla_type(attribute)) {
@@ -134,9 +134,10 @@ static void parse_attribute(struct nlattr *attribute, struct device *device)
 			nla_memcpy(device->address, attribute, sizeof(device->address));
 		break;
 	case IFLA_STATS64:
-		nla_memcpy(frames, attribute, sizeof(frames));
-		device->frames_in = frames[0];
-		device->frames_out = frames[1];
+		nla_memcpy(&stats, attribute, sizeof(stats));
+		device->frames_in = stats.rx_packets;
+		/* Outgoing frames pass the hook before the device can drop them. */
+		device->frames_out = stats.tx_packets + stats.tx_dropped;
 		break;
 	case IFLA_LINKINFO:
 		kind = nla_find(nla_data(attribute), nla_len(attribute), IFLA_INFO_KIND);

@@ -1,112 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-/* Turns the bytes of a packet into the fields that a handler sees, never reading past them. */
+/* Decodes and checks the IPv4 header, never reading past the captured bytes. */
 #include "ipv4.h"
 
 #include <netinet/in.h>
 
 #include "error.h"
 #include "protocols.h"
+#include "transport.h"
 
 #define IPV4_DONT_FRAGMENT 0x4000
-
-/* What follows the IP header: len bytes on the wire, of which captured are at hand. */
-struct transport {
-	const uint8_t *bytes;
-	uint32_t captured;
-	uint32_t len;
-};
-
-/* The first fault is the one to report: the others tend to follow from it. */
-static void set_malformed(struct ipring_packet *packet, const char *fault)
-{
-	if (!packet->malformed)
-		packet->malformed = fault;
-}
-
-/* A header that the snap length or the end of a first fragment cuts is no fault of the packet. */
-static always_inline bool has_header(struct ipring_packet *packet, struct transport l4,
-				     uint32_t size, const char *fault)
-{
-	packet->l4_header_len = size;
-	if (likely(l4.captured >= size))
-		return true;
-	if (l4.len < size && !packet->more_fragments)
-		set_malformed(packet, fault);
-	return false;
-}
-
-static always_inline void decode_ports(struct ipring_packet *packet, struct transport l4)
-{
-	uint32_t ports;
-
-	if (unlikely(l4.captured < sizeof(ports)))
-		return;
-	ports = load_be32(l4.bytes);
-	packet->has |= IPRING_HAS_PORTS;
-	packet->sport = ports >> 16;
-	packet->dport = ports;
-}
-
-static always_inline void decode_tcp(struct ipring_packet *packet, struct transport l4)
-{
-	uint32_t seq, ack, control, header_len;
-
-	decode_ports(packet, l4);
-	if (!has_header(packet, l4, TCP_MIN_LEN, "truncated TCP header"))
-		return;
-	seq = load_be32(l4.bytes + 4);
-	ack = load_be32(l4.bytes + 8);
-	control = load_be32(l4.bytes + 12);
-	packet->has |= IPRING_HAS_TCP;
-	packet->tcp.seq = seq;
-	packet->tcp.ack = ack;
-	packet->tcp.flags = control >> 16;
-	packet->tcp.window = control;
-	header_len = (control >> 28) * 4;
-	if (unlikely(header_len < TCP_MIN_LEN))
-		set_malformed(packet, "TCP header length below 20");
-	else
-		has_header(packet, l4, header_len, "TCP header longer than the packet");
-}
-
-static always_inline void decode_udp(struct ipring_packet *packet, struct transport l4)
-{
-	decode_ports(packet, l4);
-	if (!has_header(packet, l4, UDP_LEN, "truncated UDP header"))
-		return;
-	packet->has |= IPRING_HAS_UDP;
-	packet->udp.len = load_be16(l4.bytes + 4);
-	/* An offloaded packet's length field is set only when it is cut into segments. */
-	if (likely(packet->udp.len == l4.len) || packet->segments > 1 || packet->len > IPV4_MAX_LEN)
-		return;
-	if (packet->udp.len < UDP_LEN)
-		set_malformed(packet, "UDP length below 8");
-	else if (packet->udp.len > l4.len && !packet->more_fragments)
-		set_malformed(packet, "UDP length longer than the packet");
-}
-
-static always_inline void decode_transport(struct ipring_packet *packet, struct transport l4)
-{
-	if (packet->proto == IPPROTO_TCP) {
-		decode_tcp(packet, l4);
-	} else if (packet->proto == IPPROTO_UDP) {
-		decode_udp(packet, l4);
-	} else if (packet->proto == IPPROTO_ICMP) {
-		if (!has_header(packet, l4, ICMP_LEN, "truncated ICMP header"))
-			return;
-		packet->has |= IPRING_HAS_ICMP;
-		packet->icmp.type = l4.bytes[0];
-		packet->icmp.code = l4.bytes[1];
-		packet->icmp.id = load_be16(l4.bytes + 4);
-		packet->icmp.seq = load_be16(l4.bytes + 6);
-	} else if (packet->proto == IPPROTO_SCTP) {
-		decode_ports(packet, l4);
-		has_header(packet, l4, SCTP_LEN, "truncated SCTP header");
-	} else if (packet->proto == IPPROTO_UDPLITE) {
-		decode_ports(packet, l4);
-		has_header(packet, l4, UDP_LEN, "truncated UDP-Lite header");
-	}
-}
 
 static void decode_vlans(struct ipring_packet *packet)
 {
@@ -118,7 +20,7 @@ static always_inline void decode_ip_fields(struct ipring_packet *restrict packet
 					   const uint8_t *restrict ip, uint32_t header_len,
 					   uint32_t fragment)
 {
-	/* Loads first, here and below: on many hosts a load cannot overtake an earlier store. */
+	/* Read before writing: on many CPUs a load has to wait for the stores before it. */
 	uint8_t tos = ip[1], ttl = ip[8], proto = ip[9];
 
 	packet->id = load_be16(ip + 4);
@@ -177,8 +79,10 @@ static __attribute__((noinline)) void decode_unusual(struct ipring_packet *packe
 
 	if (header_len < IPV4_MIN_LEN || len < header_len) {
 		packet->ip_header_len = IPV4_MIN_LEN;
-		packet->malformed = header_len < IPV4_MIN_LEN ? "IP header length below 20" :
-								"IP length shorter than its header";
+		if (header_len < IPV4_MIN_LEN)
+			packet->malformed = "IP header length below 20";
+		else
+			packet->malformed = "IP length shorter than its header";
 		return;
 	}
 	if (len > wire_len)
@@ -226,14 +130,4 @@ void decode_inner(struct ipring_packet *inner, const uint8_t *ip, uint32_t captu
 		.frame = ip, .frame_captured = captured, .frame_len = len, .segments = 1
 	};
 	decode_ipv4(inner);
-}
-
-const uint8_t *ipring_payload(const struct ipring_packet *packet, size_t *len)
-{
-	size_t headers = (size_t)packet->ip_header_len + packet->l4_header_len;
-
-	if (headers > packet->captured)
-		headers = packet->captured;
-	*len = packet->captured - headers;
-	return packet->ip + headers;
 }

@@ -1,16 +1,15 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-/* Header detail that is decoded only on request: options, and what an ICMP error quotes. */
+/* Steps through the options of the IPv4 and TCP headers, which have the same form. */
 #include <errno.h>
 #include <sys/param.h>
 
 #include "error.h"
-#include "ipv4.h"
 #include "protocols.h"
 
 /* IP and TCP agree on these. */
 enum { OPTION_END, OPTION_PADDING };
 
-/* Of the options between two offsets in the IP packet. */
+/* Finds the option after the given one. start and end are offsets in the IP packet. */
 static int next_option(const struct ipring_packet *packet, uint32_t start, uint32_t end,
 		       struct ipring_option *option)
 {
@@ -41,22 +40,4 @@ int ipring_next_tcp_option(const struct ipring_packet *packet, struct ipring_opt
 		return 0;
 	return next_option(packet, packet->ip_header_len + TCP_MIN_LEN,
 			   packet->ip_header_len + packet->l4_header_len, option);
-}
-
-bool ipring_icmp_quote(const struct ipring_packet *packet, struct ipring_flow *quoted)
-{
-	struct ipring_packet inner;
-	size_t len;
-	const uint8_t *ip = ipring_payload(packet, &len);
-
-	if (!(packet->has & IPRING_HAS_ICMP) || !IS_ICMP_ERROR(packet->icmp.type))
-		return false;
-	decode_inner(&inner, ip, len, MAX(len, IPV4_MAX_LEN));
-	*quoted = (struct ipring_flow){ .src = inner.src,
-					.dst = inner.dst,
-					.sport = inner.sport,
-					.dport = inner.dport,
-					.proto = inner.proto,
-					.has_ports = inner.has & IPRING_HAS_PORTS };
-	return inner.has & IPRING_HAS_IP;
 }

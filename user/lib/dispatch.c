@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "decode/ipv4.h"
+#include "decode/link.h"
 #include "decode/reassembly.h"
 #include "filter/filter.h"
 #include "protocols.h"
@@ -57,8 +58,9 @@ static bool has_fragment_bits(const struct ipring_packet *packet)
 
 void dispatch(struct ipring *capture, struct ipring_packet *packet)
 {
+	decode_link(packet);
 	decode_ipv4(packet);
-	/* The kernel has filtered everything but fragments, and on all of its bytes. */
+	/* The kernel lets fragments past the filter, which must judge the whole datagram. */
 	if (unlikely(capture->reassembly) && has_fragment_bits(packet))
 		dispatch_unfiltered(capture, packet);
 	else

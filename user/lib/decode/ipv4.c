@@ -10,12 +10,6 @@
 
 #define IPV4_DONT_FRAGMENT 0x4000
 
-static void decode_vlans(struct ipring_packet *packet)
-{
-	for (size_t at = ETHER_LEN; at < packet->link_len; at += VLAN_TAG_LEN)
-		packet->vlan[packet->vlan_count++] = load_be16(packet->frame + at) & VLAN_ID_MASK;
-}
-
 static always_inline void decode_ip_fields(struct ipring_packet *restrict packet,
 					   const uint8_t *restrict ip, uint32_t header_len,
 					   uint32_t fragment)
@@ -52,14 +46,13 @@ static void decode_without_header(struct ipring_packet *packet, uint32_t capture
 		packet->malformed = "IP version is not 4";
 }
 
-/* Anything but an untagged, unfragmented packet without IP options whose lengths agree. */
+/* Anything but an unfragmented packet without IP options whose lengths agree. */
 static __attribute__((noinline)) void decode_unusual(struct ipring_packet *packet,
 						     uint32_t captured, uint32_t wire_len)
 {
 	const uint8_t *ip = packet->ip;
 	uint32_t header_len, len;
 
-	decode_vlans(packet);
 	if (captured < IPV4_MIN_LEN || ip[0] >> 4 != 4) {
 		decode_without_header(packet, captured, wire_len);
 		return;
@@ -104,9 +97,8 @@ void decode_ipv4(struct ipring_packet *packet)
 	packet->family = AF_INET;
 	packet->malformed = NULL;
 	packet->ip = ip;
-	packet->vlan_count = 0;
 	packet->l4_header_len = 0;
-	if (unlikely(captured < IPV4_MIN_LEN || packet->link_len > ETHER_LEN || ip[0] != 0x45)) {
+	if (unlikely(captured < IPV4_MIN_LEN || ip[0] != 0x45)) {
 		decode_unusual(packet, captured, wire_len);
 		return;
 	}

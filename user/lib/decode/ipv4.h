@@ -15,7 +15,7 @@ static inline uint16_t fold_checksum(uint64_t sum)
 
 /*
  * Takes frame, frame_captured, frame_len, link_len and segments from the packet, and sets the
- * fields of the VLAN, IP and transport headers. frame_captured is between link_len and frame_len.
+ * fields of the IP and transport headers. frame_captured is between link_len and frame_len.
  */
 void decode_ipv4(struct ipring_packet *packet);
 

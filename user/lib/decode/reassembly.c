@@ -299,7 +299,6 @@ static struct ipring_packet *assemble(struct reassembly *all, const struct datag
 	whole->link_len = datagram->link_len;
 	whole->fragments = datagram->fragments;
 	decode_ipv4(whole);
-	whole->vlan_count = last->vlan_count;
 	return whole;
 }
 

@@ -7,95 +7,99 @@
 #include <sys/param.h>
 
 #include "decode/ipv4.h"
+#include "decode/link.h"
 #include "pcapng.h"
-#include "reader.h"
 #include "protocols.h"
+#include "reader.h"
 
 #define BSD_AF_INET 2
 
-/* How far the link header has been read. */
-struct link {
-	uint32_t len;
-	uint16_t type; /* an EtherType, or 0 */
-	uint16_t vlan[VLAN_TAGS_MAX];
-	uint8_t vlan_count;
-	/* From a cooked header. */
-	uint8_t direction, role;
-	uint8_t address_len;
-	uint8_t address[SLL_ADDRLEN];
-};
-
-static struct link typed_at(const struct stored_frame *frame, uint32_t type_at, uint32_t len)
-{
-	return (struct link){ .len = len,
-			      .type = frame->captured < len ? 0 :
-							      load_be16(frame->bytes + type_at) };
-}
-
-static void set_cooked(struct link *link, uint16_t packet_type, const uint8_t *address,
+/* Notes in the packet what a Linux cooked header tells, since the frame will leave it out. */
+static void set_cooked(struct ipring_packet *packet, uint16_t packet_type, const uint8_t *address,
 		       uint16_t address_len)
 {
-	link->address_len = MIN(address_len, sizeof(link->address));
-	memcpy(link->address, address, sizeof(link->address));
+	packet->link_address_len = MIN(address_len, sizeof(packet->link_address));
+	memcpy(packet->link_address, address, sizeof(packet->link_address));
 	if (packet_type > LINUX_SLL_OUTGOING)
 		return;
-	link->role = IPRING_ROLE_HOST + packet_type;
-	link->direction = packet_type == LINUX_SLL_OUTGOING ? IPRING_OUT : IPRING_IN;
+	packet->link_role = IPRING_ROLE_HOST + packet_type;
+	if (!packet->direction)
+		packet->direction = packet_type == LINUX_SLL_OUTGOING ? IPRING_OUT : IPRING_IN;
 }
 
-static void read_sll(const struct stored_frame *frame, struct link *link)
+static struct link read_sll(const struct stored_frame *frame, struct ipring_packet *packet)
 {
 	struct sll_header header;
+	struct link link = link_header(frame->bytes, frame->captured,
+				       offsetof(struct sll_header, sll_protocol), SLL_HDR_LEN);
 
-	*link = typed_at(frame, offsetof(struct sll_header, sll_protocol), SLL_HDR_LEN);
-	if (!link->type)
-		return;
+	if (!link.type)
+		return link;
 	memcpy(&header, frame->bytes, sizeof(header));
-	set_cooked(link, be16toh(header.sll_pkttype), header.sll_addr, be16toh(header.sll_halen));
+	set_cooked(packet, be16toh(header.sll_pkttype), header.sll_addr, be16toh(header.sll_halen));
 	frame->interface->iface.type = be16toh(header.sll_hatype);
+	return link;
 }
 
-static void read_sll2(const struct stored_frame *frame, struct link *link)
+static struct link read_sll2(const struct stored_frame *frame, struct ipring_packet *packet)
 {
 	struct sll2_header header;
+	struct link link = link_header(frame->bytes, frame->captured,
+				       offsetof(struct sll2_header, sll2_protocol), SLL2_HDR_LEN);
 
-	*link = typed_at(frame, offsetof(struct sll2_header, sll2_protocol), SLL2_HDR_LEN);
-	if (!link->type)
-		return;
+	if (!link.type)
+		return link;
 	memcpy(&header, frame->bytes, sizeof(header));
-	set_cooked(link, header.sll2_pkttype, header.sll2_addr, header.sll2_halen);
+	set_cooked(packet, header.sll2_pkttype, header.sll2_addr, header.sll2_halen);
 	frame->interface->iface.type = be16toh(header.sll2_hatype);
 	frame->interface->iface.index = be32toh(header.sll2_if_index);
+	return link;
 }
 
-static int read_link(const struct stored_frame *frame, struct link *link)
+/* BSD's loopback header is an address family, in the byte order of the host that captured. */
+static struct link read_loopback(const struct stored_frame *frame)
 {
-	const uint8_t *bytes = frame->bytes;
 	uint32_t family;
+	struct link link = { .len = sizeof(family), .cut_short = frame->captured < sizeof(family) };
 
-	switch (frame->interface->link_type) {
+	if (link.cut_short)
+		return link;
+	family = load_be32(frame->bytes);
+	if (family == BSD_AF_INET || family == BSD_AF_INET << 24)
+		link.type = ETHERTYPE_IP;
+	return link;
+}
+
+static struct link read_raw(const struct stored_frame *frame)
+{
+	bool is_ipv4 = frame->captured && frame->bytes[0] >> 4 != 6;
+
+	return (struct link){ .type = is_ipv4 ? ETHERTYPE_IP : 0 };
+}
+
+static int read_link(const struct stored_frame *frame, struct ipring_packet *packet,
+		     struct link *link)
+{
+	switch (__builtin_expect(frame->interface->link_type, LINKTYPE_ETHERNET)) {
 	case LINKTYPE_ETHERNET:
-		*link = typed_at(frame, ETHER_ADDRS_LEN, ETHER_LEN);
+		*link = link_header(frame->bytes, frame->captured, ETHER_ADDRS_LEN, ETHER_LEN);
 		return 0;
 	case LINKTYPE_LINUX_SLL:
-		read_sll(frame, link);
+		*link = read_sll(frame, packet);
 		return 0;
 	case LINKTYPE_LINUX_SLL2:
-		read_sll2(frame, link);
+		*link = read_sll2(frame, packet);
 		return 0;
-	case LINKTYPE_NULL: /* in the byte order of the host that captured */
+	case LINKTYPE_NULL:
 	case LINKTYPE_LOOP:
-		family = frame->captured < sizeof(family) ? 0 : load_be32(bytes);
-		link->len = sizeof(family);
-		link->type =
-			family == BSD_AF_INET || family == BSD_AF_INET << 24 ? ETHERTYPE_IP : 0;
+		*link = read_loopback(frame);
 		return 0;
 	case LINKTYPE_RAW:
 	case DLT_RAW: /* as libpcap calls it, and some files too */
-		link->type = frame->captured && bytes[0] >> 4 != 6 ? ETHERTYPE_IP : 0;
+		*link = read_raw(frame);
 		return 0;
 	case LINKTYPE_IPV4:
-		link->type = ETHERTYPE_IP;
+		*link = (struct link){ .type = ETHERTYPE_IP };
 		return 0;
 	default:
 		return -EPROTONOSUPPORT;
@@ -104,36 +108,31 @@ static int read_link(const struct stored_frame *frame, struct link *link)
 
 int link_decode(const struct stored_frame *frame, struct ipring_packet *packet)
 {
-	struct link link = { 0 };
-	int err = read_link(frame, &link);
+	struct link link;
 	uint32_t left_out;
+	int err;
 
-	while (IS_VLAN_TYPE(link.type) && link.vlan_count < VLAN_TAGS_MAX &&
-	       frame->captured >= link.len + VLAN_TAG_LEN) {
-		link.vlan[link.vlan_count++] = load_be16(frame->bytes + link.len) & VLAN_ID_MASK;
-		link.type = load_be16(frame->bytes + link.len + 2);
-		link.len += VLAN_TAG_LEN;
-	}
-	if (!err && link.type != ETHERTYPE_IP && frame->captured < frame->len &&
-	    frame->captured < link.len + (IS_VLAN_TYPE(link.type) ? VLAN_TAG_LEN : 0))
-		return -ENODATA;
-	if (link.type != ETHERTYPE_IP)
+	packet->direction = frame->direction;
+	packet->link_role = IPRING_ROLE_UNKNOWN;
+	packet->link_address_len = 0;
+	packet->vlan_count = 0;
+	err = read_link(frame, packet, &link);
+	if (err)
 		return err;
+	if (unlikely(link.type != ETHERTYPE_IP))
+		link_unwrap(&link, frame->bytes, frame->captured, packet);
+	if (unlikely(link.type != ETHERTYPE_IP))
+		return link.cut_short && frame->captured < frame->len ? -ENODATA : 0;
 
+	/* Handlers get Ethernet frames or bare IP packets, and never another link header. */
 	left_out = frame->interface->iface.ethernet ? 0 : link.len;
 	packet->time_ns = frame->time_ns;
 	packet->iface = &frame->interface->iface;
-	packet->direction = frame->direction ?: link.direction;
-	packet->link_role = link.role;
-	packet->link_address_len = link.address_len;
-	memcpy(packet->link_address, link.address, sizeof(link.address));
 	packet->segments = frame->segments;
 	packet->link_len = link.len - left_out;
 	packet->frame = frame->bytes + left_out;
 	packet->frame_captured = frame->captured - left_out;
 	packet->frame_len = MAX(frame->len, frame->captured) - left_out;
 	decode_ipv4(packet);
-	packet->vlan_count = link.vlan_count;
-	memcpy(packet->vlan, link.vlan, sizeof(link.vlan));
 	return 1;
 }

@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/*
+ * Walks the headers that lie between a frame's link header and its IP packet, for live captures
+ * and files alike. bpf/frame.h does the same in the kernel, and the two must agree.
+ */
+#include "error.h"
+#include "protocols.h"
+
+/* How far a frame has been read. */
+struct link {
+	uint32_t len;	/* of the headers so far */
+	uint16_t type;	/* the EtherType of what follows them, or 0 if that is unknown */
+	bool cut_short; /* the captured bytes end inside a header */
+};
+
+/* Reads a link header of len bytes that has its EtherType at type_at. */
+static inline struct link link_header(const uint8_t *frame, uint32_t captured, uint32_t type_at,
+				      uint32_t len)
+{
+	if (unlikely(captured < len))
+		return (struct link){ .len = len, .cut_short = true };
+	return (struct link){ .len = len, .type = load_be16(frame + type_at) };
+}
+
+static inline bool step_over_vlan_tag(struct link *link, const uint8_t *header, uint32_t captured,
+				      struct ipring_packet *packet)
+{
+	link->cut_short = captured < VLAN_TAG_LEN;
+	if (link->cut_short || packet->vlan_count == VLAN_TAGS_MAX)
+		return false;
+	packet->vlan[packet->vlan_count++] = load_be16(header) & VLAN_ID_MASK;
+	link->type = load_be16(header + 2);
+	link->len += VLAN_TAG_LEN;
+	return true;
+}
+
+/*
+ * Advances link over every header that only wraps another, and notes in the packet what they tell.
+ * Each kind of header is one branch here, with a step that returns false if it cannot go on.
+ */
+static inline void link_unwrap(struct link *link, const uint8_t *frame, uint32_t captured,
+			       struct ipring_packet *packet)
+{
+	bool stepped;
+
+	do {
+		if (IS_VLAN_TYPE(link->type))
+			stepped = step_over_vlan_tag(link, frame + link->len, captured - link->len,
+						     packet);
+		else
+			stepped = false;
+	} while (stepped);
+}
+
+/* Sets the VLAN ids of a packet whose link_len is known already, as it is from the kernel. */
+static inline void decode_link(struct ipring_packet *packet)
+{
+	struct link link;
+
+	packet->vlan_count = 0;
+	if (likely(packet->link_len <= ETHER_LEN))
+		return;
+	link = link_header(packet->frame, packet->link_len, ETHER_ADDRS_LEN, ETHER_LEN);
+	link_unwrap(&link, packet->frame, packet->link_len, packet);
+}

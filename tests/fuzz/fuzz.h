@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "decode/ipv4.h"
-#include "print/spellings.h"
+#include "print/lines.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,92 +1,168 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-/* One JSON object a packet. A key that does not apply is left out. */
-#include <netinet/ip_icmp.h>
+/* One JSON object a packet: the visitor that writes the fields of fields.h as JSON. */
+#include "json.h"
 
-#include "spellings.h"
+#include "append.h"
+#include "line.h"
 
-static inline char *put_ip(char *to, const struct ipring_packet *packet)
+struct visitor {
+	char *to;
+	struct lines *lines;
+	bool first; /* nothing is in the innermost object or list yet */
+};
+
+/* All that comes before a string value, as in ,"name":" and padded to be copied in whole words. */
+struct key {
+	const char *text;
+	size_t len;
+};
+
+#define WORD	     8
+#define PADDED(text) ((struct key){ text "\0\0\0\0\0\0\0", sizeof(text) - 1 })
+#define KEY(name)    PADDED(",\"" name "\":\"")
+#define ITEM	     PADDED(",\"")
+
+#include "visit.h"
+
+VISITOR char *open_string(struct visitor *visitor, struct key key)
 {
-	to = put_snippet(PUT(to, ",\"proto\":\""), &protocols[packet->proto]);
-	to = put_ipv4(PUT(to, "\",\"src\":\""), packet->src);
-	to = put_ipv4(PUT(to, "\",\"dst\":\""), packet->dst);
-	to = PUT(to, "\"");
-	if (packet->has & IPRING_HAS_PORTS) {
-		to = put_u32(PUT(to, ",\"sport\":"), packet->sport);
-		to = put_u32(PUT(to, ",\"dport\":"), packet->dport);
+	size_t padded_len = (key.len + WORD - 1) / WORD * WORD;
+
+	if (visitor->first) {
+		visitor->first = false;
+		memcpy(visitor->to, key.text + 1, padded_len);
+		return visitor->to + key.len - 1;
 	}
-	to = put_u32(PUT(to, ",\"len\":"), packet->len);
-	to = put_small(PUT(to, ",\"ttl\":"), packet->ttl);
-	to = put_u32(PUT(to, ",\"id\":"), packet->id);
-	to = put_small(PUT(to, ",\"dscp\":"), packet->dscp);
-	to = put_small(PUT(to, ",\"ecn\":"), packet->ecn);
-	to = packet->dont_fragment ? PUT(to, ",\"df\":true") : PUT(to, ",\"df\":false");
-	if (unlikely(packet->more_fragments || packet->fragment_offset)) {
-		to = packet->more_fragments ? PUT(to, ",\"mf\":true") : PUT(to, ",\"mf\":false");
-		to = put_u32(PUT(to, ",\"frag_offset\":"), packet->fragment_offset);
-	}
-	return to;
+	memcpy(visitor->to, key.text, padded_len);
+	return visitor->to + key.len;
 }
 
-static inline char *put_tcp(char *to, const struct lines *lines, const struct ipring_packet *packet)
+VISITOR void close_string(struct visitor *visitor, char *end)
 {
-	to = put_snippet(PUT(to, ",\"tcp_flags\":\""), &lines->tcp_flags[packet->tcp.flags]);
-	to = put_u32(PUT(to, "\",\"seq\":"), packet->tcp.seq);
-	if (packet->tcp.flags & IPRING_TCP_ACK)
-		to = put_u32(PUT(to, ",\"ack\":"), packet->tcp.ack);
-	return put_u32(PUT(to, ",\"window\":"), packet->tcp.window);
+	visitor->to = PUT(end, "\"");
 }
 
-static char *put_icmp(char *to, const struct ipring_packet *packet)
+/* Returns where to write a value that is not a string. */
+VISITOR char *put_key(struct visitor *visitor, struct key key)
 {
-	const char *name = ipring_icmp_name(packet);
-
-	to = put_small(PUT(to, ",\"icmp_type\":"), packet->icmp.type);
-	to = put_small(PUT(to, ",\"icmp_code\":"), packet->icmp.code);
-	if (name)
-		to = PUT(stpcpy(PUT(to, ",\"icmp_name\":\""), name), "\"");
-	if (packet->icmp.type != ICMP_ECHO && packet->icmp.type != ICMP_ECHOREPLY)
-		return to;
-	to = put_u32(PUT(to, ",\"icmp_id\":"), packet->icmp.id);
-	return put_u32(PUT(to, ",\"icmp_seq\":"), packet->icmp.seq);
+	key.len--;
+	return open_string(visitor, key);
 }
 
-void json_packet(void *ctx, const struct ipring_packet *packet)
+VISITOR void open_object(struct visitor *visitor, struct key key)
+{
+	visitor->to = PUT(put_key(visitor, key), "{");
+	visitor->first = true;
+}
+
+VISITOR void close_object(struct visitor *visitor)
+{
+	visitor->to = PUT(visitor->to, "}");
+	visitor->first = false;
+}
+
+VISITOR void open_list(struct visitor *visitor, struct key key)
+{
+	visitor->to = PUT(put_key(visitor, key), "[");
+	visitor->first = true;
+}
+
+VISITOR void close_list(struct visitor *visitor)
+{
+	visitor->to = PUT(visitor->to, "]");
+	visitor->first = false;
+}
+
+VISITOR void visit_number(struct visitor *visitor, struct key key, uint32_t value)
+{
+	visitor->to = put_u32(put_key(visitor, key), value);
+}
+
+VISITOR void visit_small(struct visitor *visitor, struct key key, uint32_t value)
+{
+	visitor->to = put_small(put_key(visitor, key), value);
+}
+
+VISITOR void visit_flag(struct visitor *visitor, struct key key, bool value)
+{
+	char *to = put_key(visitor, key);
+
+	visitor->to = value ? PUT(to, "true") : PUT(to, "false");
+}
+
+VISITOR void visit_ascii(struct visitor *visitor, struct key key, const char *text)
+{
+	char *to = open_string(visitor, key);
+
+	for (char byte; (byte = *text++); *to++ = byte)
+		if (byte == '"' || byte == '\\')
+			*to++ = '\\';
+	close_string(visitor, to);
+}
+
+VISITOR void visit_absent(struct visitor *visitor, struct key key)
+{
+	(void)visitor;
+	(void)key;
+}
+
+VISITOR void visit_time(struct visitor *visitor, struct key key, uint64_t time_ns)
+{
+	close_string(visitor,
+		     put_rfc3339(open_string(visitor, key), &visitor->lines->second, time_ns));
+}
+
+VISITOR void visit_interface(struct visitor *visitor, struct key key,
+			     const struct ipring_interface *iface)
+{
+	close_string(visitor, put_interface_name(open_string(visitor, key), visitor->lines, iface,
+						 ESCAPE_JSON));
+}
+
+VISITOR void visit_tcp_flags(struct visitor *visitor, struct key key, uint8_t flags)
+{
+	close_string(visitor,
+		     put_snippet(open_string(visitor, key), &visitor->lines->tcp_flags[flags]));
+}
+
+VISITOR void visit_bytes(struct visitor *visitor, struct key key, const uint8_t *bytes, size_t len)
+{
+	close_string(visitor, put_base64(open_string(visitor, key), bytes, len));
+}
+
+VISITOR bool makes_attribute(const struct visitor *visitor)
+{
+	(void)visitor;
+	return false;
+}
+
+VISITOR bool is_full(const struct visitor *visitor)
+{
+	return line_is_full(visitor->to, visitor->lines);
+}
+
+/* Not inlined, so that a line without options has the registers to itself. */
+static __attribute__((noinline)) char *put_extras(char *to, struct lines *lines,
+						  const struct ipring_packet *p)
+{
+	struct visitor *visitor = &(struct visitor){ .to = to, .lines = lines };
+	const struct lines_options *asked = lines->options;
+	unsigned int has = p->has;
+
+	EXTRA_FIELDS(VISIT_FIELD, VISIT_FIELD)
+	return visitor->to;
+}
+
+void json_packet(void *ctx, const struct ipring_packet *p)
 {
 	struct lines *lines = ctx;
-	char *to = PUT(lines->output.cursor, "{\"time\":\"");
+	struct visitor *visitor = &(struct visitor){ .to = PUT(lines->output.cursor, "{"),
+						     .lines = lines,
+						     .first = true };
+	unsigned int has = p->has;
 
-	to = put_rfc3339(to, &lines->second, packet->time_ns);
-	if (likely(*packet->iface->name))
-		to = put_interface_name(PUT(to, "\",\"iface\":\""), lines, packet->iface,
-					ESCAPE_JSON);
-	if (packet->direction == IPRING_IN)
-		to = PUT(to, "\",\"dir\":\"in");
-	else if (packet->direction == IPRING_OUT)
-		to = PUT(to, "\",\"dir\":\"out");
-	to = PUT(to, "\"");
-	if (unlikely(!*packet->iface->name) && packet->iface->index)
-		to = put_u32(PUT(to, ",\"ifindex\":"), packet->iface->index);
-
-	if (likely(packet->has & IPRING_HAS_IP))
-		to = put_ip(to, packet);
-	else
-		to = put_u32(PUT(to, ",\"len\":"), packet->len);
-	if (packet->has & IPRING_HAS_TCP)
-		to = put_tcp(to, lines, packet);
-	else if (packet->has & IPRING_HAS_ICMP)
-		to = put_icmp(to, packet);
-	if (packet->vlan_count) {
-		for (unsigned int i = 0; i < packet->vlan_count; i++)
-			to = put_small(i ? PUT(to, ",") : PUT(to, ",\"vlan\":["), packet->vlan[i]);
-		to = PUT(to, "]");
-	}
-	if (packet->segments > 1)
-		to = put_u32(PUT(to, ",\"segs\":"), packet->segments);
-	if (unlikely(packet->fragments))
-		to = put_u32(PUT(to, ",\"fragments\":"), packet->fragments);
-	if (unlikely(packet->malformed))
-		to = PUT(stpcpy(PUT(to, ",\"malformed\":\""), packet->malformed), "\"");
+	BASIC_FIELDS(VISIT_FIELD, VISIT_FIELD)
 	if (unlikely(lines->extras))
-		to = put_json_extras(to, lines, packet);
-	output_commit(&lines->output, PUT(to, "}\n"));
+		visitor->to = put_extras(visitor->to, lines, p);
+	output_commit(&lines->output, PUT(visitor->to, "}\n"));
 }

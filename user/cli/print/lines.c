@@ -4,19 +4,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-char *put_uncached_name(char *to, struct lines *lines, const struct ipring_interface *iface,
-			enum escape_style style)
-{
-	struct cached_name *cached = &lines->names[iface->slot % NAME_CACHE_SIZE];
-	char *end = escape(to, iface->name, strnlen(iface->name, NAME_SHOWN_MAX), style);
-
-	if ((size_t)(end - to) <= sizeof(cached->name.text)) {
-		cached->serial = iface->serial;
-		cached->name.len = end - to;
-		memcpy(cached->name.text, to, cached->name.len);
-	}
-	return end;
-}
+#include "json.h"
+#include "spellings.h"
+#include "text.h"
 
 static uint64_t count_unwritten_lines(struct output *output, size_t written, size_t len)
 {
@@ -39,9 +29,7 @@ static void spell_tcp_flags(struct lines *lines, const char *letters)
 	for (unsigned int flags = 0; flags < ARRAY_SIZE(lines->tcp_flags); flags++) {
 		struct snippet *spelled = &lines->tcp_flags[flags];
 
-		for (unsigned int bit = 0; letters[bit]; bit++)
-			if (flags & 1U << bit)
-				spelled->text[spelled->len++] = letters[bit];
+		spelled->len = put_flag_letters(spelled->text, flags, letters) - spelled->text;
 	}
 }
 
@@ -59,7 +47,7 @@ int lines_open(struct lines *lines, const struct lines_options *options, ipring_
 	lines->colour = lines->align && !*(getenv("NO_COLOR") ?: "") &&
 			strcmp(getenv("TERM") ?: "dumb", "dumb") != 0;
 	lines->output.count_lost = count_unwritten_lines;
-	spell_tcp_flags(lines, options->format == FORMAT_JSON ? "FSRPAUEC" : "FSRP.UEW");
+	spell_tcp_flags(lines, options->format == FORMAT_JSON ? TCP_FLAG_LETTERS : "FSRP.UEW");
 	put_init();
 	return output_open(&lines->output, STDOUT_FILENO, "standard output");
 }

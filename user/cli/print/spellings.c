@@ -21,6 +21,14 @@ char *put_mac(char *to, const uint8_t *address)
 	return to - 1;
 }
 
+char *put_flag_letters(char *to, unsigned int flags, const char *letters)
+{
+	for (; flags; flags >>= 1, letters++)
+		if (flags & 1)
+			*to++ = *letters;
+	return to;
+}
+
 static char *put_unknown(char *to, const struct ipring_option *option)
 {
 	to = put_small(to, option->kind);
@@ -36,7 +44,10 @@ static char *put_addresses(char *to, const uint8_t *bytes, int len)
 	return to;
 }
 
-/* The pointer counts from 1 at the option's kind, and is where the next hop will write. */
+/*
+ * How many bytes routers have written into a record-route or timestamp option. Its first data byte
+ * points to where the next router will write, counting from 1 at the option's kind.
+ */
 static int filled_len(const struct ipring_option *option, int fixed_len)
 {
 	int len = option->data[0] - 3;
@@ -58,7 +69,7 @@ static char *put_timestamps(char *to, const struct ipring_option *option)
 	return to;
 }
 
-static char *put_ip_option(char *to, const struct ipring_option *option)
+char *put_ip_option(char *to, const struct ipring_option *option)
 {
 	if (option->kind == IPOPT_RR && option->len)
 		return put_addresses(PUT(to, "rr"), option->data + 1, filled_len(option, 1));
@@ -72,7 +83,7 @@ static char *put_ip_option(char *to, const struct ipring_option *option)
 	return put_unknown(to, option);
 }
 
-static char *put_tcp_option(char *to, const struct ipring_option *option)
+char *put_tcp_option(char *to, const struct ipring_option *option)
 {
 	const uint8_t *data = option->data;
 
@@ -93,41 +104,17 @@ static char *put_tcp_option(char *to, const struct ipring_option *option)
 	return to;
 }
 
-static char *put_options(char *start, const struct ipring_packet *packet, struct list_style style,
-			 int (*next)(const struct ipring_packet *, struct ipring_option *),
-			 char *(*put)(char *, const struct ipring_option *))
+const char *take_dns_flag(uint16_t *flags)
 {
-	struct ipring_option option = { 0 };
-	char *to = start;
-	int found = 1;
+	static const char *const names[] = { "cd", "ad", "z", "ra", "rd", "tc", "aa" };
+	unsigned int named = *flags & DNS_NAMED_FLAGS;
+	int highest;
 
-	while (found > 0 && (found = next(packet, &option))) {
-		to = stpcpy(to, to == start ? style.opening : style.separator);
-		to = found > 0 ? put(to, &option) : PUT(to, "malformed");
-	}
-	return to == start ? to : stpcpy(to, style.closing);
-}
-
-char *put_ip_options(char *to, const struct ipring_packet *packet, struct list_style style)
-{
-	return put_options(to, packet, style, ipring_next_ip_option, put_ip_option);
-}
-
-char *put_tcp_options(char *to, const struct ipring_packet *packet, struct list_style style)
-{
-	return put_options(to, packet, style, ipring_next_tcp_option, put_tcp_option);
-}
-
-char *put_dns_flags(char *start, uint16_t flags, struct list_style style)
-{
-	static const char *const names[] = { "aa", "tc", "rd", "ra", "z", "ad", "cd" };
-	char *to = start;
-
-	for (unsigned int i = 0; i < ARRAY_SIZE(names); i++)
-		if (flags & 0x400 >> i)
-			to = stpcpy(stpcpy(to, to == start ? style.opening : style.separator),
-				    names[i]);
-	return to == start ? to : stpcpy(to, style.closing);
+	if (!named)
+		return NULL;
+	highest = 31 - __builtin_clz(named);
+	*flags &= ~(1U << highest);
+	return names[highest - __builtin_ctz(DNS_NAMED_FLAGS)];
 }
 
 char *put_dns_type(char *to, uint16_t type)

@@ -1,50 +1,70 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* What -e, -v, --dns, --checksums and --payload add to a line. Each returns the new end. */
-#include "lines.h"
+/* Spellings that text, JSON and Python share. They need no escaping, and hold no white space. */
+#include "append.h"
 
-char *put_text_extras(char *to, const struct lines *lines, const struct ipring_packet *packet);
-char *put_json_extras(char *to, const struct lines *lines, const struct ipring_packet *packet);
-
-/* Spellings that text and JSON share. They need no escaping, and hold no white space. */
+/* A file may give an interface a name of any length. A line has this many of its bytes. */
+#define NAME_SHOWN_MAX 256
 
 char *put_mac(char *to, const uint8_t *address);
 
-/* A cooked header keeps the source's MAC address, but not the destination's. */
-static inline bool has_only_source_mac(const struct ipring_packet *packet)
-{
-	return packet->link_address_len == 6;
-}
+#define TCP_FLAG_LETTERS "FSRPAUEC"
 
-/* Wireshark names all interfaces "any" together, and only the index tells them apart. */
-static inline bool has_index_under_any(const struct ipring_packet *packet)
-{
-	return packet->iface->index && !strcmp(packet->iface->name, "any");
-}
+/* Writes the letter of each bit that is set, from the lowest up. */
+char *put_flag_letters(char *to, unsigned int flags, const char *letters);
 
-struct list_style {
-	const char *opening, *separator, *closing;
+/* Such as "mss:1460". */
+char *put_ip_option(char *to, const struct ipring_option *option);
+char *put_tcp_option(char *to, const struct ipring_option *option);
+
+/* A walk through one header's options. One whose length is wrong is the last. */
+struct option_walk {
+	const struct ipring_packet *packet;
+	int (*next)(const struct ipring_packet *packet, struct ipring_option *option);
+	char *(*put)(char *to, const struct ipring_option *option);
+	struct ipring_option option;
+	bool malformed;
 };
 
-/* Such as "mss:1460", as a list; nothing at all if there are none. */
-char *put_ip_options(char *to, const struct ipring_packet *packet, struct list_style style);
-char *put_tcp_options(char *to, const struct ipring_packet *packet, struct list_style style);
-char *put_dns_flags(char *to, uint16_t flags, struct list_style style);
-char *put_dns_type(char *to, uint16_t type);
+static inline struct option_walk ip_options_of(const struct ipring_packet *packet)
+{
+	return (struct option_walk){ .packet = packet,
+				     .next = ipring_next_ip_option,
+				     .put = put_ip_option };
+}
+
+static inline struct option_walk tcp_options_of(const struct ipring_packet *packet)
+{
+	return (struct option_walk){ .packet = packet,
+				     .next = ipring_next_tcp_option,
+				     .put = put_tcp_option };
+}
+
+static inline bool next_option(struct option_walk *walk)
+{
+	int found = walk->malformed ? 0 : walk->next(walk->packet, &walk->option);
+
+	walk->malformed = found < 0;
+	return found;
+}
+
+static inline char *put_option_text(char *to, const struct option_walk *walk)
+{
+	return walk->malformed ? PUT(to, "malformed") : walk->put(to, &walk->option);
+}
 
 #define DNS_TYPE_OPT	    41
+#define DNS_NAMED_FLAGS	    0x07f0
 #define EDNS_VERSION(ttl)   ((ttl) >> 16 & 0xff)
 #define EDNS_DNSSEC_OK(ttl) ((ttl) >> 15 & 1)
+
+/* Clears the highest flag that has a name, and returns the name; NULL if none is left. */
+const char *take_dns_flag(uint16_t *flags);
+char *put_dns_type(char *to, uint16_t type);
 
 /* After the last message: why bytes were left that begin no other, or NULL. */
 static inline const char *dns_leftover(const struct ipring_dns *dns)
 {
 	return dns->message ? NULL : dns->malformed;
-}
-
-/* Compressed names can make a message a hundred times as long. Past this, records are left out. */
-static inline bool line_is_full(const char *to, const struct lines *lines)
-{
-	return to - lines->output.cursor > OUTPUT_RECORD_MAX / 2;
 }

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* TIME IFACE DIR PROTO SOURCE > DESTINATION LEN DETAILS */
-#include <netinet/ip_icmp.h>
+#include "text.h"
+
 #include <time.h>
 
-#include "spellings.h"
+#include "text_detail.h"
+#include "text_fields.h"
 
-#define COLOUR_IN    "\033[32m"
-#define COLOUR_OUT   "\033[36m"
-#define COLOUR_FAULT "\033[31m"
-#define COLOUR_OFF   "\033[0m"
+#define COLOUR_IN  "\033[32m"
+#define COLOUR_OUT "\033[36m"
 
 enum { IFACE_WIDTH = 5, PROTO_WIDTH = 4, ENDPOINT_WIDTH = 21, LEN_WIDTH = 5 };
 
@@ -59,50 +59,40 @@ static inline char *put_packet_end(char *to, const struct ipring_packet *packet,
 	return put_endpoint(to, address, packet->has & IPRING_HAS_PORTS, port);
 }
 
-static char *put_icmp(char *to, const struct ipring_packet *packet)
+static inline __attribute__((always_inline)) char *put_place(char *to, const struct lines *lines,
+							     const struct ipring_packet *p,
+							     unsigned int has, enum text_place here)
 {
-	const char *name = ipring_icmp_name(packet);
+	const struct lines_options *asked = lines->options;
 
-	to = name ? stpcpy(PUT(to, " "), name) : put_small(PUT(to, " type="), packet->icmp.type);
-	if (packet->icmp.type != ICMP_ECHO && packet->icmp.type != ICMP_ECHOREPLY)
-		return put_small(PUT(to, " code="), packet->icmp.code);
-	to = put_u32(PUT(to, " id="), packet->icmp.id);
-	return put_u32(PUT(to, " seq="), packet->icmp.seq);
+	BASIC_FIELDS(TEXT_FIELD, TEXT_FIELD)
+	EXTRA_FIELDS(TEXT_FIELD, TEXT_FIELD)
+	return to;
 }
 
-static char *put_fragment(char *to, const struct ipring_packet *packet)
+/* Not inlined, so that a line without options has the registers to itself. */
+static __attribute__((noinline)) char *put_extras(char *to, const struct lines *lines,
+						  const struct ipring_packet *packet)
 {
-	to = put_u32(PUT(to, " fragment id="), packet->id);
-	to = put_u32(PUT(to, " offset="), packet->fragment_offset);
-	return packet->more_fragments ? PUT(to, " more") : PUT(to, " last");
+	unsigned int has = packet->has;
+
+	to = put_place(to, lines, packet, has, AT_LINK);
+	if (lines->options->verbose) {
+		to = put_place(to, lines, packet, has, AT_VERBOSE_IP);
+		to = put_place(to, lines, packet, has, AT_VERBOSE_TRANSPORT);
+	}
+	return put_place(to, lines, packet, has, AT_END);
 }
 
-static inline char *put_details(char *to, const struct lines *lines,
-				const struct ipring_packet *packet)
+static inline __attribute__((always_inline)) char *put_details(char *to, const struct lines *lines,
+							       const struct ipring_packet *packet)
 {
-	if (packet->has & IPRING_HAS_TCP) {
-		to = PUT(to, " [");
-		to = packet->tcp.flags ? put_snippet(to, &lines->tcp_flags[packet->tcp.flags]) :
-					 PUT(to, "none");
-		to = PUT(to, "]");
-	} else if (packet->has & IPRING_HAS_ICMP) {
-		to = put_icmp(to, packet);
-	}
-	if (unlikely(packet->more_fragments || packet->fragment_offset) &&
-	    packet->has & IPRING_HAS_IP)
-		to = put_fragment(to, packet);
-	for (unsigned int i = 0; i < packet->vlan_count; i++)
-		to = put_small(i ? PUT(to, ",") : PUT(to, " vlan="), packet->vlan[i]);
-	if (packet->segments > 1)
-		to = put_u32(PUT(to, " segs="), packet->segments);
-	if (unlikely(packet->fragments))
-		to = put_u32(PUT(to, " fragments="), packet->fragments);
-	if (unlikely(packet->malformed)) {
-		to = stpcpy(PUT(to, " "), lines->colour ? COLOUR_FAULT : "");
-		to = PUT(stpcpy(PUT(to, "malformed=\""), packet->malformed), "\"");
-		to = stpcpy(to, lines->colour ? COLOUR_OFF : "");
-	}
-	return unlikely(lines->extras) ? put_text_extras(to, lines, packet) : to;
+	unsigned int has = packet->has;
+
+	to = put_place(to, lines, packet, has, AT_TRANSPORT);
+	to = put_place(to, lines, packet, has, AT_FRAGMENT);
+	to = put_place(to, lines, packet, has, AT_NOTES);
+	return unlikely(lines->extras) ? put_extras(to, lines, packet) : to;
 }
 
 /* Ends the column from start to end, on a terminal at its full width. */

@@ -1,44 +1,90 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "text_detail.h"
+
 #include <arpa/nameser.h>
 
+#include "fields.h"
 #include "spellings.h"
 
-static char *put_link(char *to, const struct ipring_packet *packet)
+/* The parameters of a text_writer, of which few need lines. */
+#define WRITER(name)                                                            \
+	char *name(char *to, __attribute__((unused)) const struct lines *lines, \
+		   const struct ipring_packet *packet)
+
+WRITER(put_icmp_type)
 {
-	if (has_index_under_any(packet))
-		to = put_u32(PUT(to, " ifindex="), packet->iface->index);
-	if (has_only_source_mac(packet))
-		return PUT(put_mac(PUT(to, " mac="), packet->link_address), ">-");
-	if (!has_link_addresses(packet))
-		return to;
-	return put_mac(PUT(put_mac(PUT(to, " mac="), packet->frame + 6), ">"), packet->frame);
+	const char *name = ipring_icmp_name(packet);
+
+	if (name)
+		return stpcpy(PUT(to, " "), name);
+	return put_small(PUT(to, " type="), packet->icmp.type);
 }
 
-static char *put_header_fields(char *to, const struct ipring_packet *packet)
+WRITER(put_fragment)
+{
+	to = put_u32(PUT(to, " fragment id="), packet->id);
+	to = put_u32(PUT(to, " offset="), packet->fragment_offset);
+	return packet->more_fragments ? PUT(to, " more") : PUT(to, " last");
+}
+
+WRITER(put_malformed)
+{
+	to = stpcpy(PUT(to, " "), lines->colour ? COLOUR_FAULT : "");
+	to = PUT(stpcpy(PUT(to, "malformed=\""), packet->malformed), "\"");
+	return stpcpy(to, lines->colour ? COLOUR_OFF : "");
+}
+
+WRITER(put_macs)
+{
+	to = PUT(put_mac(PUT(to, " mac="), source_mac(packet)), ">");
+	return has_link_addresses(packet) ? put_mac(to, packet->frame) : PUT(to, "-");
+}
+
+static inline char *put_options(char *to, const char *label, struct option_walk walk)
+{
+	if (!next_option(&walk))
+		return to;
+	to = put_option_text(stpcpy(to, label), &walk);
+	while (next_option(&walk))
+		to = put_option_text(PUT(to, ","), &walk);
+	return to;
+}
+
+WRITER(put_ip_options)
+{
+	return put_options(to, " ip_options=", ip_options_of(packet));
+}
+
+WRITER(put_tcp_options)
+{
+	return put_options(to, " tcp_options=", tcp_options_of(packet));
+}
+
+WRITER(put_quote)
 {
 	struct ipring_flow quoted;
 
-	to = put_small(PUT(to, " ttl="), packet->ttl);
-	to = put_u32(PUT(to, " ip_id="), packet->id);
-	if (packet->dscp)
-		to = put_small(PUT(to, " dscp="), packet->dscp);
-	if (packet->ecn)
-		to = put_small(PUT(to, " ecn="), packet->ecn);
-	if (packet->dont_fragment)
-		to = PUT(to, " df");
-	to = put_ip_options(to, packet, (struct list_style){ " ip_options=", ",", "" });
-	if (packet->has & IPRING_HAS_TCP) {
-		to = put_u32(PUT(to, " seq="), packet->tcp.seq);
-		if (packet->tcp.flags & IPRING_TCP_ACK)
-			to = put_u32(PUT(to, " ack="), packet->tcp.ack);
-		to = put_u32(PUT(to, " window="), packet->tcp.window);
-		to = put_tcp_options(to, packet, (struct list_style){ " tcp_options=", ",", "" });
-	}
 	if (!ipring_icmp_quote(packet, &quoted))
 		return to;
 	to = put_snippet(PUT(to, " quoted="), &protocols[quoted.proto]);
 	to = put_endpoint(PUT(to, ","), quoted.src, quoted.has_ports, quoted.sport);
 	return put_endpoint(PUT(to, ">"), quoted.dst, quoted.has_ports, quoted.dport);
+}
+
+WRITER(put_checksums)
+{
+	to = stpcpy(PUT(to, " checksum=ip:"), ipring_checksum_name(ipring_ip_checksum(packet)));
+	return stpcpy(PUT(to, ",l4:"), ipring_checksum_name(ipring_l4_checksum(packet)));
+}
+
+static char *put_dns_flags(char *to, uint16_t flags)
+{
+	if (!(flags & DNS_NAMED_FLAGS))
+		return to;
+	to = PUT(to, " [");
+	for (const char *name; (name = take_dns_flag(&flags));)
+		to = PUT(stpcpy(to, name), ",");
+	return PUT(to - 1, "]");
 }
 
 /* With a space after it; nothing for IN. In an update, NONE and ANY mean to delete (RFC 2136). */
@@ -99,7 +145,7 @@ static char *put_dns(char *to, const struct lines *lines, struct ipring_dns *dns
 	if (dns->response || dns->rcode)
 		to = rcode ? stpcpy(PUT(to, " "), rcode) :
 			     put_small(PUT(to, " rcode="), dns->rcode);
-	to = put_dns_flags(to, dns->flags, (struct list_style){ " [", ",", "]" });
+	to = put_dns_flags(to, dns->flags);
 	while (!line_is_full(to, lines) && ipring_next_dns_record(dns, &record))
 		to = put_record(to, dns, &record);
 	if (line_is_full(to, lines))
@@ -107,7 +153,7 @@ static char *put_dns(char *to, const struct lines *lines, struct ipring_dns *dns
 	return dns->malformed ? PUT(stpcpy(PUT(to, "; malformed=\""), dns->malformed), "\"") : to;
 }
 
-static char *put_all_dns(char *to, const struct lines *lines, const struct ipring_packet *packet)
+WRITER(put_all_dns)
 {
 	struct ipring_dns dns = { 0 };
 
@@ -119,7 +165,7 @@ static char *put_all_dns(char *to, const struct lines *lines, const struct iprin
 }
 
 /* Byte by byte from a table: most payload is not text, and looking for UTF-8 in it is slow. */
-static char *put_payload(char *to, const uint8_t *bytes, size_t len)
+static char *put_escaped_bytes(char *to, const uint8_t *bytes, size_t len)
 {
 	static struct octet spellings[256];
 
@@ -134,25 +180,10 @@ static char *put_payload(char *to, const uint8_t *bytes, size_t len)
 	return to;
 }
 
-char *put_text_extras(char *to, const struct lines *lines, const struct ipring_packet *packet)
+WRITER(put_payload)
 {
-	const struct lines_options *options = lines->options;
-	const uint8_t *payload;
 	size_t len;
+	const uint8_t *payload = ipring_payload(packet, &len);
 
-	if (options->link_addresses)
-		to = put_link(to, packet);
-	if (options->verbose && packet->has & IPRING_HAS_IP)
-		to = put_header_fields(to, packet);
-	if (options->checksums) {
-		to = stpcpy(PUT(to, " checksum=ip:"),
-			    ipring_checksum_name(ipring_ip_checksum(packet)));
-		to = stpcpy(PUT(to, ",l4:"), ipring_checksum_name(ipring_l4_checksum(packet)));
-	}
-	if (options->dns)
-		to = put_all_dns(to, lines, packet);
-	if (!options->payload)
-		return to;
-	payload = ipring_payload(packet, &len);
-	return len ? PUT(put_payload(PUT(to, " payload=\""), payload, len), "\"") : to;
+	return len ? PUT(put_escaped_bytes(PUT(to, " payload=\""), payload, len), "\"") : to;
 }

@@ -1,0 +1,151 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/*
+ * The one list of a packet's fields. The text line, the JSON record, and Python's attributes and
+ * to_dict() are all expanded from it at compile time, so a new field is one new row:
+ *
+ *   FIELD(attribute, key, kind, value,
+ *         applies, shown,
+ *         text)
+ *
+ * attribute  The name in Python. A KEY_ONLY row has no attribute.
+ * key        The name in JSON and to_dict(), whose keys come in the order of the rows.
+ * kind       How the value is spelled: by visit_KIND(), in visitor.h or visit.h.
+ * value      An expression of the packet p.
+ * applies    Whether the packet has the field. If not, the attribute is None.
+ * shown      Whether a line or record then shows it. "asked" holds the user's options.
+ * text       Where and how the text line has it. Within a place, rows keep their order.
+ *              COLUMN                        In one of the fixed columns.
+ *              TEXT(place, label)            The label, then the value.
+ *              TEXT_IF(place, label, test)   The same, if the test holds too.
+ *              TEXT_BY(place, function)      As that function writes it.
+ *              TEXT_WITH(attribute)          As part of that other field's text.
+ */
+#include <netinet/ip_icmp.h>
+#include <string.h>
+
+#include "cli.h"
+
+/* The parts of a text line after its columns, from left to right. */
+enum text_place {
+	AT_TRANSPORT,
+	AT_FRAGMENT,
+	AT_NOTES,
+	AT_LINK,
+	AT_VERBOSE_IP,	      /* only with -v */
+	AT_VERBOSE_TRANSPORT, /* only with -v */
+	AT_END,
+};
+
+/* Whoever expands the list copies p->has to "has", so that the compiler can join the tests. */
+#define HAS(group) (has & IPRING_HAS_##group)
+
+/* clang-format off */
+#define BASIC_FIELDS(FIELD, KEY_ONLY) \
+	FIELD(time, "time", time, p->time_ns, \
+	      true, true, COLUMN) \
+	FIELD(iface, "iface", interface, p->iface, \
+	      likely(*p->iface->name), true, COLUMN) \
+	FIELD(direction, "dir", direction, p->direction, \
+	      p->direction != IPRING_UNDIRECTED, true, COLUMN) \
+	FIELD(ifindex, "ifindex", number, p->iface->index, \
+	      p->iface->index, unlikely(!*p->iface->name), COLUMN) \
+	FIELD(proto, "proto", protocol, p->proto, \
+	      likely(HAS(IP)), true, COLUMN) \
+	FIELD(src, "src", address, p->src, \
+	      likely(HAS(IP)), true, COLUMN) \
+	FIELD(dst, "dst", address, p->dst, \
+	      likely(HAS(IP)), true, COLUMN) \
+	FIELD(sport, "sport", number, p->sport, \
+	      HAS(PORTS), true, COLUMN) \
+	FIELD(dport, "dport", number, p->dport, \
+	      HAS(PORTS), true, COLUMN) \
+	FIELD(len, "len", number, p->len, \
+	      true, true, COLUMN) \
+	FIELD(ttl, "ttl", small, p->ttl, \
+	      likely(HAS(IP)), true, TEXT(AT_VERBOSE_IP, " ttl=")) \
+	FIELD(id, "id", number, p->id, \
+	      likely(HAS(IP)), true, TEXT(AT_VERBOSE_IP, " ip_id=")) \
+	FIELD(dscp, "dscp", small, p->dscp, \
+	      likely(HAS(IP)), true, TEXT_IF(AT_VERBOSE_IP, " dscp=", p->dscp)) \
+	FIELD(ecn, "ecn", small, p->ecn, \
+	      likely(HAS(IP)), true, TEXT_IF(AT_VERBOSE_IP, " ecn=", p->ecn)) \
+	FIELD(dont_fragment, "df", flag, p->dont_fragment, \
+	      likely(HAS(IP)), true, TEXT_IF(AT_VERBOSE_IP, " df", p->dont_fragment)) \
+	FIELD(more_fragments, "mf", flag, p->more_fragments, \
+	      HAS(IP), is_fragment(p), TEXT_WITH(fragment_offset)) \
+	FIELD(fragment_offset, "frag_offset", number, p->fragment_offset, \
+	      HAS(IP), is_fragment(p), TEXT_BY(AT_FRAGMENT, put_fragment)) \
+	FIELD(tcp_flags, "tcp_flags", tcp_flags, p->tcp.flags, \
+	      HAS(TCP), true, TEXT_BY(AT_TRANSPORT, put_tcp_flags)) \
+	FIELD(seq, "seq", number, p->tcp.seq, \
+	      HAS(TCP), true, TEXT(AT_VERBOSE_TRANSPORT, " seq=")) \
+	FIELD(ack, "ack", number, p->tcp.ack, \
+	      HAS(TCP), p->tcp.flags & IPRING_TCP_ACK, TEXT(AT_VERBOSE_TRANSPORT, " ack=")) \
+	FIELD(window, "window", number, p->tcp.window, \
+	      HAS(TCP), true, TEXT(AT_VERBOSE_TRANSPORT, " window=")) \
+	FIELD(icmp_type, "icmp_type", small, p->icmp.type, \
+	      HAS(ICMP), true, TEXT_BY(AT_TRANSPORT, put_icmp_type)) \
+	FIELD(icmp_code, "icmp_code", small, p->icmp.code, \
+	      HAS(ICMP), true, TEXT_IF(AT_TRANSPORT, " code=", !is_echo(p))) \
+	FIELD(icmp_name, "icmp_name", name, ipring_icmp_name(p), \
+	      HAS(ICMP), true, TEXT_WITH(icmp_type)) \
+	FIELD(icmp_id, "icmp_id", number, p->icmp.id, \
+	      HAS(ICMP) && is_echo(p), true, TEXT(AT_TRANSPORT, " id=")) \
+	FIELD(icmp_seq, "icmp_seq", number, p->icmp.seq, \
+	      HAS(ICMP) && is_echo(p), true, TEXT(AT_TRANSPORT, " seq=")) \
+	FIELD(vlan, "vlan", vlans, p, \
+	      true, p->vlan_count, TEXT(AT_NOTES, " vlan=")) \
+	FIELD(segments, "segs", number, p->segments, \
+	      true, p->segments > 1, TEXT(AT_NOTES, " segs=")) \
+	FIELD(fragments, "fragments", number, p->fragments, \
+	      true, unlikely(p->fragments), TEXT(AT_NOTES, " fragments=")) \
+	FIELD(malformed, "malformed", name, p->malformed, \
+	      unlikely(p->malformed), true, TEXT_BY(AT_NOTES, put_malformed))
+
+/* The fields that options add. They are apart so that a line without options passes over them. */
+#define EXTRA_FIELDS(FIELD, KEY_ONLY) \
+	KEY_ONLY(ifindex, "ifindex", number, p->iface->index, \
+	      has_index_under_any(p), asked->link_addresses, TEXT(AT_LINK, " ifindex=")) \
+	FIELD(src_mac, "src_mac", mac, source_mac(p), \
+	      source_mac(p), asked->link_addresses, TEXT_BY(AT_LINK, put_macs)) \
+	FIELD(dst_mac, "dst_mac", mac, p->frame, \
+	      has_link_addresses(p), asked->link_addresses, TEXT_WITH(src_mac)) \
+	FIELD(ip_options, "ip_options", options, ip_options_of(p), \
+	      HAS(IP), asked->verbose, TEXT_BY(AT_VERBOSE_IP, put_ip_options)) \
+	FIELD(tcp_options, "tcp_options", options, tcp_options_of(p), \
+	      HAS(TCP), asked->verbose, TEXT_BY(AT_VERBOSE_TRANSPORT, put_tcp_options)) \
+	FIELD(quoted, "quoted", quote, p, \
+	      HAS(ICMP), asked->verbose, TEXT_BY(AT_VERBOSE_TRANSPORT, put_quote)) \
+	KEY_ONLY(checksum, "checksum", checksums, p, \
+	      true, asked->checksums, TEXT_BY(AT_END, put_checksums)) \
+	FIELD(dns, "dns", dns, p, \
+	      true, asked->dns, TEXT_BY(AT_END, put_all_dns)) \
+	FIELD(payload, "payload", payload, p, \
+	      true, asked->payload, TEXT_BY(AT_END, put_payload))
+/* clang-format on */
+
+static inline bool is_fragment(const struct ipring_packet *packet)
+{
+	return unlikely(packet->more_fragments || packet->fragment_offset);
+}
+
+static inline bool is_echo(const struct ipring_packet *packet)
+{
+	return packet->icmp.type == ICMP_ECHO || packet->icmp.type == ICMP_ECHOREPLY;
+}
+
+/* Wireshark names all interfaces "any" together, and only the index tells them apart. */
+static inline bool has_index_under_any(const struct ipring_packet *packet)
+{
+	return packet->iface->index && !strcmp(packet->iface->name, "any");
+}
+
+/* NULL if it was not kept. A Linux cooked header keeps this address, but not the destination's. */
+static inline const uint8_t *source_mac(const struct ipring_packet *packet)
+{
+	if (packet->link_address_len == 6)
+		return packet->link_address;
+	return has_link_addresses(packet) ? packet->frame + 6 : NULL;
+}

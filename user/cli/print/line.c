@@ -1,0 +1,18 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "line.h"
+
+#include "spellings.h"
+
+char *put_uncached_name(char *to, struct lines *lines, const struct ipring_interface *iface,
+			enum escape_style style)
+{
+	struct cached_name *cached = &lines->names[iface->slot % NAME_CACHE_SIZE];
+	char *end = escape(to, iface->name, strnlen(iface->name, NAME_SHOWN_MAX), style);
+
+	if ((size_t)(end - to) <= sizeof(cached->name.text)) {
+		cached->serial = iface->serial;
+		cached->name.len = end - to;
+		memcpy(cached->name.text, to, cached->name.len);
+	}
+	return end;
+}

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* What text.c and json.c keep from one line to the next, and the pieces that both write. */
+#include "append.h"
+#include "escape.h"
+#include "lines_options.h"
+#include "run/output.h"
+
+#define NAME_CACHE_SIZE 64
+
+struct lines {
+	struct output output;
+	const struct lines_options *options;
+	bool extras; /* some option adds to the line */
+	bool align, colour;
+	struct time_cache second;
+	struct snippet zone; /* for TIME_ISO */
+	struct snippet tcp_flags[256];
+	struct cached_name {
+		uint64_t serial;
+		struct snippet name;
+	} names[NAME_CACHE_SIZE];
+};
+
+char *put_uncached_name(char *to, struct lines *lines, const struct ipring_interface *iface,
+			enum escape_style style);
+
+static inline char *put_interface_name(char *to, struct lines *lines,
+				       const struct ipring_interface *iface,
+				       enum escape_style style)
+{
+	const struct cached_name *cached = &lines->names[iface->slot % NAME_CACHE_SIZE];
+
+	if (likely(cached->serial == iface->serial))
+		return put_snippet(to, &cached->name);
+	return put_uncached_name(to, lines, iface, style);
+}
+
+/* Compressed DNS names can make a message a hundred times as long. Past this, records are left out.
+ */
+static inline bool line_is_full(const char *to, const struct lines *lines)
+{
+	return to - lines->output.cursor > OUTPUT_RECORD_MAX / 2;
+}

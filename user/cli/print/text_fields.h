@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* Expands the rows of fields.h to the part of a text line that follows its columns. */
+#include "append.h"
+#include "fields.h"
+
+/* What follows a label, for each kind of field that has one. */
+#define text_number	     put_u32
+#define text_small	     put_small
+#define text_flag(to, value) (to)
+
+static inline char *text_vlans(char *to, const struct ipring_packet *packet)
+{
+	for (unsigned int i = 0; i < packet->vlan_count; i++)
+		to = PUT(put_small(to, packet->vlan[i]), ",");
+	return to - 1;
+}
+
+/* A row's text becomes the name of one of the three macros below, and more arguments for it. */
+#define COLUMN			    WRITE_NOTHING,
+#define TEXT_WITH(attribute)	    WRITE_NOTHING,
+#define TEXT(place, label)	    WRITE_LABELLED, place, label, true
+#define TEXT_IF(place, label, test) WRITE_LABELLED, place, label, test
+#define TEXT_BY(place, function)    WRITE_BY, place, function
+
+#define WRITE_NOTHING(...)
+#define WRITE_LABELLED(kind, value, wanted, place, label, test) \
+	if (here == (place) && (wanted) && (test))              \
+		to = text_##kind(PUT(to, label), value);
+#define WRITE_BY(kind, value, wanted, place, function) \
+	if (here == (place) && (wanted))               \
+		to = function(to, lines, p);
+
+#define WRITE_WITH(kind, value, wanted, macro, ...) macro(kind, value, wanted, __VA_ARGS__)
+
+/* Appends the field to "to" if its place is "here", a constant, so that other rows cost nothing. */
+#define TEXT_FIELD(attribute, key, kind, value, applies, shown, text) \
+	WRITE_WITH(kind, value, (shown) && (applies), text)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "module.h"
+#include "arguments.h"
 
 /* Each of these is an "O&" converter, which returns 0 with an exception set. */
 

@@ -1,19 +1,17 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* ipring.Packet: libipring's decoded view and its bytes. A field becomes an object when read. */
-#include "module.h"
+#include "packet.h"
 
-#include <arpa/inet.h>
+#include "fields.h"
 
-struct packet {
-	PyVarObject head;
-	PyObject *iface;
-	struct ipring_packet view;
-	uint8_t bytes[];
-};
+PyObject *interface_names_new(const char *name)
+{
+	PyObject *text = *name ? PyUnicode_DecodeFSDefault(name) : Py_BuildValue("");
 
-#define VIEW(self) (&((struct packet *)(self))->view)
+	return Py_BuildValue("(Ny)", text, name);
+}
 
-PyObject *packet_new(const struct ipring_packet *view, PyObject *iface)
+PyObject *packet_new(const struct ipring_packet *view, PyObject *names)
 {
 	/* A snap length may end inside the headers that the addresses point into. */
 	size_t len = Py_MAX(view->frame_captured, view->link_len + (view->has ? 20U : 0));
@@ -21,10 +19,12 @@ PyObject *packet_new(const struct ipring_packet *view, PyObject *iface)
 
 	if (!self)
 		return NULL;
-	Py_INCREF(iface);
-	self->iface = iface;
+	Py_INCREF(names);
+	self->names = names;
+	self->iface = *view->iface;
+	self->iface.name = PyBytes_AS_STRING(INTERFACE_NAME_BYTES(names));
 	self->view = *view;
-	self->view.iface = NULL;
+	self->view.iface = &self->iface;
 	self->view.frame = memcpy(self->bytes, view->frame, len);
 	self->view.ip = self->bytes + view->link_len;
 	if (view->has) {
@@ -36,149 +36,9 @@ PyObject *packet_new(const struct ipring_packet *view, PyObject *iface)
 
 static void packet_free(PyObject *self)
 {
-	Py_DECREF(((struct packet *)self)->iface);
+	Py_DECREF(((struct packet *)self)->names);
 	PyObject_Free(self);
 }
-
-static PyObject *text_or_none(const char *text)
-{
-	return Py_BuildValue("z", text);
-}
-
-static PyObject *address(const struct ipring_packet *packet, const uint8_t *bytes)
-{
-	char text[INET6_ADDRSTRLEN];
-
-	return PyUnicode_FromString(inet_ntop(packet->family, bytes, text, sizeof(text)));
-}
-
-static PyObject *protocol(const struct ipring_packet *packet)
-{
-	const char *name = ipring_proto_name(packet->proto);
-
-	return name ? PyUnicode_FromString(name) : PyUnicode_FromFormat("%u", packet->proto);
-}
-
-static PyObject *bytes_of(const uint8_t *bytes, size_t len)
-{
-	return PyBytes_FromStringAndSize((const char *)bytes, (Py_ssize_t)len);
-}
-
-static PyObject *payload(const struct ipring_packet *packet)
-{
-	size_t len;
-	const uint8_t *bytes = ipring_payload(packet, &len);
-
-	return bytes_of(bytes, len);
-}
-
-static PyObject *vlans(const struct ipring_packet *packet)
-{
-	static const char *const formats[] = { "()", "(H)", "(HH)" };
-
-	return Py_BuildValue(formats[packet->vlan_count], packet->vlan[0], packet->vlan[1]);
-}
-
-/* Takes over the item, which may be NULL after a failure. */
-static bool append(PyObject *list, PyObject *item)
-{
-	bool done = item && !PyList_Append(list, item);
-
-	Py_XDECREF(item);
-	return done;
-}
-
-static PyObject *dns_record(const struct ipring_dns *dns, const struct ipring_dns_record *record)
-{
-	static char text[IPRING_DNS_TEXT_MAX];
-	const char *type = ipring_dns_type_name(record->type);
-
-	ipring_dns_data_text(dns, record, text, sizeof(text));
-	return Py_BuildValue(
-		record->data ? "{sssNsHsIss}" : "{sssNsH}", "name", record->name, "type",
-		type ? PyUnicode_FromString(type) : PyUnicode_FromFormat("%u", record->type),
-		"class", record->dns_class, "ttl", record->ttl, "data", text);
-}
-
-static PyObject *dns_message(struct ipring_dns *dns)
-{
-	PyObject *sections[] = { PyList_New(0), PyList_New(0), PyList_New(0), PyList_New(0) };
-	bool good = sections[0] && sections[1] && sections[2] && sections[3];
-	struct ipring_dns_record record;
-
-	while (good && ipring_next_dns_record(dns, &record))
-		good = append(sections[record.section], dns_record(dns, &record));
-	if (!good)
-		Py_CLEAR(sections[0]);
-	return Py_BuildValue("{sHsNsBsHszsNsNsNsN}", "id", dns->id, "response",
-			     PyBool_FromLong(dns->response), "opcode", dns->opcode, "rcode",
-			     dns->rcode, "malformed", dns->malformed, "questions", sections[0],
-			     "answers", sections[1], "authorities", sections[2], "additionals",
-			     sections[3]);
-}
-
-static PyObject *dns_messages(const struct ipring_packet *packet)
-{
-	PyObject *list = PyList_New(0);
-
-	for (struct ipring_dns dns = { 0 }; list && ipring_next_dns(packet, &dns);)
-		if (!append(list, dns_message(&dns)))
-			Py_CLEAR(list);
-	return list;
-}
-
-static const char *const directions[] = { [IPRING_IN] = "in", [IPRING_OUT] = "out" };
-
-#define NUMBER PyLong_FromUnsignedLongLong
-
-/* Each field's name, the enum ipring_fields without which it is None, and its value from p. */
-#define FIELDS(FIELD)                                                                     \
-	FIELD(time, 0, PyFloat_FromDouble((double)p->time_ns / 1e9))                      \
-	FIELD(time_ns, 0, NUMBER(p->time_ns))                                             \
-	FIELD(iface, 0, Py_BuildValue("O", ((struct packet *)self)->iface))               \
-	FIELD(direction, 0, text_or_none(directions[p->direction]))                       \
-	FIELD(len, 0, NUMBER(p->len))                                                     \
-	FIELD(vlan, 0, vlans(p))                                                          \
-	FIELD(segments, 0, NUMBER(p->segments))                                           \
-	FIELD(fragments, 0, NUMBER(p->fragments))                                         \
-	FIELD(malformed, 0, text_or_none(p->malformed))                                   \
-	FIELD(link_header, 0, bytes_of(p->frame, Py_MIN(p->link_len, p->frame_captured))) \
-	FIELD(frame, 0, bytes_of(p->ip, p->captured))                                     \
-	FIELD(payload, 0, payload(p))                                                     \
-	FIELD(dns, 0, dns_messages(p))                                                    \
-	FIELD(ip_checksum, 0, text_or_none(ipring_checksum_name(ipring_ip_checksum(p))))  \
-	FIELD(l4_checksum, 0, text_or_none(ipring_checksum_name(ipring_l4_checksum(p))))  \
-	FIELD(src, IPRING_HAS_IP, address(p, p->src))                                     \
-	FIELD(dst, IPRING_HAS_IP, address(p, p->dst))                                     \
-	FIELD(proto, IPRING_HAS_IP, protocol(p))                                          \
-	FIELD(ttl, IPRING_HAS_IP, NUMBER(p->ttl))                                         \
-	FIELD(id, IPRING_HAS_IP, NUMBER(p->id))                                           \
-	FIELD(dscp, IPRING_HAS_IP, NUMBER(p->dscp))                                       \
-	FIELD(ecn, IPRING_HAS_IP, NUMBER(p->ecn))                                         \
-	FIELD(dont_fragment, IPRING_HAS_IP, PyBool_FromLong(p->dont_fragment))            \
-	FIELD(more_fragments, IPRING_HAS_IP, PyBool_FromLong(p->more_fragments))          \
-	FIELD(fragment_offset, IPRING_HAS_IP, NUMBER(p->fragment_offset))                 \
-	FIELD(sport, IPRING_HAS_PORTS, NUMBER(p->sport))                                  \
-	FIELD(dport, IPRING_HAS_PORTS, NUMBER(p->dport))                                  \
-	FIELD(tcp_flags, IPRING_HAS_TCP, NUMBER(p->tcp.flags))                            \
-	FIELD(seq, IPRING_HAS_TCP, NUMBER(p->tcp.seq))                                    \
-	FIELD(ack, IPRING_HAS_TCP, NUMBER(p->tcp.ack))                                    \
-	FIELD(window, IPRING_HAS_TCP, NUMBER(p->tcp.window))                              \
-	FIELD(icmp_type, IPRING_HAS_ICMP, NUMBER(p->icmp.type))                           \
-	FIELD(icmp_code, IPRING_HAS_ICMP, NUMBER(p->icmp.code))                           \
-	FIELD(icmp_name, IPRING_HAS_ICMP, text_or_none(ipring_icmp_name(p)))
-
-#define GETTER(name, needs, value)                                            \
-	static PyObject *get_##name(PyObject *self, void *Py_UNUSED(closure)) \
-	{                                                                     \
-		const struct ipring_packet *p = VIEW(self);                   \
-                                                                              \
-		return (needs) & ~p->has ? Py_BuildValue("") : (value);       \
-	}
-FIELDS(GETTER)
-
-#define ENTRY(field, needs, value) { .name = #field, .get = get_##field },
-static PyGetSetDef fields[] = { FIELDS(ENTRY){ 0 } };
 
 static PyObject *packet_repr(PyObject *self)
 {
@@ -191,6 +51,14 @@ static PyObject *packet_repr(PyObject *self)
 	return text;
 }
 
+static PyMethodDef methods[] = {
+	{ "to_dict", (PyCFunction)(void (*)(void))packet_to_dict, METH_VARARGS | METH_KEYWORDS,
+	  "to_dict($self, /, verbose=False, dns=False, checksums=False, link_addresses=False, "
+	  "payload=False)\n--\n\n"
+	  "The command's JSON record, under the options of these names." },
+	{ 0 },
+};
+
 PyTypeObject packet_type = {
 	.ob_base = { PyObject_HEAD_INIT(NULL) 0 },
 	.tp_name = "ipring.Packet",
@@ -200,5 +68,6 @@ PyTypeObject packet_type = {
 	.tp_flags = Py_TPFLAGS_DEFAULT,
 	.tp_dealloc = packet_free,
 	.tp_repr = packet_repr,
-	.tp_getset = fields,
+	.tp_getset = packet_attributes,
+	.tp_methods = methods,
 };

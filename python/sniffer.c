@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* ipring.Sniffer. The GIL is held while draining, and released while opening, waiting and closing.
  */
-#include "module.h"
+#include "sniffer.h"
 
 #include <poll.h>
 
+#include "arguments.h"
 #include "deadline.h"
+#include "packet.h"
+#include "stats.h"
 
 #define DRAIN_BUDGET 1024
 #define ITERATION_BUDGET \
@@ -15,9 +18,10 @@ struct sniffer {
 	PyObject head;
 	struct ipring *capture;
 	PyObject *callbacks[DIRECTIONS]; /* by enum ipring_direction */
-	PyObject *packets; /* without callbacks: drained, and from taken on still due */
+	PyObject *
+		packets; /* without callbacks: a list of which the user has had the first "taken" */
 	Py_ssize_t taken;
-	PyObject *iface_name;
+	PyObject *iface_names;
 	uint64_t iface_serial;
 	PyObject *notices;
 	struct ipring_stats stats;
@@ -29,6 +33,8 @@ struct sniffer {
 	unsigned long busy_thread;
 	bool busy, closing, failure_due;
 };
+
+static PyObject *drop_warning;
 
 /* The library knows a file object only as the path of a pipe. */
 static PyObject *message_text(const struct sniffer *self, const char *message)
@@ -84,12 +90,10 @@ static void keep_packet(void *ctx, const struct ipring_packet *view)
 	PyObject *packet;
 
 	if (self->iface_serial != view->iface->serial) {
-		Py_XSETREF(self->iface_name, *view->iface->name ?
-						     PyUnicode_DecodeFSDefault(view->iface->name) :
-						     Py_BuildValue(""));
-		self->iface_serial = self->iface_name ? view->iface->serial : 0;
+		Py_XSETREF(self->iface_names, interface_names_new(view->iface->name));
+		self->iface_serial = self->iface_names ? view->iface->serial : 0;
 	}
-	packet = self->iface_name ? packet_new(view, self->iface_name) : NULL;
+	packet = self->iface_names ? packet_new(view, self->iface_names) : NULL;
 	if (!packet || PyList_Append(self->packets, packet))
 		ipring_break(self->capture);
 	Py_XDECREF(packet);
@@ -266,7 +270,9 @@ static bool all_taken(const struct sniffer *self)
 static int refill(struct sniffer *self, unsigned int budget, bool wait)
 {
 	self->taken = 0;
-	return PyList_SetSlice(self->packets, 0, PY_SSIZE_T_MAX, NULL) ?: step(self, budget, wait);
+	if (PyList_SetSlice(self->packets, 0, PY_SSIZE_T_MAX, NULL))
+		return -1;
+	return step(self, budget, wait);
 }
 
 static PyObject *sniffer_run(struct sniffer *self, PyObject *Py_UNUSED(none))
@@ -338,10 +344,7 @@ static PyObject *sniffer_stats(struct sniffer *self, PyObject *Py_UNUSED(none))
 {
 	struct ipring_stats stats = stats_of(self);
 
-	return PyObject_CallFunction((PyObject *)stats_type, "((KKKKKKKK))", stats.captured,
-				     stats.incoming, stats.outgoing, stats.dropped,
-				     stats.incomplete, stats.evicted, stats.conflicting,
-				     stats.duplicates);
+	return stats_new(&stats);
 }
 
 static PyObject *sniffer_fileno(struct sniffer *self, PyObject *Py_UNUSED(none))
@@ -375,11 +378,14 @@ static int set_handlers(struct sniffer *self, struct arguments *arguments)
 		Py_XINCREF(self->callbacks[way]);
 		any_callback |= !!self->callbacks[way];
 	}
-	for (int way = 0; way < DIRECTIONS; way++)
-		if (!arguments->direction || arguments->direction == way)
-			*handlers[way] = !any_callback	      ? keep_packet :
-					 self->callbacks[way] ? call_back :
-								NULL;
+	for (int way = 0; way < DIRECTIONS; way++) {
+		if (arguments->direction && arguments->direction != way)
+			continue;
+		if (!any_callback)
+			*handlers[way] = keep_packet;
+		else if (self->callbacks[way])
+			*handlers[way] = call_back;
+	}
 	options->on_notice = keep_notice;
 	options->ctx = self;
 	self->notices = PyList_New(0);
@@ -458,7 +464,7 @@ static void sniffer_free(PyObject *object)
 	sniffer_clear(object);
 	Py_XDECREF(self->packets);
 	Py_XDECREF(self->notices);
-	Py_XDECREF(self->iface_name);
+	Py_XDECREF(self->iface_names);
 	Py_TYPE(object)->tp_free(object);
 }
 
@@ -483,7 +489,7 @@ static PyGetSetDef properties[] = {
 	{ 0 },
 };
 
-PyTypeObject sniffer_type = {
+static PyTypeObject sniffer_type = {
 	.ob_base = { PyObject_HEAD_INIT(NULL) 0 },
 	.tp_name = "ipring.Sniffer",
 	.tp_doc =
@@ -501,3 +507,12 @@ PyTypeObject sniffer_type = {
 	.tp_methods = methods,
 	.tp_getset = properties,
 };
+
+int sniffer_add_types(PyObject *module)
+{
+	drop_warning = PyErr_NewExceptionWithDoc("ipring.DropWarning", "Packets were dropped.",
+						 PyExc_RuntimeWarning, NULL);
+	if (!drop_warning || PyModule_AddType(module, (PyTypeObject *)drop_warning))
+		return -1;
+	return PyModule_AddType(module, &sniffer_type);
+}

@@ -6,13 +6,6 @@
 
 #include <ipring.h>
 
-extern PyTypeObject packet_type, sniffer_type;
-extern PyTypeObject *stats_type;
-extern PyObject *drop_warning;
-
-/* A copy that outlives the handler. iface is the interface's name, or None. */
-PyObject *packet_new(const struct ipring_packet *packet, PyObject *iface);
-
 #define DIRECTIONS 3
 
 /* Sniffer's arguments. The handlers in options are left to set. */

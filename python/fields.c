@@ -1,0 +1,272 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* Packet's attributes and to_dict(): the visitor that makes Python objects of print/fields.h. */
+#include "fields.h"
+
+#include "print/append.h"
+
+#define DEPTH_MAX      8   /* the deepest is a DNS record in "more_dns", at 5 */
+#define SHORT_TEXT_MAX 512 /* the longest is an option of 40 bytes */
+
+struct key {
+	const char *text;
+	PyObject **interned; /* made at its first use, and kept */
+};
+
+#define KEY(name)                                \
+	({                                       \
+		static PyObject *interned;       \
+		(struct key){ name, &interned }; \
+	})
+#define ITEM ((struct key){ NULL, NULL })
+
+struct visitor {
+	const struct packet *packet;
+	bool attribute;
+	bool failed; /* with an exception set */
+	PyObject *result;
+	PyObject *open[DEPTH_MAX]; /* the dicts and lists being filled, which result owns */
+	unsigned int depth;
+	struct key string_key;
+};
+
+/* Between open_string() and close_string(). The GIL guards it. */
+static char short_text[SHORT_TEXT_MAX + PUT_SLACK];
+
+#include "print/visit.h"
+
+static int store(PyObject *container, struct key key, PyObject *value)
+{
+	if (!key.text)
+		return PyList_Append(container, value);
+	if (!*key.interned)
+		*key.interned = PyUnicode_InternFromString(key.text);
+	return *key.interned ? PyDict_SetItem(container, *key.interned, value) : -1;
+}
+
+/* Takes over the value, which is NULL after a failure. */
+static void add(struct visitor *visitor, struct key key, PyObject *value)
+{
+	visitor->failed |= !value;
+	if (!visitor->depth) {
+		visitor->result = value;
+		return;
+	}
+	if (!visitor->failed)
+		visitor->failed = store(visitor->open[visitor->depth - 1], key, value);
+	Py_XDECREF(value);
+}
+
+static PyObject *finish(struct visitor *visitor)
+{
+	if (visitor->failed)
+		Py_CLEAR(visitor->result);
+	return visitor->result;
+}
+
+static void open_container(struct visitor *visitor, struct key key, PyObject *container)
+{
+	add(visitor, key, container);
+	visitor->open[visitor->depth++] = container;
+}
+
+static PyObject *ascii_text(const char *text, size_t len)
+{
+	return PyUnicode_DecodeASCII(text, (Py_ssize_t)len, NULL);
+}
+
+VISITOR void open_object(struct visitor *visitor, struct key key)
+{
+	open_container(visitor, key, PyDict_New());
+}
+
+VISITOR void close_object(struct visitor *visitor)
+{
+	visitor->depth--;
+}
+
+VISITOR void open_list(struct visitor *visitor, struct key key)
+{
+	open_container(visitor, key, PyList_New(0));
+}
+
+VISITOR void close_list(struct visitor *visitor)
+{
+	visitor->depth--;
+}
+
+VISITOR char *open_string(struct visitor *visitor, struct key key)
+{
+	visitor->string_key = key;
+	return short_text;
+}
+
+VISITOR void close_string(struct visitor *visitor, char *end)
+{
+	add(visitor, visitor->string_key, ascii_text(short_text, end - short_text));
+}
+
+VISITOR void visit_number(struct visitor *visitor, struct key key, uint32_t value)
+{
+	add(visitor, key, PyLong_FromUnsignedLong(value));
+}
+
+VISITOR void visit_small(struct visitor *visitor, struct key key, uint32_t value)
+{
+	visit_number(visitor, key, value);
+}
+
+VISITOR void visit_flag(struct visitor *visitor, struct key key, bool value)
+{
+	add(visitor, key, PyBool_FromLong(value));
+}
+
+VISITOR void visit_ascii(struct visitor *visitor, struct key key, const char *text)
+{
+	add(visitor, key, ascii_text(text, strlen(text)));
+}
+
+VISITOR void visit_absent(struct visitor *visitor, struct key key)
+{
+	if (visitor->attribute)
+		add(visitor, key, Py_BuildValue(""));
+}
+
+VISITOR void visit_time(struct visitor *visitor, struct key key, uint64_t time_ns)
+{
+	static struct time_cache second;
+
+	if (visitor->attribute)
+		add(visitor, key, PyFloat_FromDouble((double)time_ns / 1e9));
+	else
+		close_string(visitor, put_rfc3339(open_string(visitor, key), &second, time_ns));
+}
+
+/* A byte that is not UTF-8 reads as \xNN in a record, and as in os.fsdecode() in the attribute. */
+VISITOR void visit_interface(struct visitor *visitor, struct key key,
+			     const struct ipring_interface *iface)
+{
+	PyObject *name = INTERFACE_NAME_TEXT(visitor->packet->names);
+
+	if (visitor->attribute)
+		Py_INCREF(name);
+	else
+		name = PyUnicode_DecodeUTF8(iface->name,
+					    (Py_ssize_t)strnlen(iface->name, NAME_SHOWN_MAX),
+					    "backslashreplace");
+	add(visitor, key, name);
+}
+
+VISITOR void visit_tcp_flags(struct visitor *visitor, struct key key, uint8_t flags)
+{
+	if (visitor->attribute)
+		visit_number(visitor, key, flags);
+	else
+		close_string(visitor,
+			     put_flag_letters(open_string(visitor, key), flags, TCP_FLAG_LETTERS));
+}
+
+static PyObject *base64_text(const uint8_t *bytes, size_t len)
+{
+	PyObject *text = PyUnicode_New((Py_ssize_t)((len + 2) / 3 * 4), 0x7f);
+
+	if (text)
+		put_base64(PyUnicode_DATA(text), bytes, len);
+	return text;
+}
+
+VISITOR void visit_bytes(struct visitor *visitor, struct key key, const uint8_t *bytes, size_t len)
+{
+	add(visitor, key, visitor->attribute ? bytes_of(bytes, len) : base64_text(bytes, len));
+}
+
+VISITOR bool makes_attribute(const struct visitor *visitor)
+{
+	return visitor->attribute;
+}
+
+VISITOR bool is_full(const struct visitor *visitor)
+{
+	return visitor->failed;
+}
+
+/* Packet.vlan is a tuple, and every other attribute is as the visitor made it. */
+static PyObject *as_attribute(const char *kind, PyObject *value)
+{
+	if (value && !strcmp(kind, "vlans"))
+		Py_SETREF(value, PyList_AsTuple(value));
+	return value;
+}
+
+#define NO_ATTRIBUTE(...)
+#define GETTER(name, key, kind, value, applies, shown, text)                                     \
+	static PyObject *get_##name(PyObject *self, void *Py_UNUSED(closure))                    \
+	{                                                                                        \
+		const struct ipring_packet *p = VIEW(self);                                      \
+		__attribute__((unused)) unsigned int has = p->has;                               \
+		struct visitor visitor = { .packet = (struct packet *)self, .attribute = true }; \
+                                                                                                 \
+		if (!(applies))                                                                  \
+			Py_RETURN_NONE;                                                          \
+		visit_##kind(&visitor, ITEM, value);                                             \
+		return as_attribute(#kind, finish(&visitor));                                    \
+	}
+BASIC_FIELDS(GETTER, NO_ATTRIBUTE)
+EXTRA_FIELDS(GETTER, NO_ATTRIBUTE)
+
+static PyObject *checksum_name(enum ipring_checksum checksum)
+{
+	return PyUnicode_FromString(ipring_checksum_name(checksum));
+}
+
+/* Attributes that have no key of their own in a record. */
+#define PYTHON_ONLY(ATTRIBUTE)                                                             \
+	ATTRIBUTE(time_ns, PyLong_FromUnsignedLongLong(p->time_ns))                        \
+	ATTRIBUTE(link_header, bytes_of(p->frame, Py_MIN(p->link_len, p->frame_captured))) \
+	ATTRIBUTE(frame, bytes_of(p->ip, p->captured))                                     \
+	ATTRIBUTE(ip_checksum, checksum_name(ipring_ip_checksum(p)))                       \
+	ATTRIBUTE(l4_checksum, checksum_name(ipring_l4_checksum(p)))
+
+#define PLAIN_GETTER(name, value)                                             \
+	static PyObject *get_##name(PyObject *self, void *Py_UNUSED(closure)) \
+	{                                                                     \
+		const struct ipring_packet *p = VIEW(self);                   \
+                                                                              \
+		return value;                                                 \
+	}
+PYTHON_ONLY(PLAIN_GETTER)
+
+#define ENTRY(attribute, ...) { .name = #attribute, .get = get_##attribute },
+/* clang-format off */
+PyGetSetDef packet_attributes[] = {
+	BASIC_FIELDS(ENTRY, NO_ATTRIBUTE)
+	EXTRA_FIELDS(ENTRY, NO_ATTRIBUTE)
+	PYTHON_ONLY(ENTRY)
+	{ 0 },
+};
+/* clang-format on */
+
+PyObject *packet_to_dict(PyObject *self, PyObject *args, PyObject *keywords)
+{
+	static char *names[] = { "verbose", "dns", "checksums", "link_addresses", "payload", NULL };
+	struct {
+		int verbose, dns, checksums, link_addresses, payload;
+	} options = { 0 }, *asked = &options;
+	struct visitor *visitor = &(struct visitor){ .packet = (struct packet *)self };
+	const struct ipring_packet *p = VIEW(self);
+	unsigned int has = p->has;
+
+	if (!PyArg_ParseTupleAndKeywords(args, keywords, "|ppppp:to_dict", names, &asked->verbose,
+					 &asked->dns, &asked->checksums, &asked->link_addresses,
+					 &asked->payload))
+		return NULL;
+	open_object(visitor, ITEM);
+	BASIC_FIELDS(VISIT_FIELD, VISIT_FIELD)
+	EXTRA_FIELDS(VISIT_FIELD, VISIT_FIELD)
+	close_object(visitor);
+	return finish(visitor);
+}
+
+void fields_init(void)
+{
+	put_init();
+}

@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+/* Adds Sniffer and DropWarning. Returns -1 with an exception set. */
+int sniffer_add_types(PyObject *module);

@@ -92,7 +92,8 @@ static int to_snaplen(PyObject *value, void *snaplen)
 	if (PyUnicode_Check(value) && !PyUnicode_CompareWithASCIIString(value, "headers"))
 		*(uint32_t *)snaplen = IPRING_SNAPLEN_HEADERS;
 	else if (to_count(value, &len))
-		*(uint32_t *)snaplen = Py_MIN(len, IPRING_SNAPLEN_MAX + 1) ?: IPRING_SNAPLEN_MAX;
+		*(uint32_t *)snaplen =
+			len ? Py_MIN(len, IPRING_SNAPLEN_MAX + 1) : IPRING_SNAPLEN_MAX;
 	return !PyErr_Occurred();
 }
 

@@ -110,19 +110,27 @@ uint32_t link_header_growth(uint16_t link_type)
 	return (link_type == LINKTYPE_ETHERNET ? ETHER_HDR_LEN : SLL2_HDR_LEN) + 2 * VLAN_TAG_LEN;
 }
 
+/* The 16 bits of a VLAN tag. Its priority is known only if the frame still has the tag. */
+static uint16_t vlan_control(const struct ipring_packet *packet, size_t tag)
+{
+	uint16_t control = htons(packet->vlan[tag]);
+
+	if (packet->link_len && packet->frame_captured >= packet->link_len)
+		memcpy(&control, packet->frame + ETHER_HDR_LEN + tag * VLAN_TAG_LEN,
+		       sizeof(control));
+	return control;
+}
+
 /*
- * The first EtherType goes to type, and the tags, each with the type after it, to to. All become
- * 802.1Q tags, the only kind that tcpdump reads behind a cooked header.
+ * Completes a link header that is made here: sets its EtherType field, at type, and appends the
+ * VLAN tags that the library found, each with the EtherType of what follows it. All become 802.1Q
+ * tags, the only kind that tcpdump reads behind a cooked header.
  */
 static char *put_types(char *type, char *to, const struct ipring_packet *packet)
 {
 	for (unsigned int i = 0; i < packet->vlan_count; i++) {
 		memcpy(type, &(uint16_t){ htons(ETHERTYPE_VLAN) }, sizeof(uint16_t));
-		type = PUT_VALUE(to, uint16_t, htons(packet->vlan[i]));
-		if (packet->link_len &&
-		    packet->frame_captured >= packet->link_len) /* with its priority */
-			memcpy(to, packet->frame + ETHER_HDR_LEN + i * VLAN_TAG_LEN,
-			       sizeof(uint16_t));
+		type = PUT_VALUE(to, uint16_t, vlan_control(packet, i));
 		to += VLAN_TAG_LEN;
 	}
 	memcpy(type, &(uint16_t){ htons(ETHERTYPE_IP) }, sizeof(uint16_t));

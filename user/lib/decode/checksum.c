@@ -76,13 +76,17 @@ static const uint8_t *final_destination(const struct ipring_packet *packet)
 static const uint8_t *inner_field(const uint8_t *l4, uint32_t header_len)
 {
 	const uint8_t *ip = l4 - header_len;
-	uint8_t proto = header_len == IPV6_LEN ? (*ip >> 4 == 6 ? ip[6] : 0) :
-			*ip == 0x45	       ? ip[9] :
-						 0;
+	uint8_t proto = 0;
 
-	return proto == IPPROTO_TCP ? l4 + TCP_CHECKSUM_AT :
-	       proto == IPPROTO_UDP ? l4 + UDP_CHECKSUM_AT :
-				      NULL;
+	if (header_len == IPV6_LEN && *ip >> 4 == 6)
+		proto = ip[6];
+	else if (header_len != IPV6_LEN && *ip == 0x45)
+		proto = ip[9];
+	if (proto == IPPROTO_TCP)
+		return l4 + TCP_CHECKSUM_AT;
+	if (proto == IPPROTO_UDP)
+		return l4 + UDP_CHECKSUM_AT;
+	return NULL;
 }
 
 /*
@@ -123,7 +127,8 @@ enum ipring_checksum ipring_l4_checksum(const struct ipring_packet *packet)
 		return IPRING_CHECKSUM_UNCHECKED;
 	if (packet->has & IPRING_HAS_ICMP)
 		return sum_of(header, len) == VALID ? IPRING_CHECKSUM_GOOD : IPRING_CHECKSUM_BAD;
-	len = udp ? packet->udp.len : len;
+	if (udp)
+		len = packet->udp.len;
 	pseudo =
 		sum_of(packet->src, 4) + sum_of(final_destination(packet), 4) + packet->proto + len;
 	if (fold_checksum(pseudo + sum_of(header, len)) == VALID)

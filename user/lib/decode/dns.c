@@ -33,7 +33,8 @@ int dns_read_name(const struct ipring_dns *dns, const uint8_t *start, char *text
 				break;
 			if (++pointers > POINTERS_MAX)
 				return DNS_NAME_BAD;
-			taken = taken ?: at + 2 - first;
+			if (!taken)
+				taken = at + 2 - first;
 			at = load_be16(dns->message + at) & POINTER_OFFSET;
 			continue;
 		}
@@ -46,7 +47,9 @@ int dns_read_name(const struct ipring_dns *dns, const uint8_t *start, char *text
 		at += 1 + label_len;
 		if (!label_len) {
 			ns_name_ntop(labels, text, NS_MAXDNAME);
-			return (int)(taken ?: at - first);
+			if (!taken)
+				taken = at - first;
+			return (int)taken;
 		}
 	}
 	return pointers ? DNS_NAME_BAD : DNS_NAME_CUT;
@@ -88,10 +91,17 @@ static bool read_record(struct ipring_dns *dns, struct ipring_dns_record *record
 	record->dns_class = load_be16(at + 2);
 	if (dns->multicast && record->type != ns_t_opt)
 		record->dns_class &= ~MDNS_CLASS_FLAG;
-	record->ttl = record->section ? load_be32(at + 4) : 0;
-	record->data_len = record->section ? load_be16(at + 8) : 0;
-	at += record->section ? NS_RRFIXEDSZ : NS_QFIXEDSZ;
-	record->data = record->section ? at : NULL;
+	if (record->section == IPRING_DNS_QUESTION) {
+		record->ttl = 0;
+		record->data_len = 0;
+		record->data = NULL;
+		at += NS_QFIXEDSZ;
+	} else {
+		record->ttl = load_be32(at + 4);
+		record->data_len = load_be16(at + 8);
+		at += NS_RRFIXEDSZ;
+		record->data = at;
+	}
 	if (end - at < record->data_len)
 		return stop(dns, "record runs past the end");
 	dns->offset = at + record->data_len - dns->message;

@@ -108,7 +108,11 @@ static void put_string(struct printer *out, struct bytes bytes, bool quoted)
 		uint8_t byte = *bytes.next;
 
 		if (byte < ' ' || byte > '~' || (!quoted && strchr(" ;()", byte))) {
-			put(out, byte < 10 ? "\\00" : byte < 100 ? "\\0" : "\\");
+			put(out, "\\");
+			if (byte < 100)
+				put(out, "0");
+			if (byte < 10)
+				put(out, "0");
 			put_number(out, byte);
 			continue;
 		}
@@ -232,13 +236,23 @@ static void put_edns_option(struct printer *out, struct bytes *from)
 	put_number(out, scope);
 }
 
+/* In bytes, for a layout's letter that stands for a number. */
+static unsigned int number_len(char letter)
+{
+	if (letter == 'b')
+		return 1;
+	if (letter == 's')
+		return 2;
+	return 4;
+}
+
 static void put_field(struct printer *out, char letter, struct bytes *from)
 {
 	switch (letter) {
 	case 'b':
 	case 's':
 	case 'l':
-		put_number(out, take_number(out, from, letter == 'b' ? 1 : letter == 's' ? 2 : 4));
+		put_number(out, take_number(out, from, number_len(letter)));
 		break;
 	case '4':
 		put_address(out, AF_INET, take(out, from, sizeof(struct in_addr)));

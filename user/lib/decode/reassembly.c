@@ -132,7 +132,7 @@ static void expire(struct reassembly *all, struct queue *queue, uint64_t now_ns,
 {
 	struct datagram *oldest;
 
-	/* Either way, since a file's clock may step back. */
+	/* Age counts in both directions, since a file's clock may step back. */
 	while ((oldest = TAILQ_FIRST(queue)) &&
 	       (now_ns > oldest->since_ns ? now_ns - oldest->since_ns : oldest->since_ns - now_ns) >
 		       limit_ns)
@@ -145,8 +145,11 @@ static void evict_one(struct reassembly *all, const struct datagram *spared)
 
 	if (oldest && oldest == spared)
 		oldest = TAILQ_NEXT(oldest, by_age);
-	oldest = oldest ?: TAILQ_FIRST(&all->gathering);
-	forget(all, oldest == spared ? TAILQ_NEXT(oldest, by_age) : oldest, &all->evicted);
+	if (!oldest)
+		oldest = TAILQ_FIRST(&all->gathering);
+	if (oldest == spared)
+		oldest = TAILQ_NEXT(oldest, by_age);
+	forget(all, oldest, &all->evicted);
 }
 
 static struct key key_of(const struct ipring_packet *fragment)
@@ -198,7 +201,10 @@ static struct page *page_at(struct reassembly *all, struct datagram *datagram, u
 		return *page;
 	while (!all->free_pages && all->pages_used == PAGES_MAX)
 		evict_one(all, datagram);
-	*page = all->free_pages ?: &all->pages[all->pages_used++];
+	if (all->free_pages)
+		*page = all->free_pages;
+	else
+		*page = &all->pages[all->pages_used++];
 	all->free_pages = (*page)->next_free;
 	(*page)->filled = 0;
 	return *page;
@@ -240,7 +246,8 @@ static bool gather(struct reassembly *all, struct datagram *datagram,
 	    (last ? end != datagram->delivered_len : end >= datagram->delivered_len))
 		set_state(all, datagram, GATHERING, fragment->time_ns);
 	datagram->furthest = MAX(datagram->furthest, end);
-	datagram->len = last ? end : datagram->len;
+	if (last)
+		datagram->len = end;
 	if (!at) {
 		datagram->link_len = fragment->link_len;
 		datagram->ip_header_len = fragment->ip_header_len;

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#include "bench.h"
+#include "compare.h"
 #include "measure.h"
 
 /* A flood has no rate of its own, so its share of a core is given for this one. */

@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <stdio.h>
 
-#include "bench.h"
+#include "compare.h"
 
 #define CAVEAT                                                                                     \
 	"the kernel's share, which is most of a capture's cost, is not in these figures, so they " \

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#include "bench.h"
+#include "compare.h"
 
 #define DEFAULT_STALL_MS 100
 #define STEP_NS		 (150 * NS_PER_MS) /* of sending, besides any stall */

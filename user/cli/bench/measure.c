@@ -13,7 +13,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "bench.h"
+#include "compare.h"
 #include "estimate.h"
 
 #define PAIRS_MAX	      (CONTENDERS_MAX + 2)

@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "status.h"
+#include "report.h"
 #include "watchdog.h"
 
 #define DRAIN_BUDGET 16384

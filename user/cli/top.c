@@ -6,7 +6,7 @@
 #include "flows/feed.h"
 #include "print/append.h"
 #include "run/session.h"
-#include "screen.h"
+#include "top/screen.h"
 
 /* How long a silent conversation stays on the screen. */
 #define IDLE_SHOWN_NS (60 * NS_PER_SEC)

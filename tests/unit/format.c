@@ -52,7 +52,7 @@ static void escapes_keep_text_and_disarm_the_rest(void **state)
 	expect_escaped("\"\xff", ESCAPE_JSON, "\\u0022\\\\xff");
 }
 
-static int size_status(const char *text, uint64_t *bytes)
+static int parse_buffer(const char *text, uint64_t *bytes)
 {
 	return parse_size((struct argument){ "buffer", text }, 1024, 1 << 30, bytes);
 }
@@ -62,12 +62,12 @@ static void sizes_take_units_and_refuse_junk(void **state)
 	const char *const wrong[] = { "", "-1", "1X", "2G", "18446744073709551617" };
 	uint64_t bytes;
 
-	assert_int_equal(size_status("256", &bytes), STATUS_OK);
+	assert_int_equal(parse_buffer("256", &bytes), 0);
 	assert_int_equal(bytes, 256 << 10);
-	assert_int_equal(size_status("16M", &bytes), STATUS_OK);
+	assert_int_equal(parse_buffer("16M", &bytes), 0);
 	assert_int_equal(bytes, 16 << 20);
 	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++)
-		assert_int_equal(size_status(wrong[i], &bytes), STATUS_USAGE);
+		assert_int_equal(parse_buffer(wrong[i], &bytes), -EUSAGE);
 }
 
 int main(void)

@@ -8,11 +8,13 @@ static int print_lines(const struct options *options)
 {
 	static struct lines lines;
 	struct consumer consumer = { .ctx = &lines, .output = &lines.output };
-	int status = lines_open(&lines, &options->lines, &consumer.on_packet) ?:
-			     session_run(options, &consumer);
+	int err = lines_open(&lines, &options->lines, &consumer.on_packet);
+
+	if (!err)
+		err = session_run(options, &consumer);
 
 	output_close(&lines.output);
-	return status;
+	return err;
 }
 
 int command_capture(struct options *options)

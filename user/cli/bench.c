@@ -93,7 +93,7 @@ static int check(const struct options *options)
 		return usage_error("--stall needs --loss");
 	if (bench->senders > cpu_count())
 		return usage_error("--senders: there are only %u CPUs to send on", cpu_count());
-	return STATUS_OK;
+	return 0;
 }
 
 int command_bench(struct options *options)
@@ -105,20 +105,23 @@ int command_bench(struct options *options)
 				       "ipring,tpacket-v3,raw-socket,ipring-text,tcpdump";
 	struct workload workload;
 	unsigned int count = 0;
-	int status = check(options) ?: contenders_choose(options, defaults, contenders, &count);
+	int err = check(options);
+
+	if (!err)
+		err = contenders_choose(options, defaults, contenders, &count);
 
 	options->duration_ns = options->duration_ns ?: DEFAULT_DURATION_NS;
 	workload = workload_from(options);
-	if (!status && live)
-		status = compare_live(options, contenders, count);
-	else if (!status && options->bench.loss)
-		status = compare_losses(options, &workload, contenders, count);
-	else if (!status)
-		status = compare_costs(options, &workload, contenders, count);
+	if (!err && live)
+		err = compare_live(options, contenders, count);
+	else if (!err && options->bench.loss)
+		err = compare_losses(options, &workload, contenders, count);
+	else if (!err)
+		err = compare_costs(options, &workload, contenders, count);
 	end_progress();
 	for (unsigned int i = 0; i < count; i++) {
 		contender_kill(&contenders[i]);
 		free(contenders[i].command);
 	}
-	return status;
+	return err;
 }

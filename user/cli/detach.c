@@ -9,5 +9,5 @@ int command_detach(struct options *options)
 	if (removed < 0)
 		return library_failure(removed, error.message);
 	say("removed %d leftover filter%s", removed, removed == 1 ? "" : "s");
-	return STATUS_OK;
+	return 0;
 }

@@ -21,5 +21,5 @@ int list_interfaces(const struct options *options)
 	struct ipring_error error;
 	int err = ipring_list_interfaces(options->library.netns, print_interface, NULL, &error);
 
-	return err ? library_failure(err, error.message) : STATUS_OK;
+	return err ? library_failure(err, error.message) : 0;
 }

@@ -10,6 +10,8 @@
 
 #include "args/options.h"
 
+#define EXIT_USAGE 2
+
 struct command {
 	const char *name;
 	enum command_bit bit;
@@ -68,21 +70,20 @@ static void print_help(const struct command *command)
 static int run(const struct command *command, bool named, int argc, char **argv)
 {
 	struct options options = { .command = command->bit };
-	int status = options_parse(&options, argc, argv);
+	int err = options_parse(&options, argc, argv);
 
-	if (!status && options.help && named)
+	if (!err && options.help && named)
 		print_help(command);
-	else if (!status && options.help)
+	else if (!err && options.help)
 		print_overview(stdout);
-	else if (!status && options.version)
+	else if (!err && options.version)
 		printf("ipring %s\n", ipring_version());
-	else if (!status)
-		status = options.list_interfaces ? list_interfaces(&options) :
-						   command->run(&options);
+	else if (!err)
+		err = options.list_interfaces ? list_interfaces(&options) : command->run(&options);
 	free(options.filter);
 	if (fflush(stdout) && errno != EPIPE)
-		return failure("cannot write to standard output: %s", strerror(errno));
-	return status;
+		return errno_failure("cannot write to standard output: %m");
+	return err;
 }
 
 /*
@@ -99,11 +100,11 @@ static void give_children_own_namespace(const char *own)
 	close(fd);
 }
 
-int main(int argc, char **argv)
+static int dispatch(int argc, char **argv)
 {
 	if (argc < 2 || !strcmp(argv[1], "help")) {
 		print_overview(argc < 2 ? stderr : stdout);
-		return argc < 2 ? STATUS_USAGE : STATUS_OK;
+		return argc < 2 ? -EUSAGE : 0;
 	}
 	give_children_own_namespace("/proc/self/ns/pid");
 	give_children_own_namespace("/proc/self/ns/time");
@@ -114,4 +115,13 @@ int main(int argc, char **argv)
 		if (!strcmp(argv[1], commands[i].name))
 			return run(&commands[i], true, argc - 1, argv + 1);
 	return usage_error("unknown command '%s'; see 'ipring --help'", argv[1]);
+}
+
+int main(int argc, char **argv)
+{
+	int err = dispatch(argc, argv);
+
+	if (err == -EUSAGE)
+		return EXIT_USAGE;
+	return err ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -32,7 +32,7 @@ static int open_top(void *ctx, struct ipring *capture, const struct user *user)
 	top->start_ns = monotonic_ns();
 	top->start_cpu_ns = process_cpu_ns();
 	top->due_ns = top->start_ns + top->interval_ns;
-	return STATUS_OK;
+	return 0;
 }
 
 /* Returns the interval's true length. */
@@ -52,23 +52,23 @@ static int end_feed(void *ctx)
 
 	feed_interval(&top->output, top->options->lines.format, &top->tally, end_interval(top));
 	tally_advance(&top->tally, 0);
-	return STATUS_OK;
+	return 0;
 }
 
 static int update_feed(void *ctx)
 {
-	return monotonic_ns() >= ((struct top *)ctx)->due_ns ? end_feed(ctx) : STATUS_OK;
+	return monotonic_ns() >= ((struct top *)ctx)->due_ns ? end_feed(ctx) : 0;
 }
 
 static int begin_screen(void *ctx)
 {
 	struct top *top = ctx;
-	int status = screen_open(&top->display);
+	int err = screen_open(&top->display);
 
-	if (!status)
+	if (!err)
 		view_take(&top->display.view, &top->tally, top->interval_ns);
 	top->due_ns = 0; /* to draw at once */
-	return status;
+	return err;
 }
 
 static void show_interval(struct top *top)
@@ -98,7 +98,7 @@ static int update_screen(void *ctx)
 	}
 	if (isatty(STDIN_FILENO) && !screen_take_keys(&top->display))
 		ipring_stop(top->capture);
-	return STATUS_OK;
+	return 0;
 }
 
 static void show_notice(void *ctx, const char *message)
@@ -111,7 +111,7 @@ static void show_notice(void *ctx, const char *message)
 static int end_screen(void *ctx)
 {
 	screen_close(&((struct top *)ctx)->display);
-	return STATUS_OK;
+	return 0;
 }
 
 int command_top(struct options *options)
@@ -122,12 +122,13 @@ int command_top(struct options *options)
 	struct consumer consumer = {
 		.on_packet = tally_packet, .ctx = &top, .open = open_top, .due_ns = &top.due_ns
 	};
-	int status = tally_init(&top.tally) ? STATUS_OK : failure("out of memory");
+	int err = tally_init(&top.tally);
 
 	put_init();
 	options->library.flags |= IPRING_MARK_DECRYPTED;
 	if (options->format_given || !isatty(STDOUT_FILENO)) {
-		status = status ?: output_open(&top.output, STDOUT_FILENO, "standard output");
+		if (!err)
+			err = output_open(&top.output, STDOUT_FILENO, "standard output");
 		consumer.output = &top.output;
 		consumer.drained = update_feed;
 		consumer.end = end_feed;
@@ -138,9 +139,10 @@ int command_top(struct options *options)
 		consumer.on_notice = show_notice;
 		consumer.reads_keys = isatty(STDIN_FILENO);
 	}
-	status = status ?: session_run(options, &consumer);
+	if (!err)
+		err = session_run(options, &consumer);
 	view_free(&top.display.view);
 	output_close(&top.output);
 	tally_free(&top.tally);
-	return status;
+	return err;
 }

@@ -14,21 +14,21 @@ static int read_filter_file(struct options *options)
 	const char *path = options->filter_file;
 	FILE *file = fopen(path, "re");
 	size_t len = 0;
-	int cause;
+	int err;
 
 	options->filter = file ? malloc(IPRING_FILTER_MAX + 2) : NULL;
 	if (options->filter)
 		len = fread(options->filter, 1, IPRING_FILTER_MAX + 1, file);
-	cause = !options->filter || ferror(file) ? errno : 0;
+	err = !options->filter || ferror(file) ? errno : 0;
 	if (file)
 		fclose(file);
-	if (cause || !options->filter)
-		return usage_error("cannot read the filter from %s: %s", path, strerror(cause));
+	if (err || !options->filter)
+		return usage_error("cannot read the filter from %s: %s", path, strerror(err));
 	options->filter[len] = '\0';
 	if (strlen(options->filter) != len)
 		return usage_error("%s holds NUL bytes, as UTF-16 does: save the filter as UTF-8",
 				   path);
-	return STATUS_OK;
+	return 0;
 }
 
 static int join_filter(struct options *options, int count, char **words)
@@ -40,17 +40,17 @@ static int join_filter(struct options *options, int count, char **words)
 		size += strlen(words[i]) + 1;
 	end = options->filter = malloc(size);
 	if (!end)
-		return failure("out of memory");
+		return out_of_memory();
 	for (int i = 0; i < count; i++)
 		end = stpcpy(i ? stpcpy(end, " ") : end, words[i]);
-	return STATUS_OK;
+	return 0;
 }
 
 int take_operands(struct options *options, int count, char **words)
 {
 	bool reading = options->command == FOR_READ;
 	const char **target = reading ? &options->library.file : &options->library.interfaces;
-	int status = STATUS_OK;
+	int err = 0;
 
 	if (!*target && count) {
 		*target = *words++;
@@ -65,11 +65,11 @@ int take_operands(struct options *options, int count, char **words)
 	if (count && options->filter_file)
 		return usage_error("give the filter either with -F or as words, not both");
 	if (count > 0)
-		status = join_filter(options, count, words);
+		err = join_filter(options, count, words);
 	else if (options->filter_file)
-		status = read_filter_file(options);
+		err = read_filter_file(options);
 	options->library.filter = options->filter;
-	return status;
+	return err;
 }
 
 static int check_writing(const struct options *options)
@@ -80,7 +80,7 @@ static int check_writing(const struct options *options)
 	if (!options->write && (rotating || options->rotate_files || keeping || options->link_type))
 		return usage_error("-C, -G, -W, --keep and -y need -w FILE");
 	if (!options->write)
-		return STATUS_OK;
+		return 0;
 	if (rotating && !strcmp(options->write, "-"))
 		return usage_error("-C and -G need a file's name, not -w -");
 	if (options->rotate_files && !rotating)
@@ -94,7 +94,7 @@ static int check_writing(const struct options *options)
 		return usage_error(
 			"-w writes no lines, so it takes no --format, --dns, --checksums "
 			"or --payload: use them with 'ipring read'");
-	return STATUS_OK;
+	return 0;
 }
 
 /* -W is a bound with -C. With -G alone it is an end, which must come on an idle link too. */

@@ -41,18 +41,18 @@ struct option_spec {
 SETTER(set_true)
 {
 	*TARGET(bool) = true;
-	return STATUS_OK;
+	return 0;
 }
 
 SETTER(set_flag)
 {
 	options->library.flags |= spec->max;
-	return STATUS_OK;
+	return 0;
 }
 
 SETTER(set_nothing)
 {
-	return STATUS_OK;
+	return 0;
 }
 
 SETTER(set_string)
@@ -60,7 +60,7 @@ SETTER(set_string)
 	if (*TARGET(const char *))
 		return usage_error("--%s is given twice", spec->name);
 	*TARGET(const char *) = argument.value;
-	return *argument.value ? STATUS_OK : usage_error("--%s: the value is empty", spec->name);
+	return *argument.value ? 0 : usage_error("--%s: the value is empty", spec->name);
 }
 
 /* As with tcpdump, "ipring -r FILE" needs no command. */
@@ -89,10 +89,10 @@ SETTER(set_choice)
 SETTER(set_buffer)
 {
 	uint64_t bytes = 0;
-	int status = parse_size(argument, 1024, IPRING_BUFFER_MAX, &bytes);
+	int err = parse_size(argument, 1024, IPRING_BUFFER_MAX, &bytes);
 
 	options->library.buffer_size = bytes;
-	return status;
+	return err;
 }
 
 SETTER(set_file_size)
@@ -111,23 +111,23 @@ SETTER(set_keep)
 SETTER(set_latency)
 {
 	uint64_t ms;
-	int status = parse_count(argument, 0, IPRING_LATENCY_MAX, &ms);
+	int err = parse_count(argument, 0, IPRING_LATENCY_MAX, &ms);
 
 	options->library.latency_ms = ms;
 	options->library.flags &= ~IPRING_IMMEDIATE;
 	options->library.flags |= ms ? 0 : IPRING_IMMEDIATE;
-	return status;
+	return err;
 }
 
 SETTER(set_snaplen)
 {
 	uint64_t len = IPRING_SNAPLEN_HEADERS;
-	int status = STATUS_OK;
+	int err = 0;
 
 	if (strcmp(argument.value, "headers") != 0)
-		status = parse_count(argument, 0, IPRING_SNAPLEN_MAX, &len);
+		err = parse_count(argument, 0, IPRING_SNAPLEN_MAX, &len);
 	options->library.snaplen = len ?: IPRING_SNAPLEN_MAX;
-	return status;
+	return err;
 }
 
 SETTER(add_peer)
@@ -137,7 +137,7 @@ SETTER(add_peer)
 	if (options->bench.peer_count == PEERS_MAX)
 		return usage_error("--peer: at most %d can be given", PEERS_MAX);
 	options->bench.peers[options->bench.peer_count++] = argument.value;
-	return STATUS_OK;
+	return 0;
 }
 
 /* clang-format off */
@@ -223,7 +223,7 @@ static int apply(struct options *options, int key, const char *word)
 {
 	if (key == 't' && options->command & LINES) {
 		options->time_letters++;
-		return STATUS_OK;
+		return 0;
 	}
 	if (key == ':')
 		return usage_error("%s needs a value", word);
@@ -245,7 +245,8 @@ int options_parse(struct options *options, int argc, char **argv)
 {
 	struct option long_options[ARRAY_SIZE(specs) + 1] = { 0 };
 	char letters[2 * ARRAY_SIZE(specs) + 3] = ":t", *end = letters + 2;
-	int key, status = STATUS_OK;
+	int key, result = 0;
+	int err;
 
 	for (size_t i = 0; i < ARRAY_SIZE(specs); i++) {
 		long_options[i] =
@@ -256,9 +257,12 @@ int options_parse(struct options *options, int argc, char **argv)
 			*end++ = ':';
 	}
 	options->library.size = sizeof(options->library);
-	while (!status && (key = getopt_long(argc, argv, letters, long_options, NULL)) != -1)
-		status = apply(options, key, argv[optind - 1]);
-	if (status || options->help || options->version || options->list_interfaces)
-		return status;
-	return take_operands(options, argc - optind, argv + optind) ?: settle_options(options);
+	while (!result && (key = getopt_long(argc, argv, letters, long_options, NULL)) != -1)
+		result = apply(options, key, argv[optind - 1]);
+	if (result || options->help || options->version || options->list_interfaces)
+		return result;
+	err = take_operands(options, argc - optind, argv + optind);
+	if (!err)
+		err = settle_options(options);
+	return err;
 }

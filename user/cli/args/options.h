@@ -18,6 +18,16 @@ enum direction { DIRECTION_INOUT, DIRECTION_IN, DIRECTION_OUT };
 enum link_type { LINK_TYPE_AUTO, LINK_TYPE_EN10MB, LINK_TYPE_LINUX_SLL2 };
 enum preset { PRESET_FLOOD, PRESET_DOWNLOAD, PRESET_BULK, PRESET_MIX };
 
+/* For ipring_options.directions. */
+static inline uint32_t wanted_directions(enum direction direction)
+{
+	static const uint32_t wanted[] = { [DIRECTION_INOUT] = 0,
+					   [DIRECTION_IN] = IPRING_WANT_IN,
+					   [DIRECTION_OUT] = IPRING_WANT_OUT };
+
+	return wanted[direction];
+}
+
 #define PEERS_MAX 16
 
 struct bench_options {
@@ -53,6 +63,6 @@ struct options {
 	bool list_interfaces, help, version;
 };
 
-/* argv[0] is skipped, and options->command is set. Returns an exit status, having said why. */
+/* argv[0] is skipped, and options->command is set. */
 int options_parse(struct options *options, int argc, char **argv);
 void options_print_help(enum command_bit command);

@@ -20,7 +20,7 @@ int parse_count(struct argument argument, uint64_t min, uint64_t max, uint64_t *
 	*count = strtoull(argument.value, &end, 10);
 	if (isdigit((unsigned char)*argument.value) && !*end && !errno && *count >= min &&
 	    *count <= max)
-		return STATUS_OK;
+		return 0;
 	if (max == UINT64_MAX)
 		return usage_error("--%s: '%s' is not a whole number of at least %" PRIu64,
 				   argument.name, argument.value, min);
@@ -56,7 +56,7 @@ int parse_size(struct argument argument, uint64_t bare_unit, uint64_t max, uint6
 		return usage_error("--%s: '%s' is above the limit of %" PRIu64 "G", argument.name,
 				   argument.value, max >> 30);
 	*bytes = (uint64_t)size;
-	return STATUS_OK;
+	return 0;
 }
 
 int parse_seconds(struct argument argument, uint64_t *ns)
@@ -68,7 +68,7 @@ int parse_seconds(struct argument argument, uint64_t *ns)
 		return usage_error("--%s: '%s' is not a number of seconds from %g to %.0f",
 				   argument.name, argument.value, SECONDS_MIN, SECONDS_MAX);
 	*ns = (uint64_t)(seconds * 1e6 + 0.5) * 1000;
-	return STATUS_OK;
+	return 0;
 }
 
 int parse_choice(struct argument argument, const char *choices, unsigned int *index)
@@ -79,7 +79,7 @@ int parse_choice(struct argument argument, const char *choices, unsigned int *in
 		size_t len = strcspn(choice, "|");
 
 		if (len == strlen(argument.value) && !strncasecmp(choice, argument.value, len))
-			return STATUS_OK;
+			return 0;
 		if (!choice[len])
 			return usage_error("--%s: '%s' is not one of %s", argument.name,
 					   argument.value, choices);

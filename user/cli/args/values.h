@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* Parsers for option values. Each says what is wrong, naming the option, and returns a status. */
+/* Parsers for option values. Each says what is wrong, naming the option. */
 #include <stdint.h>
 
 /* The option being parsed. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* The three forms of "ipring bench". Each returns an exit status. */
+/* The three forms of "ipring bench". */
 #include "contender.h"
 #include "traffic.h"
 

@@ -31,7 +31,7 @@ enum kind { KIND_IPRING, KIND_TPACKET, KIND_RECVFROM, KIND_TEXT, KIND_TCPDUMP, K
 
 void sleep_ns(uint64_t ns)
 {
-	struct timespec left = { (time_t)(ns / NS_PER_SEC), (long)(ns % NS_PER_SEC) };
+	struct timespec left = timespec_of(ns);
 
 	while (nanosleep(&left, &left) && errno == EINTR)
 		continue;
@@ -45,12 +45,12 @@ static struct reader_settings settings_from(const struct options *options)
 		/* On a pair, the direction is that of the traffic. */
 		.direction = library->interfaces ? options->direction : DIRECTION_INOUT,
 		.buffer_size = IPRING_BUFFER_MIN,
-		.latency_ms = library->flags & IPRING_IMMEDIATE ? 0 :
-			      library->latency_ms		?:
-								  IPRING_LATENCY_DEFAULT,
+		.latency_ms = library->latency_ms ?: IPRING_LATENCY_DEFAULT,
 		.snaplen = library->snaplen == IPRING_SNAPLEN_HEADERS ? 0 : library->snaplen,
 	};
 
+	if (library->flags & IPRING_IMMEDIATE)
+		settings.latency_ms = 0;
 	while (settings.buffer_size < (library->buffer_size ?: IPRING_BUFFER_DEFAULT))
 		settings.buffer_size *= 2;
 	return settings;
@@ -82,7 +82,7 @@ static int set_kind(struct contender *contender, enum kind kind)
 			       "tcpdump -n -p -Z root -i \"$IFACE\" -Q %s -B %zu -s %s ip",
 			       directions[settings->direction], settings->buffer_size >> 10,
 			       snaplen);
-	return len < 0 ? failure("out of memory") : STATUS_OK;
+	return len < 0 ? out_of_memory() : 0;
 }
 
 int contenders_choose(const struct options *options, const char *defaults,
@@ -90,23 +90,24 @@ int contenders_choose(const struct options *options, const char *defaults,
 {
 	const struct contender blank = { .settings = settings_from(options), .log_fd = -1 };
 	const struct bench_options *bench = &options->bench;
-	char *names = strdupa(bench->contenders ?: (bench->peer_count ? "ipring" : defaults));
+	const char *unless_named = bench->peer_count ? "ipring" : defaults;
+	char *names = strdupa(bench->contenders ?: unless_named);
 	unsigned int kind;
-	int status = STATUS_OK;
+	int err = 0;
 
 	*count = 0;
-	for (const char *name; !status && (name = strsep(&names, ","));) {
-		status = parse_choice((struct argument){ "contenders", name }, KINDS, &kind);
-		if (!status && *count == CONTENDERS_MAX - PEERS_MAX)
-			status = usage_error("--contenders: too many");
-		if (status || (kind == KIND_TCPDUMP && !bench->contenders &&
-			       system("command -v tcpdump >/dev/null")))
+	for (const char *name; !err && (name = strsep(&names, ","));) {
+		err = parse_choice((struct argument){ "contenders", name }, KINDS, &kind);
+		if (!err && *count == CONTENDERS_MAX - PEERS_MAX)
+			err = usage_error("--contenders: too many");
+		if (err || (kind == KIND_TCPDUMP && !bench->contenders &&
+			    system("command -v tcpdump >/dev/null")))
 			continue;
 		contenders[*count] = blank;
 		snprintf(contenders[*count].name, sizeof(blank.name), "%s", name);
-		status = set_kind(&contenders[(*count)++], kind);
+		err = set_kind(&contenders[(*count)++], kind);
 	}
-	for (unsigned int i = 0; i < bench->peer_count && !status; i++) {
+	for (unsigned int i = 0; i < bench->peer_count && !err; i++) {
 		struct contender *peer = &contenders[(*count)++];
 		const char *equals = strchr(bench->peers[i], '=');
 
@@ -114,9 +115,9 @@ int contenders_choose(const struct options *options, const char *defaults,
 		snprintf(peer->name, sizeof(peer->name), "%.*s", (int)(equals - bench->peers[i]),
 			 bench->peers[i]);
 		peer->command = strdup(equals + 1);
-		status = peer->command ? STATUS_OK : failure("out of memory");
+		err = peer->command ? 0 : out_of_memory();
 	}
-	return status;
+	return err;
 }
 
 /* The shell execs the command, so that the process we time and signal is the command's own. */
@@ -128,14 +129,14 @@ static int run_command(const struct contender *contender)
 	/* Input that never ends: some programs spin on the end of it. */
 	if (pipe(silence) || readlink("/proc/self/exe", self, sizeof(self) - 1) < 0 ||
 	    asprintf(&line, "exec %s", contender->command) < 0)
-		return failure("cannot start %s: %m", contender->name);
+		return errno_failure("cannot start %s: %m", contender->name);
 	setenv("IPRING", self, 1);
 	setenv("IFACE", contender->settings.interface, 1);
 	dup2(silence[0], STDIN_FILENO);
 	dup2(null, STDOUT_FILENO);
 	dup2(contender->log_fd, STDERR_FILENO);
 	execl("/bin/sh", "sh", "-c", line, NULL);
-	return failure("cannot run /bin/sh: %m");
+	return errno_failure("cannot run /bin/sh: %m");
 }
 
 static int run_child(const struct contender *contender, const struct pair *pair, pid_t parent)
@@ -146,7 +147,7 @@ static int run_child(const struct contender *contender, const struct pair *pair,
 	 */
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent || setpgid(0, 0) ||
 	    unsetenv("SUDO_UID") || (pair && pair_enter(pair, NEAR)))
-		return STATUS_FAILED;
+		return -ECHILD;
 	signal(SIGINT, SIG_DFL);
 	if (pair)
 		pin_to_cpu(cpu_count() - 1);
@@ -173,11 +174,11 @@ static int report_failure(const struct contender *contender, const char *what)
 
 	/* A reader has said why itself. */
 	if (contender->read)
-		return STATUS_FAILED;
-	return failure("%s %s: %s", contender->name, what,
-		       last_line ? last_line + 1 :
-		       *log	 ? log :
-				   "it gave no reason");
+		return -ECHILD;
+	if (!*log)
+		return failure(-ECHILD, "%s %s: it gave no reason", contender->name, what);
+	return failure(-ECHILD, "%s %s: %s", contender->name, what,
+		       last_line ? last_line + 1 : log);
 }
 
 static bool has_exited(struct contender *contender, int *wait_status)
@@ -202,13 +203,14 @@ static int wait_until_listening(struct contender *contender)
 			cpu_ns = contender_cpu_ns(contender);
 			last_active = now;
 		}
-		if (contender->read ? __atomic_load_n(&contender->tally->ready, __ATOMIC_ACQUIRE) :
-				      strcasestr(read_log(contender, log), "listening on") ||
-					      now > last_active + RESTING_NS)
-			return STATUS_OK;
+		if (contender->read && __atomic_load_n(&contender->tally->ready, __ATOMIC_ACQUIRE))
+			return 0;
+		if (!contender->read && (strcasestr(read_log(contender, log), "listening on") ||
+					 now > last_active + RESTING_NS))
+			return 0;
 		sleep_ns(POLL_NS);
 	}
-	return failure("%s did not start in time", contender->name);
+	return failure(-ETIMEDOUT, "%s did not start in time", contender->name);
 }
 
 int contender_start(struct contender *contender, const struct pair *pair)
@@ -221,14 +223,14 @@ int contender_start(struct contender *contender, const struct pair *pair)
 		contender->log_fd = memfd_create("log", MFD_CLOEXEC);
 	}
 	if (contender->tally == MAP_FAILED || contender->log_fd < 0)
-		return failure("cannot start %s: %m", contender->name);
+		return errno_failure("cannot start %s: %m", contender->name);
 	*contender->tally = (struct tally){ 0 };
 	fflush(stdout);
 	contender->pid = fork();
 	if (contender->pid < 0)
-		return failure("cannot start %s: %m", contender->name);
+		return errno_failure("cannot start %s: %m", contender->name);
 	if (!contender->pid)
-		_exit(run_child(contender, pair, parent));
+		_exit(run_child(contender, pair, parent) ? EXIT_FAILURE : EXIT_SUCCESS);
 	return wait_until_listening(contender);
 }
 
@@ -253,12 +255,16 @@ int contender_interrupt(struct contender *contender)
 	if (has_exited(contender, &wait_status))
 		return report_failure(contender, "ended early");
 	kill(contender->pid, SIGINT);
-	return STATUS_OK;
+	return 0;
 }
 
 int contender_stop(struct contender *contender)
 {
-	return contender_interrupt(contender) ?: contender_collect(contender);
+	int err = contender_interrupt(contender);
+
+	if (!err)
+		err = contender_collect(contender);
+	return err;
 }
 
 int contender_collect(struct contender *contender)
@@ -269,13 +275,13 @@ int contender_collect(struct contender *contender)
 
 	while (!has_exited(contender, &wait_status)) {
 		if (monotonic_ns() > deadline)
-			return failure("%s did not stop in time", contender->name);
+			return failure(-ETIMEDOUT, "%s did not stop in time", contender->name);
 		sleep_ns(POLL_NS);
 	}
 	if (contender->read) {
 		contender->captured = contender_packets(contender);
 		contender->dropped = contender->tally->dropped;
-		return wait_status ? failure("%s failed", contender->name) : STATUS_OK;
+		return wait_status ? failure(-ECHILD, "%s failed", contender->name) : 0;
 	}
 	/* As tcpdump, ipring, netsniff-ng and dumpcap put it. */
 	contender->captured =
@@ -283,7 +289,7 @@ int contender_collect(struct contender *contender)
 			  "[0-9]+ packets? (captured|passed)|Packets captured: [0-9]");
 	contender->dropped =
 		number_in(log, "[0-9]+ (dropped\n|dropped$|packets? dropped by kernel)");
-	return STATUS_OK;
+	return 0;
 }
 
 void contender_kill(struct contender *contender)

@@ -22,7 +22,7 @@ struct contender {
 	uint64_t captured, dropped; /* after contender_stop() */
 };
 
-/* Those that options name, or else those in defaults that can run here. Returns an exit status. */
+/* Those that options name, or else those in defaults that can run here. */
 int contenders_choose(const struct options *options, const char *defaults,
 		      struct contender *contenders, unsigned int *count);
 

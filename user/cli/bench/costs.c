@@ -184,11 +184,11 @@ int compare_costs(const struct options *options, const struct workload *workload
 		  struct contender *contenders, unsigned int count)
 {
 	struct results results = { .workload = workload, .contenders = contenders, .count = count };
-	int status = measure(workload, contenders, count, results.costs);
+	int err = measure(workload, contenders, count, results.costs);
 
 	end_progress();
-	if (status)
-		return status;
+	if (err)
+		return err;
 	(options->lines.format == FORMAT_JSON ? print_json : print_text)(&results);
 	fflush(stdout);
 	for (unsigned int i = 0; i < count; i++) {
@@ -199,5 +199,5 @@ int compare_costs(const struct options *options, const struct workload *workload
 			    "or a quieter machine",
 			    contenders[i].name);
 	}
-	return STATUS_OK;
+	return 0;
 }

@@ -64,12 +64,12 @@ int compare_live(const struct options *options, struct contender *contenders, un
 {
 	uint64_t cpu_ns[CONTENDERS_MAX] = { 0 }, elapsed_ns;
 	bool json = options->lines.format == FORMAT_JSON;
-	int status = STATUS_OK;
+	int err = 0;
 
-	for (unsigned int i = 0; i < count && !status; i++)
-		status = contender_start(&contenders[i], NULL);
-	if (status)
-		return status;
+	for (unsigned int i = 0; i < count && !err; i++)
+		err = contender_start(&contenders[i], NULL);
+	if (err)
+		return err;
 	say("listening on %s, IPv4 only", options->library.interfaces);
 	for (unsigned int i = 0; i < count; i++)
 		cpu_ns[i] = contender_cpu_ns(&contenders[i]);
@@ -77,12 +77,12 @@ int compare_live(const struct options *options, struct contender *contenders, un
 	for (unsigned int i = 0; i < count; i++)
 		cpu_ns[i] = contender_cpu_ns(&contenders[i]) - cpu_ns[i];
 	/* All at once, so that they have seen the same packets. */
-	for (unsigned int i = 0; i < count && !status; i++)
-		status = contender_interrupt(&contenders[i]);
-	for (unsigned int i = 0; i < count && !status; i++)
-		status = contender_collect(&contenders[i]);
-	if (status)
-		return status;
+	for (unsigned int i = 0; i < count && !err; i++)
+		err = contender_interrupt(&contenders[i]);
+	for (unsigned int i = 0; i < count && !err; i++)
+		err = contender_collect(&contenders[i]);
+	if (err)
+		return err;
 
 	if (!json)
 		printf("%-15s %12s %7s %12s %12s\n", "", "process CPU", "core", "packets",
@@ -93,5 +93,5 @@ int compare_live(const struct options *options, struct contender *contenders, un
 		say(CAVEAT);
 	else
 		puts("\nNote: " CAVEAT ".");
-	return STATUS_OK;
+	return 0;
 }

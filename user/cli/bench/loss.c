@@ -49,10 +49,10 @@ static int run_step(struct trial *trial, uint64_t rate, uint64_t stall_ns, struc
 {
 	uint64_t before = contender_packets(trial->contender), start = monotonic_ns(), elapsed;
 	bool stalled = stall_ns && !kill(trial->contender->pid, SIGSTOP);
-	int status = STATUS_OK;
+	int err = 0;
 
 	*step = (struct step){ 0 };
-	while (!status && (elapsed = monotonic_ns() - start) < stall_ns + STEP_NS) {
+	while (!err && (elapsed = monotonic_ns() - start) < stall_ns + STEP_NS) {
 		uint64_t due_ns = rate ? step->sent * NS_PER_SEC / rate : 0;
 
 		if (stalled && elapsed >= stall_ns)
@@ -60,12 +60,12 @@ static int run_step(struct trial *trial, uint64_t rate, uint64_t stall_ns, struc
 		if (due_ns > elapsed)
 			sleep_ns(MIN(due_ns - elapsed, NS_PER_MS));
 		else
-			status = send_burst(trial, step);
+			err = send_burst(trial, step);
 	}
 	kill(trial->contender->pid, SIGCONT);
 	step->rate = (double)step->sent * NS_PER_SEC / (double)(monotonic_ns() - start);
 	step->captured = captured_since(trial, before, step->sent);
-	return status;
+	return err;
 }
 
 static void print_json_setting(const struct trial *trial)
@@ -84,11 +84,11 @@ static int run_steps(struct trial *trial, const uint64_t *rates, size_t count, u
 		printf("%-11s %6zuK %4" PRIu64 " ms", trial->contender->name,
 		       trial->contender->settings.buffer_size >> 10, stall_ms);
 	for (size_t i = 0; i < count; i++) {
-		int status = run_step(trial, rates[i], stall_ms * NS_PER_MS, &step);
+		int err = run_step(trial, rates[i], stall_ms * NS_PER_MS, &step);
 		double lost = 100 * (double)(step.sent - step.captured) / (double)step.sent;
 
-		if (status)
-			return status;
+		if (err)
+			return err;
 		lost_some |= step.captured < step.sent;
 		if (!lost_some)
 			lossless_rate = MAX(lossless_rate, step.rate);
@@ -108,7 +108,7 @@ static int run_steps(struct trial *trial, const uint64_t *rates, size_t count, u
 	} else {
 		printf(" %9.0fk\n", lossless_rate / 1000);
 	}
-	return STATUS_OK;
+	return 0;
 }
 
 /* How many packets the buffer holds for a reader that takes none. */
@@ -116,19 +116,19 @@ static int count_held(struct trial *trial, uint64_t *held)
 {
 	uint64_t before = contender_packets(trial->contender);
 	struct step step = { 0 };
-	int status = STATUS_OK;
+	int err = 0;
 
 	kill(trial->contender->pid, SIGSTOP);
 	sleep_ns(10 * NS_PER_MS);
-	while (!status && step.sent < trial->contender->settings.buffer_size / SMALLEST_RECORD)
-		status = send_burst(trial, &step);
+	while (!err && step.sent < trial->contender->settings.buffer_size / SMALLEST_RECORD)
+		err = send_burst(trial, &step);
 	kill(trial->contender->pid, SIGCONT);
 	*held = captured_since(trial, before, step.sent);
 	if (trial->json) {
 		print_json_setting(trial);
 		printf(",\"held\":%" PRIu64 "}\n", *held);
 	}
-	return status;
+	return err;
 }
 
 static void print_heading(const struct workload *workload, const uint64_t *rates, size_t count)
@@ -154,7 +154,7 @@ int compare_losses(const struct options *options, const struct workload *workloa
 		 held[ARRAY_SIZE(buffers)][CONTENDERS_MAX];
 	uint64_t stall_ms = options->bench.stall_ms ?: DEFAULT_STALL_MS;
 	struct pair pair;
-	int status;
+	int err;
 
 	for (unsigned int i = 0; i < count; i++)
 		if (!contenders[i].read)
@@ -169,25 +169,31 @@ int compare_losses(const struct options *options, const struct workload *workloa
 	trial.workload = workload;
 	trial.json = options->lines.format == FORMAT_JSON;
 	burst_fill(&trial.burst, workload, PACED_BURST);
-	status = pair_create(&pair) ?: path_open(&trial.path, &pair, workload);
+	err = pair_create(&pair);
+	if (!err)
+		err = path_open(&trial.path, &pair, workload);
 	pin_to_cpu(0);
-	if (!status && !trial.json)
+	if (!err && !trial.json)
 		print_heading(workload, rates, ARRAY_SIZE(rates));
 
-	for (size_t run = 0; run < buffer_count * count && !status; run++) {
+	for (size_t run = 0; run < buffer_count * count && !err; run++) {
 		trial.contender = &contenders[run % count];
 		trial.contender->settings.buffer_size = buffers[run / count];
-		status = contender_start(trial.contender, &pair)		       ?:
-				 run_steps(&trial, rates, ARRAY_SIZE(rates), 0)	       ?:
-				 run_steps(&trial, rates, ARRAY_SIZE(rates), stall_ms) ?:
-				 count_held(&trial, &held[run / count][run % count])   ?:
-				 contender_stop(trial.contender);
+		err = contender_start(trial.contender, &pair);
+		if (!err)
+			err = run_steps(&trial, rates, ARRAY_SIZE(rates), 0);
+		if (!err)
+			err = run_steps(&trial, rates, ARRAY_SIZE(rates), stall_ms);
+		if (!err)
+			err = count_held(&trial, &held[run / count][run % count]);
+		if (!err)
+			err = contender_stop(trial.contender);
 	}
-	if (status || trial.json)
-		return status;
+	if (err || trial.json)
+		return err;
 	puts("\nPackets held while the reader takes none:\n");
 	for (size_t run = 0; run < buffer_count * count; run++)
 		printf("%-11s %6zuK %10" PRIu64 "\n", contenders[run % count].name,
 		       buffers[run / count] >> 10, held[run / count][run % count]);
-	return STATUS_OK;
+	return 0;
 }

@@ -176,7 +176,7 @@ static int lead_round(struct rig *rig)
 	for (unsigned int i = 0; i < workload->senders; i++)
 		if (rig->senders[i].status)
 			return rig->senders[i].status;
-	return STATUS_OK;
+	return 0;
 }
 
 static void take_sample(struct rig *rig, unsigned int rounds)
@@ -198,12 +198,12 @@ static int sample_for(struct rig *rig, uint64_t duration_ns)
 {
 	uint64_t end_ns = monotonic_ns() + duration_ns;
 	unsigned int rounds = howmany(SAMPLE_PACKETS, rig->burst_size);
-	int status = STATUS_OK;
+	int err = 0;
 
 	rig->sample_count = 0;
-	while (!status && (!rig->sample_count || monotonic_ns() < end_ns)) {
-		for (unsigned int round = 0; round < rounds && !status; round++)
-			status = lead_round(rig);
+	while (!err && (!rig->sample_count || monotonic_ns() < end_ns)) {
+		for (unsigned int round = 0; round < rounds && !err; round++)
+			err = lead_round(rig);
 		take_sample(rig, rounds);
 		/* A long run makes do with fewer, longer samples. */
 		if (rig->sample_count == SAMPLES_MAX) {
@@ -216,39 +216,40 @@ static int sample_for(struct rig *rig, uint64_t duration_ns)
 			rounds *= 2;
 		}
 	}
-	return status;
+	return err;
 }
 
 /* Two connections on bare pairs differ by more than a capture costs, for as long as they last. */
 static int renew_streams(struct rig *rig)
 {
 	struct sender *sender = &rig->senders[0];
-	int status = STATUS_OK;
+	int err = 0;
 
 	for (unsigned int pair = 0; pair <= rig->bare; pair++)
 		path_close(&sender->paths[pair]);
-	for (unsigned int pair = 0; pair <= rig->bare && !status; pair++)
-		status = path_open(&sender->paths[pair], &rig->pairs[pair], rig->workload);
-	for (int round = 0; round < STREAM_WARM_UP_ROUNDS && !status; round++)
-		status = lead_round(rig);
+	for (unsigned int pair = 0; pair <= rig->bare && !err; pair++)
+		err = path_open(&sender->paths[pair], &rig->pairs[pair], rig->workload);
+	for (int round = 0; round < STREAM_WARM_UP_ROUNDS && !err; round++)
+		err = lead_round(rig);
 	memset(sender->busy_ns, 0, sizeof(sender->busy_ns));
-	return status;
+	return err;
 }
 
 static int measure_part(struct rig *rig, unsigned int part)
 {
 	uint64_t first_round = rig->rounds, start_cpu_ns[CONTENDERS_MAX] = { 0 };
 	double added[SAMPLES_MAX];
-	int status = STATUS_OK;
+	int err = 0;
 
 	for (unsigned int i = 0; i < rig->bare; i++)
 		start_cpu_ns[i] = contender_cpu_ns(&rig->contenders[i]);
 	if (rig->workload->preset == PRESET_BULK)
-		status = renew_streams(rig);
+		err = renew_streams(rig);
 	show_progress("measuring", (double)part / RUN_PARTS);
-	status = status ?: sample_for(rig, rig->workload->duration_ns / RUN_PARTS);
-	if (status)
-		return status;
+	if (!err)
+		err = sample_for(rig, rig->workload->duration_ns / RUN_PARTS);
+	if (err)
+		return err;
 	for (unsigned int pair = 0; pair < rig->bare; pair++) {
 		uint64_t cpu_ns = contender_cpu_ns(&rig->contenders[pair]) - start_cpu_ns[pair];
 
@@ -258,7 +259,7 @@ static int measure_part(struct rig *rig, unsigned int part)
 		rig->added_ns[pair][part] = trimmed_mean(added, rig->sample_count);
 	}
 	rig->bare_ns[part] = trimmed_mean(rig->samples[rig->bare], rig->sample_count);
-	return STATUS_OK;
+	return 0;
 }
 
 static void let_contenders_finish(const struct rig *rig)
@@ -312,51 +313,50 @@ static int run(struct rig *rig, struct cost *costs)
 {
 	struct mark first[PAIRS_MAX] = { 0 }, start[PAIRS_MAX] = { 0 }, end[PAIRS_MAX] = { 0 };
 	uint64_t warm_up_rounds;
-	int status;
+	int err;
 
 	set_marks(rig, first);
-	status = sample_for(rig, WARM_UP_NS);
+	err = sample_for(rig, WARM_UP_NS);
 	/* Or what is still queued from the warm-up would be paid for by the packets after it. */
 	let_contenders_finish(rig);
 	warm_up_rounds = rig->rounds;
 	set_marks(rig, start);
-	for (unsigned int part = 0; part < RUN_PARTS && !status; part++)
-		status = measure_part(rig, part);
-	if (status)
-		return status;
+	for (unsigned int part = 0; part < RUN_PARTS && !err; part++)
+		err = measure_part(rig, part);
+	if (err)
+		return err;
 	let_contenders_finish(rig);
 	set_marks(rig, end);
-	for (unsigned int i = 0; i <= rig->bare && !status; i++) {
+	for (unsigned int i = 0; i <= rig->bare && !err; i++) {
 		work_out_cost(rig, i, rig->rounds - warm_up_rounds, start[i], end[i], &costs[i]);
 		costs[i].sent = end[i].packets - first[i].packets;
 		if (i < rig->bare)
-			status = contender_stop(&rig->contenders[i]);
+			err = contender_stop(&rig->contenders[i]);
 	}
-	return status;
+	return err;
 }
 
 static int set_up(struct rig *rig)
 {
 	const struct workload *workload = rig->workload;
-	int status = STATUS_OK;
+	int err = 0;
 
-	for (unsigned int pair = 0; pair < rig->bare + 2 && !status; pair++) {
-		status = pair_create(&rig->pairs[pair]);
-		for (unsigned int i = 0; i < workload->senders && !status; i++)
-			status = path_open(&rig->senders[i].paths[pair], &rig->pairs[pair],
-					   workload);
-		if (!status && pair < rig->bare) {
+	for (unsigned int pair = 0; pair < rig->bare + 2 && !err; pair++) {
+		err = pair_create(&rig->pairs[pair]);
+		for (unsigned int i = 0; i < workload->senders && !err; i++)
+			err = path_open(&rig->senders[i].paths[pair], &rig->pairs[pair], workload);
+		if (!err && pair < rig->bare) {
 			show_progress("starting", (double)pair / rig->bare);
-			status = contender_start(&rig->contenders[pair], &rig->pairs[pair]);
+			err = contender_start(&rig->contenders[pair], &rig->pairs[pair]);
 		}
 	}
-	return status;
+	return err;
 }
 
 static int run_with_senders(struct rig *rig, struct cost *costs)
 {
 	unsigned int senders = rig->workload->senders;
-	int status;
+	int err;
 
 	pthread_barrier_init(&rig->barrier, NULL, senders);
 	for (unsigned int i = 0; i < senders; i++) {
@@ -365,23 +365,25 @@ static int run_with_senders(struct rig *rig, struct cost *costs)
 		sender->rig = rig;
 		sender->index = i;
 		sender->burst.next_number = (uint64_t)i << 26;
-		if (i && pthread_create(&sender->thread, NULL, follow_rounds, sender))
-			exit(failure("cannot start a sender"));
+		if (i && pthread_create(&sender->thread, NULL, follow_rounds, sender)) {
+			say("cannot start a sender");
+			exit(EXIT_FAILURE);
+		}
 	}
 	become_sender(&rig->senders[0]);
-	status = run(rig, costs);
+	err = run(rig, costs);
 	rig->done = true;
 	pthread_barrier_wait(&rig->barrier);
 	for (unsigned int i = 1; i < senders; i++)
 		pthread_join(rig->senders[i].thread, NULL);
-	return status;
+	return err;
 }
 
 int measure(const struct workload *workload, struct contender *contenders, unsigned int count,
 	    struct cost *costs)
 {
 	static struct rig rig;
-	int status;
+	int err;
 
 	rig.workload = workload;
 	rig.contenders = contenders;
@@ -392,8 +394,10 @@ int measure(const struct workload *workload, struct contender *contenders, unsig
 			MIN(howmany(workload->rate, TICKS_MAX * workload->senders), BURST_MAX);
 	rig.senders = calloc(workload->senders, sizeof(*rig.senders));
 	if (!rig.senders)
-		return failure("out of memory");
-	status = set_up(&rig) ?: run_with_senders(&rig, costs);
+		return out_of_memory();
+	err = set_up(&rig);
+	if (!err)
+		err = run_with_senders(&rig, costs);
 	free(rig.senders);
-	return status;
+	return err;
 }

@@ -68,8 +68,8 @@ int read_with_ipring(const struct reader_settings *settings, struct tally *tally
 	struct ipring_options options = {
 		.size = sizeof(options),
 		.interfaces = settings->interface,
-		.on_incoming = settings->direction != DIRECTION_OUT ? on_packet : NULL,
-		.on_outgoing = settings->direction != DIRECTION_IN ? on_packet : NULL,
+		.on_packet = on_packet,
+		.directions = wanted_directions(settings->direction),
 		.ctx = tally,
 		.buffer_size = settings->buffer_size,
 		.latency_ms = settings->latency_ms,
@@ -83,7 +83,9 @@ int read_with_ipring(const struct reader_settings *settings, struct tally *tally
 	if (err)
 		return library_failure(err, error.message);
 	announce_ready(tally);
-	err = ipring_run(capture) ? failure("%s", ipring_last_error(capture)) : STATUS_OK;
+	err = ipring_run(capture);
+	if (err)
+		say("%s", ipring_last_error(capture));
 	tally->dropped = stats_of(capture).dropped;
 	running = NULL;
 	ipring_close(capture);
@@ -118,8 +120,8 @@ static int open_socket(const struct reader_settings *settings)
 	    setsockopt(socket_fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof(filter)) ||
 	    setsockopt(socket_fd, SOL_PACKET, PACKET_IGNORE_OUTGOING, &ignore_outgoing,
 		       sizeof(int)))
-		return failure("cannot open a packet socket: %m");
-	return STATUS_OK;
+		return errno_failure("cannot open a packet socket: %m");
+	return 0;
 }
 
 static int start_socket(const struct reader_settings *settings, struct tally *tally)
@@ -129,12 +131,12 @@ static int start_socket(const struct reader_settings *settings, struct tally *ta
 				       .sll_ifindex = (int)if_nametoindex(settings->interface) };
 
 	if (!address.sll_ifindex && strcmp(settings->interface, "any") != 0)
-		return failure("a packet socket takes one interface or 'any', not '%s'",
+		return failure(-EIO, "a packet socket takes one interface or 'any', not '%s'",
 			       settings->interface);
 	if (bind(socket_fd, (struct sockaddr *)&address, sizeof(address)))
-		return failure("cannot bind the packet socket: %m");
+		return errno_failure("cannot bind the packet socket: %m");
 	announce_ready(tally);
-	return STATUS_OK;
+	return 0;
 }
 
 static int note_socket_drops(struct tally *tally)
@@ -143,9 +145,9 @@ static int note_socket_drops(struct tally *tally)
 
 	if (getsockopt(socket_fd, SOL_PACKET, PACKET_STATISTICS, &stats,
 		       &(socklen_t){ sizeof(stats) }))
-		return failure("cannot read the packet socket's drops: %m");
+		return errno_failure("cannot read the packet socket's drops: %m");
 	tally->dropped = stats.tp_drops;
-	return STATUS_OK;
+	return 0;
 }
 
 int read_with_recvfrom(const struct reader_settings *settings, struct tally *tally)
@@ -154,8 +156,9 @@ int read_with_recvfrom(const struct reader_settings *settings, struct tally *tal
 	int size = (int)MIN(settings->buffer_size, INT32_MAX / 2), status = open_socket(settings);
 
 	if (!status && setsockopt(socket_fd, SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof(size)))
-		status = failure("cannot size the packet socket's buffer: %m");
-	status = status ?: start_socket(settings, tally);
+		status = errno_failure("cannot size the packet socket's buffer: %m");
+	if (!status)
+		status = start_socket(settings, tally);
 	while (!status && !stopped) {
 		struct sockaddr_ll from = { 0 };
 
@@ -164,7 +167,9 @@ int read_with_recvfrom(const struct reader_settings *settings, struct tally *tal
 			count(tally, from.sll_pkttype == PACKET_OUTGOING, packet,
 			      packet[2] << 8 | packet[3]);
 	}
-	return status ?: note_socket_drops(tally);
+	if (status)
+		return status;
+	return note_socket_drops(tally);
 }
 
 static void read_block(const struct tpacket_block_desc *block, struct tally *tally)
@@ -190,20 +195,20 @@ int read_with_tpacket(const struct reader_settings *settings, struct tally *tall
 					.tp_frame_size = FRAME_SIZE,
 					.tp_frame_nr = settings->buffer_size / FRAME_SIZE,
 					.tp_retire_blk_tov = settings->latency_ms ?: 1 };
-	int version = TPACKET_V3, status = open_socket(settings);
+	int version = TPACKET_V3, err = open_socket(settings);
 	uint8_t *ring = MAP_FAILED;
 	uint64_t last_block = 0;
 
-	if (status)
-		return status;
+	if (err)
+		return err;
 	if (!setsockopt(socket_fd, SOL_PACKET, PACKET_VERSION, &version, sizeof(version)) &&
 	    !setsockopt(socket_fd, SOL_PACKET, PACKET_RX_RING, &request, sizeof(request)))
 		ring = mmap(NULL, settings->buffer_size, PROT_READ | PROT_WRITE, MAP_SHARED,
 			    socket_fd, 0);
 	if (ring == MAP_FAILED)
-		return failure("cannot set up a TPACKET_V3 ring: %m");
-	status = start_socket(settings, tally);
-	for (size_t next = 0; !status;) {
+		return errno_failure("cannot set up a TPACKET_V3 ring: %m");
+	err = start_socket(settings, tally);
+	for (size_t next = 0; !err;) {
 		struct tpacket_block_desc *block = (void *)(ring + next * block_size);
 		uint32_t *state = &block->hdr.bh1.block_status;
 
@@ -222,5 +227,7 @@ int read_with_tpacket(const struct reader_settings *settings, struct tally *tall
 			poll(&(struct pollfd){ .fd = socket_fd, .events = POLLIN }, 1, -1);
 		}
 	}
-	return status ?: note_socket_drops(tally);
+	if (err)
+		return err;
+	return note_socket_drops(tally);
 }

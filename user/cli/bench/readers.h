@@ -21,7 +21,6 @@ struct reader_settings {
 	uint32_t snaplen;    /* of the frame; 0 for headers */
 };
 
-/* These return an exit status, having said why. */
 typedef int (*reader)(const struct reader_settings *settings, struct tally *tally);
 int read_with_ipring(const struct reader_settings *settings, struct tally *tally);
 int read_with_tpacket(const struct reader_settings *settings, struct tally *tally);

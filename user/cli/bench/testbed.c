@@ -21,8 +21,9 @@ static int new_namespace(int *fd)
 	int setting;
 
 	if (unshare(CLONE_NEWNET))
-		return errno == EPERM ? failure("permission denied: run 'sudo ipring bench'") :
-					failure("cannot make a network namespace: %m");
+		return errno == EPERM ?
+			       failure(-EPERM, "permission denied: run 'sudo ipring bench'") :
+			       errno_failure("cannot make a network namespace: %m");
 	*fd = open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC);
 	/* IPv6 would chatter. */
 	setting = open("/proc/sys/net/ipv6/conf/default/disable_ipv6", O_WRONLY | O_CLOEXEC);
@@ -30,7 +31,7 @@ static int new_namespace(int *fd)
 		dprintf(setting, "1");
 		close(setting);
 	}
-	return *fd < 0 ? failure("cannot hold the network namespace: %m") : STATUS_OK;
+	return *fd < 0 ? errno_failure("cannot hold the network namespace: %m") : 0;
 }
 
 /* Both ends have one address, which is where frames go when there is no ARP. */
@@ -66,7 +67,7 @@ static int add_veth(int peer_netns)
 	}
 	nlmsg_free(message);
 	nl_socket_free(socket);
-	return err ? failure("cannot make a veth pair: %s", nl_geterror(err)) : STATUS_OK;
+	return err ? failure(-EIO, "cannot make a veth pair: %s", nl_geterror(err)) : 0;
 }
 
 struct sockaddr_in pair_address(enum end end, uint16_t port)
@@ -82,29 +83,35 @@ static int bring_up(const struct pair *pair, enum end end)
 	struct ifreq address = { .ifr_name = PAIR_INTERFACE };
 	struct ifreq flags = { .ifr_name = PAIR_INTERFACE, .ifr_flags = IFF_UP | IFF_NOARP };
 	struct sockaddr_in own = pair_address(end, 0);
-	int status = pair_enter(pair, end), fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	int err = pair_enter(pair, end), fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 
 	memcpy(&address.ifr_addr, &own, sizeof(own));
-	if (!status && (ioctl(fd, SIOCSIFADDR, &address) || ioctl(fd, SIOCSIFFLAGS, &flags)))
-		status = failure("cannot bring up the veth pair: %m");
+	if (!err && (ioctl(fd, SIOCSIFADDR, &address) || ioctl(fd, SIOCSIFFLAGS, &flags)))
+		err = errno_failure("cannot bring up the veth pair: %m");
 	close(fd);
-	return status;
+	return err;
 }
 
 int pair_create(struct pair *pair)
 {
-	return new_namespace(&pair->netns[FAR])		 ?:
-		       new_namespace(&pair->netns[NEAR]) ?:
-		       add_veth(pair->netns[FAR])	 ?:
-		       bring_up(pair, FAR)		 ?:
-							   bring_up(pair, NEAR);
+	int err = new_namespace(&pair->netns[FAR]);
+
+	if (!err)
+		err = new_namespace(&pair->netns[NEAR]);
+	if (!err)
+		err = add_veth(pair->netns[FAR]);
+	if (!err)
+		err = bring_up(pair, FAR);
+	if (!err)
+		err = bring_up(pair, NEAR);
+	return err;
 }
 
 int pair_enter(const struct pair *pair, enum end end)
 {
 	if (setns(pair->netns[end], CLONE_NEWNET))
-		return failure("cannot enter a network namespace: %m");
-	return STATUS_OK;
+		return errno_failure("cannot enter a network namespace: %m");
+	return 0;
 }
 
 uint64_t pair_packets(const struct pair *pair)

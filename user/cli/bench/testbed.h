@@ -19,7 +19,6 @@ struct pair {
 	int netns[2]; /* by enum end */
 };
 
-/* These return an exit status, having said why. */
 int pair_create(struct pair *pair);
 int pair_enter(const struct pair *pair, enum end end);
 

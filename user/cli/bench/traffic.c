@@ -128,46 +128,50 @@ void burst_fill(struct burst *burst, const struct workload *workload, unsigned i
 static int open_packet_socket(const struct pair *pair, enum end end, int *fd)
 {
 	struct sockaddr_ll address = { .sll_family = AF_PACKET };
-	int status = pair_enter(pair, end);
+	int err = pair_enter(pair, end);
 
-	if (status)
-		return status;
+	if (err)
+		return err;
 	address.sll_ifindex = (int)if_nametoindex(PAIR_INTERFACE);
 	*fd = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
 	if (*fd < 0 || bind(*fd, (struct sockaddr *)&address, sizeof(address)))
-		return failure("cannot open a packet socket: %m");
-	return STATUS_OK;
+		return errno_failure("cannot open a packet socket: %m");
+	return 0;
 }
 
 static int open_stream(struct path *path, const struct pair *pair)
 {
 	struct sockaddr_in server = pair_address(FAR, STREAM_PORT);
-	int status = pair_enter(pair, FAR),
-	    listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	int err = pair_enter(pair, FAR), listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
 	/* An earlier stream may linger on the port. */
 	setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int));
-	if (!status &&
+	if (!err &&
 	    (bind(listener, (struct sockaddr *)&server, sizeof(server)) || listen(listener, 1)))
-		status = failure("cannot listen for the TCP stream: %m");
-	status = status ?: pair_enter(pair, NEAR);
+		err = errno_failure("cannot listen for the TCP stream: %m");
+	if (!err)
+		err = pair_enter(pair, NEAR);
 	path->fds[NEAR] = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	if (!status && connect(path->fds[NEAR], (struct sockaddr *)&server, sizeof(server)))
-		status = failure("cannot connect the TCP stream: %m");
-	if (!status)
+	if (!err && connect(path->fds[NEAR], (struct sockaddr *)&server, sizeof(server)))
+		err = errno_failure("cannot connect the TCP stream: %m");
+	if (!err)
 		path->fds[FAR] = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-	for (int end = FAR; end <= NEAR && !status; end++)
+	for (int end = FAR; end <= NEAR && !err; end++)
 		setsockopt(path->fds[end], IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
 	close(listener);
-	return status;
+	return err;
 }
 
 int path_open(struct path *path, const struct pair *pair, const struct workload *workload)
 {
+	int err;
+
 	if (workload->preset == PRESET_BULK)
 		return open_stream(path, pair);
-	return open_packet_socket(pair, FAR, &path->fds[FAR]) ?:
-		       open_packet_socket(pair, NEAR, &path->fds[NEAR]);
+	err = open_packet_socket(pair, FAR, &path->fds[FAR]);
+	if (!err)
+		err = open_packet_socket(pair, NEAR, &path->fds[NEAR]);
+	return err;
 }
 
 void path_close(const struct path *path)
@@ -183,25 +187,28 @@ static int send_all(int fd, struct mmsghdr *messages, unsigned int count)
 
 		/* ENOBUFS: the peer's queue is full for the moment. */
 		if (sent < 0 && errno != EINTR && errno != ENOBUFS)
-			return failure("cannot send: %m");
+			return errno_failure("cannot send: %m");
 		if (sent > 0) {
 			messages += sent;
 			count -= sent;
 		}
 	}
-	return STATUS_OK;
+	return 0;
 }
 
 int path_send(const struct path *path, struct burst *burst, enum direction direction)
 {
 	unsigned int incoming = direction == DIRECTION_IN ? burst->count : 0;
+	int err;
 
 	/* Bursts of one frame take turns. */
 	if (direction == DIRECTION_INOUT)
 		incoming = (burst->count + burst->next_number % 2) / 2;
-	return send_all(path->fds[FAR], burst->messages, incoming) ?:
-		       send_all(path->fds[NEAR], burst->messages + incoming,
-				burst->count - incoming);
+	err = send_all(path->fds[FAR], burst->messages, incoming);
+	if (!err)
+		err = send_all(path->fds[NEAR], burst->messages + incoming,
+			       burst->count - incoming);
+	return err;
 }
 
 /* One thread is both ends, so that all the stack's work is on its clock. */
@@ -220,7 +227,7 @@ int path_stream(const struct path *path, enum direction direction)
 		moved = recv(path->fds[!from], bytes, sizeof(bytes), MSG_DONTWAIT);
 		unread -= moved > 0 ? moved : 0;
 		if (moved <= 0 && monotonic_ns() > deadline)
-			return failure("the TCP stream has stalled");
+			return failure(-EIO, "the TCP stream has stalled");
 	}
-	return STATUS_OK;
+	return 0;
 }

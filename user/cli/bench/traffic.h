@@ -36,7 +36,6 @@ struct path {
 /* Fills a burst, which begins zeroed, with its next count frames. */
 void burst_fill(struct burst *burst, const struct workload *workload, unsigned int count);
 
-/* These return an exit status, having said why. */
 int path_open(struct path *path, const struct pair *pair, const struct workload *workload);
 void path_close(const struct path *path);
 int path_send(const struct path *path, struct burst *burst, enum direction direction);

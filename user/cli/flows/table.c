@@ -11,7 +11,7 @@
 _Static_assert(sizeof(struct key) == 2 * sizeof(uint64_t), "the key has padding");
 
 /* Only the part that is used takes memory. */
-bool table_init(struct table *table, uint32_t capacity)
+int table_init(struct table *table, uint32_t capacity)
 {
 	*table =
 		(struct table){ .rows = calloc(capacity, sizeof(*table->rows)),
@@ -19,7 +19,11 @@ bool table_init(struct table *table, uint32_t capacity)
 				.index = calloc(2UL * SPARSENESS * capacity + (1 << INDEX_BITS_MIN),
 						sizeof(*table->index)),
 				.index_bits = INDEX_BITS_MIN };
-	return table->rows && table->index && getrandom(table->seeds, sizeof(table->seeds), 0) > 0;
+	if (!table->rows || !table->index)
+		return out_of_memory();
+	if (getrandom(table->seeds, sizeof(table->seeds), 0) < 0)
+		return errno_failure("cannot get random numbers: %m");
+	return 0;
 }
 
 void table_free(struct table *table)

@@ -44,7 +44,7 @@ struct table {
 };
 
 /* table_free() is due even if this fails. */
-bool table_init(struct table *table, uint32_t capacity);
+int table_init(struct table *table, uint32_t capacity);
 void table_free(struct table *table);
 
 /* Finds the row, or adds it. NULL if the table is full. */

@@ -9,11 +9,13 @@
 
 #define ESP_IN_UDP_PORT 4500
 
-bool tally_init(struct tally *tally)
+int tally_init(struct tally *tally)
 {
 	tally->interfaces = calloc(INTERFACES_MAX, sizeof(*tally->interfaces));
 	tally->slots = calloc(INTERFACES_MAX, sizeof(*tally->slots));
-	return table_init(&tally->table, CONVERSATIONS_MAX) && tally->interfaces && tally->slots;
+	if (!tally->interfaces || !tally->slots)
+		return out_of_memory();
+	return table_init(&tally->table, CONVERSATIONS_MAX);
 }
 
 void tally_free(struct tally *tally)

@@ -28,7 +28,7 @@ struct tally {
 };
 
 /* tally_free() is due even if this fails. */
-bool tally_init(struct tally *tally);
+int tally_init(struct tally *tally);
 void tally_free(struct tally *tally);
 
 /* An ipring_handler. */

@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "cli.h"
+#include "messages.h"
 
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 
 #include "print/escape.h"
 
@@ -14,6 +13,7 @@
 void say(const char *format, ...)
 {
 	char message[MESSAGE_MAX], safe[ESCAPED_SIZE(MESSAGE_MAX)];
+	int caller_errno = errno;
 	va_list args;
 
 	va_start(args, format);
@@ -21,41 +21,11 @@ void say(const char *format, ...)
 	va_end(args);
 	*escape(safe, message, strlen(message), ESCAPE_MESSAGE) = '\0';
 	fprintf(stderr, "ipring: %s\n", safe);
+	errno = caller_errno;
 }
 
 int library_failure(int err, const char *message)
 {
 	say("%s", message);
-	return err == -EINVAL ? STATUS_USAGE : STATUS_FAILED;
-}
-
-static uint64_t read_clock(clockid_t id)
-{
-	struct timespec now;
-
-	clock_gettime(id, &now);
-	return now.tv_sec * NS_PER_SEC + now.tv_nsec;
-}
-
-uint64_t monotonic_ns(void)
-{
-	return read_clock(CLOCK_MONOTONIC);
-}
-
-uint64_t wall_clock_ns(void)
-{
-	return read_clock(CLOCK_REALTIME);
-}
-
-uint64_t process_cpu_ns(void)
-{
-	return read_clock(CLOCK_PROCESS_CPUTIME_ID);
-}
-
-struct ipring_stats stats_of(const struct ipring *capture)
-{
-	struct ipring_stats stats = { .size = sizeof(stats) };
-
-	ipring_stats(capture, &stats);
-	return stats;
+	return err == -EINVAL ? -EUSAGE : err;
 }

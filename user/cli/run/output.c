@@ -24,20 +24,20 @@ static void note_tick(int signal)
 
 int output_open(struct output *output, int fd, const char *name)
 {
-	struct stat status;
+	struct stat err;
 
-	if (fstat(fd, &status))
-		return failure("cannot write to %s: %m", name);
+	if (fstat(fd, &err))
+		return errno_failure("cannot write to %s: %m", name);
 	output->buffer = malloc(LARGE_FLUSH_SIZE + OUTPUT_RECORD_MAX);
 	if (!output->buffer)
-		return failure("out of memory");
+		return out_of_memory();
 	output->cursor = output->buffer;
 	output->flush_at = output->buffer + FLUSH_SIZE;
 	output->fd = fd;
 	output->name = name;
-	output->may_block = S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) || isatty(fd);
+	output->may_block = S_ISFIFO(err.st_mode) || S_ISSOCK(err.st_mode) || isatty(fd);
 	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = note_tick }, NULL);
-	return STATUS_OK;
+	return 0;
 }
 
 void output_expect_bulk(struct output *output)
@@ -83,7 +83,7 @@ static size_t write_all(struct output *output, size_t len)
 		} else if (errno == EAGAIN) {
 			poll(&(struct pollfd){ .fd = output->fd, .events = POLLOUT }, 1, -1);
 		} else if (errno != EINTR) {
-			output->error = errno;
+			output->error = -errno;
 		}
 		if (stall_ticked && done < len && output->on_stall)
 			output->on_stall();

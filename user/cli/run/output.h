@@ -16,7 +16,7 @@ struct output {
 	int fd;
 	const char *name; /* for messages */
 	bool may_block;
-	int error;		       /* errno of the failed write; nothing is written after it */
+	int error; /* negative errno of the failed write; nothing is written after it */
 	volatile uint64_t written;     /* bytes so far */
 	volatile sig_atomic_t cut_off; /* by the watchdog, which makes the next write fail */
 

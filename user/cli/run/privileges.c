@@ -26,7 +26,7 @@ int choose_user(const char *name, struct user *user)
 	if (!name) {
 		user->change = !geteuid() && read_id(getenv("SUDO_UID"), &user->uid) &&
 			       read_id(getenv("SUDO_GID"), &user->gid) && user->uid;
-		return STATUS_OK;
+		return 0;
 	}
 	account = getpwnam(name);
 	if (!account && read_id(name, &user->uid))
@@ -38,8 +38,8 @@ int choose_user(const char *name, struct user *user)
 			       .gid = account->pw_gid };
 	/* Capabilities set on the program's file must not be a way into other accounts. */
 	if (user->change && getuid())
-		return failure("-Z: only root can become '%s'", name);
-	return STATUS_OK;
+		return failure(-EPERM, "-Z: only root can become '%s'", name);
+	return 0;
 }
 
 /* Emptying the bounding set takes CAP_SETPCAP. Without that, no-new-privileges is bar enough. */
@@ -49,8 +49,8 @@ static int forbid_regaining(void)
 		for (unsigned long capability = 0; prctl(PR_CAPBSET_READ, capability) >= 0;
 		     capability++)
 			if (prctl(PR_CAPBSET_DROP, capability))
-				return -1;
-	return prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L);
+				return -errno;
+	return prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) ? -errno : 0;
 }
 
 int drop_privileges(const struct user *user, uint64_t capabilities)
@@ -59,7 +59,7 @@ int drop_privileges(const struct user *user, uint64_t capabilities)
 	int err;
 
 	if (capng_get_caps_process() || forbid_regaining())
-		return failure("cannot give up privileges: %m");
+		return errno_failure("cannot give up privileges: %m");
 	for (unsigned int capability = 0; capability < 64; capability++)
 		if (capabilities >> capability & 1 &&
 		    capng_have_capability(CAPNG_PERMITTED, capability))
@@ -74,5 +74,5 @@ int drop_privileges(const struct user *user, uint64_t capabilities)
 							    CAPNG_DROP_SUPP_GRP);
 	else
 		err = capng_apply(CAPNG_SELECT_CAPS | CAPNG_SELECT_AMBIENT);
-	return err ? failure("cannot give up privileges: %m") : STATUS_OK;
+	return err ? errno_failure("cannot give up privileges: %m") : 0;
 }

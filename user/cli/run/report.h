@@ -14,8 +14,6 @@ struct report {
 	bool progress_shown;
 };
 
-#define NEVER UINT64_MAX
-
 void report_start(struct report *report, const struct options *options, struct ipring *capture);
 
 /* Prints what is due, and returns when the next thing will be, by monotonic_ns(). */

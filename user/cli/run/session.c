@@ -63,11 +63,6 @@ static void catch_signals(void)
 	signal(SIGXFSZ, SIG_IGN);
 }
 
-static struct timespec timespec_of(uint64_t ns)
-{
-	return (struct timespec){ (time_t)(ns / NS_PER_SEC), (long)(ns % NS_PER_SEC) };
-}
-
 /* By a signal, so that capture ends on time even while a write is blocked. */
 static int stop_after(uint64_t duration_ns)
 {
@@ -76,8 +71,8 @@ static int stop_after(uint64_t duration_ns)
 	timer_t timer;
 
 	if (timer_create(CLOCK_BOOTTIME, &event, &timer) || timer_settime(timer, 0, &once, NULL))
-		return failure("cannot set a timer: %m");
-	return STATUS_OK;
+		return errno_failure("cannot set a timer: %m");
+	return 0;
 }
 
 static uint64_t report_now(void)
@@ -129,9 +124,8 @@ static int open_capture(const struct options *options)
 	struct ipring *capture;
 	int err;
 
-	library.on_incoming = options->direction != DIRECTION_OUT ? handler : NULL;
-	library.on_outgoing = options->direction != DIRECTION_IN ? handler : NULL;
-	library.on_undirected = options->direction == DIRECTION_INOUT ? handler : NULL;
+	library.on_packet = handler;
+	library.directions = wanted_directions(options->direction);
 	library.on_notice = on_notice;
 	library.ctx = session.consumer->ctx;
 	/* Going back and forth would mean keeping CAP_SYS_ADMIN. */
@@ -142,7 +136,7 @@ static int open_capture(const struct options *options)
 	session.capture = capture;
 	if (session.stop_signalled)
 		ipring_stop(capture);
-	return STATUS_OK;
+	return 0;
 }
 
 static int start(const struct options *options)
@@ -150,19 +144,23 @@ static int start(const struct options *options)
 	const struct consumer *consumer = session.consumer;
 	struct ipring_info info = { .size = sizeof(info) };
 	struct user user;
-	int status = choose_user(options->user, &user) ?: open_capture(options);
+	int err = choose_user(options->user, &user);
 
-	if (status)
-		return status;
+	if (!err)
+		err = open_capture(options);
+
+	if (err)
+		return err;
 	ipring_info(session.capture, &info);
 	if (consumer->open)
-		status = consumer->open(consumer->ctx, session.capture, &user);
-	status = status ?: drop_privileges(&user, info.capabilities | consumer->capabilities);
-	if (!status && options->duration_ns)
-		status = stop_after(options->duration_ns);
-	if (!status && consumer->begin)
-		status = consumer->begin(consumer->ctx);
-	return status;
+		err = consumer->open(consumer->ctx, session.capture, &user);
+	if (!err)
+		err = drop_privileges(&user, info.capabilities | consumer->capabilities);
+	if (!err && options->duration_ns)
+		err = stop_after(options->duration_ns);
+	if (!err && consumer->begin)
+		err = consumer->begin(consumer->ctx);
+	return err;
 }
 
 static void wait_for_work(void)
@@ -181,7 +179,7 @@ static void wait_for_work(void)
 
 	ppoll(fds, ARRAY_SIZE(fds), due == NEVER ? NULL : &timeout, NULL);
 	if (output && fds[2].revents && !output->error)
-		output->error = EPIPE;
+		output->error = -EPIPE;
 	if (fds[1].revents & (POLLHUP | POLLERR))
 		ipring_stop(session.capture);
 }
@@ -191,9 +189,9 @@ static int pump(void)
 {
 	const struct consumer *consumer = session.consumer;
 	struct output *output = consumer->output;
-	int delivered, status = STATUS_OK;
+	int delivered, err = 0;
 
-	while (!status && !ipring_ended(session.capture)) {
+	while (!err && !ipring_ended(session.capture)) {
 		wait_for_work();
 		if (output && output->error)
 			ipring_stop(session.capture);
@@ -201,13 +199,13 @@ static int pump(void)
 		if (delivered < 0)
 			return delivered;
 		if (consumer->drained)
-			status = consumer->drained(consumer->ctx);
+			err = consumer->drained(consumer->ctx);
 		if (output && delivered < DRAIN_BUDGET)
 			output_flush(output);
 		if (output && output->error)
 			ipring_stop(session.capture);
 	}
-	return status;
+	return err;
 }
 
 static int finish(int result)
@@ -216,46 +214,47 @@ static int finish(int result)
 	struct output *output = consumer->output;
 	/* To the command, a file without directions is one from which nothing was selected. */
 	bool no_directions = result == -ENOMSG, reader_left;
-	int status;
+	int err;
 
 	if (no_directions)
-		result = STATUS_OK;
+		result = 0;
 	session.capture_failed = result < 0;
-	status = consumer->end ? consumer->end(consumer->ctx) : STATUS_OK;
+	err = consumer->end ? consumer->end(consumer->ctx) : 0;
 	report_clear_progress(&session.report);
 	if (output)
 		output_flush(output);
-	reader_left = output && (output->error == EPIPE || output->error == ECONNRESET);
+	reader_left = output && (output->error == -EPIPE || output->error == -ECONNRESET);
 	if (no_directions)
 		say("no packet of the file has a direction: name this host's networks with --local");
 	if (result < 0)
-		result = failure("%s", ipring_last_error(session.capture));
+		result = failure(result, "%s", ipring_last_error(session.capture));
 	if (output && output->error && output->cut_off && !reader_left)
-		status = failure("stopped waiting for the reader of %s", output->name);
+		err = failure(output->error, "stopped waiting for the reader of %s", output->name);
 	else if (output && output->error && !reader_left)
-		status = failure("cannot write to %s: %s", output->name, strerror(output->error));
+		err = failure(output->error, "cannot write to %s: %s", output->name,
+			      strerror(-output->error));
 	report_end(&session.report, output && !reader_left ? output->lost : 0,
-		   !status && !reader_left);
-	return result ?: status;
+		   !err && !reader_left);
+	return result ?: err;
 }
 
 int session_run(const struct options *options, const struct consumer *consumer)
 {
 	struct ipring *capture;
-	int status;
+	int err;
 
 	session.consumer = consumer;
 	if (consumer->output)
 		consumer->output->on_stall = on_stall;
 	/* Whoever takes over the notices owns the screen. */
-	status = watchdog_init(consumer->output, consumer->on_notice);
-	if (status)
-		return status;
+	err = watchdog_init(consumer->output, consumer->on_notice);
+	if (err)
+		return err;
 	catch_signals();
-	status = start(options);
-	if (!status) {
+	err = start(options);
+	if (!err) {
 		report_start(&session.report, options, session.capture);
-		status = finish(pump());
+		err = finish(pump());
 	}
 	watchdog_forget_output();
 	/* Detaching from a thousand interfaces takes seconds. */
@@ -264,5 +263,5 @@ int session_run(const struct options *options, const struct consumer *consumer)
 	capture = session.capture;
 	session.capture = NULL;
 	ipring_close(capture);
-	return status;
+	return err;
 }

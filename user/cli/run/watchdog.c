@@ -134,8 +134,8 @@ int watchdog_init(struct output *output, bool owns_screen)
 	sigfillset(&action.sa_mask);
 	sigaction(TICK_SIGNAL, &action, NULL);
 	if (timer_create(CLOCK_MONOTONIC, &event, &watchdog.timer))
-		return failure("cannot set a timer: %m");
-	return STATUS_OK;
+		return errno_failure("cannot set a timer: %m");
+	return 0;
 }
 
 void watchdog_forget_output(void)

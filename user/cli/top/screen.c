@@ -18,15 +18,17 @@ int screen_open(struct display *display)
 {
 	const int fatal[] = { SIGQUIT, SIGABRT, SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGUSR2, SIGXCPU };
 	const struct sigaction action = { .sa_handler = restore_and_die, .sa_flags = SA_RESETHAND };
+	int err = view_init(&display->view);
 
-	if (!view_init(&display->view))
-		return failure("out of memory");
+	if (err)
+		return err;
 	setlocale(LC_CTYPE, "");
 	display->unicode = !strcmp(nl_langinfo(CODESET), "UTF-8");
 	display->graphed = -1;
 	display->terminal = newterm(NULL, stdout, stdin);
 	if (!display->terminal)
-		return failure("unknown terminal type '%s': set TERM, or use --format text",
+		return failure(-ENOTTY,
+			       "unknown terminal type '%s': set TERM, or use --format text",
 			       getenv("TERM") ?: "");
 	for (size_t i = 0; i < ARRAY_SIZE(fatal); i++)
 		sigaction(fatal[i], &action, NULL);
@@ -44,7 +46,7 @@ int screen_open(struct display *display)
 		init_pair(COLOUR_ALARM, COLOR_RED, -1);
 	}
 	endwin();
-	return STATUS_OK;
+	return 0;
 }
 
 void screen_close(struct display *display)

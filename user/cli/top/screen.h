@@ -18,7 +18,7 @@ struct display {
 
 enum { COLOUR_IN = 1, COLOUR_OUT, COLOUR_ALARM };
 
-/* Leaves the terminal as it is until the first draw. Returns an exit status. */
+/* Leaves the terminal as it is until the first draw. */
 int screen_open(struct display *display);
 /* Gives the terminal back. Accepts a screen that is not open. */
 void screen_close(struct display *display);

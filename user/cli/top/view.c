@@ -6,14 +6,15 @@
 
 #define ROWS_MAX (CONVERSATIONS_MAX + INTERFACES_MAX)
 
-bool view_init(struct view *view)
+int view_init(struct view *view)
 {
 	view->seconds = 1;
 	view->conversations = calloc(ROWS_MAX, sizeof(*view->conversations));
 	view->interfaces = calloc(INTERFACES_MAX, sizeof(*view->interfaces));
 	view->ranking = calloc(ROWS_MAX, sizeof(*view->ranking));
-	return table_init(&view->groups, ROWS_MAX) && view->conversations && view->interfaces &&
-	       view->ranking;
+	if (!view->conversations || !view->interfaces || !view->ranking)
+		return out_of_memory();
+	return table_init(&view->groups, ROWS_MAX);
 }
 
 void view_free(struct view *view)

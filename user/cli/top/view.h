@@ -37,7 +37,7 @@ struct view {
 };
 
 /* view_free() is due even if this fails. */
-bool view_init(struct view *view);
+int view_init(struct view *view);
 void view_free(struct view *view);
 
 /* For every interval, also while the screen is paused. */

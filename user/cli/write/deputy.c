@@ -25,37 +25,37 @@ static void serve(const struct deputy *deputy, int socket)
 
 int deputy_start(struct deputy *deputy)
 {
-	int ends[2], status = STATUS_OK;
+	int ends[2], err = 0;
 	pid_t pid;
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
-		return failure("cannot start a process: %m");
+		return errno_failure("cannot start a process: %m");
 	pid = fork();
 	if (!pid) {
 		close(ends[0]);
 		serve(deputy, ends[1]);
 	}
 	if (pid < 0) {
-		status = failure("cannot start a process: %m");
+		err = errno_failure("cannot start a process: %m");
 		close(ends[0]);
 	} else {
 		deputy->pid = pid;
 		deputy->socket = ends[0];
 	}
 	close(ends[1]);
-	return status;
+	return err;
 }
 
 int deputy_run(struct deputy *deputy, int errand)
 {
-	int cause = ECHILD;
+	int err = -ECHILD;
 
 	if (!deputy->pid)
 		return deputy->run(deputy->ctx, errand);
 	if (send(deputy->socket, &errand, sizeof(errand), MSG_NOSIGNAL) > 0)
-		TEMP_FAILURE_RETRY(recv(deputy->socket, &cause, sizeof(cause), 0));
+		TEMP_FAILURE_RETRY(recv(deputy->socket, &err, sizeof(err), 0));
 	deputy_dismiss(deputy);
-	return cause;
+	return err;
 }
 
 void deputy_dismiss(struct deputy *deputy)
@@ -80,7 +80,7 @@ static int run_trial(void *ctx, int errand)
 	const struct trial *trial = ctx;
 
 	(void)errand;
-	return !drop_privileges(trial->user, 0) && trial->test(trial->ctx) ? 0 : EACCES;
+	return !drop_privileges(trial->user, 0) && trial->test(trial->ctx) ? 0 : -EACCES;
 }
 
 bool holds_as_user(const struct user *user, bool (*test)(const void *ctx), const void *ctx)

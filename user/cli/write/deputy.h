@@ -12,14 +12,14 @@ bool holds_as_user(const struct user *user, bool (*test)(const void *ctx), const
  * It sees ctx as it was at the start, and takes nothing from us but the errand's number.
  */
 struct deputy {
-	int (*run)(void *ctx, int errand); /* returns 0 or an errno */
+	int (*run)(void *ctx, int errand); /* returns 0 or a negative errno, silently */
 	void *ctx;
 	pid_t pid; /* 0 if none is waiting */
 	int socket;
 };
 
-/* Returns an exit status. */
 int deputy_start(struct deputy *deputy);
-/* Runs the errand, in this process if no deputy was started. Returns 0 or an errno. */
+/* Runs the errand, in this process if no deputy was started. Returns 0 or a negative errno,
+ * silently. */
 int deputy_run(struct deputy *deputy, int errand);
 void deputy_dismiss(struct deputy *deputy);

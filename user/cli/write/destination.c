@@ -22,14 +22,15 @@ static int check_directories(struct files *files, const struct user *user)
 		/* Without this capability, root is a stranger in another user's directory. */
 		if (!holds_as_user(user, may_write_always, &files->series))
 			files->capabilities = 1ULL << CAP_DAC_OVERRIDE;
-		return STATUS_OK;
+		return 0;
 	}
 	if (holds_as_user(user, may_write_now, &files->series))
-		return STATUS_OK;
+		return 0;
 	/* A missing directory is reported as such when the first file is due. */
 	if (!series_may_write_now(&files->series) && errno == ENOENT)
-		return STATUS_OK;
-	return failure("rotation creates files such as %s as user %u, who may not: choose another "
+		return 0;
+	return failure(-EACCES,
+		       "rotation creates files such as %s as user %u, who may not: choose another "
 		       "directory, or the user with -Z USER",
 		       files->path, user->change ? user->uid : getuid());
 }
@@ -43,7 +44,7 @@ static int prepare_series(struct files *files)
 
 	if (!stat(files->path, &status) && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)) {
 		say("%s is not a regular file, so it is not rotated", files->path);
-		return STATUS_OK;
+		return 0;
 	}
 	/* Under -G the name itself is never used. */
 	if (!options->rotate_seconds && !lstat(files->path, &status) && !S_ISREG(status.st_mode))
@@ -54,8 +55,9 @@ static int prepare_series(struct files *files)
 	if (result)
 		return result;
 	files->kind = TO_SERIES;
-	if (series_open(&files->series, options, &user, &files->input))
-		return STATUS_FAILED;
+	result = series_open(&files->series, options, &user, &files->input);
+	if (result)
+		return result;
 	return check_directories(files, &user);
 }
 
@@ -78,7 +80,7 @@ int files_prepare(struct files *files, const struct options *options)
 		fstat(STDIN_FILENO, &files->input);
 	else if (input)
 		stat(input, &files->input);
-	return options->rotate_bytes || options->rotate_seconds ? prepare_series(files) : STATUS_OK;
+	return options->rotate_bytes || options->rotate_seconds ? prepare_series(files) : 0;
 }
 
 static int open_standard_output(struct files *files)
@@ -87,23 +89,23 @@ static int open_standard_output(struct files *files)
 
 	files->fd = dup(STDOUT_FILENO);
 	if (files->fd < 0 || fstat(files->fd, &status))
-		return failure("cannot write to standard output: %m");
+		return errno_failure("cannot write to standard output: %m");
 	if (S_ISREG(status.st_mode) && is_same_file(&status, &files->input))
 		return usage_error("-w -: standard output is the file that is being read");
-	return STATUS_OK;
+	return 0;
 }
 
 int files_open(struct files *files, const struct user *user)
 {
-	int status = STATUS_OK;
+	int err = 0;
 
 	if (files->kind == TO_STANDARD_OUTPUT)
 		return open_standard_output(files);
 	if (files->kind == TO_TARGET) {
-		status = target_open(&files->target, files->options, user, &files->input);
+		err = target_open(&files->target, files->options, user, &files->input);
 		files->fd = files->target.fd;
 	}
-	return status;
+	return err;
 }
 
 static int begin_member(struct files *files, uint64_t time_ns)
@@ -113,40 +115,44 @@ static int begin_member(struct files *files, uint64_t time_ns)
 	files->path = files->series.path;
 	files->mark = files->series.mark;
 	files->fd = fd < 0 ? -1 : fd;
-	return fd < 0 ? -fd : 0;
+	return fd < 0 ? fd : 0;
 }
 
 int files_begin(struct files *files, uint64_t time_ns)
 {
-	int cause = 0;
+	int err = 0;
 
 	files->first_time_ns = time_ns;
 	if (files->kind == TO_TARGET)
-		cause = target_begin(&files->target);
+		err = target_begin(&files->target);
 	else if (files->kind == TO_SERIES)
-		cause = begin_member(files, time_ns);
-	if (cause == EBUSY && files->kind == TO_SERIES)
-		return failure("another ipring is writing this series, to %s", files->path);
-	return cause ? cannot_resolve(files->path, &files->series.parent, cause) : STATUS_OK;
+		err = begin_member(files, time_ns);
+	if (err == -EBUSY && files->kind == TO_SERIES)
+		return failure(-EBUSY, "another ipring is writing this series, to %s", files->path);
+	return err ? cannot_resolve(files->path, &files->series.parent, err) : 0;
 }
 
 static int close_current(struct files *files)
 {
-	int cause = 0;
+	int err = 0;
 
 	if (files->fd < 0)
 		return 0;
 	if (files->kind == TO_SERIES)
-		cause = series_finish(&files->series, files->fd);
+		err = series_finish(&files->series, files->fd);
 	if (close(files->fd))
-		cause = errno;
+		err = -errno;
 	files->fd = -1;
-	return cause;
+	return err;
 }
 
 int files_rotate(struct files *files, uint64_t period_start_ns)
 {
-	return close_current(files) ?: begin_member(files, period_start_ns);
+	int err = close_current(files);
+
+	if (!err)
+		err = begin_member(files, period_start_ns);
+	return err;
 }
 
 static void compare_time(void *ctx, const struct ipring_packet *packet)
@@ -204,11 +210,11 @@ static bool may_replace(const struct files *files, bool complete)
 
 int files_close(struct files *files, bool complete)
 {
-	int cause;
+	int err;
 
 	if (files->target.options)
 		return target_close(&files->target, may_replace(files, complete));
-	cause = close_current(files);
+	err = close_current(files);
 	series_close(&files->series);
-	return cause ? failure("cannot write to %s: %s", files->path, strerror(cause)) : STATUS_OK;
+	return err ? failure(err, "cannot write to %s: %s", files->path, strerror(-err)) : 0;
 }

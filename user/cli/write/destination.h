@@ -22,8 +22,8 @@ struct files {
 };
 
 /*
- * The steps, in order. The first three return an exit status, and files_close() is due even if
- * they fail. Before files_begin(), a failure leaves everything as it was.
+ * The steps, in order. files_close() is due even if the first three fail.
+ * Before files_begin(), a failure leaves everything as it was.
  */
 
 /* Before the capture opens, since looking through a long series takes time. */
@@ -33,7 +33,7 @@ int files_open(struct files *files, const struct user *user);
 /* Makes fd the first file, and empty. */
 int files_begin(struct files *files, uint64_t time_ns);
 
-/* For a series. Returns 0 or an errno. */
+/* For a series. Returns 0 or a negative errno, silently. */
 int files_rotate(struct files *files, uint64_t period_start_ns);
-/* complete: neither a failure nor a signal ended the run. Returns an exit status. */
+/* complete: neither a failure nor a signal ended the run. */
 int files_close(struct files *files, bool complete);

@@ -27,13 +27,13 @@ int pattern_expand(const struct options *options, uint64_t time_ns, char name[PA
 	struct tm local;
 
 	if (strlen(options->write) >= size)
-		return ENAMETOOLONG;
+		return -ENAMETOOLONG;
 	if (!options->rotate_seconds) {
 		stpcpy(name, options->write);
 		return 0;
 	}
 	stpcpy(stpcpy(pattern, options->write), strchr(options->write, '%') ? "" : DEFAULT_STAMP);
-	return strftime(name, size, pattern, localtime_r(&second, &local)) ? 0 : ENAMETOOLONG;
+	return strftime(name, size, pattern, localtime_r(&second, &local)) ? 0 : -ENAMETOOLONG;
 }
 
 static char *put_wildcards(char *to, const char *at, const char *end, bool dated)
@@ -65,5 +65,5 @@ int pattern_find(const struct options *options, unsigned int level, glob_t *foun
 			at[1] = '\0';
 	*found = (glob_t){ 0 };
 	err = glob(wildcards, GLOB_NOSORT, NULL, found);
-	return err && err != GLOB_NOMATCH ? ENOMEM : 0;
+	return err && err != GLOB_NOMATCH ? -ENOMEM : 0;
 }

@@ -49,7 +49,7 @@ static int enter(struct resolved *place, const char *name, int follow)
 	int directory = openat(place->directory, name, O_PATH | O_DIRECTORY | O_CLOEXEC | follow);
 
 	if (directory < 0)
-		return errno;
+		return -errno;
 	if (place->directory >= 0)
 		close(place->directory);
 	place->directory = directory;
@@ -65,17 +65,17 @@ static int follow_link(struct walk *walk, int link, uid_t owner)
 
 	if (!is_trusted(walk->trust, owner)) {
 		walk->place->stranger = owner;
-		return EACCES;
+		return -EACCES;
 	}
 	if (user)
 		walk->place->linked_by = *user;
 	if (++walk->links > LINKS_MAX)
-		return ELOOP;
+		return -ELOOP;
 	len = readlinkat(link, "", text, sizeof(text));
 	if (len < 0)
-		return errno;
+		return -errno;
 	if (len + strlen(walk->rest) >= sizeof(text))
-		return ENAMETOOLONG;
+		return -ENAMETOOLONG;
 	stpcpy(text + len, walk->rest);
 	stpcpy(walk->rest, text);
 	return *text == '/' ? enter(walk->place, "/", 0) : 0;
@@ -88,9 +88,9 @@ static int take_name(struct walk *walk)
 	size_t len = strcspn(name, "/");
 
 	if (!len)
-		return EISDIR;
+		return -EISDIR;
 	if (len > NAME_MAX)
-		return ENAMETOOLONG;
+		return -ENAMETOOLONG;
 	*(char *)mempcpy(walk->place->name, name, len) = '\0';
 	memmove(walk->rest, name + len, strlen(name + len) + 1);
 	return 0;
@@ -103,46 +103,49 @@ static int step(struct walk *walk)
 	bool last = !*walk->rest;
 	struct statfs file_system;
 	struct stat status;
-	int cause = 0;
+	int err = 0;
 
 	if (entry < 0) {
 		walk->arrived = last && errno == ENOENT;
-		return walk->arrived ? 0 : errno;
+		return walk->arrived ? 0 : -errno;
 	}
 	if (fstat(entry, &status) || fstatfs(entry, &file_system)) {
-		cause = errno;
+		err = -errno;
 	} else if (S_ISLNK(status.st_mode) && file_system.f_type != PROC_SUPER_MAGIC) {
-		cause = follow_link(walk, entry, status.st_uid);
+		err = follow_link(walk, entry, status.st_uid);
 	} else if (last) {
 		place->is_descriptor = S_ISLNK(status.st_mode);
 		walk->arrived = true;
 	} else {
 		/* The links in /proc are the kernel's own, and only it can follow them. */
-		cause = enter(place, place->name, S_ISLNK(status.st_mode) ? 0 : O_NOFOLLOW);
+		err = enter(place, place->name, S_ISLNK(status.st_mode) ? 0 : O_NOFOLLOW);
 	}
 	close(entry);
-	return cause;
+	return err;
 }
 
 int resolve(const char *path, const struct trust *trust, struct resolved *place)
 {
 	struct walk walk = { .trust = trust, .place = place };
-	int cause = ENAMETOOLONG;
+	int err = -ENAMETOOLONG;
 
 	*place = (struct resolved){ .directory = AT_FDCWD };
 	if (snprintf(walk.rest, sizeof(walk.rest), "%s", path) < PATH_MAX)
-		cause = enter(place, *path == '/' ? "/" : ".", 0);
-	while (!cause && !walk.arrived)
-		cause = take_name(&walk) ?: step(&walk);
-	if (cause && place->directory >= 0)
+		err = enter(place, *path == '/' ? "/" : ".", 0);
+	while (!err && !walk.arrived)
+		err = take_name(&walk);
+	if (!err)
+		err = step(&walk);
+	if (err && place->directory >= 0)
 		close(place->directory);
-	return cause;
+	return err;
 }
 
-int cannot_resolve(const char *path, const struct resolved *place, int cause)
+int cannot_resolve(const char *path, const struct resolved *place, int err)
 {
 	if (place->stranger)
-		return failure("cannot write to %s: the symbolic link %s belongs to user %u", path,
+		return failure(-EACCES,
+			       "cannot write to %s: the symbolic link %s belongs to user %u", path,
 			       place->name, place->stranger);
-	return failure("cannot write to %s: %s", path, strerror(cause));
+	return failure(err, "cannot write to %s: %s", path, strerror(-err));
 }

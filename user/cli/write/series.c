@@ -146,12 +146,12 @@ static int take_members(struct series *series, const glob_t *names, uid_t user,
 			const struct stat *input)
 {
 	struct member **found = calloc(names->gl_pathc + 1, sizeof(struct member *));
-	int result = STATUS_OK;
+	int result = 0;
 	bool warned = false;
 	size_t count = 0;
 
 	if (!found)
-		return failure("out of memory");
+		return out_of_memory();
 	for (size_t i = 0; i < names->gl_pathc && !result; i++) {
 		const char *path = names->gl_pathv[i];
 		struct stat status;
@@ -166,7 +166,8 @@ static int take_members(struct series *series, const glob_t *names, uid_t user,
 		if (membership < FINISHED || is_planted(path, &status, user))
 			continue;
 		if (membership == BEING_WRITTEN)
-			result = failure("another ipring is writing this series, to %s", path);
+			result = failure(-EBUSY, "another ipring is writing this series, to %s",
+					 path);
 		if (place >= series->next_place) {
 			series->next_place = place + 1;
 			stpcpy(series->path, path);
@@ -177,7 +178,7 @@ static int take_members(struct series *series, const glob_t *names, uid_t user,
 		if (found[count])
 			count++;
 		else
-			result = failure("out of memory");
+			result = out_of_memory();
 	}
 	qsort(found, count, sizeof(struct member *), compare_places);
 	for (size_t i = 0; i < count; i++)
@@ -191,20 +192,21 @@ int series_open(struct series *series, const struct options *options, const stru
 {
 	char name[PATH_MAX];
 	glob_t names;
-	int cause, status;
+	int err, result;
 
 	*series = (struct series){ .options = options, .fixed_len = pattern_fixed_len(options) };
 	STAILQ_INIT(&series->members);
 	trust_callers(&series->trust, user);
-	cause = pattern_expand(options, wall_clock_ns(), name);
-	cause = cause ?: pattern_find(options, 0, &names);
-	if (cause)
-		return failure("cannot write to %s: %s", options->write, strerror(cause));
+	err = pattern_expand(options, wall_clock_ns(), name);
+	if (!err)
+		err = pattern_find(options, 0, &names);
+	if (err)
+		return failure(err, "cannot write to %s: %s", options->write, strerror(-err));
 	for (const char *at = name + series->fixed_len; *at; at++)
 		series->dated_levels += *at == '/';
-	status = take_members(series, &names, user->change ? user->uid : geteuid(), input);
+	result = take_members(series, &names, user->change ? user->uid : geteuid(), input);
 	globfree(&names);
-	return status;
+	return result;
 }
 
 void series_close(struct series *series)
@@ -316,7 +318,7 @@ static int create_entry(struct series *series, const char *path, bool is_directo
 	if (slash) {
 		result = open_parent(series, path, slash);
 		if (result)
-			return -result;
+			return result;
 		directory = series->parent.directory;
 		path = slash + 1;
 	}
@@ -337,13 +339,13 @@ static int make_directories(struct series *series)
 	char *path = series->path;
 
 	for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-		int cause;
+		int err;
 
 		*slash = '\0';
-		cause = -create_entry(series, path, true);
+		err = create_entry(series, path, true);
 		*slash = '/';
-		if (cause && cause != EEXIST)
-			return cause;
+		if (err && err != -EEXIST)
+			return err;
 	}
 	return 0;
 }
@@ -375,11 +377,11 @@ static uint64_t free_number_after(struct series *series, uint64_t taken)
 static int choose_stem(struct series *series, uint64_t time_ns)
 {
 	char stem[PATH_MAX];
-	int cause = pattern_expand(series->options, time_ns, stem);
+	int err = pattern_expand(series->options, time_ns, stem);
 	size_t len;
 
-	if (cause || !strcmp(stem, series->stem))
-		return cause;
+	if (err || !strcmp(stem, series->stem))
+		return err;
 	len = stpcpy(series->stem, stem) - series->stem;
 	series->next_number = 0;
 	if (!series->options->rotate_seconds)
@@ -412,25 +414,25 @@ static int create_under_free_name(struct series *series, bool first)
 static int check_parent(struct series *series)
 {
 	const char *slash = geteuid() ? NULL : strrchr(series->stem, '/');
-	int cause = slash ? open_parent(series, series->stem, slash) : 0;
+	int err = slash ? open_parent(series, series->stem, slash) : 0;
 
-	if (cause)
+	if (err)
 		stpcpy(series->path, series->stem);
 	else if (slash)
 		close(series->parent.directory);
-	return cause == ENOENT ? 0 : cause;
+	return err == -ENOENT ? 0 : err;
 }
 
 int series_create(struct series *series, uint64_t time_ns)
 {
 	const struct options *options = series->options;
 	bool first = !*series->mark;
-	int fd, cause = choose_stem(series, time_ns);
+	int fd, err = choose_stem(series, time_ns);
 
-	if (!cause && first)
-		cause = check_parent(series);
-	if (cause)
-		return -cause;
+	if (!err && first)
+		err = check_parent(series);
+	if (err)
+		return err;
 	/* Removing comes first, so that a series that has filled its disk can go on. */
 	while (!STAILQ_EMPTY(&series->members) && options->keep_files &&
 	       series->member_count >= options->keep_files)
@@ -438,8 +440,8 @@ int series_create(struct series *series, uint64_t time_ns)
 	series_make_room(series, SECTION_MAX_LEN);
 	fd = create_under_free_name(series, first);
 	if (fd == -ENOENT && series->dated_levels) {
-		cause = make_directories(series);
-		fd = cause ? -cause : create_under_free_name(series, first);
+		err = make_directories(series);
+		fd = err ? err : create_under_free_name(series, first);
 	}
 	if (fd < 0)
 		return fd;
@@ -456,20 +458,20 @@ int series_create(struct series *series, uint64_t time_ns)
 
 int series_finish(struct series *series, int fd)
 {
-	struct stat status, named;
+	struct stat err, named;
 	struct member *member;
 
-	if (fstat(fd, &status))
-		return errno;
+	if (fstat(fd, &err))
+		return -errno;
 	/* The disk had no room for the mark, so no later run could remove it. */
-	if (!status.st_size && !lstat(series->path, &named) && is_same_file(&status, &named))
-		return unlink(series->path) ? errno : 0;
+	if (!err.st_size && !lstat(series->path, &named) && is_same_file(&err, &named))
+		return unlink(series->path) ? -errno : 0;
 	if (!is_bounded(series))
 		return 0;
-	series_make_room(series, status.st_size);
-	member = new_member(series->path, &status, series->next_place - 1);
+	series_make_room(series, err.st_size);
+	member = new_member(series->path, &err, series->next_place - 1);
 	if (!member)
-		return ENOMEM;
+		return -ENOMEM;
 	append(series, member);
 	return 0;
 }

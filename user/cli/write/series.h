@@ -38,7 +38,7 @@ struct series {
 
 /*
  * Finds the members of earlier runs, for the user who will go on, and changes nothing. The input,
- * if it is one of them, is spared. Returns an exit status. series_close() is due even on failure.
+ * if it is one of them, is spared. series_close() is due even on failure.
  */
 int series_open(struct series *series, const struct options *options, const struct user *user,
 		const struct stat *input);
@@ -58,5 +58,6 @@ int series_create(struct series *series, uint64_t time_ns);
 /* Removes old members until the current file may have this size. Returns the size it may reach. */
 uint64_t series_make_room(struct series *series, uint64_t bytes);
 
-/* Counts the current file as finished, or removes it if it is empty. Returns 0 or an errno. */
+/* Counts the current file as finished, or removes it if it is empty. Returns 0 or a negative errno,
+ * silently. */
 int series_finish(struct series *series, int fd);

@@ -29,7 +29,7 @@ static int run_errand(void *ctx, int errand)
 		err = renameat(target->directory, target->draft, target->directory, target->name);
 	else
 		err = unlinkat(target->directory, *target->draft ? target->draft : target->name, 0);
-	return err ? errno : 0;
+	return err ? -errno : 0;
 }
 
 static bool can_write_directory(const void *ctx)
@@ -52,7 +52,7 @@ static int create(struct target *target, const char *name)
 {
 	target->fd = openat(target->directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
 			    PRIVATE_FILE);
-	return target->fd < 0 ? errno : 0;
+	return target->fd < 0 ? -errno : 0;
 }
 
 /* Some file systems have no owners, which is no reason to lose the capture. */
@@ -69,17 +69,17 @@ static int open_existing(struct target *target, int follow)
 
 	while ((target->fd = openat(target->directory, target->name, flags)) < 0) {
 		if (errno != ENXIO || !S_ISFIFO(target->before.st_mode))
-			return errno;
+			return -errno;
 		if (session_stopping())
-			return EINTR;
+			return -EINTR;
 		usleep(PIPE_RETRY_US);
 	}
-	return fstat(target->fd, &target->before) ? errno : 0;
+	return fstat(target->fd, &target->before) ? -errno : 0;
 }
 
-static int cannot_write(const struct target *target, int cause)
+static int cannot_write(const struct target *target, int err)
 {
-	return failure("cannot write to %s: %s", target->options->write, strerror(cause));
+	return failure(err, "cannot write to %s: %s", target->options->write, strerror(-err));
 }
 
 /* Whoever owns the file can read the capture, whatever its mode. Only root can make a device. */
@@ -90,39 +90,42 @@ static int check_owner(const struct target *target, const struct trust *trust)
 	struct stat directory;
 
 	if (trust->everyone || S_ISCHR(file->st_mode))
-		return STATUS_OK;
+		return 0;
 	if (!is_trusted(trust, file->st_uid))
-		return failure("%s belongs to user %u, who could read the capture: remove it, or "
+		return failure(-EACCES,
+			       "%s belongs to user %u, who could read the capture: remove it, or "
 			       "choose another name",
 			       path, file->st_uid);
 	if (S_ISREG(file->st_mode) && file->st_nlink > 1 &&
 	    (fstat(target->directory, &directory) || !is_trusted(trust, directory.st_uid) ||
 	     directory.st_mode & S_IWOTH))
-		return failure("%s is a hard link that another user could have made: remove it, or "
+		return failure(-EACCES,
+			       "%s is a hard link that another user could have made: remove it, or "
 			       "choose another name",
 			       path);
-	return STATUS_OK;
+	return 0;
 }
 
 /* What comes through a pipe may be this very file, as in "cat f | ipring read - -w f". */
 static int open_draft(struct target *target)
 {
 	uint64_t random;
-	int cause;
+	int err;
 
 	close(target->fd);
 	target->fd = -1;
 	if (getrandom(&random, sizeof(random), 0) < 0)
-		return cannot_write(target, errno);
+		return cannot_write(target, -errno);
 	sprintf(target->draft, "ipring-%016" PRIx64, random);
-	cause = create(target, target->draft);
-	if (cause)
-		return failure("cannot create a file beside %s, which is kept until the input has "
+	err = create(target, target->draft);
+	if (err)
+		return failure(err,
+			       "cannot create a file beside %s, which is kept until the input has "
 			       "ended: %s",
-			       target->options->write, strerror(cause));
+			       target->options->write, strerror(-err));
 	if (!geteuid() && target->before.st_uid)
 		give_to(target, target->before.st_uid, target->before.st_gid);
-	return STATUS_OK;
+	return 0;
 }
 
 static int take_existing(struct target *target, const struct trust *trust, bool is_descriptor,
@@ -130,30 +133,32 @@ static int take_existing(struct target *target, const struct trust *trust, bool 
 {
 	const struct trust everyone = { .everyone = true };
 	const char *path = target->options->write;
-	int cause;
+	int err;
 
 	if (is_descriptor)
 		trust = &everyone;
 	if (fstatat(target->directory, target->name, &target->before, 0))
-		return cannot_write(target, errno);
+		return cannot_write(target, -errno);
 	/* Before opening, so as not to wait for a stranger's pipe, and after, against a swap. */
-	if (check_owner(target, trust))
-		return STATUS_FAILED;
-	cause = open_existing(target, is_descriptor ? 0 : O_NOFOLLOW);
-	if (cause)
-		return cannot_write(target, cause);
-	if (check_owner(target, trust))
-		return STATUS_FAILED;
+	err = check_owner(target, trust);
+	if (err)
+		return err;
+	err = open_existing(target, is_descriptor ? 0 : O_NOFOLLOW);
+	if (err)
+		return cannot_write(target, err);
+	err = check_owner(target, trust);
+	if (err)
+		return err;
 	if (isatty(target->fd))
 		return usage_error("-w: %s is a terminal, and a capture is binary", path);
 	if (!S_ISREG(target->before.st_mode))
-		return STATUS_OK;
+		return 0;
 	if (is_same_file(&target->before, input))
 		return usage_error("-w: %s is the file that is being read", path);
 	if (target->before.st_size && !is_descriptor &&
 	    (S_ISFIFO(input->st_mode) || S_ISSOCK(input->st_mode)))
 		return open_draft(target);
-	return STATUS_OK;
+	return 0;
 }
 
 static bool is_new(const struct target *target)
@@ -173,71 +178,73 @@ int target_open(struct target *target, const struct options *options, const stru
 	/* An ordinary user who converts a file has no privilege that others could borrow. */
 	struct trust trust = { .everyone = geteuid() && options->library.file };
 	struct resolved place;
-	int cause, status = STATUS_OK;
+	int err, result = 0;
 
 	*target = (struct target){ .options = options, .fd = -1, .directory = -1 };
 	trust_callers(&trust, user);
-	cause = resolve(options->write, &trust, &place);
-	if (cause)
-		return cannot_resolve(options->write, &place, cause);
+	err = resolve(options->write, &trust, &place);
+	if (err)
+		return cannot_resolve(options->write, &place, err);
 	target->directory = place.directory;
 	stpcpy(target->name, place.name);
 	/* Any program of that user could have made the link, to have root overwrite a file. */
 	if (place.linked_by.change && !holds_as_user(&place.linked_by, can_write_file, target))
-		return failure("%s leads through a symbolic link of user %u to a file that this "
+		return failure(-EACCES,
+			       "%s leads through a symbolic link of user %u to a file that this "
 			       "user may not write: name the file itself",
 			       options->write, place.linked_by.uid);
-	cause = create(target, target->name);
-	if (cause == EEXIST)
-		status = take_existing(target, &trust, place.is_descriptor, input);
-	else if (cause)
-		status = cannot_write(target, cause);
+	err = create(target, target->name);
+	if (err == -EEXIST)
+		result = take_existing(target, &trust, place.is_descriptor, input);
+	else if (err)
+		result = cannot_write(target, err);
 	else if (user->change && holds_as_user(user, can_write_directory, target))
 		give_to(target, user->uid, user->gid);
-	if (status)
-		return status;
+	if (result)
+		return result;
 	target->opened = true;
 	target->deputy = (struct deputy){ .run = run_errand, .ctx = target };
 	if (!geteuid() && (is_new(target) || must_be_made_private(target)))
 		return deputy_start(&target->deputy);
-	return STATUS_OK;
+	return 0;
 }
 
 int target_begin(struct target *target)
 {
-	int cause = must_be_made_private(target) ? deputy_run(&target->deputy, MAKE_PRIVATE) : 0;
+	int err = must_be_made_private(target) ? deputy_run(&target->deputy, MAKE_PRIVATE) : 0;
 
-	if (cause)
-		say("cannot make %s private: %s", target->options->write, strerror(cause));
+	if (err)
+		say("cannot make %s private: %s", target->options->write, strerror(-err));
 	if (!*target->draft)
 		deputy_dismiss(&target->deputy);
 	target->begun = true;
 	/* EINVAL: a pipe or a device. */
-	return ftruncate(target->fd, 0) && errno != EINVAL ? errno : 0;
+	return ftruncate(target->fd, 0) && errno != EINVAL ? -errno : 0;
 }
 
 int target_close(struct target *target, bool may_replace)
 {
 	bool has_draft = target->begun && *target->draft;
-	int cause = 0, status = STATUS_OK;
+	int err = 0, result = 0;
 
 	if (target->opened && !target->begun && is_new(target))
 		deputy_run(&target->deputy, REMOVE_NEW_FILE);
 	/* The old file is about to go, so the new one must survive a crash. */
 	if (has_draft && may_replace && fdatasync(target->fd))
-		cause = errno;
+		err = -errno;
 	if (target->fd >= 0 && close(target->fd))
-		cause = errno;
-	if (has_draft && may_replace && !cause)
-		cause = deputy_run(&target->deputy, RENAME_DRAFT);
-	if (cause)
-		status = cannot_write(target, cause);
-	if (has_draft && (!may_replace || cause))
-		status = failure(
+		err = -errno;
+	if (has_draft && may_replace && !err)
+		err = deputy_run(&target->deputy, RENAME_DRAFT);
+	if (err)
+		result = cannot_write(target, err);
+	if (has_draft && (!may_replace || err))
+		result = failure(
+			-ECANCELED,
 			"%s is unchanged, since it may be the input; what was written is beside it, in %s",
 			target->options->write, target->draft);
 	deputy_dismiss(&target->deputy);
 	if (target->directory >= 0)
 		close(target->directory);
-	return status;
+	return result;
 }

@@ -29,16 +29,16 @@ static inline bool is_same_file(const struct stat *a, const struct stat *b)
 
 /*
  * Opens the target for the user that we are about to become, and leaves an existing file as it is.
- * input is what is being read, or zeros. Returns an exit status; target_close() is due either way.
+ * input is what is being read, or zeros. target_close() is due either way.
  */
 int target_open(struct target *target, const struct options *options, const struct user *user,
 		const struct stat *input);
 
-/* The start has succeeded: empties the file, and makes it private. Returns 0 or an errno. */
+/* The start has succeeded: empties the file, and makes it private. Returns 0 or a negative errno,
+ * silently. */
 int target_begin(struct target *target);
 
 /*
  * Removes what was created but never begun. A draft replaces the old file only if may_replace.
- * Returns an exit status.
  */
 int target_close(struct target *target, bool may_replace);

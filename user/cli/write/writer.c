@@ -98,7 +98,7 @@ static bool add_slots(struct writer *writer, uint32_t count)
 	struct described *slots = reallocarray(writer->slots, count, sizeof(*slots));
 
 	if (!slots) {
-		writer->output.error = ENOMEM;
+		writer->output.error = -ENOMEM;
 		return false;
 	}
 	memset(slots + writer->slot_count, 0, (count - writer->slot_count) * sizeof(*slots));
@@ -312,7 +312,7 @@ static int follow_clock(void *ctx)
 
 	if (now < writer->period_start_ns)
 		begin_period(writer, now);
-	return STATUS_OK;
+	return 0;
 }
 
 /* A reader at the end of a pipe waits for the first interface before it shows anything. */
@@ -322,13 +322,13 @@ static int begin_writer(void *ctx)
 	const struct ipring_interface *iface = NULL;
 
 	if (writer->options->library.file)
-		return STATUS_OK;
+		return 0;
 	if (!begin_first_file(writer, wall_clock_ns()))
 		return writer->status;
 	while ((iface = ipring_next_interface(writer->capture, iface)))
 		entry_of(writer, iface);
 	output_flush(&writer->output);
-	return STATUS_OK;
+	return 0;
 }
 
 static int end_writer(void *ctx)
@@ -342,7 +342,7 @@ static int end_writer(void *ctx)
 		writer->options->library.count &&
 		stats_of(writer->capture).captured == writer->options->library.count;
 	if (!writer->begun && session_capture_failed())
-		return STATUS_OK;
+		return 0;
 	if (!writer->begun && !begin_first_file(writer, wall_clock_ns()))
 		return writer->status;
 	end_file(writer, UINT32_MAX);
@@ -350,7 +350,7 @@ static int end_writer(void *ctx)
 	    ftruncate(writer->files.fd,
 		      lseek(writer->files.fd, 0, SEEK_CUR) - (off_t)writer->torn_bytes))
 		say("%s ends in the middle of a packet", writer->files.path);
-	return STATUS_OK;
+	return 0;
 }
 
 /* Without -C, one busy period must neither pass --keep SIZE nor push out all that came before. */
@@ -373,14 +373,15 @@ int write_capture(const struct options *options)
 				     .open = open_writer,
 				     .begin = begin_writer,
 				     .end = end_writer };
-	int closed, status = files_prepare(&writer.files, options);
+	int closed, err = files_prepare(&writer.files, options);
 
 	consumer.capabilities = writer.files.capabilities;
 	if (options->rotate_seconds && !options->library.file)
 		consumer.drained = follow_clock;
-	status = status ?: session_run(options, &consumer);
-	closed = files_close(&writer.files, !status && !session_stopping());
+	if (!err)
+		err = session_run(options, &consumer);
+	closed = files_close(&writer.files, !err && !session_stopping());
 	output_close(&writer.output);
 	free(writer.slots);
-	return status ?: closed;
+	return err ?: closed;
 }

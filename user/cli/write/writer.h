@@ -3,5 +3,5 @@
 
 #include "args/options.h"
 
-/* Runs the capture with -w: a pcapng file, or several in rotation. Returns an exit status. */
+/* Runs the capture with -w: a pcapng file, or several in rotation. */
 int write_capture(const struct options *options);

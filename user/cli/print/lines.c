@@ -33,6 +33,15 @@ static void spell_tcp_flags(struct lines *lines, const char *letters)
 	}
 }
 
+static bool terminal_wants_colour(void)
+{
+	const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+
+	if (no_colour && *no_colour)
+		return false;
+	return terminal && strcmp(terminal, "dumb") != 0;
+}
+
 int lines_open(struct lines *lines, const struct lines_options *options, ipring_handler *handler)
 {
 	static const ipring_handler handlers[] = {
@@ -44,8 +53,7 @@ int lines_open(struct lines *lines, const struct lines_options *options, ipring_
 	lines->extras = options->link_addresses || options->verbose || options->dns ||
 			options->checksums || options->payload;
 	lines->align = isatty(STDOUT_FILENO);
-	lines->colour = lines->align && !*(getenv("NO_COLOR") ?: "") &&
-			strcmp(getenv("TERM") ?: "dumb", "dumb") != 0;
+	lines->colour = lines->align && terminal_wants_colour();
 	lines->output.count_lost = count_unwritten_lines;
 	spell_tcp_flags(lines, options->format == FORMAT_JSON ? TCP_FLAG_LETTERS : "FSRP.UEW");
 	put_init();

@@ -75,6 +75,25 @@ def test_cooked_headers_give_an_index_and_one_address(tmp_path):
     assert (packet.ifindex, packet.src_mac, packet.dst_mac) == (7, "00:01:02:03:04:05", None)
 
 
+@pytest.mark.parametrize(
+    "name", [b"any", b'a"\\\1\xff\xed\xa0\x80\xf0\x9f\x98', b"x" + "é".encode() * 200]
+)
+def test_to_dict_spells_any_interface_name_as_json_does(tmp_path, name):
+    def block(kind, body):
+        body += bytes(-len(body) % 4)
+        size = struct.pack("<I", len(body) + 12)
+        return struct.pack("<I", kind) + size + body + size
+
+    frame = struct.pack("!HHIHBB8x", 0x0800, 0, 7, 1, 4, 6) + udp()
+    (tmp_path / "in").write_bytes(
+        block(0x0A0D0D0A, struct.pack("<IHHq", 0x1A2B3C4D, 1, 0, -1))
+        + block(1, struct.pack("<HHIHH", 276, 0, 0, 2, len(name)) + name)
+        + block(6, struct.pack("<5I", 0, 0, 0, len(frame), len(frame)) + frame)
+    )
+    (packet,) = check_records(tmp_path / "in")
+    assert packet.iface == os.fsdecode(name[:256])
+
+
 def test_to_dict_is_the_json_record_live(veth):
     ip("link set near down", "link set near name né", "link set né up")
     listener = attach_json("né", *flags(OPTIONS))

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "filter/filter.h"
+#include "filter/splice.h"
 #include "unit.h"
 
 #define CALL(from, to)                                                     \

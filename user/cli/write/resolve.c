@@ -132,10 +132,11 @@ int resolve(const char *path, const struct trust *trust, struct resolved *place)
 	*place = (struct resolved){ .directory = AT_FDCWD };
 	if (snprintf(walk.rest, sizeof(walk.rest), "%s", path) < PATH_MAX)
 		err = enter(place, *path == '/' ? "/" : ".", 0);
-	while (!err && !walk.arrived)
+	while (!err && !walk.arrived) {
 		err = take_name(&walk);
-	if (!err)
-		err = step(&walk);
+		if (!err)
+			err = step(&walk);
+	}
 	if (err && place->directory >= 0)
 		close(place->directory);
 	return err;

@@ -1,23 +1,44 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-/* "attach" and "read", which differ only in where the library gets the packets. */
-#include "print/lines.h"
-#include "run/session.h"
-#include "write/writer.h"
+#include "attach.h"
 
-static int print_lines(const struct options *options)
+#include "dump/dump.h"
+#include "list.h"
+#include "read.h"
+
+static int run_attach(void *values, int count, char **words)
 {
-	static struct lines lines;
-	struct consumer consumer = { .ctx = &lines, .output = &lines.output };
-	int err = lines_open(&lines, &options->lines, &consumer.on_packet);
+	struct dump_options *options = values;
+	int err;
 
-	if (!err)
-		err = session_run(options, &consumer);
-
-	output_close(&lines.output);
-	return err;
+	if (options->source.list_interfaces)
+		return list_interfaces(options->source.library.netns);
+	err = source_take_interfaces(&options->source, &count, &words);
+	if (err)
+		return err;
+	return dump_packets(options, count, words);
 }
 
-int command_capture(struct options *options)
-{
-	return options->write ? write_capture(options) : print_lines(options);
-}
+static const struct command_group groups[] = {
+	{ source_group, offsetof(struct dump_options, source), NULL },
+	{ live_group, offsetof(struct dump_options, source), NULL },
+	{ file_group, offsetof(struct dump_options, source), "read" },
+	{ run_group, offsetof(struct dump_options, run), NULL },
+	{ lines_group, offsetof(struct dump_options, lines), NULL },
+	{ writer_group, offsetof(struct dump_options, writer), NULL },
+	{ 0 },
+};
+
+const struct command attach_command = {
+	.name = "attach",
+	.operands = "IFACE[,IFACE...]|any [OPTION...] [FILTER...]",
+	.summary = "one line a packet, or a capture file",
+	.examples = "  sudo ipring attach eth0\n"
+		    "  sudo ipring attach eth0 -Q out tcp port 443 and not host 10.0.0.1\n"
+		    "  sudo ipring attach any --format json | jq -r .dst\n"
+		    "  sudo ipring attach eth0 -w - | wireshark -k -i -\n",
+	.groups = groups,
+	.options_size = sizeof(struct dump_options),
+	/* As with tcpdump, "ipring -r FILE" needs no command. */
+	.with_file = &read_command,
+	.run = run_attach,
+};

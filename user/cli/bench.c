@@ -1,106 +1,98 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "bench/compare.h"
+#include "bench.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "print/escape.h"
+#include "bench/compare.h"
+#include "bench/progress.h"
 
 #define DOWNLOAD_BYTES_PER_SECOND 4400000
 #define DEFAULT_FLOWS		  1024
 #define DEFAULT_DURATION_NS	  (10 * NS_PER_SEC)
-#define PROGRESS_WIDTH		  30
 
-static const char *shown_step;
-static int shown_width;
+#define FIELD(name) offsetof(struct bench_options, name)
 
-void show_progress(const char *step, double fraction)
+static SETTER(add_peer)
 {
-	int width = (int)(PROGRESS_WIDTH * (fraction < 1 ? fraction : 1));
+	struct bench_options *options = values;
 
-	if (step == shown_step && width == shown_width)
-		return;
-	if (isatty(STDERR_FILENO))
-		fprintf(stderr, "\r\033[Kipring: %s [%-*.*s]", step, PROGRESS_WIDTH, width,
-			"##############################");
-	else if (step != shown_step)
-		say("%s", step);
-	shown_step = step;
-	shown_width = width;
+	if (!strchr(argument.value, '='))
+		return usage_error("--peer: '%s' is not NAME=COMMAND", argument.value);
+	if (options->peer_count == PEERS_MAX)
+		return usage_error("--peer: at most %d can be given", PEERS_MAX);
+	options->peers[options->peer_count++] = argument.value;
+	return 0;
 }
 
-void end_progress(void)
-{
-	if (shown_step && isatty(STDERR_FILENO))
-		fputs("\r\033[K", stderr);
-	shown_step = NULL;
-}
+/* clang-format off */
+static const struct option_spec bench_group[] = {
+	{ 330, "preset", 0, "flood|download|bulk|mix", "small frames, 4.4 MB/s, TCP with offloads, or TCP, UDP and DNS", set_choice, FIELD(preset), 0, 0 },
+	{ 340, "size", 0, "BYTES", "frame size", set_count, FIELD(frame_size), 60, 1514 },
+	{ 350, "rate", 0, "PPS", "packets a second for each contender", set_count, FIELD(rate), 100, 100000000 },
+	{ 360, "senders", 0, "N", "sending threads, one a core (1)", set_count, FIELD(senders), 1, 64 },
+	{ 370, "flows", 0, "N", "distinct flows (1024)", set_count, FIELD(flows), 1, 1 << 24 },
+	{ 380, "contenders", 0, "NAME[,NAME...]", "of ipring, tpacket-v3, raw-socket, ipring-text, tcpdump", set_string, FIELD(contenders), 0, 0 },
+	{ 390, "peer", 0, "NAME=COMMAND", "also measure this command, run on $IFACE", add_peer, 0, 0, 0 },
+	{ 400, "loss", 0, NULL, "find the rates and stalls at which packets get lost", set_true, FIELD(loss), 0, 0 },
+	{ 410, "stall", 0, "MS", "how long the reader stalls under --loss (100)", set_count, FIELD(stall_ms), 1, 5000 },
+	{ 0 }
+};
+/* clang-format on */
 
-void print_json_start(const struct contender *contender)
+static struct workload workload_from(const struct bench_options *options)
 {
-	char name[ESCAPED_SIZE(sizeof(contender->name))];
-
-	*escape(name, contender->name, strlen(contender->name), ESCAPE_JSON) = '\0';
-	printf("{\"contender\":\"%s\"", name);
-}
-
-void print_json_count(const char *key, uint64_t count)
-{
-	if (count != UNKNOWN_COUNT)
-		printf(",\"%s\":%" PRIu64, key, count);
-}
-
-static struct workload workload_from(const struct options *options)
-{
-	const struct bench_options *bench = &options->bench;
-	bool download = bench->preset == PRESET_DOWNLOAD;
+	bool download = options->preset == PRESET_DOWNLOAD;
 	struct workload workload = {
-		.preset = bench->preset,
-		.direction = download && !options->direction ? DIRECTION_IN : options->direction,
-		.frame_size = bench->frame_size ?: (download ? ETH_FRAME_LEN : 64),
-		.flows = bench->flows ?: (download ? 1 : DEFAULT_FLOWS),
-		.rate = bench->rate,
-		.senders = bench->senders ?: 1,
-		.duration_ns = options->duration_ns,
+		.preset = options->preset,
+		.direction = download && !options->source.direction ? DIRECTION_IN :
+								      options->source.direction,
+		.frame_size = download ? ETH_FRAME_LEN : 64,
+		.flows = download ? 1 : DEFAULT_FLOWS,
+		.rate = options->rate,
+		.senders = options->senders ?: 1,
+		.duration_ns = options->run.duration_ns,
 	};
 
+	if (options->frame_size)
+		workload.frame_size = options->frame_size;
+	if (options->flows)
+		workload.flows = options->flows;
 	if (download && !workload.rate)
 		workload.rate = DOWNLOAD_BYTES_PER_SECOND / workload.frame_size;
 	return workload;
 }
 
-static int check(const struct options *options)
+static int check(const struct bench_options *options)
 {
-	const struct bench_options *bench = &options->bench;
-	bool shapes_traffic = bench->frame_size || bench->rate || bench->senders || bench->flows;
+	bool shapes_traffic =
+		options->frame_size || options->rate || options->senders || options->flows;
 
 	if (options->lines.format == FORMAT_NONE)
 		return usage_error("bench prints text or json");
-	if (options->library.interfaces && (shapes_traffic || bench->preset || bench->loss))
+	if (options->source.library.interfaces &&
+	    (shapes_traffic || options->preset || options->loss))
 		return usage_error(
 			"on a real interface bench sends nothing, so it takes no options "
 			"that shape traffic");
-	if (bench->preset == PRESET_BULK && (shapes_traffic || bench->loss))
+	if (options->preset == PRESET_BULK && (shapes_traffic || options->loss))
 		return usage_error("TCP shapes the traffic of --preset bulk by itself");
-	if (bench->preset == PRESET_MIX && bench->frame_size)
+	if (options->preset == PRESET_MIX && options->frame_size)
 		return usage_error("--preset mix has its own frame sizes");
-	if (bench->loss && (bench->senders || bench->peer_count || options->duration_ns))
+	if (options->loss && (options->senders || options->peer_count || options->run.duration_ns))
 		return usage_error("--loss takes no --senders, --peer or --duration");
-	if (bench->stall_ms && !bench->loss)
+	if (options->stall_ms && !options->loss)
 		return usage_error("--stall needs --loss");
-	if (bench->senders > cpu_count())
+	if (options->senders > cpu_count())
 		return usage_error("--senders: there are only %u CPUs to send on", cpu_count());
 	return 0;
 }
 
-int command_bench(struct options *options)
+static int compare(struct bench_options *options)
 {
 	static struct contender contenders[CONTENDERS_MAX];
-	bool live = options->library.interfaces;
-	const char *defaults = live || options->bench.loss ?
+	bool live = options->source.library.interfaces;
+	const char *defaults = live || options->loss ?
 				       "ipring,tpacket-v3" :
 				       "ipring,tpacket-v3,raw-socket,ipring-text,tcpdump";
 	struct workload workload;
@@ -110,11 +102,11 @@ int command_bench(struct options *options)
 	if (!err)
 		err = contenders_choose(options, defaults, contenders, &count);
 
-	options->duration_ns = options->duration_ns ?: DEFAULT_DURATION_NS;
+	options->run.duration_ns = options->run.duration_ns ?: DEFAULT_DURATION_NS;
 	workload = workload_from(options);
 	if (!err && live)
 		err = compare_live(options, contenders, count);
-	else if (!err && options->bench.loss)
+	else if (!err && options->loss)
 		err = compare_losses(options, &workload, contenders, count);
 	else if (!err)
 		err = compare_costs(options, &workload, contenders, count);
@@ -125,3 +117,36 @@ int command_bench(struct options *options)
 	}
 	return err;
 }
+
+static int run_bench(void *values, int count, char **words)
+{
+	struct bench_options *options = values;
+	int err = count ? source_take_interfaces(&options->source, &count, &words) : 0;
+
+	if (!err)
+		err = refuse_words(count, words);
+	if (!err)
+		err = compare(options);
+	return err;
+}
+
+static const struct command_group groups[] = {
+	{ source_group, offsetof(struct bench_options, source), "direction snaplen" },
+	{ live_group, offsetof(struct bench_options, source), "interface buffer latency" },
+	{ run_group, offsetof(struct bench_options, run), "duration" },
+	{ lines_group, offsetof(struct bench_options, lines), "format" },
+	{ bench_group, 0, NULL },
+	{ 0 },
+};
+
+const struct command bench_command = {
+	.name = "bench",
+	.operands = "[IFACE] [OPTION...]",
+	.summary = "CPU use against raw-socket capture",
+	.examples = "  sudo ipring bench\n"
+		    "  sudo ipring bench --loss\n"
+		    "  sudo ipring bench eth0 --duration 30\n",
+	.groups = groups,
+	.options_size = sizeof(struct bench_options),
+	.run = run_bench,
+};

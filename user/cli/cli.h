@@ -3,6 +3,7 @@
 
 /* What every part of the command shares. */
 #include <ipring.h>
+#include <sys/stat.h>
 
 #include "run/clock.h"
 #include "run/messages.h"
@@ -25,9 +26,7 @@ static inline bool has_link_addresses(const struct ipring_packet *packet)
 	return packet->link_len && packet->frame_captured >= 12;
 }
 
-struct options;
-int command_capture(struct options *options); /* attach and read */
-int command_top(struct options *options);
-int command_bench(struct options *options);
-int command_detach(struct options *options);
-int list_interfaces(const struct options *options);
+static inline bool is_same_file(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}

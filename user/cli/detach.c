@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "args/options.h"
+#include "detach.h"
 
-int command_detach(struct options *options)
+#include "cli.h"
+#include "run/source.h"
+
+static int detach(const struct source_options *options)
 {
 	struct ipring_error error;
 	int removed = ipring_detach(options->library.interfaces, options->library.netns, &error);
@@ -11,3 +14,29 @@ int command_detach(struct options *options)
 	say("removed %d leftover filter%s", removed, removed == 1 ? "" : "s");
 	return 0;
 }
+
+static int run_detach(void *options, int count, char **words)
+{
+	int err = source_take_interfaces(options, &count, &words);
+
+	if (!err)
+		err = refuse_words(count, words);
+	if (!err)
+		err = detach(options);
+	return err;
+}
+
+static const struct command_group groups[] = {
+	{ live_group, 0, "interface netns" },
+	{ 0 },
+};
+
+const struct command detach_command = {
+	.name = "detach",
+	.operands = "IFACE[,IFACE...]|any [OPTION...]",
+	.summary = "remove what a killed ipring left on an old kernel",
+	.examples = "  sudo ipring detach eth0\n",
+	.groups = groups,
+	.options_size = sizeof(struct source_options),
+	.run = run_detach,
+};

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-/* -D: the interfaces, one a line. */
+#include "list.h"
+
 #include <net/if.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "args/options.h"
+#include "cli.h"
 #include "print/escape.h"
 
 static void print_interface(void *ctx, const struct ipring_interface *iface, bool up)
@@ -16,10 +17,10 @@ static void print_interface(void *ctx, const struct ipring_interface *iface, boo
 	printf("%-15s %-4s %s\n", name, up ? "up" : "down", iface->ethernet ? "ethernet" : "ip");
 }
 
-int list_interfaces(const struct options *options)
+int list_interfaces(const char *netns)
 {
 	struct ipring_error error;
-	int err = ipring_list_interfaces(options->library.netns, print_interface, NULL, &error);
+	int err = ipring_list_interfaces(netns, print_interface, NULL, &error);
 
 	return err ? library_failure(err, error.message) : 0;
 }

@@ -8,53 +8,29 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "args/options.h"
+#include "args/parser.h"
+#include "attach.h"
+#include "bench.h"
+#include "cli.h"
+#include "detach.h"
+#include "read.h"
+#include "top.h"
 
 #define EXIT_USAGE 2
 
-struct command {
-	const char *name;
-	enum command_bit bit;
-	int (*run)(struct options *options);
-	const char *operands;
-	const char *summary;
-	const char *examples;
-};
-
-static const struct command commands[] = {
-	{ "attach", FOR_ATTACH, command_capture, "IFACE[,IFACE...]|any [OPTION...] [FILTER...]",
-	  "one line a packet, or a capture file",
-	  "  sudo ipring attach eth0\n"
-	  "  sudo ipring attach eth0 -Q out tcp port 443 and not host 10.0.0.1\n"
-	  "  sudo ipring attach any --format json | jq -r .dst\n"
-	  "  sudo ipring attach eth0 -w - | wireshark -k -i -\n" },
-	{ "read", FOR_READ, command_capture, "FILE|- [OPTION...] [FILTER...]",
-	  "the same from a pcap or pcapng file, without root",
-	  "  ipring read capture.pcapng --dns port 53\n"
-	  "  zcat old.pcap.gz | ipring read - --local 192.0.2.7 -Q out\n" },
-	{ "top", FOR_TOP, command_top, "IFACE[,IFACE...]|any [OPTION...] [FILTER...]",
-	  "who talks to whom, live",
-	  "  sudo ipring top eth0\n"
-	  "  sudo ipring top any --format json --interval 10 not port 22\n" },
-	{ "bench", FOR_BENCH, command_bench, "[IFACE] [OPTION...]",
-	  "CPU use against raw-socket capture",
-	  "  sudo ipring bench\n"
-	  "  sudo ipring bench --loss\n"
-	  "  sudo ipring bench eth0 --duration 30\n" },
-	{ "detach", FOR_DETACH, command_detach, "IFACE[,IFACE...]|any [OPTION...]",
-	  "remove what a killed ipring left on an old kernel", "  sudo ipring detach eth0\n" },
-};
+static const struct command *const commands[] = { &attach_command, &read_command,   &top_command,
+						  &bench_command,  &detach_command, NULL };
 
 static void print_overview(FILE *to)
 {
 	fputs("ipring shows every IPv4 packet that enters or leaves this host.\n\n"
 	      "Usage: ipring COMMAND [OPTION...]\n\nCommands:\n",
 	      to);
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		fprintf(to, "  %-8s%s\n", commands[i].name, commands[i].summary);
+	for (size_t i = 0; commands[i]; i++)
+		fprintf(to, "  %-8s%s\n", commands[i]->name, commands[i]->summary);
 	fputs("\nExamples:\n", to);
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		fputs(commands[i].examples, to);
+	for (size_t i = 0; commands[i]; i++)
+		fputs(commands[i]->examples, to);
 	fputs("\n'ipring COMMAND --help' lists a command's options, and 'ipring -D' the interfaces.\n",
 	      to);
 }
@@ -63,24 +39,26 @@ static void print_help(const struct command *command)
 {
 	printf("Usage: ipring %s %s\n  %s\n\nOptions:\n", command->name, command->operands,
 	       command->summary);
-	options_print_help(command->bit);
+	print_options(command);
 	printf("\nExamples:\n%s", command->examples);
 }
 
+/* named is false if the user left the command out. */
 static int run(const struct command *command, bool named, int argc, char **argv)
 {
-	struct options options = { .command = command->bit };
-	int err = options_parse(&options, argc, argv);
+	struct invocation call = { .command = command,
+				   .options = calloc(1, command->options_size) };
+	int err = call.options ? parse_arguments(&call, commands, argc, argv) : out_of_memory();
 
-	if (!err && options.help && named)
+	if (!err && call.help && named)
 		print_help(command);
-	else if (!err && options.help)
+	else if (!err && call.help)
 		print_overview(stdout);
-	else if (!err && options.version)
+	else if (!err && call.version)
 		printf("ipring %s\n", ipring_version());
 	else if (!err)
-		err = options.list_interfaces ? list_interfaces(&options) : command->run(&options);
-	free(options.filter);
+		err = call.command->run(call.options, call.word_count, call.words);
+	free(call.options);
 	if (fflush(stdout) && errno != EPIPE)
 		return errno_failure("cannot write to standard output: %m");
 	return err;
@@ -110,10 +88,10 @@ static int dispatch(int argc, char **argv)
 	give_children_own_namespace("/proc/self/ns/time");
 	/* As with tcpdump, "ipring -i eth0" and "ipring -D" need no command. */
 	if (argv[1][0] == '-')
-		return run(&commands[0], false, argc, argv);
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (!strcmp(argv[1], commands[i].name))
-			return run(&commands[i], true, argc - 1, argv + 1);
+		return run(&attach_command, false, argc, argv);
+	for (size_t i = 0; commands[i]; i++)
+		if (!strcmp(argv[1], commands[i]->name))
+			return run(commands[i], true, argc - 1, argv + 1);
 	return usage_error("unknown command '%s'; see 'ipring --help'", argv[1]);
 }
 

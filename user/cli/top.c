@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* "ipring top": tallies the packets, and hands each interval to the screen or to the feed. */
+#include "top.h"
+
 #include <stdio.h>
 #include <unistd.h>
 
 #include "flows/feed.h"
+#include "list.h"
 #include "print/append.h"
 #include "run/session.h"
 #include "top/screen.h"
@@ -11,9 +14,25 @@
 /* How long a silent conversation stays on the screen. */
 #define IDLE_SHOWN_NS (60 * NS_PER_SEC)
 
+struct top_options {
+	struct source_options source;
+	struct run_options run;
+	struct lines_options lines;
+	uint64_t interval_ns;
+};
+
+#define FIELD(name) offsetof(struct top_options, name)
+
+/* clang-format off */
+static const struct option_spec top_group[] = {
+	{ 90, "interval", 0, "SECONDS", "time between reports (1)", set_seconds, FIELD(interval_ns), 0, 0 },
+	{ 0 }
+};
+/* clang-format on */
+
 struct top {
 	struct tally tally; /* first, as the handler's context */
-	const struct options *options;
+	const struct top_options *options;
 	struct ipring *capture;
 	uint64_t interval_ns, start_ns, due_ns, start_cpu_ns;
 	struct output output;
@@ -46,18 +65,27 @@ static uint64_t end_interval(struct top *top)
 	return length;
 }
 
-static int end_feed(void *ctx)
+static void print_interval(struct top *top)
 {
-	struct top *top = ctx;
 
 	feed_interval(&top->output, top->options->lines.format, &top->tally, end_interval(top));
 	tally_advance(&top->tally, 0);
-	return 0;
 }
 
 static int update_feed(void *ctx)
 {
-	return monotonic_ns() >= ((struct top *)ctx)->due_ns ? end_feed(ctx) : 0;
+	struct top *top = ctx;
+
+	if (monotonic_ns() >= top->due_ns)
+		print_interval(top);
+	return 0;
+}
+
+static int end_feed(void *ctx, bool capture_failed)
+{
+	(void)capture_failed;
+	print_interval(ctx);
+	return 0;
 }
 
 static int begin_screen(void *ctx)
@@ -108,41 +136,100 @@ static void show_notice(void *ctx, const char *message)
 	snprintf(display->notice, sizeof(display->notice), "%s", message);
 }
 
-static int end_screen(void *ctx)
+static int end_screen(void *ctx, bool capture_failed)
 {
+	(void)capture_failed;
 	screen_close(&((struct top *)ctx)->display);
 	return 0;
 }
 
-int command_top(struct options *options)
+static int add_feed(struct top *top, struct consumer *consumer)
+{
+	consumer->output = &top->output;
+	consumer->prints_lines = true;
+	consumer->drained = update_feed;
+	consumer->end = end_feed;
+	return output_open(&top->output, STDOUT_FILENO, "standard output");
+}
+
+static void add_screen(struct consumer *consumer)
+{
+	consumer->begin = begin_screen;
+	consumer->drained = update_screen;
+	consumer->end = end_screen;
+	consumer->on_notice = show_notice;
+	consumer->reads_keys = isatty(STDIN_FILENO);
+}
+
+static int close_top(void *ctx, bool failed)
+{
+	struct top *top = ctx;
+
+	(void)failed;
+	view_free(&top->display.view);
+	output_close(&top->output);
+	tally_free(&top->tally);
+	return 0;
+}
+
+static int watch(const struct top_options *options)
 {
 	struct top top = { .options = options,
 			   .interval_ns = options->interval_ns ?: NS_PER_SEC,
-			   .display.title = options->library.interfaces };
-	struct consumer consumer = {
-		.on_packet = tally_packet, .ctx = &top, .open = open_top, .due_ns = &top.due_ns
-	};
+			   .display.title = options->source.library.interfaces };
+	struct consumers consumers = { 0 };
+	struct consumer *consumer = consumers_add(&consumers);
 	int err = tally_init(&top.tally);
 
 	put_init();
-	options->library.flags |= IPRING_MARK_DECRYPTED;
-	if (options->format_given || !isatty(STDOUT_FILENO)) {
-		if (!err)
-			err = output_open(&top.output, STDOUT_FILENO, "standard output");
-		consumer.output = &top.output;
-		consumer.drained = update_feed;
-		consumer.end = end_feed;
-	} else {
-		consumer.begin = begin_screen;
-		consumer.drained = update_screen;
-		consumer.end = end_screen;
-		consumer.on_notice = show_notice;
-		consumer.reads_keys = isatty(STDIN_FILENO);
-	}
+	*consumer = (struct consumer){ .on_packet = tally_packet,
+				       .ctx = &top,
+				       .flags = IPRING_MARK_DECRYPTED,
+				       .open = open_top,
+				       .close = close_top,
+				       .due_ns = &top.due_ns };
+	if (!options->lines.format_given && isatty(STDOUT_FILENO))
+		add_screen(consumer);
+	else if (!err)
+		err = add_feed(&top, consumer);
 	if (!err)
-		err = session_run(options, &consumer);
-	view_free(&top.display.view);
-	output_close(&top.output);
-	tally_free(&top.tally);
+		err = session_run(&options->source, &options->run, &consumers);
+	return consumers_close(&consumers, err);
+}
+
+static int run_top(void *values, int count, char **words)
+{
+	struct top_options *options = values;
+	int err;
+
+	if (options->source.list_interfaces)
+		return list_interfaces(options->source.library.netns);
+	err = source_take_interfaces(&options->source, &count, &words);
+	if (!err)
+		err = source_take_filter(&options->source, count, words);
+	if (!err)
+		err = watch(options);
+	source_free(&options->source);
 	return err;
 }
+
+static const struct command_group groups[] = {
+	{ source_group, offsetof(struct top_options, source),
+	  "direction filter-file count numeric" },
+	{ live_group, offsetof(struct top_options, source), NULL },
+	{ run_group, offsetof(struct top_options, run), "duration user" },
+	{ lines_group, offsetof(struct top_options, lines), "format" },
+	{ top_group, 0, NULL },
+	{ 0 },
+};
+
+const struct command top_command = {
+	.name = "top",
+	.operands = "IFACE[,IFACE...]|any [OPTION...] [FILTER...]",
+	.summary = "who talks to whom, live",
+	.examples = "  sudo ipring top eth0\n"
+		    "  sudo ipring top any --format json --interval 10 not port 22\n",
+	.groups = groups,
+	.options_size = sizeof(struct top_options),
+	.run = run_top,
+};

@@ -86,3 +86,8 @@ int parse_choice(struct argument argument, const char *choices, unsigned int *in
 		choice += len + 1;
 	}
 }
+
+int refuse_words(int count, char **words)
+{
+	return count ? usage_error("unexpected '%s'; see --help", *words) : 0;
+}

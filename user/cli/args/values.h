@@ -18,5 +18,8 @@ int parse_size(struct argument argument, uint64_t bare_unit, uint64_t max, uint6
 /* Above zero, fractions allowed. */
 int parse_seconds(struct argument argument, uint64_t *ns);
 
+/* For a command that has taken all the words that it wants. */
+int refuse_words(int count, char **words);
+
 /* choices is "one|two|three"; *index counts from 0. Case is ignored. */
 int parse_choice(struct argument argument, const char *choices, unsigned int *index);

@@ -5,17 +5,9 @@
 #include "contender.h"
 #include "traffic.h"
 
-int compare_costs(const struct options *options, const struct workload *workload,
+int compare_costs(const struct bench_options *options, const struct workload *workload,
 		  struct contender *contenders, unsigned int count);
-int compare_losses(const struct options *options, const struct workload *workload,
+int compare_losses(const struct bench_options *options, const struct workload *workload,
 		   struct contender *contenders, unsigned int count);
-int compare_live(const struct options *options, struct contender *contenders, unsigned int count);
-
-/* On standard error: a bar on a terminal, and elsewhere a line for each new step. */
-void show_progress(const char *step, double fraction);
-void end_progress(void);
-
-/* Begins a JSON object with the contender's name. */
-void print_json_start(const struct contender *contender);
-/* Prints ,"key":count unless the count is unknown. */
-void print_json_count(const char *key, uint64_t count);
+int compare_live(const struct bench_options *options, struct contender *contenders,
+		 unsigned int count);

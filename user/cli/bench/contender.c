@@ -37,13 +37,13 @@ void sleep_ns(uint64_t ns)
 		continue;
 }
 
-static struct reader_settings settings_from(const struct options *options)
+static struct reader_settings settings_from(const struct bench_options *options)
 {
-	const struct ipring_options *library = &options->library;
+	const struct ipring_options *library = &options->source.library;
 	struct reader_settings settings = {
 		.interface = library->interfaces ?: PAIR_INTERFACE,
 		/* On a pair, the direction is that of the traffic. */
-		.direction = library->interfaces ? options->direction : DIRECTION_INOUT,
+		.direction = library->interfaces ? options->source.direction : DIRECTION_INOUT,
 		.buffer_size = IPRING_BUFFER_MIN,
 		.latency_ms = library->latency_ms ?: IPRING_LATENCY_DEFAULT,
 		.snaplen = library->snaplen == IPRING_SNAPLEN_HEADERS ? 0 : library->snaplen,
@@ -85,13 +85,12 @@ static int set_kind(struct contender *contender, enum kind kind)
 	return len < 0 ? out_of_memory() : 0;
 }
 
-int contenders_choose(const struct options *options, const char *defaults,
+int contenders_choose(const struct bench_options *options, const char *defaults,
 		      struct contender *contenders, unsigned int *count)
 {
 	const struct contender blank = { .settings = settings_from(options), .log_fd = -1 };
-	const struct bench_options *bench = &options->bench;
-	const char *unless_named = bench->peer_count ? "ipring" : defaults;
-	char *names = strdupa(bench->contenders ?: unless_named);
+	const char *unless_named = options->peer_count ? "ipring" : defaults;
+	char *names = strdupa(options->contenders ?: unless_named);
 	unsigned int kind;
 	int err = 0;
 
@@ -100,20 +99,20 @@ int contenders_choose(const struct options *options, const char *defaults,
 		err = parse_choice((struct argument){ "contenders", name }, KINDS, &kind);
 		if (!err && *count == CONTENDERS_MAX - PEERS_MAX)
 			err = usage_error("--contenders: too many");
-		if (err || (kind == KIND_TCPDUMP && !bench->contenders &&
+		if (err || (kind == KIND_TCPDUMP && !options->contenders &&
 			    system("command -v tcpdump >/dev/null")))
 			continue;
 		contenders[*count] = blank;
 		snprintf(contenders[*count].name, sizeof(blank.name), "%s", name);
 		err = set_kind(&contenders[(*count)++], kind);
 	}
-	for (unsigned int i = 0; i < bench->peer_count && !err; i++) {
+	for (unsigned int i = 0; i < options->peer_count && !err; i++) {
 		struct contender *peer = &contenders[(*count)++];
-		const char *equals = strchr(bench->peers[i], '=');
+		const char *equals = strchr(options->peers[i], '=');
 
 		*peer = blank;
-		snprintf(peer->name, sizeof(peer->name), "%.*s", (int)(equals - bench->peers[i]),
-			 bench->peers[i]);
+		snprintf(peer->name, sizeof(peer->name), "%.*s", (int)(equals - options->peers[i]),
+			 options->peers[i]);
 		peer->command = strdup(equals + 1);
 		err = peer->command ? 0 : out_of_memory();
 	}

@@ -23,7 +23,7 @@ struct contender {
 };
 
 /* Those that options name, or else those in defaults that can run here. */
-int contenders_choose(const struct options *options, const char *defaults,
+int contenders_choose(const struct bench_options *options, const char *defaults,
 		      struct contender *contenders, unsigned int *count);
 
 /* Returns once it is capturing. With a pair, it runs in its near namespace, on the last CPU. */

@@ -6,7 +6,9 @@
 #include <sys/param.h>
 
 #include "compare.h"
+#include "json.h"
 #include "measure.h"
+#include "progress.h"
 
 /* A flood has no rate of its own, so its share of a core is given for this one. */
 #define REFERENCE_RATE 100000
@@ -180,7 +182,7 @@ static void print_text(const struct results *results)
 	       rate_of(results->workload));
 }
 
-int compare_costs(const struct options *options, const struct workload *workload,
+int compare_costs(const struct bench_options *options, const struct workload *workload,
 		  struct contender *contenders, unsigned int count)
 {
 	struct results results = { .workload = workload, .contenders = contenders, .count = count };

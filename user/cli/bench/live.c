@@ -5,6 +5,8 @@
 #include <stdio.h>
 
 #include "compare.h"
+#include "json.h"
+#include "progress.h"
 
 #define CAVEAT                                                                                     \
 	"the kernel's share, which is most of a capture's cost, is not in these figures, so they " \
@@ -60,7 +62,8 @@ static void print_row(const struct contender *contender, double cpu_ns, double e
 	putchar('\n');
 }
 
-int compare_live(const struct options *options, struct contender *contenders, unsigned int count)
+int compare_live(const struct bench_options *options, struct contender *contenders,
+		 unsigned int count)
 {
 	uint64_t cpu_ns[CONTENDERS_MAX] = { 0 }, elapsed_ns;
 	bool json = options->lines.format == FORMAT_JSON;
@@ -70,10 +73,10 @@ int compare_live(const struct options *options, struct contender *contenders, un
 		err = contender_start(&contenders[i], NULL);
 	if (err)
 		return err;
-	say("listening on %s, IPv4 only", options->library.interfaces);
+	say("listening on %s, IPv4 only", options->source.library.interfaces);
 	for (unsigned int i = 0; i < count; i++)
 		cpu_ns[i] = contender_cpu_ns(&contenders[i]);
-	elapsed_ns = watch_for(options->duration_ns);
+	elapsed_ns = watch_for(options->run.duration_ns);
 	for (unsigned int i = 0; i < count; i++)
 		cpu_ns[i] = contender_cpu_ns(&contenders[i]) - cpu_ns[i];
 	/* All at once, so that they have seen the same packets. */

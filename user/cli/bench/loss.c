@@ -6,6 +6,8 @@
 #include <sys/param.h>
 
 #include "compare.h"
+#include "json.h"
+#include "progress.h"
 
 #define DEFAULT_STALL_MS 100
 #define STEP_NS		 (150 * NS_PER_MS) /* of sending, besides any stall */
@@ -144,7 +146,7 @@ static void print_heading(const struct workload *workload, const uint64_t *rates
 	printf(" %10s\n", "no loss at");
 }
 
-int compare_losses(const struct options *options, const struct workload *workload,
+int compare_losses(const struct bench_options *options, const struct workload *workload,
 		   struct contender *contenders, unsigned int count)
 {
 	static struct trial trial;
@@ -152,7 +154,7 @@ int compare_losses(const struct options *options, const struct workload *workloa
 	       buffer_count = ARRAY_SIZE(buffers);
 	uint64_t rates[] = { 25000, 100000, 250000, 500000, FLAT_OUT },
 		 held[ARRAY_SIZE(buffers)][CONTENDERS_MAX];
-	uint64_t stall_ms = options->bench.stall_ms ?: DEFAULT_STALL_MS;
+	uint64_t stall_ms = options->stall_ms ?: DEFAULT_STALL_MS;
 	struct pair pair;
 	int err;
 
@@ -160,7 +162,7 @@ int compare_losses(const struct options *options, const struct workload *workloa
 		if (!contenders[i].read)
 			return usage_error("--loss cannot follow the counts of %s",
 					   contenders[i].name);
-	if (options->library.buffer_size) {
+	if (options->source.library.buffer_size) {
 		buffers[0] = contenders[0].settings.buffer_size;
 		buffer_count = 1;
 	}

@@ -13,8 +13,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "compare.h"
 #include "estimate.h"
+#include "progress.h"
 
 #define PAIRS_MAX	      (CONTENDERS_MAX + 2)
 #define SAMPLES_MAX	      2000 /* in one part of the run */

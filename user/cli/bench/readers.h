@@ -2,7 +2,7 @@
 #pragma once
 
 /* The capture loops that are compared. Each runs in a process of its own until SIGINT. */
-#include "args/options.h"
+#include "options.h"
 
 /* In memory shared with the benchmark. */
 struct tally {

@@ -5,7 +5,7 @@
 #include <net/ethernet.h>
 #include <sys/socket.h>
 
-#include "args/options.h"
+#include "options.h"
 #include "testbed.h"
 
 #define BURST_MAX 1024

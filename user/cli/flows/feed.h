@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-#include "args/options.h"
+#include "print/lines_options.h"
 #include "run/output.h"
 #include "tally.h"
 

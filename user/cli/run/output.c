@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/time.h>
 #include <unistd.h>
@@ -63,7 +64,10 @@ void output_close(struct output *output)
 	output->buffer = NULL;
 }
 
-/* The descriptor is shared with other processes, so it must stay blocking; a signal interrupts. */
+/*
+ * Interrupts a blocked write each second, so that on_stall can run. O_NONBLOCK is no way to do
+ * that: other processes share the descriptor, and would get the flag too.
+ */
 static void tick_each_second(const struct output *output, bool on)
 {
 	if (output->may_block)
@@ -86,7 +90,7 @@ static size_t write_all(struct output *output, size_t len)
 			output->error = -errno;
 		}
 		if (stall_ticked && done < len && output->on_stall)
-			output->on_stall();
+			output->on_stall(output);
 		stall_ticked = false;
 	}
 	return done;
@@ -104,4 +108,21 @@ void output_flush(struct output *output)
 	if (done < len && output->count_lost)
 		output->lost += output->count_lost(output, done, len);
 	output->cursor = output->buffer;
+}
+
+int output_check(const struct output *output)
+{
+	if (!output->error || output_reader_left(output))
+		return 0;
+	if (output->cut_off)
+		return failure(output->error, "stopped waiting for the reader of %s", output->name);
+	return failure(output->error, "cannot write to %s: %s", output->name,
+		       strerror(-output->error));
+}
+
+bool output_shares(const struct output *output, int fd)
+{
+	struct stat ours, other;
+
+	return !fstat(output->fd, &ours) && !fstat(fd, &other) && is_same_file(&ours, &other);
 }

@@ -25,7 +25,8 @@ struct output {
 	uint64_t (*count_lost)(struct output *output, size_t written, size_t len);
 
 	/* Called each second that a write is blocked. */
-	void (*on_stall)(void);
+	void (*on_stall)(struct output *output);
+	bool told_of_waiting; /* for on_stall to use */
 };
 
 int output_open(struct output *output, int fd, const char *name);
@@ -35,6 +36,18 @@ void output_expect_bulk(struct output *output);
 void output_hang_up(struct output *output);
 void output_close(struct output *output);
 void output_flush(struct output *output);
+
+/* As when "ipring | head" has shown enough. That is no failure. */
+static inline bool output_reader_left(const struct output *output)
+{
+	return output->error == -EPIPE || output->error == -ECONNRESET;
+}
+
+/* Says why the output is incomplete, if it is and its reader has not left. */
+int output_check(const struct output *output);
+
+/* Whether the descriptor leads to the same file, pipe or terminal as the output. */
+bool output_shares(const struct output *output, int fd);
 
 /* Ends the record that was written from the cursor on. */
 static inline void output_commit(struct output *output, char *end)

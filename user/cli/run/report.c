@@ -33,7 +33,7 @@ static unsigned int count_interfaces(const struct report *report)
 static void say_listening(const struct report *report)
 {
 	struct ipring_info info = info_of(report);
-	const char *names = report->options->library.interfaces;
+	const char *names = report->source->interfaces;
 	bool in_mib = info.buffer_size >= 1 << 20;
 	unsigned int count = count_interfaces(report);
 	char counted[32] = "";
@@ -52,22 +52,24 @@ static void say_listening(const struct report *report)
 		say("on clsact, 'tc qdisc add ... ingress' fails on a watched interface while ipring runs");
 }
 
-void report_start(struct report *report, const struct options *options, struct ipring *capture)
+void report_start(struct report *report, struct ipring *capture,
+		  const struct ipring_options *source, uint64_t stats_ns, bool prints_lines)
 {
 	uint64_t now = monotonic_ns();
 
 	*report = (struct report){
-		.options = options,
+		.source = source,
+		.stats_ns = stats_ns,
 		.capture = capture,
 		.last_stats_ns = now,
 		.last_stats_cpu_ns = process_cpu_ns(),
-		.next_stats_ns = options->stats_ns ? now + options->stats_ns : NEVER,
+		.next_stats_ns = stats_ns ? now + stats_ns : NEVER,
 	};
-	if (options->library.interfaces)
+	if (source->interfaces)
 		say_listening(report);
 	/* Lines that scroll by are progress enough, and a pipe's reader may share the terminal. */
 	else if (isatty(STDERR_FILENO) &&
-		 (options->write || options->lines.format == FORMAT_NONE ||
+		 (!prints_lines ||
 		  (!isatty(STDOUT_FILENO) && lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0)))
 		report->next_progress_ns = now + PROGRESS_DELAY_NS;
 }
@@ -118,14 +120,13 @@ uint64_t report_due(struct report *report, bool stats_asked)
 	if (stats_asked || now >= report->next_stats_ns)
 		say_stats(report, &stats, now);
 	if (now >= report->next_stats_ns)
-		report->next_stats_ns =
-			next_due_ns(report->next_stats_ns, report->options->stats_ns, now);
+		report->next_stats_ns = next_due_ns(report->next_stats_ns, report->stats_ns, now);
 	if (report->next_progress_ns && now >= report->next_progress_ns) {
 		show_progress(report, stats.captured);
 		report->next_progress_ns = now + PROGRESS_PERIOD_NS;
 	}
 	/* A file's drops are history: the last line tells them. */
-	if (stats.dropped == report->reported_drops || report->options->library.file)
+	if (stats.dropped == report->reported_drops || report->source->file)
 		return report->next_stats_ns;
 	if (now < report->next_drops_ns)
 		return MIN(report->next_stats_ns, report->next_drops_ns);
@@ -140,14 +141,23 @@ static void say_if_exit_waits(const struct report *report, bool output_complete)
 {
 	unsigned int count = count_interfaces(report);
 
-	if (report->options->library.file || info_of(report).hook == IPRING_HOOK_CLSACT ||
+	if (report->source->file || info_of(report).hook == IPRING_HOOK_CLSACT ||
 	    count <= QUICK_EXIT_INTERFACES)
 		return;
 	say("%sthe exit waits for the kernel to release the hooks of %u interfaces one by one",
 	    output_complete ? "the output is complete; " : "", count);
 }
 
-void report_end(struct report *report, uint64_t unwritten, bool output_complete)
+static void say_unwritten(const struct output *output, bool with_name)
+{
+	if (!output->lost || output_reader_left(output))
+		return;
+	say("%" PRIu64 " of the captured packets were not written%s%s", output->lost,
+	    with_name ? " to " : "", with_name ? output->name : "");
+}
+
+void report_end(struct report *report, struct output *const *outputs, unsigned int output_count,
+		bool output_complete)
 {
 	struct ipring_stats stats = stats_of(report->capture);
 
@@ -158,8 +168,8 @@ void report_end(struct report *report, uint64_t unwritten, bool output_complete)
 		    stats.incomplete, stats.evicted, stats.conflicting);
 	if (stats.duplicates)
 		say("%" PRIu64 " duplicate fragments were left out", stats.duplicates);
-	if (unwritten)
-		say("%" PRIu64 " of the captured packets were not written", unwritten);
+	for (unsigned int i = 0; i < output_count; i++)
+		say_unwritten(outputs[i], output_count > 1);
 	say_if_exit_waits(report, output_complete);
 	say("%" PRIu64 " packets captured (%" PRIu64 " in, %" PRIu64 " out), %" PRIu64 " dropped",
 	    stats.captured, stats.incoming, stats.outgoing, stats.dropped);

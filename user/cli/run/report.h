@@ -2,10 +2,11 @@
 #pragma once
 
 /* What a capture tells on standard error: its start, drops, rates and its end. */
-#include "args/options.h"
+#include "output.h"
 
 struct report {
-	const struct options *options;
+	const struct ipring_options *source;
+	uint64_t stats_ns; /* the period of --stats, or 0 */
 	struct ipring *capture;
 	struct ipring_stats at_last_stats;
 	uint64_t last_stats_ns, last_stats_cpu_ns, next_stats_ns;
@@ -14,7 +15,8 @@ struct report {
 	bool progress_shown;
 };
 
-void report_start(struct report *report, const struct options *options, struct ipring *capture);
+void report_start(struct report *report, struct ipring *capture,
+		  const struct ipring_options *source, uint64_t stats_ns, bool prints_lines);
 
 /* Prints what is due, and returns when the next thing will be, by monotonic_ns(). */
 uint64_t report_due(struct report *report, bool stats_asked);
@@ -22,5 +24,6 @@ uint64_t report_due(struct report *report, bool stats_asked);
 /* Call before printing anything else while a file is read. */
 void report_clear_progress(struct report *report);
 
-/* unwritten is how many captured packets never reached the output. */
-void report_end(struct report *report, uint64_t unwritten, bool output_complete);
+/* The last lines: what each output lost, and the counts. */
+void report_end(struct report *report, struct output *const *outputs, unsigned int output_count,
+		bool output_complete);

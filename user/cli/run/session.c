@@ -1,267 +1,292 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "session.h"
 
-#include <errno.h>
 #include <poll.h>
-#include <signal.h>
-#include <string.h>
 #include <sys/param.h>
-#include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "report.h"
+#include "signals.h"
 #include "watchdog.h"
 
 #define DRAIN_BUDGET 16384
 
-/* Signal handlers need it, so there is one. */
+#define FIELD(name) offsetof(struct run_options, name)
+
+/* clang-format off */
+const struct option_spec run_group[] = {
+	{ 80, "duration", 0, "SECONDS", "stop after this long", set_seconds, FIELD(duration_ns), 0, 0 },
+	{ 270, "stats", 0, "SECONDS", "rates, drops and CPU on stderr; SIGUSR1 shows them once", set_seconds, FIELD(stats_ns), 0, 0 },
+	{ 310, "user", 'Z', "USER", "the user to become (under sudo, the one who ran it)", set_string, FIELD(user), 0, 0 },
+	{ 0 }
+};
+/* clang-format on */
+
+/* A process has one set of signals and one standard error, so it has one session. */
 static struct {
-	const struct consumer *consumer;
-	struct ipring *volatile capture;
+	struct consumers *consumers;
+	unsigned int begun;		     /* how many consumers, from the first on */
+	const struct consumer *screen_owner; /* or NULL */
+	struct output *outputs[CONSUMERS_MAX];
+	unsigned int output_count;
+	struct ipring *capture;
+	bool reads_file;
 	struct report report;
-	volatile sig_atomic_t stop_signalled, stats_asked;
-	bool told_of_waiting, capture_failed;
 } session;
 
-static void on_signal(int signal)
-{
-	if (signal == SIGUSR1) {
-		session.stats_asked = true;
-		return;
-	}
-	/* The end of --duration is no reason to hurry a slow reader. */
-	if (signal != SIGRTMIN) {
-		session.stop_signalled = true;
-		watchdog_signalled();
-	}
-	if (session.capture)
-		ipring_stop(session.capture);
-}
-
-bool session_stopping(void)
-{
-	return session.stop_signalled;
-}
-
-bool session_capture_failed(void)
-{
-	return session.capture_failed;
-}
-
-static void catch_signals(void)
-{
-	const int signals[] = { SIGINT, SIGTERM, SIGUSR1, SIGRTMIN };
-	struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART };
-
-	sigfillset(&action.sa_mask);
-	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
-		sigaction(signals[i], &action, NULL);
-	if (signal(SIGHUP, SIG_IGN) != SIG_IGN) /* as under nohup */
-		sigaction(SIGHUP, &action, NULL);
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-}
-
-/* By a signal, so that capture ends on time even while a write is blocked. */
-static int stop_after(uint64_t duration_ns)
-{
-	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGRTMIN };
-	struct itimerspec once = { .it_value = timespec_of(duration_ns) };
-	timer_t timer;
-
-	if (timer_create(CLOCK_BOOTTIME, &event, &timer) || timer_settime(timer, 0, &once, NULL))
-		return errno_failure("cannot set a timer: %m");
-	return 0;
-}
-
+/* Returns when the next report is due. */
 static uint64_t report_now(void)
 {
-	bool asked = session.stats_asked;
+	bool asked = signals_take_stats_request();
 
-	if (asked)
-		session.stats_asked = false;
-	return session.consumer->on_notice ? NEVER : report_due(&session.report, asked);
+	return session.screen_owner ? NEVER : report_due(&session.report, asked);
 }
 
-static bool is_standard_error(int fd)
+static void on_stall(struct output *stalled)
 {
-	struct stat ours, errors;
-
-	return !fstat(fd, &ours) && !fstat(STDERR_FILENO, &errors) &&
-	       ours.st_dev == errors.st_dev && ours.st_ino == errors.st_ino;
-}
-
-static void on_stall(void)
-{
-	const struct output *output = session.consumer->output;
-
-	/* There a message would land in the middle of the line that is being written. */
-	if (is_standard_error(output->fd))
+	/* What the other outputs have gathered need not wait, unless they could block too. */
+	for (unsigned int i = 0; i < session.output_count; i++)
+		if (session.outputs[i] != stalled && !session.outputs[i]->may_block)
+			output_flush(session.outputs[i]);
+	/* A message would land in the middle of the line that is being written. */
+	if (output_shares(stalled, STDERR_FILENO))
 		return;
 	report_now();
-	if (session.stop_signalled && !session.told_of_waiting && !output->cut_off) {
-		session.told_of_waiting = true;
-		say("waiting for the reader of %s; a second signal ends at once", output->name);
+	if (signals_stop_asked() && !stalled->told_of_waiting && !stalled->cut_off) {
+		stalled->told_of_waiting = true;
+		say("waiting for the reader of %s; a second signal ends at once", stalled->name);
 	}
 }
 
 static void on_notice(void *ctx, const char *message)
 {
-	if (session.capture && session.consumer->on_notice) {
-		session.consumer->on_notice(ctx, message);
+	(void)ctx;
+	if (session.capture && session.screen_owner) {
+		session.screen_owner->on_notice(session.screen_owner->ctx, message);
 		return;
 	}
 	report_clear_progress(&session.report);
 	say("%s", message);
 }
 
-static int open_capture(const struct options *options)
+static int open_capture(const struct source_options *source)
 {
-	struct ipring_options library = options->library;
-	ipring_handler handler = session.consumer->on_packet;
+	struct ipring_options library = source->library;
 	struct ipring_error error;
 	struct ipring *capture;
 	int err;
 
-	library.on_packet = handler;
-	library.directions = wanted_directions(options->direction);
+	library.size = sizeof(library);
+	library.directions = wanted_directions(source->direction);
 	library.on_notice = on_notice;
-	library.ctx = session.consumer->ctx;
-	/* Going back and forth would mean keeping CAP_SYS_ADMIN. */
+	/* Returning from the other namespace would mean keeping CAP_SYS_ADMIN. */
 	library.flags |= IPRING_STAY_IN_NETNS;
+	consumers_configure(session.consumers, &library);
 	err = ipring_open(&library, &capture, &error);
 	if (err)
 		return library_failure(err, error.message);
 	session.capture = capture;
-	if (session.stop_signalled)
-		ipring_stop(capture);
+	signals_set_capture(capture);
 	return 0;
 }
 
-static int start(const struct options *options)
+/* Does what takes privileges, and then gives them up. */
+static int open_all(const struct source_options *source, const char *user_name)
 {
-	const struct consumer *consumer = session.consumer;
 	struct ipring_info info = { .size = sizeof(info) };
 	struct user user;
-	int err = choose_user(options->user, &user);
+	int err = choose_user(user_name, &user);
 
 	if (!err)
-		err = open_capture(options);
-
+		err = open_capture(source);
 	if (err)
 		return err;
 	ipring_info(session.capture, &info);
-	if (consumer->open)
-		err = consumer->open(consumer->ctx, session.capture, &user);
-	if (!err)
-		err = drop_privileges(&user, info.capabilities | consumer->capabilities);
-	if (!err && options->duration_ns)
-		err = stop_after(options->duration_ns);
-	if (!err && consumer->begin)
-		err = consumer->begin(consumer->ctx);
-	return err;
+	for_each_consumer (consumer, session.consumers) {
+		err = consumer->open ? consumer->open(consumer->ctx, session.capture, &user) : 0;
+		if (err)
+			return err;
+		info.capabilities |= consumer->capabilities;
+	}
+	return drop_privileges(&user, info.capabilities);
+}
+
+static int begin_consumers(void)
+{
+	for_each_consumer (consumer, session.consumers) {
+		int err = consumer->begin ? consumer->begin(consumer->ctx) : 0;
+
+		if (err)
+			return err;
+		session.begun++;
+	}
+	return 0;
+}
+
+static int end_consumers(bool capture_failed)
+{
+	int first_err = 0;
+
+	for (unsigned int i = 0; i < session.begun; i++) {
+		const struct consumer *consumer = &session.consumers->all[i];
+		int err = consumer->end ? consumer->end(consumer->ctx, capture_failed) : 0;
+
+		if (!first_err)
+			first_err = err;
+	}
+	return first_err;
 }
 
 static void wait_for_work(void)
 {
-	const struct consumer *consumer = session.consumer;
-	struct output *output = consumer->output;
-	/* With no events asked for, poll() still tells when a pipe's reader has gone. */
-	struct pollfd fds[] = { { .fd = ipring_fd(session.capture), .events = POLLIN },
-				{ .fd = consumer->reads_keys ? STDIN_FILENO : -1,
-				  .events = POLLIN },
-				{ .fd = output && output->may_block ? output->fd : -1 } };
-	uint64_t report_due_ns = report_now();
-	uint64_t due = consumer->due_ns ? MIN(*consumer->due_ns, report_due_ns) : report_due_ns;
-	uint64_t now = due == NEVER ? 0 : monotonic_ns();
-	struct timespec timeout = timespec_of(due > now ? due - now : 0);
+	enum { CAPTURE, KEYS, FIRST_OUTPUT };
+	struct pollfd fds[FIRST_OUTPUT + CONSUMERS_MAX] = {
+		[CAPTURE] = { .fd = ipring_fd(session.capture), .events = POLLIN },
+		[KEYS] = { .fd = -1, .events = POLLIN },
+	};
+	uint64_t due = report_now(), now;
+	struct timespec timeout;
 
-	ppoll(fds, ARRAY_SIZE(fds), due == NEVER ? NULL : &timeout, NULL);
-	if (output && fds[2].revents && !output->error)
-		output->error = -EPIPE;
-	if (fds[1].revents & (POLLHUP | POLLERR))
+	for_each_consumer (consumer, session.consumers) {
+		if (consumer->due_ns)
+			due = MIN(due, *consumer->due_ns);
+		if (consumer->reads_keys)
+			fds[KEYS].fd = STDIN_FILENO;
+	}
+	/* With no events asked for, poll() still tells when a pipe's reader has gone. */
+	for (unsigned int i = 0; i < session.output_count; i++) {
+		const struct output *output = session.outputs[i];
+
+		fds[FIRST_OUTPUT + i].fd = output->may_block && !output->error ? output->fd : -1;
+	}
+	now = due == NEVER ? 0 : monotonic_ns();
+	timeout = timespec_of(due > now ? due - now : 0);
+	ppoll(fds, FIRST_OUTPUT + session.output_count, due == NEVER ? NULL : &timeout, NULL);
+	for (unsigned int i = 0; i < session.output_count; i++)
+		if (fds[FIRST_OUTPUT + i].revents)
+			session.outputs[i]->error = -EPIPE;
+	if (fds[KEYS].revents & (POLLHUP | POLLERR))
 		ipring_stop(session.capture);
 }
 
-/* Returns an exit status, or the library's negative errno. */
-static int pump(void)
+static void flush_outputs(void)
 {
-	const struct consumer *consumer = session.consumer;
-	struct output *output = consumer->output;
-	int delivered, err = 0;
+	for (unsigned int i = 0; i < session.output_count; i++)
+		output_flush(session.outputs[i]);
+}
 
-	while (!err && !ipring_ended(session.capture)) {
-		wait_for_work();
-		if (output && output->error)
-			ipring_stop(session.capture);
-		delivered = ipring_drain(session.capture, DRAIN_BUDGET);
-		if (delivered < 0)
-			return delivered;
-		if (consumer->drained)
-			err = consumer->drained(consumer->ctx);
-		if (output && delivered < DRAIN_BUDGET)
-			output_flush(output);
-		if (output && output->error)
+static void stop_if_outputs_ended(void)
+{
+	unsigned int readers_left = 0;
+
+	for (unsigned int i = 0; i < session.output_count; i++) {
+		if (output_reader_left(session.outputs[i]))
+			readers_left++;
+		else if (session.outputs[i]->error)
 			ipring_stop(session.capture);
 	}
+	/* "read -w FILE --print | head" must not leave half a file that looks whole. */
+	if (readers_left && (!session.reads_file || readers_left == session.output_count))
+		ipring_stop(session.capture);
+}
+
+/* Returns a consumer's error. The library's goes to *capture_err, and has not been said. */
+static int pump(int *capture_err)
+{
+	while (!ipring_ended(session.capture)) {
+		int delivered;
+
+		wait_for_work();
+		stop_if_outputs_ended();
+		delivered = ipring_drain(session.capture, DRAIN_BUDGET);
+		if (delivered < 0) {
+			*capture_err = delivered;
+			break;
+		}
+		for_each_consumer (consumer, session.consumers) {
+			int err = consumer->drained ? consumer->drained(consumer->ctx) : 0;
+
+			if (err)
+				return err;
+		}
+		if (delivered < DRAIN_BUDGET)
+			flush_outputs();
+		stop_if_outputs_ended();
+	}
+	return 0;
+}
+
+/* Takes the first error so far, and returns it or an output's. */
+static int report_outcome(int err)
+{
+	bool complete = !err;
+
+	for (unsigned int i = 0; i < session.output_count; i++) {
+		int output_err = output_check(session.outputs[i]);
+
+		if (!err)
+			err = output_err;
+		complete &= !session.outputs[i]->error;
+	}
+	report_end(&session.report, session.outputs, session.output_count, complete);
 	return err;
 }
 
-static int finish(int result)
+static int run_to_end(void)
 {
-	const struct consumer *consumer = session.consumer;
-	struct output *output = consumer->output;
+	int capture_err = 0, err = pump(&capture_err), end_err;
 	/* To the command, a file without directions is one from which nothing was selected. */
-	bool no_directions = result == -ENOMSG, reader_left;
-	int err;
+	bool no_directions = capture_err == -ENOMSG;
 
-	if (no_directions)
-		result = 0;
-	session.capture_failed = result < 0;
-	err = consumer->end ? consumer->end(consumer->ctx) : 0;
+	end_err = end_consumers(capture_err && !no_directions);
 	report_clear_progress(&session.report);
-	if (output)
-		output_flush(output);
-	reader_left = output && (output->error == -EPIPE || output->error == -ECONNRESET);
+	flush_outputs();
 	if (no_directions)
 		say("no packet of the file has a direction: name this host's networks with --local");
-	if (result < 0)
-		result = failure(result, "%s", ipring_last_error(session.capture));
-	if (output && output->error && output->cut_off && !reader_left)
-		err = failure(output->error, "stopped waiting for the reader of %s", output->name);
-	else if (output && output->error && !reader_left)
-		err = failure(output->error, "cannot write to %s: %s", output->name,
-			      strerror(-output->error));
-	report_end(&session.report, output && !reader_left ? output->lost : 0,
-		   !err && !reader_left);
-	return result ?: err;
+	else if (capture_err)
+		err = failure(capture_err, "%s", ipring_last_error(session.capture));
+	return report_outcome(err ?: end_err);
 }
 
-int session_run(const struct options *options, const struct consumer *consumer)
+int session_run(const struct source_options *source, const struct run_options *options,
+		struct consumers *consumers)
 {
-	struct ipring *capture;
+	bool prints_lines = false;
 	int err;
 
-	session.consumer = consumer;
-	if (consumer->output)
-		consumer->output->on_stall = on_stall;
-	/* Whoever takes over the notices owns the screen. */
-	err = watchdog_init(consumer->output, consumer->on_notice);
+	session.consumers = consumers;
+	session.reads_file = source->library.file;
+	for_each_consumer (consumer, consumers) {
+		prints_lines |= consumer->prints_lines;
+		if (consumer->on_notice)
+			session.screen_owner = consumer;
+		if (consumer->output) {
+			consumer->output->on_stall = on_stall;
+			session.outputs[session.output_count++] = consumer->output;
+		}
+	}
+	err = watchdog_init(session.outputs, session.output_count, session.screen_owner);
 	if (err)
 		return err;
-	catch_signals();
-	err = start(options);
-	if (!err) {
-		report_start(&session.report, options, session.capture);
-		err = finish(pump());
+	signals_catch();
+	err = open_all(source, options->user);
+	if (!err && options->duration_ns)
+		err = signals_stop_after(options->duration_ns);
+	if (!err)
+		err = begin_consumers();
+	if (err) {
+		end_consumers(true);
+	} else {
+		report_start(&session.report, session.capture, &source->library, options->stats_ns,
+			     prints_lines);
+		err = run_to_end();
 	}
-	watchdog_forget_output();
-	/* Detaching from a thousand interfaces takes seconds. */
-	if (consumer->output)
-		output_hang_up(consumer->output);
-	capture = session.capture;
-	session.capture = NULL;
-	ipring_close(capture);
+	watchdog_forget_outputs();
+	/* Readers see the end first: detaching from a thousand interfaces takes seconds. */
+	for (unsigned int i = 0; i < session.output_count; i++)
+		output_hang_up(session.outputs[i]);
+	signals_set_capture(NULL);
+	session.screen_owner = NULL;
+	ipring_close(session.capture);
 	return err;
 }

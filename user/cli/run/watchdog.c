@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/param.h>
 #include <termios.h>
 #include <time.h>
 #include <unistd.h>
@@ -28,12 +29,19 @@
 /* After a second signal, for the last lines on standard error. */
 #define HURRIED_PATIENCE_NS (400 * NS_PER_MS)
 
-static struct {
-	struct output *volatile output;
-	timer_t timer;
-	uint64_t first_signal_ns, last_progress_ns;
+struct watched {
+	struct output *output;
 	uint64_t written; /* these two as of the last tick */
 	unsigned int unread;
+	uint64_t last_progress_ns;
+};
+
+static struct {
+	struct watched outputs[CONSUMERS_MAX];
+	volatile unsigned int output_count;
+	timer_t timer;
+	uint64_t first_signal_ns;
+	uint64_t last_progress_ns; /* of any output, or the time of the signal */
 	bool hurried, owns_screen;
 	struct termios modes;
 } watchdog;
@@ -55,11 +63,9 @@ static void cut_off(int fd)
 	close(unwritable);
 }
 
-static struct output *output_with_reader(void)
+static bool has_reader(const struct output *output)
 {
-	struct output *output = watchdog.output;
-
-	return output && output->may_block && !output->cut_off ? output : NULL;
+	return output->may_block && !output->cut_off;
 }
 
 static void cut_off_output(struct output *output)
@@ -68,34 +74,39 @@ static void cut_off_output(struct output *output)
 	cut_off(output->fd);
 }
 
-static bool output_has_moved(const struct output *output)
+/* Cuts the output off if its reader has kept still for too long. Returns how long that is. */
+static uint64_t watch_output(struct watched *watched, uint64_t now)
 {
+	struct output *output = watched->output;
 	unsigned int unread = unread_bytes(output->fd);
-	bool moved = output->written != watchdog.written || unread != watchdog.unread;
+	bool full = is_full(output->fd), has_read = output->written > unread;
+	uint64_t patience_ns = full && has_read ? ACTIVE_READER_PATIENCE_NS : PATIENCE_NS;
 
-	watchdog.written = output->written;
-	watchdog.unread = unread;
-	return moved;
+	if (output->written != watched->written || unread != watched->unread)
+		watchdog.last_progress_ns = watched->last_progress_ns = now;
+	watched->written = output->written;
+	watched->unread = unread;
+	if (full && now - MAX(watched->last_progress_ns, watchdog.first_signal_ns) >= patience_ns)
+		cut_off_output(output);
+	return patience_ns;
 }
 
 static void on_tick(int signal)
 {
-	struct output *output = output_with_reader();
-	uint64_t now = monotonic_ns(), patience_ns = PATIENCE_NS;
+	uint64_t patience_ns = watchdog.hurried ? HURRIED_PATIENCE_NS : PATIENCE_NS;
+	uint64_t now = monotonic_ns();
 	int interrupted_errno = errno;
 
 	(void)signal;
-	if (watchdog.hurried) {
-		patience_ns = HURRIED_PATIENCE_NS;
-	} else if (output) {
-		if (output_has_moved(output))
-			watchdog.last_progress_ns = now;
-		if (watchdog.written > watchdog.unread && is_full(output->fd))
-			patience_ns = ACTIVE_READER_PATIENCE_NS;
+	for (unsigned int i = 0; i < watchdog.output_count; i++) {
+		if (has_reader(watchdog.outputs[i].output)) {
+			uint64_t granted_ns = watch_output(&watchdog.outputs[i], now);
+
+			patience_ns = MAX(patience_ns, granted_ns);
+		}
 	}
+	/* These may share a reader with an output, so they wait as long as any output does. */
 	if (now - watchdog.last_progress_ns >= patience_ns) {
-		if (output && is_full(output->fd))
-			cut_off_output(output);
 		if (watchdog.owns_screen && is_full(STDOUT_FILENO))
 			cut_off(STDOUT_FILENO);
 		if (is_full(STDERR_FILENO))
@@ -107,7 +118,6 @@ static void on_tick(int signal)
 void watchdog_signalled(void)
 {
 	const struct itimerspec ticks = { { 0, TICK_NS }, { 0, TICK_NS } };
-	struct output *output = output_with_reader();
 	uint64_t now = monotonic_ns();
 	int interrupted_errno = errno;
 
@@ -117,19 +127,22 @@ void watchdog_signalled(void)
 	} else if (!watchdog.hurried && now - watchdog.first_signal_ns >= SAME_REQUEST_NS) {
 		watchdog.hurried = true;
 		watchdog.last_progress_ns = now;
-		if (output)
-			cut_off_output(output);
+		for (unsigned int i = 0; i < watchdog.output_count; i++)
+			if (has_reader(watchdog.outputs[i].output))
+				cut_off_output(watchdog.outputs[i].output);
 	}
 	errno = interrupted_errno;
 }
 
-int watchdog_init(struct output *output, bool owns_screen)
+int watchdog_init(struct output *const *outputs, unsigned int count, bool owns_screen)
 {
 	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = TICK_SIGNAL };
 	struct sigaction action = { .sa_handler = on_tick, .sa_flags = SA_RESTART };
 
 	unread_init();
-	watchdog.output = output;
+	for (unsigned int i = 0; i < count; i++)
+		watchdog.outputs[i].output = outputs[i];
+	watchdog.output_count = count;
 	watchdog.owns_screen = owns_screen && !tcgetattr(STDOUT_FILENO, &watchdog.modes);
 	sigfillset(&action.sa_mask);
 	sigaction(TICK_SIGNAL, &action, NULL);
@@ -138,7 +151,7 @@ int watchdog_init(struct output *output, bool owns_screen)
 	return 0;
 }
 
-void watchdog_forget_output(void)
+void watchdog_forget_outputs(void)
 {
-	watchdog.output = NULL;
+	watchdog.output_count = 0;
 }

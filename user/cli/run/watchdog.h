@@ -6,13 +6,13 @@
  * blocked on. A reader that takes data is waited for; one that takes none is cut off, and writes
  * to it then fail.
  */
-#include "output.h"
+#include "consumer.h"
 
-/* output may be NULL. With owns_screen, a terminal that is cut off gets its present modes back. */
-int watchdog_init(struct output *output, bool owns_screen);
+/* With owns_screen, a terminal that is cut off gets its present modes back. */
+int watchdog_init(struct output *const *outputs, unsigned int count, bool owns_screen);
 
 /* For the handler of a stop signal. The first begins the watch, and a second ends the waiting. */
 void watchdog_signalled(void);
 
-/* Call before the output goes away. Standard error is still watched. */
-void watchdog_forget_output(void);
+/* Call before the outputs go away. Standard error is still watched. */
+void watchdog_forget_outputs(void);

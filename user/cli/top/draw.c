@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "draw.h"
 #include "flows/feed.h"
 #include "print/append.h"
 #include "print/escape.h"
-#include "screen.h"
 
 #define NUMBER_WIDTH 6
 #define BAR_MIN	     4
@@ -23,14 +23,13 @@ static struct text scaled(double value)
 	static const char *const prefixes[] = { "", "k", "M", "G", "T", "P", "E" };
 	struct text out;
 	size_t power = 0;
+	int decimals = 0;
 
 	for (; value >= 999.5 && power < ARRAY_SIZE(prefixes) - 1; power++)
 		value /= 1000;
-	snprintf(out.text, sizeof(out.text), "%.*f%s",
-		 !power || value >= 99.95 ? 0 :
-		 value >= 9.995		  ? 1 :
-					    2,
-		 value, prefixes[power]);
+	if (power && value < 99.95)
+		decimals = value < 9.995 ? 2 : 1;
+	snprintf(out.text, sizeof(out.text), "%.*f%s", decimals, value, prefixes[power]);
 	return out;
 }
 

@@ -80,9 +80,10 @@ static void take_key(struct display *display, int key)
 	if (grouping || key == 'g' || key == 's') {
 		if (key == 's')
 			view->order = (view->order + 1) % ORDERS;
+		else if (key == 'g')
+			view->grouping = (view->grouping + 1) % GROUPINGS;
 		else
-			view->grouping =
-				grouping ? grouping - groupings : (view->grouping + 1) % GROUPINGS;
+			view->grouping = grouping - groupings;
 		display->first_row = 0;
 		view_arrange(view);
 	} else if (key == ' ' || key == 'P') {

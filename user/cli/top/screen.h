@@ -1,22 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* The full-screen view: screen.c has the terminal and the keys, and draw.c the picture. */
-#include "view.h"
-
-struct display {
-	struct view view;
-	const char *title;
-	char notice[sizeof(struct ipring_error)];
-	uint64_t dropped;
-	double cpu_share;
-	int graphed; /* the interface that the user chose, or -1 for the busiest */
-	int first_row, rows_shown;
-	bool paused, unicode, colour;
-	void *terminal; /* ncurses's SCREEN */
-};
-
-enum { COLOUR_IN = 1, COLOUR_OUT, COLOUR_ALARM };
+/* The terminal and the keys of the full-screen view. */
+#include "draw.h"
 
 /* Leaves the terminal as it is until the first draw. */
 int screen_open(struct display *display);
@@ -25,6 +11,3 @@ void screen_close(struct display *display);
 
 /* Acts on the waiting keys, and redraws after any. Returns false to quit. */
 bool screen_take_keys(struct display *display);
-
-void screen_draw(struct display *display);
-int screen_graphed_interface(const struct display *display);

@@ -35,9 +35,9 @@ static int check_directories(struct files *files, const struct user *user)
 		       files->path, user->change ? user->uid : getuid());
 }
 
-static int prepare_series(struct files *files)
+static int prepare_series(struct files *files, const char *user_name)
 {
-	const struct options *options = files->options;
+	const struct writer_options *options = files->options;
 	struct user user;
 	struct stat status;
 	int result;
@@ -51,7 +51,7 @@ static int prepare_series(struct files *files)
 		return usage_error("-w: %s is a %s, and only regular files are rotated",
 				   files->path,
 				   S_ISDIR(status.st_mode) ? "directory" : "symbolic link");
-	result = choose_user(options->user, &user);
+	result = choose_user(user_name, &user);
 	if (result)
 		return result;
 	files->kind = TO_SERIES;
@@ -61,14 +61,14 @@ static int prepare_series(struct files *files)
 	return check_directories(files, &user);
 }
 
-int files_prepare(struct files *files, const struct options *options)
+int files_prepare(struct files *files, const struct writer_options *options, const char *input,
+		  const char *user_name)
 {
-	const char *input = options->library.file;
 
 	*files = (struct files){
-		.options = options, .kind = TO_TARGET, .fd = -1, .path = options->write
+		.options = options, .kind = TO_TARGET, .fd = -1, .path = options->path
 	};
-	if (!strcmp(options->write, "-")) {
+	if (!strcmp(options->path, "-")) {
 		files->kind = TO_STANDARD_OUTPUT;
 		files->path = "standard output";
 		if (isatty(STDOUT_FILENO))
@@ -80,7 +80,9 @@ int files_prepare(struct files *files, const struct options *options)
 		fstat(STDIN_FILENO, &files->input);
 	else if (input)
 		stat(input, &files->input);
-	return options->rotate_bytes || options->rotate_seconds ? prepare_series(files) : 0;
+	if (options->rotate_bytes || options->rotate_seconds)
+		return prepare_series(files, user_name);
+	return 0;
 }
 
 static int open_standard_output(struct files *files)
@@ -169,9 +171,7 @@ static bool may_hold_first_packet(const struct files *files)
 	uint64_t sought_ns = files->first_time_ns;
 	const struct ipring_options options = { .size = sizeof(options),
 						.file = files->path,
-						.on_incoming = compare_time,
-						.on_outgoing = compare_time,
-						.on_undirected = compare_time,
+						.on_packet = compare_time,
 						.ctx = &sought_ns };
 	struct ipring_info info = { .size = sizeof(info) };
 	struct ipring *old;

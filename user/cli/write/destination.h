@@ -6,7 +6,7 @@
 #include "target.h"
 
 struct files {
-	const struct options *options;
+	const struct writer_options *options;
 	enum { TO_STANDARD_OUTPUT, TO_TARGET, TO_SERIES } kind;
 	int fd;
 	const char *path;      /* of the current file, for messages */
@@ -26,8 +26,12 @@ struct files {
  * Before files_begin(), a failure leaves everything as it was.
  */
 
-/* Before the capture opens, since looking through a long series takes time. */
-int files_prepare(struct files *files, const struct options *options);
+/*
+ * Before the capture opens, since looking through a long series takes time.
+ * input is the file that will be read, and user_name what -Z gave; either may be NULL.
+ */
+int files_prepare(struct files *files, const struct writer_options *options, const char *input,
+		  const char *user_name);
 /* While we are still root, about to become the user. */
 int files_open(struct files *files, const struct user *user);
 /* Makes fd the first file, and empty. */

@@ -6,33 +6,35 @@
 #include <string.h>
 #include <time.h>
 
+#include "cli.h"
+
 #define DEFAULT_STAMP  "-%Y%m%d-%H%M%S"
 #define NUMBER_MAX_LEN 24
 /* What may stand between a percent sign and its letter. */
 #define MODIFIERS "_-^#+0123456789EO"
 
-size_t pattern_fixed_len(const struct options *options)
+size_t pattern_fixed_len(const struct writer_options *options)
 {
-	const char *name = options->write;
+	const char *name = options->path;
 	const char *slash = memrchr(name, '/', strcspn(name, options->rotate_seconds ? "%" : ""));
 
 	return slash ? slash + 1 - name : 0;
 }
 
-int pattern_expand(const struct options *options, uint64_t time_ns, char name[PATH_MAX])
+int pattern_expand(const struct writer_options *options, uint64_t time_ns, char name[PATH_MAX])
 {
 	time_t second = (time_t)(time_ns / NS_PER_SEC);
 	char pattern[PATH_MAX + sizeof(DEFAULT_STAMP)];
 	const size_t size = PATH_MAX - NUMBER_MAX_LEN;
 	struct tm local;
 
-	if (strlen(options->write) >= size)
+	if (strlen(options->path) >= size)
 		return -ENAMETOOLONG;
 	if (!options->rotate_seconds) {
-		stpcpy(name, options->write);
+		stpcpy(name, options->path);
 		return 0;
 	}
-	stpcpy(stpcpy(pattern, options->write), strchr(options->write, '%') ? "" : DEFAULT_STAMP);
+	stpcpy(stpcpy(pattern, options->path), strchr(options->path, '%') ? "" : DEFAULT_STAMP);
 	return strftime(name, size, pattern, localtime_r(&second, &local)) ? 0 : -ENAMETOOLONG;
 }
 
@@ -53,9 +55,9 @@ static char *put_wildcards(char *to, const char *at, const char *end, bool dated
 	return to;
 }
 
-int pattern_find(const struct options *options, unsigned int level, glob_t *found)
+int pattern_find(const struct writer_options *options, unsigned int level, glob_t *found)
 {
-	const char *name = options->write, *dated = name + pattern_fixed_len(options);
+	const char *name = options->path, *dated = name + pattern_fixed_len(options);
 	char wildcards[3 * PATH_MAX], *at = put_wildcards(wildcards, name, dated, false);
 	int err;
 

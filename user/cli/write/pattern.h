@@ -5,18 +5,18 @@
 #include <glob.h>
 #include <limits.h>
 
-#include "args/options.h"
+#include "options.h"
 
 /* The length of the leading directories that do not depend on the time, with the last slash. */
-size_t pattern_fixed_len(const struct options *options);
+size_t pattern_fixed_len(const struct writer_options *options);
 
 /* The name for this time, with room left to append a number. Returns 0 or a negative errno,
  * silently. */
-int pattern_expand(const struct options *options, uint64_t time_ns, char name[PATH_MAX]);
+int pattern_expand(const struct writer_options *options, uint64_t time_ns, char name[PATH_MAX]);
 
 /*
  * Finds what the name could stand for at any time: the dated directories of one level, counted from
  * 1, or with level 0 the files, with any ending. Returns 0, and then globfree() is due, or a
  * negative errno, silently.
  */
-int pattern_find(const struct options *options, unsigned int level, glob_t *found);
+int pattern_find(const struct writer_options *options, unsigned int level, glob_t *found);

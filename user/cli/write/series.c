@@ -49,7 +49,7 @@ static int begin_mark(const struct series *series, const char *path, char *mark)
 {
 	uint64_t hash = FNV_OFFSET_BASIS;
 
-	hash = hash_text(hash, series->options->write + series->fixed_len);
+	hash = hash_text(hash, series->options->path + series->fixed_len);
 	hash = hash_text(hash, path + series->fixed_len);
 	return sprintf(mark, "series=%016" PRIx64 " file=", hash);
 }
@@ -187,8 +187,8 @@ static int take_members(struct series *series, const glob_t *names, uid_t user,
 	return result;
 }
 
-int series_open(struct series *series, const struct options *options, const struct user *user,
-		const struct stat *input)
+int series_open(struct series *series, const struct writer_options *options,
+		const struct user *user, const struct stat *input)
 {
 	char name[PATH_MAX];
 	glob_t names;
@@ -201,7 +201,7 @@ int series_open(struct series *series, const struct options *options, const stru
 	if (!err)
 		err = pattern_find(options, 0, &names);
 	if (err)
-		return failure(err, "cannot write to %s: %s", options->write, strerror(-err));
+		return failure(err, "cannot write to %s: %s", options->path, strerror(-err));
 	for (const char *at = name + series->fixed_len; *at; at++)
 		series->dated_levels += *at == '/';
 	result = take_members(series, &names, user->change ? user->uid : geteuid(), input);
@@ -233,7 +233,7 @@ bool series_may_write_always(const struct series *series)
 	bool writable = series_may_write_now(series);
 	char fixed[PATH_MAX];
 
-	stpcpy(mempcpy(fixed, series->options->write, series->fixed_len), ".");
+	stpcpy(mempcpy(fixed, series->options->path, series->fixed_len), ".");
 	if (access(fixed, W_OK | X_OK) && errno != ENOENT)
 		return false;
 	for (unsigned int level = 1; level <= series->dated_levels && writable; level++) {
@@ -425,7 +425,7 @@ static int check_parent(struct series *series)
 
 int series_create(struct series *series, uint64_t time_ns)
 {
-	const struct options *options = series->options;
+	const struct writer_options *options = series->options;
 	bool first = !*series->mark;
 	int fd, err = choose_stem(series, time_ns);
 

@@ -13,13 +13,13 @@
 #include <sys/queue.h>
 #include <sys/stat.h>
 
-#include "args/options.h"
+#include "options.h"
 #include "resolve.h"
 
 #define SERIES_MARK_SIZE 64
 
 struct series {
-	const struct options *options;
+	const struct writer_options *options;
 	size_t fixed_len; /* of the name's leading directories that do not depend on the time */
 	unsigned int dated_levels; /* of directories after those */
 	struct trust trust;
@@ -40,8 +40,8 @@ struct series {
  * Finds the members of earlier runs, for the user who will go on, and changes nothing. The input,
  * if it is one of them, is spared. series_close() is due even on failure.
  */
-int series_open(struct series *series, const struct options *options, const struct user *user,
-		const struct stat *input);
+int series_open(struct series *series, const struct writer_options *options,
+		const struct user *user, const struct stat *input);
 void series_close(struct series *series);
 
 /* Whether this process may create files in the series' present directory, or in all of them. */

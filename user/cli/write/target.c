@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "resolve.h"
-#include "run/session.h"
+#include "run/signals.h"
 
 #define PIPE_RETRY_US 20000
 
@@ -59,7 +59,7 @@ static int create(struct target *target, const char *name)
 static void give_to(const struct target *target, uid_t uid, gid_t gid)
 {
 	if (fchown(target->fd, uid, gid))
-		say("cannot give %s to user %u: %m", target->options->write, uid);
+		say("cannot give %s to user %u: %m", target->options->path, uid);
 }
 
 /* A named pipe opens once it has a reader, and the wait must yield to Ctrl-C. */
@@ -70,7 +70,7 @@ static int open_existing(struct target *target, int follow)
 	while ((target->fd = openat(target->directory, target->name, flags)) < 0) {
 		if (errno != ENXIO || !S_ISFIFO(target->before.st_mode))
 			return -errno;
-		if (session_stopping())
+		if (signals_stop_asked())
 			return -EINTR;
 		usleep(PIPE_RETRY_US);
 	}
@@ -79,14 +79,14 @@ static int open_existing(struct target *target, int follow)
 
 static int cannot_write(const struct target *target, int err)
 {
-	return failure(err, "cannot write to %s: %s", target->options->write, strerror(-err));
+	return failure(err, "cannot write to %s: %s", target->options->path, strerror(-err));
 }
 
 /* Whoever owns the file can read the capture, whatever its mode. Only root can make a device. */
 static int check_owner(const struct target *target, const struct trust *trust)
 {
 	const struct stat *file = &target->before;
-	const char *path = target->options->write;
+	const char *path = target->options->path;
 	struct stat directory;
 
 	if (trust->everyone || S_ISCHR(file->st_mode))
@@ -122,7 +122,7 @@ static int open_draft(struct target *target)
 		return failure(err,
 			       "cannot create a file beside %s, which is kept until the input has "
 			       "ended: %s",
-			       target->options->write, strerror(-err));
+			       target->options->path, strerror(-err));
 	if (!geteuid() && target->before.st_uid)
 		give_to(target, target->before.st_uid, target->before.st_gid);
 	return 0;
@@ -132,7 +132,7 @@ static int take_existing(struct target *target, const struct trust *trust, bool 
 			 const struct stat *input)
 {
 	const struct trust everyone = { .everyone = true };
-	const char *path = target->options->write;
+	const char *path = target->options->path;
 	int err;
 
 	if (is_descriptor)
@@ -172,19 +172,19 @@ static bool must_be_made_private(const struct target *target)
 	       (target->before.st_mode & ALLPERMS) != PRIVATE_FILE;
 }
 
-int target_open(struct target *target, const struct options *options, const struct user *user,
-		const struct stat *input)
+int target_open(struct target *target, const struct writer_options *options,
+		const struct user *user, const struct stat *input)
 {
 	/* An ordinary user who converts a file has no privilege that others could borrow. */
-	struct trust trust = { .everyone = geteuid() && options->library.file };
+	struct trust trust = { .everyone = geteuid() && input->st_mode };
 	struct resolved place;
 	int err, result = 0;
 
 	*target = (struct target){ .options = options, .fd = -1, .directory = -1 };
 	trust_callers(&trust, user);
-	err = resolve(options->write, &trust, &place);
+	err = resolve(options->path, &trust, &place);
 	if (err)
-		return cannot_resolve(options->write, &place, err);
+		return cannot_resolve(options->path, &place, err);
 	target->directory = place.directory;
 	stpcpy(target->name, place.name);
 	/* Any program of that user could have made the link, to have root overwrite a file. */
@@ -192,7 +192,7 @@ int target_open(struct target *target, const struct options *options, const stru
 		return failure(-EACCES,
 			       "%s leads through a symbolic link of user %u to a file that this "
 			       "user may not write: name the file itself",
-			       options->write, place.linked_by.uid);
+			       options->path, place.linked_by.uid);
 	err = create(target, target->name);
 	if (err == -EEXIST)
 		result = take_existing(target, &trust, place.is_descriptor, input);
@@ -214,7 +214,7 @@ int target_begin(struct target *target)
 	int err = must_be_made_private(target) ? deputy_run(&target->deputy, MAKE_PRIVATE) : 0;
 
 	if (err)
-		say("cannot make %s private: %s", target->options->write, strerror(-err));
+		say("cannot make %s private: %s", target->options->path, strerror(-err));
 	if (!*target->draft)
 		deputy_dismiss(&target->deputy);
 	target->begun = true;
@@ -242,7 +242,7 @@ int target_close(struct target *target, bool may_replace)
 		result = failure(
 			-ECANCELED,
 			"%s is unchanged, since it may be the input; what was written is beside it, in %s",
-			target->options->write, target->draft);
+			target->options->path, target->draft);
 	deputy_dismiss(&target->deputy);
 	if (target->directory >= 0)
 		close(target->directory);

@@ -5,13 +5,13 @@
 #include <limits.h>
 #include <sys/stat.h>
 
-#include "args/options.h"
 #include "deputy.h"
+#include "options.h"
 
 #define PRIVATE_FILE 0600
 
 struct target {
-	const struct options *options;
+	const struct writer_options *options;
 	int fd;
 	int directory;		 /* where the path leads, after its symbolic links */
 	char name[NAME_MAX + 1]; /* in that directory */
@@ -22,17 +22,12 @@ struct target {
 	bool opened, begun;
 };
 
-static inline bool is_same_file(const struct stat *a, const struct stat *b)
-{
-	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
 /*
  * Opens the target for the user that we are about to become, and leaves an existing file as it is.
  * input is what is being read, or zeros. target_close() is due either way.
  */
-int target_open(struct target *target, const struct options *options, const struct user *user,
-		const struct stat *input);
+int target_open(struct target *target, const struct writer_options *options,
+		const struct user *user, const struct stat *input);
 
 /* The start has succeeded: empties the file, and makes it private. Returns 0 or a negative errno,
  * silently. */

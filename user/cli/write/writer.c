@@ -10,7 +10,7 @@
 #include "destination.h"
 #include "pcapng.h"
 #include "pcapng_blocks.h"
-#include "run/session.h"
+#include "run/signals.h"
 
 /* A longer filter is stored with the first interface only. */
 #define REPEATED_FILTER_MAX 1024
@@ -28,10 +28,11 @@ struct described {
 
 struct writer {
 	struct output output;
-	const struct options *options;
+	const struct writer_options *options;
+	const struct ipring_options *source;
 	struct ipring *capture;
 	struct files files;
-	int status; /* of beginning the first file */
+	int err; /* of beginning the first file */
 	bool begun, file_has_packets, past_last_period;
 	uint16_t link_type;
 	uint64_t file_bytes, bytes_max;
@@ -62,13 +63,13 @@ static uint64_t count_unwritten(struct output *output, size_t written, size_t le
 /* Returns the interface's id in this file. */
 static uint32_t put_interface(struct writer *writer, const char *name)
 {
-	const struct options *options = writer->options;
-	const char *filter = options->library.filter;
+	const struct writer_options *options = writer->options;
+	const char *filter = writer->source->filter;
 	struct interface_block block = { .name = name, .link_type = writer->link_type };
 
 	/* libpcap wants one link type and snap length a file, and no packet longer than that. */
-	block.snaplen = MIN(options->library.snaplen, IPRING_SNAPLEN_MAX);
-	if (options->link_type || options->library.file || block.link_type != LINKTYPE_ETHERNET)
+	block.snaplen = MIN(writer->source->snaplen ?: IPRING_SNAPLEN_MAX, IPRING_SNAPLEN_MAX);
+	if (options->link_type || writer->source->file || block.link_type != LINKTYPE_ETHERNET)
 		block.snaplen = MIN(block.snaplen + link_header_growth(block.link_type),
 				    IPRING_SNAPLEN_MAX);
 	if (filter && (!writer->interfaces_in_file || strlen(filter) <= REPEATED_FILTER_MAX))
@@ -193,8 +194,8 @@ static void begin_period(struct writer *writer, uint64_t start_ns)
 
 static uint16_t choose_link_type(const struct writer *writer)
 {
-	const struct options *options = writer->options;
-	bool ethernet = strcmp(options->library.interfaces ?: "", "any") != 0;
+	const struct writer_options *options = writer->options;
+	bool ethernet = strcmp(writer->source->interfaces ?: "", "any") != 0;
 
 	for (const struct ipring_interface *iface = NULL;
 	     (iface = ipring_next_interface(writer->capture, iface));)
@@ -207,11 +208,11 @@ static uint16_t choose_link_type(const struct writer *writer)
 /* A file that is read tells its link types and its time only with its first packet. */
 static bool begin_first_file(struct writer *writer, uint64_t time_ns)
 {
-	if (!writer->status)
-		writer->status = files_begin(&writer->files, time_ns);
-	if (!writer->status)
-		writer->status = output_open(&writer->output, writer->files.fd, writer->files.path);
-	if (writer->status) {
+	if (!writer->err)
+		writer->err = files_begin(&writer->files, time_ns);
+	if (!writer->err)
+		writer->err = output_open(&writer->output, writer->files.fd, writer->files.path);
+	if (writer->err) {
 		ipring_stop(writer->capture);
 		return false;
 	}
@@ -228,7 +229,7 @@ static void rotate(struct writer *writer)
 {
 	if (writer->files.kind != TO_SERIES || writer->output.error)
 		return;
-	end_file(writer, writer->options->library.file ? INTERFACES_ASKED_MAX : UINT32_MAX);
+	end_file(writer, writer->source->file ? INTERFACES_ASKED_MAX : UINT32_MAX);
 	if (!writer->output.error)
 		writer->output.error = files_rotate(&writer->files, writer->period_start_ns);
 	if (!writer->output.error)
@@ -238,7 +239,7 @@ static void rotate(struct writer *writer)
 /* Returns false for a packet that lies beyond the last file that -W allows. */
 static bool enter_period(struct writer *writer, uint64_t time_ns)
 {
-	const struct options *options = writer->options;
+	const struct writer_options *options = writer->options;
 	uint64_t period_ns = options->rotate_seconds * NS_PER_SEC;
 
 	if (!period_ns)
@@ -250,7 +251,7 @@ static bool enter_period(struct writer *writer, uint64_t time_ns)
 		return true;
 	}
 	/* A timer is about to end a live capture, and what it took until then is kept. */
-	if (!options->library.file)
+	if (!writer->source->file)
 		return true;
 	if (!writer->past_last_period)
 		say("stopped at the first packet beyond the last file of -W, which is left out");
@@ -321,30 +322,29 @@ static int begin_writer(void *ctx)
 	struct writer *writer = ctx;
 	const struct ipring_interface *iface = NULL;
 
-	if (writer->options->library.file)
+	if (writer->source->file)
 		return 0;
 	if (!begin_first_file(writer, wall_clock_ns()))
-		return writer->status;
+		return writer->err;
 	while ((iface = ipring_next_interface(writer->capture, iface)))
 		entry_of(writer, iface);
 	output_flush(&writer->output);
 	return 0;
 }
 
-static int end_writer(void *ctx)
+static int end_writer(void *ctx, bool capture_failed)
 {
 	struct writer *writer = ctx;
 	struct ipring_info info = { .size = sizeof(info) };
 
 	ipring_info(writer->capture, &info);
 	writer->files.input_bytes = info.file_offset;
-	writer->files.reached_count =
-		writer->options->library.count &&
-		stats_of(writer->capture).captured == writer->options->library.count;
-	if (!writer->begun && session_capture_failed())
+	writer->files.reached_count = writer->source->count &&
+				      stats_of(writer->capture).captured == writer->source->count;
+	if (!writer->begun && capture_failed)
 		return 0;
 	if (!writer->begun && !begin_first_file(writer, wall_clock_ns()))
-		return writer->status;
+		return writer->err;
 	end_file(writer, UINT32_MAX);
 	if (writer->torn_bytes && !writer->output.may_block &&
 	    ftruncate(writer->files.fd,
@@ -354,34 +354,50 @@ static int end_writer(void *ctx)
 }
 
 /* Without -C, one busy period must neither pass --keep SIZE nor push out all that came before. */
-static uint64_t largest_file(const struct options *options)
+static uint64_t largest_file(const struct writer_options *options)
 {
 	if (options->rotate_bytes)
 		return options->rotate_bytes;
 	return options->keep_bytes ? options->keep_bytes / 2 : UINT64_MAX;
 }
 
-int write_capture(const struct options *options)
+static int close_writer(void *ctx, bool failed)
 {
-	struct writer writer = { .output.count_lost = count_unwritten,
-				 .options = options,
-				 .bytes_max = largest_file(options),
-				 .bytes_allowed = UINT64_MAX };
-	struct consumer consumer = { .on_packet = write_packet,
-				     .ctx = &writer,
-				     .output = &writer.output,
-				     .open = open_writer,
-				     .begin = begin_writer,
-				     .end = end_writer };
-	int closed, err = files_prepare(&writer.files, options);
+	struct writer *writer = ctx;
+	int err = files_close(&writer->files, !failed && !signals_stop_asked());
 
-	consumer.capabilities = writer.files.capabilities;
-	if (options->rotate_seconds && !options->library.file)
-		consumer.drained = follow_clock;
-	if (!err)
-		err = session_run(options, &consumer);
-	closed = files_close(&writer.files, !err && !session_stopping());
-	output_close(&writer.output);
-	free(writer.slots);
-	return err ?: closed;
+	output_close(&writer->output);
+	free(writer->slots);
+	free(writer);
+	return err;
+}
+
+int writer_create(struct consumer *consumer, const struct writer_options *options,
+		  const struct ipring_options *source, const char *user_name)
+{
+	struct writer *writer = malloc(sizeof(*writer));
+	int err;
+
+	if (!writer)
+		return out_of_memory();
+	*writer = (struct writer){ .output.count_lost = count_unwritten,
+				   .output.name = options->path,
+				   .options = options,
+				   .source = source,
+				   .bytes_max = largest_file(options),
+				   .bytes_allowed = UINT64_MAX };
+	*consumer = (struct consumer){ .on_packet = write_packet,
+				       .ctx = writer,
+				       .output = &writer->output,
+				       .flags = IPRING_LINK_HEADER,
+				       .snaplen = IPRING_SNAPLEN_MAX,
+				       .open = open_writer,
+				       .begin = begin_writer,
+				       .end = end_writer,
+				       .close = close_writer };
+	if (options->rotate_seconds && !source->file)
+		consumer->drained = follow_clock;
+	err = files_prepare(&writer->files, options, source->file, user_name);
+	consumer->capabilities = writer->files.capabilities;
+	return err;
 }

@@ -1,7 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-#include "args/options.h"
+#include "options.h"
+#include "run/consumer.h"
 
-/* Runs the capture with -w: a pcapng file, or several in rotation. */
-int write_capture(const struct options *options);
+/*
+ * Makes the consumer for -w: a pcapng file, or several in rotation. user_name is what -Z gave, or
+ * NULL. The consumer must be closed even if this fails.
+ */
+int writer_create(struct consumer *consumer, const struct writer_options *options,
+		  const struct ipring_options *source, const char *user_name);

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* What the command line says about a benchmark. */
+#include "print/lines_options.h"
+#include "run/session.h"
+
+/* In the order of the option's choices. */
+enum preset { PRESET_FLOOD, PRESET_DOWNLOAD, PRESET_BULK, PRESET_MIX };
+
+#define PEERS_MAX 16
+
+/* A number that is 0 was not given. */
+struct bench_options {
+	struct source_options source;
+	struct run_options run;
+	struct lines_options lines;
+
+	unsigned int preset;
+	uint64_t frame_size, rate, senders, flows, stall_ms;
+	const char *contenders;
+	const char *peers[PEERS_MAX]; /* "NAME=COMMAND" */
+	unsigned int peer_count;
+	bool loss;
+};

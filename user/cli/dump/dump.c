@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "dump.h"
+
+#include <sys/param.h>
+
+#include "print/printer.h"
+#include "write/writer.h"
+
+static int check_lines_beside_file(const struct dump_options *options)
+{
+	const struct lines_options *lines = &options->lines;
+
+	if (lines->format_given || lines->dns || lines->checksums || lines->payload)
+		return usage_error(
+			"-w writes no lines, so it takes no --format, --dns, --checksums "
+			"or --payload: use them with 'ipring read'");
+	return 0;
+}
+
+static int settle(struct dump_options *options)
+{
+	int err = lines_options_settle(&options->lines);
+	uint64_t duration_ns;
+
+	if (!err)
+		err = writer_options_settle(&options->writer);
+	if (err || !options->writer.path)
+		return err;
+	duration_ns = writer_duration_ns(&options->writer);
+	if (duration_ns && !options->source.library.file)
+		options->run.duration_ns = MIN(options->run.duration_ns ?: NEVER, duration_ns);
+	return check_lines_beside_file(options);
+}
+
+int dump_packets(struct dump_options *options, int count, char **words)
+{
+	struct consumers consumers = { 0 };
+	int err = source_take_filter(&options->source, count, words);
+
+	if (!err)
+		err = settle(options);
+	if (!err && options->writer.path)
+		err = writer_create(consumers_add(&consumers), &options->writer,
+				    &options->source.library, options->run.user);
+	if (!err && !options->writer.path)
+		err = printer_create(consumers_add(&consumers), &options->lines);
+	if (!err)
+		err = session_run(&options->source, &options->run, &consumers);
+	err = consumers_close(&consumers, err);
+	source_free(&options->source);
+	return err;
+}

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* What "attach" and "read" share: each packet becomes a line, or goes into a file. */
+#include "print/lines_options.h"
+#include "run/session.h"
+#include "write/options.h"
+
+struct dump_options {
+	struct source_options source;
+	struct run_options run;
+	struct lines_options lines;
+	struct writer_options writer;
+};
+
+/* The source has been named, and the words are the filter. */
+int dump_packets(struct dump_options *options, int count, char **words);

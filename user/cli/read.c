@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "read.h"
+
+#include "dump/dump.h"
+#include "list.h"
+
+static int run_read(void *values, int count, char **words)
+{
+	struct dump_options *options = values;
+	int err;
+
+	/* -D can come before the -r that turns "attach" into this command. */
+	if (options->source.list_interfaces)
+		return list_interfaces(options->source.library.netns);
+	err = source_take_file(&options->source, &count, &words);
+	if (err)
+		return err;
+	return dump_packets(options, count, words);
+}
+
+static const struct command_group groups[] = {
+	{ source_group, offsetof(struct dump_options, source), NULL },
+	{ file_group, offsetof(struct dump_options, source), NULL },
+	{ run_group, offsetof(struct dump_options, run), "stats user" },
+	{ lines_group, offsetof(struct dump_options, lines), NULL },
+	{ writer_group, offsetof(struct dump_options, writer), NULL },
+	{ 0 },
+};
+
+const struct command read_command = {
+	.name = "read",
+	.operands = "FILE|- [OPTION...] [FILTER...]",
+	.summary = "the same from a pcap or pcapng file, without root",
+	.examples = "  ipring read capture.pcapng --dns port 53\n"
+		    "  zcat old.pcap.gz | ipring read - --local 192.0.2.7 -Q out\n",
+	.groups = groups,
+	.options_size = sizeof(struct dump_options),
+	.run = run_read,
+};

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* The signals that end a run or ask for its statistics. */
+#include <ipring.h>
+
+void signals_catch(void);
+
+/* The capture that a stop signal stops, or NULL. One that came earlier stops it now. */
+void signals_set_capture(struct ipring *capture);
+
+/* Stops the capture after this long. It takes a signal, which also works while a write is blocked.
+ */
+int signals_stop_after(uint64_t duration_ns);
+
+/* Whether SIGINT, SIGTERM or SIGHUP has asked for the end. */
+bool signals_stop_asked(void);
+
+/* Whether SIGUSR1 has come since the last call. */
+bool signals_take_stats_request(void);

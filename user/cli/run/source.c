@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "source.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli.h"
+
+#define FIELD(name) offsetof(struct source_options, name)
+
+static SETTER(set_buffer)
+{
+	struct source_options *options = values;
+	uint64_t bytes = 0;
+	int err = parse_size(argument, 1024, IPRING_BUFFER_MAX, &bytes);
+
+	options->library.buffer_size = bytes;
+	return err;
+}
+
+static SETTER(set_latency)
+{
+	struct source_options *options = values;
+	uint64_t ms;
+	int err = parse_count(argument, 0, IPRING_LATENCY_MAX, &ms);
+
+	options->library.latency_ms = ms;
+	options->library.flags &= ~IPRING_IMMEDIATE;
+	options->library.flags |= ms ? 0 : IPRING_IMMEDIATE;
+	return err;
+}
+
+static SETTER(set_snaplen)
+{
+	struct source_options *options = values;
+	uint64_t len = IPRING_SNAPLEN_HEADERS;
+	int err = 0;
+
+	if (strcmp(argument.value, "headers") != 0)
+		err = parse_count(argument, 0, IPRING_SNAPLEN_MAX, &len);
+	options->library.snaplen = len ?: IPRING_SNAPLEN_MAX;
+	return err;
+}
+
+/* clang-format off */
+const struct option_spec source_group[] = {
+	{ 40, "direction", 'Q', "inout|in|out", "which packets to take", set_choice, FIELD(direction), 0, 0 },
+	{ 50, "filter-file", 'F', "FILE", "read the filter from a file", set_string, FIELD(filter_file), 0, 0 },
+	{ 70, "count", 'c', "N", "stop after N packets", set_count, FIELD(library.count), 1, UINT64_MAX },
+	{ 160, "reassemble", 0, NULL, "put fragments together", set_flag, FIELD(library.flags), 0, IPRING_REASSEMBLE },
+	{ 180, "snaplen", 's', "N|headers", "bytes kept of each frame; 0 is all", set_snaplen, 0, 0, 0 },
+	{ 420, "numeric", 'n', NULL, "no effect: names are never resolved", set_nothing, 0, 0, 0 },
+	{ 0 }
+};
+/* clang-format on */
+
+/* clang-format off */
+const struct option_spec live_group[] = {
+	{ 10, "interface", 'i', "IFACE", "the interface, as tcpdump takes it", set_string, FIELD(library.interfaces), 0, 0 },
+	{ 30, "list-interfaces", 'D', NULL, "list the interfaces", set_true, FIELD(list_interfaces), 0, 0 },
+	{ 250, "buffer", 'B', "SIZE", "ring size (16M); a bare number is KiB", set_buffer, 0, 0, 0 },
+	{ 260, "latency", 0, "MS", "longest wait from packet to output (100)", set_latency, 0, 0, 0 },
+	{ 280, "hook", 0, "auto|tcx|clsact|xdp|xdp-generic|xdp-forced", "where in the kernel to watch", set_choice, FIELD(library.hook), 0, 0 },
+	{ 290, "promisc", 0, NULL, "also take frames meant for other hosts", set_flag, FIELD(library.flags), 0, IPRING_PROMISC },
+	{ 300, "netns", 0, "NAME|PATH", "watch another network namespace", set_string, FIELD(library.netns), 0, 0 },
+	{ 320, "debug", 0, NULL, "show libbpf's and the verifier's log", set_flag, FIELD(library.flags), 0, IPRING_DEBUG },
+	{ 450, "no-promiscuous-mode", 'p', NULL, "no effect: that is the default", set_nothing, 0, 0, 0 },
+	{ 0 }
+};
+/* clang-format on */
+
+/* clang-format off */
+const struct option_spec file_group[] = {
+	{ 20, "read", 'r', "FILE|-", "the file to read, as tcpdump takes it", set_string, FIELD(library.file), 0, 0 },
+	{ 60, "local", 0, "NET[,NET...]", "this host's networks, for a file without directions", set_string, FIELD(library.local), 0, 0 },
+	{ 0 }
+};
+/* clang-format on */
+
+static void take_word(const char **name, int *count, char ***words)
+{
+	if (*name || !*count)
+		return;
+	*name = **words;
+	++*words;
+	--*count;
+}
+
+int source_take_interfaces(struct source_options *options, int *count, char ***words)
+{
+	take_word(&options->library.interfaces, count, words);
+	if (!options->library.interfaces)
+		return usage_error("name an interface, or 'any'; 'ipring -D' lists them");
+	return 0;
+}
+
+int source_take_file(struct source_options *options, int *count, char ***words)
+{
+	take_word(&options->library.file, count, words);
+	if (!options->library.file)
+		return usage_error("name a capture file, or - for standard input");
+	return 0;
+}
+
+static int read_filter_file(struct source_options *options)
+{
+	const char *path = options->filter_file;
+	FILE *file = fopen(path, "re");
+	size_t len = 0;
+	int err;
+
+	options->filter = file ? malloc(IPRING_FILTER_MAX + 2) : NULL;
+	if (options->filter)
+		len = fread(options->filter, 1, IPRING_FILTER_MAX + 1, file);
+	err = !options->filter || ferror(file) ? -errno : 0;
+	if (file)
+		fclose(file);
+	if (err || !options->filter)
+		return usage_error("cannot read the filter from %s: %s", path, strerror(-err));
+	options->filter[len] = '\0';
+	if (strlen(options->filter) != len)
+		return usage_error("%s holds NUL bytes, as UTF-16 does: save the filter as UTF-8",
+				   path);
+	return 0;
+}
+
+static int join_filter(struct source_options *options, int count, char **words)
+{
+	size_t size = 0;
+	char *end;
+
+	for (int i = 0; i < count; i++)
+		size += strlen(words[i]) + 1;
+	end = options->filter = malloc(size);
+	if (!end)
+		return out_of_memory();
+	for (int i = 0; i < count; i++)
+		end = stpcpy(i ? stpcpy(end, " ") : end, words[i]);
+	return 0;
+}
+
+int source_take_filter(struct source_options *options, int count, char **words)
+{
+	int err = 0;
+
+	if (count && options->filter_file)
+		return usage_error("give the filter either with -F or as words, not both");
+	if (count > 0)
+		err = join_filter(options, count, words);
+	else if (options->filter_file)
+		err = read_filter_file(options);
+	options->library.filter = options->filter;
+	return err;
+}
+
+void source_free(struct source_options *options)
+{
+	free(options->filter);
+}

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* What the command line says about where packets come from, and which of them are taken. */
+#include <ipring.h>
+
+#include "args/spec.h"
+
+/* In the order of the option's choices. */
+enum direction { DIRECTION_INOUT, DIRECTION_IN, DIRECTION_OUT };
+
+struct source_options {
+	struct ipring_options library; /* as far as the user gave them; a run adds the rest */
+	char *filter;		       /* owns library.filter */
+	const char *filter_file;
+	unsigned int direction;
+	bool list_interfaces;
+};
+
+/* All three fill a struct source_options: for any source, for interfaces, and for a file. */
+extern const struct option_spec source_group[], live_group[], file_group[];
+
+/* The first word names the source, unless an option has. These two take it off the words. */
+int source_take_interfaces(struct source_options *options, int *count, char ***words);
+int source_take_file(struct source_options *options, int *count, char ***words);
+
+/* The filter, from the words or from -F. source_free() is due even if this fails. */
+int source_take_filter(struct source_options *options, int count, char **words);
+void source_free(struct source_options *options);
+
+/* For ipring_options.directions. */
+static inline uint32_t wanted_directions(enum direction direction)
+{
+	static const uint32_t wanted[] = { [DIRECTION_INOUT] = 0,
+					   [DIRECTION_IN] = IPRING_WANT_IN,
+					   [DIRECTION_OUT] = IPRING_WANT_OUT };
+
+	return wanted[direction];
+}

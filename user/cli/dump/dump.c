@@ -1,19 +1,36 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "dump.h"
 
+#include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "print/printer.h"
 #include "write/writer.h"
+
+/* Any number of outputs can share /dev/null. */
+static bool is_standard_output(const char *path)
+{
+	struct stat file, out;
+
+	if (!strcmp(path, "-"))
+		return true;
+	return !stat(path, &file) && !fstat(STDOUT_FILENO, &out) && is_same_file(&file, &out) &&
+	       !S_ISCHR(file.st_mode);
+}
 
 static int check_lines_beside_file(const struct dump_options *options)
 {
 	const struct lines_options *lines = &options->lines;
 
-	if (lines->format_given || lines->dns || lines->checksums || lines->payload)
+	if (options->writer.print && is_standard_output(options->writer.path))
+		return usage_error(
+			"--print needs standard output for its lines, so -w must name another file");
+	if (!options->writer.print &&
+	    (lines->format_given || lines->dns || lines->checksums || lines->payload))
 		return usage_error(
 			"-w writes no lines, so it takes no --format, --dns, --checksums "
-			"or --payload: use them with 'ipring read'");
+			"or --payload: add --print, or use them with 'ipring read'");
 	return 0;
 }
 
@@ -42,7 +59,7 @@ int dump_packets(struct dump_options *options, int count, char **words)
 	if (!err && options->writer.path)
 		err = writer_create(consumers_add(&consumers), &options->writer,
 				    &options->source.library, options->run.user);
-	if (!err && !options->writer.path)
+	if (!err && (!options->writer.path || options->writer.print))
 		err = printer_create(consumers_add(&consumers), &options->lines);
 	if (!err)
 		err = session_run(&options->source, &options->run, &consumers);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* What "attach" and "read" share: each packet becomes a line, or goes into a file. */
+/* What "attach" and "read" share: each packet becomes a line, goes into a file, or both. */
 #include "print/lines_options.h"
 #include "run/session.h"
 #include "write/options.h"

@@ -12,6 +12,7 @@ enum link_type { LINK_TYPE_AUTO, LINK_TYPE_EN10MB, LINK_TYPE_LINUX_SLL2 };
 /* A number that is 0 was not given. */
 struct writer_options {
 	const char *path; /* NULL without -w */
+	bool print;	  /* lines as well */
 	unsigned int link_type;
 	uint64_t rotate_bytes, rotate_seconds;
 	uint64_t rotate_files; /* once settled, only the -W that ends the capture */

@@ -3,35 +3,26 @@
 
 /*
  * A rotating capture is one series of files, which outlives the runs that write it. This names
- * its files, finds those of earlier runs, and removes the oldest to keep the bound.
- *
- * A name proves nothing: "eth11" may follow "eth1" or be somebody's only copy. So each member has
- * a mark in its section header, with its place in the series and a hash of the series' name and its
- * own. A copy under another name is therefore no member, while the directory can be moved.
+ * and creates its files; members.h keeps the bound.
  */
 #include <limits.h>
-#include <sys/queue.h>
 #include <sys/stat.h>
 
-#include "options.h"
+#include "mark.h"
+#include "members.h"
 #include "resolve.h"
-
-#define SERIES_MARK_SIZE 64
 
 struct series {
 	const struct writer_options *options;
 	size_t fixed_len; /* of the name's leading directories that do not depend on the time */
 	unsigned int dated_levels; /* of directories after those */
+	struct members members;
 	struct trust trust;
 	struct resolved parent; /* the last one looked up, which tells of a refused link */
 
-	/* The finished members, oldest first. Only a series with a bound remembers them. */
-	STAILQ_HEAD(, member) members;
-	uint64_t member_count, member_bytes;
-
 	/* The file that is being written, or else the newest. */
 	char path[PATH_MAX];
-	char mark[SERIES_MARK_SIZE];
+	char mark[MARK_SIZE];
 	char stem[PATH_MAX]; /* the path without its number */
 	uint64_t next_place, next_number;
 };
@@ -54,9 +45,6 @@ bool series_may_write_always(const struct series *series);
  * -EBUSY if another run has begun to write the series.
  */
 int series_create(struct series *series, uint64_t time_ns);
-
-/* Removes old members until the current file may have this size. Returns the size it may reach. */
-uint64_t series_make_room(struct series *series, uint64_t bytes);
 
 /* Counts the current file as finished, or removes it if it is empty. Returns 0 or a negative errno,
  * silently. */

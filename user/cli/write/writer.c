@@ -268,7 +268,7 @@ static void make_room(struct writer *writer, uint64_t block_len)
 		rotate(writer);
 	if (writer->output.error)
 		return;
-	room = series_make_room(&writer->files.series, writer->file_bytes + block_len);
+	room = members_make_room(&writer->files.series.members, writer->file_bytes + block_len);
 	writer->bytes_allowed = MIN(room, writer->bytes_max);
 }
 

@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "mark.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli.h"
+#include "pattern.h"
+#include "pcapng_blocks.h"
+
+#define FNV_OFFSET_BASIS 0xcbf29ce484222325
+#define FNV_PRIME	 0x100000001b3
+
+/* FNV-1a, with the NUL that ends the text. */
+static uint64_t hash_text(uint64_t hash, const char *text)
+{
+	do
+		hash = (hash ^ (unsigned char)*text) * FNV_PRIME;
+	while (*text++);
+	return hash;
+}
+
+/* Writes the mark up to the place that ends it, and returns that length. */
+static int begin_mark(const struct writer_options *options, const char *path, char *mark)
+{
+	size_t fixed_len = pattern_fixed_len(options);
+	uint64_t hash = FNV_OFFSET_BASIS;
+
+	hash = hash_text(hash, options->path + fixed_len);
+	hash = hash_text(hash, path + fixed_len);
+	return sprintf(mark, "series=%016" PRIx64 " file=", hash);
+}
+
+void mark_make(const struct writer_options *options, const char *path, uint64_t place,
+	       char mark[MARK_SIZE])
+{
+	sprintf(mark + begin_mark(options, path, mark), "%" PRIu64, place);
+}
+
+static bool read_mark(const struct writer_options *options, const char *path, int fd,
+		      uint64_t *place)
+{
+	char section[SECTION_MAX_LEN], found[MARK_SIZE], expected[MARK_SIZE], *end;
+	ssize_t len = read(fd, section, sizeof(section));
+	int prefix_len = begin_mark(options, path, expected);
+
+	if (len < 0 || !get_section_comment(section, len, found, sizeof(found)) ||
+	    strncmp(found, expected, prefix_len) != 0)
+		return false;
+	*place = strtoull(found + prefix_len, &end, 10);
+	return !*end && *place < INT64_MAX;
+}
+
+enum membership mark_examine(const struct writer_options *options, const char *path,
+			     struct stat *status, uint64_t *place)
+{
+	struct flock lock = { .l_type = F_RDLCK };
+	enum membership membership = STRANGER;
+	int fd;
+
+	/* Merely opening a device or a named pipe has effects. */
+	if (lstat(path, status) || !S_ISREG(status->st_mode))
+		return STRANGER;
+	fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	if (fd < 0)
+		return errno == ENOENT ? STRANGER : UNREADABLE;
+	if (read_mark(options, path, fd, place)) {
+		bool locked = !fcntl(fd, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK;
+
+		membership = locked ? BEING_WRITTEN : FINISHED;
+	}
+	close(fd);
+	return membership;
+}
+
+bool mark_is_planted(const char *path, const struct stat *status, uid_t user)
+{
+	struct stat directory;
+	char copy[PATH_MAX];
+
+	if (status->st_uid == user || !status->st_uid)
+		return false;
+	stpcpy(copy, path);
+	return stat(dirname(copy), &directory) || directory.st_mode & S_ISVTX;
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/*
+ * How a file is known to belong to a series. A name proves nothing: "eth11" may follow "eth1" or be
+ * somebody's only copy. So each member has a mark in its section header, with its place in the
+ * series and a hash of the series' name and its own. A copy under another name is therefore no
+ * member, while the directory can be moved.
+ */
+#include <sys/stat.h>
+
+#include "options.h"
+
+#define MARK_SIZE 64
+/* No section header that ipring writes is longer. */
+#define SECTION_MAX_LEN 512
+
+enum membership { STRANGER, UNREADABLE, FINISHED, BEING_WRITTEN };
+
+void mark_make(const struct writer_options *options, const char *path, uint64_t place,
+	       char mark[MARK_SIZE]);
+
+/* Sets *status and *place for a file that is FINISHED or BEING_WRITTEN. */
+enum membership mark_examine(const struct writer_options *options, const char *path,
+			     struct stat *status, uint64_t *place);
+
+/* Anyone can forge a mark in a directory such as /tmp, to push the real files out of the bound. */
+bool mark_is_planted(const char *path, const struct stat *status, uid_t user);

@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "section.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+/* A longer filter is stored with the first interface only. */
+#define REPEATED_FILTER_MAX 1024
+
+static uint64_t count_unwritten(struct output *output, size_t written, size_t len)
+{
+	size_t whole_len;
+	uint64_t count = count_packets_after(output->buffer, len, written, &whole_len);
+
+	((struct section *)output)->torn_bytes += written - whole_len;
+	return count;
+}
+
+/* Returns the interface's id in this file. */
+static uint32_t put_interface(struct section *section, const char *name)
+{
+	struct interface_block block = { .name = name,
+					 .link_type = section->link_type,
+					 .snaplen = section->snaplen };
+
+	if (section->filter &&
+	    (!section->interfaces_in_file || strlen(section->filter) <= REPEATED_FILTER_MAX))
+		block.filter = section->filter;
+	section_commit(section, put_interface_block(section->output.cursor, &block));
+	return section->interfaces_in_file++;
+}
+
+static void describe(struct section *section, const struct ipring_interface *iface,
+		     struct described *entry)
+{
+	bool renamed = iface->index && iface->index == entry->index;
+
+	if (!entry->serial) {
+		entry->previous = section->last_described;
+		section->last_described = iface->slot + 1;
+	}
+	if (entry->last_serial != iface->serial && !renamed)
+		entry->drops_told = 0;
+	entry->serial = entry->last_serial = iface->serial;
+	entry->index = iface->index;
+	entry->id = put_interface(section, iface->name);
+}
+
+static bool add_slots(struct section *section, uint32_t count)
+{
+	struct described *slots = reallocarray(section->slots, count, sizeof(*slots));
+
+	if (!slots) {
+		section->output.error = -ENOMEM;
+		return false;
+	}
+	memset(slots + section->slot_count, 0, (count - section->slot_count) * sizeof(*slots));
+	section->slots = slots;
+	section->slot_count = count;
+	return true;
+}
+
+struct described *section_describe(struct section *section, const struct ipring_interface *iface)
+{
+	if (iface->slot >= section->slot_count && !add_slots(section, 2 * iface->slot + 1))
+		return NULL;
+	describe(section, iface, &section->slots[iface->slot]);
+	return &section->slots[iface->slot];
+}
+
+/* Finds the interfaces that the drops since the last file belong to, and returns the remainder. */
+static uint64_t share_out_drops(struct section *section, uint32_t interfaces_max)
+{
+	uint64_t untold = stats_of(section->capture).dropped - section->drops_told;
+	const struct ipring_interface *iface = NULL;
+
+	section->drops_told += untold;
+	while (untold && interfaces_max-- &&
+	       (iface = ipring_next_interface(section->capture, iface))) {
+		struct described *entry;
+		uint64_t dropped = 0;
+
+		ipring_interface_dropped(section->capture, iface, &dropped);
+		entry = dropped ? section_entry(section, iface) : NULL;
+		if (!entry || dropped <= entry->drops_told)
+			continue;
+		entry->drops_in_file = MIN(dropped - entry->drops_told, untold);
+		entry->drops_told += entry->drops_in_file;
+		untold -= entry->drops_in_file;
+	}
+	return untold;
+}
+
+static void put_drops(struct section *section, uint32_t id, uint64_t drops)
+{
+	section_commit(section,
+		       put_statistics_block(section->output.cursor, id, wall_clock_ns(), drops));
+}
+
+/* With one block of statistics for each interface: Wireshark shows no drops if there are more. */
+void section_end(struct section *section, uint32_t interfaces_max)
+{
+	uint64_t remainder = share_out_drops(section, interfaces_max);
+
+	while (section->last_described) {
+		struct described *entry = &section->slots[section->last_described - 1];
+
+		put_drops(section, entry->id, entry->drops_in_file);
+		entry->serial = entry->drops_in_file = 0;
+		section->last_described = entry->previous;
+	}
+	/*
+	 * A nameless interface takes the drops of those that are gone. A file without any interface
+	 * gets it too, since libpcap would not open that file.
+	 */
+	if (remainder || !section->interfaces_in_file)
+		put_drops(section, put_interface(section, ""), remainder);
+	output_flush(&section->output);
+}
+
+void section_begin(struct section *section, int fd, const char *comment)
+{
+	section->output.fd = fd;
+	section->file_bytes = section->interfaces_in_file = 0;
+	section_commit(section, put_section_block(section->output.cursor, comment));
+}
+
+void section_init(struct section *section, const char *name)
+{
+	*section = (struct section){ .output = { .name = name, .count_lost = count_unwritten } };
+}
+
+void section_free(struct section *section)
+{
+	output_close(&section->output);
+	free(section->slots);
+}

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* The contents of the pcapng file that is being written: its interfaces, packets and drop counts.
+ */
+#include "pcapng_blocks.h"
+#include "run/output.h"
+
+/* An interface, by its slot. */
+struct described {
+	uint64_t serial; /* 0 until the current file describes it */
+	uint64_t last_serial;
+	uint64_t drops_told, drops_in_file;
+	uint32_t id, index;
+	uint32_t previous; /* 1 + the slot that the file described before this one, or 0 */
+};
+
+struct section {
+	struct output output; /* first, so that its count_lost finds the section */
+	/* For the caller to set before the first section_begin(). */
+	struct ipring *capture;
+	const char *filter; /* or NULL */
+	uint32_t snaplen;
+	uint16_t link_type;
+
+	uint64_t file_bytes;
+	struct described *slots;
+	uint32_t slot_count, interfaces_in_file;
+	uint32_t last_described; /* 1 + its slot, or 0 */
+	uint64_t drops_told;
+	size_t torn_bytes; /* of a block that was written in part */
+};
+
+/* name is for messages, until the output is opened. */
+void section_init(struct section *section, const char *name);
+void section_free(struct section *section);
+
+/* Begins a file. comment may be NULL. */
+void section_begin(struct section *section, int fd, const char *comment);
+/* Ends the file with its drop counts, which it asks of at most interfaces_max interfaces. */
+void section_end(struct section *section, uint32_t interfaces_max);
+
+/* The slow half of section_entry(). */
+struct described *section_describe(struct section *section, const struct ipring_interface *iface);
+
+/* Describes the interface, unless the file has done so. NULL if memory is short. */
+static inline struct described *section_entry(struct section *section,
+					      const struct ipring_interface *iface)
+{
+	if (likely(iface->slot < section->slot_count &&
+		   section->slots[iface->slot].serial == iface->serial))
+		return &section->slots[iface->slot];
+	return section_describe(section, iface);
+}
+
+static inline void section_commit(struct section *section, char *end)
+{
+	section->file_bytes += end - section->output.cursor;
+	output_commit(&section->output, end);
+}
+
+static inline void section_put_packet(struct section *section, const struct ipring_packet *packet)
+{
+	const struct described *entry = section_entry(section, packet->iface);
+
+	if (likely(entry))
+		section_commit(section, put_packet_block(section->output.cursor, entry->id,
+							 section->link_type, packet));
+	else
+		section->output.lost++;
+}

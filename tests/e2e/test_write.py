@@ -236,3 +236,14 @@ def test_mixed_link_types_become_one(tmp_path, out, join):
     assert ipring("read", "-", "-w", out, "-s", 60, input=joined, text=False).returncode == 0
     with open(out) as file:
         assert sh("tcpdump -nr-", stdin=file).count("192.0.2.7") == 3
+
+
+@pytest.mark.parametrize(("length", "stored"), [(65531, True), (65532, False)])
+def test_a_filter_is_stored_whole_or_not_at_all(tmp_path, out, length, stored):
+    text = "udp or".ljust(length - 3) + "tcp"
+    (tmp_path / "filter").write_text(text)
+    write_pcap(tmp_path / "in.pcap", FRAMES[:1])
+    sh([IPRING, "read", tmp_path / "in.pcap", "-F", tmp_path / "filter", "-w", out])
+    written = out.read_bytes()
+    assert (b"udp or" in written, text.encode() in written) == (stored, stored)
+    assert len(tshark(out, "ip.id")) == 1

@@ -12,6 +12,8 @@
 #include "run/signals.h"
 #include "section.h"
 
+/* An option of pcapng holds 65,532 bytes with its padding, and if_filter's first is its type. */
+#define STORED_FILTER_MAX 65531
 /* How many of an input file's interfaces each rotation asks for their drops. */
 #define INTERFACES_ASKED_MAX 1024
 
@@ -249,7 +251,9 @@ int writer_create(struct consumer *consumer, const struct writer_options *option
 				   .bytes_max = largest_file(options),
 				   .bytes_allowed = UINT64_MAX };
 	section_init(&writer->section, options->path);
-	writer->section.filter = source->filter;
+	/* Half a filter would claim that other packets were selected. */
+	if (source->filter && strlen(source->filter) <= STORED_FILTER_MAX)
+		writer->section.filter = source->filter;
 	*consumer = (struct consumer){ .on_packet = write_packet,
 				       .ctx = writer,
 				       .output = &writer->section.output,

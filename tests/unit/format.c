@@ -8,6 +8,7 @@
 #include "args/values.h"
 #include "print/append.h"
 #include "print/escape.h"
+#include "run/messages.h"
 #include "unit.h"
 
 static void numbers_and_addresses_match_printf(void **state)

@@ -6,6 +6,7 @@
 
 #include "bench/compare.h"
 #include "bench/progress.h"
+#include "run/messages.h"
 
 #define DOWNLOAD_BYTES_PER_SECOND 4400000
 #define DEFAULT_FLOWS		  1024

@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 
 #include "run/clock.h"
-#include "run/messages.h"
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define likely(test)	  __builtin_expect(!!(test), 1)

@@ -2,6 +2,7 @@
 #include "detach.h"
 
 #include "cli.h"
+#include "run/messages.h"
 #include "run/source.h"
 
 static int detach(const struct source_options *options)

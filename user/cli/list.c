@@ -7,6 +7,7 @@
 
 #include "cli.h"
 #include "print/escape.h"
+#include "run/messages.h"
 
 static void print_interface(void *ctx, const struct ipring_interface *iface, bool up)
 {

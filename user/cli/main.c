@@ -14,6 +14,7 @@
 #include "cli.h"
 #include "detach.h"
 #include "read.h"
+#include "run/messages.h"
 #include "top.h"
 
 #define EXIT_USAGE 2

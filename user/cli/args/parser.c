@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "cli.h"
+#include "run/messages.h"
 
 #define FIRST_LONG_ONLY 256
 #define HELP_COLUMN	30

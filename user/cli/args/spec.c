@@ -2,6 +2,7 @@
 #include "spec.h"
 
 #include "cli.h"
+#include "run/messages.h"
 
 #define TARGET(type) ((type *)((char *)values + spec->field))
 

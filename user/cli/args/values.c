@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "cli.h"
+#include "run/messages.h"
 
 #define SECONDS_MIN 0.001
 #define SECONDS_MAX 1e9

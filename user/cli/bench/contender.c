@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #include "args/values.h"
+#include "run/messages.h"
 
 #define KINDS		 "ipring|tpacket-v3|raw-socket|ipring-text|tcpdump|tpacket-v3-any"
 #define START_TIMEOUT_NS (30 * NS_PER_SEC)

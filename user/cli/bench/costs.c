@@ -9,6 +9,7 @@
 #include "json.h"
 #include "measure.h"
 #include "progress.h"
+#include "run/messages.h"
 
 /* A flood has no rate of its own, so its share of a core is given for this one. */
 #define REFERENCE_RATE 100000

@@ -7,6 +7,7 @@
 #include "compare.h"
 #include "json.h"
 #include "progress.h"
+#include "run/messages.h"
 
 #define CAVEAT                                                                                     \
 	"the kernel's share, which is most of a capture's cost, is not in these figures, so they " \

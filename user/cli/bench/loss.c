@@ -8,6 +8,7 @@
 #include "compare.h"
 #include "json.h"
 #include "progress.h"
+#include "run/messages.h"
 
 #define DEFAULT_STALL_MS 100
 #define STEP_NS		 (150 * NS_PER_MS) /* of sending, besides any stall */

@@ -15,6 +15,7 @@
 
 #include "estimate.h"
 #include "progress.h"
+#include "run/messages.h"
 
 #define PAIRS_MAX	      (CONTENDERS_MAX + 2)
 #define SAMPLES_MAX	      2000 /* in one part of the run */

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cli.h"
+#include "run/messages.h"
 
 #define PROGRESS_WIDTH 30
 

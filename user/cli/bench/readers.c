@@ -14,6 +14,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "run/messages.h"
+
 /* The least that holds an IP and a TCP header, which favours the sockets. */
 #define HEADERS_SNAPLEN 40
 #define BLOCK_SIZE_MAX	(1 << 20)
@@ -153,13 +155,13 @@ static int note_socket_drops(struct tally *tally)
 int read_with_recvfrom(const struct reader_settings *settings, struct tally *tally)
 {
 	static uint8_t packet[IPRING_SNAPLEN_MAX];
-	int size = (int)MIN(settings->buffer_size, INT32_MAX / 2), status = open_socket(settings);
+	int size = (int)MIN(settings->buffer_size, INT32_MAX / 2), err = open_socket(settings);
 
-	if (!status && setsockopt(socket_fd, SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof(size)))
-		status = errno_failure("cannot size the packet socket's buffer: %m");
-	if (!status)
-		status = start_socket(settings, tally);
-	while (!status && !stopped) {
+	if (!err && setsockopt(socket_fd, SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof(size)))
+		err = errno_failure("cannot size the packet socket's buffer: %m");
+	if (!err)
+		err = start_socket(settings, tally);
+	while (!err && !stopped) {
 		struct sockaddr_ll from = { 0 };
 
 		if (recvfrom(socket_fd, packet, sizeof(packet), 0, (struct sockaddr *)&from,
@@ -167,8 +169,8 @@ int read_with_recvfrom(const struct reader_settings *settings, struct tally *tal
 			count(tally, from.sll_pkttype == PACKET_OUTGOING, packet,
 			      packet[2] << 8 | packet[3]);
 	}
-	if (status)
-		return status;
+	if (err)
+		return err;
 	return note_socket_drops(tally);
 }
 

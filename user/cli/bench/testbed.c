@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "cli.h"
+#include "run/messages.h"
 
 static int new_namespace(int *fd)
 {

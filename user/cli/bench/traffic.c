@@ -10,6 +10,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "run/messages.h"
+
 #define STREAM_PORT	  5001
 #define STREAM_TIMEOUT_NS (5 * NS_PER_SEC)
 #define HEADERS_LEN	  (ETH_HLEN + sizeof(struct iphdr))

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "print/printer.h"
+#include "run/messages.h"
 #include "write/writer.h"
 
 /* Any number of outputs can share /dev/null. */

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include "run/messages.h"
+
 #define INDEX_BITS_MIN 10
 #define SPARSENESS     4 /* places in the index for each row, at least */
 

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "run/messages.h"
+
 #define ESP_IN_UDP_PORT 4500
 
 int tally_init(struct tally *tally)

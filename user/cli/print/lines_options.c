@@ -2,6 +2,7 @@
 #include "lines_options.h"
 
 #include "cli.h"
+#include "run/messages.h"
 
 #define FIELD(name) offsetof(struct lines_options, name)
 

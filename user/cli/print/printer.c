@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "lines.h"
+#include "run/messages.h"
 
 static int close_printer(void *ctx, bool failed)
 {

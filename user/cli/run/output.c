@@ -10,6 +10,8 @@
 #include <sys/time.h>
 #include <unistd.h>
 
+#include "messages.h"
+
 /* What a pipe holds, less room for the record that crosses the mark. */
 #define FLUSH_SIZE (60 << 10)
 /* Lets a file system take large pages, and a pipe's reader wake less often. */

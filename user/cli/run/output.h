@@ -2,6 +2,7 @@
 #pragma once
 
 /* Gathers whole records, lines or pcapng blocks, and writes them in large pieces. */
+#include <errno.h>
 #include <signal.h>
 
 #include "cli.h"

@@ -7,6 +7,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "messages.h"
+
 static bool read_id(const char *text, unsigned int *id)
 {
 	unsigned long value;

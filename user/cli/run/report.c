@@ -7,6 +7,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "messages.h"
+
 #define PROGRESS_DELAY_NS  NS_PER_SEC
 #define PROGRESS_PERIOD_NS (200 * NS_PER_MS)
 /* Releasing a hook takes a grace period of the kernel's; this many interfaces take a second. */

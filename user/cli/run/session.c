@@ -5,6 +5,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "messages.h"
 #include "report.h"
 #include "signals.h"
 #include "watchdog.h"

@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "cli.h"
+#include "messages.h"
 #include "watchdog.h"
 
 static struct ipring *volatile running;

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "cli.h"
+#include "messages.h"
 
 #define FIELD(name) offsetof(struct source_options, name)
 

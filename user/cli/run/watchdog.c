@@ -15,6 +15,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "messages.h"
 #include "unread.h"
 
 #define TICK_SIGNAL (SIGRTMIN + 1)

@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "run/messages.h"
+
 static void restore_and_die(int signal)
 {
 	endwin();

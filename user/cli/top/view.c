@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "run/messages.h"
+
 #define ROWS_MAX (CONVERSATIONS_MAX + INTERFACES_MAX)
 
 int view_init(struct view *view)

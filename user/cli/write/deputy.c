@@ -7,6 +7,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "run/messages.h"
+
 /* The answer comes by socket, since an inherited SIG_IGN for SIGCHLD discards exit statuses. */
 static void serve(const struct deputy *deputy, int socket)
 {

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "run/messages.h"
+
 static bool may_write_now(const void *series)
 {
 	return series_may_write_now(series);

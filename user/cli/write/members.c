@@ -8,6 +8,7 @@
 #include "cli.h"
 #include "mark.h"
 #include "pattern.h"
+#include "run/messages.h"
 
 struct member {
 	STAILQ_ENTRY(member) newer;

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "cli.h"
+#include "run/messages.h"
 
 #define FILE_SIZE_MAX	     (1ULL << 50)
 #define FILES_MAX	     1000000

@@ -10,6 +10,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "run/messages.h"
+
 #define LINKS_MAX 40 /* as in the kernel */
 
 struct walk {

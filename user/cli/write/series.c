@@ -13,6 +13,7 @@
 
 #include "pattern.h"
 
+#include "run/messages.h"
 #include "target.h"
 
 int series_open(struct series *series, const struct writer_options *options,

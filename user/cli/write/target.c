@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "resolve.h"
+#include "run/messages.h"
 #include "run/signals.h"
 
 #define PIPE_RETRY_US 20000

@@ -9,6 +9,7 @@
 
 #include "destination.h"
 #include "pcapng.h"
+#include "run/messages.h"
 #include "run/signals.h"
 #include "section.h"
 

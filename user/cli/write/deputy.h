@@ -19,7 +19,6 @@ struct deputy {
 };
 
 int deputy_start(struct deputy *deputy);
-/* Runs the errand, in this process if no deputy was started. Returns 0 or a negative errno,
- * silently. */
+/* Runs the errand, in this process if no deputy was started. Silent. */
 int deputy_run(struct deputy *deputy, int errand);
 void deputy_dismiss(struct deputy *deputy);

@@ -18,144 +18,148 @@ static bool may_write_always(const void *series)
 	return series_may_write_always(series);
 }
 
-static int check_directories(struct files *files, const struct user *user)
+static int check_directories(struct destination *destination, const struct user *user)
 {
 	if (!user->change && !geteuid()) {
 		/* Without this capability, root is a stranger in another user's directory. */
-		if (!holds_as_user(user, may_write_always, &files->series))
-			files->capabilities = 1ULL << CAP_DAC_OVERRIDE;
+		if (!holds_as_user(user, may_write_always, &destination->series))
+			destination->capabilities = 1ULL << CAP_DAC_OVERRIDE;
 		return 0;
 	}
-	if (holds_as_user(user, may_write_now, &files->series))
+	if (holds_as_user(user, may_write_now, &destination->series))
 		return 0;
 	/* A missing directory is reported as such when the first file is due. */
-	if (!series_may_write_now(&files->series) && errno == ENOENT)
+	if (!series_may_write_now(&destination->series) && errno == ENOENT)
 		return 0;
 	return failure(-EACCES,
 		       "rotation creates files such as %s as user %u, who may not: choose another "
 		       "directory, or the user with -Z USER",
-		       files->path, user->change ? user->uid : getuid());
+		       destination->path, user->change ? user->uid : getuid());
 }
 
-static int prepare_series(struct files *files, const char *user_name)
+static int prepare_series(struct destination *destination, const char *user_name)
 {
-	const struct writer_options *options = files->options;
+	const struct writer_options *options = destination->options;
 	struct user user;
 	struct stat status;
 	int result;
 
-	if (!stat(files->path, &status) && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)) {
-		say("%s is not a regular file, so it is not rotated", files->path);
+	if (!stat(destination->path, &status) && !S_ISREG(status.st_mode) &&
+	    !S_ISDIR(status.st_mode)) {
+		say("%s is not a regular file, so it is not rotated", destination->path);
 		return 0;
 	}
 	/* Under -G the name itself is never used. */
-	if (!options->rotate_seconds && !lstat(files->path, &status) && !S_ISREG(status.st_mode))
+	if (!options->rotate_seconds && !lstat(destination->path, &status) &&
+	    !S_ISREG(status.st_mode))
 		return usage_error("-w: %s is a %s, and only regular files are rotated",
-				   files->path,
+				   destination->path,
 				   S_ISDIR(status.st_mode) ? "directory" : "symbolic link");
 	result = choose_user(user_name, &user);
 	if (result)
 		return result;
-	files->kind = TO_SERIES;
-	result = series_open(&files->series, options, &user, &files->input);
+	destination->kind = TO_SERIES;
+	result = series_open(&destination->series, options, &user, &destination->input);
 	if (result)
 		return result;
-	return check_directories(files, &user);
+	return check_directories(destination, &user);
 }
 
-int files_prepare(struct files *files, const struct writer_options *options, const char *input,
-		  const char *user_name)
+int destination_prepare(struct destination *destination, const struct writer_options *options,
+			const char *input, const char *user_name)
 {
 
-	*files = (struct files){
+	*destination = (struct destination){
 		.options = options, .kind = TO_TARGET, .fd = -1, .path = options->path
 	};
 	if (!strcmp(options->path, "-")) {
-		files->kind = TO_STANDARD_OUTPUT;
-		files->path = "standard output";
+		destination->kind = TO_STANDARD_OUTPUT;
+		destination->path = "standard output";
 		if (isatty(STDOUT_FILENO))
 			return usage_error(
 				"-w -: standard output is a terminal, and a capture is binary");
 	}
 	/* If this fails, so does opening the capture, which says why. */
 	if (input && !strcmp(input, "-"))
-		fstat(STDIN_FILENO, &files->input);
+		fstat(STDIN_FILENO, &destination->input);
 	else if (input)
-		stat(input, &files->input);
+		stat(input, &destination->input);
 	if (options->rotate_bytes || options->rotate_seconds)
-		return prepare_series(files, user_name);
+		return prepare_series(destination, user_name);
 	return 0;
 }
 
-static int open_standard_output(struct files *files)
+static int open_standard_output(struct destination *destination)
 {
 	struct stat status;
 
-	files->fd = dup(STDOUT_FILENO);
-	if (files->fd < 0 || fstat(files->fd, &status))
+	destination->fd = dup(STDOUT_FILENO);
+	if (destination->fd < 0 || fstat(destination->fd, &status))
 		return errno_failure("cannot write to standard output: %m");
-	if (S_ISREG(status.st_mode) && is_same_file(&status, &files->input))
+	if (S_ISREG(status.st_mode) && is_same_file(&status, &destination->input))
 		return usage_error("-w -: standard output is the file that is being read");
 	return 0;
 }
 
-int files_open(struct files *files, const struct user *user)
+int destination_open(struct destination *destination, const struct user *user)
 {
 	int err = 0;
 
-	if (files->kind == TO_STANDARD_OUTPUT)
-		return open_standard_output(files);
-	if (files->kind == TO_TARGET) {
-		err = target_open(&files->target, files->options, user, &files->input);
-		files->fd = files->target.fd;
+	if (destination->kind == TO_STANDARD_OUTPUT)
+		return open_standard_output(destination);
+	if (destination->kind == TO_TARGET) {
+		err = target_open(&destination->target, destination->options, user,
+				  &destination->input);
+		destination->fd = destination->target.fd;
 	}
 	return err;
 }
 
-static int begin_member(struct files *files, uint64_t time_ns)
+static int begin_member(struct destination *destination, uint64_t time_ns)
 {
-	int fd = series_create(&files->series, time_ns);
+	int fd = series_create(&destination->series, time_ns);
 
-	files->path = files->series.path;
-	files->mark = files->series.mark;
-	files->fd = fd < 0 ? -1 : fd;
+	destination->path = destination->series.path;
+	destination->mark = destination->series.mark;
+	destination->fd = fd < 0 ? -1 : fd;
 	return fd < 0 ? fd : 0;
 }
 
-int files_begin(struct files *files, uint64_t time_ns)
+int destination_begin(struct destination *destination, uint64_t time_ns)
 {
 	int err = 0;
 
-	files->first_time_ns = time_ns;
-	if (files->kind == TO_TARGET)
-		err = target_begin(&files->target);
-	else if (files->kind == TO_SERIES)
-		err = begin_member(files, time_ns);
-	if (err == -EBUSY && files->kind == TO_SERIES)
-		return failure(-EBUSY, "another ipring is writing this series, to %s", files->path);
-	return err ? cannot_resolve(files->path, &files->series.parent, err) : 0;
+	destination->first_time_ns = time_ns;
+	if (destination->kind == TO_TARGET)
+		err = target_begin(&destination->target);
+	else if (destination->kind == TO_SERIES)
+		err = begin_member(destination, time_ns);
+	if (err == -EBUSY && destination->kind == TO_SERIES)
+		return failure(-EBUSY, "another ipring is writing this series, to %s",
+			       destination->path);
+	return err ? cannot_resolve(destination->path, &destination->series.parent, err) : 0;
 }
 
-static int close_current(struct files *files)
+static int close_current(struct destination *destination)
 {
 	int err = 0;
 
-	if (files->fd < 0)
+	if (destination->fd < 0)
 		return 0;
-	if (files->kind == TO_SERIES)
-		err = series_finish(&files->series, files->fd);
-	if (close(files->fd))
+	if (destination->kind == TO_SERIES)
+		err = series_finish(&destination->series, destination->fd);
+	if (close(destination->fd))
 		err = -errno;
-	files->fd = -1;
+	destination->fd = -1;
 	return err;
 }
 
-int files_rotate(struct files *files, uint64_t period_start_ns)
+int destination_rotate(struct destination *destination, uint64_t period_start_ns)
 {
-	int err = close_current(files);
+	int err = close_current(destination);
 
 	if (!err)
-		err = begin_member(files, period_start_ns);
+		err = begin_member(destination, period_start_ns);
 	return err;
 }
 
@@ -168,11 +172,11 @@ static void compare_time(void *ctx, const struct ipring_packet *packet)
 }
 
 /* Whether the old target has, as far as the input was read, a packet of the first one's time. */
-static bool may_hold_first_packet(const struct files *files)
+static bool may_hold_first_packet(const struct destination *destination)
 {
-	uint64_t sought_ns = files->first_time_ns;
+	uint64_t sought_ns = destination->first_time_ns;
 	const struct ipring_options options = { .size = sizeof(options),
-						.file = files->path,
+						.file = destination->path,
 						.on_packet = compare_time,
 						.ctx = &sought_ns };
 	struct ipring_info info = { .size = sizeof(info) };
@@ -182,7 +186,7 @@ static bool may_hold_first_packet(const struct files *files)
 	if (err)
 		return err != -EBADMSG;
 	while (!ipring_ended(old) && sought_ns != UINT64_MAX &&
-	       info.file_offset <= files->input_bytes) {
+	       info.file_offset <= destination->input_bytes) {
 		ipring_drain(old, 1024);
 		ipring_info(old, &info);
 	}
@@ -191,32 +195,32 @@ static bool may_hold_first_packet(const struct files *files)
 }
 
 /* Whether the old target can go, though it may be what came through the pipe. */
-static bool may_replace(const struct files *files, bool complete)
+static bool may_replace(const struct destination *destination, bool complete)
 {
-	const struct stat *old = &files->target.before;
+	const struct stat *old = &destination->target.before;
 	struct stat new;
 
-	if (!*files->target.draft ||
-	    (!fstat(files->fd, &new) && new.st_size == old->st_size &&complete))
+	if (!*destination->target.draft ||
+	    (!fstat(destination->fd, &new) && new.st_size == old->st_size &&complete))
 		return true;
 	/* Its very length came in, and something else came out: IPv6, for one, was passed over. */
-	if (files->input_bytes == (uint64_t)old->st_size)
+	if (destination->input_bytes == (uint64_t)old->st_size)
 		return false;
-	if (complete && !files->reached_count)
+	if (complete && !destination->reached_count)
 		return true;
 	/* A file cannot hold packets from after its last change, so those came from elsewhere. */
-	if ((time_t)(files->first_time_ns / NS_PER_SEC) > old->st_mtime)
+	if ((time_t)(destination->first_time_ns / NS_PER_SEC) > old->st_mtime)
 		return true;
-	return complete && !may_hold_first_packet(files);
+	return complete && !may_hold_first_packet(destination);
 }
 
-int files_close(struct files *files, bool complete)
+int destination_close(struct destination *destination, bool complete)
 {
 	int err;
 
-	if (files->target.options)
-		return target_close(&files->target, may_replace(files, complete));
-	err = close_current(files);
-	series_close(&files->series);
-	return err ? failure(err, "cannot write to %s: %s", files->path, strerror(-err)) : 0;
+	if (destination->target.options)
+		return target_close(&destination->target, may_replace(destination, complete));
+	err = close_current(destination);
+	series_close(&destination->series);
+	return err ? failure(err, "cannot write to %s: %s", destination->path, strerror(-err)) : 0;
 }

@@ -5,7 +5,7 @@
 #include "series.h"
 #include "target.h"
 
-struct files {
+struct destination {
 	const struct writer_options *options;
 	enum { TO_STANDARD_OUTPUT, TO_TARGET, TO_SERIES } kind;
 	int fd;
@@ -22,22 +22,22 @@ struct files {
 };
 
 /*
- * The steps, in order. files_close() is due even if the first three fail.
- * Before files_begin(), a failure leaves everything as it was.
+ * The steps, in order. destination_close() is due even if the first three fail.
+ * Before destination_begin(), a failure leaves everything as it was.
  */
 
 /*
  * Before the capture opens, since looking through a long series takes time.
  * input is the file that will be read, and user_name what -Z gave; either may be NULL.
  */
-int files_prepare(struct files *files, const struct writer_options *options, const char *input,
-		  const char *user_name);
+int destination_prepare(struct destination *destination, const struct writer_options *options,
+			const char *input, const char *user_name);
 /* While we are still root, about to become the user. */
-int files_open(struct files *files, const struct user *user);
+int destination_open(struct destination *destination, const struct user *user);
 /* Makes fd the first file, and empty. */
-int files_begin(struct files *files, uint64_t time_ns);
+int destination_begin(struct destination *destination, uint64_t time_ns);
 
-/* For a series. Returns 0 or a negative errno, silently. */
-int files_rotate(struct files *files, uint64_t period_start_ns);
+/* For a series. Silent. */
+int destination_rotate(struct destination *destination, uint64_t period_start_ns);
 /* complete: neither a failure nor a signal ended the run. */
-int files_close(struct files *files, bool complete);
+int destination_close(struct destination *destination, bool complete);

@@ -10,8 +10,7 @@
 /* The length of the leading directories that do not depend on the time, with the last slash. */
 size_t pattern_fixed_len(const struct writer_options *options);
 
-/* The name for this time, with room left to append a number. Returns 0 or a negative errno,
- * silently. */
+/* The name for this time, with room left to append a number. Silent. */
 int pattern_expand(const struct writer_options *options, uint64_t time_ns, char name[PATH_MAX]);
 
 /*

@@ -23,7 +23,7 @@ struct resolved {
 void trust_callers(struct trust *trust, const struct user *user);
 bool is_trusted(const struct trust *trust, uid_t owner);
 
-/* Returns 0 or a negative errno, silently: -EACCES for a stranger's link. */
+/* Silent. Returns -EACCES for a stranger's link. */
 int resolve(const char *path, const struct trust *trust, struct resolved *place);
 
 /* Says why the path cannot be written, and returns the error. */

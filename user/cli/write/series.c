@@ -216,7 +216,9 @@ int series_create(struct series *series, uint64_t time_ns)
 	fd = create_under_free_name(series, first);
 	if (fd == -ENOENT && series->dated_levels) {
 		err = make_directories(series);
-		fd = err ? err : create_under_free_name(series, first);
+		if (err)
+			return err;
+		fd = create_under_free_name(series, first);
 	}
 	if (fd < 0)
 		return fd;

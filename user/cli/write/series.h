@@ -46,6 +46,5 @@ bool series_may_write_always(const struct series *series);
  */
 int series_create(struct series *series, uint64_t time_ns);
 
-/* Counts the current file as finished, or removes it if it is empty. Returns 0 or a negative errno,
- * silently. */
+/* Counts the current file as finished, or removes it if it is empty. Silent. */
 int series_finish(struct series *series, int fd);

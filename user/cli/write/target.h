@@ -29,8 +29,7 @@ struct target {
 int target_open(struct target *target, const struct writer_options *options,
 		const struct user *user, const struct stat *input);
 
-/* The start has succeeded: empties the file, and makes it private. Returns 0 or a negative errno,
- * silently. */
+/* The start has succeeded: empties the file, and makes it private. Silent. */
 int target_begin(struct target *target);
 
 /*

@@ -22,7 +22,7 @@ struct writer {
 	struct section section;
 	const struct writer_options *options;
 	const struct ipring_options *source;
-	struct files files;
+	struct destination destination;
 	int err; /* of beginning the first file */
 	bool begun, file_has_packets, past_last_period;
 	uint64_t bytes_max;
@@ -33,8 +33,8 @@ struct writer {
 static void begin_file(struct writer *writer)
 {
 	writer->file_has_packets = false;
-	section_begin(&writer->section, writer->files.fd, writer->files.mark);
-	if (writer->files.kind != TO_SERIES)
+	section_begin(&writer->section, writer->destination.fd, writer->destination.mark);
+	if (writer->destination.kind != TO_SERIES)
 		return;
 	/* Without its mark, the file of a killed run would never be removed. */
 	output_flush(&writer->section.output);
@@ -78,10 +78,10 @@ static uint32_t stated_snaplen(const struct writer *writer)
 static bool begin_first_file(struct writer *writer, uint64_t time_ns)
 {
 	if (!writer->err)
-		writer->err = files_begin(&writer->files, time_ns);
+		writer->err = destination_begin(&writer->destination, time_ns);
 	if (!writer->err)
-		writer->err =
-			output_open(&writer->section.output, writer->files.fd, writer->files.path);
+		writer->err = output_open(&writer->section.output, writer->destination.fd,
+					  writer->destination.path);
 	if (writer->err) {
 		ipring_stop(writer->section.capture);
 		return false;
@@ -98,12 +98,12 @@ static bool begin_first_file(struct writer *writer, uint64_t time_ns)
 
 static void rotate(struct writer *writer)
 {
-	if (writer->files.kind != TO_SERIES || writer->section.output.error)
+	if (writer->destination.kind != TO_SERIES || writer->section.output.error)
 		return;
 	section_end(&writer->section, writer->source->file ? INTERFACES_ASKED_MAX : UINT32_MAX);
 	if (!writer->section.output.error)
 		writer->section.output.error =
-			files_rotate(&writer->files, writer->period_start_ns);
+			destination_rotate(&writer->destination, writer->period_start_ns);
 	if (!writer->section.output.error)
 		begin_file(writer);
 }
@@ -140,7 +140,7 @@ static void make_room(struct writer *writer, uint64_t block_len)
 		rotate(writer);
 	if (writer->section.output.error)
 		return;
-	room = members_make_room(&writer->files.series.members,
+	room = members_make_room(&writer->destination.series.members,
 				 writer->section.file_bytes + block_len);
 	writer->bytes_allowed = MIN(room, writer->bytes_max);
 }
@@ -169,7 +169,7 @@ static int open_writer(void *ctx, struct ipring *capture, const struct user *use
 	struct writer *writer = ctx;
 
 	writer->section.capture = capture;
-	return files_open(&writer->files, user);
+	return destination_open(&writer->destination, user);
 }
 
 /* If the clock has been set back, the period would otherwise last until it has caught up. */
@@ -205,8 +205,8 @@ static int end_writer(void *ctx, bool capture_failed)
 	struct ipring_info info = { .size = sizeof(info) };
 
 	ipring_info(writer->section.capture, &info);
-	writer->files.input_bytes = info.file_offset;
-	writer->files.reached_count =
+	writer->destination.input_bytes = info.file_offset;
+	writer->destination.reached_count =
 		writer->source->count &&
 		stats_of(writer->section.capture).captured == writer->source->count;
 	if (!writer->begun && capture_failed)
@@ -215,9 +215,9 @@ static int end_writer(void *ctx, bool capture_failed)
 		return writer->err;
 	section_end(&writer->section, UINT32_MAX);
 	if (writer->section.torn_bytes && !writer->section.output.may_block &&
-	    ftruncate(writer->files.fd,
-		      lseek(writer->files.fd, 0, SEEK_CUR) - (off_t)writer->section.torn_bytes))
-		say("%s ends in the middle of a packet", writer->files.path);
+	    ftruncate(writer->destination.fd, lseek(writer->destination.fd, 0, SEEK_CUR) -
+						      (off_t)writer->section.torn_bytes))
+		say("%s ends in the middle of a packet", writer->destination.path);
 	return 0;
 }
 
@@ -232,7 +232,7 @@ static uint64_t largest_file(const struct writer_options *options)
 static int close_writer(void *ctx, bool failed)
 {
 	struct writer *writer = ctx;
-	int err = files_close(&writer->files, !failed && !signals_stop_asked());
+	int err = destination_close(&writer->destination, !failed && !signals_stop_asked());
 
 	section_free(&writer->section);
 	free(writer);
@@ -266,7 +266,7 @@ int writer_create(struct consumer *consumer, const struct writer_options *option
 				       .close = close_writer };
 	if (options->rotate_seconds && !source->file)
 		consumer->drained = follow_clock;
-	err = files_prepare(&writer->files, options, source->file, user_name);
-	consumer->capabilities = writer->files.capabilities;
+	err = destination_prepare(&writer->destination, options, source->file, user_name);
+	consumer->capabilities = writer->destination.capabilities;
 	return err;
 }

@@ -4,6 +4,7 @@
 import os
 import pty
 import resource
+import select
 import signal
 import struct
 import subprocess
@@ -247,3 +248,11 @@ def test_a_filter_is_stored_whole_or_not_at_all(tmp_path, out, length, stored):
     written = out.read_bytes()
     assert (b"udp or" in written, text.encode() in written) == (stored, stored)
     assert len(tshark(out, "ip.id")) == 1
+
+
+def test_einval_from_the_kernel_is_no_usage_error(tmp_path):
+    write_pcap(tmp_path / "in.pcap", FRAMES)
+    with select.epoll() as unwritable:
+        streams = {"capture_output": False, "stdout": unwritable, "stderr": subprocess.PIPE}
+        done = ipring("read", tmp_path / "in.pcap", "-w", "-", **streams)
+    assert done.returncode == 1 and "Invalid argument" in done.stderr

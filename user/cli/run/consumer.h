@@ -47,9 +47,9 @@ struct consumers {
 	unsigned int count;
 };
 
-#define for_each_consumer(consumer, consumers)             \
-	for (struct consumer *consumer = (consumers)->all; \
-	     consumer < (consumers)->all + (consumers)->count; consumer++)
+#define for_each_consumer(consumer, consumers)                \
+	for (struct consumer * (consumer) = (consumers)->all; \
+	     (consumer) < (consumers)->all + (consumers)->count; (consumer)++)
 
 /* Returns the next consumer, zeroed, for the caller to fill. */
 struct consumer *consumers_add(struct consumers *consumers);

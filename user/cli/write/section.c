@@ -63,7 +63,8 @@ static bool add_slots(struct section *section, uint32_t count)
 
 struct described *section_describe(struct section *section, const struct ipring_interface *iface)
 {
-	if (iface->slot >= section->slot_count && !add_slots(section, 2 * iface->slot + 1))
+	if ((iface->slot >= section->slot_count || !section->slots) &&
+	    !add_slots(section, 2 * iface->slot + 1))
 		return NULL;
 	describe(section, iface, &section->slots[iface->slot]);
 	return &section->slots[iface->slot];

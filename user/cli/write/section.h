@@ -47,7 +47,7 @@ struct described *section_describe(struct section *section, const struct ipring_
 static inline struct described *section_entry(struct section *section,
 					      const struct ipring_interface *iface)
 {
-	if (likely(iface->slot < section->slot_count &&
+	if (likely(iface->slot < section->slot_count && section->slots &&
 		   section->slots[iface->slot].serial == iface->serial))
 		return &section->slots[iface->slot];
 	return section_describe(section, iface);

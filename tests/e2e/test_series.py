@@ -226,6 +226,15 @@ def test_one_run_at_a_time_even_after_a_kill(veth):
     assert listing() == ["e1"]
 
 
+@pytest.mark.parametrize("rotation", [[], ["-C", 1]])
+def test_a_file_that_is_being_written_is_not_replaced(veth, rotation):
+    writer = attach("near", "-w", "e", *rotation)
+    send("far", *numbered(5))
+    only_error(ipring("attach", "near", "-w", "e"), 1, "is writing e")
+    writer.stop()
+    assert contents() == list(range(5))
+
+
 def test_a_full_disk_leaves_no_file_without_a_mark():
     def no_room():
         resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))

@@ -129,6 +129,15 @@ static int open_draft(struct target *target)
 	return 0;
 }
 
+/* Two runs would write over each other. The lock lasts until we end, in whatever way. */
+static int lock(const struct target *target)
+{
+	if (fcntl(target->fd, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK }) && errno == EAGAIN)
+		return failure(-EBUSY, "another program, such as ipring, is writing %s",
+			       target->options->path);
+	return 0;
+}
+
 static int take_existing(struct target *target, const struct trust *trust, bool is_descriptor,
 			 const struct stat *input)
 {
@@ -156,6 +165,9 @@ static int take_existing(struct target *target, const struct trust *trust, bool 
 		return 0;
 	if (is_same_file(&target->before, input))
 		return usage_error("-w: %s is the file that is being read", path);
+	err = lock(target);
+	if (err)
+		return err;
 	if (target->before.st_size && !is_descriptor &&
 	    (S_ISFIFO(input->st_mode) || S_ISSOCK(input->st_mode)))
 		return open_draft(target);
@@ -201,6 +213,8 @@ int target_open(struct target *target, const struct writer_options *options,
 		result = cannot_write(target, err);
 	else if (user->change && holds_as_user(user, can_write_directory, target))
 		give_to(target, user->uid, user->gid);
+	if (!err)
+		result = lock(target);
 	if (result)
 		return result;
 	target->opened = true;

@@ -235,6 +235,13 @@ def test_a_file_that_is_being_written_is_not_replaced(veth, rotation):
     assert contents() == list(range(5))
 
 
+def test_idle_restarts_push_out_one_file_at_most(veth):
+    split(range(3), "-w", "e", "-C", "1K", "-W", 3)
+    for _ in range(4):
+        attach("near", "-w", "e", "-C", "1K", "-W", 3).stop()
+    assert contents() == [1, 2]
+
+
 def test_a_full_disk_leaves_no_file_without_a_mark():
     def no_room():
         resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))

@@ -10,6 +10,9 @@
 #include "pattern.h"
 #include "run/messages.h"
 
+/* A file that only describes its interfaces is no longer, even with thousands of them. */
+#define EMPTY_FILE_MAX (4 << 20)
+
 struct member {
 	STAILQ_ENTRY(member) newer;
 	uint64_t place, bytes;
@@ -153,6 +156,42 @@ static void remove_oldest(struct members *members)
 			remove_directories(members, oldest->path);
 	}
 	forget_oldest(members);
+}
+
+static void note_packet(void *found, const struct ipring_packet *packet)
+{
+	(void)packet;
+	*(bool *)found = true;
+}
+
+static bool holds_nothing(const struct member *member)
+{
+	bool found = false, nothing;
+	const struct ipring_options options = { .size = sizeof(options),
+						.file = member->path,
+						.on_packet = note_packet,
+						.ctx = &found,
+						.count = 1 };
+	struct ipring *capture;
+
+	if (member->bytes > EMPTY_FILE_MAX || ipring_open(&options, &capture, NULL))
+		return false;
+	nothing = !ipring_run(capture) && !found && !stats_of(capture).dropped;
+	ipring_close(capture);
+	return nothing;
+}
+
+void members_remove_empty_newest(struct members *members)
+{
+	struct member *newest = STAILQ_FIRST(&members->list);
+
+	while (newest && STAILQ_NEXT(newest, newer))
+		newest = STAILQ_NEXT(newest, newer);
+	if (!newest || !holds_nothing(newest))
+		return;
+	STAILQ_REMOVE(&members->list, newest, member, newer);
+	STAILQ_INSERT_HEAD(&members->list, newest, newer);
+	remove_oldest(members);
 }
 
 uint64_t members_make_room(struct members *members, uint64_t bytes)

@@ -33,6 +33,9 @@ int members_find(struct members *members, const glob_t *names, uid_t user, const
 int members_add(struct members *members, const char *path, const struct stat *status,
 		uint64_t place);
 
+/* Otherwise restarts that capture nothing would push the real files out of the bound. */
+void members_remove_empty_newest(struct members *members);
+
 /* Removes old members until the current file may have this size. Returns the size it may reach. */
 uint64_t members_make_room(struct members *members, uint64_t bytes);
 

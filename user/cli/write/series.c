@@ -211,6 +211,8 @@ int series_create(struct series *series, uint64_t time_ns)
 		err = check_parent(series);
 	if (err)
 		return err;
+	if (first)
+		members_remove_empty_newest(&series->members);
 	/* Removing comes first, so that a series that has filled its disk can go on. */
 	members_make_room_for_file(&series->members);
 	fd = create_under_free_name(series, first);

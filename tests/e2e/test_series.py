@@ -255,7 +255,7 @@ def test_a_timed_capture_ends_and_is_kept(veth, sent):
     writer = attach("near", "-G", 2, "-W", 1, "-w", "x.pcap")
     send("far", *numbered(sent))
     writer.wait()
-    assert len(listing()) == 1 and contents() == list(range(sent))
+    assert listing() == ["x.pcap"] and contents() == list(range(sent))
 
 
 def test_a_timed_capture_under_load_keeps_every_packet(veth):

@@ -27,6 +27,7 @@ int pattern_expand(const struct writer_options *options, uint64_t time_ns, char 
 	char pattern[PATH_MAX + sizeof(DEFAULT_STAMP)];
 	const size_t size = PATH_MAX - NUMBER_MAX_LEN;
 	struct tm local;
+	bool stamped;
 
 	if (strlen(options->path) >= size)
 		return -ENAMETOOLONG;
@@ -34,7 +35,9 @@ int pattern_expand(const struct writer_options *options, uint64_t time_ns, char 
 		stpcpy(name, options->path);
 		return 0;
 	}
-	stpcpy(stpcpy(pattern, options->path), strchr(options->path, '%') ? "" : DEFAULT_STAMP);
+	/* A timed capture into one file needs no stamp to tell its files apart. */
+	stamped = !strchr(options->path, '%') && options->rotate_files != 1;
+	stpcpy(stpcpy(pattern, options->path), stamped ? DEFAULT_STAMP : "");
 	return strftime(name, size, pattern, localtime_r(&second, &local)) ? 0 : -ENAMETOOLONG;
 }
 

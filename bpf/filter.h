@@ -78,28 +78,14 @@ static __always_inline __s64 load_any(const struct filter_view *view, __u64 offs
 FILTER_FUNCTIONS(tc, false)
 FILTER_FUNCTIONS(xdp, true)
 
-static __always_inline __u32 inline_vlan(const struct frame *frame, const __u64 nth)
-{
-	__u64 offset = ETHER_LEN + nth * VLAN_TAG_LEN;
-
-	if (!frame->ethernet || frame->network <= offset)
-		return FACT_NO_VLAN;
-	return frame_u16(frame, offset) & VLAN_ID_MASK;
-}
-
 static __always_inline void view_facts(struct filter_view *view, const struct frame *frame)
 {
 	view->facts[FACT_DIRECTION] = frame->direction;
 	view->facts[FACT_IFINDEX] = frame_ifindex(frame);
 	if (!(settings.filter_needs & NEEDS_VLAN))
 		return;
-	if (frame->meta_tag) {
-		view->facts[FACT_OUTER_VLAN] = bpf_ntohl(frame->meta_tag) & VLAN_ID_MASK;
-		view->facts[FACT_INNER_VLAN] = inline_vlan(frame, 0);
-	} else {
-		view->facts[FACT_OUTER_VLAN] = inline_vlan(frame, 0);
-		view->facts[FACT_INNER_VLAN] = inline_vlan(frame, 1);
-	}
+	view->facts[FACT_OUTER_VLAN] = frame->outer_vlan;
+	view->facts[FACT_INNER_VLAN] = frame->inner_vlan;
 }
 
 static __always_inline void view_bytes(const struct frame *frame, __u64 offset, __u64 *to)

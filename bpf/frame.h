@@ -11,7 +11,9 @@
 #define min(a, b)      ((a) < (b) ? (a) : (b))
 #define max(a, b)      ((a) > (b) ? (a) : (b))
 #define ONCE(variable) (*(volatile typeof(variable) *)&(variable))
-/* Keeps the compiler from testing one copy of a value and using another that the verifier doubts.
+/*
+ * Hides a value's origin from the compiler. Otherwise it may check the bounds of one copy and use
+ * another, whose bounds the verifier does not know.
  */
 #define opaque(variable) asm volatile("" : "+r"(variable))
 
@@ -23,6 +25,7 @@ struct frame {
 	__u64 length;
 	__u64 network;	/* offset of the IP header */
 	__u32 meta_tag; /* a VLAN tag that the kernel holds beside the bytes, as on the wire */
+	__u32 outer_vlan, inner_vlan; /* ids, or FACT_NO_VLAN; only for a filter that asks */
 };
 
 #define SKB(frame) ((struct __sk_buff *)(frame)->ctx)
@@ -109,14 +112,27 @@ static __always_inline __u64 frame_u16(const struct frame *frame, __u64 offset)
 	return value ? bpf_ntohs(*value) : 0;
 }
 
+static __always_inline void note_vlan(struct frame *frame, bool outer, __u32 tag)
+{
+	if (outer)
+		frame->outer_vlan = tag & VLAN_ID_MASK;
+	else
+		frame->inner_vlan = tag & VLAN_ID_MASK;
+}
+
+/* The one walk over VLAN tags. A tag that the kernel has taken out of the bytes is the outermost.
+ */
 static __always_inline bool find_ipv4_in_ethernet(struct frame *frame)
 {
 	__u64 type = frame_u16(frame, ETHER_ADDRS_LEN);
 
 	frame->network = ETHER_LEN;
-	if (!frame->xdp && unlikely(SKB(frame)->vlan_present))
-		frame->meta_tag =
-			bpf_htonl(bpf_ntohs(SKB(frame)->vlan_proto) << 16 | SKB(frame)->vlan_tci);
+	if (!frame->xdp && unlikely(SKB(frame)->vlan_present)) {
+		__u32 tag = bpf_ntohs(SKB(frame)->vlan_proto) << 16 | SKB(frame)->vlan_tci;
+
+		frame->meta_tag = bpf_htonl(tag);
+		note_vlan(frame, true, tag);
+	}
 	if (likely(type == ETH_P_IP))
 		return true;
 
@@ -124,6 +140,9 @@ static __always_inline bool find_ipv4_in_ethernet(struct frame *frame)
 	for (int tag = 1; tag <= VLAN_TAGS_MAX; tag++) {
 		if (!IS_VLAN_TYPE(type) || (tag == VLAN_TAGS_MAX && frame->meta_tag))
 			return false;
+		if (settings.filter_needs & NEEDS_VLAN)
+			note_vlan(frame, tag == 1 && !frame->meta_tag,
+				  frame_u16(frame, frame->network));
 		frame->network += VLAN_TAG_LEN;
 		type = frame_u16(frame, frame->network - 2);
 		if (type == ETH_P_IP)
@@ -174,7 +193,20 @@ static __always_inline __u64 frame_length(const struct frame *frame)
 static __always_inline bool find_ipv4(struct frame *frame)
 {
 	frame->length = frame_length(frame);
+	frame->outer_vlan = frame->inner_vlan = FACT_NO_VLAN;
 	return frame->ethernet ? find_ipv4_in_ethernet(frame) : find_ipv4_in_other_link(frame);
+}
+
+/* Whether the link header, which find_ipv4() has walked, has VLAN tags. */
+static __always_inline bool is_tagged(const struct frame *frame)
+{
+	return frame->meta_tag || frame->network != ETHER_LEN;
+}
+
+/* The link header's length as on the wire, with every tag in place. */
+static __always_inline __u64 link_header_len(const struct frame *frame)
+{
+	return frame->network + (frame->meta_tag ? VLAN_TAG_LEN : 0);
 }
 
 /* Copies size bytes from offset; past the end of the frame, zeros. */

@@ -111,6 +111,7 @@ static __always_inline bool capture_plain(struct frame frame, bool filter, bool 
 	    (!frame.xdp && unlikely(SKB(&frame)->vlan_present)))
 		return false;
 	frame.network = ETHER_LEN;
+	frame.outer_vlan = frame.inner_vlan = FACT_NO_VLAN;
 	frame.length = frame_length(&frame);
 	if (filter && !matches(&frame, ip))
 		return true;
@@ -159,9 +160,8 @@ static __always_inline void capture(struct frame *frame)
 	keep = headers_len(frame, ip);
 	sizes.segments = count_segments(frame, wire_len - keep);
 	/* The link header carries the VLAN tags; otherwise it is left out unless asked for. */
-	if (frame->ethernet &&
-	    (settings.keep_link || frame->meta_tag || frame->network != ETHER_LEN))
-		link_len = frame->network + (frame->meta_tag ? VLAN_TAG_LEN : 0);
+	if (frame->ethernet && (settings.keep_link || is_tagged(frame)))
+		link_len = link_header_len(frame);
 	if (reassemble || (settings.keep_dns && is_dns(frame, ip)))
 		keep = FRAME_MAX - link_len;
 	else if (settings.snaplen && settings.snaplen > link_len + keep)

@@ -272,8 +272,7 @@ static __always_inline bool store_alone(struct cpu_tray *tray, __u64 *position,
 /* Whether any packet can be too large for a batch. */
 static __always_inline bool large_records(void)
 {
-	return !settings.batched_max || settings.snaplen > settings.batched_max ||
-	       settings.keep_dns || settings.keep_fragments;
+	return settings.keep_max > settings.batched_max;
 }
 
 static __always_inline struct cpu_tray *own_tray(void)

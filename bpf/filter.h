@@ -3,15 +3,10 @@
 #ifndef IPRING_FILTER_H
 #define IPRING_FILTER_H
 
-static __always_inline bool is_fragment(const struct iphdr *ip)
-{
-	return ip->frag_off & bpf_htons(IPV4_MORE | IPV4_OFFSET);
-}
-
 /* A later fragment has no ports, so the reader filters once the datagram is whole. */
 static __always_inline bool left_to_reader(const struct iphdr *ip)
 {
-	return settings.keep_fragments && is_fragment(ip);
+	return KEEPS(FRAGMENTS) && is_fragment(ip);
 }
 
 /* The bytes of the link header from offset on, with the first in the top of the number. */

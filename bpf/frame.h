@@ -232,6 +232,11 @@ static __always_inline const struct iphdr *frame_ip(const struct frame *frame, s
 	return spare;
 }
 
+static __always_inline bool is_fragment(const struct iphdr *ip)
+{
+	return ip->frag_off & bpf_htons(IPV4_MORE | IPV4_OFFSET);
+}
+
 static __always_inline __u64 ip_header_len(__u64 version_ihl)
 {
 	return (version_ihl & 0xf) * 4;

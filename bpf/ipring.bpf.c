@@ -18,62 +18,14 @@ const volatile struct settings settings;
 #undef __always_inline
 #define __always_inline inline __attribute__((always_inline, nodebug))
 #include "frame.h"
+#include "keep.h"
 
 #include "batch.h"
 #include "filter.h"
 #include "host.h"
 #pragma pop_macro("__always_inline")
 
-#define TCP_OFFSET_AT	     12
-#define QUOTED_TRANSPORT_LEN 8
-
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
-
-static __always_inline __u64 tcp_header_len(__u64 offset_byte)
-{
-	return max((offset_byte >> 4) * 4, TCP_MIN_LEN);
-}
-
-/* The IP and transport headers' length, as far as the packet's own fields tell. */
-static __always_inline __u64 headers_len(const struct frame *frame, const struct iphdr *ip)
-{
-	__u64 len = ip_header_len(ip->version_ihl), transport = frame->network + len, field;
-
-	if (unlikely(len < IPV4_MIN_LEN))
-		return IPV4_MIN_LEN;
-	if (unlikely(ip->frag_off & bpf_htons(IPV4_OFFSET)))
-		return len;
-	if (ip->protocol == IPPROTO_TCP)
-		return len + tcp_header_len(frame_u16(frame, transport + TCP_OFFSET_AT) >> 8);
-	if (ip->protocol == IPPROTO_UDP || ip->protocol == IPPROTO_UDPLITE)
-		return len + UDP_LEN;
-	if (ip->protocol == IPPROTO_SCTP)
-		return len + SCTP_LEN;
-	if (ip->protocol != IPPROTO_ICMP)
-		return len;
-	if (settings.keep_icmp_quotes) {
-		field = frame_u16(frame, transport) >> 8;
-		if (IS_ICMP_ERROR(field))
-			len += ip_header_len(frame_u16(frame, transport + ICMP_LEN) >> 8) +
-			       QUOTED_TRANSPORT_LEN;
-	}
-	return len + ICMP_LEN;
-}
-
-static __always_inline bool has_dns_port(__u32 ports)
-{
-	return IS_DNS_PORT(ports >> 16) || IS_DNS_PORT(ports & 0xffff);
-}
-
-static __always_inline bool is_dns(const struct frame *frame, const struct iphdr *ip)
-{
-	__u64 transport = frame->network + ip_header_len(ip->version_ihl);
-
-	if ((ip->protocol != IPPROTO_UDP && ip->protocol != IPPROTO_TCP) ||
-	    ip->frag_off & bpf_htons(IPV4_OFFSET))
-		return false;
-	return has_dns_port(frame_u16(frame, transport) << 16 | frame_u16(frame, transport + 2));
-}
 
 static __always_inline __u64 count_segments(const struct frame *frame, __u64 payload)
 {
@@ -96,7 +48,8 @@ static __always_inline bool is_marked_decrypted(const struct frame *frame)
 
 /*
  * Nearly every packet is untagged TCP or UDP, with linear headers and neither IP options nor
- * offloads. Takes such a packet in a third of the instructions, or returns false.
+ * offloads. Takes such a packet in a third of the instructions, or returns false. It sets *matched
+ * once the filter has accepted the packet, so that the general path does not run it again.
  */
 static __always_inline bool capture_plain(struct frame frame, bool filter, bool *matched)
 {
@@ -105,7 +58,7 @@ static __always_inline bool capture_plain(struct frame frame, bool filter, bool 
 	const __u8 *transport = (const __u8 *)(ip + 1);
 	__u64 len;
 
-	if (unlikely(transport + TCP_OFFSET_AT + 1 > linear_end(&frame)) ||
+	if (unlikely(transport + PLAIN_TRANSPORT_LEN > linear_end(&frame)) ||
 	    unlikely(*(const __be16 *)(bytes + ETHER_ADDRS_LEN) != bpf_htons(ETH_P_IP)) ||
 	    unlikely(ip->version_ihl != 0x45) || unlikely(is_fragment(ip)) ||
 	    (!frame.xdp && unlikely(SKB(&frame)->vlan_present)))
@@ -128,8 +81,8 @@ static __always_inline bool capture_plain(struct frame frame, bool filter, bool 
 		return false;
 	if (likely(settings.short_cut == SHORT_CUT_HEADERS))
 		return store_quickly(&frame, 0, len);
-	if (settings.short_cut == SHORT_CUT_UNLESS_DNS)
-		return !has_dns_port(bpf_ntohl(*(const __be32 *)transport)) &&
+	if (settings.short_cut == SHORT_CUT_UNLESS_RULE)
+		return !rules_want(&(struct packet){ &frame, ip, .plain = true }) &&
 		       store_quickly(&frame, 0, len);
 	len = min(max(ETHER_LEN + len, settings.snaplen), frame.length);
 	return settings.short_cut == SHORT_CUT_FRAMES && len <= WORD_COPY_MAX &&
@@ -139,11 +92,11 @@ static __always_inline bool capture_plain(struct frame frame, bool filter, bool 
 static __always_inline void capture(struct frame *frame)
 {
 	const __u32 filter = settings.filter;
-	__u64 wire_len, link_len = 0, keep;
-	const struct iphdr *ip;
+	struct packet packet = { .frame = frame };
 	struct record sizes;
 	struct iphdr spare;
-	bool matched = false, reassemble;
+	bool matched = false;
+	__u64 headers;
 
 	if (unlikely(filter == FILTER_UP_FRONT) && !matches_up_front(*frame))
 		return;
@@ -151,25 +104,16 @@ static __always_inline void capture(struct frame *frame)
 		return;
 	if (!find_ipv4(frame))
 		return;
-	ip = frame_ip(frame, &spare);
-	reassemble = left_to_reader(ip);
-	if (settings.filter == FILTER_IN_PASSING && !matched && !reassemble && !matches(frame, ip))
+	packet.ip = frame_ip(frame, &spare);
+	if (settings.filter == FILTER_IN_PASSING && !matched && !left_to_reader(packet.ip) &&
+	    !matches(frame, packet.ip))
 		return;
 
-	wire_len = frame->length - frame->network;
-	keep = headers_len(frame, ip);
-	sizes.segments = count_segments(frame, wire_len - keep);
-	/* The link header carries the VLAN tags; otherwise it is left out unless asked for. */
-	if (frame->ethernet && (settings.keep_link || is_tagged(frame)))
-		link_len = link_header_len(frame);
-	if (reassemble || (settings.keep_dns && is_dns(frame, ip)))
-		keep = FRAME_MAX - link_len;
-	else if (settings.snaplen && settings.snaplen > link_len + keep)
-		keep = settings.snaplen - link_len;
-
-	sizes.wire_len = wire_len;
-	sizes.link_len = link_len;
-	sizes.captured = link_len + min(keep, wire_len);
+	headers = headers_len(&packet);
+	sizes.wire_len = frame->length - frame->network;
+	sizes.segments = count_segments(frame, sizes.wire_len - headers);
+	sizes.link_len = link_to_keep(frame);
+	sizes.captured = bytes_to_keep(&packet, sizes.link_len, headers);
 	if (is_marked_decrypted(frame))
 		frame->direction |= RECORD_DECRYPTED;
 	store(frame, &sizes);

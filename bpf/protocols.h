@@ -8,11 +8,14 @@
 #define ETHER_LEN	14
 #define VLAN_TAG_LEN	4
 #define VLAN_TAGS_MAX	2
+#define LINK_HEADER_MAX (ETHER_LEN + VLAN_TAGS_MAX * VLAN_TAG_LEN)
 #define VLAN_ID_MASK	0x0fff
 #define IPV4_MIN_LEN	20
+#define IPV4_HEADER_MAX 60
 #define IPV4_MORE	0x2000
 #define IPV4_OFFSET	0x1fff
 #define TCP_MIN_LEN	20
+#define TCP_HEADER_MAX	60
 #define UDP_LEN		8
 #define ICMP_LEN	8
 #define SCTP_LEN	12

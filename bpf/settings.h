@@ -6,7 +6,7 @@
 #include "record.h"
 
 /* What capture_plain() may do, summed up from the other settings so that it tests only one. */
-enum short_cut { SHORT_CUT_NONE, SHORT_CUT_HEADERS, SHORT_CUT_UNLESS_DNS, SHORT_CUT_FRAMES };
+enum short_cut { SHORT_CUT_NONE, SHORT_CUT_HEADERS, SHORT_CUT_UNLESS_RULE, SHORT_CUT_FRAMES };
 
 /* Where the filter runs; bpf/filter.h says why there are two places. */
 enum filter_place { FILTER_NONE, FILTER_IN_PASSING, FILTER_UP_FRONT };
@@ -14,14 +14,13 @@ enum filter_place { FILTER_NONE, FILTER_IN_PASSING, FILTER_UP_FRONT };
 /* Fixed before loading, so that the verifier removes the code of whatever is off. */
 struct settings {
 	__u32 snaplen;	   /* 0 for headers only */
+	__u32 keep_max;	   /* no packet has more captured bytes */
 	__u32 batch_limit; /* a batch is full from this length on */
 	__u32 batched_max; /* a packet with more captured bytes goes to the ring by itself */
 	__u32 ring_size;
 	__u32 backlog_limit;
+	__u8 keep_rules; /* a bit for each enum keep_rule that is on */
 	__u8 keep_link;
-	__u8 keep_dns;
-	__u8 keep_fragments;
-	__u8 keep_icmp_quotes;
 	__u8 filter; /* enum filter_place */
 	__u8 filter_needs;
 	__u8 drops_by_interface;
@@ -29,9 +28,9 @@ struct settings {
 	__u8 xdp_frags;
 	__u8 short_cut;
 	__u8 mark_decrypted;
-	__u8 padding;
+	__u8 padding[3];
 };
-_Static_assert(sizeof(struct settings) == 32, "the settings have hidden padding");
+_Static_assert(sizeof(struct settings) == 36, "the settings have hidden padding");
 
 /* What a filter can ask about a packet besides its bytes. */
 enum filter_fact { FACT_OUTER_VLAN, FACT_INNER_VLAN, FACT_DIRECTION, FACT_IFINDEX, FACT_COUNT };

@@ -8,13 +8,12 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "bpf_log.h"
-#include "filter/filter.h"
 #include "filter/load.h"
 #include "ipring.skel.h"
+#include "plan.h"
 
 /* The analyzer takes libbpf's destructor, from a system header, for one that frees nothing. */
 #ifdef __clang_analyzer__
@@ -22,103 +21,9 @@
 struct ipring_bpf *ipring_bpf__opened_elsewhere(void);
 #endif
 
-/* Two VLAN tags, then an ICMP error and the header that it quotes, both with IP options. */
-#define HEADERS_MAX	160
-#define BATCHED_MAX	2048
-#define HEADER_BATCH	4096
-#define PACKET_BATCH	16384
-#define BACKLOG_MAX	(1u << 20)
 #define TRAY_ALIGNMENT	128 /* CPUs fetch cache lines in pairs */
 #define DEPARTURES_SIZE (DEPARTURE_BUCKETS * sizeof(struct departure))
 #define POSSIBLE_CPUS	"/sys/devices/system/cpu/possible"
-
-/* From this weight on, the verifier's time matters more than parsing some frames twice. */
-#define LONG_FILTER_WEIGHT 400
-
-/* Lets the tests take, on this kernel and CPU, the paths that serve others. */
-static bool told_to_assume(const char *trait)
-{
-	return strstr(secure_getenv("IPRING_ASSUME") ?: "", trait);
-}
-
-static bool needs_atomics(void)
-{
-#if defined(__x86_64__)
-	struct utsname kernel;
-
-	return told_to_assume("weak-ordering") ||
-	       (!uname(&kernel) && strstr(kernel.version, "PREEMPT_RT"));
-#else
-	return true;
-#endif
-}
-
-/* arm64 has them from Linux 5.18. */
-static bool has_atomics(void)
-{
-	const struct bpf_insn exchange[] = {
-		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, 0, 0, 0 },
-		{ BPF_STX | BPF_MEM | BPF_DW, BPF_REG_10, BPF_REG_0, -8, 0 },
-		{ BPF_STX | BPF_ATOMIC | BPF_DW, BPF_REG_10, BPF_REG_0, -8, BPF_XCHG },
-		{ BPF_JMP | BPF_EXIT, 0, 0, 0, 0 },
-	};
-	int fd = bpf_prog_load(BPF_PROG_TYPE_SCHED_CLS, NULL, "GPL", exchange, ARRAY_SIZE(exchange),
-			       NULL);
-
-	close_fd(fd);
-	return fd >= 0 && !told_to_assume("no-atomics");
-}
-
-static uint32_t ring_size_for(size_t wanted)
-{
-	uint32_t size = IPRING_BUFFER_MIN;
-
-	while (size < (wanted ?: IPRING_BUFFER_DEFAULT))
-		size *= 2;
-	return size;
-}
-
-static struct settings choose_settings(const struct ipring_options *options, unsigned int kinds)
-{
-	bool by_default = !options->snaplen;
-	uint32_t snaplen = options->snaplen == IPRING_SNAPLEN_HEADERS ? 0 : options->snaplen;
-	struct settings settings = {
-		.snaplen = snaplen,
-		.ring_size = ring_size_for(options->buffer_size),
-		.keep_link = snaplen || options->flags & IPRING_LINK_HEADER,
-		.keep_dns = by_default && options->flags & IPRING_DNS,
-		.keep_icmp_quotes = by_default && options->flags & IPRING_ICMP_QUOTES,
-		.keep_fragments = !!(options->flags & IPRING_REASSEMBLE),
-		.mark_decrypted = options->flags & IPRING_MARK_DECRYPTED &&
-				  libbpf_probe_bpf_helper(BPF_PROG_TYPE_SCHED_CLS,
-							  BPF_FUNC_skb_get_xfrm_state, NULL) > 0,
-		.atomics = needs_atomics(),
-		.xdp_frags = kinds & 1 << ETHERNET_XDP && !told_to_assume("no-xdp-frags") &&
-			     libbpf_probe_bpf_helper(BPF_PROG_TYPE_XDP, BPF_FUNC_xdp_load_bytes,
-						     NULL) > 0,
-	};
-
-	settings.backlog_limit = MIN(settings.ring_size / 8, BACKLOG_MAX);
-	settings.batch_limit =
-		MIN(snaplen > HEADERS_MAX ? PACKET_BATCH : HEADER_BATCH, settings.ring_size / 16);
-	settings.batched_max = settings.keep_dns || settings.keep_fragments ?
-				       BATCHED_MAX :
-				       MIN(MAX(snaplen, HEADERS_MAX), BATCHED_MAX);
-	/* Without barriers a tray cannot be read safely, so every record goes through the ring. */
-	if (settings.atomics && !has_atomics())
-		settings.atomics = settings.batched_max = 0;
-	return settings;
-}
-
-static void choose_short_cut(struct settings *settings)
-{
-	if (!settings->batched_max)
-		settings->short_cut = SHORT_CUT_NONE;
-	else if (!settings->keep_link)
-		settings->short_cut = settings->keep_dns ? SHORT_CUT_UNLESS_DNS : SHORT_CUT_HEADERS;
-	else if (!settings->keep_dns)
-		settings->short_cut = SHORT_CUT_FRAMES;
-}
 
 static struct bpf_program *program_of_kind(const struct program *program, enum program_kind kind)
 {
@@ -146,7 +51,9 @@ static int count_cpu_numbers(struct ipring_error *error)
 	while (fscanf(possible, "%7[0-9]%*c", number) == 1)
 		count = (int)strtol(number, NULL, 10) + 1;
 	fclose(possible);
-	return count ?: fail(error, -EIO, "%s lists no CPU", POSSIBLE_CPUS);
+	if (!count)
+		return fail(error, -EIO, "%s lists no CPU", POSSIBLE_CPUS);
+	return count;
 }
 
 static int configure(struct program *program, unsigned int kinds)
@@ -184,8 +91,8 @@ static int map_shared(struct program *program)
 	struct ipring_bpf *skeleton = program->skeleton;
 	struct shared *shared = &program->shared;
 	size_t page = getpagesize();
-	const struct settings *settings = &program->settings;
-	size_t overhang = settings->snaplen || settings->keep_dns || settings->keep_fragments ?
+	/* The longest entry: a full tray, or the room for one large packet. */
+	size_t overhang = program->settings.keep_max > program->settings.batched_max ?
 				  FRAME_MAX + page :
 				  shared->tray_size;
 
@@ -204,6 +111,22 @@ static int map_shared(struct program *program)
 	program->drop_buckets =
 		map(skeleton->maps.drop_buckets, 0, DROP_BUCKETS * sizeof(uint64_t), PROT_READ);
 	return program->drop_buckets ? 0 : -errno;
+}
+
+static int load_skeleton(struct program *program, unsigned int kinds)
+{
+	int err;
+
+	program->skeleton = ipring_bpf__open();
+	if (!program->skeleton)
+		return -errno;
+	err = configure(program, kinds);
+	if (err)
+		return err;
+	err = ipring_bpf__load(program->skeleton);
+	if (err)
+		return err;
+	return map_shared(program);
 }
 
 static int explain(struct program *program, int err, struct ipring_error *error)
@@ -251,21 +174,9 @@ int program_load(struct program *program, struct ipring *capture,
 		return cpus;
 	program->shared.cpus = cpus;
 	bpf_log_begin(debug ? capture : NULL);
-	program->settings = choose_settings(options, kinds);
+	program->settings = plan_settings(options, capture->filter, kinds & 1 << ETHERNET_XDP);
 	program->settings.drops_by_interface = many_interfaces;
-	if (capture->filter) {
-		program->settings.filter = capture->filter->weight < LONG_FILTER_WEIGHT ?
-						   FILTER_IN_PASSING :
-						   FILTER_UP_FRONT;
-		program->settings.filter_needs = capture->filter->needs;
-		/* Reassembled datagrams are filtered by the reader. */
-		program->settings.keep_link |=
-			program->settings.keep_fragments && capture->filter->needs & NEEDS_LINK;
-	}
-	choose_short_cut(&program->settings);
-	program->skeleton = ipring_bpf__open();
-	err = program->skeleton ? configure(program, kinds) : -errno;
-	err = err ?: ipring_bpf__load(program->skeleton) ?: map_shared(program);
+	err = load_skeleton(program, kinds);
 	bpf_log_end();
 	if (err)
 		return explain(program, err, &capture->error);

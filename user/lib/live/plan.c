@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "plan.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <sys/utsname.h>
+
+#include "error.h"
+#include "filter/filter.h"
+#include "keep.h"
+
+#define BATCHED_MAX   2048
+#define SHORT_SNAPLEN 160 /* up to this, packets are batched like headers */
+#define HEADER_BATCH  4096
+#define PACKET_BATCH  16384
+#define BACKLOG_MAX   (1u << 20)
+
+/* From this weight on, the verifier's time matters more than parsing some frames twice. */
+#define LONG_FILTER_WEIGHT 400
+
+#define RULE_ROW(name, flag, function, most, traits) { flag, most, traits },
+static const struct rule {
+	uint32_t flag, most, traits;
+} rules[] = { KEEP_RULES(RULE_ROW) };
+
+_Static_assert(KEEP_RULE_COUNT <= 8 * sizeof((struct settings){}.keep_rules), "too many rules");
+
+/* Lets the tests take, on this kernel and CPU, the paths that serve others. */
+static bool told_to_assume(const char *trait)
+{
+	return strstr(secure_getenv("IPRING_ASSUME") ?: "", trait);
+}
+
+static bool needs_atomics(void)
+{
+#if defined(__x86_64__)
+	struct utsname kernel;
+
+	return told_to_assume("weak-ordering") ||
+	       (!uname(&kernel) && strstr(kernel.version, "PREEMPT_RT"));
+#else
+	return true;
+#endif
+}
+
+/* arm64 has them from Linux 5.18. */
+static bool has_atomics(void)
+{
+	const struct bpf_insn exchange[] = {
+		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, 0, 0, 0 },
+		{ BPF_STX | BPF_MEM | BPF_DW, BPF_REG_10, BPF_REG_0, -8, 0 },
+		{ BPF_STX | BPF_ATOMIC | BPF_DW, BPF_REG_10, BPF_REG_0, -8, BPF_XCHG },
+		{ BPF_JMP | BPF_EXIT, 0, 0, 0, 0 },
+	};
+	int fd = bpf_prog_load(BPF_PROG_TYPE_SCHED_CLS, NULL, "GPL", exchange, ARRAY_SIZE(exchange),
+			       NULL);
+
+	close_fd(fd);
+	return fd >= 0 && !told_to_assume("no-atomics");
+}
+
+static uint32_t ring_size_for(size_t wanted)
+{
+	uint32_t size = IPRING_BUFFER_MIN;
+
+	while (size < (wanted ?: IPRING_BUFFER_DEFAULT))
+		size *= 2;
+	return size;
+}
+
+static bool has_helper(enum bpf_prog_type type, enum bpf_func_id helper)
+{
+	return libbpf_probe_bpf_helper(type, helper, NULL) > 0;
+}
+
+/* Turns on the rules of bpf/keep.h that the options ask for, and returns all their traits. */
+static uint32_t choose_rules(struct settings *settings, const struct ipring_options *options)
+{
+	uint32_t most = HEADERS_MAX, traits = 0;
+
+	for (unsigned int number = 0; number < KEEP_RULE_COUNT; number++) {
+		const struct rule *rule = &rules[number];
+
+		if (!(options->flags & rule->flag) ||
+		    (options->snaplen && !(rule->traits & RULE_BEATS_SNAPLEN)))
+			continue;
+		settings->keep_rules |= 1 << number;
+		most = MAX(most, rule->most);
+		traits |= rule->traits;
+	}
+	settings->keep_max = MIN(MAX(LINK_HEADER_MAX + most, settings->snaplen), FRAME_MAX);
+	return traits;
+}
+
+static void choose_filter_place(struct settings *settings, const struct filter *filter)
+{
+	settings->filter =
+		filter->weight < LONG_FILTER_WEIGHT ? FILTER_IN_PASSING : FILTER_UP_FRONT;
+	settings->filter_needs = filter->needs;
+	/* Reassembled datagrams are filtered by the reader, which then needs their link header. */
+	if (settings->keep_rules & 1 << KEEP_FRAGMENTS && filter->needs & NEEDS_LINK)
+		settings->keep_link = true;
+}
+
+static void choose_batching(struct settings *settings)
+{
+	uint32_t batch = settings->snaplen > SHORT_SNAPLEN ? PACKET_BATCH : HEADER_BATCH;
+
+	settings->backlog_limit = MIN(settings->ring_size / 8, BACKLOG_MAX);
+	settings->batch_limit = MIN(batch, settings->ring_size / 16);
+	settings->batched_max = MIN(settings->keep_max, BATCHED_MAX);
+	settings->atomics = needs_atomics();
+	/* Without barriers a tray cannot be read safely, so every record goes through the ring. */
+	if (settings->atomics && !has_atomics())
+		settings->atomics = settings->batched_max = 0;
+}
+
+static enum short_cut choose_short_cut(const struct settings *settings, uint32_t rule_traits)
+{
+	bool ask_rules = rule_traits & RULE_FOR_PLAIN;
+
+	if (!settings->batched_max)
+		return SHORT_CUT_NONE;
+	if (settings->keep_link)
+		return ask_rules ? SHORT_CUT_NONE : SHORT_CUT_FRAMES;
+	return ask_rules ? SHORT_CUT_UNLESS_RULE : SHORT_CUT_HEADERS;
+}
+
+struct settings plan_settings(const struct ipring_options *options, const struct filter *filter,
+			      bool xdp)
+{
+	struct settings settings = { .ring_size = ring_size_for(options->buffer_size) };
+	uint32_t rule_traits;
+
+	if (options->snaplen != IPRING_SNAPLEN_HEADERS)
+		settings.snaplen = options->snaplen;
+	settings.keep_link = settings.snaplen || options->flags & IPRING_LINK_HEADER;
+	rule_traits = choose_rules(&settings, options);
+	if (filter)
+		choose_filter_place(&settings, filter);
+	choose_batching(&settings);
+	settings.short_cut = choose_short_cut(&settings, rule_traits);
+	if (options->flags & IPRING_MARK_DECRYPTED)
+		settings.mark_decrypted =
+			has_helper(BPF_PROG_TYPE_SCHED_CLS, BPF_FUNC_skb_get_xfrm_state);
+	if (xdp && !told_to_assume("no-xdp-frags"))
+		settings.xdp_frags = has_helper(BPF_PROG_TYPE_XDP, BPF_FUNC_xdp_load_bytes);
+	return settings;
+}

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * Gathers records in a tray per CPU and moves each full batch into the ring, so that the ring's
- * lock is taken once a batch. user/lib/merge.c is the other half.
+ * lock is taken once a batch. user/lib/live/merge.c is the other half, and docs/batches.md explains
+ * the protocol between them.
  */
 #ifndef IPRING_BATCH_H
 #define IPRING_BATCH_H
@@ -29,6 +30,16 @@ struct {
 } drop_buckets SEC(".maps");
 
 struct control control;
+
+/* What the hook has decided about a packet, before there is a place for its record. */
+struct draft {
+	__u32 wire_len;
+	__u32 captured; /* the link header included */
+	__u16 segments;
+	__u8 link_len;
+	bool has_metadata;
+	struct metadata metadata;
+};
 
 static __always_inline void count_drop(struct cpu_tray *tray, const struct frame *frame)
 {
@@ -85,13 +96,13 @@ static __always_inline bool ring_has_room(__u64 size)
 	return backlog < settings.ring_size;
 }
 
-/* On failure the batch stays: the reader may have delivered part of it, so it cannot be dropped. */
+/* Moves the batch to the ring. On failure it stays: the reader may have delivered part of it. */
 static __always_inline bool flush(struct cpu_tray *tray, __u64 *position)
 {
 	__u64 length = POSITION_OFFSET(*position);
 
 	opaque(length);
-	if (length > settings.batch_limit + RECORD_SIZE(settings.batched_max) ||
+	if (length > settings.batch_limit + RECORD_ROOM(settings.batched_max) ||
 	    !ring_has_room(sizeof(struct batch) + length))
 		return false;
 	tray->batch.position = POSITION_BATCH_START(*position);
@@ -129,32 +140,46 @@ static __always_inline bool copy_words(const struct frame *frame, __u64 offset, 
 	return true;
 }
 
-/* After any flush: the reader takes a change of state to mean that a later time follows. */
+/* Call after any flush: a reader that sees the state change takes the next time to be a later one.
+ */
 static __always_inline void stamp(struct record *record, const struct frame *frame)
 {
 	record->ifindex = frame_ifindex(frame);
-	record->direction = frame->direction;
+	record->type = RECORD_TYPE(RECORD_PACKET, frame->direction);
 	record->boot_ns = bpf_ktime_get_boot_ns();
 }
 
-/* Completes a record whose sizes are set, and which has room for limit bytes. */
-static __always_inline bool fill(struct record *record, const struct frame *frame,
-				 const __u64 limit, const bool in_tray)
+static __always_inline void set_sizes(struct record *record, const struct draft *draft)
 {
-	__u64 offset = record->link_len ? 0 : frame->network;
-	__u64 len = ONCE(record->captured);
-	__u8 *to = (__u8 *)(record + 1);
+	record->wire_len = draft->wire_len;
+	record->length = draft->captured;
+	record->segments = draft->segments;
+	record->link_len = draft->link_len;
+}
 
-	stamp(record, frame);
+/* Copies the bytes that a record's sizes ask for, to a place with room for limit. */
+static __always_inline bool copy_packet(const struct record *record, const struct frame *frame,
+					__u8 *to, const __u64 limit, const bool in_tray)
+{
+	/* Read back from the record, so that the verifier does not follow each way to these values.
+	 */
+	__u64 offset = record->link_len ? 0 : frame->network;
+	__u64 len = ONCE(record->length);
+
+	/* Lengths are checked less one, so that one comparison also tells the verifier "not 0". */
 	if (unlikely(frame->meta_tag)) {
 		len -= ETHER_ADDRS_LEN + VLAN_TAG_LEN + 1;
 		opaque(len);
+		/*
+		 * The long part first. To keep len across a call the compiler may save it before
+		 * the check, and the verifier of Linux 6.1 would not know the saved copy's bounds.
+		 */
 		if (len >= limit - ETHER_ADDRS_LEN - VLAN_TAG_LEN ||
-		    frame_load(frame, 0, to, ETHER_ADDRS_LEN))
+		    frame_load(frame, ETHER_ADDRS_LEN, to + ETHER_ADDRS_LEN + VLAN_TAG_LEN,
+			       len + 1))
 			return false;
 		*(__u32 *)(to + ETHER_ADDRS_LEN) = frame->meta_tag;
-		return !frame_load(frame, ETHER_ADDRS_LEN, to + ETHER_ADDRS_LEN + VLAN_TAG_LEN,
-				   len + 1);
+		return !frame_load(frame, 0, to, ETHER_ADDRS_LEN);
 	}
 	if (in_tray && likely(copy_words(frame, offset, to, len)))
 		return true;
@@ -165,16 +190,34 @@ static __always_inline bool fill(struct record *record, const struct frame *fram
 	return len < limit && !frame_load_long(frame, offset, to, len + 1, limit);
 }
 
-static __always_inline void set_sizes(struct record *record, const struct record *sizes)
+/*
+ * Writes a record in RECORD_ROOM(limit) bytes. It cannot fail: a packet that cannot be copied is
+ * recorded without its bytes, so that a drop always means that there was no room.
+ */
+static __always_inline void fill(struct record *record, const struct frame *frame,
+				 const struct draft *draft, const __u64 limit, const bool in_tray)
 {
-	record->wire_len = sizes->wire_len;
-	record->captured = sizes->captured;
-	record->segments = sizes->segments;
-	record->link_len = sizes->link_len;
+	struct metadata *metadata = (struct metadata *)(record + 1);
+	__u64 has_metadata = draft->has_metadata;
+
+	/* The verifier of Linux 6.1 takes a bool from the stack for any byte. */
+	opaque(has_metadata);
+	has_metadata &= 1;
+	set_sizes(record, draft);
+	stamp(record, frame);
+	if (unlikely(!copy_packet(record, frame, (__u8 *)(metadata + has_metadata), limit,
+				  in_tray))) {
+		record->type = RECORD_TYPE(RECORD_PACKET_UNREAD, frame->direction);
+		record->length = record->link_len = 0;
+	} else if (unlikely(has_metadata)) {
+		record->type = RECORD_TYPE(RECORD_PACKET_WITH_METADATA, frame->direction);
+		record->length += sizeof(*metadata);
+		*metadata = draft->metadata;
+	}
 }
 
 static __always_inline bool store_batched(struct cpu_tray *tray, __u64 *position,
-					  const struct frame *frame, const struct record *sizes)
+					  const struct frame *frame, const struct draft *draft)
 {
 	struct record *record;
 	__u64 offset;
@@ -186,31 +229,26 @@ static __always_inline bool store_batched(struct cpu_tray *tray, __u64 *position
 	if (offset >= settings.batch_limit)
 		return false;
 	record = (struct record *)(tray->batch.records + offset);
-	set_sizes(record, sizes);
-	if (!fill(record, frame, settings.batched_max, true))
-		return false;
-	*position += RECORD_SIZE(sizes->captured);
+	fill(record, frame, draft, settings.batched_max, true);
+	*position += RECORD_SIZE(record->length);
 	return true;
 }
 
-static __always_inline bool store_in_room(const struct frame *given, const struct record *sizes,
+static __always_inline bool store_in_room(const struct frame *given, const struct draft *draft,
 					  __u64 position, __u64 room, const bool xdp)
 {
 	struct frame frame = *given;
-	struct batch *batch =
-		bpf_ringbuf_reserve(&ring, sizeof(*batch) + sizeof(struct record) + room, 0);
+	struct batch *batch = bpf_ringbuf_reserve(&ring, sizeof(*batch) + RECORD_ROOM(room), 0);
+	struct record *record;
 
 	if (!batch)
 		return false;
 	frame.xdp = xdp;
 	batch->position = position;
 	batch->cpu = bpf_get_smp_processor_id();
-	batch->length = RECORD_SIZE(sizes->captured);
-	set_sizes((struct record *)batch->records, sizes);
-	if (!fill((struct record *)batch->records, &frame, room, false)) {
-		bpf_ringbuf_discard(batch, BPF_RB_NO_WAKEUP);
-		return false;
-	}
+	record = (struct record *)batch->records;
+	fill(record, &frame, draft, room, false);
+	batch->length = RECORD_SIZE(record->length);
 	bpf_ringbuf_submit(batch, BPF_RB_NO_WAKEUP);
 	return true;
 }
@@ -219,19 +257,22 @@ static __always_inline bool store_in_room(const struct frame *given, const struc
  * The verifier wants the room to be constant, so each size has a call of its own. Where sizes share
  * an instruction, a verifier that merges paths starts over several times, filter and all.
  */
-#define STORE_IN_ROOM(hook, xdp)                                                                   \
-	static __noinline __attribute__((nomerge)) int store_in_room_##hook(                       \
-		const struct frame *frame, const struct record *sizes, __u64 position, __u64 room) \
-	{                                                                                          \
-		return store_in_room(frame, sizes, position, room, xdp);                           \
+#define STORE_IN_ROOM(hook, xdp)                                                                  \
+	static __noinline __attribute__((nomerge)) int store_in_room_##hook(                      \
+		const struct frame *frame, const struct draft *draft, __u64 position, __u64 room) \
+	{                                                                                         \
+		return store_in_room(frame, draft, position, room, xdp);                          \
 	}
 
 STORE_IN_ROOM(tc, false)
 STORE_IN_ROOM(xdp, true)
 
-/* Takes the smallest size that has room. It hands on copies, so the originals stay in registers. */
+/*
+ * Takes the smallest size that has room. The callee gets copies of the frame and the draft: taking
+ * the originals' address would move them from registers to the stack for every packet.
+ */
 static __always_inline bool store_in_least_room(const struct frame *given_frame,
-						const struct record *given_sizes, __u64 position)
+						const struct draft *given_draft, __u64 position)
 {
 	/* Field by field, or every packet pays for setting the original's padding. */
 	const struct frame frame = { .ctx = given_frame->ctx,
@@ -242,28 +283,32 @@ static __always_inline bool store_in_least_room(const struct frame *given_frame,
 				     .meta_tag = given_frame->meta_tag };
 	const bool xdp = given_frame->xdp;
 	__u64 room = settings.batched_max ?: 64;
-	struct record sizes;
+	const struct draft draft = { .wire_len = given_draft->wire_len,
+				     .captured = given_draft->captured,
+				     .segments = given_draft->segments,
+				     .link_len = given_draft->link_len,
+				     .has_metadata = given_draft->has_metadata,
+				     .metadata = given_draft->metadata };
 	int stored = -1;
 
-	set_sizes(&sizes, given_sizes);
 	/* Without a break, since the compiler would not unroll the call with the loop. */
 #pragma unroll
 	for (int size = 0; size < ROOM_SIZES; size++) {
 		room = min((room + room / 2) & ~7ULL, FRAME_MAX);
-		if (stored < 0 && (room >= sizes.captured || room == FRAME_MAX))
-			stored = xdp ? store_in_room_xdp(&frame, &sizes, position, room) :
-				       store_in_room_tc(&frame, &sizes, position, room);
+		if (stored < 0 && (room >= draft.captured || room == FRAME_MAX))
+			stored = xdp ? store_in_room_xdp(&frame, &draft, position, room) :
+				       store_in_room_tc(&frame, &draft, position, room);
 	}
 	return stored > 0;
 }
 
 /* A large packet is a batch by itself, copied once. */
 static __always_inline bool store_alone(struct cpu_tray *tray, __u64 *position,
-					const struct frame *frame, const struct record *sizes)
+					const struct frame *frame, const struct draft *draft)
 {
 	if (POSITION_OFFSET(*position) && !flush(tray, position))
 		return false;
-	if (!ring_has_room(sizes->captured) || !store_in_least_room(frame, sizes, *position))
+	if (!ring_has_room(draft->captured) || !store_in_least_room(frame, draft, *position))
 		return false;
 	*position = POSITION_NEXT_BATCH(*position);
 	return true;
@@ -299,9 +344,9 @@ static __always_inline bool store_quickly(const struct frame *frame, __u64 link_
 	if (unlikely(offset >= settings.batch_limit) || unlikely(!claim(tray, position)))
 		return false;
 	record = (struct record *)(tray->batch.records + offset);
-	set_sizes(record, &(struct record){ .wire_len = frame->length - frame->network,
-					    .captured = len,
-					    .link_len = link_len });
+	set_sizes(record, &(struct draft){ .wire_len = frame->length - frame->network,
+					   .captured = len,
+					   .link_len = link_len });
 	stamp(record, frame);
 	if (unlikely(!copy_words(frame, frame->network - link_len, (__u8 *)(record + 1), len)) ||
 	    unlikely(!ONCE(control.enabled)) || unlikely(ONCE(control.wake) == WAKE_ON_PACKET)) {
@@ -312,7 +357,7 @@ static __always_inline bool store_quickly(const struct frame *frame, __u64 link_
 	return true;
 }
 
-static __always_inline void store(const struct frame *frame, const struct record *sizes)
+static __always_inline void store(const struct frame *frame, const struct draft *draft)
 {
 	struct cpu_tray *tray = own_tray();
 	__u64 position;
@@ -332,10 +377,10 @@ static __always_inline void store(const struct frame *frame, const struct record
 		return;
 	}
 
-	if (large_records() && (!settings.batched_max || sizes->captured > settings.batched_max))
-		stored = store_alone(tray, &position, frame, sizes);
+	if (large_records() && (!settings.batched_max || draft->captured > settings.batched_max))
+		stored = store_alone(tray, &position, frame, draft);
 	else
-		stored = store_batched(tray, &position, frame, sizes);
+		stored = store_batched(tray, &position, frame, draft);
 	if (unlikely(!stored))
 		count_drop(tray, frame);
 	publish(tray, position);

@@ -93,7 +93,7 @@ static __always_inline void capture(struct frame *frame)
 {
 	const __u32 filter = settings.filter;
 	struct packet packet = { .frame = frame };
-	struct record sizes;
+	struct draft draft;
 	struct iphdr spare;
 	bool matched = false;
 	__u64 headers;
@@ -110,13 +110,13 @@ static __always_inline void capture(struct frame *frame)
 		return;
 
 	headers = headers_len(&packet);
-	sizes.wire_len = frame->length - frame->network;
-	sizes.segments = count_segments(frame, sizes.wire_len - headers);
-	sizes.link_len = link_to_keep(frame);
-	sizes.captured = bytes_to_keep(&packet, sizes.link_len, headers);
-	if (is_marked_decrypted(frame))
-		frame->direction |= RECORD_DECRYPTED;
-	store(frame, &sizes);
+	draft.wire_len = frame->length - frame->network;
+	draft.segments = count_segments(frame, draft.wire_len - headers);
+	draft.link_len = link_to_keep(frame);
+	draft.captured = bytes_to_keep(&packet, draft.link_len, headers);
+	draft.metadata = (struct metadata){ .decrypted = is_marked_decrypted(frame) };
+	draft.has_metadata = draft.metadata.decrypted;
+	store(frame, &draft);
 }
 
 /* TCX_NEXT is also clsact's TC_ACT_UNSPEC: any other verdict would skip the programs after ours. */

@@ -9,22 +9,46 @@
 
 #include "protocols.h"
 
-/* In record.direction. RECORD_DECRYPTED may be added to RECORD_IN. */
-enum { RECORD_IN = 1, RECORD_OUT = 2, RECORD_DECRYPTED = 4 };
+enum record_direction { RECORD_IN = 1, RECORD_OUT = 2 };
 
-/* One packet. Its captured bytes follow, then padding to a multiple of 8. */
+/* What follows a record's header. */
+enum record_kind {
+	RECORD_PACKET,		     /* link_len bytes of link header, then the IP packet */
+	RECORD_PACKET_WITH_METADATA, /* struct metadata, then the same */
+	RECORD_PACKET_UNREAD,	     /* nothing: the packet's bytes could not be copied */
+};
+
+/* Kind and direction share a byte, so that a plain packet takes one store and one comparison. */
+#define RECORD_TYPE(kind, direction) ((kind) << 2 | (direction))
+#define RECORD_KIND(type)	     ((type) >> 2)
+#define RECORD_DIRECTION(type)	     ((type)&3)
+
+/*
+ * The header of every record. length bytes follow, then padding to a multiple of 8. Batching and
+ * ordering look only at boot_ns and length, so they serve any kind.
+ */
 struct record {
 	__u64 boot_ns;
 	__u32 ifindex;
 	__u32 wire_len; /* from the IP header to the end of the frame */
-	__u32 captured; /* link_len bytes of link header, then the IP packet */
+	__u32 length;
 	__u16 segments; /* 0 unless the packet is GSO or GRO */
 	__u8 link_len;
-	__u8 direction;
+	__u8 type; /* RECORD_TYPE() */
 };
 _Static_assert(sizeof(struct record) == 24, "the record has hidden padding");
 
-#define RECORD_SIZE(captured) ((sizeof(struct record) + (captured) + 7) & ~7UL)
+#define RECORD_SIZE(length) ((sizeof(struct record) + (length) + 7) & ~7UL)
+
+/* What is known of a packet besides its bytes. A packet of which all this is 0 goes without. */
+struct metadata {
+	__u8 decrypted; /* by IPsec */
+	__u8 padding[7];
+} __attribute__((aligned(8)));
+_Static_assert(sizeof(struct metadata) == 8, "the metadata has hidden padding");
+
+/* The most that a record takes if it has this many of a packet's bytes. */
+#define RECORD_ROOM(captured) RECORD_SIZE(sizeof(struct metadata) + (captured))
 
 /*
  * A position names a byte of one CPU's stream of records: the batch's number above

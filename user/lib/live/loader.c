@@ -64,7 +64,7 @@ static int configure(struct program *program, unsigned int kinds)
 
 	shared->ring_size = settings->ring_size;
 	shared->tray_size = roundup(sizeof(struct cpu_tray) + settings->batch_limit +
-					    RECORD_SIZE(settings->batched_max),
+					    RECORD_ROOM(settings->batched_max),
 				    TRAY_ALIGNMENT);
 	skeleton->rodata->settings = *settings;
 	for (int kind = 0; kind < PROGRAM_KINDS; kind++)

@@ -111,6 +111,9 @@ static void choose_batching(struct settings *settings)
 	settings->backlog_limit = MIN(settings->ring_size / 8, BACKLOG_MAX);
 	settings->batch_limit = MIN(batch, settings->ring_size / 16);
 	settings->batched_max = MIN(settings->keep_max, BATCHED_MAX);
+	/* For the tests: a limit that is too low makes the copy of any longer packet fail. */
+	if (told_to_assume("failing-copies"))
+		settings->keep_max = settings->batched_max = SHORT_SNAPLEN;
 	settings->atomics = needs_atomics();
 	/* Without barriers a tray cannot be read safely, so every record goes through the ring. */
 	if (settings->atomics && !has_atomics())

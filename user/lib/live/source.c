@@ -29,6 +29,7 @@ struct live {
 	struct ipring_packet packet;
 	uint32_t packet_ifindex; /* for which packet.iface holds, or 0 */
 	uint64_t last_boot_ns;
+	bool told_of_unread;
 	struct boot_clock clock;
 
 	bool in_round;
@@ -92,6 +93,32 @@ static uint8_t link_role_of(const struct ipring_packet *packet)
 							       IPRING_ROLE_HOST;
 }
 
+/* Corrects a packet that was filled in as if its record were a plain one. */
+static void take_other_kind(struct live *live, const struct record *record)
+{
+	const struct metadata *metadata = (const struct metadata *)(record + 1);
+	struct ipring_packet *packet = &live->packet;
+
+	packet->direction = RECORD_DIRECTION(record->type);
+	switch ((enum record_kind)RECORD_KIND(record->type)) {
+	case RECORD_PACKET:
+		break;
+	case RECORD_PACKET_WITH_METADATA:
+		packet->frame += sizeof(*metadata);
+		packet->frame_captured -= sizeof(*metadata);
+		packet->decrypted = metadata->decrypted;
+		break;
+	case RECORD_PACKET_UNREAD:
+		if (!live->told_of_unread)
+			capture_notice(
+				live->capture,
+				"the kernel could not copy a packet on %s; such packets are delivered without their bytes",
+				packet->iface->name);
+		live->told_of_unread = true;
+		break;
+	}
+}
+
 /* Takes at most budget records. */
 static void deliver_run(struct live *live, struct run *run, unsigned int budget)
 {
@@ -107,8 +134,8 @@ static void deliver_run(struct live *live, struct run *run, unsigned int budget)
 		/* Another core wrote the batch, and the hardware stops fetching at each page's end.
 		 */
 		__builtin_prefetch(next + PREFETCH_BYTES);
-		next += RECORD_SIZE(record->captured);
-		if (unlikely(record->captured > LARGE_RECORD))
+		next += RECORD_SIZE(record->length);
+		if (unlikely(record->length > LARGE_RECORD))
 			for (const uint8_t *line = (const uint8_t *)record; line < next;
 			     line += CACHE_LINE)
 				__builtin_prefetch(line + LARGE_PREFETCH_BYTES);
@@ -120,12 +147,14 @@ static void deliver_run(struct live *live, struct run *run, unsigned int budget)
 			continue;
 		packet->time_ns = live->last_boot_ns + live->clock.wall_offset;
 		packet->frame = (const uint8_t *)(record + 1);
-		packet->frame_captured = record->captured;
+		packet->frame_captured = record->length;
 		packet->frame_len = record->link_len + record->wire_len;
 		packet->segments = record->segments ?: 1;
 		packet->link_len = record->link_len;
-		packet->direction = record->direction & ~RECORD_DECRYPTED;
-		packet->decrypted = record->direction & RECORD_DECRYPTED;
+		packet->direction = record->type;
+		packet->decrypted = false;
+		if (unlikely(RECORD_KIND(record->type) != RECORD_PACKET))
+			take_other_kind(live, record);
 		packet->link_role = record->link_len ? link_role_of(packet) : IPRING_ROLE_UNKNOWN;
 		dispatch(capture, packet);
 		budget--;

@@ -7,7 +7,7 @@
  */
 #include "source.h"
 
-/* The messages become notices of the ring, or are dropped if it is NULL. */
+/* The messages become notices of the capture, or are dropped if it is NULL. */
 void bpf_log_begin(struct ipring *capture);
 void bpf_log_end(void);
 

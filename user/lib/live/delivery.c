@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "delivery.h"
+
+#define PREFETCH_BYTES	     1024
+#define LARGE_RECORD	     256
+#define LARGE_PREFETCH_BYTES 4096
+#define CACHE_LINE	     64
+
+_Static_assert((int)RECORD_IN == IPRING_IN && (int)RECORD_OUT == IPRING_OUT, "directions differ");
+
+/* Returns false for a packet of an interface that had left the namespace, with our hook on it. */
+static bool switch_interface(struct delivery *delivery, const struct record *record)
+{
+	struct interface *interface =
+		interfaces_find(delivery->interfaces, record->ifindex, record->boot_ns);
+
+	delivery->packet_ifindex = 0;
+	if (!interface) {
+		/* Some drivers hand their XDP program on to the device beneath. */
+		delivery->packet.iface = &delivery->interfaces->stranger.iface;
+		return *delivery->incoming_hook == IPRING_HOOK_XDP;
+	}
+	delivery->packet.iface = &interface->iface;
+	if (interface->until_ns == UINT64_MAX)
+		delivery->packet_ifindex = record->ifindex;
+	return record->boot_ns < interface->until_ns;
+}
+
+/* Whom the frame is for, by the rules of the kernel's eth_type_trans(), which runs after XDP. */
+static uint8_t link_role_of(const struct ipring_packet *packet)
+{
+	const struct interface *interface = (const struct interface *)packet->iface;
+	const uint8_t *to = packet->frame;
+
+	if (packet->direction == IPRING_OUT)
+		return IPRING_ROLE_OUTGOING;
+	if (!(to[0] & 1))
+		return memcmp(to, interface->latest.address, 6) == 0 ? IPRING_ROLE_HOST :
+								       IPRING_ROLE_OTHER_HOST;
+	if (memcmp(to, "\377\377\377\377\377\377", 6) == 0)
+		return IPRING_ROLE_BROADCAST;
+	return IPRING_ROLE_MULTICAST;
+}
+
+/* Corrects a packet that was filled in as if its record were a plain one. */
+static void take_other_kind(struct delivery *delivery, const struct record *record)
+{
+	const struct metadata *metadata = (const struct metadata *)(record + 1);
+	struct ipring_packet *packet = &delivery->packet;
+
+	packet->direction = RECORD_DIRECTION(record->type);
+	switch ((enum record_kind)RECORD_KIND(record->type)) {
+	case RECORD_PACKET:
+		break;
+	case RECORD_PACKET_WITH_METADATA:
+		packet->frame += sizeof(*metadata);
+		packet->frame_captured -= sizeof(*metadata);
+		packet->decrypted = metadata->decrypted;
+		break;
+	case RECORD_PACKET_UNREAD:
+		if (!delivery->told_of_unread)
+			capture_notice(
+				delivery->capture,
+				"the kernel could not copy a packet on %s; such packets are delivered without their bytes",
+				packet->iface->name);
+		delivery->told_of_unread = true;
+		break;
+	}
+}
+
+/* Takes at most budget records. */
+static void deliver_run(struct delivery *delivery, struct run *run, unsigned int budget)
+{
+	struct ipring_packet *packet = &delivery->packet;
+	const uint8_t *next = run->next;
+	struct ipring *capture = delivery->capture;
+
+	do {
+		const struct record *record = (const struct record *)next;
+
+		if (record->boot_ns > run->until_ns)
+			break;
+		/* Another core wrote these bytes, and hardware prefetching stops at a page's end.
+		 */
+		__builtin_prefetch(next + PREFETCH_BYTES);
+		next += RECORD_SIZE(record->length);
+		if (unlikely(record->length > LARGE_RECORD))
+			for (const uint8_t *line = (const uint8_t *)record; line < next;
+			     line += CACHE_LINE)
+				__builtin_prefetch(line + LARGE_PREFETCH_BYTES);
+		/* The kernel's fast clock can go back a few ns when its rate is adjusted. */
+		if (likely(record->boot_ns > delivery->last_boot_ns))
+			delivery->last_boot_ns = record->boot_ns;
+		if (unlikely(record->ifindex != delivery->packet_ifindex) &&
+		    !switch_interface(delivery, record))
+			continue;
+		packet->time_ns = delivery->last_boot_ns + delivery->clock->wall_offset;
+		packet->frame = (const uint8_t *)(record + 1);
+		packet->frame_captured = record->length;
+		packet->frame_len = record->link_len + record->wire_len;
+		packet->segments = record->segments ?: 1;
+		packet->link_len = record->link_len;
+		packet->direction = record->type;
+		packet->decrypted = false;
+		if (unlikely(RECORD_KIND(record->type) != RECORD_PACKET))
+			take_other_kind(delivery, record);
+		packet->link_role = record->link_len ? link_role_of(packet) : IPRING_ROLE_UNKNOWN;
+		dispatch(capture, packet);
+		budget--;
+	} while (next != run->end && budget &&
+		 !atomic_load_explicit(&capture->halt, memory_order_relaxed));
+	run->next = next;
+}
+
+bool deliver_round(struct delivery *delivery, struct merge *merge, uint64_t until)
+{
+	struct ipring *capture = delivery->capture;
+	struct run *run;
+
+	while ((run = merge_next(merge))) {
+		/* By what reached a handler: a fragment that waits for the rest uses no budget. */
+		unsigned int budget = until - capture_delivered(capture);
+
+		if (!budget || atomic_load(&capture->halt))
+			return false;
+		delivery->had_records = true;
+		deliver_run(delivery, run, budget);
+	}
+	return true;
+}

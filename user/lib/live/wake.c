@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "wake.h"
+
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+
+#define BUSY_RETRY_NS NS_PER_MS
+
+/* A full barrier: a hook sees the request, or the round that follows sees that hook's claim. */
+static void ask_kernel(struct waker *waker, enum wake wake)
+{
+	__atomic_store_n(&waker->control->wake, wake, __ATOMIC_SEQ_CST);
+}
+
+static void set_timer(struct waker *waker, uint64_t ns)
+{
+	struct itimerspec once = { .it_value = { (time_t)(ns / NS_PER_SEC),
+						 (long)(ns % NS_PER_SEC) } };
+
+	timerfd_settime(waker->timer_fd, 0, &once, NULL);
+}
+
+int waker_open(struct waker *waker, struct ipring *capture, const struct ipring_options *options)
+{
+	uint64_t latency_ns = (options->latency_ms ?: IPRING_LATENCY_DEFAULT) * NS_PER_MS;
+
+	waker->capture = capture;
+	waker->state = options->flags & IPRING_IMMEDIATE ? READER_IMMEDIATE : READER_ASLEEP;
+	/* The last tenth of the latency is for waking, and for the handlers' work. */
+	waker->period_ns = latency_ns - latency_ns / 10;
+	waker->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+	return capture_watch(capture, waker->timer_fd, EPOLLIN | EPOLLET, 0);
+}
+
+void waker_start(struct waker *waker, struct control *control, size_t backlog_limit)
+{
+	waker->control = control;
+	waker->backlog_limit = backlog_limit;
+	ask_kernel(waker, WAKE_ON_PACKET);
+}
+
+void waker_close(struct waker *waker)
+{
+	close_fd(waker->timer_fd);
+}
+
+/* Whether each round asks to be woken by the next packet, so that the reader may sleep after it. */
+static bool rounds_ask_for_packet(const struct waker *waker)
+{
+	return waker->state == READER_DOZING || waker->state == READER_IMMEDIATE;
+}
+
+void waker_begin_round(struct waker *waker)
+{
+	struct epoll_event events[4];
+
+	/* Only to clear them: each is edge-triggered, and means no more than "look". */
+	epoll_wait(waker->capture->epoll_fd, events, ARRAY_SIZE(events), 0);
+	if (rounds_ask_for_packet(waker))
+		ask_kernel(waker, WAKE_ON_PACKET);
+}
+
+void waker_retry_soon(struct waker *waker)
+{
+	set_timer(waker, BUSY_RETRY_NS);
+}
+
+/* The round may have consumed the ring entry of such a wake-up, and then epoll will not report it.
+ */
+static bool woken_during_round(const struct waker *waker)
+{
+	return rounds_ask_for_packet(waker) &&
+	       __atomic_load_n(&waker->control->wake, __ATOMIC_SEQ_CST) != WAKE_ON_PACKET;
+}
+
+static enum reader_state next_state(enum reader_state state, bool traffic)
+{
+	if (state == READER_IMMEDIATE)
+		return READER_IMMEDIATE;
+	if (traffic)
+		return READER_FLOWING;
+	return state == READER_DOZING ? READER_ASLEEP : READER_DOZING;
+}
+
+bool waker_end_round(struct waker *waker, const struct merge *merge, bool had_records,
+		     uint64_t now_ns)
+{
+	bool more = woken_during_round(waker) || merge_has_more(merge);
+	uint64_t elapsed_ns = now_ns - merge_watermark(merge);
+
+	waker->state = next_state(waker->state, had_records || more);
+	switch (waker->state) {
+	case READER_ASLEEP:
+		break;
+	case READER_FLOWING:
+		ask_kernel(waker, WAKE_ON_BACKLOG);
+		if (merge_backlog(merge) > waker->backlog_limit || elapsed_ns >= waker->period_ns)
+			capture_again(waker->capture);
+		else
+			set_timer(waker, waker->period_ns - elapsed_ns);
+		break;
+	case READER_DOZING:
+		return true;
+	case READER_IMMEDIATE:
+		if (more)
+			capture_again(waker->capture);
+		break;
+	}
+	return false;
+}

@@ -4,7 +4,7 @@
 # ONLY=word runs the scenes with that word in their name, and leaves docs/ alone.
 bench:
 	tests/packages bench
-	$(MAKE) $(JOBS) all python $(BUILD)/bench/gopacket $(BUILD)/bench/decoder
+	$(MAKE) $(JOBS) all python $(BUILD)/bench/gopacket $(BUILD)/bench/decoder $(BUILD)/bench/reader
 	IPRING_BUILD=$(abspath $(BUILD)) unshare --net $(PYTHON) -B bench/run.py $(ONLY)
 
 $(BUILD)/bench/gopacket: bench/peers/gopacket.go
@@ -13,6 +13,10 @@ $(BUILD)/bench/gopacket: bench/peers/gopacket.go
 $(BUILD)/bench/decoder: bench/peers/decoder.c $(BUILD)/libipring.a
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) -Wno-unused-parameter $(CFLAGS) $^ $(LIB_LIBS) -o $@
+
+$(BUILD)/bench/reader: bench/reader.c tests/unit/producer.h $(LIB_OBJECTS)
+	@mkdir -p $(@D)
+	$(CC) $(LIB_CFLAGS) -Wno-unused-parameter $(CFLAGS) $< $(LIB_OBJECTS) $(LIB_LIBS) -o $@
 
 picture: all
 	IPRING_BUILD=$(abspath $(BUILD)) unshare --net $(PYTHON) -B bench/picture.py

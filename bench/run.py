@@ -195,6 +195,21 @@ def time_attaching() -> list[str]:
     return lines
 
 
+def time_reader() -> list[str]:
+    """Against a fake kernel side, since no machine at hand has this many CPUs."""
+    runs: dict[int, list[float]] = {cpus: [] for cpus in (2, 16, 64, 256)}
+    for _ in range(3 * RUNS):
+        for cpus, times in runs.items():
+            times.append(float(subprocess.check_output([BUILD / "bench/reader", str(cpus)])))
+    lines = ["| CPUs | Reader's ns a packet | Times that at 2 | Goal |", "|--:|--:|--:|---|"]
+    for cpus, times in runs.items():
+        cost = statistics.median(times)
+        ratio = cost / statistics.median(runs[2])
+        goal = "at most 3" + ", **short**" * (ratio > 3) if cpus == 64 else ""
+        lines.append(f"| {cpus} | {cost:.1f} | {ratio:.2f} | {goal} |")
+    return lines
+
+
 def table_row(work: str, pair: Pair, costs: dict[str, Cost]) -> str:
     def cells(name: str) -> str:
         cost = costs[name]
@@ -252,6 +267,8 @@ def main(only: str) -> None:
             print(*table[-len(scene.pairs) :], sep="\n", flush=True)
     if only == "attaching":
         print(*time_attaching(), sep="\n")
+    if only == "reader":
+        print(*time_reader(), sep="\n")
     if only:
         return
     loss = bench("--loss")
@@ -260,7 +277,14 @@ def main(only: str) -> None:
         Path("docs/cpu.svg"),
     )
     charts.draw_losses(loss, Path("docs/loss.svg"))
-    publish({"costs": table, "held": held_lines(loss), "attaching": time_attaching()})
+    publish(
+        {
+            "costs": table,
+            "reader": time_reader(),
+            "held": held_lines(loss),
+            "attaching": time_attaching(),
+        }
+    )
 
 
 main(" ".join(sys.argv[1:]))

@@ -8,12 +8,15 @@
 #include <errno.h>
 #include <linux/bpf.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "error.h"
 
 /* Far longer than a store takes to leave a CPU, since the hook has no barrier after its claim. */
 #define SETTLE_NS    2000
 #define BUSY_WAIT_NS 200000
+#define STREAK	     4
+#define NO_RECORD    UINT64_MAX
 #define NO_ENTRY     UINT32_MAX
 #define ENTRY_DONE   (UINT32_MAX - 1)
 
@@ -31,16 +34,31 @@ struct cursor {
 	uint64_t end_position; /* of run.end; between rounds, of the first record not yet taken */
 	uint32_t current;      /* the entry that holds the run, or NO_ENTRY */
 	uint32_t first, last;  /* the entries still to come */
+	uint32_t leaf;	       /* its place in the tournament */
 	struct batch *copy;    /* of the tray's unfinished batch */
+};
+
+/* A cursor and the time of its next record, which is NO_RECORD once it has none. */
+struct head {
+	uint64_t boot_ns;
+	struct cursor *cursor;
 };
 
 struct merge {
 	struct shared shared;
 	struct cursor *cursors;
 	uint8_t *copies;
-	struct cursor **heap; /* the cursors that have records, earliest first */
-	unsigned int heap_len;
-	bool run_is_out;
+	/*
+	 * A tournament of the cursors that had records when the round began. Its leaves start at
+	 * index leaves; node n holds the earlier of nodes 2n and 2n + 1, so node 1 is the earliest
+	 * of all. Unlike a heap it needs no branch on the times, which interleaved CPUs make
+	 * unpredictable.
+	 */
+	struct head *tree;
+	unsigned int leaves;
+	const struct cursor *last_winner;
+	unsigned long streak; /* how many times in a row it has won again */
+	bool run_is_out;      /* the caller has the run of node 1 */
 
 	uint64_t watermark;
 	unsigned long round_start, round_end, released;
@@ -56,9 +74,9 @@ struct merge *merge_new(const struct shared *shared)
 		return NULL;
 	merge->shared = *shared;
 	merge->cursors = calloc(shared->cpus, sizeof(*merge->cursors));
-	merge->heap = calloc(shared->cpus, sizeof(struct cursor *));
+	merge->tree = calloc(2UL * shared->cpus, sizeof(*merge->tree));
 	merge->copies = calloc(shared->cpus, shared->tray_size);
-	if (!merge->cursors || !merge->heap || !merge->copies) {
+	if (!merge->cursors || !merge->tree || !merge->copies) {
 		merge_free(merge);
 		return NULL;
 	}
@@ -70,7 +88,7 @@ void merge_free(struct merge *merge)
 	if (!merge)
 		return;
 	free(merge->cursors);
-	free(merge->heap);
+	free(merge->tree);
 	free(merge->copies);
 	free(merge->entries);
 	free(merge);
@@ -166,8 +184,10 @@ static int index_ring(struct merge *merge)
 		uint32_t header = load_acquire(ring_header_at(merge, position));
 		uint32_t length = header & ~(BPF_RINGBUF_BUSY_BIT | BPF_RINGBUF_DISCARD_BIT);
 
-		/* A busy entry only holds its place: it is in the tray's copy, or past the
-		 * watermark. */
+		/*
+		 * A busy entry only holds its place until the next round. Its records are in the
+		 * copy of their tray, or later than the watermark.
+		 */
 		if (header & BPF_RINGBUF_BUSY_BIT)
 			err = add_entry(merge, position, NULL);
 		else if (!(header & BPF_RINGBUF_DISCARD_BIT))
@@ -230,27 +250,69 @@ static uint64_t next_time(const struct cursor *cursor)
 	return ((const struct record *)cursor->run.next)->boot_ns;
 }
 
-static unsigned int earlier_child(const struct merge *merge, unsigned int parent)
+static struct head earlier(struct head one, struct head other)
 {
-	unsigned int child = 2 * parent + 1;
+	/* By a mask, since the compiler would turn a condition into a branch. */
+	uintptr_t take_other = -(uintptr_t)(other.boot_ns < one.boot_ns);
+	uintptr_t change = ((uintptr_t)one.cursor ^ (uintptr_t)other.cursor) & take_other;
 
-	if (child + 1 < merge->heap_len &&
-	    next_time(merge->heap[child + 1]) < next_time(merge->heap[child]))
-		child++;
-	return child;
+	return (struct head){ MIN(one.boot_ns, other.boot_ns),
+			      (struct cursor *)((uintptr_t)one.cursor ^ change) };
 }
 
-static void sift_down(struct merge *merge, unsigned int at)
+static void build_tree(struct merge *merge)
 {
-	struct cursor *moving = merge->heap[at];
-	unsigned int child;
+	struct head *tree = merge->tree;
+	unsigned int leaves = 0;
 
-	while ((child = earlier_child(merge, at)) < merge->heap_len &&
-	       next_time(merge->heap[child]) < next_time(moving)) {
-		merge->heap[at] = merge->heap[child];
-		at = child;
+	/* Gathered at the front first, since where the leaves start depends on their number. */
+	for (unsigned int cpu = 0; cpu < merge->shared.cpus; cpu++) {
+		struct cursor *cursor = &merge->cursors[cpu];
+
+		if (refill(merge, cursor))
+			tree[leaves++] = (struct head){ next_time(cursor), cursor };
 	}
-	merge->heap[at] = moving;
+	merge->leaves = leaves;
+	for (unsigned int node = leaves; node < 2 * leaves; node++) {
+		tree[node] = tree[node - leaves];
+		tree[node].cursor->leaf = node;
+	}
+	for (size_t node = leaves; node-- > 1;)
+		tree[node] = earlier(tree[2 * node], tree[2 * node + 1]);
+	if (!leaves)
+		tree[1].boot_ns = NO_RECORD;
+}
+
+/* After the caller has taken records from a cursor: plays its matches again, up to the top. */
+static void advance(struct merge *merge, struct cursor *cursor)
+{
+	struct head head = { NO_RECORD, cursor };
+	struct head *tree = merge->tree;
+	size_t node = cursor->leaf;
+
+	if (likely(cursor->run.next != cursor->run.end)) {
+		head.boot_ns = next_time(cursor);
+	} else {
+		if (refill(merge, cursor))
+			head.boot_ns = next_time(cursor);
+		/* In steps, since each store takes a cache line from the producers. */
+		release(merge, merge->shared.ring_size / 64);
+	}
+	for (; node > 1; node /= 2) {
+		tree[node] = head;
+		head = earlier(head, tree[node ^ 1]);
+	}
+	tree[1] = head;
+}
+
+/* The next time of any other cursor, or the watermark if that is sooner. */
+static uint64_t end_of_turn(const struct merge *merge, const struct cursor *cursor)
+{
+	uint64_t until_ns = merge->watermark;
+
+	for (size_t node = cursor->leaf; node > 1; node /= 2)
+		until_ns = MIN(until_ns, merge->tree[node ^ 1].boot_ns);
+	return until_ns;
 }
 
 int merge_begin(struct merge *merge, const struct boot_clock *clock)
@@ -258,7 +320,6 @@ int merge_begin(struct merge *merge, const struct boot_clock *clock)
 	uint64_t state;
 	int err;
 
-	merge->heap_len = 0;
 	merge->watermark = clock_now(clock);
 	while (clock_now(clock) < merge->watermark + SETTLE_NS)
 		continue;
@@ -279,44 +340,35 @@ int merge_begin(struct merge *merge, const struct boot_clock *clock)
 	if (err)
 		return err;
 
-	for (unsigned int cpu = 0; cpu < merge->shared.cpus; cpu++)
-		if (refill(merge, &merge->cursors[cpu]))
-			merge->heap[merge->heap_len++] = &merge->cursors[cpu];
-	for (unsigned int at = merge->heap_len / 2; at-- > 0;)
-		sift_down(merge, at);
+	build_tree(merge);
 	return 0;
 }
 
 struct run *merge_next(struct merge *merge)
 {
-	struct cursor *first = merge->heap[0];
-	unsigned int second;
+	const struct head *first = &merge->tree[1];
 
-	if (merge->run_is_out) {
-		if (first->run.next == first->run.end) {
-			if (!refill(merge, first))
-				merge->heap[0] = merge->heap[--merge->heap_len];
-			/* In steps, since each store takes a cache line from the producers. */
-			release(merge, merge->shared.ring_size / 64);
-		}
-		sift_down(merge, 0);
-		first = merge->heap[0];
-	}
-	merge->run_is_out = merge->heap_len && next_time(first) <= merge->watermark;
+	if (merge->run_is_out)
+		advance(merge, first->cursor);
+	merge->run_is_out = first->boot_ns <= merge->watermark;
 	if (!merge->run_is_out) {
 		release(merge, 1);
 		return NULL;
 	}
-	second = earlier_child(merge, 0);
-	first->run.until_ns = merge->watermark;
-	if (second < merge->heap_len && next_time(merge->heap[second]) < merge->watermark)
-		first->run.until_ns = next_time(merge->heap[second]);
-	return &first->run;
+	/*
+	 * While CPUs take turns at random, the end of a longer run is a branch that cannot be
+	 * predicted, and one record at a time is cheaper. A CPU that keeps winning is in a burst.
+	 */
+	merge->streak = (merge->streak + 1) * (first->cursor == merge->last_winner);
+	merge->last_winner = first->cursor;
+	first->cursor->run.until_ns =
+		merge->streak < STREAK ? first->boot_ns : end_of_turn(merge, first->cursor);
+	return &first->cursor->run;
 }
 
 bool merge_has_more(const struct merge *merge)
 {
-	return merge->heap_len || merge->released != merge->round_end;
+	return merge->tree[1].boot_ns != NO_RECORD || merge->released != merge->round_end;
 }
 
 uint64_t merge_watermark(const struct merge *merge)

@@ -53,7 +53,7 @@ static __always_inline void count_drop(struct cpu_tray *tray, const struct frame
 	}
 }
 
-/* Orders the tray's earlier stores before the new state, and its later ones after. */
+/* Orders the record before the new state. x86 keeps stores in order, if the compiler does. */
 static __always_inline void publish(struct cpu_tray *tray, __u64 state)
 {
 	asm volatile("" ::: "memory");
@@ -64,15 +64,34 @@ static __always_inline void publish(struct cpu_tray *tray, __u64 state)
 	asm volatile("" ::: "memory");
 }
 
-/* Fails only if this hook has preempted another on its CPU, which takes PREEMPT_RT. */
-static __always_inline bool claim(struct cpu_tray *tray, __u64 state)
+/*
+ * Changes the state with a full barrier, so that the reader can see the change before this CPU
+ * reads the clock, control.enabled or control.wake. On x86 any locked instruction is such a
+ * barrier.
+ */
+static __always_inline void announce(struct cpu_tray *tray, __u64 from, __u64 to)
+{
+	if (settings.atomics)
+		publish(tray, to);
+	else
+		__sync_fetch_and_add(&tray->state, to - from);
+}
+
+/*
+ * Marks the tray busy. Fails only if this hook has preempted another on its CPU, which takes
+ * PREEMPT_RT. A kernel without barriers does no batching, and the reader then waits instead.
+ */
+static __always_inline bool claim(struct cpu_tray *tray, __u64 state, bool batching)
 {
 	if (unlikely(state & POSITION_BUSY))
 		return false;
 	if (settings.atomics)
 		return __sync_val_compare_and_swap(&tray->state, state, state | POSITION_BUSY) ==
 		       state;
-	publish(tray, state | POSITION_BUSY);
+	if (batching)
+		__sync_fetch_and_add(&tray->state, POSITION_BUSY);
+	else
+		publish(tray, state | POSITION_BUSY);
 	return true;
 }
 
@@ -111,8 +130,8 @@ static __always_inline bool flush(struct cpu_tray *tray, __u64 *position)
 	if (bpf_ringbuf_output(&ring, &tray->batch, sizeof(struct batch) + length,
 			       BPF_RB_NO_WAKEUP))
 		return false;
+	announce(tray, *position | POSITION_BUSY, POSITION_NEXT_BATCH(*position) | POSITION_BUSY);
 	*position = POSITION_NEXT_BATCH(*position);
-	publish(tray, *position | POSITION_BUSY);
 	return true;
 }
 
@@ -341,7 +360,7 @@ static __always_inline bool store_quickly(const struct frame *frame, __u64 link_
 		return false;
 	position = ONCE(tray->state);
 	offset = position & POSITION_OFFSET_MASK & ~7ULL;
-	if (unlikely(offset >= settings.batch_limit) || unlikely(!claim(tray, position)))
+	if (unlikely(offset >= settings.batch_limit) || unlikely(!claim(tray, position, true)))
 		return false;
 	record = (struct record *)(tray->batch.records + offset);
 	set_sizes(record, &(struct draft){ .wire_len = frame->length - frame->network,
@@ -366,7 +385,7 @@ static __always_inline void store(const struct frame *frame, const struct draft 
 	if (!tray)
 		return;
 	position = ONCE(tray->state);
-	if (unlikely(!claim(tray, position))) {
+	if (unlikely(!claim(tray, position, settings.batched_max))) {
 		if (ONCE(control.enabled))
 			count_drop(tray, frame);
 		return;

@@ -63,6 +63,7 @@ static int configure(struct program *program, unsigned int kinds)
 	struct shared *shared = &program->shared;
 
 	shared->ring_size = settings->ring_size;
+	shared->no_barriers = !settings->batched_max;
 	shared->tray_size = roundup(sizeof(struct cpu_tray) + settings->batch_limit +
 					    RECORD_ROOM(settings->batched_max),
 				    TRAY_ALIGNMENT);

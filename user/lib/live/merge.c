@@ -12,7 +12,7 @@
 
 #include "error.h"
 
-/* Far longer than a store takes to leave a CPU, since the hook has no barrier after its claim. */
+/* For hooks without barriers: far longer than a store takes to leave a CPU. */
 #define SETTLE_NS    2000
 #define BUSY_WAIT_NS 200000
 #define STREAK	     4
@@ -315,14 +315,27 @@ static uint64_t end_of_turn(const struct merge *merge, const struct cursor *curs
 	return until_ns;
 }
 
+/* Orders the clock before the trays: a hook whose claim we then miss reads a later time. */
+static void take_watermark(struct merge *merge, const struct boot_clock *clock)
+{
+	merge->watermark = clock_now(clock);
+	while (merge->shared.no_barriers && clock_now(clock) < merge->watermark + SETTLE_NS)
+		continue;
+#ifdef __x86_64__
+	/* Reading the time stamp counter is no memory access, so only this holds later loads back.
+	 */
+	__builtin_ia32_lfence();
+#else
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+#endif
+}
+
 int merge_begin(struct merge *merge, const struct boot_clock *clock)
 {
 	uint64_t state;
 	int err;
 
-	merge->watermark = clock_now(clock);
-	while (clock_now(clock) < merge->watermark + SETTLE_NS)
-		continue;
+	take_watermark(merge, clock);
 
 	for (unsigned int cpu = 0; cpu < merge->shared.cpus; cpu++) {
 		struct cursor *cursor = &merge->cursors[cpu];

@@ -21,6 +21,7 @@ struct shared {
 	const uint8_t *trays;
 	size_t tray_size;
 	unsigned int cpus;
+	bool no_barriers; /* a hook may read the clock before its claim can be seen */
 };
 
 /* Consecutive records of one CPU. The run ends early at the first one later than until_ns. */

@@ -82,7 +82,7 @@ lint:
 	$(MAKE) --no-print-directory linters
 
 linters:
-	$(MAKE) $(JOBS) BUILD=$(BUILD)/strict WERROR=1 all python
+	$(MAKE) $(JOBS) BUILD=$(BUILD)/strict WERROR=1 all python cycles
 	$(MAKE) $(JOBS) $(LINTERS)/ruff $(BUILD)/ipring.skel.h
 	clang-format --dry-run -Werror $(call FILES,'*.c' '*.h')
 	echo $(filter-out %.bpf.c,$(call FILES,'*.c')) | xargs -n 4 -P $$(nproc) sh -c \

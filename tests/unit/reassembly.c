@@ -4,8 +4,8 @@
 
 #include "unit.h"
 
+#include "bytes.h"
 #include "decode/ipv4.h"
-#include "error.h"
 
 static const struct ipring_packet *add(struct reassembly *all, uint16_t id, uint16_t offset,
 				       bool more, uint64_t seconds)

@@ -7,9 +7,7 @@
 
 #include "run/clock.h"
 
-#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
-#define likely(test)	  __builtin_expect(!!(test), 1)
-#define unlikely(test)	  __builtin_expect(!!(test), 0)
+#include "macros.h"
 
 static inline struct ipring_stats stats_of(const struct ipring *capture)
 {

@@ -3,6 +3,7 @@
  * handler. */
 #include <sys/param.h>
 
+#include "bytes.h"
 #include "decode/ipv4.h"
 #include "decode/link.h"
 #include "decode/reassembly.h"

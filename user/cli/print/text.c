@@ -59,9 +59,9 @@ static inline char *put_packet_end(char *to, const struct ipring_packet *packet,
 	return put_endpoint(to, address, packet->has & IPRING_HAS_PORTS, port);
 }
 
-static inline __attribute__((always_inline)) char *put_place(char *to, const struct lines *lines,
-							     const struct ipring_packet *p,
-							     unsigned int has, enum text_place here)
+static always_inline char *put_place(char *to, const struct lines *lines,
+				     const struct ipring_packet *p, unsigned int has,
+				     enum text_place here)
 {
 	const struct lines_options *asked = lines->options;
 
@@ -84,8 +84,8 @@ static __attribute__((noinline)) char *put_extras(char *to, const struct lines *
 	return put_place(to, lines, packet, has, AT_END);
 }
 
-static inline __attribute__((always_inline)) char *put_details(char *to, const struct lines *lines,
-							       const struct ipring_packet *packet)
+static always_inline char *put_details(char *to, const struct lines *lines,
+				       const struct ipring_packet *packet)
 {
 	unsigned int has = packet->has;
 
@@ -125,8 +125,8 @@ static inline char *put_nameless_interface(char *to, const struct ipring_interfa
 }
 
 /* Inlined twice, so that a pipe pays nothing for a terminal's alignment. */
-static inline __attribute__((always_inline)) void
-put_line(struct lines *lines, const struct ipring_packet *packet, bool align)
+static always_inline void put_line(struct lines *lines, const struct ipring_packet *packet,
+				   bool align)
 {
 	char *to = PUT(put_time(lines->output.cursor, lines, packet->time_ns), " "), *end;
 

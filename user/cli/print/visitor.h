@@ -11,7 +11,7 @@
  */
 #include "cli.h"
 
-#define VISITOR static inline __attribute__((always_inline))
+#define VISITOR static always_inline
 
 struct visitor;
 struct key;

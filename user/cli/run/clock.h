@@ -5,9 +5,8 @@
 #include <stdint.h>
 #include <time.h>
 
-#define NS_PER_MS  1000000ULL
-#define NS_PER_SEC 1000000000ULL
-#define NEVER	   UINT64_MAX
+#include "macros.h"
+#define NEVER UINT64_MAX
 
 uint64_t monotonic_ns(void);
 uint64_t wall_clock_ns(void);

@@ -3,7 +3,7 @@
 #include <netinet/ip.h>
 #include <sys/param.h>
 
-#include "error.h"
+#include "bytes.h"
 #include "ipv4.h"
 #include "protocols.h"
 

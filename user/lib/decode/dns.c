@@ -10,7 +10,7 @@
 #include <resolv.h>
 #include <sys/param.h>
 
-#include "error.h"
+#include "bytes.h"
 #include "protocols.h"
 
 #define TCP_LENGTH_LEN	2

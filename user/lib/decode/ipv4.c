@@ -4,7 +4,7 @@
 
 #include <netinet/in.h>
 
-#include "error.h"
+#include "bytes.h"
 #include "protocols.h"
 #include "transport.h"
 

@@ -5,7 +5,8 @@
  * Walks the headers that lie between a frame's link header and its IP packet, for live captures
  * and files alike. bpf/frame.h does the same in the kernel, and the two must agree.
  */
-#include "error.h"
+#include "bytes.h"
+#include "ipring.h"
 #include "protocols.h"
 
 /* How far a frame has been read. */

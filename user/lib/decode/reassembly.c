@@ -7,7 +7,7 @@
 #include <sys/queue.h>
 #include <sys/random.h>
 
-#include "error.h"
+#include "bytes.h"
 #include "ipv4.h"
 #include "protocols.h"
 

@@ -7,7 +7,8 @@
  */
 #include <netinet/in.h>
 
-#include "error.h"
+#include "bytes.h"
+#include "ipring.h"
 #include "protocols.h"
 
 /* What follows the IP header: len bytes on the wire, of which captured are at hand. */

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "bytes.h"
 #include "error.h"
 
 static bool parse_network(const char *text, size_t len, struct network *network)

@@ -6,6 +6,7 @@
 #include <pcap/sll.h>
 #include <sys/param.h>
 
+#include "bytes.h"
 #include "decode/ipv4.h"
 #include "decode/link.h"
 #include "pcapng.h"

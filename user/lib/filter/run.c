@@ -2,6 +2,7 @@
 /* Runs a filter outside the kernel, for files and reassembled datagrams. */
 #include <net/ethernet.h>
 
+#include "bytes.h"
 #include "run.h"
 
 /* The packet as an untagged Ethernet frame. */

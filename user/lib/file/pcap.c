@@ -5,8 +5,8 @@
  */
 #include <errno.h>
 
-#include "reader.h"
 #include "protocols.h"
+#include "reader.h"
 
 #define FILE_HEADER_LEN 24
 #define VERSION_AT	4

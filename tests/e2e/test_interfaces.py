@@ -134,13 +134,15 @@ def test_loopback_shows_each_packet_once(asked, shown):
 
 @each_hook
 def test_down_up_and_rename(veth, hook):
-    listener = attach_json("near", "--hook", hook)
-    send("far", ether(udp()))
-    listener.wait_for_lines(1)
+    listener = attach_json("near", "--hook", hook, "--latency", 60000)
+    for _ in range(2):  # the first wakes the reader, and the second waits
+        send("far", ether(udp()))
+        time.sleep(0.1 * SLOWDOWN)
     ip("link set dev near down", "link set dev near name renamed", "link set dev renamed up")
     wait_until(lambda: "state UP" in sh("ip link show far"))
+    time.sleep(0.1 * SLOWDOWN)
     send("far", ether(udp()))
-    assert seen(listener.stop().packets) == [("near", "in"), ("renamed", "in")]
+    assert seen(listener.stop().packets) == [("near", "in")] * 2 + [("renamed", "in")]
 
 
 @each_tc_hook

@@ -20,7 +20,7 @@ struct change {
 	struct change *next;
 	enum change_kind kind;
 	struct device device;
-	uint64_t boot_ns;	/* when it appeared or went */
+	uint64_t boot_ns;	/* when it happened */
 	uint64_t earlier_drops; /* in its bucket, when it appeared */
 	int err;
 	char text[];

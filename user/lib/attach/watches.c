@@ -172,7 +172,7 @@ static int apply(struct watches *watches, const struct device *device, uint64_t 
 		  memcmp(watch->latest.address, device->address, sizeof(device->address)) != 0;
 	watch->latest = *device;
 	if (differs && !watch->refused)
-		post(watches, CHANGE_UPDATED, watch, 0);
+		post(watches, CHANGE_UPDATED, watch, clock_now(watches->clock));
 	return 0;
 }
 

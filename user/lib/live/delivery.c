@@ -11,9 +11,11 @@ _Static_assert((int)RECORD_IN == IPRING_IN && (int)RECORD_OUT == IPRING_OUT, "di
 /* Returns false for a packet of an interface that had left the namespace, with our hook on it. */
 static bool switch_interface(struct delivery *delivery, const struct record *record)
 {
-	struct interface *interface =
-		interfaces_find(delivery->interfaces, record->ifindex, record->boot_ns);
+	struct interface *interface;
 
+	if (unlikely(delivery->interfaces->updates))
+		interfaces_catch_up(delivery->interfaces, record->boot_ns);
+	interface = interfaces_find(delivery->interfaces, record->ifindex, record->boot_ns);
 	delivery->packet_ifindex = 0;
 	if (!interface) {
 		/* Some drivers hand their XDP program on to the device beneath. */
@@ -21,7 +23,7 @@ static bool switch_interface(struct delivery *delivery, const struct record *rec
 		return *delivery->incoming_hook == IPRING_HOOK_XDP;
 	}
 	delivery->packet.iface = &interface->iface;
-	if (interface->until_ns == UINT64_MAX)
+	if (interface->until_ns == UINT64_MAX && !delivery->interfaces->updates)
 		delivery->packet_ifindex = record->ifindex;
 	return record->boot_ns < interface->until_ns;
 }

@@ -31,11 +31,13 @@ void interfaces_init(struct interfaces *interfaces, const struct departure *depa
 	interfaces->departures = departures;
 	interfaces->drop_buckets = drop_buckets;
 	interfaces->first_free_slot = 1;
+	interfaces->updates_end = &interfaces->updates;
 	describe(interfaces, &interfaces->stranger, &(struct device){ .name = "" });
 }
 
 void interfaces_free(struct interfaces *interfaces)
 {
+	interfaces_catch_up(interfaces, UINT64_MAX);
 	for (uint32_t slot = 0; slot < interfaces->slot_count; slot++)
 		free(interfaces->slots[slot]);
 	free(interfaces->slots);
@@ -104,15 +106,35 @@ int interfaces_apply(struct interfaces *interfaces, const struct change *change)
 	interface = interfaces_find(interfaces, change->device.index, UINT64_MAX);
 	if (!interface)
 		return 0;
-	if (change->kind == CHANGE_UPDATED) {
-		describe(interfaces, interface, &change->device);
-		return 0;
-	}
 	interface->until_ns = MIN(interface->until_ns, change->boot_ns);
 	interface->refused = change->kind == CHANGE_REFUSED;
 	interface->next_gone = interfaces->gone_lately;
 	interfaces->gone_lately = interface;
 	return 0;
+}
+
+void interfaces_update_later(struct interfaces *interfaces, struct change *change)
+{
+	change->next = NULL;
+	*interfaces->updates_end = change;
+	interfaces->updates_end = &change->next;
+}
+
+void interfaces_catch_up(struct interfaces *interfaces, uint64_t boot_ns)
+{
+	struct change *change;
+
+	while ((change = interfaces->updates) && change->boot_ns <= boot_ns) {
+		struct interface *interface =
+			interfaces_find(interfaces, change->device.index, change->boot_ns);
+
+		if (interface)
+			describe(interfaces, interface, &change->device);
+		interfaces->updates = change->next;
+		if (!change->next)
+			interfaces->updates_end = &interfaces->updates;
+		free(change);
+	}
 }
 
 void interfaces_forget_gone(struct interfaces *interfaces)

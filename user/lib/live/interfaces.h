@@ -24,6 +24,8 @@ struct interfaces {
 	uint32_t slot_count, first_free_slot;
 	uint64_t last_serial;
 	struct interface *gone_lately, *gone_earlier;
+	struct change *updates,
+		**updates_end; /* oldest first: new names that packets have yet to reach */
 	struct interface *buckets[INTERFACE_BUCKETS];
 	struct interface stranger; /* stands for a device that the table does not have */
 };
@@ -33,8 +35,13 @@ void interfaces_init(struct interfaces *interfaces, const struct departure *depa
 /* Accepts a zeroed table. */
 void interfaces_free(struct interfaces *interfaces);
 
-/* Takes a change that is about an interface. Returns 0 or -ENOMEM. */
+/* Takes an interface's coming or going. Returns 0 or -ENOMEM. */
 int interfaces_apply(struct interfaces *interfaces, const struct change *change);
+
+/* Takes over a CHANGE_UPDATED, and holds it back, since packets from before it may still wait. */
+void interfaces_update_later(struct interfaces *interfaces, struct change *change);
+/* Applies the updates up to this time. */
+void interfaces_catch_up(struct interfaces *interfaces, uint64_t boot_ns);
 
 /* Call after each round. An interface is kept for one more, which may hold its last packets. */
 void interfaces_forget_gone(struct interfaces *interfaces);

@@ -50,6 +50,10 @@ static void take_changes(struct live *live)
 
 	for (; change; change = next) {
 		next = change->next;
+		if (change->kind == CHANGE_UPDATED) {
+			interfaces_update_later(&live->interfaces, change);
+			continue;
+		}
 		if (change->kind == CHANGE_NOTICE)
 			capture_notice(live->capture, "%s", change->text);
 		else if (change->kind == CHANGE_FAILED)
@@ -91,6 +95,8 @@ static int begin_round(struct live *live)
 static bool end_round(struct live *live)
 {
 	live->in_round = false;
+	if (unlikely(live->interfaces.updates))
+		interfaces_catch_up(&live->interfaces, merge_watermark(live->merge));
 	/* Named interfaces stay, so that their drops can still be asked for. */
 	if (live->follower.watches.any)
 		interfaces_forget_gone(&live->interfaces);

@@ -73,6 +73,8 @@ int writer_options_settle(struct writer_options *options)
 		options->keep_files = MIN(options->keep_files ?: count, count);
 		options->rotate_files = 0;
 	}
+	options->is_dated = options->rotate_seconds;
+	options->is_series = options->rotate_bytes || options->rotate_seconds;
 	return check(options);
 }
 

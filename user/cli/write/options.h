@@ -17,6 +17,11 @@ struct writer_options {
 	uint64_t rotate_bytes, rotate_seconds;
 	uint64_t rotate_files; /* once settled, only the -W that ends the capture */
 	uint64_t keep_files, keep_bytes;
+	uint64_t before_ns; /* of the flight recorder, whose incidents are the files */
+
+	/* Worked out from the others. */
+	bool is_series;
+	bool is_dated; /* the path is a pattern for strftime(3) */
 };
 
 extern const struct option_spec writer_group[];

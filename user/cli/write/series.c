@@ -245,3 +245,9 @@ int series_finish(struct series *series, int fd)
 		return unlink(series->path) ? -errno : 0;
 	return members_add(&series->members, series->path, &status, series->next_place - 1);
 }
+
+int series_settle(struct series *series)
+{
+	members_free(&series->members);
+	return 0;
+}

@@ -48,3 +48,6 @@ int series_create(struct series *series, uint64_t time_ns);
 
 /* Counts the current file as finished, or removes it if it is empty. Silent. */
 int series_finish(struct series *series, int fd);
+
+/* After the last file: waits for the work that is still to be done on the finished ones. */
+int series_settle(struct series *series);

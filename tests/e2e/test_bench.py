@@ -6,12 +6,27 @@ import os
 import re
 import signal
 import subprocess
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from harness import IPRING, Listener, flood, ipring, sh, start, wait_until
+from harness import (
+    IPRING,
+    Listener,
+    add_tun,
+    flood,
+    ip,
+    ipring,
+    send,
+    send_offloaded,
+    sh,
+    start,
+    tshark,
+    wait_until,
+)
+from packets import ACK, DST, SRC, ether, icmp, ipv4, tcp, udp
 
 
 def bench(*args, **options):
@@ -30,6 +45,40 @@ def test_the_default_contenders_capture_every_packet():
         "tcpdump",
     ]
     assert all(row["captured"] == row["sent"] > 0 and row["process_ns"] > 0 for row in rows)
+    assert [row["baseline"] for row in rows] == 3 * ["ipring"] + 2 * ["ipring-text"]
+    by_name = {row["contender"]: row for row in rows}
+    for row in rows:
+        for key, base in ("ratio", rows[0]), ("baseline_ratio", by_name[row["baseline"]]):
+            assert (key in row) == (not row["noisy"] and not base["noisy"])
+            if key in row:
+                ratio = row["ns_per_packet"] / base["ns_per_packet"]
+                assert row[key] == pytest.approx(ratio, rel=0.01, abs=0.01)
+
+
+def test_the_last_sentence_compares_like_with_like():
+    text = sh(
+        f"{IPRING} bench --duration 1 --contenders tcpdump,raw-socket,tpacket-v3,ipring-text,ipring"
+    )
+    sentence = text.splitlines()[-1]
+    assert sentence.startswith("For 64-byte frames, in and out, ") and sentence.endswith(".")
+    assert "ratio is to ipring-text for tcpdump." in text
+    for own, rival, words in [
+        ("ipring", "tpacket-v3", "TPACKET_V3 to hand packets to a program"),
+        ("ipring-text", "tcpdump", "tcpdump to print packets"),
+    ]:
+        ours, theirs = (
+            re.search(rf"^{name} +(.*)", text, re.M)[1].split() for name in (own, rival)
+        )
+        if "noisy" in ours + theirs:
+            assert f"the noise hides whether ipring takes less CPU than {words}" in sentence
+        elif f"about as much CPU as {words}" in sentence:
+            assert abs(int(ours[2]) - int(theirs[2])) <= int(ours[3][2:]) + int(theirs[3][2:])
+        else:
+            factor, way = re.search(
+                rf"([\d.]+) times (less|more) CPU than {words}", sentence
+            ).groups()
+            ratio = int(theirs[2]) / int(ours[2])
+            assert float(factor) == pytest.approx(ratio if way == "less" else 1 / ratio, rel=0.06)
 
 
 @pytest.mark.parametrize(
@@ -90,15 +139,99 @@ def test_an_interruption_leaves_nothing(how):
     assert process.stdout.read() == b""
 
 
-def test_live_traffic_gives_no_ratio(veth):
-    watcher = Listener([IPRING, "bench", "near", "--format", "json"])
-    flood(1000, "far")
-    rows = watcher.stop().packets
-    assert [(row["contender"], row["captured"], "ratio" in row) for row in rows] == [
-        ("ipring", 1000, False),
-        ("tpacket-v3", 1000, False),
+def watch(interface, *args, names="ipring"):
+    """It watches until SIGINT, and then measures for as long again."""
+    return Listener([IPRING, "bench", interface, "--duration", 60, "--contenders", names, *args])
+
+
+def link_packets(interface):
+    counters = json.loads(sh(f"ip -j -s link show {interface}"))[0]["stats64"]
+    return counters["rx"]["packets"], counters["tx"]["packets"]
+
+
+def shares(packets):
+    keys = ("dir", "proto", "len", "segs")
+    kinds = Counter(tuple(packet.get(key) for key in keys) for packet in packets)
+    return {kind: count / len(packets) for kind, count in kinds.items()}
+
+
+def test_the_reproduced_traffic_matches_the_observed(veth, tmp_path):
+    ip("link set near mtu 9000", "link set far mtu 9000")
+    copy = tmp_path / "copy.pcapng"
+    real = Listener([IPRING, "attach", "near", "--format", "json"])
+    peers = [
+        f"--peer=text=$IPRING attach $IFACE --format json >{tmp_path}/copy.json",
+        f"--peer=file=tcpdump -Z root -i $IFACE -s 200 -w {copy}",
     ]
-    assert "kernel's share" in watcher.stderr
+    watcher = watch("near", "--format", "json", *peers)
+    secret, options = b"secret" * 5000, b"\1" * 12
+    for port in 20 * list(range(5000, 5010)):
+        download = tcp(secret, sport=port, flags=ACK, tcp_options=options)
+        send_offloaded("far", ether(download), segment_size=1448)
+        answer = tcp(sport=443, dport=port, src=DST, dst=SRC, flags=ACK, tcp_options=options)
+        send("near", *3 * [ether(answer)], ether(udp(secret[:8000])))
+        send("far", ether(icmp(payload=secret[:56])), ether(ipv4(50, secret[:100])))
+        send("far", ether(ipv4(17, b"secret", frag=100)))
+    row = watcher.stop().packets[0]
+    seen = row["observed"]
+    assert link_packets("near") == (800, 800), "bench sent something on the real interface"
+
+    real = real.stop().packets
+    expected = {"packets": 1600, "incoming": 800, "outgoing": 800, "offloaded": 200, "flows": 14}
+    expected.update(tcp=800, udp=400, icmp=200, smallest=26, largest=30052, dropped=0)
+    expected.update(bytes=sum(packet["len"] for packet in real))
+    assert {key: seen[key] for key in expected} == expected
+    assert row["core_share_at_pps"] == pytest.approx(max(1600 / seen["seconds"], 100), rel=0.05)
+    assert row["sent_pps"] >= 0.9 * row["core_share_at_pps"] or "could be sent" in watcher.stderr
+    assert row["captured"] == row["sent"] and "kernel_ns" in row
+
+    made = [json.loads(line) for line in (tmp_path / "copy.json").read_text().splitlines()]
+    assert len(made) == row["sent"] and not any("malformed" in packet for packet in made)
+    assert shares(made) == pytest.approx(shares(real), abs=0.05)
+    assert len({frozenset((packet["src"], packet["dst"])) for packet in made}) == 14
+    frames = tshark(copy, "frame.len", "tcp.hdr_len")
+    assert {int(frame["frame.len"]) - 14 for frame in frames} == {packet["len"] for packet in real}
+    assert {frame["tcp.hdr_len"] for frame in frames} == {"", "32"}
+    assert b"secret" not in copy.read_bytes()
+    for address in SRC, DST:
+        assert address not in watcher.stdout.decode() + watcher.stderr + str(made)
+
+
+def test_an_idle_interface(veth):
+    done = ipring("bench", "near", "--duration", 0.1)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "no IPv4 packet crossed near" in done.stderr.splitlines()[-1]
+
+
+def test_a_trickle_without_ethernet():
+    with add_tun("tun0") as tun:
+        watcher = Listener([IPRING, "bench", "tun0", "--duration", 2, "--contenders", "ipring"])
+        tun.write(udp())
+        lines = watcher.wait().lines
+    assert re.fullmatch(r"IPv4 seen on tun0 in [\d.]+ s:", lines[0])
+    assert lines[1].split() == ["packets", "1"]
+    assert lines[-1].startswith("For traffic like that on tun0, at ")
+    assert "reproduced at 100" in watcher.stderr and "no Ethernet header" in watcher.stderr
+
+
+def test_a_rate_beyond_the_sender(veth):
+    """One sender cannot give each of eight contenders what another gave to a single interface."""
+    watcher = watch("near", "--format", "json", names=",".join(8 * ["tpacket-v3"]))
+    flood(300000, "far")
+    for row in watcher.stop().packets:
+        assert row["observed"]["packets"] + row["observed"]["dropped"] == 300000
+        assert row["captured"] == row["sent"] > 0
+    behind = row["sent_pps"] < 0.9 * row["core_share_at_pps"]
+    assert ("could be sent to each contender" in watcher.stderr) == behind
+
+
+def test_a_second_interrupt_ends_the_measuring(veth):
+    watcher = watch("near", "--format", "json", "--peer", "slow=sleep 60")
+    flood(10, "far")
+    watcher.process.send_signal(signal.SIGINT)
+    wait_until(lambda: "starting" in watcher.stderr)
+    watcher.process.send_signal(signal.SIGINT)
+    assert watcher.wait(-signal.SIGINT).stdout == b""
 
 
 def test_loss():
@@ -106,3 +239,9 @@ def test_loss():
     held = {row["contender"]: row["held"] for row in rows if "held" in row}
     assert held["ipring"] >= 2 * held["tpacket-v3"] > 0
     assert any(row.get("drop_percent") for row in rows if row.get("stall_ms"))
+
+
+def test_loss_ends_with_a_sentence():
+    text = sh(f"{IPRING} bench --loss -B 64K --stall 1 --rate 5000")
+    ours, theirs = re.findall(r"^\S+ +64K +(\d+)$", text, re.M)
+    assert text.endswith(f"ipring holds {ours} packets and TPACKET_V3 {theirs}.\n")

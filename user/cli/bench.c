@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "bench.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "bench/compare.h"
+#include "bench/observed_report.h"
 #include "bench/progress.h"
 #include "run/messages.h"
 
@@ -30,7 +32,7 @@ static SETTER(add_peer)
 static const struct option_spec bench_group[] = {
 	{ 330, "preset", 0, "flood|download|bulk|mix", "small frames, 4.4 MB/s, TCP with offloads, or TCP, UDP and DNS", set_choice, FIELD(preset), 0, 0 },
 	{ 340, "size", 0, "BYTES", "frame size", set_count, FIELD(frame_size), 60, 1514 },
-	{ 350, "rate", 0, "PPS", "packets a second for each contender", set_count, FIELD(rate), 100, 100000000 },
+	{ 350, "rate", 0, "PPS", "packets a second for each contender", set_count, FIELD(rate), RATE_MIN, 100000000 },
 	{ 360, "senders", 0, "N", "sending threads, one a core (1)", set_count, FIELD(senders), 1, 64 },
 	{ 370, "flows", 0, "N", "distinct flows (1024)", set_count, FIELD(flows), 1, 1 << 24 },
 	{ 380, "contenders", 0, "NAME[,NAME...]", "of ipring, tpacket-v3, raw-socket, ipring-text, tcpdump", set_string, FIELD(contenders), 0, 0 },
@@ -64,6 +66,23 @@ static struct workload workload_from(const struct bench_options *options)
 	return workload;
 }
 
+/* Watches the real interface, and makes the workload one like its traffic, for as long again. */
+static int imitate(const struct bench_options *options, struct workload *workload)
+{
+	static struct observed observed;
+	int err = observe(options, &observed);
+
+	if (err)
+		return err;
+	if (options->lines.format != FORMAT_JSON)
+		print_observed_text(&observed);
+	say_differences(&observed);
+	workload->observed = &observed;
+	workload->rate = llround(fmax(observed_rate(&observed), RATE_MIN));
+	workload->duration_ns = observed.duration_ns;
+	return 0;
+}
+
 static int check(const struct bench_options *options)
 {
 	bool shapes_traffic =
@@ -74,8 +93,8 @@ static int check(const struct bench_options *options)
 	if (options->source.library.interfaces &&
 	    (shapes_traffic || options->preset || options->loss))
 		return usage_error(
-			"on a real interface bench sends nothing, so it takes no options "
-			"that shape traffic");
+			"bench reproduces the traffic of a real interface, so it takes no "
+			"options that shape traffic");
 	if (options->preset == PRESET_BULK && (shapes_traffic || options->loss))
 		return usage_error("TCP shapes the traffic of --preset bulk by itself");
 	if (options->preset == PRESET_MIX && options->frame_size)
@@ -92,10 +111,8 @@ static int check(const struct bench_options *options)
 static int compare(struct bench_options *options)
 {
 	static struct contender contenders[CONTENDERS_MAX];
-	bool live = options->source.library.interfaces;
-	const char *defaults = live || options->loss ?
-				       "ipring,tpacket-v3" :
-				       "ipring,tpacket-v3,raw-socket,ipring-text,tcpdump";
+	const char *defaults = options->loss ? "ipring,tpacket-v3" :
+					       "ipring,tpacket-v3,raw-socket,ipring-text,tcpdump";
 	struct workload workload;
 	unsigned int count = 0;
 	int err = check(options);
@@ -105,9 +122,9 @@ static int compare(struct bench_options *options)
 
 	options->run.duration_ns = options->run.duration_ns ?: DEFAULT_DURATION_NS;
 	workload = workload_from(options);
-	if (!err && live)
-		err = compare_live(options, contenders, count);
-	else if (!err && options->loss)
+	if (!err && options->source.library.interfaces)
+		err = imitate(options, &workload);
+	if (!err && options->loss)
 		err = compare_losses(options, &workload, contenders, count);
 	else if (!err)
 		err = compare_costs(options, &workload, contenders, count);

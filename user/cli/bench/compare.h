@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* The three forms of "ipring bench". */
+/* The two forms of "ipring bench". */
 #include "contender.h"
 #include "traffic.h"
 
@@ -9,5 +9,3 @@ int compare_costs(const struct bench_options *options, const struct workload *wo
 		  struct contender *contenders, unsigned int count);
 int compare_losses(const struct bench_options *options, const struct workload *workload,
 		   struct contender *contenders, unsigned int count);
-int compare_live(const struct bench_options *options, struct contender *contenders,
-		 unsigned int count);

@@ -42,9 +42,7 @@ static struct reader_settings settings_from(const struct bench_options *options)
 {
 	const struct ipring_options *library = &options->source.library;
 	struct reader_settings settings = {
-		.interface = library->interfaces ?: PAIR_INTERFACE,
-		/* On a pair, the direction is that of the traffic. */
-		.direction = library->interfaces ? options->source.direction : DIRECTION_INOUT,
+		.interface = PAIR_INTERFACE,
 		.buffer_size = IPRING_BUFFER_MIN,
 		.latency_ms = library->latency_ms ?: IPRING_LATENCY_DEFAULT,
 		.snaplen = library->snaplen == IPRING_SNAPLEN_HEADERS ? 0 : library->snaplen,
@@ -63,26 +61,34 @@ static int set_kind(struct contender *contender, enum kind kind)
 					  [KIND_TPACKET] = read_with_tpacket,
 					  [KIND_RECVFROM] = read_with_recvfrom,
 					  [KIND_TPACKET_ANY] = read_with_tpacket };
-	static const char *const directions[] = { "inout", "in", "out" };
+	static const char *const titles[] = {
+		[KIND_IPRING] = "ipring",
+		[KIND_TPACKET] = "TPACKET_V3",
+		[KIND_RECVFROM] = "a raw socket",
+		[KIND_TEXT] = "ipring",
+		[KIND_TCPDUMP] = "tcpdump",
+		[KIND_TPACKET_ANY] = "TPACKET_V3 on all interfaces",
+	};
 	struct reader_settings *settings = &contender->settings;
 	char snaplen[16] = "headers";
 	int len = 0;
 
 	contender->read = readers[kind];
+	contender->title = titles[kind];
+	contender->work = contender->read ? WORK_HANDLER : WORK_TEXT;
+	contender->is_ipring = kind == KIND_IPRING || kind == KIND_TEXT;
 	if (kind == KIND_TPACKET_ANY)
 		settings->interface = "any";
 	if (settings->snaplen || kind == KIND_TCPDUMP)
 		snprintf(snaplen, sizeof(snaplen), "%u", settings->snaplen ?: TCPDUMP_SNAPLEN);
 	if (kind == KIND_TEXT)
 		len = asprintf(&contender->command,
-			       "\"$IPRING\" attach \"$IFACE\" -Q %s -B %zu -s %s --latency %u",
-			       directions[settings->direction], settings->buffer_size >> 10,
-			       snaplen, settings->latency_ms);
+			       "\"$IPRING\" attach \"$IFACE\" -B %zu -s %s --latency %u",
+			       settings->buffer_size >> 10, snaplen, settings->latency_ms);
 	else if (kind == KIND_TCPDUMP)
 		len = asprintf(&contender->command,
-			       "tcpdump -n -p -Z root -i \"$IFACE\" -Q %s -B %zu -s %s ip",
-			       directions[settings->direction], settings->buffer_size >> 10,
-			       snaplen);
+			       "tcpdump -n -p -Z root -i \"$IFACE\" -B %zu -s %s ip",
+			       settings->buffer_size >> 10, snaplen);
 	return len < 0 ? out_of_memory() : 0;
 }
 
@@ -114,6 +120,7 @@ int contenders_choose(const struct bench_options *options, const char *defaults,
 		*peer = blank;
 		snprintf(peer->name, sizeof(peer->name), "%.*s", (int)(equals - options->peers[i]),
 			 options->peers[i]);
+		peer->title = peer->name;
 		peer->command = strdup(equals + 1);
 		err = peer->command ? 0 : out_of_memory();
 	}
@@ -146,11 +153,10 @@ static int run_child(const struct contender *contender, const struct pair *pair,
 	 * is told to stay root, and ipring is not told of sudo.
 	 */
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent || setpgid(0, 0) ||
-	    unsetenv("SUDO_UID") || (pair && pair_enter(pair, NEAR)))
+	    unsetenv("SUDO_UID") || pair_enter(pair, NEAR))
 		return -ECHILD;
 	signal(SIGINT, SIG_DFL);
-	if (pair)
-		pin_to_cpu(cpu_count() - 1);
+	pin_to_cpu(cpu_count() - 1);
 	return contender->read ? contender->read(&contender->settings, contender->tally) :
 				 run_command(contender);
 }
@@ -248,31 +254,15 @@ static uint64_t number_in(const char *log, const char *pattern)
 	return number;
 }
 
-int contender_interrupt(struct contender *contender)
-{
-	int wait_status;
-
-	if (has_exited(contender, &wait_status))
-		return report_failure(contender, "ended early");
-	kill(contender->pid, SIGINT);
-	return 0;
-}
-
 int contender_stop(struct contender *contender)
-{
-	int err = contender_interrupt(contender);
-
-	if (!err)
-		err = contender_collect(contender);
-	return err;
-}
-
-int contender_collect(struct contender *contender)
 {
 	uint64_t deadline = monotonic_ns() + STOP_TIMEOUT_NS;
 	char log[LOG_TAIL];
 	int wait_status;
 
+	if (has_exited(contender, &wait_status))
+		return report_failure(contender, "ended early");
+	kill(contender->pid, SIGINT);
 	while (!has_exited(contender, &wait_status)) {
 		if (monotonic_ns() > deadline)
 			return failure(-ETIMEDOUT, "%s did not stop in time", contender->name);

@@ -10,8 +10,14 @@
 #define CONTENDERS_MAX (PEERS_MAX + 8)
 #define UNKNOWN_COUNT  UINT64_MAX
 
+/* What a contender does with a packet. Only like work compares. */
+enum work { WORK_UNKNOWN, WORK_HANDLER, WORK_TEXT };
+
 struct contender {
 	char name[32];
+	const char *title; /* its name in a sentence */
+	enum work work;
+	bool is_ipring;
 	reader read;   /* or NULL */
 	char *command; /* for the shell, with the interface in $IFACE */
 	struct reader_settings settings;
@@ -26,13 +32,11 @@ struct contender {
 int contenders_choose(const struct bench_options *options, const char *defaults,
 		      struct contender *contenders, unsigned int *count);
 
-/* Returns once it is capturing. With a pair, it runs in its near namespace, on the last CPU. */
+/* Returns once it is capturing. It runs in the pair's near namespace, on the last CPU. */
 int contender_start(struct contender *contender, const struct pair *pair);
 
-/* Stopping is interrupting it, and then collecting its counts once it has ended. */
+/* Interrupts it, and collects its counts once it has ended. */
 int contender_stop(struct contender *contender);
-int contender_interrupt(struct contender *contender);
-int contender_collect(struct contender *contender);
 
 /* Ends it if it still runs. */
 void contender_kill(struct contender *contender);

@@ -7,31 +7,14 @@
 
 #include "compare.h"
 #include "json.h"
-#include "measure.h"
+#include "observed_report.h"
 #include "progress.h"
 #include "run/messages.h"
+#include "verdict.h"
 
 /* A flood has no rate of its own, so its share of a core is given for this one. */
 #define REFERENCE_RATE 100000
-#define NOISE_LIMIT    0.25 /* of a cost */
 #define BAR_WIDTH      50
-
-struct results {
-	const struct workload *workload;
-	const struct contender *contenders;
-	unsigned int count;
-	struct cost costs[CONTENDERS_MAX + 1];
-};
-
-static double total_ns(const struct cost *cost)
-{
-	return cost->kernel_ns + cost->process_ns;
-}
-
-static bool is_noisy(const struct cost *cost)
-{
-	return cost->spread_ns > NOISE_LIMIT * total_ns(cost);
-}
 
 static uint64_t rate_of(const struct workload *workload)
 {
@@ -43,29 +26,11 @@ static double core_share(const struct results *results, const struct cost *cost)
 	return total_ns(cost) * (double)rate_of(results->workload) / NS_PER_SEC;
 }
 
-/* A peer's command may filter, so only its own word tells whether it lost any. */
-static bool lost_packets(const struct results *results, unsigned int i)
-{
-	const struct contender *contender = &results->contenders[i];
-
-	if (contender->dropped != UNKNOWN_COUNT)
-		return contender->dropped;
-	return contender->captured < results->costs[i].sent;
-}
-
-/* To the first contender, or NAN where it would mislead. */
-static double ratio_of(const struct results *results, unsigned int i)
-{
-	if (lost_packets(results, 0) || lost_packets(results, i) || is_noisy(&results->costs[0]) ||
-	    is_noisy(&results->costs[i]))
-		return NAN;
-	return total_ns(&results->costs[i]) / total_ns(&results->costs[0]);
-}
-
 static void print_json(const struct results *results)
 {
 	for (unsigned int i = 0; i < results->count; i++) {
 		const struct cost *cost = &results->costs[i];
+		unsigned int baseline = baseline_of(results, i);
 
 		print_json_start(&results->contenders[i]);
 		printf(",\"ns_per_packet\":%.1f,\"kernel_ns\":%.1f,\"process_ns\":%.1f"
@@ -76,8 +41,16 @@ static void print_json(const struct results *results)
 		print_json_count("sent", cost->sent);
 		print_json_count("captured", results->contenders[i].captured);
 		print_json_count("dropped", results->contenders[i].dropped);
-		if (!isnan(ratio_of(results, i)))
-			printf(",\"ratio\":%.2f", ratio_of(results, i));
+		printf(",\"sent_pps\":%.0f", cost->packets_per_second);
+		if (!isnan(ratio_of(results, i, 0)))
+			printf(",\"ratio\":%.2f", ratio_of(results, i, 0));
+		if (results->contenders[i].work != WORK_UNKNOWN) {
+			printf(",\"baseline\":\"%s\"", results->contenders[baseline].name);
+			if (!isnan(ratio_of(results, i, baseline)))
+				printf(",\"baseline_ratio\":%.2f", ratio_of(results, i, baseline));
+		}
+		if (results->workload->observed)
+			print_observed_json(results->workload->observed);
 		if (results->workload->preset == PRESET_BULK)
 			printf(",\"gbit_per_s\":%.2f,\"bare_gbit_per_s\":%.2f",
 			       cost->bits_per_second / 1e9,
@@ -88,14 +61,8 @@ static void print_json(const struct results *results)
 
 static void print_workload(const struct workload *workload)
 {
-	static const char *const directions[] = { "in and out", "incoming", "outgoing" };
-
-	if (workload->preset == PRESET_BULK)
-		printf("One TCP stream with offloads");
-	else if (workload->preset == PRESET_MIX)
-		printf("A mix of TCP, UDP and DNS, %s", directions[workload->direction]);
-	else
-		printf("%u-byte frames, %s", workload->frame_size, directions[workload->direction]);
+	fputs("Sending ", stdout);
+	print_traffic(workload);
 	if (workload->rate)
 		printf(", %" PRIu64 " a second", workload->rate);
 	printf(", %u sender%s. CPU in ns a packet:\n\n", workload->senders,
@@ -119,12 +86,13 @@ static void print_table(const struct results *results)
 	for (unsigned int i = 0; i < results->count; i++) {
 		const struct contender *contender = &results->contenders[i];
 		const struct cost *cost = &results->costs[i];
+		double like_ratio = ratio_of(results, i, baseline_of(results, i));
 		char ratio[16] = "-", captured[24] = "?", spread[24];
 
 		if (print_if_noisy(results, i))
 			continue;
-		if (!isnan(ratio_of(results, i)))
-			snprintf(ratio, sizeof(ratio), "%.1fx", ratio_of(results, i));
+		if (!isnan(like_ratio))
+			snprintf(ratio, sizeof(ratio), "%.1fx", like_ratio);
 		if (contender->captured != UNKNOWN_COUNT)
 			snprintf(captured, sizeof(captured), "%" PRIu64, contender->captured);
 		snprintf(spread, sizeof(spread), "+-%.0f", cost->spread_ns);
@@ -169,6 +137,24 @@ static void print_throughput(const struct results *results)
 			       100 * results->costs[i].bits_per_second / bare);
 }
 
+static void print_baselines(const struct results *results)
+{
+	for (unsigned int baseline = 0; baseline < results->count; baseline++) {
+		bool any = false;
+
+		for (unsigned int i = 0; i < results->count; i++) {
+			if (i == baseline || baseline_of(results, i) != baseline)
+				continue;
+			if (!any)
+				printf("ratio is to %s for", results->contenders[baseline].name);
+			printf("%s %s", any ? "," : "", results->contenders[i].name);
+			any = true;
+		}
+		if (any)
+			puts(".");
+	}
+}
+
 static void print_text(const struct results *results)
 {
 	print_workload(results->workload);
@@ -181,6 +167,7 @@ static void print_text(const struct results *results)
 	       " packets a second; spread is how far\n"
 	       "the total of a repeated run may differ.\n",
 	       rate_of(results->workload));
+	print_baselines(results);
 }
 
 int compare_costs(const struct bench_options *options, const struct workload *workload,
@@ -201,6 +188,15 @@ int compare_costs(const struct bench_options *options, const struct workload *wo
 			say("the noise is too high to tell the cost of %s: try a longer --duration, "
 			    "or a quieter machine",
 			    contenders[i].name);
+	}
+	if (fell_behind(&results))
+		say("only %.0f of the %" PRIu64
+		    " packets a second could be sent to each contender, "
+		    "so the costs are those at the lower rate",
+		    results.costs[0].packets_per_second, workload->rate);
+	if (options->lines.format != FORMAT_JSON) {
+		putchar('\n');
+		print_verdict(&results);
 	}
 	return 0;
 }

@@ -18,7 +18,6 @@
 
 struct trial {
 	struct contender *contender;
-	const struct workload *workload;
 	struct path path;
 	struct burst burst;
 	bool json;
@@ -44,7 +43,7 @@ static uint64_t captured_since(const struct trial *trial, uint64_t before, uint6
 static int send_burst(struct trial *trial, struct step *step)
 {
 	step->sent += trial->burst.count;
-	return path_send(&trial->path, &trial->burst, trial->workload->direction);
+	return path_send(&trial->path, &trial->burst);
 }
 
 /* The reader is stopped for the first stall_ns. */
@@ -147,6 +146,17 @@ static void print_heading(const struct workload *workload, const uint64_t *rates
 	printf(" %10s\n", "no loss at");
 }
 
+static void print_verdict(const struct contender *contenders, unsigned int count, size_t buffer,
+			  const uint64_t *held)
+{
+	printf("\nWith %zuK of buffer and a stalled reader, %s holds %" PRIu64 " packets",
+	       buffer >> 10, contenders[0].title, held[0]);
+	for (unsigned int i = 1; i < count; i++)
+		printf("%s %s %" PRIu64, i == count - 1 ? " and" : ",", contenders[i].title,
+		       held[i]);
+	puts(".");
+}
+
 int compare_losses(const struct bench_options *options, const struct workload *workload,
 		   struct contender *contenders, unsigned int count)
 {
@@ -154,7 +164,7 @@ int compare_losses(const struct bench_options *options, const struct workload *w
 	size_t buffers[] = { 256 << 10, 1 << 20, 4 << 20, 16 << 20 },
 	       buffer_count = ARRAY_SIZE(buffers);
 	uint64_t rates[] = { 25000, 100000, 250000, 500000, FLAT_OUT },
-		 held[ARRAY_SIZE(buffers)][CONTENDERS_MAX];
+		 held[ARRAY_SIZE(buffers)][CONTENDERS_MAX] = { 0 };
 	uint64_t stall_ms = options->stall_ms ?: DEFAULT_STALL_MS;
 	struct pair pair;
 	int err;
@@ -169,7 +179,6 @@ int compare_losses(const struct bench_options *options, const struct workload *w
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(rates) && workload->rate; i++)
 		rates[i] = workload->rate * (i + 1) / ARRAY_SIZE(rates);
-	trial.workload = workload;
 	trial.json = options->lines.format == FORMAT_JSON;
 	burst_fill(&trial.burst, workload, PACED_BURST);
 	err = pair_create(&pair);
@@ -198,5 +207,6 @@ int compare_losses(const struct bench_options *options, const struct workload *w
 	for (size_t run = 0; run < buffer_count * count; run++)
 		printf("%-11s %6zuK %10" PRIu64 "\n", contenders[run % count].name,
 		       buffers[run / count] >> 10, held[run / count][run % count]);
+	print_verdict(contenders, count, buffers[buffer_count - 1], held[buffer_count - 1]);
 	return 0;
 }

@@ -95,8 +95,7 @@ static void send_burst(struct sender *sender, unsigned int pair)
 	if (workload->preset == PRESET_BULK)
 		sender->status = path_stream(&sender->paths[pair], workload->direction);
 	else
-		sender->status =
-			path_send(&sender->paths[pair], &sender->burst, workload->direction);
+		sender->status = path_send(&sender->paths[pair], &sender->burst);
 }
 
 static void send_round(struct sender *sender)
@@ -154,16 +153,18 @@ static void let_contenders_catch_up(const struct rig *rig)
 static int lead_round(struct rig *rig)
 {
 	const struct workload *workload = rig->workload;
-	uint64_t now = monotonic_ns();
 
+	/* A real link's rate may be more than one core can capture for all the contenders. */
+	if (!workload->rate || workload->observed)
+		let_contenders_catch_up(rig);
 	if (workload->rate) {
+		uint64_t now = monotonic_ns();
+
 		rig->next_tick_ns =
 			MAX(rig->next_tick_ns, now - 10 * NS_PER_MS) +
 			NS_PER_SEC * rig->burst_size * workload->senders / workload->rate;
 		if (rig->next_tick_ns > now)
 			sleep_ns(rig->next_tick_ns - now);
-	} else {
-		let_contenders_catch_up(rig);
 	}
 	for (unsigned int i = 0; i <= rig->bare; i++) {
 		unsigned int other = random() % (i + 1);
@@ -313,7 +314,7 @@ static void work_out_cost(struct rig *rig, unsigned int pair, uint64_t rounds, s
 static int run(struct rig *rig, struct cost *costs)
 {
 	struct mark first[PAIRS_MAX] = { 0 }, start[PAIRS_MAX] = { 0 }, end[PAIRS_MAX] = { 0 };
-	uint64_t warm_up_rounds;
+	uint64_t warm_up_rounds, start_ns, elapsed_ns;
 	int err;
 
 	set_marks(rig, first);
@@ -322,15 +323,19 @@ static int run(struct rig *rig, struct cost *costs)
 	let_contenders_finish(rig);
 	warm_up_rounds = rig->rounds;
 	set_marks(rig, start);
+	start_ns = monotonic_ns();
 	for (unsigned int part = 0; part < RUN_PARTS && !err; part++)
 		err = measure_part(rig, part);
 	if (err)
 		return err;
+	elapsed_ns = monotonic_ns() - start_ns;
 	let_contenders_finish(rig);
 	set_marks(rig, end);
 	for (unsigned int i = 0; i <= rig->bare && !err; i++) {
 		work_out_cost(rig, i, rig->rounds - warm_up_rounds, start[i], end[i], &costs[i]);
 		costs[i].sent = end[i].packets - first[i].packets;
+		costs[i].packets_per_second = (double)(end[i].packets - start[i].packets) *
+					      NS_PER_SEC / (double)elapsed_ns;
 		if (i < rig->bare)
 			err = contender_stop(&rig->contenders[i]);
 	}

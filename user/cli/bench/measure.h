@@ -9,6 +9,7 @@ struct cost {
 	uint64_t sent;
 	double kernel_ns, process_ns; /* per packet */
 	double spread_ns;	      /* how far a repeated run's sum of the two may differ */
+	double packets_per_second;    /* as they were sent */
 	double bits_per_second;	      /* of the TCP stream */
 };
 

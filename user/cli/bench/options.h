@@ -9,6 +9,9 @@
 enum preset { PRESET_FLOOD, PRESET_DOWNLOAD, PRESET_BULK, PRESET_MIX };
 
 #define PEERS_MAX 16
+#define RATE_MIN                                                                         \
+	100 /* packets a second; any slower, and the samples of a run would take minutes \
+	     */
 
 /* A number that is 0 was not given. */
 struct bench_options {

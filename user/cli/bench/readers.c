@@ -71,7 +71,6 @@ int read_with_ipring(const struct reader_settings *settings, struct tally *tally
 		.size = sizeof(options),
 		.interfaces = settings->interface,
 		.on_packet = on_packet,
-		.directions = wanted_directions(settings->direction),
 		.ctx = tally,
 		.buffer_size = settings->buffer_size,
 		.latency_ms = settings->latency_ms,
@@ -102,39 +101,28 @@ static uint32_t ip_snaplen(const struct reader_settings *settings)
 /* Keeps IPv4 and cuts it to length in the kernel. Nothing arrives before start_socket(). */
 static int open_socket(const struct reader_settings *settings)
 {
-	/* Loopback shows each packet both ways. */
-	int ignore_outgoing =
-		settings->direction == DIRECTION_IN ||
-		(settings->direction != DIRECTION_OUT && !strcmp(settings->interface, "lo"));
 	struct sock_filter code[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, SKF_AD_OFF + SKF_AD_PKTTYPE),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, PACKET_OUTGOING, 0, 3),
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, SKF_AD_OFF + SKF_AD_PROTOCOL),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ETH_P_IP, 0, 1),
 		BPF_STMT(BPF_RET | BPF_K, ip_snaplen(settings)),
 		BPF_STMT(BPF_RET | BPF_K, 0),
 	};
-	unsigned int skipped = settings->direction == DIRECTION_OUT ? 0 : 2;
-	struct sock_fprog filter = { ARRAY_SIZE(code) - skipped, code + skipped };
+	struct sock_fprog filter = { ARRAY_SIZE(code), code };
 
 	socket_fd = socket(AF_PACKET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	if (socket_fd < 0 ||
-	    setsockopt(socket_fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof(filter)) ||
-	    setsockopt(socket_fd, SOL_PACKET, PACKET_IGNORE_OUTGOING, &ignore_outgoing,
-		       sizeof(int)))
+	    setsockopt(socket_fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof(filter)))
 		return errno_failure("cannot open a packet socket: %m");
 	return 0;
 }
 
 static int start_socket(const struct reader_settings *settings, struct tally *tally)
 {
+	/* "any" has no index, and 0 binds to every interface. */
 	struct sockaddr_ll address = { .sll_family = AF_PACKET,
 				       .sll_protocol = htons(ETH_P_ALL),
 				       .sll_ifindex = (int)if_nametoindex(settings->interface) };
 
-	if (!address.sll_ifindex && strcmp(settings->interface, "any") != 0)
-		return failure(-EIO, "a packet socket takes one interface or 'any', not '%s'",
-			       settings->interface);
 	if (bind(socket_fd, (struct sockaddr *)&address, sizeof(address)))
 		return errno_failure("cannot bind the packet socket: %m");
 	announce_ready(tally);

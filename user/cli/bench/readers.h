@@ -15,7 +15,6 @@ struct tally {
 
 struct reader_settings {
 	const char *interface;
-	enum direction direction;
 	size_t buffer_size;
 	uint32_t latency_ms; /* 0 for at once */
 	uint32_t snaplen;    /* of the frame; 0 for headers */

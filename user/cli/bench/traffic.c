@@ -7,7 +7,7 @@
 #include <netinet/ip.h>
 #include <netinet/tcp.h>
 #include <netinet/udp.h>
-#include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "run/messages.h"
@@ -16,10 +16,6 @@
 #define STREAM_TIMEOUT_NS (5 * NS_PER_SEC)
 #define HEADERS_LEN	  (ETH_HLEN + sizeof(struct iphdr))
 
-/* Both are the flows' own: 198.18.0.0/15 is set aside for benchmarks. */
-#define CLIENT_NET 0xc6120000
-#define SERVER_NET 0xc6130000
-
 #define DNS_QUESTION "\3www\7example\3com\0\0\1\0\1"
 static const char dns_query[] = "\x12\x34\1\0\0\1\0\0\0\0\0\0" DNS_QUESTION;
 static const char dns_answer[] = "\x12\x34\x81\x80\0\1\0\3\0\0\0\0" DNS_QUESTION
@@ -27,104 +23,87 @@ static const char dns_answer[] = "\x12\x34\x81\x80\0\1\0\3\0\0\0\0" DNS_QUESTION
 				 "\xc0\x2d\0\1\0\1\0\0\0\x3c\0\4\xc0\0\2\x50"
 				 "\xc0\x2d\0\1\0\1\0\0\0\x3c\0\4\xc0\0\2\x51";
 
-struct frame_kind {
-	uint8_t proto;
-	uint16_t port;
-	uint16_t size;
-	const char *payload; /* or zeros */
-};
-
-#define DNS_FRAME(message)                                                                  \
-	{                                                                                   \
-		IPPROTO_UDP, 53, HEADERS_LEN + sizeof(struct udphdr) + sizeof(message) - 1, \
-			message                                                             \
+#define FRAME(protocol, bytes)                                                        \
+	{                                                                             \
+		.proto = IPPROTO_##protocol, .port = protocol##_PORT, .size = (bytes) \
+	}
+#define DNS_FRAME(message)                                                        \
+	{                                                                         \
+		.proto = IPPROTO_UDP, .port = 53, .payload = (message),           \
+		.size = HEADERS_LEN + sizeof(struct udphdr) + sizeof(message) - 1 \
 	}
 
 static const struct frame_kind mix[] = {
-	{ IPPROTO_TCP, 443, 1514, NULL },  { IPPROTO_TCP, 443, 60, NULL },
-	{ IPPROTO_UDP, 4000, 1242, NULL }, DNS_FRAME(dns_query),
-	{ IPPROTO_TCP, 443, 1514, NULL },  { IPPROTO_TCP, 443, 60, NULL },
-	{ IPPROTO_TCP, 443, 583, NULL },   { IPPROTO_UDP, 4000, 214, NULL },
-	{ IPPROTO_TCP, 443, 60, NULL },	   DNS_FRAME(dns_answer),
+	FRAME(TCP, 1514), FRAME(TCP, 60),	 FRAME(UDP, 1242), DNS_FRAME(dns_query),
+	FRAME(TCP, 1514), FRAME(TCP, 60),	 FRAME(TCP, 583),  FRAME(UDP, 214),
+	FRAME(TCP, 60),	  DNS_FRAME(dns_answer),
 };
 
-static uint32_t scramble(uint32_t value)
+static void fill_from_preset(struct burst *burst, const struct workload *workload)
 {
-	value = (value ^ value >> 16) * 0x45d9f3b;
-	value = (value ^ value >> 16) * 0x45d9f3b;
-	return value ^ value >> 16;
+	for (unsigned int i = 0; i < burst->count; i++) {
+		uint64_t number = burst->next_number++;
+		/* At random: in a fixed cycle the CPU would learn every branch. */
+		uint32_t flow = scramble(number) % workload->flows;
+		struct frame_kind kind = FRAME(TCP, workload->frame_size);
+
+		if (workload->preset == PRESET_MIX)
+			kind = mix[scramble(~number) % ARRAY_SIZE(mix)];
+		else if (workload->preset == PRESET_FLOOD && flow % 2)
+			kind = (struct frame_kind)FRAME(UDP, workload->frame_size);
+		put_frame(burst->frames[i], &kind, flow, number);
+		burst->vectors[i][0] = (struct iovec){ burst->frames[i], kind.size };
+		burst->messages[i].msg_hdr.msg_iov = burst->vectors[i];
+		burst->messages[i].msg_hdr.msg_iovlen = 1;
+	}
+	burst->incoming = workload->direction == DIRECTION_IN ? burst->count : 0;
+	/* Bursts of one frame take turns. */
+	if (workload->direction == DIRECTION_INOUT)
+		burst->incoming = (burst->count + burst->next_number % 2) / 2;
 }
 
-static void put_ip_header(uint8_t *to, struct frame_kind kind, uint32_t flow, uint32_t number)
+static void fill_from_observed(struct burst *burst, const struct observed *observed)
 {
-	struct iphdr ip = { .version = 4,
-			    .ihl = 5,
-			    .tot_len = htons(kind.size - ETH_HLEN),
-			    .id = htons(number),
-			    .frag_off = htons(IP_DF),
-			    .ttl = 64,
-			    .protocol = kind.proto,
-			    .saddr = htonl(CLIENT_NET | (flow * 40503 & 0xffff)),
-			    .daddr = htonl(SERVER_NET | (scramble(flow) & 0xff00) | flow >> 16) };
-	uint16_t words[sizeof(ip) / 2];
-	uint32_t sum = 0;
+	static uint8_t zeros[FRAME_SIZE_MAX];
+	unsigned int first_outgoing = burst->count;
 
-	memcpy(words, &ip, sizeof(ip));
-	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
-		sum += words[i];
-	ip.check = ~(sum % 0xffff);
-	memcpy(to, &ip, sizeof(ip));
-}
+	burst->incoming = 0;
+	while (burst->incoming < first_outgoing) {
+		uint64_t number = burst->next_number++;
+		const struct shape *shape =
+			&observed->shapes[scramble(number) % observed->shape_count];
+		unsigned int i = shape->kind.reply ? --first_outgoing : burst->incoming++;
+		unsigned int headers = headers_len(&shape->kind);
+		struct iovec *vectors = burst->vectors[i];
 
-/* To another host's MAC address, so that the stack drops the frame as early as it can. */
-static void put_frame(uint8_t *frame, struct frame_kind kind, uint32_t flow, uint32_t number)
-{
-	static const uint8_t ethernet[ETH_HLEN] = { 2, 0, 0, 0, 0, 9, 2, 0, 0, 0, 0, 1, 8, 0 };
-	uint16_t source = htons(32768 + scramble(~flow) % 28232);
-	uint8_t *transport = frame + HEADERS_LEN;
-
-	memcpy(frame, ethernet, ETH_HLEN);
-	put_ip_header(frame + ETH_HLEN, kind, flow, number);
-	if (kind.proto == IPPROTO_TCP) {
-		struct tcphdr tcp = { .th_sport = source,
-				      .th_dport = htons(kind.port),
-				      .th_seq = htonl(scramble(flow) + number),
-				      .th_ack = htonl(scramble(flow + 1)),
-				      .th_off = 5,
-				      .th_flags = TH_ACK | (number & 4 ? TH_PUSH : 0),
-				      .th_win = htons(502) };
-
-		memcpy(transport, &tcp, sizeof(tcp));
-	} else {
-		struct udphdr udp = { .uh_sport = source,
-				      .uh_dport = htons(kind.port),
-				      .uh_ulen = htons(kind.size - HEADERS_LEN) };
-
-		memcpy(transport, &udp, sizeof(udp));
-		if (kind.payload)
-			memcpy(transport + sizeof(udp), kind.payload,
-			       kind.size - HEADERS_LEN - sizeof(udp));
+		put_frame(burst->frames[i], &shape->kind, shape->flow, number);
+		burst->offloads[i] = offload_header(&shape->kind);
+		vectors[0] = (struct iovec){ &burst->offloads[i], sizeof(burst->offloads[i]) };
+		vectors[1] = (struct iovec){ burst->frames[i], headers };
+		vectors[2] = (struct iovec){ zeros, shape->kind.size - headers };
+		burst->messages[i].msg_hdr.msg_iov = vectors;
+		burst->messages[i].msg_hdr.msg_iovlen = 3;
 	}
 }
 
 void burst_fill(struct burst *burst, const struct workload *workload, unsigned int count)
 {
 	burst->count = count;
-	for (unsigned int i = 0; i < count; i++) {
-		uint64_t number = burst->next_number++;
-		/* At random: in a fixed cycle the CPU would learn every branch. */
-		uint32_t flow = scramble(number) % workload->flows;
-		struct frame_kind kind = { IPPROTO_TCP, 443, workload->frame_size, NULL };
+	if (workload->observed)
+		fill_from_observed(burst, workload->observed);
+	else
+		fill_from_preset(burst, workload);
+}
 
-		if (workload->preset == PRESET_MIX)
-			kind = mix[scramble(~number) % ARRAY_SIZE(mix)];
-		else if (workload->preset == PRESET_FLOOD && flow % 2)
-			kind = (struct frame_kind){ IPPROTO_UDP, 4000, workload->frame_size, NULL };
-		put_frame(burst->frames[i], kind, flow, number);
-		burst->vectors[i] = (struct iovec){ burst->frames[i], kind.size };
-		burst->messages[i].msg_hdr.msg_iov = &burst->vectors[i];
-		burst->messages[i].msg_hdr.msg_iovlen = 1;
-	}
+/* Real packets may be offloaded, or as long as any link allows. */
+static int allow_large_frames(int fd)
+{
+	struct ifreq mtu = { .ifr_name = PAIR_INTERFACE, .ifr_mtu = FRAME_SIZE_MAX - ETH_HLEN };
+
+	if (ioctl(fd, SIOCSIFMTU, &mtu) ||
+	    setsockopt(fd, SOL_PACKET, PACKET_VNET_HDR, &(int){ 1 }, sizeof(int)))
+		return errno_failure("cannot allow large frames on the veth pair: %m");
+	return 0;
 }
 
 static int open_packet_socket(const struct pair *pair, enum end end, int *fd)
@@ -166,13 +145,15 @@ static int open_stream(struct path *path, const struct pair *pair)
 
 int path_open(struct path *path, const struct pair *pair, const struct workload *workload)
 {
-	int err;
+	int err = 0;
 
 	if (workload->preset == PRESET_BULK)
 		return open_stream(path, pair);
-	err = open_packet_socket(pair, FAR, &path->fds[FAR]);
-	if (!err)
-		err = open_packet_socket(pair, NEAR, &path->fds[NEAR]);
+	for (enum end end = FAR; end <= NEAR && !err; end++) {
+		err = open_packet_socket(pair, end, &path->fds[end]);
+		if (!err && workload->observed)
+			err = allow_large_frames(path->fds[end]);
+	}
 	return err;
 }
 
@@ -198,18 +179,13 @@ static int send_all(int fd, struct mmsghdr *messages, unsigned int count)
 	return 0;
 }
 
-int path_send(const struct path *path, struct burst *burst, enum direction direction)
+int path_send(const struct path *path, struct burst *burst)
 {
-	unsigned int incoming = direction == DIRECTION_IN ? burst->count : 0;
-	int err;
+	int err = send_all(path->fds[FAR], burst->messages, burst->incoming);
 
-	/* Bursts of one frame take turns. */
-	if (direction == DIRECTION_INOUT)
-		incoming = (burst->count + burst->next_number % 2) / 2;
-	err = send_all(path->fds[FAR], burst->messages, incoming);
 	if (!err)
-		err = send_all(path->fds[NEAR], burst->messages + incoming,
-			       burst->count - incoming);
+		err = send_all(path->fds[NEAR], burst->messages + burst->incoming,
+			       burst->count - burst->incoming);
 	return err;
 }
 

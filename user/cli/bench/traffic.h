@@ -5,7 +5,7 @@
 #include <net/ethernet.h>
 #include <sys/socket.h>
 
-#include "options.h"
+#include "observe.h"
 #include "testbed.h"
 
 #define BURST_MAX 1024
@@ -18,13 +18,16 @@ struct workload {
 	uint64_t rate; /* packets a second, or 0 for a flood */
 	unsigned int senders;
 	uint64_t duration_ns;
+	const struct observed *observed; /* if set, it replaces the first four */
 };
 
 struct burst {
 	unsigned int count;
+	unsigned int incoming; /* the first frames come in, and the rest go out */
 	uint64_t next_number;
 	struct mmsghdr messages[BURST_MAX];
-	struct iovec vectors[BURST_MAX];
+	struct iovec vectors[BURST_MAX][3];
+	struct virtio_net_hdr offloads[BURST_MAX];
 	uint8_t frames[BURST_MAX][ETH_FRAME_LEN];
 };
 
@@ -38,7 +41,7 @@ void burst_fill(struct burst *burst, const struct workload *workload, unsigned i
 
 int path_open(struct path *path, const struct pair *pair, const struct workload *workload);
 void path_close(const struct path *path);
-int path_send(const struct path *path, struct burst *burst, enum direction direction);
+int path_send(const struct path *path, struct burst *burst);
 
 #define STREAM_BURST_BYTES (1 << 20)
 int path_stream(const struct path *path, enum direction direction);

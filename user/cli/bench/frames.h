@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* Made-up frames. */
+#include <linux/virtio_net.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The kernel cuts anything longer into segments before it crosses a veth. */
+#define FRAME_SIZE_MAX 65535
+
+#define TCP_PORT 443
+#define UDP_PORT 4000 /* one that tcpdump does not decode */
+
+struct frame_kind {
+	uint8_t proto;
+	uint16_t port;
+	uint16_t size;
+	const char *payload; /* or zeros */
+	uint16_t segments;   /* above 1 for a TCP packet that is offloaded */
+	uint8_t tcp_options_len;
+	bool later_fragment; /* so it has no transport header */
+	bool reply;	     /* from the server to the client */
+};
+
+/* Of the frame, up to its payload. */
+unsigned int headers_len(const struct frame_kind *kind);
+
+/* Writes the headers and kind->payload, and leaves the rest as it is. */
+void put_frame(uint8_t *frame, const struct frame_kind *kind, uint32_t flow, uint32_t number);
+
+/* What a packet socket with PACKET_VNET_HDR takes before the frame. */
+struct virtio_net_hdr offload_header(const struct frame_kind *kind);
+
+static inline uint32_t scramble(uint32_t value)
+{
+	value = (value ^ value >> 16) * 0x45d9f3b;
+	value = (value ^ value >> 16) * 0x45d9f3b;
+	return value ^ value >> 16;
+}

@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "observe.h"
+
+#include <net/ethernet.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "flows/table.h"
+#include "progress.h"
+#include "run/messages.h"
+
+#define DRAIN_BUDGET	   4096
+#define POLL_MS		   20
+#define PROTO_EXPERIMENTAL 253 /* stands in where the IP header is broken */
+
+struct observer {
+	struct observed *observed;
+	struct table flows;
+	unsigned short random_state[3];
+};
+
+static volatile sig_atomic_t interrupted;
+
+static void on_interrupt(int signal)
+{
+	(void)signal;
+	interrupted = true;
+}
+
+/* Flows are numbered as they appear. Once the table is full, each packet of a new one is a flow. */
+static uint32_t flow_of(struct observer *observer, const struct ipring_packet *packet)
+{
+	bool outgoing = packet->direction == IPRING_OUT;
+	const struct conversation *row;
+	struct key key = { 0 };
+
+	if (packet->has & IPRING_HAS_IP) {
+		key.proto = packet->proto;
+		memcpy(key.local, outgoing ? packet->src : packet->dst, sizeof(key.local));
+		memcpy(key.remote, outgoing ? packet->dst : packet->src, sizeof(key.remote));
+	}
+	if (packet->has & IPRING_HAS_PORTS) {
+		key.local_port = outgoing ? packet->sport : packet->dport;
+		key.remote_port = outgoing ? packet->dport : packet->sport;
+	}
+	row = table_row(&observer->flows, key);
+	if (!row)
+		return FLOWS_MAX + observer->observed->packets % FLOWS_MAX;
+	return row - observer->flows.rows;
+}
+
+static struct frame_kind kind_of(const struct ipring_packet *packet)
+{
+	struct frame_kind kind = { .proto = PROTO_EXPERIMENTAL,
+				   .port = UDP_PORT,
+				   .reply = packet->direction == IPRING_OUT };
+
+	if (packet->has & IPRING_HAS_IP) {
+		kind.proto = packet->proto;
+		kind.later_fragment = packet->fragment_offset;
+	}
+	if (packet->has & IPRING_HAS_TCP) {
+		kind.port = TCP_PORT;
+		kind.segments = packet->segments;
+		kind.tcp_options_len =
+			MAX(packet->l4_header_len, sizeof(struct tcphdr)) - sizeof(struct tcphdr);
+	}
+	kind.size = MIN(MAX(ETH_HLEN + packet->len, headers_len(&kind)), FRAME_SIZE_MAX);
+	return kind;
+}
+
+static void on_packet(void *ctx, const struct ipring_packet *packet)
+{
+	struct observer *observer = ctx;
+	struct observed *observed = observer->observed;
+	struct shape shape = { kind_of(packet), flow_of(observer, packet) };
+	uint64_t place = observed->packets++;
+
+	observed->outgoing += packet->direction == IPRING_OUT;
+	observed->tcp += shape.kind.proto == IPPROTO_TCP;
+	observed->udp += shape.kind.proto == IPPROTO_UDP;
+	observed->icmp += shape.kind.proto == IPPROTO_ICMP;
+	observed->offloaded += packet->segments > 1;
+	observed->oversized += ETH_HLEN + packet->len > FRAME_SIZE_MAX;
+	observed->without_ethernet += !packet->iface->ethernet;
+	observed->bytes += packet->len;
+	observed->smallest = MIN(observed->smallest, packet->len);
+	observed->largest = MAX(observed->largest, packet->len);
+
+	/* Reservoir sampling: early and late packets have the same chance to stay. */
+	if (place >= SHAPES_MAX)
+		place = (uint64_t)(erand48(observer->random_state) * (double)observed->packets);
+	if (place < SHAPES_MAX)
+		observed->shapes[place] = shape;
+}
+
+static int watch(struct ipring *capture, uint64_t duration_ns, struct observed *observed)
+{
+	const struct sigaction action = { .sa_handler = on_interrupt };
+	struct pollfd readable = { .fd = ipring_fd(capture), .events = POLLIN };
+	uint64_t start = monotonic_ns(), elapsed;
+	struct sigaction before;
+	int drained = 0;
+
+	sigaction(SIGINT, &action, &before);
+	say("listening on %s, IPv4 only; Ctrl-C goes on to the measuring", observed->interfaces);
+	while (drained >= 0 && !interrupted && (elapsed = monotonic_ns() - start) < duration_ns) {
+		show_progress("watching", (double)elapsed / (double)duration_ns);
+		if (drained < DRAIN_BUDGET)
+			poll(&readable, 1, POLL_MS);
+		drained = ipring_drain(capture, DRAIN_BUDGET);
+	}
+	ipring_stop(capture);
+	observed->duration_ns = monotonic_ns() - start;
+	sigaction(SIGINT, &before, NULL);
+	end_progress();
+	if (drained >= 0)
+		drained = ipring_run(capture);
+	observed->dropped = stats_of(capture).dropped;
+	return drained < 0 ? failure(drained, "%s", ipring_last_error(capture)) : 0;
+}
+
+static int capture_into(struct observer *observer, const struct bench_options *options)
+{
+	const struct ipring_options library = {
+		.size = sizeof(library),
+		.interfaces = options->source.library.interfaces,
+		.directions = wanted_directions(options->source.direction),
+		.snaplen = IPRING_SNAPLEN_HEADERS,
+		.on_packet = on_packet,
+		.ctx = observer,
+	};
+	struct ipring_error error;
+	struct ipring *capture;
+	int err = ipring_open(&library, &capture, &error);
+
+	if (err)
+		return library_failure(err, error.message);
+	err = watch(capture, options->run.duration_ns, observer->observed);
+	ipring_close(capture);
+	return err;
+}
+
+int observe(const struct bench_options *options, struct observed *observed)
+{
+	const char *names = options->source.library.interfaces;
+	struct observer observer = { .observed = observed };
+	int err = table_init(&observer.flows, FLOWS_MAX);
+
+	escape(observed->interfaces, names, strnlen(names, SHOWN_NAMES_MAX), ESCAPE_MESSAGE);
+	observed->smallest = UINT32_MAX;
+	if (!err)
+		err = capture_into(&observer, options);
+	observed->flows = observer.flows.count;
+	observed->shape_count = MIN(observed->packets, SHAPES_MAX);
+	table_free(&observer.flows);
+	if (!err && !observed->packets)
+		return failure(-ENODATA,
+			       "no IPv4 packet crossed %s in %.1f s, so there is nothing to "
+			       "reproduce: try a longer --duration, or 'ipring bench' alone",
+			       names, (double)observed->duration_ns / NS_PER_SEC);
+	return err;
+}
+
+double observed_rate(const struct observed *observed)
+{
+	return (double)(observed->packets + observed->dropped) * NS_PER_SEC /
+	       (double)observed->duration_ns;
+}

@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "verdict.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+void print_traffic(const struct workload *workload)
+{
+	static const char *const directions[] = { "in and out", "incoming", "outgoing" };
+	const char *direction = directions[workload->direction];
+
+	if (workload->observed)
+		printf("traffic like that on %s", workload->observed->interfaces);
+	else if (workload->preset == PRESET_BULK)
+		fputs("one TCP stream with offloads", stdout);
+	else if (workload->preset == PRESET_MIX)
+		printf("a mix of TCP, UDP and DNS, %s", direction);
+	else
+		printf("%u-byte frames, %s", workload->frame_size, direction);
+}
+
+/* Who stands against ipring in this work: TPACKET_V3 if it ran, as the best. -1 if nobody does. */
+static int rival_in(const struct results *results, enum work work)
+{
+	int rival = -1;
+
+	for (unsigned int i = 0; i < results->count; i++) {
+		const struct contender *contender = &results->contenders[i];
+
+		if (contender->work != work || contender->is_ipring ||
+		    !results->contenders[baseline_of(results, i)].is_ipring)
+			continue;
+		if (rival < 0 || !strcmp(contender->name, "tpacket-v3"))
+			rival = (int)i;
+	}
+	return rival;
+}
+
+static void print_comparison(const struct results *results, unsigned int rival, const char *task)
+{
+	unsigned int own = baseline_of(results, rival);
+	const struct cost *ours = &results->costs[own], *theirs = &results->costs[rival];
+	const char *name = results->contenders[rival].title;
+	double ratio = ratio_of(results, rival, own), factor = fmax(ratio, 1 / ratio);
+
+	if (lost_packets(results, own) || lost_packets(results, rival))
+		printf("%s lost packets when asked %s",
+		       lost_packets(results, own) ? "ipring" : name, task);
+	else if (isnan(ratio))
+		printf("the noise hides whether ipring takes less CPU than %s %s", name, task);
+	else if (fabs(total_ns(ours) - total_ns(theirs)) <
+		 hypot(ours->spread_ns, theirs->spread_ns))
+		printf("ipring takes about as much CPU as %s %s", name, task);
+	else
+		printf("ipring takes %.*f times %s CPU than %s %s",
+		       factor<10, factor, ratio> 1 ? "less" : "more", name, task);
+}
+
+static void print_first_cost(const struct results *results)
+{
+	const char *name = results->contenders[0].title;
+
+	if (lost_packets(results, 0))
+		printf("%s lost packets", name);
+	else if (is_noisy(&results->costs[0]))
+		printf("the noise hides how much CPU %s takes", name);
+	else
+		printf("%s takes %.0f ns of CPU a packet", name, total_ns(&results->costs[0]));
+}
+
+void print_verdict(const struct results *results)
+{
+	int handler = rival_in(results, WORK_HANDLER), text = rival_in(results, WORK_TEXT);
+	double rate = (double)results->workload->rate;
+
+	fputs("For ", stdout);
+	print_traffic(results->workload);
+	if (fell_behind(results))
+		rate = results->costs[0].packets_per_second;
+	if (results->workload->rate)
+		printf(", at %.0f packets a second", rate);
+	fputs(", ", stdout);
+	if (handler >= 0)
+		print_comparison(results, handler, "to hand packets to a program");
+	if (handler >= 0 && text >= 0)
+		fputs(", and ", stdout);
+	if (text >= 0)
+		print_comparison(results, text, "to print packets");
+	if (handler < 0 && text < 0)
+		print_first_cost(results);
+	fputs(".\n", stdout);
+}

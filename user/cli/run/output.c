@@ -31,7 +31,7 @@ int output_open(struct output *output, int fd, const char *name)
 
 	if (fstat(fd, &err))
 		return errno_failure("cannot write to %s: %m", name);
-	output->buffer = malloc(LARGE_FLUSH_SIZE + OUTPUT_RECORD_MAX);
+	output->buffer = output->memory = malloc(LARGE_FLUSH_SIZE + OUTPUT_RECORD_MAX);
 	if (!output->buffer)
 		return out_of_memory();
 	output->cursor = output->buffer;
@@ -62,8 +62,8 @@ void output_hang_up(struct output *output)
 
 void output_close(struct output *output)
 {
-	free(output->buffer);
-	output->buffer = NULL;
+	free(output->memory);
+	output->memory = NULL;
 }
 
 /*
@@ -102,7 +102,13 @@ void output_flush(struct output *output)
 {
 	size_t len = output->cursor - output->buffer, done = 0;
 
-	if (len && !output->error) {
+	if (!len)
+		return;
+	if (output->hand_over) {
+		output->hand_over(output);
+		return;
+	}
+	if (!output->error) {
 		tick_each_second(output, true);
 		done = write_all(output, len);
 		tick_each_second(output, false);

@@ -9,11 +9,14 @@
 
 /* There is always this much room at the cursor. Only the part that is used takes memory. */
 #define OUTPUT_RECORD_MAX (8 << 20)
+/* The same for an output of pcapng blocks: the longest packet, and what surrounds it. */
+#define OUTPUT_BLOCK_MAX (IPRING_SNAPLEN_MAX + 4096)
 
 struct output {
 	char *cursor;
 	char *flush_at;
-	char *buffer;
+	char *buffer; /* the first byte that is not flushed */
+	char *memory; /* to free() */
 	int fd;
 	const char *name; /* for messages */
 	bool may_block;
@@ -24,6 +27,10 @@ struct output {
 	/* Packets that were never written, and how to count them in the buffer's unwritten end. */
 	uint64_t lost;
 	uint64_t (*count_lost)(struct output *output, size_t written, size_t len);
+
+	/* If set, a flush calls this instead of writing. It moves buffer, and may move the cursor. */
+	void (*hand_over)(struct output *output);
+	void *sink; /* for hand_over to use */
 
 	/* Called each second that a write is blocked. */
 	void (*on_stall)(struct output *output);

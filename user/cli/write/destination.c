@@ -154,6 +154,12 @@ static int close_current(struct destination *destination)
 	return err;
 }
 
+void destination_make_room(struct destination *destination, uint64_t bytes)
+{
+	if (destination->kind == TO_SERIES)
+		members_make_room(&destination->series.members, bytes);
+}
+
 int destination_rotate(struct destination *destination, uint64_t period_start_ns)
 {
 	int err = close_current(destination);

@@ -37,6 +37,8 @@ int destination_open(struct destination *destination, const struct user *user);
 /* Makes fd the first file, and empty. */
 int destination_begin(struct destination *destination, uint64_t time_ns);
 
+/* Removes old files of a series until the current one may have this size. */
+void destination_make_room(struct destination *destination, uint64_t bytes);
 /* For a series. Silent. */
 int destination_rotate(struct destination *destination, uint64_t period_start_ns);
 /* complete: neither a failure nor a signal ended the run. */

@@ -55,8 +55,13 @@ char *put_section_block(char *start, const char *comment)
 
 	to = PUT_VALUE(PUT_VALUE(to, uint16_t, 1), uint16_t, 0); /* version */
 	to = PUT_VALUE(to, int64_t, -1);			 /* length unknown */
-	if (comment)
-		to = put_option(to, PCAPNG_COMMENT, comment, strlen(comment));
+	if (comment) {
+		/* In pcapng, a NUL ends a text before its option does. */
+		char padded[SECTION_COMMENT_LEN] = { 0 };
+
+		memcpy(padded, comment, strnlen(comment, sizeof(padded)));
+		to = put_option(to, PCAPNG_COMMENT, padded, sizeof(padded));
+	}
 	return end_block(start,
 			 put_option(to, PCAPNG_SHB_USERAPPL, application, strlen(application)));
 }

@@ -14,6 +14,9 @@ struct interface_block {
 /* What a packet's block may need besides its captured bytes. */
 #define PACKET_BLOCK_OVERHEAD 96
 
+/* Every section's comment takes this much room, so that one can be written over another. */
+#define SECTION_COMMENT_LEN 48
+
 /* comment may be NULL. */
 char *put_section_block(char *to, const char *comment);
 char *put_interface_block(char *to, const struct interface_block *interface);

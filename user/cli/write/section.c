@@ -11,10 +11,8 @@
 static uint64_t count_unwritten(struct output *output, size_t written, size_t len)
 {
 	size_t whole_len;
-	uint64_t count = count_packets_after(output->buffer, len, written, &whole_len);
 
-	((struct section *)output)->torn_bytes += written - whole_len;
-	return count;
+	return count_packets_after(output->buffer, len, written, &whole_len);
 }
 
 /* Returns the interface's id in this file. */
@@ -120,9 +118,8 @@ void section_end(struct section *section, uint32_t interfaces_max)
 	output_flush(&section->output);
 }
 
-void section_begin(struct section *section, int fd, const char *comment)
+void section_begin(struct section *section, const char *comment)
 {
-	section->output.fd = fd;
 	section->file_bytes = section->interfaces_in_file = 0;
 	section_commit(section, put_section_block(section->output.cursor, comment));
 }

@@ -16,7 +16,7 @@ struct described {
 };
 
 struct section {
-	struct output output; /* first, so that its count_lost finds the section */
+	struct output output;
 	/* For the caller to set before the first section_begin(). */
 	struct ipring *capture;
 	const char *filter; /* or NULL */
@@ -28,7 +28,6 @@ struct section {
 	uint32_t slot_count, interfaces_in_file;
 	uint32_t last_described; /* 1 + its slot, or 0 */
 	uint64_t drops_told;
-	size_t torn_bytes; /* of a block that was written in part */
 };
 
 /* name is for messages, until the output is opened. */
@@ -36,7 +35,7 @@ void section_init(struct section *section, const char *name);
 void section_free(struct section *section);
 
 /* Begins a file. comment may be NULL. */
-void section_begin(struct section *section, int fd, const char *comment);
+void section_begin(struct section *section, const char *comment);
 /* Ends the file with its drop counts, which it asks of at most interfaces_max interfaces. */
 void section_end(struct section *section, uint32_t interfaces_max);
 

@@ -5,13 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "destination.h"
 #include "pcapng.h"
 #include "run/messages.h"
 #include "run/signals.h"
 #include "section.h"
+#include "spool.h"
 
 /* An option of pcapng holds 65,532 bytes with its padding, and if_filter's first is its type. */
 #define STORED_FILTER_MAX 65531
@@ -23,22 +23,17 @@ struct writer {
 	const struct writer_options *options;
 	const struct ipring_options *source;
 	struct destination destination;
+	struct spool *spool; /* NULL for a pipe or a device, which is written at once */
 	int err; /* of beginning the first file */
 	bool begun, file_has_packets, past_last_period;
 	uint64_t bytes_max;
-	uint64_t bytes_allowed; /* before the file must end, or an old one must go */
 	uint64_t period_start_ns, period_end_ns, periods;
 };
 
-static void begin_file(struct writer *writer)
+static void begin_file(struct writer *writer, const char *mark)
 {
 	writer->file_has_packets = false;
-	section_begin(&writer->section, writer->destination.fd, writer->destination.mark);
-	if (writer->destination.kind != TO_SERIES)
-		return;
-	/* Without its mark, the file of a killed run would never be removed. */
-	output_flush(&writer->section.output);
-	writer->bytes_allowed = 0;
+	section_begin(&writer->section, mark);
 }
 
 static void begin_period(struct writer *writer, uint64_t start_ns)
@@ -74,14 +69,29 @@ static uint32_t stated_snaplen(const struct writer *writer)
 	return MIN(snaplen, IPRING_SNAPLEN_MAX);
 }
 
+static int open_output(struct writer *writer)
+{
+	struct destination *destination = &writer->destination;
+	struct output *output = &writer->section.output;
+	struct stat status;
+	int err;
+
+	if (!fstat(destination->fd, &status) && S_ISREG(status.st_mode))
+		return spool_open(&writer->spool, output, destination, writer->section.capture,
+				  writer->source);
+	err = output_open(output, destination->fd, destination->path);
+	if (!err)
+		output_expect_bulk(output);
+	return err;
+}
+
 /* A file that is read tells its link types and its time only with its first packet. */
 static bool begin_first_file(struct writer *writer, uint64_t time_ns)
 {
 	if (!writer->err)
 		writer->err = destination_begin(&writer->destination, time_ns);
 	if (!writer->err)
-		writer->err = output_open(&writer->section.output, writer->destination.fd,
-					  writer->destination.path);
+		writer->err = open_output(writer);
 	if (writer->err) {
 		ipring_stop(writer->section.capture);
 		return false;
@@ -91,8 +101,10 @@ static bool begin_first_file(struct writer *writer, uint64_t time_ns)
 	writer->section.link_type = choose_link_type(writer);
 	writer->section.snaplen = stated_snaplen(writer);
 	writer->begun = true;
-	output_expect_bulk(&writer->section.output);
-	begin_file(writer);
+	begin_file(writer, writer->destination.mark);
+	/* Without its mark, the file of a killed run would never be removed. */
+	if (writer->destination.mark)
+		output_flush(&writer->section.output);
 	return true;
 }
 
@@ -101,11 +113,8 @@ static void rotate(struct writer *writer)
 	if (writer->destination.kind != TO_SERIES || writer->section.output.error)
 		return;
 	section_end(&writer->section, writer->source->file ? INTERFACES_ASKED_MAX : UINT32_MAX);
-	if (!writer->section.output.error)
-		writer->section.output.error =
-			destination_rotate(&writer->destination, writer->period_start_ns);
-	if (!writer->section.output.error)
-		begin_file(writer);
+	spool_rotate(writer->spool, writer->period_start_ns);
+	begin_file(writer, "");
 }
 
 /* Returns false for a packet that lies beyond the last file that -W allows. */
@@ -132,19 +141,6 @@ static bool enter_period(struct writer *writer, uint64_t time_ns)
 	return false;
 }
 
-static void make_room(struct writer *writer, uint64_t block_len)
-{
-	uint64_t room;
-
-	if (writer->section.file_bytes + block_len > writer->bytes_max && writer->file_has_packets)
-		rotate(writer);
-	if (writer->section.output.error)
-		return;
-	room = members_make_room(&writer->destination.series.members,
-				 writer->section.file_bytes + block_len);
-	writer->bytes_allowed = MIN(room, writer->bytes_max);
-}
-
 static void write_packet(void *ctx, const struct ipring_packet *packet)
 {
 	struct writer *writer = ctx;
@@ -158,8 +154,9 @@ static void write_packet(void *ctx, const struct ipring_packet *packet)
 	    !enter_period(writer, packet->time_ns))
 		return;
 	block_len = packet->frame_captured + PACKET_BLOCK_OVERHEAD;
-	if (unlikely(writer->section.file_bytes + block_len > writer->bytes_allowed))
-		make_room(writer, block_len);
+	if (unlikely(writer->section.file_bytes + block_len > writer->bytes_max) &&
+	    writer->file_has_packets)
+		rotate(writer);
 	writer->file_has_packets = true;
 	section_put_packet(&writer->section, packet);
 }
@@ -196,6 +193,8 @@ static int begin_writer(void *ctx)
 	while ((iface = ipring_next_interface(writer->section.capture, iface)))
 		section_entry(&writer->section, iface);
 	output_flush(&writer->section.output);
+	if (writer->spool)
+		spool_wait(writer->spool);
 	return 0;
 }
 
@@ -214,10 +213,7 @@ static int end_writer(void *ctx, bool capture_failed)
 	if (!writer->begun && !begin_first_file(writer, wall_clock_ns()))
 		return writer->err;
 	section_end(&writer->section, UINT32_MAX);
-	if (writer->section.torn_bytes && !writer->section.output.may_block &&
-	    ftruncate(writer->destination.fd, lseek(writer->destination.fd, 0, SEEK_CUR) -
-						      (off_t)writer->section.torn_bytes))
-		say("%s ends in the middle of a packet", writer->destination.path);
+	spool_close(writer->spool);
 	return 0;
 }
 
@@ -249,8 +245,7 @@ int writer_create(struct consumer *consumer, const struct writer_options *option
 		return out_of_memory();
 	*writer = (struct writer){ .options = options,
 				   .source = source,
-				   .bytes_max = largest_file(options),
-				   .bytes_allowed = UINT64_MAX };
+				   .bytes_max = largest_file(options) };
 	section_init(&writer->section, options->path);
 	/* Half a filter would claim that other packets were selected. */
 	if (source->filter && strlen(source->filter) <= STORED_FILTER_MAX)

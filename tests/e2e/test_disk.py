@@ -1,0 +1,177 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+"""-w on real file systems: direct I/O, and disks that are slow, frozen or full."""
+
+import contextlib
+import os
+import re
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import IPRING, attach, counts, ipring, send, sh, start, status_field, wait_until
+from packets import ether, read_pcap, udp, write_pcap
+
+MB = 1 << 20
+THROTTLE = Path("/sys/fs/cgroup/blkio")
+
+
+def frames(count):
+    """Of about 1.4 KB, each unlike the others."""
+    return [ether(udp(n.to_bytes(4, "big") * 340 + bytes(n % 97))) for n in range(count)]
+
+
+def frames_in(tmp_path, *paths):
+    sh(["mergecap", "-a", "-Fpcap", "-w", tmp_path / "joined.pcap", *paths])
+    return read_pcap(tmp_path / "joined.pcap")
+
+
+def packets_in(path):
+    """None while the file ends in the middle of one."""
+    done = ipring("read", path, "--format", "none")
+    return None if done.returncode else counts(done.stderr).captured
+
+
+def cached_bytes(path):
+    return int(sh(["fincore", "-bno", "RES", path]))
+
+
+def send_in_step(writer, sent):
+    """No faster than the writer reads, however loaded the machine is."""
+    stat = Path(f"/proc/{writer.process.pid}/stat")
+    for first in range(0, len(sent), 1000):
+        send("far", *sent[first : first + 1000])
+        wait_until(lambda: ") R" not in stat.read_text())
+
+
+@pytest.fixture
+def mount(tmp_path):
+    """Mounts a new file system in a namespace of its own, and returns a path that leads there."""
+
+    def make(kind, megabytes):
+        place, image = tmp_path / "mounted", tmp_path / "image"
+        place.mkdir()
+        holder = start(["unshare", "-m", "sleep", "600"])
+        wait_until(lambda: Path(f"/proc/{holder.pid}/comm").read_text() == "sleep\n")
+        what = ["-t", kind, "-o", f"size={megabytes}m", "none"]
+        if kind == "ext4":
+            if not os.path.exists("/dev/loop-control") or not shutil.which("mkfs.ext4"):
+                pytest.skip("needs loop devices and mkfs.ext4")
+            sh(["mkfs.ext4", "-q", "-b4096", "-m0", image, f"{megabytes}M"])
+            what = ["-o", "loop", image]
+        sh(["nsenter", "-m", "-t", holder.pid, "mount", *what, place])
+        return Path(f"/proc/{holder.pid}/root{place}")
+
+    return make
+
+
+@contextlib.contextmanager
+def frozen(directory):
+    sh(["fsfreeze", "-f", directory])
+    try:
+        yield
+    finally:
+        sh(["fsfreeze", "-u", directory])
+
+
+@contextlib.contextmanager
+def throttled(process, directory, bytes_per_second):
+    """This kind of group holds back direct I/O, and not write-back."""
+    if not (THROTTLE / "blkio.throttle.write_bps_device").exists():
+        pytest.skip("needs the blkio controller of cgroup v1")
+    group, device = THROTTLE / f"ipring-test-{process.pid}", directory.stat().st_dev
+    group.mkdir()
+    try:
+        limit = f"{os.major(device)}:{os.minor(device)} {bytes_per_second}"
+        (group / "blkio.throttle.write_bps_device").write_text(limit)
+        (group / "cgroup.procs").write_text(str(process.pid))
+        yield
+    finally:
+        process.kill()
+        process.wait()
+        group.rmdir()
+
+
+@pytest.mark.parametrize("kind", ["ext4", "tmpfs", "ramfs"])
+def test_a_growing_file_holds_its_packets_and_nothing_else(veth, tmp_path, mount, kind):
+    out, sent = mount(kind, 64) / "out", frames(6000)
+    writer = attach("near", "-w", "out", cwd=out.parent)
+    for first, end in [(0, 1), (1, 300), (300, 303), (303, 6000)]:
+        send("far", *sent[first:end])
+        wait_until(lambda end=end: packets_in(out) == end)
+    writer.process.kill()
+    assert frames_in(tmp_path, out) == sent
+
+
+def test_the_page_cache_is_passed_by(tmp_path, mount):
+    directory, source = mount("ext4", 64), write_pcap(tmp_path / "in", frames(10000))
+
+    def mostly_direct():
+        sh([IPRING, "read", source, "-w", "out"], cwd=directory)
+        return cached_bytes(directory / "out") < (directory / "out").stat().st_size / 2
+
+    # On a loaded machine the disk can seem slow for a while, and the cache is then right.
+    wait_until(mostly_direct, 60)
+    assert frames_in(tmp_path, directory / "out") == read_pcap(source)
+
+
+@pytest.mark.parametrize("rotation", [[], ["-C", "3M"]])
+def test_a_frozen_disk_does_not_hold_up_the_reader(veth, tmp_path, mount, rotation):
+    directory, sent = mount("ext4", 128), frames(30000)
+    writer = attach("near", "-B", "8M", "-w", "out", *rotation, cwd=directory)
+    with frozen(directory):
+        send_in_step(writer, sent)
+    assert writer.stop().counts == (len(sent), len(sent), 0, 0)
+    files = sorted(directory.glob("out*"), key=lambda path: int(path.name[3:] or 0))
+    assert frames_in(tmp_path, *files) == sent
+
+
+def test_memory_is_bounded_and_given_back(veth, mount):
+    directory, sent = mount("ext4", 256), frames(1000) * 130
+    writer = attach("near", "-w", "out", cwd=directory)
+
+    def megabytes():
+        return int(status_field(writer.process, "RssAnon")[0]) >> 10
+
+    with frozen(directory):
+        send_in_step(writer, sent)
+        assert 100 < megabytes() < 136
+    wait_until(lambda: megabytes() < 16)
+    captured, _, _, dropped = writer.stop().counts
+    assert dropped and captured + dropped == len(sent)
+    assert packets_in(directory / "out") == captured
+
+
+def test_a_burst_above_the_disks_speed_goes_to_the_page_cache(veth, mount):
+    directory, sent = mount("ext4", 256), frames(1000) * 130
+    writer = attach("near", "-w", "out", cwd=directory)
+    with throttled(writer.process, directory, 2 * MB):
+        send_in_step(writer, sent)
+        assert writer.stop().counts == (len(sent), len(sent), 0, 0)
+    assert packets_in(directory / "out") == len(sent)
+
+
+@pytest.mark.parametrize("kind", ["ext4", "tmpfs"])
+@pytest.mark.parametrize("rotation", [[], ["-C", "1M"]])
+def test_a_full_disk_leaves_whole_packets_and_an_exact_count(veth, tmp_path, mount, kind, rotation):
+    directory, sent = mount(kind, 5), frames(6000)
+    writer = attach("near", "-w", "out", *rotation, cwd=directory)
+    writer.process.send_signal(signal.SIGSTOP)
+    send("far", *sent)
+    writer.process.send_signal(signal.SIGCONT)
+    assert "No space left on device" in writer.wait(1).stderr
+    kept = frames_in(tmp_path, *sorted(directory.glob("out*")))
+    unwritten = int(re.search(r"(\d+) of the captured packets were not", writer.stderr)[1])
+    assert len(kept) > 1000 and kept == sent[: writer.counts.captured - unwritten]
+
+
+def test_standard_output_is_appended_to_and_keeps_its_flags(tmp_path):
+    source = write_pcap(tmp_path / "in", frames(3000))
+    with open(tmp_path / "out", "ab") as out:
+        for _ in range(2):
+            subprocess.run([IPRING, "read", source, "-w-"], stdout=out, check=True)
+        flags = re.search(r"flags:\s*(\d+)", Path(f"/proc/self/fdinfo/{out.fileno()}").read_text())
+    assert int(flags[1], 8) & (os.O_APPEND | os.O_DIRECT) == os.O_APPEND
+    assert frames_in(tmp_path, tmp_path / "out") == read_pcap(source) * 2

@@ -104,7 +104,7 @@ void output_flush(struct output *output)
 
 	if (!len)
 		return;
-	if (output->hand_over) {
+	if (output->hand_over && !output->error) {
 		output->hand_over(output);
 		return;
 	}

@@ -50,8 +50,7 @@ static int prepare_series(struct destination *destination, const char *user_name
 		return 0;
 	}
 	/* Under -G the name itself is never used. */
-	if (!options->rotate_seconds && !lstat(destination->path, &status) &&
-	    !S_ISREG(status.st_mode))
+	if (!options->is_dated && !lstat(destination->path, &status) && !S_ISREG(status.st_mode))
 		return usage_error("-w: %s is a %s, and only regular files are rotated",
 				   destination->path,
 				   S_ISDIR(status.st_mode) ? "directory" : "symbolic link");
@@ -84,7 +83,7 @@ int destination_prepare(struct destination *destination, const struct writer_opt
 		fstat(STDIN_FILENO, &destination->input);
 	else if (input)
 		stat(input, &destination->input);
-	if (options->rotate_bytes || options->rotate_seconds)
+	if (options->is_series)
 		return prepare_series(destination, user_name);
 	return 0;
 }
@@ -140,7 +139,7 @@ int destination_begin(struct destination *destination, uint64_t time_ns)
 	return err ? cannot_resolve(destination->path, &destination->series.parent, err) : 0;
 }
 
-static int close_current(struct destination *destination)
+int destination_end_file(struct destination *destination)
 {
 	int err = 0;
 
@@ -162,7 +161,7 @@ void destination_make_room(struct destination *destination, uint64_t bytes)
 
 int destination_rotate(struct destination *destination, uint64_t period_start_ns)
 {
-	int err = close_current(destination);
+	int err = destination_end_file(destination);
 
 	if (!err)
 		err = begin_member(destination, period_start_ns);
@@ -226,7 +225,7 @@ int destination_close(struct destination *destination, bool complete)
 
 	if (destination->target.options)
 		return target_close(&destination->target, may_replace(destination, complete));
-	err = close_current(destination);
+	err = destination_end_file(destination);
 	series_close(&destination->series);
 	return err ? failure(err, "cannot write to %s: %s", destination->path, strerror(-err)) : 0;
 }

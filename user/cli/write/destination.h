@@ -41,5 +41,7 @@ int destination_begin(struct destination *destination, uint64_t time_ns);
 void destination_make_room(struct destination *destination, uint64_t bytes);
 /* For a series. Silent. */
 int destination_rotate(struct destination *destination, uint64_t period_start_ns);
+/* For a series: closes the current file, and leaves the next to destination_rotate(). Silent. */
+int destination_end_file(struct destination *destination);
 /* complete: neither a failure nor a signal ended the run. */
 int destination_close(struct destination *destination, bool complete);

@@ -48,6 +48,13 @@ static char *put_interface_and_time(char *to, uint32_t interface_id, uint64_t ti
 	return PUT_VALUE(PUT_VALUE(to, uint32_t, time_ns >> 32), uint32_t, time_ns);
 }
 
+char *put_block_comment(char *start, char *end, const char *comment)
+{
+	char *options_end = end - 2 * sizeof(uint32_t);
+
+	return end_block(start, put_option(options_end, PCAPNG_COMMENT, comment, strlen(comment)));
+}
+
 char *put_section_block(char *start, const char *comment)
 {
 	const char application[] = "ipring " IPRING_VERSION;

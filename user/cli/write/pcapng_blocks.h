@@ -23,6 +23,8 @@ char *put_interface_block(char *to, const struct interface_block *interface);
 char *put_packet_block(char *to, uint32_t interface_id, uint16_t link_type,
 		       const struct ipring_packet *packet);
 char *put_statistics_block(char *to, uint32_t interface_id, uint64_t time_ns, uint64_t dropped);
+/* Adds a comment to the block that lies between start and end. */
+char *put_block_comment(char *start, char *end, const char *comment);
 
 /* Copies the comment that put_section_block() stored, if these bytes begin so and it fits. */
 bool get_section_comment(const char *bytes, size_t len, char *comment, size_t size);

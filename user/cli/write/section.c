@@ -68,14 +68,29 @@ struct described *section_describe(struct section *section, const struct ipring_
 	return &section->slots[iface->slot];
 }
 
+void section_put_commented_packet(struct section *section, const struct ipring_packet *packet,
+				  const char *comment)
+{
+	const struct described *entry = section_entry(section, packet->iface);
+	char *start = section->output.cursor, *end;
+
+	if (!entry) {
+		section->output.lost++;
+		return;
+	}
+	end = put_packet_block(start, entry->id, section->link_type, packet);
+	section_commit(section, put_block_comment(start, end, comment));
+}
+
 /* Finds the interfaces that the drops since the last file belong to, and returns the remainder. */
 static uint64_t share_out_drops(struct section *section, uint32_t interfaces_max)
 {
-	uint64_t untold = stats_of(section->capture).dropped - section->drops_told;
+	uint64_t total = section->dropped ? *section->dropped : stats_of(section->capture).dropped;
+	uint64_t untold = total - section->drops_told;
 	const struct ipring_interface *iface = NULL;
 
 	section->drops_told += untold;
-	while (untold && interfaces_max-- &&
+	while (untold && !section->dropped && interfaces_max-- &&
 	       (iface = ipring_next_interface(section->capture, iface))) {
 		struct described *entry;
 		uint64_t dropped = 0;

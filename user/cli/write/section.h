@@ -22,6 +22,8 @@ struct section {
 	const char *filter; /* or NULL */
 	uint32_t snaplen;
 	uint16_t link_type;
+	/* If set, the drops so far. A thread other than the reader's may not ask the capture. */
+	const uint64_t *dropped;
 
 	uint64_t file_bytes;
 	struct described *slots;
@@ -38,6 +40,9 @@ void section_free(struct section *section);
 void section_begin(struct section *section, const char *comment);
 /* Ends the file with its drop counts, which it asks of at most interfaces_max interfaces. */
 void section_end(struct section *section, uint32_t interfaces_max);
+
+void section_put_commented_packet(struct section *section, const struct ipring_packet *packet,
+				  const char *comment);
 
 /* The slow half of section_entry(). */
 struct described *section_describe(struct section *section, const struct ipring_interface *iface);

@@ -11,9 +11,9 @@
 #include "run/huge_page.h"
 #include "run/messages.h"
 
-/* A live capture must outlast a stall of the disk. A file that is read can wait. */
-#define LIVE_CHUNKS 64
-#define FILE_CHUNKS 4
+/* A live capture must outlast a stall of the disk. A file and a recording can wait. */
+#define LIVE_CHUNKS   64
+#define STORED_CHUNKS 4
 /* Those beyond give their memory back once the queue is empty. */
 #define SPARE_CHUNKS 4
 
@@ -230,6 +230,10 @@ void spool_wait(struct spool *spool)
 	pthread_mutex_lock(&spool->lock);
 	while (!spool->idle)
 		pthread_cond_wait(&spool->progress, &spool->lock);
+	if (spool->error)
+		spool->output->error = spool->error;
+	spool->output->lost += spool->lost;
+	spool->lost = 0;
 	pthread_mutex_unlock(&spool->lock);
 }
 
@@ -265,6 +269,7 @@ static uint64_t latency_ns(const struct ipring_options *source)
 int spool_open(struct spool **result, struct output *output, struct destination *destination,
 	       struct ipring *capture, const struct ipring_options *source)
 {
+	bool can_wait = source->file || destination->options->before_ns;
 	struct spool *spool = malloc(sizeof(*spool));
 	struct chunk *chunk;
 	int err;
@@ -276,7 +281,7 @@ int spool_open(struct spool **result, struct output *output, struct destination 
 				 .progress = PTHREAD_COND_INITIALIZER,
 				 .queue = STAILQ_HEAD_INITIALIZER(spool->queue),
 				 .spare = STAILQ_HEAD_INITIALIZER(spool->spare),
-				 .chunk_count_max = source->file ? FILE_CHUNKS : LIVE_CHUNKS,
+				 .chunk_count_max = can_wait ? STORED_CHUNKS : LIVE_CHUNKS,
 				 .output = output,
 				 .destination = destination,
 				 .capture = capture };
@@ -300,14 +305,10 @@ void spool_close(struct spool *spool)
 {
 	if (!spool)
 		return;
-	output_flush(spool->output);
 	pthread_mutex_lock(&spool->lock);
 	spool->closing = true;
 	pthread_mutex_unlock(&spool->lock);
 	pthread_cond_signal(&spool->work);
 	pthread_join(spool->thread, NULL);
-	if (spool->error)
-		spool->output->error = spool->error;
-	spool->output->lost += spool->lost;
 	free_spool(spool);
 }

@@ -12,8 +12,9 @@
 struct spool;
 
 /*
- * Opens the output on the destination's first file. Until spool_close(), the destination belongs to
- * the thread. A failure to write stops the capture.
+ * Opens the output on the destination's first file. From each flush until the next
+ * spool_wait(), the destination belongs to the thread.
+ * A failure to write stops the capture.
  */
 int spool_open(struct spool **result, struct output *output, struct destination *destination,
 	       struct ipring *capture, const struct ipring_options *source);
@@ -24,8 +25,8 @@ int spool_open(struct spool **result, struct output *output, struct destination 
  */
 void spool_rotate(struct spool *spool, uint64_t period_start_ns);
 
-/* Waits until all that was flushed is in the file. */
+/* Waits until all that was flushed is written, and gives the output its error and lost count. */
 void spool_wait(struct spool *spool);
 
-/* Writes the rest, and leaves the error and the unwritten count in the output. Accepts NULL. */
+/* Call spool_wait() first, and while the capture is open. Accepts NULL. */
 void spool_close(struct spool *spool);

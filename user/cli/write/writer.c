@@ -24,7 +24,7 @@ struct writer {
 	const struct ipring_options *source;
 	struct destination destination;
 	struct spool *spool; /* NULL for a pipe or a device, which is written at once */
-	int err; /* of beginning the first file */
+	int err;	     /* of beginning the first file */
 	bool begun, file_has_packets, past_last_period;
 	uint64_t bytes_max;
 	uint64_t period_start_ns, period_end_ns, periods;
@@ -34,6 +34,17 @@ static void begin_file(struct writer *writer, const char *mark)
 {
 	writer->file_has_packets = false;
 	section_begin(&writer->section, mark);
+}
+
+static void begin_next_file(struct writer *writer)
+{
+	bool is_series = writer->destination.kind == TO_SERIES;
+
+	if (writer->section.output.error)
+		return;
+	if (is_series)
+		spool_rotate(writer->spool, writer->period_start_ns);
+	begin_file(writer, is_series ? "" : NULL);
 }
 
 static void begin_period(struct writer *writer, uint64_t start_ns)
@@ -69,6 +80,12 @@ static uint32_t stated_snaplen(const struct writer *writer)
 	return MIN(snaplen, IPRING_SNAPLEN_MAX);
 }
 
+static void choose_format(struct writer *writer)
+{
+	writer->section.link_type = choose_link_type(writer);
+	writer->section.snaplen = stated_snaplen(writer);
+}
+
 static int open_output(struct writer *writer)
 {
 	struct destination *destination = &writer->destination;
@@ -98,8 +115,8 @@ static bool begin_first_file(struct writer *writer, uint64_t time_ns)
 	}
 	begin_period(writer, time_ns);
 	writer->periods = 1;
-	writer->section.link_type = choose_link_type(writer);
-	writer->section.snaplen = stated_snaplen(writer);
+	if (!writer->options->before_ns)
+		choose_format(writer);
 	writer->begun = true;
 	begin_file(writer, writer->destination.mark);
 	/* Without its mark, the file of a killed run would never be removed. */
@@ -113,8 +130,7 @@ static void rotate(struct writer *writer)
 	if (writer->destination.kind != TO_SERIES || writer->section.output.error)
 		return;
 	section_end(&writer->section, writer->source->file ? INTERFACES_ASKED_MAX : UINT32_MAX);
-	spool_rotate(writer->spool, writer->period_start_ns);
-	begin_file(writer, "");
+	begin_next_file(writer);
 }
 
 /* Returns false for a packet that lies beyond the last file that -W allows. */
@@ -141,24 +157,40 @@ static bool enter_period(struct writer *writer, uint64_t time_ns)
 	return false;
 }
 
-static void write_packet(void *ctx, const struct ipring_packet *packet)
+/* Sees to the file that the packet goes into. Returns false if there is none. */
+static always_inline bool admit(struct writer *writer, const struct ipring_packet *packet,
+				uint32_t comment_len)
 {
-	struct writer *writer = ctx;
 	uint32_t block_len;
 
 	if (unlikely(!writer->begun) && !begin_first_file(writer, packet->time_ns)) {
 		writer->section.output.lost++;
-		return;
+		return false;
 	}
 	if (unlikely(packet->time_ns >= writer->period_end_ns) &&
 	    !enter_period(writer, packet->time_ns))
-		return;
-	block_len = packet->frame_captured + PACKET_BLOCK_OVERHEAD;
+		return false;
+	block_len = packet->frame_captured + PACKET_BLOCK_OVERHEAD + comment_len;
 	if (unlikely(writer->section.file_bytes + block_len > writer->bytes_max) &&
 	    writer->file_has_packets)
 		rotate(writer);
 	writer->file_has_packets = true;
-	section_put_packet(&writer->section, packet);
+	return true;
+}
+
+static void write_packet(void *ctx, const struct ipring_packet *packet)
+{
+	struct writer *writer = ctx;
+
+	if (likely(admit(writer, packet, 0)))
+		section_put_packet(&writer->section, packet);
+}
+
+void writer_put_commented(struct writer *writer, const struct ipring_packet *packet,
+			  const char *comment)
+{
+	if (admit(writer, packet, sizeof(uint32_t) + PCAPNG_PADDED(strlen(comment))))
+		section_put_commented_packet(&writer->section, packet, comment);
 }
 
 static int open_writer(void *ctx, struct ipring *capture, const struct user *user)
@@ -180,6 +212,13 @@ static int follow_clock(void *ctx)
 	return 0;
 }
 
+static void flush_and_wait(struct writer *writer)
+{
+	output_flush(&writer->section.output);
+	if (writer->spool)
+		spool_wait(writer->spool);
+}
+
 /* A reader at the end of a pipe waits for the first interface before it shows anything. */
 static int begin_writer(void *ctx)
 {
@@ -192,10 +231,54 @@ static int begin_writer(void *ctx)
 		return writer->err;
 	while ((iface = ipring_next_interface(writer->section.capture, iface)))
 		section_entry(&writer->section, iface);
-	output_flush(&writer->section.output);
-	if (writer->spool)
-		spool_wait(writer->spool);
+	flush_and_wait(writer);
 	return 0;
+}
+
+/* Ends a file that no other follows at once. */
+static void end_file(struct writer *writer)
+{
+	int err;
+
+	section_end(&writer->section, UINT32_MAX);
+	flush_and_wait(writer);
+	if (writer->destination.kind != TO_SERIES)
+		return;
+	err = destination_end_file(&writer->destination);
+	if (!writer->section.output.error)
+		writer->section.output.error = err;
+}
+
+void writer_prepare_incidents(struct writer *writer, const uint64_t *dropped)
+{
+	choose_format(writer);
+	writer->section.dropped = dropped;
+}
+
+void writer_begin_incident(struct writer *writer, uint64_t time_ns)
+{
+	if (!writer->begun) {
+		begin_first_file(writer, time_ns);
+		return;
+	}
+	begin_period(writer, time_ns);
+	begin_next_file(writer);
+	/* So that the file has its mark, and a failure to create it is known. */
+	flush_and_wait(writer);
+}
+
+const char *writer_end_incident(struct writer *writer)
+{
+	if (writer->begun)
+		end_file(writer);
+	return writer->destination.path;
+}
+
+int writer_settle(struct writer *writer)
+{
+	if (writer->err || writer->destination.kind != TO_SERIES)
+		return writer->err;
+	return series_settle(&writer->destination.series);
 }
 
 static int end_writer(void *ctx, bool capture_failed)
@@ -212,9 +295,8 @@ static int end_writer(void *ctx, bool capture_failed)
 		return 0;
 	if (!writer->begun && !begin_first_file(writer, wall_clock_ns()))
 		return writer->err;
-	section_end(&writer->section, UINT32_MAX);
-	spool_close(writer->spool);
-	return 0;
+	end_file(writer);
+	return writer_settle(writer);
 }
 
 /* Without -C, one busy period must neither pass --keep SIZE nor push out all that came before. */
@@ -228,8 +310,10 @@ static uint64_t largest_file(const struct writer_options *options)
 static int close_writer(void *ctx, bool failed)
 {
 	struct writer *writer = ctx;
-	int err = destination_close(&writer->destination, !failed && !signals_stop_asked());
+	int err;
 
+	spool_close(writer->spool);
+	err = destination_close(&writer->destination, !failed && !signals_stop_asked());
 	section_free(&writer->section);
 	free(writer);
 	return err;

@@ -212,7 +212,9 @@ def test_what_is_missed_while_suspended_is_said(deleted, peer):
     add_veth("late", "peer")
     add_veth("quiet", "quiet2")
     ip(f"link set dev peer {peer}")
-    send("late", *numbered(100))
+    for frame in numbered(100):
+        with contextlib.suppress(OSError):  # the device may say that it dropped the frame
+            send("late", frame)
     if deleted:
         ip("link del late")
     listener.process.send_signal(signal.SIGINT)

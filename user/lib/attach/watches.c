@@ -8,8 +8,8 @@
 
 #include "live/interfaces.h"
 
-#define EACH_BUCKET(bucket, watches)                         \
-	for (struct watch_list *bucket = (watches)->present; \
+#define EACH_BUCKET(bucket, watches)                            \
+	for (struct watch_list * (bucket) = (watches)->present; \
 	     (bucket) < (watches)->present + WATCH_BUCKETS; (bucket)++)
 
 static struct watch *find(struct watch_list *list, uint32_t ifindex)
@@ -43,6 +43,8 @@ static void post(struct watches *watches, enum change_kind kind, const struct wa
 
 static void release(struct watches *watches, struct watch *watch)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misses that removal moves the list's head
+	 */
 	LIST_REMOVE(watch, entry);
 	hooks_detach(&watches->hooks, watch->latest.index, &watch->attachment);
 	free(watch);
@@ -324,7 +326,8 @@ void watches_close(struct watches *watches, bool forked)
 		continue;
 	EACH_BUCKET (bucket, watches)
 		while (!LIST_EMPTY(bucket))
-			release(watches, LIST_FIRST(bucket));
+			release(watches,
+				LIST_FIRST(bucket)); /* NOLINT(clang-analyzer-unix.Malloc) */
 	free(watches->chosen);
 	hooks_close(&watches->hooks);
 	host_close(&watches->host);

@@ -2,7 +2,6 @@
 /* The life of a capture: open, run or drain, stop, close. */
 #include <errno.h>
 #include <limits.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -186,19 +185,34 @@ int ipring_drain(struct ipring *capture, unsigned int budget)
 	return capture->failure ?: (int)(capture_delivered(capture) - before);
 }
 
+static int run_until_broken(struct ipring *capture)
+{
+	struct epoll_event events[WATCHED_FDS_MAX];
+
+	do {
+		if (epoll_wait(capture->epoll_fd, events, WATCHED_FDS_MAX, capture->wait_ms) < 0 &&
+		    errno != EINTR)
+			return fail_system(&capture->error, -errno, "cannot wait for packets");
+		capture->wait_ms = -1;
+	} while (!step(capture, INT_MAX) && !capture->ended);
+	return capture->failure;
+}
+
 int ipring_run(struct ipring *capture)
 {
-	struct pollfd ready = { .fd = capture->epoll_fd, .events = POLLIN };
+	int err;
 
 	if (capture->draining)
 		return refuse_in_handler(capture);
-	while (!capture->ended) {
-		if (poll(&ready, 1, -1) < 0 && errno != EINTR)
-			return fail_system(&capture->error, -errno, "cannot wait for packets");
-		if (step(capture, INT_MAX))
-			break;
-	}
-	return capture->failure;
+	if (capture->ended)
+		return capture->failure;
+	capture->running = true;
+	capture->wait_ms = -1;
+	err = run_until_broken(capture);
+	capture->running = false;
+	/* An event may have been cleared and not acted on, and no timer is set. */
+	capture_again(capture);
+	return err;
 }
 
 int ipring_fd(const struct ipring *capture)

@@ -16,6 +16,14 @@ int capture_watch(struct ipring *capture, int fd, uint32_t events, uint32_t tag)
 	return 0;
 }
 
+void capture_clear_events(struct ipring *capture)
+{
+	struct epoll_event events[WATCHED_FDS_MAX];
+
+	if (!capture->running)
+		epoll_wait(capture->epoll_fd, events, WATCHED_FDS_MAX, 0);
+}
+
 void capture_again(struct ipring *capture)
 {
 	int interrupted_errno = errno;

@@ -39,6 +39,12 @@ struct ipring {
 	atomic_bool broken;
 	atomic_bool stopped;
 	bool draining; /* so a call to run or drain comes from a handler */
+	/*
+	 * Inside ipring_run(), one epoll_wait() sleeps, clears the events and times the next drain.
+	 * A source may then shorten that sleep with wait_ms, which is -1 when a drain begins.
+	 */
+	bool running;
+	int wait_ms;
 	bool ended;
 	int failure;
 
@@ -61,8 +67,14 @@ static inline uint64_t capture_delivered(const struct ipring *capture)
 int live_open(struct ipring *capture, const struct ipring_options *options);
 int file_open(struct ipring *capture, const struct ipring_options *options);
 
+/* The ring, the timer and again_fd; or a file and again_fd. */
+#define WATCHED_FDS_MAX 3
+
 /* Adds fd to the descriptors behind ipring_fd(). */
 int capture_watch(struct ipring *capture, int fd, uint32_t events, uint32_t tag);
+
+/* Call before looking for work. Each event means no more than "look". */
+void capture_clear_events(struct ipring *capture);
 
 /* Keeps ipring_fd() readable until the next drain. Safe in a signal handler. */
 void capture_again(struct ipring *capture);

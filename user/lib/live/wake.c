@@ -4,7 +4,8 @@
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
 
-#define BUSY_RETRY_NS NS_PER_MS
+#define BUSY_RETRY_NS	   NS_PER_MS
+#define COARSE_WAIT_MIN_NS (10 * NS_PER_MS)
 
 /* A full barrier: a hook sees the request, or the round that follows sees that hook's claim. */
 static void ask_kernel(struct waker *waker, enum wake wake)
@@ -17,7 +18,12 @@ static void set_timer(struct waker *waker, uint64_t ns)
 	struct itimerspec once = { .it_value = { (time_t)(ns / NS_PER_SEC),
 						 (long)(ns % NS_PER_SEC) } };
 
-	timerfd_settime(waker->timer_fd, 0, &once, NULL);
+	/* Whole milliseconds will do unless the wait is short. They save two system calls a round.
+	 */
+	if (waker->capture->running && ns >= COARSE_WAIT_MIN_NS)
+		waker->capture->wait_ms = (int)(ns / NS_PER_MS);
+	else
+		timerfd_settime(waker->timer_fd, 0, &once, NULL);
 }
 
 int waker_open(struct waker *waker, struct ipring *capture, const struct ipring_options *options)
@@ -52,10 +58,7 @@ static bool rounds_ask_for_packet(const struct waker *waker)
 
 void waker_begin_round(struct waker *waker)
 {
-	struct epoll_event events[4];
-
-	/* Only to clear them: each is edge-triggered, and means no more than "look". */
-	epoll_wait(waker->capture->epoll_fd, events, ARRAY_SIZE(events), 0);
+	capture_clear_events(waker->capture);
 	if (rounds_ask_for_packet(waker))
 		ask_kernel(waker, WAKE_ON_PACKET);
 }

@@ -214,6 +214,16 @@ def test_a_trickle_without_ethernet():
     assert "reproduced at 100" in watcher.stderr and "no Ethernet header" in watcher.stderr
 
 
+def test_packets_too_long_for_the_veth_are_shortened(tmp_path):
+    peer = f"--peer=text=$IPRING attach $IFACE --format json >{tmp_path}/copy.json"
+    watcher = watch("lo", "--format", "json", peer)
+    send("lo", *200 * [ether(udp(bytes(65507)))])
+    row = watcher.stop().packets[0]
+    assert row["observed"]["largest"] == 65535 and "longer than 65521 bytes" in watcher.stderr
+    made = (tmp_path / "copy.json").read_text().splitlines()
+    assert [json.loads(line)["len"] for line in made] == row["sent"] * [65521]
+
+
 def test_a_rate_beyond_the_sender(veth):
     """One sender cannot give each of eight contenders what another gave to a single interface."""
     watcher = watch("near", "--format", "json", names=",".join(8 * ["tpacket-v3"]))

@@ -155,6 +155,15 @@ def shares(packets):
     return {kind: count / len(packets) for kind, count in kinds.items()}
 
 
+def hosts_and_flows(packets):
+    hosts, flows = set(), set()
+    for packet in packets:
+        ends = {(packet["src"], packet.get("sport")), (packet["dst"], packet.get("dport"))}
+        hosts |= {packet["src"], packet["dst"]}
+        flows.add((packet["proto"], frozenset(ends)))
+    return len(hosts), len(flows)
+
+
 def test_the_reproduced_traffic_matches_the_observed(veth, tmp_path):
     ip("link set near mtu 9000", "link set far mtu 9000")
     copy = tmp_path / "copy.pcapng"
@@ -169,7 +178,7 @@ def test_the_reproduced_traffic_matches_the_observed(veth, tmp_path):
         download = tcp(secret, sport=port, flags=ACK, tcp_options=options)
         send_offloaded("far", ether(download), segment_size=1448)
         answer = tcp(sport=443, dport=port, src=DST, dst=SRC, flags=ACK, tcp_options=options)
-        send("near", *3 * [ether(answer)], ether(udp(secret[:8000])))
+        send("near", *3 * [ether(answer)], ether(udp(secret[:8000], src=DST, dst=SRC)))
         send("far", ether(icmp(payload=secret[:56])), ether(ipv4(50, secret[:100])))
         send("far", ether(ipv4(17, b"secret", frag=100)))
     row = watcher.stop().packets[0]
@@ -188,7 +197,7 @@ def test_the_reproduced_traffic_matches_the_observed(veth, tmp_path):
     made = [json.loads(line) for line in (tmp_path / "copy.json").read_text().splitlines()]
     assert len(made) == row["sent"] and not any("malformed" in packet for packet in made)
     assert shares(made) == pytest.approx(shares(real), abs=0.05)
-    assert len({frozenset((packet["src"], packet["dst"])) for packet in made}) == 14
+    assert hosts_and_flows(made) == hosts_and_flows(real) == (2, 14)
     frames = tshark(copy, "frame.len", "tcp.hdr_len")
     assert {int(frame["frame.len"]) - 14 for frame in frames} == {packet["len"] for packet in real}
     assert {frame["tcp.hdr_len"] for frame in frames} == {"", "32"}

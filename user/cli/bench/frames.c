@@ -70,18 +70,18 @@ static void put_tcp_options(uint8_t *to, size_t len)
 		memcpy(to, timestamps, sizeof(timestamps));
 }
 
-static void put_transport(uint8_t *to, const struct frame_kind *kind, uint32_t flow,
+static void put_transport(uint8_t *to, const struct frame_kind *kind, struct flow flow,
 			  uint32_t number)
 {
-	uint16_t client = htons(32768 + scramble(~flow) % 28232), server = htons(kind->port);
+	uint16_t client = htons(32768 + flow.port % CLIENT_PORTS), server = htons(kind->port);
 	uint16_t source = kind->reply ? server : client;
 	uint16_t destination = kind->reply ? client : server;
 
 	if (kind->proto == IPPROTO_TCP) {
 		struct tcphdr tcp = { .th_sport = source,
 				      .th_dport = destination,
-				      .th_seq = htonl(scramble(flow) + number),
-				      .th_ack = htonl(scramble(flow + 1)),
+				      .th_seq = htonl(scramble(flow.hosts) + number),
+				      .th_ack = htonl(scramble(flow.hosts + 1)),
 				      .th_off = 5 + kind->tcp_options_len / 4,
 				      .th_flags = TH_ACK | (number & 4 ? TH_PUSH : 0),
 				      .th_win = htons(502) };
@@ -103,12 +103,12 @@ static void put_transport(uint8_t *to, const struct frame_kind *kind, uint32_t f
 }
 
 /* To another host's MAC address, so that the stack drops the frame as early as it can. */
-void put_frame(uint8_t *frame, const struct frame_kind *kind, uint32_t flow, uint32_t number)
+void put_frame(uint8_t *frame, const struct frame_kind *kind, struct flow flow, uint32_t number)
 {
 	static const uint8_t ethernet[ETH_HLEN] = { 2, 0, 0, 0, 0, 9, 2, 0, 0, 0, 0, 1, 8, 0 };
 
 	memcpy(frame, ethernet, ETH_HLEN);
-	put_ip_header(frame + ETH_HLEN, kind, flow, number);
+	put_ip_header(frame + ETH_HLEN, kind, flow.hosts, number);
 	if (!kind->later_fragment)
 		put_transport(frame + TRANSPORT_OFFSET, kind, flow, number);
 	if (kind->payload)

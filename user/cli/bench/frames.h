@@ -23,11 +23,19 @@ struct frame_kind {
 	bool reply;	     /* from the server to the client */
 };
 
+#define CLIENT_PORTS 28232 /* as many as Linux has for clients */
+
+/* Each number stands for made-up values, and the same number for the same ones. */
+struct flow {
+	uint32_t hosts; /* the pair of addresses */
+	uint32_t port;	/* the client's, modulo CLIENT_PORTS */
+};
+
 /* Of the frame, up to its payload. */
 unsigned int headers_len(const struct frame_kind *kind);
 
 /* Writes the headers and kind->payload, and leaves the rest as it is. */
-void put_frame(uint8_t *frame, const struct frame_kind *kind, uint32_t flow, uint32_t number);
+void put_frame(uint8_t *frame, const struct frame_kind *kind, struct flow flow, uint32_t number);
 
 /* What a packet socket with PACKET_VNET_HDR takes before the frame. */
 struct virtio_net_hdr offload_header(const struct frame_kind *kind);

@@ -20,7 +20,7 @@
 
 struct observer {
 	struct observed *observed;
-	struct table flows;
+	struct table flows, hosts;
 	unsigned short random_state[3];
 };
 
@@ -32,26 +32,36 @@ static void on_interrupt(int signal)
 	interrupted = true;
 }
 
-/* Flows are numbered as they appear. Once the table is full, each packet of a new one is a flow. */
-static uint32_t flow_of(struct observer *observer, const struct ipring_packet *packet)
+/* Keys are numbered as they appear. Once the table is full, a new one borrows the spare number. */
+static uint32_t number_of(struct table *table, struct key key, uint32_t spare)
+{
+	const struct conversation *row = table_row(table, key);
+
+	return row ? row - table->rows : spare;
+}
+
+/* Flows between the same hosts stay so, since tcpdump slows down with each address that it meets.
+ */
+static struct flow flow_of(struct observer *observer, const struct ipring_packet *packet)
 {
 	bool outgoing = packet->direction == IPRING_OUT;
-	const struct conversation *row;
+	uint32_t spare = observer->observed->packets % FLOWS_MAX;
 	struct key key = { 0 };
+	struct flow flow;
 
 	if (packet->has & IPRING_HAS_IP) {
-		key.proto = packet->proto;
 		memcpy(key.local, outgoing ? packet->src : packet->dst, sizeof(key.local));
 		memcpy(key.remote, outgoing ? packet->dst : packet->src, sizeof(key.remote));
 	}
+	flow.hosts = number_of(&observer->hosts, key, spare);
+	if (packet->has & IPRING_HAS_IP)
+		key.proto = packet->proto;
 	if (packet->has & IPRING_HAS_PORTS) {
 		key.local_port = outgoing ? packet->sport : packet->dport;
 		key.remote_port = outgoing ? packet->dport : packet->sport;
 	}
-	row = table_row(&observer->flows, key);
-	if (!row)
-		return FLOWS_MAX + observer->observed->packets % FLOWS_MAX;
-	return row - observer->flows.rows;
+	flow.port = number_of(&observer->flows, key, spare);
+	return flow;
 }
 
 static struct frame_kind kind_of(const struct ipring_packet *packet)
@@ -155,10 +165,13 @@ int observe(const struct bench_options *options, struct observed *observed)
 	escape(observed->interfaces, names, strnlen(names, SHOWN_NAMES_MAX), ESCAPE_MESSAGE);
 	observed->smallest = UINT32_MAX;
 	if (!err)
+		err = table_init(&observer.hosts, FLOWS_MAX);
+	if (!err)
 		err = capture_into(&observer, options);
 	observed->flows = observer.flows.count;
 	observed->shape_count = MIN(observed->packets, SHAPES_MAX);
 	table_free(&observer.flows);
+	table_free(&observer.hosts);
 	if (!err && !observed->packets)
 		return failure(-ENODATA,
 			       "no IPv4 packet crossed %s in %.1f s, so there is nothing to "

@@ -13,7 +13,7 @@
 /* A made-up packet in the likeness of a real one. Those that went out are replies. */
 struct shape {
 	struct frame_kind kind;
-	uint32_t flow;
+	struct flow flow;
 };
 
 struct observed {

@@ -51,7 +51,7 @@ static void fill_from_preset(struct burst *burst, const struct workload *workloa
 			kind = mix[scramble(~number) % ARRAY_SIZE(mix)];
 		else if (workload->preset == PRESET_FLOOD && flow % 2)
 			kind = (struct frame_kind)FRAME(UDP, workload->frame_size);
-		put_frame(burst->frames[i], &kind, flow, number);
+		put_frame(burst->frames[i], &kind, (struct flow){ flow, scramble(~flow) }, number);
 		burst->vectors[i][0] = (struct iovec){ burst->frames[i], kind.size };
 		burst->messages[i].msg_hdr.msg_iov = burst->vectors[i];
 		burst->messages[i].msg_hdr.msg_iovlen = 1;

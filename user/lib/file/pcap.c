@@ -95,8 +95,12 @@ int classic_read(struct reader *reader, struct stored_frame *frame)
 	if (frame->captured > FRAME_MAX)
 		return damaged(reader, "a packet of %u bytes, above the limit of %u",
 			       frame->captured, FRAME_MAX);
-	/* Zeros are what a crash leaves at the end of a file. */
-	if (!frame->captured && !frame->len)
+	/*
+	 * Zeros are what a crash leaves at the end of a file. Two tests would become one wide load
+	 * of the fields just stored, which waits until the previous packet's copy has reached
+	 * memory.
+	 */
+	if ((uint64_t)frame->captured + frame->len == 0)
 		return damaged(reader, "a packet of no length");
 	err = input_need(input, header_len + frame->captured);
 	if (err)

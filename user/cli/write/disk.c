@@ -17,7 +17,7 @@
 
 /* Less than this is cheaper to copy than to wait for. */
 #define DIRECT_LEN_MIN (64 << 10)
-#define DIRECT_LEN_MAX (2 << 20)
+#define DIRECT_LEN_MAX (4 << 20)
 /* A longer latency is no reason to let more pile up in memory. */
 #define LATENCY_MAX_NS	(100 * NS_PER_MS)
 #define PAUSE_MAX_NS	(60 * NS_PER_SEC)

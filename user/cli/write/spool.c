@@ -4,22 +4,25 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/queue.h>
 
 #include "disk.h"
+#include "huge_page.h"
 #include "pcapng_blocks.h"
-#include "run/huge_page.h"
 #include "run/messages.h"
 
+/* A direct write costs much the same CPU whatever its length, so chunks are large. */
+#define CHUNK_SIZE (4 << 20)
 /* A live capture must outlast a stall of the disk. A file and a recording can wait. */
-#define LIVE_CHUNKS   64
-#define STORED_CHUNKS 4
+#define LIVE_CHUNKS   32
+#define STORED_CHUNKS 3
 /* Those beyond give their memory back once the queue is empty. */
-#define SPARE_CHUNKS 4
+#define SPARE_CHUNKS 2
 
 /* Holds whole blocks of one file. */
 struct chunk {
-	char *page;
+	char *memory;
 	char *taken, *flushed; /* between them lie the blocks that wait for the thread */
 	uint64_t queued_ns;    /* since when they wait */
 	bool begins_file;
@@ -57,8 +60,8 @@ static struct chunk *new_chunk(struct spool *spool)
 	struct chunk *chunk = calloc(1, sizeof(*chunk));
 
 	if (chunk)
-		chunk->page = huge_page_map();
-	if (!chunk || !chunk->page) {
+		chunk->memory = huge_page_map(CHUNK_SIZE);
+	if (!chunk || !chunk->memory) {
 		free(chunk);
 		return NULL;
 	}
@@ -76,7 +79,7 @@ static struct chunk *take_first(struct chunks *chunks)
 
 static void free_chunk(struct chunk *chunk)
 {
-	huge_page_unmap(chunk->page);
+	munmap(chunk->memory, CHUNK_SIZE);
 	free(chunk);
 }
 
@@ -191,18 +194,18 @@ static void fill_chunk(struct spool *spool, struct chunk *chunk, size_t into_pag
 {
 	struct output *output = spool->output;
 
-	chunk->taken = chunk->flushed = chunk->page + into_page;
+	chunk->taken = chunk->flushed = chunk->memory + into_page;
 	STAILQ_INSERT_TAIL(&spool->queue, chunk, next);
 	spool->current = chunk;
 	output->buffer = output->cursor = chunk->flushed;
-	output->flush_at = chunk->page + HUGE_PAGE_SIZE - OUTPUT_BLOCK_MAX;
+	output->flush_at = chunk->memory + CHUNK_SIZE - OUTPUT_BLOCK_MAX;
 }
 
 static void hand_over(struct output *output)
 {
 	struct spool *spool = output->sink;
 	struct chunk *chunk = spool->current;
-	size_t into_page = (output->cursor - chunk->page) % disk_page_size();
+	size_t into_page = (output->cursor - chunk->memory) % disk_page_size();
 
 	pthread_mutex_lock(&spool->lock);
 	if (chunk->taken == chunk->flushed)

@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "huge_page.h"
 
-#include <stddef.h>
 #include <stdint.h>
 #include <sys/mman.h>
 
-char *huge_page_map(void)
+char *huge_page_map(size_t size)
 {
-	char *area = mmap(NULL, 2 * HUGE_PAGE_SIZE, PROT_READ | PROT_WRITE,
+	char *area = mmap(NULL, size + HUGE_PAGE_SIZE, PROT_READ | PROT_WRITE,
 			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	size_t before = -(uintptr_t)area % HUGE_PAGE_SIZE;
 
@@ -16,12 +15,7 @@ char *huge_page_map(void)
 	/* Keep only the part that is aligned. */
 	if (before)
 		munmap(area, before);
-	munmap(area + before + HUGE_PAGE_SIZE, HUGE_PAGE_SIZE - before);
-	madvise(area + before, HUGE_PAGE_SIZE, MADV_HUGEPAGE);
+	munmap(area + before + size, HUGE_PAGE_SIZE - before);
+	madvise(area + before, size, MADV_HUGEPAGE);
 	return area + before;
-}
-
-void huge_page_unmap(char *page)
-{
-	munmap(page, HUGE_PAGE_SIZE);
 }

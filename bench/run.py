@@ -28,6 +28,8 @@ BUILD = Path(os.environ["IPRING_BUILD"])
 IPRING = str(BUILD / "ipring")
 RUNS, SECONDS = 3, 4
 Row = dict[str, Any]
+# Of the large file's packets, the first filter takes all, and the second a sixteenth.
+SELECTIONS = {"all": "tcp port 443", "1 in 16": "src net 0.0.0.0/4"}
 
 
 class Cost(NamedTuple):
@@ -53,6 +55,23 @@ def bench(*options: str) -> list[Row]:
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
+def kernel_threads_ns() -> int:
+    """The CPU time of the kernel's own threads, which write back files and their journal."""
+    total = 0
+    for pid in Path("/proc/2/task/2/children").read_text().split():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            total += int(Path(f"/proc/{pid}/schedstat").read_text().split()[0])
+    return total
+
+
+def write_back_ns(path: Path) -> int:
+    """The CPU time that it takes to get what is left of the file onto the disk."""
+    start = kernel_threads_ns() + time.process_time_ns()
+    with open(path, "rb") as file:
+        os.fsync(file.fileno())
+    return max(0, kernel_threads_ns() + time.process_time_ns() - start)
+
+
 def run_once(scene: Scene, directory: Path) -> dict[str, Cost]:
     names = list(dict.fromkeys(name for pair in scene.pairs for name in (pair.ours, pair.peer)))
     names.sort(key=lambda name: name not in BUILT_IN)
@@ -64,13 +83,14 @@ def run_once(scene: Scene, directory: Path) -> dict[str, Cost]:
         "--contenders",
         ",".join(built_in),
     ]
-    readers = []
+    readers, outputs = [], {}
     for number, name in enumerate(name for name in names if name in COMMANDS):
-        out = directory / str(number)
+        out = outputs[name] = directory / str(number)
         if "pipe" in scene.name:
             os.mkfifo(out)
             readers.append(subprocess.Popen(["cat", out], stdout=subprocess.DEVNULL))
         options += ["--peer", f"{name}={COMMANDS[name].format(out=shlex.quote(str(out)))}"]
+    os.sync()
     try:
         rows = bench(*options)[-len(names) :]
     finally:
@@ -78,10 +98,11 @@ def run_once(scene: Scene, directory: Path) -> dict[str, Cost]:
             reader.kill()
             reader.wait()
     filtering = "nothing" in scene.name
+    write_back = {name: write_back_ns(out) for name, out in outputs.items() if out.is_file()}
     return {
         name: Cost(
             row["kernel_ns"],
-            row["process_ns"],
+            row["process_ns"] + write_back.get(name, 0) / row["sent"],
             row.get("captured", row["sent"]) < row["sent"] and not filtering,
         )
         for name, row in zip(names, rows)
@@ -124,6 +145,30 @@ def write_large_pcap(path: Path) -> int:
         file.write(struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 262144, 1))
         file.writelines([block] * repeats)
     return repeats * len(records)
+
+
+def selecting_ns(command: list[str], out: Path, selection: str) -> float:
+    spent = cpu_ns([*command, "-w", str(out), selection]) + write_back_ns(out)
+    out.unlink()
+    os.sync()
+    return spent
+
+
+def measure_selecting() -> dict[str, Cost]:
+    with tempfile.TemporaryDirectory(dir=BUILD) as directory:
+        pcap, out = Path(directory, "in.pcap"), Path(directory, "out")
+        packets = write_large_pcap(pcap)
+        os.sync()
+        commands = {
+            "ipring read -w": [IPRING, "read", str(pcap)],
+            "tcpdump -r -w": ["tcpdump", "-Zroot", "-r", str(pcap)],
+        }
+        costs = {}
+        for share, selection in SELECTIONS.items():
+            for name, command in commands.items():
+                runs = [selecting_ns(command, out, selection) for _ in range(RUNS)]
+                costs[f"{name}, {share}"] = Cost(0, statistics.median(runs) / packets)
+        return costs
 
 
 def measure_reading() -> dict[str, Cost]:
@@ -253,6 +298,12 @@ def main(only: str) -> None:
         "",
         [Pair(f"ipring read, {kind}", f"tcpdump -nr, {kind}", 10) for kind in ("pcap", "pcapng")],
     )
+    selecting = Scene(
+        "filter a 1 GB file",
+        "",
+        [Pair(f"ipring read -w, {share}", f"tcpdump -r -w, {share}", 2.5) for share in SELECTIONS],
+    )
+    of_files = {reading.name: measure_reading, selecting.name: measure_selecting}
     table = [
         machine(),
         "",
@@ -260,9 +311,11 @@ def main(only: str) -> None:
         "|---|---|--:|---|--:|--:|---|",
     ]
     results = {}
-    for scene in [*SCENES, reading]:
+    for scene in [*SCENES, reading, selecting]:
         if only in scene.name:
-            results[scene.name] = measure_reading() if scene is reading else measure(scene)
+            results[scene.name] = (
+                of_files[scene.name]() if scene.name in of_files else measure(scene)
+            )
             table += [table_row(scene.name, pair, results[scene.name]) for pair in scene.pairs]
             print(*table[-len(scene.pairs) :], sep="\n", flush=True)
     if only == "attaching":

@@ -40,6 +40,8 @@ COMMANDS = {
     "ipring filter": f"{ATTACH} {NOTHING}",
     "ipring -w -s 54": f"{ATTACH} -s 54 -w {{out}}",
     "ipring -w": f"{ATTACH} -w {{out}}",
+    "ipring -w /dev/null": f"{ATTACH} -w /dev/null",
+    "ipring --before 5": f"{ATTACH} --before 5 -w {{out}}",
     "ipring --dns": f"{ATTACH} --dns",
     "ipring --checksums": f"{ATTACH} --checksums",
     "ipring C decoder": "$IPRING_BUILD/bench/decoder $IFACE",
@@ -62,7 +64,7 @@ COMMANDS = {
 }
 
 HEADERS = [Pair("ipring", "TPACKET_V3", 3)]
-WRITERS = [Pair("ipring -w", peer, 2) for peer in ("tcpdump -w", "dumpcap", "netsniff-ng")]
+WHOLE_FRAMES = "--size 1514 --rate 40000"
 HEADLINE = "64 B flood"
 SCENES = [
     Scene(
@@ -77,18 +79,23 @@ SCENES = [
             Pair("ipring Python", "Python raw socket", 5),
         ],
     ),
-    Scene("64 B, incoming", "-Q in", HEADERS),
-    Scene("64 B, outgoing", "-Q out", HEADERS),
+    Scene("64 B, incoming", "-Q in", [Pair("ipring", "TPACKET_V3", 3.3)]),
+    Scene("64 B, outgoing", "-Q out", [Pair("ipring", "TPACKET_V3", 4)]),
     Scene("64 B, two senders", "--senders 2", HEADERS),
     Scene("1514 B flood", "--size 1514", [*HEADERS, Pair("ipring Python", "Python raw socket", 3)]),
     Scene(
         "4.4 MB/s download",
         "--preset download",
         [
-            Pair("ipring", "TPACKET_V3", 2),
+            Pair("ipring", "TPACKET_V3", 2.2),
             Pair("ipring", "C recvfrom", 12),
             Pair("ipring", "Python raw socket", 15),
         ],
+    ),
+    Scene(
+        "4.4 MB/s with --latency 0",
+        "--preset download --latency 0",
+        [Pair("ipring", "C recvfrom", 1.1)],
     ),
     Scene(
         "4.4 MB/s beside Scapy",
@@ -98,8 +105,23 @@ SCENES = [
     Scene("bulk TCP", "--preset bulk", [Pair("ipring", "TPACKET_V3")]),
     Scene("filter matching nothing", "", [Pair("ipring filter", "tcpdump filter", 2)]),
     Scene("64 B to a file", "", [Pair("ipring -w -s 54", "tcpdump -w -s 54", 2.5)]),
-    Scene("1514 B to a file", "--size 1514 --rate 40000", WRITERS),
-    Scene("1514 B to a pipe", "--size 1514 --rate 40000", WRITERS),
+    Scene(
+        "1514 B to a file",
+        WHOLE_FRAMES,
+        [
+            Pair("ipring -w", "tcpdump -w", 4),
+            Pair("ipring -w", "dumpcap", 2),
+            Pair("ipring -w", "netsniff-ng", 3),
+        ],
+    ),
+    Scene(
+        "1514 B to a pipe",
+        WHOLE_FRAMES,
+        [Pair("ipring -w", peer, 2) for peer in ("tcpdump -w", "dumpcap", "netsniff-ng")],
+    ),
+    Scene(
+        "1514 B, recording", WHOLE_FRAMES, [Pair("ipring --before 5", "ipring -w /dev/null", 0.83)]
+    ),
     Scene(
         "64 B, other hooks",
         "",

@@ -421,6 +421,25 @@ IPRING_API int ipring_interface_dropped(const struct ipring *capture,
 IPRING_API const char *ipring_hook_name(enum ipring_hook hook);
 IPRING_API const char *ipring_version(void);
 
+/* A second filter, for a handler to pick packets with */
+
+struct ipring_filter;
+
+/* Takes the language of options.filter, and fails with -EINVAL where that does. error may be NULL.
+ */
+IPRING_API int ipring_filter_compile(const char *expression, struct ipring_filter **filter,
+				     struct ipring_error *error);
+
+/*
+ * It sees only what was captured: a test of other bytes rejects the packet, and one of MAC
+ * addresses needs IPRING_LINK_HEADER. A filter belongs to one thread at a time.
+ */
+IPRING_API bool ipring_filter_matches(struct ipring_filter *filter,
+				      const struct ipring_packet *packet);
+
+/* Accepts NULL. */
+IPRING_API void ipring_filter_free(struct ipring_filter *filter);
+
 /* Without a capture; netns and error may be NULL */
 
 IPRING_API int ipring_list_interfaces(const char *netns,

@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* Filters that a program runs itself, on the packets that it was handed. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "filter.h"
+
+struct ipring_filter {
+	struct filter *compiled; /* NULL for an expression without words */
+};
+
+int ipring_filter_compile(const char *expression, struct ipring_filter **compiled,
+			  struct ipring_error *error)
+{
+	struct ipring_filter *filter = calloc(1, sizeof(*filter));
+	int err;
+
+	*compiled = NULL;
+	if (!filter)
+		return fail(error, -ENOMEM, "out of memory");
+	err = filter_compile(expression, &filter->compiled, error);
+	if (err)
+		ipring_filter_free(filter);
+	else
+		*compiled = filter;
+	return err;
+}
+
+bool ipring_filter_matches(struct ipring_filter *filter, const struct ipring_packet *packet)
+{
+	if (!filter->compiled)
+		return true;
+	/* A snap length can end within the link header, and every filter reads that. */
+	return packet->frame_captured >= packet->link_len &&
+	       filter_matches(filter->compiled, packet);
+}
+
+void ipring_filter_free(struct ipring_filter *filter)
+{
+	if (!filter)
+		return;
+	filter_free(filter->compiled);
+	free(filter);
+}

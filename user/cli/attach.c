@@ -35,6 +35,7 @@ const struct command attach_command = {
 	.examples = "  sudo ipring attach eth0\n"
 		    "  sudo ipring attach eth0 -Q out tcp port 443 and not host 10.0.0.1\n"
 		    "  sudo ipring attach any --format json | jq -r .dst\n"
+		    "  sudo ipring attach eth0 -w incident --before 30 --trigger 'icmp[0] = 3'\n"
 		    "  sudo ipring attach eth0 -w - | wireshark -k -i -\n",
 	.groups = groups,
 	.options_size = sizeof(struct dump_options),

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "print/printer.h"
+#include "record/recorder.h"
 #include "run/messages.h"
 #include "write/writer.h"
 
@@ -50,6 +51,15 @@ static int settle(struct dump_options *options)
 	return check_lines_beside_file(options);
 }
 
+static int create_file_consumer(struct consumer *consumer, const struct dump_options *options)
+{
+	const struct ipring_options *source = &options->source.library;
+
+	if (options->writer.before_ns)
+		return recorder_create(consumer, &options->writer, source, options->run.user);
+	return writer_create(consumer, &options->writer, source, options->run.user);
+}
+
 int dump_packets(struct dump_options *options, int count, char **words)
 {
 	struct consumers consumers = { 0 };
@@ -58,8 +68,7 @@ int dump_packets(struct dump_options *options, int count, char **words)
 	if (!err)
 		err = settle(options);
 	if (!err && options->writer.path)
-		err = writer_create(consumers_add(&consumers), &options->writer,
-				    &options->source.library, options->run.user);
+		err = create_file_consumer(consumers_add(&consumers), options);
 	if (!err && (!options->writer.path || options->writer.print))
 		err = printer_create(consumers_add(&consumers), &options->lines);
 	if (!err)

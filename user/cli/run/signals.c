@@ -7,8 +7,12 @@
 #include "messages.h"
 #include "watchdog.h"
 
+/* Two signals may have been sent as one request, so the disk gets this long in any case. */
+#define HURRY_AFTER_NS (2 * NS_PER_SEC)
+
+static volatile uint64_t first_stop_ns;
 static struct ipring *volatile running;
-static volatile sig_atomic_t stop_asked, stats_asked;
+static volatile sig_atomic_t stop_count, stats_asked, dump_asked;
 
 static void on_signal(int signal)
 {
@@ -16,9 +20,17 @@ static void on_signal(int signal)
 		stats_asked = true;
 		return;
 	}
+	if (signal == SIGUSR2) {
+		dump_asked = true;
+		/* Wakes a reader that was just about to sleep. */
+		if (running)
+			ipring_break(running);
+		return;
+	}
 	/* The end of --duration is no reason to hurry a slow reader. */
 	if (signal != SIGRTMIN) {
-		stop_asked = true;
+		if (!stop_count++)
+			first_stop_ns = monotonic_ns();
 		watchdog_signalled();
 	}
 	if (running)
@@ -27,7 +39,7 @@ static void on_signal(int signal)
 
 void signals_catch(void)
 {
-	const int signals[] = { SIGINT, SIGTERM, SIGUSR1, SIGRTMIN };
+	const int signals[] = { SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGRTMIN };
 	struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART };
 
 	sigfillset(&action.sa_mask);
@@ -53,13 +65,36 @@ int signals_stop_after(uint64_t duration_ns)
 void signals_set_capture(struct ipring *capture)
 {
 	running = capture;
-	if (capture && stop_asked)
+	if (capture && stop_count)
 		ipring_stop(capture);
 }
 
 bool signals_stop_asked(void)
 {
-	return stop_asked;
+	return stop_count;
+}
+
+unsigned int signals_stop_count(void)
+{
+	return stop_count;
+}
+
+bool signals_hurry_asked(void)
+{
+	return stop_count > 1 && monotonic_ns() - first_stop_ns > HURRY_AFTER_NS;
+}
+
+bool signals_dump_asked(void)
+{
+	return dump_asked;
+}
+
+bool signals_take_dump_request(void)
+{
+	if (!dump_asked)
+		return false;
+	dump_asked = false;
+	return true;
 }
 
 bool signals_take_stats_request(void)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* The signals that end a run or ask for its statistics. */
+/* The signals that end a run or ask for its statistics or a dump. */
 #include <ipring.h>
 
 void signals_catch(void);
@@ -15,6 +15,14 @@ int signals_stop_after(uint64_t duration_ns);
 
 /* Whether SIGINT, SIGTERM or SIGHUP has asked for the end. */
 bool signals_stop_asked(void);
+
+/* How often they have, and whether it was more than once and the first was a while ago. */
+unsigned int signals_stop_count(void);
+bool signals_hurry_asked(void);
+
+/* Whether SIGUSR2 has come since the request was last taken. It also ends the drain in hand. */
+bool signals_dump_asked(void);
+bool signals_take_dump_request(void);
 
 /* Whether SIGUSR1 has come since the last call. */
 bool signals_take_stats_request(void);

@@ -3,6 +3,7 @@
 
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "cli.h"
 #include "run/messages.h"
@@ -10,6 +11,8 @@
 #define FILE_SIZE_MAX	     (1ULL << 50)
 #define FILES_MAX	     1000000
 #define DURATION_MAX_SECONDS 1000000000ULL
+#define MEMORY_MIN	     (64ULL << 10)
+#define MEMORY_DEFAULT	     (256ULL << 20)
 
 #define FIELD(name) offsetof(struct writer_options, name)
 
@@ -30,6 +33,30 @@ static SETTER(set_keep)
 	return parse_count(argument, 1, FILES_MAX, &options->keep_files);
 }
 
+static SETTER(set_memory)
+{
+	uint64_t installed = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+	struct writer_options *options = values;
+	int err = parse_size(argument, 1000000, FILE_SIZE_MAX, &options->memory_bytes);
+
+	if (!err && options->memory_bytes < MEMORY_MIN)
+		return usage_error("--memory: '%s' is less than 64K", argument.value);
+	if (!err && options->memory_bytes > installed)
+		return usage_error("--memory: '%s' is more than this machine has", argument.value);
+	return err;
+}
+
+/* Unlike other times, this one may be 0. */
+static SETTER(set_after)
+{
+	struct writer_options *options = values;
+
+	options->after_ns = 0;
+	if (*argument.value == '0' && !argument.value[strspn(argument.value, "0.")])
+		return 0;
+	return parse_seconds(argument, &options->after_ns);
+}
+
 /* clang-format off */
 const struct option_spec writer_group[] = {
 	{ 190, "write", 'w', "FILE|-", "write pcapng instead of lines", set_string, FIELD(path), 0, 0 },
@@ -39,10 +66,32 @@ const struct option_spec writer_group[] = {
 	{ 220, "rotate-seconds", 'G', "SECONDS", "begin a new file at this interval", set_count, FIELD(rotate_seconds), 1, INT32_MAX },
 	{ 230, "rotate-count", 'W', "N", "with -C, keep the newest N files; with -G alone, end after N", set_count, FIELD(rotate_files), 1, FILES_MAX },
 	{ 240, "keep", 0, "N|SIZE", "keep the newest N files, or 20G of them, across runs", set_keep, 0, 0, 0 },
+	{ 242, "before", 0, "SECONDS", "hold this much in memory; write it on a trigger or SIGUSR2", set_seconds, FIELD(before_ns), 0, 0 },
+	{ 243, "trigger", 0, "FILTER", "with --before, the packet that starts a dump", set_string, FIELD(trigger), 0, 0 },
+	{ 244, "after", 0, "SECONDS", "with --before, how long a dump goes on (0)", set_after, 0, 0, 0 },
+	{ 245, "memory", 0, "SIZE", "with --before, the most that is held (256M)", set_memory, 0, 0, 0 },
 	{ 440, "packet-buffered", 'U', NULL, "no effect, likewise", set_nothing, 0, 0, 0 },
 	{ 0 }
 };
 /* clang-format on */
+
+static int check_recorder(const struct writer_options *options)
+{
+	if (!options->before_ns) {
+		if (options->trigger || options->after_ns || options->memory_bytes)
+			return usage_error("--trigger, --after and --memory need --before SECONDS");
+		return 0;
+	}
+	if (!options->path)
+		return usage_error("--before needs -w FILE");
+	if (options->rotate_seconds)
+		return usage_error("--before begins a file for each incident, so it takes no -G");
+	if (options->rotate_files)
+		return usage_error("-W needs -C; to bound the incidents of --before, use --keep");
+	if (options->trigger && !options->trigger[strspn(options->trigger, " \t\r\n")])
+		return usage_error("--trigger: the filter is empty");
+	return 0;
+}
 
 static int check(const struct writer_options *options)
 {
@@ -57,8 +106,9 @@ static int check(const struct writer_options *options)
 		return usage_error("-C and -G need a file's name, not -w -");
 	if (options->rotate_files && !rotating)
 		return usage_error("-W needs -C or -G to say when a new file begins");
-	if (keeping && !rotating)
-		return usage_error("--keep needs -C or -G to say when a new file begins");
+	if (keeping && !options->is_series)
+		return usage_error("--keep needs -C or -G to say when a new file begins, or "
+				   "--before with a file's name");
 	if (options->keep_bytes && options->keep_bytes < options->rotate_bytes)
 		return usage_error("--keep is less than the size that -C gives one file");
 	return 0;
@@ -75,7 +125,12 @@ int writer_options_settle(struct writer_options *options)
 	}
 	options->is_dated = options->rotate_seconds;
 	options->is_series = options->rotate_bytes || options->rotate_seconds;
-	return check(options);
+	if (options->before_ns && options->path) {
+		options->is_dated = strchr(options->path, '%');
+		options->is_series = strcmp(options->path, "-") != 0;
+		options->memory_bytes = options->memory_bytes ?: MEMORY_DEFAULT;
+	}
+	return check_recorder(options) ?: check(options);
 }
 
 uint64_t writer_duration_ns(const struct writer_options *options)

@@ -17,7 +17,10 @@ struct writer_options {
 	uint64_t rotate_bytes, rotate_seconds;
 	uint64_t rotate_files; /* once settled, only the -W that ends the capture */
 	uint64_t keep_files, keep_bytes;
-	uint64_t before_ns; /* of the flight recorder, whose incidents are the files */
+
+	/* The flight recorder's, whose incidents are the files. */
+	uint64_t before_ns, after_ns, memory_bytes;
+	const char *trigger;
 
 	/* Worked out from the others. */
 	bool is_series;

@@ -16,7 +16,7 @@
 size_t pattern_fixed_len(const struct writer_options *options)
 {
 	const char *name = options->path;
-	const char *slash = memrchr(name, '/', strcspn(name, options->rotate_seconds ? "%" : ""));
+	const char *slash = memrchr(name, '/', strcspn(name, options->is_dated ? "%" : ""));
 
 	return slash ? slash + 1 - name : 0;
 }
@@ -31,7 +31,7 @@ int pattern_expand(const struct writer_options *options, uint64_t time_ns, char 
 
 	if (strlen(options->path) >= size)
 		return -ENAMETOOLONG;
-	if (!options->rotate_seconds) {
+	if (!options->is_dated) {
 		stpcpy(name, options->path);
 		return 0;
 	}
@@ -64,7 +64,7 @@ int pattern_find(const struct writer_options *options, unsigned int level, glob_
 	char wildcards[3 * PATH_MAX], *at = put_wildcards(wildcards, name, dated, false);
 	int err;
 
-	stpcpy(put_wildcards(at, dated, strchr(dated, '\0'), options->rotate_seconds), "*");
+	stpcpy(put_wildcards(at, dated, strchr(dated, '\0'), options->is_dated), "*");
 	for (; level && *at; at++)
 		if (*at == '/' && !--level)
 			at[1] = '\0';

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* The name that -w gives a series. Under -G it is a pattern for strftime(3). */
+/* The name that -w gives a series. Under -G or --before it is a pattern for strftime(3). */
 #include <glob.h>
 #include <limits.h>
 

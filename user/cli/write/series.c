@@ -33,6 +33,12 @@ int series_open(struct series *series, const struct writer_options *options,
 		return failure(err, "cannot write to %s: %s", options->path, strerror(-err));
 	for (const char *at = name + series->fixed_len; *at; at++)
 		series->dated_levels += *at == '/';
+	/* The first incident may be days away, which is too late to learn of this. */
+	if (options->before_ns && !series_may_write_now(series)) {
+		result = errno_failure("cannot write to %s: %m", options->path);
+		globfree(&names);
+		return result;
+	}
 	result = members_find(&series->members, &names, user->change ? user->uid : geteuid(), input,
 			      &series->next_place, series->path);
 	globfree(&names);
@@ -132,7 +138,7 @@ static const char *name_file(struct series *series, uint64_t number)
 	char *end = stpcpy(series->path, series->stem);
 
 	if (number)
-		sprintf(end, "%s%" PRIu64, series->options->rotate_seconds ? "." : "", number);
+		sprintf(end, "%s%" PRIu64, series->options->is_dated ? "." : "", number);
 	return series->path;
 }
 
@@ -161,7 +167,7 @@ static int choose_stem(struct series *series, uint64_t time_ns)
 		return err;
 	len = stpcpy(series->stem, stem) - series->stem;
 	series->next_number = 0;
-	if (!series->options->rotate_seconds)
+	if (!series->options->is_dated)
 		series->next_number = series->next_place;
 	else if (!strncmp(series->path, stem, len) && series->path[len] == '.')
 		series->next_number = strtoull(series->path + len + 1, NULL, 10) + 1;
@@ -226,7 +232,7 @@ int series_create(struct series *series, uint64_t time_ns)
 		return fd;
 	/* Tells other runs that the series is in use, until we end in whatever way. */
 	fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK });
-	if (!options->rotate_seconds)
+	if (!options->is_dated)
 		series->next_place = series->next_number;
 	mark_make(options, series->path, series->next_place, series->mark);
 	series->next_place++;

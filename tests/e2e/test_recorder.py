@@ -1,0 +1,221 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+"""The flight recorder: -w with --before."""
+
+import os
+import random
+import re
+import signal
+import subprocess
+
+import pytest
+
+from harness import (
+    attach,
+    counts,
+    flood,
+    ids,
+    ip,
+    ipring,
+    only_error,
+    read_json,
+    send,
+    sh,
+    status_field,
+    tshark,
+    wait_until,
+)
+from packets import ether, numbered, udp
+from test_series import contents, here, listing, split, total_size  # noqa: F401
+
+
+def on(*numbers):
+    return "--trigger=" + " or ".join(f"ip[4:2] = {number}" for number in numbers)
+
+
+def record(count, *args):
+    """Packet n comes at second n."""
+    return split(range(count), "-w", "e", *args, seconds_apart=1)
+
+
+def incidents():
+    return [contents(name) for name in listing()]
+
+
+def tally(stderr):
+    """The packets that were written. With the others, they must be those that were captured."""
+    found = re.search(r"(\d+) packets written in \d+ incidents, (\d+) outside", stderr)
+    written, outside = map(int, found.groups())
+    assert written + outside == counts(stderr).captured
+    return written
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_an_incident_is_the_time_around_its_triggers(seed):
+    rng = random.Random(seed)
+    before, after = rng.randint(1, 30), rng.randint(0, 30)
+    triggers = sorted(rng.sample(range(400), 8))
+    expected, end = [], None
+    for at in triggers:
+        if end is None or at - before > end:
+            expected.append(set())
+        end = at + after
+        expected[-1] |= set(range(max(at - before, 0), min(end + 1, 400)))
+    stderr = record(400, "--before", before, "--after", after, "--memory=64K", on(*triggers))
+    assert incidents() == [sorted(numbers) for numbers in expected]
+    assert tally(stderr) == sum(map(len, expected)) and "held only" not in stderr
+
+
+def test_triggers_are_marked_and_the_frames_are_those_of_plain_writing():
+    record(6, "--before=9", "--after=9", on(2, 4))
+    comments = [frame["frame.comment"] for frame in tshark("e", "frame.comment")]
+    assert comments == ["", "", "trigger", "", "trigger", ""]
+    split(range(6), "-w", "plain", seconds_apart=1)
+    assert sh("tcpdump -nxx -r e") == sh("tcpdump -nxx -r plain")
+
+
+def test_no_trigger_no_file():
+    assert tally(record(50, "--before=5", on(99))) == 0 and listing() == []
+
+
+def test_it_says_how_much_memory_held():
+    stderr = record(1000, "--before=500", "--memory=64K", on(900))
+    [numbers] = incidents()
+    assert numbers == list(range(numbers[0], 901)) and 40000 < total_size() < 65536
+    assert f"held only {len(numbers)}.000 of the 500 seconds" in stderr
+
+
+def test_incidents_do_not_join_over_what_memory_lost():
+    record(1000, "--before=500", "--memory=64K", on(10, 400))
+    first, second = incidents()
+    assert first == list(range(11)) and second == list(range(second[0], 401))
+
+
+def test_a_dump_may_be_larger_than_memory():
+    record(3000, "--before=1", "--after=9999", "--memory=64K", on(1))
+    assert incidents() == [list(range(3000))]
+
+
+def test_keep_bounds_the_incidents_of_all_runs():
+    record(50, "--before=1", "--keep=3", on(10, 20, 30, 40))
+    record(50, "--before=1", "--keep=3", on(5))
+    assert incidents() == [[29, 30], [39, 40], [4, 5]]
+
+
+def test_keep_bounds_an_endless_incident():
+    record(200, "--before=1", "--keep=16K", "--trigger=udp")
+    assert total_size() <= 16384 and contents() == list(range(contents()[0], 200))
+
+
+def test_a_name_with_a_pattern_has_the_time_of_the_trigger():
+    split(range(20), "-w", "%F/%T", "--before=2", on(10), seconds_apart=1)
+    assert contents("2023-11-14/22:13:30") == [8, 9, 10]
+
+
+def test_a_signal_dumps_on_an_idle_link(veth):
+    recorder = attach("near", "-w", "e", "--before=600", "--print")
+    send("far", *numbered(20))
+    recorder.wait_for_lines(20)
+    assert listing() == []
+    recorder.process.send_signal(signal.SIGUSR2)
+    wait_until(lambda: ipring("read", "e").stdout.count("\n") == 20)
+    assert tally(recorder.stop().stderr) == 20 and incidents() == [list(range(20))]
+
+
+def test_the_clock_ends_an_incident(veth):
+    recorder = attach("near", "-w", "e", "--before=0.1", "--after=0.1", "--trigger=udp")
+    for number in (1, 2):
+        send("far", ether(udp(id=number)))
+        wait_until(lambda n=number: f"incident {n} has 1 packets" in recorder.stderr)
+    assert incidents() == [[1], [2]]
+
+
+def test_the_exit_finishes_an_incident(veth):
+    recorder = attach("near", "-w", "e", "--before=600", "--after=600", on(5))
+    send("far", *numbered(10))
+    assert tally(recorder.stop(signal.SIGTERM).stderr) == 10 and incidents() == [list(range(10))]
+
+
+def test_held_packets_outlive_their_interface(veth):
+    recorder = attach("any", "-Qin", "-w", "e", "--before=600", "--print")
+    send("far", *numbered(3))
+    recorder.wait_for_lines(3)
+    ip("link del near")
+    recorder.process.send_signal(signal.SIGUSR2)
+    recorder.stop()
+    assert [packet["iface"] for packet in read_json("e")] == ["near"] * 3
+
+
+def test_memory_is_bounded(veth):
+    recorder = attach("near", "-w", "e", "--before=600", "--memory=2M", "-B1M")
+    at_start = int(status_field(recorder.process, "RssAnon")[0])
+    flood(200000, "far")
+    assert int(status_field(recorder.process, "RssAnon")[0]) - at_start < 3000
+    recorder.process.send_signal(signal.SIGUSR2)
+    assert "held only" in recorder.stop().stderr
+
+
+def test_an_incident_tells_its_drops(veth):
+    recorder = attach("near", "-w", "e", "--before=600", "-B64K")
+    recorder.process.send_signal(signal.SIGSTOP)
+    flood(20000, "far")
+    recorder.process.send_signal(signal.SIGUSR2)
+    recorder.process.send_signal(signal.SIGCONT)
+    recorder.stop()
+    assert recorder.counts.dropped and counts(ipring("read", "e").stderr) == recorder.counts
+
+
+def stalled_recorder(*args):
+    """Its dump is stuck, as on a disk that has stopped: nobody reads the pipe."""
+    os.mkfifo("pipe")
+    pipe = os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)
+    os.set_blocking(pipe, True)
+    recorder = attach("near", "-w", "pipe", "--before=600", "--print", on(2999), *args)
+    send("far", *numbered(3000, bytes(1400)))
+    return recorder.wait_for_lines(3000), os.fdopen(pipe, "rb")
+
+
+def test_capture_goes_on_while_the_disk_stands_still(veth):
+    recorder, pipe = stalled_recorder("--memory=6M")
+    for done in range(1, 9):
+        send("far", *numbered(2000, bytes(1400)))
+        recorder.wait_for_lines(3000 + 2000 * done)
+    recorder.process.send_signal(signal.SIGINT)
+    wait_until(lambda: "waiting for the incident" in recorder.stderr)
+    with pipe, open("e", "wb") as file:
+        subprocess.run("cat", stdin=pipe, stdout=file, check=True)
+    assert recorder.wait().counts.dropped == 0 and ids(read_json("e")) == list(range(3000))
+
+
+def test_another_signal_gives_up_a_stuck_dump(veth):
+    recorder, pipe = stalled_recorder()
+    with pipe:
+        recorder.process.send_signal(signal.SIGINT)
+        wait_until(lambda: "waiting for the incident" in recorder.stderr)
+        recorder.process.send_signal(signal.SIGINT)
+        assert "incomplete" in recorder.wait(1).stderr and recorder.counts.captured == 3000
+
+
+def test_a_full_disk_ends_the_run(veth):
+    recorder = attach("near", "-w", "/dev/full", "--before=600", on(4))
+    send("far", *numbered(5))
+    assert "No space left" in recorder.wait(1).stderr
+    assert "5 of the captured packets were not written" in recorder.stderr
+
+
+@pytest.mark.parametrize(
+    "options, status, words",
+    [
+        ("--before 1", 2, "needs -w"),
+        ("-w e --trigger udp", 2, "need --before"),
+        ("-w e --before 1 --trigger port", 2, "--trigger: "),
+        ("-w e --before 1 --trigger=", 2, "empty"),
+        ("-w e --before 1 -G 5", 2, "no -G"),
+        ("-w e --before 1 --memory 1K", 2, "less than 64K"),
+        ("-w e --before 1 --memory 900T", 2, "more than this machine"),
+        ("-w - --before 1 --keep 3", 2, "--keep needs"),
+        ("-w missing/e --before 1", 1, "No such file"),
+    ],
+)
+def test_refusals(veth, options, status, words):
+    only_error(ipring("attach", "near", *options.split()), status, words)
+    assert listing() == []

@@ -1,0 +1,244 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "window.h"
+
+#include <stdlib.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+/* This part of the memory is kept free, for the packets that come while a dump gets under way. */
+#define RESERVE_DIVISOR 8
+
+/*
+ * A page is not read again for seconds, if ever. Where the CPU can, these stores pass by its cache,
+ * which saves fetching the old contents and leaves the cache to others.
+ */
+static inline void store_unit(char *to, const void *from)
+{
+#ifdef __SSE2__
+	_mm_stream_si128((__m128i *)to, _mm_loadu_si128(from));
+#else
+	memcpy(to, from, ENTRY_ALIGNMENT);
+#endif
+}
+
+/* Orders those stores before the unlock that shows them to the dumper, as a lock alone need not. */
+static void complete_stores(void)
+{
+#ifdef __SSE2__
+	_mm_sfence();
+#endif
+}
+
+static inline char *store(char *to, const void *bytes, size_t len)
+{
+	const char *from = bytes;
+
+#pragma GCC unroll 4
+	for (size_t units = len / ENTRY_ALIGNMENT; units; units--) {
+		store_unit(to, from);
+		to += ENTRY_ALIGNMENT;
+		from += ENTRY_ALIGNMENT;
+	}
+	if (len % ENTRY_ALIGNMENT) {
+		char last[ENTRY_ALIGNMENT] = { 0 };
+
+		memcpy(last, from, len % ENTRY_ALIGNMENT);
+		store_unit(to, last);
+		to += ENTRY_ALIGNMENT;
+	}
+	return to;
+}
+
+static inline void append(struct window *window, const struct entry *entry, const void *bytes)
+{
+	window->cursor = store(store(window->cursor, entry, sizeof(*entry)), bytes, entry->len);
+	window->latest_ns = MAX(window->latest_ns, entry->time_ns);
+}
+
+static void update_newest(struct window *window)
+{
+	if (!window->newest)
+		return;
+	window->newest->end = window->cursor;
+	window->newest->latest_ns = window->latest_ns;
+}
+
+static void drop_oldest(struct window *window)
+{
+	struct page *oldest = STAILQ_FIRST(&window->pages);
+
+	STAILQ_REMOVE_HEAD(&window->pages, next);
+	window->bytes -= oldest->size;
+	pool_release(window->pool, oldest);
+}
+
+static void evict_oldest(struct window *window)
+{
+	const struct page *oldest = STAILQ_FIRST(&window->pages);
+
+	if (oldest->first != oldest->end)
+		window->evicted_ns = MAX(window->evicted_ns, oldest->latest_ns);
+	drop_oldest(window);
+}
+
+int window_hand_over(struct window *window)
+{
+	struct page *page;
+
+	update_newest(window);
+	complete_stores();
+	window->evicted_ns = 0;
+	while ((page = STAILQ_FIRST(&window->pages))) {
+		int err = dumper_write(window->dumper, page);
+
+		if (err)
+			return err;
+		page->first = page->end;
+		if (page == window->newest)
+			break;
+		drop_oldest(window);
+	}
+	return 0;
+}
+
+static int take_page(struct window *window, size_t size, uint64_t now_ns, struct page **page)
+{
+	size_t most = window->pool->limit - window->pool->limit / RESERVE_DIVISOR;
+	const struct page *oldest;
+
+	while ((oldest = STAILQ_FIRST(&window->pages)) && now_ns > window->span_ns &&
+	       oldest->latest_ns < now_ns - window->span_ns)
+		drop_oldest(window);
+	while (window->bytes && window->bytes + size > most)
+		evict_oldest(window);
+	for (;;) {
+		bool wait = !window->bytes || window->source_can_wait;
+		int err = pool_take(window->pool, size, wait, page);
+
+		if (err != -EAGAIN)
+			return err;
+		if (!wait)
+			evict_oldest(window);
+		else if (dumper_give_up_if_asked(window->dumper))
+			return -ECANCELED;
+	}
+}
+
+static int make_room(struct window *window, size_t room, uint64_t now_ns)
+{
+	struct page *page;
+	size_t size;
+	int err;
+
+	if (room <= (size_t)(window->limit - window->cursor))
+		return 0;
+	size = pool_page_size(window->pool, room);
+	if (size > window->pool->limit)
+		return -EMSGSIZE;
+	update_newest(window);
+	err = window->is_wanted ? window_hand_over(window) : 0;
+	if (err)
+		return err;
+	window->newest = NULL;
+	window->cursor = window->limit = NULL;
+	window->page_number++;
+	err = take_page(window, size, now_ns, &page);
+	if (err)
+		return err;
+	STAILQ_INSERT_TAIL(&window->pages, page, next);
+	window->bytes += size;
+	window->newest = page;
+	window->cursor = page->first = page->entries;
+	window->limit = (char *)page + size;
+	window->latest_ns = 0;
+	return 0;
+}
+
+static int add_slots(struct window *window, uint32_t count)
+{
+	struct noted_interface *slots = reallocarray(window->slots, count, sizeof(*slots));
+
+	if (!slots)
+		return -ENOMEM;
+	memset(slots + window->slot_count, 0, (count - window->slot_count) * sizeof(*slots));
+	window->slots = slots;
+	window->slot_count = count;
+	return 0;
+}
+
+/* An interface may be gone or renamed before its packets are written, so each page has copies. */
+static int prepare_for(struct window *window, const struct ipring_packet *packet)
+{
+	const struct ipring_interface *iface = packet->iface;
+	size_t len = sizeof(*iface) + strlen(iface->name) + 1;
+	struct ipring_interface *copy;
+	struct entry *entry;
+	int err = iface->slot < window->slot_count ? 0 : add_slots(window, 2 * iface->slot + 1);
+
+	if (!err)
+		err = make_room(window, entry_size(len) + entry_size(packet->frame_captured),
+				packet->time_ns);
+	if (err)
+		return err;
+	entry = (struct entry *)window->cursor;
+	*entry = (struct entry){ .kind = ENTRY_INTERFACE, .len = len };
+	copy = (struct ipring_interface *)(entry + 1);
+	*copy = *iface;
+	copy->name = memcpy(copy + 1, iface->name, len - sizeof(*iface));
+	window->cursor += entry_size(len);
+	window->slots[iface->slot] =
+		(struct noted_interface){ iface->serial, window->page_number, copy };
+	return 0;
+}
+
+static inline bool is_prepared_for(const struct window *window, const struct ipring_packet *packet)
+{
+	const struct ipring_interface *iface = packet->iface;
+
+	return entry_size(packet->frame_captured) <= (size_t)(window->limit - window->cursor) &&
+	       iface->slot < window->slot_count &&
+	       window->slots[iface->slot].serial == iface->serial &&
+	       window->slots[iface->slot].page_number == window->page_number;
+}
+
+int window_add_packet(struct window *window, const struct ipring_packet *packet,
+		      enum entry_kind kind)
+{
+	struct entry entry;
+
+	if (unlikely(!is_prepared_for(window, packet))) {
+		int err = prepare_for(window, packet);
+
+		if (err)
+			return err;
+	}
+	entry_of_packet(&entry, packet, kind, window->slots[packet->iface->slot].copy);
+	append(window, &entry, packet->frame);
+	return 0;
+}
+
+int window_add_drops(struct window *window, uint64_t time_ns, uint64_t count)
+{
+	const struct entry entry = { .time_ns = time_ns,
+				     .len = sizeof(count),
+				     .kind = ENTRY_DROPS };
+	int err = make_room(window, entry_size(entry.len), time_ns);
+
+	if (!err)
+		append(window, &entry, &count);
+	return err;
+}
+
+void window_init(struct window *window, uint64_t span_ns, struct dumper *dumper)
+{
+	*window = (struct window){ .span_ns = span_ns, .pool = dumper->pool, .dumper = dumper };
+	STAILQ_INIT(&window->pages);
+}
+
+void window_free(struct window *window)
+{
+	while (!STAILQ_EMPTY(&window->pages))
+		drop_oldest(window);
+	free(window->slots);
+}

@@ -105,6 +105,21 @@ def test_a_growing_file_holds_its_packets_and_nothing_else(veth, tmp_path, mount
     assert frames_in(tmp_path, out) == sent
 
 
+def test_rotation_under_sudo(veth, tmp_path, mount):
+    directory, sent = mount("ext4", 64), frames(6000)
+    os.chown(directory, 65534, 65534)
+    sudo = {**os.environ, "SUDO_UID": "65534", "SUDO_GID": "65534"}
+    writer = attach("near", "-w", "out", "-C", "1M", "--keep", 3, cwd=directory, env=sudo)
+    send("far", *sent)
+    for task in Path(f"/proc/{writer.process.pid}/task").iterdir():
+        assert "Uid:\t65534\t65534" in (task / "status").read_text()
+    writer.stop()
+    files = sorted(directory.glob("out*"))
+    assert [path.stat().st_uid for path in files] == [65534] * 3
+    kept = frames_in(tmp_path, *files)
+    assert len(kept) > 1000 and kept == sent[-len(kept) :]
+
+
 def test_the_page_cache_is_passed_by(tmp_path, mount):
     directory, source = mount("ext4", 64), write_pcap(tmp_path / "in", frames(10000))
 

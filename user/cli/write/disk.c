@@ -56,14 +56,24 @@ static ssize_t write_once(struct disk *disk, const char *bytes, size_t len, bool
 	return written;
 }
 
-/* One slow write may be chance, so its pause is short. Each that follows soon quadruples it. */
+/* The capture leaves the last tenth of the latency for output. */
+static uint64_t allowed_ns(const struct disk *disk)
+{
+	return disk->latency_ns / 10;
+}
+
+/*
+ * A write that was a little slow may be chance, so its pause is short. The pause grows with the
+ * square of the delay, and fourfold with each slow write that follows soon.
+ */
 static void pause_direct_writes(struct disk *disk, uint64_t start_ns, uint64_t end_ns)
 {
-	uint64_t took_ns = end_ns - start_ns;
+	uint64_t took_ns = MIN(end_ns - start_ns, PAUSE_MAX_NS);
+	uint64_t pause_ns = MIN(took_ns * (took_ns / allowed_ns(disk)), PAUSE_MAX_NS);
 
 	if (start_ns > disk->resume_ns + NS_PER_SEC)
 		disk->slow_writes = 0;
-	disk->resume_ns = end_ns + MIN(took_ns << 2 * disk->slow_writes, PAUSE_MAX_NS);
+	disk->resume_ns = end_ns + MIN(pause_ns << 2 * disk->slow_writes, PAUSE_MAX_NS);
 	disk->slow_writes = MIN(disk->slow_writes + 1, SLOW_WRITES_MAX);
 	disk->direct_len = DIRECT_LEN_MIN;
 }
@@ -71,8 +81,7 @@ static void pause_direct_writes(struct disk *disk, uint64_t start_ns, uint64_t e
 /* Returns 0 after a failure: the page cache then takes what fits, or gives the true reason. */
 static ssize_t write_directly(struct disk *disk, const char *bytes, size_t len)
 {
-	/* The capture leaves the last tenth of the latency for output. */
-	uint64_t allowed_ns = disk->latency_ns / 10, start_ns = monotonic_ns(), end_ns;
+	uint64_t start_ns = monotonic_ns(), end_ns;
 	ssize_t written = write_once(disk, bytes, len, true);
 
 	if (written < 0) {
@@ -80,9 +89,9 @@ static ssize_t write_directly(struct disk *disk, const char *bytes, size_t len)
 		return 0;
 	}
 	end_ns = monotonic_ns();
-	if (end_ns - start_ns > allowed_ns)
+	if (end_ns - start_ns > allowed_ns(disk))
 		pause_direct_writes(disk, start_ns, end_ns);
-	else if (end_ns - start_ns < allowed_ns / 2 && len == disk->direct_len)
+	else if (end_ns - start_ns < allowed_ns(disk) / 2 && len == disk->direct_len)
 		disk->direct_len = MIN(2 * len, DIRECT_LEN_MAX);
 	return written;
 }

@@ -3,9 +3,10 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 
-#include "run/huge_page.h"
+#include "write/huge_page.h"
 
 /* Memory is given up a page at a time, so one page must be a small part of it. */
 #define PAGES_MIN 16
@@ -28,8 +29,8 @@ size_t pool_page_size(const struct pool *pool, size_t room)
 
 static struct page *allocate(struct pool *pool, size_t size)
 {
-	struct page *page =
-		size == HUGE_PAGE_SIZE ? (void *)huge_page_map() : aligned_alloc(CACHE_LINE, size);
+	struct page *page = size == HUGE_PAGE_SIZE ? (void *)huge_page_map(size) :
+						     aligned_alloc(CACHE_LINE, size);
 
 	if (!page)
 		return NULL;
@@ -42,7 +43,7 @@ static void deallocate(struct pool *pool, struct page *page)
 {
 	pool->allocated -= page->size;
 	if (page->size == HUGE_PAGE_SIZE)
-		huge_page_unmap((char *)page);
+		munmap(page, page->size);
 	else
 		free(page);
 }

@@ -14,7 +14,7 @@ CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wmissing-prototypes \
 	$(if $(WERROR),-Werror)
 LIB_PACKAGES := libbpf libnl-3.0 libpcap
-CLI_PACKAGES := libcap-ng libnl-3.0 ncursesw
+CLI_PACKAGES := libcap-ng libnl-3.0 libzstd ncursesw zlib
 include_flags = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(1)))
 # These survive the user's CFLAGS. Only the library may see the library's own headers.
 # Vectorizing joins loads of fields that were just stored one by one, which stalls the CPU.

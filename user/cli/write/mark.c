@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "cli.h"
+#include "codec.h"
 #include "pattern.h"
 #include "pcapng_blocks.h"
 
@@ -43,11 +44,25 @@ void mark_make(const struct writer_options *options, const char *path, uint64_t 
 	sprintf(mark + begin_mark(options, path, mark), "%" PRIu64, place);
 }
 
+bool mark_rename(const struct writer_options *options, const char *path, const char *new_path,
+		 uint64_t place, char *section, size_t len)
+{
+	char mark[MARK_SIZE], found[MARK_SIZE];
+
+	mark_make(options, path, place, mark);
+	if (!get_section_comment(section, len, found, sizeof(found)) || strcmp(found, mark) != 0)
+		return false;
+	/* Both have the same length. */
+	mark_make(options, new_path, place, mark);
+	memcpy(memmem(section, len, found, strlen(found)), mark, strlen(found));
+	return true;
+}
+
 static bool read_mark(const struct writer_options *options, const char *path, int fd,
 		      uint64_t *place)
 {
 	char section[SECTION_MAX_LEN], found[MARK_SIZE], expected[MARK_SIZE], *end;
-	ssize_t len = read(fd, section, sizeof(section));
+	ssize_t len = codec_read_start(fd, section, sizeof(section));
 	int prefix_len = begin_mark(options, path, expected);
 
 	if (len < 0 || !get_section_comment(section, len, found, sizeof(found)) ||

@@ -6,19 +6,20 @@
 #include <unistd.h>
 
 #include "cli.h"
+#include "draft.h"
+#include "empty.h"
 #include "mark.h"
 #include "pattern.h"
 #include "run/messages.h"
 
-/* A file that only describes its interfaces is no longer, even with thousands of them. */
-#define EMPTY_FILE_MAX (4 << 20)
+#define SUFFIX_SIZE sizeof(".zst")
 
 struct member {
 	STAILQ_ENTRY(member) newer;
 	uint64_t place, bytes;
 	ino_t inode;
 	struct timespec modified;
-	char path[];
+	char path[]; /* with room for a suffix */
 };
 
 static bool is_bounded(const struct members *members)
@@ -26,16 +27,21 @@ static bool is_bounded(const struct members *members)
 	return members->options->keep_files || members->options->keep_bytes;
 }
 
+static void note_status(struct member *member, const struct stat *status)
+{
+	member->bytes = status->st_size;
+	member->inode = status->st_ino;
+	member->modified = status->st_mtim;
+}
+
 static struct member *new_member(const char *path, const struct stat *status, uint64_t place)
 {
-	struct member *member = malloc(sizeof(*member) + strlen(path) + 1);
+	struct member *member = malloc(sizeof(*member) + strlen(path) + SUFFIX_SIZE);
 
 	if (!member)
 		return NULL;
-	*member = (struct member){ .place = place,
-				   .bytes = status->st_size,
-				   .inode = status->st_ino,
-				   .modified = status->st_mtim };
+	*member = (struct member){ .place = place };
+	note_status(member, status);
 	stpcpy(member->path, path);
 	return member;
 }
@@ -97,7 +103,8 @@ int members_find(struct members *members, const glob_t *names, uid_t user, const
 			*next_place = place + 1;
 			stpcpy(newest, path);
 		}
-		if (!is_bounded(members) || is_same_file(&status, input))
+		if (!(is_bounded(members) || members->options->compression) ||
+		    is_same_file(&status, input))
 			continue;
 		found[count] = new_member(path, &status, place);
 		if (found[count])
@@ -145,10 +152,27 @@ static void remove_directories(const struct members *members, char *path)
 	}
 }
 
+static void note_compressed(struct members *members)
+{
+	struct member *member;
+	struct stat status;
+
+	while ((member = compressor_take_done(&members->compressor, &status))) {
+		members->bytes += status.st_size - member->bytes;
+		note_status(member, &status);
+		stpcpy(strchr(member->path, '\0'), codec_suffix(members->options->compression));
+	}
+}
+
 static void remove_oldest(struct members *members)
 {
 	struct member *oldest = STAILQ_FIRST(&members->list);
 
+	if (members->options->compression) {
+		compressor_withdraw(&members->compressor, oldest);
+		note_compressed(members);
+		draft_remove(oldest->path);
+	}
 	if (is_still_member(members, oldest)) {
 		if (unlink(oldest->path))
 			say("cannot remove %s: %m", oldest->path);
@@ -158,40 +182,59 @@ static void remove_oldest(struct members *members)
 	forget_oldest(members);
 }
 
-static void note_packet(void *found, const struct ipring_packet *packet)
+static void remove_member(struct members *members, struct member *member)
 {
-	(void)packet;
-	*(bool *)found = true;
+	STAILQ_REMOVE(&members->list, member, member, newer);
+	STAILQ_INSERT_HEAD(&members->list, member, newer);
+	remove_oldest(members);
 }
 
-static bool holds_nothing(const struct member *member)
-{
-	bool found = false, nothing;
-	const struct ipring_options options = { .size = sizeof(options),
-						.file = member->path,
-						.on_packet = note_packet,
-						.ctx = &found,
-						.count = 1 };
-	struct ipring *capture;
-
-	if (member->bytes > EMPTY_FILE_MAX || ipring_open(&options, &capture, NULL))
-		return false;
-	nothing = !ipring_run(capture) && !found && !stats_of(capture).dropped;
-	ipring_close(capture);
-	return nothing;
-}
-
-void members_remove_empty_newest(struct members *members)
+/* Otherwise restarts that capture nothing would push the real files out of the bound. */
+static void remove_empty_newest(struct members *members)
 {
 	struct member *newest = STAILQ_FIRST(&members->list);
 
 	while (newest && STAILQ_NEXT(newest, newer))
 		newest = STAILQ_NEXT(newest, newer);
-	if (!newest || !holds_nothing(newest))
-		return;
-	STAILQ_REMOVE(&members->list, newest, member, newer);
-	STAILQ_INSERT_HEAD(&members->list, newest, newer);
-	remove_oldest(members);
+	if (newest && holds_nothing(newest->path, newest->bytes))
+		remove_member(members, newest);
+}
+
+/* A kill can come after a copy has got its name, and before the original is removed. */
+static void remove_replaced(struct members *members)
+{
+	struct member *member = STAILQ_FIRST(&members->list), *next;
+
+	for (; member && (next = STAILQ_NEXT(member, newer)); member = next) {
+		size_t len = strlen(member->path);
+
+		if (next->place == member->place && !strncmp(next->path, member->path, len) &&
+		    codec_is_suffix(next->path + len) && codec_is_compressed(next->path))
+			remove_member(members, member);
+	}
+}
+
+int members_take_over(struct members *members)
+{
+	struct member *member;
+	int err = 0;
+
+	remove_replaced(members);
+	if (is_bounded(members))
+		remove_empty_newest(members);
+	if (!members->options->compression)
+		return 0;
+	STAILQ_FOREACH(member, &members->list, newer)
+	if (!err && !codec_is_compressed(member->path))
+		err = compressor_add(&members->compressor, member->path, member->place,
+				     member->bytes, member);
+	compressor_catch_up(&members->compressor);
+	return err;
+}
+
+int members_settle(struct members *members)
+{
+	return compressor_finish(&members->compressor);
 }
 
 uint64_t members_make_room(struct members *members, uint64_t bytes)
@@ -200,6 +243,10 @@ uint64_t members_make_room(struct members *members, uint64_t bytes)
 
 	if (!bound)
 		return UINT64_MAX;
+	if (members->bytes + bytes > bound) {
+		compressor_catch_up(&members->compressor);
+		note_compressed(members);
+	}
 	while (!STAILQ_EMPTY(&members->list) && members->bytes + bytes > bound)
 		remove_oldest(members);
 	return bound - members->bytes;
@@ -217,26 +264,33 @@ void members_make_room_for_file(struct members *members)
 int members_add(struct members *members, const char *path, const struct stat *status,
 		uint64_t place)
 {
-	struct member *member;
+	struct member *member = NULL;
 
-	if (!is_bounded(members))
+	if (is_bounded(members)) {
+		members_make_room(members, status->st_size);
+		member = new_member(path, status, place);
+		if (!member)
+			return -ENOMEM;
+		append(members, member);
+	}
+	if (!members->options->compression)
 		return 0;
-	members_make_room(members, status->st_size);
-	member = new_member(path, status, place);
-	if (!member)
-		return -ENOMEM;
-	append(members, member);
-	return 0;
+	compressor_catch_up(&members->compressor);
+	note_compressed(members);
+	return compressor_add(&members->compressor, path, place, status->st_size, member);
 }
 
-void members_init(struct members *members, const struct writer_options *options)
+void members_init(struct members *members, const struct writer_options *options,
+		  const struct trust *trust, bool source_can_wait)
 {
 	*members = (struct members){ .options = options };
 	STAILQ_INIT(&members->list);
+	compressor_init(&members->compressor, options, trust, source_can_wait);
 }
 
 void members_free(struct members *members)
 {
+	compressor_free(&members->compressor);
 	while (!STAILQ_EMPTY(&members->list))
 		forget_oldest(members);
 }

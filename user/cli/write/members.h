@@ -1,24 +1,27 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* The finished files of a series. It removes the oldest of them, to keep the bound. */
+/* The finished files of a series. It has them compressed, and removes the oldest to keep the bound.
+ */
 #include <glob.h>
 #include <limits.h>
 #include <sys/queue.h>
 #include <sys/stat.h>
 
-#include "options.h"
+#include "compressor.h"
 
 /* The mode of the dated directories that a series makes. Others are never removed. */
 #define PRIVATE_DIRECTORY 0700
 
 struct members {
 	const struct writer_options *options;
-	STAILQ_HEAD(, member) list; /* oldest first; empty if the series has no bound */
+	STAILQ_HEAD(, member) list; /* oldest first; empty if the series needs no record of them */
 	uint64_t count, bytes;
+	struct compressor compressor;
 };
 
-void members_init(struct members *members, const struct writer_options *options);
+void members_init(struct members *members, const struct writer_options *options,
+		  const struct trust *trust, bool source_can_wait);
 /* Removes no file. Accepts zeroed members. */
 void members_free(struct members *members);
 
@@ -33,8 +36,11 @@ int members_find(struct members *members, const glob_t *names, uid_t user, const
 int members_add(struct members *members, const char *path, const struct stat *status,
 		uint64_t place);
 
-/* Otherwise restarts that capture nothing would push the real files out of the bound. */
-void members_remove_empty_newest(struct members *members);
+/* Before this run's first file: tidies up after earlier runs, and resumes compressing. Silent. */
+int members_take_over(struct members *members);
+
+/* After its last: waits for the compressor. */
+int members_settle(struct members *members);
 
 /* Removes old members until the current file may have this size. Returns the size it may reach. */
 uint64_t members_make_room(struct members *members, uint64_t bytes);

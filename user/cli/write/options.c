@@ -33,6 +33,16 @@ static SETTER(set_keep)
 	return parse_count(argument, 1, FILES_MAX, &options->keep_files);
 }
 
+static SETTER(set_compression)
+{
+	struct writer_options *options = values;
+	unsigned int index = 0;
+	int err = parse_choice(argument, spec->value, &index);
+
+	options->compression = COMPRESS_GZIP + index;
+	return err;
+}
+
 static SETTER(set_memory)
 {
 	uint64_t installed = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
@@ -66,6 +76,7 @@ const struct option_spec writer_group[] = {
 	{ 220, "rotate-seconds", 'G', "SECONDS", "begin a new file at this interval", set_count, FIELD(rotate_seconds), 1, INT32_MAX },
 	{ 230, "rotate-count", 'W', "N", "with -C, keep the newest N files; with -G alone, end after N", set_count, FIELD(rotate_files), 1, FILES_MAX },
 	{ 240, "keep", 0, "N|SIZE", "keep the newest N files, or 20G of them, across runs", set_keep, 0, 0, 0 },
+	{ 241, "compress", 'z', "gzip|zstd", "compress each finished file of a series", set_compression, 0, 0, 0 },
 	{ 242, "before", 0, "SECONDS", "hold this much in memory; write it on a trigger or SIGUSR2", set_seconds, FIELD(before_ns), 0, 0 },
 	{ 243, "trigger", 0, "FILTER", "with --before, the packet that starts a dump", set_string, FIELD(trigger), 0, 0 },
 	{ 244, "after", 0, "SECONDS", "with --before, how long a dump goes on (0)", set_after, 0, 0, 0 },
@@ -100,6 +111,9 @@ static int check(const struct writer_options *options)
 
 	if (!options->path && (rotating || options->rotate_files || keeping || options->link_type))
 		return usage_error("-C, -G, -W, --keep and -y need -w FILE");
+	if (options->compression && !(options->path && options->is_series))
+		return usage_error("-z compresses the files of -C, -G or --before; for a single "
+				   "file, pipe -w - into gzip or zstd");
 	if (!options->path)
 		return 0;
 	if (rotating && !strcmp(options->path, "-"))

@@ -9,6 +9,8 @@
 /* In the order of the option's choices. */
 enum link_type { LINK_TYPE_AUTO, LINK_TYPE_EN10MB, LINK_TYPE_LINUX_SLL2 };
 
+enum compression { COMPRESS_NONE, COMPRESS_GZIP, COMPRESS_ZSTD };
+
 /* A number that is 0 was not given. */
 struct writer_options {
 	const char *path; /* NULL without -w */
@@ -17,6 +19,7 @@ struct writer_options {
 	uint64_t rotate_bytes, rotate_seconds;
 	uint64_t rotate_files; /* once settled, only the -W that ends the capture */
 	uint64_t keep_files, keep_bytes;
+	enum compression compression;
 
 	/* The flight recorder's, whose incidents are the files. */
 	uint64_t before_ns, after_ns, memory_bytes;

@@ -11,8 +11,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "draft.h"
 #include "pattern.h"
-
 #include "run/messages.h"
 #include "target.h"
 
@@ -24,7 +24,7 @@ int series_open(struct series *series, const struct writer_options *options,
 	int err, result;
 
 	*series = (struct series){ .options = options, .fixed_len = pattern_fixed_len(options) };
-	members_init(&series->members, options);
+	members_init(&series->members, options, &series->trust, input->st_mode);
 	trust_callers(&series->trust, user);
 	err = pattern_expand(options, wall_clock_ns(), name);
 	if (!err)
@@ -142,16 +142,36 @@ static const char *name_file(struct series *series, uint64_t number)
 	return series->path;
 }
 
+static bool has_compressed_file(const char *path)
+{
+	char name[PATH_MAX + NAME_MAX];
+	struct stat status;
+
+	for (enum compression format = COMPRESS_GZIP; format <= COMPRESS_ZSTD; format++) {
+		stpcpy(stpcpy(name, path), codec_suffix(format));
+		if (!lstat(name, &status))
+			return true;
+	}
+	return false;
+}
+
+/* In this order, since the compressor makes the new name before it removes the old one. */
+static bool is_taken(const char *path)
+{
+	struct stat status;
+
+	return !lstat(path, &status) || has_compressed_file(path);
+}
+
 /* A pattern such as %H comes round again and again, so trying each number would be quadratic. */
 static uint64_t free_number_after(struct series *series, uint64_t taken)
 {
-	struct stat status;
 	uint64_t step = 1;
 
-	for (; step < UINT32_MAX && !lstat(name_file(series, taken + step), &status); step *= 2)
+	for (; step < UINT32_MAX && is_taken(name_file(series, taken + step)); step *= 2)
 		taken += step;
 	for (step /= 2; step; step /= 2)
-		if (!lstat(name_file(series, taken + step), &status))
+		if (is_taken(name_file(series, taken + step)))
 			taken += step;
 	return taken + 1;
 }
@@ -180,7 +200,7 @@ static int create_under_free_name(struct series *series, bool first)
 {
 	for (;;) {
 		const char *path = name_file(series, series->next_number);
-		int fd = create_entry(series, path, false);
+		int fd = is_taken(path) ? -EEXIST : create_entry(series, path, false);
 		struct stat status;
 		uint64_t place;
 
@@ -207,6 +227,19 @@ static int check_parent(struct series *series)
 	return err == -ENOENT ? 0 : err;
 }
 
+static int take_over(struct series *series)
+{
+	glob_t names;
+	int err = pattern_find(series->options, 0, &names);
+
+	if (err)
+		return err;
+	for (size_t i = 0; i < names.gl_pathc; i++)
+		draft_remove_if_stale(names.gl_pathv[i]);
+	globfree(&names);
+	return members_take_over(&series->members);
+}
+
 int series_create(struct series *series, uint64_t time_ns)
 {
 	const struct writer_options *options = series->options;
@@ -215,10 +248,10 @@ int series_create(struct series *series, uint64_t time_ns)
 
 	if (!err && first)
 		err = check_parent(series);
+	if (!err && first)
+		err = take_over(series);
 	if (err)
 		return err;
-	if (first)
-		members_remove_empty_newest(&series->members);
 	/* Removing comes first, so that a series that has filled its disk can go on. */
 	members_make_room_for_file(&series->members);
 	fd = create_under_free_name(series, first);
@@ -254,6 +287,5 @@ int series_finish(struct series *series, int fd)
 
 int series_settle(struct series *series)
 {
-	members_free(&series->members);
-	return 0;
+	return members_settle(&series->members);
 }

@@ -1,0 +1,250 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "compressor.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "draft.h"
+#include "run/clock.h"
+#include "run/messages.h"
+#include "run/signals.h"
+#include "run/worker.h"
+
+/* The backlog may always have the first number of files, and within these bytes the second. */
+#define BACKLOG_FILES_MIN 4
+#define BACKLOG_FILES_MAX 1024
+#define BACKLOG_BYTES_MAX (256 << 20)
+#define NICENESS	  10
+#define WAIT_NS		  (100 * NS_PER_MS)
+
+struct job {
+	TAILQ_ENTRY(job) next;
+	void *owner;
+	uint64_t place, bytes;
+	struct stat status;
+	char path[];
+};
+
+static void unqueue(struct compressor *compressor, struct job *job)
+{
+	TAILQ_REMOVE(&compressor->waiting, job, next);
+	compressor->waiting_count--;
+	compressor->waiting_bytes -= job->bytes;
+}
+
+/* Called with the lock, which it gives up while it writes. */
+static void perform(struct compressor *compressor, struct job *job)
+{
+	struct draft draft;
+	char path[PATH_MAX];
+	int err;
+
+	stpcpy(path, job->path);
+	compressor->current = job;
+	compressor->cancelled = false;
+	pthread_mutex_unlock(&compressor->lock);
+	err = draft_write(&draft, compressor->options, compressor->trust, path, job->place,
+			  &compressor->cancelled);
+	pthread_mutex_lock(&compressor->lock);
+	if (compressor->cancelled)
+		err = -ECANCELED;
+	if (!err)
+		err = draft_replace_original(&draft, &job->status);
+	if (!err && job->owner)
+		TAILQ_INSERT_TAIL(&compressor->done, job, next);
+	else
+		free(job);
+	compressor->current = NULL;
+	pthread_cond_broadcast(&compressor->changed);
+	pthread_mutex_unlock(&compressor->lock);
+	draft_close(&draft);
+	/* A user may take files away at any time. */
+	if (err && err != -ECANCELED && err != -ENOENT) {
+		say("cannot compress %s, which stays as it is: %s", path, strerror(-err));
+		compressor->err = compressor->err ?: err;
+	}
+	pthread_mutex_lock(&compressor->lock);
+}
+
+static void *run(void *ctx)
+{
+	struct compressor *compressor = ctx;
+
+	/* On Linux this holds for the one thread, which must not take the CPU from the reader. */
+	setpriority(PRIO_PROCESS, gettid(), NICENESS);
+	pthread_mutex_lock(&compressor->lock);
+	while (compressor->waiting_count || !compressor->ending) {
+		struct job *job = TAILQ_FIRST(&compressor->waiting);
+
+		if (job) {
+			unqueue(compressor, job);
+			perform(compressor, job);
+		} else {
+			pthread_cond_wait(&compressor->changed, &compressor->lock);
+		}
+	}
+	pthread_mutex_unlock(&compressor->lock);
+	return NULL;
+}
+
+static bool backlog_overflows(const struct compressor *compressor)
+{
+	return !compressor->source_can_wait && compressor->waiting_count > BACKLOG_FILES_MIN &&
+	       (compressor->waiting_count > BACKLOG_FILES_MAX ||
+		compressor->waiting_bytes > BACKLOG_BYTES_MAX);
+}
+
+static void forget_oldest(struct compressor *compressor)
+{
+	struct job *oldest = TAILQ_FIRST(&compressor->waiting);
+
+	unqueue(compressor, oldest);
+	free(oldest);
+}
+
+int compressor_add(struct compressor *compressor, const char *path, uint64_t place, uint64_t bytes,
+		   void *owner)
+{
+	struct job *job;
+
+	if (!compressor->running) {
+		int err = worker_start(&compressor->thread, run, compressor);
+
+		if (err)
+			return err;
+		compressor->running = true;
+	}
+	job = malloc(sizeof(*job) + strlen(path) + 1);
+	if (!job)
+		return -ENOMEM;
+	*job = (struct job){ .owner = owner, .place = place, .bytes = bytes };
+	stpcpy(job->path, path);
+	pthread_mutex_lock(&compressor->lock);
+	TAILQ_INSERT_TAIL(&compressor->waiting, job, next);
+	compressor->waiting_count++;
+	compressor->waiting_bytes += bytes;
+	/* The oldest is also the first that the bound removes. */
+	for (; backlog_overflows(compressor); compressor->passed_over++)
+		forget_oldest(compressor);
+	pthread_cond_broadcast(&compressor->changed);
+	pthread_mutex_unlock(&compressor->lock);
+	if (compressor->passed_over && !compressor->told_of_backlog) {
+		compressor->told_of_backlog = true;
+		say("files come faster than they can be compressed, so some stay as they are");
+	}
+	return 0;
+}
+
+void compressor_withdraw(struct compressor *compressor, const void *owner)
+{
+	struct job *oldest;
+
+	pthread_mutex_lock(&compressor->lock);
+	if (compressor->current && compressor->current->owner == owner)
+		compressor->cancelled = true;
+	/* Files are removed in the order in which they were added. */
+	oldest = TAILQ_FIRST(&compressor->waiting);
+	if (oldest && oldest->owner == owner)
+		forget_oldest(compressor);
+	pthread_mutex_unlock(&compressor->lock);
+}
+
+void *compressor_take_done(struct compressor *compressor, struct stat *status)
+{
+	void *owner = NULL;
+	struct job *job;
+
+	pthread_mutex_lock(&compressor->lock);
+	job = TAILQ_FIRST(&compressor->done);
+	if (job) {
+		TAILQ_REMOVE(&compressor->done, job, next);
+		owner = job->owner;
+		*status = job->status;
+		free(job);
+	}
+	pthread_mutex_unlock(&compressor->lock);
+	return owner;
+}
+
+void compressor_catch_up(struct compressor *compressor)
+{
+	pthread_mutex_lock(&compressor->lock);
+	while (compressor->source_can_wait && !signals_stop_asked() &&
+	       (compressor->current || compressor->waiting_count)) {
+		struct timespec until = timespec_of(monotonic_ns() + WAIT_NS);
+
+		pthread_cond_clockwait(&compressor->changed, &compressor->lock, CLOCK_MONOTONIC,
+				       &until);
+	}
+	pthread_mutex_unlock(&compressor->lock);
+}
+
+/* Returns how many files were still to be compressed. */
+static uint64_t ask_for_end(struct compressor *compressor, bool at_once)
+{
+	uint64_t count;
+
+	pthread_mutex_lock(&compressor->lock);
+	count = compressor->waiting_count + (compressor->current ? 1 : 0);
+	compressor->ending = true;
+	if (at_once)
+		compressor->cancelled = true;
+	while (at_once && compressor->waiting_count)
+		forget_oldest(compressor);
+	pthread_cond_broadcast(&compressor->changed);
+	pthread_mutex_unlock(&compressor->lock);
+	return count;
+}
+
+static uint64_t stop(struct compressor *compressor)
+{
+	uint64_t count = ask_for_end(compressor, true);
+
+	pthread_join(compressor->thread, NULL);
+	return count;
+}
+
+int compressor_finish(struct compressor *compressor)
+{
+	uint64_t left = compressor->passed_over;
+	char notice[128];
+
+	if (!compressor->running)
+		return 0;
+	sprintf(notice, "waiting for %" PRIu64 " files to be compressed; a signal ends the wait",
+		ask_for_end(compressor, false));
+	if (!worker_join(compressor->thread, notice))
+		left += stop(compressor);
+	compressor->running = false;
+	if (left)
+		say("%" PRIu64 " files were not compressed; the next run with -z takes them up",
+		    left);
+	return compressor->err;
+}
+
+void compressor_init(struct compressor *compressor, const struct writer_options *options,
+		     const struct trust *trust, bool source_can_wait)
+{
+	*compressor = (struct compressor){ .options = options,
+					   .trust = trust,
+					   .source_can_wait = source_can_wait,
+					   .lock = PTHREAD_MUTEX_INITIALIZER,
+					   .changed = PTHREAD_COND_INITIALIZER };
+	TAILQ_INIT(&compressor->waiting);
+	TAILQ_INIT(&compressor->done);
+}
+
+void compressor_free(struct compressor *compressor)
+{
+	struct stat status;
+
+	if (compressor->running)
+		stop(compressor);
+	compressor->running = false;
+	while (compressor_take_done(compressor, &status))
+		;
+}

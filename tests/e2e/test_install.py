@@ -5,12 +5,13 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 
 import pytest
 
-from harness import BUILD, ROOT, Listener, Terminal, send, sh
+from harness import BUILD, ROOT, Listener, Terminal, read_json, send, sh
 from packets import ether, numbered, udp
 
 pytestmark = pytest.mark.timeout(900)
@@ -151,6 +152,34 @@ def test_the_static_program_needs_nothing(veth, tmp_path):
     )
 
 
+def start_service(root, name, **variables):
+    """Runs the unit's command on near, as a stranger with the unit's capabilities."""
+    path = root / "lib/systemd/system" / name
+    # The unit's program is not installed, so verify a copy that names the unpacked one.
+    copy = root / name.replace("@", "@near")
+    copy.write_text(path.read_text().replace("/usr/bin/", f"{root}/usr/bin/"))
+    checked = subprocess.run(
+        ["systemd-analyze", "verify", "--man=no", copy], capture_output=True, text=True, check=True
+    )
+    assert "ipring" not in checked.stderr
+    sh(["systemd-analyze", "security", "--offline=yes", "--threshold=25", copy])
+
+    unit = dict(re.findall(r"^(\w+)=(.*)", path.read_text(), re.M))
+    command = unit["ExecStart"].replace("%i", "near")
+    command = command.replace("$IPRING_OPTIONS", unit["Environment"].strip('"').split("=", 1)[1])
+    for variable, value in variables.items():
+        command = command.replace(f"${{{variable}}}", value)
+    granted = ",".join(f"+{word[4:].lower()}" for word in unit["AmbientCapabilities"].split())
+    become = [
+        "setpriv",
+        "--reuid=65534",
+        "--no-new-privs",
+        f"--inh-caps={granted}",
+        f"--ambient-caps={granted}",
+    ]
+    return Listener([*become, *shlex.split("." + command)], cwd=root)
+
+
 def test_the_debian_packages(veth, tmp_path):
     make("deb")
     [changes] = (BUILD / "deb").glob("*.changes")
@@ -159,31 +188,16 @@ def test_the_debian_packages(veth, tmp_path):
         sh(["dpkg-deb", "-x", package, tmp_path])
     check_captures(tmp_path / "usr/bin/ipring")
 
-    unit = dict(
-        re.findall(
-            r"^(\w+)=(.*)", (tmp_path / "lib/systemd/system/ipring@.service").read_text(), re.M
-        )
-    )
-    command = (
-        unit["ExecStart"]
-        .replace("%i", "near")
-        .replace("$IPRING_OPTIONS", unit["Environment"].split("=", 1)[1])
-    )
-    granted = ",".join(f"+{name[4:].lower()}" for name in unit["AmbientCapabilities"].split())
-    become = [
-        "setpriv",
-        "--reuid=65534",
-        "--no-new-privs",
-        f"--inh-caps={granted}",
-        f"--ambient-caps={granted}",
-    ]
-    service = Listener(
-        [*become, *shlex.split("." + command)],
-        cwd=tmp_path,
-        preexec_fn=lambda: os.chmod(tmp_path, 0o755),
-    )
+    tmp_path.chmod(0o755)
+    (tmp_path / "state").mkdir(0o700)
+    os.chown(tmp_path / "state", 65534, 65534)
+    conversations = start_service(tmp_path, "ipring@.service")
+    capture = start_service(tmp_path, "ipring-capture@.service", STATE_DIRECTORY="state")
     send("far", ether(udp()))
-    assert [record["in_bytes"] for record in service.stop().packets] == [28]
+    assert [record["in_bytes"] for record in conversations.stop().packets] == [28]
+    capture.stop(signal.SIGTERM)
+    sh(["zstd", "-d", tmp_path / "state/capture.pcapng.zst"])
+    assert len(read_json(tmp_path / "state/capture.pcapng")) == 1
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

@@ -93,7 +93,9 @@ def test_exactly_the_api_is_exported_versioned_and_documented(prefix):
     assert all(name in (prefix / f"share/man/man3/{name}.3").read_text() for name in declared)
 
 
-@pytest.mark.parametrize("release", sorted(ROOT.glob("tests/e2e/stored/*.abi")), ids=lambda p: p.stem)
+@pytest.mark.parametrize(
+    "release", sorted(ROOT.glob("tests/e2e/stored/*.abi")), ids=lambda p: p.stem
+)
 def test_programs_built_against_a_release_keep_running(prefix, release):
     """Each line of the file is an exported symbol, or a fact that was true of the header."""
     lines = release.read_text().splitlines()

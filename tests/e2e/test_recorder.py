@@ -25,6 +25,7 @@ from harness import (
     wait_until,
 )
 from packets import ether, numbered, udp
+from test_read import interface, packet, section
 from test_series import contents, here, listing, split, total_size  # noqa: F401
 
 
@@ -93,6 +94,14 @@ def test_incidents_do_not_join_over_what_memory_lost():
 def test_a_dump_may_be_larger_than_memory():
     record(3000, "--before=1", "--after=9999", "--memory=64K", on(1))
     assert incidents() == [list(range(3000))]
+
+
+def test_packets_larger_than_a_page_or_than_memory():
+    sizes = [100, 20000, 100, 65400, 9000, 100]
+    frames = [ether(udp(bytes(size), id=n)) for n, size in enumerate(sizes)]
+    data = section("<") + interface("<", 1) + b"".join(packet("<", 0, 1, f) for f in frames)
+    done = ipring("read", "-", "-we", "--before=1", "--memory=64K", on(5), input=data, text=False)
+    assert incidents() == [[0, 1, 2, 4, 5]] and b"1 packets were larger" in done.stderr
 
 
 def test_keep_bounds_the_incidents_of_all_runs():

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 
@@ -48,10 +49,25 @@ static void deallocate(struct pool *pool, struct page *page)
 		free(page);
 }
 
-/* Spare pages come first, so that no more memory is touched than the window has ever needed. */
+int pool_reserve(struct pool *pool)
+{
+	while (pool->allocated + pool->page_size <= pool->limit) {
+		struct page *page = allocate(pool, pool->page_size);
+
+		if (!page)
+			return -ENOMEM;
+		memset(page->entries, 0, page->size - sizeof(*page));
+		STAILQ_INSERT_HEAD(&pool->spare, page, next);
+	}
+	return 0;
+}
+
+/* A page of an unusual size takes the place of as few spare ones as it needs. */
 static int try_to_take(struct pool *pool, size_t size, struct page **page)
 {
 	while ((*page = STAILQ_FIRST(&pool->spare))) {
+		if (size != pool->page_size && pool->allocated + size <= pool->limit)
+			break;
 		STAILQ_REMOVE_HEAD(&pool->spare, next);
 		if ((*page)->size == size)
 			return 0;

@@ -31,6 +31,11 @@ struct pool {
 };
 
 void pool_init(struct pool *pool, size_t limit);
+/*
+ * Takes all of the memory now. The first use of a page costs the kernel many times what filling it
+ * does, and would otherwise hold up the reader just when a burst comes. Silent.
+ */
+int pool_reserve(struct pool *pool);
 /* No page may be in use. */
 void pool_free(struct pool *pool);
 

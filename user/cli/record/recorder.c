@@ -259,6 +259,8 @@ int recorder_create(struct consumer *consumer, const struct writer_options *opti
 	err = options->trigger ? compile_trigger(recorder) : 0;
 	if (!err)
 		err = writer_create(writer, options, source, user_name);
+	if (!err && !source->file && pool_reserve(&recorder->pool))
+		err = out_of_memory();
 	*consumer = (struct consumer){ .on_packet = record_packet,
 				       .ctx = recorder,
 				       .flags = writer->flags,

@@ -102,6 +102,7 @@ static void forget_oldest(struct compressor *compressor)
 {
 	struct job *oldest = TAILQ_FIRST(&compressor->waiting);
 
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): TAILQ_REMOVE does move the head. */
 	unqueue(compressor, oldest);
 	free(oldest);
 }

@@ -60,7 +60,7 @@ def add_veth(name, peer, mtu=1500):
 
 
 def add_device(*commands, run=ip):
-    """Skips the test if this kernel lacks the kind of device. Debian's, under qemu, has them all."""
+    """Skips the test if this kernel lacks the kind of device. The one under qemu has them all."""
     try:
         run(*commands)
     except AssertionError as error:

@@ -7,7 +7,7 @@
 #ifndef IPRING_BATCH_H
 #define IPRING_BATCH_H
 
-#define WORD_COPY_MAX 72
+#define WORD_COPY_MAX 88 /* Ethernet, IPv6 and TCP with timestamps */
 #define ROOM_SIZES    21 /* each half as large again, from 64 bytes to FRAME_MAX */
 
 struct {
@@ -37,7 +37,7 @@ struct draft {
 	__u32 captured; /* the link header included */
 	__u16 segments;
 	__u8 link_len;
-	bool has_metadata;
+	__u8 kind; /* enum record_kind */
 	struct metadata metadata;
 };
 
@@ -161,10 +161,10 @@ static __always_inline bool copy_words(const struct frame *frame, __u64 offset, 
 
 /* Call after any flush: a reader that sees the state change takes the next time to be a later one.
  */
-static __always_inline void stamp(struct record *record, const struct frame *frame)
+static __always_inline void stamp(struct record *record, const struct frame *frame, __u8 kind)
 {
 	record->ifindex = frame_ifindex(frame);
-	record->type = RECORD_TYPE(RECORD_PACKET, frame->direction);
+	record->type = RECORD_TYPE(kind, frame->direction);
 	record->boot_ns = bpf_ktime_get_boot_ns();
 }
 
@@ -217,19 +217,18 @@ static __always_inline void fill(struct record *record, const struct frame *fram
 				 const struct draft *draft, const __u64 limit, const bool in_tray)
 {
 	struct metadata *metadata = (struct metadata *)(record + 1);
-	__u64 has_metadata = draft->has_metadata;
+	__u64 has_metadata = draft->kind == RECORD_PACKET_WITH_METADATA;
 
 	/* The verifier of Linux 6.1 takes a bool from the stack for any byte. */
 	opaque(has_metadata);
 	has_metadata &= 1;
 	set_sizes(record, draft);
-	stamp(record, frame);
+	stamp(record, frame, draft->kind);
 	if (unlikely(!copy_packet(record, frame, (__u8 *)(metadata + has_metadata), limit,
 				  in_tray))) {
 		record->type = RECORD_TYPE(RECORD_PACKET_UNREAD, frame->direction);
 		record->length = record->link_len = 0;
 	} else if (unlikely(has_metadata)) {
-		record->type = RECORD_TYPE(RECORD_PACKET_WITH_METADATA, frame->direction);
 		record->length += sizeof(*metadata);
 		*metadata = draft->metadata;
 	}
@@ -306,7 +305,7 @@ static __always_inline bool store_in_least_room(const struct frame *given_frame,
 				     .captured = given_draft->captured,
 				     .segments = given_draft->segments,
 				     .link_len = given_draft->link_len,
-				     .has_metadata = given_draft->has_metadata,
+				     .kind = given_draft->kind,
 				     .metadata = given_draft->metadata };
 	int stored = -1;
 
@@ -346,11 +345,21 @@ static __always_inline struct cpu_tray *own_tray(void)
 	return bpf_map_lookup_elem(&trays, &cpu);
 }
 
+static __always_inline void count_passed_over(enum family family)
+{
+	struct cpu_tray *tray = own_tray();
+	__u64 index = family;
+
+	opaque(index);
+	if (tray && index < FAMILY_COUNT && ONCE(control.enabled))
+		__sync_fetch_and_add(&tray->passed_over[index], 1);
+}
+
 /*
  * Appends len linear bytes, from 24 to WORD_COPY_MAX, if nothing else needs doing: no flush, no
  * wake-up and no count of a drop. Otherwise it leaves the tray as it was, for store().
  */
-static __always_inline bool store_quickly(const struct frame *frame, __u64 link_len, __u64 len)
+static __always_inline bool store_quickly(const struct frame *frame, const __u8 kind, __u64 link_len, __u64 len)
 {
 	struct cpu_tray *tray = own_tray();
 	struct record *record;
@@ -366,7 +375,7 @@ static __always_inline bool store_quickly(const struct frame *frame, __u64 link_
 	set_sizes(record, &(struct draft){ .wire_len = frame->length - frame->network,
 					   .captured = len,
 					   .link_len = link_len });
-	stamp(record, frame);
+	stamp(record, frame, kind);
 	if (unlikely(!copy_words(frame, frame->network - link_len, (__u8 *)(record + 1), len)) ||
 	    unlikely(!ONCE(control.enabled)) || unlikely(ONCE(control.wake) == WAKE_ON_PACKET)) {
 		publish(tray, position);

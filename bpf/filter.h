@@ -108,7 +108,7 @@ static __always_inline void fill_view(struct filter_view *view, const struct fra
 			view_bytes(frame, 0, (__u64 *)view->link);
 		else
 			__builtin_memset(view->link, 0, sizeof(view->link));
-		*(__be16 *)(view->link + ETHER_ADDRS_LEN) = bpf_htons(ETH_P_IP);
+		*(__be16 *)(view->link + ETHER_ADDRS_LEN) = bpf_htons(TYPE_IPV4);
 	}
 	if (settings.filter_needs & NEEDS_TRANSPORT) {
 		__u64 transport = frame->network + ip_header_len(ip->version_ihl);
@@ -161,8 +161,10 @@ static __always_inline bool matches_up_front(struct frame frame)
 	} copy = { .words = {} };
 	const struct iphdr *ip;
 
-	if (!find_ipv4(&frame))
-		return false;
+	walk_link(&frame);
+	/* What is not wanted goes on, to be counted. */
+	if (frame.type != TYPE_IPV4)
+		return true;
 	ip = frame_ip(&frame, &copy.ip);
 	if (left_to_reader(ip))
 		return true;

@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Reads a frame at tc or XDP without ever changing it, and finds its IPv4 header. */
+/* Reads a frame at tc or XDP without ever changing it. */
 #ifndef IPRING_FRAME_H
 #define IPRING_FRAME_H
 
-#define ETH_P_IP       0x0800
-#define OTHER_LINK_MAX 96
 #define XDP_PIECE      0xff00
 #define likely(test)   __builtin_expect(!!(test), 1)
 #define unlikely(test) __builtin_expect(!!(test), 0)
@@ -23,7 +21,8 @@ struct frame {
 	bool ethernet;
 	__u8 direction;
 	__u64 length;
-	__u64 network;	/* offset of the IP header */
+	__u64 network;	/* offset of the IP header, or of whatever else follows the link header */
+	__u64 type;	/* the EtherType of that */
 	__u32 meta_tag; /* a VLAN tag that the kernel holds beside the bytes, as on the wire */
 	__u32 outer_vlan, inner_vlan; /* ids, or FACT_NO_VLAN; only for a filter that asks */
 };
@@ -112,73 +111,29 @@ static __always_inline __u64 frame_u16(const struct frame *frame, __u64 offset)
 	return value ? bpf_ntohs(*value) : 0;
 }
 
-static __always_inline void note_vlan(struct frame *frame, bool outer, __u32 tag)
+/* The same for 32 bits that are seldom read. Without a test for linear bytes, it verifies faster. */
+static __always_inline __u64 frame_u32(const struct frame *frame, __u64 offset)
 {
-	if (outer)
-		frame->outer_vlan = tag & VLAN_ID_MASK;
-	else
-		frame->inner_vlan = tag & VLAN_ID_MASK;
-}
+	__be32 value = 0;
 
-/* The one walk over VLAN tags. A tag that the kernel has taken out of the bytes is the outermost.
- */
-static __always_inline bool find_ipv4_in_ethernet(struct frame *frame)
-{
-	__u64 type = frame_u16(frame, ETHER_ADDRS_LEN);
-
-	frame->network = ETHER_LEN;
-	if (!frame->xdp && unlikely(SKB(frame)->vlan_present)) {
-		__u32 tag = bpf_ntohs(SKB(frame)->vlan_proto) << 16 | SKB(frame)->vlan_tci;
-
-		frame->meta_tag = bpf_htonl(tag);
-		note_vlan(frame, true, tag);
-	}
-	if (likely(type == ETH_P_IP))
-		return true;
-
-#pragma unroll
-	for (int tag = 1; tag <= VLAN_TAGS_MAX; tag++) {
-		if (!IS_VLAN_TYPE(type) || (tag == VLAN_TAGS_MAX && frame->meta_tag))
-			return false;
-		if (settings.filter_needs & NEEDS_VLAN)
-			note_vlan(frame, tag == 1 && !frame->meta_tag,
-				  frame_u16(frame, frame->network));
-		frame->network += VLAN_TAG_LEN;
-		type = frame_u16(frame, frame->network - 2);
-		if (type == ETH_P_IP)
-			return true;
-	}
-	return false;
+	frame_load(frame, offset, &value, sizeof(value));
+	return bpf_ntohl(ONCE(value));
 }
 
 /*
- * Most other devices have no link header, but multipoint GRE and InfiniBand do, and xfrm and vti
- * keep that of the device beneath. The kernel will copy from its network header without telling the
- * offset, so look for where that copy came from.
+ * Passes a number of up to 16 bits through the stack, so that the verifier forgets its value.
+ * Otherwise it checks the rest of the program once for each value.
  */
-static __always_inline bool find_ipv4_in_other_link(struct frame *frame)
+static __always_inline __u64 forget(__u64 value)
 {
-	__u64 header[2], candidate[2];
+	union {
+		__u64 aligned;
+		__u16 parts[4];
+	} place;
 
-	if (SKB(frame)->protocol != bpf_htons(ETH_P_IP))
-		return false;
-	if (bpf_skb_load_bytes_relative(frame->ctx, 0, header, sizeof(header), BPF_HDR_START_NET))
-		return true;
-#pragma nounroll
-	for (__u64 offset = 0; offset <= OTHER_LINK_MAX; offset += 2) {
-		if (frame_load(frame, offset, candidate, sizeof(candidate)))
-			break;
-		if (candidate[0] == header[0] && candidate[1] == header[1]) {
-			/*
-			 * Pass the offset through the stack, so that the verifier forgets its
-			 * value. Otherwise it checks the rest of the program once for each offset.
-			 */
-			ONCE(((__u8 *)candidate)[1]) = offset;
-			frame->network = ONCE(((__u8 *)candidate)[1]);
-			break;
-		}
-	}
-	return true;
+	asm volatile("" : : "r"(&place) : "memory");
+	ONCE(place.parts[1]) = value;
+	return ONCE(place.parts[1]);
 }
 
 static __always_inline __u64 frame_length(const struct frame *frame)
@@ -188,25 +143,6 @@ static __always_inline __u64 frame_length(const struct frame *frame)
 	if (settings.xdp_frags)
 		return bpf_xdp_get_buff_len(frame->ctx);
 	return linear_end(frame) - linear_start(frame);
-}
-
-static __always_inline bool find_ipv4(struct frame *frame)
-{
-	frame->length = frame_length(frame);
-	frame->outer_vlan = frame->inner_vlan = FACT_NO_VLAN;
-	return frame->ethernet ? find_ipv4_in_ethernet(frame) : find_ipv4_in_other_link(frame);
-}
-
-/* Whether the link header, which find_ipv4() has walked, has VLAN tags. */
-static __always_inline bool is_tagged(const struct frame *frame)
-{
-	return frame->meta_tag || frame->network != ETHER_LEN;
-}
-
-/* The link header's length as on the wire, with every tag in place. */
-static __always_inline __u64 link_header_len(const struct frame *frame)
-{
-	return frame->network + (frame->meta_tag ? VLAN_TAG_LEN : 0);
 }
 
 /* Copies size bytes from offset; past the end of the frame, zeros. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-/* The hooks: find the IPv4 header, run the filter, choose the bytes to keep, store a record. */
+/* The hooks: find the IP header, run the filter, choose the bytes to keep, store a record. */
 #include "vmlinux.h"
 
 #include <bpf/bpf_endian.h>
@@ -18,6 +18,10 @@ const volatile struct settings settings;
 #undef __always_inline
 #define __always_inline inline __attribute__((always_inline, nodebug))
 #include "frame.h"
+
+#include "link.h"
+#include "packet.h"
+
 #include "keep.h"
 
 #include "batch.h"
@@ -46,6 +50,30 @@ static __always_inline bool is_marked_decrypted(const struct frame *frame)
 	       !bpf_skb_get_xfrm_state(frame->ctx, 0, &state, sizeof(state), 0);
 }
 
+/* The second half of the short cut, for a frame whose IP header has no options. */
+static __always_inline bool store_plain(const struct frame *frame, const __u8 kind, __u64 protocol,
+					const __u64 ip_len, const __u8 *transport)
+{
+	const struct packet packet = { .frame = frame, .plain_transport = transport, .plain = true, .ip_len = ip_len };
+	__u64 len;
+
+	if ((!frame->xdp && unlikely(SKB(frame)->gso_size)) || unlikely(is_marked_decrypted(frame)))
+		return false;
+	if (protocol == IPPROTO_TCP)
+		len = ip_len + tcp_header_len(transport[TCP_OFFSET_AT]);
+	else if (likely(protocol == IPPROTO_UDP))
+		len = ip_len + UDP_LEN;
+	else
+		return false;
+	if (likely(settings.short_cut == SHORT_CUT_HEADERS))
+		return store_quickly(frame, kind, 0, len);
+	if (settings.short_cut == SHORT_CUT_UNLESS_RULE)
+		return !rules_want(&packet) && store_quickly(frame, kind, 0, len);
+	len = min(max(ETHER_LEN + len, settings.snaplen), frame->length);
+	return settings.short_cut == SHORT_CUT_FRAMES && len <= WORD_COPY_MAX &&
+	       store_quickly(frame, kind, ETHER_LEN, len);
+}
+
 /*
  * Nearly every packet is untagged TCP or UDP, with linear headers and neither IP options nor
  * offloads. Takes such a packet in a third of the instructions, or returns false. It sets *matched
@@ -53,69 +81,83 @@ static __always_inline bool is_marked_decrypted(const struct frame *frame)
  */
 static __always_inline bool capture_plain(struct frame frame, bool filter, bool *matched)
 {
-	const __u8 *bytes = linear_start(&frame);
+	const __u8 *bytes = linear_start(&frame), *end = linear_end(&frame);
 	const struct iphdr *ip = (const struct iphdr *)(bytes + ETHER_LEN);
 	const __u8 *transport = (const __u8 *)(ip + 1);
-	__u64 len;
+	__u64 type;
 
-	if (unlikely(transport + PLAIN_TRANSPORT_LEN > linear_end(&frame)) ||
-	    unlikely(*(const __be16 *)(bytes + ETHER_ADDRS_LEN) != bpf_htons(ETH_P_IP)) ||
-	    unlikely(ip->version_ihl != 0x45) || unlikely(is_fragment(ip)) ||
+	if (unlikely(transport + PLAIN_TRANSPORT_LEN > end) ||
 	    (!frame.xdp && unlikely(SKB(&frame)->vlan_present)))
 		return false;
+	type = *(const __be16 *)(bytes + ETHER_ADDRS_LEN);
 	frame.network = ETHER_LEN;
 	frame.outer_vlan = frame.inner_vlan = FACT_NO_VLAN;
 	frame.length = frame_length(&frame);
-	if (filter && !matches(&frame, ip))
-		return true;
-	*matched = true;
+	if (likely(type == bpf_htons(TYPE_IPV4))) {
+		if (unlikely(!WANTS(FAMILY_IPV4)) || unlikely(ip->version_ihl != 0x45) ||
+		    unlikely(is_fragment(ip)))
+			return false;
+		if (filter && !matches(&frame, ip))
+			return true;
+		*matched = true;
+		return store_plain(&frame, RECORD_PACKET, ip->protocol, IPV4_MIN_LEN, transport);
+	}
+	transport = bytes + ETHER_LEN + IPV6_LEN;
+	if (!WANTS(FAMILY_IPV6) || type != bpf_htons(TYPE_IPV6) ||
+	    unlikely(transport + PLAIN_TRANSPORT_LEN > end))
+		return false;
+	return store_plain(&frame, RECORD_PACKET_IPV6, bytes[ETHER_LEN + IPV6_NEXT_AT], IPV6_LEN,
+			   transport);
+}
 
-	if ((!frame.xdp && unlikely(SKB(&frame)->gso_size)) ||
-	    unlikely(is_marked_decrypted(&frame)))
-		return false;
-	if (ip->protocol == IPPROTO_TCP)
-		len = IPV4_MIN_LEN + tcp_header_len(transport[TCP_OFFSET_AT]);
-	else if (likely(ip->protocol == IPPROTO_UDP))
-		len = IPV4_MIN_LEN + UDP_LEN;
-	else
-		return false;
-	if (likely(settings.short_cut == SHORT_CUT_HEADERS))
-		return store_quickly(&frame, 0, len);
-	if (settings.short_cut == SHORT_CUT_UNLESS_RULE)
-		return !rules_want(&(struct packet){ &frame, ip, .plain = true }) &&
-		       store_quickly(&frame, 0, len);
-	len = min(max(ETHER_LEN + len, settings.snaplen), frame.length);
-	return settings.short_cut == SHORT_CUT_FRAMES && len <= WORD_COPY_MAX &&
-	       store_quickly(&frame, ETHER_LEN, len);
+static __always_inline enum record_kind kind_of(const struct frame *frame,
+						const struct metadata *metadata)
+{
+	if (unlikely(metadata->decrypted) || family_of(frame) == FAMILY_OTHER)
+		return RECORD_PACKET_WITH_METADATA;
+	return frame->type == TYPE_IPV4 ? RECORD_PACKET : RECORD_PACKET_IPV6;
 }
 
 static __always_inline void capture(struct frame *frame)
 {
 	const __u32 filter = settings.filter;
 	struct packet packet = { .frame = frame };
+	const struct iphdr *ip;
 	struct draft draft;
 	struct iphdr spare;
 	bool matched = false;
+	enum family family;
 	__u64 headers;
 
 	if (unlikely(filter == FILTER_UP_FRONT) && !matches_up_front(*frame))
 		return;
 	if (frame->ethernet && likely(capture_plain(*frame, filter == FILTER_IN_PASSING, &matched)))
 		return;
-	if (!find_ipv4(frame))
+	walk_link(frame);
+	family = family_of(frame);
+	if (!is_wanted(family)) {
+		count_passed_over(family);
 		return;
-	packet.ip = frame_ip(frame, &spare);
-	if (settings.filter == FILTER_IN_PASSING && !matched && !left_to_reader(packet.ip) &&
-	    !matches(frame, packet.ip))
-		return;
+	}
+	if (likely(family == FAMILY_IPV4)) {
+		ip = frame_ip(frame, &spare);
+		if (settings.filter == FILTER_IN_PASSING && !matched && !left_to_reader(ip) &&
+		    !matches(frame, ip))
+			return;
+		walk_ipv4(&packet, ip);
+	} else if (family == FAMILY_IPV6) {
+		walk_ipv6(&packet, frame->network);
+	} else {
+		walk_other(&packet);
+	}
 
-	headers = headers_len(&packet);
+	headers = packet.ip_len + transport_len(&packet);
 	draft.wire_len = frame->length - frame->network;
 	draft.segments = count_segments(frame, draft.wire_len - headers);
 	draft.link_len = link_to_keep(frame);
 	draft.captured = bytes_to_keep(&packet, draft.link_len, headers);
-	draft.metadata = (struct metadata){ .decrypted = is_marked_decrypted(frame) };
-	draft.has_metadata = draft.metadata.decrypted;
+	draft.metadata = (struct metadata){ .type = frame->type, .decrypted = is_marked_decrypted(frame) };
+	draft.kind = kind_of(frame, &draft.metadata);
 	store(frame, &draft);
 }
 

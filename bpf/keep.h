@@ -11,14 +11,14 @@
 #include "protocols.h"
 
 #define QUOTED_TRANSPORT_LEN 8
-#define HEADERS_MAX	     (IPV4_HEADER_MAX + TCP_HEADER_MAX)
-#define ICMP_ERROR_MAX	     (IPV4_HEADER_MAX + ICMP_LEN + IPV4_HEADER_MAX + QUOTED_TRANSPORT_LEN)
+/* The ICMP header and the quoted headers. A longer chain of IPv6's is cut off. */
+#define ICMP_ERROR_MAX 256
 
 /*
  * RULE(name, flag, function, most, traits)
  *
  * flag:     the flag of struct ipring_options that turns the rule on
- * function: how many bytes it wants of a packet, from the IP header on; 0 if it does not apply
+ * function: how many bytes it wants of a packet, after the IP header; 0 if it does not apply
  * most:     the limit of that; a function that asks for more gets this much
  */
 #define KEEP_RULES(RULE)                                                                 \
@@ -37,43 +37,17 @@ enum keep_rule { KEEP_RULES(RULE_NUMBER) KEEP_RULE_COUNT };
 #ifdef __bpf__
 
 #define KEEPS(name)	    (settings.keep_rules & 1 << KEEP_##name)
-#define TCP_OFFSET_AT	    12
-#define PLAIN_TRANSPORT_LEN (TCP_OFFSET_AT + 1)
-
-struct packet {
-	const struct frame *frame;
-	const struct iphdr *ip;
-	/* From capture_plain(): TCP or UDP, no IP options, PLAIN_TRANSPORT_LEN linear bytes of it.
-	 */
-	bool plain;
-};
-
-/* The 16 bits at an offset from the end of the IP header, or 0 past the end of the frame. */
-static __always_inline __u64 transport_u16(const struct packet *packet, const __u64 offset)
-{
-	if (packet->plain && offset + 2 <= PLAIN_TRANSPORT_LEN)
-		return bpf_ntohs(*(const __be16 *)((const __u8 *)(packet->ip + 1) + offset));
-	return frame_u16(packet->frame,
-			 packet->frame->network + ip_header_len(packet->ip->version_ihl) + offset);
-}
-
-static __always_inline bool is_later_fragment(const struct iphdr *ip)
-{
-	return ip->frag_off & bpf_htons(IPV4_OFFSET);
-}
 
 static __always_inline __u64 keep_fragment(const struct packet *packet)
 {
-	return is_fragment(packet->ip) ? FRAME_MAX : 0;
+	return packet->fragment ? FRAME_MAX : 0;
 }
 
 static __always_inline __u64 keep_dns(const struct packet *packet)
 {
-	const struct iphdr *ip = packet->ip;
 	__u64 source, destination;
 
-	if (!packet->plain &&
-	    ((ip->protocol != IPPROTO_UDP && ip->protocol != IPPROTO_TCP) || is_later_fragment(ip)))
+	if (!packet->plain && packet->protocol != IPPROTO_UDP && packet->protocol != IPPROTO_TCP)
 		return 0;
 	source = transport_u16(packet, 0);
 	destination = transport_u16(packet, 2);
@@ -82,19 +56,22 @@ static __always_inline __u64 keep_dns(const struct packet *packet)
 
 static __always_inline __u64 keep_icmp_quote(const struct packet *packet)
 {
-	const struct iphdr *ip = packet->ip;
-	__u64 len = ip_header_len(ip->version_ihl), type;
+	struct packet quoted = { .frame = packet->frame };
+	__u64 type;
 
-	if (ip->protocol != IPPROTO_ICMP || len < IPV4_MIN_LEN || is_later_fragment(ip))
+	if (packet->protocol != IPPROTO_ICMP && packet->protocol != IPPROTO_ICMPV6)
 		return 0;
 	type = transport_u16(packet, 0) >> 8;
-	if (!IS_ICMP_ERROR(type))
+	if (packet->protocol == IPPROTO_ICMP && IS_ICMP_ERROR(type))
+		quoted.ip_len = ip_header_len(transport_u16(packet, ICMP_LEN) >> 8);
+	else if (WANTS(FAMILY_IPV6) && packet->protocol == IPPROTO_ICMPV6 && IS_ICMP6_ERROR(type))
+		walk_ipv6(&quoted, packet->frame->network + packet->ip_len + ICMP_LEN);
+	else
 		return 0;
-	return len + ICMP_LEN + ip_header_len(transport_u16(packet, ICMP_LEN) >> 8) +
-	       QUOTED_TRANSPORT_LEN;
+	return ICMP_LEN + quoted.ip_len + QUOTED_TRANSPORT_LEN;
 }
 
-/* The most that any rule wants of the packet, from the IP header on. */
+/* The most that any rule wants of the packet, after the IP header. */
 static __always_inline __u64 rules_want(const struct packet *packet)
 {
 	__u64 wanted = 0, len;
@@ -113,31 +90,35 @@ static __always_inline __u64 tcp_header_len(__u64 offset_byte)
 	return max((offset_byte >> 4) * 4, TCP_MIN_LEN);
 }
 
-/* The IP and transport headers' length, as far as the packet's own fields tell. */
-static __always_inline __u64 headers_len(const struct packet *packet)
+/* Neighbour discovery's target is part of the header. */
+static __always_inline __u64 icmp6_header_len(__u64 type)
 {
-	const struct iphdr *ip = packet->ip;
-	__u64 len = ip_header_len(ip->version_ihl);
-
-	if (unlikely(len < IPV4_MIN_LEN))
-		return IPV4_MIN_LEN;
-	if (unlikely(is_later_fragment(ip)))
-		return len;
-	if (ip->protocol == IPPROTO_TCP)
-		return len + tcp_header_len(transport_u16(packet, TCP_OFFSET_AT) >> 8);
-	if (ip->protocol == IPPROTO_UDP || ip->protocol == IPPROTO_UDPLITE)
-		return len + UDP_LEN;
-	if (ip->protocol == IPPROTO_SCTP)
-		return len + SCTP_LEN;
-	if (ip->protocol == IPPROTO_ICMP)
-		return len + ICMP_LEN;
-	return len;
+	if (HAS_ICMP6_TARGET(type))
+		return ICMP6_TARGET_LEN;
+	return IS_ICMP6_REDIRECT(type) ? ICMP6_REDIRECT_LEN : ICMP_LEN;
 }
 
-/* The link header carries the VLAN tags; otherwise it is left out unless asked for. */
+/* The transport header's length, as far as the packet's own fields tell. */
+static __always_inline __u64 transport_len(const struct packet *packet)
+{
+	if (packet->protocol == IPPROTO_TCP)
+		return tcp_header_len(transport_u16(packet, TCP_OFFSET_AT) >> 8);
+	if (packet->protocol == IPPROTO_UDP || packet->protocol == IPPROTO_UDPLITE)
+		return UDP_LEN;
+	if (packet->protocol == IPPROTO_SCTP)
+		return SCTP_LEN;
+	if (packet->protocol == IPPROTO_ICMP)
+		return ICMP_LEN;
+	if (WANTS(FAMILY_IPV6) && packet->protocol == IPPROTO_ICMPV6)
+		return icmp6_header_len(transport_u16(packet, 0) >> 8);
+	return 0;
+}
+
+/* The link header is left out unless it is asked for, has tags, or has a frame's only addresses. */
 static __always_inline __u64 link_to_keep(const struct frame *frame)
 {
-	if (frame->ethernet && (settings.keep_link || is_tagged(frame)))
+	if (frame->ethernet &&
+	    (settings.keep_link || is_wrapped(frame) || family_of(frame) == FAMILY_OTHER))
 		return link_header_len(frame);
 	return 0;
 }
@@ -149,7 +130,7 @@ static __always_inline __u64 bytes_to_keep(const struct packet *packet, __u64 li
 	__u64 keep = link_len + headers, wanted;
 
 	if (settings.keep_rules) {
-		wanted = rules_want(packet);
+		wanted = packet->ip_len + rules_want(packet);
 		keep = min(link_len + max(headers, wanted), FRAME_MAX);
 	}
 	if (settings.snaplen && settings.snaplen > keep)

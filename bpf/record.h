@@ -11,10 +11,14 @@
 
 enum record_direction { RECORD_IN = 1, RECORD_OUT = 2 };
 
+/* Each has the bit of that number in enum ipring_families. */
+enum family { FAMILY_IPV4, FAMILY_IPV6, FAMILY_OTHER, FAMILY_COUNT };
+
 /* What follows a record's header. */
 enum record_kind {
-	RECORD_PACKET,		     /* link_len bytes of link header, then the IP packet */
-	RECORD_PACKET_WITH_METADATA, /* struct metadata, then the same */
+	RECORD_PACKET, /* link_len bytes of link header, then the IPv4 packet */
+	RECORD_PACKET_IPV6, /* the same with an IPv6 packet */
+	RECORD_PACKET_WITH_METADATA, /* struct metadata, then the same with a packet of any type */
 	RECORD_PACKET_UNREAD,	     /* nothing: the packet's bytes could not be copied */
 };
 
@@ -40,10 +44,11 @@ _Static_assert(sizeof(struct record) == 24, "the record has hidden padding");
 
 #define RECORD_SIZE(length) ((sizeof(struct record) + (length) + 7) & ~7UL)
 
-/* What is known of a packet besides its bytes. A packet of which all this is 0 goes without. */
+/* What is known of a packet besides its bytes. An IP packet goes without if the rest is 0. */
 struct metadata {
+	__u16 type;	/* the EtherType */
 	__u8 decrypted; /* by IPsec */
-	__u8 padding[7];
+	__u8 padding[5];
 } __attribute__((aligned(8)));
 _Static_assert(sizeof(struct metadata) == 8, "the metadata has hidden padding");
 
@@ -75,9 +80,10 @@ _Static_assert(sizeof(struct batch) == 16, "the batch has hidden padding");
 struct cpu_tray {
 	__u64 state; /* the position after the last whole record, and POSITION_BUSY */
 	__u64 dropped;
+	__u64 passed_over[FAMILY_COUNT]; /* frames of the families that are not wanted */
 	struct batch batch;
 };
-_Static_assert(sizeof(struct cpu_tray) == 32, "the tray has hidden padding");
+_Static_assert(sizeof(struct cpu_tray) == 56, "the tray has hidden padding");
 
 enum wake {
 	WAKE_NEVER, /* the reader has been woken */

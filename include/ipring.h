@@ -47,7 +47,8 @@ enum ipring_fields {
 	IPRING_HAS_PORTS = 1 << 1, /* TCP, UDP, UDP-Lite or SCTP, but not in a later fragment */
 	IPRING_HAS_TCP = 1 << 2,
 	IPRING_HAS_UDP = 1 << 3,
-	IPRING_HAS_ICMP = 1 << 4,
+	IPRING_HAS_ICMP = 1 << 4, /* in IPv6, ICMPv6 */
+	IPRING_HAS_ARP = 1 << 5,
 };
 
 /* Whom a frame was for. Each is one more than the packet type of packet(7). */
@@ -95,7 +96,7 @@ struct ipring_packet {
 	uint8_t vlan_count;
 	uint8_t link_len;  /* 0 if there is no Ethernet header, or it was not kept */
 	uint8_t direction; /* enum ipring_direction */
-	uint8_t family;	   /* AF_INET; other families will come only to those who ask */
+	uint8_t family;	   /* AF_INET; to those who ask also AF_INET6, or AF_PACKET if not IP */
 	uint16_t has;	   /* enum ipring_fields */
 	uint16_t l4_header_len;
 
@@ -140,6 +141,15 @@ struct ipring_packet {
 	/* The sender's, from a file's Linux cooked header, which frame leaves out. */
 	uint8_t link_address_len; /* 0 if there is none */
 	uint8_t link_address[8];
+
+	/* Of what follows the link header. Up to 1500 it is IEEE 802.3's length, and LLC follows. */
+	uint16_t ethertype;
+	uint32_t flow_label; /* IPRING_HAS_IP, in IPv6 */
+	/* A frame with IPRING_HAS_ARP. src and dst are then the sender's and the target's IPv4 address. */
+	struct {
+		uint16_t operation;
+		const uint8_t *sender_mac, *target_mac; /* NULL unless the addresses are Ethernet's */
+	} arp;
 };
 
 typedef void (*ipring_handler)(void *ctx, const struct ipring_packet *packet);
@@ -273,6 +283,14 @@ enum ipring_flags {
 	IPRING_MARK_DECRYPTED = 1 << 8, /* set packet.decrypted */
 };
 
+enum ipring_families {
+	IPRING_FAMILY_IPV4 = 1 << 0,
+	IPRING_FAMILY_IPV6 = 1 << 1,
+	IPRING_FAMILY_OTHER = 1 << 2, /* every frame that is not IP */
+	IPRING_FAMILY_IP = IPRING_FAMILY_IPV4 | IPRING_FAMILY_IPV6,
+	IPRING_FAMILY_ALL = IPRING_FAMILY_IP | IPRING_FAMILY_OTHER,
+};
+
 enum ipring_directions {
 	IPRING_WANT_UNDIRECTED = 1 << IPRING_UNDIRECTED,
 	IPRING_WANT_IN = 1 << IPRING_IN,
@@ -320,7 +338,7 @@ struct ipring_options {
 
 	ipring_handler on_packet; /* for each direction that has no handler of its own */
 	uint32_t directions;	  /* enum ipring_directions; 0 is all that have a handler */
-	uint32_t reserved;	  /* 0 */
+	uint32_t families; /* enum ipring_families; 0 is IPv4, and any that the filter names */
 };
 
 /* One line that names the cause. Names in it are as given, so escape it for a terminal. */
@@ -391,6 +409,11 @@ struct ipring_stats {
 	uint64_t evicted;    /* made room for newer ones */
 	uint64_t conflicting;
 	uint64_t duplicates; /* fragments that only repeated others, and were left out */
+
+	/* Frames of the families that were not asked for, whether or not the filter matches them. */
+	uint64_t passed_over_ipv4;
+	uint64_t passed_over_ipv6;
+	uint64_t passed_over_other;
 };
 
 IPRING_API int ipring_stats(const struct ipring *capture, struct ipring_stats *stats);
@@ -403,6 +426,7 @@ struct ipring_info {
 	/* Bit n: capability n is still in use, to follow interfaces or to detach. */
 	uint64_t capabilities;
 	uint32_t hook; /* enum ipring_hook, with AUTO resolved */
+	uint32_t families; /* enum ipring_families, with the default resolved */
 };
 
 IPRING_API int ipring_info(const struct ipring *capture, struct ipring_info *info);

@@ -57,8 +57,8 @@ static int check_options(const struct ipring_options *options, struct ipring_err
 {
 	if (!options->interfaces == !options->file)
 		return fail(error, -EINVAL, "give either interfaces or a file");
-	if (options->reserved)
-		return fail(error, -EINVAL, "the options need a newer libipring");
+	if (options->families & ~IPRING_FAMILY_ALL)
+		return fail(error, -EINVAL, "unknown families %#x", options->families);
 	if (options->local && !options->file)
 		return fail(error, -EINVAL, "local networks apply only to a file");
 	if (options->file && (options->hook || options->netns || options->flags & IPRING_PROMISC))
@@ -77,7 +77,7 @@ static int check_options(const struct ipring_options *options, struct ipring_err
 	return check_directions(options, error);
 }
 
-static int start(struct ipring *capture, const struct ipring_options *options)
+static int start(struct ipring *capture, struct ipring_options *options)
 {
 	int err;
 
@@ -98,6 +98,7 @@ static int start(struct ipring *capture, const struct ipring_options *options)
 		err = filter_compile(options->filter, &capture->filter, &capture->error);
 	if (err)
 		return err;
+	capture->families = options->families = options->families ?: IPRING_FAMILY_IPV4;
 	if (options->flags & IPRING_REASSEMBLE) {
 		capture->reassembly = reassembly_new();
 		if (!capture->reassembly)
@@ -265,8 +266,13 @@ int ipring_stats(const struct ipring *capture, struct ipring_stats *out)
 		.incoming = capture->delivered[IPRING_IN],
 		.outgoing = capture->delivered[IPRING_OUT],
 	};
+	uint64_t passed_over[FAMILY_COUNT] = { 0 };
 
 	ipring_interface_dropped(capture, NULL, &stats.dropped);
+	capture->source->passed_over(capture->source, passed_over);
+	stats.passed_over_ipv4 = passed_over[FAMILY_IPV4];
+	stats.passed_over_ipv6 = passed_over[FAMILY_IPV6];
+	stats.passed_over_other = passed_over[FAMILY_OTHER];
 	if (capture->reassembly)
 		reassembly_stats(capture->reassembly, &stats);
 	return copy_out(out, &stats, sizeof(stats));
@@ -274,7 +280,7 @@ int ipring_stats(const struct ipring *capture, struct ipring_stats *out)
 
 int ipring_info(const struct ipring *capture, struct ipring_info *out)
 {
-	struct ipring_info info = { 0 };
+	struct ipring_info info = { .families = capture->families };
 
 	capture->source->info(capture->source, &info);
 	return copy_out(out, &info, sizeof(info));

@@ -6,6 +6,7 @@
 
 #include "error.h"
 #include "ipring.h"
+#include "record.h"
 
 /* Where packets come from. Each source begins with this. */
 struct source {
@@ -20,6 +21,8 @@ struct source {
 	/* The drops of one interface, or with NULL of all. */
 	int (*dropped)(const struct source *source, const struct ipring_interface *iface,
 		       uint64_t *dropped);
+	/* Adds how many frames of each family were not wanted. */
+	void (*passed_over)(const struct source *source, uint64_t counts[FAMILY_COUNT]);
 	const struct ipring_interface *(*next_interface)(const struct source *source,
 							 const struct ipring_interface *previous);
 	void (*info)(const struct source *source, struct ipring_info *info);
@@ -35,6 +38,7 @@ struct ipring {
 	uint64_t delivered[3];
 	uint64_t count;	  /* the capture ends when this many are delivered */
 	uint32_t snaplen; /* as in the options */
+	uint32_t families; /* enum ipring_families */
 	atomic_bool halt; /* the source must return after the packet in hand */
 	atomic_bool broken;
 	atomic_bool stopped;
@@ -84,7 +88,7 @@ __attribute__((format(printf, 2, 3))) void capture_notice(struct ipring *capture
 
 /*
  * Decodes a packet and calls its handler, which must exist. The source has set time_ns, iface,
- * direction, segments, frame, frame_captured, frame_len and link_len, and zeroed the rest once.
+ * direction, segments, frame, frame_captured, frame_len, link_len and ethertype, and zeroed the rest once.
  */
 void dispatch(struct ipring *capture, struct ipring_packet *packet);
 

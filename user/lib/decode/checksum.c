@@ -7,7 +7,6 @@
 #include "ipv4.h"
 #include "protocols.h"
 
-#define IPV6_LEN	   40
 #define TCP_CHECKSUM_AT	   16
 #define UDP_CHECKSUM_AT	   6
 #define TUNNEL_HEADERS_MAX 384

@@ -7,6 +7,7 @@
 #define CACHE_LINE	     64
 
 _Static_assert((int)RECORD_IN == IPRING_IN && (int)RECORD_OUT == IPRING_OUT, "directions differ");
+_Static_assert(1 << FAMILY_IPV6 == IPRING_FAMILY_IPV6 && 1 << FAMILY_OTHER == IPRING_FAMILY_OTHER, "families differ");
 
 /* Returns false for a packet of an interface that had left the namespace, with our hook on it. */
 static bool switch_interface(struct delivery *delivery, const struct record *record)
@@ -54,7 +55,11 @@ static void take_other_kind(struct delivery *delivery, const struct record *reco
 	switch ((enum record_kind)RECORD_KIND(record->type)) {
 	case RECORD_PACKET:
 		break;
+	case RECORD_PACKET_IPV6:
+		packet->ethertype = TYPE_IPV6;
+		break;
 	case RECORD_PACKET_WITH_METADATA:
+		packet->ethertype = metadata->type;
 		packet->frame += sizeof(*metadata);
 		packet->frame_captured -= sizeof(*metadata);
 		packet->decrypted = metadata->decrypted;
@@ -104,6 +109,7 @@ static void deliver_run(struct delivery *delivery, struct run *run, unsigned int
 		packet->link_len = record->link_len;
 		packet->direction = record->type;
 		packet->decrypted = false;
+		packet->ethertype = TYPE_IPV4;
 		if (unlikely(RECORD_KIND(record->type) != RECORD_PACKET))
 			take_other_kind(delivery, record);
 		packet->link_role = record->link_len ? link_role_of(packet) : IPRING_ROLE_UNKNOWN;

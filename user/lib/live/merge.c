@@ -402,3 +402,10 @@ uint64_t merge_dropped(const struct merge *merge)
 		dropped += __atomic_load_n(&tray_of(merge, cpu)->dropped, __ATOMIC_RELAXED);
 	return dropped;
 }
+
+void merge_passed_over(const struct merge *merge, uint64_t counts[FAMILY_COUNT])
+{
+	for (unsigned int cpu = 0; cpu < merge->shared.cpus; cpu++)
+		for (int family = 0; family < FAMILY_COUNT; family++)
+			counts[family] += __atomic_load_n(&tray_of(merge, cpu)->passed_over[family], __ATOMIC_RELAXED);
+}

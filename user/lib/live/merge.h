@@ -54,3 +54,4 @@ bool merge_has_more(const struct merge *merge);
 uint64_t merge_watermark(const struct merge *merge);
 size_t merge_backlog(const struct merge *merge);
 uint64_t merge_dropped(const struct merge *merge);
+void merge_passed_over(const struct merge *merge, uint64_t counts[FAMILY_COUNT]);

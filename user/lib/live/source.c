@@ -159,6 +159,11 @@ static int dropped_live(const struct source *source, const struct ipring_interfa
 	return 0;
 }
 
+static void passed_over_live(const struct source *source, uint64_t counts[FAMILY_COUNT])
+{
+	merge_passed_over(((const struct live *)source)->merge, counts);
+}
+
 static const struct ipring_interface *next_interface_live(const struct source *source,
 							  const struct ipring_interface *previous)
 {
@@ -276,6 +281,7 @@ int live_open(struct ipring *capture, const struct ipring_options *options)
 	live->source = (struct source){ .drain = drain_live,
 					.stop = stop_live,
 					.dropped = dropped_live,
+.passed_over = passed_over_live,
 					.next_interface = next_interface_live,
 					.info = info_live,
 					.close = close_live };

@@ -359,7 +359,8 @@ static __always_inline void count_passed_over(enum family family)
  * Appends len linear bytes, from 24 to WORD_COPY_MAX, if nothing else needs doing: no flush, no
  * wake-up and no count of a drop. Otherwise it leaves the tray as it was, for store().
  */
-static __always_inline bool store_quickly(const struct frame *frame, const __u8 kind, __u64 link_len, __u64 len)
+static __always_inline bool store_quickly(const struct frame *frame, const __u8 kind,
+					  __u64 link_len, __u64 len)
 {
 	struct cpu_tray *tray = own_tray();
 	struct record *record;

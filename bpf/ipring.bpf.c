@@ -54,7 +54,9 @@ static __always_inline bool is_marked_decrypted(const struct frame *frame)
 static __always_inline bool store_plain(const struct frame *frame, const __u8 kind, __u64 protocol,
 					const __u64 ip_len, const __u8 *transport)
 {
-	const struct packet packet = { .frame = frame, .plain_transport = transport, .plain = true, .ip_len = ip_len };
+	const struct packet packet = {
+		.frame = frame, .plain_transport = transport, .plain = true, .ip_len = ip_len
+	};
 	__u64 len;
 
 	if ((!frame->xdp && unlikely(SKB(frame)->gso_size)) || unlikely(is_marked_decrypted(frame)))
@@ -113,7 +115,7 @@ static __always_inline bool capture_plain(struct frame frame, bool filter, bool 
 static __always_inline enum record_kind kind_of(const struct frame *frame,
 						const struct metadata *metadata)
 {
-	if (unlikely(metadata->decrypted) || family_of(frame) == FAMILY_OTHER)
+	if (unlikely(metadata->decrypted) || family_of_type(frame->type) == FAMILY_OTHER)
 		return RECORD_PACKET_WITH_METADATA;
 	return frame->type == TYPE_IPV4 ? RECORD_PACKET : RECORD_PACKET_IPV6;
 }
@@ -134,7 +136,7 @@ static __always_inline void capture(struct frame *frame)
 	if (frame->ethernet && likely(capture_plain(*frame, filter == FILTER_IN_PASSING, &matched)))
 		return;
 	walk_link(frame);
-	family = family_of(frame);
+	family = family_of_type(frame->type);
 	if (!is_wanted(family)) {
 		count_passed_over(family);
 		return;
@@ -156,7 +158,8 @@ static __always_inline void capture(struct frame *frame)
 	draft.segments = count_segments(frame, draft.wire_len - headers);
 	draft.link_len = link_to_keep(frame);
 	draft.captured = bytes_to_keep(&packet, draft.link_len, headers);
-	draft.metadata = (struct metadata){ .type = frame->type, .decrypted = is_marked_decrypted(frame) };
+	draft.metadata =
+		(struct metadata){ .type = frame->type, .decrypted = is_marked_decrypted(frame) };
 	draft.kind = kind_of(frame, &draft.metadata);
 	store(frame, &draft);
 }

@@ -36,7 +36,7 @@ enum keep_rule { KEEP_RULES(RULE_NUMBER) KEEP_RULE_COUNT };
 
 #ifdef __bpf__
 
-#define KEEPS(name)	    (settings.keep_rules & 1 << KEEP_##name)
+#define KEEPS(name) (settings.keep_rules & 1 << KEEP_##name)
 
 static __always_inline __u64 keep_fragment(const struct packet *packet)
 {
@@ -90,14 +90,6 @@ static __always_inline __u64 tcp_header_len(__u64 offset_byte)
 	return max((offset_byte >> 4) * 4, TCP_MIN_LEN);
 }
 
-/* Neighbour discovery's target is part of the header. */
-static __always_inline __u64 icmp6_header_len(__u64 type)
-{
-	if (HAS_ICMP6_TARGET(type))
-		return ICMP6_TARGET_LEN;
-	return IS_ICMP6_REDIRECT(type) ? ICMP6_REDIRECT_LEN : ICMP_LEN;
-}
-
 /* The transport header's length, as far as the packet's own fields tell. */
 static __always_inline __u64 transport_len(const struct packet *packet)
 {
@@ -109,16 +101,19 @@ static __always_inline __u64 transport_len(const struct packet *packet)
 		return SCTP_LEN;
 	if (packet->protocol == IPPROTO_ICMP)
 		return ICMP_LEN;
-	if (WANTS(FAMILY_IPV6) && packet->protocol == IPPROTO_ICMPV6)
-		return icmp6_header_len(transport_u16(packet, 0) >> 8);
+	if (WANTS(FAMILY_IPV6) && packet->protocol == IPPROTO_ICMPV6) {
+		__u64 type = transport_u16(packet, 0) >> 8;
+
+		return ICMP6_HEADER_LEN(type);
+	}
 	return 0;
 }
 
 /* The link header is left out unless it is asked for, has tags, or has a frame's only addresses. */
 static __always_inline __u64 link_to_keep(const struct frame *frame)
 {
-	if (frame->ethernet &&
-	    (settings.keep_link || is_wrapped(frame) || family_of(frame) == FAMILY_OTHER))
+	if (frame->ethernet && (settings.keep_link || is_wrapped(frame) ||
+				family_of_type(frame->type) == FAMILY_OTHER))
 		return link_header_len(frame);
 	return 0;
 }

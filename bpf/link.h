@@ -4,14 +4,7 @@
 #define IPRING_LINK_H
 
 #define OTHER_LINK_MAX 96
-#define WANTS(family) (settings.families & 1 << (family))
-
-static __always_inline enum family family_of(const struct frame *frame)
-{
-	if (likely(frame->type == TYPE_IPV4))
-		return FAMILY_IPV4;
-	return frame->type == TYPE_IPV6 ? FAMILY_IPV6 : FAMILY_OTHER;
-}
+#define WANTS(family)  (settings.families & 1 << (family))
 
 /* By constant tests, so that the verifier removes the code of the other families. */
 static __always_inline bool is_wanted(enum family family)
@@ -51,7 +44,8 @@ static __always_inline __u64 type_behind_mpls(const struct frame *frame, __u64 *
 	__u64 version;
 
 #pragma nounroll
-	for (*len = MPLS_LABEL_LEN; *len <= MPLS_LABELS_MAX * MPLS_LABEL_LEN; *len += MPLS_LABEL_LEN) {
+	for (*len = MPLS_LABEL_LEN; *len <= MPLS_LABELS_MAX * MPLS_LABEL_LEN;
+	     *len += MPLS_LABEL_LEN) {
 		if (!(frame_u32(frame, frame->network + *len - MPLS_LABEL_LEN) & MPLS_BOTTOM))
 			continue;
 		version = frame_u32(frame, frame->network + *len) >> 28;
@@ -74,7 +68,8 @@ static __always_inline void step_over_wrapper(struct frame *frame)
 			type = protocol == PPP_IPV4 ? TYPE_IPV4 : TYPE_IPV6;
 	} else if (IS_MPLS_TYPE(frame->type)) {
 		type = type_behind_mpls(frame, &len);
-	} else if (frame->type <= TYPE_LENGTH_MAX && frame_u32(frame, frame->network) == SNAP_START) {
+	} else if (frame->type <= TYPE_LENGTH_MAX &&
+		   frame_u32(frame, frame->network) == SNAP_START) {
 		len = SNAP_LEN;
 		type = frame_u32(frame, frame->network + 4);
 	}

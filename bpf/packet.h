@@ -5,7 +5,7 @@
 
 #define TCP_OFFSET_AT	    12
 #define PLAIN_TRANSPORT_LEN (TCP_OFFSET_AT + 1)
-#define IPV6_NEXT_AT 6
+#define IPV6_NEXT_AT	    6
 
 struct packet {
 	const struct frame *frame;
@@ -77,7 +77,8 @@ static __always_inline void walk_other(struct packet *packet)
 	if (frame->type != TYPE_ARP)
 		return;
 	sizes = frame_u32(frame, frame->network + 4);
-	packet->ip_len = min(ARP_FIXED_LEN + 2 * ((sizes >> 24) + (sizes >> 16 & 0xff)), ARP_LEN_MAX);
+	packet->ip_len =
+		min(ARP_FIXED_LEN + 2 * ((sizes >> 24) + (sizes >> 16 & 0xff)), ARP_LEN_MAX);
 }
 
 #endif

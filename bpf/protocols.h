@@ -21,40 +21,42 @@
 #define DNS_PORT	53
 #define MDNS_PORT	5353
 
-#define TYPE_IPV4 0x0800
-#define TYPE_ARP 0x0806
-#define TYPE_IPV6 0x86dd
-#define TYPE_PPPOE 0x8864
+#define TYPE_IPV4	0x0800
+#define TYPE_ARP	0x0806
+#define TYPE_IPV6	0x86dd
+#define TYPE_PPPOE	0x8864
 #define TYPE_LENGTH_MAX 1500 /* up to here the field is IEEE 802.3's length, and LLC follows */
-#define ARP_FIXED_LEN 8
-#define ARP_LEN_MAX 64 /* InfiniBand's takes 56 */
+#define ARP_FIXED_LEN	8
+#define ARP_LEN_MAX	64 /* InfiniBand's takes 56 */
 
 /* After any VLAN tags, IP may lie behind one of these. */
-#define PPPOE_LEN 8 /* with PPP's protocol, its last two bytes */
-#define PPP_IPV4 0x0021
-#define PPP_IPV6 0x0057
-#define MPLS_LABEL_LEN 4
+#define PPPOE_LEN	8 /* with PPP's protocol, its last two bytes */
+#define PPP_IPV4	0x0021
+#define PPP_IPV6	0x0057
+#define MPLS_LABEL_LEN	4
 #define MPLS_LABELS_MAX 8
-#define MPLS_BOTTOM 0x100
-#define SNAP_LEN 8 /* with the LLC header; the EtherType is its last two bytes */
-#define SNAP_START 0xaaaa0300 /* then two more bytes of zeros */
-#define LINK_HEADER_MAX (ETHER_LEN + VLAN_TAGS_MAX * VLAN_TAG_LEN + MPLS_LABELS_MAX * MPLS_LABEL_LEN)
+#define MPLS_BOTTOM	0x100
+#define SNAP_LEN	8	   /* with the LLC header; the EtherType is its last two bytes */
+#define SNAP_START	0xaaaa0300 /* then two more bytes of zeros */
+#define LINK_HEADER_MAX \
+	(ETHER_LEN + VLAN_TAGS_MAX * VLAN_TAG_LEN + MPLS_LABELS_MAX * MPLS_LABEL_LEN)
 
-#define IPV6_LEN 40
-#define IPV6_EXTENSIONS_MAX 8
-#define IPV6_HEADERS_MAX (IPV6_LEN + 1024) /* with its extension headers */
+#define IPV6_LEN	     40
+#define IPV6_EXTENSIONS_MAX  8
+#define IPV6_HEADERS_MAX     (IPV6_LEN + 1024) /* with its extension headers */
 #define IPV6_FRAGMENT_HEADER 44
-#define IPV6_FRAGMENT_LEN 8
-#define IPV6_MORE 0x0001
-#define IPV6_OFFSET 0xfff8
-#define ICMP6_TARGET_LEN 24 /* a neighbour solicitation or advertisement, up to its options */
-#define ICMP6_REDIRECT_LEN 40
+#define IPV6_FRAGMENT_LEN    8
+#define IPV6_MORE	     0x0001
+#define IPV6_OFFSET	     0xfff8
 
 /* Hop-by-hop options, routing, fragment, destination options. AH and ESP count as protocols. */
 #define IS_IPV6_EXTENSION(next) ((next) == 0 || (next) == 43 || (next) == 44 || (next) == 60)
-#define IS_ICMP6_ERROR(type) ((type) >= 1 && (type) <= 4)
-#define HAS_ICMP6_TARGET(type) ((type) == 135 || (type) == 136)
+#define IS_ICMP6_ERROR(type)	((type) >= 1 && (type) <= 4)
+#define HAS_ICMP6_TARGET(type)	((type) == 135 || (type) == 136)
 #define IS_ICMP6_REDIRECT(type) ((type) == 137)
+/* Neighbour discovery's target is part of the header. */
+#define ICMP6_HEADER_LEN(type) \
+	(ICMP_LEN + 16 * (HAS_ICMP6_TARGET(type) + 2 * IS_ICMP6_REDIRECT(type)))
 #define IS_MPLS_TYPE(type) ((type) == 0x8847 || (type) == 0x8848)
 
 /* Unreachable, source quench, redirect, time exceeded, parameter problem. */

@@ -14,10 +14,17 @@ enum record_direction { RECORD_IN = 1, RECORD_OUT = 2 };
 /* Each has the bit of that number in enum ipring_families. */
 enum family { FAMILY_IPV4, FAMILY_IPV6, FAMILY_OTHER, FAMILY_COUNT };
 
+static inline __attribute__((__always_inline__)) enum family family_of_type(__u64 ethertype)
+{
+	if (__builtin_expect(ethertype == TYPE_IPV4, 1))
+		return FAMILY_IPV4;
+	return ethertype == TYPE_IPV6 ? FAMILY_IPV6 : FAMILY_OTHER;
+}
+
 /* What follows a record's header. */
 enum record_kind {
-	RECORD_PACKET, /* link_len bytes of link header, then the IPv4 packet */
-	RECORD_PACKET_IPV6, /* the same with an IPv6 packet */
+	RECORD_PACKET,		     /* link_len bytes of link header, then the IPv4 packet */
+	RECORD_PACKET_IPV6,	     /* the same with an IPv6 packet */
 	RECORD_PACKET_WITH_METADATA, /* struct metadata, then the same with a packet of any type */
 	RECORD_PACKET_UNREAD,	     /* nothing: the packet's bytes could not be copied */
 };

@@ -103,8 +103,8 @@ struct ipring_packet {
 	/* IPRING_HAS_IP */
 	const uint8_t *src; /* in network byte order, as inet_ntop() takes it with family */
 	const uint8_t *dst;
-	uint32_t id;
-	uint16_t ip_header_len;
+	uint32_t id;		  /* in IPv6, of the fragment header, or 0 */
+	uint16_t ip_header_len;	  /* with options or extension headers */
 	uint16_t fragment_offset; /* in bytes */
 	uint8_t proto;
 	uint8_t ttl;
@@ -142,14 +142,21 @@ struct ipring_packet {
 	uint8_t link_address_len; /* 0 if there is none */
 	uint8_t link_address[8];
 
-	/* Of what follows the link header. Up to 1500 it is IEEE 802.3's length, and LLC follows. */
+	/* Of what follows the link header. Up to 1500 it is IEEE 802.3's length, and LLC follows.
+	 */
 	uint16_t ethertype;
 	uint32_t flow_label; /* IPRING_HAS_IP, in IPv6 */
-	/* A frame with IPRING_HAS_ARP. src and dst are then the sender's and the target's IPv4 address. */
+	/* A frame with IPRING_HAS_ARP. src and dst are then the sender's and the target's IPv4
+	 * address. */
 	struct {
 		uint16_t operation;
-		const uint8_t *sender_mac, *target_mac; /* NULL unless the addresses are Ethernet's */
+		const uint8_t *sender_mac,
+			*target_mac; /* NULL unless the addresses are Ethernet's */
 	} arp;
+	/* The PPPoE, MPLS or SNAP header between any VLAN tags and the IP packet. */
+	const uint8_t *wrapper;
+	uint16_t wrapper_type; /* the EtherType before it */
+	uint8_t wrapper_len;   /* 0 if there is none */
 };
 
 typedef void (*ipring_handler)(void *ctx, const struct ipring_packet *packet);
@@ -163,7 +170,14 @@ IPRING_API const char *ipring_proto_name(uint8_t proto);
 /* A name such as "echo-reply", or NULL. */
 IPRING_API const char *ipring_icmp_name(const struct ipring_packet *packet);
 
-/* An option of the IP or TCP header. */
+/* The address that a neighbour solicitation, advertisement or redirect is about, or NULL. */
+IPRING_API const uint8_t *ipring_icmp_target(const struct ipring_packet *packet);
+
+/* A lower-case name such as "arp" or "lldp", or NULL. Any length of IEEE 802.3 is "llc". */
+IPRING_API const char *ipring_ethertype_name(uint16_t ethertype);
+
+/* An option of the IP or TCP header. In IPv6, an extension header, with at most 255 of its bytes.
+ */
 struct ipring_option {
 	const uint8_t *data; /* after the kind and the length */
 	uint8_t len;	     /* of data */
@@ -179,6 +193,7 @@ IPRING_API int ipring_next_ip_option(const struct ipring_packet *packet,
 IPRING_API int ipring_next_tcp_option(const struct ipring_packet *packet,
 				      struct ipring_option *option);
 
+/* Its addresses are of the family of the packet that quotes it. */
 struct ipring_flow {
 	const uint8_t *src;
 	const uint8_t *dst;
@@ -410,7 +425,8 @@ struct ipring_stats {
 	uint64_t conflicting;
 	uint64_t duplicates; /* fragments that only repeated others, and were left out */
 
-	/* Frames of the families that were not asked for, whether or not the filter matches them. */
+	/* Frames of the families that were not asked for, whether or not the filter matches them.
+	 */
 	uint64_t passed_over_ipv4;
 	uint64_t passed_over_ipv6;
 	uint64_t passed_over_other;
@@ -425,7 +441,7 @@ struct ipring_info {
 	uint64_t file_size; /* 0 for a pipe */
 	/* Bit n: capability n is still in use, to follow interfaces or to detach. */
 	uint64_t capabilities;
-	uint32_t hook; /* enum ipring_hook, with AUTO resolved */
+	uint32_t hook;	   /* enum ipring_hook, with AUTO resolved */
 	uint32_t families; /* enum ipring_families, with the default resolved */
 };
 

@@ -4,7 +4,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "decode/ipv4.h"
+#include "decode/network.h"
 #include "print/lines.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -40,6 +40,6 @@ static inline void decode_bytes(struct ipring_packet *packet, const uint8_t *ip,
 {
 	static const struct ipring_interface iface = { .name = "fuzz", .serial = 1 };
 
-	decode_inner(packet, ip, captured, len);
+	decode_inner(packet, TYPE_IPV4, ip, captured, len);
 	packet->iface = &iface;
 }

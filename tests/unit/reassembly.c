@@ -5,7 +5,7 @@
 #include "unit.h"
 
 #include "bytes.h"
-#include "decode/ipv4.h"
+#include "decode/network.h"
 
 static const struct ipring_packet *add(struct reassembly *all, uint16_t id, uint16_t offset,
 				       bool more, uint64_t seconds)
@@ -17,7 +17,7 @@ static const struct ipring_packet *add(struct reassembly *all, uint16_t id, uint
 	store_be16(ip + 2, sizeof(ip));
 	store_be16(ip + 4, id);
 	store_be16(ip + 6, (more ? 0x2000 : 0) | offset / 8);
-	decode_inner(&fragment, ip, sizeof(ip), sizeof(ip));
+	decode_inner(&fragment, TYPE_IPV4, ip, sizeof(ip), sizeof(ip));
 	fragment.iface = &iface;
 	fragment.time_ns = seconds * NS_PER_SEC;
 	return reassembly_add(all, &fragment);

@@ -4,8 +4,8 @@
 #include <sys/param.h>
 
 #include "bytes.h"
-#include "decode/ipv4.h"
 #include "decode/link.h"
+#include "decode/network.h"
 #include "decode/reassembly.h"
 #include "filter/filter.h"
 #include "protocols.h"
@@ -53,6 +53,8 @@ static bool has_fragment_bits(const struct ipring_packet *packet)
 {
 	uint8_t start[8] = { 0 };
 
+	if (packet->ethertype != TYPE_IPV4)
+		return packet->more_fragments || packet->fragment_offset;
 	memcpy(start, packet->ip, MIN(packet->captured, sizeof(start)));
 	return load_be16(start + 6) & (IPV4_MORE | IPV4_OFFSET);
 }
@@ -60,7 +62,7 @@ static bool has_fragment_bits(const struct ipring_packet *packet)
 void dispatch(struct ipring *capture, struct ipring_packet *packet)
 {
 	decode_link(packet);
-	decode_ipv4(packet);
+	decode_network(packet);
 	/* The kernel lets fragments past the filter, which must judge the whole datagram. */
 	if (unlikely(capture->reassembly) && has_fragment_bits(packet))
 		dispatch_unfiltered(capture, packet);

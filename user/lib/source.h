@@ -21,7 +21,7 @@ struct source {
 	/* The drops of one interface, or with NULL of all. */
 	int (*dropped)(const struct source *source, const struct ipring_interface *iface,
 		       uint64_t *dropped);
-	/* Adds how many frames of each family were not wanted. */
+	/* Sets how many frames of each family were not wanted. */
 	void (*passed_over)(const struct source *source, uint64_t counts[FAMILY_COUNT]);
 	const struct ipring_interface *(*next_interface)(const struct source *source,
 							 const struct ipring_interface *previous);
@@ -36,10 +36,10 @@ struct ipring {
 	ipring_handler handlers[3]; /* by enum ipring_direction */
 	void *ctx;
 	uint64_t delivered[3];
-	uint64_t count;	  /* the capture ends when this many are delivered */
-	uint32_t snaplen; /* as in the options */
+	uint64_t count;	   /* the capture ends when this many are delivered */
+	uint32_t snaplen;  /* as in the options */
 	uint32_t families; /* enum ipring_families */
-	atomic_bool halt; /* the source must return after the packet in hand */
+	atomic_bool halt;  /* the source must return after the packet in hand */
 	atomic_bool broken;
 	atomic_bool stopped;
 	bool draining; /* so a call to run or drain comes from a handler */
@@ -88,7 +88,8 @@ __attribute__((format(printf, 2, 3))) void capture_notice(struct ipring *capture
 
 /*
  * Decodes a packet and calls its handler, which must exist. The source has set time_ns, iface,
- * direction, segments, frame, frame_captured, frame_len, link_len and ethertype, and zeroed the rest once.
+ * direction, segments, frame, frame_captured, frame_len, link_len and ethertype, and zeroed the
+ * rest once.
  */
 void dispatch(struct ipring *capture, struct ipring_packet *packet);
 

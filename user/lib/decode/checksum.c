@@ -5,12 +5,17 @@
 
 #include "bytes.h"
 #include "ipv4.h"
+#include "ipv6.h"
 #include "protocols.h"
 
-#define TCP_CHECKSUM_AT	   16
-#define UDP_CHECKSUM_AT	   6
-#define TUNNEL_HEADERS_MAX 384
-#define VALID		   0xffff
+#define TCP_CHECKSUM_AT	    16
+#define UDP_CHECKSUM_AT	    6
+#define TUNNEL_HEADERS_MAX  384
+#define HOME_ADDRESS_OPTION 0xc9
+#define ROUTING_FIXED_LEN   8
+#define VALID		    0xffff
+
+enum { ROUTING_SOURCE = 0, ROUTING_MOBILE = 2, ROUTING_SEGMENTS = 4 };
 
 static uint16_t sum_of(const uint8_t *bytes, size_t len)
 {
@@ -29,7 +34,12 @@ static uint16_t sum_of(const uint8_t *bytes, size_t len)
 /* A file does not tell of GSO or GRO, except by a total length of 0. */
 static bool is_offloaded_packet(const struct ipring_packet *packet)
 {
-	return packet->segments > 1 || (packet->len && !load_be16(packet->ip + 2));
+	if (packet->segments > 1)
+		return true;
+	/* Other protocols' jumbograms are real packets. */
+	if (packet->ethertype == TYPE_IPV6)
+		return packet->proto == IPPROTO_TCP && !load_be16(packet->ip + IPV6_PAYLOAD_LEN_AT);
+	return packet->len && !load_be16(packet->ip + 2);
 }
 
 /* Other systems leave a field at 0 for the NIC. From the wire, such a packet is simply bad. */
@@ -49,7 +59,8 @@ static bool awaits_ip_checksum(const struct ipring_packet *packet)
 
 enum ipring_checksum ipring_ip_checksum(const struct ipring_packet *packet)
 {
-	if (!(packet->has & IPRING_HAS_IP) || packet->captured < packet->ip_header_len ||
+	if (!(packet->has & IPRING_HAS_IP) || packet->ethertype == TYPE_IPV6 ||
+	    packet->captured < packet->ip_header_len ||
 	    (packet->ip[0] & 0xf) * 4 != packet->ip_header_len)
 		return IPRING_CHECKSUM_UNCHECKED;
 	if (sum_of(packet->ip, packet->ip_header_len) == VALID)
@@ -69,6 +80,44 @@ static const uint8_t *final_destination(const struct ipring_packet *packet)
 		    option.data[0] <= option.len + 2)
 			return option.data + option.len - 4;
 	return packet->dst;
+}
+
+/* NULL if a routing header of an unknown type hides it. */
+static const uint8_t *routed_destination(const uint8_t *header, uint32_t len)
+{
+	uint8_t type = header[2];
+
+	if (len < ROUTING_FIXED_LEN + IPV6_ADDRESS_LEN)
+		return NULL;
+	if (type == ROUTING_SEGMENTS)
+		return header + ROUTING_FIXED_LEN;
+	return type == ROUTING_SOURCE || type == ROUTING_MOBILE ? header + len - IPV6_ADDRESS_LEN :
+								  NULL;
+}
+
+/* The addresses' share of the pseudo-header. Returns false if they cannot be told. */
+static bool sum_addresses(const struct ipring_packet *packet, uint32_t *sum)
+{
+	const uint8_t *src = packet->src, *dst = packet->dst;
+	struct extension extension = { 0 };
+
+	if (packet->ethertype != TYPE_IPV6) {
+		*sum = sum_of(src, 4) + sum_of(final_destination(packet), 4);
+		return true;
+	}
+	while (ipv6_next_extension(packet, &extension)) {
+		const uint8_t *header = packet->ip + extension.at;
+		uint8_t segments_left = header[3];
+
+		if (extension.type == IPPROTO_ROUTING && segments_left)
+			dst = routed_destination(header, extension.len);
+		if (extension.type == IPPROTO_DSTOPTS)
+			src = ipv6_find_option(header, extension.len, HOME_ADDRESS_OPTION, IPV6_ADDRESS_LEN) ?:
+				      src;
+	}
+	if (dst)
+		*sum = sum_of(src, IPV6_ADDRESS_LEN) + sum_of(dst, IPV6_ADDRESS_LEN);
+	return dst;
 }
 
 /* The checksum field of the TCP or UDP header at l4, if an IP header of header_len precedes it. */
@@ -124,14 +173,17 @@ enum ipring_checksum ipring_l4_checksum(const struct ipring_packet *packet)
 		return IPRING_CHECKSUM_OFFLOADED;
 	if (packet->captured < packet->len)
 		return IPRING_CHECKSUM_UNCHECKED;
-	if (packet->has & IPRING_HAS_ICMP)
+	if (packet->proto == IPPROTO_ICMP)
 		return sum_of(header, len) == VALID ? IPRING_CHECKSUM_GOOD : IPRING_CHECKSUM_BAD;
-	if (udp)
+	if (udp && packet->len <= IPV4_MAX_LEN)
 		len = packet->udp.len;
-	pseudo =
-		sum_of(packet->src, 4) + sum_of(final_destination(packet), 4) + packet->proto + len;
+	if (!sum_addresses(packet, &pseudo))
+		return IPRING_CHECKSUM_UNCHECKED;
+	pseudo += packet->proto + len;
 	if (fold_checksum(pseudo + sum_of(header, len)) == VALID)
 		return IPRING_CHECKSUM_GOOD;
+	if (packet->has & IPRING_HAS_ICMP)
+		return IPRING_CHECKSUM_BAD;
 	if (load_be16(header + field_at) == fold_checksum(pseudo) ||
 	    is_left_at_zero(packet, header + field_at) ||
 	    (udp && awaits_inner_checksum(header, len, pseudo)))

@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-/* What is decoded of ICMP only on request: its name, and the packet that an error quotes. */
+/* What is decoded of ICMP only on request: its name, a neighbour's address, and the packet that an
+ * error quotes. */
 #include <sys/param.h>
 
-#include "error.h"
-#include "ipv4.h"
-#include "protocols.h"
+#include "network.h"
+
+static bool is_icmp6(const struct ipring_packet *packet)
+{
+	return packet->ethertype == TYPE_IPV6;
+}
 
 const char *ipring_icmp_name(const struct ipring_packet *packet)
 {
@@ -18,10 +22,40 @@ const char *ipring_icmp_name(const struct ipring_packet *packet)
 		[16] = "info-reply",	      [17] = "mask-request",
 		[18] = "mask-reply",
 	};
+	static const char *const names6[] = {
+		[1] = "unreachable",
+		[2] = "packet-too-big",
+		[3] = "time-exceeded",
+		[4] = "parameter-problem",
+		[128] = "echo-request",
+		[129] = "echo-reply",
+		[130] = "listener-query",
+		[131] = "listener-report",
+		[132] = "listener-done",
+		[133] = "router-solicitation",
+		[134] = "router-advertisement",
+		[135] = "neighbor-solicitation",
+		[136] = "neighbor-advertisement",
+		[137] = "redirect",
+		[143] = "listener-report-v2",
+	};
+	uint8_t type = packet->icmp.type;
 
-	if (!(packet->has & IPRING_HAS_ICMP) || packet->icmp.type >= ARRAY_SIZE(names))
+	if (!(packet->has & IPRING_HAS_ICMP))
 		return NULL;
-	return names[packet->icmp.type];
+	if (is_icmp6(packet))
+		return type < ARRAY_SIZE(names6) ? names6[type] : NULL;
+	return type < ARRAY_SIZE(names) ? names[type] : NULL;
+}
+
+const uint8_t *ipring_icmp_target(const struct ipring_packet *packet)
+{
+	uint32_t at = packet->ip_header_len + ICMP_LEN;
+
+	if (!(packet->has & IPRING_HAS_ICMP) || packet->l4_header_len == ICMP_LEN ||
+	    at + IPV6_ADDRESS_LEN > packet->captured)
+		return NULL;
+	return packet->ip + at;
 }
 
 bool ipring_icmp_quote(const struct ipring_packet *packet, struct ipring_flow *quoted)
@@ -30,9 +64,11 @@ bool ipring_icmp_quote(const struct ipring_packet *packet, struct ipring_flow *q
 	size_t len;
 	const uint8_t *ip = ipring_payload(packet, &len);
 
-	if (!(packet->has & IPRING_HAS_ICMP) || !IS_ICMP_ERROR(packet->icmp.type))
+	if (!(packet->has & IPRING_HAS_ICMP) ||
+	    !(is_icmp6(packet) ? IS_ICMP6_ERROR(packet->icmp.type) :
+				 IS_ICMP_ERROR(packet->icmp.type)))
 		return false;
-	decode_inner(&inner, ip, len, MAX(len, IPV4_MAX_LEN));
+	decode_inner(&inner, packet->ethertype, ip, len, MAX(len, IPV4_MAX_LEN));
 	*quoted = (struct ipring_flow){ .src = inner.src,
 					.dst = inner.dst,
 					.sport = inner.sport,

@@ -31,21 +31,6 @@ static always_inline void decode_ip_fields(struct ipring_packet *restrict packet
 	packet->ip_header_len = header_len;
 }
 
-static void decode_without_header(struct ipring_packet *packet, uint32_t captured,
-				  uint32_t wire_len)
-{
-	packet->has = 0;
-	packet->captured = captured;
-	packet->len = wire_len;
-	packet->ip_header_len = IPV4_MIN_LEN;
-	packet->more_fragments = false;
-	packet->fragment_offset = 0;
-	if (wire_len < IPV4_MIN_LEN)
-		packet->malformed = "truncated IP header";
-	else if (captured && packet->ip[0] >> 4 != 4)
-		packet->malformed = "IP version is not 4";
-}
-
 /* Anything but an unfragmented packet without IP options whose lengths agree. */
 static __attribute__((noinline)) void decode_unusual(struct ipring_packet *packet,
 						     uint32_t captured, uint32_t wire_len)
@@ -54,7 +39,7 @@ static __attribute__((noinline)) void decode_unusual(struct ipring_packet *packe
 	uint32_t header_len, len;
 
 	if (captured < IPV4_MIN_LEN || ip[0] >> 4 != 4) {
-		decode_without_header(packet, captured, wire_len);
+		decode_without_header(packet, captured, wire_len, 4);
 		return;
 	}
 	header_len = (ip[0] & 0xf) * 4;
@@ -83,8 +68,9 @@ static __attribute__((noinline)) void decode_unusual(struct ipring_packet *packe
 	if (packet->fragment_offset && packet->fragment_offset + len > IPV4_MAX_LEN)
 		set_malformed(packet, "fragment ends past 65535 bytes");
 	if (!packet->fragment_offset && captured >= header_len)
-		decode_transport(packet, (struct transport){ ip + header_len, captured - header_len,
-							     len - header_len });
+		decode_transport(packet, IPPROTO_ICMP,
+				 (struct transport){ ip + header_len, captured - header_len,
+						     len - header_len });
 }
 
 void decode_ipv4(struct ipring_packet *packet)
@@ -112,14 +98,7 @@ void decode_ipv4(struct ipring_packet *packet)
 	packet->len = len;
 	packet->captured = captured = captured < len ? captured : len;
 	decode_ip_fields(packet, ip, IPV4_MIN_LEN, fragment & IPV4_DONT_FRAGMENT);
-	decode_transport(packet, (struct transport){ ip + IPV4_MIN_LEN, captured - IPV4_MIN_LEN,
-						     len - IPV4_MIN_LEN });
-}
-
-void decode_inner(struct ipring_packet *inner, const uint8_t *ip, uint32_t captured, uint32_t len)
-{
-	*inner = (struct ipring_packet){
-		.frame = ip, .frame_captured = captured, .frame_len = len, .segments = 1
-	};
-	decode_ipv4(inner);
+	decode_transport(packet, IPPROTO_ICMP,
+			 (struct transport){ ip + IPV4_MIN_LEN, captured - IPV4_MIN_LEN,
+					     len - IPV4_MIN_LEN });
 }

@@ -13,11 +13,5 @@ static inline uint16_t fold_checksum(uint64_t sum)
 	return sum;
 }
 
-/*
- * Takes frame, frame_captured, frame_len, link_len and segments from the packet, and sets the
- * fields of the IP and transport headers. frame_captured is between link_len and frame_len.
- */
+/* As decode_network() describes. */
 void decode_ipv4(struct ipring_packet *packet);
-
-/* Decodes an IP packet that lies inside another. */
-void decode_inner(struct ipring_packet *inner, const uint8_t *ip, uint32_t captured, uint32_t len);

@@ -3,7 +3,7 @@
 
 /*
  * Walks the headers that lie between a frame's link header and its IP packet, for live captures
- * and files alike. bpf/frame.h does the same in the kernel, and the two must agree.
+ * and files alike. bpf/link.h does the same in the kernel, and the two must agree.
  */
 #include "bytes.h"
 #include "ipring.h"
@@ -37,32 +37,35 @@ static inline bool step_over_vlan_tag(struct link *link, const uint8_t *header, 
 	return true;
 }
 
-/*
- * Advances link over every header that only wraps another, and notes in the packet what they tell.
- * Each kind of header is one branch here, with a step that returns false if it cannot go on.
+/* Steps over PPPoE, MPLS or SNAP, but only if IP lies behind. */
+void link_step_over_wrapper(struct link *link, const uint8_t *header, uint32_t captured,
+			    struct ipring_packet *packet);
+
+/* Advances link over every header that only wraps another, and notes in the packet what they tell.
  */
 static inline void link_unwrap(struct link *link, const uint8_t *frame, uint32_t captured,
 			       struct ipring_packet *packet)
 {
-	bool stepped;
-
-	do {
-		if (IS_VLAN_TYPE(link->type))
-			stepped = step_over_vlan_tag(link, frame + link->len, captured - link->len,
-						     packet);
-		else
-			stepped = false;
-	} while (stepped);
+	if (link->cut_short)
+		return;
+	while (IS_VLAN_TYPE(link->type))
+		if (!step_over_vlan_tag(link, frame + link->len, captured - link->len, packet))
+			return;
+	if (link->type != TYPE_IPV4 && link->type != TYPE_IPV6)
+		link_step_over_wrapper(link, frame + link->len, captured - link->len, packet);
 }
 
-/* Sets the VLAN ids of a packet whose link_len is known already, as it is from the kernel. */
+/* Sets the VLAN ids and the wrapper of a packet whose link_len is known, as it is from the kernel.
+ */
 static inline void decode_link(struct ipring_packet *packet)
 {
 	struct link link;
 
-	packet->vlan_count = 0;
+	packet->vlan_count = packet->wrapper_len = 0;
 	if (likely(packet->link_len <= ETHER_LEN))
 		return;
 	link = link_header(packet->frame, packet->link_len, ETHER_ADDRS_LEN, ETHER_LEN);
-	link_unwrap(&link, packet->frame, packet->link_len, packet);
+	link_unwrap(&link, packet->frame, packet->frame_captured, packet);
+	if (link.len != packet->link_len)
+		packet->wrapper_len = 0;
 }

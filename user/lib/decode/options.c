@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-/* Steps through the options of the IPv4 and TCP headers, which have the same form. */
+/* Steps through the options of the IPv4 and TCP headers, which have the same form, and IPv6's
+ * extension headers. */
 #include <errno.h>
 #include <sys/param.h>
 
-#include "error.h"
+#include "ipv6.h"
 #include "protocols.h"
 
 /* IP and TCP agree on these. */
@@ -29,8 +30,28 @@ static int next_option(const struct ipring_packet *packet, uint32_t start, uint3
 	return 1;
 }
 
+static int next_extension(const struct ipring_packet *packet, struct ipring_option *option)
+{
+	struct extension extension = { 0 };
+
+	while (ipv6_next_extension(packet, &extension)) {
+		const uint8_t *data = packet->ip + extension.at + 2;
+
+		if (!option->data || data > option->data) {
+			*option = (struct ipring_option){ data, MIN(extension.len - 2, UINT8_MAX),
+							  extension.type };
+			return 1;
+		}
+	}
+	return 0;
+}
+
 int ipring_next_ip_option(const struct ipring_packet *packet, struct ipring_option *option)
 {
+	if (!(packet->has & IPRING_HAS_IP))
+		return 0;
+	if (packet->ethertype == TYPE_IPV6)
+		return next_extension(packet, option);
 	return next_option(packet, IPV4_MIN_LEN, packet->ip_header_len, option);
 }
 

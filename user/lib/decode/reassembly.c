@@ -8,8 +8,8 @@
 #include <sys/random.h>
 
 #include "bytes.h"
-#include "ipv4.h"
-#include "protocols.h"
+#include "link.h"
+#include "network.h"
 
 #define DATAGRAMS_MAX 4096
 #define PAGES_MAX     32768 /* 16 MiB */
@@ -19,15 +19,19 @@
 
 #define UNIT	    8 /* offsets count in these */
 #define PAGE_BYTES  (64 * UNIT)
-#define HEADERS_MAX (ETHER_LEN + VLAN_TAGS_MAX * VLAN_TAG_LEN + 60)
+#define HEADERS_MAX (LINK_HEADER_MAX + IPV6_HEADERS_MAX)
 #define BUCKET_BITS 13
 
 /* A congestion mark may be neither lost nor put on what is not ECN-capable (RFC 3168). */
 #define ECN_CONFLICT (1 << IPTOS_ECN_CE | 1 << IPTOS_ECN_NOT_ECT)
 
+#define KEY_WORDS 7
+
 struct key {
-	uint64_t interface, addresses, id_proto_direction, vlans_index;
+	uint64_t interface, id_proto_direction, vlans_index;
+	uint8_t src[IPV6_ADDRESS_LEN], dst[IPV6_ADDRESS_LEN];
 };
+_Static_assert(sizeof(struct key) == KEY_WORDS * sizeof(uint64_t), "the key has padding");
 
 struct page {
 	uint64_t filled; /* a bit for each unit */
@@ -52,7 +56,8 @@ struct datagram {
 	uint32_t delivered_len;
 	uint32_t pages_end; /* no page lies past this offset, or past furthest */
 	uint16_t fragments;
-	uint8_t link_len, ip_header_len;
+	uint16_t ip_header_len; /* in IPv6, up to the fragment header */
+	uint8_t link_len;
 	uint8_t ecn_seen;	      /* a bit for each codepoint */
 	bool checksum_offloaded;      /* in the first fragment's IP header */
 	uint8_t headers[HEADERS_MAX]; /* of the first fragment */
@@ -67,7 +72,7 @@ struct reassembly {
 	struct page *free_pages;
 	uint32_t datagrams_used, pages_used;
 	uint64_t incomplete, evicted, conflicting, duplicates;
-	uint64_t seeds[4]; /* secret, so that a sender cannot fill one bucket */
+	uint64_t seeds[2 * KEY_WORDS]; /* secret, so that a sender cannot fill one bucket */
 	struct ipring_packet whole;
 	uint8_t frame[HEADERS_MAX + IPV4_MAX_LEN];
 	LIST_HEAD(bucket, datagram) buckets[1 << BUCKET_BITS];
@@ -152,27 +157,63 @@ static void evict_one(struct reassembly *all, const struct datagram *spared)
 	forget(all, oldest, &all->evicted);
 }
 
+static bool is_ipv6(const struct ipring_packet *packet)
+{
+	return packet->ethertype == TYPE_IPV6;
+}
+
+/* The one whose fields the decoder took. */
+static struct extension fragment_header_of(const struct ipring_packet *fragment)
+{
+	struct extension extension = { 0 };
+
+	while (ipv6_next_extension(fragment, &extension))
+		if (extension.type == IPV6_FRAGMENT_HEADER &&
+		    load_be16(fragment->ip + extension.at + 2) & (IPV6_OFFSET | IPV6_MORE))
+			break;
+	return extension;
+}
+
+/* In IPv6, further extension headers may be part of what is fragmented. */
+static uint32_t content_start(const struct ipring_packet *fragment)
+{
+	if (is_ipv6(fragment))
+		return fragment_header_of(fragment).at + IPV6_FRAGMENT_LEN;
+	return fragment->ip_header_len;
+}
+
 static struct key key_of(const struct ipring_packet *fragment)
 {
-	uint64_t vlans = 0;
+	size_t address_len = is_ipv6(fragment) ? IPV6_ADDRESS_LEN : 4;
+	/* IPv6's fragments need not agree on the protocol (RFC 8200, 4.5). */
+	uint64_t proto = is_ipv6(fragment) ? UINT8_MAX + 1 : fragment->proto;
+	struct key key = { .interface = fragment->iface->serial,
+			   .id_proto_direction = (uint64_t)fragment->id << 32 | proto << 8 |
+						 fragment->direction };
 
 	for (unsigned int i = 0; i < fragment->vlan_count; i++)
-		vlans = vlans << 16 | (fragment->vlan[i] + 1);
-	return (struct key){
-		.interface = fragment->iface->serial,
-		.addresses = (uint64_t)load_be32(fragment->src) << 32 | load_be32(fragment->dst),
-		.id_proto_direction =
-			(uint64_t)fragment->id << 16 | fragment->proto << 8 | fragment->direction,
-		.vlans_index = vlans << 32 | fragment->iface->index,
-	};
+		key.vlans_index = key.vlans_index << 16 | (fragment->vlan[i] + 1);
+	key.vlans_index = key.vlans_index << 32 | fragment->iface->index;
+	memcpy(key.src, fragment->src, address_len);
+	memcpy(key.dst, fragment->dst, address_len);
+	return key;
+}
+
+static struct bucket *bucket_of(struct reassembly *all, const struct key *key)
+{
+	uint32_t words[2 * KEY_WORDS];
+	uint64_t hash = 0;
+
+	memcpy(words, key, sizeof(words));
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		hash += words[i] * all->seeds[i];
+	return &all->buckets[hash >> (64 - BUCKET_BITS)];
 }
 
 static struct datagram *find_or_begin(struct reassembly *all, const struct ipring_packet *fragment)
 {
 	struct key key = key_of(fragment);
-	uint64_t hash = key.interface * all->seeds[0] + key.addresses * (all->seeds[1] | 1) +
-			key.id_proto_direction * all->seeds[2] + key.vlans_index * all->seeds[3];
-	struct bucket *bucket = &all->buckets[hash >> (64 - BUCKET_BITS)];
+	struct bucket *bucket = bucket_of(all, &key);
 	struct datagram *datagram;
 
 	LIST_FOREACH (datagram, bucket, in_bucket)
@@ -229,11 +270,30 @@ static bool store(struct datagram *datagram, struct page *page, uint32_t at, con
 	return true;
 }
 
-static bool gather(struct reassembly *all, struct datagram *datagram,
-		   const struct ipring_packet *fragment)
+static void keep_headers(struct datagram *datagram, const struct ipring_packet *first,
+			 uint32_t start)
 {
-	const uint8_t *bytes = fragment->ip + fragment->ip_header_len;
-	uint32_t at = fragment->fragment_offset, end = at + fragment->len - fragment->ip_header_len;
+	datagram->link_len = first->link_len;
+	datagram->ip_header_len = start;
+	memcpy(datagram->headers, first->frame, first->link_len + start);
+	if (is_ipv6(first)) {
+		struct extension header = fragment_header_of(first);
+
+		/* The whole datagram has no fragment header. */
+		datagram->ip_header_len = header.at;
+		datagram->headers[first->link_len + header.named_at] = first->ip[header.at];
+	} else {
+		datagram->checksum_offloaded =
+			!load_be16(first->ip + IPV4_CHECKSUM_AT) &&
+			ipring_ip_checksum(first) == IPRING_CHECKSUM_OFFLOADED;
+	}
+}
+
+static bool gather(struct reassembly *all, struct datagram *datagram,
+		   const struct ipring_packet *fragment, uint32_t start)
+{
+	const uint8_t *bytes = fragment->ip + start;
+	uint32_t at = fragment->fragment_offset, end = at + fragment->len - start;
 	uint32_t received_before = datagram->received;
 	bool last = !fragment->more_fragments, tells_len = last && !datagram->len;
 
@@ -248,14 +308,8 @@ static bool gather(struct reassembly *all, struct datagram *datagram,
 	datagram->furthest = MAX(datagram->furthest, end);
 	if (last)
 		datagram->len = end;
-	if (!at) {
-		datagram->link_len = fragment->link_len;
-		datagram->ip_header_len = fragment->ip_header_len;
-		datagram->checksum_offloaded =
-			!load_be16(fragment->ip + IPV4_CHECKSUM_AT) &&
-			ipring_ip_checksum(fragment) == IPRING_CHECKSUM_OFFLOADED;
-		memcpy(datagram->headers, fragment->frame, bytes - fragment->frame);
-	}
+	if (!at)
+		keep_headers(datagram, fragment, start);
 	for (uint32_t len; at < end; at += len, bytes += len) {
 		struct page *page = page_at(all, datagram, at);
 
@@ -270,7 +324,9 @@ static bool gather(struct reassembly *all, struct datagram *datagram,
 		datagram->fragments++;
 	else
 		all->duplicates++;
-	return datagram->ip_header_len + datagram->furthest <= IPV4_MAX_LEN;
+	/* IPv6's length leaves out its fixed header. */
+	return datagram->ip_header_len + datagram->furthest <=
+	       IPV4_MAX_LEN + (is_ipv6(fragment) ? IPV6_LEN : 0U);
 }
 
 /* Mends the checksum by the difference (RFC 1624), so that one that was bad stays bad. */
@@ -281,6 +337,23 @@ static void replace_header_word(uint8_t *ip, size_t offset, uint16_t value)
 
 	store_be16(ip + offset, value);
 	store_be16(ip + IPV4_CHECKSUM_AT, ~fold_checksum(sum));
+}
+
+static void mend_ipv4_header(uint8_t *ip, const struct datagram *datagram)
+{
+	if (datagram->ecn_seen & 1 << IPTOS_ECN_CE)
+		replace_header_word(ip, 0, load_be16(ip) | IPTOS_ECN_CE);
+	replace_header_word(ip, 2, datagram->ip_header_len + datagram->len);
+	replace_header_word(ip, 6, load_be16(ip + 6) & ~IPV4_MORE);
+	if (datagram->checksum_offloaded)
+		store_be16(ip + IPV4_CHECKSUM_AT, 0);
+}
+
+static void mend_ipv6_header(uint8_t *ip, const struct datagram *datagram)
+{
+	if (datagram->ecn_seen & 1 << IPTOS_ECN_CE)
+		ip[1] |= IPTOS_ECN_CE << 4;
+	store_be16(ip + IPV6_PAYLOAD_LEN_AT, datagram->ip_header_len - IPV6_LEN + datagram->len);
 }
 
 static struct ipring_packet *assemble(struct reassembly *all, const struct datagram *datagram,
@@ -294,30 +367,39 @@ static struct ipring_packet *assemble(struct reassembly *all, const struct datag
 	for (uint32_t at = 0; at < datagram->len; at += PAGE_BYTES)
 		memcpy(all->frame + headers_len + at, datagram->pages[at / PAGE_BYTES]->bytes,
 		       MIN(PAGE_BYTES, datagram->len - at));
-	if (datagram->ecn_seen & 1 << IPTOS_ECN_CE)
-		replace_header_word(ip, 0, load_be16(ip) | IPTOS_ECN_CE);
-	replace_header_word(ip, 2, datagram->ip_header_len + datagram->len);
-	replace_header_word(ip, 6, load_be16(ip + 6) & ~IPV4_MORE);
-	if (datagram->checksum_offloaded)
-		store_be16(ip + IPV4_CHECKSUM_AT, 0);
+	if (is_ipv6(last))
+		mend_ipv6_header(ip, datagram);
+	else
+		mend_ipv4_header(ip, datagram);
 	*whole = *last;
 	whole->frame = all->frame;
 	whole->frame_captured = whole->frame_len = headers_len + datagram->len;
 	whole->link_len = datagram->link_len;
 	whole->fragments = datagram->fragments;
-	decode_ipv4(whole);
+	if (whole->link_len) {
+		decode_link(whole);
+		/* Readers of a stored frame go by PPPoE's length, which includes PPP's protocol. */
+		if (whole->wrapper_len && whole->wrapper_type == TYPE_PPPOE)
+			store_be16(ip - 4,
+				   MIN(2U + datagram->ip_header_len + datagram->len, UINT16_MAX));
+	}
+	decode_network(whole);
 	return whole;
 }
 
 struct ipring_packet *reassembly_add(struct reassembly *all, struct ipring_packet *fragment)
 {
-	uint32_t len = fragment->len - fragment->ip_header_len;
 	struct ipring_packet *whole;
 	struct datagram *datagram;
+	uint32_t start, len;
 
 	/* A fault in the transport header is the whole datagram's, and no obstacle. */
 	if ((fragment->malformed && !(fragment->has & IPRING_HAS_PORTS)) ||
 	    fragment->captured < fragment->len || fragment->len > IPV4_MAX_LEN)
+		return fragment;
+	start = content_start(fragment);
+	len = fragment->len - start;
+	if (fragment->fragment_offset + len > IPV4_MAX_LEN)
 		return fragment;
 	if (fragment->more_fragments && (!len || len % UNIT)) {
 		fragment->malformed = "fragment length is not a multiple of 8";
@@ -328,7 +410,7 @@ struct ipring_packet *reassembly_add(struct reassembly *all, struct ipring_packe
 	datagram = find_or_begin(all, fragment);
 	if (datagram->state == SPOILED)
 		return NULL;
-	if (!gather(all, datagram, fragment)) {
+	if (!gather(all, datagram, fragment, start)) {
 		set_state(all, datagram, SPOILED, fragment->time_ns);
 		all->conflicting++;
 		fragment->malformed = "fragment conflicts with an earlier one";

@@ -25,6 +25,23 @@ static inline void set_malformed(struct ipring_packet *packet, const char *fault
 		packet->malformed = fault;
 }
 
+/* For a packet that is too short for an IP header, or has another version than its EtherType says.
+ */
+static inline void decode_without_header(struct ipring_packet *packet, uint32_t captured,
+					 uint32_t wire_len, unsigned int version)
+{
+	packet->has = 0;
+	packet->captured = captured;
+	packet->len = wire_len;
+	packet->ip_header_len = version == 4 ? IPV4_MIN_LEN : IPV6_LEN;
+	packet->more_fragments = false;
+	packet->fragment_offset = 0;
+	if (wire_len < packet->ip_header_len)
+		packet->malformed = "truncated IP header";
+	else if (captured && packet->ip[0] >> 4 != version)
+		packet->malformed = version == 4 ? "IP version is not 4" : "IP version is not 6";
+}
+
 /* A header that the snap length or the end of a first fragment cuts is no fault of the packet. */
 static always_inline bool has_header(struct ipring_packet *packet, struct transport l4,
 				     uint32_t size, const char *fault)
@@ -96,16 +113,20 @@ static always_inline void decode_icmp(struct ipring_packet *packet, struct trans
 	packet->icmp.code = l4.bytes[1];
 	packet->icmp.id = load_be16(l4.bytes + 4);
 	packet->icmp.seq = load_be16(l4.bytes + 6);
+	if (packet->proto == IPPROTO_ICMPV6)
+		has_header(packet, l4, ICMP6_HEADER_LEN(packet->icmp.type),
+			   "truncated ICMP header");
 }
 
-/* The caller has set proto, len, segments and more_fragments. */
-static always_inline void decode_transport(struct ipring_packet *packet, struct transport l4)
+/* The caller has set proto, len, segments and more_fragments. icmp is its version's protocol. */
+static always_inline void decode_transport(struct ipring_packet *packet, uint8_t icmp,
+					   struct transport l4)
 {
 	if (packet->proto == IPPROTO_TCP) {
 		decode_tcp(packet, l4);
 	} else if (packet->proto == IPPROTO_UDP) {
 		decode_udp(packet, l4);
-	} else if (packet->proto == IPPROTO_ICMP) {
+	} else if (packet->proto == icmp) {
 		decode_icmp(packet, l4);
 	} else if (packet->proto == IPPROTO_SCTP) {
 		decode_ports(packet, l4);

@@ -5,33 +5,33 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "bytes.h"
 #include "error.h"
 
 static bool parse_network(const char *text, size_t len, struct network *network)
 {
-	char copy[sizeof("255.255.255.255/32")] = "", *prefix = copy, *end;
-	unsigned long bits = 32;
-	struct in_addr address;
+	char copy[INET6_ADDRSTRLEN + sizeof("/128")] = "", *prefix = copy, *end;
+	unsigned long bits;
 
 	if (len >= sizeof(copy))
 		return false;
 	memcpy(copy, text, len);
-	if (inet_pton(AF_INET, strsep(&prefix, "/"), &address) != 1)
+	network->ipv6 = strchr(copy, ':');
+	network->bits = network->ipv6 ? 128 : 32;
+	if (inet_pton(network->ipv6 ? AF_INET6 : AF_INET, strsep(&prefix, "/"), network->address) !=
+	    1)
 		return false;
-	if (prefix) {
-		bits = strtoul(prefix, &end, 10);
-		if (*prefix < '0' || *end || bits > 32)
-			return false;
-	}
-	network->mask = UINT64_MAX << (32 - bits);
-	network->address = ntohl(address.s_addr) & network->mask;
+	if (!prefix)
+		return true;
+	bits = strtoul(prefix, &end, 10);
+	if (*prefix < '0' || *end || bits > network->bits)
+		return false;
+	network->bits = bits;
 	return true;
 }
 
 int local_parse(struct local_networks *local, const char *text, struct ipring_error *error)
 {
-	local->networks = calloc(strlen(text) / strlen("0.0.0.0") + 1, sizeof(*local->networks));
+	local->networks = calloc(strlen(text) / strlen("::") + 1, sizeof(*local->networks));
 	if (!local->networks)
 		return fail(error, -ENOMEM, "out of memory");
 	do {
@@ -39,18 +39,30 @@ int local_parse(struct local_networks *local, const char *text, struct ipring_er
 
 		if (!parse_network(text, len, &local->networks[local->count++]))
 			return fail(error, -EINVAL,
-				    "local: '%.*s' is not an IPv4 address or a network such as "
-				    "192.0.2.0/24",
+				    "local: '%.*s' is not an IP address or a network such as "
+				    "192.0.2.0/24 or 2001:db8::/32",
 				    (int)len, text);
 		text += len + strspn(text + len, ", ");
 	} while (*text);
 	return 0;
 }
 
-static bool is_local(const struct local_networks *local, const uint8_t *address)
+static bool contains(const struct network *network, const uint8_t *address)
+{
+	unsigned int whole = network->bits / 8, rest = network->bits % 8;
+
+	for (unsigned int i = 0; i < whole; i++)
+		if (address[i] != network->address[i])
+			return false;
+	return !rest || !((address[whole] ^ network->address[whole]) >> (8 - rest));
+}
+
+static bool is_local(const struct local_networks *local, const struct ipring_packet *packet,
+		     const uint8_t *address)
 {
 	for (size_t i = 0; i < local->count; i++)
-		if ((load_be32(address) & local->networks[i].mask) == local->networks[i].address)
+		if (local->networks[i].ipv6 == (packet->family == AF_INET6) &&
+		    contains(&local->networks[i], address))
 			return true;
 	return false;
 }
@@ -60,10 +72,10 @@ enum ipring_direction local_direction(const struct local_networks *local,
 {
 	bool from_here;
 
-	if (!(packet->has & IPRING_HAS_IP))
+	if (!(packet->has & (IPRING_HAS_IP | IPRING_HAS_ARP)))
 		return IPRING_UNDIRECTED;
-	from_here = is_local(local, packet->src);
-	if (from_here == is_local(local, packet->dst))
+	from_here = is_local(local, packet, packet->src);
+	if (from_here == is_local(local, packet, packet->dst))
 		return IPRING_UNDIRECTED;
 	return from_here ? IPRING_OUT : IPRING_IN;
 }

@@ -6,7 +6,9 @@
 
 struct local_networks {
 	struct network {
-		uint32_t address, mask;
+		uint8_t address[16];
+		uint8_t bits;
+		bool ipv6;
 	} * networks; /* to free() */
 	size_t count;
 };

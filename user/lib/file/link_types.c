@@ -1,19 +1,19 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-/* Finds the IPv4 packet in a stored frame, and whatever the link header tells about it. */
+/* Finds the packet in a stored frame, and whatever the link header tells about it. */
 #include <errno.h>
-#include <net/ethernet.h>
 #include <pcap/pcap.h>
 #include <pcap/sll.h>
 #include <sys/param.h>
 
 #include "bytes.h"
-#include "decode/ipv4.h"
 #include "decode/link.h"
+#include "decode/network.h"
 #include "pcapng.h"
 #include "protocols.h"
 #include "reader.h"
+#include "record.h"
 
-#define BSD_AF_INET 2
+enum { BSD_AF_INET = 2, NETBSD_AF_INET6 = 24, FREEBSD_AF_INET6 = 28, DARWIN_AF_INET6 = 30 };
 
 /* Notes in the packet what a Linux cooked header tells, since the frame will leave it out. */
 static void set_cooked(struct ipring_packet *packet, uint16_t packet_type, const uint8_t *address,
@@ -34,7 +34,7 @@ static struct link read_sll(const struct stored_frame *frame, struct ipring_pack
 	struct link link = link_header(frame->bytes, frame->captured,
 				       offsetof(struct sll_header, sll_protocol), SLL_HDR_LEN);
 
-	if (!link.type)
+	if (link.cut_short)
 		return link;
 	memcpy(&header, frame->bytes, sizeof(header));
 	set_cooked(packet, be16toh(header.sll_pkttype), header.sll_addr, be16toh(header.sll_halen));
@@ -48,7 +48,7 @@ static struct link read_sll2(const struct stored_frame *frame, struct ipring_pac
 	struct link link = link_header(frame->bytes, frame->captured,
 				       offsetof(struct sll2_header, sll2_protocol), SLL2_HDR_LEN);
 
-	if (!link.type)
+	if (link.cut_short)
 		return link;
 	memcpy(&header, frame->bytes, sizeof(header));
 	set_cooked(packet, header.sll2_pkttype, header.sll2_addr, header.sll2_halen);
@@ -66,16 +66,19 @@ static struct link read_loopback(const struct stored_frame *frame)
 	if (link.cut_short)
 		return link;
 	family = load_be32(frame->bytes);
-	if (family == BSD_AF_INET || family == BSD_AF_INET << 24)
-		link.type = ETHERTYPE_IP;
+	family = family >> 24 ?: family;
+	if (family == BSD_AF_INET)
+		link.type = TYPE_IPV4;
+	if (family == NETBSD_AF_INET6 || family == FREEBSD_AF_INET6 || family == DARWIN_AF_INET6)
+		link.type = TYPE_IPV6;
 	return link;
 }
 
 static struct link read_raw(const struct stored_frame *frame)
 {
-	bool is_ipv4 = frame->captured && frame->bytes[0] >> 4 != 6;
-
-	return (struct link){ .type = is_ipv4 ? ETHERTYPE_IP : 0 };
+	if (!frame->captured)
+		return (struct link){ .cut_short = true };
+	return (struct link){ .type = frame->bytes[0] >> 4 == 6 ? TYPE_IPV6 : TYPE_IPV4 };
 }
 
 static int read_link(const struct stored_frame *frame, struct ipring_packet *packet,
@@ -100,14 +103,17 @@ static int read_link(const struct stored_frame *frame, struct ipring_packet *pac
 		*link = read_raw(frame);
 		return 0;
 	case LINKTYPE_IPV4:
-		*link = (struct link){ .type = ETHERTYPE_IP };
+		*link = (struct link){ .type = TYPE_IPV4 };
+		return 0;
+	case LINKTYPE_IPV6:
+		*link = (struct link){ .type = TYPE_IPV6 };
 		return 0;
 	default:
 		return -EPROTONOSUPPORT;
 	}
 }
 
-int link_decode(const struct stored_frame *frame, struct ipring_packet *packet)
+int link_decode(const struct stored_frame *frame, uint32_t families, struct ipring_packet *packet)
 {
 	struct link link;
 	uint32_t left_out;
@@ -116,14 +122,18 @@ int link_decode(const struct stored_frame *frame, struct ipring_packet *packet)
 	packet->direction = frame->direction;
 	packet->link_role = IPRING_ROLE_UNKNOWN;
 	packet->link_address_len = 0;
-	packet->vlan_count = 0;
+	packet->vlan_count = packet->wrapper_len = 0;
 	err = read_link(frame, packet, &link);
 	if (err)
 		return err;
-	if (unlikely(link.type != ETHERTYPE_IP))
+	if (unlikely(link.type != TYPE_IPV4)) {
 		link_unwrap(&link, frame->bytes, frame->captured, packet);
-	if (unlikely(link.type != ETHERTYPE_IP))
-		return link.cut_short && frame->captured < frame->len ? -ENODATA : 0;
+		if (link.cut_short && (frame->captured < frame->len || link.len > frame->captured))
+			return -ENODATA;
+	}
+	packet->ethertype = link.type;
+	if (unlikely(!(families & 1U << family_of_type(link.type))))
+		return 0;
 
 	/* Handlers get Ethernet frames or bare IP packets, and never another link header. */
 	left_out = frame->interface->iface.ethernet ? 0 : link.len;
@@ -134,6 +144,6 @@ int link_decode(const struct stored_frame *frame, struct ipring_packet *packet)
 	packet->frame = frame->bytes + left_out;
 	packet->frame_captured = frame->captured - left_out;
 	packet->frame_len = MAX(frame->len, frame->captured) - left_out;
-	decode_ipv4(packet);
+	decode_network(packet);
 	return 1;
 }

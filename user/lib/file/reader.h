@@ -75,7 +75,8 @@ bool classic_recognize(struct reader *reader, const uint8_t *magic);
 int classic_read(struct reader *reader, struct stored_frame *frame);
 
 /*
- * Decodes a frame's IPv4 packet. Returns 1, 0 if it holds none, -ENODATA if it is cut too short to
- * tell, or -EPROTONOSUPPORT for an unknown link type.
+ * Decodes a frame's packet. Returns 1, 0 with only its direction and ethertype set if it is of none
+ * of these families, -ENODATA if it is too short to tell, or -EPROTONOSUPPORT for an unknown link
+ * type.
  */
-int link_decode(const struct stored_frame *frame, struct ipring_packet *packet);
+int link_decode(const struct stored_frame *frame, uint32_t families, struct ipring_packet *packet);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-/* The file source: tells the format, and passes each IPv4 packet on as the live source does. */
+/* The file source: tells the format, and passes each packet on as the live source does. */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -25,7 +25,9 @@ struct file {
 	unsigned int to_mention; /* enum filter_needs: asked about, and not yet found missing */
 	bool needs_directions;	 /* to choose a handler, or for the filter */
 	bool has_directions;
-	uint64_t too_short, not_ipv4, of_unknown_link; /* packets that were passed over */
+	bool has_known_link;
+	uint64_t too_short, of_unknown_link,
+		of_unwanted_family[FAMILY_COUNT]; /* frames passed over */
 	uint32_t unknown_link_type;
 	char *name;
 };
@@ -108,13 +110,16 @@ static int pass_over_unknown_link(struct file *file, struct file_interface *inte
 static int pass_on(struct file *file, const struct stored_frame *frame)
 {
 	struct ipring_packet *packet = &file->packet;
-	int found = link_decode(frame, packet);
+	int found = link_decode(frame, file->capture->families, packet);
 
 	if (unlikely(found == -EPROTONOSUPPORT))
 		return pass_over_unknown_link(file, frame->interface);
 	if (found <= 0) {
-		file->too_short += found == -ENODATA;
-		file->not_ipv4 += !found;
+		file->has_known_link = true;
+		if (found == -ENODATA)
+			file->too_short++;
+		else if (!packet->direction || file->capture->handlers[packet->direction])
+			file->of_unwanted_family[family_of_type(packet->ethertype)]++;
 		return 0;
 	}
 	if (!packet->direction && file->local.count)
@@ -129,20 +134,15 @@ static int pass_on(struct file *file, const struct stored_frame *frame)
 
 static int end_of_file(struct file *file)
 {
-	if (file->of_unknown_link && !file->packet.iface && !file->too_short && !file->not_ipv4)
+	if (file->of_unknown_link && !file->packet.iface && !file->has_known_link)
 		return refuse_link_type(file);
 	if (file->of_unknown_link)
 		capture_notice(file->capture, "%s has %" PRIu64 " packets of unknown link types",
 			       file->name, file->of_unknown_link);
 	if (file->too_short)
 		capture_notice(file->capture,
-			       "%s has %" PRIu64
-			       " packets cut too short to tell whether they are IPv4",
+			       "%s has %" PRIu64 " packets cut too short to tell what they hold",
 			       file->name, file->too_short);
-	if (file->not_ipv4 && !file->packet.iface)
-		capture_notice(file->capture,
-			       "%s has %" PRIu64 " packets, but ipring sees IPv4 only", file->name,
-			       file->not_ipv4);
 	if (file->needs_directions && !file->has_directions && file->packet.iface &&
 	    !file->capture->delivered[IPRING_UNDIRECTED])
 		return fail(&file->capture->error, -ENOMSG,
@@ -213,6 +213,13 @@ static int dropped_file(const struct source *source, const struct ipring_interfa
 	return 0;
 }
 
+static void passed_over_file(const struct source *source, uint64_t counts[FAMILY_COUNT])
+{
+	const struct file *file = (const struct file *)source;
+
+	memcpy(counts, file->of_unwanted_family, sizeof(file->of_unwanted_family));
+}
+
 static const struct ipring_interface *next_interface_file(const struct source *source,
 							  const struct ipring_interface *previous)
 {
@@ -251,6 +258,7 @@ int file_open(struct ipring *capture, const struct ipring_options *options)
 		return fail(&capture->error, -ENOMEM, "out of memory");
 	file->source = (struct source){ .drain = drain_file,
 					.dropped = dropped_file,
+					.passed_over = passed_over_file,
 					.next_interface = next_interface_file,
 					.info = info_file,
 					.close = close_file };

@@ -7,7 +7,8 @@
 #define CACHE_LINE	     64
 
 _Static_assert((int)RECORD_IN == IPRING_IN && (int)RECORD_OUT == IPRING_OUT, "directions differ");
-_Static_assert(1 << FAMILY_IPV6 == IPRING_FAMILY_IPV6 && 1 << FAMILY_OTHER == IPRING_FAMILY_OTHER, "families differ");
+_Static_assert(1 << FAMILY_IPV6 == IPRING_FAMILY_IPV6 && 1 << FAMILY_OTHER == IPRING_FAMILY_OTHER,
+	       "families differ");
 
 /* Returns false for a packet of an interface that had left the namespace, with our hook on it. */
 static bool switch_interface(struct delivery *delivery, const struct record *record)

@@ -407,5 +407,6 @@ void merge_passed_over(const struct merge *merge, uint64_t counts[FAMILY_COUNT])
 {
 	for (unsigned int cpu = 0; cpu < merge->shared.cpus; cpu++)
 		for (int family = 0; family < FAMILY_COUNT; family++)
-			counts[family] += __atomic_load_n(&tray_of(merge, cpu)->passed_over[family], __ATOMIC_RELAXED);
+			counts[family] += __atomic_load_n(&tray_of(merge, cpu)->passed_over[family],
+							  __ATOMIC_RELAXED);
 }

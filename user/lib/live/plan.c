@@ -78,7 +78,8 @@ static bool has_helper(enum bpf_prog_type type, enum bpf_func_id helper)
 /* Turns on the rules of bpf/keep.h that the options ask for, and returns all their traits. */
 static uint32_t choose_rules(struct settings *settings, const struct ipring_options *options)
 {
-	uint32_t ip_max = settings->families & 1 << FAMILY_IPV6 ? IPV6_HEADERS_MAX : IPV4_HEADER_MAX;
+	uint32_t ip_max =
+		settings->families & 1 << FAMILY_IPV6 ? IPV6_HEADERS_MAX : IPV4_HEADER_MAX;
 	uint32_t most = TCP_HEADER_MAX, traits = 0;
 
 	for (unsigned int number = 0; number < KEEP_RULE_COUNT; number++) {
@@ -91,7 +92,8 @@ static uint32_t choose_rules(struct settings *settings, const struct ipring_opti
 		most = MAX(most, rule->most);
 		traits |= rule->traits;
 	}
-	settings->keep_max = MIN(MAX(LINK_HEADER_MAX + ip_max + most, settings->snaplen), FRAME_MAX);
+	settings->keep_max =
+		MIN(MAX(LINK_HEADER_MAX + ip_max + most, settings->snaplen), FRAME_MAX);
 	return traits;
 }
 

@@ -281,7 +281,7 @@ int live_open(struct ipring *capture, const struct ipring_options *options)
 	live->source = (struct source){ .drain = drain_live,
 					.stop = stop_live,
 					.dropped = dropped_live,
-.passed_over = passed_over_live,
+					.passed_over = passed_over_live,
 					.next_interface = next_interface_live,
 					.info = info_live,
 					.close = close_live };

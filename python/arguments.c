@@ -118,6 +118,21 @@ static int to_direction(PyObject *value, void *direction)
 	return false;
 }
 
+static int to_family(PyObject *value, void *families)
+{
+	static const char *const names[] = { [IPRING_FAMILY_IPV4] = "ipv4",
+					     [IPRING_FAMILY_IPV6] = "ipv6",
+					     [IPRING_FAMILY_IP] = "ip",
+					     [IPRING_FAMILY_ALL] = "all" };
+
+	for (uint32_t *at = families; PyUnicode_Check(value) && *at < Py_ARRAY_LENGTH(names); ++*at)
+		if (names[*at] && !PyUnicode_CompareWithASCIIString(value, names[*at]))
+			return true;
+	if (value != Py_None)
+		PyErr_Format(PyExc_ValueError, "family is ipv4, ipv6, ip or all, not %R", value);
+	return value == Py_None;
+}
+
 static const char *string_of(PyObject *bytes)
 {
 	return bytes ? PyBytes_AS_STRING(bytes) : NULL;
@@ -129,7 +144,7 @@ int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *keywo
 				 "file",	"filter",      "direction",   "snaplen",
 				 "buffer_size", "latency_ms",  "count",	      "hook",
 				 "netns",	"local",       "promisc",     "reassemble",
-				 "duration",	NULL };
+				 "duration",	"family",      NULL };
 	struct ipring_options *options = &arguments->options;
 	uint64_t buffer_size = 0, latency_ms = IPRING_LATENCY_DEFAULT;
 	PyObject **callbacks = arguments->callbacks;
@@ -138,13 +153,14 @@ int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *keywo
 	options->size = sizeof(*options);
 	options->snaplen = IPRING_SNAPLEN_MAX;
 	if (!PyArg_ParseTupleAndKeywords(
-		    args, keywords, "|O&O&O&$O&O&zO&O&O&O&O&O&O&zppO&:Sniffer", names,
+		    args, keywords, "|O&O&O&$O&O&zO&O&O&O&O&O&O&zppO&O&:Sniffer", names,
 		    to_interfaces, &arguments->interfaces, to_callback, &callbacks[IPRING_IN],
 		    to_callback, &callbacks[IPRING_OUT], to_callback, &callbacks[IPRING_UNDIRECTED],
 		    to_file, arguments, &options->filter, to_direction, &arguments->direction,
 		    to_snaplen, &options->snaplen, to_count, &buffer_size, to_count, &latency_ms,
 		    to_count, &options->count, to_hook, &options->hook, to_name, &arguments->netns,
-		    &options->local, &promisc, &reassemble, to_seconds, &arguments->duration))
+		    &options->local, &promisc, &reassemble, to_seconds, &arguments->duration,
+		    to_family, &options->families))
 		return -1;
 	if (arguments->direction && callbacks[IPRING_IN + IPRING_OUT - arguments->direction]) {
 		PyErr_SetString(PyExc_ValueError,

@@ -189,10 +189,10 @@ VISITOR bool is_full(const struct visitor *visitor)
 	return visitor->failed;
 }
 
-/* Packet.vlan is a tuple, and every other attribute is as the visitor made it. */
+/* Packet.vlan and Packet.mpls are tuples, and every other attribute is as the visitor made it. */
 static PyObject *as_attribute(const char *kind, PyObject *value)
 {
-	if (value && !strcmp(kind, "vlans"))
+	if (value && (!strcmp(kind, "vlans") || !strcmp(kind, "labels")))
 		Py_SETREF(value, PyList_AsTuple(value));
 	return value;
 }

@@ -2,6 +2,9 @@
 /* ipring.Packet: libipring's decoded view and its bytes. A field becomes an object when read. */
 #include "packet.h"
 
+#include <netinet/ip.h>
+#include <netinet/ip6.h>
+
 #include "fields.h"
 
 PyObject *interface_names_new(const char *name)
@@ -11,11 +14,26 @@ PyObject *interface_names_new(const char *name)
 	return Py_BuildValue("(Ny)", text, name);
 }
 
+/* A snap length may end inside the headers that the addresses point into. */
+static size_t addressed_len(const struct ipring_packet *view)
+{
+	if (view->has & IPRING_HAS_ARP)
+		return view->ip_header_len;
+	if (!view->has)
+		return 0;
+	return view->family == AF_INET6 ? sizeof(struct ip6_hdr) : sizeof(struct iphdr);
+}
+
+static const uint8_t *moved(const struct packet *self, const struct ipring_packet *view,
+			    const uint8_t *place)
+{
+	return place ? self->view.ip + (place - view->ip) : NULL;
+}
+
 PyObject *packet_new(const struct ipring_packet *view, PyObject *names)
 {
-	/* A snap length may end inside the headers that the addresses point into. */
-	size_t len = Py_MAX(view->frame_captured, view->link_len + (view->has ? 20U : 0));
-	struct packet *self = PyObject_NewVar(struct packet, &packet_type, len);
+	size_t len = Py_MAX(view->frame_captured, view->link_len + addressed_len(view));
+	struct packet *self = PyObject_NewVar(struct packet, &packet_type, len + view->wrapper_len);
 
 	if (!self)
 		return NULL;
@@ -28,9 +46,15 @@ PyObject *packet_new(const struct ipring_packet *view, PyObject *names)
 	self->view.frame = memcpy(self->bytes, view->frame, len);
 	self->view.ip = self->bytes + view->link_len;
 	if (view->has) {
-		self->view.src = self->view.ip + (view->src - view->ip);
-		self->view.dst = self->view.ip + (view->dst - view->ip);
+		self->view.src = moved(self, view, view->src);
+		self->view.dst = moved(self, view, view->dst);
 	}
+	if (view->has & IPRING_HAS_ARP) {
+		self->view.arp.sender_mac = moved(self, view, view->arp.sender_mac);
+		self->view.arp.target_mac = moved(self, view, view->arp.target_mac);
+	}
+	if (view->wrapper_len)
+		self->view.wrapper = memcpy(self->bytes + len, view->wrapper, view->wrapper_len);
 	return (PyObject *)self;
 }
 

@@ -65,10 +65,17 @@ static PyObject *raise_error(const struct sniffer *self, int err, const char *me
 	return NULL;
 }
 
+static Py_ssize_t address_len_of(const struct ipring_packet *packet)
+{
+	if (!packet->has)
+		return 0;
+	return packet->family == AF_INET6 ? 16 : 4;
+}
+
 static void call_back(void *ctx, const struct ipring_packet *packet)
 {
 	struct sniffer *self = ctx;
-	Py_ssize_t address_len = packet->has ? 4 : 0;
+	Py_ssize_t address_len = address_len_of(packet);
 	PyObject *args[] = { PyBytes_FromStringAndSize((const char *)packet->src, address_len),
 			     PyBytes_FromStringAndSize((const char *)packet->dst, address_len),
 			     PyBytes_FromStringAndSize((const char *)packet->ip,

@@ -3,15 +3,18 @@
 #include "stats.h"
 
 /* The members of struct ipring_stats. A new one goes at the end. */
-#define COUNTERS(COUNTER)                                                   \
-	COUNTER(captured, "packets that were delivered")                    \
-	COUNTER(incoming, NULL)                                             \
-	COUNTER(outgoing, NULL)                                             \
-	COUNTER(dropped, "packets that matched, but found the buffer full") \
-	COUNTER(incomplete, "datagrams whose fragments did not all come")   \
-	COUNTER(evicted, "datagrams that made room for newer ones")         \
-	COUNTER(conflicting, "datagrams whose fragments disagree")          \
-	COUNTER(duplicates, "fragments that only repeated others")
+#define COUNTERS(COUNTER)                                                           \
+	COUNTER(captured, "packets that were delivered")                            \
+	COUNTER(incoming, NULL)                                                     \
+	COUNTER(outgoing, NULL)                                                     \
+	COUNTER(dropped, "packets that matched, but found the buffer full")         \
+	COUNTER(incomplete, "datagrams whose fragments did not all come")           \
+	COUNTER(evicted, "datagrams that made room for newer ones")                 \
+	COUNTER(conflicting, "datagrams whose fragments disagree")                  \
+	COUNTER(duplicates, "fragments that only repeated others")                  \
+	COUNTER(passed_over_ipv4, "IPv4 packets, if that family was not asked for") \
+	COUNTER(passed_over_ipv6, "IPv6 packets, likewise")                         \
+	COUNTER(passed_over_other, "frames that are not IP, likewise")
 
 /* Later counters are attributes only, so that a program may go on unpacking the tuple. */
 #define COUNTERS_IN_TUPLE 7

@@ -17,7 +17,7 @@ static char *put_end(char *to, const uint8_t *address, bool has_address, uint16_
 		     bool has_port)
 {
 	if (has_address)
-		return put_endpoint(to, address, has_port, port);
+		return put_endpoint(to, (struct address){ address, false }, has_port, port);
 	return has_port ? put_u32(PUT(to, "*:"), port) : PUT(to, "-");
 }
 

@@ -1,12 +1,71 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "append.h"
 
+#include <endian.h>
 #include <stdio.h>
 #include <time.h>
 
 char four_digits[10000 + 1][4];
 struct octet octets[256];
 struct snippet protocols[256];
+
+#define IPV6_GROUPS 8
+
+static char hex_pairs[256][2];
+/* By a bit for each group of an IPv6 address that is 0: the groups that "::" stands for. */
+static struct zero_run {
+	uint8_t start, end;
+} zero_runs[1 << IPV6_GROUPS];
+
+/* The first of the longest runs, but never a single group. */
+static struct zero_run find_zero_run(unsigned int zeros)
+{
+	struct zero_run longest = { IPV6_GROUPS, IPV6_GROUPS };
+
+	for (uint8_t start = 0; start < IPV6_GROUPS; start++) {
+		uint8_t len = __builtin_ctz(~(zeros >> start));
+
+		if (len > 1 && len > longest.end - longest.start)
+			longest = (struct zero_run){ start, start + len };
+	}
+	return longest;
+}
+
+/* With a colon after it. Without branches, since the groups' lengths are hard to predict. */
+static inline char *put_group(char *to, const uint8_t *group)
+{
+	unsigned int value = group[0] << 8 | group[1];
+	unsigned int zeros = (value < 0x1000) + (value < 0x100) + (value < 0x10);
+	uint16_t high, low;
+	uint64_t text;
+
+	memcpy(&high, hex_pairs[group[0]], sizeof(high));
+	memcpy(&low, hex_pairs[group[1]], sizeof(low));
+	text = htole64((le16toh(high) | (uint64_t)le16toh(low) << 16 | (uint64_t)':' << 32) >>
+		       8 * zeros);
+	memcpy(to, &text, sizeof(text));
+	return to + 5 - zeros;
+}
+
+char *put_ipv6(char *to, const uint8_t *address)
+{
+	unsigned int zeros = 0;
+	struct zero_run run;
+
+#pragma GCC unroll 8
+	for (int group = 0; group < IPV6_GROUPS; group++)
+		zeros |= !(address[2 * group] | address[2 * group + 1]) << group;
+	if (unlikely((zeros & 0x1f) == 0x1f && address[10] == 0xff && address[11] == 0xff))
+		return put_ipv4(PUT(to, "::ffff:"), address + 12);
+	run = zero_runs[zeros];
+	for (int group = 0; group < run.start; group++)
+		to = put_group(to, address + 2 * group);
+	if (run.start < IPV6_GROUPS)
+		to = run.start ? PUT(to, ":") : PUT(to, "::");
+	for (int group = run.end; group < IPV6_GROUPS; group++)
+		to = put_group(to, address + 2 * group);
+	return run.start < IPV6_GROUPS && run.end == IPV6_GROUPS ? to : to - 1;
+}
 
 void put_init(void)
 {
@@ -17,6 +76,8 @@ void put_init(void)
 		struct snippet *protocol = &protocols[value];
 		const char *name = ipring_proto_name(value);
 
+		put_hex(hex_pairs[value], value, 2);
+		zero_runs[value] = find_zero_run(value);
 		octets[value].len = sprintf(octets[value].text, "%u.", value);
 		protocol->len = name ? sprintf(protocol->text, "%s", name) :
 				       sprintf(protocol->text, "%u", value);

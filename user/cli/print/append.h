@@ -6,6 +6,7 @@
  * the new end, and may scribble on up to PUT_SLACK bytes after it.
  */
 #include <string.h>
+#include <sys/socket.h>
 
 #include "cli.h"
 
@@ -72,9 +73,32 @@ static inline char *put_ipv4(char *to, const uint8_t *address)
 	return to - 1;
 }
 
-static inline char *put_endpoint(char *to, const uint8_t *address, bool has_port, uint16_t port)
+/* In RFC 5952's form. */
+char *put_ipv6(char *to, const uint8_t *address);
+
+struct address {
+	const uint8_t *bytes;
+	bool ipv6;
+};
+
+/* One of the packet's addresses, or of those that it quotes. */
+static inline struct address address_in(const struct ipring_packet *packet, const uint8_t *bytes)
 {
-	to = put_ipv4(to, address);
+	return (struct address){ bytes, packet->family == AF_INET6 };
+}
+
+static always_inline char *put_address(char *to, struct address address)
+{
+	return unlikely(address.ipv6) ? put_ipv6(to, address.bytes) : put_ipv4(to, address.bytes);
+}
+
+static always_inline char *put_endpoint(char *to, struct address address, bool has_port,
+					uint16_t port)
+{
+	if (unlikely(address.ipv6) && has_port)
+		to = PUT(put_ipv6(PUT(to, "["), address.bytes), "]");
+	else
+		to = put_address(to, address);
 	return has_port ? put_u32(PUT(to, ":"), port) : to;
 }
 

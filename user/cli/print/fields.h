@@ -22,6 +22,9 @@
  *              TEXT_BY(place, function)      As that function writes it.
  *              TEXT_WITH(attribute)          As part of that other field's text.
  */
+#include <linux/if_ether.h>
+#include <net/if_arp.h>
+#include <netinet/icmp6.h>
 #include <netinet/ip_icmp.h>
 #include <string.h>
 
@@ -51,12 +54,18 @@ enum text_place {
 	      p->direction != IPRING_UNDIRECTED, true, COLUMN) \
 	FIELD(ifindex, "ifindex", number, p->iface->index, \
 	      p->iface->index, unlikely(!*p->iface->name), COLUMN) \
-	FIELD(proto, "proto", protocol, p->proto, \
-	      likely(HAS(IP)), true, COLUMN) \
-	FIELD(src, "src", address, p->src, \
-	      likely(HAS(IP)), true, COLUMN) \
-	FIELD(dst, "dst", address, p->dst, \
-	      likely(HAS(IP)), true, COLUMN) \
+	FIELD(proto, "proto", packet_protocol, p, \
+	      likely(HAS(IP)) || is_not_ip(p), true, COLUMN) \
+	FIELD(ethertype, "ethertype", number, p->ethertype, \
+	      !HAS(IP) && is_not_ip(p), true, COLUMN) \
+	FIELD(src, "src", address, address_in(p, p->src), \
+	      likely(HAS(IP)) || HAS(ARP), true, COLUMN) \
+	FIELD(dst, "dst", address, address_in(p, p->dst), \
+	      likely(HAS(IP)) || HAS(ARP), true, COLUMN) \
+	KEY_ONLY(src_mac, "src_mac", mac, source_mac(p), \
+	      !HAS(IP) && is_not_ip(p) && source_mac(p), true, COLUMN) \
+	KEY_ONLY(dst_mac, "dst_mac", mac, p->frame, \
+	      !HAS(IP) && is_not_ip(p) && has_link_addresses(p), true, COLUMN) \
 	FIELD(sport, "sport", number, p->sport, \
 	      HAS(PORTS), true, COLUMN) \
 	FIELD(dport, "dport", number, p->dport, \
@@ -66,13 +75,16 @@ enum text_place {
 	FIELD(ttl, "ttl", small, p->ttl, \
 	      likely(HAS(IP)), true, TEXT(AT_VERBOSE_IP, " ttl=")) \
 	FIELD(id, "id", number, p->id, \
-	      likely(HAS(IP)), true, TEXT(AT_VERBOSE_IP, " ip_id=")) \
+	      likely(HAS(IP)) && (!is_ipv6(p) || p->id || is_fragment(p)), true, \
+	      TEXT(AT_VERBOSE_IP, " ip_id=")) \
+	FIELD(flow_label, "flow_label", number, p->flow_label, \
+	      HAS(IP) && is_ipv6(p), true, TEXT_IF(AT_VERBOSE_IP, " flow_label=", p->flow_label)) \
 	FIELD(dscp, "dscp", small, p->dscp, \
 	      likely(HAS(IP)), true, TEXT_IF(AT_VERBOSE_IP, " dscp=", p->dscp)) \
 	FIELD(ecn, "ecn", small, p->ecn, \
 	      likely(HAS(IP)), true, TEXT_IF(AT_VERBOSE_IP, " ecn=", p->ecn)) \
 	FIELD(dont_fragment, "df", flag, p->dont_fragment, \
-	      likely(HAS(IP)), true, TEXT_IF(AT_VERBOSE_IP, " df", p->dont_fragment)) \
+	      likely(HAS(IP)) && !is_ipv6(p), true, TEXT_IF(AT_VERBOSE_IP, " df", p->dont_fragment)) \
 	FIELD(more_fragments, "mf", flag, p->more_fragments, \
 	      HAS(IP), is_fragment(p), TEXT_WITH(fragment_offset)) \
 	FIELD(fragment_offset, "frag_offset", number, p->fragment_offset, \
@@ -95,8 +107,22 @@ enum text_place {
 	      HAS(ICMP) && is_echo(p), true, TEXT(AT_TRANSPORT, " id=")) \
 	FIELD(icmp_seq, "icmp_seq", number, p->icmp.seq, \
 	      HAS(ICMP) && is_echo(p), true, TEXT(AT_TRANSPORT, " seq=")) \
+	FIELD(icmp_target, "icmp_target", address, address_in(p, ipring_icmp_target(p)), \
+	      HAS(ICMP) && ipring_icmp_target(p), true, TEXT(AT_TRANSPORT, " target=")) \
+	FIELD(arp_operation, "arp_operation", number, p->arp.operation, \
+	      unlikely(HAS(ARP)), true, TEXT_BY(AT_TRANSPORT, put_arp_operation)) \
+	FIELD(arp_sender_mac, "arp_sender_mac", mac, p->arp.sender_mac, \
+	      unlikely(HAS(ARP)) && p->arp.sender_mac, true, TEXT(AT_TRANSPORT, " sender=")) \
+	FIELD(arp_target_mac, "arp_target_mac", mac, p->arp.target_mac, \
+	      unlikely(HAS(ARP)) && p->arp.target_mac, true, \
+	      TEXT_IF(AT_TRANSPORT, " target=", p->arp.operation != ARPOP_REQUEST)) \
 	FIELD(vlan, "vlan", vlans, p, \
 	      true, p->vlan_count, TEXT(AT_NOTES, " vlan=")) \
+	FIELD(mpls, "mpls", labels, p, \
+	      unlikely(p->wrapper_len) && is_behind_mpls(p), true, TEXT(AT_NOTES, " mpls=")) \
+	FIELD(pppoe, "pppoe", number, pppoe_session(p), \
+	      unlikely(p->wrapper_len) && p->wrapper_type == ETH_P_PPP_SES, true, \
+	      TEXT(AT_NOTES, " pppoe=")) \
 	FIELD(segments, "segs", number, p->segments, \
 	      true, p->segments > 1, TEXT(AT_NOTES, " segs=")) \
 	FIELD(fragments, "fragments", number, p->fragments, \
@@ -109,9 +135,9 @@ enum text_place {
 	KEY_ONLY(ifindex, "ifindex", number, p->iface->index, \
 	      has_index_under_any(p), asked->link_addresses, TEXT(AT_LINK, " ifindex=")) \
 	FIELD(src_mac, "src_mac", mac, source_mac(p), \
-	      source_mac(p), asked->link_addresses, TEXT_BY(AT_LINK, put_macs)) \
+	      source_mac(p), asked->link_addresses && !is_not_ip(p), TEXT_BY(AT_LINK, put_macs)) \
 	FIELD(dst_mac, "dst_mac", mac, p->frame, \
-	      has_link_addresses(p), asked->link_addresses, TEXT_WITH(src_mac)) \
+	      has_link_addresses(p), asked->link_addresses && !is_not_ip(p), TEXT_WITH(src_mac)) \
 	FIELD(ip_options, "ip_options", options, ip_options_of(p), \
 	      HAS(IP), asked->verbose, TEXT_BY(AT_VERBOSE_IP, put_ip_options)) \
 	FIELD(tcp_options, "tcp_options", options, tcp_options_of(p), \
@@ -119,7 +145,7 @@ enum text_place {
 	FIELD(quoted, "quoted", quote, p, \
 	      HAS(ICMP), asked->verbose, TEXT_BY(AT_VERBOSE_TRANSPORT, put_quote)) \
 	KEY_ONLY(checksum, "checksum", checksums, p, \
-	      true, asked->checksums, TEXT_BY(AT_END, put_checksums)) \
+	      !is_not_ip(p), asked->checksums, TEXT_BY(AT_END, put_checksums)) \
 	FIELD(dns, "dns", dns, p, \
 	      true, asked->dns, TEXT_BY(AT_END, put_all_dns)) \
 	FIELD(payload, "payload", payload, p, \
@@ -131,8 +157,43 @@ static inline bool is_fragment(const struct ipring_packet *packet)
 	return unlikely(packet->more_fragments || packet->fragment_offset);
 }
 
+static inline bool is_ipv6(const struct ipring_packet *packet)
+{
+	return unlikely(packet->family == AF_INET6);
+}
+
+static inline bool is_not_ip(const struct ipring_packet *packet)
+{
+	return unlikely(packet->family == AF_PACKET);
+}
+
+static inline bool is_behind_mpls(const struct ipring_packet *packet)
+{
+	return packet->wrapper_type == ETH_P_MPLS_UC || packet->wrapper_type == ETH_P_MPLS_MC;
+}
+
+static inline unsigned int mpls_label_count(const struct ipring_packet *packet)
+{
+	return packet->wrapper_len / 4;
+}
+
+static inline uint32_t mpls_label(const struct ipring_packet *packet, size_t index)
+{
+	const uint8_t *entry = packet->wrapper + 4 * index;
+
+	return entry[0] << 12 | entry[1] << 4 | entry[2] >> 4;
+}
+
+static inline uint16_t pppoe_session(const struct ipring_packet *packet)
+{
+	return packet->wrapper[2] << 8 | packet->wrapper[3];
+}
+
 static inline bool is_echo(const struct ipring_packet *packet)
 {
+	if (is_ipv6(packet))
+		return packet->icmp.type == ICMP6_ECHO_REQUEST ||
+		       packet->icmp.type == ICMP6_ECHO_REPLY;
 	return packet->icmp.type == ICMP_ECHO || packet->icmp.type == ICMP_ECHOREPLY;
 }
 

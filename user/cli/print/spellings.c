@@ -123,3 +123,25 @@ char *put_dns_type(char *to, uint16_t type)
 
 	return name ? stpcpy(to, name) : put_u32(to, type);
 }
+
+char *put_ethertype(char *to, uint16_t ethertype)
+{
+	const char *name = ipring_ethertype_name(ethertype);
+
+	return name ? stpcpy(to, name) : put_hex(PUT(to, "0x"), ethertype, 4);
+}
+
+char *put_ipv6_extension(char *to, const struct ipring_option *option)
+{
+	switch (option->kind) {
+	case IPPROTO_HOPOPTS:
+		return PUT(to, "hop-by-hop");
+	case IPPROTO_ROUTING: /* with its type, and how many segments are left */
+		return put_small(PUT(put_small(PUT(to, "routing:"), option->data[0]), ":"),
+				 option->data[1]);
+	case IPPROTO_FRAGMENT:
+		return PUT(to, "fragment");
+	default:
+		return PUT(to, "destination");
+	}
+}

@@ -9,6 +9,9 @@
 
 char *put_mac(char *to, const uint8_t *address);
 
+/* Its name, or as in "0x88b5". */
+char *put_ethertype(char *to, uint16_t ethertype);
+
 #define TCP_FLAG_LETTERS "FSRPAUEC"
 
 /* Writes the letter of each bit that is set, from the lowest up. */
@@ -16,6 +19,7 @@ char *put_flag_letters(char *to, unsigned int flags, const char *letters);
 
 /* Such as "mss:1460". */
 char *put_ip_option(char *to, const struct ipring_option *option);
+char *put_ipv6_extension(char *to, const struct ipring_option *option);
 char *put_tcp_option(char *to, const struct ipring_option *option);
 
 /* A walk through one header's options. One whose length is wrong is the last. */
@@ -31,7 +35,8 @@ static inline struct option_walk ip_options_of(const struct ipring_packet *packe
 {
 	return (struct option_walk){ .packet = packet,
 				     .next = ipring_next_ip_option,
-				     .put = put_ip_option };
+				     .put = packet->family == AF_INET6 ? put_ipv6_extension :
+									 put_ip_option };
 }
 
 static inline struct option_walk tcp_options_of(const struct ipring_packet *packet)

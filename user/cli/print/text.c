@@ -51,12 +51,29 @@ static inline char *put_time(char *to, struct lines *lines, uint64_t time_ns)
 	return lines->zone.len ? put_snippet(to, &lines->zone) : to;
 }
 
-static inline char *put_packet_end(char *to, const struct ipring_packet *packet,
-				   const uint8_t *address, uint16_t port)
+/* What is not IP or ARP has its MAC address there. */
+static char *put_other_end(char *to, const struct ipring_packet *packet, bool source)
 {
-	if (unlikely(!(packet->has & IPRING_HAS_IP)))
-		return PUT(to, "-");
-	return put_endpoint(to, address, packet->has & IPRING_HAS_PORTS, port);
+	const uint8_t *mac = has_link_addresses(packet) ? packet->frame : NULL;
+
+	if (source)
+		mac = source_mac(packet);
+	return is_not_ip(packet) && mac ? put_mac(to, mac) : PUT(to, "-");
+}
+
+static always_inline char *put_packet_end(char *to, const struct ipring_packet *packet, bool source)
+{
+	if (unlikely(!(packet->has & (IPRING_HAS_IP | IPRING_HAS_ARP))))
+		return put_other_end(to, packet, source);
+	return put_endpoint(to, address_in(packet, source ? packet->src : packet->dst),
+			    packet->has & IPRING_HAS_PORTS, source ? packet->sport : packet->dport);
+}
+
+static inline char *put_protocol(char *to, const struct ipring_packet *packet)
+{
+	if (likely(packet->has & IPRING_HAS_IP))
+		return put_snippet(to, &protocols[packet->proto]);
+	return is_not_ip(packet) ? put_ethertype(to, packet->ethertype) : PUT(to, "-");
 }
 
 static always_inline char *put_place(char *to, const struct lines *lines,
@@ -135,12 +152,11 @@ static always_inline void put_line(struct lines *lines, const struct ipring_pack
 		end = put_nameless_interface(to, packet->iface);
 	to = end_column(to, end, IFACE_WIDTH, align);
 	to = put_direction(to, lines, packet->direction, align);
-	end = packet->has & IPRING_HAS_IP ? put_snippet(to, &protocols[packet->proto]) :
-					    PUT(to, "-");
+	end = put_protocol(to, packet);
 	to = end_column(to, end, PROTO_WIDTH, align);
-	end = put_packet_end(to, packet, packet->src, packet->sport);
+	end = put_packet_end(to, packet, true);
 	to = PUT(end_column(to, end, ENDPOINT_WIDTH, align), "> ");
-	end = put_packet_end(to, packet, packet->dst, packet->dport);
+	end = put_packet_end(to, packet, false);
 	to = end_column(to, end, ENDPOINT_WIDTH, align);
 	to = end_column(to, put_u32(to, packet->len), LEN_WIDTH, align) - 1;
 	output_commit(&lines->output, PUT(put_details(to, lines, packet), "\n"));

@@ -67,8 +67,19 @@ WRITER(put_quote)
 	if (!ipring_icmp_quote(packet, &quoted))
 		return to;
 	to = put_snippet(PUT(to, " quoted="), &protocols[quoted.proto]);
-	to = put_endpoint(PUT(to, ","), quoted.src, quoted.has_ports, quoted.sport);
-	return put_endpoint(PUT(to, ">"), quoted.dst, quoted.has_ports, quoted.dport);
+	to = put_endpoint(PUT(to, ","), address_in(packet, quoted.src), quoted.has_ports,
+			  quoted.sport);
+	return put_endpoint(PUT(to, ">"), address_in(packet, quoted.dst), quoted.has_ports,
+			    quoted.dport);
+}
+
+WRITER(put_arp_operation)
+{
+	if (packet->arp.operation == ARPOP_REQUEST)
+		return PUT(to, " request");
+	if (packet->arp.operation == ARPOP_REPLY)
+		return PUT(to, " reply");
+	return put_u32(PUT(to, " operation="), packet->arp.operation);
 }
 
 WRITER(put_checksums)

@@ -8,12 +8,21 @@
 /* What follows a label, for each kind of field that has one. */
 #define text_number	     put_u32
 #define text_small	     put_small
+#define text_address	     put_address
+#define text_mac	     put_mac
 #define text_flag(to, value) (to)
 
 static inline char *text_vlans(char *to, const struct ipring_packet *packet)
 {
 	for (unsigned int i = 0; i < packet->vlan_count; i++)
 		to = PUT(put_small(to, packet->vlan[i]), ",");
+	return to - 1;
+}
+
+static inline char *text_labels(char *to, const struct ipring_packet *packet)
+{
+	for (unsigned int i = 0; i < mpls_label_count(packet); i++)
+		to = PUT(put_u32(to, mpls_label(packet, i)), ",");
 	return to - 1;
 }
 

@@ -30,9 +30,27 @@ VISITOR void visit_protocol(struct visitor *visitor, struct key key, uint8_t pro
 	close_string(visitor, put_snippet(open_string(visitor, key), &protocols[proto]));
 }
 
-VISITOR void visit_address(struct visitor *visitor, struct key key, const uint8_t *address)
+VISITOR void visit_packet_protocol(struct visitor *visitor, struct key key,
+				   const struct ipring_packet *packet)
 {
-	close_string(visitor, put_ipv4(open_string(visitor, key), address));
+	if (is_not_ip(packet))
+		close_string(visitor, put_ethertype(open_string(visitor, key), packet->ethertype));
+	else
+		visit_protocol(visitor, key, packet->proto);
+}
+
+VISITOR void visit_address(struct visitor *visitor, struct key key, struct address address)
+{
+	close_string(visitor, put_address(open_string(visitor, key), address));
+}
+
+VISITOR void visit_labels(struct visitor *visitor, struct key key,
+			  const struct ipring_packet *packet)
+{
+	open_list(visitor, key);
+	for (unsigned int i = 0; i < mpls_label_count(packet); i++)
+		visit_number(visitor, ITEM, mpls_label(packet, i));
+	close_list(visitor);
 }
 
 VISITOR void visit_mac(struct visitor *visitor, struct key key, const uint8_t *address)
@@ -72,8 +90,8 @@ VISITOR void visit_quote(struct visitor *visitor, struct key key,
 	}
 	open_object(visitor, key);
 	visit_protocol(visitor, KEY("proto"), quoted.proto);
-	visit_address(visitor, KEY("src"), quoted.src);
-	visit_address(visitor, KEY("dst"), quoted.dst);
+	visit_address(visitor, KEY("src"), address_in(packet, quoted.src));
+	visit_address(visitor, KEY("dst"), address_in(packet, quoted.dst));
 	if (quoted.has_ports) {
 		visit_number(visitor, KEY("sport"), quoted.sport);
 		visit_number(visitor, KEY("dport"), quoted.dport);

@@ -32,6 +32,45 @@ static unsigned int count_interfaces(const struct report *report)
 	return count;
 }
 
+static const char *name_families(uint32_t families)
+{
+	static const char *const names[] = {
+		[IPRING_FAMILY_IPV4] = "IPv4 only",
+		[IPRING_FAMILY_IPV6] = "IPv6 only",
+		[IPRING_FAMILY_IP] = "IPv4 and IPv6",
+		[IPRING_FAMILY_OTHER] = "all but IP",
+		[IPRING_FAMILY_OTHER | IPRING_FAMILY_IPV4] = "all but IPv6",
+		[IPRING_FAMILY_OTHER | IPRING_FAMILY_IPV6] = "all but IPv4",
+		[IPRING_FAMILY_ALL] = "all frames",
+	};
+
+	return names[families];
+}
+
+static void say_passed_over(const struct ipring_stats *stats)
+{
+	const struct {
+		uint64_t count;
+		const char *name;
+	} kinds[] = { { stats->passed_over_ipv4, "IPv4" },
+		      { stats->passed_over_ipv6, "IPv6" },
+		      { stats->passed_over_other, "other" } };
+	char list[128];
+	uint64_t total = 0;
+	int len = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		total += kinds[i].count;
+		if (kinds[i].count)
+			len += sprintf(list + len, "%s%" PRIu64 " %s", len ? ", " : "",
+				       kinds[i].count, kinds[i].name);
+	}
+	if (total)
+		say("%" PRIu64 " other %s passed over (%s); %s would show %s", total,
+		    total == 1 ? "packet was" : "packets were", list,
+		    stats->passed_over_other ? "--family all" : "-46", total == 1 ? "it" : "them");
+}
+
 static void say_listening(const struct report *report)
 {
 	struct ipring_info info = info_of(report);
@@ -47,9 +86,9 @@ static void say_listening(const struct report *report)
 		say("native XDP resets the link on some NICs, now and at exit");
 	if (info.hook == IPRING_HOOK_XDP_GENERIC)
 		say("generic XDP makes the kernel copy packets, and turns LRO off until exit");
-	say("listening on %s (%s%s, %zu %s buffer), IPv4 only", names, counted,
+	say("listening on %s (%s%s, %zu %s buffer), %s", names, counted,
 	    ipring_hook_name(info.hook), info.buffer_size >> (in_mib ? 20 : 10),
-	    in_mib ? "MiB" : "KiB");
+	    in_mib ? "MiB" : "KiB", name_families(info.families));
 	if (info.hook == IPRING_HOOK_CLSACT)
 		say("on clsact, 'tc qdisc add ... ingress' fails on a watched interface while ipring runs");
 }
@@ -173,6 +212,7 @@ void report_end(struct report *report, struct output *const *outputs, unsigned i
 	for (unsigned int i = 0; i < output_count; i++)
 		say_unwritten(outputs[i], output_count > 1);
 	say_if_exit_waits(report, output_complete);
+	say_passed_over(&stats);
 	say("%" PRIu64 " packets captured (%" PRIu64 " in, %" PRIu64 " out), %" PRIu64 " dropped",
 	    stats.captured, stats.incoming, stats.outgoing, stats.dropped);
 }

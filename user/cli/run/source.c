@@ -44,8 +44,24 @@ static SETTER(set_snaplen)
 	return err;
 }
 
+static SETTER(set_family)
+{
+	static const uint32_t families[] = { IPRING_FAMILY_IPV4, IPRING_FAMILY_IPV6,
+					     IPRING_FAMILY_IP, IPRING_FAMILY_ALL };
+	struct source_options *options = values;
+	unsigned int choice;
+	int err = parse_choice(argument, spec->value, &choice);
+
+	if (!err)
+		options->library.families |= families[choice];
+	return err;
+}
+
 /* clang-format off */
 const struct option_spec source_group[] = {
+	{ 42, "family", 0, "ipv4|ipv6|ip|all", "which frames to take; ip is both versions", set_family, 0, 0, 0 },
+	{ 43, "ipv4", '4', NULL, "take IPv4", set_flag, FIELD(library.families), 0, IPRING_FAMILY_IPV4 },
+	{ 44, "ipv6", '6', NULL, "take IPv6; -46 takes both", set_flag, FIELD(library.families), 0, IPRING_FAMILY_IPV6 },
 	{ 40, "direction", 'Q', "inout|in|out", "which packets to take", set_choice, FIELD(direction), 0, 0 },
 	{ 50, "filter-file", 'F', "FILE", "read the filter from a file", set_string, FIELD(filter_file), 0, 0 },
 	{ 70, "count", 'c', "N", "stop after N packets", set_count, FIELD(library.count), 1, UINT64_MAX },

@@ -76,3 +76,60 @@ def read_pcap(path):
         frames.append(data[offset + 16 : offset + 16 + size])
         offset += 16 + size
     return frames
+
+
+SRC6, DST6 = "2001:db8::7", "2001:db8:0:1::1"
+HOP_BY_HOP, ROUTING, FRAGMENT, ICMP6, DESTINATION = 0, 43, 44, 58, 60
+
+
+def address6(text):
+    return socket.inet_pton(socket.AF_INET6, text)
+
+
+def ipv6(proto, body, src=SRC6, dst=DST6, extensions=(), ttl=64, tos=0, label=0, length=None):
+    """Each extension is its type, and its bytes after the one that names the next header."""
+    for kind, rest in reversed(extensions):
+        proto, body = kind, bytes([proto]) + rest + body
+    length = len(body) if length is None else length
+    header = struct.pack("!IHBB", 6 << 28 | tos << 20 | label, length, proto, ttl)
+    return header + address6(src) + address6(dst) + body
+
+
+def as_ipv6(packet, summed_with=(), **fields):
+    """An IPv4 packet's TCP, UDP or ICMP, moved to IPv6. summed_with replaces the checksum's ends."""
+    proto, offset = {TCP: (TCP, 16), UDP: (UDP, 6), ICMP: (ICMP6, 2)}[packet[9]]
+    segment = packet[20 : 20 + offset] + bytes(2) + packet[22 + offset :]
+    ends = summed_with or (fields.get("src", SRC6), fields.get("dst", DST6))
+    pseudo = b"".join(map(address6, ends)) + struct.pack("!II", len(segment), proto)
+    return ipv6(proto, _with_checksum(segment, offset, pseudo), **fields)
+
+
+def padding(kind, size=8):
+    """A hop-by-hop or destination header of this many bytes, with no options."""
+    return kind, bytes([size // 8 - 1]) + bytes(size - 2)
+
+
+def fragment_header(offset, more, id=7):
+    return FRAGMENT, struct.pack("!BHI", 0, offset | more, id)
+
+
+def ether6(packet, vlans=(), **macs):
+    return ether(packet, vlans, kind=0x86DD, **macs)
+
+
+def arp(operation=1, vlans=()):
+    ends = SRC_MAC + socket.inet_aton(SRC) + DST_MAC + socket.inet_aton(DST)
+    return ether(struct.pack("!HHBBH", 1, 0x800, 6, 4, operation) + ends, vlans, kind=0x806)
+
+
+def wrapped(packet, wrapper, vlans=()):
+    """An Ethernet frame with the IP packet behind "pppoe", "snap", or this many MPLS labels."""
+    six = packet[0] >> 4 == 6
+    if wrapper == "pppoe":
+        header = struct.pack("!BBHHH", 0x11, 0, 9, len(packet) + 2, 0x57 if six else 0x21)
+        return ether(header + packet, vlans, kind=0x8864)
+    if wrapper == "snap":
+        header = b"\xaa\xaa\3\0\0\0" + (b"\x86\xdd" if six else b"\x08\0")
+        return ether(header + packet, vlans, kind=len(header + packet))
+    labels = [(100 + n) << 12 | (n == wrapper - 1) << 8 | 64 for n in range(wrapper)]
+    return ether(struct.pack(f"!{wrapper}I", *labels) + packet, vlans, kind=0x8847)

@@ -4,6 +4,7 @@
 /* Expands the rows of fields.h to the part of a text line that follows its columns. */
 #include "append.h"
 #include "fields.h"
+#include "spellings.h"
 
 /* What follows a label, for each kind of field that has one. */
 #define text_number	     put_u32

@@ -13,6 +13,7 @@
 #define OPTION_MAX_LEN	    65532
 #define NANOSECONDS	    9
 #define PACKET_TYPE_UNKNOWN 255
+#define WRAPPER_MAX	    32 /* eight MPLS labels */
 #define VLAN_TAG_LEN	    4
 #define ETHER_ADDRS_LEN	    (2 * ETHER_ADDR_LEN)
 
@@ -119,7 +120,8 @@ char *put_statistics_block(char *start, uint32_t interface_id, uint64_t time_ns,
 
 uint32_t link_header_growth(uint16_t link_type)
 {
-	return (link_type == LINKTYPE_ETHERNET ? ETHER_HDR_LEN : SLL2_HDR_LEN) + 2 * VLAN_TAG_LEN;
+	return (link_type == LINKTYPE_ETHERNET ? ETHER_HDR_LEN : SLL2_HDR_LEN) + 2 * VLAN_TAG_LEN +
+	       WRAPPER_MAX;
 }
 
 /* The 16 bits of a VLAN tag. Its priority is known only if the frame still has the tag. */
@@ -133,20 +135,34 @@ static uint16_t vlan_control(const struct ipring_packet *packet, size_t tag)
 	return control;
 }
 
+/* Where Ethernet has IEEE 802.3's length, a cooked header has a number for what follows. */
+static uint16_t type_field(const struct ipring_packet *packet, bool cooked)
+{
+	uint16_t type = packet->wrapper_len ? packet->wrapper_type : packet->ethertype;
+
+	if (likely(type > ETH_DATA_LEN))
+		return type;
+	if (cooked)
+		return packet->link_len ? LINUX_SLL_P_802_2 : type;
+	return packet->link_len ? type : MIN(packet->wrapper_len + packet->len, ETH_DATA_LEN);
+}
+
 /*
  * Completes a link header that is made here: sets its EtherType field, at type, and appends the
- * VLAN tags that the library found, each with the EtherType of what follows it. All become 802.1Q
- * tags, the only kind that tcpdump reads behind a cooked header.
+ * VLAN tags and the wrapper that the library found. All tags become 802.1Q, the only kind that
+ * tcpdump reads behind a cooked header.
  */
-static char *put_types(char *type, char *to, const struct ipring_packet *packet)
+static char *put_types(char *type, char *to, const struct ipring_packet *packet, bool cooked)
 {
 	for (unsigned int i = 0; i < packet->vlan_count; i++) {
 		memcpy(type, &(uint16_t){ htons(ETHERTYPE_VLAN) }, sizeof(uint16_t));
 		type = PUT_VALUE(to, uint16_t, vlan_control(packet, i));
 		to += VLAN_TAG_LEN;
 	}
-	memcpy(type, &(uint16_t){ htons(ETHERTYPE_IP) }, sizeof(uint16_t));
-	return to;
+	memcpy(type, &(uint16_t){ htons(type_field(packet, cooked && !packet->vlan_count)) },
+	       sizeof(uint16_t));
+	return unlikely(packet->wrapper_len) ? mempcpy(to, packet->wrapper, packet->wrapper_len) :
+					       to;
 }
 
 static uint8_t cooked_packet_type(const struct ipring_packet *packet)
@@ -178,7 +194,7 @@ static char *put_cooked_header(char *to, const struct ipring_packet *packet)
 		memcpy(header.sll2_addr, packet->link_address, packet->link_address_len);
 	}
 	memcpy(to, &header, sizeof(header));
-	return put_types(to, to + sizeof(header), packet);
+	return put_types(to, to + sizeof(header), packet, true);
 }
 
 char *put_packet_block(char *start, uint32_t interface_id, uint16_t link_type,
@@ -196,7 +212,7 @@ char *put_packet_block(char *start, uint32_t interface_id, uint16_t link_type,
 		memset(to, 0, ETHER_ADDRS_LEN);
 		if (packet->link_address_len == ETHER_ADDR_LEN)
 			memcpy(to + ETHER_ADDR_LEN, packet->link_address, ETHER_ADDR_LEN);
-		to = put_types(to + ETHER_ADDRS_LEN, to + ETHER_HDR_LEN, packet);
+		to = put_types(to + ETHER_ADDRS_LEN, to + ETHER_HDR_LEN, packet, false);
 	}
 	made = to - frame;
 	captured = packet->frame_captured > replaced ? packet->frame_captured - replaced : 0;

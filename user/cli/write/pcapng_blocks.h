@@ -12,7 +12,7 @@ struct interface_block {
 };
 
 /* What a packet's block may need besides its captured bytes. */
-#define PACKET_BLOCK_OVERHEAD 96
+#define PACKET_BLOCK_OVERHEAD 128
 
 /* Every section's comment takes this much room, so that one can be written over another. */
 #define SECTION_COMMENT_LEN 48

@@ -55,8 +55,10 @@ static __always_inline void walk_ipv6(struct packet *packet, __u64 start)
 			size = IPV6_FRAGMENT_LEN;
 			fragment |= word & (IPV6_OFFSET | IPV6_MORE);
 		}
-		if (len + size > IPV6_HEADERS_MAX)
+		if (len + size > IPV6_HEADERS_MAX) {
+			len += 2; /* as far as its length, from which the reader names the fault */
 			break;
+		}
 		next = forget(fragment & IPV6_OFFSET ? IPPROTO_NONE : word >> 24);
 		len = forget(len + size);
 		fragment = forget(fragment);

@@ -4,6 +4,7 @@
 #include "sniffer.h"
 
 #include <poll.h>
+#include <sys/socket.h>
 
 #include "arguments.h"
 #include "deadline.h"

@@ -148,7 +148,9 @@ def test_xdp_never_replaces_another_program(veth, hook):
     assert sh("ip link show near") == before
 
 
-@pytest.mark.parametrize("hook, effect", [("xdp-forced", "resets the link"), ("xdp-generic", "LRO")])
+@pytest.mark.parametrize(
+    "hook, effect", [("xdp-forced", "resets the link"), ("xdp-generic", "LRO")]
+)
 def test_xdp_takes_frames_of_several_buffers(hook, effect, tmp_path):
     add_veth("near", "far", mtu=9000)
     writer = attach("near", "--hook", hook, "-w", tmp_path / "out", "udp[8007] = 7")

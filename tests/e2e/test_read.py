@@ -310,7 +310,14 @@ def test_a_rewritten_file_keeps_its_cooked_headers(tmp_path):
     frames = [cooked(2 + kind, kind) for kind in range(5)] + [cooked(9, 0, b"\1\2\3\4")]
     path, out = write_pcap(tmp_path / "in", frames, link_type=276), tmp_path / "out"
     ipring("read", path, "-w", out)
-    fields = ["sll.pkttype", "sll.ifindex", "sll.hatype", "sll.halen", "sll.src.eth", "sll.src.other"]
+    fields = [
+        "sll.pkttype",
+        "sll.ifindex",
+        "sll.hatype",
+        "sll.halen",
+        "sll.src.eth",
+        "sll.src.other",
+    ]
     assert tshark(out, *fields) == tshark(path, *fields)
     ipring("read", path, "-w", out, "-y", "EN10MB")
     assert tshark(out, "eth.src")[0]["eth.src"] == SRC_MAC.hex(":")

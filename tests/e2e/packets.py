@@ -96,7 +96,7 @@ def ipv6(proto, body, src=SRC6, dst=DST6, extensions=(), ttl=64, tos=0, label=0,
 
 
 def as_ipv6(packet, summed_with=(), **fields):
-    """An IPv4 packet's TCP, UDP or ICMP, moved to IPv6. summed_with replaces the checksum's ends."""
+    """An IPv4 packet's TCP, UDP or ICMP, in IPv6. summed_with replaces the checksum's ends."""
     proto, offset = {TCP: (TCP, 16), UDP: (UDP, 6), ICMP: (ICMP6, 2)}[packet[9]]
     segment = packet[20 : 20 + offset] + bytes(2) + packet[22 + offset :]
     ends = summed_with or (fields.get("src", SRC6), fields.get("dst", DST6))

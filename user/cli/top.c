@@ -103,7 +103,7 @@ static void show_interval(struct top *top)
 {
 	uint64_t length = end_interval(top), cpu_ns = process_cpu_ns();
 
-	top->display.dropped = stats_of(top->capture).dropped;
+	top->display.stats = stats_of(top->capture);
 	top->display.cpu_share = (double)(cpu_ns - top->start_cpu_ns) / (double)length;
 	top->start_cpu_ns = cpu_ns;
 	view_extend_history(&top->display.view, &top->tally, length);
@@ -204,6 +204,7 @@ static int run_top(void *values, int count, char **words)
 
 	if (options->source.list_interfaces)
 		return list_interfaces(options->source.library.netns);
+	options->source.library.families = options->source.library.families ?: IPRING_FAMILY_ALL;
 	err = source_take_interfaces(&options->source, &count, &words);
 	if (!err)
 		err = source_take_filter(&options->source, count, words);
@@ -215,7 +216,7 @@ static int run_top(void *values, int count, char **words)
 
 static const struct command_group groups[] = {
 	{ source_group, offsetof(struct top_options, source),
-	  "direction filter-file count numeric" },
+	  "family ipv4 ipv6 direction filter-file count numeric" },
 	{ live_group, offsetof(struct top_options, source), NULL },
 	{ run_group, offsetof(struct top_options, run), "duration user" },
 	{ lines_group, offsetof(struct top_options, lines), "format" },

@@ -44,24 +44,12 @@ static uint32_t number_of(struct table *table, struct key key, uint32_t spare)
  */
 static struct flow flow_of(struct observer *observer, const struct ipring_packet *packet)
 {
-	bool outgoing = packet->direction == IPRING_OUT;
 	uint32_t spare = observer->observed->packets % FLOWS_MAX;
-	struct key key = { 0 };
-	struct flow flow;
+	struct key key = packet->has & IPRING_HAS_IP ? key_of_ip(packet, 0) : (struct key){ 0 };
+	struct key hosts = { .local = key.local, .remote = key.remote, .parts = key.parts & KEY_IPV6 };
 
-	if (packet->has & IPRING_HAS_IP) {
-		memcpy(key.local, outgoing ? packet->src : packet->dst, sizeof(key.local));
-		memcpy(key.remote, outgoing ? packet->dst : packet->src, sizeof(key.remote));
-	}
-	flow.hosts = number_of(&observer->hosts, key, spare);
-	if (packet->has & IPRING_HAS_IP)
-		key.proto = packet->proto;
-	if (packet->has & IPRING_HAS_PORTS) {
-		key.local_port = outgoing ? packet->sport : packet->dport;
-		key.remote_port = outgoing ? packet->dport : packet->sport;
-	}
-	flow.port = number_of(&observer->flows, key, spare);
-	return flow;
+	return (struct flow){ .hosts = number_of(&observer->hosts, hosts, spare),
+			      .port = number_of(&observer->flows, key, spare) };
 }
 
 static struct frame_kind kind_of(const struct ipring_packet *packet)

@@ -5,6 +5,7 @@
 
 #include "print/append.h"
 #include "print/escape.h"
+#include "print/spellings.h"
 
 /* What the records of one interface and interval begin with. */
 struct prefix {
@@ -13,32 +14,43 @@ struct prefix {
 	const struct interface *interface;
 };
 
-static char *put_end(char *to, const uint8_t *address, bool has_address, uint16_t port,
-		     bool has_port)
+static char *put_end(char *to, const struct key *key, const union key_address *address,
+		     bool has_address, uint16_t port, bool has_port)
 {
-	if (has_address)
-		return put_endpoint(to, (struct address){ address, false }, has_port, port);
-	return has_port ? put_u32(PUT(to, "*:"), port) : PUT(to, "-");
+	if (!has_address)
+		return has_port ? put_u32(PUT(to, "*:"), port) : PUT(to, "-");
+	if (key->parts & KEY_MAC)
+		return put_mac(to, address->bytes);
+	return put_endpoint(to, (struct address){ address->bytes, key->parts & KEY_IPV6 }, has_port,
+			    port);
 }
 
 char *put_local_end(char *to, const struct key *key)
 {
-	return put_end(to, key->local, key->parts & KEY_LOCAL, key->local_port,
+	return put_end(to, key, &key->local, key->parts & KEY_LOCAL, key->local_port,
 		       key->parts & KEY_LOCAL_PORT);
 }
 
 char *put_remote_end(char *to, const struct key *key)
 {
-	return put_end(to, key->remote, key->parts & KEY_REMOTE, key->remote_port,
+	return put_end(to, key, &key->remote, key->parts & KEY_REMOTE, key->remote_port,
 		       key->parts & KEY_REMOTE_PORT);
+}
+
+char *put_key_protocol(char *to, const struct key *key)
+{
+	if (key->parts & KEY_OTHER)
+		return PUT(to, "other");
+	if (key->parts & KEY_ETHERTYPE)
+		return put_ethertype(to, key->ethertype);
+	return put_snippet(to, &protocols[key->proto]);
 }
 
 static char *put_text(char *to, const struct conversation *row)
 {
 	const struct key *key = &row->key;
 
-	to = key->parts & KEY_OTHER ? PUT(to, " other") :
-				      put_snippet(PUT(to, " "), &protocols[key->proto]);
+	to = put_key_protocol(PUT(to, " "), key);
 	to = put_remote_end(PUT(put_local_end(PUT(to, " "), key), " "), key);
 	for (int way = IN; way <= OUT; way++) {
 		to = put_u64(PUT(to, " "), row->recent[way].packets);
@@ -51,12 +63,20 @@ static char *put_json(char *to, const struct conversation *row)
 {
 	const struct key *key = &row->key;
 
-	if (key->parts & KEY_OTHER) {
-		to = PUT(to, "\",\"proto\":\"other\"");
-	} else {
-		to = put_snippet(PUT(to, "\",\"proto\":\""), &protocols[key->proto]);
-		to = put_ipv4(PUT(to, "\",\"local\":\""), key->local);
-		to = PUT(put_ipv4(PUT(to, "\",\"remote\":\""), key->remote), "\"");
+	to = PUT(put_key_protocol(PUT(to, "\",\"proto\":\""), key), "\"");
+	if (key->parts & KEY_ETHERTYPE && key->ethertype)
+		to = put_u32(PUT(to, ",\"ethertype\":"), key->ethertype);
+	if (key->parts & KEY_MAC) {
+		to = put_mac(PUT(to, ",\"local_mac\":\""), key->local.bytes);
+		to = PUT(put_mac(PUT(to, "\",\"remote_mac\":\""), key->remote.bytes), "\"");
+	} else if (key->parts & KEY_LOCAL) {
+		bool ipv6 = key->parts & KEY_IPV6;
+
+		to = put_address(PUT(to, ",\"local\":\""),
+				 (struct address){ key->local.bytes, ipv6 });
+		to = put_address(PUT(to, "\",\"remote\":\""),
+				 (struct address){ key->remote.bytes, ipv6 });
+		to = PUT(to, "\"");
 	}
 	if (key->parts & KEY_LOCAL_PORT) {
 		to = put_u32(PUT(to, ",\"local_port\":"), key->local_port);

@@ -12,3 +12,6 @@ void feed_interval(struct output *output, enum format format, const struct tally
 /* The address and the port, as far as the key has them; "-" if neither. */
 char *put_local_end(char *to, const struct key *key);
 char *put_remote_end(char *to, const struct key *key);
+
+/* The name of the IP protocol or the EtherType, or "other". */
+char *put_key_protocol(char *to, const struct key *key);

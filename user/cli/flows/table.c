@@ -10,8 +10,6 @@
 #define INDEX_BITS_MIN 10
 #define SPARSENESS     4 /* places in the index for each row, at least */
 
-_Static_assert(sizeof(struct key) == 2 * sizeof(uint64_t), "the key has padding");
-
 /* Only the part that is used takes memory. */
 int table_init(struct table *table, uint32_t capacity)
 {
@@ -34,23 +32,6 @@ void table_free(struct table *table)
 	free(table->index);
 }
 
-/* Where the key is, or would go. */
-static inline uint32_t *place_of(const struct table *table, struct key key)
-{
-	uint32_t mask = (1U << table->index_bits) - 1, at;
-	unsigned __int128 product;
-	uint64_t words[2];
-
-	memcpy(words, &key, sizeof(key));
-	product = (unsigned __int128)(words[0] ^ table->seeds[0]) * (words[1] ^ table->seeds[1]);
-	at = ((uint64_t)product ^ (uint64_t)(product >> 64)) * 0x9e3779b97f4a7c15 >>
-	     (64 - table->index_bits);
-	while (table->index[at] &&
-	       unlikely(memcmp(&table->rows[table->index[at] - 1].key, words, sizeof(key)) != 0))
-		at = (at + 1) & mask;
-	return &table->index[at];
-}
-
 static void rebuild_index(struct table *table, uint32_t room_for)
 {
 	table->index_bits = INDEX_BITS_MIN;
@@ -58,7 +39,7 @@ static void rebuild_index(struct table *table, uint32_t room_for)
 		table->index_bits++;
 	memset(table->index, 0, sizeof(*table->index) << table->index_bits);
 	for (uint32_t row = 0; row < table->count; row++)
-		*place_of(table, table->rows[row].key) = row + 1;
+		*table_place(table, &table->rows[row].key) = row + 1;
 }
 
 void table_keep(struct table *table, uint32_t count)
@@ -70,12 +51,8 @@ void table_keep(struct table *table, uint32_t count)
 	rebuild_index(table, room_for);
 }
 
-struct conversation *table_row(struct table *table, struct key key)
+struct conversation *table_add(struct table *table, uint32_t *place, struct key key)
 {
-	uint32_t *place = place_of(table, key);
-
-	if (likely(*place))
-		return &table->rows[*place - 1];
 	if (table->count == table->capacity)
 		return NULL;
 	table->rows[table->count] = (struct conversation){ .key = key };

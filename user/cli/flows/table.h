@@ -2,25 +2,7 @@
 #pragma once
 
 /* Conversations by their key, in bounded memory. */
-#include "cli.h"
-
-enum key_parts {
-	KEY_PROTO = 1 << 0,
-	KEY_LOCAL = 1 << 1,
-	KEY_REMOTE = 1 << 2,
-	KEY_LOCAL_PORT = 1 << 3,
-	KEY_REMOTE_PORT = 1 << 4,
-	KEY_OTHER = 1 << 5, /* all that has no row of its own */
-};
-
-/* The parts that it does not have are 0. */
-struct key {
-	uint8_t local[4], remote[4];
-	uint16_t local_port, remote_port;
-	uint16_t interface; /* among struct tally's */
-	uint8_t proto;
-	uint8_t parts;
-};
+#include "key.h"
 
 enum { IN, OUT };
 
@@ -40,15 +22,65 @@ struct table {
 	uint32_t count, capacity;
 	uint32_t *index; /* by hash, with linear probing: 1 + the row's number, or 0 */
 	uint32_t index_bits;
-	uint64_t seeds[2]; /* secret, so that a sender cannot make keys collide */
+	uint64_t seeds[KEY_WORDS + 1]; /* secret, so that a sender cannot make keys collide */
 };
 
 /* table_free() is due even if this fails. */
 int table_init(struct table *table, uint32_t capacity);
 void table_free(struct table *table);
 
-/* Finds the row, or adds it. NULL if the table is full. */
-struct conversation *table_row(struct table *table, struct key key);
+/* The second half of table_row(). place is the free one that the search ended at. */
+struct conversation *table_add(struct table *table, uint32_t *place, struct key key);
+
+/* The last word holds all but the addresses. */
+static always_inline uint64_t key_last_word(const struct key *key)
+{
+	uint64_t word;
+
+	memcpy(&word, (const char *)key + offsetof(struct key, local_port), sizeof(word));
+	return word;
+}
+
+static always_inline bool keys_equal(const struct key *a, const struct key *b)
+{
+	return !((a->local.words[0] ^ b->local.words[0]) | (a->local.words[1] ^ b->local.words[1]) |
+		 (a->remote.words[0] ^ b->remote.words[0]) |
+		 (a->remote.words[1] ^ b->remote.words[1]) | (key_last_word(a) ^ key_last_word(b)));
+}
+
+static always_inline uint64_t folded_product(uint64_t a, uint64_t b)
+{
+	unsigned __int128 product = (unsigned __int128)a * b;
+
+	return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+/* Where in the index the key is, or would go. */
+static always_inline uint32_t *table_place(const struct table *table, const struct key *key)
+{
+	const uint64_t *seeds = table->seeds;
+	uint64_t hash =
+		folded_product(key->local.words[0] ^ seeds[0], key->remote.words[0] ^ seeds[1]);
+	uint32_t at;
+
+	if (unlikely(key->parts & KEY_IPV6))
+		hash += folded_product(key->local.words[1] ^ seeds[2],
+				       key->remote.words[1] ^ seeds[3]);
+	hash = folded_product(hash ^ seeds[4], key_last_word(key) ^ seeds[5]);
+	at = hash * 0x9e3779b97f4a7c15 >> (64 - table->index_bits);
+	while (table->index[at] &&
+	       unlikely(!keys_equal(&table->rows[table->index[at] - 1].key, key)))
+		at = (at + 1) & ((1U << table->index_bits) - 1);
+	return &table->index[at];
+}
+
+/* Finds the row, or adds it. NULL if the table is full. Inline, to keep the key in registers. */
+static always_inline struct conversation *table_row(struct table *table, struct key key)
+{
+	uint32_t *place = table_place(table, &key);
+
+	return likely(*place) ? &table->rows[*place - 1] : table_add(table, place, key);
+}
 
 /* Keeps only the first rows, which the caller may have moved there. */
 void table_keep(struct table *table, uint32_t count);

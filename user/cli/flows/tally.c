@@ -2,6 +2,7 @@
 #include "tally.h"
 
 #include <netinet/in.h>
+#include <netinet/ip6.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +10,8 @@
 
 #include "run/messages.h"
 
-#define ESP_IN_UDP_PORT 4500
+#define ESP_IN_UDP_PORT	 4500
+#define JUMBO_HEADER_LEN 8
 
 int tally_init(struct tally *tally)
 {
@@ -52,23 +54,6 @@ void tally_meet(struct tally *tally, const struct ipring_interface *iface)
 	snprintf(interface->name, sizeof(interface->name), "%s", iface->name);
 }
 
-static inline struct key key_of(const struct ipring_packet *packet, uint16_t interface)
-{
-	bool out = packet->direction == IPRING_OUT;
-	struct key key = { .interface = interface,
-			   .proto = packet->proto,
-			   .parts = KEY_PROTO | KEY_LOCAL | KEY_REMOTE };
-
-	memcpy(key.local, out ? packet->src : packet->dst, sizeof(key.local));
-	memcpy(key.remote, out ? packet->dst : packet->src, sizeof(key.remote));
-	if (likely(packet->has & IPRING_HAS_PORTS)) {
-		key.local_port = out ? packet->sport : packet->dport;
-		key.remote_port = out ? packet->dport : packet->sport;
-		key.parts |= KEY_LOCAL_PORT | KEY_REMOTE_PORT;
-	}
-	return key;
-}
-
 /* Policy-based IPsec shows an incoming packet twice on one interface: as ESP, then decrypted. */
 static inline bool is_counted_already(struct interface *interface,
 				      const struct ipring_packet *packet)
@@ -89,13 +74,36 @@ static inline bool may_be_ipsec(const struct ipring_packet *packet)
 	       (packet->dport == ESP_IN_UDP_PORT);
 }
 
+/* Apart, so that IP has the registers to itself. NULL for IP whose header is broken. */
+static __attribute__((noinline)) struct conversation *
+row_without_ip(struct tally *tally, const struct ipring_packet *packet, uint16_t interface)
+{
+	if (packet->family != AF_PACKET)
+		return NULL;
+	return table_row(&tally->table, key_of_frame(packet, interface));
+}
+
+/* On the wire each segment has the headers, except the one that only tells BIG TCP's length. */
+static uint64_t bytes_of_segments(const struct ipring_packet *packet, uint64_t bytes)
+{
+	uint32_t headers = packet->ip_header_len + packet->l4_header_len;
+
+	if (packet->family == AF_INET6 && packet->ip_header_len > sizeof(struct ip6_hdr) &&
+	    packet->len > sizeof(struct ip6_hdr) + UINT16_MAX &&
+	    packet->ip[offsetof(struct ip6_hdr, ip6_nxt)] == IPPROTO_HOPOPTS) {
+		headers -= JUMBO_HEADER_LEN;
+		bytes -= JUMBO_HEADER_LEN;
+	}
+	return bytes + (packet->segments - 1ULL) * headers;
+}
+
 void tally_packet(void *ctx, const struct ipring_packet *packet)
 {
 	struct tally *tally = ctx;
 	const struct slot *slot = &tally->slots[packet->iface->slot % INTERFACES_MAX];
 	/* A malformed packet may claim any length. */
 	uint64_t bytes = packet->malformed ? packet->frame_len - packet->link_len : packet->len;
-	struct conversation *row = NULL;
+	struct conversation *row;
 	struct amount *amount;
 
 	if (unlikely(slot->serial != packet->iface->serial))
@@ -104,14 +112,14 @@ void tally_packet(void *ctx, const struct ipring_packet *packet)
 	    is_counted_already(&tally->interfaces[slot->interface], packet))
 		return;
 	if (likely(packet->has & IPRING_HAS_IP))
-		row = table_row(&tally->table, key_of(packet, slot->interface));
+		row = table_row(&tally->table, key_of_ip(packet, slot->interface));
+	else
+		row = row_without_ip(tally, packet, slot->interface);
 	if (unlikely(!row))
 		row = &tally->interfaces[slot->interface].other;
 	amount = &row->recent[packet->direction == IPRING_OUT];
 	amount->packets += packet->segments;
-	/* On the wire, each segment has the headers. */
-	amount->bytes +=
-		bytes + (packet->segments - 1ULL) * (packet->ip_header_len + packet->l4_header_len);
+	amount->bytes += likely(packet->segments == 1) ? bytes : bytes_of_segments(packet, bytes);
 }
 
 static void advance_row(struct conversation *row)

@@ -4,18 +4,10 @@
 #include <sys/param.h>
 
 #include "draw.h"
-#include "flows/feed.h"
-#include "print/append.h"
-#include "print/escape.h"
+#include "names.h"
 
 #define NUMBER_WIDTH 6
 #define BAR_MIN	     4
-
-struct text {
-	char text[ESCAPED_SIZE(IFNAMSIZ) + PUT_SLACK];
-};
-
-enum { IFACE_CELL, LOCAL_CELL, REMOTE_CELL, PROTO_CELL, NAME_CELLS };
 
 /* Three digits and a power of 1,000. */
 static struct text scaled(double value)
@@ -30,14 +22,6 @@ static struct text scaled(double value)
 	if (power && value < 99.95)
 		decimals = value < 9.995 ? 2 : 1;
 	snprintf(out.text, sizeof(out.text), "%.*f%s", decimals, value, prefixes[power]);
-	return out;
-}
-
-static struct text name_of(const struct interface *interface)
-{
-	struct text out;
-
-	*escape(out.text, interface->name, strlen(interface->name), ESCAPE_COLUMN) = '\0';
 	return out;
 }
 
@@ -91,7 +75,7 @@ static void draw_title(const struct display *display, const struct interface_vie
 {
 	char status[64], title[ESCAPED_SIZE(64)];
 	int len = snprintf(status, sizeof(status), " %sdropped %" PRIu64 "  cpu %.1f%%",
-			   display->paused ? "PAUSED  " : "", display->dropped,
+			   display->paused ? "PAUSED  " : "", display->stats.dropped,
 			   100 * display->cpu_share);
 
 	*escape(title, display->title, strnlen(display->title, 64), ESCAPE_MESSAGE) = '\0';
@@ -101,7 +85,8 @@ static void draw_title(const struct display *display, const struct interface_vie
 		write_at(0, 0, A_BOLD, "ipring top %s  graph: %s (tab)", title,
 			 name_of(&shown->interface).text);
 	write_at(0, MAX(COLS - len, 0),
-		 display->dropped ? A_BOLD | colour_of(display, COLOUR_ALARM) : 0, "%s", status);
+		 display->stats.dropped ? A_BOLD | colour_of(display, COLOUR_ALARM) : 0, "%s",
+		 status);
 }
 
 static void draw_graph(const struct display *display, const struct interface_view *shown, int way,
@@ -137,62 +122,11 @@ static void draw_graph(const struct display *display, const struct interface_vie
 	}
 }
 
-static void name_cells(const struct view *view, const struct key *key, struct text *cells)
-{
-	char *proto = cells[PROTO_CELL].text;
-
-	cells[IFACE_CELL] = name_of(&view->interfaces[key->interface].interface);
-	*put_local_end(cells[LOCAL_CELL].text, key) = '\0';
-	*put_remote_end(cells[REMOTE_CELL].text, key) = '\0';
-	*(key->parts & KEY_PROTO ? put_snippet(proto, &protocols[key->proto]) : PUT(proto, "-")) =
-		'\0';
-	if (key->parts & KEY_OTHER)
-		stpcpy(cells[REMOTE_CELL].text, "other");
-}
-
-/* Each column is as wide as its widest cell on the screen. Returns where the numbers begin. */
-static int measure_columns(const struct display *display, int rows, const char *const *headings,
-			   int *widths)
-{
-	static const unsigned int shown_by[GROUPINGS] = {
-		[BY_CONVERSATION] = 1 << LOCAL_CELL | 1 << REMOTE_CELL | 1 << PROTO_CELL,
-		[BY_HOST] = 1 << REMOTE_CELL,
-		[BY_PORT] = 1 << LOCAL_CELL | 1 << REMOTE_CELL | 1 << PROTO_CELL,
-		[BY_INTERFACE] = 1 << IFACE_CELL,
-	};
-	const struct view *view = &display->view;
-	unsigned int shown = shown_by[view->grouping] | (view->interface_count > 1) << IFACE_CELL;
-	struct text cells[NAME_CELLS];
-	int sum = 0, excess;
-
-	for (int cell = 0; cell < NAME_CELLS; cell++)
-		widths[cell] = (int)strlen(headings[cell]);
-	for (int row = 0; row < rows; row++) {
-		name_cells(view, &view->ranking[display->first_row + row].row->key, cells);
-		for (int cell = 0; cell < NAME_CELLS; cell++)
-			widths[cell] = MAX(widths[cell], (int)strlen(cells[cell].text));
-	}
-	for (int cell = 0; cell < NAME_CELLS; cell++) {
-		widths[cell] = shown & 1 << cell ? widths[cell] + 1 : 0;
-		sum += widths[cell];
-	}
-	/* The numbers matter most: shorten the interface's name, then leave out columns. */
-	excess = MAX(MIN(sum + 4 * NUMBER_WIDTH - COLS, widths[IFACE_CELL] - 3), 0);
-	widths[IFACE_CELL] -= excess;
-	sum -= excess;
-	for (int cell = LOCAL_CELL; cell <= PROTO_CELL && sum + 4 * NUMBER_WIDTH > COLS;
-	     cell += 2) {
-		sum -= widths[cell];
-		widths[cell] = 0;
-	}
-	return sum;
-}
-
-static void draw_names(int y, int attributes, const int *widths, const char *const *names)
+static void draw_names(int y, int attributes, const int *widths, const struct text *names)
 {
 	for (int cell = 0, x = 0; cell < NAME_CELLS; x += widths[cell++])
 		if (widths[cell])
-			write_at(y, x, attributes, "%.*s", widths[cell] - 1, names[cell]);
+			write_at(y, x, attributes, "%.*s", widths[cell] - 1, names[cell].text);
 }
 
 /* Incoming, then outgoing; they differ in shape too, for terminals without colour. */
@@ -224,7 +158,6 @@ static void draw_bar(const struct display *display, int y, int x, const struct r
 
 static void draw_table(struct display *display, int top)
 {
-	static const char *const headings[] = { "IFACE", "LOCAL", "REMOTE", "PROTO" };
 	const struct view *view = &display->view;
 	int count = (int)view->ranked_count, widths[NAME_CELLS], rows, x, width;
 	struct text cells[NAME_CELLS];
@@ -232,7 +165,8 @@ static void draw_table(struct display *display, int top)
 	display->rows_shown = MAX(LINES - top - 3, 0);
 	display->first_row = MAX(MIN(display->first_row, count - display->rows_shown), 0);
 	rows = MIN(display->rows_shown, count - display->first_row);
-	x = measure_columns(display, rows, headings, widths);
+	x = measure_names(view, view->ranking + display->first_row, rows, COLS - 4 * NUMBER_WIDTH,
+			  widths);
 	width = NUMBER_WIDTH + (x + 4 * (NUMBER_WIDTH + 1) + 1 + 2 * BAR_MIN <= COLS);
 
 	write_at(top, 0, A_REVERSE, "%*s", COLS, "");
@@ -240,16 +174,14 @@ static void draw_table(struct display *display, int top)
 	write_at(top, 0, A_REVERSE, "%d-%d of %d", display->first_row + !!rows,
 		 display->first_row + rows, count);
 	write_at(top, x, A_REVERSE, "%*s%*s", 2 * width, "bit/s", 2 * width, "total bytes");
-	draw_names(top + 1, A_REVERSE, widths, headings);
+	draw_names(top + 1, A_REVERSE, widths, name_headings);
 	write_at(top + 1, x, A_REVERSE, "%*s%*s%*s%*s", width, "IN", width, "OUT", width, "IN",
 		 width, "OUT");
 	for (int i = 0, y = top + 2; i < rows; i++, y++) {
 		const struct ranked *ranked = &view->ranking[display->first_row + i];
 
-		name_cells(view, &ranked->row->key, cells);
-		draw_names(y, 0, widths,
-			   (const char *[]){ cells[0].text, cells[1].text, cells[2].text,
-					     cells[3].text });
+		fit_names(view, &ranked->row->key, widths, cells);
+		draw_names(y, 0, widths, cells);
 		for (int way = IN; way <= OUT; way++) {
 			write_at(y, x + way * width, colour_of(display, COLOUR_IN + way), "%*s",
 				 width,
@@ -272,6 +204,26 @@ static void draw_help(const struct display *display)
 		 groupings[display->view.grouping], orders[display->view.order]);
 }
 
+/* Returns how many lines it took. */
+static int draw_passed_over(const struct display *display, int y)
+{
+	static const char *const kinds[] = { "IPv4", "IPv6", "other" };
+	const uint64_t counts[] = { display->stats.passed_over_ipv4,
+				    display->stats.passed_over_ipv6,
+				    display->stats.passed_over_other };
+	char list[ARRAY_SIZE(kinds) * sizeof(", 1.00k other")];
+	int len = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		if (counts[i])
+			len += sprintf(list + len, "%s%.5s %s", len ? ", " : "",
+				       scaled((double)counts[i]).text, kinds[i]);
+	if (len)
+		write_at(y, 0, A_BOLD, "packets passed over: %s; --family all would count them",
+			 list);
+	return len > 0;
+}
+
 void screen_draw(struct display *display)
 {
 	const struct interface_view *shown =
@@ -288,6 +240,7 @@ void screen_draw(struct display *display)
 		*escape(safe, display->notice, strlen(display->notice), ESCAPE_MESSAGE) = '\0';
 		write_at(top++, 0, colour_of(display, COLOUR_ALARM), "%s", safe);
 	}
+	top += draw_passed_over(display, top);
 	draw_table(display, top);
 	draw_help(display);
 	refresh();

@@ -8,7 +8,7 @@ struct display {
 	struct view view;
 	const char *title;
 	char notice[sizeof(struct ipring_error)];
-	uint64_t dropped;
+	struct ipring_stats stats;
 	double cpu_share;
 	int graphed; /* the interface that the user chose, or -1 for the busiest */
 	int first_row, rows_shown;

@@ -87,13 +87,17 @@ static struct key group_of(struct key key, enum grouping grouping)
 	if (key.parts & KEY_OTHER)
 		return key;
 	if (grouping == BY_HOST) {
-		memcpy(group.remote, key.remote, sizeof(key.remote));
-		group.parts = KEY_REMOTE;
+		group.remote = key.remote;
+		group.parts = key.parts & (KEY_REMOTE | KEY_IPV6 | KEY_MAC);
+		return group;
+	}
+	if (key.parts & KEY_ETHERTYPE) {
+		group.ethertype = key.ethertype;
+		group.parts = KEY_ETHERTYPE;
 		return group;
 	}
 	/* The service is at the lower port: a client's own is picked from the high ones. */
 	group.proto = key.proto;
-	group.parts = KEY_PROTO;
 	if (key.local_port <= key.remote_port) {
 		group.local_port = key.local_port;
 		group.parts |= key.parts & KEY_LOCAL_PORT;

@@ -19,6 +19,7 @@ from harness import (
     flood,
     ip,
     ipring,
+    only_error,
     send,
     send_offloaded,
     sh,
@@ -89,6 +90,42 @@ def test_workloads(args):
     for row in bench("--duration", 0.3, "--contenders", "ipring,tpacket-v3", *args.split()):
         assert row["captured"] >= row["sent"] > 0 and row["dropped"] == 0
         assert ("gbit_per_s" in row) == ("bulk" in args)
+
+
+@pytest.mark.parametrize(
+    "args, sizes",
+    [
+        ("--flows 10", {84}),
+        ("--size 74 -Q out", {74}),
+        ("--preset download", {1514}),
+        ("--preset mix", {80, 95, 146, 234, 603, 1262, 1514}),
+    ],
+)
+def test_ipv6_traffic(args, sizes, tmp_path):
+    copy = tmp_path / "copy.pcap"
+    peer = f"--peer=file=tcpdump -Z root -i $IFACE -w {copy}"
+    words = "--family ipv6 --rate 2000 --duration 0.3 --contenders tpacket-v3,raw-socket,tcpdump"
+    for row in bench(*words.split(), *args.split(), peer):
+        assert row["captured"] == row["sent"] > 0
+    frames = tshark(copy, "frame.len", "ipv6.plen", "ipv6.src", "_ws.malformed")
+    assert {int(frame["frame.len"]) for frame in frames} == sizes
+    for frame in frames:
+        assert int(frame["ipv6.plen"]) == int(frame["frame.len"]) - 54
+        assert frame["ipv6.src"].startswith("2001:2:") and not frame["_ws.malformed"]
+
+
+@pytest.mark.parametrize(
+    "args, cause",
+    [
+        ("--size 73", "74 bytes"),
+        ("--preset bulk", "bulk"),
+        ("lo", "no interface"),
+        ("--contenders ipring", "only IPv4"),
+        ("--contenders ipring-text", "only IPv4"),
+    ],
+)
+def test_what_ipv6_refuses(args, cause):
+    only_error(ipring("bench", "--family", "ipv6", *args.split()), 2, cause)
 
 
 def test_on_one_core_with_bars():

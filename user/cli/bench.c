@@ -31,6 +31,7 @@ static SETTER(add_peer)
 /* clang-format off */
 static const struct option_spec bench_group[] = {
 	{ 330, "preset", 0, "flood|download|bulk|mix", "small frames, 4.4 MB/s, TCP with offloads, or TCP, UDP and DNS", set_choice, FIELD(preset), 0, 0 },
+	{ 335, "family", 0, "ipv4|ipv6", "of the traffic (ipv4)", set_choice, FIELD(family), 0, 0 },
 	{ 340, "size", 0, "BYTES", "frame size", set_count, FIELD(frame_size), 60, 1514 },
 	{ 350, "rate", 0, "PPS", "packets a second for each contender", set_count, FIELD(rate), RATE_MIN, 100000000 },
 	{ 360, "senders", 0, "N", "sending threads, one a core (1)", set_count, FIELD(senders), 1, 64 },
@@ -50,7 +51,8 @@ static struct workload workload_from(const struct bench_options *options)
 		.preset = options->preset,
 		.direction = download && !options->source.direction ? DIRECTION_IN :
 								      options->source.direction,
-		.frame_size = download ? ETH_FRAME_LEN : 64,
+		.family = options->family,
+		.frame_size = download ? ETH_FRAME_LEN : 64 + extra_header_len(options->family),
 		.flows = download ? 1 : DEFAULT_FLOWS,
 		.rate = options->rate,
 		.senders = options->senders ?: 1,
@@ -85,6 +87,7 @@ static int imitate(const struct bench_options *options, struct workload *workloa
 
 static int check(const struct bench_options *options)
 {
+	const struct frame_kind tcp = { .family = options->family, .proto = IPPROTO_TCP };
 	bool shapes_traffic =
 		options->frame_size || options->rate || options->senders || options->flows;
 
@@ -97,6 +100,11 @@ static int check(const struct bench_options *options)
 			"options that shape traffic");
 	if (options->preset == PRESET_BULK && (shapes_traffic || options->loss))
 		return usage_error("TCP shapes the traffic of --preset bulk by itself");
+	if (options->family == BENCH_IPV6 &&
+	    (options->source.library.interfaces || options->preset == PRESET_BULK))
+		return usage_error("--family ipv6 takes no interface and no --preset bulk");
+	if (options->frame_size && options->frame_size < headers_len(&tcp))
+		return usage_error("--size: the headers alone take %u bytes", headers_len(&tcp));
 	if (options->preset == PRESET_MIX && options->frame_size)
 		return usage_error("--preset mix has its own frame sizes");
 	if (options->loss && (options->senders || options->peer_count || options->run.duration_ns))

@@ -43,6 +43,7 @@ static struct reader_settings settings_from(const struct bench_options *options)
 	const struct ipring_options *library = &options->source.library;
 	struct reader_settings settings = {
 		.interface = PAIR_INTERFACE,
+		.family = options->family,
 		.buffer_size = IPRING_BUFFER_MIN,
 		.latency_ms = library->latency_ms ?: IPRING_LATENCY_DEFAULT,
 		.snaplen = library->snaplen == IPRING_SNAPLEN_HEADERS ? 0 : library->snaplen,
@@ -71,24 +72,32 @@ static int set_kind(struct contender *contender, enum kind kind)
 	};
 	struct reader_settings *settings = &contender->settings;
 	char snaplen[16] = "headers";
-	int len = 0;
+	struct ipring_options library = { 0 };
+	const char *family_words = "";
+	int len = 0, err = 0;
 
 	contender->read = readers[kind];
 	contender->title = titles[kind];
 	contender->work = contender->read ? WORK_HANDLER : WORK_TEXT;
 	contender->is_ipring = kind == KIND_IPRING || kind == KIND_TEXT;
+	if (contender->is_ipring)
+		err = ask_ipring_for(settings->family, &library, &family_words);
+	if (err)
+		return err;
 	if (kind == KIND_TPACKET_ANY)
 		settings->interface = "any";
 	if (settings->snaplen || kind == KIND_TCPDUMP)
 		snprintf(snaplen, sizeof(snaplen), "%u", settings->snaplen ?: TCPDUMP_SNAPLEN);
 	if (kind == KIND_TEXT)
 		len = asprintf(&contender->command,
-			       "\"$IPRING\" attach \"$IFACE\" -B %zu -s %s --latency %u",
-			       settings->buffer_size >> 10, snaplen, settings->latency_ms);
+			       "\"$IPRING\" attach \"$IFACE\" -B %zu -s %s --latency %u %s",
+			       settings->buffer_size >> 10, snaplen, settings->latency_ms,
+			       family_words);
 	else if (kind == KIND_TCPDUMP)
 		len = asprintf(&contender->command,
-			       "tcpdump -n -p -Z root -i \"$IFACE\" -B %zu -s %s ip",
-			       settings->buffer_size >> 10, snaplen);
+			       "tcpdump -n -p -Z root -i \"$IFACE\" -B %zu -s %s %s",
+			       settings->buffer_size >> 10, snaplen,
+			       settings->family == BENCH_IPV6 ? "ip6" : "ip");
 	return len < 0 ? out_of_memory() : 0;
 }
 

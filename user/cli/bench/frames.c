@@ -12,33 +12,70 @@
 
 #include "macros.h"
 
-#define TRANSPORT_OFFSET (ETH_HLEN + sizeof(struct iphdr))
-
 /* Both are the flows' own: 198.18.0.0/15 is set aside for benchmarks. */
 #define CLIENT_NET 0xc6120000
 #define SERVER_NET 0xc6130000
 
+static unsigned int transport_offset(const struct frame_kind *kind)
+{
+	return ETH_HLEN + sizeof(struct iphdr) + extra_header_len(kind->family);
+}
+
 unsigned int headers_len(const struct frame_kind *kind)
 {
 	if (kind->later_fragment)
-		return TRANSPORT_OFFSET;
+		return transport_offset(kind);
 	switch (kind->proto) {
 	case IPPROTO_TCP:
-		return TRANSPORT_OFFSET + sizeof(struct tcphdr) + kind->tcp_options_len;
+		return transport_offset(kind) + sizeof(struct tcphdr) + kind->tcp_options_len;
 	case IPPROTO_UDP:
-		return TRANSPORT_OFFSET + sizeof(struct udphdr);
+		return transport_offset(kind) + sizeof(struct udphdr);
 	case IPPROTO_ICMP:
-		return TRANSPORT_OFFSET + sizeof(struct icmphdr);
+		return transport_offset(kind) + sizeof(struct icmphdr);
 	default:
-		return TRANSPORT_OFFSET;
+		return transport_offset(kind);
 	}
 }
 
-static void put_ip_header(uint8_t *to, const struct frame_kind *kind, uint32_t flow,
-			  uint32_t number)
+/* Host order. */
+struct endpoints {
+	uint32_t source, destination;
+};
+
+static struct endpoints endpoints_of(const struct frame_kind *kind, uint32_t flow)
 {
 	uint32_t client = CLIENT_NET | (flow * 40503 & 0xffff);
 	uint32_t server = SERVER_NET | (scramble(flow) & 0xff00) | flow >> 16;
+
+	if (kind->reply)
+		return (struct endpoints){ server, client };
+	return (struct endpoints){ client, server };
+}
+
+/* In 2001:2::/48, which is set aside for benchmarks. */
+static struct in6_addr ipv6_address(uint32_t host)
+{
+	return (struct in6_addr){ .s6_addr32 = { htonl(0x20010002), htonl(host >> 16),
+						 htonl(scramble(host)), htonl(host) } };
+}
+
+static void put_ipv6_header(uint8_t *to, const struct frame_kind *kind, uint32_t flow)
+{
+	struct endpoints ends = endpoints_of(kind, flow);
+	struct ip6_hdr ip = { .ip6_src = ipv6_address(ends.source),
+			      .ip6_dst = ipv6_address(ends.destination) };
+
+	ip.ip6_flow = htonl(6 << 28 | (scramble(flow) & 0xfffff));
+	ip.ip6_plen = htons(kind->size - transport_offset(kind));
+	ip.ip6_nxt = kind->proto;
+	ip.ip6_hlim = 64;
+	memcpy(to, &ip, sizeof(ip));
+}
+
+static void put_ipv4_header(uint8_t *to, const struct frame_kind *kind, uint32_t flow,
+			    uint32_t number)
+{
+	struct endpoints ends = endpoints_of(kind, flow);
 	struct iphdr ip = { .version = 4,
 			    .ihl = 5,
 			    .tot_len = htons(kind->size - ETH_HLEN),
@@ -46,8 +83,8 @@ static void put_ip_header(uint8_t *to, const struct frame_kind *kind, uint32_t f
 			    .frag_off = htons(kind->later_fragment ? 1 : IP_DF),
 			    .ttl = 64,
 			    .protocol = kind->proto,
-			    .saddr = htonl(kind->reply ? server : client),
-			    .daddr = htonl(kind->reply ? client : server) };
+			    .saddr = htonl(ends.source),
+			    .daddr = htonl(ends.destination) };
 	uint16_t words[sizeof(ip) / 2];
 	uint32_t sum = 0;
 
@@ -91,7 +128,7 @@ static void put_transport(uint8_t *to, const struct frame_kind *kind, struct flo
 	} else if (kind->proto == IPPROTO_UDP) {
 		struct udphdr udp = { .uh_sport = source,
 				      .uh_dport = destination,
-				      .uh_ulen = htons(kind->size - TRANSPORT_OFFSET) };
+				      .uh_ulen = htons(kind->size - transport_offset(kind)) };
 
 		memcpy(to, &udp, sizeof(udp));
 	} else if (kind->proto == IPPROTO_ICMP) {
@@ -105,12 +142,17 @@ static void put_transport(uint8_t *to, const struct frame_kind *kind, struct flo
 /* To another host's MAC address, so that the stack drops the frame as early as it can. */
 void put_frame(uint8_t *frame, const struct frame_kind *kind, struct flow flow, uint32_t number)
 {
-	static const uint8_t ethernet[ETH_HLEN] = { 2, 0, 0, 0, 0, 9, 2, 0, 0, 0, 0, 1, 8, 0 };
+	const struct ether_header ethernet = { .ether_dhost = { 2, 0, 0, 0, 0, 9 },
+					       .ether_shost = { 2, 0, 0, 0, 0, 1 },
+					       .ether_type = htons(ethertype_of(kind->family)) };
 
-	memcpy(frame, ethernet, ETH_HLEN);
-	put_ip_header(frame + ETH_HLEN, kind, flow.hosts, number);
+	memcpy(frame, &ethernet, ETH_HLEN);
+	if (kind->family == BENCH_IPV6)
+		put_ipv6_header(frame + ETH_HLEN, kind, flow.hosts);
+	else
+		put_ipv4_header(frame + ETH_HLEN, kind, flow.hosts, number);
 	if (!kind->later_fragment)
-		put_transport(frame + TRANSPORT_OFFSET, kind, flow, number);
+		put_transport(frame + transport_offset(kind), kind, flow, number);
 	if (kind->payload)
 		memcpy(frame + headers_len(kind), kind->payload, kind->size - headers_len(kind));
 }
@@ -122,9 +164,10 @@ struct virtio_net_hdr offload_header(const struct frame_kind *kind)
 
 	if (kind->segments > 1) {
 		header.flags = VIRTIO_NET_HDR_F_NEEDS_CSUM;
-		header.csum_start = TRANSPORT_OFFSET;
+		header.csum_start = transport_offset(kind);
 		header.csum_offset = offsetof(struct tcphdr, th_sum);
-		header.gso_type = VIRTIO_NET_HDR_GSO_TCPV4;
+		header.gso_type = kind->family == BENCH_IPV6 ? VIRTIO_NET_HDR_GSO_TCPV6 :
+							       VIRTIO_NET_HDR_GSO_TCPV4;
 		header.gso_size = MAX(howmany(kind->size - header.hdr_len, kind->segments), 1);
 	}
 	return header;

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "family.h"
+
 /* The kernel cuts anything longer into segments before it crosses a veth. */
 #define FRAME_SIZE_MAX 65535
 
@@ -13,13 +15,14 @@
 #define UDP_PORT 4000 /* one that tcpdump does not decode */
 
 struct frame_kind {
+	uint8_t family; /* enum bench_family */
 	uint8_t proto;
 	uint16_t port;
 	uint16_t size;
 	const char *payload; /* or zeros */
 	uint16_t segments;   /* above 1 for a TCP packet that is offloaded */
 	uint8_t tcp_options_len;
-	bool later_fragment; /* so it has no transport header */
+	bool later_fragment; /* of IPv4, so it has no transport header */
 	bool reply;	     /* from the server to the client */
 };
 

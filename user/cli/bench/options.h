@@ -2,6 +2,7 @@
 #pragma once
 
 /* What the command line says about a benchmark. */
+#include "family.h"
 #include "print/lines_options.h"
 #include "run/session.h"
 
@@ -19,7 +20,7 @@ struct bench_options {
 	struct run_options run;
 	struct lines_options lines;
 
-	unsigned int preset;
+	unsigned int preset, family;
 	uint64_t frame_size, rate, senders, flows, stall_ms;
 	const char *contenders;
 	const char *peers[PEERS_MAX]; /* "NAME=COMMAND" */

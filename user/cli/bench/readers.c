@@ -16,7 +16,7 @@
 
 #include "run/messages.h"
 
-/* The least that holds an IP and a TCP header, which favours the sockets. */
+/* The least that holds an IPv4 and a TCP header, which favours the sockets. */
 #define HEADERS_SNAPLEN 40
 #define BLOCK_SIZE_MAX	(1 << 20)
 #define BLOCKS_MIN	8
@@ -27,7 +27,7 @@ static volatile sig_atomic_t stopped;
 static struct ipring *running;
 static int socket_fd = -1;
 
-/* The one handler of all three. */
+/* The one handler of all three. It reads IPv4's addresses, or as much of IPv6's. */
 static __attribute__((noinline)) void count(struct tally *tally, bool outgoing, const uint8_t *ip,
 					    uint32_t len)
 {
@@ -65,6 +65,15 @@ static void on_packet(void *tally, const struct ipring_packet *packet)
 	      likely(packet->has & IPRING_HAS_IP) ? packet->ip : no_header, packet->len);
 }
 
+int ask_ipring_for(enum bench_family family, struct ipring_options *library, const char **words)
+{
+	(void)library; /* IPv4 is the default of both */
+	*words = "";
+	if (family != BENCH_IPV4)
+		return usage_error("ipring captures only IPv4: name others with --contenders");
+	return 0;
+}
+
 int read_with_ipring(const struct reader_settings *settings, struct tally *tally)
 {
 	struct ipring_options options = {
@@ -78,11 +87,16 @@ int read_with_ipring(const struct reader_settings *settings, struct tally *tally
 		.flags = settings->latency_ms ? 0 : IPRING_IMMEDIATE,
 	};
 	struct ipring_error error;
-	int err = ipring_open(&options, &running, &error);
-	struct ipring *capture = running;
+	struct ipring *capture;
+	const char *words;
+	int err = ask_ipring_for(settings->family, &options, &words);
 
 	if (err)
+		return err;
+	err = ipring_open(&options, &capture, &error);
+	if (err)
 		return library_failure(err, error.message);
+	running = capture;
 	announce_ready(tally);
 	err = ipring_run(capture);
 	if (err)
@@ -95,15 +109,24 @@ int read_with_ipring(const struct reader_settings *settings, struct tally *tally
 
 static uint32_t ip_snaplen(const struct reader_settings *settings)
 {
-	return MAX(settings->snaplen, ETH_HLEN + HEADERS_SNAPLEN) - ETH_HLEN;
+	uint32_t headers = ETH_HLEN + HEADERS_SNAPLEN + extra_header_len(settings->family);
+
+	return MAX(settings->snaplen, headers) - ETH_HLEN;
 }
 
-/* Keeps IPv4 and cuts it to length in the kernel. Nothing arrives before start_socket(). */
+static uint32_t ip_len(enum bench_family family, const uint8_t *ip)
+{
+	if (family == BENCH_IPV6)
+		return sizeof(struct ip6_hdr) + (ip[4] << 8 | ip[5]);
+	return ip[2] << 8 | ip[3];
+}
+
+/* Keeps the family and cuts it to length in the kernel. Nothing arrives before start_socket(). */
 static int open_socket(const struct reader_settings *settings)
 {
 	struct sock_filter code[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, SKF_AD_OFF + SKF_AD_PROTOCOL),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ETH_P_IP, 0, 1),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ethertype_of(settings->family), 0, 1),
 		BPF_STMT(BPF_RET | BPF_K, ip_snaplen(settings)),
 		BPF_STMT(BPF_RET | BPF_K, 0),
 	};
@@ -155,7 +178,7 @@ int read_with_recvfrom(const struct reader_settings *settings, struct tally *tal
 		if (recvfrom(socket_fd, packet, sizeof(packet), 0, (struct sockaddr *)&from,
 			     &(socklen_t){ sizeof(from) }) >= 0)
 			count(tally, from.sll_pkttype == PACKET_OUTGOING, packet,
-			      packet[2] << 8 | packet[3]);
+			      ip_len(settings->family, packet));
 	}
 	if (err)
 		return err;

@@ -15,10 +15,14 @@ struct tally {
 
 struct reader_settings {
 	const char *interface;
+	enum bench_family family;
 	size_t buffer_size;
 	uint32_t latency_ms; /* 0 for at once */
 	uint32_t snaplen;    /* of the frame; 0 for headers */
 };
+
+/* How ipring is asked for a family: in the library's options, and in words for the command. */
+int ask_ipring_for(enum bench_family family, struct ipring_options *library, const char **words);
 
 typedef int (*reader)(const struct reader_settings *settings, struct tally *tally);
 int read_with_ipring(const struct reader_settings *settings, struct tally *tally);

@@ -8,6 +8,7 @@
 #include <netinet/tcp.h>
 #include <netinet/udp.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "run/messages.h"
@@ -33,6 +34,7 @@ static const char dns_answer[] = "\x12\x34\x81\x80\0\1\0\3\0\0\0\0" DNS_QUESTION
 		.size = HEADERS_LEN + sizeof(struct udphdr) + sizeof(message) - 1 \
 	}
 
+/* The sizes are those with IPv4. */
 static const struct frame_kind mix[] = {
 	FRAME(TCP, 1514), FRAME(TCP, 60),	 FRAME(UDP, 1242), DNS_FRAME(dns_query),
 	FRAME(TCP, 1514), FRAME(TCP, 60),	 FRAME(TCP, 583),  FRAME(UDP, 214),
@@ -47,10 +49,14 @@ static void fill_from_preset(struct burst *burst, const struct workload *workloa
 		uint32_t flow = scramble(number) % workload->flows;
 		struct frame_kind kind = FRAME(TCP, workload->frame_size);
 
-		if (workload->preset == PRESET_MIX)
+		if (workload->preset == PRESET_MIX) {
 			kind = mix[scramble(~number) % ARRAY_SIZE(mix)];
-		else if (workload->preset == PRESET_FLOOD && flow % 2)
+			kind.size =
+				MIN(kind.size + extra_header_len(workload->family), ETH_FRAME_LEN);
+		} else if (workload->preset == PRESET_FLOOD && flow % 2) {
 			kind = (struct frame_kind)FRAME(UDP, workload->frame_size);
+		}
+		kind.family = workload->family;
 		put_frame(burst->frames[i], &kind, (struct flow){ flow, scramble(~flow) }, number);
 		burst->vectors[i][0] = (struct iovec){ burst->frames[i], kind.size };
 		burst->messages[i].msg_hdr.msg_iov = burst->vectors[i];

@@ -13,12 +13,13 @@
 struct workload {
 	enum preset preset;
 	enum direction direction;
+	enum bench_family family;
 	uint32_t frame_size;
 	uint32_t flows;
 	uint64_t rate; /* packets a second, or 0 for a flood */
 	unsigned int senders;
 	uint64_t duration_ns;
-	const struct observed *observed; /* if set, it replaces the first four */
+	const struct observed *observed; /* if set, it replaces the fields up to flows */
 };
 
 struct burst {

@@ -9,15 +9,16 @@ void print_traffic(const struct workload *workload)
 {
 	static const char *const directions[] = { "in and out", "incoming", "outgoing" };
 	const char *direction = directions[workload->direction];
+	const char *family = workload->family == BENCH_IPV6 ? " IPv6" : "";
 
 	if (workload->observed)
 		printf("traffic like that on %s", workload->observed->interfaces);
 	else if (workload->preset == PRESET_BULK)
 		fputs("one TCP stream with offloads", stdout);
 	else if (workload->preset == PRESET_MIX)
-		printf("a mix of TCP, UDP and DNS, %s", direction);
+		printf("a mix of%s TCP, UDP and DNS, %s", family, direction);
 	else
-		printf("%u-byte frames, %s", workload->frame_size, direction);
+		printf("%u-byte%s frames, %s", workload->frame_size, family, direction);
 }
 
 /* Who stands against ipring in this work: TPACKET_V3 if it ran, as the best. -1 if nobody does. */

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* The IP version of the benchmark's traffic, and so of what the contenders capture. */
+#include <net/ethernet.h>
+#include <netinet/ip.h>
+#include <netinet/ip6.h>
+
+/* In the order of the option's choices. */
+enum bench_family { BENCH_IPV4, BENCH_IPV6 };
+
+static inline uint16_t ethertype_of(enum bench_family family)
+{
+	return family == BENCH_IPV6 ? ETH_P_IPV6 : ETH_P_IP;
+}
+
+/* How much longer its header is than IPv4's. */
+static inline unsigned int extra_header_len(enum bench_family family)
+{
+	return family == BENCH_IPV6 ? sizeof(struct ip6_hdr) - sizeof(struct iphdr) : 0;
+}

@@ -39,6 +39,8 @@ COMMANDS = {
     "ipring xdp -w": f"{ATTACH} --hook xdp -Q in -w /dev/null",
     "ipring filter": f"{ATTACH} {NOTHING}",
     "ipring -w -s 54": f"{ATTACH} -s 54 -w {{out}}",
+    "ipring -6 text": f"{ATTACH} -6",
+    "ipring -6 -w -s 74": f"{ATTACH} -6 -s 74 -w {{out}}",
     "ipring -w": f"{ATTACH} -w {{out}}",
     "ipring -w /dev/null": f"{ATTACH} -w /dev/null",
     "ipring --before 5": f"{ATTACH} --before 5 -w {{out}}",
@@ -52,6 +54,8 @@ COMMANDS = {
     "tcpdump -nvv": f"{TCPDUMP} -vv ip",
     "tcpdump filter": f"{TCPDUMP} {NOTHING}",
     "tcpdump -w -s 54": f"{TCPDUMP} -s 54 -w {{out}} ip",
+    "tcpdump -n ip6": f"{TCPDUMP} -s 96 ip6",
+    "tcpdump -w -s 74": f"{TCPDUMP} -s 74 -w {{out}} ip6",
     "tcpdump -w": f"{TCPDUMP} -w {{out}} ip",
     "dumpcap": "dumpcap -q -p -B 16 -i $IFACE -f ip -w {out}",
     "netsniff-ng": "netsniff-ng -s -M -Q -A -S 16MiB -i $IFACE -f ip -o - -T 0xa1b23c4d >{out}",
@@ -105,6 +109,14 @@ SCENES = [
     Scene("bulk TCP", "--preset bulk", [Pair("ipring", "TPACKET_V3")]),
     Scene("filter matching nothing", "", [Pair("ipring filter", "tcpdump filter", 2)]),
     Scene("64 B to a file", "", [Pair("ipring -w -s 54", "tcpdump -w -s 54", 2.5)]),
+    Scene(
+        "84 B of IPv6", "--family ipv6", [*HEADERS, Pair("ipring -6 text", "tcpdump -n ip6", 15)]
+    ),
+    Scene(
+        "84 B of IPv6 to a file",
+        "--family ipv6",
+        [Pair("ipring -6 -w -s 74", "tcpdump -w -s 74", 2.5)],
+    ),
     Scene(
         "1514 B to a file",
         WHOLE_FRAMES,

@@ -27,7 +27,21 @@ from harness import (
     tshark,
     wait_until,
 )
-from packets import ACK, DST, SRC, ether, icmp, ipv4, tcp, udp
+from packets import (
+    ACK,
+    DST,
+    SRC,
+    arp,
+    as_ipv6,
+    ether,
+    ether6,
+    fragment_header,
+    icmp,
+    ipv4,
+    ipv6,
+    tcp,
+    udp,
+)
 
 
 def bench(*args, **options):
@@ -104,8 +118,9 @@ def test_workloads(args):
 def test_ipv6_traffic(args, sizes, tmp_path):
     copy = tmp_path / "copy.pcap"
     peer = f"--peer=file=tcpdump -Z root -i $IFACE -w {copy}"
-    words = "--family ipv6 --rate 2000 --duration 0.3 --contenders tpacket-v3,raw-socket,tcpdump"
-    for row in bench(*words.split(), *args.split(), peer):
+    words = "--family ipv6 --rate 2000 --duration 0.3"
+    names = "--contenders=ipring,ipring-text,tpacket-v3,raw-socket,tcpdump"
+    for row in bench(*words.split(), *args.split(), names, peer):
         assert row["captured"] == row["sent"] > 0
     frames = tshark(copy, "frame.len", "ipv6.plen", "ipv6.src", "_ws.malformed")
     assert {int(frame["frame.len"]) for frame in frames} == sizes
@@ -119,9 +134,6 @@ def test_ipv6_traffic(args, sizes, tmp_path):
     [
         ("--size 73", "74 bytes"),
         ("--preset bulk", "bulk"),
-        ("lo", "no interface"),
-        ("--contenders ipring", "only IPv4"),
-        ("--contenders ipring-text", "only IPv4"),
     ],
 )
 def test_what_ipv6_refuses(args, cause):
@@ -243,10 +255,33 @@ def test_the_reproduced_traffic_matches_the_observed(veth, tmp_path):
         assert address not in watcher.stdout.decode() + watcher.stderr + str(made)
 
 
+@pytest.mark.parametrize(
+    "family, seen", [([], (100, 400, 100)), (["--family=ipv6"], (0, 400, 200))]
+)
+def test_both_versions_are_reproduced_and_the_rest_is_counted(veth, tmp_path, family, seen):
+    peer = f"--peer=text=$IPRING attach $IFACE -46 --format json >{tmp_path}/copy.json"
+    real = Listener([IPRING, "attach", "near", "--format", "json", *(family or ["-46"])])
+    names = "ipring,ipring-text,tpacket-v3,raw-socket,tcpdump"
+    watcher = watch("near", "--format", "json", peer, *family, names=names)
+    later_fragment = ipv6(17, bytes(64), extensions=[fragment_header(800, 0)])
+    for _ in range(100):
+        send("far", ether6(as_ipv6(tcp(bytes(1000), flags=ACK))))
+        send("far", ether(udp()), arp(), ether6(later_fragment))
+        send("near", ether6(as_ipv6(udp(bytes(99)))), ether6(as_ipv6(icmp(129))))
+    for row in watcher.stop().packets:
+        assert tuple(row["observed"][key] for key in ("ipv4", "ipv6", "passed_over")) == seen
+        assert row["captured"] == row["sent"] > 0
+    assert f"{seen[2]} frames were not IP" in watcher.stderr
+    made = [json.loads(line) for line in (tmp_path / "copy.json").read_text().splitlines()]
+    assert not any("malformed" in packet for packet in made)
+    assert shares(made) == pytest.approx(shares(real.stop().packets), abs=0.08)
+    assert {packet.get("icmp_name") for packet in made} <= {None, "echo-request", "echo-reply"}
+
+
 def test_an_idle_interface(veth):
     done = ipring("bench", "near", "--duration", 0.1)
     assert (done.returncode, done.stdout) == (1, "")
-    assert "no IPv4 packet crossed near" in done.stderr.splitlines()[-1]
+    assert "no IP packet crossed near" in done.stderr.splitlines()[-1]
 
 
 def test_a_trickle_without_ethernet():
@@ -254,7 +289,7 @@ def test_a_trickle_without_ethernet():
         watcher = Listener([IPRING, "bench", "tun0", "--duration", 2, "--contenders", "ipring"])
         tun.write(udp())
         lines = watcher.wait().lines
-    assert re.fullmatch(r"IPv4 seen on tun0 in [\d.]+ s:", lines[0])
+    assert re.fullmatch(r"IP seen on tun0 in [\d.]+ s:", lines[0])
     assert lines[1].split() == ["packets", "1"]
     assert lines[-1].startswith("For traffic like that on tun0, at ")
     assert "reproduced at 100" in watcher.stderr and "no Ethernet header" in watcher.stderr

@@ -28,10 +28,20 @@ static SETTER(add_peer)
 	return 0;
 }
 
+static SETTER(set_family)
+{
+	struct bench_options *options = values;
+	unsigned int choice = 0;
+	int err = parse_choice(argument, spec->value, &choice);
+
+	options->family = choice ? BENCH_IPV6 : BENCH_IPV4;
+	return err;
+}
+
 /* clang-format off */
 static const struct option_spec bench_group[] = {
 	{ 330, "preset", 0, "flood|download|bulk|mix", "small frames, 4.4 MB/s, TCP with offloads, or TCP, UDP and DNS", set_choice, FIELD(preset), 0, 0 },
-	{ 335, "family", 0, "ipv4|ipv6", "of the traffic (ipv4)", set_choice, FIELD(family), 0, 0 },
+	{ 335, "family", 0, "ipv4|ipv6", "of the traffic (ipv4; with IFACE, both)", set_family, 0, 0, 0 },
 	{ 340, "size", 0, "BYTES", "frame size", set_count, FIELD(frame_size), 60, 1514 },
 	{ 350, "rate", 0, "PPS", "packets a second for each contender", set_count, FIELD(rate), RATE_MIN, 100000000 },
 	{ 360, "senders", 0, "N", "sending threads, one a core (1)", set_count, FIELD(senders), 1, 64 },
@@ -100,9 +110,8 @@ static int check(const struct bench_options *options)
 			"options that shape traffic");
 	if (options->preset == PRESET_BULK && (shapes_traffic || options->loss))
 		return usage_error("TCP shapes the traffic of --preset bulk by itself");
-	if (options->family == BENCH_IPV6 &&
-	    (options->source.library.interfaces || options->preset == PRESET_BULK))
-		return usage_error("--family ipv6 takes no interface and no --preset bulk");
+	if (options->family == BENCH_IPV6 && options->preset == PRESET_BULK)
+		return usage_error("--preset bulk has only IPv4");
 	if (options->frame_size && options->frame_size < headers_len(&tcp))
 		return usage_error("--size: the headers alone take %u bytes", headers_len(&tcp));
 	if (options->preset == PRESET_MIX && options->frame_size)
@@ -149,6 +158,8 @@ static int run_bench(void *values, int count, char **words)
 	struct bench_options *options = values;
 	int err = count ? source_take_interfaces(&options->source, &count, &words) : 0;
 
+	if (!options->family)
+		options->family = options->source.library.interfaces ? BENCH_BOTH : BENCH_IPV4;
 	if (!err)
 		err = refuse_words(count, words);
 	if (!err)

@@ -70,20 +70,19 @@ static int set_kind(struct contender *contender, enum kind kind)
 		[KIND_TCPDUMP] = "tcpdump",
 		[KIND_TPACKET_ANY] = "TPACKET_V3 on all interfaces",
 	};
+	static const struct {
+		const char *ipring, *tcpdump;
+	} asks[] = { [BENCH_IPV4] = { "-4", "ip" },
+		     [BENCH_IPV6] = { "-6", "ip6" },
+		     [BENCH_BOTH] = { "-46", "ip or ip6" } };
 	struct reader_settings *settings = &contender->settings;
 	char snaplen[16] = "headers";
-	struct ipring_options library = { 0 };
-	const char *family_words = "";
-	int len = 0, err = 0;
+	int len = 0;
 
 	contender->read = readers[kind];
 	contender->title = titles[kind];
 	contender->work = contender->read ? WORK_HANDLER : WORK_TEXT;
 	contender->is_ipring = kind == KIND_IPRING || kind == KIND_TEXT;
-	if (contender->is_ipring)
-		err = ask_ipring_for(settings->family, &library, &family_words);
-	if (err)
-		return err;
 	if (kind == KIND_TPACKET_ANY)
 		settings->interface = "any";
 	if (settings->snaplen || kind == KIND_TCPDUMP)
@@ -92,12 +91,11 @@ static int set_kind(struct contender *contender, enum kind kind)
 		len = asprintf(&contender->command,
 			       "\"$IPRING\" attach \"$IFACE\" -B %zu -s %s --latency %u %s",
 			       settings->buffer_size >> 10, snaplen, settings->latency_ms,
-			       family_words);
+			       asks[settings->family].ipring);
 	else if (kind == KIND_TCPDUMP)
-		len = asprintf(&contender->command,
-			       "tcpdump -n -p -Z root -i \"$IFACE\" -B %zu -s %s %s",
-			       settings->buffer_size >> 10, snaplen,
-			       settings->family == BENCH_IPV6 ? "ip6" : "ip");
+		len = asprintf(
+			&contender->command, "tcpdump -n -p -Z root -i \"$IFACE\" -B %zu -s %s %s",
+			settings->buffer_size >> 10, snaplen, asks[settings->family].tcpdump);
 	return len < 0 ? out_of_memory() : 0;
 }
 

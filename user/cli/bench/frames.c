@@ -2,6 +2,7 @@
 #include "frames.h"
 
 #include <net/ethernet.h>
+#include <netinet/icmp6.h>
 #include <netinet/ip.h>
 #include <netinet/ip_icmp.h>
 #include <netinet/tcp.h>
@@ -18,7 +19,11 @@
 
 static unsigned int transport_offset(const struct frame_kind *kind)
 {
-	return ETH_HLEN + sizeof(struct iphdr) + extra_header_len(kind->family);
+	unsigned int offset = ETH_HLEN + sizeof(struct iphdr) + extra_header_len(kind->family);
+
+	if (kind->family == BENCH_IPV6 && kind->later_fragment)
+		offset += sizeof(struct ip6_frag);
+	return offset;
 }
 
 unsigned int headers_len(const struct frame_kind *kind)
@@ -31,6 +36,7 @@ unsigned int headers_len(const struct frame_kind *kind)
 	case IPPROTO_UDP:
 		return transport_offset(kind) + sizeof(struct udphdr);
 	case IPPROTO_ICMP:
+	case IPPROTO_ICMPV6:
 		return transport_offset(kind) + sizeof(struct icmphdr);
 	default:
 		return transport_offset(kind);
@@ -59,16 +65,25 @@ static struct in6_addr ipv6_address(uint32_t host)
 						 htonl(scramble(host)), htonl(host) } };
 }
 
-static void put_ipv6_header(uint8_t *to, const struct frame_kind *kind, uint32_t flow)
+static void put_ipv6_header(uint8_t *to, const struct frame_kind *kind, uint32_t flow,
+			    uint32_t number)
 {
 	struct endpoints ends = endpoints_of(kind, flow);
 	struct ip6_hdr ip = { .ip6_src = ipv6_address(ends.source),
 			      .ip6_dst = ipv6_address(ends.destination) };
 
 	ip.ip6_flow = htonl(6 << 28 | (scramble(flow) & 0xfffff));
-	ip.ip6_plen = htons(kind->size - transport_offset(kind));
+	ip.ip6_plen = htons(kind->size - ETH_HLEN - sizeof(ip));
 	ip.ip6_nxt = kind->proto;
 	ip.ip6_hlim = 64;
+	if (kind->later_fragment) {
+		const struct ip6_frag fragment = { .ip6f_nxt = kind->proto,
+						   .ip6f_offlg = htons(8),
+						   .ip6f_ident = htonl(number) };
+
+		memcpy(to + sizeof(ip), &fragment, sizeof(fragment));
+		ip.ip6_nxt = IPPROTO_FRAGMENT;
+	}
 	memcpy(to, &ip, sizeof(ip));
 }
 
@@ -131,10 +146,12 @@ static void put_transport(uint8_t *to, const struct frame_kind *kind, struct flo
 				      .uh_ulen = htons(kind->size - transport_offset(kind)) };
 
 		memcpy(to, &udp, sizeof(udp));
-	} else if (kind->proto == IPPROTO_ICMP) {
+	} else if (kind->proto == IPPROTO_ICMP || kind->proto == IPPROTO_ICMPV6) {
 		struct icmphdr icmp = { .type = kind->reply ? ICMP_ECHOREPLY : ICMP_ECHO,
 					.un.echo.sequence = htons(number) };
 
+		if (kind->proto == IPPROTO_ICMPV6)
+			icmp.type = kind->reply ? ICMP6_ECHO_REPLY : ICMP6_ECHO_REQUEST;
 		memcpy(to, &icmp, sizeof(icmp));
 	}
 }
@@ -148,7 +165,7 @@ void put_frame(uint8_t *frame, const struct frame_kind *kind, struct flow flow, 
 
 	memcpy(frame, &ethernet, ETH_HLEN);
 	if (kind->family == BENCH_IPV6)
-		put_ipv6_header(frame + ETH_HLEN, kind, flow.hosts);
+		put_ipv6_header(frame + ETH_HLEN, kind, flow.hosts, number);
 	else
 		put_ipv4_header(frame + ETH_HLEN, kind, flow.hosts, number);
 	if (!kind->later_fragment)

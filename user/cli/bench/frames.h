@@ -22,7 +22,7 @@ struct frame_kind {
 	const char *payload; /* or zeros */
 	uint16_t segments;   /* above 1 for a TCP packet that is offloaded */
 	uint8_t tcp_options_len;
-	bool later_fragment; /* of IPv4, so it has no transport header */
+	bool later_fragment; /* so it has no transport header */
 	bool reply;	     /* from the server to the client */
 };
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "observe.h"
 
+#include <inttypes.h>
 #include <net/ethernet.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -46,7 +47,9 @@ static struct flow flow_of(struct observer *observer, const struct ipring_packet
 {
 	uint32_t spare = observer->observed->packets % FLOWS_MAX;
 	struct key key = packet->has & IPRING_HAS_IP ? key_of_ip(packet, 0) : (struct key){ 0 };
-	struct key hosts = { .local = key.local, .remote = key.remote, .parts = key.parts & KEY_IPV6 };
+	struct key hosts = { .local = key.local,
+			     .remote = key.remote,
+			     .parts = key.parts & KEY_IPV6 };
 
 	return (struct flow){ .hosts = number_of(&observer->hosts, hosts, spare),
 			      .port = number_of(&observer->flows, key, spare) };
@@ -54,7 +57,8 @@ static struct flow flow_of(struct observer *observer, const struct ipring_packet
 
 static struct frame_kind kind_of(const struct ipring_packet *packet)
 {
-	struct frame_kind kind = { .proto = PROTO_EXPERIMENTAL,
+	struct frame_kind kind = { .family = packet->family == AF_INET6 ? BENCH_IPV6 : BENCH_IPV4,
+				   .proto = PROTO_EXPERIMENTAL,
 				   .port = UDP_PORT,
 				   .reply = packet->direction == IPRING_OUT };
 
@@ -82,7 +86,8 @@ static void on_packet(void *ctx, const struct ipring_packet *packet)
 	observed->outgoing += packet->direction == IPRING_OUT;
 	observed->tcp += shape.kind.proto == IPPROTO_TCP;
 	observed->udp += shape.kind.proto == IPPROTO_UDP;
-	observed->icmp += shape.kind.proto == IPPROTO_ICMP;
+	observed->icmp += shape.kind.proto == IPPROTO_ICMP || shape.kind.proto == IPPROTO_ICMPV6;
+	observed->ipv6 += shape.kind.family == BENCH_IPV6;
 	observed->offloaded += packet->segments > 1;
 	observed->oversized += ETH_HLEN + packet->len > FRAME_SIZE_MAX;
 	observed->without_ethernet += !packet->iface->ethernet;
@@ -102,11 +107,13 @@ static int watch(struct ipring *capture, uint64_t duration_ns, struct observed *
 	const struct sigaction action = { .sa_handler = on_interrupt };
 	struct pollfd readable = { .fd = ipring_fd(capture), .events = POLLIN };
 	uint64_t start = monotonic_ns(), elapsed;
+	struct ipring_stats stats;
 	struct sigaction before;
 	int drained = 0;
 
 	sigaction(SIGINT, &action, &before);
-	say("listening on %s, IPv4 only; Ctrl-C goes on to the measuring", observed->interfaces);
+	say("listening on %s, %s only; Ctrl-C goes on to the measuring", observed->interfaces,
+	    family_name(observed->family));
 	while (drained >= 0 && !interrupted && (elapsed = monotonic_ns() - start) < duration_ns) {
 		show_progress("watching", (double)elapsed / (double)duration_ns);
 		if (drained < DRAIN_BUDGET)
@@ -119,7 +126,10 @@ static int watch(struct ipring *capture, uint64_t duration_ns, struct observed *
 	end_progress();
 	if (drained >= 0)
 		drained = ipring_run(capture);
-	observed->dropped = stats_of(capture).dropped;
+	stats = stats_of(capture);
+	observed->dropped = stats.dropped;
+	observed->passed_over =
+		stats.passed_over_ipv4 + stats.passed_over_ipv6 + stats.passed_over_other;
 	return drained < 0 ? failure(drained, "%s", ipring_last_error(capture)) : 0;
 }
 
@@ -129,6 +139,7 @@ static int capture_into(struct observer *observer, const struct bench_options *o
 		.size = sizeof(library),
 		.interfaces = options->source.library.interfaces,
 		.directions = wanted_directions(options->source.direction),
+		.families = options->family,
 		.snaplen = IPRING_SNAPLEN_HEADERS,
 		.on_packet = on_packet,
 		.ctx = observer,
@@ -151,6 +162,7 @@ int observe(const struct bench_options *options, struct observed *observed)
 	int err = table_init(&observer.flows, FLOWS_MAX);
 
 	escape(observed->interfaces, names, strnlen(names, SHOWN_NAMES_MAX), ESCAPE_MESSAGE);
+	observed->family = options->family;
 	observed->smallest = UINT32_MAX;
 	if (!err)
 		err = table_init(&observer.hosts, FLOWS_MAX);
@@ -161,10 +173,12 @@ int observe(const struct bench_options *options, struct observed *observed)
 	table_free(&observer.flows);
 	table_free(&observer.hosts);
 	if (!err && !observed->packets)
-		return failure(-ENODATA,
-			       "no IPv4 packet crossed %s in %.1f s, so there is nothing to "
-			       "reproduce: try a longer --duration, or 'ipring bench' alone",
-			       names, (double)observed->duration_ns / NS_PER_SEC);
+		return failure(
+			-ENODATA,
+			"no %s packet crossed %s in %.1f s (other frames: %" PRIu64 "), so there "
+			"is nothing to reproduce: try a longer --duration, or 'ipring bench' alone",
+			family_name(options->family), names,
+			(double)observed->duration_ns / NS_PER_SEC, observed->passed_over);
 	return err;
 }
 

@@ -20,7 +20,9 @@ struct observed {
 	char interfaces[ESCAPED_SIZE(SHOWN_NAMES_MAX)]; /* safe for a terminal */
 	uint64_t duration_ns;
 	uint64_t packets, dropped; /* the counts below are of packets, and leave out the dropped */
-	uint64_t outgoing, tcp, udp, icmp, offloaded;
+	uint64_t passed_over;	   /* frames of other families, which are in no other count */
+	enum bench_family family;  /* that was asked for */
+	uint64_t ipv6, outgoing, tcp, udp, icmp, offloaded;
 	uint64_t oversized, without_ethernet;
 	uint64_t bytes;
 	uint32_t smallest, largest; /* like bytes, from the IP header on */

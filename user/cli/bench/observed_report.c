@@ -18,7 +18,7 @@ void print_observed_text(const struct observed *observed)
 	uint64_t other = observed->packets - observed->tcp - observed->udp - observed->icmp;
 	double mean_size = (double)observed->bytes / (double)observed->packets;
 
-	printf("IPv4 seen on %s in %.1f s:\n", observed->interfaces,
+	printf("%s seen on %s in %.1f s:\n", family_name(observed->family), observed->interfaces,
 	       (double)observed->duration_ns / NS_PER_SEC);
 	printf("  packets     %" PRIu64 "\n", observed->packets + observed->dropped);
 	printf("  rate        %.1f packets a second, %.2f Mbit/s\n", observed_rate(observed),
@@ -29,6 +29,9 @@ void print_observed_text(const struct observed *observed)
 	printf("  sizes       %u to %u bytes, %.0f on average; %.0f%% offloaded\n",
 	       observed->smallest, observed->largest, mean_size,
 	       percent(observed, observed->offloaded));
+	printf("  versions    %.0f%% IPv4, %.0f%% IPv6\n",
+	       percent(observed, observed->packets - observed->ipv6),
+	       percent(observed, observed->ipv6));
 	printf("  protocols   %.0f%% TCP, %.0f%% UDP, %.0f%% ICMP, %.0f%% other\n",
 	       percent(observed, observed->tcp), percent(observed, observed->udp),
 	       percent(observed, observed->icmp), percent(observed, other));
@@ -49,6 +52,9 @@ void print_observed_json(const struct observed *observed)
 	print_json_count("smallest", observed->smallest);
 	print_json_count("largest", observed->largest);
 	print_json_count("offloaded", observed->offloaded);
+	print_json_count("ipv4", observed->packets - observed->ipv6);
+	print_json_count("ipv6", observed->ipv6);
+	print_json_count("passed_over", observed->passed_over);
 	print_json_count("tcp", observed->tcp);
 	print_json_count("udp", observed->udp);
 	print_json_count("icmp", observed->icmp);
@@ -68,6 +74,9 @@ void say_differences(const struct observed *observed)
 		say("%" PRIu64
 		    " packets were longer than %d bytes, and are reproduced at that size",
 		    observed->oversized, FRAME_SIZE_MAX - ETH_HLEN);
+	if (observed->passed_over)
+		say("%" PRIu64 " frames were not %s, and are not reproduced", observed->passed_over,
+		    family_name(observed->family));
 	if (observed->dropped)
 		say("%" PRIu64 " packets came too fast to look at, and count only in the rate",
 		    observed->dropped);

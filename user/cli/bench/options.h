@@ -20,7 +20,8 @@ struct bench_options {
 	struct run_options run;
 	struct lines_options lines;
 
-	unsigned int preset, family;
+	unsigned int preset;
+	enum bench_family family;
 	uint64_t frame_size, rate, senders, flows, stall_ms;
 	const char *contenders;
 	const char *peers[PEERS_MAX]; /* "NAME=COMMAND" */

@@ -65,20 +65,12 @@ static void on_packet(void *tally, const struct ipring_packet *packet)
 	      likely(packet->has & IPRING_HAS_IP) ? packet->ip : no_header, packet->len);
 }
 
-int ask_ipring_for(enum bench_family family, struct ipring_options *library, const char **words)
-{
-	(void)library; /* IPv4 is the default of both */
-	*words = "";
-	if (family != BENCH_IPV4)
-		return usage_error("ipring captures only IPv4: name others with --contenders");
-	return 0;
-}
-
 int read_with_ipring(const struct reader_settings *settings, struct tally *tally)
 {
 	struct ipring_options options = {
 		.size = sizeof(options),
 		.interfaces = settings->interface,
+		.families = settings->family,
 		.on_packet = on_packet,
 		.ctx = tally,
 		.buffer_size = settings->buffer_size,
@@ -87,16 +79,11 @@ int read_with_ipring(const struct reader_settings *settings, struct tally *tally
 		.flags = settings->latency_ms ? 0 : IPRING_IMMEDIATE,
 	};
 	struct ipring_error error;
-	struct ipring *capture;
-	const char *words;
-	int err = ask_ipring_for(settings->family, &options, &words);
+	int err = ipring_open(&options, &running, &error);
+	struct ipring *capture = running;
 
 	if (err)
-		return err;
-	err = ipring_open(&options, &capture, &error);
-	if (err)
 		return library_failure(err, error.message);
-	running = capture;
 	announce_ready(tally);
 	err = ipring_run(capture);
 	if (err)
@@ -107,16 +94,17 @@ int read_with_ipring(const struct reader_settings *settings, struct tally *tally
 	return err;
 }
 
-static uint32_t ip_snaplen(const struct reader_settings *settings)
+/* What a socket keeps of a packet of this version, from its IP header on; 0 rejects it. */
+static uint32_t ip_snaplen(const struct reader_settings *settings, enum bench_family family)
 {
-	uint32_t headers = ETH_HLEN + HEADERS_SNAPLEN + extra_header_len(settings->family);
+	uint32_t headers = ETH_HLEN + HEADERS_SNAPLEN + extra_header_len(family);
 
-	return MAX(settings->snaplen, headers) - ETH_HLEN;
+	return settings->family & family ? MAX(settings->snaplen, headers) - ETH_HLEN : 0;
 }
 
-static uint32_t ip_len(enum bench_family family, const uint8_t *ip)
+static uint32_t ip_len(const uint8_t *ip)
 {
-	if (family == BENCH_IPV6)
+	if (*ip >> 4 == 6)
 		return sizeof(struct ip6_hdr) + (ip[4] << 8 | ip[5]);
 	return ip[2] << 8 | ip[3];
 }
@@ -126,8 +114,10 @@ static int open_socket(const struct reader_settings *settings)
 {
 	struct sock_filter code[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, SKF_AD_OFF + SKF_AD_PROTOCOL),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ethertype_of(settings->family), 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, ip_snaplen(settings)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ETH_P_IP, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, ip_snaplen(settings, BENCH_IPV4)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ETH_P_IPV6, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, ip_snaplen(settings, BENCH_IPV6)),
 		BPF_STMT(BPF_RET | BPF_K, 0),
 	};
 	struct sock_fprog filter = { ARRAY_SIZE(code), code };
@@ -177,8 +167,7 @@ int read_with_recvfrom(const struct reader_settings *settings, struct tally *tal
 
 		if (recvfrom(socket_fd, packet, sizeof(packet), 0, (struct sockaddr *)&from,
 			     &(socklen_t){ sizeof(from) }) >= 0)
-			count(tally, from.sll_pkttype == PACKET_OUTGOING, packet,
-			      ip_len(settings->family, packet));
+			count(tally, from.sll_pkttype == PACKET_OUTGOING, packet, ip_len(packet));
 	}
 	if (err)
 		return err;

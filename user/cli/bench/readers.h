@@ -21,9 +21,6 @@ struct reader_settings {
 	uint32_t snaplen;    /* of the frame; 0 for headers */
 };
 
-/* How ipring is asked for a family: in the library's options, and in words for the command. */
-int ask_ipring_for(enum bench_family family, struct ipring_options *library, const char **words);
-
 typedef int (*reader)(const struct reader_settings *settings, struct tally *tally);
 int read_with_ipring(const struct reader_settings *settings, struct tally *tally);
 int read_with_tpacket(const struct reader_settings *settings, struct tally *tally);

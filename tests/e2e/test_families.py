@@ -95,6 +95,10 @@ FRAMES = [
 ]
 
 
+def jumbo(length):
+    return HOP_BY_HOP, b"\0\xc2\4" + struct.pack("!I", length)
+
+
 def timeless(packets):
     return [{**packet, "time": 0, "iface": 0, "dir": 0} for packet in packets]
 
@@ -276,6 +280,10 @@ def test_addresses_are_in_the_form_of_rfc_5952(tmp_path):
         (as_ipv6(udp())[:39], "truncated IP header"),
         (udp(bytes(40)), "not 6"),
         (ipv6(17, bytes(16), extensions=[fragment_header(65528, 0)]), "past 65535"),
+        (as_ipv6(udp(), extensions=[padding(DESTINATION), padding(HOP_BY_HOP)]), "not the first"),
+        (as_ipv6(udp(), extensions=[jumbo(70000)]), "beside a payload length"),
+        (as_ipv6(udp(), extensions=[jumbo(16)], length=0), "below 65536"),
+        (ipv6(58, b"\x80\0\0\0"), "truncated ICMP"),
     ],
 )
 def test_faults_are_named_live_and_in_files(veth, tmp_path, packet, fault):
@@ -342,15 +350,53 @@ def test_fragments_become_the_datagram(veth, tmp_path):
     ]
 
 
-def test_jumbograms_and_big_tcp(tmp_path):
-    jumbo = (HOP_BY_HOP, b"\0\xc2\4" + struct.pack("!I", 8 + 20 + 80000))
-    packets = [
-        ipv6(6, tcp()[20:] + bytes(80000), extensions=chain, length=0) for chain in ([], [jumbo])
+def test_a_later_fragment_inside_a_first_one_has_no_ports(tmp_path):
+    chain = [fragment_header(0, 1), fragment_header(800, 0, id=8)]
+    [got] = read_frames(tmp_path, [ether6(ipv6(17, SECRET, extensions=chain))])
+    assert (got["id"], got["proto"], got.get("sport")) == (7, "udp", None)
+
+
+@pytest.mark.parametrize("wrapper, cooked", [("pppoe", False), ("pppoe", True), ("snap", False)])
+def test_a_stored_datagram_is_whole_behind_its_wrapper(tmp_path, wrapper, cooked):
+    content = as_ipv6(udp(bytes(792)))[40:]
+    frames = [
+        wrapped(ipv6(17, content[at : at + 400], extensions=[fragment_header(at, not at)]), wrapper)
+        for at in (0, 400)
     ]
+    if cooked:
+        frames = [struct.pack("!HHH8x", 0, 1, 6) + frame[12:] for frame in frames]
+    path = write_pcap(tmp_path / "in", frames, 113 if cooked else 1)
+    assert not ipring("read", path, "-6", "--reassemble", "-w", tmp_path / "out").returncode
+    [row] = tshark(tmp_path / "out", "data.len", "_ws.malformed")
+    assert row == {"data.len": "792", "_ws.malformed": ""}
+
+
+def test_icmp6_may_be_shorter_than_8_bytes(veth, tmp_path):
+    """A multicast router solicitation, and RPL's."""
+    frames = [ether6(as_ipv6(icmp(152, rest=b""))), ether6(as_ipv6(icmp(155, rest=bytes(2))))]
+    listener = attach_json("near", "-6", "--checksums")
+    send("far", *frames)
+    for packets in listener.stop().packets, read_frames(tmp_path, frames, "--checksums"):
+        assert [(p["icmp_type"], p.get("malformed"), p["checksum"]["l4"]) for p in packets] == [
+            (152, None, "good"),
+            (155, None, "good"),
+        ]
+
+
+def test_udp_needs_a_checksum_only_in_ipv6(tmp_path):
+    frames = [frame[:-2] + bytes(2) for frame in (ether(udp()), ether6(as_ipv6(udp())))]
+    packets = read_frames(tmp_path, frames, "--checksums", "--local", f"{DST},{DST6}")
+    assert [packet["checksum"].get("l4") for packet in packets] == ["unchecked", "bad"]
+
+
+def test_jumbograms_and_big_tcp(tmp_path):
+    chains = [], [jumbo(80028)], [jumbo(80036), fragment_header(0, 0)]
+    packets = [ipv6(6, tcp()[20:] + bytes(80000), extensions=chain, length=0) for chain in chains]
     got = read_frames(tmp_path, map(ether6, packets))
     assert [(p["len"], p["dport"], p.get("malformed")) for p in got] == [
         (80060, 443, None),
         (80068, 443, None),
+        (80076, 443, "fragment header in a jumbogram"),
     ]
 
 

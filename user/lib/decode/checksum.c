@@ -166,8 +166,10 @@ enum ipring_checksum ipring_l4_checksum(const struct ipring_packet *packet)
 
 	if (!(packet->has & (IPRING_HAS_TCP | IPRING_HAS_UDP | IPRING_HAS_ICMP)) ||
 	    packet->more_fragments || packet->malformed ||
-	    packet->captured < (uint32_t)packet->ip_header_len + packet->l4_header_len ||
-	    (udp && !load_be16(header + field_at)))
+	    packet->captured < (uint32_t)packet->ip_header_len + packet->l4_header_len)
+		return IPRING_CHECKSUM_UNCHECKED;
+	/* Only in IPv4 may UDP go without (RFC 8200, 8.1). */
+	if (udp && packet->ethertype == TYPE_IPV4 && !load_be16(header + field_at))
 		return IPRING_CHECKSUM_UNCHECKED;
 	if (is_offloaded_packet(packet))
 		return IPRING_CHECKSUM_OFFLOADED;

@@ -52,7 +52,7 @@ const uint8_t *ipring_icmp_target(const struct ipring_packet *packet)
 {
 	uint32_t at = packet->ip_header_len + ICMP_LEN;
 
-	if (!(packet->has & IPRING_HAS_ICMP) || packet->l4_header_len == ICMP_LEN ||
+	if (!(packet->has & IPRING_HAS_ICMP) || packet->l4_header_len <= ICMP_LEN ||
 	    at + IPV6_ADDRESS_LEN > packet->captured)
 		return NULL;
 	return packet->ip + at;

@@ -2,6 +2,7 @@
 /* Decodes the IPv6 header and its extension headers, never reading past the captured bytes. */
 #include "ipv6.h"
 
+#include <netinet/icmp6.h>
 #include <netinet/ip6.h>
 #include <sys/param.h>
 
@@ -9,6 +10,7 @@
 
 #define PAYLOAD_LEN_MAX 65535
 #define EXTENSION_UNIT	8
+#define ICMP6_MIN_LEN	4
 #define FLOW_LABEL_MASK 0xfffff
 
 static uint32_t extension_len(uint8_t type, const uint8_t *header)
@@ -59,17 +61,32 @@ static uint32_t len_without_field(const struct ipring_packet *packet, uint32_t c
 	return IPV6_LEN;
 }
 
+/* Only the first that really fragments counts: what follows it is that datagram's content. */
 static void decode_fragment_header(struct ipring_packet *packet, const uint8_t *header)
 {
 	uint16_t field = load_be16(header + 2);
 
-	/* Only the first that really fragments counts: what follows it is that datagram's content.
-	 */
+	if (packet->len > IPV6_LEN + PAYLOAD_LEN_MAX)
+		set_malformed(packet, "fragment header in a jumbogram");
 	if (packet->more_fragments)
 		return;
 	packet->id = load_be32(header + 4);
 	packet->more_fragments = field & IPV6_MORE;
 	packet->fragment_offset = field & IPV6_OFFSET;
+}
+
+/* By RFC 8200, 4.1, and RFC 2675, 3. */
+static void check_hop_by_hop(struct ipring_packet *packet, uint32_t at, uint32_t end)
+{
+	const uint8_t *jumbo =
+		ipv6_find_option(packet->ip + at, end - at, IP6OPT_JUMBO, sizeof(uint32_t));
+
+	if (at != IPV6_LEN)
+		set_malformed(packet, "hop-by-hop header is not the first");
+	else if (jumbo && load_be16(packet->ip + IPV6_PAYLOAD_LEN_AT))
+		set_malformed(packet, "jumbo option beside a payload length");
+	else if (jumbo && load_be32(jumbo) <= PAYLOAD_LEN_MAX)
+		set_malformed(packet, "jumbo length below 65536");
 }
 
 /* Returns whether it reached the transport header. bpf/packet.h walks by the same limits. */
@@ -78,6 +95,7 @@ static __attribute__((noinline)) bool walk_extensions(struct ipring_packet *pack
 	for (int count = 0; IS_IPV6_EXTENSION(packet->proto); count++) {
 		uint32_t at = packet->ip_header_len, end = at + EXTENSION_UNIT;
 		const uint8_t *header = packet->ip + at;
+		bool headers_end = false; /* as in any fragment but the first */
 
 		if (count == IPV6_EXTENSIONS_MAX) {
 			set_malformed(packet, "more than 8 extension headers");
@@ -91,16 +109,37 @@ static __attribute__((noinline)) bool walk_extensions(struct ipring_packet *pack
 			set_malformed(packet, "extension headers longer than 1024 bytes");
 		if (end > MIN(packet->captured, IPV6_HEADERS_MAX))
 			return false;
-		if (packet->proto == IPV6_FRAGMENT_HEADER)
+		if (packet->proto == IPPROTO_HOPOPTS)
+			check_hop_by_hop(packet, at, end);
+		if (packet->proto == IPV6_FRAGMENT_HEADER) {
 			decode_fragment_header(packet, header);
+			headers_end = load_be16(header + 2) & IPV6_OFFSET;
+		}
 		packet->proto = header[0];
 		packet->ip_header_len = end;
-		if (packet->fragment_offset) {
+		if (headers_end) {
 			if (packet->fragment_offset + packet->len - end > PAYLOAD_LEN_MAX)
 				set_malformed(packet, "fragment ends past 65535 bytes");
 			return false;
 		}
 	}
+	return true;
+}
+
+/*
+ * ICMPv6's header is 4 bytes (RFC 4443). Errors, echoes, MLD and neighbour discovery have 4 more,
+ * but others, such as RPL's and multicast router discovery's, need not.
+ */
+static bool decode_short_icmp(struct ipring_packet *packet, struct transport l4)
+{
+	if (packet->proto != IPPROTO_ICMPV6 || l4.captured < ICMP6_MIN_LEN ||
+	    packet->more_fragments || l4.bytes[0] <= ND_REDIRECT)
+		return false;
+	packet->has |= IPRING_HAS_ICMP;
+	packet->l4_header_len = l4.len;
+	packet->icmp.type = l4.bytes[0];
+	packet->icmp.code = l4.bytes[1];
+	packet->icmp.id = packet->icmp.seq = 0;
 	return true;
 }
 
@@ -110,6 +149,7 @@ void decode_ipv6(struct ipring_packet *packet)
 	uint32_t captured = packet->frame_captured - packet->link_len;
 	uint32_t wire_len = packet->frame_len - packet->link_len;
 	uint32_t first, second, len;
+	struct transport l4;
 
 	packet->family = AF_INET6;
 	packet->malformed = NULL;
@@ -143,8 +183,9 @@ void decode_ipv6(struct ipring_packet *packet)
 	packet->captured = MIN(captured, len);
 	if (unlikely(IS_IPV6_EXTENSION(packet->proto)) && !walk_extensions(packet))
 		return;
-	decode_transport(packet, IPPROTO_ICMPV6,
-			 (struct transport){ ip + packet->ip_header_len,
-					     packet->captured - packet->ip_header_len,
-					     len - packet->ip_header_len });
+	l4 = (struct transport){ ip + packet->ip_header_len,
+				 packet->captured - packet->ip_header_len,
+				 len - packet->ip_header_len };
+	if (likely(l4.len >= ICMP_LEN) || !decode_short_icmp(packet, l4))
+		decode_transport(packet, IPPROTO_ICMPV6, l4);
 }

@@ -22,6 +22,8 @@
 #define HEADERS_MAX (LINK_HEADER_MAX + IPV6_HEADERS_MAX)
 #define BUCKET_BITS 13
 
+#define PPPOE_LENGTH_AT 4
+
 /* A congestion mark may be neither lost nor put on what is not ECN-capable (RFC 3168). */
 #define ECN_CONFLICT (1 << IPTOS_ECN_CE | 1 << IPTOS_ECN_NOT_ECT)
 
@@ -75,6 +77,7 @@ struct reassembly {
 	uint64_t seeds[2 * KEY_WORDS]; /* secret, so that a sender cannot fill one bucket */
 	struct ipring_packet whole;
 	uint8_t frame[HEADERS_MAX + IPV4_MAX_LEN];
+	uint8_t wrapper[MPLS_LABELS_MAX * MPLS_LABEL_LEN]; /* if the frame has no link header */
 	LIST_HEAD(bucket, datagram) buckets[1 << BUCKET_BITS];
 	struct datagram datagrams[DATAGRAMS_MAX];
 	struct page pages[PAGES_MAX];
@@ -356,6 +359,25 @@ static void mend_ipv6_header(uint8_t *ip, const struct datagram *datagram)
 	store_be16(ip + IPV6_PAYLOAD_LEN_AT, datagram->ip_header_len - IPV6_LEN + datagram->len);
 }
 
+/* Readers of a stored frame go by the lengths in PPPoE's and IEEE 802.3's headers. */
+static void mend_wrapper(struct reassembly *all, uint32_t ip_len)
+{
+	struct ipring_packet *whole = &all->whole;
+	uint8_t *wrapper = all->wrapper;
+
+	if (whole->link_len)
+		wrapper = all->frame + whole->link_len - whole->wrapper_len;
+	else
+		whole->wrapper = memcpy(wrapper, whole->wrapper, whole->wrapper_len);
+	if (whole->wrapper_type == TYPE_PPPOE) {
+		/* The length includes PPP's protocol. */
+		store_be16(wrapper + PPPOE_LENGTH_AT, MIN(2 + ip_len, UINT16_MAX));
+	} else if (whole->wrapper_type <= TYPE_LENGTH_MAX && whole->link_len) {
+		whole->wrapper_type = MIN(SNAP_LEN + ip_len, TYPE_LENGTH_MAX);
+		store_be16(wrapper - 2, whole->wrapper_type);
+	}
+}
+
 static struct ipring_packet *assemble(struct reassembly *all, const struct datagram *datagram,
 				      const struct ipring_packet *last)
 {
@@ -376,13 +398,10 @@ static struct ipring_packet *assemble(struct reassembly *all, const struct datag
 	whole->frame_captured = whole->frame_len = headers_len + datagram->len;
 	whole->link_len = datagram->link_len;
 	whole->fragments = datagram->fragments;
-	if (whole->link_len) {
+	if (whole->link_len)
 		decode_link(whole);
-		/* Readers of a stored frame go by PPPoE's length, which includes PPP's protocol. */
-		if (whole->wrapper_len && whole->wrapper_type == TYPE_PPPOE)
-			store_be16(ip - 4,
-				   MIN(2U + datagram->ip_header_len + datagram->len, UINT16_MAX));
-	}
+	if (whole->wrapper_len)
+		mend_wrapper(all, datagram->ip_header_len + datagram->len);
 	decode_network(whole);
 	return whole;
 }

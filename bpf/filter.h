@@ -9,6 +9,16 @@ static __always_inline bool left_to_reader(const struct iphdr *ip)
 	return KEEPS(FRAGMENTS) && is_fragment(ip);
 }
 
+static __always_inline bool ipv6_left_to_reader(const struct frame *frame)
+{
+	struct packet packet = { .frame = frame };
+
+	if (!KEEPS(FRAGMENTS) || !WANTS(FAMILY_IPV6) || frame->type != TYPE_IPV6)
+		return false;
+	walk_ipv6(&packet, frame->network);
+	return packet.fragment;
+}
+
 /* The bytes of the link header from offset on, with the first in the top of the number. */
 static __always_inline __u64 link_bytes(const struct filter_view *view, __u64 offset)
 {
@@ -55,19 +65,19 @@ static __always_inline __s64 load_any(const struct filter_view *view, __u64 offs
  * The second function is a stub. The loader finds it by its mark, and replaces it with the
  * translated filter, which may call the first.
  */
-#define FILTER_FUNCTIONS(hook, xdp)                                                           \
-	static __noinline __s64 load_any_##hook(const struct filter_view *view, __u64 offset, \
-						__u64 size)                                   \
-	{                                                                                     \
-		return load_any(view, offset, size, xdp);                                     \
-	}                                                                                     \
-	static __noinline __s64 run_filter_##hook(struct filter_view *view,                   \
-						  const struct iphdr *ip)                     \
-	{                                                                                     \
-		__s64 unknown = FILTER_STUB_MARK;                                             \
-                                                                                              \
-		asm volatile("" : "+r"(unknown) : "r"(view), "r"(ip) : "memory");             \
-		return unknown < 0 ? unknown : load_any_##hook(view, unknown, unknown >> 8);  \
+#define FILTER_FUNCTIONS(hook, xdp)                                                               \
+	static __noinline __s64 load_any_##hook(const struct filter_view *view, __u64 offset,     \
+						__u64 size)                                       \
+	{                                                                                         \
+		return load_any(view, offset, size, xdp);                                         \
+	}                                                                                         \
+	static __noinline __s64 run_filter_##hook(struct filter_view *view, const void *start,    \
+						  __u64 family)                                   \
+	{                                                                                         \
+		__s64 unknown = FILTER_STUB_MARK;                                                 \
+                                                                                                  \
+		asm volatile("" : "+r"(unknown) : "r"(view), "r"(start), "r"(family) : "memory"); \
+		return unknown < 0 ? unknown : load_any_##hook(view, unknown, unknown >> 8);      \
 	}
 
 FILTER_FUNCTIONS(tc, false)
@@ -95,21 +105,52 @@ static __always_inline void view_bytes(const struct frame *frame, __u64 offset, 
 	}
 }
 
+/* Walks the tags again, so that no other capture has to remember where they end. */
+static __always_inline void view_wrapper(struct filter_view *view, struct frame frame)
+{
+	bool has_label;
+
+	if (frame.ethernet) {
+		frame.type = frame_u16(&frame, ETHER_ADDRS_LEN);
+		frame.network = ETHER_LEN;
+		step_over_vlan_tags(&frame);
+	}
+	view->facts[FACT_PPPOE_SESSION] = FACT_NO_WRAPPER;
+	if (frame.type == TYPE_PPPOE && frame.network + PPPOE_SESSION_AT + 2 <= frame.length)
+		view->facts[FACT_PPPOE_SESSION] = frame_u32(&frame, frame.network) & 0xffff;
+	has_label = IS_MPLS_TYPE(frame.type);
+#pragma unroll
+	for (int depth = 0; depth < FACT_LABELS_MAX; depth++, frame.network += MPLS_LABEL_LEN) {
+		view->facts[FACT_MPLS_LABEL + depth] = FACT_NO_WRAPPER;
+		if (has_label && frame.network + MPLS_LABEL_LEN <= frame.length) {
+			__u64 entry = frame_u32(&frame, frame.network);
+
+			view->facts[FACT_MPLS_LABEL + depth] = entry >> MPLS_LABEL_SHIFT;
+			has_label = !(entry & MPLS_BOTTOM);
+		}
+	}
+}
+
 static __always_inline void fill_view(struct filter_view *view, const struct frame *frame,
-				      const struct iphdr *ip)
+				      __u64 type)
 {
 	view->ctx = frame->ctx;
 	view->network = frame->network;
 	view->length = frame->length - frame->network + ETHER_LEN;
-	if (settings.filter_needs & NEEDS_FACTS)
+	if (settings.filter_needs & NEEDS_FACTS & ~(1 << FACT_ETHERTYPE))
 		view_facts(view, frame);
 	if (settings.filter_needs & (NEEDS_LINK | NEEDS_ANY_BYTE)) {
 		if (frame->ethernet)
 			view_bytes(frame, 0, (__u64 *)view->link);
 		else
 			__builtin_memset(view->link, 0, sizeof(view->link));
-		*(__be16 *)(view->link + ETHER_ADDRS_LEN) = bpf_htons(TYPE_IPV4);
+		*(__be16 *)(view->link + ETHER_ADDRS_LEN) = bpf_htons(type);
 	}
+}
+
+static __always_inline void view_transport(struct filter_view *view, const struct frame *frame,
+					   const struct iphdr *ip)
+{
 	if (settings.filter_needs & NEEDS_TRANSPORT) {
 		__u64 transport = frame->network + ip_header_len(ip->version_ihl);
 
@@ -118,19 +159,31 @@ static __always_inline void fill_view(struct filter_view *view, const struct fra
 	}
 }
 
-static __always_inline bool run_filter(struct filter_view *view, const struct iphdr *ip,
-				       const bool xdp)
+/* The filter has code only for the families that are wanted. */
+static __always_inline bool run_filter(struct filter_view *view, const void *start,
+				       enum family family, const bool xdp)
 {
 	/* Negative is no match. */
-	return (xdp ? run_filter_xdp(view, ip) : run_filter_tc(view, ip)) >= 0;
+	return (xdp ? run_filter_xdp(view, start, family) : run_filter_tc(view, start, family)) >=
+	       0;
 }
 
-static __always_inline bool matches(const struct frame *frame, const struct iphdr *ip)
+static __always_inline bool ipv4_matches(const struct frame *frame, const struct iphdr *ip)
 {
 	struct filter_view view;
 
-	fill_view(&view, frame, ip);
-	return run_filter(&view, ip, frame->xdp);
+	fill_view(&view, frame, TYPE_IPV4);
+	view_transport(&view, frame, ip);
+	return run_filter(&view, ip, FAMILY_IPV4, frame->xdp);
+}
+
+/* start has FILTER_START_LEN bytes. */
+static __always_inline bool plain_ipv6_matches(const struct frame *frame, const __u8 *start)
+{
+	struct filter_view view;
+
+	fill_view(&view, frame, TYPE_IPV6);
+	return run_filter(&view, start, FAMILY_IPV6, frame->xdp);
 }
 
 /* Never written, which the verifier cannot know. */
@@ -152,27 +205,65 @@ static __always_inline void hide_from_verifier(void *bytes, const __u64 len)
  * capture() there are dozens: tags or none, linear bytes or not, and so on. So a long filter runs
  * before all else, on copies that look the same whichever way they were made, and is walked once.
  */
-static __always_inline bool matches_up_front(struct frame frame)
+static __always_inline bool ipv4_matches_up_front(struct filter_view *view,
+						  const struct frame *frame)
 {
-	struct filter_view view = {};
 	union {
 		struct iphdr ip;
 		__u64 words[3];
 	} copy = { .words = {} };
-	const struct iphdr *ip;
+	const struct iphdr *ip = frame_ip(frame, &copy.ip);
+
+	if (left_to_reader(ip))
+		return true;
+	view_transport(view, frame, ip);
+	copy.ip = *ip;
+	hide_from_verifier(view, __builtin_offsetof(struct filter_view, ctx));
+	hide_from_verifier(&copy, sizeof(copy));
+	return run_filter(view, &copy.ip, FAMILY_IPV4, frame->xdp);
+}
+
+/* For IPv6 and for what is not IP. The view is filled. */
+static __always_inline bool rest_matches(struct filter_view *view, const struct frame *frame,
+					 const bool up_front)
+{
+	__u64 start[FILTER_START_LEN / sizeof(__u64)];
+
+	if (ipv6_left_to_reader(frame))
+		return true;
+	frame_load_padded(frame, frame->network, start, sizeof(start));
+	view->facts[FACT_ETHERTYPE] = frame->type;
+	if (up_front) {
+		hide_from_verifier(view, __builtin_offsetof(struct filter_view, ctx));
+		hide_from_verifier(start, sizeof(start));
+	}
+	if (WANTS(FAMILY_IPV6) && frame->type == TYPE_IPV6)
+		return run_filter(view, start, FAMILY_IPV6, frame->xdp);
+	return WANTS(FAMILY_OTHER) && run_filter(view, start, FAMILY_OTHER, frame->xdp);
+}
+
+static __always_inline bool rest_matches_in_passing(const struct frame *frame)
+{
+	struct filter_view view;
+
+	fill_view(&view, frame, frame->type);
+	return rest_matches(&view, frame, false);
+}
+
+static __always_inline bool matches_up_front(struct frame frame)
+{
+	struct filter_view view = {};
 
 	walk_link(&frame);
 	/* What is not wanted goes on, to be counted. */
-	if (frame.type != TYPE_IPV4)
+	if (!is_wanted(family_of_type(frame.type)))
 		return true;
-	ip = frame_ip(&frame, &copy.ip);
-	if (left_to_reader(ip))
-		return true;
-	fill_view(&view, &frame, ip);
-	copy.ip = *ip;
-	hide_from_verifier(&view, __builtin_offsetof(struct filter_view, ctx));
-	hide_from_verifier(&copy, sizeof(copy));
-	return run_filter(&view, &copy.ip, frame.xdp);
+	fill_view(&view, &frame, frame.type);
+	if (settings.filter_needs & NEEDS_WRAPPER)
+		view_wrapper(&view, frame);
+	if (frame.type == TYPE_IPV4)
+		return WANTS(FAMILY_IPV4) && ipv4_matches_up_front(&view, &frame);
+	return settings.families != 1 << FAMILY_IPV4 && rest_matches(&view, &frame, true);
 }
 
 #endif

@@ -99,7 +99,7 @@ static __always_inline bool capture_plain(struct frame frame, bool filter, bool 
 		if (unlikely(!WANTS(FAMILY_IPV4)) || unlikely(ip->version_ihl != 0x45) ||
 		    unlikely(is_fragment(ip)))
 			return false;
-		if (filter && !matches(&frame, ip))
+		if (filter && !ipv4_matches(&frame, ip))
 			return true;
 		*matched = true;
 		return store_plain(&frame, RECORD_PACKET, ip->protocol, IPV4_MIN_LEN, transport);
@@ -108,6 +108,14 @@ static __always_inline bool capture_plain(struct frame frame, bool filter, bool 
 	if (!WANTS(FAMILY_IPV6) || type != bpf_htons(TYPE_IPV6) ||
 	    unlikely(transport + PLAIN_TRANSPORT_LEN > end))
 		return false;
+	if (filter) {
+		if (unlikely(bytes + ETHER_LEN + FILTER_START_LEN > end) ||
+		    (KEEPS(FRAGMENTS) && IS_IPV6_EXTENSION(bytes[ETHER_LEN + IPV6_NEXT_AT])))
+			return false;
+		if (!plain_ipv6_matches(&frame, bytes + ETHER_LEN))
+			return true;
+	}
+	*matched = true;
 	return store_plain(&frame, RECORD_PACKET_IPV6, bytes[ETHER_LEN + IPV6_NEXT_AT], IPV6_LEN,
 			   transport);
 }
@@ -143,10 +151,13 @@ static __always_inline void capture(struct frame *frame)
 	}
 	if (likely(family == FAMILY_IPV4)) {
 		ip = frame_ip(frame, &spare);
-		if (settings.filter == FILTER_IN_PASSING && !matched && !left_to_reader(ip) &&
-		    !matches(frame, ip))
+		if (settings.filter == FILTER_IN_PASSING && WANTS(FAMILY_IPV4) && !matched &&
+		    !left_to_reader(ip) && !ipv4_matches(frame, ip))
 			return;
 		walk_ipv4(&packet, ip);
+	} else if (settings.filter == FILTER_IN_PASSING && settings.families != 1 << FAMILY_IPV4 &&
+		   !matched && !rest_matches_in_passing(frame)) {
+		return;
 	} else if (family == FAMILY_IPV6) {
 		walk_ipv6(&packet, frame->network);
 	} else {

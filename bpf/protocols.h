@@ -30,14 +30,16 @@
 #define ARP_LEN_MAX	64 /* InfiniBand's takes 56 */
 
 /* After any VLAN tags, IP may lie behind one of these. */
-#define PPPOE_LEN	8 /* with PPP's protocol, its last two bytes */
-#define PPP_IPV4	0x0021
-#define PPP_IPV6	0x0057
-#define MPLS_LABEL_LEN	4
-#define MPLS_LABELS_MAX 8
-#define MPLS_BOTTOM	0x100
-#define SNAP_LEN	8	   /* with the LLC header; the EtherType is its last two bytes */
-#define SNAP_START	0xaaaa0300 /* then two more bytes of zeros */
+#define PPPOE_LEN	 8 /* with PPP's protocol, its last two bytes */
+#define PPPOE_SESSION_AT 2
+#define PPP_IPV4	 0x0021
+#define PPP_IPV6	 0x0057
+#define MPLS_LABEL_LEN	 4
+#define MPLS_LABELS_MAX	 8
+#define MPLS_LABEL_SHIFT 12
+#define MPLS_BOTTOM	 0x100
+#define SNAP_LEN	 8	    /* with the LLC header; the EtherType is its last two bytes */
+#define SNAP_START	 0xaaaa0300 /* then two more bytes of zeros */
 #define LINK_HEADER_MAX \
 	(ETHER_LEN + VLAN_TAGS_MAX * VLAN_TAG_LEN + MPLS_LABELS_MAX * MPLS_LABEL_LEN)
 

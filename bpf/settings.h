@@ -19,41 +19,60 @@ struct settings {
 	__u32 batched_max; /* a packet with more captured bytes goes to the ring by itself */
 	__u32 ring_size;
 	__u32 backlog_limit;
+	__u32 filter_needs;
 	__u8 keep_rules; /* a bit for each enum keep_rule that is on */
 	__u8 keep_link;
 	__u8 filter; /* enum filter_place */
-	__u8 filter_needs;
 	__u8 drops_by_interface;
 	__u8 atomics; /* stores can be reordered, or hooks can preempt each other */
 	__u8 xdp_frags;
 	__u8 short_cut;
 	__u8 mark_decrypted;
 	__u8 families; /* a bit for each enum family that is wanted */
-	__u8 padding[2];
+	__u8 padding[3];
 };
-_Static_assert(sizeof(struct settings) == 36, "the settings have hidden padding");
+_Static_assert(sizeof(struct settings) == 40, "the settings have hidden padding");
+
+#define FACT_LABELS_MAX 4
 
 /* What a filter can ask about a packet besides its bytes. */
-enum filter_fact { FACT_OUTER_VLAN, FACT_INNER_VLAN, FACT_DIRECTION, FACT_IFINDEX, FACT_COUNT };
+enum filter_fact {
+	FACT_OUTER_VLAN,
+	FACT_INNER_VLAN,
+	FACT_DIRECTION,
+	FACT_IFINDEX,
+	FACT_ETHERTYPE, /* only of a frame that is not IP */
+	FACT_PPPOE_SESSION,
+	FACT_MPLS_LABEL, /* the outermost, and then the others */
+	FACT_COUNT = FACT_MPLS_LABEL + FACT_LABELS_MAX
+};
 
 /* The constant by which the loader knows the function that a filter replaces. */
 #define FILTER_STUB_MARK (-0x7e5a57ab)
 
-#define FACT_NO_VLAN 0xffff
+#define FACT_NO_VLAN	0xffff
+#define FACT_NO_WRAPPER 0xffffffff
+
+/*
+ * A filter reads the start of a packet directly: IPv4's fixed header, and of any other family this
+ * much, which holds IPv6's header and the start of the next.
+ */
+#define FILTER_START_LEN (IPV6_LEN + 16)
 
 /* The parts of a filter_view that are filled only for a filter that needs them. */
 enum filter_needs {
 	NEEDS_FACTS = (1 << FACT_COUNT) - 1, /* a bit for each */
 	NEEDS_VLAN = 1 << FACT_OUTER_VLAN | 1 << FACT_INNER_VLAN,
+	NEEDS_WRAPPER = NEEDS_FACTS & -(1 << FACT_PPPOE_SESSION),
 	NEEDS_LINK = 1 << FACT_COUNT,
 	NEEDS_TRANSPORT = NEEDS_LINK << 1,
 	NEEDS_ANY_BYTE = NEEDS_LINK << 2,
 };
 
-/* With the IP header, a packet as the filter sees it: an Ethernet frame without VLAN tags. */
+/* With its start, a packet as the filter sees it: an Ethernet frame without tags or wrapper. */
 struct filter_view {
 	__u8 link[16];
-	__u8 transport[16]; /* what follows the IP header */
+	__u8 transport[16]; /* what follows the IPv4 header */
 	__s64 transport_len;
 	__u32 length;
 	__u32 network; /* where the IP header really is */

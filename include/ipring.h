@@ -465,10 +465,17 @@ IPRING_API const char *ipring_version(void);
 
 struct ipring_filter;
 
-/* Takes the language of options.filter, and fails with -EINVAL where that does. error may be NULL.
+/* Takes the language of options.filter, for every family, or fails with -EINVAL. error may be NULL.
  */
 IPRING_API int ipring_filter_compile(const char *expression, struct ipring_filter **filter,
 				     struct ipring_error *error);
+
+/*
+ * Returns the families that a capture would take with this filter and with options.families set to
+ * families, or -EINVAL if the filter can match none of them. error may be NULL.
+ */
+IPRING_API int ipring_filter_families(const struct ipring_filter *filter, uint32_t families,
+				      struct ipring_error *error);
 
 /*
  * It sees only what was captured: a test of other bytes rejects the packet, and one of MAC

@@ -120,7 +120,7 @@ def compare_with_tcpdump(tmp_path, rng, expressions, *options, optimize=True, pa
     for text in expressions:
         expected = selected_by_tcpdump(reference, text, optimize)
         if not expected and (done := ipring("read", both, "--", text)).returncode:
-            only_error(done, 2, "filter: ", "" if expected is None else "matches no IPv4 packet")
+            only_error(done, 2, "filter: ", "" if expected is None else "matches no ")
             continue
         assert expected is not None, text
         assert ids(read_json(both, "--", text)) == expected * 2, text
@@ -410,17 +410,16 @@ def test_past_a_limit(tmp_path, test, count, words):
 @pytest.mark.parametrize(
     "expression, words",
     [
-        ("arp", ["IPv4 only"]),
-        ("ip6", ["IPv4 only"]),
-        ("not ip", ["IPv4 only"]),
-        ("host ::1", ["IPv4 only"]),
+        ("not ip", ["no IPv4 packet", "--family all"]),
         ("tcp and udp", ["rejects all"]),
         ("tcp prot 80", ["syntax error"]),
         ("vlan 4096", ["4095"]),
         ("vlan and vlan and vlan", ["two VLAN tags"]),
         ("(vlan 1 or tcp) and vlan 2", ["either tag"]),
         ("ip protochain 6", ["protochain"]),
-        ("mpls or tcp port 80", ["MPLS"]),
+        ("mpls and " * 4 + "mpls", ["four MPLS labels"]),
+        ("mpls 1048576", ["1048575"]),
+        ("pppoes 65536", ["65535"]),
         ("port\u00a080", ["0xc2"]),
         pytest.param("(" * 5000, ["parentheses"], id="deep"),
         pytest.param("tcp or prot 80" + PADDING, ["syntax error", "'prot 80'"], id="long"),

@@ -176,7 +176,7 @@ def test_the_packets_before_a_failure_come_first(veth, tmp_path):
 
 def test_errors(veth):
     for options in (
-        {"filter": "arp"},
+        {"filter": "arp", "family": "ipv4"},
         {"hook": "x"},
         {"snaplen": 2**40},
         {"count": -1},

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /*
  * Each byte picks a word of an expression; no word is a host name, so nothing is looked up. The
- * translation must jump only forward and within itself, and must end with an exit.
+ * translation must jump only forward and within itself, and must end with an exit. The same bytes
+ * are a frame of each family, which the filter must not match if it says that it cannot.
  */
 #include "filter/filter.h"
+#include "decode/network.h"
+#include "filter/simplify.h"
 #include "filter/splice.h"
 
 #include <assert.h>
@@ -38,6 +41,31 @@ static void check_translation(const struct filter *filter)
 			assert(insns[at].off >= 0 &&
 			       (insns[at].code == leave.code || at + 1 + insns[at].off < len));
 	free(insns);
+}
+
+static void check_run(struct filter *filter, uint16_t type, const uint8_t *data, size_t size)
+{
+	const struct ipring_interface iface = { .name = "" };
+	struct ipring_packet packet = { .iface = &iface, .frame = data, .ethertype = type };
+
+	packet.frame_len = packet.frame_captured = size < FRAME_MAX ? size : FRAME_MAX;
+	decode_network(&packet);
+	if (filter_matches(filter, &packet))
+		assert(filter->can_match & 1U << family_of_type(type));
+}
+
+static void check(struct filter *filter, const uint8_t *data, size_t size)
+{
+	static const uint16_t types[] = { TYPE_IPV4, TYPE_IPV6, TYPE_ARP, TYPE_PPPOE, 0x8847, 38 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
+		check_run(filter, types[i], data, size);
+	for (uint32_t families = 1; families <= IPRING_FAMILY_ALL; families++) {
+		bool can_match = filter_use_families(filter, families);
+
+		assert(can_match == !!(families & filter->can_match));
+		check_translation(filter);
+	}
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -95,6 +123,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		"port",
 		"portrange 5-9",
 		"net 10.0.0.0/8",
+		"ip6",
+		"icmp6",
+		"ip6[",
+		"stp",
+		"mpls",
+		"pppoes",
+		"host ::1",
+		"net 2001::/16",
+		"ether proto",
+		"12",
 	};
 	char expression[64 * 16 + PADDING_TESTS * sizeof(PADDING)] = "", *end = expression;
 	struct filter *filter;
@@ -104,7 +142,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	for (int i = 0; size % 2 && i < PADDING_TESTS; i++)
 		end = stpcpy(end, PADDING);
 	if (!filter_compile(expression, &filter, NULL) && filter)
-		check_translation(filter);
+		check(filter, data, size);
 	filter_free(filter);
 	return 0;
 }

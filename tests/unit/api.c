@@ -202,7 +202,7 @@ static void wrong_options_are_named(void **state)
 	options.future = 0;
 	options.known.interfaces = "absent";
 	expect_refusal(&options, -ENODEV, "absent");
-	options.known.filter = "arp";
+	options.known.filter = "not ip";
 	expect_refusal(&options, -EINVAL, "IPv4");
 	options.known.directions = IPRING_WANT_OUT;
 	expect_refusal(&options, -EINVAL, "no handler");

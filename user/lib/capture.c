@@ -8,7 +8,9 @@
 #include <sys/param.h>
 
 #include "decode/reassembly.h"
+#include "filter/families.h"
 #include "filter/filter.h"
+#include "filter/simplify.h"
 #include "source.h"
 
 #define KNOWN_FLAGS (2 * IPRING_MARK_DECRYPTED - 1)
@@ -77,6 +79,24 @@ static int check_options(const struct ipring_options *options, struct ipring_err
 	return check_directions(options, error);
 }
 
+/* The filter has a say in the families. */
+static int take_filter(struct ipring *capture, struct ipring_options *options)
+{
+	int result = 0;
+
+	if (options->filter)
+		result = filter_compile(options->filter, &capture->filter, &capture->error);
+	if (!result)
+		result =
+			filter_choose_families(capture->filter, options->families, &capture->error);
+	if (result < 0)
+		return result;
+	capture->families = options->families = result;
+	if (capture->filter)
+		filter_use_families(capture->filter, capture->families);
+	return 0;
+}
+
 static int start(struct ipring *capture, struct ipring_options *options)
 {
 	int err;
@@ -94,11 +114,10 @@ static int start(struct ipring *capture, struct ipring_options *options)
 		capture->again_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	/* Edge-triggered, so the epoll_wait() that begins each drain clears it. */
 	err = capture_watch(capture, capture->again_fd, EPOLLIN | EPOLLET, 0);
-	if (!err && options->filter)
-		err = filter_compile(options->filter, &capture->filter, &capture->error);
+	if (!err)
+		err = take_filter(capture, options);
 	if (err)
 		return err;
-	capture->families = options->families = options->families ?: IPRING_FAMILY_IPV4;
 	if (options->flags & IPRING_REASSEMBLE) {
 		capture->reassembly = reassembly_new();
 		if (!capture->reassembly)

@@ -53,8 +53,10 @@ static bool has_fragment_bits(const struct ipring_packet *packet)
 {
 	uint8_t start[8] = { 0 };
 
+	/* Damage may hide IPv6's fragment header. A whole packet can safely be filtered again. */
 	if (packet->ethertype != TYPE_IPV4)
-		return packet->more_fragments || packet->fragment_offset;
+		return packet->more_fragments || packet->fragment_offset ||
+		       (packet->malformed && packet->frame_captured == packet->frame_len);
 	memcpy(start, packet->ip, MIN(packet->captured, sizeof(start)));
 	return load_be16(start + 6) & (IPV4_MORE | IPV4_OFFSET);
 }

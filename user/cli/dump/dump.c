@@ -51,9 +51,9 @@ static int settle(struct dump_options *options)
 	return check_lines_beside_file(options);
 }
 
-static int create_file_consumer(struct consumer *consumer, const struct dump_options *options)
+static int create_file_consumer(struct consumer *consumer, struct dump_options *options)
 {
-	const struct ipring_options *source = &options->source.library;
+	struct ipring_options *source = &options->source.library;
 
 	if (options->writer.before_ns)
 		return recorder_create(consumer, &options->writer, source, options->run.user);

@@ -229,18 +229,41 @@ static int close_recorder(void *ctx, bool failed)
 	return err;
 }
 
-static int compile_trigger(struct recorder *recorder)
+/* Returns the families that the capture would take by itself. */
+static int families_of(const struct ipring_options *source)
+{
+	struct ipring_filter *filter;
+	int result = ipring_filter_compile(source->filter ?: "", &filter, NULL);
+
+	if (!result)
+		result = ipring_filter_families(filter, source->families, NULL);
+	ipring_filter_free(filter);
+	return result;
+}
+
+/* A trigger that names another family widens the default, as the capture's filter does. */
+static int compile_trigger(struct recorder *recorder, struct ipring_options *source)
 {
 	struct ipring_error error;
-	int err = ipring_filter_compile(recorder->options->trigger, &recorder->trigger, &error);
+	int needed = ipring_filter_compile(recorder->options->trigger, &recorder->trigger, &error);
+	int taken;
 
-	if (err)
-		return failure(err == -EINVAL ? -EUSAGE : err, "--trigger: %s", error.message);
+	if (!needed)
+		needed = ipring_filter_families(recorder->trigger, source->families, &error);
+	if (needed < 0)
+		return failure(needed == -EINVAL ? -EUSAGE : needed, "--trigger: %s",
+			       error.message);
+	if (source->families || needed == IPRING_FAMILY_IPV4)
+		return 0;
+	/* ipring_open() says what is wrong with a filter. */
+	taken = families_of(source);
+	if (taken > 0)
+		source->families = taken | needed;
 	return 0;
 }
 
 int recorder_create(struct consumer *consumer, const struct writer_options *options,
-		    const struct ipring_options *source, const char *user_name)
+		    struct ipring_options *source, const char *user_name)
 {
 	struct recorder *recorder = malloc(sizeof(*recorder));
 	struct consumer *writer;
@@ -256,7 +279,7 @@ int recorder_create(struct consumer *consumer, const struct writer_options *opti
 	window_init(&recorder->window, options->before_ns, &recorder->dumper);
 	recorder->window.source_can_wait = source->file;
 	writer = &recorder->dumper.writer;
-	err = options->trigger ? compile_trigger(recorder) : 0;
+	err = options->trigger ? compile_trigger(recorder, source) : 0;
 	if (!err)
 		err = writer_create(writer, options, source, user_name);
 	if (!err && !source->file && pool_reserve(&recorder->pool))

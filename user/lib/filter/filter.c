@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "classic.h"
+#include "families.h"
 #include "filter.h"
 #include "join.h"
 #include "rewrite.h"
@@ -12,24 +13,50 @@
 /* libpcap's optimizer takes 0.1 s at this size, and minutes at ten times as much. */
 #define OPTIMIZED_TESTS_MAX 128
 
+static int compile_long(struct filter *filter, const char *text, struct ipring_error *error)
+{
+	struct tree *tree;
+	int err = tree_parse(text, &tree, error);
+
+	if (!err)
+		err = filter_find_other_family(filter, tree) ?: filter_join(filter, tree);
+	tree_free(tree);
+	return err;
+}
+
+/* libpcap gets it whole, and its optimizer leaves no trace of the terms. The tree has them. */
+static int compile_short(struct filter *filter, const char *as_given, const char *text,
+			 struct ipring_error *error)
+{
+	struct tree *tree = NULL;
+	int err = filter_compile_text(text, as_given, true, &filter->code, error);
+
+	if (!err)
+		err = tree_parse(text, &tree, error);
+	if (!err)
+		err = filter_find_other_family(filter, tree);
+	tree_free(tree);
+	return err;
+}
+
 static int compile(struct filter *filter, const char *as_given, const char *text, int tests,
 		   struct ipring_error *error)
 {
 	int result;
 
 	if (tests <= OPTIMIZED_TESTS_MAX)
-		result = filter_compile_text(text, as_given, true, &filter->code, error);
+		result = compile_short(filter, as_given, text, error);
 	else
-		result = filter_compile_long(filter, text, error);
+		result = compile_long(filter, text, error);
 	if (result)
 		return result;
 	filter->frame = malloc(ETHER_LEN + FRAME_MAX);
 	result = filter->frame ? filter_simplify(filter) : -ENOMEM;
 	if (result < 0)
 		return fail(error, result, "out of memory");
-	if (!result)
-		return fail(error, -EINVAL,
-			    "filter: it matches no IPv4 packet, and ipring sees IPv4 only");
+	if (!filter->can_match)
+		return fail(error, -EINVAL, "filter: it matches no packet");
+	filter_use_families(filter, IPRING_FAMILY_ALL);
 	return 0;
 }
 

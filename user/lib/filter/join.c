@@ -5,7 +5,6 @@
 
 #include "classic.h"
 #include "join.h"
-#include "tree.h"
 
 /* In place of the next step, until it is known what follows a part of the expression. */
 #define IF_FALSE (UINT32_MAX - 1)
@@ -67,25 +66,34 @@ static int append_search(struct joiner *joiner, const struct node *node,
 	char text[sizeof(tree->context) + LIST_TEST_SIZE];
 	uint32_t model =
 		list_model_test(entries->field, mempcpy(text, tree->context, node->context_len));
-	bool one_value = count == 1 && entries->range.first == entries->range.last;
+	bool one_value = count == 1 && entries->first == entries->last;
+	const uint32_t words = list_words(entries->field);
 	struct code test = { 0 };
 	int err = filter_compile_text(text, text, true, &test, tree->error);
 
 	if (err)
 		return err;
 	for (struct step *step = test.steps; step < test.steps + test.len; step++) {
-		if (step->code != (BPF_JMP | BPF_JEQ | BPF_K) || step->k != model)
+		uint32_t word = step->k - model;
+
+		if (step->code != (BPF_JMP | BPF_JEQ | BPF_K) || word >= words)
 			continue;
 		if (one_value) {
-			step->k = entries->range.first;
+			step->k = list_range(entries, word).first;
+		} else if (word < words - 1) {
+			/* libpcap compares the words in order, so the search finds them all. */
+			step->code = BPF_ST;
+			step->k = WIDE_SCRATCH + word;
+			step->next[false] = step->next[true];
 		} else {
-			step->code = SEARCH_RANGES;
+			step->code = words > 1 ? SEARCH_WIDE_RANGES : SEARCH_RANGES;
 			step->k = filter->range_count;
 			step->range_count = count;
 		}
 	}
 	for (size_t i = 0; i < count && !one_value; i++)
-		filter->ranges[filter->range_count++] = entries[i].range;
+		for (uint32_t word = 0; word < words; word++)
+			filter->ranges[filter->range_count++] = list_range(&entries[i], word);
 	err = append_test(joiner, &test);
 	free(test.steps);
 	return err;
@@ -131,14 +139,14 @@ static int append_node(struct joiner *joiner, struct node *node)
 	return err;
 }
 
-static int join(struct tree *tree, struct filter *filter)
+int filter_join(struct filter *filter, struct tree *tree)
 {
 	static const struct step verdicts[] = { { .code = BPF_RET, .k = false },
 						{ .code = BPF_RET, .k = true } };
 	struct joiner joiner = { .tree = tree, .filter = filter };
 	int err;
 
-	filter->ranges = calloc(tree->entry_count + 1, sizeof(*filter->ranges));
+	filter->ranges = calloc(tree->entry_words + 1, sizeof(*filter->ranges));
 	if (!filter->ranges)
 		return fail(tree->error, -ENOMEM, "out of memory");
 	err = append_node(&joiner, tree->root);
@@ -146,25 +154,4 @@ static int join(struct tree *tree, struct filter *filter)
 		return err;
 	lead_to(&filter->code, 0, filter->code.len, filter->code.len + 1);
 	return append(&joiner, verdicts, ARRAY_SIZE(verdicts));
-}
-
-int filter_compile_long(struct filter *filter, const char *rewritten, struct ipring_error *error)
-{
-	struct entry *entries = calloc(IPRING_FILTER_ENTRIES_MAX, sizeof(*entries));
-	struct tree *tree = calloc(1, sizeof(*tree));
-	int err;
-
-	if (tree && entries) {
-		tree->entries = entries;
-		tree->error = error;
-		err = tree_parse(tree, rewritten) ?: join(tree, filter);
-		for (size_t i = 0; i < tree->node_count; i++)
-			if (tree->nodes[i].kind == NODE_TEST)
-				free(tree->nodes[i].test.steps);
-	} else {
-		err = fail(error, -ENOMEM, "out of memory");
-	}
-	free(entries);
-	free(tree);
-	return err;
 }

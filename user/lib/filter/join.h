@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-#include "steps.h"
+#include "tree.h"
 
 /* Sets the code and the ranges, in time that grows only as the text does. */
-int filter_compile_long(struct filter *filter, const char *rewritten, struct ipring_error *error);
+int filter_join(struct filter *filter, struct tree *tree);

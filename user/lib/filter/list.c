@@ -8,14 +8,14 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#define MODEL_ADDRESS 0x7e5a2001U
-#define MODEL_PORT    0x7e5aU
+#define MODEL_ADDRESS	   0x7e5a2001U
+#define MODEL_WIDE_ADDRESS "7e5a:2001:7e5a:2002:7e5a:2003:7e5a:2004"
+#define MODEL_PORT	   0x7e5aU
 
-enum { ADDRESS, PORT };
-enum { ANY_PROTOCOL, IP, TCP, UDP, SCTP };
+enum { ANY_PROTOCOL, IP, IP6, TCP, UDP, SCTP };
 enum { EITHER_SIDE, SOURCE, DESTINATION };
 
-static const char *const protocols[] = { "", "ip", "tcp", "udp", "sctp" };
+static const char *const protocols[] = { "", "ip", "ip6", "tcp", "udp", "sctp" };
 static const char *const sides[] = { "", "src", "dst" };
 
 /* Returns 0 if the word is none of the names after the first. */
@@ -71,13 +71,13 @@ struct qualifiers list_read_qualifiers(struct word first)
 	}
 	if (is_type(word)) {
 		if (word_is(word, "port") || word_is(word, "portrange"))
-			field->type = PORT;
+			field->type = FIELD_PORT;
 		found.takes_range = word_is(word, "net") || word_is(word, "portrange");
 		found.listable &= !word_is(word, "proto") && !word_is(word, "gateway");
 		take_qualifier(&found, &word);
 	}
 	if (field->protocol)
-		found.listable &= (field->protocol == IP) == (field->type == ADDRESS);
+		found.listable &= (field->protocol <= IP6) == (field->type == FIELD_ADDRESS);
 	return found;
 }
 
@@ -94,7 +94,7 @@ static const char *read_decimal(const char *text, uint32_t max, uint32_t *number
 	return value <= max ? end : NULL;
 }
 
-static bool read_ports(const char *text, const char *end, bool takes_range, struct range *range)
+static bool read_ports(const char *text, const char *end, bool takes_range, struct entry *entry)
 {
 	uint32_t one = 0, other;
 
@@ -102,44 +102,58 @@ static bool read_ports(const char *text, const char *end, bool takes_range, stru
 	other = one;
 	if (text && takes_range && *text == '-')
 		text = read_decimal(text + 1, UINT16_MAX, &other);
-	*range = (struct range){ MIN(one, other), MAX(one, other) };
+	entry->first = MIN(one, other);
+	entry->last = MAX(one, other);
 	return text == end;
 }
 
-static bool read_address(struct word word, uint32_t *address)
+static bool read_address(struct word word, bool wide, list_value *address)
 {
-	char text[INET_ADDRSTRLEN] = "";
-	uint8_t bytes[4];
+	char text[INET6_ADDRSTRLEN] = "";
+	uint8_t bytes[sizeof(*address)];
 
 	if (word.len >= (int)sizeof(text) ||
-	    inet_pton(AF_INET, memcpy(text, word.text, word.len), bytes) != 1)
+	    inet_pton(wide ? AF_INET6 : AF_INET, memcpy(text, word.text, word.len), bytes) != 1)
 		return false;
 	*address = load_be32(bytes);
+	for (size_t at = 4; wide && at < sizeof(bytes); at += 4)
+		*address = *address << 32 | load_be32(bytes + at);
 	return true;
 }
 
-static bool read_addresses(struct word word, const char *end, bool takes_range, struct range *range)
+bool list_is_ipv6_address(struct word word)
 {
-	struct word separator = word_after(word);
-	uint32_t mask = UINT32_MAX, bits = 0, host_bits;
+	list_value address;
 
-	if (!read_address(word, &range->first))
+	return memchr(word.text, ':', word.len) && read_address(word, true, &address);
+}
+
+static bool read_addresses(struct word word, const char *end, bool takes_range, struct entry *entry)
+{
+	const bool wide = entry->field.type == FIELD_WIDE_ADDRESS;
+	const uint32_t width = 32 * list_words(entry->field);
+	const list_value all = ~(list_value)0 >> (8 * sizeof(all) - width);
+	struct word separator = word_after(word);
+	list_value host_bits = 0, mask;
+	uint32_t bits = 0;
+
+	if (entry->field.protocol == (wide ? IP : IP6) || !read_address(word, wide, &entry->first))
 		return false;
 	if (takes_range && word_is(separator, "/")) {
 		word = word_after(separator);
-		if (read_decimal(word.text, 32, &bits) != end)
+		if (read_decimal(word.text, width, &bits) != end)
 			return false;
-		mask = (uint64_t)UINT32_MAX << (32 - bits);
-	} else if (takes_range && word_is(separator, "mask")) {
+		host_bits = bits < width ? all >> bits : 0;
+	} else if (takes_range && !wide && word_is(separator, "mask")) {
 		word = word_after(separator);
-		if (!read_address(word, &mask))
+		if (!read_address(word, false, &mask))
 			return false;
+		host_bits = all & ~mask;
 	}
-	host_bits = ~mask;
-	range->last = range->first | host_bits;
+	entry->last = entry->first | host_bits;
 	/* A mask with gaps is no range, and an address with host bits is an error. */
 	return word.text + word.len == end && !(host_bits & (host_bits + 1)) &&
-	       !(range->first & host_bits);
+	       !(entry->first & host_bits);
 }
 
 bool list_read_entry(const struct qualifiers *qualifiers, struct word first, const char *end,
@@ -148,9 +162,18 @@ bool list_read_entry(const struct qualifiers *qualifiers, struct word first, con
 	if (!qualifiers->len || !qualifiers->listable)
 		return false;
 	entry->field = qualifiers->field;
-	if (entry->field.type == PORT)
-		return read_ports(first.text, end, qualifiers->takes_range, &entry->range);
-	return read_addresses(first, end, qualifiers->takes_range, &entry->range);
+	if (entry->field.type == FIELD_PORT)
+		return read_ports(first.text, end, qualifiers->takes_range, entry);
+	if (memchr(first.text, ':', first.len))
+		entry->field.type = FIELD_WIDE_ADDRESS;
+	return read_addresses(first, end, qualifiers->takes_range, entry);
+}
+
+struct range list_range(const struct entry *entry, uint32_t word)
+{
+	uint32_t shift = 32 * (list_words(entry->field) - 1 - word);
+
+	return (struct range){ entry->first >> shift, entry->last >> shift };
 }
 
 static int compare_fields(const struct entry *one, const struct entry *other)
@@ -164,7 +187,7 @@ static int compare_entries(const void *left, const void *right)
 
 	if (compare_fields(one, other))
 		return compare_fields(one, other);
-	return (one->range.first > other->range.first) - (one->range.first < other->range.first);
+	return (one->first > other->first) - (one->first < other->first);
 }
 
 size_t list_sort(struct entry *entries, size_t count)
@@ -173,10 +196,10 @@ size_t list_sort(struct entry *entries, size_t count)
 
 	qsort(entries, count, sizeof(*entries), compare_entries);
 	for (const struct entry *entry = entries + 1; entry < entries + count; entry++) {
-		if (compare_fields(kept, entry) || entry->range.first > kept->range.last + 1ULL)
+		if (compare_fields(kept, entry) || (entry->first && entry->first - 1 > kept->last))
 			*++kept = *entry;
 		else
-			kept->range.last = MAX(kept->range.last, entry->range.last);
+			kept->last = MAX(kept->last, entry->last);
 	}
 	return kept + 1 - entries;
 }
@@ -192,9 +215,13 @@ size_t list_same_field(const struct entry *entries, size_t count)
 
 uint32_t list_model_test(struct field field, char text[LIST_TEST_SIZE])
 {
-	uint32_t value = field.type == PORT ? MODEL_PORT : MODEL_ADDRESS;
+	uint32_t value = field.type == FIELD_PORT ? MODEL_PORT : MODEL_ADDRESS;
 
-	snprintf(text, LIST_TEST_SIZE, "%s %s %s %u", protocols[field.protocol], sides[field.side],
-		 field.type == PORT ? "port" : "host", value);
+	if (field.type == FIELD_WIDE_ADDRESS)
+		snprintf(text, LIST_TEST_SIZE, "ip6 %s host " MODEL_WIDE_ADDRESS,
+			 sides[field.side]);
+	else
+		snprintf(text, LIST_TEST_SIZE, "%s %s %s %u", protocols[field.protocol],
+			 sides[field.side], field.type == FIELD_PORT ? "port" : "host", value);
 	return value;
 }

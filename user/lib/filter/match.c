@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "families.h"
 #include "filter.h"
 
 struct ipring_filter {
@@ -24,6 +25,14 @@ int ipring_filter_compile(const char *expression, struct ipring_filter **compile
 	else
 		*compiled = filter;
 	return err;
+}
+
+int ipring_filter_families(const struct ipring_filter *filter, uint32_t families,
+			   struct ipring_error *error)
+{
+	if (families & ~IPRING_FAMILY_ALL)
+		return fail(error, -EINVAL, "unknown families %#x", families);
+	return filter_choose_families(filter->compiled, families, error);
 }
 
 bool ipring_filter_matches(struct ipring_filter *filter, const struct ipring_packet *packet)

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /*
- * Prepares an expression for libpcap. Its "vlan" shifts every offset after it, even across an "or",
- * and "inbound" needs a live handle, so such words become tests of facts kept beside the packet.
+ * Prepares an expression for libpcap. Its "vlan", "mpls" and "pppoes" shift every offset after
+ * them, even across an "or", and "inbound" needs a live handle, so such words become tests of facts
+ * kept beside the packet.
  */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "list.h"
 #include "rewrite.h"
 #include "words.h"
 
@@ -16,13 +18,36 @@
 /* libpcap does not optimize inside a tunnel, so its code for a test is several times as long. */
 #define TUNNEL_SURCHARGE 4
 
-/* In place of a number of tags. */
+/* It compares an IPv6 address word by word. */
+#define IPV6_SURCHARGE 3
+
+/* What a frame may have several of, each inside the one before. */
+enum stack { TAGS, LABELS, STACKS };
+
+static const struct {
+	const char *word, *item, *limit;
+	int first_fact, depth_max;
+	uint32_t id_max, absent;
+} stacks[STACKS] = {
+	[TAGS] = { "vlan", "tag", "two VLAN tags", FACT_OUTER_VLAN, VLAN_TAGS_MAX, VLAN_ID_MASK,
+		   FACT_NO_VLAN },
+	[LABELS] = { "mpls", "label", "four MPLS labels", FACT_MPLS_LABEL, FACT_LABELS_MAX,
+		     UINT32_MAX >> MPLS_LABEL_SHIFT, FACT_NO_WRAPPER },
+};
+
+/* In place of a depth. */
 enum { UNSET = -1, AMBIGUOUS = -2, IN_TUNNEL = -3 };
 
-/* Parentheses, and how many VLAN tags the tests so far have established. */
+/* How many VLAN tags and MPLS labels the tests so far have established. */
+struct depths {
+	int8_t of[STACKS];
+};
+
+static const struct depths unset = { { UNSET, UNSET } };
+
+/* Parentheses. */
 struct group {
-	int8_t tags_before;
-	int8_t tags_in_alternatives;
+	struct depths before, in_alternatives;
 	bool negated;
 };
 
@@ -30,7 +55,7 @@ struct rewriter {
 	const char *next;
 	FILE *out;
 	struct group groups[NESTING_MAX], *group;
-	int8_t tags;
+	struct depths depths;
 	bool negated, listing_ports;
 	int tests;
 	struct ipring_error *error;
@@ -61,24 +86,37 @@ static int put_fact(struct rewriter *rewriter, int fact, const char *relation, u
 	return 0;
 }
 
-/* As in tcpdump, each "vlan" that is joined to an earlier one by "and" means the next tag. */
-static int put_vlan(struct rewriter *rewriter)
+/* As in tcpdump, each "vlan" or "mpls" that is joined to an earlier one by "and" means the next. */
+static int put_stacked(struct rewriter *rewriter, enum stack which)
 {
-	uint32_t id = FACT_NO_VLAN;
-	int fact = FACT_OUTER_VLAN + rewriter->tags;
-	int has_id = take_number(rewriter, "vlan", VLAN_ID_MASK, &id);
+	const typeof(*stacks) *stack = &stacks[which];
+	int8_t *depth = &rewriter->depths.of[which];
+	uint32_t id = stack->absent;
+	int fact = stack->first_fact + *depth;
+	int has_id = take_number(rewriter, stack->word, stack->id_max, &id);
 
 	if (has_id < 0)
 		return has_id;
-	if (rewriter->tags == AMBIGUOUS)
-		return fail(
-			rewriter->error, -EINVAL,
-			"filter: a 'vlan' could mean either tag, since the alternatives before it "
-			"name different numbers of tags; put each one in parentheses");
-	if (rewriter->tags == VLAN_TAGS_MAX)
-		return fail(rewriter->error, -EINVAL, "filter: ipring sees at most two VLAN tags");
-	rewriter->tags += !rewriter->negated;
+	if (*depth == AMBIGUOUS)
+		return fail(rewriter->error, -EINVAL,
+			    "filter: '%s' could mean either %s, since the alternatives before it "
+			    "name different numbers of %ss; put each one in parentheses",
+			    stack->word, stack->item, stack->item);
+	if (*depth == stack->depth_max)
+		return fail(rewriter->error, -EINVAL, "filter: it can test at most %s",
+			    stack->limit);
+	*depth += !rewriter->negated;
 	return put_fact(rewriter, fact, has_id ? "=" : "!=", id);
+}
+
+static int put_pppoes(struct rewriter *rewriter)
+{
+	uint32_t session = FACT_NO_WRAPPER;
+	int found = take_number(rewriter, "pppoes", UINT16_MAX, &session);
+
+	if (found < 0)
+		return found;
+	return put_fact(rewriter, FACT_PPPOE_SESSION, found ? "=" : "!=", session);
 }
 
 static int put_ifindex(struct rewriter *rewriter)
@@ -93,11 +131,17 @@ static int put_ifindex(struct rewriter *rewriter)
 
 static void join_alternatives(struct rewriter *rewriter)
 {
-	int8_t *others = &rewriter->group->tags_in_alternatives;
+	struct depths *others = &rewriter->group->in_alternatives;
 
-	if (*others != UNSET && *others != rewriter->tags)
-		rewriter->tags = AMBIGUOUS;
-	*others = UNSET;
+	for (int stack = 0; stack < STACKS; stack++)
+		if (others->of[stack] != UNSET && others->of[stack] != rewriter->depths.of[stack])
+			rewriter->depths.of[stack] = AMBIGUOUS;
+	*others = unset;
+}
+
+static bool is_in_tunnel(const struct rewriter *rewriter)
+{
+	return rewriter->depths.of[TAGS] == IN_TUNNEL;
 }
 
 /* In libpcap's grammar "and" and "or" bind equally, from the left. */
@@ -107,22 +151,24 @@ static int follow_structure(struct rewriter *rewriter, struct word word)
 
 	if (alternative || word_is_and(word)) {
 		rewriter->tests += 1 + rewriter->listing_ports;
-		if (rewriter->tags == IN_TUNNEL)
+		if (is_in_tunnel(rewriter))
 			rewriter->tests += TUNNEL_SURCHARGE;
 		join_alternatives(rewriter);
 		if (alternative) {
-			rewriter->group->tags_in_alternatives = rewriter->tags;
-			rewriter->tags = rewriter->group->tags_before;
+			rewriter->group->in_alternatives = rewriter->depths;
+			rewriter->depths = rewriter->group->before;
 		}
 	} else if (word_is(word, "(")) {
 		if (++rewriter->group == rewriter->groups + NESTING_MAX)
 			return fail(rewriter->error, -EINVAL, "filter: too many parentheses");
-		*rewriter->group = (struct group){ rewriter->tags, UNSET, rewriter->negated };
+		*rewriter->group = (struct group){ rewriter->depths, unset, rewriter->negated };
 	} else if (word_is(word, ")") && rewriter->group > rewriter->groups) {
 		join_alternatives(rewriter);
 		if (rewriter->group->negated)
-			rewriter->tags = rewriter->group->tags_before;
+			rewriter->depths = rewriter->group->before;
 		rewriter->group--;
+	} else if (list_is_ipv6_address(word)) {
+		rewriter->tests += IPV6_SURCHARGE;
 	} else if (*word.text >= 'a') {
 		rewriter->listing_ports = word_is(word, "port") || word_is(word, "portrange");
 	}
@@ -139,14 +185,14 @@ static int put_word(struct rewriter *rewriter, struct word word)
 		return fail(
 			rewriter->error, -EINVAL,
 			"filter: 'protochain' needs a loop, which the kernel refuses: use 'proto'");
-	if (word_is(word, "mpls") || word_is(word, "pppoes"))
-		return fail(rewriter->error, -EINVAL,
-			    "filter: ipring sees IPv4 only, and not inside MPLS or PPPoE");
 	if (word_is(word, "geneve") && !rewriter->negated)
-		rewriter->tags = IN_TUNNEL;
-	/* The inner frame's tags are among its bytes, where libpcap finds them. */
-	if (word_is(word, "vlan") && rewriter->tags != IN_TUNNEL)
-		return put_vlan(rewriter);
+		rewriter->depths = (struct depths){ { IN_TUNNEL, IN_TUNNEL } };
+	/* The inner frame's tags and wrappers are among its bytes, where libpcap finds them. */
+	for (int stack = 0; stack < STACKS; stack++)
+		if (word_is(word, stacks[stack].word) && !is_in_tunnel(rewriter))
+			return put_stacked(rewriter, stack);
+	if (word_is(word, "pppoes") && !is_in_tunnel(rewriter))
+		return put_pppoes(rewriter);
 	if (word_is(word, "ifindex"))
 		return put_ifindex(rewriter);
 	if (word_is(word, "inbound") || word_is(word, "outbound"))
@@ -184,7 +230,7 @@ int filter_rewrite(const char *expression, char **rewritten, struct ipring_error
 	if (!strncmp(expression, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
 		rewriter.next += strlen(BYTE_ORDER_MARK);
 	rewriter.group = rewriter.groups;
-	rewriter.group->tags_in_alternatives = UNSET;
+	rewriter.group->in_alternatives = unset;
 	rewriter.out = open_memstream(rewritten, &size);
 	if (!rewriter.out)
 		return fail(error, -ENOMEM, "out of memory");

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* Runs a filter outside the kernel, for files and reassembled datagrams. */
-#include <net/ethernet.h>
+#include <stdlib.h>
 
 #include "bytes.h"
 #include "run.h"
@@ -12,6 +12,31 @@ struct subject {
 	uint32_t captured, length;
 };
 
+/* A wrapper around anything but IP has not been stepped over, and is the start of the packet. */
+static uint32_t wrapper_fact_of(const struct ipring_packet *packet, enum filter_fact fact)
+{
+	const uint8_t *header = packet->ip;
+	uint32_t len = packet->frame_captured - packet->link_len, type = packet->ethertype;
+	uint32_t at = (fact - FACT_MPLS_LABEL) * MPLS_LABEL_LEN;
+
+	if (packet->wrapper_len) {
+		header = packet->wrapper;
+		len = packet->wrapper_len;
+		type = packet->wrapper_type;
+	}
+	if (fact == FACT_PPPOE_SESSION) {
+		if (type != TYPE_PPPOE || len < PPPOE_SESSION_AT + 2)
+			return FACT_NO_WRAPPER;
+		return load_be16(header + PPPOE_SESSION_AT);
+	}
+	if (!IS_MPLS_TYPE(type) || len < at + MPLS_LABEL_LEN)
+		return FACT_NO_WRAPPER;
+	for (uint32_t above = 0; above < at; above += MPLS_LABEL_LEN)
+		if (load_be32(header + above) & MPLS_BOTTOM)
+			return FACT_NO_WRAPPER;
+	return load_be32(header + at) >> MPLS_LABEL_SHIFT;
+}
+
 static uint32_t fact_of(const struct ipring_packet *packet, enum filter_fact fact)
 {
 	unsigned int tag = fact - FACT_OUTER_VLAN;
@@ -20,6 +45,10 @@ static uint32_t fact_of(const struct ipring_packet *packet, enum filter_fact fac
 		return packet->direction;
 	if (fact == FACT_IFINDEX)
 		return packet->iface->index;
+	if (fact == FACT_ETHERTYPE)
+		return packet->ethertype;
+	if (NEEDS_WRAPPER & 1U << fact)
+		return wrapper_fact_of(packet, fact);
 	return packet->vlan_count > tag ? packet->vlan[tag] : FACT_NO_VLAN;
 }
 
@@ -97,11 +126,35 @@ static bool search(const struct range *range, uint32_t count, uint32_t value)
 	return range->first <= value && value <= range->last;
 }
 
+/* Negative, 0 or positive, as the address is below, within or above the range. */
+static int compare_wide(const void *key, const void *member)
+{
+	const uint32_t *address = key;
+	const struct range *range = member;
+	unsigned __int128 value = 0, first = 0, last = 0;
+
+	for (int word = 0; word < WIDE_WORDS; word++) {
+		value = value << 32 | address[word];
+		first = first << 32 | range[word].first;
+		last = last << 32 | range[word].last;
+	}
+	return (value > last) - (value < first);
+}
+
+static bool search_wide(const struct range *ranges, uint32_t count, const uint32_t *scratch,
+			uint32_t last_word)
+{
+	const uint32_t address[WIDE_WORDS] = { scratch[0], scratch[1], scratch[2], last_word };
+
+	return bsearch(address, ranges, count, WIDE_WORDS * sizeof(*ranges), compare_wide);
+}
+
 static bool run(const struct filter *filter, const struct subject *subject)
 {
-	const struct step *steps = filter->code.steps, *step = steps + filter->first;
-	uint32_t a = 0, x = 0, operand, scratch[BPF_MEMWORDS] = { 0 };
+	const struct step *steps = filter->code.steps, *step;
+	uint32_t a = 0, x = 0, operand, scratch[SCRATCH_WORDS] = { 0 };
 
+	step = steps + filter->first[family_of_type(subject->packet->ethertype)];
 	for (bool sound = true; sound;) {
 		switch (step->code) {
 		case BPF_RET | BPF_K:
@@ -165,6 +218,11 @@ static bool run(const struct filter *filter, const struct subject *subject)
 			step = steps +
 			       step->next[search(filter->ranges + step->k, step->range_count, a)];
 			continue;
+		case SEARCH_WIDE_RANGES:
+			step = steps +
+			       step->next[search_wide(filter->ranges + step->k, step->range_count,
+						      scratch + WIDE_SCRATCH, a)];
+			continue;
 		default:
 			operand = BPF_SRC(step->code) == BPF_X ? x : step->k;
 			if (BPF_CLASS(step->code) == BPF_ALU) {
@@ -190,7 +248,7 @@ bool filter_matches(struct filter *filter, const struct ipring_packet *packet)
 	if (packet->link_len != ETHER_LEN) {
 		subject.frame = memset(filter->frame, 0, ETHER_LEN);
 		memcpy(filter->frame, packet->frame, packet->link_len ? ETHER_ADDRS_LEN : 0);
-		filter->frame[ETHER_ADDRS_LEN] = ETHERTYPE_IP >> 8;
+		store_be16(filter->frame + ETHER_ADDRS_LEN, packet->ethertype);
 		memcpy(filter->frame + ETHER_LEN, packet->ip, captured);
 	}
 	return run(filter, &subject);

@@ -15,6 +15,15 @@
 /* A test that classic BPF lacks: whether A is in one of range_count ranges, from the kth on. */
 #define SEARCH_RANGES (BPF_JMP | 0xf0)
 
+/*
+ * The same for an IPv6 address, whose last word is A. The others are in scratch memory of their
+ * own, after libpcap's. A range takes a struct range for each word, the most significant first.
+ */
+#define SEARCH_WIDE_RANGES (BPF_JMP | 0xe0)
+#define WIDE_WORDS	   4
+#define WIDE_SCRATCH	   BPF_MEMWORDS
+#define SCRATCH_WORDS	   (WIDE_SCRATCH + WIDE_WORDS - 1)
+
 #define LOADS_MEMORY(code) \
 	(BPF_CLASS(code) == BPF_LD && (BPF_MODE(code) == BPF_ABS || BPF_MODE(code) == BPF_IND))
 #define LOAD_SIZE(code) (BPF_SIZE(code) == BPF_B ? 1U : BPF_SIZE(code) == BPF_H ? 2U : 4U)
@@ -45,15 +54,20 @@ struct range {
 };
 
 struct filter {
-	struct code code;
-	uint32_t first; /* step */
+	struct code code; /* once simplified, a version for each family, one after the other */
+	uint32_t first[FAMILY_COUNT]; /* step */
+	uint32_t can_match;	      /* enum ipring_families */
+	bool names_other_family;      /* it has a term, not under "not", that IPv4 cannot match */
 	struct range *ranges;
 	uint32_t range_count;
-	unsigned int needs;	/* enum filter_needs */
-	uint32_t far_loads;	/* of bytes that are not in a filter_view or the IP header */
-	uint32_t weight;	/* about how many instructions the verifier walks in one pass */
-	uint16_t unset_scratch; /* a bit for each word that can be read before it is written */
+	uint32_t unset_scratch; /* a bit for each word that can be read before it is written */
 	uint8_t *frame;		/* room to take a packet's tags out */
+
+	/* Of the versions that are in use, whose steps alone are marked as reachable. */
+	uint32_t families;
+	unsigned int needs; /* enum filter_needs */
+	uint32_t far_loads; /* of bytes that are not in a filter_view or the packet's start */
+	uint32_t weight;    /* about how many instructions the verifier walks in one pass */
 };
 
 static inline bool test_holds(uint16_t code, uint32_t left, uint32_t right)

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /*
- * Turns a filter's steps into an eBPF function of (struct filter_view *, IP header) that returns a
- * negative number for no match. It does what libpcap's interpreter does, to the last corner.
+ * Turns a filter's steps into an eBPF function of (struct filter_view *, the packet's start, its
+ * family) that returns a negative number for no match. It does what libpcap's interpreter does, to
+ * the last corner.
  */
 #include <errno.h>
 #include <linux/bpf.h>
@@ -14,7 +15,8 @@
  * negative: the verifier gives up at 8,192 open branches.
  */
 enum { A = BPF_REG_0, TEMP = BPF_REG_1, FAULT = BPF_REG_6, X, IP, VIEW, STACK };
-enum { RANGE = BPF_REG_2, BOUND };
+enum { RANGE = BPF_REG_2, BOUND, RANGE_WORD, ADDRESS_WORD };
+enum { FAMILY = BPF_REG_3 }; /* at the start */
 
 /* A jump reaches 32,767 instructions, and the kernel may triple them to blind constants. */
 #define RELAY_DISTANCE 8000
@@ -208,25 +210,60 @@ static void emit_arithmetic(struct emitter *out, const struct step *step)
 	}
 }
 
-/* A binary search without branches, so that the verifier has one path to follow. */
-static void emit_search(struct emitter *out, const struct step *step)
+/*
+ * Makes TEMP negative if the address lies beyond one end of the wide range at base. It subtracts
+ * word by word, and the sign of one difference is the borrow of the next.
+ */
+static void emit_beyond_wide_end(struct emitter *out, int base, bool last)
 {
-	const int size = sizeof(struct range);
+	int end = last ? offsetof(struct range, last) : offsetof(struct range, first);
+
+	emit_alu(out, BPF_MOV, TEMP, 0);
+	for (int word = WIDE_WORDS - 1; word >= 0; word--) {
+		int address = word == WIDE_WORDS - 1 ? A : ADDRESS_WORD;
+
+		if (address != A) {
+			emit(out, BPF_ALU64 | BPF_ARSH | BPF_K, TEMP, 0, 0, 63);
+			emit_read(out, BPF_W, address, STACK, SCRATCH(WIDE_SCRATCH + word));
+		}
+		emit_read(out, BPF_W, RANGE_WORD, base, word * (int)sizeof(struct range) + end);
+		emit(out, BPF_ALU64 | BPF_ADD | BPF_X, TEMP, last ? RANGE_WORD : address, 0, 0);
+		emit(out, BPF_ALU64 | BPF_SUB | BPF_X, TEMP, last ? address : RANGE_WORD, 0, 0);
+	}
+}
+
+/*
+ * Points RANGE at the one range that may hold the value. This binary search has no branches, so
+ * that the verifier has one path to follow.
+ */
+static void emit_halvings(struct emitter *out, const struct step *step)
+{
+	const bool wide = step->code == SEARCH_WIDE_RANGES;
+	const uint32_t size = sizeof(struct range) * (wide ? WIDE_WORDS : 1);
 
 	emit(out, BPF_LD | BPF_IMM | BPF_DW, RANGE, BPF_PSEUDO_MAP_VALUE, 0, out->ranges_fd);
-	emit(out, 0, 0, 0, 0, step->k * size);
+	emit(out, 0, 0, 0, 0, step->k * sizeof(struct range));
 	for (uint32_t count = step->range_count; count > 1; count -= count / 2) {
 		uint32_t half = count / 2 * size;
 
-		/* Moves on by half if the last range of the lower half ends below A. */
-		emit_move(out, TEMP, RANGE);
-		emit(out, BPF_ALU64 | BPF_ADD, TEMP, 0, 0, half - size);
-		emit_read(out, BPF_W, TEMP, TEMP, offsetof(struct range, last));
-		emit(out, BPF_ALU64 | BPF_SUB | BPF_X, TEMP, A, 0, 0);
+		/* Moves on by half if the last range of the lower half ends below the value. */
+		emit_move(out, BOUND, RANGE);
+		emit(out, BPF_ALU64 | BPF_ADD, BOUND, 0, 0, half - size);
+		if (wide) {
+			emit_beyond_wide_end(out, BOUND, true);
+		} else {
+			emit_read(out, BPF_W, TEMP, BOUND, offsetof(struct range, last));
+			emit(out, BPF_ALU64 | BPF_SUB | BPF_X, TEMP, A, 0, 0);
+		}
 		emit(out, BPF_ALU64 | BPF_RSH | BPF_K, TEMP, 0, 0, 63);
 		emit(out, BPF_ALU64 | BPF_MUL | BPF_K, TEMP, 0, 0, half);
 		emit(out, BPF_ALU64 | BPF_ADD | BPF_X, RANGE, TEMP, 0, 0);
 	}
+}
+
+static void emit_search(struct emitter *out, const struct step *step)
+{
+	emit_halvings(out, step);
 	/* A is within the range if A - first <= last - first, without sign. */
 	emit_read(out, BPF_W, BOUND, RANGE, offsetof(struct range, last));
 	emit_read(out, BPF_W, RANGE, RANGE, offsetof(struct range, first));
@@ -236,12 +273,24 @@ static void emit_search(struct emitter *out, const struct step *step)
 	emit_jump(out, BPF_JMP32 | BPF_JLE | BPF_X, TEMP, BOUND, 0, step->next[true]);
 }
 
+static void emit_wide_search(struct emitter *out, const struct step *step)
+{
+	emit_halvings(out, step);
+	emit_beyond_wide_end(out, RANGE, true);
+	emit_move(out, BOUND, TEMP);
+	emit_beyond_wide_end(out, RANGE, false);
+	emit(out, BPF_ALU64 | BPF_OR | BPF_X, TEMP, BOUND, 0, 0);
+	emit_jump(out, BPF_JMP | BPF_JSGE | BPF_K, TEMP, 0, 0, step->next[true]);
+}
+
 static void emit_test(struct emitter *out, const struct step *step)
 {
 	int code = BPF_JMP32 | BPF_OP(step->code) | BPF_SRC(step->code);
 
 	if (step->code == SEARCH_RANGES)
 		emit_search(out, step);
+	else if (step->code == SEARCH_WIDE_RANGES)
+		emit_wide_search(out, step);
 	else if (BPF_SRC(step->code) == BPF_X)
 		emit_jump(out, code, A, X, 0, step->next[true]);
 	else
@@ -289,6 +338,7 @@ static void emit_filter(struct emitter *out, const struct filter *filter, int ad
 {
 	const struct step *steps = filter->code.steps;
 	uint32_t count = filter->code.len;
+	int lowest = __builtin_ctz(filter->families);
 
 	memset(out->targets, 0, count * sizeof(*out->targets));
 	out->len = out->relayed = address;
@@ -298,7 +348,11 @@ static void emit_filter(struct emitter *out, const struct filter *filter, int ad
 	for (int word = 0; word < BPF_MEMWORDS; word++)
 		if (filter->unset_scratch & 1U << word)
 			emit(out, BPF_STX | BPF_MEM | BPF_W, STACK, FAULT, SCRATCH(word), 0);
-	for (uint32_t at = filter->first, following; at < count; at = following) {
+	for (int family = lowest + 1; family < FAMILY_COUNT; family++)
+		if (filter->families & 1U << family)
+			emit_jump(out, BPF_JMP | BPF_JEQ | BPF_K, FAMILY, 0, family,
+				  filter->first[family]);
+	for (uint32_t at = filter->first[lowest], following; at < count; at = following) {
 		bool relays_due = out->len - out->relayed > RELAY_DISTANCE;
 
 		following = at + 1;

@@ -76,9 +76,11 @@ static int add_entry(struct tree *tree, struct entry entry, struct node **node)
 {
 	struct node list = { .kind = NODE_LIST, .list = { tree->entry_count, 1 } };
 
-	if (tree->entry_count == IPRING_FILTER_ENTRIES_MAX)
-		return fail(tree->error, -EINVAL, "filter: more than %d hosts, nets and ports",
-			    IPRING_FILTER_ENTRIES_MAX);
+	tree->entry_words += list_words(entry.field);
+	if (tree->entry_words > IPRING_FILTER_ENTRIES_MAX)
+		return fail(tree->error, -EINVAL,
+			    "filter: more than %d hosts, nets and ports; one of IPv6 counts as %d",
+			    IPRING_FILTER_ENTRIES_MAX, WIDE_WORDS);
 	tree->entries[tree->entry_count++] = entry;
 	return add_node(tree, list, node);
 }
@@ -105,7 +107,8 @@ static int extend_context(struct tree *tree, struct word word)
 {
 	size_t len = strlen(tree->context), room = sizeof(tree->context) - len;
 
-	if (!word_is(word, "geneve") && !word_is(word, "vlan"))
+	if (!word_is(word, "geneve") && !word_is(word, "vlan") && !word_is(word, "mpls") &&
+	    !word_is(word, "pppoes"))
 		return 0;
 	if (snprintf(tree->context + len, room, "(%.*s or len >= 0) and ", word.len, word.text) >=
 	    (int)room)
@@ -241,10 +244,28 @@ static int parse_chain(struct parser *parser, struct node **node)
 	return err;
 }
 
-int tree_parse(struct tree *tree, const char *rewritten)
+int tree_parse(const char *rewritten, struct tree **tree, struct ipring_error *error)
 {
-	struct parser parser = { .tree = tree, .word = word_at(rewritten) };
-	int err = parse_chain(&parser, &tree->root);
+	struct parser parser = { .tree = calloc(1, sizeof(**tree)), .word = word_at(rewritten) };
+	int err;
 
+	*tree = parser.tree;
+	if (parser.tree)
+		parser.tree->entries = calloc(IPRING_FILTER_ENTRIES_MAX, sizeof(struct entry));
+	if (!parser.tree || !parser.tree->entries)
+		return fail(error, -ENOMEM, "out of memory");
+	parser.tree->error = error;
+	err = parse_chain(&parser, &parser.tree->root);
 	return !err && parser.word.len ? syntax_error(&parser) : err;
+}
+
+void tree_free(struct tree *tree)
+{
+	if (!tree)
+		return;
+	for (size_t i = 0; i < tree->node_count; i++)
+		if (tree->nodes[i].kind == NODE_TEST)
+			free(tree->nodes[i].test.steps);
+	free(tree->entries);
+	free(tree);
 }

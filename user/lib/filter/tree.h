@@ -29,13 +29,15 @@ struct tree {
 	size_t node_count;
 	struct entry *entries; /* room for IPRING_FILTER_ENTRIES_MAX */
 	size_t entry_count;
+	size_t entry_words; /* the limit is on these, of which an IPv6 address has four */
 	/* "geneve" moves all later tests to the inner frame. This text does so for a single test.
 	 */
 	char context[256];
 	struct ipring_error *error;
 };
 
-/* Fills in a tree that has no nodes yet. */
-int tree_parse(struct tree *tree, const char *rewritten);
+/* Sets *tree, also on failure, for tree_free(). error may be NULL. */
+int tree_parse(const char *rewritten, struct tree **tree, struct ipring_error *error);
+void tree_free(struct tree *tree);
 
 int tree_too_many_tests(const struct tree *tree);

@@ -99,8 +99,11 @@ static uint32_t choose_rules(struct settings *settings, const struct ipring_opti
 
 static void choose_filter_place(struct settings *settings, const struct filter *filter)
 {
-	settings->filter =
-		filter->weight < LONG_FILTER_WEIGHT ? FILTER_IN_PASSING : FILTER_UP_FRONT;
+	/* Only the place up front looks at wrappers, which keeps the other one small. */
+	if (filter->weight >= LONG_FILTER_WEIGHT || filter->needs & NEEDS_WRAPPER)
+		settings->filter = FILTER_UP_FRONT;
+	else
+		settings->filter = FILTER_IN_PASSING;
 	settings->filter_needs = filter->needs;
 	/* Reassembled datagrams are filtered by the reader, which then needs their link header. */
 	if (settings->keep_rules & 1 << KEEP_FRAGMENTS && filter->needs & NEEDS_LINK)

@@ -5,17 +5,6 @@
 #include <unistd.h>
 
 #include "fuzz.h"
-#include "pcapng.h"
-#include "write/pcapng_blocks.h"
-
-static void show_and_write(void *ctx, const struct ipring_packet *packet)
-{
-	static char block[IPRING_SNAPLEN_MAX + PACKET_BLOCK_OVERHEAD];
-
-	show_everything(ctx, packet);
-	put_packet_block(block, 0, LINKTYPE_ETHERNET, packet);
-	put_packet_block(block, 0, LINKTYPE_LINUX_SLL2, packet);
-}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -26,7 +15,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 						.on_incoming = show_and_write,
 						.on_outgoing = show_and_write,
 						.on_undirected = show_and_write,
-						.snaplen = size % 8 ? 0 : size % 61 };
+						.snaplen = size % 8 ? 0 : size % 127,
+						.families = size % 5 ? IPRING_FAMILY_ALL : size % 7,
+						.flags = size % 13 ? 0 : IPRING_REASSEMBLE,
+						.local = size % 11 ? NULL :
+								     "192.0.2.0/24,2001:db8::/64" };
 	struct ipring *capture;
 
 	sprintf(path, "/proc/self/fd/%d", fd);

@@ -5,7 +5,9 @@
 #include <stdlib.h>
 
 #include "decode/network.h"
+#include "pcapng.h"
 #include "print/lines.h"
+#include "write/pcapng_blocks.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -35,11 +37,25 @@ static inline void show_everything(void *unused, const struct ipring_packet *pac
 	}
 }
 
-static inline void decode_bytes(struct ipring_packet *packet, const uint8_t *ip, size_t captured,
-				size_t len)
+/* Also stores it with each link type. A block must keep within the room that the writer gives it.
+ */
+static inline void show_and_write(void *ctx, const struct ipring_packet *packet)
+{
+	static const uint16_t link_types[] = { LINKTYPE_ETHERNET, LINKTYPE_LINUX_SLL2 };
+	char *block = malloc(packet->frame_captured + PACKET_BLOCK_OVERHEAD);
+
+	assert(packet->captured <= packet->frame_captured);
+	show_everything(ctx, packet);
+	for (size_t i = 0; i < ARRAY_SIZE(link_types); i++)
+		put_packet_block(block, 0, link_types[i], packet);
+	free(block);
+}
+
+static inline void decode_bytes(struct ipring_packet *packet, uint16_t ethertype, const uint8_t *ip,
+				size_t captured, size_t len)
 {
 	static const struct ipring_interface iface = { .name = "fuzz", .serial = 1 };
 
-	decode_inner(packet, TYPE_IPV4, ip, captured, len);
+	decode_inner(packet, ethertype, ip, captured, len);
 	packet->iface = &iface;
 }

@@ -5,7 +5,23 @@ import struct
 import sys
 from pathlib import Path
 
-from packets import ether, icmp, tcp, udp, write_pcap
+from packets import (
+    DESTINATION,
+    HOP_BY_HOP,
+    ROUTING,
+    arp,
+    as_ipv6,
+    ether,
+    ether6,
+    fragment_header,
+    icmp,
+    ipv6,
+    padding,
+    tcp,
+    udp,
+    wrapped,
+    write_pcap,
+)
 from test_detail import TYPES, fragments, message, record
 from test_read import cooked, interface, packet, section
 
@@ -17,12 +33,49 @@ PACKETS = [
     icmp(3, payload=udp(), options=b"\1\x83\7\4" + bytes(4)),
     *fragments(udp(bytes(40))),
 ]
-FRAMES = [ether(PACKETS[0], [1, 2]), *map(ether, PACKETS)]
+EXTENSIONS = [
+    padding(HOP_BY_HOP),
+    (DESTINATION, b"\2\1\2\0\0\xc9\x10" + bytes(16)),
+    (ROUTING, b"\2\4\1" + bytes(20)),
+    fragment_header(0, 0),
+]
+PIECES = [
+    ipv6(17, udp(bytes(24))[20 + at :][:16], extensions=[fragment_header(at, not at)])
+    for at in (0, 16)
+]
+PACKETS6 = [
+    as_ipv6(tcp(b"x"), extensions=EXTENSIONS),
+    as_ipv6(udp(MESSAGES[0], sport=53)),
+    as_ipv6(tcp(), extensions=[(HOP_BY_HOP, b"\0\xc2\4\0\1\0\0")], length=0),
+    as_ipv6(icmp(1, payload=as_ipv6(udp(), extensions=EXTENSIONS))),
+    *(as_ipv6(icmp(kind, payload=bytes(32))) for kind in (128, 135, 137)),
+    *PIECES,
+]
+FRAMES = [
+    ether(PACKETS[0], [1, 2]),
+    *map(ether, PACKETS),
+    *map(ether6, PACKETS6),
+    *(wrapped(ip, kind, [5]) for kind in ("pppoe", "snap", 8) for ip in (udp(), *PIECES)),
+    arp(),
+    ether(bytes(8), kind=0x88CC),
+    ether(b"\x42\x42\3", kind=3),
+]
+# The link header of each link type, from a frame.
+LINKS = {
+    0: lambda frame: bytes([0, 0, 0, 30 if frame[12] == 0x86 else 2]) + frame[14:],
+    1: lambda frame: frame,
+    101: lambda frame: frame[14:],
+    113: lambda frame: struct.pack("!HHH8x", 0, 1, 6) + frame[12:],
+    229: lambda frame: frame[14:],
+    276: lambda frame: frame[12:14] + struct.pack("!2xIHBB8x", 2, 1, 4, 6) + frame[14:],
+}
 
 
 def capture_files(scratch):
-    for link_type in (0, 1, 101, 113, 276):
-        yield write_pcap(scratch, FRAMES, link_type).read_bytes()
+    for link_type, convert in LINKS.items():
+        for first in range(0, len(FRAMES), 3):
+            frames = map(convert, FRAMES[first : first + 4])
+            yield write_pcap(scratch, frames, link_type).read_bytes()
     yield write_pcap(scratch, [cooked(2, kind) for kind in range(6)], 276).read_bytes()
     for order in "<>":
         head = section(order) + interface(order, 1, (2, b"eth0"), (9, b"\x09"), (14, bytes(8)))
@@ -32,9 +85,12 @@ def capture_files(scratch):
 def main(root):
     root.mkdir(parents=True, exist_ok=True)
     seeds = {
-        "packet": PACKETS,
+        "packet": [frame[12:] for frame in FRAMES],
         "dns": MESSAGES + [(struct.pack("!H", len(m)) + m) * 2 for m in MESSAGES],
-        "reassembly": [bytes([1, 0, 0x20, 0, 100, 2, 1, 0, 0, 100, 9, 0]) * 2],
+        "reassembly": [
+            bytes([1, 0, 0x20, 0, 100, 2 | traits, 1, 0, 0, 100, 9, traits]) * 2
+            for traits in (0, 4, 12, 28)
+        ],
         "file": list(capture_files(root / "scratch")),
         "filter": [bytes([5, 24, 0, 12]), bytes([19, 18, 24, 20, 21, 35, 16, 30, 24, 1, 2, 13])],
     }

@@ -264,7 +264,7 @@ def test_long_addresses_fit_in_every_grouping(terminal):
         ),
         ("h", f"{LONG_REMOTE} 0 0 0 100", f"{DST} 0 0 3.00k 256", f"{MACS[1]} 0 0 0 156"),
         ("p", "- *:443 tcp 0 0 3.00k 300", "- - lldp 0 0 0 46", "- - llc 0 0 0 110"),
-        ("i", "near 0 0 3.00k 512"),
+        ("i", "near 0 0 3.00k 512", "1-1 of 1"),
     ]:
         terminal.run("send-keys", key)
         wait_until(lambda rows=rows: all(row in " ".join(terminal.shows().split()) for row in rows))

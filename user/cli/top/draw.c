@@ -171,9 +171,9 @@ static void draw_table(struct display *display, int top)
 
 	write_at(top, 0, A_REVERSE, "%*s", COLS, "");
 	write_at(top + 1, 0, A_REVERSE, "%*s", COLS, "");
+	write_at(top, x, A_REVERSE, "%*s%*s", 2 * width, "bit/s", 2 * width, "total bytes");
 	write_at(top, 0, A_REVERSE, "%d-%d of %d", display->first_row + !!rows,
 		 display->first_row + rows, count);
-	write_at(top, x, A_REVERSE, "%*s%*s", 2 * width, "bit/s", 2 * width, "total bytes");
 	draw_names(top + 1, A_REVERSE, widths, name_headings);
 	write_at(top + 1, x, A_REVERSE, "%*s%*s%*s%*s", width, "IN", width, "OUT", width, "IN",
 		 width, "OUT");

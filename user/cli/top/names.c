@@ -36,7 +36,7 @@ static int least_len(const struct key *key, int cell, int len)
 	if (key->parts & KEY_IPV6 && cell == LOCAL_CELL)
 		return MIN(len, (int)strlen("[" GAP "7348]:50312"));
 	if (key->parts & KEY_IPV6 && cell == REMOTE_CELL)
-		return MIN(len, (int)strlen("[2001:4860" GAP "7348]:50312"));
+		return MIN(len, (int)strlen("[2001:db8" GAP "7348]:50312"));
 	return len;
 }
 

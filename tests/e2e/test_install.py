@@ -113,7 +113,7 @@ def test_the_man_page_has_every_option(prefix):
         env={**os.environ, "MANWIDTH": "2000"},
     )
     assert done.stderr == ""
-    for command in ("attach", "read", "top", "bench", "detach"):
+    for command in ("attach", "read", "top", "flows", "bench", "detach"):
         for option in re.findall(r"--[a-z-]+", sh([prefix / "bin/ipring", command, "--help"])):
             assert option in done.stdout
 

@@ -13,14 +13,17 @@
 #include "bench.h"
 #include "cli.h"
 #include "detach.h"
+#include "flows.h"
 #include "read.h"
 #include "run/messages.h"
 #include "top.h"
 
 #define EXIT_USAGE 2
 
-static const struct command *const commands[] = { &attach_command, &read_command,   &top_command,
-						  &bench_command,  &detach_command, NULL };
+static const struct command *const commands[] = {
+	&attach_command, &read_command,	  &top_command, &flows_command,
+	&bench_command,	 &detach_command, NULL
+};
 
 static void print_overview(FILE *to)
 {

@@ -2,6 +2,7 @@
 #include "feed.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 #include "print/append.h"
 #include "print/escape.h"
@@ -94,8 +95,6 @@ static void print_row(struct output *output, bool json, struct prefix *prefix,
 	const struct interface *interface = &tally->interfaces[row->key.interface];
 	char *to;
 
-	if (!row->recent[IN].packets && !row->recent[OUT].packets)
-		return;
 	if (prefix->interface != interface) {
 		const char *name = *interface->name ? interface->name : "-";
 
@@ -108,23 +107,43 @@ static void print_row(struct output *output, bool json, struct prefix *prefix,
 	output_commit(output, json ? put_json(to, row) : put_text(to, row));
 }
 
-void feed_interval(struct output *output, enum format format, const struct tally *tally,
-		   uint64_t interval_ns)
+static int print_interval(void *ctx, const struct interval *interval)
 {
-	bool json = format == FORMAT_JSON;
+	struct feed *feed = ctx;
+	bool json = feed->options->lines.format == FORMAT_JSON;
 	struct prefix prefix = { 0 };
 	char *to = json ? PUT(prefix.text, "{\"time\":\"") : prefix.text;
 
-	if (format == FORMAT_NONE)
-		return;
-	to = put_rfc3339(to, &(struct time_cache){ 0 }, wall_clock_ns());
+	if (feed->options->lines.format == FORMAT_NONE)
+		return 0;
+	to = put_rfc3339(to, &(struct time_cache){ 0 }, interval->end_ns);
 	to += json ? sprintf(to, "\",\"seconds\":%.3f,\"iface\":\"",
-			     (double)interval_ns / NS_PER_SEC) :
+			     (double)interval->length_ns / NS_PER_SEC) :
 		     sprintf(to, " ");
 	prefix.time_len = to - prefix.text;
-	for (uint32_t row = 0; row < tally->table.count; row++)
-		print_row(output, json, &prefix, tally, &tally->table.rows[row]);
-	for (uint32_t i = 0; i < tally->interface_count; i++)
-		print_row(output, json, &prefix, tally, &tally->interfaces[i].other);
-	output_flush(output);
+	for_each_active (row, interval->tally)
+		print_row(&feed->output, json, &prefix, interval->tally, row);
+	if (!feed->options->source.library.file)
+		output_flush(&feed->output);
+	return 0;
+}
+
+static int close_feed(void *ctx, bool failed)
+{
+	struct feed *feed = ctx;
+
+	(void)failed;
+	output_close(&feed->output);
+	table_free(&feed->groups);
+	return 0;
+}
+
+int feed_add(struct feed *feed, struct meter *meter, struct consumer *consumer)
+{
+	*feed = (struct feed){ .options = meter->options };
+	meter_add_sink(meter,
+		       (struct sink){ .ctx = feed, .take = print_interval, .close = close_feed });
+	consumer->output = &feed->output;
+	consumer->prints_lines = true;
+	return output_open(&feed->output, STDOUT_FILENO, "standard output");
 }

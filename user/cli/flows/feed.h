@@ -1,13 +1,17 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-#include "print/lines_options.h"
-#include "run/output.h"
-#include "tally.h"
+/* The sink that prints a record for each active row, as text or JSON. */
+#include "meter.h"
 
-/* Prints a record for each conversation of the interval that ends now, as text or JSON. */
-void feed_interval(struct output *output, enum format format, const struct tally *tally,
-		   uint64_t interval_ns);
+struct feed {
+	const struct meter_options *options;
+	struct output output;
+	struct table groups;
+};
+
+/* Gives the meter the sink, and its consumer the output. */
+int feed_add(struct feed *feed, struct meter *meter, struct consumer *consumer);
 
 /* The address and the port, as far as the key has them; "-" if neither. */
 char *put_local_end(char *to, const struct key *key);

@@ -2,6 +2,8 @@
 #pragma once
 
 /* Conversations by their key, in bounded memory. */
+#include <sys/param.h>
+
 #include "key.h"
 
 enum { IN, OUT };
@@ -14,7 +16,10 @@ struct conversation {
 	struct key key;
 	struct amount recent[2]; /* in this interval */
 	uint64_t earlier_bytes[2];
-	uint32_t idle_intervals;
+	/* Since 1970: the conversation's first packet, and this interval's first and last. */
+	int64_t began_ns, first_ns, last_ns;
+	uint32_t active; /* 0 if idle in this interval, or 1 + its place among the tally's active */
+	uint8_t tcp_flags[2]; /* seen in this interval */
 };
 
 struct table {
@@ -91,5 +96,12 @@ static inline void conversation_add(struct conversation *sum, const struct conve
 		sum->recent[way].packets += part->recent[way].packets;
 		sum->recent[way].bytes += part->recent[way].bytes;
 		sum->earlier_bytes[way] += part->earlier_bytes[way];
+		sum->tcp_flags[way] |= part->tcp_flags[way];
 	}
+	if (!part->active)
+		return;
+	sum->began_ns = sum->active ? MIN(sum->began_ns, part->began_ns) : part->began_ns;
+	sum->first_ns = sum->active ? MIN(sum->first_ns, part->first_ns) : part->first_ns;
+	sum->last_ns = sum->active ? MAX(sum->last_ns, part->last_ns) : part->last_ns;
+	sum->active = part->active;
 }

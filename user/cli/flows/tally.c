@@ -11,15 +11,17 @@
 #include "run/messages.h"
 
 #define ESP_IN_UDP_PORT	 4500
+#define FORGET_ROWS_MIN	 1024
 #define JUMBO_HEADER_LEN 8
 
-int tally_init(struct tally *tally)
+int tally_init(struct tally *tally, uint32_t capacity)
 {
 	tally->interfaces = calloc(INTERFACES_MAX, sizeof(*tally->interfaces));
 	tally->slots = calloc(INTERFACES_MAX, sizeof(*tally->slots));
-	if (!tally->interfaces || !tally->slots)
+	tally->active = calloc(capacity + INTERFACES_MAX, sizeof(struct conversation *));
+	if (!tally->interfaces || !tally->slots || !tally->active)
 		return out_of_memory();
-	return table_init(&tally->table, CONVERSATIONS_MAX);
+	return table_init(&tally->table, capacity);
 }
 
 void tally_free(struct tally *tally)
@@ -27,6 +29,7 @@ void tally_free(struct tally *tally)
 	table_free(&tally->table);
 	free(tally->interfaces);
 	free(tally->slots);
+	free(tally->active);
 }
 
 /* The library reuses a slot at once, but the counts of its last interface have yet to be shown. */
@@ -39,6 +42,7 @@ void tally_meet(struct tally *tally, const struct ipring_interface *iface)
 		uint32_t unused = 0;
 
 		interface->gone |= !!slot->serial;
+		tally->any_gone |= !!slot->serial;
 		while (unused < INTERFACES_MAX - 1 && tally->interfaces[unused].in_use)
 			unused++;
 		tally->interface_count = MAX(tally->interface_count, unused + 1);
@@ -74,15 +78,6 @@ static inline bool may_be_ipsec(const struct ipring_packet *packet)
 	       (packet->dport == ESP_IN_UDP_PORT);
 }
 
-/* Apart, so that IP has the registers to itself. NULL for IP whose header is broken. */
-static __attribute__((noinline)) struct conversation *
-row_without_ip(struct tally *tally, const struct ipring_packet *packet, uint16_t interface)
-{
-	if (packet->family != AF_PACKET)
-		return NULL;
-	return table_row(&tally->table, key_of_frame(packet, interface));
-}
-
 /* On the wire each segment has the headers, except the one that only tells BIG TCP's length. */
 static uint64_t bytes_of_segments(const struct ipring_packet *packet, uint64_t bytes)
 {
@@ -97,14 +92,120 @@ static uint64_t bytes_of_segments(const struct ipring_packet *packet, uint64_t b
 	return bytes + (packet->segments - 1ULL) * headers;
 }
 
+static bool has_ended(const struct conversation *row, int64_t now_ns)
+{
+	return now_ns > row->last_ns && (uint64_t)now_ns - row->last_ns > IDLE_MAX_NS;
+}
+
+void tally_forget_idle(struct tally *tally, int64_t now_ns)
+{
+	struct table *table = &tally->table;
+	uint32_t kept = 0;
+
+	for (struct conversation *row = table->rows; row < table->rows + table->count; row++) {
+		struct interface *interface = &tally->interfaces[row->key.interface];
+
+		if (!row->active && (interface->gone || has_ended(row, now_ns))) {
+			conversation_add(&interface->other, row);
+			continue;
+		}
+		if (row->active)
+			tally->active[row->active - 1] = &table->rows[kept];
+		table->rows[kept++] = *row;
+	}
+	if (kept < table->count)
+		table_keep(table, kept);
+	tally->forget_at = 2 * kept + FORGET_ROWS_MIN;
+}
+
+/* Idle rows give way, so that a scan cannot keep real conversations out. */
+static __attribute__((noinline)) struct conversation *row_in_full_table(struct tally *tally,
+									struct key key)
+{
+	struct conversation *row = NULL;
+
+	if (!tally->all_active) {
+		tally_forget_idle(tally, INT64_MAX);
+		tally->all_active = true;
+		row = table_row(&tally->table, key);
+	}
+	return row ?: &tally->interfaces[key.interface].other;
+}
+
+static void activate(struct tally *tally, struct conversation *row, int64_t time_ns)
+{
+	if (!row->began_ns || time_ns < row->began_ns || has_ended(row, time_ns))
+		row->began_ns = time_ns;
+	row->first_ns = row->last_ns = time_ns;
+	tally->active[tally->active_count++] = row;
+	row->active = tally->active_count;
+}
+
+/* What a packet, or a run of packets one way, adds to its row. */
+struct addition {
+	struct amount amount;
+	int64_t time_ns;
+	int way;
+	uint8_t tcp_flags;
+};
+
+static always_inline void add_to_row(struct tally *tally, struct conversation *row,
+				     struct addition addition)
+{
+	if (unlikely(!row->active))
+		activate(tally, row, addition.time_ns);
+	row->recent[addition.way].packets += addition.amount.packets;
+	row->recent[addition.way].bytes += addition.amount.bytes;
+	row->tcp_flags[addition.way] |= addition.tcp_flags;
+	if (likely(addition.time_ns >= row->last_ns)) {
+		row->last_ns = addition.time_ns;
+	} else {
+		row->first_ns = MIN(row->first_ns, addition.time_ns);
+		row->began_ns = MIN(row->began_ns, addition.time_ns);
+	}
+}
+
+/* Returns the row that took it, which lasts until the next call. */
+static always_inline struct conversation *add_to_key(struct tally *tally, struct key key,
+						     struct addition addition)
+{
+	struct conversation *row = table_row(&tally->table, key);
+
+	if (unlikely(!row))
+		row = row_in_full_table(tally, key);
+	add_to_row(tally, row, addition);
+	return row;
+}
+
+/* Apart, so that IP has the registers to itself. IP whose header is broken has no row. */
+static __attribute__((noinline)) void add_without_ip(struct tally *tally,
+						     const struct ipring_packet *packet,
+						     uint16_t interface, struct addition addition)
+{
+	if (packet->family == AF_PACKET)
+		add_to_key(tally, key_of_frame(packet, interface), addition);
+	else
+		add_to_row(tally, &tally->interfaces[interface].other, addition);
+}
+
+static always_inline struct addition addition_of(const struct ipring_packet *packet)
+{
+	/* A malformed packet may claim any length. */
+	uint64_t bytes = packet->malformed ? packet->frame_len - packet->link_len : packet->len;
+
+	if (unlikely(packet->segments != 1))
+		bytes = bytes_of_segments(packet, bytes);
+	return (struct addition){ .amount = { packet->segments, bytes },
+				  .time_ns = (int64_t)packet->time_ns,
+				  .way = packet->direction == IPRING_OUT,
+				  .tcp_flags =
+					  packet->has & IPRING_HAS_TCP ? packet->tcp.flags : 0 };
+}
+
 void tally_packet(void *ctx, const struct ipring_packet *packet)
 {
 	struct tally *tally = ctx;
 	const struct slot *slot = &tally->slots[packet->iface->slot % INTERFACES_MAX];
-	/* A malformed packet may claim any length. */
-	uint64_t bytes = packet->malformed ? packet->frame_len - packet->link_len : packet->len;
-	struct conversation *row;
-	struct amount *amount;
 
 	if (unlikely(slot->serial != packet->iface->serial))
 		tally_meet(tally, packet->iface);
@@ -112,48 +213,30 @@ void tally_packet(void *ctx, const struct ipring_packet *packet)
 	    is_counted_already(&tally->interfaces[slot->interface], packet))
 		return;
 	if (likely(packet->has & IPRING_HAS_IP))
-		row = table_row(&tally->table, key_of_ip(packet, slot->interface));
+		add_to_key(tally, key_of_ip(packet, slot->interface), addition_of(packet));
 	else
-		row = row_without_ip(tally, packet, slot->interface);
-	if (unlikely(!row))
-		row = &tally->interfaces[slot->interface].other;
-	amount = &row->recent[packet->direction == IPRING_OUT];
-	amount->packets += packet->segments;
-	amount->bytes += likely(packet->segments == 1) ? bytes : bytes_of_segments(packet, bytes);
+		add_without_ip(tally, packet, slot->interface, addition_of(packet));
 }
 
 static void advance_row(struct conversation *row)
 {
-	bool idle = !row->recent[IN].packets && !row->recent[OUT].packets;
-
-	row->idle_intervals = idle ? row->idle_intervals + 1 : 0;
+	row->active = 0;
 	for (int way = IN; way <= OUT; way++) {
 		row->earlier_bytes[way] += row->recent[way].bytes;
 		row->recent[way] = (struct amount){ 0 };
+		row->tcp_flags[way] = 0;
 	}
 }
 
-void tally_advance(struct tally *tally, uint32_t idle_intervals_max)
+void tally_advance(struct tally *tally, int64_t now_ns)
 {
-	struct table *table = &tally->table;
-	uint32_t kept = 0;
-
-	/* A scan must not keep real conversations out for long. */
-	if (table->count > table->capacity / 2)
-		idle_intervals_max = MIN(idle_intervals_max, 1);
-	for (struct conversation *row = table->rows; row < table->rows + table->count; row++) {
-		struct interface *interface = &tally->interfaces[row->key.interface];
-
+	for_each_active (row, tally)
 		advance_row(row);
-		if (row->idle_intervals < idle_intervals_max && !interface->gone)
-			table->rows[kept++] = *row;
-		else
-			conversation_add(&interface->other, row);
-	}
-	if (kept < table->count)
-		table_keep(table, kept);
-	for (uint32_t i = 0; i < tally->interface_count; i++) {
-		advance_row(&tally->interfaces[i].other);
+	tally->active_count = 0;
+	tally->all_active = false;
+	if (tally->any_gone || tally->table.count >= tally->forget_at)
+		tally_forget_idle(tally, now_ns);
+	for (uint32_t i = 0; tally->any_gone && i < tally->interface_count; i++)
 		tally->interfaces[i].in_use &= !tally->interfaces[i].gone;
-	}
+	tally->any_gone = false;
 }

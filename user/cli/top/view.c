@@ -78,36 +78,6 @@ void view_take(struct view *view, const struct tally *tally, uint64_t interval_n
 	view_arrange(view);
 }
 
-static struct key group_of(struct key key, enum grouping grouping)
-{
-	struct key group = { .interface = key.interface };
-
-	if (grouping == BY_INTERFACE)
-		return group;
-	if (key.parts & KEY_OTHER)
-		return key;
-	if (grouping == BY_HOST) {
-		group.remote = key.remote;
-		group.parts = key.parts & (KEY_REMOTE | KEY_IPV6 | KEY_MAC);
-		return group;
-	}
-	if (key.parts & KEY_ETHERTYPE) {
-		group.ethertype = key.ethertype;
-		group.parts = KEY_ETHERTYPE;
-		return group;
-	}
-	/* The service is at the lower port: a client's own is picked from the high ones. */
-	group.proto = key.proto;
-	if (key.local_port <= key.remote_port) {
-		group.local_port = key.local_port;
-		group.parts |= key.parts & KEY_LOCAL_PORT;
-	} else {
-		group.remote_port = key.remote_port;
-		group.parts |= KEY_REMOTE_PORT;
-	}
-	return group;
-}
-
 static struct ranked rank(const struct conversation *row, enum order order)
 {
 	uint64_t total = total_bytes(row, IN) + total_bytes(row, OUT);

@@ -2,11 +2,11 @@
 #pragma once
 
 /* What the screen shows: the last whole interval, grouped and sorted. */
+#include "flows/group.h"
 #include "flows/tally.h"
 
 #define HISTORY_LEN 256
 
-enum grouping { BY_CONVERSATION, BY_HOST, BY_PORT, BY_INTERFACE, GROUPINGS };
 enum order { BY_RATE, BY_IN_RATE, BY_OUT_RATE, BY_TOTAL, ORDERS };
 
 struct interface_view {

@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* "ipring flows": a record for each conversation and interval. */
+#include "flows.h"
+
+#include "flows/feed.h"
+
+int print_flows(const struct meter_options *options)
+{
+	struct consumers consumers = { 0 };
+	struct consumer *consumer = consumers_add(&consumers);
+	struct meter meter;
+	struct feed feed;
+	int err = meter_init(&meter, options, CONVERSATIONS_MAX, consumer);
+
+	if (!err)
+		err = feed_add(&feed, &meter, consumer);
+	if (!err)
+		err = session_run(&options->source, &options->run, &consumers);
+	return consumers_close(&consumers, err);
+}
+
+static int run_flows(void *options, int count, char **words)
+{
+	return meter_command(options, count, words, print_flows);
+}
+
+static const struct command_group groups[] = {
+	{ source_group, offsetof(struct meter_options, source),
+	  "family ipv4 ipv6 direction filter-file count numeric" },
+	{ live_group, offsetof(struct meter_options, source), NULL },
+	{ file_group, offsetof(struct meter_options, source), NULL },
+	{ run_group, offsetof(struct meter_options, run), NULL },
+	{ lines_group, offsetof(struct meter_options, lines), "format" },
+	{ meter_group, 0, NULL },
+	{ 0 },
+};
+
+const struct command flows_command = {
+	.name = "flows",
+	.operands = "IFACE[,IFACE...]|any|-r FILE [OPTION...] [FILTER...]",
+	.summary = "a record for each conversation, live or from a file",
+	.examples = "  sudo ipring flows any --format json --interval 10 not port 22\n"
+		    "  ipring flows -r capture.pcapng --group host --interval 3600\n",
+	.groups = groups,
+	.options_size = sizeof(struct meter_options),
+	.run = run_flows,
+};

@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+#include "args/command.h"
+#include "flows/meter.h"
+
+extern const struct command flows_command;
+
+/* What "flows" does, and "top" without a screen. */
+int print_flows(const struct meter_options *options);

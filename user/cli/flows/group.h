@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* Which conversations are summed into one row. */
+#include "key.h"
+
+/* In the order of --group's choices. */
+enum grouping { BY_CONVERSATION, BY_HOST, BY_PORT, BY_INTERFACE, GROUPINGS };
+
+/* The key, less the parts that the grouping does not tell apart. */
+struct key group_of(struct key key, enum grouping grouping);

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* An interval that has just ended, and those who take it. */
+#include "run/privileges.h"
+#include "tally.h"
+
+struct interval {
+	const struct tally *tally; /* for_each_active() walks the interval's rows */
+	int64_t start_ns, end_ns;  /* since 1970; in a file, by the packets' times */
+	uint64_t length_ns;	   /* true even if the wall clock was set meanwhile */
+	struct ipring *capture;	   /* for ipring_stats() */
+	bool last;
+};
+
+/* Everything but take is optional. The steps are those of struct consumer. */
+struct sink {
+	void *ctx;
+	int (*open)(void *ctx, struct ipring *capture, const struct user *user);
+	/* An error ends the run. */
+	int (*take)(void *ctx, const struct interval *interval);
+	int (*close)(void *ctx, bool failed);
+};

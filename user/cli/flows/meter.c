@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "meter.h"
+
+#include <assert.h>
+
+#include "list.h"
+#include "print/append.h"
+
+#define FIELD(name) offsetof(struct meter_options, name)
+
+/* clang-format off */
+const struct option_spec meter_group[] = {
+	{ 90, "interval", 0, "SECONDS", "time between reports (1)", set_seconds, FIELD(interval_ns), 0, 0 },
+	{ 91, "group", 0, "conversation|host|port|interface", "what a row stands for", set_choice, FIELD(grouping), 0, 0 },
+	{ 0 }
+};
+/* clang-format on */
+
+#define for_each_sink(sink, meter)                                                                 \
+	for (struct sink * (sink) = (meter)->sinks; (sink) < (meter)->sinks + (meter)->sink_count; \
+	     (sink)++)
+
+void meter_add_sink(struct meter *meter, struct sink sink)
+{
+	assert(meter->sink_count < SINKS_MAX);
+	meter->sinks[meter->sink_count++] = sink;
+}
+
+static int hand_over(struct meter *meter, struct interval interval)
+{
+	int first_err = 0;
+
+	interval.tally = &meter->tally;
+	interval.capture = meter->capture;
+	for_each_sink (sink, meter) {
+		int err = sink->take(sink->ctx, &interval);
+
+		first_err = first_err ?: err;
+	}
+	tally_advance(&meter->tally, interval.end_ns);
+	return first_err;
+}
+
+static int end_live_interval(struct meter *meter, bool last)
+{
+	uint64_t now = monotonic_ns();
+	struct interval interval = { .start_ns = meter->wall_start_ns,
+				     .end_ns = (int64_t)wall_clock_ns(),
+				     .length_ns = now - meter->start_ns,
+				     .last = last };
+
+	meter->start_ns = now;
+	meter->wall_start_ns = interval.end_ns;
+	if (now >= meter->due_ns)
+		meter->due_ns = next_due_ns(meter->due_ns, meter->interval_ns, now);
+	return hand_over(meter, interval);
+}
+
+int meter_update(void *ctx)
+{
+	struct meter *meter = ctx;
+
+	if (meter->options->source.library.file)
+		return meter->err;
+	return monotonic_ns() >= meter->due_ns ? end_live_interval(meter, false) : 0;
+}
+
+static int end_file_interval(struct meter *meter, bool last)
+{
+	return hand_over(meter, (struct interval){ .start_ns = (int64_t)meter->start_ns,
+						   .end_ns = (int64_t)meter->due_ns,
+						   .length_ns = meter->interval_ns,
+						   .last = last });
+}
+
+/* Intervals lie whole periods from the first packet, and those without packets are left out. */
+static void move_to_interval_of(struct meter *meter, uint64_t time_ns)
+{
+	uint64_t period = meter->interval_ns;
+
+	if (!meter->file_begun) {
+		meter->file_begun = true;
+		meter->start_ns = time_ns;
+	} else {
+		meter->err = meter->err ?: end_file_interval(meter, false);
+		meter->start_ns = time_ns - time_ns % period + meter->start_ns % period;
+		if (meter->start_ns > time_ns)
+			meter->start_ns = meter->start_ns < period ? 0 : meter->start_ns - period;
+	}
+	meter->due_ns = meter->start_ns + period;
+}
+
+/* A packet that is a little late, as happens between CPUs, counts in the interval at hand. */
+#define LATENESS_MAX_NS NS_PER_SEC
+
+static void take_file_packet(void *ctx, const struct ipring_packet *packet)
+{
+	struct meter *meter = ctx;
+
+	if (unlikely(packet->time_ns >= meter->due_ns ||
+		     packet->time_ns + LATENESS_MAX_NS < meter->start_ns))
+		move_to_interval_of(meter, packet->time_ns);
+	tally_packet(&meter->tally, packet);
+}
+
+static int open_meter(void *ctx, struct ipring *capture, const struct user *user)
+{
+	struct meter *meter = ctx;
+
+	meter->capture = capture;
+	if (!meter->options->source.library.file) {
+		for (const struct ipring_interface *iface = NULL;
+		     (iface = ipring_next_interface(capture, iface));)
+			tally_meet(&meter->tally, iface);
+		meter->start_ns = monotonic_ns();
+		meter->wall_start_ns = (int64_t)wall_clock_ns();
+		meter->due_ns = meter->start_ns + meter->interval_ns;
+	}
+	for_each_sink (sink, meter) {
+		int err = sink->open ? sink->open(sink->ctx, capture, user) : 0;
+
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+static int end_meter(void *ctx, bool capture_failed)
+{
+	struct meter *meter = ctx;
+
+	(void)capture_failed;
+	if (!meter->options->source.library.file)
+		return end_live_interval(meter, true);
+	return meter->file_begun ? end_file_interval(meter, true) : 0;
+}
+
+static int close_meter(void *ctx, bool failed)
+{
+	struct meter *meter = ctx;
+	int first_err = 0;
+
+	for_each_sink (sink, meter) {
+		int err = sink->close ? sink->close(sink->ctx, failed) : 0;
+
+		first_err = first_err ?: err;
+	}
+	tally_free(&meter->tally);
+	return first_err;
+}
+
+int meter_init(struct meter *meter, const struct meter_options *options, uint32_t capacity,
+	       struct consumer *consumer)
+{
+	bool reads_file = options->source.library.file;
+
+	*meter = (struct meter){ .options = options,
+				 .interval_ns = options->interval_ns ?: NS_PER_SEC };
+	*consumer = (struct consumer){ .on_packet = reads_file ? take_file_packet : tally_packet,
+				       .ctx = meter,
+				       .flags = IPRING_MARK_DECRYPTED,
+				       .open = open_meter,
+				       .drained = meter_update,
+				       .end = end_meter,
+				       .close = close_meter,
+				       .due_ns = reads_file ? NULL : &meter->due_ns };
+	put_init();
+	return tally_init(&meter->tally, capacity);
+}
+
+int meter_command(struct meter_options *options, int count, char **words,
+		  int (*run)(const struct meter_options *options))
+{
+	struct source_options *source = &options->source;
+	int err = 0;
+
+	if (source->list_interfaces)
+		return list_interfaces(source->library.netns);
+	source->library.families = source->library.families ?: IPRING_FAMILY_ALL;
+	if (!source->library.file)
+		err = source_take_interfaces(source, &count, &words);
+	if (!err)
+		err = source_take_filter(source, count, words);
+	if (!err)
+		err = run(options);
+	source_free(source);
+	return err;
+}

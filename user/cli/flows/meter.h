@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* Feeds a capture to the tally, cuts time into intervals, and hands each to the sinks. */
+#include "group.h"
+#include "interval.h"
+#include "print/lines_options.h"
+#include "run/session.h"
+
+#define SINKS_MAX 4
+
+/* The options of "flows" and "top". */
+struct meter_options {
+	struct source_options source;
+	struct run_options run;
+	struct lines_options lines;
+	uint64_t interval_ns;
+	unsigned int grouping; /* enum grouping */
+};
+
+extern const struct option_spec meter_group[];
+
+struct meter {
+	struct tally tally; /* first, as the handler's context */
+	const struct meter_options *options;
+	struct ipring *capture;
+	struct sink sinks[SINKS_MAX];
+	unsigned int sink_count;
+	uint64_t interval_ns;
+	uint64_t start_ns, due_ns; /* by monotonic_ns(); in a file, by the packets' times */
+	int64_t wall_start_ns;
+	bool file_begun;
+	int err; /* a sink's, from within the handler */
+};
+
+/* Fills the consumer, whose close is due even if this fails. */
+int meter_init(struct meter *meter, const struct meter_options *options, uint32_t capacity,
+	       struct consumer *consumer);
+
+void meter_add_sink(struct meter *meter, struct sink sink);
+
+/* The consumer's drained step, for one that does more in it. */
+int meter_update(void *meter);
+
+/* Takes the source and the filter from the words, and calls run. */
+int meter_command(struct meter_options *options, int count, char **words,
+		  int (*run)(const struct meter_options *options));

@@ -120,6 +120,21 @@ def test_a_name_with_a_pattern_has_the_time_of_the_trigger():
     assert contents("2023-11-14/22:13:30") == [8, 9, 10]
 
 
+@pytest.mark.parametrize(
+    "milliseconds, expected",
+    [
+        ([99000, 100000, 101000, 4000, 5000, 6000, 50000], [[0, 1, 2], [3, 4, 5]]),
+        ([99000, 100000, 97500, 100500, 101000, 102000], [[0, 1, 3, 4, 5]]),
+        ([99000, 100000, 100100, 100200, 97500, 98000], [[0, 1, 2, 3], [4, 5]]),
+    ],
+)
+def test_times_that_go_back_lose_no_trigger(milliseconds, expected):
+    blocks = [packet("<", 0, ms * 1000, ether(udp(id=n))) for n, ms in enumerate(milliseconds)]
+    data = section("<") + interface("<", 1) + b"".join(blocks)
+    ipring("read", "-", "-we", "--before=2", "--after=2", on(1, 4), input=data, text=False)
+    assert incidents() == expected
+
+
 def test_a_signal_dumps_on_an_idle_link(veth):
     recorder = attach("near", "-w", "e", "--before=600", "--print")
     send("far", *numbered(20))

@@ -23,6 +23,7 @@ struct recorder {
 	struct ipring_filter *trigger; /* or NULL */
 	enum phase phase;
 	uint64_t phase_end_ns; /* in the packets' time */
+	uint64_t since_ns;     /* where the incident begins, or 0 */
 	uint64_t trigger_ns;   /* the latest of the incident */
 	uint64_t packet_ns;    /* of the last packet */
 	uint64_t incidents;
@@ -76,6 +77,7 @@ static void advance(struct recorder *recorder, uint64_t now_ns)
 	if (recorder->phase == JOINABLE && now_ns > recorder->phase_end_ns) {
 		check(recorder, dumper_end_incident(&recorder->dumper));
 		enter(recorder, WAITING, NEVER, 0);
+		recorder->since_ns = 0;
 	}
 }
 
@@ -100,11 +102,15 @@ static void begin_incident(struct recorder *recorder, uint64_t time_ns, const ch
 		check(recorder, dumper_start(&recorder->dumper));
 	if (recorder->dumper.running)
 		check(recorder, dumper_begin_incident(&recorder->dumper, since_ns, time_ns));
+	recorder->since_ns = since_ns;
 	recorder->trigger_ns = time_ns;
 }
 
 static void trigger(struct recorder *recorder, uint64_t time_ns, const char *cause)
 {
+	/* Where times go back, the incident would leave out its own trigger. */
+	if (time_ns < recorder->since_ns)
+		end_incident(recorder);
 	/* One file would hide that packets are missing between the two. */
 	if (recorder->phase == JOINABLE && recorder->window.evicted_ns)
 		end_incident(recorder);
@@ -125,6 +131,9 @@ static void record_packet(void *ctx, const struct ipring_packet *packet)
 	recorder->packet_ns = packet->time_ns;
 	if (unlikely(packet->time_ns > recorder->phase_end_ns))
 		advance(recorder, packet->time_ns);
+	/* More than a little disorder: a clock was set back, or files were joined. */
+	if (unlikely(packet->time_ns + NS_PER_SEC < recorder->since_ns))
+		end_incident(recorder);
 	if (recorder->trigger && unlikely(ipring_filter_matches(recorder->trigger, packet))) {
 		trigger(recorder, packet->time_ns, "a packet that matches --trigger");
 		kind = ENTRY_TRIGGER;

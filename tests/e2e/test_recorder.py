@@ -237,6 +237,7 @@ def test_a_full_disk_ends_the_run(veth):
         ("-w e --before 1 --memory 1K", 2, "less than 64K"),
         ("-w e --before 1 --memory 900T", 2, "more than this machine"),
         ("-w - --before 1 --keep 3", 2, "--keep needs"),
+        pytest.param(f"-w {'e' * 256} --before 1", 1, "name too long", id="long name"),
         ("-w missing/e --before 1", 1, "No such file"),
     ],
 )

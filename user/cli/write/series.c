@@ -16,6 +16,11 @@
 #include "run/messages.h"
 #include "target.h"
 
+static bool is_too_long(const char *path)
+{
+	return access(path, F_OK) && errno == ENAMETOOLONG;
+}
+
 int series_open(struct series *series, const struct writer_options *options,
 		const struct user *user, const struct stat *input)
 {
@@ -34,7 +39,7 @@ int series_open(struct series *series, const struct writer_options *options,
 	for (const char *at = name + series->fixed_len; *at; at++)
 		series->dated_levels += *at == '/';
 	/* The first incident may be days away, which is too late to learn of this. */
-	if (options->before_ns && !series_may_write_now(series)) {
+	if (options->before_ns && (is_too_long(name) || !series_may_write_now(series))) {
 		result = errno_failure("cannot write to %s: %m", options->path);
 		globfree(&names);
 		return result;

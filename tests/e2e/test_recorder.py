@@ -135,6 +135,14 @@ def test_times_that_go_back_lose_no_trigger(milliseconds, expected):
     assert incidents() == expected
 
 
+def test_an_incident_without_a_file_is_not_announced(veth):
+    os.mkdir("gone")
+    recorder = attach("near", "-w", "gone/e", "--before=600")
+    os.rmdir("gone")
+    recorder.process.send_signal(signal.SIGUSR2)
+    assert "No such file" in recorder.wait(1).stderr and "ends in" not in recorder.stderr
+
+
 def test_a_signal_dumps_on_an_idle_link(veth):
     recorder = attach("near", "-w", "e", "--before=600", "--print")
     send("far", *numbered(20))

@@ -52,7 +52,7 @@ static void end_incident(struct dumper *dumper)
 	const struct output *output = dumper->writer.output;
 	const char *path = writer_end_incident(dumper->writer.ctx);
 
-	if (!output->error && !output->lost)
+	if (path && !output->error && !output->lost)
 		say("incident %" PRIu64 " has %" PRIu64 " packets, and ends in %s",
 		    dumper->incidents, dumper->packets - dumper->packets_before_incident, path);
 }

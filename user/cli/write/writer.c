@@ -269,8 +269,9 @@ void writer_begin_incident(struct writer *writer, uint64_t time_ns)
 
 const char *writer_end_incident(struct writer *writer)
 {
-	if (writer->begun)
-		end_file(writer);
+	if (!writer->begun)
+		return NULL;
+	end_file(writer);
 	return writer->destination.path;
 }
 

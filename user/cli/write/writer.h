@@ -23,7 +23,7 @@ void writer_prepare_incidents(struct writer *writer, const uint64_t *dropped);
 void writer_begin_incident(struct writer *writer, uint64_t time_ns);
 void writer_put_commented(struct writer *writer, const struct ipring_packet *packet,
 			  const char *comment);
-/* Returns the name of the file. */
+/* Returns the name of the file, or NULL if none could be begun. */
 const char *writer_end_incident(struct writer *writer);
 /* After the last file: waits for what is being compressed, and returns the writer's own error. */
 int writer_settle(struct writer *writer);

@@ -143,6 +143,15 @@ def test_an_incident_without_a_file_is_not_announced(veth):
     assert "No such file" in recorder.wait(1).stderr and "ends in" not in recorder.stderr
 
 
+def test_two_waiting_recorders_both_write_their_incident(veth):
+    first, second = (attach("near", "-w", "e", "--before=600", on(n)) for n in (1, 3))
+    send("far", *numbered(2))
+    wait_until(lambda: ipring("read", "e").stdout.count("\n") == 2)
+    send("far", *numbered(4)[2:])
+    assert tally(second.stop().stderr) == 4 and tally(first.stop().stderr) == 2
+    assert incidents() == [[0, 1], [0, 1, 2, 3]]
+
+
 def test_a_signal_dumps_on_an_idle_link(veth):
     recorder = attach("near", "-w", "e", "--before=600", "--print")
     send("far", *numbered(20))

@@ -201,7 +201,7 @@ static int choose_stem(struct series *series, uint64_t time_ns)
 	return 0;
 }
 
-static int create_under_free_name(struct series *series, bool first)
+static int create_under_free_name(struct series *series, bool refuse_busy)
 {
 	for (;;) {
 		const char *path = name_file(series, series->next_number);
@@ -211,7 +211,7 @@ static int create_under_free_name(struct series *series, bool first)
 
 		if (fd != -EEXIST)
 			return fd;
-		if (first &&
+		if (refuse_busy &&
 		    mark_examine(series->options, path, &status, &place) == BEING_WRITTEN &&
 		    !mark_is_planted(path, &status, geteuid()))
 			return -EBUSY;
@@ -249,6 +249,8 @@ int series_create(struct series *series, uint64_t time_ns)
 {
 	const struct writer_options *options = series->options;
 	bool first = !*series->mark;
+	/* A recorder started long ago, and a refusal now would lose its incident. */
+	bool refuse_busy = first && !options->before_ns;
 	int fd, err = choose_stem(series, time_ns);
 
 	if (!err && first)
@@ -259,12 +261,12 @@ int series_create(struct series *series, uint64_t time_ns)
 		return err;
 	/* Removing comes first, so that a series that has filled its disk can go on. */
 	members_make_room_for_file(&series->members);
-	fd = create_under_free_name(series, first);
+	fd = create_under_free_name(series, refuse_busy);
 	if (fd == -ENOENT && series->dated_levels) {
 		err = make_directories(series);
 		if (err)
 			return err;
-		fd = create_under_free_name(series, first);
+		fd = create_under_free_name(series, refuse_busy);
 	}
 	if (fd < 0)
 		return fd;

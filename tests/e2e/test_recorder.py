@@ -152,6 +152,12 @@ def test_two_waiting_recorders_both_write_their_incident(veth):
     assert incidents() == [[0, 1], [0, 1, 2, 3]]
 
 
+@pytest.mark.parametrize("zero", ["0", "0.0", ".0"])
+def test_after_may_be_zero_and_a_trigger_may_have_comments(zero):
+    record(9, "--before=1", "--after", zero, "--trigger", "# the fifth\nip[4:2] = 4")
+    assert incidents() == [[3, 4]]
+
+
 def test_a_signal_dumps_on_an_idle_link(veth):
     recorder = attach("near", "-w", "e", "--before=600", "--print")
     send("far", *numbered(20))
@@ -250,6 +256,9 @@ def test_a_full_disk_ends_the_run(veth):
         ("-w e --trigger udp", 2, "need --before"),
         ("-w e --before 1 --trigger port", 2, "--trigger: "),
         ("-w e --before 1 --trigger=", 2, "empty"),
+        ("-w e --before 1 --trigger=#udp", 2, "empty"),
+        ("-w e --after 0", 2, "need --before"),
+        ("-w e --before 1 --after 0.0.0", 2, "not a number"),
         ("-w e --before 1 -G 5", 2, "no -G"),
         ("-w e --before 1 --memory 1K", 2, "less than 64K"),
         ("-w e --before 1 --memory 900T", 2, "more than this machine"),

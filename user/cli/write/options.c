@@ -56,13 +56,20 @@ static SETTER(set_memory)
 	return err;
 }
 
+static bool is_zero(const char *text)
+{
+	return strchr(text, '0') && !text[strspn(text, "0.")] &&
+	       strchr(text, '.') == strrchr(text, '.');
+}
+
 /* Unlike other times, this one may be 0. */
 static SETTER(set_after)
 {
 	struct writer_options *options = values;
 
+	options->after_given = true;
 	options->after_ns = 0;
-	if (*argument.value == '0' && !argument.value[strspn(argument.value, "0.")])
+	if (is_zero(argument.value))
 		return 0;
 	return parse_seconds(argument, &options->after_ns);
 }
@@ -86,10 +93,21 @@ const struct option_spec writer_group[] = {
 };
 /* clang-format on */
 
+/* A filter of blanks and comments would make every packet a trigger. */
+static bool has_words(const char *filter)
+{
+	for (;;) {
+		filter += strspn(filter, " \t\r\n");
+		if (*filter != '#')
+			return *filter;
+		filter += strcspn(filter, "\n");
+	}
+}
+
 static int check_recorder(const struct writer_options *options)
 {
 	if (!options->before_ns) {
-		if (options->trigger || options->after_ns || options->memory_bytes)
+		if (options->trigger || options->after_given || options->memory_bytes)
 			return usage_error("--trigger, --after and --memory need --before SECONDS");
 		return 0;
 	}
@@ -99,7 +117,7 @@ static int check_recorder(const struct writer_options *options)
 		return usage_error("--before begins a file for each incident, so it takes no -G");
 	if (options->rotate_files)
 		return usage_error("-W needs -C; to bound the incidents of --before, use --keep");
-	if (options->trigger && !options->trigger[strspn(options->trigger, " \t\r\n")])
+	if (options->trigger && !has_words(options->trigger))
 		return usage_error("--trigger: the filter is empty");
 	return 0;
 }

@@ -23,6 +23,7 @@ struct writer_options {
 
 	/* The flight recorder's, whose incidents are the files. */
 	uint64_t before_ns, after_ns, memory_bytes;
+	bool after_given;
 	const char *trigger;
 
 	/* Worked out from the others. */

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """The flight recorder: -w with --before."""
 
+import itertools
 import os
 import random
 import re
@@ -24,7 +25,7 @@ from harness import (
     tshark,
     wait_until,
 )
-from packets import ether, numbered, udp
+from packets import arp, as_ipv6, ether, ether6, numbered, udp, wrapped, write_pcap
 from test_read import interface, packet, section
 from test_series import contents, here, listing, split, total_size  # noqa: F401
 
@@ -72,6 +73,40 @@ def test_triggers_are_marked_and_the_frames_are_those_of_plain_writing():
     assert comments == ["", "", "trigger", "", "trigger", ""]
     split(range(6), "-w", "plain", seconds_apart=1)
     assert sh("tcpdump -nxx -r e") == sh("tcpdump -nxx -r plain")
+
+
+def every_kind_of_frame():
+    llc = b"\x42\x42\3" + bytes(35)
+    frames = [ether(udp()), ether6(as_ipv6(udp())), arp(), arp(vlans=(7,)), ether(llc, kind=38)]
+    for wrapper, vlans in itertools.product(["pppoe", "snap", 1, 8], [(), (5, 6)]):
+        frames += [wrapped(ip, wrapper, vlans) + bytes(4) for ip in (udp(), as_ipv6(udp()))]
+    return frames
+
+
+def stored_frames(path):
+    return sh(f"tcpdump -tenxx -r {path}")
+
+
+@pytest.mark.parametrize("snaplen", [0, 20])
+@pytest.mark.parametrize("written", ["EN10MB", "LINUX_SLL2"])
+@pytest.mark.parametrize("given", ["EN10MB", "LINUX_SLL2"])
+def test_every_family_is_stored_as_by_plain_writing(given, written, snaplen):
+    write_pcap("frames", every_kind_of_frame())
+    ipring("read", "frames", "--family=all", "-w", "given", "-y", given)
+    options = ["read", "given", "--family=all", "-y", written, "-s", str(snaplen)]
+    ipring(*options, "-w", "plain")
+    done = ipring(*options, "-w", "e", "--before=9", "--after=9", "--trigger=len > 0")
+    assert tally(done.stderr) == len(every_kind_of_frame())
+    assert stored_frames("e") == stored_frames("plain")
+
+
+def test_every_family_is_stored_from_any_interface(veth):
+    options = ["any", "-Qin", "--family=all", "-c", str(len(every_kind_of_frame()))]
+    plain = attach(*options, "-w", "plain")
+    recorder = attach(*options, "-w", "e", "--before=600", "--after=600", "--trigger=arp")
+    send("far", *every_kind_of_frame())
+    assert tally(recorder.wait().stderr) == plain.wait().counts.captured
+    assert stored_frames("e") == stored_frames("plain")
 
 
 def test_no_trigger_no_file():

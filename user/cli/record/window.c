@@ -50,10 +50,23 @@ static inline char *store(char *to, const void *bytes, size_t len)
 	return to;
 }
 
-static inline void append(struct window *window, const struct entry *entry, const void *bytes)
+static inline void append(struct window *window, const void *bytes, size_t len)
 {
-	window->cursor = store(store(window->cursor, entry, sizeof(*entry)), bytes, entry->len);
+	window->cursor = store(window->cursor, bytes, len);
+}
+
+static inline void append_entry(struct window *window, const struct entry *entry)
+{
+	append(window, entry, sizeof(*entry));
 	window->latest_ns = MAX(window->latest_ns, entry->time_ns);
+}
+
+static void append_wrapper(struct window *window, const struct ipring_packet *packet)
+{
+	struct entry_wrapper wrapper = { .ip_len = packet->len };
+
+	memcpy(wrapper.bytes, packet->wrapper, packet->wrapper_len);
+	append(window, &wrapper, sizeof(wrapper));
 }
 
 static void update_newest(struct window *window)
@@ -177,7 +190,7 @@ static int prepare_for(struct window *window, const struct ipring_packet *packet
 	int err = iface->slot < window->slot_count ? 0 : add_slots(window, 2 * iface->slot + 1);
 
 	if (!err)
-		err = make_room(window, entry_size(len) + entry_size(packet->frame_captured),
+		err = make_room(window, entry_size(len) + entry_size(entry_len_of(packet)),
 				packet->time_ns);
 	if (err)
 		return err;
@@ -196,7 +209,7 @@ static inline bool is_prepared_for(const struct window *window, const struct ipr
 {
 	const struct ipring_interface *iface = packet->iface;
 
-	return entry_size(packet->frame_captured) <= (size_t)(window->limit - window->cursor) &&
+	return entry_size(entry_len_of(packet)) <= (size_t)(window->limit - window->cursor) &&
 	       iface->slot < window->slot_count &&
 	       window->slots[iface->slot].serial == iface->serial &&
 	       window->slots[iface->slot].page_number == window->page_number;
@@ -214,7 +227,10 @@ int window_add_packet(struct window *window, const struct ipring_packet *packet,
 			return err;
 	}
 	entry_of_packet(&entry, packet, kind, window->slots[packet->iface->slot].copy);
-	append(window, &entry, packet->frame);
+	append_entry(window, &entry);
+	if (unlikely(packet->wrapper_len))
+		append_wrapper(window, packet);
+	append(window, packet->frame, packet->frame_captured);
 	return 0;
 }
 
@@ -225,9 +241,11 @@ int window_add_drops(struct window *window, uint64_t time_ns, uint64_t count)
 				     .kind = ENTRY_DROPS };
 	int err = make_room(window, entry_size(entry.len), time_ns);
 
-	if (!err)
-		append(window, &entry, &count);
-	return err;
+	if (err)
+		return err;
+	append_entry(window, &entry);
+	append(window, &count, sizeof(count));
+	return 0;
 }
 
 void window_init(struct window *window, uint64_t span_ns, struct dumper *dumper)

@@ -13,7 +13,6 @@
 #define OPTION_MAX_LEN	    65532
 #define NANOSECONDS	    9
 #define PACKET_TYPE_UNKNOWN 255
-#define WRAPPER_MAX	    32 /* eight MPLS labels */
 #define VLAN_TAG_LEN	    4
 #define ETHER_ADDRS_LEN	    (2 * ETHER_ADDR_LEN)
 

@@ -11,6 +11,8 @@ struct interface_block {
 	uint16_t link_type;
 };
 
+#define WRAPPER_MAX 32 /* eight MPLS labels */
+
 /* What a packet's block may need besides its captured bytes. */
 #define PACKET_BLOCK_OVERHEAD 128
 

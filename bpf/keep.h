@@ -24,7 +24,8 @@
 #define KEEP_RULES(RULE)                                                                 \
 	RULE(FRAGMENTS, IPRING_REASSEMBLE, keep_fragment, FRAME_MAX, RULE_BEATS_SNAPLEN) \
 	RULE(DNS, IPRING_DNS, keep_dns, FRAME_MAX, RULE_FOR_PLAIN)                       \
-	RULE(ICMP_QUOTES, IPRING_ICMP_QUOTES, keep_icmp_quote, ICMP_ERROR_MAX, 0)
+	RULE(ICMP_QUOTES, IPRING_ICMP_QUOTES, keep_icmp_quote, ICMP_ERROR_MAX, 0)        \
+	RULE(TUNNELS, IPRING_TUNNEL_HEADERS, keep_tunnel_headers, TUNNEL_HEADERS_MAX, 0)
 
 enum rule_trait {
 	RULE_BEATS_SNAPLEN = 1, /* it is on even if the user has given a snap length */
@@ -69,6 +70,13 @@ static __always_inline __u64 keep_icmp_quote(const struct packet *packet)
 	else
 		return 0;
 	return ICMP_LEN + quoted.ip_len + QUOTED_TRANSPORT_LEN;
+}
+
+static __always_inline __u64 keep_tunnel_headers(const struct packet *packet)
+{
+	bool offloaded = !packet->frame->xdp && SKB(packet->frame)->gso_size;
+
+	return offloaded && MAY_BE_TUNNEL(packet->protocol) ? TUNNEL_HEADERS_MAX : 0;
 }
 
 /* The most that any rule wants of the packet, after the IP header. */

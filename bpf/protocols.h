@@ -20,6 +20,13 @@
 #define SCTP_LEN	12
 #define DNS_PORT	53
 #define MDNS_PORT	5353
+#define ESP_IN_UDP_PORT 4500
+
+/* From a tunnel's UDP or GRE header to the end of the innermost TCP header. Geneve's may be long.
+ */
+#define TUNNEL_HEADERS_MAX 400
+/* IPv4, UDP, IPv6 and GRE. */
+#define MAY_BE_TUNNEL(proto) ((proto) == 4 || (proto) == 17 || (proto) == 41 || (proto) == 47)
 
 #define TYPE_IPV4	0x0800
 #define TYPE_ARP	0x0806

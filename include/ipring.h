@@ -164,6 +164,12 @@ typedef void (*ipring_handler)(void *ctx, const struct ipring_packet *packet);
 /* The captured bytes after the transport header, or after the IP header if there is none. */
 IPRING_API const uint8_t *ipring_payload(const struct ipring_packet *packet, size_t *len);
 
+/*
+ * The IP bytes that a packet takes on the wire. If it is offloaded, each segment has its headers,
+ * and in a tunnel also the inner ones, which must have been captured: see IPRING_TUNNEL_HEADERS.
+ */
+IPRING_API uint64_t ipring_wire_bytes(const struct ipring_packet *packet);
+
 /* A lower-case name such as "tcp", or NULL if the protocol has none here. */
 IPRING_API const char *ipring_proto_name(uint8_t proto);
 
@@ -296,6 +302,8 @@ enum ipring_flags {
 	IPRING_STAY_IN_NETNS = 1 << 6,	/* leave the calling thread in netns */
 	IPRING_DEBUG = 1 << 7,		/* send libbpf's and the verifier's log to on_notice */
 	IPRING_MARK_DECRYPTED = 1 << 8, /* set packet.decrypted */
+	/* Keep the start of an offloaded packet that may be a tunnel's. on_sum implies this. */
+	IPRING_TUNNEL_HEADERS = 1 << 9,
 };
 
 enum ipring_families {

@@ -10,7 +10,6 @@
 
 #define TCP_CHECKSUM_AT	    16
 #define UDP_CHECKSUM_AT	    6
-#define TUNNEL_HEADERS_MAX  384
 #define HOME_ADDRESS_OPTION 0xc9
 #define ROUTING_FIXED_LEN   8
 #define VALID		    0xffff

@@ -27,6 +27,7 @@ const volatile struct settings settings;
 #include "batch.h"
 #include "filter.h"
 #include "host.h"
+#include "sum.h"
 #pragma pop_macro("__always_inline")
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
@@ -69,6 +70,9 @@ static __always_inline bool store_plain(const struct frame *frame, const __u8 ki
 		return false;
 	if (likely(settings.short_cut == SHORT_CUT_HEADERS))
 		return store_quickly(frame, kind, 0, len);
+	if (settings.short_cut == SHORT_CUT_SUMS)
+		return likely(add_to_sum(frame, kind, protocol, ip_len, transport)) ||
+		       store_quickly(frame, kind, 0, len);
 	if (settings.short_cut == SHORT_CUT_UNLESS_RULE)
 		return !rules_want(&packet) && store_quickly(frame, kind, 0, len);
 	len = min(max(ETHER_LEN + len, settings.snaplen), frame->length);

@@ -4,7 +4,8 @@
 #define IPRING_PACKET_H
 
 #define TCP_OFFSET_AT	    12
-#define PLAIN_TRANSPORT_LEN (TCP_OFFSET_AT + 1)
+#define TCP_FLAGS_AT	    13
+#define PLAIN_TRANSPORT_LEN (TCP_FLAGS_AT + 1)
 #define IPV6_NEXT_AT	    6
 
 struct packet {

@@ -92,16 +92,48 @@ struct cpu_tray {
 };
 _Static_assert(sizeof(struct cpu_tray) == 56, "the tray has hidden padding");
 
+/* The packets of one flow on one CPU, since the last round. */
+struct sum {
+	__u64 addresses[4];	 /* the source and then the destination, as in the IP header */
+	__u64 ports_and_ifindex; /* from the top: source port, destination port, interface */
+	__u64 boot_ns;		 /* of the first packet */
+	__u64 bytes;
+	__u32 packets;
+	__u16 proto_and_type; /* the IP protocol above RECORD_TYPE() */
+	__u8 tcp_flags;
+	__u8 padding;
+};
+_Static_assert(sizeof(struct sum) == 64, "a sum is not one cache line");
+
+#define SUM_PLACE_BITS 11
+#define SUM_PLACES     (1 << SUM_PLACE_BITS)
+
+/* Each CPU has two. It adds to one, while the reader empties the other. */
+struct bank {
+	__u64 taken[SUM_PLACES / 64]; /* a bit for each place that holds a sum */
+	struct sum sums[SUM_PLACES];
+};
+
 enum wake {
 	WAKE_NEVER, /* the reader has been woken */
 	WAKE_ON_BACKLOG,
 	WAKE_ON_PACKET,
 };
 
+/* One load gets both, so a hook that sees the reader's new bank also sees its request. */
+union turn {
+	struct {
+		__u32 wake;
+		__u32 bank; /* which of its two each CPU adds to */
+	};
+	__u64 both;
+};
+
 struct control {
-	__u32 enabled;
-	__u32 wake;
+	union turn turn;
 	__u64 boot_ns; /* when ipring_clock() last ran */
+	__u32 enabled;
+	__u32 padding;
 };
 
 /* When an interface last left the namespace, kept at its index modulo DEPARTURE_BUCKETS. */

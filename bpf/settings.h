@@ -6,7 +6,13 @@
 #include "record.h"
 
 /* What capture_plain() may do, summed up from the other settings so that it tests only one. */
-enum short_cut { SHORT_CUT_NONE, SHORT_CUT_HEADERS, SHORT_CUT_UNLESS_RULE, SHORT_CUT_FRAMES };
+enum short_cut {
+	SHORT_CUT_NONE,
+	SHORT_CUT_HEADERS,
+	SHORT_CUT_UNLESS_RULE,
+	SHORT_CUT_FRAMES,
+	SHORT_CUT_SUMS
+};
 
 /* Where the filter runs; bpf/filter.h says why there are two places. */
 enum filter_place { FILTER_NONE, FILTER_IN_PASSING, FILTER_UP_FRONT };

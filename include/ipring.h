@@ -331,6 +331,24 @@ enum ipring_directions {
 #define IPRING_FILTER_TESTS_MAX	  1024	      /* joined by "and" and "or"; a list counts as one */
 #define IPRING_FILTER_ENTRIES_MAX 500000      /* hosts, nets and ports in lists */
 
+/* Packets that went one way between two ends. It lasts until the handler returns. */
+struct ipring_sum {
+	uint64_t time_ns; /* of the first packet */
+	const struct ipring_interface *iface;
+	uint64_t packets; /* on the wire, so an offloaded one counts as its segments */
+	uint64_t bytes;	  /* as by ipring_wire_bytes() */
+	/* These are as in struct ipring_packet. */
+	const uint8_t *src;
+	const uint8_t *dst;
+	uint16_t has; /* only IPRING_HAS_IP and IPRING_HAS_PORTS */
+	uint16_t sport;
+	uint16_t dport;
+	uint8_t family;
+	uint8_t proto;
+	uint8_t direction;
+	uint8_t tcp_flags; /* those that any of the packets had */
+};
+
 /* Zero is the default of every field but size. No string is needed after ipring_open(). */
 struct ipring_options {
 	size_t size; /* sizeof(struct ipring_options) */
@@ -362,6 +380,13 @@ struct ipring_options {
 	ipring_handler on_packet; /* for each direction that has no handler of its own */
 	uint32_t directions;	  /* enum ipring_directions; 0 is all that have a handler */
 	uint32_t families; /* enum ipring_families; 0 is IPv4, and any that the filter names */
+
+	/*
+	 * Lets the kernel add up packets, which is cheaper than a record of each. A packet reaches
+	 * either this or its handler, and with no handler of packets, all of them come as sums. One
+	 * flow may make many sums, which come within the latency but in no order.
+	 */
+	void (*on_sum)(void *ctx, const struct ipring_sum *sum);
 };
 
 /* One line that names the cause. Names in it are as given, so escape it for a terminal. */
@@ -451,6 +476,9 @@ struct ipring_info {
 	uint64_t capabilities;
 	uint32_t hook;	   /* enum ipring_hook, with AUTO resolved */
 	uint32_t families; /* enum ipring_families, with the default resolved */
+	/* The time up to which packets are delivered, and none later. 0 with a backlog or a file.
+	 */
+	uint64_t caught_up_ns;
 };
 
 IPRING_API int ipring_info(const struct ipring *capture, struct ipring_info *info);

@@ -28,6 +28,12 @@ static int copy_options(struct ipring_options *to, const struct ipring_options *
 	return 0;
 }
 
+static bool wants_only_sums(const struct ipring_options *options)
+{
+	return options->on_sum && !options->on_packet && !options->on_undirected &&
+	       !options->on_incoming && !options->on_outgoing;
+}
+
 /* NULL for a direction that is not to be captured. */
 static ipring_handler handler_for(const struct ipring_options *options,
 				  enum ipring_direction direction)
@@ -38,6 +44,8 @@ static ipring_handler handler_for(const struct ipring_options *options,
 
 	if (options->directions && !(options->directions & 1U << direction))
 		return NULL;
+	if (wants_only_sums(options))
+		return dispatch_as_sum;
 	return own[direction] ?: options->on_packet;
 }
 
@@ -104,7 +112,11 @@ static int start(struct ipring *capture, struct ipring_options *options)
 	for (int direction = IPRING_UNDIRECTED; direction <= IPRING_OUT; direction++)
 		capture->handlers[direction] = handler_for(options, direction);
 	capture->on_notice = options->on_notice;
+	capture->on_sum = options->on_sum;
 	capture->ctx = options->ctx;
+	capture->handler_ctx = wants_only_sums(options) ? capture : options->ctx;
+	if (options->on_sum)
+		options->flags |= IPRING_TUNNEL_HEADERS;
 	capture->count = options->count ?: UINT64_MAX;
 	capture->snaplen = options->snaplen;
 
@@ -280,10 +292,11 @@ static int copy_out(void *to, const void *from, size_t known)
 
 int ipring_stats(const struct ipring *capture, struct ipring_stats *out)
 {
+	const uint64_t *summed = capture->summed;
 	struct ipring_stats stats = {
-		.captured = capture_delivered(capture),
-		.incoming = capture->delivered[IPRING_IN],
-		.outgoing = capture->delivered[IPRING_OUT],
+		.captured = capture_delivered(capture) + summed[IPRING_IN] + summed[IPRING_OUT],
+		.incoming = capture->delivered[IPRING_IN] + summed[IPRING_IN],
+		.outgoing = capture->delivered[IPRING_OUT] + summed[IPRING_OUT],
 	};
 	uint64_t passed_over[FAMILY_COUNT] = { 0 };
 

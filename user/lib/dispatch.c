@@ -31,7 +31,7 @@ static inline void deliver(struct ipring *capture, struct ipring_packet *packet)
 	if (capture->snaplen)
 		cut_to_snaplen(packet, capture->snaplen);
 	capture->delivered[packet->direction]++;
-	capture->handlers[packet->direction](capture->ctx, packet);
+	capture->handlers[packet->direction](capture->handler_ctx, packet);
 }
 
 static inline bool awaits_reassembly(const struct ipring *capture,
@@ -70,4 +70,36 @@ void dispatch(struct ipring *capture, struct ipring_packet *packet)
 		dispatch_unfiltered(capture, packet);
 	else
 		deliver(capture, packet);
+}
+
+void dispatch_sum(struct ipring *capture, const struct ipring_sum *sum)
+{
+	capture->delivered[sum->direction]++;
+	capture->summed[sum->direction] += sum->packets - 1;
+	capture->on_sum(capture->ctx, sum);
+}
+
+void dispatch_as_sum(void *ctx, const struct ipring_packet *packet)
+{
+	const struct ipring *capture = ctx;
+	struct ipring_sum sum = { .time_ns = packet->time_ns,
+				  .iface = packet->iface,
+				  .packets = packet->segments,
+				  .bytes = ipring_wire_bytes(packet),
+				  .has = packet->has & (IPRING_HAS_IP | IPRING_HAS_PORTS),
+				  .family = packet->family,
+				  .direction = packet->direction };
+
+	if (sum.has & IPRING_HAS_IP) {
+		sum.src = packet->src;
+		sum.dst = packet->dst;
+		sum.proto = packet->proto;
+	}
+	if (sum.has & IPRING_HAS_PORTS) {
+		sum.sport = packet->sport;
+		sum.dport = packet->dport;
+	}
+	if (packet->has & IPRING_HAS_TCP)
+		sum.tcp_flags = packet->tcp.flags;
+	capture->on_sum(capture->ctx, &sum);
 }

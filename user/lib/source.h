@@ -34,12 +34,13 @@ struct source {
 
 struct ipring {
 	ipring_handler handlers[3]; /* by enum ipring_direction */
-	void *ctx;
-	uint64_t delivered[3];
-	uint64_t count;	   /* the capture ends when this many are delivered */
-	uint32_t snaplen;  /* as in the options */
-	uint32_t families; /* enum ipring_families */
-	atomic_bool halt;  /* the source must return after the packet in hand */
+	void *handler_ctx;	    /* ctx, unless the handlers are our own */
+	uint64_t delivered[3];	    /* a sum counts as one */
+	uint64_t summed[3];	    /* the other packets of those sums */
+	uint64_t count;		    /* the capture ends when this many are delivered */
+	uint32_t snaplen;	    /* as in the options */
+	uint32_t families;	    /* enum ipring_families */
+	atomic_bool halt;	    /* the source must return after the packet in hand */
 	atomic_bool broken;
 	atomic_bool stopped;
 	bool draining; /* so a call to run or drain comes from a handler */
@@ -56,6 +57,8 @@ struct ipring {
 	struct filter *filter;	       /* or NULL */
 	struct reassembly *reassembly; /* or NULL */
 	void (*on_notice)(void *ctx, const char *message);
+	void (*on_sum)(void *ctx, const struct ipring_sum *sum);
+	void *ctx;
 	int epoll_fd; /* a source adds its own descriptors */
 	int again_fd;
 	struct ipring_error error;
@@ -95,3 +98,9 @@ void dispatch(struct ipring *capture, struct ipring_packet *packet);
 
 /* The same for a packet that is decoded, but that no filter has seen. */
 void dispatch_unfiltered(struct ipring *capture, struct ipring_packet *packet);
+
+/* For a sum that the kernel has made. */
+void dispatch_sum(struct ipring *capture, const struct ipring_sum *sum);
+
+/* The handler of a capture that wants nothing but sums. Its context is the capture. */
+void dispatch_as_sum(void *capture, const struct ipring_packet *packet);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "delivery.h"
 
+#include <sys/socket.h>
+
 #define PREFETCH_BYTES	     1024
 #define LARGE_RECORD	     256
 #define LARGE_PREFETCH_BYTES 4096
@@ -11,13 +13,13 @@ _Static_assert(1 << FAMILY_IPV6 == IPRING_FAMILY_IPV6 && 1 << FAMILY_OTHER == IP
 	       "families differ");
 
 /* Returns false for a packet of an interface that had left the namespace, with our hook on it. */
-static bool switch_interface(struct delivery *delivery, const struct record *record)
+static bool switch_interface(struct delivery *delivery, uint32_t ifindex, uint64_t boot_ns)
 {
 	struct interface *interface;
 
 	if (unlikely(delivery->interfaces->updates))
-		interfaces_catch_up(delivery->interfaces, record->boot_ns);
-	interface = interfaces_find(delivery->interfaces, record->ifindex, record->boot_ns);
+		interfaces_catch_up(delivery->interfaces, boot_ns);
+	interface = interfaces_find(delivery->interfaces, ifindex, boot_ns);
 	delivery->packet_ifindex = 0;
 	if (!interface) {
 		/* Some drivers hand their XDP program on to the device beneath. */
@@ -26,8 +28,8 @@ static bool switch_interface(struct delivery *delivery, const struct record *rec
 	}
 	delivery->packet.iface = &interface->iface;
 	if (interface->until_ns == UINT64_MAX && !delivery->interfaces->updates)
-		delivery->packet_ifindex = record->ifindex;
-	return record->boot_ns < interface->until_ns;
+		delivery->packet_ifindex = ifindex;
+	return boot_ns < interface->until_ns;
 }
 
 /* Whom the frame is for, by the rules of the kernel's eth_type_trans(), which runs after XDP. */
@@ -100,7 +102,7 @@ static void deliver_run(struct delivery *delivery, struct run *run, unsigned int
 		if (likely(record->boot_ns > delivery->last_boot_ns))
 			delivery->last_boot_ns = record->boot_ns;
 		if (unlikely(record->ifindex != delivery->packet_ifindex) &&
-		    !switch_interface(delivery, record))
+		    !switch_interface(delivery, record->ifindex, record->boot_ns))
 			continue;
 		packet->time_ns = delivery->last_boot_ns + delivery->clock->wall_offset;
 		packet->frame = (const uint8_t *)(record + 1);
@@ -134,6 +136,51 @@ bool deliver_round(struct delivery *delivery, struct merge *merge, uint64_t unti
 			return false;
 		delivery->had_records = true;
 		deliver_run(delivery, run, budget);
+	}
+	return true;
+}
+
+static void deliver_sum(struct delivery *delivery, const struct sum *made)
+{
+	bool ipv6 = RECORD_KIND(made->proto_and_type & 0xff) == RECORD_PACKET_IPV6;
+	const uint8_t *addresses = (const uint8_t *)made->addresses;
+	uint32_t ifindex = made->ports_and_ifindex;
+
+	/* Each time, since sums come in no order, and an index may pass to another interface. */
+	if (!switch_interface(delivery, ifindex, made->boot_ns))
+		return;
+	dispatch_sum(delivery->capture,
+		     &(struct ipring_sum){
+			     .time_ns = made->boot_ns + delivery->clock->wall_offset,
+			     .iface = delivery->packet.iface,
+			     .packets = made->packets,
+			     .bytes = made->bytes,
+			     .src = addresses,
+			     .dst = addresses + (ipv6 ? 16 : 4),
+			     .has = IPRING_HAS_IP | IPRING_HAS_PORTS,
+			     .sport = made->ports_and_ifindex >> 48,
+			     .dport = made->ports_and_ifindex >> 32,
+			     .family = ipv6 ? AF_INET6 : AF_INET,
+			     .proto = made->proto_and_type >> 8,
+			     .direction = RECORD_DIRECTION(made->proto_and_type),
+			     .tcp_flags = made->tcp_flags,
+		     });
+}
+
+bool deliver_sums(struct delivery *delivery, struct sums *sums, uint64_t until)
+{
+	struct ipring *capture = delivery->capture;
+
+	while (sums->turned) {
+		const struct sum *made;
+
+		if (capture_delivered(capture) == until || atomic_load(&capture->halt))
+			return false;
+		made = sums_next(sums);
+		if (!made)
+			break;
+		delivery->had_records = true;
+		deliver_sum(delivery, made);
 	}
 	return true;
 }

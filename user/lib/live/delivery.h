@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* Turns a round's records into packets, and dispatches them. */
+/* Turns a round's records and sums into what the handlers take, and dispatches them. */
 #include "interfaces.h"
 #include "merge.h"
 #include "source.h"
+#include "sums.h"
 
 struct delivery {
 	/* Borrowed, and set by the owner. The rest starts zeroed. */
@@ -25,3 +26,6 @@ struct delivery {
  * capture has delivered until packets in all, or must halt.
  */
 bool deliver_round(struct delivery *delivery, struct merge *merge, uint64_t until);
+
+/* The same for the round's sums, each of which takes the budget of one packet. */
+bool deliver_sums(struct delivery *delivery, struct sums *sums, uint64_t until);

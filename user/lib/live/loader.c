@@ -21,9 +21,10 @@
 struct ipring_bpf *ipring_bpf__opened_elsewhere(void);
 #endif
 
-#define TRAY_ALIGNMENT	128 /* CPUs fetch cache lines in pairs */
-#define DEPARTURES_SIZE (DEPARTURE_BUCKETS * sizeof(struct departure))
-#define POSSIBLE_CPUS	"/sys/devices/system/cpu/possible"
+#define TRAY_ALIGNMENT	 128 /* CPUs fetch cache lines in pairs */
+#define DEPARTURES_SIZE	 (DEPARTURE_BUCKETS * sizeof(struct departure))
+#define BANKS_SIZE(cpus) (2 * sizeof(struct bank) * (cpus))
+#define POSSIBLE_CPUS	 "/sys/devices/system/cpu/possible"
 
 static struct bpf_program *program_of_kind(const struct program *program, enum program_kind kind)
 {
@@ -74,6 +75,10 @@ static int configure(struct program *program, unsigned int kinds)
 		bpf_program__set_flags(skeleton->progs.ipring_xdp, BPF_F_XDP_HAS_FRAGS);
 	if (settings->drops_by_interface)
 		bpf_map__set_max_entries(skeleton->maps.drop_buckets, DROP_BUCKETS);
+	if (settings->short_cut == SHORT_CUT_SUMS) {
+		bpf_map__set_max_entries(skeleton->maps.banks, 2 * shared->cpus);
+		bpf_map__set_value_size(skeleton->maps.banks, sizeof(struct bank));
+	}
 	bpf_map__set_max_entries(skeleton->maps.ring, settings->ring_size);
 	bpf_map__set_max_entries(skeleton->maps.trays, shared->cpus);
 	return bpf_map__set_value_size(skeleton->maps.trays, shared->tray_size);
@@ -107,6 +112,12 @@ static int map_shared(struct program *program)
 	    !program->departures)
 		return -errno;
 	shared->ring = (const uint8_t *)shared->producer_position + page;
+	if (program->settings.short_cut == SHORT_CUT_SUMS) {
+		program->banks = map(skeleton->maps.banks, 0, BANKS_SIZE(shared->cpus),
+				     PROT_READ | PROT_WRITE);
+		if (!program->banks)
+			return -errno;
+	}
 	if (!program->settings.drops_by_interface)
 		return 0;
 	program->drop_buckets =
@@ -206,6 +217,7 @@ void program_unload(struct program *program)
 	unmap(shared->consumer_position, getpagesize());
 	unmap(shared->producer_position, program->ring_mapped);
 	unmap(shared->trays, shared->cpus * shared->tray_size);
+	unmap(program->banks, BANKS_SIZE(shared->cpus));
 	unmap(program->departures, DEPARTURES_SIZE);
 	unmap(program->drop_buckets, DROP_BUCKETS * sizeof(uint64_t));
 	for (int kind = 0; kind < PROGRAM_KINDS; kind++)

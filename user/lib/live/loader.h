@@ -21,6 +21,7 @@ struct program {
 	struct control *control;
 	const uint64_t *drop_buckets; /* NULL with a single interface */
 	const struct departure *departures;
+	struct bank *banks; /* NULL unless the kernel sums */
 	struct shared shared;
 	size_t ring_mapped;
 };

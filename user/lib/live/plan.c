@@ -152,6 +152,9 @@ struct settings plan_settings(const struct ipring_options *options, const struct
 		choose_filter_place(&settings, filter);
 	choose_batching(&settings);
 	settings.short_cut = choose_short_cut(&settings, rule_traits);
+	/* A sum could take the capture past its count. */
+	if (settings.short_cut == SHORT_CUT_HEADERS && options->on_sum && !options->count)
+		settings.short_cut = SHORT_CUT_SUMS;
 	if (options->flags & IPRING_MARK_DECRYPTED)
 		settings.mark_decrypted =
 			has_helper(BPF_PROG_TYPE_SCHED_CLS, BPF_FUNC_skb_get_xfrm_state);

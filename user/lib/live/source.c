@@ -19,9 +19,11 @@ struct live {
 	struct merge *merge;
 	struct boot_clock clock;
 	struct delivery delivery;
+	struct sums sums;
 	struct waker waker;
 
 	bool in_round;
+	uint64_t caught_up_ns;
 	unsigned int rounds_after_stop;
 	int failure; /* with which the capture ends, once the ring is drained */
 
@@ -78,6 +80,7 @@ static int begin_round(struct live *live)
 
 	waker_begin_round(&live->waker);
 	clock_refresh(&live->clock);
+	sums_turn(&live->sums);
 	err = merge_begin(live->merge, &live->clock);
 	if (err == -ENOMEM)
 		return fail(&live->capture->error, err, "out of memory");
@@ -86,6 +89,7 @@ static int begin_round(struct live *live)
 	/* After the watermark, so that the table has the interface of every packet before it. */
 	take_changes(live);
 	live->in_round = true;
+	live->caught_up_ns = 0;
 	live->delivery.had_records = false;
 	live->rounds_after_stop += stopped;
 	return 0;
@@ -95,6 +99,7 @@ static int begin_round(struct live *live)
 static bool end_round(struct live *live)
 {
 	live->in_round = false;
+	live->caught_up_ns = merge_watermark(live->merge) + live->clock.wall_offset;
 	if (unlikely(live->interfaces.updates))
 		interfaces_catch_up(&live->interfaces, merge_watermark(live->merge));
 	/* Named interfaces stay, so that their drops can still be asked for. */
@@ -135,7 +140,8 @@ static int drain_live(struct source *source, unsigned int budget)
 		}
 		if (err)
 			return err;
-		if (!deliver_round(&live->delivery, live->merge, until)) {
+		if (!deliver_round(&live->delivery, live->merge, until) ||
+		    !deliver_sums(&live->delivery, &live->sums, until)) {
 			capture_again(live->capture);
 			return 0;
 		}
@@ -177,6 +183,7 @@ static void info_live(const struct source *source, struct ipring_info *info)
 	info->buffer_size = live->program.settings.ring_size;
 	info->capabilities = follower_capabilities(&live->follower);
 	info->hook = live->follower.watches.hooks.incoming;
+	info->caught_up_ns = live->caught_up_ns;
 }
 
 static void close_live(struct source *source)
@@ -227,6 +234,9 @@ static int load(struct live *live, const struct ipring_options *options)
 	if (err)
 		return fail_system(&capture->error, err, "cannot read the kernel's clock");
 	interfaces_init(&live->interfaces, program->departures, program->drop_buckets);
+	live->sums = (struct sums){ .banks = program->banks,
+				    .control = program->control,
+				    .cpus = program->shared.cpus };
 	live->merge = merge_new(&program->shared);
 	if (!live->merge)
 		return fail(&capture->error, -ENOMEM, "out of memory");

@@ -10,7 +10,7 @@
 /* A full barrier: a hook sees the request, or the round that follows sees that hook's claim. */
 static void ask_kernel(struct waker *waker, enum wake wake)
 {
-	__atomic_store_n(&waker->control->wake, wake, __ATOMIC_SEQ_CST);
+	__atomic_store_n(&waker->control->turn.wake, wake, __ATOMIC_SEQ_CST);
 }
 
 static void set_timer(struct waker *waker, uint64_t ns)
@@ -73,7 +73,7 @@ void waker_retry_soon(struct waker *waker)
 static bool woken_during_round(const struct waker *waker)
 {
 	return rounds_ask_for_packet(waker) &&
-	       __atomic_load_n(&waker->control->wake, __ATOMIC_SEQ_CST) != WAKE_ON_PACKET;
+	       __atomic_load_n(&waker->control->turn.wake, __ATOMIC_SEQ_CST) != WAKE_ON_PACKET;
 }
 
 static enum reader_state next_state(enum reader_state state, bool traffic)

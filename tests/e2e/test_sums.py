@@ -1,0 +1,219 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+"""The library's sums: whatever the kernel adds up, the totals are those of the packets."""
+
+import collections
+import json
+import random
+import signal
+import socket
+import sys
+import time
+
+import pytest
+
+from harness import (
+    BUILD,
+    Listener,
+    add_device,
+    add_veth,
+    attach_json,
+    each_hook,
+    flood,
+    ip,
+    send,
+    send_offloaded,
+    sh,
+    start,
+    wait_until,
+)
+from packets import (
+    ACK,
+    DST,
+    FIN,
+    SRC,
+    SYN,
+    as_ipv6,
+    ether,
+    ether6,
+    icmp,
+    tcp,
+    udp,
+    write_pcap,
+)
+
+pytestmark = pytest.mark.vm
+
+SUMS = BUILD / "tests/e2e/sums"
+IN, OUT = 1, 2
+Sum = collections.namedtuple("Sum", "iface way proto src sport dst dport packets bytes flags time")
+SENDER = """
+import os, socket, sys
+os.sched_setaffinity(0, {int(sys.argv[1]) % os.cpu_count()})
+sender = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
+sender.bind(("near", 0))
+frame = bytes.fromhex(sys.argv[2])
+for _ in range(int(sys.argv[3])):
+    sender.send(frame)
+"""
+
+
+def listen(interfaces, hook="auto", *count):
+    return Listener([SUMS, interfaces, hook, *count])
+
+
+def sums_of(listener):
+    return [Sum(*line) for line in listener.packets]
+
+
+def totals(sums, key):
+    result = collections.defaultdict(lambda: (0, 0))
+    for one in sums:
+        packets, size = result[key(one)]
+        result[key(one)] = (packets + one.packets, size + one.bytes)
+    return dict(result)
+
+
+def damaged(packet, at, value):
+    return packet[:at] + value + packet[at + len(value) :]
+
+
+def mixed_frames(count):
+    """Flows that differ in one field each, and now and then what the kernel must leave alone."""
+    chance = random.Random(15)
+    odd = [
+        ether(icmp()),
+        ether(udp(bytes(30)), vlans=[7]),
+        ether(udp(bytes(30), frag=0x2000)),
+        ether(tcp(options=bytes([1] * 4))),
+        ether(udp(bytes(30), length=2000)),
+        ether(udp(bytes(30), length=12)),
+        ether(damaged(udp(bytes(30)), 24, b"\1\0")) + bytes(9),
+        ether(damaged(tcp(), 32, b"\x40")) + bytes(9),
+        ether(damaged(tcp(), 32, b"\xf0")) + bytes(9),
+        ether6(damaged(as_ipv6(tcp()), 0, b"\x40")),
+    ]
+    for _ in range(count):
+        ends = {
+            "src": chance.choice([SRC, DST]),
+            "dst": chance.choice([SRC, DST]),
+            "sport": chance.randrange(3),
+            "dport": chance.randrange(20),
+        }
+        packet = chance.choice([tcp, udp])(bytes(chance.randrange(6, 200)), **ends)
+        last = chance.randrange(2)
+        six = as_ipv6(packet, src=f"2001:db8::{last}", dst=f"2001:db8:{chance.randrange(2)}::9")
+        yield chance.choice([ether(packet) + bytes(3), ether6(six), chance.choice(odd)])
+
+
+@each_hook
+def test_sums_have_the_totals_of_single_packets(veth, hook):
+    summed = listen("near", hook)
+    single = listen("near", "clsact", 10**9)  # a count keeps the kernel from adding up
+    frames = list(mixed_frames(2400))
+    for at in range(0, len(frames), 100):
+        send("near", *frames[at : at + 40])
+        send("far", *frames[at + 40 : at + 100])
+        time.sleep(0.01)
+        wait_until(lambda: len(single.lines) > at - 200)  # noqa: B023
+    expected, sums = sums_of(single.stop()), sums_of(summed.stop())
+    assert summed.counts == single.counts == (2400, 1440, 960, 0)
+    assert len(sums) < len(expected) == 2400
+    assert totals(sums, lambda one: one[:7]) == totals(expected, lambda one: one[:7])
+
+
+def test_a_sum_has_its_first_time_and_all_flags_and_comes_unasked(veth):
+    sums, reference = listen("near"), attach_json("near")
+    sums.process.send_signal(signal.SIGSTOP)
+    send("near", ether(icmp()))  # the first packet wakes the reader, and so is a record
+    before = time.time_ns()
+    send("near", ether(tcp(flags=SYN)))
+    between = time.time_ns()
+    send("near", ether(tcp(flags=ACK)), ether(tcp(flags=FIN | ACK)))
+    sums.process.send_signal(signal.SIGCONT)
+    _, only = sums_of(sums.wait_for_lines(2))
+    assert only[:-1] == ("near", OUT, 6, SRC, 50312, DST, 443, 3, 120, SYN | FIN | ACK)
+    assert before - 10**6 < only.time < between + 10**6
+    assert reference.stop().counts == sums.stop().counts
+
+
+@pytest.mark.parametrize("stalled", [False, True])
+@pytest.mark.parametrize("assume", ["", "weak-ordering"])
+def test_one_flow_on_every_cpu_needs_no_ring(veth, stalled, assume, monkeypatch):
+    monkeypatch.setenv("IPRING_ASSUME", assume)
+    sums, frame, count = listen("near,far"), ether(udp(bytes(22))), 20_000
+    if stalled:
+        sums.process.send_signal(signal.SIGSTOP)
+    senders = [start([sys.executable, "-c", SENDER, cpu, frame.hex(), count]) for cpu in range(3)]
+    assert [sender.wait(120) for sender in senders] == [0] * 3
+    sums.process.send_signal(signal.SIGCONT)
+    assert sums.stop().counts == (6 * count, 3 * count, 3 * count, 0)
+    assert totals(sums_of(sums), lambda one: one.iface) == {
+        name: (3 * count, 150 * count) for name in ("near", "far")
+    }
+
+
+def test_flows_that_find_no_place_are_delivered_or_dropped(veth):
+    add_veth("near2", "far2")
+    sums = listen("near,near2")
+    sent = flood(30_000, "near", "near2")
+    captured, _, _, dropped = sums.stop().counts
+    assert captured + dropped == sent
+    assert len({one[:7] for one in sums_of(sums)}) == captured > 2048
+
+
+def test_a_deleted_interface_keeps_its_sums(veth):
+    sums = listen("any")
+    sums.process.send_signal(signal.SIGSTOP)
+    send("near", *[ether(udp(bytes(22)))] * 50)
+    ip("link del near")
+    sums.process.send_signal(signal.SIGCONT)
+    assert totals(sums_of(sums.stop()), lambda one: one.iface) == {
+        "near": (50, 2500),
+        "far": (50, 2500),
+    }
+
+
+def test_a_file_gives_a_sum_for_each_packet(tmp_path):
+    write_pcap(tmp_path / "in", [ether(tcp(bytes(10))), ether(icmp())])
+    lines = sh([SUMS, tmp_path / "in", "auto"]).splitlines()
+    assert [json.loads(line)[1:10] for line in lines] == [
+        [0, 6, SRC, 50312, DST, 443, 1, 50, SYN],
+        [0, 1, SRC, 0, DST, 0, 1, 28, 0],
+    ]
+
+
+V4, V6 = "remote 10.9.0.2", "remote fd00::2"
+
+
+@pytest.mark.parametrize(
+    "tunnel",
+    [
+        f"vxlan id 1 dstport 4789 {V4}",
+        f"vxlan id 1 dstport 7777 {V6}",
+        f"geneve id 1 {V4}",
+        f"gretap key 5 {V4}",
+        f"gre {V4}",
+        f"ipip {V4}",
+        f"ip6tnl mode any encaplimit none local fd00::1 {V6}",
+    ],
+)
+def test_an_offloaded_tunnel_packet_counts_as_on_the_wire(veth, tunnel):
+    """The far end sees the segments, since near has no offloads."""
+    sh("ethtool -K near tx off gso off")
+    sh("sysctl -w net.ipv6.conf.near.disable_ipv6=0")
+    ip("addr add 10.9.0.1/24 dev near", "addr add fd00::1/64 dev near nodad")
+    add_device(f"link add name inside type {tunnel}")
+    ip("addr add 10.8.0.1/24 dev inside", "link set inside arp off up")
+    ip(*(f"neigh add {to} lladdr 02:00:00:00:00:09 dev near" for to in ("10.9.0.2", "fd00::2")))
+    sums, offloaded = listen("near,far"), attach_json("near", "-46")
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sender:
+        sender.setsockopt(socket.SOL_UDP, 103, 1000)  # UDP_SEGMENT
+        sender.sendto(random.Random(1).randbytes(4500), ("10.8.0.2", 9))
+    wanted = 5
+    if tunnel.split()[0] in ("vxlan", "geneve", "gretap"):
+        send_offloaded("inside", ether(tcp(bytes(6500), tcp_options=bytes([1] * 12))), 1000)
+        wanted += 7
+    tunnelled = [one for one in sums_of(sums.stop()) if one.dst in ("10.9.0.2", "fd00::2")]
+    seen = totals(tunnelled, lambda one: one.iface)
+    assert seen["near"] == seen["far"] and seen["far"][0] == wanted
+    assert any("segs" in packet for packet in offloaded.stop().packets)

@@ -333,7 +333,8 @@ enum ipring_directions {
 
 /* Packets that went one way between two ends. It lasts until the handler returns. */
 struct ipring_sum {
-	uint64_t time_ns; /* of the first packet */
+	uint64_t time_ns;  /* of the first packet */
+	uint64_t until_ns; /* of a lone packet; otherwise when the sum was closed */
 	const struct ipring_interface *iface;
 	uint64_t packets; /* on the wire, so an offloaded one counts as its segments */
 	uint64_t bytes;	  /* as by ipring_wire_bytes() */

@@ -83,6 +83,7 @@ void dispatch_as_sum(void *ctx, const struct ipring_packet *packet)
 {
 	const struct ipring *capture = ctx;
 	struct ipring_sum sum = { .time_ns = packet->time_ns,
+				  .until_ns = packet->time_ns,
 				  .iface = packet->iface,
 				  .packets = packet->segments,
 				  .bytes = ipring_wire_bytes(packet),

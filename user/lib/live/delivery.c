@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "delivery.h"
 
+#include <sys/param.h>
 #include <sys/socket.h>
 
 #define PREFETCH_BYTES	     1024
@@ -140,8 +141,9 @@ bool deliver_round(struct delivery *delivery, struct merge *merge, uint64_t unti
 	return true;
 }
 
-static void deliver_sum(struct delivery *delivery, const struct sum *made)
+static void deliver_sum(struct delivery *delivery, const struct sum *made, uint64_t watermark)
 {
+	uint64_t until_ns = made->packets > 1 ? MAX(made->boot_ns, watermark) : made->boot_ns;
 	bool ipv6 = RECORD_KIND(made->proto_and_type & 0xff) == RECORD_PACKET_IPV6;
 	const uint8_t *addresses = (const uint8_t *)made->addresses;
 	uint32_t ifindex = made->ports_and_ifindex;
@@ -152,6 +154,7 @@ static void deliver_sum(struct delivery *delivery, const struct sum *made)
 	dispatch_sum(delivery->capture,
 		     &(struct ipring_sum){
 			     .time_ns = made->boot_ns + delivery->clock->wall_offset,
+			     .until_ns = until_ns + delivery->clock->wall_offset,
 			     .iface = delivery->packet.iface,
 			     .packets = made->packets,
 			     .bytes = made->bytes,
@@ -167,7 +170,7 @@ static void deliver_sum(struct delivery *delivery, const struct sum *made)
 		     });
 }
 
-bool deliver_sums(struct delivery *delivery, struct sums *sums, uint64_t until)
+bool deliver_sums(struct delivery *delivery, struct sums *sums, uint64_t watermark, uint64_t until)
 {
 	struct ipring *capture = delivery->capture;
 
@@ -180,7 +183,7 @@ bool deliver_sums(struct delivery *delivery, struct sums *sums, uint64_t until)
 		if (!made)
 			break;
 		delivery->had_records = true;
-		deliver_sum(delivery, made);
+		deliver_sum(delivery, made, watermark);
 	}
 	return true;
 }

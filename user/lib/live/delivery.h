@@ -28,4 +28,4 @@ struct delivery {
 bool deliver_round(struct delivery *delivery, struct merge *merge, uint64_t until);
 
 /* The same for the round's sums, each of which takes the budget of one packet. */
-bool deliver_sums(struct delivery *delivery, struct sums *sums, uint64_t until);
+bool deliver_sums(struct delivery *delivery, struct sums *sums, uint64_t watermark, uint64_t until);

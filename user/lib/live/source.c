@@ -141,7 +141,8 @@ static int drain_live(struct source *source, unsigned int budget)
 		if (err)
 			return err;
 		if (!deliver_round(&live->delivery, live->merge, until) ||
-		    !deliver_sums(&live->delivery, &live->sums, until)) {
+		    !deliver_sums(&live->delivery, &live->sums, merge_watermark(live->merge),
+				  until)) {
 			capture_again(live->capture);
 			return 0;
 		}

@@ -315,3 +315,23 @@ def test_ipsec_over_ipv6_counts_once(inner):
     plain = [packet for packet in lines.packets if packet["proto"] != "esp"]
     discovery = sum(packet.get("icmp_name") != "echo-reply" for packet in plain)
     assert sum(row["in_packets"] for row in rows if row["proto"].startswith("icmp")) < discovery + 3
+
+
+@pytest.mark.parametrize("flows", [1, 100_000])
+def test_a_stall_is_one_long_interval_and_no_spike(veth, flows):
+    feed = top("near", "--format", "json", "--interval", 0.2)
+    feed.process.send_signal(signal.SIGSTOP)
+    began = time.monotonic()
+    if flows == 1:
+        send("near", *[ether(udp(bytes(22)))] * 100_000)
+    else:
+        flood(flows, "near")
+    time.sleep(0.5)
+    stall = time.monotonic() - began
+    feed.process.send_signal(signal.SIGCONT)
+    feed.wait_for_lines(1)
+    time.sleep(0.5)
+    records = feed.stop().packets
+    assert sum(record["out_packets"] for record in records) == 100_000
+    assert len({record["time"] for record in records}) == 1
+    assert records[0]["seconds"] >= stall - 0.01

@@ -2,6 +2,7 @@
 #include "meter.h"
 
 #include <assert.h>
+#include <sys/param.h>
 
 #include "list.h"
 #include "print/append.h"
@@ -41,11 +42,11 @@ static int hand_over(struct meter *meter, struct interval interval)
 	return first_err;
 }
 
-static int end_live_interval(struct meter *meter, bool last)
+/* now is by monotonic_ns(), and wall_now is the same moment. */
+static int end_live_interval(struct meter *meter, uint64_t now, uint64_t wall_now, bool last)
 {
-	uint64_t now = monotonic_ns();
 	struct interval interval = { .start_ns = meter->wall_start_ns,
-				     .end_ns = (int64_t)wall_clock_ns(),
+				     .end_ns = (int64_t)wall_now,
 				     .length_ns = now - meter->start_ns,
 				     .last = last };
 
@@ -56,13 +57,27 @@ static int end_live_interval(struct meter *meter, bool last)
 	return hand_over(meter, interval);
 }
 
+/*
+ * An interval ends where the capture has caught up to, and not where the reader happens to be. So a
+ * stall makes one long interval, and its backlog is no spike in the next.
+ */
 int meter_update(void *ctx)
 {
+	struct ipring_info info = { .size = sizeof(info) };
 	struct meter *meter = ctx;
+	uint64_t now, wall_now, ago;
 
 	if (meter->options->source.library.file)
 		return meter->err;
-	return monotonic_ns() >= meter->due_ns ? end_live_interval(meter, false) : 0;
+	now = monotonic_ns();
+	if (now < meter->due_ns)
+		return 0;
+	wall_now = wall_clock_ns();
+	ipring_info(meter->capture, &info);
+	ago = wall_now - MIN(info.caught_up_ns, wall_now);
+	if (ago > now - meter->due_ns)
+		return 0;
+	return end_live_interval(meter, now - ago, wall_now - ago, false);
 }
 
 static int end_file_interval(struct meter *meter, bool last)
@@ -131,7 +146,7 @@ static int end_meter(void *ctx, bool capture_failed)
 
 	(void)capture_failed;
 	if (!meter->options->source.library.file)
-		return end_live_interval(meter, true);
+		return end_live_interval(meter, monotonic_ns(), wall_clock_ns(), true);
 	return meter->file_begun ? end_file_interval(meter, true) : 0;
 }
 
@@ -157,8 +172,10 @@ int meter_init(struct meter *meter, const struct meter_options *options, uint32_
 	*meter = (struct meter){ .options = options,
 				 .interval_ns = options->interval_ns ?: NS_PER_SEC };
 	*consumer = (struct consumer){ .on_packet = reads_file ? take_file_packet : tally_packet,
+				       .on_sum = tally_sum,
 				       .ctx = meter,
-				       .flags = IPRING_MARK_DECRYPTED,
+				       .flags = IPRING_MARK_DECRYPTED | IPRING_TUNNEL_HEADERS,
+				       .catches_up = !reads_file,
 				       .open = open_meter,
 				       .drained = meter_update,
 				       .end = end_meter,

@@ -2,7 +2,6 @@
 #include "tally.h"
 
 #include <netinet/in.h>
-#include <netinet/ip6.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,9 +9,8 @@
 
 #include "run/messages.h"
 
-#define ESP_IN_UDP_PORT	 4500
-#define FORGET_ROWS_MIN	 1024
-#define JUMBO_HEADER_LEN 8
+#define ESP_IN_UDP_PORT 4500
+#define FORGET_ROWS_MIN 1024
 
 int tally_init(struct tally *tally, uint32_t capacity)
 {
@@ -76,20 +74,6 @@ static inline bool may_be_ipsec(const struct ipring_packet *packet)
 {
 	return packet->decrypted | (packet->proto >= IPPROTO_ESP) |
 	       (packet->dport == ESP_IN_UDP_PORT);
-}
-
-/* On the wire each segment has the headers, except the one that only tells BIG TCP's length. */
-static uint64_t bytes_of_segments(const struct ipring_packet *packet, uint64_t bytes)
-{
-	uint32_t headers = packet->ip_header_len + packet->l4_header_len;
-
-	if (packet->family == AF_INET6 && packet->ip_header_len > sizeof(struct ip6_hdr) &&
-	    packet->len > sizeof(struct ip6_hdr) + UINT16_MAX &&
-	    packet->ip[offsetof(struct ip6_hdr, ip6_nxt)] == IPPROTO_HOPOPTS) {
-		headers -= JUMBO_HEADER_LEN;
-		bytes -= JUMBO_HEADER_LEN;
-	}
-	return bytes + (packet->segments - 1ULL) * headers;
 }
 
 static bool has_ended(const struct conversation *row, int64_t now_ns)
@@ -190,11 +174,9 @@ static __attribute__((noinline)) void add_without_ip(struct tally *tally,
 
 static always_inline struct addition addition_of(const struct ipring_packet *packet)
 {
-	/* A malformed packet may claim any length. */
-	uint64_t bytes = packet->malformed ? packet->frame_len - packet->link_len : packet->len;
+	bool plain = likely(packet->segments == 1 && !packet->malformed);
+	uint64_t bytes = plain ? packet->len : ipring_wire_bytes(packet);
 
-	if (unlikely(packet->segments != 1))
-		bytes = bytes_of_segments(packet, bytes);
 	return (struct addition){ .amount = { packet->segments, bytes },
 				  .time_ns = (int64_t)packet->time_ns,
 				  .way = packet->direction == IPRING_OUT,
@@ -202,20 +184,48 @@ static always_inline struct addition addition_of(const struct ipring_packet *pac
 					  packet->has & IPRING_HAS_TCP ? packet->tcp.flags : 0 };
 }
 
+static always_inline uint16_t number_of(struct tally *tally, const struct ipring_interface *iface)
+{
+	const struct slot *slot = &tally->slots[iface->slot % INTERFACES_MAX];
+
+	if (unlikely(slot->serial != iface->serial))
+		tally_meet(tally, iface);
+	return slot->interface;
+}
+
 void tally_packet(void *ctx, const struct ipring_packet *packet)
 {
 	struct tally *tally = ctx;
-	const struct slot *slot = &tally->slots[packet->iface->slot % INTERFACES_MAX];
+	uint16_t interface = number_of(tally, packet->iface);
 
-	if (unlikely(slot->serial != packet->iface->serial))
-		tally_meet(tally, packet->iface);
 	if (unlikely(may_be_ipsec(packet)) &&
-	    is_counted_already(&tally->interfaces[slot->interface], packet))
+	    is_counted_already(&tally->interfaces[interface], packet))
 		return;
 	if (likely(packet->has & IPRING_HAS_IP))
-		add_to_key(tally, key_of_ip(packet, slot->interface), addition_of(packet));
+		add_to_key(tally, key_of_ip(packet, interface), addition_of(packet));
 	else
-		add_without_ip(tally, packet, slot->interface, addition_of(packet));
+		add_without_ip(tally, packet, interface, addition_of(packet));
+}
+
+void tally_sum(void *ctx, const struct ipring_sum *sum)
+{
+	struct tally *tally = ctx;
+	const struct ipring_packet ends = { .direction = sum->direction,
+					    .family = sum->family,
+					    .has = sum->has,
+					    .proto = sum->proto,
+					    .src = sum->src,
+					    .dst = sum->dst,
+					    .sport = sum->sport,
+					    .dport = sum->dport };
+	struct conversation *row =
+		add_to_key(tally, key_of_ip(&ends, number_of(tally, sum->iface)),
+			   (struct addition){ .amount = { sum->packets, sum->bytes },
+					      .time_ns = (int64_t)sum->time_ns,
+					      .way = sum->direction == IPRING_OUT,
+					      .tcp_flags = sum->tcp_flags });
+
+	row->last_ns = MAX(row->last_ns, (int64_t)sum->until_ns);
 }
 
 static void advance_row(struct conversation *row)

@@ -46,6 +46,8 @@ void tally_free(struct tally *tally);
 
 /* An ipring_handler. */
 void tally_packet(void *tally, const struct ipring_packet *packet);
+/* For options.on_sum, beside that handler. */
+void tally_sum(void *tally, const struct ipring_sum *sum);
 void tally_meet(struct tally *tally, const struct ipring_interface *iface);
 
 /* Begins the next interval. It takes time only for the rows that were active. */

@@ -33,6 +33,7 @@ void consumers_configure(struct consumers *consumers, struct ipring_options *lib
 	 */
 	if (consumers->count == 1) {
 		library->on_packet = consumers->all[0].on_packet;
+		library->on_sum = consumers->all[0].on_sum;
 		library->ctx = consumers->all[0].ctx;
 	} else {
 		library->on_packet = hand_to_each;

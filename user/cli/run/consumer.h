@@ -10,6 +10,8 @@
 /* Everything but on_packet is optional. */
 struct consumer {
 	ipring_handler on_packet;
+	/* Lets the kernel add up packets, if this is the run's only consumer. */
+	void (*on_sum)(void *ctx, const struct ipring_sum *sum);
 	void *ctx; /* for on_packet and for every step */
 	/* The run flushes it in time, watches its reader, and counts what it loses. */
 	struct output *output;
@@ -36,6 +38,7 @@ struct consumer {
 
 	/* A drain also follows at this monotonic_ns(), and with reads_keys on any input. */
 	const uint64_t *due_ns;
+	bool catches_up; /* the drain at due_ns takes the whole backlog */
 	bool reads_keys;
 	/* Takes over the notices and drop reports, for a consumer that owns the screen. */
 	void (*on_notice)(void *ctx, const char *message);

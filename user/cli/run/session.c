@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "session.h"
 
+#include <limits.h>
 #include <poll.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -191,6 +192,14 @@ static void stop_if_outputs_ended(void)
 		ipring_stop(session.capture);
 }
 
+static unsigned int drain_budget(void)
+{
+	for_each_consumer (consumer, session.consumers)
+		if (consumer->catches_up && monotonic_ns() >= *consumer->due_ns)
+			return INT_MAX;
+	return DRAIN_BUDGET;
+}
+
 /* Returns a consumer's error. The library's goes to *capture_err, and has not been said. */
 static int pump(int *capture_err)
 {
@@ -199,7 +208,7 @@ static int pump(int *capture_err)
 
 		wait_for_work();
 		stop_if_outputs_ended();
-		delivered = ipring_drain(session.capture, DRAIN_BUDGET);
+		delivered = ipring_drain(session.capture, drain_budget());
 		if (delivered < 0) {
 			*capture_err = delivered;
 			break;

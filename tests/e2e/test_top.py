@@ -201,6 +201,7 @@ def terminal(veth, tmp_path, request):
     environment = getattr(request, "param", "LC_ALL=C.UTF-8")
     with Terminal(tmp_path, f"env {environment} {IPRING} top near --interval 0.2") as terminal:
         terminal.shows("q quit")
+        terminal.run("send-keys", "a")  # so that rows stay, however slow the test is
         yield terminal
 
 

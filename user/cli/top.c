@@ -21,7 +21,7 @@ static int begin_screen(void *ctx)
 	int err = screen_open(&top->display);
 
 	if (!err)
-		view_take(&top->display.view, &top->meter.tally, top->meter.interval_ns);
+		view_take(&top->display.view, &top->meter.tally, top->meter.interval_ns, 0);
 	top->start_cpu_ns = process_cpu_ns();
 	top->first_due_ns = top->meter.due_ns;
 	top->meter.due_ns = 0; /* to draw at once */
@@ -39,7 +39,8 @@ static int show_interval(void *ctx, const struct interval *interval)
 	tally_forget_idle(&top->meter.tally, interval->end_ns);
 	view_extend_history(&top->display.view, interval->tally, interval->length_ns);
 	if (!top->display.paused) {
-		view_take(&top->display.view, interval->tally, interval->length_ns);
+		view_take(&top->display.view, interval->tally, interval->length_ns,
+			  interval->end_ns);
 		screen_draw(&top->display);
 	}
 	return 0;

@@ -1,33 +1,42 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "names.h"
 
+#include <stdio.h>
 #include <sys/param.h>
-
-#include "flows/feed.h"
 
 #define GAP	".."
 #define GAP_LEN ((int)sizeof(GAP) - 1)
 
 const struct text name_headings[] = { { "IFACE" }, { "LOCAL" }, { "REMOTE" }, { "PROTO" } };
 
-struct text name_of(const struct interface *interface)
-{
-	struct text out;
+static const unsigned int shown_by[GROUPINGS] = {
+	[BY_CONVERSATION] = 1 << LOCAL_CELL | 1 << REMOTE_CELL | 1 << PROTO_CELL,
+	[BY_HOST] = 1 << REMOTE_CELL,
+	[BY_PORT] = 1 << LOCAL_CELL | 1 << REMOTE_CELL | 1 << PROTO_CELL,
+	[BY_INTERFACE] = 1 << IFACE_CELL,
+};
 
-	*escape(out.text, interface->name, strlen(interface->name), ESCAPE_COLUMN) = '\0';
-	return out;
+static unsigned int shown_cells(const struct view *view, enum grouping grouping)
+{
+	return shown_by[grouping] | (view->interface_count > 1) << IFACE_CELL;
 }
 
-static void whole_names(const struct view *view, const struct key *key, struct text *cells)
+static void names_of(const struct view *view, const struct key *key, struct text *cells)
 {
-	cells[IFACE_CELL] = name_of(&view->interfaces[key->interface].interface);
-	*put_local_end(cells[LOCAL_CELL].text, key) = '\0';
-	*put_remote_end(cells[REMOTE_CELL].text, key) = '\0';
-	*put_key_protocol(cells[PROTO_CELL].text, key) = '\0';
-	if (key->parts & KEY_OTHER) {
-		stpcpy(cells[REMOTE_CELL].text, "other");
-		stpcpy(cells[PROTO_CELL].text, "-");
-	}
+	whole_names(&view->interfaces[key->interface].interface, key, cells);
+}
+
+char *put_group_name(char *to, const struct view *view, const struct key *key,
+		     enum grouping grouping)
+{
+	const char *start = to;
+	struct text cells[NAME_CELLS];
+
+	names_of(view, key, cells);
+	for (int cell = 0; cell < NAME_CELLS; cell++)
+		if (shown_cells(view, grouping) & 1 << cell && strcmp(cells[cell].text, "-") != 0)
+			to += sprintf(to, "%s%s", to == start ? "" : " ", cells[cell].text);
+	return to;
 }
 
 /* How short a cell may be made. The remote end says more than the local one, so it keeps more. */
@@ -43,20 +52,14 @@ static int least_len(const struct key *key, int cell, int len)
 int measure_names(const struct view *view, const struct ranked *rows, int count, int room,
 		  int *widths)
 {
-	static const unsigned int shown_by[GROUPINGS] = {
-		[BY_CONVERSATION] = 1 << LOCAL_CELL | 1 << REMOTE_CELL | 1 << PROTO_CELL,
-		[BY_HOST] = 1 << REMOTE_CELL,
-		[BY_PORT] = 1 << LOCAL_CELL | 1 << REMOTE_CELL | 1 << PROTO_CELL,
-		[BY_INTERFACE] = 1 << IFACE_CELL,
-	};
-	unsigned int shown = shown_by[view->grouping] | (view->interface_count > 1) << IFACE_CELL;
+	unsigned int shown = shown_cells(view, view->grouping);
 	int whole[NAME_CELLS], sum = 0, excess;
 	struct text cells[NAME_CELLS];
 
 	for (int cell = 0; cell < NAME_CELLS; cell++)
 		whole[cell] = widths[cell] = (int)strlen(name_headings[cell].text);
 	for (int row = 0; row < count; row++) {
-		whole_names(view, &rows[row].row->key, cells);
+		names_of(view, &rows[row].row->key, cells);
 		for (int cell = 0; cell < NAME_CELLS; cell++) {
 			int len = (int)strlen(cells[cell].text);
 
@@ -107,7 +110,7 @@ static void shorten_ipv6(char *text, int width)
 void fit_names(const struct view *view, const struct key *key, const int *widths,
 	       struct text *cells)
 {
-	whole_names(view, key, cells);
+	names_of(view, key, cells);
 	for (int cell = LOCAL_CELL; cell <= REMOTE_CELL; cell++)
 		if (key->parts & KEY_IPV6 && widths[cell])
 			shorten_ipv6(cells[cell].text, widths[cell] - 1);

@@ -2,19 +2,16 @@
 #pragma once
 
 /* The columns that name a row of the table, and how they share the screen's width. */
-#include "print/append.h"
-#include "print/escape.h"
+#include "cells.h"
 #include "view.h"
 
-struct text {
-	char text[ESCAPED_SIZE(IFNAMSIZ) + PUT_SLACK];
-};
-
-enum { IFACE_CELL, LOCAL_CELL, REMOTE_CELL, PROTO_CELL, NAME_CELLS };
+#define ROW_NAME_SIZE (NAME_CELLS * sizeof(struct text))
 
 extern const struct text name_headings[NAME_CELLS];
 
-struct text name_of(const struct interface *interface);
+/* The cells that a row of this grouping shows, in one line of less than ROW_NAME_SIZE. */
+char *put_group_name(char *to, const struct view *view, const struct key *key,
+		     enum grouping grouping);
 
 /*
  * Sets the columns' widths for these rows, each with the space after it; 0 leaves one out. Returns

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "keys.h"
 #include "run/messages.h"
 
 static void restore_and_die(int signal)
@@ -60,56 +61,13 @@ void screen_close(struct display *display)
 	}
 }
 
-static void graph_next_interface(struct display *display)
-{
-	const struct view *view = &display->view;
-	int next = screen_graphed_interface(display);
-
-	for (uint32_t tries = 0; tries < view->interface_count; tries++) {
-		next = (next + 1) % (int)view->interface_count;
-		if (view->interfaces[next].interface.in_use)
-			break;
-	}
-	display->graphed = next;
-}
-
-static void take_key(struct display *display, int key)
-{
-	static const char groupings[] = "chpi";
-	const char *grouping = key > 0 && key < 128 ? strchr(groupings, key) : NULL;
-	struct view *view = &display->view;
-
-	if (grouping || key == 'g' || key == 's') {
-		if (key == 's')
-			view->order = (view->order + 1) % ORDERS;
-		else if (key == 'g')
-			view->grouping = (view->grouping + 1) % GROUPINGS;
-		else
-			view->grouping = grouping - groupings;
-		display->first_row = 0;
-		view_arrange(view);
-	} else if (key == ' ' || key == 'P') {
-		display->paused = !display->paused;
-	} else if (key == '\t') {
-		graph_next_interface(display);
-	} else if (key == KEY_DOWN || key == 'j' || key == KEY_NPAGE) {
-		display->first_row += key == KEY_NPAGE ? display->rows_shown : 1;
-	} else if (key == KEY_UP || key == 'k' || key == KEY_PPAGE) {
-		display->first_row -= key == KEY_PPAGE ? display->rows_shown : 1;
-	} else if (key == KEY_HOME || key == KEY_END || key == 'G') {
-		display->first_row = key == KEY_HOME ? 0 : (int)view->ranked_count;
-	}
-}
-
 bool screen_take_keys(struct display *display)
 {
 	bool any = false;
 
-	for (int key; (key = getch()) != ERR; any = true) {
-		if (key == 'q' || key == 'Q')
+	for (int key; (key = getch()) != ERR; any = true)
+		if (!take_key(display, key))
 			return false;
-		take_key(display, key);
-	}
 	if (any)
 		screen_draw(display);
 	return true;

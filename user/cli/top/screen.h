@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* The terminal and the keys of the full-screen view. */
+/* The terminal of the full-screen view. */
 #include "draw.h"
 
 /* Leaves the terminal as it is until the first draw. */

@@ -3,10 +3,15 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
+#include "cells.h"
 #include "run/messages.h"
 
 #define ROWS_MAX (CONVERSATIONS_MAX + INTERFACES_MAX)
+
+/* Longer than an interval, so that a conversation of bursts does not come and go. */
+#define IDLE_NS (5 * (int64_t)NS_PER_SEC)
 
 int view_init(struct view *view)
 {
@@ -56,9 +61,10 @@ void view_extend_history(struct view *view, const struct tally *tally, uint64_t 
 		add_to_history(view, &tally->table.rows[row], seconds);
 }
 
-void view_take(struct view *view, const struct tally *tally, uint64_t interval_ns)
+void view_take(struct view *view, const struct tally *tally, uint64_t interval_ns, int64_t end_ns)
 {
 	view->seconds = (double)(interval_ns ?: 1) / NS_PER_SEC;
+	view->end_ns = end_ns;
 	view->conversation_count = tally->table.count;
 	memcpy(view->conversations, tally->table.rows,
 	       tally->table.count * sizeof(*view->conversations));
@@ -102,21 +108,100 @@ static int heavier_first(const void *left, const void *right)
 	return (a->row > b->row) - (a->row < b->row);
 }
 
+static bool is_selected(const struct view *view, const struct key *key)
+{
+	if (view->opened.grouping != BY_CONVERSATION) {
+		struct key group = group_of(*key, view->opened.grouping);
+
+		if (!keys_equal(&group, &view->opened.key))
+			return false;
+	}
+	return !*view->search ||
+	       names_match(&view->interfaces[key->interface].interface, key, view->search);
+}
+
+static bool is_idle(const struct view *view, const struct conversation *row)
+{
+	return !row->active && view->end_ns - row->last_ns >= IDLE_NS;
+}
+
+static void add_to_ranking(struct view *view, const struct conversation *row)
+{
+	view->idle_count += is_idle(view, row);
+	if (view->shows_idle || !is_idle(view, row))
+		view->ranking[view->ranked_count++] = rank(row, view->order);
+}
+
+/* A group has the totals of its idle conversations too, and is idle once they all are. */
+static void add_to_group(struct view *view, const struct conversation *row)
+{
+	struct conversation *group = table_row(&view->groups, group_of(row->key, view->grouping));
+
+	conversation_add(group, row);
+	group->last_ns = MAX(group->last_ns, row->last_ns);
+}
+
+static void place_cursor(struct view *view, int row)
+{
+	view->cursor = MAX(MIN(row, (int)view->ranked_count - 1), 0);
+	if (view->ranked_count)
+		view->cursor_key = view->ranking[view->cursor].row->key;
+}
+
+static void follow_cursor(struct view *view)
+{
+	int row = view->cursor_moved ? view->cursor : 0;
+
+	for (uint32_t i = 0; i < view->ranked_count && view->cursor_moved; i++)
+		if (keys_equal(&view->ranking[i].row->key, &view->cursor_key))
+			row = (int)i;
+	place_cursor(view, row);
+}
+
 void view_arrange(struct view *view)
 {
-	const struct conversation *rows = view->conversations;
+	view->ranked_count = view->idle_count = 0;
+	table_keep(&view->groups, 0);
+	for (uint32_t i = 0; i < view->conversation_count; i++) {
+		const struct conversation *row = &view->conversations[i];
 
-	view->ranked_count = view->conversation_count;
-	if (view->grouping != BY_CONVERSATION) {
-		table_keep(&view->groups, 0);
-		for (uint32_t i = 0; i < view->conversation_count; i++)
-			conversation_add(
-				table_row(&view->groups, group_of(rows[i].key, view->grouping)),
-				&rows[i]);
-		rows = view->groups.rows;
-		view->ranked_count = view->groups.count;
+		if (!is_selected(view, &row->key))
+			continue;
+		if (view_has_groups(view))
+			add_to_group(view, row);
+		else
+			add_to_ranking(view, row);
 	}
-	for (uint32_t i = 0; i < view->ranked_count; i++)
-		view->ranking[i] = rank(&rows[i], view->order);
+	for (uint32_t i = 0; i < view->groups.count; i++)
+		add_to_ranking(view, &view->groups.rows[i]);
 	qsort(view->ranking, view->ranked_count, sizeof(*view->ranking), heavier_first);
+	if (view_has_groups(view))
+		follow_cursor(view);
+}
+
+void view_move_cursor(struct view *view, int rows)
+{
+	view->cursor_moved = true;
+	place_cursor(view, view->cursor + rows);
+}
+
+void view_open_group(struct view *view)
+{
+	if (!view_has_groups(view) || !view->ranked_count)
+		return;
+	view->opened.grouping = view->grouping;
+	view->opened.key = view->cursor_key;
+	view->grouping = BY_CONVERSATION;
+	view_arrange(view);
+}
+
+void view_close_group(struct view *view)
+{
+	if (view->opened.grouping == BY_CONVERSATION)
+		return;
+	view->grouping = view->opened.grouping;
+	view->opened.grouping = BY_CONVERSATION;
+	view->cursor_key = view->opened.key;
+	view->cursor_moved = true;
+	view_arrange(view);
 }

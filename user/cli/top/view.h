@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* What the screen shows: the last whole interval, grouped and sorted. */
+/* What the screen shows: the last whole interval, selected, grouped and sorted. */
 #include "flows/group.h"
 #include "flows/tally.h"
 
 #define HISTORY_LEN 256
+#define SEARCH_MAX  64 /* bytes, with the NUL */
 
 enum order { BY_RATE, BY_IN_RATE, BY_OUT_RATE, BY_TOTAL, ORDERS };
 
@@ -24,7 +25,15 @@ struct ranked {
 struct view {
 	enum grouping grouping;
 	enum order order;
+	char search[SEARCH_MAX];
+	bool shows_idle;
+	struct {
+		enum grouping grouping; /* BY_CONVERSATION if no group is open */
+		struct key key;
+	} opened;
+
 	double seconds; /* the interval's length */
+	int64_t end_ns; /* the interval's, since 1970 */
 
 	struct conversation *conversations;
 	uint32_t conversation_count;
@@ -33,7 +42,12 @@ struct view {
 
 	struct table groups;
 	struct ranked *ranking;
-	uint32_t ranked_count;
+	uint32_t ranked_count, idle_count;
+
+	/* The group that Enter opens. Once moved, the cursor stays on it as the order changes. */
+	int cursor;
+	bool cursor_moved;
+	struct key cursor_key;
 };
 
 /* view_free() is due even if this fails. */
@@ -44,10 +58,21 @@ void view_free(struct view *view);
 void view_extend_history(struct view *view, const struct tally *tally, uint64_t interval_ns);
 
 /* Copies the interval that ends now, and arranges it. */
-void view_take(struct view *view, const struct tally *tally, uint64_t interval_ns);
+void view_take(struct view *view, const struct tally *tally, uint64_t interval_ns, int64_t end_ns);
 
-/* Call after a change of grouping or order. */
+/* Call after a change of what is selected, or of the grouping or order. */
 void view_arrange(struct view *view);
+
+static inline bool view_has_groups(const struct view *view)
+{
+	return view->grouping != BY_CONVERSATION;
+}
+
+void view_move_cursor(struct view *view, int rows);
+
+/* Shows the conversations of the group at the cursor; and the groups again. */
+void view_open_group(struct view *view);
+void view_close_group(struct view *view);
 
 static inline uint64_t total_bytes(const struct conversation *row, int way)
 {

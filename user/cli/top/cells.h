@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* The words that name a row, which the screen shows and the search looks in. */
+#include "flows/tally.h"
+#include "print/append.h"
+#include "print/escape.h"
+
+struct text {
+	char text[ESCAPED_SIZE(IFNAMSIZ) + PUT_SLACK];
+};
+
+enum { IFACE_CELL, LOCAL_CELL, REMOTE_CELL, PROTO_CELL, NAME_CELLS };
+
+struct text name_of(const struct interface *interface);
+void whole_names(const struct interface *interface, const struct key *key, struct text *cells);
+
+/* Whether each of the search's words is part of some cell, in either case. */
+bool names_match(const struct interface *interface, const struct key *key, const char *search);

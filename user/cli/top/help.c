@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "help.h"
+
+#include <curses.h>
+#include <sys/param.h>
+
+#define TERM_WIDTH 14
+
+/* clang-format off */
+static const struct help_line {
+	const char *term, *meaning; /* without a meaning, a heading; without a term, the bars */
+} page[] = {
+	{ "Keys", NULL },
+	{ "g  c h p i", "group: in turn; by conversation, host, port or interface" },
+	{ "enter  esc", "open the group at the > mark; clear the search, or go back" },
+	{ "/", "search: only conversations that have all the words typed" },
+	{ "s", "sort by the next column" },
+	{ "a", "show or hide idle rows, which have been silent for 5 seconds" },
+	{ "up down j k", "move; also page up, page down, home and end" },
+	{ "tab", "graph the next interface" },
+	{ "space  q", "pause the screen while counting goes on; quit" },
+	{ "Legend", NULL },
+	{ NULL, "incoming and outgoing, as a share of the first row" },
+	{ "LOCAL REMOTE", "this host's end and the other; .. shortens an address" },
+	{ "bit/s", "of IP packets in the last interval; k, M and G are powers of 1000" },
+	{ "total bytes", "since the row appeared" },
+	{ "other", "what has no row: silent for a minute, broken, or one too many" },
+	{ "dropped  cpu", "packets that ipring missed; its process's share of one core" },
+};
+/* clang-format on */
+
+static void draw_line(const struct display *display, int y, const struct help_line *line)
+{
+	if (!line->meaning) {
+		write_at(y, 0, A_REVERSE, "%-*s", COLS, line->term);
+		return;
+	}
+	if (line->term)
+		write_at(y, 0, A_BOLD, "%s", line->term);
+	else
+		for (int x = 0; x < 6; x++)
+			write_bar_cell(display, y, x, x < 3 ? IN : OUT);
+	write_at(y, TERM_WIDTH, 0, "%s", line->meaning);
+}
+
+void draw_help(struct display *display)
+{
+	int count = ARRAY_SIZE(page), shown = MIN(count, LINES - 1);
+
+	display->first_help_line = MAX(MIN(display->first_help_line, count - shown), 0);
+	for (int y = 0; y < shown; y++)
+		draw_line(display, y, &page[display->first_help_line + y]);
+	write_at(LINES - 1, 0, A_BOLD, "%sany %skey goes back",
+		 shown < count ? "up/down scroll  " : "", shown < count ? "other " : "");
+}

@@ -8,6 +8,9 @@
 #include "flows.h"
 #include "top/screen.h"
 
+/* Fewer than in records, since the screen copies and sorts them all in each interval. */
+#define CONVERSATIONS_SHOWN_MAX (1u << 18)
+
 struct top {
 	struct meter meter; /* first, as the consumer's context */
 	struct display display;
@@ -86,7 +89,7 @@ static int show_screen(const struct meter_options *options)
 					.view.grouping = options->grouping } };
 	struct consumers consumers = { 0 };
 	struct consumer *consumer = consumers_add(&consumers);
-	int err = meter_init(&top.meter, options, CONVERSATIONS_MAX, consumer);
+	int err = meter_init(&top.meter, options, CONVERSATIONS_SHOWN_MAX, consumer);
 
 	meter_add_sink(&top.meter,
 		       (struct sink){ .ctx = &top, .take = show_interval, .close = free_view });

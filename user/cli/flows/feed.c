@@ -10,7 +10,7 @@
 
 /* What the records of one interface and interval begin with. */
 struct prefix {
-	char text[128 + ESCAPED_SIZE(IFNAMSIZ)];
+	char text[128 + ESCAPED_SIZE(INTERFACE_NAME_SIZE)];
 	size_t time_len, len;
 	const struct interface *interface;
 };
@@ -47,64 +47,161 @@ char *put_key_protocol(char *to, const struct key *key)
 	return put_snippet(to, &protocols[key->proto]);
 }
 
-static char *put_text(char *to, const struct conversation *row)
+static bool has_protocol(const struct feed *feed, const struct key *key)
+{
+	unsigned int grouping = feed->options->grouping;
+
+	return grouping == BY_CONVERSATION || grouping == BY_PORT || key->parts & KEY_OTHER;
+}
+
+static char *put_columns(char *to, const struct feed *feed, const struct conversation *row)
 {
 	const struct key *key = &row->key;
 
-	to = put_key_protocol(PUT(to, " "), key);
+	to = has_protocol(feed, key) ? put_key_protocol(PUT(to, " "), key) : PUT(to, " -");
 	to = put_remote_end(PUT(put_local_end(PUT(to, " "), key), " "), key);
 	for (int way = IN; way <= OUT; way++) {
 		to = put_u64(PUT(to, " "), row->recent[way].packets);
 		to = put_u64(PUT(to, " "), row->recent[way].bytes);
 	}
-	return PUT(to, "\n");
+	return to;
 }
 
-static char *put_json(char *to, const struct conversation *row)
+/* Follows "local or "remote, and ends the key. */
+static char *put_json_address(char *to, const struct key *key, const union key_address *address)
+{
+	if (key->parts & KEY_MAC)
+		to = put_mac(PUT(to, "_mac\":\""), address->bytes);
+	else
+		to = put_address(PUT(to, "\":\""),
+				 (struct address){ address->bytes, key->parts & KEY_IPV6 });
+	return PUT(to, "\"");
+}
+
+static char *put_json_columns(char *to, const struct feed *feed, const struct conversation *row)
 {
 	const struct key *key = &row->key;
 
-	to = PUT(put_key_protocol(PUT(to, "\",\"proto\":\""), key), "\"");
+	if (has_protocol(feed, key))
+		to = PUT(put_key_protocol(PUT(to, ",\"proto\":\""), key), "\"");
 	if (key->parts & KEY_ETHERTYPE && key->ethertype)
 		to = put_u32(PUT(to, ",\"ethertype\":"), key->ethertype);
-	if (key->parts & KEY_MAC) {
-		to = put_mac(PUT(to, ",\"local_mac\":\""), key->local.bytes);
-		to = PUT(put_mac(PUT(to, "\",\"remote_mac\":\""), key->remote.bytes), "\"");
-	} else if (key->parts & KEY_LOCAL) {
-		bool ipv6 = key->parts & KEY_IPV6;
-
-		to = put_address(PUT(to, ",\"local\":\""),
-				 (struct address){ key->local.bytes, ipv6 });
-		to = put_address(PUT(to, "\",\"remote\":\""),
-				 (struct address){ key->remote.bytes, ipv6 });
-		to = PUT(to, "\"");
-	}
-	if (key->parts & KEY_LOCAL_PORT) {
+	if (key->parts & KEY_LOCAL)
+		to = put_json_address(PUT(to, ",\"local"), key, &key->local);
+	if (key->parts & KEY_REMOTE)
+		to = put_json_address(PUT(to, ",\"remote"), key, &key->remote);
+	if (key->parts & KEY_LOCAL_PORT)
 		to = put_u32(PUT(to, ",\"local_port\":"), key->local_port);
+	if (key->parts & KEY_REMOTE_PORT)
 		to = put_u32(PUT(to, ",\"remote_port\":"), key->remote_port);
-	}
 	to = put_u64(PUT(to, ",\"in_packets\":"), row->recent[IN].packets);
 	to = put_u64(PUT(to, ",\"in_bytes\":"), row->recent[IN].bytes);
 	to = put_u64(PUT(to, ",\"out_packets\":"), row->recent[OUT].packets);
-	return PUT(put_u64(PUT(to, ",\"out_bytes\":"), row->recent[OUT].bytes), "}\n");
+	return put_u64(PUT(to, ",\"out_bytes\":"), row->recent[OUT].bytes);
 }
 
-static void print_row(struct output *output, bool json, struct prefix *prefix,
-		      const struct tally *tally, const struct conversation *row)
+/* A detail has the same name in both formats. */
+#define PUT_NAME(to, json, name) ((json) ? PUT(to, ",\"" name "\":") : PUT(to, " " name "="))
+
+static char *put_quote(char *to, bool json)
+{
+	return json ? PUT(to, "\"") : to;
+}
+
+static char *put_flags(char *to, bool json, uint8_t flags)
+{
+	to = put_flag_letters(put_quote(to, json), flags,
+			      json ? TCP_FLAG_LETTERS : TCPDUMP_FLAG_LETTERS);
+	return put_quote(to, json);
+}
+
+static char *put_details(char *to, struct feed *feed, bool json, const struct conversation *row)
+{
+	uint64_t began_ns = row->began_ns;
+
+	if (!(row->key.parts & KEY_OTHER) &&
+	    (row->recent[IN].packets || row->recent[OUT].packets)) {
+		struct time_cache *cache =
+			&feed->began[began_ns / NS_PER_SEC % ARRAY_SIZE(feed->began)];
+
+		to = put_quote(PUT_NAME(to, json, "began"), json);
+		to = put_quote(put_rfc3339(to, cache, began_ns), json);
+	}
+	if (row->tcp_flags[IN])
+		to = put_flags(PUT_NAME(to, json, "in_tcp_flags"), json, row->tcp_flags[IN]);
+	if (row->tcp_flags[OUT])
+		to = put_flags(PUT_NAME(to, json, "out_tcp_flags"), json, row->tcp_flags[OUT]);
+	return to;
+}
+
+static char *put_seconds(char *to, uint64_t ns)
+{
+	return to + sprintf(to, "%.3f", (double)ns / NS_PER_SEC);
+}
+
+static char *put_losses(char *to, const struct feed *feed, bool json,
+			const struct interface *interface)
+{
+	const struct ipring_options *source = &feed->options->source.library;
+
+	if (interface->dropped)
+		to = put_u64(PUT_NAME(to, json, "dropped"), interface->dropped);
+	if (interface->qdisc_dropped)
+		to = put_u64(PUT_NAME(to, json, "qdisc_dropped"), interface->qdisc_dropped);
+	if (!interface->held_back)
+		return to;
+	/* Otherwise the rows are only a part of what the qdisc was offered. */
+	if (!source->filter && source->families == IPRING_FAMILY_ALL) {
+		to = put_u64(PUT_NAME(to, json, "offered_packets"), interface->offered.packets);
+		to = put_u64(PUT_NAME(to, json, "offered_bytes"), interface->offered.bytes);
+	}
+	to = put_u64(PUT_NAME(to, json, "sent_packets"), interface->sent.packets);
+	to = put_u64(PUT_NAME(to, json, "sent_bytes"), interface->sent.bytes);
+	return put_seconds(PUT_NAME(to, json, "sent_seconds"), interface->sent_ns);
+}
+
+static void name_interface(struct prefix *prefix, bool json, const struct interface *interface)
+{
+	const char *name = interface->name;
+	char *to = prefix->text + prefix->time_len;
+
+	if (*name && json)
+		to = PUT(escape(PUT(to, ",\"iface\":\""), name, strlen(name), ESCAPE_JSON), "\"");
+	else if (*name)
+		to = escape(PUT(to, " "), name, strlen(name), ESCAPE_COLUMN);
+	else if (!json)
+		to = PUT(to, " -");
+	prefix->interface = interface;
+	prefix->len = to - prefix->text;
+}
+
+static void print_row(struct feed *feed, struct prefix *prefix, const struct tally *tally,
+		      const struct conversation *row)
 {
 	const struct interface *interface = &tally->interfaces[row->key.interface];
+	bool json = feed->options->lines.format == FORMAT_JSON;
 	char *to;
 
-	if (prefix->interface != interface) {
-		const char *name = *interface->name ? interface->name : "-";
+	if (prefix->interface != interface)
+		name_interface(prefix, json, interface);
+	to = mempcpy(feed->output.cursor, prefix->text, prefix->len);
+	to = json ? put_json_columns(to, feed, row) : put_columns(to, feed, row);
+	to = put_details(to, feed, json, row);
+	if (row->key.parts & KEY_OTHER || feed->options->grouping == BY_INTERFACE)
+		to = put_losses(to, feed, json, interface);
+	output_commit(&feed->output, json ? PUT(to, "}\n") : PUT(to, "\n"));
+}
 
-		prefix->interface = interface;
-		prefix->len = escape(prefix->text + prefix->time_len, name, strlen(name),
-				     json ? ESCAPE_JSON : ESCAPE_COLUMN) -
-			      prefix->text;
-	}
-	to = mempcpy(output->cursor, prefix->text, prefix->len);
-	output_commit(output, json ? put_json(to, row) : put_text(to, row));
+static void print_groups(struct feed *feed, struct prefix *prefix, const struct tally *tally)
+{
+	struct table *groups = &feed->groups;
+
+	for_each_active (row, tally)
+		conversation_add(table_row(groups, group_of(row->key, feed->options->grouping)),
+				 row);
+	for (uint32_t i = 0; i < groups->count; i++)
+		print_row(feed, prefix, tally, &groups->rows[i]);
+	table_keep(groups, 0);
 }
 
 static int print_interval(void *ctx, const struct interval *interval)
@@ -117,12 +214,15 @@ static int print_interval(void *ctx, const struct interval *interval)
 	if (feed->options->lines.format == FORMAT_NONE)
 		return 0;
 	to = put_rfc3339(to, &(struct time_cache){ 0 }, interval->end_ns);
-	to += json ? sprintf(to, "\",\"seconds\":%.3f,\"iface\":\"",
-			     (double)interval->length_ns / NS_PER_SEC) :
-		     sprintf(to, " ");
+	if (json)
+		to = put_seconds(PUT(to, "\",\"seconds\":"), interval->length_ns);
 	prefix.time_len = to - prefix.text;
-	for_each_active (row, interval->tally)
-		print_row(&feed->output, json, &prefix, interval->tally, row);
+	if (feed->options->grouping == BY_CONVERSATION) {
+		for_each_active (row, interval->tally)
+			print_row(feed, &prefix, interval->tally, row);
+	} else {
+		print_groups(feed, &prefix, interval->tally);
+	}
 	if (!feed->options->source.library.file)
 		output_flush(&feed->output);
 	return 0;
@@ -140,10 +240,14 @@ static int close_feed(void *ctx, bool failed)
 
 int feed_add(struct feed *feed, struct meter *meter, struct consumer *consumer)
 {
+	int err = 0;
+
 	*feed = (struct feed){ .options = meter->options };
 	meter_add_sink(meter,
 		       (struct sink){ .ctx = feed, .take = print_interval, .close = close_feed });
 	consumer->output = &feed->output;
 	consumer->prints_lines = true;
-	return output_open(&feed->output, STDOUT_FILENO, "standard output");
+	if (meter->options->grouping != BY_CONVERSATION)
+		err = table_init(&feed->groups, meter->tally.table.capacity + INTERFACES_MAX);
+	return err ?: output_open(&feed->output, STDOUT_FILENO, "standard output");
 }

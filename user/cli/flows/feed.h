@@ -3,11 +3,13 @@
 
 /* The sink that prints a record for each active row, as text or JSON. */
 #include "meter.h"
+#include "print/append.h"
 
 struct feed {
 	const struct meter_options *options;
 	struct output output;
 	struct table groups;
+	struct time_cache began[256]; /* by second, since neighbouring rows began at any time */
 };
 
 /* Gives the meter the sink, and its consumer the output. */

@@ -98,3 +98,21 @@ static inline struct key key_of_frame(const struct ipring_packet *packet, uint16
 	}
 	return key;
 }
+
+/*
+ * For a packet that has no direction. The local end is the one with the higher port, which is
+ * mostly the client, or else the one with the lower address. So both ways of a conversation agree,
+ * whichever comes first, and in every file.
+ */
+static inline enum ipring_direction guess_direction(const struct ipring_packet *packet)
+{
+	int order = 0;
+
+	if (packet->has & IPRING_HAS_PORTS && packet->sport != packet->dport)
+		order = packet->dport - packet->sport;
+	else if (packet->has & (IPRING_HAS_IP | IPRING_HAS_ARP))
+		order = memcmp(packet->src, packet->dst, packet->family == AF_INET6 ? 16 : 4);
+	else if (has_link_addresses(packet))
+		order = memcmp(packet->frame + ETH_ALEN, packet->frame, ETH_ALEN);
+	return order <= 0 ? IPRING_OUT : IPRING_IN;
+}

@@ -2,10 +2,16 @@
 #include "meter.h"
 
 #include <assert.h>
+#include <errno.h>
 #include <sys/param.h>
 
 #include "list.h"
 #include "print/append.h"
+
+/* A file's packet that is a little late, as between CPUs, counts in the interval at hand. */
+#define LATENESS_MAX_NS NS_PER_SEC
+/* In the year 2116. A damaged file may claim any time, and sums of times must not overflow. */
+#define TIME_MAX_NS (1ULL << 62)
 
 #define FIELD(name) offsetof(struct meter_options, name)
 
@@ -52,8 +58,8 @@ static int end_live_interval(struct meter *meter, uint64_t now, uint64_t wall_no
 
 	meter->start_ns = now;
 	meter->wall_start_ns = interval.end_ns;
-	if (now >= meter->due_ns)
-		meter->due_ns = next_due_ns(meter->due_ns, meter->interval_ns, now);
+	meter->due_ns = next_due_ns(meter->opened_ns, meter->interval_ns, now);
+	losses_take(&meter->losses, interval.end_ns);
 	return hand_over(meter, interval);
 }
 
@@ -66,6 +72,7 @@ int meter_update(void *ctx)
 	struct ipring_info info = { .size = sizeof(info) };
 	struct meter *meter = ctx;
 	uint64_t now, wall_now, ago;
+	int err;
 
 	if (meter->options->source.library.file)
 		return meter->err;
@@ -77,7 +84,22 @@ int meter_update(void *ctx)
 	ago = wall_now - MIN(info.caught_up_ns, wall_now);
 	if (ago > now - meter->due_ns)
 		return 0;
-	return end_live_interval(meter, now - ago, wall_now - ago, false);
+	err = losses_prepare(&meter->losses, false);
+	if (err != -EAGAIN)
+		return err ?: end_live_interval(meter, now - ago, wall_now - ago, false);
+	meter->due_ns = now + LOSSES_RETRY_NS;
+	return 0;
+}
+
+static int end_last_live_interval(struct meter *meter)
+{
+	const struct timespec pause = timespec_of(LOSSES_RETRY_NS);
+	uint64_t now = monotonic_ns(), wall_now = wall_clock_ns();
+	int err;
+
+	while ((err = losses_prepare(&meter->losses, true)) == -EAGAIN)
+		nanosleep(&pause, NULL);
+	return end_live_interval(meter, now, wall_now, true) ?: err;
 }
 
 static int end_file_interval(struct meter *meter, bool last)
@@ -91,27 +113,29 @@ static int end_file_interval(struct meter *meter, bool last)
 /* Intervals lie whole periods from the first packet, and those without packets are left out. */
 static void move_to_interval_of(struct meter *meter, uint64_t time_ns)
 {
-	uint64_t period = meter->interval_ns;
+	uint64_t period = meter->interval_ns, since_start;
 
-	if (!meter->file_begun) {
-		meter->file_begun = true;
-		meter->start_ns = time_ns;
-	} else {
+	if (meter->file_begun)
 		meter->err = meter->err ?: end_file_interval(meter, false);
-		meter->start_ns = time_ns - time_ns % period + meter->start_ns % period;
-		if (meter->start_ns > time_ns)
-			meter->start_ns = meter->start_ns < period ? 0 : meter->start_ns - period;
-	}
-	meter->due_ns = meter->start_ns + period;
+	else
+		meter->opened_ns = time_ns;
+	meter->file_begun = true;
+	since_start = (time_ns % period + period - meter->opened_ns % period) % period;
+	meter->start_ns = time_ns - MIN(since_start, time_ns);
+	meter->due_ns = time_ns + (period - since_start);
 }
-
-/* A packet that is a little late, as happens between CPUs, counts in the interval at hand. */
-#define LATENESS_MAX_NS NS_PER_SEC
 
 static void take_file_packet(void *ctx, const struct ipring_packet *packet)
 {
 	struct meter *meter = ctx;
+	struct ipring_packet mended;
 
+	if (packet->direction == IPRING_UNDIRECTED || unlikely(packet->time_ns > TIME_MAX_NS)) {
+		mended = *packet;
+		mended.direction = packet->direction ?: guess_direction(packet);
+		mended.time_ns = MIN(packet->time_ns, TIME_MAX_NS);
+		packet = &mended;
+	}
 	if (unlikely(packet->time_ns >= meter->due_ns ||
 		     packet->time_ns + LATENESS_MAX_NS < meter->start_ns))
 		move_to_interval_of(meter, packet->time_ns);
@@ -124,10 +148,12 @@ static int open_meter(void *ctx, struct ipring *capture, const struct user *user
 
 	meter->capture = capture;
 	if (!meter->options->source.library.file) {
-		for (const struct ipring_interface *iface = NULL;
-		     (iface = ipring_next_interface(capture, iface));)
-			tally_meet(&meter->tally, iface);
-		meter->start_ns = monotonic_ns();
+		int err = losses_open(&meter->losses, &meter->tally, capture,
+				      meter->options->source.direction != DIRECTION_IN);
+
+		if (err)
+			return err;
+		meter->opened_ns = meter->start_ns = monotonic_ns();
 		meter->wall_start_ns = (int64_t)wall_clock_ns();
 		meter->due_ns = meter->start_ns + meter->interval_ns;
 	}
@@ -146,7 +172,7 @@ static int end_meter(void *ctx, bool capture_failed)
 
 	(void)capture_failed;
 	if (!meter->options->source.library.file)
-		return end_live_interval(meter, monotonic_ns(), wall_clock_ns(), true);
+		return end_last_live_interval(meter);
 	return meter->file_begun ? end_file_interval(meter, true) : 0;
 }
 
@@ -160,6 +186,7 @@ static int close_meter(void *ctx, bool failed)
 
 		first_err = first_err ?: err;
 	}
+	losses_close(&meter->losses);
 	tally_free(&meter->tally);
 	return first_err;
 }

@@ -4,6 +4,7 @@
 /* Feeds a capture to the tally, cuts time into intervals, and hands each to the sinks. */
 #include "group.h"
 #include "interval.h"
+#include "losses.h"
 #include "print/lines_options.h"
 #include "run/session.h"
 
@@ -24,10 +25,12 @@ struct meter {
 	struct tally tally; /* first, as the handler's context */
 	const struct meter_options *options;
 	struct ipring *capture;
+	struct losses losses;
 	struct sink sinks[SINKS_MAX];
 	unsigned int sink_count;
 	uint64_t interval_ns;
 	uint64_t start_ns, due_ns; /* by monotonic_ns(); in a file, by the packets' times */
+	uint64_t opened_ns;	   /* intervals lie whole periods from it */
 	int64_t wall_start_ns;
 	bool file_begun;
 	int err; /* a sink's, from within the handler */

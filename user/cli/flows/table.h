@@ -20,6 +20,7 @@ struct conversation {
 	int64_t began_ns, first_ns, last_ns;
 	uint32_t active; /* 0 if idle in this interval, or 1 + its place among the tally's active */
 	uint8_t tcp_flags[2]; /* seen in this interval */
+	bool begun;	      /* it has had a packet */
 };
 
 struct table {

@@ -30,30 +30,50 @@ void tally_free(struct tally *tally)
 	free(tally->active);
 }
 
+/* Once all are in use, the last one takes the rest. */
+static uint16_t add_interface(struct tally *tally, uint32_t index)
+{
+	uint16_t number;
+
+	while (tally->first_unused < INTERFACES_MAX &&
+	       tally->interfaces[tally->first_unused].in_use)
+		tally->first_unused++;
+	if (tally->first_unused == INTERFACES_MAX)
+		return INTERFACES_MAX - 1;
+	number = tally->first_unused;
+	tally->interface_count = MAX(tally->interface_count, number + 1U);
+	tally->interfaces[number] = (struct interface){
+		.index = index,
+		.in_use = true,
+		.other.key = { .interface = number, .parts = KEY_OTHER },
+	};
+	return number;
+}
+
 /* The library reuses a slot at once, but the counts of its last interface have yet to be shown. */
-void tally_meet(struct tally *tally, const struct ipring_interface *iface)
+struct interface *tally_meet(struct tally *tally, const struct ipring_interface *iface)
 {
 	struct slot *slot = &tally->slots[iface->slot % INTERFACES_MAX];
 	struct interface *interface = &tally->interfaces[slot->interface];
+	char name[sizeof(interface->name)];
 
-	if (!slot->serial || interface->index != iface->index) {
-		uint32_t unused = 0;
-
+	if (slot->serial == iface->serial)
+		return interface;
+	if (!*iface->name && iface->index)
+		snprintf(name, sizeof(name), "if%u", iface->index);
+	else
+		snprintf(name, sizeof(name), "%s", iface->name);
+	/* Where a file tells no index, another name is another interface, and not a new name. */
+	if (!slot->serial || interface->index != iface->index ||
+	    (!iface->index && strcmp(interface->name, name) != 0)) {
 		interface->gone |= !!slot->serial;
 		tally->any_gone |= !!slot->serial;
-		while (unused < INTERFACES_MAX - 1 && tally->interfaces[unused].in_use)
-			unused++;
-		tally->interface_count = MAX(tally->interface_count, unused + 1);
-		slot->interface = unused;
-		interface = &tally->interfaces[unused];
-		*interface = (struct interface){
-			.index = iface->index,
-			.in_use = true,
-			.other.key = { .interface = unused, .parts = KEY_OTHER },
-		};
+		slot->interface = add_interface(tally, iface->index);
+		interface = &tally->interfaces[slot->interface];
 	}
 	slot->serial = iface->serial;
-	snprintf(interface->name, sizeof(interface->name), "%s", iface->name);
+	memcpy(interface->name, name, sizeof(name));
+	return interface;
 }
 
 /* Policy-based IPsec shows an incoming packet twice on one interface: as ESP, then decrypted. */
@@ -81,7 +101,17 @@ static bool has_ended(const struct conversation *row, int64_t now_ns)
 	return now_ns > row->last_ns && (uint64_t)now_ns - row->last_ns > IDLE_MAX_NS;
 }
 
-void tally_forget_idle(struct tally *tally, int64_t now_ns)
+/* Which idle rows go besides those that have ended. */
+enum eviction { EVICT_NONE, EVICT_BRIEF, EVICT_ALL };
+
+static bool is_evicted(const struct conversation *row, enum eviction eviction)
+{
+	/* Brief ones were active in a single interval, as those of a scan are. */
+	return eviction == EVICT_ALL || (eviction == EVICT_BRIEF && row->began_ns == row->first_ns);
+}
+
+/* Active rows stay, but may move. */
+static void forget(struct tally *tally, int64_t now_ns, enum eviction eviction)
 {
 	struct table *table = &tally->table;
 	uint32_t kept = 0;
@@ -89,7 +119,8 @@ void tally_forget_idle(struct tally *tally, int64_t now_ns)
 	for (struct conversation *row = table->rows; row < table->rows + table->count; row++) {
 		struct interface *interface = &tally->interfaces[row->key.interface];
 
-		if (!row->active && (interface->gone || has_ended(row, now_ns))) {
+		if (!row->active &&
+		    (interface->gone || has_ended(row, now_ns) || is_evicted(row, eviction))) {
 			conversation_add(&interface->other, row);
 			continue;
 		}
@@ -102,27 +133,44 @@ void tally_forget_idle(struct tally *tally, int64_t now_ns)
 	tally->forget_at = 2 * kept + FORGET_ROWS_MIN;
 }
 
-/* Idle rows give way, so that a scan cannot keep real conversations out. */
-static __attribute__((noinline)) struct conversation *row_in_full_table(struct tally *tally,
-									struct key key)
+void tally_forget_idle(struct tally *tally, int64_t now_ns)
 {
+	forget(tally, now_ns, EVICT_NONE);
+}
+
+/* Idle rows give way, so that a scan cannot keep real conversations out. */
+static __attribute__((noinline)) struct conversation *
+row_in_full_table(struct tally *tally, struct key key, int64_t now_ns)
+{
+	struct table *table = &tally->table;
 	struct conversation *row = NULL;
 
 	if (!tally->all_active) {
-		tally_forget_idle(tally, INT64_MAX);
-		tally->all_active = true;
-		row = table_row(&tally->table, key);
+		forget(tally, now_ns, EVICT_BRIEF);
+		/* Or else the table would soon be searched again. */
+		if (table->count > table->capacity - table->capacity / 8) {
+			forget(tally, now_ns, EVICT_ALL);
+			tally->all_active = true;
+		}
+		row = table_row(table, key);
 	}
 	return row ?: &tally->interfaces[key.interface].other;
 }
 
 static void activate(struct tally *tally, struct conversation *row, int64_t time_ns)
 {
-	if (!row->began_ns || time_ns < row->began_ns || has_ended(row, time_ns))
+	if (!row->begun || time_ns < row->began_ns || has_ended(row, time_ns))
 		row->began_ns = time_ns;
+	row->begun = true;
 	row->first_ns = row->last_ns = time_ns;
 	tally->active[tally->active_count++] = row;
 	row->active = tally->active_count;
+}
+
+void tally_activate_other(struct tally *tally, struct interface *interface, int64_t time_ns)
+{
+	if (!interface->other.active)
+		activate(tally, &interface->other, time_ns);
 }
 
 /* What a packet, or a run of packets one way, adds to its row. */
@@ -156,7 +204,7 @@ static always_inline struct conversation *add_to_key(struct tally *tally, struct
 	struct conversation *row = table_row(&tally->table, key);
 
 	if (unlikely(!row))
-		row = row_in_full_table(tally, key);
+		row = row_in_full_table(tally, key, addition.time_ns);
 	add_to_row(tally, row, addition);
 	return row;
 }
@@ -238,15 +286,22 @@ static void advance_row(struct conversation *row)
 	}
 }
 
+static void release_gone_interfaces(struct tally *tally)
+{
+	for (uint32_t i = 0; i < tally->interface_count; i++)
+		tally->interfaces[i].in_use &= !tally->interfaces[i].gone;
+	tally->first_unused = 0;
+	tally->any_gone = false;
+}
+
 void tally_advance(struct tally *tally, int64_t now_ns)
 {
 	for_each_active (row, tally)
 		advance_row(row);
 	tally->active_count = 0;
 	tally->all_active = false;
-	if (tally->any_gone || tally->table.count >= tally->forget_at)
+	if (tally->table.count >= tally->forget_at || tally->any_gone)
 		tally_forget_idle(tally, now_ns);
-	for (uint32_t i = 0; tally->any_gone && i < tally->interface_count; i++)
-		tally->interfaces[i].in_use &= !tally->interfaces[i].gone;
-	tally->any_gone = false;
+	if (tally->any_gone)
+		release_gone_interfaces(tally);
 }

@@ -4,21 +4,33 @@
 /* Counts packets by conversation and interface, an interval at a time. */
 #include <net/if.h>
 
+#include "qdiscs.h"
 #include "table.h"
 
-#define CONVERSATIONS_MAX (1u << 18)
+#define CONVERSATIONS_MAX (1u << 20)
 /* After this long without a packet, a conversation has ended. */
-#define IDLE_MAX_NS    (60 * (int64_t)NS_PER_SEC)
-#define INTERFACES_MAX (UINT16_MAX + 1)
+#define IDLE_MAX_NS (60 * (int64_t)NS_PER_SEC)
+/* A file's names can be longer than the kernel's, as those from Windows are. */
+#define INTERFACE_NAME_SIZE 64
+#define INTERFACES_MAX	    (UINT16_MAX + 1)
 
 struct interface {
-	char name[IFNAMSIZ];
+	char name[INTERFACE_NAME_SIZE];
 	uint32_t index;
 	bool in_use, gone;
-	bool counts_esp; /* so what IPsec decrypts has been counted already */
-	uint64_t dropped,
-		qdisc_dropped;	   /* packets of this interval, lost by ipring and the qdisc */
+	bool counts_esp;	   /* so what IPsec decrypts has been counted already */
 	struct conversation other; /* what has no row, or no longer has one */
+
+	/* Of the interval that has just ended. */
+	uint64_t dropped, qdisc_dropped; /* packets lost by ipring, and by the qdisc */
+	bool held_back; /* the qdisc dropped or queued; the next three have a meaning only then */
+	struct amount offered; /* the sum of the outgoing rows */
+	struct amount sent;    /* by the qdisc, whatever the filter */
+	uint64_t sent_ns;      /* in how long; more than the interval if the kernel was busy */
+
+	/* As last read. */
+	uint64_t dropped_so_far, qdisc_read_ns;
+	struct qdisc qdisc;
 };
 
 struct tally {
@@ -30,6 +42,7 @@ struct tally {
 	bool any_gone;		      /* among the interfaces */
 	struct interface *interfaces; /* INTERFACES_MAX of them */
 	uint32_t interface_count;
+	uint32_t first_unused; /* no interface before it is */
 	struct slot {
 		uint64_t serial;
 		uint16_t interface;
@@ -48,7 +61,10 @@ void tally_free(struct tally *tally);
 void tally_packet(void *tally, const struct ipring_packet *packet);
 /* For options.on_sum, beside that handler. */
 void tally_sum(void *tally, const struct ipring_sum *sum);
-void tally_meet(struct tally *tally, const struct ipring_interface *iface);
+struct interface *tally_meet(struct tally *tally, const struct ipring_interface *iface);
+
+/* Lists the interface's "other" row in this interval, even if it has no packet. */
+void tally_activate_other(struct tally *tally, struct interface *interface, int64_t time_ns);
 
 /* Begins the next interval. It takes time only for the rows that were active. */
 void tally_advance(struct tally *tally, int64_t now_ns);

@@ -55,7 +55,8 @@ int lines_open(struct lines *lines, const struct lines_options *options, ipring_
 	lines->align = isatty(STDOUT_FILENO);
 	lines->colour = lines->align && terminal_wants_colour();
 	lines->output.count_lost = count_unwritten_lines;
-	spell_tcp_flags(lines, options->format == FORMAT_JSON ? TCP_FLAG_LETTERS : "FSRP.UEW");
+	spell_tcp_flags(lines,
+			options->format == FORMAT_JSON ? TCP_FLAG_LETTERS : TCPDUMP_FLAG_LETTERS);
 	put_init();
 	return output_open(&lines->output, STDOUT_FILENO, "standard output");
 }

@@ -12,7 +12,8 @@ char *put_mac(char *to, const uint8_t *address);
 /* Its name, or as in "0x88b5". */
 char *put_ethertype(char *to, uint16_t ethertype);
 
-#define TCP_FLAG_LETTERS "FSRPAUEC"
+#define TCP_FLAG_LETTERS     "FSRPAUEC"
+#define TCPDUMP_FLAG_LETTERS "FSRP.UEW"
 
 /* Writes the letter of each bit that is set, from the lowest up. */
 char *put_flag_letters(char *to, unsigned int flags, const char *letters);

@@ -7,7 +7,7 @@
 #include "print/escape.h"
 
 struct text {
-	char text[ESCAPED_SIZE(IFNAMSIZ) + PUT_SLACK];
+	char text[ESCAPED_SIZE(INTERFACE_NAME_SIZE) + PUT_SLACK];
 };
 
 enum { IFACE_CELL, LOCAL_CELL, REMOTE_CELL, PROTO_CELL, NAME_CELLS };

@@ -1,0 +1,321 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+"""ipring flows: its records, live and from files."""
+
+import collections
+import json
+import re
+import signal
+import struct
+import sys
+import time
+from datetime import UTC, datetime
+
+import pytest
+
+from harness import (
+    IPRING,
+    Listener,
+    Namespace,
+    add_veth,
+    each_capture,
+    flood,
+    ipring,
+    only_error,
+    send,
+    sh,
+    status_field,
+    tshark,
+    wait_until,
+)
+from packets import ACK, DST, DST6, FIN, SRC, SYN, arp, as_ipv6, ether, ether6, icmp, tcp, udp
+from test_read import interface, packet, section
+
+COUNTS = ("in_packets", "in_bytes", "out_packets", "out_bytes")
+START = 1_700_000_000
+REQUEST = ether(tcp(flags=SYN))
+REPLY = ether(tcp(bytes(60), flags=SYN | ACK, sport=443, dport=50312, src=DST, dst=SRC))
+
+
+def flows(*args):
+    return Listener([IPRING, "flows", "--format", "json", *args])
+
+
+def write_timed(path, packets):
+    """Each packet is its seconds after START, and its frame."""
+    blocks = (packet("<", 0, round((START + at) * 10**6), frame) for at, frame in packets)
+    path.write_bytes(section("<") + interface("<", 1) + b"".join(blocks))
+    return path
+
+
+def lines_of(path, *args):
+    done = ipring("flows", "-r", path, *args)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.splitlines()
+
+
+def records_of(path, *args):
+    return [json.loads(line) for line in lines_of(path, "--format", "json", *args)]
+
+
+def seconds(text):
+    return datetime.fromisoformat(text[:26]).replace(tzinfo=UTC).timestamp()
+
+
+def total(records, key):
+    return sum(record.get(key, 0) for record in records)
+
+
+def test_a_files_record(tmp_path):
+    path = write_timed(tmp_path / "f", [(0, REQUEST), (0.5, REPLY)])
+    end, began = "2023-11-14T22:13:21.000000000Z", "2023-11-14T22:13:20.000000000Z"
+    assert records_of(path) == [
+        {
+            "time": end,
+            "seconds": 1,
+            "proto": "tcp",
+            "local": SRC,
+            "remote": DST,
+            "local_port": 50312,
+            "remote_port": 443,
+            **dict(zip(COUNTS, (1, 100, 1, 40))),
+            "began": began,
+            "in_tcp_flags": "SA",
+            "out_tcp_flags": "S",
+        }
+    ]
+    assert lines_of(path) == [
+        f"{end} - tcp {SRC}:50312 {DST}:443 1 100 1 40 began={began} in_tcp_flags=S. out_tcp_flags=S"
+    ]
+
+
+def test_ends_do_not_depend_on_who_comes_first_and_local_chooses_them(tmp_path):
+    frames = [REQUEST, REPLY, ether(icmp()), ether(icmp(0, src=DST, dst=SRC))]
+    for order in frames, frames[::-1]:
+        path = write_timed(tmp_path / "f", [(0, frame) for frame in order])
+        for options, local in ([], SRC), (["--local", DST], DST):
+            assert [
+                (r["local"], r["in_packets"], r["out_packets"]) for r in records_of(path, *options)
+            ] == [(local, 1, 1)] * 2
+
+
+@pytest.mark.parametrize(
+    "times, expected",
+    [
+        # Each record as its end, its packets, and when the conversation began.
+        ([0, 0.9, 1, 59.5], [(1, 2, 0), (2, 1, 0), (60, 1, 0)]),
+        ([0, 61, 10**9], [(1, 1, 0), (62, 1, 61), (10**9 + 1, 1, 10**9)]),
+        ([0, 1.25, 0.75, 1.5], [(1, 1, 0), (2, 3, 0)]),
+        ([100, 7.5, 8], [(101, 1, 100), (8, 1, 7.5), (9, 1, 7.5)]),
+        ([-START, 1 - START], [(1 - START, 1, -START), (2 - START, 1, -START)]),
+    ],
+    ids=["steady", "gaps", "late", "backwards", "from-1970"],
+)
+def test_intervals_follow_the_packets_times(tmp_path, times, expected):
+    records = records_of(write_timed(tmp_path / "f", [(at, REQUEST) for at in times]))
+    assert [
+        (seconds(r["time"]) - START, r["out_packets"], seconds(r["began"]) - START) for r in records
+    ] == expected
+
+
+def test_wild_times_lose_nothing(tmp_path):
+    """Each packet ends an interval, which must not cost a look at every conversation."""
+    times = [0] * 50_000 + [-START, 2**64 // 10**9 - START, 5] * 50_000
+    frames = [REQUEST[:26] + struct.pack("!I", n) + REQUEST[30:] for n in range(len(times))]
+    lines = lines_of(write_timed(tmp_path / "f", zip(times, frames)), "--interval", 0.001)
+    assert len(lines) == len(times)
+
+
+def test_a_files_sections_keep_their_interfaces_apart(tmp_path):
+    names = ["\\Device\\NPF_{0123456789-A}", "\\Device\\NPF_{0123456789-B}"]
+    path = tmp_path / "f"
+    path.write_bytes(
+        b"".join(
+            section("<") + interface("<", 1, (2, name.encode())) + packet("<", 0, 1, REQUEST)
+            for name in names
+        )
+    )
+    assert [(r["iface"], r["out_packets"]) for r in records_of(path)] == [(n, 1) for n in names]
+
+
+def test_a_damaged_file_shows_what_came_before(tmp_path):
+    path = write_timed(tmp_path / "f", [(0, REQUEST), (0, REPLY)])
+    path.write_bytes(path.read_bytes()[:-9])
+    done = ipring("flows", "-r", path)
+    assert done.returncode == 1 and " 0 0 1 40 " in done.stdout
+
+
+def test_bad_options(tmp_path):
+    only_error(ipring("flows"), 2, "interface")
+    only_error(ipring("flows", "lo", "--group", "colour"), 2, "--group", "host")
+    only_error(ipring("flows", "-r", tmp_path / "absent"), 1, "absent")
+
+
+@each_capture
+def test_totals_agree_with_tsharks_conversations(capture):
+    """tshark also counts what is inside tunnels and ICMP errors, and goes by the innermost."""
+    fields = ("frame.protocols", "ip.len", "ip.flags.mf", "ip.frag_offset")
+    frames = tshark(capture, *fields)
+    records = records_of(capture)
+    assert total(records, "in_packets") + total(records, "out_packets") == len(frames)
+    if all(frame["ip.len"] for frame in frames):
+        assert total(records, "in_bytes") + total(records, "out_bytes") == sum(
+            int(frame["ip.len"]) for frame in frames
+        )
+    plain = "ip && count(ip) == 1 && !ipv6 && ip.flags.mf == 0 && ip.frag_offset == 0"
+    if len(tshark(capture, "frame.number", options=["-Y", plain])) < len(frames):
+        return
+    for proto in "tcp", "udp":
+        ours, theirs = collections.Counter(), collections.Counter()
+        for r in (r for r in records if r["proto"] == proto):
+            local, remote = f"{r['local']}:{r['local_port']}", f"{r['remote']}:{r['remote_port']}"
+            ours.update({(remote, local): r["in_packets"]})
+            ours.update({(local, remote): r["out_packets"]})
+        table = sh(["tshark", "-nqr", capture, "-z", f"conv,{proto}"])
+        for a, b, to_a, to_b in re.findall(r"(\S+) +<-> (\S+) +(\d+) \S+ \w+ +(\d+)", table):
+            theirs.update({(b, a): int(to_a)})
+            theirs.update({(a, b): int(to_b)})
+        assert +ours == +theirs
+
+
+@pytest.mark.parametrize(
+    "group, rows",
+    [
+        ("host", [f"- - {DST} 1 100 3 108", f"- - {DST6} 0 0 1 60", "other - - 0 0 1 1"]),
+        (
+            "port",
+            ["tcp - *:443 1 100 3 140", "arp - - 0 0 1 28", "other - - 0 0 1 1"],
+        ),
+        ("interface", ["- - - 1 100 5 169"]),
+    ],
+)
+def test_groups(veth, group, rows):
+    options = ["near", "--group", group, "--interval", 600]
+    text, records = Listener([IPRING, "top", *options]), flows(*options)
+    send("near", REQUEST, ether(tcp(sport=50313, flags=FIN)), ether6(as_ipv6(tcp())), arp())
+    send("near", ether(b"\x45"))
+    send("far", REPLY)
+    assert [" ".join(line.split()[2:9]) for line in text.stop().lines] == rows
+    first = records.stop().packets[0]
+    assert first["out_tcp_flags"] == "FS"
+    assert {key: first[key] for key in first if re.match("proto|local|remote", key)} == {
+        "host": {"remote": DST},
+        "port": {"proto": "tcp", "remote_port": 443},
+        "interface": {},
+    }[group]
+
+
+def test_flags_are_the_intervals_and_the_beginning_is_the_conversations(veth):
+    feed = flows("near", "--interval", 0.05, "--stats", 0.05)
+    before = time.time()
+    send("near", REQUEST)
+    after = time.time()
+    feed.wait_for_lines(1)
+    time.sleep(0.2)
+    send("near", ether(tcp(flags=FIN | ACK)))
+    first, second = feed.wait_for_lines(2).stop().packets
+    assert (first["out_tcp_flags"], second["out_tcp_flags"]) == ("S", "FA")
+    assert first["began"] == second["began"]
+    assert before - 0.01 < seconds(first["began"]) < after + 0.01
+    assert "cpu" in feed.stderr.lower()
+
+
+def test_drops_are_in_the_records_of_their_interface(veth):
+    add_veth("near2", "far2")
+    feed = flows("near,near2", "-B", "64K", "--interval", 0.05)
+    for sender, count in ("far", 200_000), ("far2", 100_000), ("far", 100_000):
+        feed.process.send_signal(signal.SIGSTOP)
+        flood(count, sender)
+        feed.process.send_signal(signal.SIGCONT)
+        time.sleep(0.1)
+    records = feed.stop().packets
+    assert total(records, "dropped") == feed.counts.dropped > 0
+    assert {record["proto"] for record in records if "dropped" in record} == {"other"}
+    for name, count in ("near", 300_000), ("near2", 100_000):
+        own = [record for record in records if record["iface"] == name]
+        assert total(own, "in_packets") + total(own, "dropped") == count
+
+
+OFFER = """
+import socket, sys, time
+sender = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
+sender.bind(("near", 0))
+sender.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 20)
+for number in range(3000):
+    try:
+        sender.send(bytes.fromhex(sys.argv[1]))
+    except OSError:
+        pass
+    if number % 10 == 0:
+        time.sleep(0.001)
+"""
+SHAPER = "tc qdisc replace dev near root tbf rate 10mbit burst 10k limit 20k"
+
+
+@pytest.mark.parametrize("shaped_first", [True, False])
+def test_a_shaped_link_shows_what_left_beside_what_was_offered(shaped_first):
+    """In another namespace and as another user, since the qdisc is asked all along."""
+    there = Namespace()
+    sh([*there.enter, "sysctl", "-qw", "net.ipv6.conf.default.disable_ipv6=1"])
+    there.ip("link add name near type veth peer name far", "link set near up", "link set far up")
+
+    def run(command):
+        return sh([*there.enter, *command.split()])
+
+    def offer():
+        run(SHAPER)
+        sh([*there.enter, sys.executable, "-c", OFFER, ether(udp(bytes(972))).hex()])
+        wait_until(lambda: "backlog 0b" in run("tc -s qdisc show dev near"))
+
+    if shaped_first:
+        offer()
+    options = ["--netns", there.path, "-Z", "nobody", "--interval"]
+    whole, steps = flows("near,far", *options, 600), flows("near", *options, 0.1, "udp")
+    offer()
+    *conversations, other = whole.stop().packets
+    arrived = total(conversations, "in_packets")
+    assert 0 < arrived < 3000 == total(conversations, "out_packets")
+    assert other == {
+        **other,
+        "iface": "near",
+        "proto": "other",
+        "qdisc_dropped": 3000 - arrived,
+        "offered_packets": 3000,
+        "offered_bytes": 3000 * 1000,
+        "sent_packets": arrived,
+        "sent_bytes": arrived * 1000,
+    }
+    records = steps.stop().packets
+    assert total(records, "qdisc_dropped") == 3000 - arrived
+    assert not total(records, "offered_packets")
+    for record in records:
+        assert record.get("sent_bytes", 0) <= record.get("sent_seconds", 0) * 10e6 / 8 + 30_000
+
+
+def test_a_qdisc_that_keeps_up_adds_no_row(veth):
+    sh(SHAPER)
+    feed = flows("near", "--interval", 600)
+    send("near", REQUEST)
+    assert [record["proto"] for record in feed.stop().packets] == ["tcp"]
+
+
+def test_a_million_flows_have_their_rows_and_more_lose_no_bytes(veth):
+    feed = Listener([IPRING, "flows", "near", "--interval", 600, "-B", "256M"])
+    flood(1_200_000, "far")
+    assert int(status_field(feed.process, "RssAnon")[0]) < 200_000
+    *rows, other = feed.stop().lines
+    assert len(rows) == 2**20 and all(" 1 50 0 0 " in row for row in rows)
+    assert other.split()[2:] == f"other - - {151_424} {151_424 * 50} 0 0".split()
+
+
+def test_a_scan_gives_way_and_a_long_conversation_stays(tmp_path):
+    """The table fills in the middle of the third interval."""
+    path = write_timed(tmp_path / "f", [(0, REQUEST), (1, REQUEST)])
+    with path.open("ab") as file:
+        for at in 1, 2:
+            block = packet("<", 0, (START + at) * 10**6, ether(udp()))
+            head, tail = block[: 28 + 26], block[28 + 30 :]
+            file.writelines(head + struct.pack("!I", at << 24 | n) + tail for n in range(600_000))
+        file.write(packet("<", 0, (START + 2) * 10**6, REQUEST))
+    lines = lines_of(path)
+    assert len(lines) == 1_200_003 and all(" 0 0 1 " in line or " 1 28 0 " in line for line in lines)
+    assert " tcp " in lines[-1] and "began=2023-11-14T22:13:20" in lines[-1]

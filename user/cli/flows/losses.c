@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "losses.h"
+
+#include <errno.h>
+
+#define PATIENCE_NS (20 * NS_PER_MS)
+/* No packet waits then, and no later interval could make up for it. */
+#define LAST_PATIENCE_NS NS_PER_SEC
+
+/* For drops of an interface that is gone, or that the library cannot tell from another's. */
+static const struct ipring_interface unknown_interface = { .name = "",
+							   .serial = UINT64_MAX,
+							   .slot = INTERFACES_MAX - 1 };
+
+#define for_each_interface(iface, capture)                  \
+	for (const struct ipring_interface *(iface) = NULL; \
+	     ((iface) = ipring_next_interface(capture, iface));)
+
+int losses_open(struct losses *losses, struct tally *tally, struct ipring *capture,
+		bool sees_outgoing)
+{
+	int err = sees_outgoing ? qdiscs_open(&losses->qdiscs) : 0;
+
+	losses->tally = tally;
+	losses->capture = capture;
+	losses->reads_qdiscs = sees_outgoing;
+	for_each_interface (iface, capture) {
+		struct interface *interface = tally_meet(tally, iface);
+		const struct qdisc *qdisc = qdiscs_find(&losses->qdiscs, iface->index);
+
+		if (qdisc)
+			interface->qdisc = *qdisc;
+		interface->qdisc_read_ns = losses->qdiscs.read_ns;
+	}
+	losses->earlier_read_ns = losses->qdiscs.read_ns;
+	return err;
+}
+
+void losses_close(struct losses *losses)
+{
+	qdiscs_close(&losses->qdiscs);
+}
+
+int losses_prepare(struct losses *losses, bool last)
+{
+	uint64_t now = monotonic_ns();
+
+	if (!losses->reads_qdiscs)
+		return 0;
+	if (!losses->asked_ns) {
+		int err = qdiscs_ask(&losses->qdiscs);
+
+		if (err)
+			return err;
+		losses->asked_ns = now;
+	}
+	if (qdiscs_answered(&losses->qdiscs))
+		return 0;
+	return now - losses->asked_ns < (last ? LAST_PATIENCE_NS : PATIENCE_NS) ? -EAGAIN : 0;
+}
+
+/* untold is what the capture has lost beyond the shares that interfaces have taken. */
+static void take_drops(struct losses *losses, const struct ipring_interface *iface,
+		       struct interface *interface, uint64_t *untold)
+{
+	uint64_t dropped;
+
+	if (ipring_interface_dropped(losses->capture, iface, &dropped) ||
+	    dropped < interface->dropped_so_far)
+		return;
+	interface->dropped = MIN(dropped - interface->dropped_so_far, *untold);
+	interface->dropped_so_far += interface->dropped;
+	*untold -= interface->dropped;
+}
+
+static void take_qdisc(struct losses *losses, const struct ipring_interface *iface,
+		       struct interface *interface)
+{
+	const struct qdisc *now = qdiscs_find(&losses->qdiscs, iface->index);
+	struct qdisc before = interface->qdisc;
+	uint64_t packets, bytes;
+
+	if (!now)
+		return;
+	/* A qdisc that has replaced another counts from 0. */
+	if (now->handle != before.handle || now->bytes < before.bytes)
+		before = (struct qdisc){ 0 };
+	packets = now->packets - before.packets;
+	bytes = now->bytes - before.bytes;
+	if (iface->ethernet)
+		bytes -= MIN(bytes, packets * ETH_HLEN);
+	interface->sent = (struct amount){ packets, bytes };
+	interface->sent_ns =
+		losses->qdiscs.read_ns - (interface->qdisc_read_ns ?: losses->earlier_read_ns);
+	interface->qdisc_dropped = now->drops - before.drops;
+	interface->held_back = interface->qdisc_dropped || now->backlog || before.backlog;
+	interface->qdisc = *now;
+	interface->qdisc_read_ns = losses->qdiscs.read_ns;
+}
+
+static void sum_offered(struct tally *tally)
+{
+	for_each_active (row, tally) {
+		struct amount *offered = &tally->interfaces[row->key.interface].offered;
+
+		offered->packets += row->recent[OUT].packets;
+		offered->bytes += row->recent[OUT].bytes;
+	}
+}
+
+static void forget_last_interval(struct tally *tally)
+{
+	for (uint32_t i = 0; i < tally->interface_count; i++) {
+		struct interface *interface = &tally->interfaces[i];
+
+		interface->dropped = interface->qdisc_dropped = 0;
+		interface->held_back = false;
+		interface->offered = (struct amount){ 0 };
+	}
+}
+
+void losses_take(struct losses *losses, int64_t end_ns)
+{
+	struct tally *tally = losses->tally;
+	uint64_t untold = stats_of(losses->capture).dropped - losses->dropped;
+	/* Looked at once, since the answer may come at any moment. */
+	bool answered = qdiscs_answered(&losses->qdiscs), any_held_back = false;
+
+	losses->dropped += untold;
+	forget_last_interval(tally);
+	for_each_interface (iface, losses->capture) {
+		struct interface *interface = tally_meet(tally, iface);
+
+		if (untold)
+			take_drops(losses, iface, interface, &untold);
+		if (answered)
+			take_qdisc(losses, iface, interface);
+		if (interface->dropped || interface->held_back)
+			tally_activate_other(tally, interface, end_ns);
+		any_held_back |= interface->held_back;
+	}
+	if (untold) {
+		struct interface *interface = tally_meet(tally, &unknown_interface);
+
+		interface->dropped += untold;
+		tally_activate_other(tally, interface, end_ns);
+	}
+	if (any_held_back)
+		sum_offered(tally);
+	if (answered)
+		losses->earlier_read_ns = losses->qdiscs.read_ns;
+	losses->asked_ns = 0;
+}

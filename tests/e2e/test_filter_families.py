@@ -37,7 +37,7 @@ HOSTS6 = [SRC6, DST6, "fe80::1", "ff02::fb"]
 STP = ether(b"\x42\x42\3" + bytes(35), kind=38)
 LLDP = ether(bytes(40), kind=0x88CC)
 TERMS = [
-    *"ip ip6 arp rarp stp llc icmp6 tcp udp broadcast".split(),
+    *["ip", "ip6", "arp", "rarp", "stp", "llc", "icmp6", "tcp", "udp", "broadcast"],
     *(f"{side} host {host}" for side in ("", "src", "dst") for host in HOSTS6),
     "net 2001:db8::/32",
     "ip6 multicast",

@@ -251,23 +251,30 @@ static int families_of(const struct ipring_options *source)
 }
 
 /* A trigger that names another family widens the default, as the capture's filter does. */
-static int compile_trigger(struct recorder *recorder, struct ipring_options *source)
+static void widen_families(const struct ipring_filter *trigger, struct ipring_options *source)
 {
-	struct ipring_error error;
-	int needed = ipring_filter_compile(recorder->options->trigger, &recorder->trigger, &error);
-	int taken;
+	int needed = ipring_filter_families(trigger, 0, NULL), taken;
 
-	if (!needed)
-		needed = ipring_filter_families(recorder->trigger, source->families, &error);
-	if (needed < 0)
-		return failure(needed == -EINVAL ? -EUSAGE : needed, "--trigger: %s",
-			       error.message);
-	if (source->families || needed == IPRING_FAMILY_IPV4)
-		return 0;
+	if (needed == IPRING_FAMILY_IPV4)
+		return;
 	/* ipring_open() says what is wrong with a filter. */
 	taken = families_of(source);
 	if (taken > 0)
-		source->families = taken | needed;
+		source->families = taken | (needed > 0 ? needed : 0);
+}
+
+static int compile_trigger(struct recorder *recorder, struct ipring_options *source)
+{
+	struct ipring_error error;
+	int result = ipring_filter_compile(recorder->options->trigger, &recorder->trigger, &error);
+
+	if (!result && !source->families)
+		widen_families(recorder->trigger, source);
+	if (!result)
+		result = ipring_filter_families(recorder->trigger, source->families, &error);
+	if (result < 0)
+		return failure(result == -EINVAL ? -EUSAGE : result, "--trigger: %s",
+			       error.message);
 	return 0;
 }
 

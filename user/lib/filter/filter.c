@@ -31,10 +31,13 @@ static int compile_short(struct filter *filter, const char *as_given, const char
 	struct tree *tree = NULL;
 	int err = filter_compile_text(text, as_given, true, &filter->code, error);
 
-	if (!err)
-		err = tree_parse(text, &tree, error);
+	if (err)
+		return err;
+	err = tree_parse(text, &tree, error);
 	if (!err)
 		err = filter_find_other_family(filter, tree);
+	else if (err == -EINVAL)
+		err = 0; /* the tree's limits are no reason to refuse what libpcap has taken */
 	tree_free(tree);
 	return err;
 }

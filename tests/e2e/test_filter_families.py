@@ -191,6 +191,29 @@ def test_a_block_list(veth, tmp_path, count):
         only_error(ipring("read", path, *filter_file(tmp_path, text + " or ::2")), 2, "500000")
 
 
+# With all families, each has about the most code for its place in the program.
+LARGEST = {
+    "ports": [f"src and dst portrange {n}-{n + 977}" for n in range(1024)],
+    "pairs": [f"(host ::{n:x} and port {n + 1489})" for n in range(512)],
+    "lists": [
+        f"(host ({' or '.join(f'::{n + 512 * i:x}' for i in range(40))}) and port {n + 1489})"
+        for n in range(512)
+    ],
+    "payload": [f"ip6[{1123 - n}] = 7" for n in range(1023)] + ["ip6[48] = 8"],
+    "in passing": ["ether[70] = 8", "ether broadcast", "port 1", "vlan 5"],
+}
+
+
+@pytest.mark.vm
+@pytest.mark.parametrize("kind", LARGEST)
+def test_the_largest_filters_start(veth, tmp_path, kind):
+    option = filter_file(tmp_path, " or ".join(LARGEST[kind]))
+    listener = attach_json("near", *ALL, "-Q", "in", "--reassemble", "--dns", "-v", *option)
+    wanted = as_ipv6(udp(b"\10" * 1400, sport=2000, dport=2000), src="::1ff")
+    send("far", ether6(as_ipv6(udp(bytes(1400), sport=9000, dport=9000))), ether6(wanted), LLDP)
+    assert [packet["sport"] for packet in listener.stop().packets] == [2000]
+
+
 @pytest.mark.skipif(not MORE, reason="../shared/captures is absent")
 def test_public_captures(tmp_path):
     compared = 0

@@ -3,6 +3,18 @@
 #ifndef IPRING_FILTER_H
 #define IPRING_FILTER_H
 
+/*
+ * What a filter is shown. It lasts as long as capture(), so that no other variable shares its
+ * stack: Linux 6.1 would walk the rest of the program again for each thing that is left there.
+ */
+struct filter_room {
+	struct filter_view view;
+	union {
+		struct iphdr ip;
+		__u64 start[FILTER_START_LEN / sizeof(__u64)];
+	};
+};
+
 /* A later fragment has no ports, so the reader filters once the datagram is whole. */
 static __always_inline bool left_to_reader(const struct iphdr *ip)
 {
@@ -168,22 +180,20 @@ static __always_inline bool run_filter(struct filter_view *view, const void *sta
 	       0;
 }
 
-static __always_inline bool ipv4_matches(const struct frame *frame, const struct iphdr *ip)
+static __always_inline bool ipv4_matches(struct filter_view *view, const struct frame *frame,
+					 const struct iphdr *ip)
 {
-	struct filter_view view;
-
-	fill_view(&view, frame, TYPE_IPV4);
-	view_transport(&view, frame, ip);
-	return run_filter(&view, ip, FAMILY_IPV4, frame->xdp);
+	fill_view(view, frame, TYPE_IPV4);
+	view_transport(view, frame, ip);
+	return run_filter(view, ip, FAMILY_IPV4, frame->xdp);
 }
 
 /* start has FILTER_START_LEN bytes. */
-static __always_inline bool plain_ipv6_matches(const struct frame *frame, const __u8 *start)
+static __always_inline bool plain_ipv6_matches(struct filter_view *view, const struct frame *frame,
+					       const __u8 *start)
 {
-	struct filter_view view;
-
-	fill_view(&view, frame, TYPE_IPV6);
-	return run_filter(&view, start, FAMILY_IPV6, frame->xdp);
+	fill_view(view, frame, TYPE_IPV6);
+	return run_filter(view, start, FAMILY_IPV6, frame->xdp);
 }
 
 /* Never written, which the verifier cannot know. */
@@ -205,65 +215,63 @@ static __always_inline void hide_from_verifier(void *bytes, const __u64 len)
  * capture() there are dozens: tags or none, linear bytes or not, and so on. So a long filter runs
  * before all else, on copies that look the same whichever way they were made, and is walked once.
  */
-static __always_inline bool ipv4_matches_up_front(struct filter_view *view,
+static __always_inline bool ipv4_matches_up_front(struct filter_room *room,
 						  const struct frame *frame)
 {
-	union {
-		struct iphdr ip;
-		__u64 words[3];
-	} copy = { .words = {} };
-	const struct iphdr *ip = frame_ip(frame, &copy.ip);
+	const __u64 ip_len = (sizeof(room->ip) + 7) & ~7UL;
+	const struct iphdr *ip;
 
+	__builtin_memset(room->start, 0, ip_len);
+	ip = frame_ip(frame, &room->ip);
 	if (left_to_reader(ip))
 		return true;
-	view_transport(view, frame, ip);
-	copy.ip = *ip;
-	hide_from_verifier(view, __builtin_offsetof(struct filter_view, ctx));
-	hide_from_verifier(&copy, sizeof(copy));
-	return run_filter(view, &copy.ip, FAMILY_IPV4, frame->xdp);
+	view_transport(&room->view, frame, ip);
+	room->ip = *ip;
+	hide_from_verifier(&room->view, __builtin_offsetof(struct filter_view, ctx));
+	hide_from_verifier(room->start, ip_len);
+	return run_filter(&room->view, &room->ip, FAMILY_IPV4, frame->xdp);
 }
 
 /* For IPv6 and for what is not IP. The view is filled. */
-static __always_inline bool rest_matches(struct filter_view *view, const struct frame *frame,
+static __always_inline bool rest_matches(struct filter_room *room, const struct frame *frame,
 					 const bool up_front)
 {
-	__u64 start[FILTER_START_LEN / sizeof(__u64)];
+	struct filter_view *view = &room->view;
+	__u64 *start = room->start;
 
-	if (ipv6_left_to_reader(frame))
-		return true;
-	frame_load_padded(frame, frame->network, start, sizeof(start));
+	frame_load_padded(frame, frame->network, start, sizeof(room->start));
 	view->facts[FACT_ETHERTYPE] = frame->type;
 	if (up_front) {
 		hide_from_verifier(view, __builtin_offsetof(struct filter_view, ctx));
-		hide_from_verifier(start, sizeof(start));
+		hide_from_verifier(start, sizeof(room->start));
 	}
 	if (WANTS(FAMILY_IPV6) && frame->type == TYPE_IPV6)
 		return run_filter(view, start, FAMILY_IPV6, frame->xdp);
 	return WANTS(FAMILY_OTHER) && run_filter(view, start, FAMILY_OTHER, frame->xdp);
 }
 
-static __always_inline bool rest_matches_in_passing(const struct frame *frame)
+static __always_inline bool rest_matches_in_passing(struct filter_room *room,
+						    const struct frame *frame)
 {
-	struct filter_view view;
-
-	fill_view(&view, frame, frame->type);
-	return rest_matches(&view, frame, false);
+	if (ipv6_left_to_reader(frame))
+		return true;
+	fill_view(&room->view, frame, frame->type);
+	return rest_matches(room, frame, false);
 }
 
-static __always_inline bool matches_up_front(struct frame frame)
+static __always_inline bool matches_up_front(struct filter_room *room, struct frame frame)
 {
-	struct filter_view view = {};
-
 	walk_link(&frame);
 	/* What is not wanted goes on, to be counted. */
-	if (!is_wanted(family_of_type(frame.type)))
+	if (!is_wanted(family_of_type(frame.type)) || ipv6_left_to_reader(&frame))
 		return true;
-	fill_view(&view, &frame, frame.type);
+	room->view = (struct filter_view){};
+	fill_view(&room->view, &frame, frame.type);
 	if (settings.filter_needs & NEEDS_WRAPPER)
-		view_wrapper(&view, frame);
+		view_wrapper(&room->view, frame);
 	if (frame.type == TYPE_IPV4)
-		return WANTS(FAMILY_IPV4) && ipv4_matches_up_front(&view, &frame);
-	return settings.families != 1 << FAMILY_IPV4 && rest_matches(&view, &frame, true);
+		return WANTS(FAMILY_IPV4) && ipv4_matches_up_front(room, &frame);
+	return settings.families != 1 << FAMILY_IPV4 && rest_matches(room, &frame, true);
 }
 
 #endif

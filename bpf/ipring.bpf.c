@@ -85,7 +85,8 @@ static __always_inline bool store_plain(const struct frame *frame, const __u8 ki
  * offloads. Takes such a packet in a third of the instructions, or returns false. It sets *matched
  * once the filter has accepted the packet, so that the general path does not run it again.
  */
-static __always_inline bool capture_plain(struct frame frame, bool filter, bool *matched)
+static __always_inline bool capture_plain(struct frame frame, bool filter, struct filter_view *view,
+					  bool *matched)
 {
 	const __u8 *bytes = linear_start(&frame), *end = linear_end(&frame);
 	const struct iphdr *ip = (const struct iphdr *)(bytes + ETHER_LEN);
@@ -103,7 +104,7 @@ static __always_inline bool capture_plain(struct frame frame, bool filter, bool 
 		if (unlikely(!WANTS(FAMILY_IPV4)) || unlikely(ip->version_ihl != 0x45) ||
 		    unlikely(is_fragment(ip)))
 			return false;
-		if (filter && !ipv4_matches(&frame, ip))
+		if (filter && !ipv4_matches(view, &frame, ip))
 			return true;
 		*matched = true;
 		return store_plain(&frame, RECORD_PACKET, ip->protocol, IPV4_MIN_LEN, transport);
@@ -116,7 +117,7 @@ static __always_inline bool capture_plain(struct frame frame, bool filter, bool 
 		if (unlikely(bytes + ETHER_LEN + FILTER_START_LEN > end) ||
 		    (KEEPS(FRAGMENTS) && IS_IPV6_EXTENSION(bytes[ETHER_LEN + IPV6_NEXT_AT])))
 			return false;
-		if (!plain_ipv6_matches(&frame, bytes + ETHER_LEN))
+		if (!plain_ipv6_matches(view, &frame, bytes + ETHER_LEN))
 			return true;
 	}
 	*matched = true;
@@ -137,15 +138,17 @@ static __always_inline void capture(struct frame *frame)
 	const __u32 filter = settings.filter;
 	struct packet packet = { .frame = frame };
 	const struct iphdr *ip;
+	struct filter_room room;
 	struct draft draft;
 	struct iphdr spare;
 	bool matched = false;
 	enum family family;
 	__u64 headers;
 
-	if (unlikely(filter == FILTER_UP_FRONT) && !matches_up_front(*frame))
+	if (unlikely(filter == FILTER_UP_FRONT) && !matches_up_front(&room, *frame))
 		return;
-	if (frame->ethernet && likely(capture_plain(*frame, filter == FILTER_IN_PASSING, &matched)))
+	if (frame->ethernet &&
+	    likely(capture_plain(*frame, filter == FILTER_IN_PASSING, &room.view, &matched)))
 		return;
 	walk_link(frame);
 	family = family_of_type(frame->type);
@@ -156,11 +159,11 @@ static __always_inline void capture(struct frame *frame)
 	if (likely(family == FAMILY_IPV4)) {
 		ip = frame_ip(frame, &spare);
 		if (settings.filter == FILTER_IN_PASSING && WANTS(FAMILY_IPV4) && !matched &&
-		    !left_to_reader(ip) && !ipv4_matches(frame, ip))
+		    !left_to_reader(ip) && !ipv4_matches(&room.view, frame, ip))
 			return;
 		walk_ipv4(&packet, ip);
 	} else if (settings.filter == FILTER_IN_PASSING && settings.families != 1 << FAMILY_IPV4 &&
-		   !matched && !rest_matches_in_passing(frame)) {
+		   !matched && !rest_matches_in_passing(&room, frame)) {
 		return;
 	} else if (family == FAMILY_IPV6) {
 		walk_ipv6(&packet, frame->network);

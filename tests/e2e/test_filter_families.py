@@ -201,6 +201,7 @@ LARGEST = {
     ],
     "payload": [f"ip6[{1123 - n}] = 7" for n in range(1023)] + ["ip6[48] = 8"],
     "in passing": ["ether[70] = 8", "ether broadcast", "port 1", "vlan 5"],
+    "deepest stack": ["host ::1fe or ::1fc", *["port 1"] * 70, "ip6[99] = 8"],
 }
 
 

@@ -42,12 +42,27 @@ static __always_inline __u64 count_segments(const struct frame *frame, __u64 pay
 	return SKB(frame)->gso_segs ?: (payload + segment_size - 1) / segment_size;
 }
 
-/* IPsec hands a tunnel's packet to the interface a second time, once it is decrypted. */
-static __always_inline bool is_marked_decrypted(const struct frame *frame)
+static __always_inline bool marks_decrypted(const struct frame *frame)
+{
+	return !frame->xdp && frame->direction == RECORD_IN && settings.mark_decrypted;
+}
+
+static __always_inline bool is_ipsec(const struct packet *packet, __u64 protocol)
+{
+	if (protocol == IPPROTO_UDP)
+		return transport_u16(packet, 2) == ESP_IN_UDP_PORT;
+	return protocol == IPPROTO_ESP || protocol == IPPROTO_AH;
+}
+
+/*
+ * IPsec hands a tunnel's packet to the interface a second time, once it is decrypted. Asking is
+ * dear, so it begins only when the first time has been seen.
+ */
+static __always_inline bool is_decrypted(const struct frame *frame)
 {
 	struct bpf_xfrm_state state;
 
-	return !frame->xdp && frame->direction == RECORD_IN && settings.mark_decrypted &&
+	return unlikely(ONCE(control.saw_ipsec)) &&
 	       !bpf_skb_get_xfrm_state(frame->ctx, 0, &state, sizeof(state), 0);
 }
 
@@ -60,7 +75,9 @@ static __always_inline bool store_plain(const struct frame *frame, const __u8 ki
 	};
 	__u64 len;
 
-	if ((!frame->xdp && unlikely(SKB(frame)->gso_size)) || unlikely(is_marked_decrypted(frame)))
+	if (!frame->xdp && unlikely(SKB(frame)->gso_size))
+		return false;
+	if (marks_decrypted(frame) && unlikely(is_ipsec(&packet, protocol) || is_decrypted(frame)))
 		return false;
 	if (protocol == IPPROTO_TCP)
 		len = ip_len + tcp_header_len(transport[TCP_OFFSET_AT]);
@@ -176,8 +193,12 @@ static __always_inline void capture(struct frame *frame)
 	draft.segments = count_segments(frame, draft.wire_len - headers);
 	draft.link_len = link_to_keep(frame);
 	draft.captured = bytes_to_keep(&packet, draft.link_len, headers);
-	draft.metadata =
-		(struct metadata){ .type = frame->type, .decrypted = is_marked_decrypted(frame) };
+	draft.metadata = (struct metadata){ .type = frame->type };
+	if (marks_decrypted(frame)) {
+		draft.metadata.decrypted = is_decrypted(frame);
+		if (is_ipsec(&packet, packet.protocol) && !ONCE(control.saw_ipsec))
+			ONCE(control.saw_ipsec) = 1;
+	}
 	draft.kind = kind_of(frame, &draft.metadata);
 	store(frame, &draft);
 }

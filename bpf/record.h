@@ -133,7 +133,7 @@ struct control {
 	union turn turn;
 	__u64 boot_ns; /* when ipring_clock() last ran */
 	__u32 enabled;
-	__u32 padding;
+	__u32 saw_ipsec;
 };
 
 /* When an interface last left the namespace, kept at its index modulo DEPARTURE_BUCKETS. */

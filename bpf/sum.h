@@ -90,17 +90,15 @@ static __always_inline bool add_to_bank(const struct addend *addend)
 	return true;
 }
 
-/* Leaves to the reader what it may call malformed, and ESP in UDP, whose order matters to it. */
-static __always_inline bool can_be_summed(const struct frame *frame, __u64 protocol,
-					  const __u8 *transport, __u64 transport_len)
+/* Leaves to the reader what it may call malformed. */
+static __always_inline bool can_be_summed(__u64 protocol, const __u8 *transport,
+					  __u64 transport_len)
 {
 	const __be16 *udp = (const __be16 *)transport;
 	__u64 header_len = (transport[TCP_OFFSET_AT] >> 4) * 4;
 
 	if (protocol == IPPROTO_TCP)
 		return header_len >= TCP_MIN_LEN && header_len <= transport_len;
-	if (frame->direction == RECORD_IN && udp[1] == bpf_htons(ESP_IN_UDP_PORT))
-		return false;
 	return bpf_ntohs(udp[2]) == transport_len && transport_len >= UDP_LEN;
 }
 
@@ -126,7 +124,7 @@ static __always_inline bool add_to_sum(const struct frame *frame, const __u8 kin
 
 	if (unlikely(ipv6 && ip[0] >> 4 != 6) || unlikely(addend.len < ip_len) ||
 	    unlikely(frame->network + addend.len > frame->length) ||
-	    unlikely(!can_be_summed(frame, protocol, transport, addend.len - ip_len)))
+	    unlikely(!can_be_summed(protocol, transport, addend.len - ip_len)))
 		return false;
 	tray = own_tray();
 	if (unlikely(!tray))

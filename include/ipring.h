@@ -133,8 +133,7 @@ struct ipring_packet {
 		uint16_t seq;
 	} icmp;
 
-	/* IPsec has decrypted it, so it may have come in before as ESP. See IPRING_MARK_DECRYPTED.
-	 */
+	/* IPsec has decrypted it, and ESP or AH has come in before. See IPRING_MARK_DECRYPTED. */
 	bool decrypted;
 	uint8_t link_role; /* enum ipring_link_role; a live capture needs the link header for it */
 

@@ -174,10 +174,12 @@ def send(interface, *frames):
 
 def send_offloaded(interface, frame, segment_size=0, linear=0, link_len=14):
     """Sends a TCP frame as a guest would: as GSO, or with a linear area of `linear` bytes."""
-    packet_vnet_hdr, needs_checksum, gso_tcpv4 = 15, 1, 1
+    packet_vnet_hdr, needs_checksum, gso_tcpv4, gso_tcpv6 = 15, 1, 1, 4
     if segment_size:
-        transport = link_len + (frame[link_len] & 15) * 4
-        header = (needs_checksum, gso_tcpv4, transport + 20, segment_size, transport, 16)
+        kind, transport = gso_tcpv4, link_len + (frame[link_len] & 15) * 4
+        if frame[link_len] >> 4 == 6:
+            kind, transport = gso_tcpv6, link_len + 40
+        header = (needs_checksum, kind, transport + 20, segment_size, transport, 16)
     else:
         header = (0, 0, linear, 0, 0, 0)
     with socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0) as sender:

@@ -265,7 +265,7 @@ def test_both_versions_are_reproduced_and_the_rest_is_counted(veth, tmp_path, fa
     watcher = watch("near", "--format", "json", peer, *family, names=names)
     later_fragment = ipv6(17, bytes(64), extensions=[fragment_header(800, 0)])
     for _ in range(100):
-        send("far", ether6(as_ipv6(tcp(bytes(1000), flags=ACK))))
+        send_offloaded("far", ether6(as_ipv6(tcp(bytes(5000), flags=ACK))), segment_size=1000)
         send("far", ether(udp()), arp(), ether6(later_fragment))
         send("near", ether6(as_ipv6(udp(bytes(99)))), ether6(as_ipv6(icmp(129))))
     for row in watcher.stop().packets:

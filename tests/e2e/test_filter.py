@@ -397,10 +397,11 @@ def test_the_largest_filter_in_a_tunnel_starts(veth):
         ("port 1", 500_001, ["500000"]),
         ("icmp", 1025, ["1024 tests"]),
         ("(port 1 or host 1.1.1.1) and udp", 400, ["1024 tests"]),
+        ("((host ::1 or ::3) and udp)", 114, ["1024 tests", "IPv6 as 8"]),
         ("len" + " + 1" * 100 + " = 0", 100, ["16384 words"]),
         (" " * 1000, 17_000, ["16777216 bytes"]),
     ],
-    ids=["entries", "tests", "lists", "words", "bytes"],
+    ids=["entries", "tests", "lists", "IPv6 lists", "words", "bytes"],
 )
 def test_past_a_limit(tmp_path, test, count, words):
     option = filter_file(tmp_path, " or ".join([test] * count))

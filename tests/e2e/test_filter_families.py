@@ -196,8 +196,8 @@ LARGEST = {
     "ports": [f"src and dst portrange {n}-{n + 977}" for n in range(1024)],
     "pairs": [f"(host ::{n:x} and port {n + 1489})" for n in range(512)],
     "lists": [
-        f"(host ({' or '.join(f'::{n + 512 * i:x}' for i in range(40))}) and port {n + 1489})"
-        for n in range(512)
+        f"(host ({' or '.join(f'::{i:x}:{n:x}' for i in range(1100))}) and port {n + 1489})"
+        for n in range(399, 512)
     ],
     "payload": [f"ip6[{1123 - n}] = 7" for n in range(1023)] + ["ip6[48] = 8"],
     "in passing": ["ether[70] = 8", "ether broadcast", "port 1", "vlan 5"],

@@ -73,6 +73,8 @@ static int append_search(struct joiner *joiner, const struct node *node,
 
 	if (err)
 		return err;
+	if (words > 1 && count > 1)
+		joiner->tests += WIDE_LIST_TESTS - 1;
 	for (struct step *step = test.steps; step < test.steps + test.len; step++) {
 		uint32_t word = step->k - model;
 

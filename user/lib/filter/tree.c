@@ -20,8 +20,8 @@ int tree_too_many_tests(const struct tree *tree)
 {
 	return fail(tree->error, -EINVAL,
 		    "filter: more than %d tests; a list of numeric hosts, nets or ports that are "
-		    "joined by 'or' counts as one",
-		    IPRING_FILTER_TESTS_MAX);
+		    "joined by 'or' counts as one, or in IPv6 as %d",
+		    IPRING_FILTER_TESTS_MAX, WIDE_LIST_TESTS);
 }
 
 static void advance(struct parser *parser)

@@ -7,6 +7,9 @@
  */
 #include "list.h"
 
+/* What a list of IPv6 counts as. Its search is long, and Linux 6.1 verifies it several times. */
+#define WIDE_LIST_TESTS 8
+
 enum node_kind { NODE_TEST, NODE_LIST, NODE_AND, NODE_OR };
 
 struct node {

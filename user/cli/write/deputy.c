@@ -18,7 +18,7 @@ static void serve(const struct deputy *deputy, int socket)
 	/* Ctrl-C reaches the whole process group, and may be the very reason for the errand. */
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, NULL);
-	if (recv(socket, &message, sizeof(message), 0) == sizeof(message)) {
+	while (recv(socket, &message, sizeof(message), 0) == sizeof(message)) {
 		message = deputy->run(deputy->ctx, message);
 		send(socket, &message, sizeof(message), MSG_NOSIGNAL);
 	}
@@ -48,7 +48,7 @@ int deputy_start(struct deputy *deputy)
 	return err;
 }
 
-int deputy_run(struct deputy *deputy, int errand)
+int deputy_ask(struct deputy *deputy, int errand)
 {
 	int err = -ECHILD;
 
@@ -56,6 +56,13 @@ int deputy_run(struct deputy *deputy, int errand)
 		return deputy->run(deputy->ctx, errand);
 	if (send(deputy->socket, &errand, sizeof(errand), MSG_NOSIGNAL) > 0)
 		TEMP_FAILURE_RETRY(recv(deputy->socket, &err, sizeof(err), 0));
+	return err;
+}
+
+int deputy_run(struct deputy *deputy, int errand)
+{
+	int err = deputy_ask(deputy, errand);
+
 	deputy_dismiss(deputy);
 	return err;
 }

@@ -8,7 +8,7 @@
 bool holds_as_user(const struct user *user, bool (*test)(const void *ctx), const void *ctx);
 
 /*
- * Keeps our present privileges for one errand, so that the process that parses packets need not.
+ * Keeps our present privileges for errands, so that the process that parses packets need not.
  * It sees ctx as it was at the start, and takes nothing from us but the errand's number.
  */
 struct deputy {
@@ -20,5 +20,7 @@ struct deputy {
 
 int deputy_start(struct deputy *deputy);
 /* Runs the errand, in this process if no deputy was started. Silent. */
+int deputy_ask(struct deputy *deputy, int errand);
+/* The same, for the last errand. */
 int deputy_run(struct deputy *deputy, int errand);
 void deputy_dismiss(struct deputy *deputy);

@@ -152,3 +152,11 @@ int cannot_resolve(const char *path, const struct resolved *place, int err)
 			       place->name, place->stranger);
 	return failure(err, "cannot write to %s: %s", path, strerror(-err));
 }
+
+int refuse_link(const char *path, const struct resolved *place)
+{
+	return failure(-EACCES,
+		       "%s leads through a symbolic link of user %u to a file that this user may "
+		       "not write: name the file itself",
+		       path, place->linked_by.uid);
+}

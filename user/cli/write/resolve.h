@@ -28,3 +28,5 @@ int resolve(const char *path, const struct trust *trust, struct resolved *place)
 
 /* Says why the path cannot be written, and returns the error. */
 int cannot_resolve(const char *path, const struct resolved *place, int cause);
+/* The same, when the user in linked_by may not write where the link leads. */
+int refuse_link(const char *path, const struct resolved *place);

@@ -202,10 +202,7 @@ int target_open(struct target *target, const struct writer_options *options,
 	stpcpy(target->name, place.name);
 	/* Any program of that user could have made the link, to have root overwrite a file. */
 	if (place.linked_by.change && !holds_as_user(&place.linked_by, can_write_file, target))
-		return failure(-EACCES,
-			       "%s leads through a symbolic link of user %u to a file that this "
-			       "user may not write: name the file itself",
-			       options->path, place.linked_by.uid);
+		return refuse_link(options->path, &place);
 	err = create(target, target->name);
 	if (err == -EEXIST)
 		result = take_existing(target, &trust, place.is_descriptor, input);

@@ -2,7 +2,19 @@
 /* "ipring flows": a record for each conversation and interval. */
 #include "flows.h"
 
+#include "export/ipfix.h"
+#include "export/prometheus.h"
 #include "flows/feed.h"
+
+#define FIELD(name) offsetof(struct meter_options, name)
+
+/* clang-format off */
+static const struct option_spec export_group[] = {
+	{ 95, "ipfix", 0, "HOST:PORT", "also export to this collector, over UDP", set_string, FIELD(collector), 0, 0 },
+	{ 96, "prometheus", 0, "FILE", "also keep this file of metrics up to date", set_string, FIELD(metrics_path), 0, 0 },
+	{ 0 }
+};
+/* clang-format on */
 
 int print_flows(const struct meter_options *options)
 {
@@ -10,10 +22,17 @@ int print_flows(const struct meter_options *options)
 	struct consumer *consumer = consumers_add(&consumers);
 	struct meter meter;
 	struct feed feed;
+	struct ipfix ipfix;
+	struct prometheus prometheus;
 	int err = meter_init(&meter, options, CONVERSATIONS_MAX, consumer);
 
 	if (!err)
 		err = feed_add(&feed, &meter, consumer);
+	if (!err && options->collector)
+		err = ipfix_add(&ipfix, &meter, options->collector);
+	if (!err && options->metrics_path)
+		err = prometheus_add(&prometheus, &meter, options->metrics_path,
+				     options->collector ? &ipfix.collector : NULL);
 	if (!err)
 		err = session_run(&options->source, &options->run, &consumers);
 	return consumers_close(&consumers, err);
@@ -32,6 +51,7 @@ static const struct command_group groups[] = {
 	{ run_group, offsetof(struct meter_options, run), NULL },
 	{ lines_group, offsetof(struct meter_options, lines), "format" },
 	{ meter_group, 0, NULL },
+	{ export_group, 0, NULL },
 	{ 0 },
 };
 

@@ -16,7 +16,8 @@ struct meter_options {
 	struct run_options run;
 	struct lines_options lines;
 	uint64_t interval_ns;
-	unsigned int grouping; /* enum grouping */
+	unsigned int grouping;		      /* enum grouping */
+	const char *collector, *metrics_path; /* --ipfix and --prometheus, or NULL */
 };
 
 extern const struct option_spec meter_group[];

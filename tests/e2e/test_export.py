@@ -1,0 +1,373 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+"""flows --ipfix and --prometheus, as nfdump, tshark, promtool and node_exporter read them."""
+
+import contextlib
+import json
+import os
+import re
+import socket
+import struct
+import subprocess
+import time
+import urllib.request
+
+import pytest
+
+from harness import (
+    IPRING,
+    Listener,
+    add_veth,
+    connect_namespace,
+    ip,
+    ipring,
+    only_error,
+    send,
+    sh,
+    start,
+    status_field,
+    wait_until,
+)
+from packets import (
+    ACK,
+    DST,
+    DST6,
+    FIN,
+    SRC,
+    SRC6,
+    SYN,
+    arp,
+    as_ipv6,
+    ether,
+    ether6,
+    icmp,
+    tcp,
+    udp,
+    write_pcap,
+)
+
+PORT, NOBODY = 4739, 65534
+COLLECTOR = f"127.0.0.1:{PORT}"
+SO_RCVBUFFORCE = 33
+
+
+def flows(*args, **options):
+    return Listener([IPRING, "flows", "--format", "none", *args], **options)
+
+
+def converse():
+    send("near", ether(tcp(flags=SYN)), ether(tcp(bytes(60), flags=FIN)), ether(icmp()))
+    send("far", ether(tcp(bytes(960), sport=443, dport=50312, flags=ACK, src=DST, dst=SRC)))
+    send("far", ether6(as_ipv6(udp(bytes(2)))), arp(), ether(bytes(46), kind=0x88CC))
+    send("far", ether(b"\x41" + bytes(49)))  # IPv4 with a broken header
+
+
+def many_flows(path, count):
+    frame = ether(udp())
+    return write_pcap(path, [frame[:26] + struct.pack("!I", n) + frame[30:] for n in range(count)])
+
+
+class Nfcapd:
+    def __init__(self, directory, *options):
+        self.directory = directory / "nfcapd"
+        self.directory.mkdir()
+        command = ["nfcapd", "-w", self.directory, "-p", PORT, "-t", 86400, *options]
+        self.process = start(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        wait_until(lambda: list(self.directory.iterdir()))
+
+    def stop(self):
+        wait_until(lambda: sh(f"ss -Hlun sport = {PORT}").split()[1] == "0")
+        # It misses a signal that comes just before it waits for the next message.
+        while self.process.poll() is None:
+            self.process.terminate()
+            time.sleep(0.1)
+        log = self.process.stdout.read()
+        assert set(re.findall(r"(?:Sequence Errors|Bad Packets): (\d+)", log)) == {"0"}, log
+        return self
+
+    def records(self, fields):
+        text = sh(
+            ["nfdump", "-R", self.directory, "-qN6", "-o", f"fmt:{fields}"], env={"TZ": "UTC"}
+        )
+        return [tuple(cell.strip() for cell in line.split(",")) for line in text.splitlines()]
+
+
+class Receiver:
+    """Keeps the messages as they came."""
+
+    def __init__(self):
+        self.socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
+        self.socket.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 1 << 26)
+        self.socket.bind(("127.0.0.1", PORT))
+        self.messages = []
+
+    def take(self):
+        with contextlib.suppress(BlockingIOError):
+            while True:
+                self.messages.append(self.socket.recv(65536))
+        return self.messages
+
+    def decode(self, directory, *fields):
+        """Each field's values, in order. tshark must have nothing to complain of."""
+        frames = [ether(udp(message, dport=PORT)) for message in self.take()]
+        self.socket.close()
+        names = [*(f"cflow.{field}" for field in fields), "_ws.expert.message"]
+        command = ["tshark", "-nr", write_pcap(directory / "ipfix.pcap", frames), "-Tfields"]
+        rows = [line.split("\t") for line in sh(command + [f"-e{n}" for n in names]).splitlines()]
+        *columns, complaints = (",".join(filter(None, column)) for column in zip(*rows))
+        assert not complaints
+        return [column.split(",") for column in columns]
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "[::1]", "localhost"])
+def test_nfdump_shows_every_kind_of_record(veth, tmp_path, host):
+    sh("sysctl -w net.ipv6.conf.lo.disable_ipv6=0")
+    nfcapd = Nfcapd(tmp_path, "-b", socket.getaddrinfo(host.strip("[]"), PORT)[0][4][0])
+    run = flows("near", "--ipfix", f"{host}:{PORT}", "--interval", 600, "-Z", "nobody")
+    converse()
+    assert "IPFIX" not in run.stop().stderr
+    near, none = str(socket.if_nametoindex("near")), "0.0.0.0"
+    assert sorted(nfcapd.stop().records("%pr,%sa,%sp,%da,%pkt,%byt,%flg,%in,%out,%dir")) == [
+        ("0", none, "0", none, "1", "28", "........", near, "0", "I"),
+        ("0", none, "0", none, "1", "46", "........", near, "0", "I"),
+        ("0", none, "0", none, "1", "50", "........", near, "0", "I"),
+        ("1", SRC, "0", DST, "1", "28", "........", "0", near, "E"),
+        ("17", SRC6, "1000", DST6, "1", "50", "........", near, "0", "I"),
+        ("6", SRC, "50312", DST, "2", "140", "......SF", "0", near, "E"),
+        ("6", DST, "443", SRC, "1", "1000", "...A....", near, "0", "I"),
+    ]
+
+
+def test_tshark_reads_frames_that_are_not_ip_and_the_options(veth, tmp_path):
+    receiver = Receiver()
+    run = flows("near", "--ipfix", COLLECTOR, "--interval", 600)
+    converse()
+    run.stop()
+    fields = ("ethernet_type", "srcmac", "if_name", "ignore_packets", "notsent_flows")
+    ethertypes, *rest = receiver.decode(tmp_path, *fields)
+    assert sorted(int(value, 0) for value in ethertypes) == [0x806, 0x88CC]
+    assert rest == [["02:00:00:00:00:01"], ["near"], ["0"], ["0"]]
+
+
+def test_a_file_is_sent_with_the_times_of_its_packets(tmp_path):
+    nfcapd = Nfcapd(tmp_path)
+    pcap = write_pcap(tmp_path / "in.pcap", [ether(udp())] * 3000)
+    sh([IPRING, "flows", "-r", pcap, "--ipfix", COLLECTOR, "--interval", 0.002])
+    assert nfcapd.stop().records("%ts,%te,%sa,%dp,%pkt") == [
+        ("2023-11-14 22:13:20.000", "2023-11-14 22:13:20.001", SRC, "2000", "2000"),
+        ("2023-11-14 22:13:20.002", "2023-11-14 22:13:20.002", SRC, "2000", "1000"),
+    ]
+
+
+def test_a_burst_is_paced_in_sequence_and_repeats_its_templates(tmp_path):
+    receiver, count = Receiver(), 100_000
+    pcap = many_flows(tmp_path / "in.pcap", count)
+    began = time.monotonic()
+    sh([IPRING, "flows", "-r", pcap, "--ipfix", COLLECTOR, "--format", "none"])
+    assert time.monotonic() - began > 1
+    assert max(map(len, receiver.take())) <= 1280 - 48
+    assert len(set(receiver.decode(tmp_path, "srcaddr")[0])) == count
+    with_templates = [n for n, message in enumerate(receiver.messages) if message[17] == 2]
+    assert with_templates == list(range(0, len(receiver.messages) - 1, 64))
+
+
+def test_a_collector_that_starts_late_gets_templates_and_hears_of_the_loss(veth, tmp_path):
+    run = flows("near", "--ipfix", COLLECTOR, "--interval", 0.05)
+    send("far", ether(udp()))
+    lost = f"did not reach {COLLECTOR}: Connection refused"
+    wait_until(lambda: f"1 IPFIX record so far {lost}" in run.stderr)
+    receiver = Receiver()
+    send("far", ether(udp(sport=7)))
+    assert f"1 IPFIX record {lost}" in run.stop().stderr
+    assert receiver.decode(tmp_path, "srcport") == [["7"]]
+    assert [struct.unpack_from("!I", m, 8) for m in receiver.messages if m[17] == 2] == [(1,)]
+
+
+@pytest.mark.parametrize(
+    "collector, cause", [(COLLECTOR, "refused"), ("192.0.2.1:4739", "unreachable")]
+)
+def test_a_file_that_was_not_received_is_a_failure(tmp_path, collector, cause):
+    pcap, metrics = many_flows(tmp_path / "in.pcap", 1000), tmp_path / "ipring.prom"
+    done = ipring("flows", "-r", pcap, "--ipfix", collector, "--prometheus", metrics)
+    assert done.returncode == 1 and len(done.stdout.splitlines()) == 1000
+    assert re.search(f"1000 IPFIX records did not reach {collector}: .*{cause}", done.stderr)
+    assert total(checked(metrics), "ipfix_lost_records_total") == 1000
+
+
+def test_a_slow_path_to_the_collector_stalls_nothing():
+    connect_namespace()
+    add_veth("watched", "sender")
+    sh("tc qdisc add dev near root tbf rate 8kbit burst 1600 limit 10M")
+    ip("neigh add 10.9.0.3 lladdr 02:00:00:00:00:03 dev near")
+    run = flows("watched", "--ipfix", "10.9.0.3:4739", "--interval", 0.1, "--format", "json")
+    send("sender", *(ether(udp(sport=port)) for port in range(20_000)))
+    wait_until(lambda: "IPFIX records so far" in run.stderr)
+    send("sender", ether(tcp()))
+    wait_until(lambda: b'"tcp"' in run.stdout)
+    lost = re.search(r"(\d+) IPFIX records did not reach", run.stop().stderr)
+    assert 10_000 < int(lost[1]) <= 20_001 == run.counts.captured
+
+
+def test_the_socket_stays_in_the_namespace_of_the_start(tmp_path):
+    there, receiver = connect_namespace(), Receiver()
+    run = flows("far", "--netns", there.path, "--ipfix", COLLECTOR)
+    send("near", ether(udp(sport=7)))
+    run.stop()
+    assert receiver.decode(tmp_path, "srcport", "if_name") == [["7"], ["far"]]
+
+
+@pytest.mark.parametrize(
+    "value", ["host", ":1", "host:", "host:0", "host:65536", "host:1x", "::1:9", "[]:9", "[:9"]
+)
+def test_a_malformed_collector_is_refused(value):
+    only_error(ipring("flows", "lo", "--ipfix", value), 2, "HOST:PORT", f"'{value}'")
+
+
+def test_an_unknown_collector_is_refused():
+    only_error(ipring("flows", "lo", "--ipfix", "no.invalid:9"), 1, "cannot look up 'no.invalid'")
+
+
+def series(text):
+    found = []
+    for name, labels, value in re.findall(r"^ipring_(\w+){(.*)} (\S+)$", text, re.M):
+        pairs = re.findall(r'(\w+)=("(?:[^"\\]|\\.)*")', labels)
+        found.append((name, {key: json.loads(quoted) for key, quoted in pairs}, float(value)))
+    assert len({(name, str(labels)) for name, labels, _ in found}) == len(found)
+    return found
+
+
+def checked(path):
+    text = path.read_text()
+    sh("promtool check metrics", input=text)
+    return text
+
+
+def total(text, metric, **wanted):
+    rows = [row for row in series(text) if row[0] == metric and wanted.items() <= row[1].items()]
+    return sum(value for _, _, value in rows)
+
+
+def scrape():
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with contextlib.suppress(OSError), opener.open("http://127.0.0.1:9100/metrics") as page:
+        return page.read().decode()
+
+
+def test_node_exporter_serves_two_runs_that_have_dropped_privileges(veth, tmp_path):
+    odd = b'a"b\\\xff'
+    subprocess.run([b"ip", b"link", b"set", b"far", b"down"], check=True)
+    subprocess.run([b"ip", b"link", b"set", b"far", b"name", odd, b"up"], check=True)
+    tmp_path.chmod(0o755)
+    runs = [
+        flows(name, "--prometheus", path, "--ipfix", COLLECTOR, "-Z", "nobody", umask=0o77)
+        for name, path in (("near", tmp_path / "a.prom"), (os.fsdecode(odd), tmp_path / "b.prom"))
+    ]
+    assert status_field(runs[0].process, "Uid") == [str(NOBODY)] * 4
+    exporter = ["prometheus-node-exporter", "--web.listen-address=127.0.0.1:9100"]
+    exporter += ["--collector.disable-defaults", "--collector.textfile"]
+    start([*exporter, "--collector.textfile.directory=."], cwd=tmp_path, user=NOBODY - 1)
+    send("near", *[ether(tcp(bytes(60)))] * 2, ether(icmp()), arp())
+    wait_until(lambda: total(scrape() or "", "packets_total") == 8)
+    page = scrape()
+    assert "node_textfile_scrape_error 0" in page
+    assert total(page, "bytes_total", iface="near", direction="out", proto="tcp") == 200
+    assert total(page, "packets_total", iface='a"b\\\\xff', direction="in", proto="other") == 1
+    for run in runs:
+        run.stop()
+    assert total(checked(tmp_path / "b.prom"), "packets_total", proto="icmp") == 1
+    assert sorted(os.listdir(tmp_path)) == ["a.prom", "b.prom"]
+
+
+def test_only_a_directory_that_the_user_may_not_write_keeps_a_privileged_process(veth, tmp_path):
+    os.chown(tmp_path, NOBODY, NOBODY)
+    run = flows("near", "--prometheus", tmp_path / "a.prom", "-Z", "nobody")
+    assert subprocess.run(["pgrep", "-P", str(run.process.pid)], check=False).returncode == 1
+    send("far", ether(udp()))
+    run.stop()
+    assert total(checked(tmp_path / "a.prom"), "packets_total") == 1
+
+
+def test_every_reading_is_whole_and_no_counter_goes_back(veth, tmp_path):
+    path, latest = tmp_path / "a.prom", {}
+    run = flows("any", "--prometheus", path, "--interval", 0.01)
+    for turn in range(60):
+        if turn % 20 == 0:
+            add_veth("visitor", "peer")
+        send("visitor", *(ether(udp(sport=port)) for port in range(100)))
+        if turn % 20 == 19:
+            ip("link del visitor")
+        time.sleep(0.005)
+        rows = series(path.read_text())
+        counters = {(name, str(labels)): value for name, labels, value in rows if "total" in name}
+        assert all(counters[key] >= value for key, value in latest.items())
+        assert len(rows) - len(counters) <= 40
+        latest = counters
+    run.stop()
+    assert total(checked(path), "packets_total") == run.counts.captured > 0
+
+
+def test_the_largest_rows_are_shown_while_they_are_active(veth, tmp_path):
+    path = tmp_path / "a.prom"
+    run = flows("near", "--prometheus", path, "--interval", 2)
+    send("far", *(ether(udp(bytes(port * 7 % 30), sport=port * 7 % 30)) for port in range(30)))
+    text = wait_until(lambda: "top_bytes_per_second{" in (text := path.read_text()) and text)
+    sh("promtool check metrics", input=text)
+    top = [labels for name, labels, value in series(text) if name.startswith("top") and value]
+    assert [labels["remote"] for labels in top] == [f"{SRC}:{port}" for port in range(29, 9, -1)]
+    run.stop()
+    assert "top_bytes" not in checked(path)
+
+
+def test_interfaces_past_the_bound_share_their_series(tmp_path):
+    ip(*(f"link add name a{n} type veth peer name b{n}" for n in range(150)))
+    add_veth("near", "far")
+    run = flows("any", "--prometheus", tmp_path / "a.prom", "--hook", "clsact")
+    send("far", ether(udp()))
+    run.stop()
+    text = checked(tmp_path / "a.prom")
+    assert len(series(text)) == 257 * 18
+    assert total(text, "packets_total", iface="all others") == 2
+
+
+def test_a_full_disk_is_said_once_and_loses_no_count(veth, tmp_path):
+    script = f"mount -t tmpfs -o size=64k none {tmp_path} && exec {IPRING} flows near "
+    run = Listener(
+        ["unshare", "-m", "sh", "-c", f"{script} --interval .02 --prometheus {tmp_path}/a"]
+    )
+    inside = f"/proc/{run.process.pid}/root{tmp_path}"
+    with open(f"{inside}/filler", "wb", buffering=0) as filler:
+
+        def fill():
+            with contextlib.suppress(OSError):
+                filler.write(bytes(65536))
+            return "No space left" in run.stderr
+
+        wait_until(fill)
+        send("far", ether(udp()))
+        run.wait_for_lines(1)
+        filler.truncate(0)
+    wait_until(lambda: total(sh(["cat", f"{inside}/a"]), "packets_total") == 1)
+    assert run.stop().stderr.count("No space left") == 1
+
+
+@pytest.mark.parametrize(
+    "owner, words", [(4321, "belongs to user 4321"), (NOBODY, "may not write")]
+)
+def test_another_users_link_is_not_followed(tmp_path, owner, words):
+    (tmp_path / "precious").write_text("kept")
+    (tmp_path / "a.prom").symlink_to("precious")
+    os.lchown(tmp_path / "a.prom", owner, owner)
+    done = ipring("flows", "lo", "--prometheus", tmp_path / "a.prom", "-Z", "nobody")
+    only_error(done, 1, words)
+    assert (tmp_path / "precious").read_text() == "kept"
+
+
+def test_what_must_not_be_replaced_is_refused(tmp_path):
+    pcap = many_flows(tmp_path / "in.pcap", 1)
+    os.mkfifo(tmp_path / "pipe")
+    for name, status, words in (
+        ("in.pcap", 2, "being read"),
+        ("pipe", 2, "not a regular file"),
+        ("none/a.prom", 1, "No such file"),
+    ):
+        only_error(ipring("flows", "-r", pcap, "--prometheus", tmp_path / name), status, words)
+    assert pcap.stat().st_size and (tmp_path / "pipe").is_fifo()

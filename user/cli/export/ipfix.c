@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "ipfix.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "run/messages.h"
+
+#define IPFIX_VERSION 10
+/* A collector that starts late, or misses the templates, can read on after this many messages. */
+#define MESSAGES_PER_TEMPLATES 64
+#define OPTIONS_PERIOD_NS      (30 * NS_PER_SEC)
+#define SAYING_PERIOD_NS       (60 * NS_PER_SEC)
+
+static void end_set(struct ipfix *ipfix)
+{
+	if (ipfix->set)
+		put_set_header(ipfix->set, ipfix->set_template,
+			       ipfix->message->bytes + ipfix->message->len);
+	ipfix->set = NULL;
+}
+
+static void end_message(struct ipfix *ipfix)
+{
+	end_set(ipfix);
+	if (ipfix->message)
+		ipfix->message->header.len = htons(ipfix->message->len);
+	ipfix->message = NULL;
+}
+
+static void end_burst(struct ipfix *ipfix)
+{
+	end_message(ipfix);
+	if (ipfix->burst)
+		pacer_add(&ipfix->pacer, ipfix->burst);
+	ipfix->burst = NULL;
+}
+
+static struct message *begin_message(struct ipfix *ipfix, struct domain *domain)
+{
+	struct message *message;
+
+	end_message(ipfix);
+	if (ipfix->burst && ipfix->burst->count == BURST_MESSAGES)
+		end_burst(ipfix);
+	if (!ipfix->burst) {
+		ipfix->burst = malloc(sizeof(*ipfix->burst));
+		if (!ipfix->burst)
+			return NULL;
+		ipfix->burst->count = 0;
+	}
+	message = ipfix->message = &ipfix->burst->messages[ipfix->burst->count++];
+	message->header = (struct message_header){ .version = htons(IPFIX_VERSION),
+						   .sequence = htonl(domain->sequence),
+						   .domain = htonl(domain->id) };
+	message->len = sizeof(message->header);
+	message->flow_records = 0;
+	if (domain->messages++ % MESSAGES_PER_TEMPLATES == 0)
+		message->len =
+			domain->put_templates(message->bytes + message->len) - message->bytes;
+	return message;
+}
+
+/* Returns where to put the record, or NULL without memory. A message has one domain's records. */
+static uint8_t *add_record(struct ipfix *ipfix, struct domain *domain, enum template_id template)
+{
+	struct message *message = ipfix->message;
+	size_t len = record_len(template);
+
+	if (!message || message->len + SET_HEADER_LEN + len > MESSAGE_MAX)
+		message = begin_message(ipfix, domain);
+	if (!message)
+		return NULL;
+	if (!ipfix->set || ipfix->set_template != template) {
+		end_set(ipfix);
+		ipfix->set = message->bytes + message->len;
+		ipfix->set_template = template;
+		message->len += SET_HEADER_LEN;
+	}
+	domain->sequence++;
+	message->flow_records += domain == &ipfix->flows;
+	message->len += len;
+	return message->bytes + message->len - len;
+}
+
+static int add_flows(struct ipfix *ipfix, const struct tally *tally)
+{
+	for_each_active (row, tally) {
+		enum template_id template = template_of(&row->key);
+
+		for (int way = IN; way <= OUT; way++) {
+			uint8_t *to;
+
+			if (!row->recent[way].packets)
+				continue;
+			to = add_record(ipfix, &ipfix->flows, template);
+			if (!to)
+				return out_of_memory();
+			put_flow_record(to, template, row, way,
+					tally->interfaces[row->key.interface].index);
+		}
+	}
+	end_message(ipfix);
+	return 0;
+}
+
+/* Losses are told at once. All is repeated now and then, for a collector that starts late. */
+static int add_options(struct ipfix *ipfix, const struct interval *interval)
+{
+	const struct tally *tally = interval->tally;
+	struct loss_totals losses = { stats_of(interval->capture).dropped,
+				      ipfix->collector.lost_records };
+	uint64_t now = monotonic_ns();
+	bool due = now >= ipfix->options_due_ns;
+	uint8_t *to;
+
+	if (due)
+		ipfix->options_due_ns = now + OPTIONS_PERIOD_NS;
+	if (due || memcmp(&losses, &ipfix->exported, sizeof(losses)) != 0) {
+		to = add_record(ipfix, &ipfix->options, TEMPLATE_LOSSES);
+		if (!to)
+			return out_of_memory();
+		put_losses_record(to, ipfix->flows.id, losses);
+		ipfix->exported = losses;
+	}
+	for (uint32_t i = 0; i < tally->interface_count; i++) {
+		const struct interface *interface = &tally->interfaces[i];
+
+		if (!interface->in_use || !(due || interface->qdisc_dropped))
+			continue;
+		to = add_record(ipfix, &ipfix->options, TEMPLATE_INTERFACE);
+		if (!to)
+			return out_of_memory();
+		put_interface_record(to, ipfix->flows.id, interface);
+	}
+	end_message(ipfix);
+	return 0;
+}
+
+static void say_losses(struct ipfix *ipfix, bool last)
+{
+	uint64_t lost = ipfix->collector.lost_records, now = monotonic_ns();
+
+	if (!lost || (!last && (lost == ipfix->said_lost || now < ipfix->say_due_ns)))
+		return;
+	say("%" PRIu64 " IPFIX record%s%s did not reach %s: %s", lost, lost == 1 ? "" : "s",
+	    last ? "" : " so far", ipfix->collector.name, strerror(ipfix->collector.lost_cause));
+	ipfix->said_lost = lost;
+	ipfix->say_due_ns = now + SAYING_PERIOD_NS;
+}
+
+static int export_interval(void *ctx, const struct interval *interval)
+{
+	struct ipfix *ipfix = ctx;
+	int err = 0;
+
+	if (!ipfix->pacer.started)
+		err = pacer_start(&ipfix->pacer, &ipfix->collector, ipfix->interval_ns);
+	if (err)
+		return err;
+	ipfix->flows.messages = ipfix->options.messages = 0;
+	err = add_flows(ipfix, interval->tally) ?: add_options(ipfix, interval);
+	end_burst(ipfix);
+	if (interval->last)
+		pacer_finish(&ipfix->pacer);
+	say_losses(ipfix, interval->last);
+	/* A live run must outlast its collector's restarts, but a file can be sent again. */
+	if (!err && interval->last && !ipfix->interval_ns && ipfix->collector.lost_records)
+		return -EIO;
+	return err;
+}
+
+/* A collector tells the runs of one host apart by their domains, so each takes an interface's. */
+static int choose_domain(void *ctx, struct ipring *capture, const struct user *user)
+{
+	const struct ipring_interface *first = ipring_next_interface(capture, NULL);
+	struct ipfix *ipfix = ctx;
+
+	(void)user;
+	ipfix->flows.id = first && first->index ? first->index : 1;
+	return 0;
+}
+
+static int close_ipfix(void *ctx, bool failed)
+{
+	struct ipfix *ipfix = ctx;
+
+	(void)failed;
+	pacer_finish(&ipfix->pacer);
+	collector_close(&ipfix->collector);
+	return 0;
+}
+
+int ipfix_add(struct ipfix *ipfix, struct meter *meter, const char *collector_name)
+{
+	*ipfix = (struct ipfix){
+		.interval_ns = meter->options->source.library.file ? 0 : meter->interval_ns,
+		.flows.put_templates = put_flow_templates,
+		.options.put_templates = put_options_templates,
+	};
+	meter_add_sink(meter, (struct sink){ .ctx = ipfix,
+					     .open = choose_domain,
+					     .take = export_interval,
+					     .close = close_ipfix });
+	return collector_open(&ipfix->collector, collector_name);
+}

@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "pacer.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "run/clock.h"
+#include "run/signals.h"
+#include "run/worker.h"
+
+/* 60 MiB, which holds a million IPv4 records. */
+#define LIVE_QUEUE_MAX 3072
+#define FILE_QUEUE_MAX 16
+/* The longest pauses make some 35,000 records a second live, and 90,000 from a file. */
+#define LIVE_PAUSE_NS (10 * NS_PER_MS)
+#define FILE_PAUSE_NS (4 * NS_PER_MS)
+#define FINISH_NS     (3 * NS_PER_SEC)
+
+/* Shortens the pauses so that the queue empties in time, with a quarter of it to spare. */
+static void hurry(struct pacer *pacer, uint64_t within_ns)
+{
+	pacer->pause_ns = MIN(pacer->pause_ns, within_ns / 4 * 3 / MAX(pacer->queued, 1));
+}
+
+static uint64_t longest_pause_ns(const struct pacer *pacer)
+{
+	return pacer->interval_ns ? LIVE_PAUSE_NS : FILE_PAUSE_NS;
+}
+
+/* NULL at the end. */
+static struct burst *next_burst(struct pacer *pacer, uint64_t *pause_ns, uint64_t *give_up_ns)
+{
+	struct burst *burst;
+
+	pthread_mutex_lock(&pacer->lock);
+	while (!pacer->first && pacer->give_up_ns == NEVER)
+		pthread_cond_wait(&pacer->changed, &pacer->lock);
+	burst = pacer->first;
+	*pause_ns = pacer->pause_ns;
+	*give_up_ns = pacer->give_up_ns;
+	if (burst) {
+		pacer->first = burst->next;
+		if (!--pacer->queued)
+			pacer->pause_ns = longest_pause_ns(pacer);
+		pthread_cond_broadcast(&pacer->changed);
+	}
+	pthread_mutex_unlock(&pacer->lock);
+	return burst;
+}
+
+static void *send_bursts(void *ctx)
+{
+	struct pacer *pacer = ctx;
+	uint64_t due_ns = 0, pause_ns, give_up_ns;
+	struct burst *burst;
+
+	while ((burst = next_burst(pacer, &pause_ns, &give_up_ns))) {
+		uint64_t now = monotonic_ns();
+
+		if (now >= give_up_ns) {
+			collector_lose(pacer->collector, burst, 0, ETIMEDOUT);
+		} else {
+			struct timespec due = timespec_of(due_ns);
+
+			if (due_ns > now)
+				clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
+			collector_send(pacer->collector, burst);
+			/* Time that was missed is not made up for, which would join bursts. */
+			due_ns = MAX(due_ns, now) + pause_ns * burst->count / BURST_MESSAGES;
+		}
+		free(burst);
+	}
+	return NULL;
+}
+
+int pacer_start(struct pacer *pacer, struct collector *collector, uint64_t interval_ns)
+{
+	int err;
+
+	*pacer = (struct pacer){ .collector = collector,
+				 .interval_ns = interval_ns,
+				 .lock = PTHREAD_MUTEX_INITIALIZER,
+				 .changed = PTHREAD_COND_INITIALIZER,
+				 .give_up_ns = NEVER };
+	pacer->pause_ns = longest_pause_ns(pacer);
+	err = worker_start(&pacer->thread, send_bursts, pacer);
+	pacer->started = !err;
+	return err;
+}
+
+void pacer_add(struct pacer *pacer, struct burst *burst)
+{
+	pthread_mutex_lock(&pacer->lock);
+	while (!pacer->interval_ns && pacer->queued >= FILE_QUEUE_MAX && !signals_stop_asked())
+		pthread_cond_wait(&pacer->changed, &pacer->lock);
+	if (pacer->queued < LIVE_QUEUE_MAX) {
+		burst->next = NULL;
+		if (pacer->first)
+			pacer->last->next = burst;
+		else
+			pacer->first = burst;
+		pacer->last = burst;
+		pacer->queued++;
+		if (pacer->interval_ns)
+			hurry(pacer, pacer->interval_ns);
+		pthread_cond_broadcast(&pacer->changed);
+	} else {
+		collector_lose(pacer->collector, burst, 0, ENOBUFS);
+		free(burst);
+	}
+	pthread_mutex_unlock(&pacer->lock);
+}
+
+void pacer_finish(struct pacer *pacer)
+{
+	if (!pacer->started)
+		return;
+	pthread_mutex_lock(&pacer->lock);
+	pacer->give_up_ns = monotonic_ns() + FINISH_NS;
+	hurry(pacer, FINISH_NS / 2);
+	pthread_cond_broadcast(&pacer->changed);
+	pthread_mutex_unlock(&pacer->lock);
+	pthread_join(pacer->thread, NULL);
+	pacer->started = false;
+}

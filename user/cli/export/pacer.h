@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/*
+ * A queue of bursts, and a thread that sends them with pauses between. UDP has no flow control, so
+ * a whole interval sent at once would overflow the collector's socket buffer.
+ */
+#include <pthread.h>
+#include <stdbool.h>
+
+#include "collector.h"
+
+struct pacer {
+	struct collector *collector;
+	uint64_t interval_ns; /* 0 for a file, whose reading waits for room in the queue */
+	pthread_t thread;
+	bool started;
+	pthread_mutex_t lock; /* for all that follows */
+	pthread_cond_t changed;
+	struct burst *first, *last;
+	unsigned int queued;
+	uint64_t pause_ns;   /* after a full burst */
+	uint64_t give_up_ns; /* NEVER, until the end */
+};
+
+int pacer_start(struct pacer *pacer, struct collector *collector, uint64_t interval_ns);
+
+/* Takes the burst, which is from malloc(). Live, one that finds the queue full is lost. */
+void pacer_add(struct pacer *pacer, struct burst *burst);
+
+/* Sends what is queued, within a few seconds, and counts the rest as lost. */
+void pacer_finish(struct pacer *pacer);

@@ -1,0 +1,230 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "prometheus.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "flows/feed.h"
+#include "print/append.h"
+#include "run/messages.h"
+
+#define TOP_ROWS 20
+/* Room for a protocol's name, or an IPv6 address and a port. */
+#define PART_MAX (64 + PUT_SLACK)
+
+static const char *const directions[] = { [IN] = "in", [OUT] = "out" };
+static const char *const classes[] = { "tcp", "udp", "icmp", "other" };
+
+#define for_each_total(total, totals)                                        \
+	for (const struct total *(total) = (totals)->all;                    \
+	     (total) < (totals)->all + ARRAY_SIZE((totals)->all); (total)++) \
+		if (*(total)->name)
+
+static void print_heading(FILE *text, const char *metric, const char *type, const char *help)
+{
+	fprintf(text, "# HELP ipring_%s %s\n# TYPE ipring_%s %s\n", metric, help, metric, type);
+}
+
+/* The value has no control characters. */
+static void print_label(FILE *text, const char *label, const char *value)
+{
+	fprintf(text, "%s=\"", label);
+	for (; *value; value++) {
+		if (*value == '"' || *value == '\\')
+			putc('\\', text);
+		putc(*value, text);
+	}
+	putc('"', text);
+}
+
+/* Up to the end of its first label. */
+static void begin_series(FILE *text, const char *metric, const struct total *total)
+{
+	fprintf(text, "ipring_%s{", metric);
+	print_label(text, "iface", total->name);
+}
+
+static void print_amounts(FILE *text, const struct totals *totals, bool bytes)
+{
+	const char *metric = bytes ? "bytes_total" : "packets_total";
+
+	print_heading(text, metric, "counter",
+		      bytes ? "Bytes, without link headers." : "Packets, as on the wire.");
+	for_each_total (total, totals)
+		for (int proto = 0; proto < CLASSES; proto++)
+			for (int way = IN; way <= OUT; way++) {
+				const struct amount *amount = &total->amounts[proto][way];
+
+				begin_series(text, metric, total);
+				fprintf(text, ",direction=\"%s\",proto=\"%s\"} %" PRIu64 "\n",
+					directions[way], classes[proto],
+					bytes ? amount->bytes : amount->packets);
+			}
+}
+
+static void print_drops(FILE *text, const struct totals *totals, bool of_qdisc)
+{
+	const char *metric = of_qdisc ? "qdisc_dropped_packets_total" : "dropped_packets_total";
+
+	print_heading(text, metric, "counter",
+		      of_qdisc ? "Packets that were counted as out, and that the qdisc dropped." :
+				 "Packets that ipring could not count.");
+	for_each_total (total, totals) {
+		begin_series(text, metric, total);
+		fprintf(text, "} %" PRIu64 "\n", of_qdisc ? total->qdisc_dropped : total->dropped);
+	}
+}
+
+/* node_exporter refuses a series that is in two files, so this one names its run. */
+static int print_unsent(FILE *text, const struct prometheus *prometheus)
+{
+	const struct ipring_options *library = &prometheus->meter->options->source.library;
+	const char *source = library->file ?: library->interfaces;
+	char *name = malloc(ESCAPED_SIZE(strlen(source)));
+
+	if (!name)
+		return -ENOMEM;
+	*escape(name, source, strlen(source), ESCAPE_MESSAGE) = '\0';
+	print_heading(text, "ipfix_lost_records_total", "counter",
+		      "IPFIX records that are known not to have reached the collector.");
+	print_label(text, "ipring_ipfix_lost_records_total{source", name);
+	fprintf(text, "} %" PRIu64 "\n", prometheus->collector->lost_records);
+	free(name);
+	return 0;
+}
+
+struct ranking {
+	const struct conversation *rows[TOP_ROWS]; /* the largest first */
+	unsigned int count;
+};
+
+static uint64_t bytes_of(const struct conversation *row)
+{
+	return row->recent[IN].bytes + row->recent[OUT].bytes;
+}
+
+static void rank(struct ranking *ranking, const struct conversation *row)
+{
+	unsigned int place = ranking->count;
+
+	if (!bytes_of(row))
+		return;
+	for (; place && bytes_of(ranking->rows[place - 1]) < bytes_of(row); place--)
+		if (place < TOP_ROWS)
+			ranking->rows[place] = ranking->rows[place - 1];
+	if (place < TOP_ROWS)
+		ranking->rows[place] = row;
+	ranking->count = MIN(ranking->count + 1, TOP_ROWS);
+}
+
+struct labels {
+	const struct total *total;
+	char proto[PART_MAX], local[PART_MAX], remote[PART_MAX];
+};
+
+static bool same_labels(const struct labels *a, const struct labels *b)
+{
+	return a->total == b->total && !strcmp(a->proto, b->proto) && !strcmp(a->local, b->local) &&
+	       !strcmp(a->remote, b->remote);
+}
+
+static void print_top(FILE *text, struct prometheus *prometheus, const struct interval *interval)
+{
+	const char *metric = "top_bytes_per_second";
+	struct ranking ranking = { .count = 0 };
+	struct labels labels[TOP_ROWS];
+
+	for_each_active (row, interval->tally)
+		rank(&ranking, row);
+	print_heading(text, metric, "gauge", "The largest rows of the latest interval.");
+	for (unsigned int i = 0; i < ranking.count; i++) {
+		const struct conversation *row = ranking.rows[i];
+		struct labels *own = &labels[i];
+		const struct labels *same = labels;
+
+		own->total = total_of(prometheus->totals, &row->key);
+		*put_key_protocol(own->proto, &row->key) = '\0';
+		*put_local_end(own->local, &row->key) = '\0';
+		*put_remote_end(own->remote, &row->key) = '\0';
+		/* Interfaces can share a name, but no two series their labels. */
+		while (!same_labels(same, own))
+			same++;
+		for (int way = IN; way <= OUT && same == own; way++) {
+			begin_series(text, metric, own->total);
+			fprintf(text,
+				",direction=\"%s\",proto=\"%s\",local=\"%s\",remote=\"%s\"} %.1f\n",
+				directions[way], own->proto, own->local, own->remote,
+				(double)row->recent[way].bytes * NS_PER_SEC /
+					(double)interval->length_ns);
+		}
+	}
+}
+
+/* interval is the one whose largest rows to show, or NULL. */
+static int write_metrics(struct prometheus *prometheus, const struct interval *interval)
+{
+	FILE *text = prometheus->file.text;
+	int err;
+
+	print_amounts(text, prometheus->totals, false);
+	print_amounts(text, prometheus->totals, true);
+	print_drops(text, prometheus->totals, false);
+	print_drops(text, prometheus->totals, true);
+	if (interval)
+		print_top(text, prometheus, interval);
+	err = prometheus->collector ? print_unsent(text, prometheus) : 0;
+	err = textfile_replace(&prometheus->file) ?: err;
+	if (err && err != prometheus->said_err)
+		say("cannot write to %s: %s", prometheus->path, strerror(-err));
+	prometheus->said_err = err;
+	return err;
+}
+
+static int open_prometheus(void *ctx, struct ipring *capture, const struct user *user)
+{
+	struct prometheus *prometheus = ctx;
+
+	(void)capture;
+	totals_add(prometheus->totals, &prometheus->meter->tally);
+	return textfile_open(&prometheus->file, prometheus->path, user,
+			     prometheus->meter->options->source.library.file) ?:
+		       write_metrics(prometheus, NULL);
+}
+
+static int take_interval(void *ctx, const struct interval *interval)
+{
+	struct prometheus *prometheus = ctx;
+
+	totals_add(prometheus->totals, interval->tally);
+	/* The file outlives the run, and rates would then stand for ever. */
+	if (interval->last)
+		return write_metrics(prometheus, NULL);
+	/* A full disk ends nothing: the next write that succeeds has every count. */
+	if (!prometheus->meter->options->source.library.file)
+		write_metrics(prometheus, interval);
+	return 0;
+}
+
+static int close_prometheus(void *ctx, bool failed)
+{
+	struct prometheus *prometheus = ctx;
+
+	(void)failed;
+	textfile_close(&prometheus->file);
+	free(prometheus->totals);
+	return 0;
+}
+
+int prometheus_add(struct prometheus *prometheus, struct meter *meter, const char *path,
+		   const struct collector *collector)
+{
+	*prometheus = (struct prometheus){ .path = path,
+					   .meter = meter,
+					   .collector = collector,
+					   .totals = calloc(1, sizeof(*prometheus->totals)) };
+	meter_add_sink(meter, (struct sink){ .ctx = prometheus,
+					     .open = open_prometheus,
+					     .take = take_interval,
+					     .close = close_prometheus });
+	return prometheus->totals ? 0 : out_of_memory();
+}

@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "textfile.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
+
+#include "cli.h"
+#include "run/messages.h"
+
+#define READABLE_BY_ALL 0644
+
+static int fill_draft(int draft, int text, off_t len)
+{
+	off_t done = 0;
+
+	if (fchmod(draft, READABLE_BY_ALL))
+		return -errno;
+	while (done < len) {
+		ssize_t copied = sendfile(draft, text, &done, len - done);
+
+		if (copied <= 0)
+			return copied ? -errno : -EIO;
+	}
+	return 0;
+}
+
+/* Follows no link: the draft is always new, and a rename replaces whatever has the name. */
+static int write_and_rename(const struct textfile *file, int len)
+{
+	int directory = file->place.directory, err;
+	int draft = openat(directory, file->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+			   READABLE_BY_ALL);
+
+	if (draft < 0)
+		return -errno;
+	err = fill_draft(draft, fileno(file->text), len);
+	if (close(draft) && !err)
+		err = -errno;
+	if (!err && renameat(directory, file->draft, directory, file->place.name))
+		err = -errno;
+	if (err)
+		unlinkat(directory, file->draft, 0);
+	return err;
+}
+
+static int run_errand(void *file, int len)
+{
+	return write_and_rename(file, len);
+}
+
+static bool can_replace(const void *file)
+{
+	return !write_and_rename(file, 0);
+}
+
+static int find_place(struct textfile *file, const struct user *user, const char *input)
+{
+	struct stat status, input_status;
+	struct trust trust = { 0 };
+	int err;
+
+	trust_callers(&trust, user);
+	err = resolve(file->path, &trust, &file->place);
+	if (err) {
+		file->place.directory = -1;
+		return cannot_resolve(file->path, &file->place, err);
+	}
+	if (fstatat(file->place.directory, file->place.name, &status, AT_SYMLINK_NOFOLLOW))
+		return 0;
+	if (!S_ISREG(status.st_mode))
+		return usage_error("--prometheus: %s is not a regular file", file->path);
+	if (input && !stat(input, &input_status) && is_same_file(&status, &input_status))
+		return usage_error("--prometheus: %s is the file that is being read", file->path);
+	return 0;
+}
+
+static int prepare_text(struct textfile *file)
+{
+	uint64_t random;
+	int memory;
+
+	if (getrandom(&random, sizeof(random), 0) < 0)
+		return -errno;
+	/* node_exporter reads only names that end in .prom. */
+	sprintf(file->draft, ".ipring-%016" PRIx64, random);
+	memory = memfd_create("metrics", MFD_CLOEXEC);
+	if (memory < 0)
+		return -errno;
+	file->text = fdopen(memory, "w");
+	if (file->text)
+		return 0;
+	close(memory);
+	return -ENOMEM;
+}
+
+int textfile_open(struct textfile *file, const char *path, const struct user *user,
+		  const char *input)
+{
+	const struct user *linked_by = &file->place.linked_by;
+	int err;
+
+	*file = (struct textfile){ .path = path, .deputy = { .run = run_errand, .ctx = file } };
+	err = find_place(file, user, input);
+	if (err)
+		return err;
+	err = prepare_text(file);
+	if (err)
+		return cannot_resolve(path, &file->place, err);
+	if (linked_by->change && !holds_as_user(linked_by, can_replace, file))
+		return refuse_link(path, &file->place);
+	if (holds_as_user(user, can_replace, file))
+		return 0;
+	err = write_and_rename(file, 0);
+	return err ? cannot_resolve(path, &file->place, err) : deputy_start(&file->deputy);
+}
+
+int textfile_replace(struct textfile *file)
+{
+	int err = fflush(file->text) || ferror(file->text) ? -ENOMEM : 0;
+
+	if (!err)
+		err = deputy_ask(&file->deputy, (int)ftell(file->text));
+	if (fseek(file->text, 0, SEEK_SET) && !err)
+		err = -errno;
+	clearerr(file->text);
+	return err;
+}
+
+void textfile_close(struct textfile *file)
+{
+	if (!file->path)
+		return;
+	deputy_dismiss(&file->deputy);
+	if (file->text)
+		fclose(file->text);
+	if (file->place.directory >= 0)
+		close(file->place.directory);
+}

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "totals.h"
+
+#include <netinet/in.h>
+
+/* Longer than Prometheus looks back, so a name that returns later begins a series anew. */
+#define GONE_KEPT_NS (600 * NS_PER_SEC)
+/* No interface's name has a space. */
+#define REST_NAME "all others"
+
+static uint16_t find_place(struct totals *totals, const char *name)
+{
+	uint16_t vacant = TOTALS_NAMES_MAX;
+
+	for (uint16_t place = 0; place < TOTALS_NAMES_MAX; place++) {
+		if (!strcmp(totals->all[place].name, name))
+			return place;
+		if (!*totals->all[place].name)
+			vacant = MIN(vacant, place);
+	}
+	/* A file may name an interface anything. */
+	if (!strcmp(name, REST_NAME))
+		vacant = TOTALS_NAMES_MAX;
+	stpcpy(totals->all[vacant].name, vacant < TOTALS_NAMES_MAX ? name : REST_NAME);
+	return vacant;
+}
+
+static void add_interface(struct totals *totals, const struct interface *interface, uint16_t *place,
+			  uint64_t now)
+{
+	const char *given = *interface->name ? interface->name : "-";
+	char name[ESCAPED_SIZE(IFNAMSIZ)];
+	struct total *total;
+
+	*escape(name, given, strlen(given), ESCAPE_MESSAGE) = '\0';
+	if (strcmp(totals->all[*place].name, name) != 0)
+		*place = find_place(totals, name);
+	total = &totals->all[*place];
+	total->seen_ns = now;
+	total->dropped += interface->dropped;
+	total->qdisc_dropped += interface->qdisc_dropped;
+}
+
+static enum protocol_class class_of(const struct key *key)
+{
+	switch (key->proto) {
+	case IPPROTO_TCP:
+		return CLASS_TCP;
+	case IPPROTO_UDP:
+		return CLASS_UDP;
+	case IPPROTO_ICMP:
+	case IPPROTO_ICMPV6:
+		return CLASS_ICMP;
+	default:
+		return CLASS_OTHER;
+	}
+}
+
+void totals_add(struct totals *totals, const struct tally *tally)
+{
+	uint64_t now = monotonic_ns();
+
+	for (uint32_t i = 0; i < tally->interface_count; i++)
+		if (tally->interfaces[i].in_use)
+			add_interface(totals, &tally->interfaces[i], &totals->place_of[i], now);
+	for_each_active (row, tally) {
+		struct amount *amounts = total_of(totals, &row->key)->amounts[class_of(&row->key)];
+
+		for (int way = IN; way <= OUT; way++) {
+			amounts[way].packets += row->recent[way].packets;
+			amounts[way].bytes += row->recent[way].bytes;
+		}
+	}
+	for (struct total *total = totals->all; total < totals->all + TOTALS_NAMES_MAX; total++)
+		if (*total->name && now - total->seen_ns > GONE_KEPT_NS)
+			*total = (struct total){ 0 };
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* Counters since the start, by the name of the interface, in bounded memory. */
+#include "flows/tally.h"
+#include "print/escape.h"
+
+#define TOTALS_NAMES_MAX 256
+
+enum protocol_class { CLASS_TCP, CLASS_UDP, CLASS_ICMP, CLASS_OTHER, CLASSES };
+
+struct total {
+	char name[ESCAPED_SIZE(IFNAMSIZ)]; /* as plain UTF-8; empty if the place is free */
+	uint64_t seen_ns;		   /* when an interface last had the name */
+	struct amount amounts[CLASSES][2];
+	uint64_t dropped, qdisc_dropped;
+};
+
+struct totals {
+	struct total all[TOTALS_NAMES_MAX + 1]; /* the last is for all that have no place */
+	uint16_t place_of[INTERFACES_MAX];	/* by the tally's interface */
+};
+
+/* Adds the tally's interval. */
+void totals_add(struct totals *totals, const struct tally *tally);
+
+static inline struct total *total_of(struct totals *totals, const struct key *key)
+{
+	return &totals->all[totals->place_of[key->interface]];
+}

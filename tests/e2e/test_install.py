@@ -195,7 +195,10 @@ def test_the_debian_packages(veth, tmp_path):
     os.chown(tmp_path / "state", 65534, 65534)
     conversations = start_service(tmp_path, "ipring@.service")
     capture = start_service(tmp_path, "ipring-capture@.service", STATE_DIRECTORY="state")
+    export = start_service(tmp_path, "ipring-export@.service", RUNTIME_DIRECTORY="state")
     send("far", ether(udp()))
+    export.stop(signal.SIGTERM)
+    assert 'direction="in",proto="udp"} 28' in (tmp_path / "state/ipring.prom").read_text()
     assert [record["in_bytes"] for record in conversations.stop().packets] == [28]
     capture.stop(signal.SIGTERM)
     sh(["zstd", "-d", tmp_path / "state/capture.pcapng.zst"])

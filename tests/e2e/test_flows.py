@@ -319,3 +319,17 @@ def test_a_scan_gives_way_and_a_long_conversation_stays(tmp_path):
     lines = lines_of(path)
     assert len(lines) == 1_200_003 and all(" 0 0 1 " in line or " 1 28 0 " in line for line in lines)
     assert " tcp " in lines[-1] and "began=2023-11-14T22:13:20" in lines[-1]
+
+
+def test_intervals_go_on_while_the_qdiscs_answer_late(veth):
+    """strace holds up each netlink request, as a busy network lock does."""
+    sh(SHAPER)
+    slow = "strace -f -o /dev/null -e trace=sendmsg -e inject=sendmsg:delay_enter=300000"
+    options = ["near", "--format=json", "--group=interface", "--interval=0.02", "--duration=1.5"]
+    feed = Listener([*slow.split(), IPRING, "flows", *options])
+    while feed.process.poll() is None:
+        flood(500, "near")
+    *records, _ = feed.wait().packets
+    told = [record for record in records if "sent_seconds" in record]
+    assert 0 < len(told) < len(records) / 2
+    assert all(record["sent_seconds"] > 0.3 for record in told)

@@ -45,7 +45,7 @@ int losses_prepare(struct losses *losses, bool last)
 {
 	uint64_t now = monotonic_ns();
 
-	if (!losses->reads_qdiscs)
+	if (!losses->reads_qdiscs || (losses->overdue && !last))
 		return 0;
 	if (!losses->asked_ns) {
 		int err = qdiscs_ask(&losses->qdiscs);
@@ -149,5 +149,6 @@ void losses_take(struct losses *losses, int64_t end_ns)
 		sum_offered(tally);
 	if (answered)
 		losses->earlier_read_ns = losses->qdiscs.read_ns;
+	losses->overdue = !answered;
 	losses->asked_ns = 0;
 }

@@ -11,6 +11,8 @@ struct losses {
 	uint64_t dropped; /* so far */
 	struct qdiscs qdiscs;
 	bool reads_qdiscs;
+	/* The last answer was late. Asking anew would lose it, and perhaps each one after it. */
+	bool overdue;
 	uint64_t asked_ns;	  /* 0 until the qdiscs have been asked about this interval */
 	uint64_t earlier_read_ns; /* of their last answer, for an interface that is new since */
 };

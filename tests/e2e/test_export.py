@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import re
+import signal
 import socket
 import struct
 import subprocess
@@ -18,6 +19,7 @@ from harness import (
     Listener,
     add_veth,
     connect_namespace,
+    flood,
     ip,
     ipring,
     only_error,
@@ -315,6 +317,54 @@ def test_the_largest_rows_are_shown_while_they_are_active(veth, tmp_path):
     assert [labels["remote"] for labels in top] == [f"{SRC}:{port}" for port in range(29, 9, -1)]
     run.stop()
     assert "top_bytes" not in checked(path)
+
+
+@pytest.mark.parametrize("group, remote", [("host", SRC), ("port", "*:1000"), ("interface", "-")])
+def test_the_largest_rows_are_groups(veth, tmp_path, group, remote):
+    path = tmp_path / "a.prom"
+    flows("near", "--prometheus", path, "--group", group)
+    send("far", *(ether(udp(dport=port)) for port in range(2000, 2030)))
+    text = wait_until(lambda: "top_bytes_per_second{" in (text := path.read_text()) and text)
+    sh("promtool check metrics", input=text)
+    assert [row[1]["remote"] for row in series(text) if row[0].startswith("top")] == [remote] * 2
+
+
+def test_both_exports_tell_of_drops(veth, tmp_path):
+    sh("tc qdisc replace dev near root tbf rate 1mbit burst 2k limit 2k")
+    receiver, path = Receiver(), tmp_path / "a.prom"
+    run = flows("near", "-B", "64K", "--interval", 600, "--ipfix", COLLECTOR, "--prometheus", path)
+    for _ in range(20):
+        with contextlib.suppress(OSError):
+            send("near", ether(udp(bytes(1400))), ether(udp(bytes(1400))), ether(udp(bytes(1400))))
+    run.process.send_signal(signal.SIGSTOP)
+    flood(100_000, "far")
+    run.process.send_signal(signal.SIGCONT)
+    ours = run.stop().counts.dropped
+    qdiscs = json.loads(sh("tc -s -j qdisc show dev near root"))[0]["drops"]
+    assert ours > 0 and qdiscs > 0
+    text = checked(path)
+    assert total(text, "dropped_packets_total") == ours
+    assert total(text, "qdisc_dropped_packets_total") == qdiscs
+    told = receiver.decode(tmp_path, "ignore_packets", "drop_packets")
+    assert told == [[str(ours)], [str(qdiscs)]]
+
+
+def test_a_files_long_interface_name_stays_text(tmp_path):
+    def block(kind, body):
+        return struct.pack("<II", kind, len(body) + 12) + body + struct.pack("<I", len(body) + 12)
+
+    name, frame = b"\n" * 15 + "x\u00e9\u00e9\u00e9".encode() + b"\xff" * 38, ether(udp(bytes(2)))
+    (tmp_path / "in").write_bytes(
+        block(0x0A0D0D0A, struct.pack("<IHHq", 0x1A2B3C4D, 1, 0, -1))
+        + block(1, struct.pack("<HHIHH", 1, 0, 0, 2, len(name)) + name + bytes(4))
+        + block(6, struct.pack("<5I", 0, 0, 0, len(frame), len(frame)) + frame)
+    )
+    receiver, path = Receiver(), tmp_path / "a.prom"
+    sh([IPRING, "flows", "-r", tmp_path / "in", "--ipfix", COLLECTOR, "--prometheus", path])
+    start_of_name = r"\x0a" * 15 + "x\u00e9"
+    assert start_of_name.encode() + b"\0" in receiver.take()[-1]
+    assert series(checked(path))[0][1]["iface"] == start_of_name + "\u00e9" * 2 + r"\xff" * 38
+    receiver.socket.close()
 
 
 def test_interfaces_past_the_bound_share_their_series(tmp_path):

@@ -111,7 +111,7 @@ static int add_options(struct ipfix *ipfix, const struct interval *interval)
 	struct loss_totals losses = { stats_of(interval->capture).dropped,
 				      ipfix->collector.lost_records };
 	uint64_t now = monotonic_ns();
-	bool due = now >= ipfix->options_due_ns;
+	bool due = interval->last || now >= ipfix->options_due_ns;
 	uint8_t *to;
 
 	if (due)

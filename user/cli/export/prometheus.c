@@ -131,11 +131,18 @@ static bool same_labels(const struct labels *a, const struct labels *b)
 static void print_top(FILE *text, struct prometheus *prometheus, const struct interval *interval)
 {
 	const char *metric = "top_bytes_per_second";
+	enum grouping grouping = prometheus->meter->options->grouping;
 	struct ranking ranking = { .count = 0 };
 	struct labels labels[TOP_ROWS];
 
-	for_each_active (row, interval->tally)
-		rank(&ranking, row);
+	if (grouping == BY_CONVERSATION) {
+		for_each_active (row, interval->tally)
+			rank(&ranking, row);
+	} else {
+		sum_groups(&prometheus->groups, interval->tally, grouping);
+		for (uint32_t i = 0; i < prometheus->groups.count; i++)
+			rank(&ranking, &prometheus->groups.rows[i]);
+	}
 	print_heading(text, metric, "gauge", "The largest rows of the latest interval.");
 	for (unsigned int i = 0; i < ranking.count; i++) {
 		const struct conversation *row = ranking.rows[i];
@@ -211,6 +218,7 @@ static int close_prometheus(void *ctx, bool failed)
 
 	(void)failed;
 	textfile_close(&prometheus->file);
+	table_free(&prometheus->groups);
 	free(prometheus->totals);
 	return 0;
 }
@@ -226,5 +234,7 @@ int prometheus_add(struct prometheus *prometheus, struct meter *meter, const cha
 					     .open = open_prometheus,
 					     .take = take_interval,
 					     .close = close_prometheus });
-	return prometheus->totals ? 0 : out_of_memory();
+	if (!prometheus->totals)
+		return out_of_memory();
+	return groups_init(&prometheus->groups, &meter->tally, meter->options->grouping);
 }

@@ -12,6 +12,7 @@ struct prometheus {
 	const struct meter *meter;
 	const struct collector *collector; /* of --ipfix, or NULL */
 	struct totals *totals;
+	struct table groups;
 	struct textfile file;
 	int said_err;
 };

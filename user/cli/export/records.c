@@ -3,6 +3,8 @@
 
 #include <endian.h>
 
+#include "print/escape.h"
+
 #define TEMPLATE_SET	     2
 #define OPTIONS_TEMPLATE_SET 3
 
@@ -34,6 +36,7 @@ enum element {
 };
 
 #define FIELDS_MAX 13
+#define NAME_LEN   64
 
 struct template
 {
@@ -69,8 +72,8 @@ static const struct template templates[] = {
 	AT(TEMPLATE_OTHER) = { FLOW_LEN, 0, { FLOW_FIELDS } },
 	AT(TEMPLATE_LOSSES) = { 4 + 8 + 8, 1, { { OBSERVATION_DOMAIN_ID, 4 },
 		{ IGNORED_PACKET_TOTAL_COUNT, 8 }, { NOT_SENT_FLOW_TOTAL_COUNT, 8 } } },
-	AT(TEMPLATE_INTERFACE) = { 4 + 4 + IFNAMSIZ + 8, 2, { { OBSERVATION_DOMAIN_ID, 4 },
-		{ INGRESS_INTERFACE, 4 }, { INTERFACE_NAME, IFNAMSIZ },
+	AT(TEMPLATE_INTERFACE) = { 4 + 4 + NAME_LEN + 8, 2, { { OBSERVATION_DOMAIN_ID, 4 },
+		{ INGRESS_INTERFACE, 4 }, { INTERFACE_NAME, NAME_LEN },
 		{ DROPPED_PACKET_DELTA_COUNT, 8 } } },
 };
 /* clang-format on */
@@ -180,10 +183,21 @@ void put_losses_record(uint8_t *to, uint32_t domain, struct loss_totals losses)
 	put_number(to, losses.unsent_records, 8);
 }
 
+/* IPFIX's strings are UTF-8, so a long name is cut between characters. */
+static uint8_t *put_name(uint8_t *to, const char *name)
+{
+	char text[ESCAPED_SIZE(INTERFACE_NAME_SIZE)];
+	size_t len = escape(text, name, strlen(name), ESCAPE_MESSAGE) - text;
+
+	if (len > NAME_LEN)
+		for (len = NAME_LEN; (text[len] & 0xc0) == 0x80;)
+			len--;
+	memset(mempcpy(to, text, len), 0, NAME_LEN - len);
+	return to + NAME_LEN;
+}
+
 void put_interface_record(uint8_t *to, uint32_t domain, const struct interface *interface)
 {
 	to = put_number(put_number(to, domain, 4), interface->index, 4);
-	memset(to, 0, IFNAMSIZ);
-	memcpy(to, interface->name, strlen(interface->name));
-	put_number(to + IFNAMSIZ, interface->qdisc_dropped, 8);
+	put_number(put_name(to, interface->name), interface->qdisc_dropped, 8);
 }

@@ -29,7 +29,7 @@ static void add_interface(struct totals *totals, const struct interface *interfa
 			  uint64_t now)
 {
 	const char *given = *interface->name ? interface->name : "-";
-	char name[ESCAPED_SIZE(IFNAMSIZ)];
+	char name[ESCAPED_SIZE(INTERFACE_NAME_SIZE)];
 	struct total *total;
 
 	*escape(name, given, strlen(given), ESCAPE_MESSAGE) = '\0';

@@ -10,8 +10,9 @@
 enum protocol_class { CLASS_TCP, CLASS_UDP, CLASS_ICMP, CLASS_OTHER, CLASSES };
 
 struct total {
-	char name[ESCAPED_SIZE(IFNAMSIZ)]; /* as plain UTF-8; empty if the place is free */
-	uint64_t seen_ns;		   /* when an interface last had the name */
+	char name[ESCAPED_SIZE(
+		INTERFACE_NAME_SIZE)]; /* as plain UTF-8; empty if the place is free */
+	uint64_t seen_ns;	       /* when an interface last had the name */
 	struct amount amounts[CLASSES][2];
 	uint64_t dropped, qdisc_dropped;
 };

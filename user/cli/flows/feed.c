@@ -196,12 +196,9 @@ static void print_groups(struct feed *feed, struct prefix *prefix, const struct 
 {
 	struct table *groups = &feed->groups;
 
-	for_each_active (row, tally)
-		conversation_add(table_row(groups, group_of(row->key, feed->options->grouping)),
-				 row);
+	sum_groups(groups, tally, feed->options->grouping);
 	for (uint32_t i = 0; i < groups->count; i++)
 		print_row(feed, prefix, tally, &groups->rows[i]);
-	table_keep(groups, 0);
 }
 
 static int print_interval(void *ctx, const struct interval *interval)
@@ -240,14 +237,13 @@ static int close_feed(void *ctx, bool failed)
 
 int feed_add(struct feed *feed, struct meter *meter, struct consumer *consumer)
 {
-	int err = 0;
+	int err;
 
 	*feed = (struct feed){ .options = meter->options };
 	meter_add_sink(meter,
 		       (struct sink){ .ctx = feed, .take = print_interval, .close = close_feed });
 	consumer->output = &feed->output;
 	consumer->prints_lines = true;
-	if (meter->options->grouping != BY_CONVERSATION)
-		err = table_init(&feed->groups, meter->tally.table.capacity + INTERFACES_MAX);
+	err = groups_init(&feed->groups, &meter->tally, meter->options->grouping);
 	return err ?: output_open(&feed->output, STDOUT_FILENO, "standard output");
 }

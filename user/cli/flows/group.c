@@ -32,3 +32,17 @@ struct key group_of(struct key key, enum grouping grouping)
 	}
 	return group;
 }
+
+int groups_init(struct table *groups, const struct tally *tally, enum grouping grouping)
+{
+	if (grouping == BY_CONVERSATION)
+		return 0;
+	return table_init(groups, tally->table.capacity + INTERFACES_MAX);
+}
+
+void sum_groups(struct table *groups, const struct tally *tally, enum grouping grouping)
+{
+	table_keep(groups, 0);
+	for_each_active (row, tally)
+		conversation_add(table_row(groups, group_of(row->key, grouping)), row);
+}

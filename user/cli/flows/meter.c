@@ -37,6 +37,7 @@ static int hand_over(struct meter *meter, struct interval interval)
 {
 	int first_err = 0;
 
+	tally_settle(&meter->tally);
 	interval.tally = &meter->tally;
 	interval.capture = meter->capture;
 	for_each_sink (sink, meter) {

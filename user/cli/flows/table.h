@@ -61,19 +61,35 @@ static always_inline uint64_t folded_product(uint64_t a, uint64_t b)
 	return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-/* Where in the index the key is, or would go. */
-static always_inline uint32_t *table_place(const struct table *table, const struct key *key)
+/* Where in the index the search for a key begins. */
+static always_inline uint32_t table_home(const struct table *table, const struct key *key)
 {
 	const uint64_t *seeds = table->seeds;
 	uint64_t hash =
 		folded_product(key->local.words[0] ^ seeds[0], key->remote.words[0] ^ seeds[1]);
-	uint32_t at;
 
 	if (unlikely(key->parts & KEY_IPV6))
 		hash += folded_product(key->local.words[1] ^ seeds[2],
 				       key->remote.words[1] ^ seeds[3]);
 	hash = folded_product(hash ^ seeds[4], key_last_word(key) ^ seeds[5]);
-	at = hash * 0x9e3779b97f4a7c15 >> (64 - table->index_bits);
+	return hash * 0x9e3779b97f4a7c15 >> (64 - table->index_bits);
+}
+
+/* Asks the CPU to fetch the row that a search from this home would meet first. */
+static always_inline void table_prefetch_row(const struct table *table, uint32_t home)
+{
+	const char *row = (const char *)&table->rows[(table->index[home] ?: table->count + 1) - 1];
+
+	__builtin_prefetch(row, 1);
+	__builtin_prefetch(row + sizeof(struct conversation) / 2, 1);
+	__builtin_prefetch(row + sizeof(struct conversation) - 1, 1);
+}
+
+/* Where in the index the key is, or would go. */
+static always_inline uint32_t *table_place(const struct table *table, const struct key *key)
+{
+	uint32_t at = table_home(table, key);
+
 	while (table->index[at] &&
 	       unlikely(!keys_equal(&table->rows[table->index[at] - 1].key, key)))
 		at = (at + 1) & ((1U << table->index_bits) - 1);

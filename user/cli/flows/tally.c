@@ -10,6 +10,7 @@
 #include "run/messages.h"
 
 #define ESP_IN_UDP_PORT 4500
+#define CACHED_ROWS_MAX 2048
 #define FORGET_ROWS_MIN 1024
 
 int tally_init(struct tally *tally, uint32_t capacity)
@@ -173,14 +174,6 @@ void tally_activate_other(struct tally *tally, struct interface *interface, int6
 		activate(tally, &interface->other, time_ns);
 }
 
-/* What a packet, or a run of packets one way, adds to its row. */
-struct addition {
-	struct amount amount;
-	int64_t time_ns;
-	int way;
-	uint8_t tcp_flags;
-};
-
 static always_inline void add_to_row(struct tally *tally, struct conversation *row,
 				     struct addition addition)
 {
@@ -190,8 +183,9 @@ static always_inline void add_to_row(struct tally *tally, struct conversation *r
 	row->recent[addition.way].bytes += addition.amount.bytes;
 	row->tcp_flags[addition.way] |= addition.tcp_flags;
 	if (likely(addition.time_ns >= row->last_ns)) {
-		row->last_ns = addition.time_ns;
+		row->last_ns = addition.until_ns;
 	} else {
+		row->last_ns = MAX(row->last_ns, addition.until_ns);
 		row->first_ns = MIN(row->first_ns, addition.time_ns);
 		row->began_ns = MIN(row->began_ns, addition.time_ns);
 	}
@@ -207,6 +201,34 @@ static always_inline struct conversation *add_to_key(struct tally *tally, struct
 		row = row_in_full_table(tally, key, addition.time_ns);
 	add_to_row(tally, row, addition);
 	return row;
+}
+
+void tally_settle(struct tally *tally)
+{
+	const struct queued *end = tally->queue + tally->queued;
+
+	for (const struct queued *next = tally->queue; next < end; next++)
+		table_prefetch_row(&tally->table, next->home);
+	for (const struct queued *next = tally->queue; next < end; next++)
+		add_to_key(tally, next->key, next->addition);
+	tally->queued = 0;
+}
+
+/* A large table is not in the CPU's caches, so additions queue up, and share the wait for memory.
+ */
+static always_inline void add_soon(struct tally *tally, struct key key, struct addition addition)
+{
+	uint32_t home;
+
+	if (likely(tally->table.count < CACHED_ROWS_MAX)) {
+		add_to_key(tally, key, addition);
+		return;
+	}
+	home = table_home(&tally->table, &key);
+	__builtin_prefetch(&tally->table.index[home]);
+	tally->queue[tally->queued++] = (struct queued){ key, addition, home };
+	if (tally->queued == QUEUE_LEN)
+		tally_settle(tally);
 }
 
 /* Apart, so that IP has the registers to itself. IP whose header is broken has no row. */
@@ -227,6 +249,7 @@ static always_inline struct addition addition_of(const struct ipring_packet *pac
 
 	return (struct addition){ .amount = { packet->segments, bytes },
 				  .time_ns = (int64_t)packet->time_ns,
+				  .until_ns = (int64_t)packet->time_ns,
 				  .way = packet->direction == IPRING_OUT,
 				  .tcp_flags =
 					  packet->has & IPRING_HAS_TCP ? packet->tcp.flags : 0 };
@@ -250,7 +273,7 @@ void tally_packet(void *ctx, const struct ipring_packet *packet)
 	    is_counted_already(&tally->interfaces[interface], packet))
 		return;
 	if (likely(packet->has & IPRING_HAS_IP))
-		add_to_key(tally, key_of_ip(packet, interface), addition_of(packet));
+		add_soon(tally, key_of_ip(packet, interface), addition_of(packet));
 	else
 		add_without_ip(tally, packet, interface, addition_of(packet));
 }
@@ -266,14 +289,13 @@ void tally_sum(void *ctx, const struct ipring_sum *sum)
 					    .dst = sum->dst,
 					    .sport = sum->sport,
 					    .dport = sum->dport };
-	struct conversation *row =
-		add_to_key(tally, key_of_ip(&ends, number_of(tally, sum->iface)),
-			   (struct addition){ .amount = { sum->packets, sum->bytes },
-					      .time_ns = (int64_t)sum->time_ns,
-					      .way = sum->direction == IPRING_OUT,
-					      .tcp_flags = sum->tcp_flags });
 
-	row->last_ns = MAX(row->last_ns, (int64_t)sum->until_ns);
+	add_soon(tally, key_of_ip(&ends, number_of(tally, sum->iface)),
+		 (struct addition){ .amount = { sum->packets, sum->bytes },
+				    .time_ns = (int64_t)sum->time_ns,
+				    .until_ns = (int64_t)sum->until_ns,
+				    .way = sum->direction == IPRING_OUT,
+				    .tcp_flags = sum->tcp_flags });
 }
 
 static void advance_row(struct conversation *row)

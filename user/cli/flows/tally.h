@@ -33,6 +33,16 @@ struct interface {
 	struct qdisc qdisc;
 };
 
+/* What a packet, or a run of packets one way, adds to its row. */
+struct addition {
+	struct amount amount;
+	int64_t time_ns, until_ns;
+	int way;
+	uint8_t tcp_flags;
+};
+
+#define QUEUE_LEN 32
+
 struct tally {
 	struct table table;
 	struct conversation **active; /* this interval's rows, "other" ones too, as they came */
@@ -47,6 +57,12 @@ struct tally {
 		uint64_t serial;
 		uint16_t interface;
 	} * slots; /* by the library's slot, modulo INTERFACES_MAX */
+	uint32_t queued;
+	struct queued {
+		struct key key;
+		struct addition addition;
+		uint32_t home;
+	} queue[QUEUE_LEN];
 };
 
 #define for_each_active(row, tally)                                       \
@@ -65,6 +81,9 @@ struct interface *tally_meet(struct tally *tally, const struct ipring_interface 
 
 /* Lists the interface's "other" row in this interval, even if it has no packet. */
 void tally_activate_other(struct tally *tally, struct interface *interface, int64_t time_ns);
+
+/* The handlers may hold a few additions back. Call this before reading the rows. */
+void tally_settle(struct tally *tally);
 
 /* Begins the next interval. It takes time only for the rows that were active. */
 void tally_advance(struct tally *tally, int64_t now_ns);

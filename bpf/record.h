@@ -110,7 +110,13 @@ _Static_assert(sizeof(struct sum) == 64, "a sum is not one cache line");
 
 /* Each CPU has two. It adds to one, while the reader empties the other. */
 struct bank {
-	__u64 taken[SUM_PLACES / 64]; /* a bit for each place that holds a sum */
+	/* 0 for a free place. Otherwise a few bits of the hash, which turn most other flows away.
+	 */
+	union {
+		__u8 tags[SUM_PLACES];
+		__u64 tag_words[SUM_PLACES / 8];
+	};
+	__u8 applicants[SUM_PLACES]; /* the tag of the last flow that found the place free */
 	struct sum sums[SUM_PLACES];
 };
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * Adds up plain TCP and UDP packets by flow, in a direct-mapped table for each CPU. A place belongs
- * to the first flow that comes in a round, and the packets of any other go to the ring. The reader
+ * to one flow until the next round, and the packets of any other go to the ring. The reader
  * is user/lib/live/sums.c, and docs/batches.md explains how the two take turns.
  */
 #ifndef IPRING_SUM_H
@@ -28,14 +28,14 @@ struct addend {
 	__u8 words; /* of the addresses */
 };
 
-static __always_inline __u64 place_of(const struct addend *addend)
+static __always_inline __u64 hash_of(const struct addend *addend)
 {
 	__u64 hash = (addend->ports_and_ifindex + addend->proto_and_type) * GOLDEN_RATIO;
 
 #pragma unroll
 	for (int word = 0; word < addend->words; word++)
 		hash = (hash ^ hash >> 32 ^ addend->addresses[word]) * GOLDEN_RATIO;
-	return hash >> (64 - SUM_PLACE_BITS);
+	return hash;
 }
 
 static __always_inline bool belongs_to(const struct sum *sum, const struct addend *addend)
@@ -62,32 +62,65 @@ static __always_inline void begin_sum(struct sum *sum, const struct addend *adde
 	sum->boot_ns = bpf_ktime_get_boot_ns();
 }
 
-/* Call with the tray claimed: the reader takes a bank only once it has seen every tray change. */
-static __always_inline bool add_to_bank(const struct addend *addend)
+/* The place is free, or its flow has the same tag. */
+static __always_inline bool add_at(struct bank *bank, __u64 place, __u8 tag,
+				   const struct addend *addend, enum wake wake)
 {
-	const union turn turn = { .both = ONCE(control.turn.both) };
-	__u32 number = 2 * bpf_get_smp_processor_id() + turn.bank;
-	struct bank *bank = bpf_map_lookup_elem(&banks, &number);
-	__u64 place = place_of(addend);
-	struct sum *sum;
+	struct sum *sum = &bank->sums[place];
 
-	if (unlikely(!bank))
-		return false;
-	sum = &bank->sums[place];
-	if (unlikely(!(bank->taken[place / 64] >> place % 64 & 1))) {
+	if (unlikely(!ONCE(bank->tags[place]))) {
 		/* Waking the reader is left to store(). */
-		if (turn.wake == WAKE_ON_PACKET)
+		if (wake == WAKE_ON_PACKET)
 			return false;
-		bank->taken[place / 64] |= 1ULL << place % 64;
+		bank->tags[place] = tag;
 		begin_sum(sum, addend);
 		return true;
 	}
-	if (!belongs_to(sum, addend) || unlikely(sum->packets == (__u32)-1))
+	if (unlikely(!belongs_to(sum, addend)) || unlikely(sum->packets == (__u32)-1))
 		return false;
 	sum->packets++;
 	sum->bytes += addend->len;
 	sum->tcp_flags |= addend->tcp_flags;
 	return true;
+}
+
+/* A sum of one packet costs more than a record, so a flow must come twice in a row for a place. */
+static __always_inline bool admits(struct bank *bank, __u64 place, __u8 tag)
+{
+	__u8 previous = bank->applicants[place];
+
+	if (bank->tags[place])
+		return false;
+	bank->applicants[place] = tag;
+	return previous == tag;
+}
+
+static __always_inline bool add_to_bank(const struct addend *addend)
+{
+	const __u64 hash = hash_of(addend), place = hash >> (64 - SUM_PLACE_BITS);
+	const __u8 tag = hash >> (64 - SUM_PLACE_BITS - 8) | 1;
+	const __u32 cpu = bpf_get_smp_processor_id(), side = ONCE(control.turn.bank);
+	const __u32 number = 2 * cpu + side;
+	struct bank *bank = bpf_map_lookup_elem(&banks, &number);
+	struct cpu_tray *tray;
+	union turn turn;
+	__u64 state;
+	bool added;
+
+	if (unlikely(!bank) || (unlikely(bank->tags[place] != tag) && !admits(bank, place, tag)))
+		return false;
+	tray = bpf_map_lookup_elem(&trays, &cpu);
+	if (unlikely(!tray))
+		return false;
+	state = ONCE(tray->state);
+	if (unlikely(!claim(tray, state, true)))
+		return false;
+	/* Only now is the bank ours: the reader takes one after it has seen every tray change. */
+	turn.both = ONCE(control.turn.both);
+	added = likely(turn.bank == side) && likely(ONCE(control.enabled)) &&
+		add_at(bank, place, tag, addend, turn.wake);
+	publish(tray, state);
+	return added;
 }
 
 /* Leaves to the reader what it may call malformed. */
@@ -118,23 +151,12 @@ static __always_inline bool add_to_sum(const struct frame *frame, const __u8 kin
 		.tcp_flags = protocol == IPPROTO_TCP ? transport[TCP_FLAGS_AT] : 0,
 		.len = ipv6 ? IPV6_LEN + bpf_ntohs(fields[2]) : bpf_ntohs(fields[1]),
 	};
-	struct cpu_tray *tray;
-	__u64 state;
-	bool added;
 
 	if (unlikely(ipv6 && ip[0] >> 4 != 6) || unlikely(addend.len < ip_len) ||
 	    unlikely(frame->network + addend.len > frame->length) ||
 	    unlikely(!can_be_summed(protocol, transport, addend.len - ip_len)))
 		return false;
-	tray = own_tray();
-	if (unlikely(!tray))
-		return false;
-	state = ONCE(tray->state);
-	if (unlikely(!claim(tray, state, true)))
-		return false;
-	added = likely(ONCE(control.enabled)) && add_to_bank(&addend);
-	publish(tray, state);
-	return added;
+	return add_to_bank(&addend);
 }
 
 #endif

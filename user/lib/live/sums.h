@@ -12,8 +12,8 @@ struct sums {
 	struct control *control;
 	unsigned int cpus;
 
-	bool turned;		/* the banks that the CPUs have left are not yet empty */
-	unsigned int cpu, word; /* how far they are */
+	bool turned;		 /* the banks that the CPUs have left are not yet empty */
+	unsigned int cpu, place; /* how far they are */
 };
 
 /* Turns the CPUs to their other banks. Once merge_begin() succeeds, none is left in the old one. */

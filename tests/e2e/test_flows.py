@@ -83,9 +83,8 @@ def test_a_files_record(tmp_path):
             "out_tcp_flags": "S",
         }
     ]
-    assert lines_of(path) == [
-        f"{end} - tcp {SRC}:50312 {DST}:443 1 100 1 40 began={began} in_tcp_flags=S. out_tcp_flags=S"
-    ]
+    details = f"began={began} in_tcp_flags=S. out_tcp_flags=S"
+    assert lines_of(path) == [f"{end} - tcp {SRC}:50312 {DST}:443 1 100 1 40 {details}"]
 
 
 def test_ends_do_not_depend_on_who_comes_first_and_local_chooses_them(tmp_path):
@@ -317,7 +316,9 @@ def test_a_scan_gives_way_and_a_long_conversation_stays(tmp_path):
             file.writelines(head + struct.pack("!I", at << 24 | n) + tail for n in range(600_000))
         file.write(packet("<", 0, (START + 2) * 10**6, REQUEST))
     lines = lines_of(path)
-    assert len(lines) == 1_200_003 and all(" 0 0 1 " in line or " 1 28 0 " in line for line in lines)
+    assert len(lines) == 1_200_003 and all(
+        " 0 0 1 " in line or " 1 28 0 " in line for line in lines
+    )
     assert " tcp " in lines[-1] and "began=2023-11-14T22:13:20" in lines[-1]
 
 

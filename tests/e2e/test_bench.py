@@ -336,3 +336,10 @@ def test_loss_ends_with_a_sentence():
     text = sh(f"{IPRING} bench --loss -B 64K --stall 1 --rate 5000")
     ours, theirs = re.findall(r"^\S+ +64K +(\d+)$", text, re.M)
     assert text.endswith(f"ipring holds {ours} packets and TPACKET_V3 {theirs}.\n")
+
+
+def test_a_peers_child_counts():
+    """timeout does none of the work itself."""
+    peer = "--peer=wrapped=timeout 60 $IPRING attach $IFACE --format json"
+    *_, row = bench("--duration", "0.3", "--rate", "5000", peer)
+    assert row["captured"] == row["sent"] and row["process_ns"] > 10

@@ -298,14 +298,45 @@ void contender_kill(struct contender *contender)
 	contender->pid = 0;
 }
 
-uint64_t contender_cpu_ns(const struct contender *contender)
+static uint64_t cpu_ns_of(pid_t pid)
 {
 	struct timespec used = { 0 };
 	clockid_t clock;
 
-	if (!clock_getcpuclockid(contender->pid, &clock))
+	if (!clock_getcpuclockid(pid, &clock))
 		clock_gettime(clock, &used);
 	return used.tv_sec * NS_PER_SEC + used.tv_nsec;
+}
+
+/* Some programs, such as pmacctd, do part of their work in child processes. */
+static uint64_t cpu_ns_of_children(pid_t pid)
+{
+	char text[64];
+	uint64_t sum = 0;
+	FILE *children;
+
+	snprintf(text, sizeof(text), "/proc/%d/task/%d/children", pid, pid);
+	children = fopen(text, "re");
+	if (!children)
+		return 0;
+	while (fscanf(children, "%15s", text) == 1)
+		sum += cpu_ns_of((pid_t)strtol(text, NULL, 10));
+	fclose(children);
+	return sum;
+}
+
+uint64_t contender_cpu_ns(const struct contender *contender)
+{
+	struct tally *tally = contender->tally;
+	uint64_t children_ns;
+
+	if (contender->read)
+		return cpu_ns_of(contender->pid);
+	/* A child that ends leaves the sum, which must not go back. */
+	children_ns = cpu_ns_of_children(contender->pid);
+	if (children_ns > tally->children_ns)
+		tally->children_ns = children_ns;
+	return cpu_ns_of(contender->pid) + tally->children_ns;
 }
 
 bool contender_is_running(const struct contender *contender)

@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import charts
-from scenes import BUILT_IN, COMMANDS, HEADLINE, SCENES, Pair, Scene
+from scenes import BUILT_IN, COLLECTED, COMMANDS, HEADLINE, SCENES, Pair, Scene
 
 BUILD = Path(os.environ["IPRING_BUILD"])
 IPRING = str(BUILD / "ipring")
@@ -72,6 +72,14 @@ def write_back_ns(path: Path) -> int:
     return max(0, kernel_threads_ns() + time.process_time_ns() - start)
 
 
+def collected(path: Path) -> int:
+    """The packets that an exporter's records told of, as peers/collected.py counts them."""
+    deadline = time.monotonic() + 30
+    while not path.exists() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return int(path.read_text())
+
+
 def run_once(scene: Scene, directory: Path) -> dict[str, Cost]:
     names = list(dict.fromkeys(name for pair in scene.pairs for name in (pair.ours, pair.peer)))
     names.sort(key=lambda name: name not in BUILT_IN)
@@ -98,6 +106,11 @@ def run_once(scene: Scene, directory: Path) -> dict[str, Cost]:
             reader.kill()
             reader.wait()
     filtering = "nothing" in scene.name
+    for name, row in zip(names, rows):
+        # softflowd never reads the last, unfinished block of its ring.
+        exports = COMMANDS.get(name, "").startswith(COLLECTED)
+        if exports and collected(outputs.pop(name)) < 0.99 * row["sent"]:
+            row["captured"] = 0
     write_back = {name: write_back_ns(out) for name, out in outputs.items() if out.is_file()}
     return {
         name: Cost(

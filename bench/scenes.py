@@ -27,6 +27,7 @@ ATTACH = "$IPRING attach $IFACE"
 COUNT = f"{ATTACH} --format none"
 TCPDUMP = "tcpdump -n -p -Z root -B 16384 -i $IFACE"
 PYTHON = "$PYTHON bench/peers/sniffers.py"
+COLLECTED = "$PYTHON bench/peers/collected.py {out}"
 NOTHING = "tcp port 7 and host 192.0.2.1"
 COMMANDS = {
     "ipring text": ATTACH,
@@ -48,6 +49,7 @@ COMMANDS = {
     "ipring --checksums": f"{ATTACH} --checksums",
     "ipring C decoder": "$IPRING_BUILD/bench/decoder $IFACE",
     "ipring top": "$IPRING top $IFACE",
+    "ipring --ipfix": f"{COLLECTED} $IPRING flows $IFACE --format none --ipfix 127.0.0.1:4739",
     "ipring Python": f"{PYTHON} ipring $IFACE",
     "tcpdump -n": f"{TCPDUMP} -s 96 ip",
     "tcpdump -n, whole": f"{TCPDUMP} ip",
@@ -63,6 +65,10 @@ COMMANDS = {
     "gopacket": "$IPRING_BUILD/bench/gopacket $IFACE 96",
     "gopacket with DNS": "$IPRING_BUILD/bench/gopacket $IFACE 65535",
     "iftop": "iftop -t -n -N -P -i $IFACE",
+    # These two export each second, as ipring does, and have room for every flow.
+    "softflowd": f"{COLLECTED} softflowd -d -N -i $IFACE -B 16777216 -m 1048576 -v 10 "
+    "-n 127.0.0.1:4739 -t maxlife=1 -t expint=1 -p {out}.pid -c none",
+    "pmacctd": f"{COLLECTED} pmacctd -i $IFACE -f bench/peers/pmacctd.conf",
     "Python raw socket": f"{PYTHON} raw $IFACE",
     "Scapy": f"{PYTHON} scapy $IFACE",
 }
@@ -167,4 +173,14 @@ SCENES = [
         [Pair("ipring top", "iftop", 3), Pair("ipring top", "ipring none", 0.67)],
     ),
     Scene("100,000 flows", "--flows 100000 --rate 100000", [Pair("ipring top", "iftop", 3)]),
+    Scene(
+        "100 flows to IPFIX",
+        "--flows 100",
+        [Pair("ipring --ipfix", "softflowd", 5), Pair("ipring --ipfix", "pmacctd", 15)],
+    ),
+    Scene(
+        "100,000 flows to IPFIX",
+        "--flows 100000 --rate 100000",
+        [Pair("ipring --ipfix", "softflowd", 3)],
+    ),
 ]

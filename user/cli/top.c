@@ -40,6 +40,8 @@ static int show_interval(void *ctx, const struct interval *interval)
 	top->display.cpu_share = (double)(cpu_ns - top->start_cpu_ns) / (double)interval->length_ns;
 	top->start_cpu_ns = cpu_ns;
 	tally_forget_idle(&top->meter.tally, interval->end_ns);
+	if (interval->tcp)
+		tcp_totals_extend(&top->display.view.tcp, interval->tally, interval->tcp);
 	view_extend_history(&top->display.view, interval->tally, interval->length_ns);
 	if (!top->display.paused) {
 		view_take(&top->display.view, interval->tally, interval->length_ns,
@@ -85,8 +87,12 @@ static int free_view(void *ctx, bool failed)
 
 static int show_screen(const struct meter_options *options)
 {
-	struct top top = { .display = { .title = options->source.library.interfaces,
-					.view.grouping = options->grouping } };
+	struct top top = { .display = {
+				   .title = options->source.library.interfaces,
+				   .prefers_tcp = options->tcp,
+				   .view = { .grouping = options->grouping,
+					     .has_tcp = options->tcp,
+					     .order = options->tcp ? BY_RETRANSMITS : BY_RATE } } };
 	struct consumers consumers = { 0 };
 	struct consumer *consumer = consumers_add(&consumers);
 	int err = meter_init(&top.meter, options, CONVERSATIONS_SHOWN_MAX, consumer);

@@ -134,6 +134,17 @@ static char *put_details(char *to, struct feed *feed, bool json, const struct co
 	return to;
 }
 
+static char *put_tcp_counts(char *to, bool json, const struct tcp_counts *counts)
+{
+	to = put_u64(PUT_NAME(to, json, "in_retransmits"), counts->retransmits[IN]);
+	to = put_u64(PUT_NAME(to, json, "out_retransmits"), counts->retransmits[OUT]);
+	to = put_u64(PUT_NAME(to, json, "resets"), counts->resets);
+	to = put_u64(PUT_NAME(to, json, "zero_windows"), counts->zero_windows);
+	if (counts->handshakes)
+		to = put_u64(PUT_NAME(to, json, "handshake_us"), tcp_handshake_us(counts));
+	return put_u64(PUT_NAME(to, json, "unanswered"), counts->unanswered);
+}
+
 static char *put_seconds(char *to, uint64_t ns)
 {
 	return to + sprintf(to, "%.3f", (double)ns / NS_PER_SEC);
@@ -187,6 +198,8 @@ static void print_row(struct feed *feed, struct prefix *prefix, const struct tal
 	to = mempcpy(feed->output.cursor, prefix->text, prefix->len);
 	to = json ? put_json_columns(to, feed, row) : put_columns(to, feed, row);
 	to = put_details(to, feed, json, row);
+	if (feed->tcp && may_be_tcp(&row->key))
+		to = put_tcp_counts(to, json, tcp_table_get(feed->tcp, &row->key));
 	if (row->key.parts & KEY_OTHER || feed->options->grouping == BY_INTERFACE)
 		to = put_losses(to, feed, json, interface);
 	output_commit(&feed->output, json ? PUT(to, "}\n") : PUT(to, "\n"));
@@ -196,6 +209,10 @@ static void print_groups(struct feed *feed, struct prefix *prefix, const struct 
 {
 	struct table *groups = &feed->groups;
 
+	if (feed->tcp) {
+		tcp_table_group(&feed->tcp_groups, feed->tcp, feed->options->grouping);
+		feed->tcp = &feed->tcp_groups;
+	}
 	sum_groups(groups, tally, feed->options->grouping);
 	for (uint32_t i = 0; i < groups->count; i++)
 		print_row(feed, prefix, tally, &groups->rows[i]);
@@ -214,6 +231,7 @@ static int print_interval(void *ctx, const struct interval *interval)
 	if (json)
 		to = put_seconds(PUT(to, "\",\"seconds\":"), interval->length_ns);
 	prefix.time_len = to - prefix.text;
+	feed->tcp = interval->tcp;
 	if (feed->options->grouping == BY_CONVERSATION) {
 		for_each_active (row, interval->tally)
 			print_row(feed, &prefix, interval->tally, row);
@@ -232,6 +250,7 @@ static int close_feed(void *ctx, bool failed)
 	(void)failed;
 	output_close(&feed->output);
 	table_free(&feed->groups);
+	tcp_table_free(&feed->tcp_groups);
 	return 0;
 }
 
@@ -245,5 +264,7 @@ int feed_add(struct feed *feed, struct meter *meter, struct consumer *consumer)
 	consumer->output = &feed->output;
 	consumer->prints_lines = true;
 	err = groups_init(&feed->groups, &meter->tally, meter->options->grouping);
+	if (!err && feed->groups.capacity && meter->options->tcp)
+		err = tcp_table_init(&feed->tcp_groups, feed->groups.capacity);
 	return err ?: output_open(&feed->output, STDOUT_FILENO, "standard output");
 }

@@ -9,6 +9,8 @@ struct feed {
 	const struct meter_options *options;
 	struct output output;
 	struct table groups;
+	struct tcp_table tcp_groups;
+	const struct tcp_table *tcp;  /* of the rows being printed, or NULL */
 	struct time_cache began[256]; /* by second, since neighbouring rows began at any time */
 };
 

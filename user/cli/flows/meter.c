@@ -19,6 +19,7 @@
 const struct option_spec meter_group[] = {
 	{ 90, "interval", 0, "SECONDS", "time between reports (1)", set_seconds, FIELD(interval_ns), 0, 0 },
 	{ 91, "group", 0, "conversation|host|port|interface", "what a row stands for", set_choice, FIELD(grouping), 0, 0 },
+	{ 92, "tcp", 0, NULL, "count retransmissions, resets and other signs of trouble", set_true, FIELD(tcp), 0, 0 },
 	{ 0 }
 };
 /* clang-format on */
@@ -40,11 +41,16 @@ static int hand_over(struct meter *meter, struct interval interval)
 	tally_settle(&meter->tally);
 	interval.tally = &meter->tally;
 	interval.capture = meter->capture;
+	if (meter->options->tcp) {
+		tcp_health_settle(&meter->tcp, interval.end_ns, interval.last);
+		interval.tcp = &meter->tcp.recent;
+	}
 	for_each_sink (sink, meter) {
 		int err = sink->take(sink->ctx, &interval);
 
 		first_err = first_err ?: err;
 	}
+	tcp_table_clear(&meter->tcp.recent);
 	tally_advance(&meter->tally, interval.end_ns);
 	return first_err;
 }
@@ -126,9 +132,9 @@ static void move_to_interval_of(struct meter *meter, uint64_t time_ns)
 	meter->due_ns = time_ns + (period - since_start);
 }
 
-static void take_file_packet(void *ctx, const struct ipring_packet *packet)
+static always_inline void count_file_packet(struct meter *meter, const struct ipring_packet *packet,
+					    bool tcp)
 {
-	struct meter *meter = ctx;
 	struct ipring_packet mended;
 
 	if (packet->direction == IPRING_UNDIRECTED || unlikely(packet->time_ns > TIME_MAX_NS)) {
@@ -140,7 +146,25 @@ static void take_file_packet(void *ctx, const struct ipring_packet *packet)
 	if (unlikely(packet->time_ns >= meter->due_ns ||
 		     packet->time_ns + LATENESS_MAX_NS < meter->start_ns))
 		move_to_interval_of(meter, packet->time_ns);
-	tally_packet(&meter->tally, packet);
+	if (tcp)
+		tcp_health_packet(&meter->tcp, packet);
+	else
+		tally_packet(&meter->tally, packet);
+}
+
+static void take_file_packet(void *meter, const struct ipring_packet *packet)
+{
+	count_file_packet(meter, packet, false);
+}
+
+static void follow_file_packet(void *meter, const struct ipring_packet *packet)
+{
+	count_file_packet(meter, packet, true);
+}
+
+static void follow_live_packet(void *meter, const struct ipring_packet *packet)
+{
+	tcp_health_packet(&((struct meter *)meter)->tcp, packet);
 }
 
 static int open_meter(void *ctx, struct ipring *capture, const struct user *user)
@@ -188,6 +212,7 @@ static int close_meter(void *ctx, bool failed)
 		first_err = first_err ?: err;
 	}
 	losses_close(&meter->losses);
+	tcp_health_free(&meter->tcp);
 	tally_free(&meter->tally);
 	return first_err;
 }
@@ -196,6 +221,7 @@ int meter_init(struct meter *meter, const struct meter_options *options, uint32_
 	       struct consumer *consumer)
 {
 	bool reads_file = options->source.library.file;
+	int err;
 
 	*meter = (struct meter){ .options = options,
 				 .interval_ns = options->interval_ns ?: NS_PER_SEC };
@@ -210,7 +236,13 @@ int meter_init(struct meter *meter, const struct meter_options *options, uint32_
 				       .close = close_meter,
 				       .due_ns = reads_file ? NULL : &meter->due_ns };
 	put_init();
-	return tally_init(&meter->tally, capacity);
+	err = tally_init(&meter->tally, capacity);
+	if (err || !options->tcp)
+		return err;
+	/* The kernel's sums have no sequence numbers. */
+	consumer->on_sum = NULL;
+	consumer->on_packet = reads_file ? follow_file_packet : follow_live_packet;
+	return tcp_health_init(&meter->tcp, &meter->tally);
 }
 
 int meter_command(struct meter_options *options, int count, char **words,

@@ -7,6 +7,7 @@
 #include "losses.h"
 #include "print/lines_options.h"
 #include "run/session.h"
+#include "tcp.h"
 
 #define SINKS_MAX 4
 
@@ -18,12 +19,14 @@ struct meter_options {
 	uint64_t interval_ns;
 	unsigned int grouping;		      /* enum grouping */
 	const char *collector, *metrics_path; /* --ipfix and --prometheus, or NULL */
+	bool tcp;
 };
 
 extern const struct option_spec meter_group[];
 
 struct meter {
 	struct tally tally; /* first, as the handler's context */
+	struct tcp_health tcp;
 	const struct meter_options *options;
 	struct ipring *capture;
 	struct losses losses;

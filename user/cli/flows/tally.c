@@ -264,18 +264,36 @@ static always_inline uint16_t number_of(struct tally *tally, const struct ipring
 	return slot->interface;
 }
 
-void tally_packet(void *ctx, const struct ipring_packet *packet)
+static always_inline struct conversation *
+count_packet(struct tally *tally, const struct ipring_packet *packet, bool at_once)
 {
-	struct tally *tally = ctx;
 	uint16_t interface = number_of(tally, packet->iface);
 
 	if (unlikely(may_be_ipsec(packet)) &&
 	    is_counted_already(&tally->interfaces[interface], packet))
-		return;
+		return NULL;
+	if (at_once && likely(packet->has & IPRING_HAS_IP))
+		return add_to_key(tally, key_of_ip(packet, interface), addition_of(packet));
 	if (likely(packet->has & IPRING_HAS_IP))
 		add_soon(tally, key_of_ip(packet, interface), addition_of(packet));
 	else
 		add_without_ip(tally, packet, interface, addition_of(packet));
+	return NULL;
+}
+
+void tally_packet(void *tally, const struct ipring_packet *packet)
+{
+	count_packet(tally, packet, false);
+}
+
+const struct conversation *tally_count(struct tally *tally, const struct ipring_packet *packet)
+{
+	return count_packet(tally, packet, true);
+}
+
+const struct conversation *tally_touch(struct tally *tally, struct key key, int64_t time_ns)
+{
+	return add_to_key(tally, key, (struct addition){ .time_ns = time_ns });
 }
 
 void tally_sum(void *ctx, const struct ipring_sum *sum)

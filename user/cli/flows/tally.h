@@ -79,6 +79,13 @@ void tally_packet(void *tally, const struct ipring_packet *packet);
 void tally_sum(void *tally, const struct ipring_sum *sum);
 struct interface *tally_meet(struct tally *tally, const struct ipring_interface *iface);
 
+/* As tally_packet(). Returns the row that an IP packet counted in, or NULL. The next call may move
+ * it. */
+const struct conversation *tally_count(struct tally *tally, const struct ipring_packet *packet);
+/* Lists the key's row in this interval, even if it has no packet; or "other", if there is no room.
+ */
+const struct conversation *tally_touch(struct tally *tally, struct key key, int64_t time_ns);
+
 /* Lists the interface's "other" row in this interval, even if it has no packet. */
 void tally_activate_other(struct tally *tally, struct interface *interface, int64_t time_ns);
 

@@ -14,6 +14,7 @@ struct display {
 	int first_row, rows_shown;
 	int first_help_line;
 	bool paused, helping, typing;
+	bool prefers_tcp; /* its columns to those of the traffic, where both do not fit */
 	bool unicode, colour;
 	void *terminal; /* ncurses's SCREEN */
 };

@@ -77,10 +77,20 @@ static void draw_graph(const struct display *display, const struct interface_vie
 	}
 }
 
+/* The one that matters most here, as the line has room for no more. */
+static const char *more_keys(const struct display *display)
+{
+	if (view_has_groups(&display->view))
+		return "  enter open";
+	return display->view.has_tcp && !shows_all_columns() ? "  t columns" : "";
+}
+
 static void draw_keys(const struct display *display)
 {
 	static const char *const groupings[] = { "conversation", "host", "port", "interface" };
-	static const char *const orders[] = { "rate", "in", "out", "total" };
+	static const char *const orders[] = { "rate",	      "in",	     "out",
+					      "total",	      "retransmits", "resets",
+					      "zero windows", "unanswered",  "handshake" };
 	const struct view *view = &display->view;
 
 	if (display->typing)
@@ -90,8 +100,7 @@ static void draw_keys(const struct display *display)
 	else
 		write_at(LINES - 1, 0, A_BOLD,
 			 "q quit  ? help  / search  g group: %s  s sort: %s%s",
-			 groupings[view->grouping], orders[view->order],
-			 view_has_groups(view) ? "  enter open" : "");
+			 groupings[view->grouping], orders[view->order], more_keys(display));
 }
 
 /* Says why rows are missing from the table. Returns how many lines it took. */

@@ -26,6 +26,11 @@ static const struct help_line {
 	{ "total bytes", "since the row appeared" },
 	{ "other", "what has no row: silent for a minute, broken, or one too many" },
 	{ "dropped  cpu", "packets that ipring missed; its process's share of one core" },
+	{ "With --tcp", NULL },
+	{ "t", "show the traffic's columns or TCP's, where both do not fit" },
+	{ "retransmits", "segments sent again; like the rest, since the row appeared" },
+	{ "RESET WIN", "resets; zero windows, with which a receiver says that it is full" },
+	{ "REPLY SHAKE", "SYNs that got no answer; the mean time from SYN to the final ACK" },
 };
 /* clang-format on */
 

@@ -88,6 +88,15 @@ static void group_by(struct display *display, enum grouping grouping)
 	start_at_top(display);
 }
 
+static void sort_by_next(struct display *display)
+{
+	struct view *view = &display->view;
+
+	view->order = (view->order + 1) % (view->has_tcp ? ORDERS : BY_TOTAL + 1);
+	display->prefers_tcp = view->order > BY_TOTAL;
+	start_at_top(display);
+}
+
 static void go_back(struct display *display)
 {
 	if (*display->view.search) {
@@ -127,8 +136,9 @@ static void take_command(struct display *display, int key)
 	} else if (key == 'g') {
 		group_by(display, (view->grouping + 1) % GROUPINGS);
 	} else if (key == 's') {
-		view->order = (view->order + 1) % ORDERS;
-		start_at_top(display);
+		sort_by_next(display);
+	} else if (key == 't') {
+		display->prefers_tcp = view->has_tcp && !display->prefers_tcp;
 	} else if (key == 'a') {
 		view->shows_idle = !view->shows_idle;
 		view_arrange(view);

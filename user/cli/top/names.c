@@ -50,7 +50,7 @@ static int least_len(const struct key *key, int cell, int len)
 }
 
 int measure_names(const struct view *view, const struct ranked *rows, int count, int room,
-		  int *widths)
+		  bool is_tcp, int *widths)
 {
 	unsigned int shown = shown_cells(view, view->grouping);
 	int whole[NAME_CELLS], sum = 0, excess;
@@ -70,6 +70,10 @@ int measure_names(const struct view *view, const struct ranked *rows, int count,
 	for (int cell = 0; cell < NAME_CELLS; cell++) {
 		widths[cell] = shown & 1 << cell ? widths[cell] + 1 : 0;
 		sum += widths[cell];
+	}
+	if (is_tcp && sum > room) {
+		sum -= widths[PROTO_CELL];
+		widths[PROTO_CELL] = 0;
 	}
 	/* The numbers matter most: shorten the interface's name, then leave out columns. */
 	excess = MAX(MIN(sum - room, widths[IFACE_CELL] - 3), 0);

@@ -15,10 +15,11 @@ char *put_group_name(char *to, const struct view *view, const struct key *key,
 
 /*
  * Sets the columns' widths for these rows, each with the space after it; 0 leaves one out. Returns
- * their sum, which is within room if that can be done.
+ * their sum, which is within room if that can be done. is_tcp says that the protocol goes without
+ * saying.
  */
 int measure_names(const struct view *view, const struct ranked *rows, int count, int room,
-		  int *widths);
+		  bool is_tcp, int *widths);
 
 /* A row's cells, with IPv6 addresses shortened to those widths. */
 void fit_names(const struct view *view, const struct key *key, const int *widths,

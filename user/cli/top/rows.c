@@ -4,10 +4,13 @@
 #include <curses.h>
 #include <sys/param.h>
 
-#define NUMBER_WIDTH   6
-#define BAR_MIN	       4
-#define CURSOR_WIDTH   2
-#define POSITION_WIDTH 30
+#define NUMBER_WIDTH	  6
+#define BAR_MIN		  4
+#define CURSOR_WIDTH	  2
+#define POSITION_WIDTH	  30
+#define AMOUNT_COLUMNS	  4
+#define TCP_COLUMNS	  6
+#define ALL_COLUMNS_WIDTH 120
 
 static void draw_names(int y, int x, int attributes, const int *widths, const struct text *names)
 {
@@ -32,7 +35,11 @@ static void draw_bar(const struct display *display, int y, int x, const struct r
 		return;
 	}
 	for (int way = IN; way <= OUT; way++) {
-		if (view->order == BY_TOTAL)
+		if (view->order == BY_RETRANSMITS)
+			end += scale * (double)view_tcp_counts(view, ranked->row)->retransmits[way];
+		else if (view->order > BY_TOTAL)
+			end += way == IN ? scale * (double)ranked->weight : 0;
+		else if (view->order == BY_TOTAL)
 			end += scale * (double)total_bytes(ranked->row, way);
 		else if (view->order != (way == IN ? BY_OUT_RATE : BY_IN_RATE))
 			end += scale * (double)ranked->row->recent[way].bytes;
@@ -74,37 +81,116 @@ static void draw_amounts(const struct display *display, int y, int x, int width,
 	}
 }
 
+/* In at most five characters. */
+static struct text duration(uint64_t us)
+{
+	static const char *const units[] = { "us", "ms", "s" };
+	double value = (double)us;
+	struct text out;
+	size_t unit = 0;
+
+	for (; value >= 999.5 && unit < ARRAY_SIZE(units) - 1; unit++)
+		value /= 1000;
+	snprintf(out.text, sizeof(out.text), "%.*f%s", unit && value < 9.95, MIN(value, 9999),
+		 units[unit]);
+	return out;
+}
+
+static void draw_tcp_counts(const struct display *display, int y, int x, int width,
+			    const struct conversation *row)
+{
+	const struct tcp_counts *counts = view_tcp_counts(&display->view, row);
+	const uint64_t faults[] = { counts->retransmits[IN], counts->retransmits[OUT],
+				    counts->resets, counts->zero_windows, counts->unanswered };
+
+	if (!may_be_tcp(&row->key))
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(faults); i++, x += width)
+		write_at(y, x, faults[i] ? colour_of(display, COLOUR_ALARM) : 0, "%*s", width,
+			 scaled((double)faults[i]).text);
+	write_at(y, x, 0, "%*s", width,
+		 counts->handshakes ? duration(tcp_handshake_us(counts)).text : "-");
+}
+
+/* Where the parts of a row begin. One that is not shown begins where the next does. */
+struct layout {
+	int names, amounts, tcp, bar;
+	int name_widths[NAME_CELLS], number_width;
+};
+
+bool shows_all_columns(void)
+{
+	return COLS >= ALL_COLUMNS_WIDTH;
+}
+
+static struct layout lay_out(const struct display *display, int rows)
+{
+	const struct view *view = &display->view;
+	struct layout at = { .names = view_has_groups(view) ? CURSOR_WIDTH : 0 };
+	int amounts = !display->prefers_tcp || shows_all_columns() ? AMOUNT_COLUMNS : 0;
+	int tcp = view->has_tcp && (display->prefers_tcp || shows_all_columns()) ? TCP_COLUMNS : 0;
+	int room = COLS - (amounts + tcp) * NUMBER_WIDTH;
+
+	at.amounts = at.names + measure_names(view, view->ranking + display->first_row, rows,
+					      room - at.names, !amounts, at.name_widths);
+	at.amounts = MAX(at.amounts, MIN(POSITION_WIDTH, room));
+	at.number_width = NUMBER_WIDTH + (at.amounts + amounts + tcp + 1 + 2 * BAR_MIN <= room);
+	at.tcp = at.amounts + amounts * at.number_width;
+	at.bar = at.tcp + tcp * at.number_width;
+	return at;
+}
+
+/* Each heading has two lines. A word of the upper one ends above its column's. */
+static void draw_headings(int y, int x, int end, int width, const char *const headings[][2])
+{
+	for (int column = 0; (x += width) <= end; column++)
+		for (int line = 0; line < 2; line++)
+			write_at(y + line, MAX(x - (int)strlen(headings[column][line]), 0),
+				 A_REVERSE, "%s", headings[column][line]);
+}
+
+static void draw_head(const struct display *display, int top, int rows, const struct layout *at)
+{
+	static const char *const amounts[AMOUNT_COLUMNS][2] = {
+		{ "", "IN" }, { "bit/s", "OUT" }, { "", "IN" }, { "total bytes", "OUT" }
+	};
+	static const char *const tcp[TCP_COLUMNS][2] = {
+		{ "", "IN" },	   { "retransmits", "OUT" }, { "", "RESET" },
+		{ "zero", "WIN" }, { "no", "REPLY" },	     { "hand", "SHAKE" },
+	};
+
+	write_at(top, 0, A_REVERSE, "%*s", COLS, "");
+	write_at(top + 1, 0, A_REVERSE, "%*s", COLS, "");
+	draw_names(top + 1, at->names, A_REVERSE, at->name_widths, name_headings);
+	draw_headings(top, at->amounts, at->tcp, at->number_width, amounts);
+	draw_headings(top, at->tcp, at->bar, at->number_width, tcp);
+	draw_position(display, top, rows);
+}
+
 void draw_rows(struct display *display, int top)
 {
 	const struct view *view = &display->view;
-	int left = view_has_groups(view) ? CURSOR_WIDTH : 0, room = COLS - 4 * NUMBER_WIDTH;
-	int widths[NAME_CELLS], rows, x, width;
 	struct text cells[NAME_CELLS];
+	struct layout at;
+	int rows;
 
 	display->rows_shown = MAX(LINES - top - 3, 0);
 	scroll_into_range(display);
 	rows = MIN(display->rows_shown, (int)view->ranked_count - display->first_row);
-	x = left +
-	    measure_names(view, view->ranking + display->first_row, rows, room - left, widths);
-	x = MAX(x, MIN(POSITION_WIDTH, room));
-	width = NUMBER_WIDTH + (x + 4 * (NUMBER_WIDTH + 1) + 1 + 2 * BAR_MIN <= COLS);
-
-	write_at(top, 0, A_REVERSE, "%*s", COLS, "");
-	write_at(top + 1, 0, A_REVERSE, "%*s", COLS, "");
-	write_at(top, x, A_REVERSE, "%*s%*s", 2 * width, "bit/s", 2 * width, "total bytes");
-	draw_position(display, top, rows);
-	draw_names(top + 1, left, A_REVERSE, widths, name_headings);
-	write_at(top + 1, x, A_REVERSE, "%*s%*s%*s%*s", width, "IN", width, "OUT", width, "IN",
-		 width, "OUT");
+	at = lay_out(display, rows);
+	draw_head(display, top, rows, &at);
 	for (int i = 0, y = top + 2; i < rows; i++, y++) {
 		const struct ranked *ranked = &view->ranking[display->first_row + i];
 		bool chosen = view_has_groups(view) && display->first_row + i == view->cursor;
 
 		if (chosen)
 			write_at(y, 0, A_BOLD, ">");
-		fit_names(view, &ranked->row->key, widths, cells);
-		draw_names(y, left, chosen ? A_BOLD : 0, widths, cells);
-		draw_amounts(display, y, x, width, ranked->row);
-		draw_bar(display, y, x + 4 * width + 1, ranked);
+		fit_names(view, &ranked->row->key, at.name_widths, cells);
+		draw_names(y, at.names, chosen ? A_BOLD : 0, at.name_widths, cells);
+		if (at.amounts < at.tcp)
+			draw_amounts(display, y, at.amounts, at.number_width, ranked->row);
+		if (at.tcp < at.bar)
+			draw_tcp_counts(display, y, at.tcp, at.number_width, ranked->row);
+		draw_bar(display, y, at.bar + 1, ranked);
 	}
 }

@@ -15,17 +15,21 @@
 
 int view_init(struct view *view)
 {
+	int err;
+
 	view->seconds = 1;
 	view->conversations = calloc(ROWS_MAX, sizeof(*view->conversations));
 	view->interfaces = calloc(INTERFACES_MAX, sizeof(*view->interfaces));
 	view->ranking = calloc(ROWS_MAX, sizeof(*view->ranking));
 	if (!view->conversations || !view->interfaces || !view->ranking)
 		return out_of_memory();
-	return table_init(&view->groups, ROWS_MAX);
+	err = table_init(&view->groups, ROWS_MAX);
+	return !err && view->has_tcp ? tcp_totals_init(&view->tcp, ROWS_MAX) : err;
 }
 
 void view_free(struct view *view)
 {
+	tcp_totals_free(&view->tcp);
 	table_free(&view->groups);
 	free(view->conversations);
 	free(view->interfaces);
@@ -81,10 +85,25 @@ void view_take(struct view *view, const struct tally *tally, uint64_t interval_n
 	for (uint32_t row = 0; row < view->conversation_count; row++)
 		conversation_add(&view->interfaces[view->conversations[row].key.interface].sum,
 				 &view->conversations[row]);
+	if (view->has_tcp)
+		tcp_table_copy(&view->tcp.shown, &view->tcp.latest);
 	view_arrange(view);
 }
 
-static struct ranked rank(const struct conversation *row, enum order order)
+static uint64_t tcp_weight(const struct tcp_counts *counts, enum order order)
+{
+	const uint64_t weights[ORDERS] = {
+		[BY_RETRANSMITS] = counts->retransmits[IN] + counts->retransmits[OUT],
+		[BY_RESETS] = counts->resets,
+		[BY_ZERO_WINDOWS] = counts->zero_windows,
+		[BY_HANDSHAKE] = counts->handshakes ? tcp_handshake_us(counts) : 0,
+		[BY_UNANSWERED] = counts->unanswered,
+	};
+
+	return weights[order];
+}
+
+static struct ranked rank(const struct view *view, const struct conversation *row)
 {
 	uint64_t total = total_bytes(row, IN) + total_bytes(row, OUT);
 	const uint64_t weights[ORDERS] = {
@@ -94,7 +113,10 @@ static struct ranked rank(const struct conversation *row, enum order order)
 		[BY_TOTAL] = total,
 	};
 
-	return (struct ranked){ weights[order], total, row };
+	if (view->order > BY_TOTAL)
+		return (struct ranked){ tcp_weight(view_tcp_counts(view, row), view->order), total,
+					row };
+	return (struct ranked){ weights[view->order], total, row };
 }
 
 static int heavier_first(const void *left, const void *right)
@@ -129,7 +151,7 @@ static void add_to_ranking(struct view *view, const struct conversation *row)
 {
 	view->idle_count += is_idle(view, row);
 	if (view->shows_idle || !is_idle(view, row))
-		view->ranking[view->ranked_count++] = rank(row, view->order);
+		view->ranking[view->ranked_count++] = rank(view, row);
 }
 
 /* A group has the totals of its idle conversations too, and is idle once they all are. */
@@ -137,6 +159,9 @@ static void add_to_group(struct view *view, const struct conversation *row)
 {
 	struct conversation *group = table_row(&view->groups, group_of(row->key, view->grouping));
 
+	if (view->has_tcp && *table_place(&view->tcp.shown.keys, &row->key))
+		tcp_table_add(&view->tcp.groups, group->key,
+			      tcp_table_get(&view->tcp.shown, &row->key));
 	conversation_add(group, row);
 	group->last_ns = MAX(group->last_ns, row->last_ns);
 }
@@ -162,6 +187,7 @@ void view_arrange(struct view *view)
 {
 	view->ranked_count = view->idle_count = 0;
 	table_keep(&view->groups, 0);
+	tcp_table_clear(&view->tcp.groups);
 	for (uint32_t i = 0; i < view->conversation_count; i++) {
 		const struct conversation *row = &view->conversations[i];
 

@@ -4,11 +4,24 @@
 /* What the screen shows: the last whole interval, selected, grouped and sorted. */
 #include "flows/group.h"
 #include "flows/tally.h"
+#include "tcp_totals.h"
 
 #define HISTORY_LEN 256
 #define SEARCH_MAX  64 /* bytes, with the NUL */
 
-enum order { BY_RATE, BY_IN_RATE, BY_OUT_RATE, BY_TOTAL, ORDERS };
+enum order {
+	BY_RATE,
+	BY_IN_RATE,
+	BY_OUT_RATE,
+	BY_TOTAL,
+	/* With --tcp. */
+	BY_RETRANSMITS,
+	BY_RESETS,
+	BY_ZERO_WINDOWS,
+	BY_UNANSWERED,
+	BY_HANDSHAKE,
+	ORDERS,
+};
 
 struct interface_view {
 	struct interface interface;
@@ -27,6 +40,7 @@ struct view {
 	enum order order;
 	char search[SEARCH_MAX];
 	bool shows_idle;
+	bool has_tcp; /* set before view_init() */
 	struct {
 		enum grouping grouping; /* BY_CONVERSATION if no group is open */
 		struct key key;
@@ -40,6 +54,7 @@ struct view {
 	struct interface_view *interfaces;
 	uint32_t interface_count;
 
+	struct tcp_totals tcp;
 	struct table groups;
 	struct ranked *ranking;
 	uint32_t ranked_count, idle_count;
@@ -66,6 +81,14 @@ void view_arrange(struct view *view);
 static inline bool view_has_groups(const struct view *view)
 {
 	return view->grouping != BY_CONVERSATION;
+}
+
+/* For a row of the ranking, if the view has --tcp's counts. */
+static inline const struct tcp_counts *view_tcp_counts(const struct view *view,
+						       const struct conversation *row)
+{
+	return tcp_table_get(view_has_groups(view) ? &view->tcp.groups : &view->tcp.shown,
+			     &row->key);
 }
 
 void view_move_cursor(struct view *view, int rows);

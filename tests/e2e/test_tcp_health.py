@@ -1,0 +1,451 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+"""--tcp: made-up connections with known answers, tshark's analysis, and the kernel's own counts."""
+
+import collections
+import json
+import struct
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness import (
+    IPRING,
+    Listener,
+    Namespace,
+    Terminal,
+    add_veth,
+    attach,
+    ip,
+    ipring,
+    send,
+    send_offloaded,
+    sh,
+    tshark,
+    wait_until,
+)
+from packets import ACK, DST, DST6, FIN, RST, SRC, SRC6, SYN, as_ipv6, ether, ether6, tcp, udp
+
+COUNTS = ("in_retransmits", "out_retransmits", "resets", "zero_windows", "unanswered")
+CAPTURES = Path(__file__).parents[3] / "shared/captures"
+
+
+class Connection:
+    """Frames with their times. Sequence numbers are given from each end's first, which is 0."""
+
+    def __init__(self, ipv6=False, first=1000, port=50312, frames=None):
+        self.ipv6, self.port, self.first = ipv6, port, {True: first, False: first // 2}
+        self.frames = [] if frames is None else frames
+
+    def frame(self, out, seq, size=0, ack=1, flags=ACK, window=8192, stamp=0):
+        ports = {"sport": self.port, "dport": 443} if out else {"sport": 443, "dport": self.port}
+        ends = ((SRC6, DST6) if self.ipv6 else (SRC, DST))[:: 1 if out else -1]
+        packet = tcp(
+            bytes(size),
+            flags=flags,
+            seq=(self.first[out] + seq) % 2**32,
+            ack=(self.first[not out] + ack) % 2**32 if flags & ACK else 0,
+            tcp_options=struct.pack("!4B2I", 1, 1, 8, 10, stamp, 0) if stamp else b"",
+            **ports,
+            **({} if self.ipv6 else {"src": ends[0], "dst": ends[1]}),
+        )
+        packet = packet[:34] + struct.pack("!H", window) + packet[36:]
+        return ether6(as_ipv6(packet, src=ends[0], dst=ends[1])) if self.ipv6 else ether(packet)
+
+    def add(self, out, *fields, ms=0.1, **named):
+        now = self.frames[-1][0] if self.frames else 1_700_000_000_000_000
+        self.frames.append((now + round(1000 * ms), self.frame(out, *fields, **named)))
+        return self
+
+    def client(self, *fields, **named):
+        return self.add(True, *fields, **named)
+
+    def server(self, *fields, **named):
+        return self.add(False, *fields, **named)
+
+    def syn(self, **named):
+        return self.client(0, flags=SYN, **named)
+
+    def open(self, ms=0.1):
+        """The handshake takes 10 ms."""
+        return self.syn(ms=ms).server(0, flags=SYN | ACK, ms=9).client(1, ms=1)
+
+    def again(self):
+        """Another connection between the same ports, with lower sequence numbers."""
+        return Connection(self.ipv6, self.first[True] - 600, self.port, self.frames)
+
+
+def write_timed(path, frames):
+    with open(path, "wb") as file:
+        file.write(struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 262144, 1))
+        for time, frame in frames:
+            file.write(struct.pack("<4I", *divmod(time, 10**6), len(frame), len(frame)) + frame)
+    return path
+
+
+def records(path, *options):
+    done = ipring("flows", "-r", path, "--tcp", "--format", "json", *options)
+    assert done.returncode == 0, done.stderr
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def totals(rows):
+    return +collections.Counter({key: sum(row.get(key, 0) for row in rows) for key in COUNTS})
+
+
+def by_sender(rows):
+    """Retransmissions by their source port, and the rest by both ports."""
+    found, handshakes = collections.Counter(), {}
+    for row in rows:
+        if row["proto"] == "tcp" and "local_port" in row:
+            ports = row["local_port"], row["remote_port"]
+            found["again", *ports] += row["out_retransmits"]
+            found["again", *ports[::-1]] += row["in_retransmits"]
+            for key in "resets", "zero_windows":
+                found[key, *sorted(ports)] += row[key]
+            if "handshake_us" in row:
+                handshakes[tuple(sorted(ports))] = row["handshake_us"]
+    return +found, handshakes
+
+
+def analysis(path, again="tcp.analysis.retransmission"):
+    """The same from tshark, less what it finds in tunnels and in the quotes of ICMP errors."""
+    kinds = {
+        "again": again,
+        "resets": "tcp.flags.reset",
+        "zero_windows": "tcp.analysis.zero_window",
+    }
+    fields = ("tcp.srcport", "tcp.dstport", "tcp.analysis.initial_rtt", "frame.protocols")
+    found, handshakes = collections.Counter(), {}
+    for frame in tshark(path, *fields, *kinds.values(), options=["-Ytcp"]):
+        layers = frame["frame.protocols"].partition(":tcp")[0].split(":")
+        if layers.count("ip") + layers.count("ipv6") > 1 or not frame["tcp.dstport"]:
+            continue
+        ports = int(frame["tcp.srcport"]), int(frame["tcp.dstport"])
+        for key, field in kinds.items():
+            order = ports if key == "again" else sorted(ports)
+            found[key, *order] += frame[field] not in ("", "0", "False")
+        if seconds := frame["tcp.analysis.initial_rtt"]:
+            handshakes[tuple(sorted(ports))] = pytest.approx(float(seconds) * 1e6, abs=0.51)
+    return +found, handshakes
+
+
+def assert_only_out_of_order_differs(path):
+    """tshark calls many a retransmission out of order, if it comes within a round trip."""
+    (ours, our_handshakes), (least, handshakes) = by_sender(records(path)), analysis(path)
+    out_of_order = analysis(path, again="tcp.analysis.out_of_order")[0]
+    most = least + collections.Counter({k: n for k, n in out_of_order.items() if k[0] == "again"})
+    assert least <= ours <= most, path
+    # tshark takes 0 for unknown.
+    assert {ports: us or handshakes[ports] for ports, us in our_handshakes.items()} == handshakes
+    return ours, most
+
+
+def overtaken(c):
+    return c.open().server(1, 100).client(1, ack=101).server(201, 100).client(1, ack=101, ms=0.01)
+
+
+STORIES = {
+    "clean": (lambda c: c.open().client(1, 100).server(1, 700, 101).client(101, ack=701), {}),
+    "timeout": (
+        lambda c: c.open().client(1, 900).client(1, 900, ms=200).client(1, 900, ms=400),
+        {"out_retransmits": 2},
+    ),
+    "acknowledged already": (
+        lambda c: c.open().server(1, 500).client(1, ack=501).server(1, 500),
+        {"in_retransmits": 1},
+    ),
+    "overtaken": (lambda c: overtaken(c).server(101, 100), {}),
+    "lost on the way": (lambda c: overtaken(c).server(101, 100, ms=11), {"in_retransmits": 1}),
+    "fast": (
+        lambda c: overtaken(c).server(301, 100).client(1, ack=101).server(101, 100),
+        {"in_retransmits": 1},
+    ),
+    "keep-alives": (
+        lambda c: c.open().client(1, 9).client(9, 1, ms=9000).server(1, ack=10).client(9, ms=9000),
+        {},
+    ),
+    "window probes": (
+        lambda c: (
+            c.open()
+            .client(1, 700)
+            .server(1, ack=701, window=0)
+            .client(701, 1, ms=200)
+            .server(1, ack=701, window=0)
+            .client(701, 1, ms=400)
+            .server(1, ack=701)
+            .client(701, 100)
+        ),
+        {"zero_windows": 2},
+    ),
+    "FIN twice": (
+        lambda c: c.open().client(1, flags=FIN | ACK).client(1, flags=FIN | ACK, ms=200),
+        {"out_retransmits": 1},
+    ),
+    "reset": (lambda c: c.open().server(1, flags=RST, window=0), {"resets": 1}),
+    "reused ports": (
+        lambda c: c.open().client(1, 900).again().open(ms=5000).client(1, 900).server(1, 9, 901),
+        {},
+    ),
+    "no answer": (
+        lambda c: c.syn().syn(ms=1000).syn(ms=2000),
+        {"out_retransmits": 2, "unanswered": 3},
+    ),
+    "second SYN answered": (
+        lambda c: c.syn().open(ms=1000),
+        {"out_retransmits": 1, "unanswered": 1},
+    ),
+    "SYN-ACK twice": (
+        lambda c: c.syn().server(0, flags=SYN | ACK).server(0, flags=SYN | ACK, ms=1000).client(1),
+        {"in_retransmits": 1},
+    ),
+    "one way only": (lambda c: c.syn().client(1, ms=10).client(1, 100), {}),
+    "from the middle": (
+        lambda c: c.client(500, 100).server(1, ack=400).client(400, 100, ms=200),
+        {"out_retransmits": 1},
+    ),
+}
+
+# Where the packets prove that tshark's guess, from their times, is wrong.
+PROOFS = {
+    "seen before": (
+        lambda c: c.open().client(1, 500).client(501, 500).client(1, 500),
+        {"out_retransmits": 1},
+    ),
+    "stamped later": (
+        lambda c: c.open().server(101, 100, stamp=7).server(1, 100, stamp=8),
+        {"in_retransmits": 1},
+    ),
+    "stamped earlier": (
+        lambda c: c.open().server(101, 100, stamp=7).server(1, 100, stamp=6, ms=50),
+        {},
+    ),
+}
+
+
+def many_gaps(c):
+    c.open()
+    for seq, stamp in [(101, 7), (1, 8)]:
+        for gap in range(40):
+            c.server(seq + 200 * gap, 100, stamp=stamp)
+    return c
+
+
+PROOFS["more gaps than are kept"] = (many_gaps, {"in_retransmits": 40})
+
+
+@pytest.mark.parametrize("story", STORIES | PROOFS)
+@pytest.mark.parametrize(
+    ("ipv6", "first"), [(False, 1000), (True, 2**32 - 150), (False, 2**31 - 9)]
+)
+def test_each_sign_is_counted_and_nothing_else(tmp_path, story, ipv6, first):
+    tell, expected = (STORIES | PROOFS)[story]
+    path = write_timed(tmp_path / "in.pcap", tell(Connection(ipv6, first)).frames)
+    for interval in 0.001, 3600:
+        assert totals(records(path, "--interval", interval)) == expected
+
+
+@pytest.fixture
+def stories(tmp_path):
+    frames = []
+    for number, (tell, _) in enumerate(STORIES.values()):
+        tell(Connection(number % 2, port=50000 + number, frames=frames))
+    return write_timed(tmp_path / "in.pcap", [*frames, (frames[-1][0], ether(udp()))])
+
+
+def test_tshark_agrees_on_every_story(stories):
+    assert by_sender(records(stories)) == analysis(stories)
+
+
+@pytest.mark.skipif(not CAPTURES.is_dir(), reason="no captures beside the project")
+def test_tshark_agrees_on_real_captures():
+    paths = [
+        path for path in CAPTURES.rglob("*.pcap*") if ipring("read", path, "-46", "tcp").stdout
+    ]
+    assert paths
+    for path in paths:
+        # Its IP lengths take in padding, which tshark leaves out by PPPoE's length.
+        if path.name != "zeek-pppoe-over-qinq.pcap":
+            assert_only_out_of_order_differs(path)
+
+
+@pytest.mark.parametrize("group", ["host", "port", "interface"])
+def test_groups_have_the_sums_and_the_mean_handshake(stories, group):
+    rows = records(stories, "--interval", 3600)
+    groups = records(stories, "--interval", 3600, "--group", group)
+    assert (
+        totals(groups)
+        == totals(rows)
+        == sum(map(collections.Counter, [s[1] for s in STORIES.values()]), collections.Counter())
+    )
+    assert not any("resets" in row for row in rows + groups if row.get("proto") == "udp")
+    handshakes = [row["handshake_us"] for row in rows if "handshake_us" in row]
+    assert all(min(handshakes) <= g.get("handshake_us", 10000) <= max(handshakes) for g in groups)
+
+
+def test_text_names_the_counts_only_when_asked(tmp_path):
+    path = write_timed(tmp_path / "in.pcap", Connection().syn().open(ms=900).frames)
+    plain, more = (ipring("flows", "-r", path, *options).stdout for options in ([], ["--tcp"]))
+    assert more == plain[:-1] + (
+        " in_retransmits=0 out_retransmits=1 resets=0 zero_windows=0 handshake_us=10000"
+        " unanswered=1\n"
+    )
+
+
+def test_a_refusal_is_an_answer_and_no_handshake(tmp_path):
+    refused = Connection().syn().server(0, flags=RST | ACK, window=0)
+    (row,) = records(write_timed(tmp_path / "in.pcap", refused.frames))
+    assert (totals([row]), row.get("handshake_us")) == ({"resets": 1}, None)
+
+
+def test_more_syns_than_are_remembered_all_count(tmp_path):
+    """A connection that goes on sending through it is not forgotten."""
+    talk, syn, count = Connection().open(), ether(tcp(dport=80)), 600_000
+    for number in range(count):
+        talk.frames.append((talk.frames[-1][0] + 1, syn[:26] + number.to_bytes(4) + syn[30:]))
+        if number % 100_000 == 0:
+            talk.client(1, 100)
+    path = write_timed(tmp_path / "in.pcap", talk.frames)
+    rows = records(path, "--group", "interface", "--interval", 0.01)
+    assert totals(rows) == {"unanswered": count, "out_retransmits": 5}
+
+
+def flows(*args):
+    return Listener([IPRING, "flows", *args, "--tcp", "--format", "json"])
+
+
+def test_a_lone_syn_is_told_while_the_capture_goes_on(veth):
+    feed = flows("near", "--interval", 0.1)
+    send("near", Connection().frame(True, 0, flags=SYN))
+    first, second = feed.wait_for_lines(2).stop().packets
+    assert (first["out_packets"], first["unanswered"]) == (1, 0)
+    assert (second["out_packets"], second["unanswered"], second["remote"]) == (0, 1, DST)
+
+
+def test_an_offloaded_packet_counts_as_its_segments(veth, tmp_path):
+    sh("ethtool -K near tso off gso off")
+    feed, writer = flows("near,far", "--interval", 600), attach("near", "-w", tmp_path / "out")
+    # New; all of it again; two segments again and three new ones.
+    for seq, size in (1, 4000), (1, 4000), (2001, 4100):
+        send_offloaded("near", Connection().frame(True, seq, size), segment_size=1000)
+    before, on_the_wire = feed.stop().packets
+    writer.stop()
+    assert before["out_retransmits"] == on_the_wire["in_retransmits"] == 6
+    assert totals(records(tmp_path / "out")) == {"out_retransmits": 6}
+
+
+SERVER = """
+import socket, sys, time
+server = socket.create_server(("::", 7), family=socket.AF_INET6, dualstack_ipv6=True)
+print("listening on", file=sys.stderr)
+for _ in range(2):
+    with server.accept()[0] as client:
+        time.sleep(0.5)
+        client.makefile("rb").read()
+"""
+CLIENT = """
+import socket
+for host in "10.9.0.2", "fd00::2":
+    with socket.create_connection((host, 7)) as client:
+        client.sendall(bytes(2000000))
+        client.shutdown(socket.SHUT_WR)
+        client.recv(1)
+"""
+# Many kernels lack netem. Every frame takes 2 ms; of those from the left, some are harmed.
+RELAY = """
+import heapq, random, select, socket, sys, time
+lost, late = map(float, sys.argv[1:])
+left, right = ends = [socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0) for _ in range(2)]
+for end, name in zip(ends, ("left", "right")):
+    end.bind((name, 3))
+rng, queue = random.Random(1), []
+print("listening on", file=sys.stderr)
+while True:
+    wait = max(queue[0][0] - time.monotonic(), 0) if queue else None
+    for end in select.select(ends, [], [], wait)[0]:
+        frame = end.recv(2000)
+        harmed = end is left and len(frame) > 200
+        due = time.monotonic() + 0.002 + 0.001 * (harmed and rng.random() < late)
+        if not harmed or rng.random() >= lost:
+            heapq.heappush(queue, (due, end is left, frame))
+    while queue and queue[0][0] <= time.monotonic():
+        _, to, frame = heapq.heappop(queue)
+        ends[to].send(frame)
+"""
+
+
+def connect_through_a_bad_link(lost, late=0):
+    """'near' is here, and 'far' in the namespace that is returned. Neither is given TSO."""
+    there = Namespace()
+    add_veth("near", "left")
+    ip(f"link add name right type veth peer name far netns {there.pid}", "link set dev right up")
+    sh("sysctl -qw net.ipv6.conf.near.disable_ipv6=0 net.ipv4.conf.all.arp_ignore=1")
+    for run, enter, name, host in (ip, [], "near", 1), (there.ip, there.enter, "far", 2):
+        run(f"addr add 10.9.0.{host}/24 dev {name}", f"addr add fd00::{host}/64 dev {name} nodad")
+        run(f"link set dev {name} up")
+        sh([*enter, "ethtool", "-K", name, "tx", "off"])
+    Listener([sys.executable, "-c", RELAY, lost, late])
+    return there
+
+
+def transfer(there):
+    server = Listener([*there.enter, sys.executable, "-c", SERVER])
+    sh([sys.executable, "-c", CLIENT])
+    server.wait()
+
+
+def kernel_retransmits():
+    names, values = (s.split() for s in sh("cat /proc/net/snmp").splitlines() if s[:4] == "Tcp:")
+    return int(values[names.index("RetransSegs")])
+
+
+def test_a_senders_retransmissions_are_the_kernels_own_count():
+    there = connect_through_a_bad_link(lost=0.02, late=0.05)
+    feed, before = flows("near", "--interval", 0.1), kernel_retransmits()
+    transfer(there)
+    wait_until(lambda: totals(feed.packets)["out_retransmits"] == kernel_retransmits() - before > 0)
+    rows = feed.stop().packets
+    assert feed.counts.captured < sum(row["in_packets"] + row["out_packets"] for row in rows)
+
+
+def test_tshark_agrees_at_both_ends_of_a_lossy_link(tmp_path):
+    there = connect_through_a_bad_link(lost=0.03)
+    ip("link set dev near gso_max_segs 1")
+    writers = [
+        Listener([*enter, IPRING, "attach", name, "-46", "-s128", "-w", tmp_path / name])
+        for enter, name in (([], "near"), (there.enter, "far"))
+    ]
+    transfer(there)
+    for writer, name in zip(writers, ("near", "far")):
+        writer.stop()
+        ours, with_out_of_order = assert_only_out_of_order_differs(tmp_path / name)
+        assert {"again", "zero_windows"} <= {key[0] for key in ours}
+        # Nothing is overtaken before it has left.
+        assert ours == with_out_of_order or name == "far"
+
+
+def test_the_screen_sorts_by_each_count(veth, tmp_path):
+    leaders = {
+        "retransmits": STORIES["timeout"][0](Connection(port=50001)),
+        "resets": STORIES["reset"][0](Connection(port=50002)),
+        "zero windows": STORIES["window probes"][0](Connection(port=50003)),
+        "unanswered": Connection(port=50004).syn().again().syn(),
+    }
+    command = f"{IPRING} top near --tcp --interval 0.2"
+    with Terminal(tmp_path, command) as terminal:
+        terminal.shows("retransmits", "SHAKE", "t columns", without="total bytes")
+        terminal.run("send-keys", "a")
+        for connection in leaders.values():
+            for _, frame in connection.frames:
+                send("near" if frame[26:30] == bytes([192, 0, 2, 7]) else "far", frame)
+        wait_until(lambda: f"50004 {DST}:443 tcp 0 0 0 0 2 -" in " ".join(terminal.shows().split()))
+        for order, connection in leaders.items():
+            screen = terminal.shows(f"sort: {order}")
+            assert screen.partition(f"{SRC}:")[2].startswith(str(connection.port))
+            terminal.run("send-keys", "s")
+        terminal.run("send-keys", "i")
+        assert "> near 0 2 1 2 2 " in " ".join(terminal.shows("sort: handshake", "> near").split())
+        terminal.run("send-keys", "t")
+        terminal.shows("total bytes", without="SHAKE")
+        terminal.run("resize-window", "-x132")
+        terminal.shows("total bytes", "SHAKE")

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* --tcp: counts, for each row of the tally, the signs of why a connection is slow. */
+#include "tally.h"
+#include "tcp_connections.h"
+#include "tcp_counts.h"
+
+struct tcp_health {
+	struct tally *tally;
+	struct tcp_table recent; /* this interval's counts, each of an active row */
+	struct tcp_connections connections;
+
+	/* A ring of the SYNs that may still be waiting for an answer, numbered as they came. */
+	struct tcp_syn *syns;
+	uint32_t first_syn, next_syn;
+	uint32_t first_young_syn; /* those before it came in the old generation's time */
+};
+
+/* tcp_health_free() is due even if this fails, and accepts zeros. */
+int tcp_health_init(struct tcp_health *health, struct tally *tally);
+void tcp_health_free(struct tcp_health *health);
+
+/* In place of tally_packet(). The packet must have a direction. */
+void tcp_health_packet(struct tcp_health *health, const struct ipring_packet *packet);
+
+/* Before an interval is handed over: counts the SYNs that have waited long enough, or all. */
+void tcp_health_settle(struct tcp_health *health, int64_t now_ns, bool all);

@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "tcp_connections.h"
+
+#include <stdlib.h>
+
+#include "run/messages.h"
+
+static int init_generation(struct tcp_generation *generation)
+{
+	generation->states = calloc(TCP_GENERATION_MAX, sizeof(*generation->states));
+	if (!generation->states)
+		return out_of_memory();
+	return table_init(&generation->keys, TCP_GENERATION_MAX);
+}
+
+int tcp_connections_init(struct tcp_connections *connections)
+{
+	return init_generation(&connections->young) ?: init_generation(&connections->old);
+}
+
+void tcp_connections_free(struct tcp_connections *connections)
+{
+	table_free(&connections->young.keys);
+	table_free(&connections->old.keys);
+	free(connections->young.states);
+	free(connections->old.states);
+}
+
+void tcp_connections_age(struct tcp_connections *connections)
+{
+	struct tcp_generation forgotten = connections->old;
+
+	connections->old = connections->young;
+	connections->young = forgotten;
+	table_keep(&connections->young.keys, 0);
+}
+
+struct tcp_connection *tcp_connections_add(struct tcp_connections *connections, struct key key)
+{
+	struct tcp_generation *young = &connections->young;
+	const struct tcp_connection *known = tcp_connection_in(&connections->old, &key);
+	struct tcp_connection *state =
+		&young->states[table_row(&young->keys, key) - young->keys.rows];
+
+	*state = known ? *known : (struct tcp_connection){ 0 };
+	return state;
+}

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* The state of TCP connections by their key, in bounded memory. */
+#include "table.h"
+#include "tcp_sequence.h"
+
+/* A connection is remembered while fewer than this many others have sent since it did. */
+#define TCP_GENERATION_MAX (1u << 17)
+
+struct tcp_connection {
+	uint64_t syn_ns;       /* of the latest SYN */
+	uint64_t handshake_ns; /* 0 until it is known */
+	uint32_t syn_seq, syn_ack_seq;
+	uint32_t syn_number; /* the latest SYN's place among those that were awaited */
+	uint8_t opener;	     /* the way of the SYN */
+	bool has_syn, awaits_answer, awaits_ack;
+	struct tcp_sender ends[2]; /* by the way that they send */
+};
+
+/* A connection that sends moves to the young generation. When that is full, the old one goes. */
+struct tcp_connections {
+	struct tcp_generation {
+		struct table keys;
+		struct tcp_connection *states; /* in the order of the keys */
+	} young, old;
+};
+
+/* tcp_connections_free() is due even if this fails. */
+int tcp_connections_init(struct tcp_connections *connections);
+void tcp_connections_free(struct tcp_connections *connections);
+
+/* NULL if the generation does not have it. */
+static always_inline struct tcp_connection *
+tcp_connection_in(const struct tcp_generation *generation, const struct key *key)
+{
+	uint32_t place = *table_place(&generation->keys, key);
+
+	return place ? &generation->states[place - 1] : NULL;
+}
+
+static inline bool tcp_connections_full(const struct tcp_connections *connections)
+{
+	return connections->young.keys.count == TCP_GENERATION_MAX;
+}
+
+/* Forgets the old generation, to make room. */
+void tcp_connections_age(struct tcp_connections *connections);
+
+/* For a key that the young generation lacks, and has room for. */
+struct tcp_connection *tcp_connections_add(struct tcp_connections *connections, struct key key);

@@ -107,9 +107,9 @@ def run_once(scene: Scene, directory: Path) -> dict[str, Cost]:
             reader.wait()
     filtering = "nothing" in scene.name
     for name, row in zip(names, rows):
-        # softflowd never reads the last, unfinished block of its ring.
+        # In the foreground, softflowd ends without exporting its last second or two.
         exports = COMMANDS.get(name, "").startswith(COLLECTED)
-        if exports and collected(outputs.pop(name)) < 0.99 * row["sent"]:
+        if exports and collected(outputs.pop(name)) < row["sent"] / 2:
             row["captured"] = 0
     write_back = {name: write_back_ns(out) for name, out in outputs.items() if out.is_file()}
     return {

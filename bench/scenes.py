@@ -65,7 +65,7 @@ COMMANDS = {
     "gopacket": "$IPRING_BUILD/bench/gopacket $IFACE 96",
     "gopacket with DNS": "$IPRING_BUILD/bench/gopacket $IFACE 65535",
     "iftop": "iftop -t -n -N -P -i $IFACE",
-    # These two export each second, as ipring does, and have room for every flow.
+    # These two are told to export each second, as ipring does, and have room for every flow.
     "softflowd": f"{COLLECTED} softflowd -d -N -i $IFACE -B 16777216 -m 1048576 -v 10 "
     "-n 127.0.0.1:4739 -t maxlife=1 -t expint=1 -p {out}.pid -c none",
     "pmacctd": f"{COLLECTED} pmacctd -i $IFACE -f bench/peers/pmacctd.conf",

@@ -22,9 +22,10 @@ static void end_set(struct ipfix *ipfix)
 
 static void end_message(struct ipfix *ipfix)
 {
+	if (!ipfix->message)
+		return;
 	end_set(ipfix);
-	if (ipfix->message)
-		ipfix->message->header.len = htons(ipfix->message->len);
+	ipfix->message->header.len = htons(ipfix->message->len);
 	ipfix->message = NULL;
 }
 

@@ -41,10 +41,9 @@ static void post(struct watches *watches, enum change_kind kind, const struct wa
 	changes_post(watches->changes, &change, NULL);
 }
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): it misses that removal moves the list's head */
 static void release(struct watches *watches, struct watch *watch)
 {
-	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misses that removal moves the list's head
-	 */
 	LIST_REMOVE(watch, entry);
 	hooks_detach(&watches->hooks, watch->latest.index, &watch->attachment);
 	free(watch);
@@ -57,6 +56,16 @@ bool watches_release_one(struct watches *watches)
 	release(watches, LIST_FIRST(&watches->leaving));
 	return true;
 }
+
+static void release_all(struct watches *watches)
+{
+	while (watches_release_one(watches))
+		continue;
+	EACH_BUCKET (bucket, watches)
+		while (!LIST_EMPTY(bucket))
+			release(watches, LIST_FIRST(bucket));
+}
+/* NOLINTEND(clang-analyzer-unix.Malloc) */
 
 /* Returns how many hooks it added. Under "any", one failure is no reason to give up the others. */
 static int attach(struct watches *watches, struct watch *watch)
@@ -322,12 +331,7 @@ int watches_attach(struct watches *watches)
 void watches_close(struct watches *watches, bool forked)
 {
 	watches->hooks.forked = forked;
-	while (watches_release_one(watches))
-		continue;
-	EACH_BUCKET (bucket, watches)
-		while (!LIST_EMPTY(bucket))
-			release(watches,
-				LIST_FIRST(bucket)); /* NOLINT(clang-analyzer-unix.Malloc) */
+	release_all(watches);
 	free(watches->chosen);
 	hooks_close(&watches->hooks);
 	host_close(&watches->host);

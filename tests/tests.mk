@@ -81,11 +81,12 @@ lint:
 	tests/packages test lint
 	$(MAKE) --no-print-directory linters
 
+# One file to each clang-tidy: with more, its va_list checker mistakes other calls for va_start.
 linters:
 	$(MAKE) $(JOBS) BUILD=$(BUILD)/strict WERROR=1 all python cycles
 	$(MAKE) $(JOBS) $(LINTERS)/ruff $(BUILD)/ipring.skel.h
 	clang-format --dry-run -Werror $(call FILES,'*.c' '*.h')
-	echo $(filter-out %.bpf.c,$(call FILES,'*.c')) | xargs -n 4 -P $$(nproc) sh -c \
+	echo $(filter-out %.bpf.c,$(call FILES,'*.c')) | xargs -n 1 -P $$(nproc) sh -c \
 		'clang-tidy --quiet "$$@" -- $(LIB_CFLAGS) -Iuser/cli -Wno-unused-parameter \
 		-isystem $(PYTHON_INCLUDE)' tidy
 	clang-tidy --quiet $(call FILES,'*.bpf.c') -- $(BPF_CFLAGS) -Wno-unused-parameter

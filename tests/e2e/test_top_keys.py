@@ -1,9 +1,12 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """Finding one's way on the screen of ipring top: search, groups, idle rows and help."""
 
+import contextlib
+import re
+
 import pytest
 
-from harness import IPRING, Terminal, send
+from harness import IPRING, Terminal, send, sh, wait_until
 from packets import DST, DST6, SRC, as_ipv6, ether, ether6, tcp, udp
 
 THIRD = "203.0.113.9"
@@ -111,3 +114,17 @@ def test_help_fits_and_scrolls_where_it_does_not(rows):
     rows.shows("up/down scroll", without="Keys")
     press(rows, "q")
     rows.shows("q quit")
+
+
+def test_a_shaped_link_shows_what_left_beside_what_was_offered(terminal):
+    terminal.shows("q quit", without="qdisc")
+
+    def offer():
+        for _ in range(100):
+            with contextlib.suppress(OSError):  # the queue is full
+                send("near", ether(udp(bytes(972))))
+        found = re.search(r"qdisc: ([\d.]+)k bit/s left, of \S+ offered; it dropped [1-9]", terminal.shows())
+        return found and 40 < float(found[1]) < 160
+
+    sh("tc qdisc replace dev near root tbf rate 80kbit burst 2k limit 30k")
+    wait_until(offer)

@@ -88,7 +88,7 @@ static int free_view(void *ctx, bool failed)
 static int show_screen(const struct meter_options *options)
 {
 	struct top top = { .display = {
-				   .title = options->source.library.interfaces,
+				   .source = &options->source.library,
 				   .prefers_tcp = options->tcp,
 				   .view = { .grouping = options->grouping,
 					     .has_tcp = options->tcp,

@@ -161,8 +161,7 @@ static char *put_losses(char *to, const struct feed *feed, bool json,
 		to = put_u64(PUT_NAME(to, json, "qdisc_dropped"), interface->qdisc_dropped);
 	if (!interface->held_back)
 		return to;
-	/* Otherwise the rows are only a part of what the qdisc was offered. */
-	if (!source->filter && source->families == IPRING_FAMILY_ALL) {
+	if (counts_all_offered(source)) {
 		to = put_u64(PUT_NAME(to, json, "offered_packets"), interface->offered.packets);
 		to = put_u64(PUT_NAME(to, json, "offered_bytes"), interface->offered.bytes);
 	}

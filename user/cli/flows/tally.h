@@ -43,6 +43,12 @@ struct addition {
 
 #define QUEUE_LEN 32
 
+/* Otherwise the rows are only a part of what the qdisc was offered. */
+static inline bool counts_all_offered(const struct ipring_options *source)
+{
+	return !source->filter && source->families == IPRING_FAMILY_ALL;
+}
+
 struct tally {
 	struct table table;
 	struct conversation **active; /* this interval's rows, "other" ones too, as they came */

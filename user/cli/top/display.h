@@ -6,7 +6,7 @@
 
 struct display {
 	struct view view;
-	const char *title;
+	const struct ipring_options *source;
 	char notice[sizeof(struct ipring_error)];
 	struct ipring_stats stats;
 	double cpu_share;

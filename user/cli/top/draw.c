@@ -28,13 +28,14 @@ int screen_graphed_interface(const struct display *display)
 
 static void draw_title(const struct display *display, const struct interface_view *shown)
 {
+	const char *names = display->source->interfaces;
 	char status[64], title[ESCAPED_SIZE(64)];
 	int len = snprintf(status, sizeof(status), " %sdropped %" PRIu64 "  cpu %.1f%%",
 			   display->paused ? "PAUSED  " : "", display->stats.dropped,
 			   100 * display->cpu_share);
 
-	*escape(title, display->title, strnlen(display->title, 64), ESCAPE_MESSAGE) = '\0';
-	if (!strcmp(display->title, shown->interface.name))
+	*escape(title, names, strnlen(names, 64), ESCAPE_MESSAGE) = '\0';
+	if (!strcmp(names, shown->interface.name))
 		write_at(0, 0, A_BOLD, "ipring top %s", title);
 	else
 		write_at(0, 0, A_BOLD, "ipring top %s  graph: %s (tab)", title,
@@ -122,6 +123,26 @@ static int draw_selection(const struct display *display, int y)
 	return lines;
 }
 
+/* The rows and the graph count what the qdisc is offered. Returns how many lines it took. */
+static int draw_qdisc(const struct display *display, const struct interface_view *shown, int y)
+{
+	const struct interface *interface = &shown->interface;
+	double seconds = (double)(interface->sent_ns ?: 1) / NS_PER_SEC;
+	double offered = 8 * (double)interface->offered.bytes / display->view.seconds;
+	char of_offered[32] = "in all";
+
+	if (!interface->held_back)
+		return 0;
+	if (counts_all_offered(display->source))
+		snprintf(of_offered, sizeof(of_offered), "of %.5s offered", scaled(offered).text);
+	write_at(y, 0,
+		 A_BOLD | colour_of(display, interface->qdisc_dropped ? COLOUR_ALARM : COLOUR_OUT),
+		 "qdisc: %s bit/s left, %s; it dropped %s packets/s",
+		 scaled(8 * (double)interface->sent.bytes / seconds).text, of_offered,
+		 scaled((double)interface->qdisc_dropped / seconds).text);
+	return 1;
+}
+
 /* Returns how many lines it took. */
 static int draw_passed_over(const struct display *display, int y)
 {
@@ -151,6 +172,7 @@ static void draw_traffic(struct display *display)
 	draw_title(display, shown);
 	for (int way = IN; way <= OUT; way++)
 		draw_graph(display, shown, way, graph_height);
+	top += draw_qdisc(display, shown, top);
 	if (*display->notice) {
 		char safe[ESCAPED_SIZE(sizeof(display->notice))];
 

@@ -25,6 +25,7 @@ static const struct help_line {
 	{ "bit/s", "of IP packets in the last interval; k, M and G are powers of 1000" },
 	{ "total bytes", "since the row appeared" },
 	{ "other", "what has no row: silent for a minute, broken, or one too many" },
+	{ "qdisc", "what a shaped or full link really sent; rows count what is offered" },
 	{ "dropped  cpu", "packets that ipring missed; its process's share of one core" },
 	{ "With --tcp", NULL },
 	{ "t", "show the traffic's columns or TCP's, where both do not fit" },

@@ -22,6 +22,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import charts
+from connections import write_connections
 from scenes import BUILT_IN, COLLECTED, COMMANDS, HEADLINE, SCENES, Pair, Scene
 
 BUILD = Path(os.environ["IPRING_BUILD"])
@@ -200,6 +201,29 @@ def measure_reading() -> dict[str, Cost]:
         }
 
 
+def measure_analysing() -> dict[str, Cost]:
+    """tshark reads only the file's first tenth, and is not charged for starting."""
+    analyses = ["retransmission", "zero_window", "initial_rtt"]
+    fields = ["tcp.stream", "tcp.flags.reset", *(f"tcp.analysis.{name}" for name in analyses)]
+    tshark = ["tshark", "-n", "-otcp.desegment_tcp_streams:false", "-Tfields"]
+    tshark += [f"-e{field}" for field in fields]
+
+    def timed(command: list[str], size: int) -> tuple[float, int]:
+        with tempfile.TemporaryDirectory(dir=BUILD) as directory:
+            path = Path(directory, "in.pcap")
+            packets = write_connections(path, size)
+            os.sync()
+            runs = [cpu_ns([*command, "-r", str(path)]) for _ in range(RUNS)]
+            return statistics.median(runs), packets
+
+    ours, packets = timed([IPRING, "flows", "--tcp"], 10**9)
+    theirs, part = timed(tshark, 10**8)
+    return {
+        "ipring flows --tcp": Cost(0, ours / packets),
+        "tshark, tcp.analysis": Cost(0, (theirs - timed(tshark, 0)[0]) / part),
+    }
+
+
 @contextlib.contextmanager
 def capturing(names: str, hook: str) -> Iterator[dict[str, float]]:
     """Yields a dict that gets the milliseconds of starting and of ending."""
@@ -316,7 +340,14 @@ def main(only: str) -> None:
         "",
         [Pair(f"ipring read -w, {share}", f"tcpdump -r -w, {share}", 2.5) for share in SELECTIONS],
     )
-    of_files = {reading.name: measure_reading, selecting.name: measure_selecting}
+    analysing = Scene(
+        "analyse TCP in a 1 GB file", "", [Pair("ipring flows --tcp", "tshark, tcp.analysis", 100)]
+    )
+    of_files = {
+        reading.name: measure_reading,
+        selecting.name: measure_selecting,
+        analysing.name: measure_analysing,
+    }
     table = [
         machine(),
         "",
@@ -324,7 +355,7 @@ def main(only: str) -> None:
         "|---|---|--:|---|--:|--:|---|",
     ]
     results = {}
-    for scene in [*SCENES, reading, selecting]:
+    for scene in [*SCENES, reading, selecting, analysing]:
         if only in scene.name:
             results[scene.name] = (
                 of_files[scene.name]() if scene.name in of_files else measure(scene)

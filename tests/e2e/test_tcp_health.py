@@ -208,6 +208,14 @@ STORIES = {
 
 # Where the packets prove that tshark's guess, from their times, is wrong.
 PROOFS = {
+    "a stray reset": (
+        lambda c: c.open().server(9000, flags=RST).server(1, 100, ms=50),
+        {"resets": 1},
+    ),
+    "the ACKs go another way": (
+        lambda c: [c.open(), *(c.client(1 + (n << 28), 100) for n in range(40))][0],
+        {},
+    ),
     "seen before": (
         lambda c: c.open().client(1, 500).client(501, 500).client(1, 500),
         {"out_retransmits": 1},

@@ -123,7 +123,9 @@ def test_a_shaped_link_shows_what_left_beside_what_was_offered(terminal):
         for _ in range(100):
             with contextlib.suppress(OSError):  # the queue is full
                 send("near", ether(udp(bytes(972))))
-        found = re.search(r"qdisc: ([\d.]+)k bit/s left, of \S+ offered; it dropped [1-9]", terminal.shows())
+        found = re.search(
+            r"qdisc: ([\d.]+)k bit/s left, of \S+ offered; it dropped [1-9]", terminal.shows()
+        )
         return found and 40 < float(found[1]) < 160
 
     sh("tc qdisc replace dev near root tbf rate 80kbit burst 2k limit 30k")

@@ -94,7 +94,7 @@ static void take_syn(struct tcp_health *health, struct tcp_connection *state, co
 
 	if (health->next_syn - health->first_syn == SYNS_MAX)
 		give_up_first_syn(health, (int64_t)packet->time_ns);
-	/* When both ends open at once, each SYN answers the other. */
+	/* When both ends open at once, the second SYN belongs to the same connection. */
 	if (state->awaits_answer && state->opener != way && !state->ends[way].seen)
 		return;
 	counts->unanswered = state->awaits_answer;

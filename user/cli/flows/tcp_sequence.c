@@ -11,8 +11,7 @@
 #define ROUND_TRIP_DEFAULT_NS 3000000
 #define WINDOW_MAX	      (1u << 29)
 
-#define SYN_FIN	    (IPRING_TCP_SYN | IPRING_TCP_FIN)
-#define SYN_FIN_RST (SYN_FIN | IPRING_TCP_RST)
+#define SYN_FIN (IPRING_TCP_SYN | IPRING_TCP_FIN)
 
 /* One wire packet. */
 struct segment {
@@ -93,8 +92,7 @@ static struct tcp_gap fill_gaps(struct tcp_sender *sender, uint32_t start, uint3
 
 static bool is_keep_alive(const struct tcp_sender *sender, struct segment segment)
 {
-	return segment.len <= 1 && segment.seq == sender->next - 1 &&
-	       !(segment.flags & SYN_FIN_RST);
+	return segment.len <= 1 && segment.seq == sender->next - 1 && !(segment.flags & SYN_FIN);
 }
 
 /* A damaged file's times may go back. */
@@ -216,7 +214,7 @@ static void follow_ack(struct tcp_sender *sender, const struct tcp_sender *peer,
 	if (packet->tcp.ack != sender->ack || !sender->has_acked) {
 		sender->duplicate_acks = 0;
 	} else if (!segment.len && packet->tcp.window && packet->tcp.window == sender->window &&
-		   segment.seq == sender->next && !(segment.flags & SYN_FIN_RST) && !peer->probed) {
+		   segment.seq == sender->next && !(segment.flags & SYN_FIN) && !peer->probed) {
 		sender->duplicate_acks = MIN(sender->duplicate_acks + 1, FAST_RETRANSMIT_ACKS);
 	}
 	sender->ack = packet->tcp.ack;
@@ -235,15 +233,20 @@ static void begin(struct tcp_sender *sender, const struct ipring_packet *packet)
 		insert_gap(sender, 0, (struct tcp_gap){ seq - WINDOW_MAX, seq, stamp, stamp });
 }
 
-uint32_t tcp_follow(struct tcp_sender *sender, const struct tcp_sender *peer,
+uint32_t tcp_follow(struct tcp_sender *sender, struct tcp_sender *peer,
 		    const struct ipring_packet *packet, uint64_t round_trip_ns)
 {
 	struct segment segment = segment_of(packet);
 	uint32_t count = 0;
 
+	/* A reset may have any sequence number. */
+	if (unlikely(segment.flags & IPRING_TCP_RST))
+		return 0;
 	if (unlikely(!sender->seen))
 		begin(sender, packet);
-	/* A gap that is further back than any window would seem to be ahead after a wrap. */
+	/* A gap or an ACK that is further back than any window would seem ahead after a wrap. */
+	if (unlikely(before(peer->ack + WINDOW_MAX, sender->next)))
+		peer->has_acked = false;
 	while (sender->gap_count && unlikely(sender->next - sender->gaps[0].end > WINDOW_MAX))
 		remove_gap(sender, 0);
 	if (likely(segment.flags & IPRING_TCP_ACK))

@@ -36,5 +36,5 @@ struct tcp_sender {
  * Takes the sender's next packet, and returns how many of its wire packets are retransmissions.
  * round_trip_ns is 0 if it is not known.
  */
-uint32_t tcp_follow(struct tcp_sender *sender, const struct tcp_sender *peer,
+uint32_t tcp_follow(struct tcp_sender *sender, struct tcp_sender *peer,
 		    const struct ipring_packet *packet, uint64_t round_trip_ns);

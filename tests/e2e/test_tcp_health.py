@@ -99,10 +99,10 @@ def by_sender(rows):
     for row in rows:
         if row["proto"] == "tcp" and "local_port" in row:
             ports = row["local_port"], row["remote_port"]
-            found["again", *ports] += row["out_retransmits"]
-            found["again", *ports[::-1]] += row["in_retransmits"]
+            found[("again", *ports)] += row["out_retransmits"]
+            found[("again", *ports[::-1])] += row["in_retransmits"]
             for key in "resets", "zero_windows":
-                found[key, *sorted(ports)] += row[key]
+                found[(key, *sorted(ports))] += row[key]
             if "handshake_us" in row:
                 handshakes[tuple(sorted(ports))] = row["handshake_us"]
     return +found, handshakes
@@ -124,7 +124,7 @@ def analysis(path, again="tcp.analysis.retransmission"):
         ports = int(frame["tcp.srcport"]), int(frame["tcp.dstport"])
         for key, field in kinds.items():
             order = ports if key == "again" else sorted(ports)
-            found[key, *order] += frame[field] not in ("", "0", "False")
+            found[(key, *order)] += frame[field] not in ("", "0", "False")
         if seconds := frame["tcp.analysis.initial_rtt"]:
             handshakes[tuple(sorted(ports))] = pytest.approx(float(seconds) * 1e6, abs=0.51)
     return +found, handshakes

@@ -64,11 +64,23 @@ static void packet_free(PyObject *self)
 	PyObject_Free(self);
 }
 
+/* As in the command's text. Without brackets, a port would read as part of an IPv6 address. */
+static const char *format_of_ends(const struct ipring_packet *view)
+{
+	if (!(view->has & (IPRING_HAS_IP | IPRING_HAS_ARP)))
+		return "{0.src_mac} > {0.dst_mac}";
+	if (!(view->has & IPRING_HAS_PORTS))
+		return "{0.src} > {0.dst}";
+	if (view->family == AF_INET6)
+		return "[{0.src}]:{0.sport} > [{0.dst}]:{0.dport}";
+	return "{0.src}:{0.sport} > {0.dst}:{0.dport}";
+}
+
 static PyObject *packet_repr(PyObject *self)
 {
 	PyObject *format =
-		PyUnicode_FromString("<Packet {0.iface!r} {0.direction} {0.proto} {0.src}:"
-				     "{0.sport} > {0.dst}:{0.dport} len={0.len}>");
+		PyUnicode_FromFormat("<Packet {0.iface!r} {0.direction} {0.proto} %s len={0.len}>",
+				     format_of_ends(VIEW(self)));
 	PyObject *text = format ? PyObject_CallMethod(format, "format", "O", self) : NULL;
 
 	Py_XDECREF(format);

@@ -457,6 +457,18 @@ def test_local_networks_of_both_families(tmp_path):
     assert [packet.get("dir") for packet in packets] == ["out", "in", "out", None]
 
 
+def test_python_prints_a_packets_ends_as_the_command_does(tmp_path):
+    frames = [ether(udp()), ether6(as_ipv6(udp())), ether6(as_ipv6(icmp(128))), arp(), LLDP]
+    packets = Sniffer(file=write_pcap(tmp_path / "in", frames), family="all")
+    assert [repr(packet).split(" ", 3)[3] for packet in packets] == [
+        f"udp {SRC}:1000 > {DST}:2000 len=28>",
+        f"udp [{SRC6}]:1000 > [{DST6}]:2000 len=48>",
+        f"icmp6 {SRC6} > {DST6} len=48>",
+        f"arp {SRC} > {DST} len=28>",
+        "lldp 02:00:00:00:00:01 > 02:00:00:00:00:02 len=48>",
+    ]
+
+
 def test_python_gets_other_families_only_on_request(tmp_path):
     path, seen = write_pcap(tmp_path / "in", MIXED), []
     for family, lengths in [(None, [4]), ("ipv6", [16] * 3), ("all", [4, 16, 16, 16, 4, 0])]:

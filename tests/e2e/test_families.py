@@ -469,6 +469,14 @@ def test_python_prints_a_packets_ends_as_the_command_does(tmp_path):
     ]
 
 
+@pytest.mark.parametrize("direction, count", [("in", 2), ("out", 3)])
+def test_local_networks_tell_which_frames_count_as_passed_over(tmp_path, direction, count):
+    frames = [ether6(as_ipv6(udp()))] * 3 + [ether6(as_ipv6(udp(), src=DST6, dst=SRC6))] * 2
+    path, options = write_pcap(tmp_path / "in", frames), ["--local", SRC6, "-Q", direction]
+    assert len(read_json(path, "-46", *options)) == count
+    assert f"passed over ({count} IPv6)" in ipring("read", path, *options).stderr
+
+
 def test_python_gets_other_families_only_on_request(tmp_path):
     path, seen = write_pcap(tmp_path / "in", MIXED), []
     for family, lengths in [(None, [4]), ("ipv6", [16] * 3), ("all", [4, 16, 16, 16, 4, 0])]:

@@ -107,6 +107,18 @@ static int pass_over_unknown_link(struct file *file, struct file_interface *inte
 	return 0;
 }
 
+/* As in a live capture, a frame in an unwanted direction is not counted. */
+static void pass_over_family(struct file *file, const struct stored_frame *frame)
+{
+	enum ipring_direction direction = file->packet.direction;
+	struct ipring_packet decoded;
+
+	if (!direction && file->local.count && link_decode(frame, IPRING_FAMILY_ALL, &decoded) > 0)
+		direction = local_direction(&file->local, &decoded);
+	if (!direction || file->capture->handlers[direction])
+		file->of_unwanted_family[family_of_type(file->packet.ethertype)]++;
+}
+
 static int pass_on(struct file *file, const struct stored_frame *frame)
 {
 	struct ipring_packet *packet = &file->packet;
@@ -118,8 +130,8 @@ static int pass_on(struct file *file, const struct stored_frame *frame)
 		file->has_known_link = true;
 		if (found == -ENODATA)
 			file->too_short++;
-		else if (!packet->direction || file->capture->handlers[packet->direction])
-			file->of_unwanted_family[family_of_type(packet->ethertype)]++;
+		else
+			pass_over_family(file, frame);
 		return 0;
 	}
 	if (!packet->direction && file->local.count)

@@ -477,6 +477,15 @@ def test_local_networks_tell_which_frames_count_as_passed_over(tmp_path, directi
     assert f"passed over ({count} IPv6)" in ipring("read", path, *options).stderr
 
 
+def test_local_networks_that_give_no_direction_are_not_asked_for_again(tmp_path):
+    sniffer = Sniffer(file=write_pcap(tmp_path / "in", MIXED), local=SRC6, on_incoming=print)
+    with (
+        pytest.warns(RuntimeWarning, match="both ends or neither are in the local networks"),
+        pytest.raises(ValueError, match="in the families taken, none has exactly one end"),
+    ):
+        sniffer.run()
+
+
 def test_python_gets_other_families_only_on_request(tmp_path):
     path, seen = write_pcap(tmp_path / "in", MIXED), []
     for family, lengths in [(None, [4]), ("ipv6", [16] * 3), ("all", [4, 16, 16, 16, 4, 0])]:

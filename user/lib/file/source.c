@@ -68,6 +68,8 @@ static void mention_missing(struct file *file, const struct ipring_packet *packe
 		bool missing;
 		const char *what;
 	} facts[] = {
+		{ 1 << FACT_DIRECTION, !packet->direction && file->local.count,
+		  "a direction, since both ends or neither are in the local networks" },
 		{ 1 << FACT_DIRECTION, !packet->direction,
 		  "a direction, which are neither in nor out; naming the local networks gives them one" },
 		{ 1 << FACT_IFINDEX, !packet->iface->index,
@@ -144,6 +146,19 @@ static int pass_on(struct file *file, const struct stored_frame *frame)
 	return 0;
 }
 
+static int refuse_undirected(struct file *file)
+{
+	if (file->local.count)
+		return fail(&file->capture->error, -ENOMSG,
+			    "no packet of %s has a direction: in the families taken, none has "
+			    "exactly one end in the local networks",
+			    file->name);
+	return fail(&file->capture->error, -ENOMSG,
+		    "no packet of %s has a direction: name the local networks, or give a handler "
+		    "for undirected packets",
+		    file->name);
+}
+
 static int end_of_file(struct file *file)
 {
 	if (file->of_unknown_link && !file->packet.iface && !file->has_known_link)
@@ -157,10 +172,7 @@ static int end_of_file(struct file *file)
 			       file->name, file->too_short);
 	if (file->needs_directions && !file->has_directions && file->packet.iface &&
 	    !file->capture->delivered[IPRING_UNDIRECTED])
-		return fail(&file->capture->error, -ENOMSG,
-			    "no packet of %s has a direction: name the local networks, or give a "
-			    "handler for undirected packets",
-			    file->name);
+		return refuse_undirected(file);
 	return SOURCE_ENDED;
 }
 

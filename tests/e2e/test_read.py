@@ -257,7 +257,7 @@ def test_drops_are_counted_once(tmp_path, application, blocks, dropped):
 
 def test_packets_that_are_passed_over_are_mentioned(tmp_path):
     path = write_pcap(tmp_path / "in", [ether(bytes(40), kind=0x86DD)])
-    assert "1 packets, but ipring sees IPv4 only" in ipring("read", path).stderr
+    assert "1 other packet was passed over (1 IPv6)" in ipring("read", path).stderr
     ipring("read", write_pcap(path, [ether(PACKET, [1, 2])]), "-s", 20, "-w", tmp_path / "cut")
     assert "1 packets cut too short" in ipring("read", tmp_path / "cut").stderr
     only_error(ipring("read", path, "/second.pcap"), 2, "'/second.pcap'")

@@ -37,7 +37,8 @@ def connection(rng: random.Random) -> Iterator[bytes]:
 
 def write_connections(path: Path, size: int) -> int:
     """Writes whole seconds, until the file has at least that size. Returns the packets."""
-    rng, records = random.Random(1), []
+    rng = random.Random(1)
+    records: list[bytes] = []
     running = [connection(rng) for _ in range(AT_ONCE)]
     while running:
         chosen = rng.randrange(len(running))

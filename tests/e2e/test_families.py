@@ -210,6 +210,7 @@ def test_a_file_holds_what_tcpdumps_holds(veth, tmp_path, link_type):
         (["-6"], 3, "3 other packets were passed over (1 IPv4, 2 other)"),
         (["-46"], 4, "2 other packets were passed over (2 other)"),
         (["--family", "all"], 6, None),
+        (["arp"], 1, "(3 IPv6); --family all would show any that match the filter"),
     ],
 )
 def test_what_is_passed_over_is_said(veth, tmp_path, options, shown, said):
@@ -484,6 +485,10 @@ def test_local_networks_that_give_no_direction_are_not_asked_for_again(tmp_path)
         pytest.raises(ValueError, match="in the families taken, none has exactly one end"),
     ):
         sniffer.run()
+    assert (
+        "none has exactly one end"
+        in ipring("read", tmp_path / "in", "--local", SRC6, "-Qin").stderr
+    )
 
 
 def test_python_gets_other_families_only_on_request(tmp_path):

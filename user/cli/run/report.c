@@ -47,7 +47,7 @@ static const char *name_families(uint32_t families)
 	return names[families];
 }
 
-static void say_passed_over(const struct ipring_stats *stats)
+static void say_passed_over(const struct report *report, const struct ipring_stats *stats)
 {
 	const struct {
 		uint64_t count;
@@ -55,6 +55,9 @@ static void say_passed_over(const struct ipring_stats *stats)
 	} kinds[] = { { stats->passed_over_ipv4, "IPv4" },
 		      { stats->passed_over_ipv6, "IPv6" },
 		      { stats->passed_over_other, "other" } };
+	/* The option must keep what a filter has added to the default. */
+	bool needs_all = stats->passed_over_other || info_of(report).families & IPRING_FAMILY_OTHER;
+	const char *shown;
 	char list[128];
 	uint64_t total = 0;
 	int len = 0;
@@ -65,10 +68,14 @@ static void say_passed_over(const struct ipring_stats *stats)
 			len += sprintf(list + len, "%s%" PRIu64 " %s", len ? ", " : "",
 				       kinds[i].count, kinds[i].name);
 	}
-	if (total)
-		say("%" PRIu64 " other %s passed over (%s); %s would show %s", total,
-		    total == 1 ? "packet was" : "packets were", list,
-		    stats->passed_over_other ? "--family all" : "-46", total == 1 ? "it" : "them");
+	if (!total)
+		return;
+	shown = total == 1 ? "it" : "them";
+	if (report->source->filter && *report->source->filter)
+		shown = "any that match the filter";
+	say("%" PRIu64 " other %s passed over (%s); %s would show %s", total,
+	    total == 1 ? "packet was" : "packets were", list, needs_all ? "--family all" : "-46",
+	    shown);
 }
 
 static void say_listening(const struct report *report)
@@ -212,7 +219,7 @@ void report_end(struct report *report, struct output *const *outputs, unsigned i
 	for (unsigned int i = 0; i < output_count; i++)
 		say_unwritten(outputs[i], output_count > 1);
 	say_if_exit_waits(report, output_complete);
-	say_passed_over(&stats);
+	say_passed_over(report, &stats);
 	say("%" PRIu64 " packets captured (%" PRIu64 " in, %" PRIu64 " out), %" PRIu64 " dropped",
 	    stats.captured, stats.incoming, stats.outgoing, stats.dropped);
 }

@@ -251,7 +251,9 @@ static int run_to_end(void)
 	end_err = end_consumers(capture_err && !no_directions);
 	report_clear_progress(&session.report);
 	flush_outputs();
-	if (no_directions)
+	if (no_directions && session.report.source->local)
+		say("%s", ipring_last_error(session.capture));
+	else if (no_directions)
 		say("no packet of the file has a direction: name this host's networks with --local");
 	else if (capture_err)
 		err = failure(capture_err, "%s", ipring_last_error(session.capture));

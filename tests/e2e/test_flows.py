@@ -2,9 +2,11 @@
 """ipring flows: its records, live and from files."""
 
 import collections
+import contextlib
 import json
 import re
 import signal
+import socket
 import struct
 import sys
 import time
@@ -19,6 +21,7 @@ from harness import (
     add_veth,
     each_capture,
     flood,
+    ip,
     ipring,
     only_error,
     send,
@@ -288,6 +291,41 @@ def test_a_shaped_link_shows_what_left_beside_what_was_offered(shaped_first):
     assert not total(records, "offered_packets")
     for record in records:
         assert record.get("sent_bytes", 0) <= record.get("sent_seconds", 0) * 10e6 / 8 + 30_000
+
+
+def offer_and_count_drops():
+    """Returns the drops of near's root qdisc so far."""
+    sh([sys.executable, "-c", OFFER, ether(udp(bytes(972))).hex()])
+    wait_until(lambda: "backlog 0b" in sh("tc -s qdisc show dev near root"))
+    return json.loads(sh("tc -s -j qdisc show dev near root"))[0]["drops"]
+
+
+def test_a_qdisc_that_is_replaced_under_its_handle_counts_from_zero(veth):
+    """The second one sends more than the first, and drops less."""
+    sh("tc qdisc add dev near root handle 1: tbf rate 1mbit burst 10k limit 20k")
+    earlier = offer_and_count_drops()
+    feed = flows("near", "--interval", 600)
+    sh("tc qdisc del dev near root")
+    sh("tc qdisc add dev near root handle 1: tbf rate 1mbit burst 500k limit 20k")
+    drops = offer_and_count_drops()
+    assert total(feed.stop().packets, "qdisc_dropped") == drops < earlier
+
+
+def test_replacing_one_queue_does_not_tell_the_others_old_drops():
+    sh("ip link add near numtxqueues 2 type veth peer name far")
+    ip("link set near up", "link set far up")
+    sh("tc qdisc add dev near root handle 1: mq")
+    for queue in 1, 2:
+        sh(f"tc qdisc add dev near parent 1:{queue} tbf rate 1mbit burst 10k limit 20k")
+    with socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0) as sender:
+        sender.bind(("near", 0))
+        for port in range(400):
+            with contextlib.suppress(OSError):
+                sender.send(ether(udp(bytes(1000), sport=port)))
+    feed = flows("near", "--interval", 600)
+    sh("tc qdisc replace dev near parent 1:1 pfifo")
+    assert json.loads(sh("tc -s -j qdisc show dev near root"))[0]["drops"] > 0
+    assert total(feed.stop().packets, "qdisc_dropped") == 0
 
 
 def test_a_qdisc_that_keeps_up_adds_no_row(veth):

@@ -73,18 +73,35 @@ static void take_drops(struct losses *losses, const struct ipring_interface *ifa
 	*untold -= interface->dropped;
 }
 
+/* The count of drops has 32 bits, and wraps. */
+static bool went_back(const struct qdisc *now, const struct qdisc *before)
+{
+	return now->bytes < before->bytes || now->packets < before->packets ||
+	       (now->drops < before->drops && now->drops - before->drops > INT32_MAX);
+}
+
+/* The counts that the qdisc has added to since it was last read. */
+static struct qdisc baseline_of(const struct qdisc *now, const struct qdisc *before)
+{
+	if (now->handle != before->handle)
+		return (struct qdisc){ 0 };
+	if (!went_back(now, before))
+		return *before;
+	/* It was replaced, and counts from 0. If only one of its queues was, nothing can be told.
+	 */
+	return now->sums_queues ? *now : (struct qdisc){ 0 };
+}
+
 static void take_qdisc(struct losses *losses, const struct ipring_interface *iface,
 		       struct interface *interface)
 {
 	const struct qdisc *now = qdiscs_find(&losses->qdiscs, iface->index);
-	struct qdisc before = interface->qdisc;
+	struct qdisc before;
 	uint64_t packets, bytes;
 
 	if (!now)
 		return;
-	/* A qdisc that has replaced another counts from 0. */
-	if (now->handle != before.handle || now->bytes < before.bytes)
-		before = (struct qdisc){ 0 };
+	before = baseline_of(now, &interface->qdisc);
 	packets = now->packets - before.packets;
 	bytes = now->bytes - before.bytes;
 	if (iface->ethernet)

@@ -30,6 +30,13 @@ static void parse_counters(struct nlattr *nest, struct qdisc *qdisc)
 	qdisc->backlog = queue.backlog;
 }
 
+static bool sums_queues(struct nlmsghdr *message)
+{
+	struct nlattr *kind = nlmsg_find_attr(message, sizeof(struct tcmsg), TCA_KIND);
+
+	return kind && (!nla_strcmp(kind, "mq") || !nla_strcmp(kind, "mqprio"));
+}
+
 static int take_qdisc(struct nl_msg *message, void *ctx)
 {
 	struct qdiscs *qdiscs = ctx;
@@ -50,6 +57,7 @@ static int take_qdisc(struct nl_msg *message, void *ctx)
 	}
 	qdisc = &qdiscs->all[qdiscs->count++];
 	*qdisc = (struct qdisc){ .ifindex = header->tcm_ifindex, .handle = header->tcm_handle };
+	qdisc->sums_queues = sums_queues(nlmsg_hdr(message));
 	parse_counters(counters, qdisc);
 	return NL_OK;
 }

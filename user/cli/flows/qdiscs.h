@@ -16,6 +16,7 @@ struct qdisc {
 	uint64_t packets, bytes; /* that have left, with their link headers */
 	uint32_t drops;		 /* wraps */
 	uint32_t backlog;	 /* bytes */
+	bool sums_queues;	 /* it has no counts of its own, but adds up those of its queues */
 };
 
 struct qdiscs {

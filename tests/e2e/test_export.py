@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import signal
 import socket
 import struct
@@ -376,6 +377,23 @@ def test_interfaces_past_the_bound_share_their_series(tmp_path):
     text = checked(tmp_path / "a.prom")
     assert len(series(text)) == 257 * 18
     assert total(text, "packets_total", iface="all others") == 2
+
+
+@pytest.mark.parametrize("user", ["root", "nobody"])
+@pytest.mark.parametrize("moved", [False, True], ids=["removed", "moved"])
+def test_a_directory_that_is_made_anew_gets_the_file(veth, tmp_path, user, moved):
+    directory = tmp_path / "metrics"
+    path = directory / "a.prom"
+    directory.mkdir()
+    run = flows("near", "--prometheus", path, "--interval", 0.02, "-Z", user)
+    send("far", ether(udp()))
+    directory.rename(tmp_path / "old")
+    if not moved:
+        wait_until(lambda: shutil.rmtree(tmp_path / "old", True) or "No such file" in run.stderr)
+    directory.mkdir()
+    wait_until(path.exists)
+    run.stop()
+    assert total(checked(path), "packets_total") == 1
 
 
 def test_a_full_disk_is_said_once_and_loses_no_count(veth, tmp_path):

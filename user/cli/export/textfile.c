@@ -48,8 +48,27 @@ static int write_and_rename(const struct textfile *file, int len)
 	return err;
 }
 
+/*
+ * The directory may have been removed or moved, and made anew. Only root's links and our own count
+ * here, so the old one stays where the path is now closed to us.
+ */
+static void find_directory_again(struct textfile *file)
+{
+	struct resolved now;
+
+	if (resolve(file->path, &(struct trust){ 0 }, &now))
+		return;
+	if (strcmp(now.name, file->place.name) != 0) {
+		close(now.directory);
+		return;
+	}
+	close(file->place.directory);
+	file->place.directory = now.directory;
+}
+
 static int run_errand(void *file, int len)
 {
+	find_directory_again(file);
 	return write_and_rename(file, len);
 }
 

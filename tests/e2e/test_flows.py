@@ -364,6 +364,7 @@ def test_intervals_go_on_while_the_qdiscs_answer_late(veth):
     """strace holds up each netlink request, as a busy network lock does."""
     sh(SHAPER)
     slow = "strace -f -o /dev/null -e trace=sendmsg -e inject=sendmsg:delay_enter=300000"
+    slow += " -E LSAN_OPTIONS=detect_leaks=0"  # the sanitized build cannot look while it is traced
     options = ["near", "--format=json", "--group=interface", "--interval=0.02", "--duration=1.5"]
     feed = Listener([*slow.split(), IPRING, "flows", *options])
     while feed.process.poll() is None:

@@ -80,7 +80,7 @@ static int begin_round(struct live *live)
 
 	waker_begin_round(&live->waker);
 	clock_refresh(&live->clock);
-	sums_turn(&live->sums);
+	sums_turn(&live->sums, &live->clock);
 	err = merge_begin(live->merge, &live->clock);
 	if (err == -ENOMEM)
 		return fail(&live->capture->error, err, "out of memory");
@@ -98,14 +98,17 @@ static int begin_round(struct live *live)
 /* Arranges the next wake-up, or returns true if another round must follow at once. */
 static bool end_round(struct live *live)
 {
+	bool behind = sums_are_behind(&live->sums, merge_watermark(live->merge));
+
 	live->in_round = false;
-	live->caught_up_ns = merge_watermark(live->merge) + live->clock.wall_offset;
+	if (!behind)
+		live->caught_up_ns = merge_watermark(live->merge) + live->clock.wall_offset;
 	if (unlikely(live->interfaces.updates))
 		interfaces_catch_up(&live->interfaces, merge_watermark(live->merge));
 	/* Named interfaces stay, so that their drops can still be asked for. */
 	if (live->follower.watches.any)
 		interfaces_forget_gone(&live->interfaces);
-	if (live->rounds_after_stop)
+	if (live->rounds_after_stop || behind)
 		return true;
 	return waker_end_round(&live->waker, live->merge, live->delivery.had_records,
 			       clock_now(&live->clock));

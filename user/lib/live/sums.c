@@ -3,14 +3,22 @@
 
 #include <stddef.h>
 
-void sums_turn(struct sums *sums)
+#define BEHIND_NS 10000000
+
+void sums_turn(struct sums *sums, const struct boot_clock *clock)
 {
 	if (!sums->banks || sums->turned)
 		return;
 	sums->turned = true;
+	sums->turned_ns = clock_now(clock);
 	sums->cpu = sums->place = 0;
 	/* A full barrier: a hook sees the new bank, or the round sees that hook's claim. */
 	__atomic_store_n(&sums->control->turn.bank, !sums->control->turn.bank, __ATOMIC_SEQ_CST);
+}
+
+bool sums_are_behind(const struct sums *sums, uint64_t watermark)
+{
+	return sums->banks && watermark > sums->turned_ns + BEHIND_NS;
 }
 
 const struct sum *sums_next(struct sums *sums)

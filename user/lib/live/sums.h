@@ -4,6 +4,7 @@
 /* The reader's half of bpf/sum.h: takes the sums that the CPUs have made, a round at a time. */
 #include <stdbool.h>
 
+#include "clock.h"
 #include "record.h"
 
 struct sums {
@@ -14,10 +15,14 @@ struct sums {
 
 	bool turned;		 /* the banks that the CPUs have left are not yet empty */
 	unsigned int cpu, place; /* how far they are */
+	uint64_t turned_ns;
 };
 
 /* Turns the CPUs to their other banks. Once merge_begin() succeeds, none is left in the old one. */
-void sums_turn(struct sums *sums);
+void sums_turn(struct sums *sums, const struct boot_clock *clock);
+
+/* Whether the reader stalled after the turn, so that the new banks hold much from before this. */
+bool sums_are_behind(const struct sums *sums, uint64_t watermark);
 
 /* Takes the next sum of the old banks, which lasts until they turn again. NULL after the last. */
 const struct sum *sums_next(struct sums *sums);

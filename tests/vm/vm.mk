@@ -3,7 +3,7 @@ CHECKS += arm64 vm
 
 .PHONY: vm arm64 soak
 
-vm: all $(TEST_PROGRAMS) $(TEST_BPF)
+vm: all python $(TEST_PROGRAMS) $(TEST_BPF)
 	tests/vm/run $(BUILD)/vm sh -ec 'modprobe tun; exec "$$@"' sh \
 		env IPRING_BUILD=$(abspath $(BUILD)) IPRING_SLOWDOWN=5 IPRING_OWN_KERNEL=1 \
 		$(PYTHON) -m pytest -c tests/pytest.ini --color=no --timeout 600 -m vm $(or $(TESTS),tests/e2e)

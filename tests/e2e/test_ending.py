@@ -147,7 +147,7 @@ def test_top_leaves_a_stopped_terminal_with_its_modes(veth):
     streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
     process = start([IPRING, "top", "near"], env={**os.environ, "TERM": "xterm"}, **streams)
     shown = b""
-    while b"near" not in shown.partition(b"IPv4 only")[2]:
+    while b"near" not in shown.partition(b"listening on near")[2]:
         assert select.select([ours], [], [], 10 * SLOWDOWN)[0]
         shown += os.read(ours, 4096)
     assert termios.tcgetattr(theirs) != modes

@@ -3,6 +3,7 @@
 
 import ctypes
 import os
+import signal
 
 import pytest
 
@@ -10,6 +11,8 @@ import harness
 
 CLONE_NEWNET = 0x40000000
 libc = ctypes.CDLL(None, use_errno=True)
+# A shell has a background job ignore SIGINT, which the programs under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

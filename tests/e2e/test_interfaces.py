@@ -3,6 +3,7 @@
 
 import contextlib
 import fcntl
+import json
 import os
 import resource
 import signal
@@ -215,6 +216,9 @@ def test_what_is_missed_while_suspended_is_said(deleted, peer):
     for frame in numbered(100):
         with contextlib.suppress(OSError):  # the device may say that it dropped the frame
             send("late", frame)
+    counted = json.loads(sh("ip -json -stats link show late"))[0]["stats64"]["tx"]
+    if peer == "down" and counted["packets"] + counted["dropped"] < 100:
+        pytest.skip("this kernel does not count what a device without a carrier drops")
     if deleted:
         ip("link del late")
     listener.process.send_signal(signal.SIGINT)

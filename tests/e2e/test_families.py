@@ -55,7 +55,6 @@ from test_detail import message
 from test_write import frames_of
 
 sys.path.insert(0, str(BUILD / "python"))
-from ipring import Sniffer  # noqa: E402
 
 SECRET = b"secret" * 8
 MORE = sorted((ROOT.parent / "shared/captures/more").glob("*.pcap*"))
@@ -93,6 +92,13 @@ FRAMES = [
     ether(udp(SECRET), [1, 2, 3]),
     wrapped(udp(SECRET), 9),
 ]
+
+
+def python_sniffer(**keywords):
+    """Imports late, since the sanitized build has no module and leaves these tests out."""
+    from ipring import Sniffer
+
+    return Sniffer(**keywords)
 
 
 def jumbo(length):
@@ -141,10 +147,10 @@ def test_generated_packets_agree_with_tshark(tmp_path):
 
 
 @pytest.mark.skipif(not MORE, reason="../shared/captures is absent")
-def test_public_captures_agree_with_tshark_and_add_up():
+def test_public_captures_agree_with_tshark_and_add_up_in_python():
     readable = [path for path in MORE + CAPTURES if not ipring("read", path).returncode]
     for path in readable:
-        with Sniffer(file=path) as sniffer:
+        with python_sniffer(file=path) as sniffer:
             shown = len(list(sniffer))
         stats = sniffer.stats()
         assert shown + stats.passed_over_ipv6 + stats.passed_over_other == len(
@@ -460,7 +466,7 @@ def test_local_networks_of_both_families(tmp_path):
 
 def test_python_prints_a_packets_ends_as_the_command_does(tmp_path):
     frames = [ether(udp()), ether6(as_ipv6(udp())), ether6(as_ipv6(icmp(128))), arp(), LLDP]
-    packets = Sniffer(file=write_pcap(tmp_path / "in", frames), family="all")
+    packets = python_sniffer(file=write_pcap(tmp_path / "in", frames), family="all")
     assert [repr(packet).split(" ", 3)[3] for packet in packets] == [
         f"udp {SRC}:1000 > {DST}:2000 len=28>",
         f"udp [{SRC6}]:1000 > [{DST6}]:2000 len=48>",
@@ -478,8 +484,8 @@ def test_local_networks_tell_which_frames_count_as_passed_over(tmp_path, directi
     assert f"passed over ({count} IPv6)" in ipring("read", path, *options).stderr
 
 
-def test_local_networks_that_give_no_direction_are_not_asked_for_again(tmp_path):
-    sniffer = Sniffer(file=write_pcap(tmp_path / "in", MIXED), local=SRC6, on_incoming=print)
+def test_neither_python_nor_the_command_asks_again_for_local_networks(tmp_path):
+    sniffer = python_sniffer(file=write_pcap(tmp_path / "in", MIXED), local=SRC6, on_incoming=print)
     with (
         pytest.warns(RuntimeWarning, match="both ends or neither are in the local networks"),
         pytest.raises(ValueError, match="in the families taken, none has exactly one end"),
@@ -495,14 +501,16 @@ def test_python_gets_other_families_only_on_request(tmp_path):
     path, seen = write_pcap(tmp_path / "in", MIXED), []
     for family, lengths in [(None, [4]), ("ipv6", [16] * 3), ("all", [4, 16, 16, 16, 4, 0])]:
         seen.clear()
-        sniffer = Sniffer(file=path, family=family, on_undirected=lambda src, *_: seen.append(src))
+        sniffer = python_sniffer(
+            file=path, family=family, on_undirected=lambda src, *_: seen.append(src)
+        )
         sniffer.run()
         assert list(map(len, seen)) == lengths
         assert sniffer.stats().passed_over_ipv6 == (0 if family else 3)
     with pytest.raises(ValueError, match="family"):
-        Sniffer(file=path, family="ip6")
+        python_sniffer(file=path, family="ip6")
     path = write_pcap(tmp_path / "in", FRAMES)
     for snaplen in (0, 20):
-        packets = list(Sniffer(file=path, family="all", snaplen=snaplen))
+        packets = list(python_sniffer(file=path, family="all", snaplen=snaplen))
         expected = read_json(path, "--family", "all", "-ve", "--checksums", "-s", snaplen)
         assert [p.to_dict(True, checksums=True, link_addresses=True) for p in packets] == expected

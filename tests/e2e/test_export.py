@@ -212,7 +212,7 @@ def test_a_slow_path_to_the_collector_stalls_nothing():
 
 def test_the_socket_stays_in_the_namespace_of_the_start(tmp_path):
     there, receiver = connect_namespace(), Receiver()
-    run = flows("far", "--netns", there.path, "--ipfix", COLLECTOR)
+    run = flows("far", "--netns", there.path, "--ipfix", COLLECTOR, "udp")
     send("near", ether(udp(sport=7)))
     run.stop()
     assert receiver.decode(tmp_path, "srcport", "if_name") == [["7"], ["far"]]

@@ -9,7 +9,7 @@
 struct interval {
 	const struct tally *tally;   /* for_each_active() walks the interval's rows */
 	const struct tcp_table *tcp; /* by the keys of those rows; NULL without --tcp */
-	int64_t start_ns, end_ns;    /* since 1970; in a file, by the packets' times */
+	int64_t end_ns;		     /* since 1970; in a file, by the packets' times */
 	uint64_t length_ns;	     /* true even if the wall clock was set meanwhile */
 	struct ipring *capture;	     /* for ipring_stats() */
 	bool last;

@@ -58,13 +58,11 @@ static int hand_over(struct meter *meter, struct interval interval)
 /* now is by monotonic_ns(), and wall_now is the same moment. */
 static int end_live_interval(struct meter *meter, uint64_t now, uint64_t wall_now, bool last)
 {
-	struct interval interval = { .start_ns = meter->wall_start_ns,
-				     .end_ns = (int64_t)wall_now,
+	struct interval interval = { .end_ns = (int64_t)wall_now,
 				     .length_ns = now - meter->start_ns,
 				     .last = last };
 
 	meter->start_ns = now;
-	meter->wall_start_ns = interval.end_ns;
 	meter->due_ns = next_due_ns(meter->opened_ns, meter->interval_ns, now);
 	losses_take(&meter->losses, interval.end_ns);
 	return hand_over(meter, interval);
@@ -111,8 +109,7 @@ static int end_last_live_interval(struct meter *meter)
 
 static int end_file_interval(struct meter *meter, bool last)
 {
-	return hand_over(meter, (struct interval){ .start_ns = (int64_t)meter->start_ns,
-						   .end_ns = (int64_t)meter->due_ns,
+	return hand_over(meter, (struct interval){ .end_ns = (int64_t)meter->due_ns,
 						   .length_ns = meter->interval_ns,
 						   .last = last });
 }
@@ -179,7 +176,6 @@ static int open_meter(void *ctx, struct ipring *capture, const struct user *user
 		if (err)
 			return err;
 		meter->opened_ns = meter->start_ns = monotonic_ns();
-		meter->wall_start_ns = (int64_t)wall_clock_ns();
 		meter->due_ns = meter->start_ns + meter->interval_ns;
 	}
 	for_each_sink (sink, meter) {

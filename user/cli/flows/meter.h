@@ -35,7 +35,6 @@ struct meter {
 	uint64_t interval_ns;
 	uint64_t start_ns, due_ns; /* by monotonic_ns(); in a file, by the packets' times */
 	uint64_t opened_ns;	   /* intervals lie whole periods from it */
-	int64_t wall_start_ns;
 	bool file_begun;
 	int err; /* a sink's, from within the handler */
 };

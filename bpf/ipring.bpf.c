@@ -132,14 +132,14 @@ static __always_inline bool capture_plain(struct frame frame, bool filter, struc
 		return false;
 	if (filter) {
 		if (unlikely(bytes + ETHER_LEN + FILTER_START_LEN > end) ||
-		    (KEEPS(FRAGMENTS) && IS_IPV6_EXTENSION(bytes[ETHER_LEN + IPV6_NEXT_AT])))
+		    (KEEPS(FRAGMENTS) && IS_IPV6_EXTENSION(bytes[ETHER_LEN + IPV6_NEXT_HEADER_AT])))
 			return false;
 		if (!plain_ipv6_matches(view, &frame, bytes + ETHER_LEN))
 			return true;
 	}
 	*matched = true;
-	return store_plain(&frame, RECORD_PACKET_IPV6, bytes[ETHER_LEN + IPV6_NEXT_AT], IPV6_LEN,
-			   transport);
+	return store_plain(&frame, RECORD_PACKET_IPV6, bytes[ETHER_LEN + IPV6_NEXT_HEADER_AT],
+			   IPV6_LEN, transport);
 }
 
 static __always_inline enum record_kind kind_of(const struct frame *frame,

@@ -6,7 +6,6 @@
 #define TCP_OFFSET_AT	    12
 #define TCP_FLAGS_AT	    13
 #define PLAIN_TRANSPORT_LEN (TCP_FLAGS_AT + 1)
-#define IPV6_NEXT_AT	    6
 
 struct packet {
 	const struct frame *frame;
@@ -44,7 +43,7 @@ static __always_inline void walk_ipv4(struct packet *packet, const struct iphdr 
 /* Of the IPv6 header at this offset in the frame. It stops short of a chain beyond the limits. */
 static __always_inline void walk_ipv6(struct packet *packet, __u64 start)
 {
-	__u64 next = frame_u32(packet->frame, start + IPV6_NEXT_AT - 2) >> 8 & 0xff;
+	__u64 next = frame_u32(packet->frame, start + IPV6_NEXT_HEADER_AT - 2) >> 8 & 0xff;
 	__u64 len = IPV6_LEN, fragment = 0;
 
 #pragma nounroll

@@ -51,6 +51,7 @@
 	(ETHER_LEN + VLAN_TAGS_MAX * VLAN_TAG_LEN + MPLS_LABELS_MAX * MPLS_LABEL_LEN)
 
 #define IPV6_LEN	     40
+#define IPV6_NEXT_HEADER_AT  6
 #define IPV6_EXTENSIONS_MAX  8
 #define IPV6_HEADERS_MAX     (IPV6_LEN + 1024) /* with its extension headers */
 #define IPV6_FRAGMENT_HEADER 44

@@ -4,7 +4,6 @@
 #include "ipring.h"
 
 #define IPV6_PAYLOAD_LEN_AT 4
-#define IPV6_NEXT_HEADER_AT 6
 #define IPV6_ADDRESS_LEN    16
 
 /* As decode_network() describes. */

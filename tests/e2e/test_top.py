@@ -297,16 +297,17 @@ def test_ipsec_over_ipv6_counts_once(inner):
                 f"xfrm policy add {selector} dir {way} tmpl {ends} proto esp mode tunnel",
             )
     sh(f"ping -qc1 -w20 {inner}2")
-    feed = top("near", "--format", "json", "--interval", 600)
+    # The lines begin first and end last, so that they show all that the rows can have counted.
     lines = attach_json("near", "-46", "-Q", "in")
+    feed = top("near", "--format", "json", "--interval", 600)
     sh(f"ping -qc3 -i0.01 {inner}2")
-    assert sum(packet.get("icmp_name") == "echo-reply" for packet in lines.stop().packets) == 3
     rows = feed.stop().packets
+    assert sum(packet.get("icmp_name") == "echo-reply" for packet in lines.stop().packets) == 3
     assert [row["in_packets"] for row in rows if row["proto"] == "esp"] == [3]
     # Neighbour discovery may come at any time, but no echo is counted beside its ESP.
     plain = [packet for packet in lines.packets if packet["proto"] != "esp"]
     discovery = sum(packet.get("icmp_name") != "echo-reply" for packet in plain)
-    assert sum(row["in_packets"] for row in rows if row["proto"].startswith("icmp")) < discovery + 3
+    assert sum(row["in_packets"] for row in rows if row["proto"].startswith("icmp")) <= discovery
 
 
 @pytest.mark.parametrize("flows", [1, 100_000])

@@ -6,7 +6,7 @@
  * thread at a time, except for ipring_stop() and ipring_break().
  *
  * A program built against an earlier release keeps running. So structs that begin with their size,
- * and those that the library allocates (ipring_packet, ipring_interface), grow only at their end.
+ * and those that the library allocates (such as ipring_packet), grow only at their end.
  * The others, which the caller allocates, are frozen: ipring_option, ipring_flow, ipring_dns,
  * ipring_dns_record and ipring_error.
  */
@@ -39,6 +39,16 @@ struct ipring_interface {
 	uint32_t index;	  /* the kernel's; 0 if a file does not tell */
 	uint16_t type;	  /* ARPHRD_* */
 	bool ethernet;	  /* frames have an Ethernet header; otherwise they begin with IP */
+};
+
+/* The process that a packet belongs to. See IPRING_OWNERS. */
+struct ipring_owner {
+	uint64_t serial;       /* never 0 and never reused: the same serial has the same fields */
+	const char *comm;      /* any bytes but NUL, as are the others */
+	const char *cgroup;    /* its path in the cgroup2 hierarchy, from "/" */
+	const char *container; /* the id in that path, or NULL */
+	uint32_t pid;	       /* 0 for a process outside the capture's pid namespace */
+	uint32_t uid;	       /* the effective one */
 };
 
 /* Which groups of fields a packet has. The other fields hold no meaning. */
@@ -156,6 +166,12 @@ struct ipring_packet {
 	const uint8_t *wrapper;
 	uint16_t wrapper_type; /* the EtherType before it */
 	uint8_t wrapper_len;   /* 0 if there is none */
+
+	/* These two hold a meaning only if there is an owner. */
+	bool from_owner; /* a container's own packets come in on the host's side of its veth */
+	/* The same wherever one connection of the owner is seen, also across NAT. Never 0. */
+	uint64_t connection;
+	const struct ipring_owner *owner; /* NULL if it is not known, or was not asked for */
 };
 
 typedef void (*ipring_handler)(void *ctx, const struct ipring_packet *packet);
@@ -303,6 +319,7 @@ enum ipring_flags {
 	IPRING_MARK_DECRYPTED = 1 << 8, /* set packet.decrypted */
 	/* Keep the start of an offloaded packet that may be a tunnel's. on_sum implies this. */
 	IPRING_TUNNEL_HEADERS = 1 << 9,
+	IPRING_OWNERS = 1 << 10, /* set packet.owner; a file's packets have theirs anyway */
 };
 
 enum ipring_families {
@@ -347,6 +364,9 @@ struct ipring_sum {
 	uint8_t proto;
 	uint8_t direction;
 	uint8_t tcp_flags; /* those that any of the packets had */
+	bool from_owner;
+	uint64_t connection;
+	const struct ipring_owner *owner;
 };
 
 /* Zero is the default of every field but size. No string is needed after ipring_open(). */
@@ -387,6 +407,12 @@ struct ipring_options {
 	 * flow may make many sums, which come within the latency but in no order.
 	 */
 	void (*on_sum)(void *ctx, const struct ipring_sum *sum);
+
+	/* Only the packets of an owner that meets all of these. Each implies IPRING_OWNERS. */
+	const char *comm;
+	const char *cgroup;    /* that one, or any beneath it */
+	const char *container; /* its id, or the start of it */
+	uint64_t pid;
 };
 
 /* One line that names the cause. Names in it are as given, so escape it for a terminal. */
@@ -463,6 +489,10 @@ struct ipring_stats {
 	uint64_t passed_over_ipv4;
 	uint64_t passed_over_ipv6;
 	uint64_t passed_over_other;
+
+	/* Packets that matched the filter, but not the choice of owner. */
+	uint64_t passed_over_owned;
+	uint64_t passed_over_unowned;
 };
 
 IPRING_API int ipring_stats(const struct ipring *capture, struct ipring_stats *stats);

@@ -13,7 +13,7 @@
 #include "filter/simplify.h"
 #include "source.h"
 
-#define KNOWN_FLAGS (2 * IPRING_TUNNEL_HEADERS - 1)
+#define KNOWN_FLAGS (2 * IPRING_OWNERS - 1)
 
 /* Takes the options of an older or newer header, unless they set a field unknown to this one. */
 static int copy_options(struct ipring_options *to, const struct ipring_options *from,

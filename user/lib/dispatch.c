@@ -89,7 +89,10 @@ void dispatch_as_sum(void *ctx, const struct ipring_packet *packet)
 				  .bytes = ipring_wire_bytes(packet),
 				  .has = packet->has & (IPRING_HAS_IP | IPRING_HAS_PORTS),
 				  .family = packet->family,
-				  .direction = packet->direction };
+				  .direction = packet->direction,
+				  .from_owner = packet->from_owner,
+				  .connection = packet->connection,
+				  .owner = packet->owner };
 
 	if (sum.has & IPRING_HAS_IP) {
 		sum.src = packet->src;

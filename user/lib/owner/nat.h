@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* The connections that NAT translates in one network namespace, from connection tracking. */
+#include "ipring.h"
+#include "tuple.h"
+
+struct translation {
+	/* As the first packet came, and as an answer to it comes. They are not each other's mirror. */
+	struct tuple original, reply;
+	bool ended; /* connection tracking has forgotten it */
+};
+
+typedef void (*translation_visitor)(void *ctx, const struct translation *translation);
+
+struct nat;
+
+/*
+ * Subscribes in the calling thread's network namespace, and shows the translations that exist. A
+ * kernel without connection tracking has none, which is no failure. nat_close() accepts NULL.
+ */
+int nat_open(struct nat **nat, translation_visitor visit, void *ctx, struct ipring_error *error);
+void nat_close(struct nat *nat);
+
+/* Readable when there is news. */
+int nat_fd(const struct nat *nat);
+
+/*
+ * Shows the news without waiting. Returns -ENOBUFS if some were lost, and nat_list() should then
+ * be called, which needs CAP_NET_ADMIN.
+ */
+int nat_read(struct nat *nat, translation_visitor visit, void *ctx);
+int nat_list(struct nat *nat, translation_visitor visit, void *ctx);

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* One process as packets show it, shared by all that refer to it. */
+#include "ipring.h"
+
+struct owner {
+	struct ipring_owner shown;
+	unsigned int references;
+	bool chosen; /* by the capture's choice of owner, or because there is none */
+	char text[];
+};
+
+/* What options.pid, comm, cgroup and container ask for, and the serials given so far. */
+struct owner_choice {
+	char *comm, *cgroup, *container;
+	uint64_t pid;
+	uint64_t last_serial;
+	bool any; /* of the four is set */
+};
+
+/* Fails with -EINVAL for a choice that no owner can meet. owner_choice_free() is due even then. */
+int owner_choice_init(struct owner_choice *choice, const struct ipring_options *options,
+		      struct ipring_error *error);
+void owner_choice_free(struct owner_choice *choice);
+
+/* Has one reference, a new serial, and the container that the cgroup names. NULL without memory. */
+struct owner *owner_new(struct owner_choice *choice, uint32_t pid, uint32_t uid, const char *comm,
+			const char *cgroup);
+
+static inline struct owner *owner_hold(struct owner *owner)
+{
+	if (owner)
+		owner->references++;
+	return owner;
+}
+
+/* Accepts NULL. */
+void owner_release(struct owner *owner);

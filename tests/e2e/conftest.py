@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-"""Every test runs in a network namespace of its own, which has no way out."""
+"""Every test runs in a network namespace of its own, which has no way out, and the whole run in
+a cgroup namespace."""
 
 import ctypes
 import os
@@ -7,6 +8,7 @@ import signal
 
 import pytest
 
+import cgroups
 import harness
 
 CLONE_NEWNET = 0x40000000
@@ -15,11 +17,20 @@ libc = ctypes.CDLL(None, use_errno=True)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def confinement():
+    """See cgroups.py. If this fails, so does every test."""
+    if os.geteuid():
+        pytest.fail("the tests need root to make namespaces: run 'sudo make test'")
+    with cgroups.confined() as made:
+        yield made
+
+
 @pytest.fixture(autouse=True)
 def private_network():
     home = os.open("/proc/thread-self/ns/net", os.O_RDONLY)
     if libc.unshare(CLONE_NEWNET):
-        pytest.fail("the tests need root to make network namespaces: run 'sudo make test'")
+        raise OSError(ctypes.get_errno(), "cannot make a network namespace")
     try:
         if os.path.exists("/proc/sys/net/ipv6"):
             with open("/proc/sys/net/ipv6/conf/default/disable_ipv6", "w") as setting:

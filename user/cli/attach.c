@@ -4,6 +4,7 @@
 #include "dump/dump.h"
 #include "list.h"
 #include "read.h"
+#include "run/owners.h"
 
 static int run_attach(void *values, int count, char **words)
 {
@@ -22,6 +23,7 @@ static const struct command_group groups[] = {
 	{ source_group, offsetof(struct dump_options, source), NULL },
 	{ live_group, offsetof(struct dump_options, source), NULL },
 	{ file_group, offsetof(struct dump_options, source), "read" },
+	{ owner_group, offsetof(struct dump_options, source), NULL },
 	{ run_group, offsetof(struct dump_options, run), NULL },
 	{ lines_group, offsetof(struct dump_options, lines), NULL },
 	{ writer_group, offsetof(struct dump_options, writer), NULL },

@@ -3,6 +3,7 @@
 
 #include "dump/dump.h"
 #include "list.h"
+#include "run/owners.h"
 
 static int run_read(void *values, int count, char **words)
 {
@@ -21,6 +22,7 @@ static int run_read(void *values, int count, char **words)
 static const struct command_group groups[] = {
 	{ source_group, offsetof(struct dump_options, source), NULL },
 	{ file_group, offsetof(struct dump_options, source), NULL },
+	{ owner_group, offsetof(struct dump_options, source), NULL },
 	{ run_group, offsetof(struct dump_options, run), "stats user" },
 	{ lines_group, offsetof(struct dump_options, lines), NULL },
 	{ writer_group, offsetof(struct dump_options, writer), NULL },

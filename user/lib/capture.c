@@ -105,6 +105,23 @@ static int take_filter(struct ipring *capture, struct ipring_options *options)
 	return 0;
 }
 
+static int take_owner_choice(struct ipring *capture, struct ipring_options *options)
+{
+	int err = owner_choice_init(&capture->choice, options, &capture->error);
+
+	if (err || !capture->choice.any)
+		return err;
+	options->flags |= IPRING_OWNERS;
+	for (int direction = IPRING_UNDIRECTED; direction <= IPRING_OUT; direction++) {
+		capture->chosen_handlers[direction] = capture->handlers[direction];
+		if (capture->handlers[direction])
+			capture->handlers[direction] = dispatch_if_chosen;
+	}
+	capture->chosen_ctx = capture->handler_ctx;
+	capture->handler_ctx = capture;
+	return 0;
+}
+
 static int start(struct ipring *capture, struct ipring_options *options)
 {
 	int err;
@@ -128,6 +145,8 @@ static int start(struct ipring *capture, struct ipring_options *options)
 	err = capture_watch(capture, capture->again_fd, EPOLLIN | EPOLLET, 0);
 	if (!err)
 		err = take_filter(capture, options);
+	if (!err)
+		err = take_owner_choice(capture, options);
 	if (err)
 		return err;
 	if (options->flags & IPRING_REASSEMBLE) {
@@ -170,6 +189,7 @@ void ipring_close(struct ipring *capture)
 		capture->source->close(capture->source);
 	filter_free(capture->filter);
 	reassembly_free(capture->reassembly);
+	owner_choice_free(&capture->choice);
 	close_fd(capture->epoll_fd);
 	close_fd(capture->again_fd);
 	free(capture);
@@ -297,6 +317,8 @@ int ipring_stats(const struct ipring *capture, struct ipring_stats *out)
 		.captured = capture_delivered(capture) + summed[IPRING_IN] + summed[IPRING_OUT],
 		.incoming = capture->delivered[IPRING_IN] + summed[IPRING_IN],
 		.outgoing = capture->delivered[IPRING_OUT] + summed[IPRING_OUT],
+		.passed_over_owned = capture->passed_over_owned,
+		.passed_over_unowned = capture->passed_over_unowned,
 	};
 	uint64_t passed_over[FAMILY_COUNT] = { 0 };
 

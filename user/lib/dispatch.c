@@ -72,8 +72,33 @@ void dispatch(struct ipring *capture, struct ipring_packet *packet)
 		deliver(capture, packet);
 }
 
+/* Counts the packets if the choice of owner leaves them out. */
+static bool pass_over(struct ipring *capture, const struct ipring_owner *owner, uint64_t packets)
+{
+	if (!owner)
+		capture->passed_over_unowned += packets;
+	else if (!owner_behind(owner)->chosen)
+		capture->passed_over_owned += packets;
+	else
+		return false;
+	return true;
+}
+
+/* Stands in for the handler, so that a capture without a choice has nothing to test. */
+void dispatch_if_chosen(void *ctx, const struct ipring_packet *packet)
+{
+	struct ipring *capture = ctx;
+
+	if (pass_over(capture, packet->owner, 1))
+		capture->delivered[packet->direction]--;
+	else
+		capture->chosen_handlers[packet->direction](capture->chosen_ctx, packet);
+}
+
 void dispatch_sum(struct ipring *capture, const struct ipring_sum *sum)
 {
+	if (capture->choice.any && pass_over(capture, sum->owner, sum->packets))
+		return;
 	capture->delivered[sum->direction]++;
 	capture->summed[sum->direction] += sum->packets - 1;
 	capture->on_sum(capture->ctx, sum);

@@ -6,6 +6,7 @@
 
 #include "error.h"
 #include "ipring.h"
+#include "owner/owner.h"
 #include "record.h"
 
 /* Where packets come from. Each source begins with this. */
@@ -62,6 +63,12 @@ struct ipring {
 	int epoll_fd; /* a source adds its own descriptors */
 	int again_fd;
 	struct ipring_error error;
+
+	struct owner_choice choice;
+	/* With a choice, the handlers are dispatch_if_chosen(), which calls these. */
+	ipring_handler chosen_handlers[3];
+	void *chosen_ctx;
+	uint64_t passed_over_owned, passed_over_unowned;
 };
 
 static inline uint64_t capture_delivered(const struct ipring *capture)
@@ -101,6 +108,9 @@ void dispatch_unfiltered(struct ipring *capture, struct ipring_packet *packet);
 
 /* For a sum that the kernel has made. */
 void dispatch_sum(struct ipring *capture, const struct ipring_sum *sum);
+
+/* The handler of a capture with a choice of owner. Its context is the capture. */
+void dispatch_if_chosen(void *capture, const struct ipring_packet *packet);
 
 /* The handler of a capture that wants nothing but sums. Its context is the capture. */
 void dispatch_as_sum(void *capture, const struct ipring_packet *packet);

@@ -10,6 +10,7 @@
 #include "bytes.h"
 #include "link.h"
 #include "network.h"
+#include "owner/owner.h"
 
 #define DATAGRAMS_MAX 4096
 #define PAGES_MAX     32768 /* 16 MiB */
@@ -53,6 +54,9 @@ struct datagram {
 	TAILQ_ENTRY(datagram) by_age;
 	uint64_t since_ns;
 	enum state state;
+	struct owner *owner; /* these three are the first fragment's, which alone has ports */
+	uint64_t connection;
+	bool from_owner;
 	uint32_t received, furthest; /* bytes after the IP header */
 	uint32_t len;		     /* 0 until the last fragment has come */
 	uint32_t delivered_len;
@@ -99,6 +103,8 @@ struct reassembly *reassembly_new(void)
 
 void reassembly_free(struct reassembly *all)
 {
+	if (all)
+		reassembly_give_up(all);
 	free(all);
 }
 
@@ -131,6 +137,7 @@ static void forget(struct reassembly *all, struct datagram *datagram, uint64_t *
 		all->free_pages = datagram->pages[i];
 		datagram->pages[i] = NULL;
 	}
+	owner_release(datagram->owner);
 	LIST_REMOVE(datagram, in_bucket);
 	TAILQ_REMOVE(queue_of(all, datagram), datagram, by_age);
 	TAILQ_INSERT_HEAD(&all->unused, datagram, by_age);
@@ -292,6 +299,16 @@ static void keep_headers(struct datagram *datagram, const struct ipring_packet *
 	}
 }
 
+static void keep_owner(struct datagram *datagram, const struct ipring_packet *first)
+{
+	struct owner *owner = owner_hold(owner_behind(first->owner));
+
+	owner_release(datagram->owner);
+	datagram->owner = owner;
+	datagram->connection = first->connection;
+	datagram->from_owner = first->from_owner;
+}
+
 static bool gather(struct reassembly *all, struct datagram *datagram,
 		   const struct ipring_packet *fragment, uint32_t start)
 {
@@ -311,8 +328,10 @@ static bool gather(struct reassembly *all, struct datagram *datagram,
 	datagram->furthest = MAX(datagram->furthest, end);
 	if (last)
 		datagram->len = end;
-	if (!at)
+	if (!at) {
 		keep_headers(datagram, fragment, start);
+		keep_owner(datagram, fragment);
+	}
 	for (uint32_t len; at < end; at += len, bytes += len) {
 		struct page *page = page_at(all, datagram, at);
 
@@ -398,6 +417,9 @@ static struct ipring_packet *assemble(struct reassembly *all, const struct datag
 	whole->frame_captured = whole->frame_len = headers_len + datagram->len;
 	whole->link_len = datagram->link_len;
 	whole->fragments = datagram->fragments;
+	whole->owner = datagram->owner ? &datagram->owner->shown : NULL;
+	whole->connection = datagram->connection;
+	whole->from_owner = datagram->from_owner;
 	if (whole->link_len)
 		decode_link(whole);
 	if (whole->wrapper_len)

@@ -28,6 +28,12 @@ void owner_choice_free(struct owner_choice *choice);
 struct owner *owner_new(struct owner_choice *choice, uint32_t pid, uint32_t uid, const char *comm,
 			const char *cgroup);
 
+/* The owner that a packet or a sum points into. Accepts NULL. */
+static inline struct owner *owner_behind(const struct ipring_owner *shown)
+{
+	return (struct owner *)shown;
+}
+
 static inline struct owner *owner_hold(struct owner *owner)
 {
 	if (owner)

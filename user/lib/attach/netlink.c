@@ -17,14 +17,14 @@ struct exchange {
 	bool done;
 };
 
-struct nl_sock *netlink_open(void)
+struct nl_sock *netlink_open(int protocol)
 {
 	struct nl_sock *socket = nl_socket_alloc();
 	int cause;
 
 	if (!socket)
 		return NULL;
-	if (nl_connect(socket, NETLINK_ROUTE)) {
+	if (nl_connect(socket, protocol)) {
 		cause = errno;
 		nl_socket_free(socket);
 		errno = cause;
@@ -34,10 +34,14 @@ struct nl_sock *netlink_open(void)
 	return socket;
 }
 
+void netlink_enlarge(struct nl_sock *socket, int size)
+{
+	setsockopt(nl_socket_get_fd(socket), SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof(size));
+}
+
 struct nl_sock *netlink_subscribe(bool tc)
 {
-	struct nl_sock *socket = netlink_open();
-	int size = NEWS_BUFFER;
+	struct nl_sock *socket = netlink_open(NETLINK_ROUTE);
 
 	if (!socket)
 		return NULL;
@@ -47,8 +51,7 @@ struct nl_sock *netlink_subscribe(bool tc)
 		errno = EIO;
 		return NULL;
 	}
-	/* Only saves work: after an overflow the devices are listed afresh. */
-	setsockopt(nl_socket_get_fd(socket), SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof(size));
+	netlink_enlarge(socket, NEWS_BUFFER);
 	return socket;
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* Route netlink requests on libnl, with the kernel's own errno as the result. */
+/* Netlink requests on libnl, with the kernel's own errno as the result. */
 #include <linux/rtnetlink.h>
 #include <net/if.h>
 #include <netlink/attr.h>
@@ -24,7 +24,10 @@ struct device {
 };
 
 /* NULL with errno set on failure. Free with nl_socket_free(). */
-struct nl_sock *netlink_open(void);
+struct nl_sock *netlink_open(int protocol);
+
+/* Makes room for news, if privileges allow. After an overflow, the reader has to list afresh. */
+void netlink_enlarge(struct nl_sock *socket, int size);
 
 /* A socket that does not block, for the news of devices and, if asked, of tc. */
 struct nl_sock *netlink_subscribe(bool tc);

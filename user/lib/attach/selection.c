@@ -18,7 +18,7 @@ int host_enter(struct host *host, const char *netns, struct ipring_error *error)
 	host->netlink = NULL;
 	if (err)
 		return err;
-	host->netlink = netlink_open();
+	host->netlink = netlink_open(NETLINK_ROUTE);
 	return host->netlink ? 0 : fail_system(error, -errno, "cannot open a netlink socket");
 }
 

@@ -6,7 +6,8 @@
 #include "tuple.h"
 
 struct translation {
-	/* As the first packet came, and as an answer to it comes. They are not each other's mirror. */
+	/* As the first packet came, and as an answer to it comes. They are not each other's mirror.
+	 */
 	struct tuple original, reply;
 	bool ended; /* connection tracking has forgotten it */
 };
@@ -18,11 +19,17 @@ struct nat;
 /*
  * Subscribes in the calling thread's network namespace, and shows the translations that exist. A
  * kernel without connection tracking has none, which is no failure. nat_close() accepts NULL.
+ *
+ * By default the kernel reports only on connections that began while somebody was subscribed, so
+ * those that exist now may never be shown as ended. A translation may be shown twice.
  */
 int nat_open(struct nat **nat, translation_visitor visit, void *ctx, struct ipring_error *error);
 void nat_close(struct nat *nat);
 
-/* Readable when there is news. */
+/* Why translations will be missed, in words for the user, or NULL. */
+const char *nat_warning(const struct nat *nat);
+
+/* Readable when there is news; -1 if there will be none. */
 int nat_fd(const struct nat *nat);
 
 /*

@@ -22,19 +22,36 @@ static bool is_at(const struct netns *netns, const char *path)
 	       ours.st_ino == theirs.st_ino;
 }
 
+static bool is_number(const char *name)
+{
+	return *name && !name[strspn(name, "0123456789")];
+}
+
+/* NULL if memory is short. A name from ip-netns(8) comes before a process with that number. */
+static char *path_of(const char *name)
+{
+	char *path;
+
+	if (asprintf(&path, "%s%s", strchr(name, '/') ? "" : "/run/netns/", name) < 0)
+		return NULL;
+	if (!is_number(name) || !access(path, F_OK) || errno != ENOENT)
+		return path;
+	free(path);
+	return asprintf(&path, "/proc/%s/ns/net", name) < 0 ? NULL : path;
+}
+
 int netns_open(struct netns *netns, const char *name, struct ipring_error *error)
 {
-	*netns = (struct netns){ .fd = -1, .return_fd = -1 };
-	if (name &&
-	    asprintf(&netns->path, "%s%s", strchr(name, '/') ? "" : "/run/netns/", name) < 0) {
-		netns->path = NULL;
+	*netns = (struct netns){ .path = name ? path_of(name) : NULL, .fd = -1, .return_fd = -1 };
+	if (name && !netns->path)
 		return fail(error, -ENOMEM, "out of memory");
-	}
 	netns->fd = open(netns->path ?: CURRENT, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	if (netns->fd < 0 && name)
-		return fail(error, -errno, "cannot open network namespace %s: %s", netns->path,
-			    strerror(errno));
-	return 0;
+	if (netns->fd >= 0 || !name)
+		return 0;
+	if (errno == ENOENT && is_number(name))
+		return fail(error, -ENOENT, "there is no network namespace or process %.64s", name);
+	return fail(error, -errno, "cannot open network namespace %s: %s", netns->path,
+		    strerror(errno));
 }
 
 void netns_close(struct netns *netns)

@@ -13,7 +13,10 @@ struct netns {
 	int return_fd; /* while inside: the namespace that the thread came from */
 };
 
-/* name is NULL for the current namespace. netns_close() is due even if this fails. */
+/*
+ * name is one from ip-netns(8), a process id, a path, or NULL for the current namespace.
+ * netns_close() is due even if this fails.
+ */
 int netns_open(struct netns *netns, const char *name, struct ipring_error *error);
 void netns_close(struct netns *netns);
 

@@ -16,6 +16,7 @@ from pathlib import Path
 import pytest
 
 from harness import (
+    IPRING,
     SLOWDOWN,
     Namespace,
     add_tun,
@@ -28,6 +29,8 @@ from harness import (
     flood,
     ids,
     ip,
+    ipring,
+    only_error,
     send,
     sh,
     start,
@@ -292,3 +295,84 @@ def test_a_device_that_changes_its_framing_is_not_misread():
         fcntl.ioctl(tun, 0x400454CD, 1)  # TUNSETLINK, ARPHRD_ETHER
         ip("link set dev tun0 up")
         assert "another kind of device" in listener.wait(1).stderr
+
+
+def rename(old, new):
+    ip(f"link set dev {old} down", f"link set dev {old} name {new}", f"link set dev {new} up")
+
+
+def marked(listener):
+    return [packet["iface"] for packet in listener.stop().packets if packet["id"] == 1]
+
+
+@pytest.mark.parametrize(
+    ("names", "taken"),
+    [
+        ("pod*", ["pod1", "pod22"]),
+        ("pod?", ["pod1"]),
+        ("[fn]*ar", ["near", "far"]),
+        ("near,pod*,pod1,p?d22", ["near", "pod1", "pod22"]),
+    ],
+)
+def test_a_pattern_takes_each_matching_interface_once(veth, names, taken):
+    add_veth("pod1", "pod22")
+    listener = attach_json(names, "-Q", "out")
+    for name in ("near", "far", "pod1", "pod22"):
+        send(name, ether(udp(id=1)))
+    assert marked(listener) == taken
+    assert "matches" not in listener.stderr
+
+
+@each_tc_hook
+def test_a_pattern_follows_interfaces_that_come_go_and_are_renamed(hook):
+    listener = attach_json("pod*", "--hook", hook, "-Q", "out", "--latency", 5)
+    add_veth("other", "peer")
+    add_veth("pod1", "peer1")
+    wait_until_watched(listener, "pod1")
+    send("other", ether(udp(id=1)))
+    send("pod1", ether(udp(id=1)))
+    # The news are acted on in order, so pod1 has been let go when pod2 is watched.
+    rename("pod1", "former")
+    rename("other", "pod2")
+    wait_until_watched(listener, "pod2")
+    send("former", ether(udp(id=1)))
+    send("pod2", ether(udp(id=1)))
+    assert not sh("tc filter show dev former egress")
+    ip("link del pod2")
+    rename("former", "pod3")
+    wait_until_watched(listener, "pod3")
+    send("pod3", ether(udp(id=1)))
+    assert marked(listener) == ["pod1", "pod2", "pod3"]
+    assert "no interface matches 'pod*' yet" in listener.stderr
+
+
+def test_a_name_beside_a_pattern_is_kept_through_a_rename_and_may_go(veth):
+    listener = attach_json("near,pod*", "-Q", "out", "--latency", 5)
+    rename("near", "renamed")
+    wait_until_watched(listener, "renamed")
+    ip("link del renamed")
+    add_veth("pod1", "peer")
+    wait_until_watched(listener, "pod1")
+    assert "interface renamed is gone" in listener.stop().stderr
+
+
+def test_a_real_name_is_not_a_pattern():
+    add_veth("pod*", "pod1")
+    listener = attach_json("pod*", "-Q", "out")
+    send("pod1", ether(udp(id=1)))
+    send("pod*", ether(udp(id=1)))
+    assert marked(listener) == ["pod*"]
+
+
+@pytest.mark.parametrize("word", ["tcp[13] = 2", "dumps/*.pcap", "pod["])
+def test_what_cannot_be_a_pattern_is_not_waited_for(word):
+    only_error(ipring("attach", word), 1, f"no such interface '{word}'")
+
+
+def test_detach_takes_a_pattern(veth):
+    listener = attach("near,far", "--hook", "clsact")
+    listener.process.kill()
+    listener.process.wait()
+    sh([IPRING, "detach", "ne*,none*"])
+    assert not sh("tc filter show dev near ingress")
+    assert sh("tc filter show dev far ingress")

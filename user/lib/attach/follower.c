@@ -53,7 +53,8 @@ int follower_attach(struct follower *follower)
 
 static bool attaches_later(const struct watches *watches)
 {
-	return watches->any || watches->hooks.outgoing == IPRING_HOOK_CLSACT;
+	return selection_follows(&watches->selection) ||
+	       watches->hooks.outgoing == IPRING_HOOK_CLSACT;
 }
 
 static int follow_until_finished(struct follower *follower)
@@ -138,7 +139,8 @@ uint64_t follower_capabilities(const struct follower *follower)
 	if (attaches_later(watches) || watches->hooks.incoming == IPRING_HOOK_XDP_GENERIC)
 		needed |= 1ULL << CAP_NET_ADMIN;
 	/* Before Linux 5.19, every BPF call can be closed to the unprivileged. */
-	if (watches->any && watches->hooks.incoming != watches->hooks.outgoing)
+	if (selection_follows(&watches->selection) &&
+	    watches->hooks.incoming != watches->hooks.outgoing)
 		needed |= 1ULL << CAP_BPF;
 	if (attaches_later(watches) && !netns_is_current(&watches->host.netns))
 		needed |= 1ULL << CAP_SYS_ADMIN;

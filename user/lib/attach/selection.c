@@ -2,6 +2,7 @@
 #include "selection.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <net/if_arp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,7 +29,7 @@ void host_close(struct host *host)
 	netns_close(&host->netns);
 }
 
-bool names_any(const char *names)
+static bool names_any(const char *names)
 {
 	return !strcmp(names, "any");
 }
@@ -111,50 +112,113 @@ static int find_by_name(const struct host *host, const char *name, const struct 
 	return -1;
 }
 
-/* Moves the named devices to the front, and returns how many they are. */
-static int move_named_first(const struct host *host, char *names, struct device *devices, int count,
-			    struct ipring_error *error)
+/* No name has a space or a slash. Such a word is more likely a filter or a file out of place. */
+static bool is_pattern(const char *word)
 {
-	/* A comma may be part of a name. */
-	const char *separators = find_by_name(host, names, devices, count) < 0 ? "," : "";
-	int chosen = 0;
-
-	for (const char *name; (name = strsep(&names, separators));) {
-		int found = find_by_name(host, name, devices, count);
-		struct device device;
-
-		if (!*name)
-			return fail(error, -EINVAL, "an interface's name is empty");
-		if (found < 0 && names_any(name))
-			return fail(error, -EINVAL,
-				    "'any' cannot be combined with other interfaces");
-		if (found < 0)
-			return no_such_interface(name, devices, count, error);
-		if (found < chosen)
-			continue;
-		device = devices[found];
-		devices[found] = devices[chosen];
-		devices[chosen++] = device;
-	}
-	return chosen;
+	return (strpbrk(word, "*?") || strchr(strchrnul(word, '['), ']')) &&
+	       !strpbrk(word, "/ \t\n");
 }
 
-int host_select(const struct host *host, const char *names, struct device **devices,
-		struct ipring_error *error)
+bool selection_matches(const struct selection *selection, const struct device *device)
+{
+	for (int i = 0; i < selection->pattern_count; i++)
+		if (!fnmatch(selection->patterns[i], device->name, 0))
+			return true;
+	return selection->any;
+}
+
+bool selection_lacks(const struct selection *selection, const char *pattern)
+{
+	for (int i = 0; i < selection->count; i++)
+		if (!fnmatch(pattern, selection->devices[i].name, 0))
+			return false;
+	return true;
+}
+
+/* The selected devices are gathered at the front of the array of all. */
+static void take_device(struct selection *selection, int place)
+{
+	struct device device = selection->devices[place];
+
+	if (place < selection->count)
+		return;
+	selection->devices[place] = selection->devices[selection->count];
+	selection->devices[selection->count++] = device;
+}
+
+static int take_pattern(struct selection *selection, const char *pattern,
+			struct ipring_error *error)
+{
+	const char **patterns =
+		reallocarray(selection->patterns, selection->pattern_count + 1, sizeof(*patterns));
+
+	if (!patterns)
+		return fail(error, -ENOMEM, "out of memory");
+	patterns[selection->pattern_count++] = pattern;
+	selection->patterns = patterns;
+	return 0;
+}
+
+/* A name may hold commas and the signs of a pattern, so an interface that exists comes first. */
+static int take_words(const struct host *host, struct selection *selection, int total,
+		      struct ipring_error *error)
+{
+	const struct device *devices = selection->devices;
+	char *words = selection->text;
+	const char *separators = find_by_name(host, words, devices, total) < 0 ? "," : "";
+	int err = 0;
+
+	for (const char *word; !err && (word = strsep(&words, separators));) {
+		int found = find_by_name(host, word, devices, total);
+
+		if (!*word)
+			err = fail(error, -EINVAL, "an interface's name is empty");
+		else if (found >= 0)
+			take_device(selection, found);
+		else if (names_any(word))
+			err = fail(error, -EINVAL,
+				   "'any' cannot be combined with other interfaces");
+		else if (is_pattern(word))
+			err = take_pattern(selection, word, error);
+		else
+			err = no_such_interface(word, devices, total, error);
+	}
+	return err;
+}
+
+int host_list(const struct host *host, struct device **devices, struct ipring_error *error)
 {
 	int count = netlink_list_devices(host->netlink, devices);
-	char *copy;
 
-	if (count < 0)
-		return fail_system(error, count, "cannot list the interfaces");
-	if (names_any(names))
-		return count;
-	copy = strdup(names);
-	if (!copy)
+	return count < 0 ? fail_system(error, count, "cannot list the interfaces") : count;
+}
+
+int host_select(const struct host *host, const char *names, struct selection *selection,
+		struct ipring_error *error)
+{
+	int total = host_list(host, &selection->devices, error), err;
+
+	if (total < 0)
+		return total;
+	selection->any = names_any(names);
+	selection->text = strdup(names);
+	if (!selection->text)
 		return fail(error, -ENOMEM, "out of memory");
-	count = move_named_first(host, copy, *devices, count, error);
-	free(copy);
-	return count;
+	err = selection->any ? 0 : take_words(host, selection, total, error);
+	if (err)
+		return err;
+	selection->named_count = selection->count;
+	for (int i = selection->count; i < total; i++)
+		if (selection_matches(selection, &selection->devices[i]))
+			take_device(selection, i);
+	return 0;
+}
+
+void selection_free(struct selection *selection)
+{
+	free(selection->devices);
+	free(selection->text);
+	free(selection->patterns);
 }
 
 int ipring_list_interfaces(const char *netns,
@@ -163,7 +227,7 @@ int ipring_list_interfaces(const char *netns,
 {
 	struct device *devices = NULL;
 	struct host host;
-	int count = host_enter(&host, netns, error) ?: host_select(&host, "any", &devices, error);
+	int count = host_enter(&host, netns, error) ?: host_list(&host, &devices, error);
 
 	host_close(&host);
 	for (int i = 0; devices && i < count; i++) {
@@ -179,15 +243,14 @@ int ipring_list_interfaces(const char *netns,
 
 int ipring_detach(const char *interfaces, const char *netns, struct ipring_error *error)
 {
-	struct device *devices = NULL;
+	struct selection selection = { 0 };
 	struct host host;
-	int count =
-		host_enter(&host, netns, error) ?: host_select(&host, interfaces, &devices, error);
-	int total = count < 0 ? count : 0;
+	int total = host_enter(&host, netns, error) ?:
+			    host_select(&host, interfaces, &selection, error);
 
-	for (int i = 0; devices && i < count && total >= 0; i++) {
+	for (int i = 0; i < selection.count && total >= 0; i++) {
 		int removed = clsact_remove_stale(&(struct clsact){ .netlink = host.netlink },
-						  devices[i].index);
+						  selection.devices[i].index);
 
 		if (removed == -EPERM)
 			total = fail(error, removed,
@@ -198,6 +261,6 @@ int ipring_detach(const char *interfaces, const char *netns, struct ipring_error
 			total += removed;
 	}
 	host_close(&host);
-	free(devices);
+	selection_free(&selection);
 	return total;
 }

@@ -15,11 +15,35 @@ struct host {
 int host_enter(struct host *host, const char *netns, struct ipring_error *error);
 void host_close(struct host *host);
 
-bool names_any(const char *names);
+/* Sets *devices to an array to free(), and returns its length. */
+int host_list(const struct host *host, struct device **devices, struct ipring_error *error);
 
-/* Sets *devices to an array to free(), without repeats, and returns its length. */
-int host_select(const struct host *host, const char *names, struct device **devices,
+/* What a list such as "eth0,veth*" stands for. */
+struct selection {
+	struct device *devices; /* without repeats: the named ones, then those that match now */
+	int count, named_count;
+	bool any;
+	char *text; /* which the patterns point into */
+	const char **patterns;
+	int pattern_count;
+};
+
+/* selection starts as zeros. selection_free() is due even if this fails. */
+int host_select(const struct host *host, const char *names, struct selection *selection,
 		struct ipring_error *error);
+void selection_free(struct selection *selection);
+
+/* Whether interfaces may join it later, as with "any" or a pattern. */
+static inline bool selection_follows(const struct selection *selection)
+{
+	return selection->any || selection->pattern_count;
+}
+
+/* Whether "any" or a pattern takes the device. */
+bool selection_matches(const struct selection *selection, const struct device *device);
+
+/* Whether the pattern matches none of the selected devices. */
+bool selection_lacks(const struct selection *selection, const char *pattern);
 
 /* A VRF's traffic passes the hooks of its members, not its own. The error names them. */
 int host_refuse_vrf(const struct host *host, const struct device *device,

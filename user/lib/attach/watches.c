@@ -67,7 +67,7 @@ static void release_all(struct watches *watches)
 }
 /* NOLINTEND(clang-analyzer-unix.Malloc) */
 
-/* Returns how many hooks it added. Under "any", one failure is no reason to give up the others. */
+/* Returns how many hooks it added. Only a named interface is worth giving up the others for. */
 static int attach(struct watches *watches, struct watch *watch)
 {
 	int result = hooks_check(&watches->hooks, &watch->latest, &watches->error);
@@ -79,9 +79,9 @@ static int attach(struct watches *watches, struct watch *watch)
 		return result;
 	hooks_detach(&watches->hooks, watch->latest.index, &watch->attachment);
 	/* It has gone already, and the news of that is on its way. */
-	if (result == -ENODEV && (watches->any || watches->capturing))
+	if (result == -ENODEV && (!watch->named || watches->capturing))
 		return 0;
-	if (!watches->any || result == -EMFILE || result == -ENOMEM || result == -EPERM)
+	if (watch->named || result == -EMFILE || result == -ENOMEM || result == -EPERM)
 		return result;
 	watch->refused = true;
 	watch->unaccounted = false;
@@ -110,7 +110,8 @@ static void account(struct watches *watches, struct watch *watch, const struct d
 	watch->unaccounted = false;
 }
 
-static int add(struct watches *watches, const struct device *device, uint64_t first_frames)
+static int add(struct watches *watches, const struct device *device, uint64_t first_frames,
+	       bool named)
 {
 	struct watch *watch = calloc(1, sizeof(*watch));
 	struct watch *returning = find(&watches->leaving, device->index);
@@ -126,6 +127,7 @@ static int add(struct watches *watches, const struct device *device, uint64_t fi
 				 .attachment = NOT_ATTACHED,
 				 .since_ns = clock_now(watches->clock),
 				 .first_frames = first_frames,
+				 .named = named,
 				 .unaccounted = watches->capturing };
 	LIST_INSERT_HEAD(&watches->present[device->index % WATCH_BUCKETS], watch, entry);
 	watches->present_count++;
@@ -149,35 +151,45 @@ static int retire(struct watches *watches, struct watch *watch)
 	LIST_REMOVE(watch, entry);
 	LIST_INSERT_HEAD(&watches->leaving, watch, entry);
 	watches->present_count--;
-	if (watches->any)
+	if (!watch->named)
 		return 0;
-	if (!watches->present_count)
+	if (!watches->present_count && !selection_follows(&watches->selection))
 		return fail(&watches->error, -ENODEV, "interface %s is gone", watch->latest.name);
 	changes_notice(watches->changes, "interface %s is gone", watch->latest.name);
 	return 0;
 }
 
+/* For an interface that is still there, whose hooks would otherwise go on delivering. */
+static int give_up(struct watches *watches, struct watch *watch)
+{
+	hooks_detach(&watches->hooks, watch->latest.index, &watch->attachment);
+	return retire(watches, watch);
+}
+
 static int apply(struct watches *watches, const struct device *device, uint64_t first_frames)
 {
 	struct watch *watch = find_present(watches, device->index);
+	bool matches = selection_matches(&watches->selection, device);
 	bool differs;
 	int err;
 
 	if (!watch)
-		return watches->any && !device->deleted ? add(watches, device, first_frames) : 0;
+		return matches && !device->deleted ? add(watches, device, first_frames, false) : 0;
 	if (device->deleted) {
 		account(watches, watch, device);
 		return retire(watches, watch);
 	}
+	/* It has been renamed. */
+	if (!matches && !watch->named)
+		return give_up(watches, watch);
 	/* As a bond does with its first member. The attached programs are for the other framing. */
 	if (interface_of(device).ethernet != interface_of(&watch->latest).ethernet) {
 		changes_notice(watches->changes, "%s has become another kind of device",
 			       watch->latest.name);
-		hooks_detach(&watches->hooks, device->index, &watch->attachment);
-		err = retire(watches, watch);
-		if (err || !watches->any)
+		err = give_up(watches, watch);
+		if (err || !matches)
 			return err;
-		return add(watches, device, watched_frames(watches, device));
+		return add(watches, device, watched_frames(watches, device), false);
 	}
 	differs = strcmp(watch->latest.name, device->name) != 0 ||
 		  memcmp(watch->latest.address, device->address, sizeof(device->address)) != 0;
@@ -215,11 +227,11 @@ static void note_news(void *ctx, struct nlmsghdr *news)
 static int compare_with_kernel(struct watches *watches)
 {
 	struct device *devices = NULL;
-	int count = host_select(&watches->host, "any", &devices, &watches->error);
+	int count = host_list(&watches->host, &devices, &watches->error);
 	int err = MIN(count, 0);
 	struct watch *watch, *next;
 
-	if (watches->any)
+	if (selection_follows(&watches->selection))
 		changes_notice(watches->changes,
 			       "interfaces changed faster than ipring could follow; one that came "
 			       "and went meanwhile was neither seen nor counted");
@@ -288,41 +300,44 @@ int watches_read_news(struct watches *watches, struct nl_sock *news)
 
 int watches_select(struct watches *watches, const char *names)
 {
-	int count = host_select(&watches->host, names, &watches->chosen, &watches->error), err = 0;
+	struct selection *selection = &watches->selection;
+	int err = host_select(&watches->host, names, selection, &watches->error);
 
-	if (count < 0)
-		return count;
-	watches->any = names_any(names);
-	watches->chosen_count = count;
-	for (int i = 0; i < count && !watches->any && !err; i++) {
-		err = host_refuse_vrf(&watches->host, &watches->chosen[i], &watches->error);
+	for (int i = 0; i < selection->named_count && !err; i++) {
+		err = host_refuse_vrf(&watches->host, &selection->devices[i], &watches->error);
 		if (!err)
-			err = hooks_check_named(&watches->hooks, &watches->chosen[i],
+			err = hooks_check_named(&watches->hooks, &selection->devices[i],
 						&watches->error);
 	}
+	for (int i = 0; i < selection->pattern_count && !err; i++)
+		if (selection_lacks(selection, selection->patterns[i]))
+			changes_notice(watches->changes, "no interface matches '%.64s' yet",
+				       selection->patterns[i]);
 	return err;
 }
 
 unsigned int watches_programs(const struct watches *watches)
 {
+	const struct selection *selection = &watches->selection;
 	unsigned int kinds = 0;
 
-	if (watches->any)
+	if (selection_follows(selection))
 		return hooks_programs_for(&watches->hooks, true) |
 		       hooks_programs_for(&watches->hooks, false);
-	for (unsigned int i = 0; i < watches->chosen_count; i++)
+	for (int i = 0; i < selection->count; i++)
 		kinds |= hooks_programs_for(&watches->hooks,
-					    interface_of(&watches->chosen[i]).ethernet);
+					    interface_of(&selection->devices[i]).ethernet);
 	return kinds;
 }
 
 int watches_attach(struct watches *watches)
 {
+	const struct selection *selection = &watches->selection;
 	int err = 0;
 
-	for (unsigned int i = 0; i < watches->chosen_count && !err; i++) {
-		clsact_remove_stale(&watches->hooks.clsact, watches->chosen[i].index);
-		err = add(watches, &watches->chosen[i], 0);
+	for (int i = 0; i < selection->count && !err; i++) {
+		clsact_remove_stale(&watches->hooks.clsact, selection->devices[i].index);
+		err = add(watches, &selection->devices[i], 0, i < selection->named_count);
 	}
 	watches->capturing = true;
 	return err;
@@ -332,7 +347,7 @@ void watches_close(struct watches *watches, bool forked)
 {
 	watches->hooks.forked = forked;
 	release_all(watches);
-	free(watches->chosen);
+	selection_free(&watches->selection);
 	hooks_close(&watches->hooks);
 	host_close(&watches->host);
 }

@@ -19,7 +19,8 @@ struct watch {
 	struct attachment attachment;
 	uint64_t since_ns;
 	uint64_t first_frames; /* its counters when it appeared */
-	bool refused;	       /* under "any": it could not be attached to */
+	bool named;	  /* by the user, so it stays under a new name and must be attached to */
+	bool refused;	  /* it could not be attached to */
 	bool unaccounted; /* frames may have crossed it unseen, and the user has not been told */
 	bool unconfirmed; /* its clsact filters may be gone, or the interface itself */
 	LIST_ENTRY(watch) entry;
@@ -32,10 +33,9 @@ struct watches {
 	struct hooks hooks;
 	struct changes *changes;
 	const struct boot_clock *clock;
-	bool any;
-	bool capturing; /* so an interface that appears may already carry traffic */
-	struct device *chosen;
-	unsigned int chosen_count, present_count;
+	struct selection selection; /* its devices are those at the start */
+	bool capturing;		    /* so an interface that appears may already carry traffic */
+	unsigned int present_count;
 	struct watch_list present[WATCH_BUCKETS];
 	struct watch_list
 		leaving; /* gone from the namespace, but their hooks are not released yet */

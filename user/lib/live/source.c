@@ -106,7 +106,7 @@ static bool end_round(struct live *live)
 	if (unlikely(live->interfaces.updates))
 		interfaces_catch_up(&live->interfaces, merge_watermark(live->merge));
 	/* Named interfaces stay, so that their drops can still be asked for. */
-	if (live->follower.watches.any)
+	if (selection_follows(&live->follower.watches.selection))
 		interfaces_forget_gone(&live->interfaces);
 	if (live->rounds_after_stop || behind)
 		return true;
@@ -230,7 +230,8 @@ static int load(struct live *live, const struct ipring_options *options)
 	struct program *program = &live->program;
 	struct ipring *capture = live->capture;
 	int err = program_load(program, capture, options, watches_programs(watches),
-			       watches->any || watches->chosen_count > 1);
+			       selection_follows(&watches->selection) ||
+				       watches->selection.count > 1);
 
 	if (err)
 		return err;

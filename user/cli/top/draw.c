@@ -35,7 +35,7 @@ static void draw_title(const struct display *display, const struct interface_vie
 			   100 * display->cpu_share);
 
 	*escape(title, names, strnlen(names, 64), ESCAPE_MESSAGE) = '\0';
-	if (!strcmp(names, shown->interface.name))
+	if (!*shown->interface.name || !strcmp(names, shown->interface.name))
 		write_at(0, 0, A_BOLD, "ipring top %s", title);
 	else
 		write_at(0, 0, A_BOLD, "ipring top %s  graph: %s (tab)", title,

@@ -10,6 +10,7 @@ import pytest
 
 import cgroups
 import harness
+import owners
 
 CLONE_NEWNET = 0x40000000
 libc = ctypes.CDLL(None, use_errno=True)
@@ -54,3 +55,11 @@ def not_under_sudo(monkeypatch):
 def veth():
     """A pair, 'near' and 'far'. Watch near: what is sent on far comes in, and on near goes out."""
     harness.add_veth("near", "far")
+
+
+@pytest.fixture
+def world(confinement):
+    """See owners.py."""
+    made = owners.World(confinement)
+    yield made
+    made.end()

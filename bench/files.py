@@ -1,0 +1,129 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+"""The scenes that read a large capture file."""
+
+from __future__ import annotations
+
+import os
+import random
+import statistics
+import struct
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from connections import write_connections
+from costs import BUILD, IPRING, RUNS, Cost, write_back_ns
+from scenes import Pair, Scene
+
+# Of the large file's packets, the first filter takes all, and the second a sixteenth.
+SELECTIONS = {"all": "tcp port 443", "1 in 16": "src net 0.0.0.0/4"}
+
+
+def cpu_ns(command: list[str]) -> float:
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{command} failed")
+    return (usage.ru_utime + usage.ru_stime) * 1e9
+
+
+def write_large_pcap(path: Path) -> int:
+    """1 GB of TCP of mixed flows and sizes. Returns the number of packets."""
+    rng, records = random.Random(1), []
+    for number in range(100_000):
+        size = rng.choice([60, 60, 60, 214, 583, 1514])
+        ip = struct.pack("!BBHHHBBH", 0x45, 0, size - 14, number % 65536, 0, 64, 6, 0)
+        flow = random.Random(rng.randrange(1024)).randbytes(10)
+        tcp = struct.pack("!HIIBBH", 443, number, number, 0x50, 0x10, 502)
+        frame = (bytes(12) + b"\x08\0" + ip + flow + tcp).ljust(size, b"\0")
+        records.append(struct.pack("<4I", 1_700_000_000, number * 10, size, size) + frame)
+    block = b"".join(records)
+    repeats = 10**9 // len(block) + 1
+    with open(path, "wb") as file:
+        file.write(struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 262144, 1))
+        file.writelines([block] * repeats)
+    return repeats * len(records)
+
+
+def selecting_ns(command: list[str], out: Path, selection: str) -> float:
+    spent = cpu_ns([*command, "-w", str(out), selection]) + write_back_ns(out)
+    out.unlink()
+    os.sync()
+    return spent
+
+
+def measure_selecting() -> dict[str, Cost]:
+    with tempfile.TemporaryDirectory(dir=BUILD) as directory:
+        pcap, out = Path(directory, "in.pcap"), Path(directory, "out")
+        packets = write_large_pcap(pcap)
+        os.sync()
+        commands = {
+            "ipring read -w": [IPRING, "read", str(pcap)],
+            "tcpdump -r -w": ["tcpdump", "-Zroot", "-r", str(pcap)],
+        }
+        costs = {}
+        for share, selection in SELECTIONS.items():
+            for name, command in commands.items():
+                runs = [selecting_ns(command, out, selection) for _ in range(RUNS)]
+                costs[f"{name}, {share}"] = Cost(0, statistics.median(runs) / packets)
+        return costs
+
+
+def measure_reading() -> dict[str, Cost]:
+    with tempfile.TemporaryDirectory(dir=BUILD) as directory:
+        pcap, pcapng = f"{directory}/in.pcap", f"{directory}/in.pcapng"
+        packets = write_large_pcap(Path(pcap))
+        cpu_ns([IPRING, "read", pcap, "-w", pcapng])
+        os.sync()
+        commands = {}
+        for kind, path in (("pcap", pcap), ("pcapng", pcapng)):
+            commands[f"ipring read, {kind}"] = [IPRING, "read", path]
+            commands[f"tcpdump -nr, {kind}"] = ["tcpdump", "-Zroot", "-nr", path]
+        return {
+            name: Cost(0, statistics.median(cpu_ns(command) for _ in range(RUNS)) / packets)
+            for name, command in commands.items()
+        }
+
+
+def measure_analysing() -> dict[str, Cost]:
+    """tshark reads only the file's first tenth, and is not charged for starting."""
+    analyses = ["retransmission", "zero_window", "initial_rtt"]
+    fields = ["tcp.stream", "tcp.flags.reset", *(f"tcp.analysis.{name}" for name in analyses)]
+    tshark = ["tshark", "-n", "-otcp.desegment_tcp_streams:false", "-Tfields"]
+    tshark += [f"-e{field}" for field in fields]
+
+    def timed(command: list[str], size: int) -> tuple[float, int]:
+        with tempfile.TemporaryDirectory(dir=BUILD) as directory:
+            path = Path(directory, "in.pcap")
+            packets = write_connections(path, size)
+            os.sync()
+            runs = [cpu_ns([*command, "-r", str(path)]) for _ in range(RUNS)]
+            return statistics.median(runs), packets
+
+    ours, packets = timed([IPRING, "flows", "--tcp"], 10**9)
+    theirs, part = timed(tshark, 10**8)
+    return {
+        "ipring flows --tcp": Cost(0, ours / packets),
+        "tshark, tcp.analysis": Cost(0, (theirs - timed(tshark, 0)[0]) / part),
+    }
+
+
+READING = Scene(
+    "read a 1 GB file",
+    "",
+    [Pair(f"ipring read, {kind}", f"tcpdump -nr, {kind}", 10) for kind in ("pcap", "pcapng")],
+)
+SELECTING = Scene(
+    "filter a 1 GB file",
+    "",
+    [Pair(f"ipring read -w, {share}", f"tcpdump -r -w, {share}", 2.5) for share in SELECTIONS],
+)
+ANALYSING = Scene(
+    "analyse TCP in a 1 GB file", "", [Pair("ipring flows --tcp", "tshark, tcp.analysis", 100)]
+)
+SCENES = [
+    (READING, measure_reading),
+    (SELECTING, measure_selecting),
+    (ANALYSING, measure_analysing),
+]

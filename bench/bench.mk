@@ -1,11 +1,15 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 .PHONY: bench picture
 
+# In a network namespace and a cgroup namespace of its own, so that nothing hooks the machine's.
+CONFINED_PYTHON = IPRING_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/e2e/cgroups.py \
+	unshare --net $(PYTHON) -B
+
 # ONLY=word runs the scenes with that word in their name, and leaves docs/ alone.
 bench:
 	tests/packages bench
 	$(MAKE) $(JOBS) all python $(BUILD)/bench/gopacket $(BUILD)/bench/decoder $(BUILD)/bench/reader
-	IPRING_BUILD=$(abspath $(BUILD)) unshare --net $(PYTHON) -B bench/run.py $(ONLY)
+	$(CONFINED_PYTHON) bench/run.py $(ONLY)
 
 $(BUILD)/bench/gopacket: bench/peers/gopacket.go
 	GO111MODULE=off GOFLAGS= GOPATH=/usr/share/gocode go build -o $@ $<
@@ -19,4 +23,4 @@ $(BUILD)/bench/reader: bench/reader.c tests/unit/producer.h $(LIB_OBJECTS)
 	$(CC) $(LIB_CFLAGS) -Wno-unused-parameter $(CFLAGS) $< $(LIB_OBJECTS) $(LIB_LIBS) -o $@
 
 picture: all
-	IPRING_BUILD=$(abspath $(BUILD)) unshare --net $(PYTHON) -B bench/picture.py
+	$(CONFINED_PYTHON) bench/picture.py

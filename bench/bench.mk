@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-.PHONY: bench picture
+.PHONY: bench picture rustnet
 
 # In a network namespace and a cgroup namespace of its own, so that nothing hooks the machine's.
 CONFINED_PYTHON = IPRING_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/e2e/cgroups.py \
@@ -8,8 +8,18 @@ CONFINED_PYTHON = IPRING_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/e2e/cgroup
 # ONLY=word runs the scenes with that word in their name, and leaves docs/ alone.
 bench:
 	tests/packages bench
-	$(MAKE) $(JOBS) all python $(BUILD)/bench/gopacket $(BUILD)/bench/decoder $(BUILD)/bench/reader
-	$(CONFINED_PYTHON) bench/run.py $(ONLY)
+	$(MAKE) $(JOBS) all python $(addprefix $(BUILD)/bench/,gopacket decoder reader sockets)
+	$(if $(ONLY),,$(MAKE) rustnet)
+	PATH="$$PATH:$(abspath $(BUILD))/bench/rustnet/bin" $(CONFINED_PYTHON) bench/run.py $(ONLY)
+
+# Debian has no rustnet, and building it takes minutes. Without it, its rows say "skipped".
+rustnet:
+	command -v rustnet || cargo install --locked --root $(BUILD)/bench/rustnet rustnet-monitor@1.7.0 || \
+		echo "Skipping rustnet: cargo could not build it. It needs Rust 1.88 or later." >&2
+
+$(BUILD)/bench/sockets: bench/sockets.c
+	@mkdir -p $(@D)
+	$(CC) $(BASE_CFLAGS) $(CFLAGS) $< -o $@
 
 $(BUILD)/bench/gopacket: bench/peers/gopacket.go
 	GO111MODULE=off GOFLAGS= GOPATH=/usr/share/gocode go build -o $@ $<

@@ -24,6 +24,15 @@ class Cost(NamedTuple):
         return self.kernel + self.process
 
 
+def cost_cells(name: str, cost: Cost) -> str:
+    return f"{name}{' (lost packets)' * cost.lost} | {cost.total:,.0f} ({cost.kernel:,.0f})"
+
+
+def ratio_cells(ratio: float, goal: float | None) -> str:
+    verdict = "" if not goal else f"{goal:g}" + ", **short**" * (round(ratio, 2) < goal)
+    return f"{ratio:,.{2 if ratio < 10 else 0}f} | {verdict}"
+
+
 def kernel_threads_ns() -> int:
     """The CPU time of the kernel's own threads, which write back files and their journal."""
     total = 0

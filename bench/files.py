@@ -122,8 +122,9 @@ SELECTING = Scene(
 ANALYSING = Scene(
     "analyse TCP in a 1 GB file", "", [Pair("ipring flows --tcp", "tshark, tcp.analysis", 100)]
 )
-SCENES = [
-    (READING, measure_reading),
-    (SELECTING, measure_selecting),
-    (ANALYSING, measure_analysing),
-]
+SCENES = [READING, SELECTING, ANALYSING]
+MEASURES = {
+    READING.name: measure_reading,
+    SELECTING.name: measure_selecting,
+    ANALYSING.name: measure_analysing,
+}

@@ -4,7 +4,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import json
 import os
 import platform
@@ -22,7 +21,8 @@ from typing import Any
 
 import charts
 import files
-from costs import BUILD, IPRING, RUNS, Cost, write_back_ns
+import owners
+from costs import BUILD, IPRING, RUNS, Cost, cost_cells, ratio_cells, write_back_ns
 from scenes import BUILT_IN, COLLECTED, COMMANDS, HEADLINE, SCENES, Pair, Scene
 
 SECONDS = 4
@@ -173,14 +173,9 @@ def time_reader() -> list[str]:
 
 
 def table_row(work: str, pair: Pair, costs: dict[str, Cost]) -> str:
-    def cells(name: str) -> str:
-        cost = costs[name]
-        return f"{name}{' (lost packets)' * cost.lost} | {cost.total:,.0f} ({cost.kernel:,.0f})"
-
+    both = " | ".join(cost_cells(name, costs[name]) for name in (pair.ours, pair.peer))
     ratio = costs[pair.peer].total / costs[pair.ours].total
-    goal = "" if not pair.goal else f"{pair.goal:g}" + ", **short**" * (round(ratio, 2) < pair.goal)
-    shown = f"{ratio:,.{2 if ratio < 10 else 0}f}"
-    return f"| {work} | {cells(pair.ours)} | {cells(pair.peer)} | {shown} | {goal} |"
+    return f"| {work} | {both} | {ratio_cells(ratio, pair.goal)} |"
 
 
 def held_lines(loss: list[Row]) -> list[str]:
@@ -210,7 +205,6 @@ def publish(sections: dict[str, list[str]]) -> None:
 
 
 def main(only: str) -> None:
-    scenes = [*((scene, functools.partial(measure, scene)) for scene in SCENES), *files.SCENES]
     table = [
         machine(),
         "",
@@ -218,11 +212,13 @@ def main(only: str) -> None:
         "|---|---|--:|---|--:|--:|---|",
     ]
     results = {}
-    for scene, measuring in scenes:
+    for scene in [*SCENES, *files.SCENES]:
         if only in scene.name:
-            results[scene.name] = measuring()
+            of_file = files.MEASURES.get(scene.name)
+            results[scene.name] = of_file() if of_file else measure(scene)
             table += [table_row(scene.name, pair, results[scene.name]) for pair in scene.pairs]
             print(*table[-len(scene.pairs) :], sep="\n", flush=True)
+    of_owners = owners.measure(only)
     if only == "attaching":
         print(*time_attaching(), sep="\n")
     if only == "reader":
@@ -238,6 +234,7 @@ def main(only: str) -> None:
     publish(
         {
             "costs": table,
+            **of_owners,
             "reader": time_reader(),
             "held": held_lines(loss),
             "attaching": time_attaching(),

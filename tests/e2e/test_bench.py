@@ -4,8 +4,10 @@
 import json
 import os
 import re
+import runpy
 import signal
 import subprocess
+import sys
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +16,7 @@ import pytest
 
 from harness import (
     IPRING,
+    ROOT,
     Listener,
     add_tun,
     flood,
@@ -343,3 +346,27 @@ def test_a_peers_child_counts():
     peer = "--peer=wrapped=timeout 60 $IPRING attach $IFACE --format json"
     *_, row = bench("--duration", "0.3", "--rate", "5000", peer)
     assert row["captured"] == row["sent"] and row["process_ns"] > 10
+
+
+def test_each_table_of_owners_has_a_place_in_the_docs():
+    script = "import owners; print(*owners.TABLES, sep='\\n')"
+    done = subprocess.run(
+        [sys.executable, "-B", "-c", script],
+        cwd=ROOT / "bench",
+        env={**os.environ, "IPRING_BUILD": str(Path(IPRING).parent)},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    places = re.findall(r"<!-- (owners.*) -->", (ROOT / "docs/performance.md").read_text())
+    assert done.stdout.splitlines() == places != []
+
+
+def test_only_its_own_bytes_count_as_rightly_given_to_a_process():
+    attribution = runpy.run_path(str(ROOT / "bench/attribution.py"))
+    refreshes = (
+        "Refreshing:\n/bin/a/2/0\t10\t20\nunknown TCP/0/0\t0\t0\n\n"
+        "Refreshing:\n/bin/a/2/0\t500000\t1.5e+06\n/bin/b/3/0\t0\t1e+06\nunknown TCP/0/0\t9\t9\n"
+    )
+    carried = Counter({2: 1_000_000, 3: 3_000_000})
+    assert attribution["right_share"](attribution["of_nethogs"](refreshes), carried) == 0.5

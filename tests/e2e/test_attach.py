@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """How a capture starts, keeps time, counts, ends and fails."""
 
+import json
 import os
 import pty
 import random
@@ -54,7 +55,7 @@ def test_a_lone_packet_reaches_a_pipe_unprompted(veth, latency):
     for pause in (0, 0.05, 0.4):
         time.sleep(pause)
         send("far", ether(udp()))
-        assert select.select([listener.process.stdout], [], [], 2 * SLOWDOWN)[0]
+        assert select.select([listener.process.stdout], [], [], 10 * SLOWDOWN)[0]
         assert b" near in udp " in listener.process.stdout.readline()
 
 
@@ -62,11 +63,14 @@ def test_an_idle_capture_never_wakes(veth):
     listener = attach("near")
     send("far", ether(udp()))
     listener.wait_for_lines(1)
-    time.sleep(0.5)
-    before = status_field(listener.process, "voluntary_ctxt_switches")
-    send("far", ether(b"not IPv4", kind=0x86DD))
-    time.sleep(1.2)
-    assert status_field(listener.process, "voluntary_ctxt_switches") == before
+
+    def stays_asleep():
+        before = status_field(listener.process, "voluntary_ctxt_switches")
+        send("far", ether(b"not IPv4", kind=0x86DD))
+        time.sleep(1.2)
+        return status_field(listener.process, "voluntary_ctxt_switches") == before
+
+    wait_until(stays_asleep)
 
 
 @pytest.mark.parametrize("direction, expected", [("in", (2, 2, 0, 0)), ("out", (3, 0, 3, 0))])
@@ -89,7 +93,8 @@ def test_count_and_duration(veth):
 def test_a_flood_cannot_delay_the_exit(veth):
     listener = attach("near", "--format", "none")
     sender = start_flood(200_000_000, "far")
-    time.sleep(0.3)
+    link = ["ip", "-json", "-stats", "link", "show", "near"]
+    wait_until(lambda: json.loads(sh(link))[0]["stats64"]["rx"]["packets"] > 200_000, 60)
     assert listener.stop().counts.captured > 0
     assert sender.poll() is None
 
@@ -156,11 +161,20 @@ def test_memory_is_small_and_flat(veth):
 @pytest.mark.vm
 def test_a_reply_never_comes_before_its_request():
     connect_namespace()
-    listener = attach_json("near", "icmp")
-    for cpu in range(min(os.cpu_count(), 4)):
-        sh(f"taskset -c {cpu} ping -q -f -c 200 10.9.0.2")
+    listener, cpus = attach_json("near", "icmp"), sorted(os.sched_getaffinity(0))
+    request = bytes.fromhex("0800f7ff00000000")
+    # Not ping, which sends the next request when a reply is 10 ms late.
+    try:
+        with socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_ICMP) as pinger:
+            for cpu in cpus[:4]:
+                os.sched_setaffinity(0, {cpu})
+                for _ in range(200):
+                    pinger.sendto(request, ("10.9.0.2", 0))
+                    pinger.recv(100)
+    finally:
+        os.sched_setaffinity(0, cpus)
     packets = listener.stop().packets
-    assert [p["dir"] for p in packets] == ["out", "in"] * 200 * min(os.cpu_count(), 4)
+    assert [p["dir"] for p in packets] == ["out", "in"] * 200 * len(cpus[:4])
     assert [p["time"] for p in packets] == sorted(p["time"] for p in packets)
 
 

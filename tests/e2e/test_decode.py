@@ -22,6 +22,7 @@ from harness import (
     send_offloaded,
     sh,
     tshark,
+    wait_until,
 )
 from packets import ACK, DST, SRC, TCP, UDP, ether, icmp, ipv4, read_pcap, tcp, udp
 
@@ -251,6 +252,7 @@ def test_interface_names_stay_text(veth, name, as_text, as_json):
     subprocess.run(
         [b"ip", b"link", b"set", b"dev", b"near", b"down", b"name", name, b"up"], check=True
     )
+    wait_until(lambda: "state UP" in sh("ip link show far", errors="replace"))
     name = name.decode(sys.getfilesystemencoding(), "surrogateescape")
     text, objects = attach(name), attach_json(name)
     send("far", ether(udp()))

@@ -149,7 +149,8 @@ def test_top_counts_policy_based_ipsec_once(expression, protocols):
     wait_for_answer("10.9.0.2")
     top = Listener([IPRING, "top", "near", "--format", "json", "--interval", 600, expression])
     lines = attach_json("near", "-Q", "in")
-    sh("ping -qc3 -i0.01 10.9.0.2")
+    for _ in range(3):  # one ping of three would hardly wait for the last reply
+        sh("ping -qc1 10.9.0.2")
     assert [(row["proto"], row["in_packets"]) for row in top.stop().packets] == [
         (name, 3) for name in protocols
     ]

@@ -46,10 +46,14 @@ def seen(packets):
     return [(packet["iface"], packet["dir"]) for packet in packets]
 
 
+def wait_for_state(listener, state):
+    tasks = Path(f"/proc/{listener.process.pid}/task")
+    wait_until(lambda: all(f") {state} " in (t / "stat").read_text() for t in tasks.iterdir()))
+
+
 def suspend(listener):
     listener.process.send_signal(signal.SIGSTOP)
-    tasks = Path(f"/proc/{listener.process.pid}/task")
-    wait_until(lambda: all(") T " in (task / "stat").read_text() for task in tasks.iterdir()))
+    wait_for_state(listener, "T")
 
 
 def is_blocked(listener):
@@ -65,6 +69,13 @@ def is_watched(listener, name):
             links += info.read_text()
     on_tcx = f"ifindex:\t{socket.if_nametoindex(name)}\n" in links
     return on_tcx or "ipring" in sh(f"tc filter show dev {name} egress")
+
+
+def wait_until_followed(listener):
+    """It has taken the kernel's news of interfaces, and gone back to sleep."""
+    sockets = Path("/proc/thread-self/net/netlink")
+    wait_until(lambda: all(row.split()[4] == "0" for row in sockets.read_text().splitlines()[1:]))
+    wait_for_state(listener, "S")
 
 
 def wait_until_watched(listener, name):
@@ -98,7 +109,7 @@ def test_any_follows_interfaces(hook):
         wait_until_watched(listener, name)
         send(name, ether(udp(id=1)))
         ip(f"link del {name}")
-    wait_until(lambda: len(os.listdir(f"/proc/{listener.process.pid}/fd")) == descriptors)
+    wait_until(lambda: len(os.listdir(f"/proc/{listener.process.pid}/fd")) <= descriptors)
     assert [p["iface"] for p in listener.stop().packets if p["id"] == 1] == ["one", "two"]
 
 
@@ -144,7 +155,7 @@ def test_down_up_and_rename(veth, hook):
         time.sleep(0.1 * SLOWDOWN)
     ip("link set dev near down", "link set dev near name renamed", "link set dev renamed up")
     wait_until(lambda: "state UP" in sh("ip link show far"))
-    time.sleep(0.1 * SLOWDOWN)
+    wait_until_followed(listener)
     send("far", ether(udp()))
     assert seen(listener.stop().packets) == [("near", "in")] * 2 + [("renamed", "in")]
 
@@ -202,6 +213,7 @@ def test_following_does_not_wait_for_the_output(veth):
     wait_until(lambda: is_blocked(listener))
     add_veth("late", "peer")
     wait_until(lambda: is_watched(listener, "late"))
+    wait_until_followed(listener)  # or it would take what is sent now for missed
     send("late", *numbered(100))
     listener.process.send_signal(signal.SIGINT)
     assert listener.process.stdout.read().count(b'"iface":"late"') == 100

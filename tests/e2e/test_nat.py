@@ -99,6 +99,7 @@ def test_translations_are_followed_and_listed_and_others_are_not(here, mask):
 
 def test_lost_news_are_noticed_and_made_up_for():
     set_up_nat()
+    EVENTS.with_name("nf_conntrack_udp_timeout").write_text("600")
     follower, count = Follower(), 60000
     with open_socket("", socket.SOCK_DGRAM) as server:
         server.bind(("", 90))

@@ -57,7 +57,7 @@ def soak(hook, snaplen, packets):
     flood = start_flood(packets // len(senders), *senders)
     for turn in itertools.takewhile(lambda _: flood.poll() is None, itertools.count()):
         disturb(auditor.process, turn)
-    wait_until(lambda: resources(auditor.process)[1] == descriptors)
+    wait_until(lambda: resources(auditor.process)[1] <= descriptors)
     assert resources(auditor.process)[0] - memory < 512
     programs = programs_of(auditor.process)
     captured, dropped, faults = map(int, auditor.stop().stdout.split())

@@ -9,7 +9,6 @@ import signal
 import struct
 import subprocess
 import sys
-import time
 
 import pytest
 
@@ -30,6 +29,7 @@ from harness import (
     send_offloaded,
     sh,
     start,
+    status_field,
     tshark,
     wait_until,
 )
@@ -224,7 +224,8 @@ def test_readable_after_a_full_disk(veth, out):
 def test_a_named_pipe_without_a_reader_yields_to_a_signal(veth, out):
     os.mkfifo(out)
     process = start([IPRING, "attach", "near", "-w", out])
-    time.sleep(0.5)
+    wait_until(lambda: int(status_field(process, "SigCgt")[0], 16) >> (signal.SIGINT - 1) & 1)
+    wait_until(lambda: status_field(process, "State")[0] == "S")
     process.send_signal(signal.SIGINT)
     assert process.wait(10) == 1
 

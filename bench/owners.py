@@ -4,11 +4,12 @@
 from __future__ import annotations
 
 import shutil
+import statistics
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import attribution
-from costs import IPRING, RUNS, cost_cells, ratio_cells
+from costs import IPRING, RUNS, Cost, cost_cells, ratio_cells
 from hosts import IFACE
 from lanes import Contender, Load, Outcome, compare
 
@@ -37,7 +38,7 @@ READERS = {
 }
 PROCESSES = 10
 # Where a few percent matter, many short runs even out where each start happens to place memory.
-SHORT_RUNS, SHORT_SECONDS = 5, 0.8
+SHORT_RUNS, SHORT_SECONDS = 9, 0.5
 MOST_SLOWDOWN = 0.05
 
 
@@ -48,11 +49,17 @@ def median_outcomes(runs: list[dict[str, Outcome]]) -> dict[str, Outcome]:
     }
 
 
+def mean_cost(costs: list[Cost]) -> Cost:
+    """Without the least and the most."""
+    kernel, process, lost = zip(*sorted(costs, key=lambda cost: cost.total)[1:-1])
+    return Cost(statistics.fmean(kernel), statistics.fmean(process), any(lost))
+
+
 def packet_rows(work: str, load: Load) -> Iterator[str]:
-    outcomes = median_outcomes([compare(CAPTURES, load, SHORT_SECONDS) for _ in range(SHORT_RUNS)])
+    runs = [compare(CAPTURES, load, SHORT_SECONDS) for _ in range(SHORT_RUNS)]
     for output in "none", "text":
         names = f"ipring --process {output}", f"ipring {output}"
-        ours, plain = (outcomes[name].cost for name in names)
+        ours, plain = (mean_cost([run[name].cost for run in runs]) for name in names)
         costs = f"{cost_cells(names[0], ours)} | {cost_cells(names[1], plain)}"
         yield f"| {work} | {costs} | {ratio_cells(plain.total / ours.total, 0.8)} |"
 

@@ -9,6 +9,7 @@ The test itself runs in the host's network namespace. Families are given as 4 or
 """
 
 import contextlib
+import functools
 import hashlib
 import os
 import re
@@ -61,13 +62,21 @@ def _addresses(network, number):
 
 
 def _bring_up(device, address):
-    """A new link may lose the first neighbour solicitation, so the next must come soon."""
     return [
         f"addr add {address[4]}/24 dev {device}",
         f"addr add {address[6]}/64 dev {device} nodad",
         f"link set dev {device} up",
-        f"ntable change name ndisc_cache dev {device} retrans 20 mcast_probes 1000",
+        *_settle(device),
     ]
+
+
+def _settle(*devices):
+    """Asking makes the kernel notice a carrier now. Otherwise IPv6 may wait a second for it."""
+    return [f"link show dev {device}" for device in devices]
+
+
+def _default_routes(router):
+    return [f"route add default via {address}" for address in router.values()]
 
 
 class Machine:
@@ -120,6 +129,7 @@ class World:
             *_bring_up("uplink", self.host.address),
         )
         self.internet.ip(*_bring_up("eth0", self.internet.address))
+        harness.ip(*_settle("uplink"))
         self.gateway, self._containers = _addresses(2, 1), []
 
     @property
@@ -128,7 +138,7 @@ class World:
         if not self._containers:
             harness.ip("link add name bridge type bridge mcast_snooping 0")
             self._containers = [self._add_container(number) for number in range(2)]
-            harness.ip(*_bring_up("bridge", self.gateway))
+            harness.ip(*_settle("veth0", "veth1"), *_bring_up("bridge", self.gateway))
             harness.sh("nft -f -", input=MASQUERADE)
         return self._containers
 
@@ -140,9 +150,21 @@ class World:
             f"link add name veth{number} type veth peer name eth0 netns {container.pid}",
             f"link set dev veth{number} master bridge up",
         )
-        routes = (f"route add default via {address}" for address in self.gateway.values())
-        container.ip(*_bring_up("eth0", container.address), *routes)
+        container.ip(*_bring_up("eth0", container.address), *_default_routes(self.gateway))
         return container
+
+    @functools.cached_property
+    def routed(self):
+        """A remote machine that reaches the internet through the host's `lan`, without NAT."""
+        machine, router = Machine(self, _addresses(3, 2), None), _addresses(3, 1)
+        harness.ip(
+            f"link add name lan type veth peer name eth0 netns {machine.pid}",
+            *_bring_up("lan", router),
+        )
+        machine.ip(*_bring_up("eth0", machine.address), *_default_routes(router))
+        self.internet.ip(*_default_routes(self.host.address))
+        harness.ip(*_settle("lan"))
+        return machine
 
     def forward(self, port, container, to_port):
         """Publishes a container's TCP and UDP port on the uplink, in both families."""

@@ -5,6 +5,7 @@
 #include "export/ipfix.h"
 #include "export/prometheus.h"
 #include "flows/feed.h"
+#include "run/owners.h"
 
 #define FIELD(name) offsetof(struct meter_options, name)
 
@@ -48,6 +49,7 @@ static const struct command_group groups[] = {
 	  "family ipv4 ipv6 direction filter-file count numeric" },
 	{ live_group, offsetof(struct meter_options, source), NULL },
 	{ file_group, offsetof(struct meter_options, source), NULL },
+	{ owner_group, offsetof(struct meter_options, source), NULL },
 	{ run_group, offsetof(struct meter_options, run), NULL },
 	{ lines_group, offsetof(struct meter_options, lines), "format" },
 	{ meter_group, 0, NULL },

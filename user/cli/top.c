@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "flows.h"
+#include "run/owners.h"
 #include "top/screen.h"
 
 /* Fewer than in records, since the screen copies and sorts them all in each interval. */
@@ -24,7 +25,9 @@ static int begin_screen(void *ctx)
 	int err = screen_open(&top->display);
 
 	if (!err)
-		view_take(&top->display.view, &top->meter.tally, top->meter.interval_ns, 0);
+		view_take(&top->display.view,
+			  &(struct interval){ .tally = &top->meter.tally,
+					      .length_ns = top->meter.interval_ns });
 	top->start_cpu_ns = process_cpu_ns();
 	top->first_due_ns = top->meter.due_ns;
 	top->meter.due_ns = 0; /* to draw at once */
@@ -44,8 +47,7 @@ static int show_interval(void *ctx, const struct interval *interval)
 		tcp_totals_extend(&top->display.view.tcp, interval->tally, interval->tcp);
 	view_extend_history(&top->display.view, interval->tally, interval->length_ns);
 	if (!top->display.paused) {
-		view_take(&top->display.view, interval->tally, interval->length_ns,
-			  interval->end_ns);
+		view_take(&top->display.view, interval);
 		screen_draw(&top->display);
 	}
 	return 0;
@@ -69,6 +71,11 @@ static void show_notice(void *ctx, const char *message)
 	struct display *display = &((struct top *)ctx)->display;
 
 	snprintf(display->notice, sizeof(display->notice), "%s", message);
+}
+
+static void keep_shown_owners(void *ctx, struct roster *roster)
+{
+	view_keep_owners(&((struct top *)ctx)->display.view, roster);
 }
 
 static int end_screen(void *ctx, bool capture_failed)
@@ -97,8 +104,12 @@ static int show_screen(const struct meter_options *options)
 	struct consumer *consumer = consumers_add(&consumers);
 	int err = meter_init(&top.meter, options, CONVERSATIONS_SHOWN_MAX, consumer);
 
-	meter_add_sink(&top.meter,
-		       (struct sink){ .ctx = &top, .take = show_interval, .close = free_view });
+	top.display.view.roster = &top.meter.tally.roster;
+	top.display.view.has_owners = tally_has_owners(&top.meter.tally);
+	meter_add_sink(&top.meter, (struct sink){ .ctx = &top,
+						  .take = show_interval,
+						  .keep_owners = keep_shown_owners,
+						  .close = free_view });
 	consumer->begin = begin_screen;
 	consumer->drained = update_screen;
 	consumer->end = end_screen;
@@ -112,15 +123,17 @@ static int show_screen(const struct meter_options *options)
 static int run_top(void *values, int count, char **words)
 {
 	struct meter_options *options = values;
-	bool has_screen = !options->lines.format_given && isatty(STDOUT_FILENO);
 
-	return meter_command(options, count, words, has_screen ? show_screen : print_flows);
+	options->has_screen = !options->lines.format_given && isatty(STDOUT_FILENO);
+	return meter_command(options, count, words,
+			     options->has_screen ? show_screen : print_flows);
 }
 
 static const struct command_group groups[] = {
 	{ source_group, offsetof(struct meter_options, source),
 	  "family ipv4 ipv6 direction filter-file count numeric" },
 	{ live_group, offsetof(struct meter_options, source), NULL },
+	{ owner_group, offsetof(struct meter_options, source), NULL },
 	{ run_group, offsetof(struct meter_options, run), NULL },
 	{ lines_group, offsetof(struct meter_options, lines), "format" },
 	{ meter_group, 0, NULL },

@@ -2,6 +2,7 @@
 #include "prometheus.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 
 #include "flows/feed.h"
@@ -11,6 +12,8 @@
 #define TOP_ROWS 20
 /* Room for a protocol's name, or an IPv6 address and a port. */
 #define PART_MAX (64 + PUT_SLACK)
+/* Of a container's id, which is longer than any comm. */
+#define OWNER_NAME_MAX 64
 
 static const char *const directions[] = { [IN] = "in", [OUT] = "out" };
 static const char *const classes[] = { "tcp", "udp", "icmp", "other" };
@@ -75,22 +78,27 @@ static void print_drops(FILE *text, const struct totals *totals, bool of_qdisc)
 	}
 }
 
-/* node_exporter refuses a series that is in two files, so this one names its run. */
-static int print_unsent(FILE *text, const struct prometheus *prometheus)
+/* node_exporter refuses a series that is in two files, so one without an interface names its run.
+ */
+static void begin_series_of_run(FILE *text, const char *metric, const struct prometheus *prometheus)
 {
 	const struct ipring_options *library = &prometheus->meter->options->source.library;
 	const char *source = library->file ?: library->interfaces;
-	char *name = malloc(ESCAPED_SIZE(strlen(source)));
+	char safe[ESCAPED_SIZE(PATH_MAX)];
 
-	if (!name)
-		return -ENOMEM;
-	*escape(name, source, strlen(source), ESCAPE_MESSAGE) = '\0';
-	print_heading(text, "ipfix_lost_records_total", "counter",
+	*escape(safe, source, strnlen(source, PATH_MAX), ESCAPE_MESSAGE) = '\0';
+	fprintf(text, "ipring_%s{", metric);
+	print_label(text, "source", safe);
+}
+
+static void print_unsent(FILE *text, const struct prometheus *prometheus)
+{
+	const char *metric = "ipfix_lost_records_total";
+
+	print_heading(text, metric, "counter",
 		      "IPFIX records that are known not to have reached the collector.");
-	print_label(text, "ipring_ipfix_lost_records_total{source", name);
+	begin_series_of_run(text, metric, prometheus);
 	fprintf(text, "} %" PRIu64 "\n", prometheus->collector->lost_records);
-	free(name);
-	return 0;
 }
 
 struct ranking {
@@ -118,49 +126,89 @@ static void rank(struct ranking *ranking, const struct conversation *row)
 }
 
 struct labels {
-	const struct total *total;
+	const struct total *total; /* NULL for a group of owners */
 	char proto[PART_MAX], local[PART_MAX], remote[PART_MAX];
+	const char *owner;
+	char comm[ESCAPED_SIZE(OWNER_NAME_MAX)], container[ESCAPED_SIZE(OWNER_NAME_MAX)];
 };
 
 static bool same_labels(const struct labels *a, const struct labels *b)
 {
 	return a->total == b->total && !strcmp(a->proto, b->proto) && !strcmp(a->local, b->local) &&
-	       !strcmp(a->remote, b->remote);
+	       !strcmp(a->remote, b->remote) && !strcmp(a->comm, b->comm) &&
+	       !strcmp(a->container, b->container);
+}
+
+static void set_owner_name(char *label, const char *name)
+{
+	*escape(label, name, strnlen(name, OWNER_NAME_MAX), ESCAPE_MESSAGE) = '\0';
+}
+
+static void set_labels(struct labels *labels, const struct prometheus *prometheus,
+		       const struct key *key)
+{
+	const struct member *member = member_of(&prometheus->meter->tally.roster, key);
+
+	labels->total = key_has_interface(key) ? total_of(prometheus->totals, key) : NULL;
+	*put_key_protocol(labels->proto, key) = '\0';
+	*put_local_end(labels->local, key) = '\0';
+	*put_remote_end(labels->remote, key) = '\0';
+	labels->owner = key->parts & KEY_OTHER ? "other" : owner_word(member);
+	set_owner_name(labels->comm, member ? member->owner.comm : "");
+	set_owner_name(labels->container,
+		       member && member->owner.container ? member->owner.container : "");
+}
+
+static void print_owner_labels(FILE *text, const struct labels *labels)
+{
+	print_label(text, ",iface", labels->total ? labels->total->name : "");
+	print_label(text, ",owner", labels->owner);
+	print_label(text, ",comm", labels->comm);
+	print_label(text, ",container", labels->container);
+}
+
+static void rank_rows(struct ranking *ranking, struct sums *sums, const struct interval *interval)
+{
+	if (sums->grouping == BY_CONVERSATION) {
+		for_each_active (row, interval->tally)
+			rank(ranking, row);
+		return;
+	}
+	sums_take(sums, interval);
+	for (uint32_t i = 0; i < sums->groups.count; i++)
+		rank(ranking, &sums->groups.rows[i]);
 }
 
 static void print_top(FILE *text, struct prometheus *prometheus, const struct interval *interval)
 {
-	const char *metric = "top_bytes_per_second";
-	enum grouping grouping = prometheus->meter->options->grouping;
+	bool by_owner = groups_by_owner(prometheus->sums.grouping);
+	const char *metric = by_owner ? "owner_bytes_per_second" : "top_bytes_per_second";
 	struct ranking ranking = { .count = 0 };
 	struct labels labels[TOP_ROWS];
 
-	if (grouping == BY_CONVERSATION) {
-		for_each_active (row, interval->tally)
-			rank(&ranking, row);
-	} else {
-		sum_groups(&prometheus->groups, interval->tally, grouping);
-		for (uint32_t i = 0; i < prometheus->groups.count; i++)
-			rank(&ranking, &prometheus->groups.rows[i]);
-	}
+	rank_rows(&ranking, &prometheus->sums, interval);
 	print_heading(text, metric, "gauge", "The largest rows of the latest interval.");
 	for (unsigned int i = 0; i < ranking.count; i++) {
 		const struct conversation *row = ranking.rows[i];
 		struct labels *own = &labels[i];
 		const struct labels *same = labels;
 
-		own->total = total_of(prometheus->totals, &row->key);
-		*put_key_protocol(own->proto, &row->key) = '\0';
-		*put_local_end(own->local, &row->key) = '\0';
-		*put_remote_end(own->remote, &row->key) = '\0';
+		set_labels(own, prometheus, &row->key);
 		/* Interfaces can share a name, but no two series their labels. */
 		while (!same_labels(same, own))
 			same++;
 		for (int way = IN; way <= OUT && same == own; way++) {
-			begin_series(text, metric, own->total);
-			fprintf(text,
-				",direction=\"%s\",proto=\"%s\",local=\"%s\",remote=\"%s\"} %.1f\n",
-				directions[way], own->proto, own->local, own->remote,
+			if (by_owner) {
+				begin_series_of_run(text, metric, prometheus);
+				print_owner_labels(text, own);
+			} else {
+				begin_series(text, metric, total_of(prometheus->totals, &row->key));
+			}
+			print_label(text, ",direction", directions[way]);
+			if (!by_owner)
+				fprintf(text, ",proto=\"%s\",local=\"%s\",remote=\"%s\"",
+					own->proto, own->local, own->remote);
+			fprintf(text, "} %.1f\n",
 				(double)row->recent[way].bytes * NS_PER_SEC /
 					(double)interval->length_ns);
 		}
@@ -179,8 +227,9 @@ static int write_metrics(struct prometheus *prometheus, const struct interval *i
 	print_drops(text, prometheus->totals, true);
 	if (interval)
 		print_top(text, prometheus, interval);
-	err = prometheus->collector ? print_unsent(text, prometheus) : 0;
-	err = textfile_replace(&prometheus->file) ?: err;
+	if (prometheus->collector)
+		print_unsent(text, prometheus);
+	err = textfile_replace(&prometheus->file);
 	if (err && err != prometheus->said_err)
 		say("cannot write to %s: %s", prometheus->path, strerror(-err));
 	prometheus->said_err = err;
@@ -218,9 +267,19 @@ static int close_prometheus(void *ctx, bool failed)
 
 	(void)failed;
 	textfile_close(&prometheus->file);
-	table_free(&prometheus->groups);
+	sums_free(&prometheus->sums);
 	free(prometheus->totals);
 	return 0;
+}
+
+/* No label holds a pid, since Prometheus keeps every series that it has seen. */
+static enum grouping gauge_grouping(const struct meter *meter)
+{
+	enum grouping grouping = meter->options->grouping;
+
+	if (grouping == BY_CONVERSATION && tally_has_owners(&meter->tally))
+		return BY_ENDS;
+	return grouping == BY_PROCESS ? BY_PROGRAM : grouping;
 }
 
 int prometheus_add(struct prometheus *prometheus, struct meter *meter, const char *path,
@@ -236,5 +295,5 @@ int prometheus_add(struct prometheus *prometheus, struct meter *meter, const cha
 					     .close = close_prometheus });
 	if (!prometheus->totals)
 		return out_of_memory();
-	return groups_init(&prometheus->groups, &meter->tally, meter->options->grouping);
+	return sums_init(&prometheus->sums, &meter->tally, gauge_grouping(meter), false);
 }

@@ -4,6 +4,7 @@
 /* --prometheus: keeps a file of metrics up to date, for node_exporter's textfile collector. */
 #include "collector.h"
 #include "flows/meter.h"
+#include "flows/sums.h"
 #include "textfile.h"
 #include "totals.h"
 
@@ -12,7 +13,7 @@ struct prometheus {
 	const struct meter *meter;
 	const struct collector *collector; /* of --ipfix, or NULL */
 	struct totals *totals;
-	struct table groups;
+	struct sums sums;
 	struct textfile file;
 	int said_err;
 };

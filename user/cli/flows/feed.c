@@ -134,8 +134,34 @@ static char *put_details(char *to, struct feed *feed, bool json, const struct co
 	return to;
 }
 
-static char *put_tcp_counts(char *to, bool json, const struct tcp_counts *counts)
+static char *put_text(char *to, bool json, const char *text)
 {
+	to = escape(put_quote(to, json), text, strlen(text), json ? ESCAPE_JSON : ESCAPE_COLUMN);
+	return put_quote(to, json);
+}
+
+static char *put_row_owner(char *to, const struct feed *feed, bool json,
+			   const struct member *member)
+{
+	const struct ipring_owner *owner = member ? &member->owner : NULL;
+
+	if (member && member->kind == OWNER_PROCESS) {
+		to = put_u32(PUT_NAME(to, json, "pid"), owner->pid);
+		to = put_text(PUT_NAME(to, json, "comm"), json, owner->comm);
+		to = put_u32(PUT_NAME(to, json, "uid"), owner->uid);
+		to = put_text(PUT_NAME(to, json, "cgroup"), json, owner->cgroup);
+	} else if (groups_by_owner(feed->options->grouping) && !(owner && owner->container)) {
+		to = put_text(PUT_NAME(to, json, "owner"), json, owner_word(member));
+	}
+	if (owner && owner->container)
+		to = put_text(PUT_NAME(to, json, "container"), json, owner->container);
+	return to;
+}
+
+static char *put_tcp_counts(char *to, const struct feed *feed, bool json, const struct key *key)
+{
+	const struct tcp_counts found = tcp_table_get(feed->tcp, key), *counts = &found;
+
 	to = put_u64(PUT_NAME(to, json, "in_retransmits"), counts->retransmits[IN]);
 	to = put_u64(PUT_NAME(to, json, "out_retransmits"), counts->retransmits[OUT]);
 	to = put_u64(PUT_NAME(to, json, "resets"), counts->resets);
@@ -188,7 +214,9 @@ static void name_interface(struct prefix *prefix, bool json, const struct interf
 static void print_row(struct feed *feed, struct prefix *prefix, const struct tally *tally,
 		      const struct conversation *row)
 {
-	const struct interface *interface = &tally->interfaces[row->key.interface];
+	static const struct interface nameless;
+	const struct interface *interface =
+		key_has_interface(&row->key) ? &tally->interfaces[row->key.interface] : &nameless;
 	bool json = feed->options->lines.format == FORMAT_JSON;
 	char *to;
 
@@ -197,24 +225,24 @@ static void print_row(struct feed *feed, struct prefix *prefix, const struct tal
 	to = mempcpy(feed->output.cursor, prefix->text, prefix->len);
 	to = json ? put_json_columns(to, feed, row) : put_columns(to, feed, row);
 	to = put_details(to, feed, json, row);
+	if (tally_has_owners(tally) && !(row->key.parts & KEY_OTHER))
+		to = put_row_owner(to, feed, json, member_of(&tally->roster, &row->key));
 	if (feed->tcp && may_be_tcp(&row->key))
-		to = put_tcp_counts(to, json, tcp_table_get(feed->tcp, &row->key));
+		to = put_tcp_counts(to, feed, json, &row->key);
 	if (row->key.parts & KEY_OTHER || feed->options->grouping == BY_INTERFACE)
 		to = put_losses(to, feed, json, interface);
 	output_commit(&feed->output, json ? PUT(to, "}\n") : PUT(to, "\n"));
 }
 
-static void print_groups(struct feed *feed, struct prefix *prefix, const struct tally *tally)
+static void print_groups(struct feed *feed, struct prefix *prefix, const struct interval *interval)
 {
-	struct table *groups = &feed->groups;
+	const struct table *groups = &feed->sums.groups;
 
-	if (feed->tcp) {
-		tcp_table_group(&feed->tcp_groups, feed->tcp, feed->options->grouping);
-		feed->tcp = &feed->tcp_groups;
-	}
-	sum_groups(groups, tally, feed->options->grouping);
+	sums_take(&feed->sums, interval);
+	if (feed->tcp)
+		feed->tcp = &feed->sums.tcp;
 	for (uint32_t i = 0; i < groups->count; i++)
-		print_row(feed, prefix, tally, &groups->rows[i]);
+		print_row(feed, prefix, interval->tally, &groups->rows[i]);
 }
 
 static int print_interval(void *ctx, const struct interval *interval)
@@ -235,7 +263,7 @@ static int print_interval(void *ctx, const struct interval *interval)
 		for_each_active (row, interval->tally)
 			print_row(feed, &prefix, interval->tally, row);
 	} else {
-		print_groups(feed, &prefix, interval->tally);
+		print_groups(feed, &prefix, interval);
 	}
 	if (!feed->options->source.library.file)
 		output_flush(&feed->output);
@@ -248,8 +276,7 @@ static int close_feed(void *ctx, bool failed)
 
 	(void)failed;
 	output_close(&feed->output);
-	table_free(&feed->groups);
-	tcp_table_free(&feed->tcp_groups);
+	sums_free(&feed->sums);
 	return 0;
 }
 
@@ -262,8 +289,6 @@ int feed_add(struct feed *feed, struct meter *meter, struct consumer *consumer)
 		       (struct sink){ .ctx = feed, .take = print_interval, .close = close_feed });
 	consumer->output = &feed->output;
 	consumer->prints_lines = true;
-	err = groups_init(&feed->groups, &meter->tally, meter->options->grouping);
-	if (!err && feed->groups.capacity && meter->options->tcp)
-		err = tcp_table_init(&feed->tcp_groups, feed->groups.capacity);
+	err = sums_init(&feed->sums, &meter->tally, meter->options->grouping, meter->options->tcp);
 	return err ?: output_open(&feed->output, STDOUT_FILENO, "standard output");
 }

@@ -4,12 +4,12 @@
 /* The sink that prints a record for each active row, as text or JSON. */
 #include "meter.h"
 #include "print/append.h"
+#include "sums.h"
 
 struct feed {
 	const struct meter_options *options;
 	struct output output;
-	struct table groups;
-	struct tcp_table tcp_groups;
+	struct sums sums;
 	const struct tcp_table *tcp;  /* of the rows being printed, or NULL */
 	struct time_cache began[256]; /* by second, since neighbouring rows began at any time */
 };

@@ -1,7 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "group.h"
 
-struct key group_of(struct key key, enum grouping grouping)
+static uint32_t owner_group_of(const struct member *process, enum grouping grouping)
+{
+	if (grouping == BY_CONTAINER)
+		return process->container;
+	return grouping == BY_PROGRAM ? process->program : process->number;
+}
+
+struct key group_of(struct key key, enum grouping grouping, const struct roster *roster)
 {
 	struct key group = { .interface = key.interface };
 
@@ -11,6 +18,14 @@ struct key group_of(struct key key, enum grouping grouping)
 		return group;
 	if (key.parts & KEY_OTHER)
 		return key;
+	if (groups_by_owner(grouping) && key.owner)
+		return (struct key){ .owner = owner_group_of(member_of(roster, &key), grouping) };
+	if (groups_by_owner(grouping))
+		return group;
+	if (grouping == BY_ENDS) {
+		key.ownership = 0;
+		return key;
+	}
 	if (grouping == BY_HOST) {
 		group.remote = key.remote;
 		group.parts = key.parts & (KEY_REMOTE | KEY_IPV6 | KEY_MAC);
@@ -33,16 +48,11 @@ struct key group_of(struct key key, enum grouping grouping)
 	return group;
 }
 
-int groups_init(struct table *groups, const struct tally *tally, enum grouping grouping)
+const char *owner_word(const struct member *member)
 {
-	if (grouping == BY_CONVERSATION)
-		return 0;
-	return table_init(groups, tally->table.capacity + INTERFACES_MAX);
-}
-
-void sum_groups(struct table *groups, const struct tally *tally, enum grouping grouping)
-{
-	table_keep(groups, 0);
-	for_each_active (row, tally)
-		conversation_add(table_row(groups, group_of(row->key, grouping)), row);
+	if (!member)
+		return "unknown";
+	if (member->kind != OWNER_CONTAINER)
+		return "process";
+	return member->owner.container ? "container" : "host";
 }

@@ -2,16 +2,30 @@
 #pragma once
 
 /* Which conversations are summed into one row. */
-#include "tally.h"
+#include "roster.h"
 
-/* In the order of --group's choices. */
-enum grouping { BY_CONVERSATION, BY_HOST, BY_PORT, BY_INTERFACE, GROUPINGS };
+enum grouping {
+	/* In the order of --group's choices. */
+	BY_CONVERSATION,
+	BY_HOST,
+	BY_PORT,
+	BY_INTERFACE,
+	BY_PROCESS,
+	BY_CONTAINER,
+	GROUPINGS,
+	/* For metrics, whose labels must not change with each new process. */
+	BY_PROGRAM,
+	BY_ENDS, /* conversations, whoever owns them */
+};
+
+/* Such groups are sums of the ledger's rows, and of those in the tally that have no owner. */
+static inline bool groups_by_owner(enum grouping grouping)
+{
+	return grouping == BY_PROCESS || grouping == BY_CONTAINER || grouping == BY_PROGRAM;
+}
 
 /* The key, less the parts that the grouping does not tell apart. */
-struct key group_of(struct key key, enum grouping grouping);
+struct key group_of(struct key key, enum grouping grouping, const struct roster *roster);
 
-/* A table that can hold the tally's groups; none for conversations, which the tally has. */
-int groups_init(struct table *groups, const struct tally *tally, enum grouping grouping);
-
-/* Replaces the table's rows with the groups of this interval. */
-void sum_groups(struct table *groups, const struct tally *tally, enum grouping grouping);
+/* What a row of such a grouping stands for: "process", "container", "host" or "unknown". */
+const char *owner_word(const struct member *member);

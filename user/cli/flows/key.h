@@ -8,7 +8,9 @@
 
 #include "cli.h"
 
-#define KEY_WORDS 5
+#define KEY_WORDS	6
+#define OWNER_BITS	18
+#define CONNECTION_BITS (64 - OWNER_BITS - 2)
 
 enum key_parts {
 	KEY_LOCAL = 1 << 0,
@@ -39,8 +41,38 @@ struct key {
 	uint16_t interface; /* among struct tally's */
 	uint8_t proto;
 	uint8_t parts;
+	union {
+		struct {
+			uint64_t owner : OWNER_BITS;  /* among the roster's, or 0 */
+			uint64_t owner_is_remote : 1; /* as a container is, on the host's veth */
+			uint64_t turned : 1;	      /* see key_turned() */
+			uint64_t connection : CONNECTION_BITS; /* only for the ledger */
+		};
+		uint64_t ownership;
+	};
 };
 _Static_assert(sizeof(struct key) == KEY_WORDS * sizeof(uint64_t), "the key has padding");
+
+/* Between a row of the tally and the same with its owner as the local end, either way. */
+static inline struct key key_turned(struct key key)
+{
+	struct key turned = key;
+
+	turned.turned = !key.turned;
+	if (key.owner_is_remote) {
+		turned.local = key.remote;
+		turned.remote = key.local;
+		turned.local_port = key.remote_port;
+		turned.remote_port = key.local_port;
+	}
+	return turned;
+}
+
+/* A group of owners is summed over all interfaces, so the key's own means nothing. */
+static inline bool key_has_interface(const struct key *key)
+{
+	return !key->owner || key->parts;
+}
 
 static always_inline union key_address key_address_from(const uint8_t *bytes, size_t len)
 {

@@ -18,7 +18,7 @@
 /* clang-format off */
 const struct option_spec meter_group[] = {
 	{ 90, "interval", 0, "SECONDS", "time between reports (1)", set_seconds, FIELD(interval_ns), 0, 0 },
-	{ 91, "group", 0, "conversation|host|port|interface", "what a row stands for", set_choice, FIELD(grouping), 0, 0 },
+	{ 91, "group", 0, "conversation|host|port|interface|process|container", "what a row stands for", set_choice, FIELD(grouping), 0, 0 },
 	{ 92, "tcp", 0, NULL, "count retransmissions, resets and other signs of trouble", set_true, FIELD(tcp), 0, 0 },
 	{ 0 }
 };
@@ -34,6 +34,40 @@ void meter_add_sink(struct meter *meter, struct sink sink)
 	meter->sinks[meter->sink_count++] = sink;
 }
 
+bool asks_for_owners(const struct meter_options *options)
+{
+	const struct ipring_options *library = &options->source.library;
+
+	return library->flags & IPRING_OWNERS || library->pid || library->comm || library->cgroup ||
+	       library->container || groups_by_owner(options->grouping);
+}
+
+static bool has_ledger(const struct meter *meter)
+{
+	return meter->ledger.accounts;
+}
+
+/* Forgets the owners that nothing refers to. If they are too many, idle rows give way first. */
+static void sweep_owners(struct meter *meter, int64_t now_ns)
+{
+	struct tally *tally = &meter->tally;
+	struct roster *roster = &tally->roster;
+
+	if (roster_is_crowded(roster)) {
+		tally_evict_idle(tally, now_ns);
+		ledger_forget(&meter->ledger, tally, now_ns, true);
+	}
+	for (uint32_t i = 0; i < tally->table.count; i++)
+		roster_keep(roster, &tally->table.rows[i].key);
+	for (uint32_t i = 0; i < meter->ledger.table.count; i++)
+		roster_keep(roster, &meter->ledger.table.rows[i].key);
+	tcp_health_keep_owners(&meter->tcp, roster);
+	for_each_sink (sink, meter)
+		if (sink->keep_owners)
+			sink->keep_owners(sink->ctx, roster);
+	roster_sweep(roster);
+}
+
 static int hand_over(struct meter *meter, struct interval interval)
 {
 	int first_err = 0;
@@ -45,12 +79,20 @@ static int hand_over(struct meter *meter, struct interval interval)
 		tcp_health_settle(&meter->tcp, interval.end_ns, interval.last);
 		interval.tcp = &meter->tcp.recent;
 	}
+	if (has_ledger(meter)) {
+		ledger_take(&meter->ledger, &meter->tally);
+		interval.ledger = &meter->ledger;
+	}
 	for_each_sink (sink, meter) {
 		int err = sink->take(sink->ctx, &interval);
 
 		first_err = first_err ?: err;
 	}
 	tcp_table_clear(&meter->tcp.recent);
+	if (has_ledger(meter))
+		ledger_advance(&meter->ledger, &meter->tally, interval.end_ns);
+	if (tally_has_owners(&meter->tally) && roster_needs_sweep(&meter->tally.roster))
+		sweep_owners(meter, interval.end_ns);
 	tally_advance(&meter->tally, interval.end_ns);
 	return first_err;
 }
@@ -130,7 +172,7 @@ static void move_to_interval_of(struct meter *meter, uint64_t time_ns)
 }
 
 static always_inline void count_file_packet(struct meter *meter, const struct ipring_packet *packet,
-					    bool tcp)
+					    ipring_handler count)
 {
 	struct ipring_packet mended;
 
@@ -143,25 +185,27 @@ static always_inline void count_file_packet(struct meter *meter, const struct ip
 	if (unlikely(packet->time_ns >= meter->due_ns ||
 		     packet->time_ns + LATENESS_MAX_NS < meter->start_ns))
 		move_to_interval_of(meter, packet->time_ns);
-	if (tcp)
-		tcp_health_packet(&meter->tcp, packet);
-	else
-		tally_packet(&meter->tally, packet);
+	count(meter, packet);
+}
+
+static void follow_packet(void *meter, const struct ipring_packet *packet)
+{
+	tcp_health_packet(&((struct meter *)meter)->tcp, packet);
 }
 
 static void take_file_packet(void *meter, const struct ipring_packet *packet)
 {
-	count_file_packet(meter, packet, false);
+	count_file_packet(meter, packet, tally_packet);
+}
+
+static void take_owned_file_packet(void *meter, const struct ipring_packet *packet)
+{
+	count_file_packet(meter, packet, tally_owned_packet);
 }
 
 static void follow_file_packet(void *meter, const struct ipring_packet *packet)
 {
-	count_file_packet(meter, packet, true);
-}
-
-static void follow_live_packet(void *meter, const struct ipring_packet *packet)
-{
-	tcp_health_packet(&((struct meter *)meter)->tcp, packet);
+	count_file_packet(meter, packet, follow_packet);
 }
 
 static int open_meter(void *ctx, struct ipring *capture, const struct user *user)
@@ -209,6 +253,7 @@ static int close_meter(void *ctx, bool failed)
 	}
 	losses_close(&meter->losses);
 	tcp_health_free(&meter->tcp);
+	ledger_free(&meter->ledger);
 	tally_free(&meter->tally);
 	return first_err;
 }
@@ -216,7 +261,7 @@ static int close_meter(void *ctx, bool failed)
 int meter_init(struct meter *meter, const struct meter_options *options, uint32_t capacity,
 	       struct consumer *consumer)
 {
-	bool reads_file = options->source.library.file;
+	bool reads_file = options->source.library.file, has_owners = asks_for_owners(options);
 	int err;
 
 	*meter = (struct meter){ .options = options,
@@ -232,12 +277,20 @@ int meter_init(struct meter *meter, const struct meter_options *options, uint32_
 				       .close = close_meter,
 				       .due_ns = reads_file ? NULL : &meter->due_ns };
 	put_init();
-	err = tally_init(&meter->tally, capacity);
+	err = tally_init(&meter->tally, capacity, has_owners);
+	if (has_owners) {
+		consumer->flags |= IPRING_OWNERS;
+		consumer->on_packet = reads_file ? take_owned_file_packet : tally_owned_packet;
+		consumer->on_sum = tally_owned_sum;
+	}
+	meter->ledger.keeps_idle = options->has_screen;
+	if (!err && has_owners && (options->has_screen || groups_by_owner(options->grouping)))
+		err = ledger_init(&meter->ledger, &meter->tally);
 	if (err || !options->tcp)
 		return err;
 	/* The kernel's sums have no sequence numbers. */
 	consumer->on_sum = NULL;
-	consumer->on_packet = reads_file ? follow_file_packet : follow_live_packet;
+	consumer->on_packet = reads_file ? follow_file_packet : follow_packet;
 	return tcp_health_init(&meter->tcp, &meter->tally);
 }
 

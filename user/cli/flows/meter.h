@@ -20,13 +20,18 @@ struct meter_options {
 	unsigned int grouping;		      /* enum grouping */
 	const char *collector, *metrics_path; /* --ipfix and --prometheus, or NULL */
 	bool tcp;
+	bool has_screen; /* on which any grouping may be chosen later */
 };
 
 extern const struct option_spec meter_group[];
 
+/* Whether an option needs owners, so that the run must fail without them. */
+bool asks_for_owners(const struct meter_options *options);
+
 struct meter {
 	struct tally tally; /* first, as the handler's context */
 	struct tcp_health tcp;
+	struct ledger ledger;
 	const struct meter_options *options;
 	struct ipring *capture;
 	struct losses losses;

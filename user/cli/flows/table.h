@@ -28,7 +28,7 @@ struct table {
 	uint32_t count, capacity;
 	uint32_t *index; /* by hash, with linear probing: 1 + the row's number, or 0 */
 	uint32_t index_bits;
-	uint64_t seeds[KEY_WORDS + 1]; /* secret, so that a sender cannot make keys collide */
+	uint64_t seeds[KEY_WORDS]; /* secret, so that a sender cannot make keys collide */
 };
 
 /* table_free() is due even if this fails. */
@@ -38,8 +38,8 @@ void table_free(struct table *table);
 /* The second half of table_row(). place is the free one that the search ended at. */
 struct conversation *table_add(struct table *table, uint32_t *place, struct key key);
 
-/* The last word holds all but the addresses. */
-static always_inline uint64_t key_last_word(const struct key *key)
+/* This word holds all but the addresses and the owner. */
+static always_inline uint64_t key_ports_word(const struct key *key)
 {
 	uint64_t word;
 
@@ -51,7 +51,8 @@ static always_inline bool keys_equal(const struct key *a, const struct key *b)
 {
 	return !((a->local.words[0] ^ b->local.words[0]) | (a->local.words[1] ^ b->local.words[1]) |
 		 (a->remote.words[0] ^ b->remote.words[0]) |
-		 (a->remote.words[1] ^ b->remote.words[1]) | (key_last_word(a) ^ key_last_word(b)));
+		 (a->remote.words[1] ^ b->remote.words[1]) |
+		 (key_ports_word(a) ^ key_ports_word(b)) | (a->ownership ^ b->ownership));
 }
 
 static always_inline uint64_t folded_product(uint64_t a, uint64_t b)
@@ -71,7 +72,7 @@ static always_inline uint32_t table_home(const struct table *table, const struct
 	if (unlikely(key->parts & KEY_IPV6))
 		hash += folded_product(key->local.words[1] ^ seeds[2],
 				       key->remote.words[1] ^ seeds[3]);
-	hash = folded_product(hash ^ seeds[4], key_last_word(key) ^ seeds[5]);
+	hash = folded_product(hash ^ key->ownership ^ seeds[4], key_ports_word(key) ^ seeds[5]);
 	return hash * 0x9e3779b97f4a7c15 >> (64 - table->index_bits);
 }
 
@@ -106,6 +107,17 @@ static always_inline struct conversation *table_row(struct table *table, struct 
 
 /* Keeps only the first rows, which the caller may have moved there. */
 void table_keep(struct table *table, uint32_t count);
+
+/* Begins the next interval. */
+static inline void conversation_advance(struct conversation *row)
+{
+	row->active = 0;
+	for (int way = IN; way <= OUT; way++) {
+		row->earlier_bytes[way] += row->recent[way].bytes;
+		row->recent[way] = (struct amount){ 0 };
+		row->tcp_flags[way] = 0;
+	}
+}
 
 static inline void conversation_add(struct conversation *sum, const struct conversation *part)
 {

@@ -13,14 +13,17 @@
 #define CACHED_ROWS_MAX 2048
 #define FORGET_ROWS_MIN 1024
 
-int tally_init(struct tally *tally, uint32_t capacity)
+int tally_init(struct tally *tally, uint32_t capacity, bool has_owners)
 {
+	int err;
+
 	tally->interfaces = calloc(INTERFACES_MAX, sizeof(*tally->interfaces));
 	tally->slots = calloc(INTERFACES_MAX, sizeof(*tally->slots));
 	tally->active = calloc(capacity + INTERFACES_MAX, sizeof(struct conversation *));
 	if (!tally->interfaces || !tally->slots || !tally->active)
 		return out_of_memory();
-	return table_init(&tally->table, capacity);
+	err = table_init(&tally->table, capacity);
+	return !err && has_owners ? roster_init(&tally->roster) : err;
 }
 
 void tally_free(struct tally *tally)
@@ -29,6 +32,8 @@ void tally_free(struct tally *tally)
 	free(tally->interfaces);
 	free(tally->slots);
 	free(tally->active);
+	free(tally->levels);
+	roster_free(&tally->roster);
 }
 
 /* Once all are in use, the last one takes the rest. */
@@ -97,11 +102,6 @@ static inline bool may_be_ipsec(const struct ipring_packet *packet)
 	       (packet->dport == ESP_IN_UDP_PORT);
 }
 
-static bool has_ended(const struct conversation *row, int64_t now_ns)
-{
-	return now_ns > row->last_ns && (uint64_t)now_ns - row->last_ns > IDLE_MAX_NS;
-}
-
 /* Which idle rows go besides those that have ended. */
 enum eviction { EVICT_NONE, EVICT_BRIEF, EVICT_ALL };
 
@@ -120,13 +120,16 @@ static void forget(struct tally *tally, int64_t now_ns, enum eviction eviction)
 	for (struct conversation *row = table->rows; row < table->rows + table->count; row++) {
 		struct interface *interface = &tally->interfaces[row->key.interface];
 
-		if (!row->active &&
-		    (interface->gone || has_ended(row, now_ns) || is_evicted(row, eviction))) {
+		if (!row->active && (interface->gone || conversation_has_ended(row, now_ns) ||
+				     is_evicted(row, eviction))) {
 			conversation_add(&interface->other, row);
 			continue;
 		}
 		if (row->active)
 			tally->active[row->active - 1] = &table->rows[kept];
+		if (tally->levels)
+			memmove(tally->levels[kept], tally->levels[row - table->rows],
+				sizeof(*tally->levels));
 		table->rows[kept++] = *row;
 	}
 	if (kept < table->count)
@@ -137,6 +140,11 @@ static void forget(struct tally *tally, int64_t now_ns, enum eviction eviction)
 void tally_forget_idle(struct tally *tally, int64_t now_ns)
 {
 	forget(tally, now_ns, EVICT_NONE);
+}
+
+void tally_evict_idle(struct tally *tally, int64_t now_ns)
+{
+	forget(tally, now_ns, EVICT_ALL);
 }
 
 /* Idle rows give way, so that a scan cannot keep real conversations out. */
@@ -160,7 +168,7 @@ row_in_full_table(struct tally *tally, struct key key, int64_t now_ns)
 
 static void activate(struct tally *tally, struct conversation *row, int64_t time_ns)
 {
-	if (!row->begun || time_ns < row->began_ns || has_ended(row, time_ns))
+	if (!row->begun || time_ns < row->began_ns || conversation_has_ended(row, time_ns))
 		row->began_ns = time_ns;
 	row->begun = true;
 	row->first_ns = row->last_ns = time_ns;
@@ -264,31 +272,64 @@ static always_inline uint16_t number_of(struct tally *tally, const struct ipring
 	return slot->interface;
 }
 
+/* Returns false if there is no room for the owner. */
+static always_inline bool set_owner(struct tally *tally, struct key *key,
+				    const struct ipring_packet *packet)
+{
+	key->owner = roster_number(&tally->roster, packet->owner);
+	/* Without the ledger, only the row's two ends tell its packets from the owner's others. */
+	if (tally->levels) {
+		key->owner_is_remote = packet->from_owner != (packet->direction == IPRING_OUT);
+		key->connection = packet->connection ^ packet->connection >> CONNECTION_BITS;
+	}
+	return key->owner;
+}
+
+/* Returns the row that took it, if at_once. */
+static always_inline struct conversation *add_ip(struct tally *tally,
+						 const struct ipring_packet *packet,
+						 uint16_t interface, struct addition addition,
+						 bool at_once, bool has_owners)
+{
+	struct key key = key_of_ip(packet, interface);
+
+	if (has_owners && packet->owner && unlikely(!set_owner(tally, &key, packet))) {
+		add_to_row(tally, &tally->interfaces[interface].other, addition);
+		return &tally->interfaces[interface].other;
+	}
+	if (at_once)
+		return add_to_key(tally, key, addition);
+	add_soon(tally, key, addition);
+	return NULL;
+}
+
 static always_inline struct conversation *
-count_packet(struct tally *tally, const struct ipring_packet *packet, bool at_once)
+count_packet(struct tally *tally, const struct ipring_packet *packet, bool at_once, bool has_owners)
 {
 	uint16_t interface = number_of(tally, packet->iface);
 
 	if (unlikely(may_be_ipsec(packet)) &&
 	    is_counted_already(&tally->interfaces[interface], packet))
 		return NULL;
-	if (at_once && likely(packet->has & IPRING_HAS_IP))
-		return add_to_key(tally, key_of_ip(packet, interface), addition_of(packet));
 	if (likely(packet->has & IPRING_HAS_IP))
-		add_soon(tally, key_of_ip(packet, interface), addition_of(packet));
-	else
-		add_without_ip(tally, packet, interface, addition_of(packet));
+		return add_ip(tally, packet, interface, addition_of(packet), at_once, has_owners);
+	add_without_ip(tally, packet, interface, addition_of(packet));
 	return NULL;
 }
 
 void tally_packet(void *tally, const struct ipring_packet *packet)
 {
-	count_packet(tally, packet, false);
+	count_packet(tally, packet, false, false);
+}
+
+void tally_owned_packet(void *tally, const struct ipring_packet *packet)
+{
+	count_packet(tally, packet, false, true);
 }
 
 const struct conversation *tally_count(struct tally *tally, const struct ipring_packet *packet)
 {
-	return count_packet(tally, packet, true);
+	return count_packet(tally, packet, true, tally_has_owners(tally));
 }
 
 const struct conversation *tally_touch(struct tally *tally, struct key key, int64_t time_ns)
@@ -296,9 +337,9 @@ const struct conversation *tally_touch(struct tally *tally, struct key key, int6
 	return add_to_key(tally, key, (struct addition){ .time_ns = time_ns });
 }
 
-void tally_sum(void *ctx, const struct ipring_sum *sum)
+static always_inline void count_sum(struct tally *tally, const struct ipring_sum *sum,
+				    bool has_owners)
 {
-	struct tally *tally = ctx;
 	const struct ipring_packet ends = { .direction = sum->direction,
 					    .family = sum->family,
 					    .has = sum->has,
@@ -306,24 +347,28 @@ void tally_sum(void *ctx, const struct ipring_sum *sum)
 					    .src = sum->src,
 					    .dst = sum->dst,
 					    .sport = sum->sport,
-					    .dport = sum->dport };
+					    .dport = sum->dport,
+					    .from_owner = sum->from_owner,
+					    .connection = sum->connection,
+					    .owner = sum->owner };
 
-	add_soon(tally, key_of_ip(&ends, number_of(tally, sum->iface)),
-		 (struct addition){ .amount = { sum->packets, sum->bytes },
-				    .time_ns = (int64_t)sum->time_ns,
-				    .until_ns = (int64_t)sum->until_ns,
-				    .way = sum->direction == IPRING_OUT,
-				    .tcp_flags = sum->tcp_flags });
+	add_ip(tally, &ends, number_of(tally, sum->iface),
+	       (struct addition){ .amount = { sum->packets, sum->bytes },
+				  .time_ns = (int64_t)sum->time_ns,
+				  .until_ns = (int64_t)sum->until_ns,
+				  .way = sum->direction == IPRING_OUT,
+				  .tcp_flags = sum->tcp_flags },
+	       false, has_owners);
 }
 
-static void advance_row(struct conversation *row)
+void tally_sum(void *tally, const struct ipring_sum *sum)
 {
-	row->active = 0;
-	for (int way = IN; way <= OUT; way++) {
-		row->earlier_bytes[way] += row->recent[way].bytes;
-		row->recent[way] = (struct amount){ 0 };
-		row->tcp_flags[way] = 0;
-	}
+	count_sum(tally, sum, false);
+}
+
+void tally_owned_sum(void *tally, const struct ipring_sum *sum)
+{
+	count_sum(tally, sum, true);
 }
 
 static void release_gone_interfaces(struct tally *tally)
@@ -337,7 +382,7 @@ static void release_gone_interfaces(struct tally *tally)
 void tally_advance(struct tally *tally, int64_t now_ns)
 {
 	for_each_active (row, tally)
-		advance_row(row);
+		conversation_advance(row);
 	tally->active_count = 0;
 	tally->all_active = false;
 	if (tally->table.count >= tally->forget_at || tally->any_gone)

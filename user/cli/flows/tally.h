@@ -5,6 +5,7 @@
 #include <net/if.h>
 
 #include "qdiscs.h"
+#include "roster.h"
 #include "table.h"
 
 #define CONVERSATIONS_MAX (1u << 20)
@@ -62,7 +63,11 @@ struct tally {
 	struct slot {
 		uint64_t serial;
 		uint16_t interface;
-	} * slots; /* by the library's slot, modulo INTERFACES_MAX */
+	} * slots;	      /* by the library's slot, modulo INTERFACES_MAX */
+	struct roster roster; /* all zeros unless rows have owners */
+	/* The ledger's, in the order of the rows, or NULL. With it, each connection has its own
+	 * row. */
+	struct amount (*levels)[2];
 	uint32_t queued;
 	struct queued {
 		struct key key;
@@ -71,18 +76,31 @@ struct tally {
 	} queue[QUEUE_LEN];
 };
 
+static inline bool tally_has_owners(const struct tally *tally)
+{
+	return tally->roster.members;
+}
+
+static inline bool conversation_has_ended(const struct conversation *row, int64_t now_ns)
+{
+	return now_ns > row->last_ns && (uint64_t)now_ns - row->last_ns > IDLE_MAX_NS;
+}
+
 #define for_each_active(row, tally)                                       \
 	for (struct conversation *const *next_ = (tally)->active, *(row); \
 	     next_ < (tally)->active + (tally)->active_count && ((row) = *next_); next_++)
 
 /* tally_free() is due even if this fails. */
-int tally_init(struct tally *tally, uint32_t capacity);
+int tally_init(struct tally *tally, uint32_t capacity, bool has_owners);
 void tally_free(struct tally *tally);
 
 /* An ipring_handler. */
 void tally_packet(void *tally, const struct ipring_packet *packet);
 /* For options.on_sum, beside that handler. */
 void tally_sum(void *tally, const struct ipring_sum *sum);
+/* In place of those two, if the tally has owners. */
+void tally_owned_packet(void *tally, const struct ipring_packet *packet);
+void tally_owned_sum(void *tally, const struct ipring_sum *sum);
 struct interface *tally_meet(struct tally *tally, const struct ipring_interface *iface);
 
 /* As tally_packet(). Returns the row that an IP packet counted in, or NULL. The next call may move
@@ -103,3 +121,5 @@ void tally_advance(struct tally *tally, int64_t now_ns);
 
 /* Sums the conversations that have ended into "other". The tally does so itself as it grows. */
 void tally_forget_idle(struct tally *tally, int64_t now_ns);
+/* The same for all that are not active. */
+void tally_evict_idle(struct tally *tally, int64_t now_ns);

@@ -10,7 +10,7 @@
 #define SYNS_MAX       TCP_GENERATION_MAX
 
 struct tcp_syn {
-	struct key key;
+	struct key key; /* with the owner, which a connection's key lacks */
 	uint64_t time_ns;
 };
 
@@ -34,11 +34,12 @@ void tcp_health_free(struct tcp_health *health)
 /* Whether the connection still waits for an answer to this very SYN. If so, it is returned. */
 static struct tcp_connection *waiting_on(const struct tcp_health *health, uint32_t number)
 {
-	const struct tcp_syn *syn = &health->syns[number % SYNS_MAX];
-	struct tcp_connection *state =
-		tcp_connection_in(&health->connections.young, &syn->key) ?:
-			tcp_connection_in(&health->connections.old, &syn->key);
+	struct key key = health->syns[number % SYNS_MAX].key;
+	struct tcp_connection *state;
 
+	key.ownership = 0;
+	state = tcp_connection_in(&health->connections.young, &key) ?:
+			tcp_connection_in(&health->connections.old, &key);
 	return state && state->awaits_answer && state->syn_number == number ? state : NULL;
 }
 
@@ -54,6 +55,12 @@ static void give_up_first_syn(struct tcp_health *health, int64_t now_ns)
 	state->awaits_answer = false;
 	tcp_table_add(&health->recent, tally_touch(health->tally, syn->key, now_ns)->key,
 		      &(struct tcp_counts){ .unanswered = 1 });
+}
+
+void tcp_health_keep_owners(const struct tcp_health *health, struct roster *roster)
+{
+	for (uint32_t number = health->first_syn; number != health->next_syn; number++)
+		roster_keep(roster, &health->syns[number % SYNS_MAX].key);
 }
 
 static bool is_overdue(uint64_t syn_ns, uint64_t now_ns)
@@ -159,6 +166,7 @@ static __attribute__((noinline)) void take_event(struct tcp_health *health,
 					     is_zero_window(packet) ? packet->segments : 0 };
 	struct key key = key_of_ip(packet, row.interface);
 
+	key.ownership = row.ownership;
 	if (flags == IPRING_TCP_SYN)
 		take_syn(health, state, &key, packet, &counts);
 	else
@@ -184,6 +192,8 @@ void tcp_health_packet(struct tcp_health *health, const struct ipring_packet *pa
 	/* A copy, since giving up a SYN can move the rows. */
 	row = counted->key;
 	key = likely(!(row.parts & KEY_OTHER)) ? row : key_of_ip(packet, row.interface);
+	/* A connection goes on when it passes to another process. */
+	key.ownership = 0;
 	state = tcp_connection_in(&health->connections.young, &key);
 	if (unlikely(!state))
 		state = add_connection(health, key, (int64_t)packet->time_ns);

@@ -24,5 +24,8 @@ void tcp_health_free(struct tcp_health *health);
 /* In place of tally_packet(). The packet must have a direction. */
 void tcp_health_packet(struct tcp_health *health, const struct ipring_packet *packet);
 
+/* Keeps the owners of the SYNs that wait. */
+void tcp_health_keep_owners(const struct tcp_health *health, struct roster *roster);
+
 /* Before an interval is handed over: counts the SYNs that have waited long enough, or all. */
 void tcp_health_settle(struct tcp_health *health, int64_t now_ns, bool all);

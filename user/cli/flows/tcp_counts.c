@@ -40,17 +40,34 @@ void tcp_table_add(struct tcp_table *table, struct key key, const struct tcp_cou
 	sum->handshakes_ns += counts->handshakes_ns;
 }
 
-void tcp_table_group(struct tcp_table *sums, const struct tcp_table *table, enum grouping grouping)
-{
-	tcp_table_clear(sums);
-	for (uint32_t i = 0; i < table->keys.count; i++)
-		tcp_table_add(sums, group_of(table->keys.rows[i].key, grouping), &table->counts[i]);
-}
-
-const struct tcp_counts *tcp_table_get(const struct tcp_table *table, const struct key *key)
+void tcp_table_add_row(struct tcp_table *sums, const struct key *group,
+		       const struct tcp_table *table, const struct key *row)
 {
 	static const struct tcp_counts none;
-	uint32_t place = *table_place(&table->keys, key);
+	struct tcp_counts counts = tcp_table_get(table, row);
 
-	return place ? &table->counts[place - 1] : &none;
+	if (memcmp(&counts, &none, sizeof(none)) != 0)
+		tcp_table_add(sums, *group, &counts);
+}
+
+void tcp_table_copy(struct tcp_table *copy, const struct tcp_table *table)
+{
+	tcp_table_clear(copy);
+	for (uint32_t i = 0; i < table->keys.count; i++)
+		tcp_table_add(copy, table->keys.rows[i].key, &table->counts[i]);
+}
+
+struct tcp_counts tcp_table_get(const struct tcp_table *table, const struct key *key)
+{
+	struct key point = key->turned ? key_turned(*key) : *key;
+	uint32_t place = *table_place(&table->keys, &point);
+	struct tcp_counts counts = { 0 };
+
+	if (place)
+		counts = table->counts[place - 1];
+	if (place && key->turned && key->owner_is_remote) {
+		counts.retransmits[IN] = table->counts[place - 1].retransmits[OUT];
+		counts.retransmits[OUT] = table->counts[place - 1].retransmits[IN];
+	}
+	return counts;
 }

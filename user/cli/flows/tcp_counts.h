@@ -4,7 +4,6 @@
 /* What --tcp counts. It lies beside the rows, so that a row is no larger without it. */
 #include <netinet/in.h>
 
-#include "group.h"
 #include "table.h"
 
 struct tcp_counts {
@@ -27,16 +26,14 @@ void tcp_table_clear(struct tcp_table *table);
 /* The capacity must allow for every key. */
 void tcp_table_add(struct tcp_table *table, struct key key, const struct tcp_counts *counts);
 
-/* Replaces what sums has with the other table's counts, summed by group. */
-void tcp_table_group(struct tcp_table *sums, const struct tcp_table *table, enum grouping grouping);
+/* Adds to a group what the other table has for one of its rows. */
+void tcp_table_add_row(struct tcp_table *sums, const struct key *group,
+		       const struct tcp_table *table, const struct key *row);
 
-static inline void tcp_table_copy(struct tcp_table *copy, const struct tcp_table *table)
-{
-	tcp_table_group(copy, table, BY_CONVERSATION);
-}
+void tcp_table_copy(struct tcp_table *copy, const struct tcp_table *table);
 
-/* Zeros for a key that has no entry. */
-const struct tcp_counts *tcp_table_get(const struct tcp_table *table, const struct key *key);
+/* Zeros for a key that has no entry. A row of the ledger has those of the point that names it. */
+struct tcp_counts tcp_table_get(const struct tcp_table *table, const struct key *key);
 
 /* The mean. Call it only if there was a handshake. */
 static inline uint64_t tcp_handshake_us(const struct tcp_counts *counts)

@@ -3,6 +3,9 @@
 
 #include "flows/feed.h"
 
+/* As much of an id as "docker ps" shows. */
+#define CONTAINER_LEN 12
+
 struct text name_of(const struct interface *interface)
 {
 	struct text out;
@@ -11,12 +14,35 @@ struct text name_of(const struct interface *interface)
 	return out;
 }
 
-void whole_names(const struct interface *interface, const struct key *key, struct text *cells)
+static void set_text(struct text *cell, const char *text, size_t len_max)
+{
+	*escape(cell->text, text, strnlen(text, len_max), ESCAPE_QUOTED) = '\0';
+}
+
+static void name_owner(const struct member *member, struct text *cells)
+{
+	for (int cell = COMM_CELL; cell <= CONTAINER_CELL; cell++)
+		stpcpy(cells[cell].text, "-");
+	if (!member)
+		return;
+	if (member->kind == OWNER_PROCESS) {
+		set_text(&cells[COMM_CELL], member->owner.comm, INTERFACE_NAME_SIZE);
+		*put_u32(cells[PID_CELL].text, member->owner.pid) = '\0';
+	}
+	if (member->owner.container)
+		set_text(&cells[CONTAINER_CELL], member->owner.container, CONTAINER_LEN);
+}
+
+void whole_names(const struct interface *interface, const struct member *member,
+		 const struct key *key, struct text *cells)
 {
 	cells[IFACE_CELL] = name_of(interface);
 	*put_local_end(cells[LOCAL_CELL].text, key) = '\0';
 	*put_remote_end(cells[REMOTE_CELL].text, key) = '\0';
 	*put_key_protocol(cells[PROTO_CELL].text, key) = '\0';
+	name_owner(member, cells);
+	if (!key_has_interface(key))
+		stpcpy(cells[IFACE_CELL].text, "-");
 	if (key->parts & KEY_OTHER) {
 		stpcpy(cells[REMOTE_CELL].text, "other");
 		stpcpy(cells[PROTO_CELL].text, "-");
@@ -31,11 +57,12 @@ static bool has_word(const char *text, const char *word, size_t len)
 	return false;
 }
 
-bool names_match(const struct interface *interface, const struct key *key, const char *search)
+bool names_match(const struct interface *interface, const struct member *member,
+		 const struct key *key, const char *search)
 {
 	struct text cells[NAME_CELLS];
 
-	whole_names(interface, key, cells);
+	whole_names(interface, member, key, cells);
 	while (*(search += strspn(search, " "))) {
 		size_t len = strcspn(search, " ");
 		bool found = false;

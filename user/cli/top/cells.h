@@ -10,10 +10,22 @@ struct text {
 	char text[ESCAPED_SIZE(INTERFACE_NAME_SIZE) + PUT_SLACK];
 };
 
-enum { IFACE_CELL, LOCAL_CELL, REMOTE_CELL, PROTO_CELL, NAME_CELLS };
+enum {
+	IFACE_CELL,
+	LOCAL_CELL,
+	REMOTE_CELL,
+	PROTO_CELL,
+	COMM_CELL,
+	PID_CELL,
+	CONTAINER_CELL,
+	NAME_CELLS
+};
 
 struct text name_of(const struct interface *interface);
-void whole_names(const struct interface *interface, const struct key *key, struct text *cells);
+/* member is the key's owner, or NULL. */
+void whole_names(const struct interface *interface, const struct member *member,
+		 const struct key *key, struct text *cells);
 
 /* Whether each of the search's words is part of some cell, in either case. */
-bool names_match(const struct interface *interface, const struct key *key, const char *search);
+bool names_match(const struct interface *interface, const struct member *member,
+		 const struct key *key, const char *search);

@@ -7,6 +7,16 @@
 #include "help.h"
 #include "rows.h"
 
+#define INNER_DISCOUNT 8
+
+/* Most of its traffic is that of containers behind it, for which its "in" is "out". */
+static bool is_inner(const struct interface_view *shown)
+{
+	return 2 * shown->inner_bytes >
+	       total_bytes(&shown->sum, IN) + total_bytes(&shown->sum, OUT);
+}
+
+/* The busiest. An uplink goes before the veth and the bridge that carry the same bytes. */
 int screen_graphed_interface(const struct display *display)
 {
 	const struct view *view = &display->view;
@@ -16,10 +26,13 @@ int screen_graphed_interface(const struct display *display)
 	if (display->graphed >= 0)
 		return display->graphed;
 	for (uint32_t i = 0; i < view->interface_count; i++) {
-		const struct conversation *sum = &view->interfaces[i].sum;
+		const struct interface_view *shown = &view->interfaces[i];
+		uint64_t bytes = total_bytes(&shown->sum, IN) + total_bytes(&shown->sum, OUT);
 
-		if (total_bytes(sum, IN) + total_bytes(sum, OUT) > most) {
-			most = total_bytes(sum, IN) + total_bytes(sum, OUT);
+		if (is_inner(shown))
+			bytes /= INNER_DISCOUNT;
+		if (bytes > most) {
+			most = bytes;
 			busiest = (int)i;
 		}
 	}
@@ -88,16 +101,16 @@ static const char *more_keys(const struct display *display)
 
 static void draw_keys(const struct display *display)
 {
-	static const char *const groupings[] = { "conversation", "host", "port", "interface" };
+	static const char *const groupings[] = { "conversation", "host",    "port",
+						 "interface",	 "process", "container" };
 	static const char *const orders[] = { "rate",	      "in",	     "out",
 					      "total",	      "retransmits", "resets",
 					      "zero windows", "unanswered",  "handshake" };
 	const struct view *view = &display->view;
 
 	if (display->typing)
-		write_at(
-			LINES - 1, 0, A_BOLD,
-			"type part of an address, port, protocol or interface  enter keep  esc clear");
+		write_at(LINES - 1, 0, A_BOLD,
+			 "type part of an address, port, protocol or name  enter keep  esc clear");
 	else
 		write_at(LINES - 1, 0, A_BOLD,
 			 "q quit  ? help  / search  g group: %s  s sort: %s%s",
@@ -172,6 +185,10 @@ static void draw_traffic(struct display *display)
 	draw_title(display, shown);
 	for (int way = IN; way <= OUT; way++)
 		draw_graph(display, shown, way, graph_height);
+	if (is_inner(shown))
+		write_at(top++, 0, A_BOLD,
+			 "%s leads to containers: what comes in on it is what they send",
+			 name_of(&shown->interface).text);
 	top += draw_qdisc(display, shown, top);
 	if (*display->notice) {
 		char safe[ESCAPED_SIZE(sizeof(display->notice))];

@@ -83,6 +83,8 @@ static void edit_search(struct display *display, int key)
 
 static void group_by(struct display *display, enum grouping grouping)
 {
+	if (groups_by_owner(grouping) && !display->view.has_owners)
+		return;
 	display->view.grouping = grouping;
 	display->view.opened.grouping = BY_CONVERSATION;
 	start_at_top(display);
@@ -122,7 +124,7 @@ static void graph_next_interface(struct display *display)
 
 static void take_command(struct display *display, int key)
 {
-	static const char groupings[] = "chpi";
+	static const char groupings[] = "chpioO";
 	const char *grouping = key > 0 && key < 128 ? strchr(groupings, key) : NULL;
 	int rows = distance_of(key, display->rows_shown);
 	struct view *view = &display->view;
@@ -134,7 +136,8 @@ static void take_command(struct display *display, int key)
 	} else if (grouping) {
 		group_by(display, grouping - groupings);
 	} else if (key == 'g') {
-		group_by(display, (view->grouping + 1) % GROUPINGS);
+		group_by(display,
+			 (view->grouping + 1) % (view->has_owners ? GROUPINGS : BY_PROCESS));
 	} else if (key == 's') {
 		sort_by_next(display);
 	} else if (key == 't') {

@@ -4,16 +4,21 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#define GAP	".."
-#define GAP_LEN ((int)sizeof(GAP) - 1)
+#define GAP	     ".."
+#define GAP_LEN	     ((int)sizeof(GAP) - 1)
+#define COMM_LEN_MIN 9
+#define OWNER_CELLS  (1 << COMM_CELL | 1 << PID_CELL | 1 << CONTAINER_CELL)
 
-const struct text name_headings[] = { { "IFACE" }, { "LOCAL" }, { "REMOTE" }, { "PROTO" } };
+const struct text name_headings[] = { { "IFACE" },   { "LOCAL" }, { "REMOTE" },	  { "PROTO" },
+				      { "PROCESS" }, { "PID" },	  { "CONTAINER" } };
 
 static const unsigned int shown_by[GROUPINGS] = {
 	[BY_CONVERSATION] = 1 << LOCAL_CELL | 1 << REMOTE_CELL | 1 << PROTO_CELL,
 	[BY_HOST] = 1 << REMOTE_CELL,
 	[BY_PORT] = 1 << LOCAL_CELL | 1 << REMOTE_CELL | 1 << PROTO_CELL,
 	[BY_INTERFACE] = 1 << IFACE_CELL,
+	[BY_PROCESS] = OWNER_CELLS,
+	[BY_CONTAINER] = 1 << CONTAINER_CELL,
 };
 
 static unsigned int shown_cells(const struct view *view, enum grouping grouping)
@@ -21,9 +26,19 @@ static unsigned int shown_cells(const struct view *view, enum grouping grouping)
 	return shown_by[grouping] | (view->interface_count > 1) << IFACE_CELL;
 }
 
-static void names_of(const struct view *view, const struct key *key, struct text *cells)
+static void names_of(const struct view *view, const struct key *key, enum grouping grouping,
+		     struct text *cells)
 {
-	whole_names(&view->interfaces[key->interface].interface, key, cells);
+	const struct member *member = member_of(view->roster, key);
+	char *name = cells[grouping == BY_PROCESS ? COMM_CELL : CONTAINER_CELL].text;
+
+	whole_names(&view->interfaces[key->interface].interface, member, key, cells);
+	if (!groups_by_owner(grouping))
+		return;
+	if (key->parts & KEY_OTHER)
+		stpcpy(name, "(other)");
+	else if (!member || (grouping == BY_CONTAINER && !member->owner.container))
+		sprintf(name, "(%s)", owner_word(member));
 }
 
 char *put_group_name(char *to, const struct view *view, const struct key *key,
@@ -32,7 +47,7 @@ char *put_group_name(char *to, const struct view *view, const struct key *key,
 	const char *start = to;
 	struct text cells[NAME_CELLS];
 
-	names_of(view, key, cells);
+	names_of(view, key, grouping, cells);
 	for (int cell = 0; cell < NAME_CELLS; cell++)
 		if (shown_cells(view, grouping) & 1 << cell && strcmp(cells[cell].text, "-") != 0)
 			to += sprintf(to, "%s%s", to == start ? "" : " ", cells[cell].text);
@@ -46,12 +61,23 @@ static int least_len(const struct key *key, int cell, int len)
 		return MIN(len, (int)strlen("[" GAP "7348]:50312"));
 	if (key->parts & KEY_IPV6 && cell == REMOTE_CELL)
 		return MIN(len, (int)strlen("[2001:db8" GAP "7348]:50312"));
-	return len;
+	return cell == COMM_CELL ? MIN(len, COMM_LEN_MIN) : len;
+}
+
+/* Leaves out the column if the others need its room. Returns the new sum of the widths. */
+static int give_way(int *widths, int cell, int sum, int room)
+{
+	if (sum > room) {
+		sum -= widths[cell];
+		widths[cell] = 0;
+	}
+	return sum;
 }
 
 int measure_names(const struct view *view, const struct ranked *rows, int count, int room,
 		  bool is_tcp, int *widths)
 {
+	static const int lengthened[] = { COMM_CELL, REMOTE_CELL, LOCAL_CELL, IFACE_CELL };
 	unsigned int shown = shown_cells(view, view->grouping);
 	int whole[NAME_CELLS], sum = 0, excess;
 	struct text cells[NAME_CELLS];
@@ -59,7 +85,12 @@ int measure_names(const struct view *view, const struct ranked *rows, int count,
 	for (int cell = 0; cell < NAME_CELLS; cell++)
 		whole[cell] = widths[cell] = (int)strlen(name_headings[cell].text);
 	for (int row = 0; row < count; row++) {
-		names_of(view, &rows[row].row->key, cells);
+		const struct member *member = member_of(view->roster, &rows[row].row->key);
+
+		if (member && view->grouping == BY_CONVERSATION)
+			shown |= member->owner.container ? OWNER_CELLS :
+							   OWNER_CELLS & ~(1 << CONTAINER_CELL);
+		names_of(view, &rows[row].row->key, view->grouping, cells);
 		for (int cell = 0; cell < NAME_CELLS; cell++) {
 			int len = (int)strlen(cells[cell].text);
 
@@ -71,20 +102,25 @@ int measure_names(const struct view *view, const struct ranked *rows, int count,
 		widths[cell] = shown & 1 << cell ? widths[cell] + 1 : 0;
 		sum += widths[cell];
 	}
-	if (is_tcp && sum > room) {
-		sum -= widths[PROTO_CELL];
-		widths[PROTO_CELL] = 0;
+	if (is_tcp)
+		sum = give_way(widths, PROTO_CELL, sum, room);
+	/* The process's name and the two ends say the most. */
+	if (widths[COMM_CELL]) {
+		sum = give_way(widths, IFACE_CELL, sum, room);
+		sum = give_way(widths, CONTAINER_CELL, sum, room);
+		sum = give_way(widths, PROTO_CELL, sum, room);
+		sum = give_way(widths, PID_CELL, sum, room);
 	}
 	/* The numbers matter most: shorten the interface's name, then leave out columns. */
 	excess = MAX(MIN(sum - room, widths[IFACE_CELL] - 3), 0);
 	widths[IFACE_CELL] -= excess;
 	sum -= excess;
-	for (int cell = LOCAL_CELL; cell <= PROTO_CELL && sum > room; cell += 2) {
-		sum -= widths[cell];
-		widths[cell] = 0;
-	}
-	/* What is left lengthens the remote address, then the local one and the interface. */
-	for (int cell = REMOTE_CELL; cell >= IFACE_CELL && sum < room; cell--) {
+	sum = give_way(widths, LOCAL_CELL, sum, room);
+	sum = give_way(widths, PROTO_CELL, sum, room);
+	if (widths[REMOTE_CELL])
+		sum = give_way(widths, COMM_CELL, sum, room);
+	for (size_t i = 0; i < ARRAY_SIZE(lengthened) && sum < room; i++) {
+		int cell = lengthened[i];
 		int more = widths[cell] ? MIN(whole[cell] + 1 - widths[cell], room - sum) : 0;
 
 		widths[cell] += more;
@@ -111,11 +147,25 @@ static void shorten_ipv6(char *text, int width)
 	memcpy(text + head, GAP, GAP_LEN);
 }
 
+/* Cuts between characters. */
+static void shorten_name(char *text, int width)
+{
+	int len = width - GAP_LEN;
+
+	if ((int)strlen(text) <= width)
+		return;
+	while (len && (text[len] & 0xc0) == 0x80)
+		len--;
+	stpcpy(text + len, GAP);
+}
+
 void fit_names(const struct view *view, const struct key *key, const int *widths,
 	       struct text *cells)
 {
-	names_of(view, key, cells);
+	names_of(view, key, view->grouping, cells);
 	for (int cell = LOCAL_CELL; cell <= REMOTE_CELL; cell++)
 		if (key->parts & KEY_IPV6 && widths[cell])
 			shorten_ipv6(cells[cell].text, widths[cell] - 1);
+	if (widths[COMM_CELL])
+		shorten_name(cells[COMM_CELL].text, widths[COMM_CELL] - 1);
 }

@@ -21,6 +21,6 @@ char *put_group_name(char *to, const struct view *view, const struct key *key,
 int measure_names(const struct view *view, const struct ranked *rows, int count, int room,
 		  bool is_tcp, int *widths);
 
-/* A row's cells, with IPv6 addresses shortened to those widths. */
+/* A row's cells, with IPv6 addresses and the process's name shortened to those widths. */
 void fit_names(const struct view *view, const struct key *key, const int *widths,
 	       struct text *cells);

@@ -36,7 +36,7 @@ static void draw_bar(const struct display *display, int y, int x, const struct r
 	}
 	for (int way = IN; way <= OUT; way++) {
 		if (view->order == BY_RETRANSMITS)
-			end += scale * (double)view_tcp_counts(view, ranked->row)->retransmits[way];
+			end += scale * (double)view_tcp_counts(view, ranked->row).retransmits[way];
 		else if (view->order > BY_TOTAL)
 			end += way == IN ? scale * (double)ranked->weight : 0;
 		else if (view->order == BY_TOTAL)
@@ -99,7 +99,7 @@ static struct text duration(uint64_t us)
 static void draw_tcp_counts(const struct display *display, int y, int x, int width,
 			    const struct conversation *row)
 {
-	const struct tcp_counts *counts = view_tcp_counts(&display->view, row);
+	const struct tcp_counts found = view_tcp_counts(&display->view, row), *counts = &found;
 	const uint64_t faults[] = { counts->retransmits[IN], counts->retransmits[OUT],
 				    counts->resets, counts->zero_windows, counts->unanswered };
 

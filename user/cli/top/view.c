@@ -65,10 +65,25 @@ void view_extend_history(struct view *view, const struct tally *tally, uint64_t 
 		add_to_history(view, &tally->table.rows[row], seconds);
 }
 
-void view_take(struct view *view, const struct tally *tally, uint64_t interval_ns, int64_t end_ns)
+static void sum_interfaces(struct view *view)
 {
-	view->seconds = (double)(interval_ns ?: 1) / NS_PER_SEC;
-	view->end_ns = end_ns;
+	for (uint32_t i = 0; i < view->conversation_count; i++) {
+		const struct conversation *row = &view->conversations[i];
+		struct interface_view *shown = &view->interfaces[row->key.interface];
+
+		conversation_add(&shown->sum, row);
+		if (row->key.owner_is_remote)
+			shown->inner_bytes += total_bytes(row, IN) + total_bytes(row, OUT);
+	}
+}
+
+void view_take(struct view *view, const struct interval *interval)
+{
+	const struct tally *tally = interval->tally;
+	const struct ledger *ledger = interval->ledger;
+
+	view->seconds = (double)(interval->length_ns ?: 1) / NS_PER_SEC;
+	view->end_ns = interval->end_ns;
 	view->conversation_count = tally->table.count;
 	memcpy(view->conversations, tally->table.rows,
 	       tally->table.count * sizeof(*view->conversations));
@@ -78,20 +93,30 @@ void view_take(struct view *view, const struct tally *tally, uint64_t interval_n
 
 		view->interfaces[i].interface = *interface;
 		view->interfaces[i].sum = (struct conversation){ 0 };
+		view->interfaces[i].inner_bytes = 0;
 		if (interface->in_use &&
 		    (total_bytes(&interface->other, IN) || total_bytes(&interface->other, OUT)))
 			view->conversations[view->conversation_count++] = interface->other;
 	}
-	for (uint32_t row = 0; row < view->conversation_count; row++)
-		conversation_add(&view->interfaces[view->conversations[row].key.interface].sum,
-				 &view->conversations[row]);
+	sum_interfaces(view);
+	for (uint32_t i = 0; ledger && i < ledger->table.count; i++)
+		view->conversations[view->conversation_count++] = ledger_row(ledger, i);
 	if (view->has_tcp)
 		tcp_table_copy(&view->tcp.shown, &view->tcp.latest);
 	view_arrange(view);
 }
 
-static uint64_t tcp_weight(const struct tcp_counts *counts, enum order order)
+void view_keep_owners(const struct view *view, struct roster *roster)
 {
+	for (uint32_t i = 0; i < view->conversation_count; i++)
+		roster_keep(roster, &view->conversations[i].key);
+	roster_keep(roster, &view->opened.key);
+	roster_keep(roster, &view->cursor_key);
+}
+
+static uint64_t tcp_weight(const struct view *view, const struct conversation *row)
+{
+	const struct tcp_counts found = view_tcp_counts(view, row), *counts = &found;
 	const uint64_t weights[ORDERS] = {
 		[BY_RETRANSMITS] = counts->retransmits[IN] + counts->retransmits[OUT],
 		[BY_RESETS] = counts->resets,
@@ -100,7 +125,7 @@ static uint64_t tcp_weight(const struct tcp_counts *counts, enum order order)
 		[BY_UNANSWERED] = counts->unanswered,
 	};
 
-	return weights[order];
+	return weights[view->order];
 }
 
 static struct ranked rank(const struct view *view, const struct conversation *row)
@@ -114,8 +139,7 @@ static struct ranked rank(const struct view *view, const struct conversation *ro
 	};
 
 	if (view->order > BY_TOTAL)
-		return (struct ranked){ tcp_weight(view_tcp_counts(view, row), view->order), total,
-					row };
+		return (struct ranked){ tcp_weight(view, row), total, row };
 	return (struct ranked){ weights[view->order], total, row };
 }
 
@@ -132,14 +156,20 @@ static int heavier_first(const void *left, const void *right)
 
 static bool is_selected(const struct view *view, const struct key *key)
 {
+	/* An interface has all that crossed it. Elsewhere the ledger's rows replace those with an
+	 * owner. */
+	bool by_interface = view->grouping == BY_INTERFACE || view->opened.grouping == BY_INTERFACE;
+
+	if (key->owner && key->turned == by_interface)
+		return false;
 	if (view->opened.grouping != BY_CONVERSATION) {
-		struct key group = group_of(*key, view->opened.grouping);
+		struct key group = group_of(*key, view->opened.grouping, view->roster);
 
 		if (!keys_equal(&group, &view->opened.key))
 			return false;
 	}
-	return !*view->search ||
-	       names_match(&view->interfaces[key->interface].interface, key, view->search);
+	return !*view->search || names_match(&view->interfaces[key->interface].interface,
+					     member_of(view->roster, key), key, view->search);
 }
 
 static bool is_idle(const struct view *view, const struct conversation *row)
@@ -157,11 +187,11 @@ static void add_to_ranking(struct view *view, const struct conversation *row)
 /* A group has the totals of its idle conversations too, and is idle once they all are. */
 static void add_to_group(struct view *view, const struct conversation *row)
 {
-	struct conversation *group = table_row(&view->groups, group_of(row->key, view->grouping));
+	struct conversation *group =
+		table_row(&view->groups, group_of(row->key, view->grouping, view->roster));
 
-	if (view->has_tcp && *table_place(&view->tcp.shown.keys, &row->key))
-		tcp_table_add(&view->tcp.groups, group->key,
-			      tcp_table_get(&view->tcp.shown, &row->key));
+	if (view->has_tcp)
+		tcp_table_add_row(&view->tcp.groups, &group->key, &view->tcp.shown, &row->key);
 	conversation_add(group, row);
 	group->last_ns = MAX(group->last_ns, row->last_ns);
 }

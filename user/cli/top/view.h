@@ -3,7 +3,7 @@
 
 /* What the screen shows: the last whole interval, selected, grouped and sorted. */
 #include "flows/group.h"
-#include "flows/tally.h"
+#include "flows/interval.h"
 #include "tcp_totals.h"
 
 #define HISTORY_LEN 256
@@ -26,6 +26,7 @@ enum order {
 struct interface_view {
 	struct interface interface;
 	struct conversation sum;
+	uint64_t inner_bytes; /* those of the sum whose owner is the remote end */
 	double bytes_per_second[2][HISTORY_LEN]; /* the newest first */
 	uint32_t history_index;			 /* of the interface that the history is about */
 };
@@ -41,6 +42,8 @@ struct view {
 	char search[SEARCH_MAX];
 	bool shows_idle;
 	bool has_tcp; /* set before view_init() */
+	bool has_owners;
+	const struct roster *roster;
 	struct {
 		enum grouping grouping; /* BY_CONVERSATION if no group is open */
 		struct key key;
@@ -49,7 +52,7 @@ struct view {
 	double seconds; /* the interval's length */
 	int64_t end_ns; /* the interval's, since 1970 */
 
-	struct conversation *conversations;
+	struct conversation *conversations; /* the tally's, and then the ledger's */
 	uint32_t conversation_count;
 	struct interface_view *interfaces;
 	uint32_t interface_count;
@@ -73,7 +76,9 @@ void view_free(struct view *view);
 void view_extend_history(struct view *view, const struct tally *tally, uint64_t interval_ns);
 
 /* Copies the interval that ends now, and arranges it. */
-void view_take(struct view *view, const struct tally *tally, uint64_t interval_ns, int64_t end_ns);
+void view_take(struct view *view, const struct interval *interval);
+
+void view_keep_owners(const struct view *view, struct roster *roster);
 
 /* Call after a change of what is selected, or of the grouping or order. */
 void view_arrange(struct view *view);
@@ -84,8 +89,8 @@ static inline bool view_has_groups(const struct view *view)
 }
 
 /* For a row of the ranking, if the view has --tcp's counts. */
-static inline const struct tcp_counts *view_tcp_counts(const struct view *view,
-						       const struct conversation *row)
+static inline struct tcp_counts view_tcp_counts(const struct view *view,
+						const struct conversation *row)
 {
 	return tcp_table_get(view_has_groups(view) ? &view->tcp.groups : &view->tcp.shown,
 			     &row->key);

@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* Groups of owners count each byte once, in orders of packets that real traffic cannot be made to
+ * have. */
+#include <netinet/in.h>
+#include <stdlib.h>
+
+#include "flows/meter.h"
+#include "flows/sums.h"
+#include "unit.h"
+
+#define START_MS   1000000
+#define PACKET_LEN 100
+
+enum point { UPLINK, BRIDGE, VETH, SECOND_UPLINK, POINTS };
+
+static const struct ipring_interface interfaces[POINTS] = {
+	{ .name = "uplink", .index = 2, .serial = 1, .slot = UPLINK },
+	{ .name = "bridge", .index = 4, .serial = 2, .slot = BRIDGE },
+	{ .name = "veth", .index = 5, .serial = 3, .slot = VETH },
+	{ .name = "second", .index = 3, .serial = 4, .slot = SECOND_UPLINK },
+};
+
+static struct run {
+	struct meter_options options;
+	struct meter meter;
+	struct consumer consumer;
+	struct sums sums;
+	struct amount owned[2], other;
+	uint32_t most_groups, most_members, most_accounts;
+} run;
+
+static int add_up(void *ctx, const struct interval *interval)
+{
+	const struct table *groups = &run.sums.groups;
+
+	sums_take(&run.sums, interval);
+	for (const struct conversation *row = groups->rows; row < groups->rows + groups->count;
+	     row++) {
+		for (int way = IN; way <= OUT; way++) {
+			struct amount *sum = row->key.owner ? &run.owned[way] : &run.other;
+
+			sum->packets += row->recent[way].packets;
+			sum->bytes += row->recent[way].bytes;
+		}
+	}
+	run.most_groups = MAX(run.most_groups, groups->count);
+	run.most_members = MAX(run.most_members, interval->tally->roster.count);
+	run.most_accounts = MAX(run.most_accounts, interval->ledger->table.count);
+	return 0;
+}
+
+static int begin(void **state)
+{
+	run = (struct run){ .options = { .source.library.file = "made up",
+					 .grouping = BY_PROCESS } };
+	assert_int_equal(meter_init(&run.meter, &run.options, CONVERSATIONS_MAX, &run.consumer), 0);
+	meter_add_sink(&run.meter, (struct sink){ .take = add_up });
+	return sums_init(&run.sums, &run.meter.tally, BY_PROCESS, false);
+}
+
+static int clean_up(void **state)
+{
+	sums_free(&run.sums);
+	return run.consumer.close(run.consumer.ctx, false);
+}
+
+static void finish(void)
+{
+	assert_int_equal(run.consumer.end(run.consumer.ctx, false), 0);
+}
+
+struct sighting {
+	uint64_t ms;
+	enum point point;
+	int way; /* the owner's */
+	uint32_t pid, connection, extra_len;
+};
+
+/* A container's packet. NAT gives it another address on the uplinks. Each has a new serial. */
+static void see(struct sighting seen)
+{
+	static const uint8_t container[] = { 10, 2, 0, 2 }, host[] = { 10, 1, 0, 1 },
+			     server[] = { 10, 1, 0, 2 };
+	static uint64_t serial;
+	bool inner = seen.point == BRIDGE || seen.point == VETH, sent = seen.way == OUT;
+	const uint8_t *own = inner ? container : host;
+	struct ipring_owner owner = {
+		.serial = ++serial, .comm = "curl", .cgroup = "/", .pid = seen.pid
+	};
+	struct ipring_packet packet = { .time_ns = (START_MS + seen.ms) * NS_PER_MS,
+					.iface = &interfaces[seen.point],
+					.direction = sent != inner ? IPRING_OUT : IPRING_IN,
+					.family = AF_INET,
+					.has = IPRING_HAS_IP | IPRING_HAS_PORTS,
+					.proto = IPPROTO_UDP,
+					.src = sent ? own : server,
+					.dst = sent ? server : own,
+					.len = PACKET_LEN + seen.extra_len,
+					.segments = 1,
+					.from_owner = sent,
+					.connection = seen.connection + 1,
+					.owner = &owner };
+
+	run.consumer.on_packet(run.consumer.ctx, &packet);
+}
+
+static void packets_on_their_way_at_an_intervals_end_count_once(void **state)
+{
+	struct amount expected[2] = { 0 };
+	unsigned int seed = 1;
+
+	/* Three steps of 130 ms, so that every kind of packet meets an interval's end. */
+	for (uint64_t ms = 0; ms < 3000000; ms += 390) {
+		struct sighting seen = { .way = rand_r(&seed) % 2,
+					 .connection = rand_r(&seed) % 3 + ms / 10000,
+					 .extra_len = rand_r(&seed) % 1400 };
+
+		for (int step = 0; step < 3; step++) {
+			seen.ms = ms + 130ULL * step;
+			seen.point = seen.way == IN ? UPLINK + step : VETH - step;
+			see(seen);
+		}
+		expected[seen.way].packets++;
+		expected[seen.way].bytes += PACKET_LEN + seen.extra_len;
+	}
+	finish();
+	assert_memory_equal(run.owned, expected, sizeof(expected));
+	assert_int_equal(run.most_groups, 1);
+}
+
+static void counting_goes_on_when_the_route_changes(void **state)
+{
+	for (uint64_t ms = 0; ms < 30000; ms += 100)
+		see((struct sighting){
+			.ms = ms, .point = ms / 10000 == 1 ? SECOND_UPLINK : UPLINK, .way = OUT });
+	finish();
+	/* Back on the first route, one interval's packets look like those that were on their way.
+	 */
+	assert_in_range(run.owned[OUT].packets, 290, 300);
+}
+
+static void short_lived_processes_are_forgotten(void **state)
+{
+	const uint32_t count = 2U << OWNER_BITS;
+
+	for (uint32_t pid = 0; pid < count; pid++)
+		see((struct sighting){ .ms = pid / 4, .pid = pid, .connection = pid });
+	finish();
+	assert_int_equal(run.owned[IN].packets, count);
+	assert_in_range(run.most_members, 4000, (1U << OWNER_BITS) * 3 / 5);
+	assert_in_range(run.most_accounts, 4000, 20000);
+}
+
+static void owners_beyond_the_limit_count_as_other(void **state)
+{
+	const uint32_t count = (1U << OWNER_BITS) + 1000;
+
+	for (uint32_t pid = 0; pid < count; pid++)
+		see((struct sighting){ .pid = pid, .connection = pid });
+	finish();
+	assert_in_range(run.other.packets, 1000, 1010);
+	assert_int_equal(run.owned[IN].packets + run.other.packets, count);
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, begin, clean_up)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(packets_on_their_way_at_an_intervals_end_count_once),
+		TEST(counting_goes_on_when_the_route_changes),
+		TEST(short_lived_processes_are_forgotten),
+		TEST(owners_beyond_the_limit_count_as_other),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -439,3 +439,9 @@ def test_what_must_not_be_replaced_is_refused(tmp_path):
     ):
         only_error(ipring("flows", "-r", pcap, "--prometheus", tmp_path / name), status, words)
     assert pcap.stat().st_size and (tmp_path / "pipe").is_fifo()
+
+
+def test_a_dash_does_not_become_a_file_of_metrics(tmp_path):
+    done = ipring("flows", "lo", "--prometheus", "-", cwd=tmp_path)
+    only_error(done, 2, "--prometheus", "standard output")
+    assert not list(tmp_path.iterdir())

@@ -5,14 +5,23 @@
 #include "export/ipfix.h"
 #include "export/prometheus.h"
 #include "flows/feed.h"
+#include "run/messages.h"
 #include "run/owners.h"
 
 #define FIELD(name) offsetof(struct meter_options, name)
 
+static SETTER(set_metrics_path)
+{
+	if (!strcmp(argument.value, "-"))
+		return usage_error(
+			"--prometheus replaces a file after each interval, so it cannot write to standard output; name a file");
+	return set_string(values, spec, argument);
+}
+
 /* clang-format off */
 static const struct option_spec export_group[] = {
 	{ 95, "ipfix", 0, "HOST:PORT", "also export to this collector, over UDP", set_string, FIELD(collector), 0, 0 },
-	{ 96, "prometheus", 0, "FILE", "also keep this file of metrics up to date", set_string, FIELD(metrics_path), 0, 0 },
+	{ 96, "prometheus", 0, "FILE", "also keep this file of metrics up to date", set_metrics_path, FIELD(metrics_path), 0, 0 },
 	{ 0 }
 };
 /* clang-format on */

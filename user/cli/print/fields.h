@@ -35,6 +35,7 @@ enum text_place {
 	AT_TRANSPORT,
 	AT_FRAGMENT,
 	AT_NOTES,
+	AT_OWNER,
 	AT_LINK,
 	AT_VERBOSE_IP,	      /* only with -v */
 	AT_VERBOSE_TRANSPORT, /* only with -v */
@@ -129,6 +130,19 @@ enum text_place {
 	      true, unlikely(p->fragments), TEXT(AT_NOTES, " fragments=")) \
 	FIELD(malformed, "malformed", name, p->malformed, \
 	      unlikely(p->malformed), true, TEXT_BY(AT_NOTES, put_malformed))
+
+/* These depend on nothing but the owner, so a line spells them once for each and then copies them. */
+#define OWNER_FIELDS(FIELD, KEY_ONLY) \
+	FIELD(pid, "pid", number, p->owner->pid, \
+	      p->owner && p->owner->pid, true, TEXT(AT_OWNER, " pid=")) \
+	FIELD(comm, "comm", untrusted, p->owner->comm, \
+	      p->owner, true, TEXT(AT_OWNER, " comm=")) \
+	FIELD(uid, "uid", number, p->owner->uid, \
+	      p->owner, true, TEXT_IF(AT_OWNER, " uid=", asked->verbose)) \
+	FIELD(cgroup, "cgroup", untrusted, p->owner->cgroup, \
+	      p->owner && *p->owner->cgroup, true, TEXT_IF(AT_OWNER, " cgroup=", asked->verbose)) \
+	FIELD(container, "container", container, p->owner->container, \
+	      p->owner && p->owner->container, true, TEXT(AT_OWNER, " container="))
 
 /* The fields that options add. They are apart so that a line without options passes over them. */
 #define EXTRA_FIELDS(FIELD, KEY_ONLY) \

@@ -119,6 +119,11 @@ VISITOR void visit_interface(struct visitor *visitor, struct key key,
 						 ESCAPE_JSON));
 }
 
+VISITOR void visit_untrusted(struct visitor *visitor, struct key key, const char *text)
+{
+	close_string(visitor, escape(open_string(visitor, key), text, strlen(text), ESCAPE_JSON));
+}
+
 VISITOR void visit_tcp_flags(struct visitor *visitor, struct key key, uint8_t flags)
 {
 	close_string(visitor,
@@ -153,6 +158,14 @@ static __attribute__((noinline)) char *put_extras(char *to, struct lines *lines,
 	return visitor->to;
 }
 
+static char *spell_owner(char *to, struct lines *lines, const struct ipring_packet *p)
+{
+	struct visitor *visitor = &(struct visitor){ .to = to, .lines = lines };
+
+	OWNER_FIELDS(VISIT_FIELD, VISIT_FIELD)
+	return visitor->to;
+}
+
 void json_packet(void *ctx, const struct ipring_packet *p)
 {
 	struct lines *lines = ctx;
@@ -162,6 +175,8 @@ void json_packet(void *ctx, const struct ipring_packet *p)
 	unsigned int has = p->has;
 
 	BASIC_FIELDS(VISIT_FIELD, VISIT_FIELD)
+	if (unlikely(p->owner))
+		visitor->to = put_owner(visitor->to, lines, p, spell_owner);
 	if (unlikely(lines->extras))
 		visitor->to = put_extras(visitor->to, lines, p);
 	output_commit(&lines->output, PUT(visitor->to, "}\n"));

@@ -16,3 +16,20 @@ char *put_uncached_name(char *to, struct lines *lines, const struct ipring_inter
 	}
 	return end;
 }
+
+char *put_owner(char *to, struct lines *lines, const struct ipring_packet *packet,
+		owner_speller *spell)
+{
+	struct cached_owner *cached = &lines->owners[packet->owner->serial % OWNER_CACHE_SIZE];
+	char *end;
+
+	if (likely(cached->serial == packet->owner->serial))
+		return mempcpy(to, cached->text, cached->len);
+	end = spell(to, lines, packet);
+	if ((size_t)(end - to) <= sizeof(cached->text)) {
+		cached->serial = packet->owner->serial;
+		cached->len = end - to;
+		memcpy(cached->text, to, cached->len);
+	}
+	return end;
+}

@@ -7,7 +7,8 @@
 #include "lines_options.h"
 #include "run/output.h"
 
-#define NAME_CACHE_SIZE 64
+#define NAME_CACHE_SIZE	 64
+#define OWNER_CACHE_SIZE 4096
 
 struct lines {
 	struct output output;
@@ -21,6 +22,12 @@ struct lines {
 		uint64_t serial;
 		struct snippet name;
 	} names[NAME_CACHE_SIZE];
+	/* Only the part that is used takes memory. */
+	struct cached_owner {
+		uint64_t serial;
+		uint32_t len;
+		char text[500]; /* enough for the JSON of a container in Kubernetes */
+	} owners[OWNER_CACHE_SIZE];
 };
 
 char *put_uncached_name(char *to, struct lines *lines, const struct ipring_interface *iface,
@@ -36,6 +43,13 @@ static inline char *put_interface_name(char *to, struct lines *lines,
 		return put_snippet(to, &cached->name);
 	return put_uncached_name(to, lines, iface, style);
 }
+
+/* Writes the fields of the packet's owner, in text or in JSON. */
+typedef char *owner_speller(char *to, struct lines *lines, const struct ipring_packet *packet);
+
+/* For a packet that has an owner. */
+char *put_owner(char *to, struct lines *lines, const struct ipring_packet *packet,
+		owner_speller *spell);
 
 /* Compressed DNS names can make a message a hundred times as long. Past this, records are left out.
  */

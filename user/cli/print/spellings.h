@@ -7,6 +7,12 @@
 /* A file may give an interface a name of any length. A line has this many of its bytes. */
 #define NAME_SHOWN_MAX 256
 
+/* As much of a container's id as "docker ps" shows. */
+static inline char *put_short_container(char *to, const char *id)
+{
+	return mempcpy(to, id, strnlen(id, 12));
+}
+
 char *put_mac(char *to, const uint8_t *address);
 
 /* Its name, or as in "0x88b5". */

@@ -101,7 +101,16 @@ static __attribute__((noinline)) char *put_extras(char *to, const struct lines *
 	return put_place(to, lines, packet, has, AT_END);
 }
 
-static always_inline char *put_details(char *to, const struct lines *lines,
+static char *spell_owner(char *to, struct lines *lines, const struct ipring_packet *p)
+{
+	const struct lines_options *asked = lines->options;
+	const enum text_place here = AT_OWNER;
+
+	OWNER_FIELDS(TEXT_FIELD, TEXT_FIELD)
+	return to;
+}
+
+static always_inline char *put_details(char *to, struct lines *lines,
 				       const struct ipring_packet *packet)
 {
 	unsigned int has = packet->has;
@@ -109,6 +118,8 @@ static always_inline char *put_details(char *to, const struct lines *lines,
 	to = put_place(to, lines, packet, has, AT_TRANSPORT);
 	to = put_place(to, lines, packet, has, AT_FRAGMENT);
 	to = put_place(to, lines, packet, has, AT_NOTES);
+	if (unlikely(packet->owner))
+		to = put_owner(to, lines, packet, spell_owner);
 	return unlikely(lines->extras) ? put_extras(to, lines, packet) : to;
 }
 

@@ -3,6 +3,7 @@
 
 /* Expands the rows of fields.h to the part of a text line that follows its columns. */
 #include "append.h"
+#include "escape.h"
 #include "fields.h"
 #include "spellings.h"
 
@@ -11,7 +12,13 @@
 #define text_small	     put_small
 #define text_address	     put_address
 #define text_mac	     put_mac
+#define text_container	     put_short_container
 #define text_flag(to, value) (to)
+
+static inline char *text_untrusted(char *to, const char *text)
+{
+	return escape(to, text, strlen(text), ESCAPE_COLUMN);
+}
 
 static inline char *text_vlans(char *to, const struct ipring_packet *packet)
 {

@@ -18,6 +18,11 @@ VISITOR void visit_name(struct visitor *visitor, struct key key, const char *nam
 		visit_absent(visitor, key);
 }
 
+VISITOR void visit_container(struct visitor *visitor, struct key key, const char *id)
+{
+	visit_name(visitor, key, id);
+}
+
 VISITOR void visit_direction(struct visitor *visitor, struct key key, uint8_t direction)
 {
 	char *to = open_string(visitor, key);

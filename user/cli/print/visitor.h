@@ -38,6 +38,8 @@ VISITOR void visit_absent(struct visitor *visitor, struct key key);
 VISITOR void visit_time(struct visitor *visitor, struct key key, uint64_t time_ns);
 VISITOR void visit_interface(struct visitor *visitor, struct key key,
 			     const struct ipring_interface *iface);
+/* Any bytes but NUL. */
+VISITOR void visit_untrusted(struct visitor *visitor, struct key key, const char *text);
 VISITOR void visit_tcp_flags(struct visitor *visitor, struct key key, uint8_t flags);
 VISITOR void visit_bytes(struct visitor *visitor, struct key key, const uint8_t *bytes, size_t len);
 

@@ -78,6 +78,17 @@ static void say_passed_over(const struct report *report, const struct ipring_sta
 	    shown);
 }
 
+static void say_passed_over_owners(const struct ipring_stats *stats)
+{
+	uint64_t total = stats->passed_over_owned + stats->passed_over_unowned;
+
+	if (total)
+		say("%" PRIu64 " %s passed over by the choice of owner (%" PRIu64
+		    " of other owners, %" PRIu64 " of no known owner)",
+		    total, total == 1 ? "packet was" : "packets were", stats->passed_over_owned,
+		    stats->passed_over_unowned);
+}
+
 static void say_listening(const struct report *report)
 {
 	struct ipring_info info = info_of(report);
@@ -220,6 +231,7 @@ void report_end(struct report *report, struct output *const *outputs, unsigned i
 		say_unwritten(outputs[i], output_count > 1);
 	say_if_exit_waits(report, output_complete);
 	say_passed_over(report, &stats);
+	say_passed_over_owners(&stats);
 	say("%" PRIu64 " packets captured (%" PRIu64 " in, %" PRIu64 " out), %" PRIu64 " dropped",
 	    stats.captured, stats.incoming, stats.outgoing, stats.dropped);
 }

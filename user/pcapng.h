@@ -5,6 +5,8 @@
 
 #define PCAPNG_BYTE_ORDER  0x1a2b3c4d
 #define PCAPNG_PADDED(len) (((len) + 3) & ~3U)
+/* An option's code and length come before its value. */
+#define PCAPNG_OPTION_ROOM(len) (4 + PCAPNG_PADDED(len))
 
 enum pcapng_block {
 	PCAPNG_INTERFACE = 1,
@@ -32,6 +34,30 @@ enum pcapng_option {
 
 /* Begins the comment on an offloaded packet. The number of segments follows. */
 #define PCAPNG_SEGMENTS_COMMENT "segs="
+
+/*
+ * A packet's owner is a comment, since Wireshark shows comments and keeps them when it saves:
+ *
+ *   pid=812 comm=curl uid=1000 container=4f797c539e6c cg=9d2c51e0 from=00000000000004d2
+ *
+ * The last field is the connection, after "from" or "to" the owner. A cgroup's path is too long for
+ * every packet, so "cg" is a tag for it. A packet with a second comment, "cgroup=PATH", puts that
+ * path in the slot tag % PCAPNG_CGROUP_SLOTS for itself and those that follow. The writer tells a
+ * path whenever its slot holds another. In names and paths, \xNN stands for any byte.
+ */
+#define PCAPNG_OWNER_COMMENT	 "pid="
+#define PCAPNG_OWNER_COMM	 " comm="
+#define PCAPNG_OWNER_UID	 " uid="
+#define PCAPNG_OWNER_CONTAINER	 " container="
+#define PCAPNG_OWNER_TAG	 " cg="
+#define PCAPNG_OWNER_FROM	 " from="
+#define PCAPNG_OWNER_TO		 " to="
+#define PCAPNG_CONNECTION_DIGITS 16
+#define PCAPNG_CGROUP_COMMENT	 "cgroup="
+#define PCAPNG_CGROUP_SLOTS	 4096
+/* The kernel's limits, in bytes before escaping. */
+#define PCAPNG_COMM_MAX	  15
+#define PCAPNG_CGROUP_MAX 4096
 
 enum pcapng_link_type {
 	LINKTYPE_NULL = 0,

@@ -32,7 +32,8 @@ static void write_entries(struct dumper *dumper, const struct task *task)
 		entry = (const struct entry *)at;
 		if (dumper->abandoned)
 			return;
-		if (entry->kind == ENTRY_INTERFACE || entry->time_ns < dumper->since_ns)
+		if (entry->kind == ENTRY_INTERFACE || entry->kind == ENTRY_OWNER ||
+		    entry->time_ns < dumper->since_ns)
 			continue;
 		if (entry->kind == ENTRY_DROPS) {
 			dumper->dropped += *(const uint64_t *)(entry + 1);

@@ -11,9 +11,10 @@
 #define ENTRY_ALIGNMENT 16
 
 enum entry_kind {
-	ENTRY_PACKET,	 /* the bytes are any struct entry_wrapper, and the captured frame */
+	ENTRY_PACKET,	 /* the bytes are any entry_owner, any entry_wrapper, and the frame */
 	ENTRY_TRIGGER,	 /* a packet that matched --trigger */
 	ENTRY_INTERFACE, /* a struct ipring_interface and its name */
+	ENTRY_OWNER,	 /* what owner_copy() makes */
 	ENTRY_DROPS,	 /* a uint64_t: how many packets were dropped since the last such entry */
 };
 
@@ -31,6 +32,12 @@ struct entry {
 	uint16_t type; /* of the wrapper, or else of what follows the link header */
 	uint8_t vlan_count, wrapper_len, link_address_len;
 	uint8_t link_address[8];
+	enum { UNOWNED, TO_OWNER, FROM_OWNER } __attribute__((packed)) ownership;
+} __attribute__((aligned(ENTRY_ALIGNMENT)));
+
+struct entry_owner {
+	const struct ipring_owner *owner; /* in the same page */
+	uint64_t connection;
 } __attribute__((aligned(ENTRY_ALIGNMENT)));
 
 /* A link header that the writer makes has the wrapper, which the frame need not hold. */
@@ -44,6 +51,7 @@ static inline size_t entry_wrapper_size(uint8_t wrapper_len)
 	return unlikely(wrapper_len) ? sizeof(struct entry_wrapper) : 0;
 }
 
+/* Without any struct entry_owner. */
 static inline size_t entry_len_of(const struct ipring_packet *packet)
 {
 	return entry_wrapper_size(packet->wrapper_len) + packet->frame_captured;
@@ -77,12 +85,22 @@ static inline void entry_of_packet(struct entry *entry, const struct ipring_pack
 
 static inline void packet_of_entry(struct ipring_packet *packet, const struct entry *entry)
 {
+	const struct entry_owner *owner = (const struct entry_owner *)(entry + 1);
 	const struct entry_wrapper *wrapper = (const struct entry_wrapper *)(entry + 1);
+	size_t len = entry->len;
 	size_t wrapper_size = entry_wrapper_size(entry->wrapper_len);
 
+	packet->owner = NULL;
+	if (unlikely(entry->ownership != UNOWNED)) {
+		packet->owner = owner->owner;
+		packet->connection = owner->connection;
+		packet->from_owner = entry->ownership == FROM_OWNER;
+		wrapper = (const struct entry_wrapper *)(owner + 1);
+		len -= sizeof(*owner);
+	}
 	packet->time_ns = entry->time_ns;
-	packet->frame = (const uint8_t *)(entry + 1) + wrapper_size;
-	packet->frame_captured = entry->len - wrapper_size;
+	packet->frame = (const uint8_t *)wrapper + wrapper_size;
+	packet->frame_captured = len - wrapper_size;
 	packet->direction = entry->direction;
 	packet->link_len = entry->link_len;
 	packet->link_role = entry->link_role;

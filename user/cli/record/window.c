@@ -6,6 +6,8 @@
 #include <emmintrin.h>
 #endif
 
+#include "owner_copy.h"
+
 /* This part of the memory is kept free, for the packets that come while a dump gets under way. */
 #define RESERVE_DIVISOR 8
 
@@ -180,57 +182,122 @@ static int add_slots(struct window *window, uint32_t count)
 	return 0;
 }
 
-/* An interface may be gone or renamed before its packets are written, so each page has copies. */
-static int prepare_for(struct window *window, const struct ipring_packet *packet)
+/* Returns where the entry's bytes go. There must be room. */
+static void *begin_copy(struct window *window, enum entry_kind kind, size_t len)
+{
+	struct entry *entry = (struct entry *)window->cursor;
+
+	*entry = (struct entry){ .kind = kind, .len = len };
+	window->cursor += entry_size(len);
+	return entry + 1;
+}
+
+static inline bool has_interface(const struct window *window, const struct ipring_interface *iface)
+{
+	return iface->slot < window->slot_count &&
+	       window->slots[iface->slot].serial == iface->serial &&
+	       window->slots[iface->slot].page_number == window->page_number;
+}
+
+/*
+ * An interface may be gone or renamed before its packets are written, so each page has copies.
+ * Leaves this much room after the copy.
+ */
+static int prepare_for(struct window *window, const struct ipring_packet *packet, size_t room)
 {
 	const struct ipring_interface *iface = packet->iface;
 	size_t len = sizeof(*iface) + strlen(iface->name) + 1;
 	struct ipring_interface *copy;
-	struct entry *entry;
 	int err = iface->slot < window->slot_count ? 0 : add_slots(window, 2 * iface->slot + 1);
 
 	if (!err)
-		err = make_room(window, entry_size(len) + entry_size(entry_len_of(packet)),
-				packet->time_ns);
-	if (err)
+		err = make_room(window, entry_size(len) + room, packet->time_ns);
+	if (err || has_interface(window, iface))
 		return err;
-	entry = (struct entry *)window->cursor;
-	*entry = (struct entry){ .kind = ENTRY_INTERFACE, .len = len };
-	copy = (struct ipring_interface *)(entry + 1);
+	copy = begin_copy(window, ENTRY_INTERFACE, len);
 	*copy = *iface;
 	copy->name = memcpy(copy + 1, iface->name, len - sizeof(*iface));
-	window->cursor += entry_size(len);
 	window->slots[iface->slot] =
 		(struct noted_interface){ iface->serial, window->page_number, copy };
 	return 0;
 }
 
-static inline bool is_prepared_for(const struct window *window, const struct ipring_packet *packet)
+static inline bool is_prepared_for(const struct window *window, const struct ipring_packet *packet,
+				   size_t room)
 {
-	const struct ipring_interface *iface = packet->iface;
+	return room <= (size_t)(window->limit - window->cursor) &&
+	       has_interface(window, packet->iface);
+}
 
-	return entry_size(entry_len_of(packet)) <= (size_t)(window->limit - window->cursor) &&
-	       iface->slot < window->slot_count &&
-	       window->slots[iface->slot].serial == iface->serial &&
-	       window->slots[iface->slot].page_number == window->page_number;
+/* The process may be gone too. */
+static int prepare_for_owned(struct window *window, const struct ipring_packet *packet,
+			     struct noted_owner *noted, size_t room)
+{
+	size_t len = owner_copy_size(packet->owner);
+	int err = prepare_for(window, packet, entry_size(len) + room);
+
+	if (err)
+		return err;
+	noted->serial = packet->owner->serial;
+	noted->page_number = window->page_number;
+	noted->copy = owner_copy(begin_copy(window, ENTRY_OWNER, len), packet->owner);
+	return 0;
+}
+
+static always_inline void append_frame(struct window *window, const struct ipring_packet *packet)
+{
+	if (unlikely(packet->wrapper_len))
+		append_wrapper(window, packet);
+	append(window, packet->frame, packet->frame_captured);
+}
+
+static __attribute__((noinline)) int
+add_owned_packet(struct window *window, const struct ipring_packet *packet, enum entry_kind kind)
+{
+	size_t room = entry_size(sizeof(struct entry_owner) + entry_len_of(packet));
+	struct noted_owner *noted;
+	struct entry entry;
+
+	if (unlikely(!window->owners))
+		window->owners = calloc(NOTED_OWNERS, sizeof(*window->owners));
+	if (!window->owners)
+		return -ENOMEM;
+	noted = &window->owners[packet->owner->serial % NOTED_OWNERS];
+	if (unlikely(!is_prepared_for(window, packet, room) ||
+		     noted->serial != packet->owner->serial ||
+		     noted->page_number != window->page_number)) {
+		int err = prepare_for_owned(window, packet, noted, room);
+
+		if (err)
+			return err;
+	}
+	entry_of_packet(&entry, packet, kind, window->slots[packet->iface->slot].copy);
+	entry.len += sizeof(struct entry_owner);
+	entry.ownership = packet->from_owner ? FROM_OWNER : TO_OWNER;
+	append_entry(window, &entry);
+	append(window, &(struct entry_owner){ noted->copy, packet->connection },
+	       sizeof(struct entry_owner));
+	append_frame(window, packet);
+	return 0;
 }
 
 int window_add_packet(struct window *window, const struct ipring_packet *packet,
 		      enum entry_kind kind)
 {
+	size_t room = entry_size(entry_len_of(packet));
 	struct entry entry;
 
-	if (unlikely(!is_prepared_for(window, packet))) {
-		int err = prepare_for(window, packet);
+	if (unlikely(packet->owner))
+		return add_owned_packet(window, packet, kind);
+	if (unlikely(!is_prepared_for(window, packet, room))) {
+		int err = prepare_for(window, packet, room);
 
 		if (err)
 			return err;
 	}
 	entry_of_packet(&entry, packet, kind, window->slots[packet->iface->slot].copy);
 	append_entry(window, &entry);
-	if (unlikely(packet->wrapper_len))
-		append_wrapper(window, packet);
-	append(window, packet->frame, packet->frame_captured);
+	append_frame(window, packet);
 	return 0;
 }
 
@@ -259,4 +326,5 @@ void window_free(struct window *window)
 	while (!STAILQ_EMPTY(&window->pages))
 		drop_oldest(window);
 	free(window->slots);
+	free(window->owners);
 }

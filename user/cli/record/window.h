@@ -11,12 +11,21 @@ struct noted_interface {
 	const struct ipring_interface *copy;
 };
 
+#define NOTED_OWNERS 4096
+
+/* The same for an owner, by its serial. */
+struct noted_owner {
+	uint64_t serial, page_number;
+	const struct ipring_owner *copy;
+};
+
 struct window {
 	char *cursor, *limit; /* in the newest page */
 	uint64_t latest_ns;   /* of the newest page */
 	uint64_t page_number;
 	struct noted_interface *slots;
 	uint32_t slot_count;
+	struct noted_owner *owners; /* NOTED_OWNERS of them, or NULL until a packet has one */
 
 	uint64_t span_ns;
 	struct pool *pool;

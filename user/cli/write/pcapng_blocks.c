@@ -48,11 +48,20 @@ static char *put_interface_and_time(char *to, uint32_t interface_id, uint64_t ti
 	return PUT_VALUE(PUT_VALUE(to, uint32_t, time_ns >> 32), uint32_t, time_ns);
 }
 
+char *end_block_comment(char *start, char *text, char *text_end)
+{
+	const uint16_t head[] = { PCAPNG_COMMENT, text_end - text };
+
+	memcpy(text - sizeof(head), head, sizeof(head));
+	memset(text_end, 0, 4);
+	return end_block(start, text + PCAPNG_PADDED(head[1]));
+}
+
 char *put_block_comment(char *start, char *end, const char *comment)
 {
-	char *options_end = end - 2 * sizeof(uint32_t);
+	char *text = begin_block_comment(end);
 
-	return end_block(start, put_option(options_end, PCAPNG_COMMENT, comment, strlen(comment)));
+	return end_block_comment(start, text, stpcpy(text, comment));
 }
 
 char *put_section_block(char *start, const char *comment)

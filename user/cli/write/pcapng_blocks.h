@@ -27,6 +27,14 @@ char *put_packet_block(char *to, uint32_t interface_id, uint16_t link_type,
 char *put_statistics_block(char *to, uint32_t interface_id, uint64_t time_ns, uint64_t dropped);
 /* Adds a comment to the block that lies between start and end. */
 char *put_block_comment(char *start, char *end, const char *comment);
+/* The same for a text that is made in place: the first returns where it begins. */
+static inline char *begin_block_comment(char *end)
+{
+	/* The option's code and length replace the end of options, and the text the block's length.
+	 */
+	return end - sizeof(uint32_t);
+}
+char *end_block_comment(char *start, char *text, char *text_end);
 
 /* Copies the comment that put_section_block() stored, if these bytes begin so and it fits. */
 bool get_section_comment(const char *bytes, size_t len, char *comment, size_t size);

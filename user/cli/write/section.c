@@ -68,18 +68,38 @@ struct described *section_describe(struct section *section, const struct ipring_
 	return &section->slots[iface->slot];
 }
 
+uint32_t section_comments_room(struct section *section, const struct ipring_packet *packet,
+			       const char *comment)
+{
+	uint32_t room = comment ? PCAPNG_OPTION_ROOM(strlen(comment)) : 0;
+
+	if (!packet->owner)
+		return room;
+	if (unlikely(!section->owners))
+		section->owners = calloc(1, sizeof(*section->owners));
+	if (unlikely(!section->owners)) {
+		section->output.error = -ENOMEM;
+		return room;
+	}
+	return room + owner_comments_room(owner_spelling(section->owners, packet->owner));
+}
+
 void section_put_commented_packet(struct section *section, const struct ipring_packet *packet,
 				  const char *comment)
 {
 	const struct described *entry = section_entry(section, packet->iface);
 	char *start = section->output.cursor, *end;
 
-	if (!entry) {
+	if (!entry || (packet->owner && !section->owners)) {
 		section->output.lost++;
 		return;
 	}
 	end = put_packet_block(start, entry->id, section->link_type, packet);
-	section_commit(section, put_block_comment(start, end, comment));
+	if (comment)
+		end = put_block_comment(start, end, comment);
+	if (packet->owner)
+		end = put_owner_comments(start, end, section->owners, packet);
+	section_commit(section, end);
 }
 
 /* Finds the interfaces that the drops since the last file belong to, and returns the remainder. */
@@ -136,6 +156,8 @@ void section_end(struct section *section, uint32_t interfaces_max)
 void section_begin(struct section *section, const char *comment)
 {
 	section->file_bytes = section->interfaces_in_file = 0;
+	if (section->owners)
+		owner_comments_forget(section->owners);
 	section_commit(section, put_section_block(section->output.cursor, comment));
 }
 
@@ -148,4 +170,7 @@ void section_free(struct section *section)
 {
 	output_close(&section->output);
 	free(section->slots);
+	if (section->owners)
+		owner_comments_forget(section->owners);
+	free(section->owners);
 }

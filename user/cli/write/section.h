@@ -3,6 +3,7 @@
 
 /* The contents of the pcapng file that is being written: its interfaces, packets and drop counts.
  */
+#include "owner_comments.h"
 #include "pcapng_blocks.h"
 #include "run/output.h"
 
@@ -30,6 +31,7 @@ struct section {
 	uint32_t slot_count, interfaces_in_file;
 	uint32_t last_described; /* 1 + its slot, or 0 */
 	uint64_t drops_told;
+	struct owner_comments *owners; /* NULL until a packet has an owner */
 };
 
 /* name is for messages, until the output is opened. */
@@ -41,6 +43,10 @@ void section_begin(struct section *section, const char *comment);
 /* Ends the file with its drop counts, which it asks of at most interfaces_max interfaces. */
 void section_end(struct section *section, uint32_t interfaces_max);
 
+/* The most that the comments of a packet take: its owner's, and this one unless it is NULL. */
+uint32_t section_comments_room(struct section *section, const struct ipring_packet *packet,
+			       const char *comment);
+/* Call it after section_comments_room(). */
 void section_put_commented_packet(struct section *section, const struct ipring_packet *packet,
 				  const char *comment);
 
@@ -63,6 +69,7 @@ static inline void section_commit(struct section *section, char *end)
 	output_commit(&section->output, end);
 }
 
+/* For a packet without an owner. */
 static inline void section_put_packet(struct section *section, const struct ipring_packet *packet)
 {
 	const struct described *entry = section_entry(section, packet->iface);

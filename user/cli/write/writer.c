@@ -182,14 +182,16 @@ static void write_packet(void *ctx, const struct ipring_packet *packet)
 {
 	struct writer *writer = ctx;
 
-	if (likely(admit(writer, packet, 0)))
+	if (unlikely(packet->owner))
+		writer_put_commented(writer, packet, NULL);
+	else if (likely(admit(writer, packet, 0)))
 		section_put_packet(&writer->section, packet);
 }
 
 void writer_put_commented(struct writer *writer, const struct ipring_packet *packet,
 			  const char *comment)
 {
-	if (admit(writer, packet, sizeof(uint32_t) + PCAPNG_PADDED(strlen(comment))))
+	if (admit(writer, packet, section_comments_room(&writer->section, packet, comment)))
 		section_put_commented_packet(&writer->section, packet, comment);
 }
 

@@ -21,6 +21,7 @@ struct writer;
 void writer_prepare_incidents(struct writer *writer, const uint64_t *dropped);
 /* After a failure, the consumer's output has the error and counts the packets as lost. */
 void writer_begin_incident(struct writer *writer, uint64_t time_ns);
+/* comment may be NULL. */
 void writer_put_commented(struct writer *writer, const struct ipring_packet *packet,
 			  const char *comment);
 /* Returns the name of the file, or NULL if none could be begun. */

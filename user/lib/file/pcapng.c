@@ -155,15 +155,16 @@ static uint64_t time_of(const struct file_interface *interface, uint64_t ticks)
 	return ticks + interface->offset_seconds * NS_PER_SEC;
 }
 
+static inline bool begins_with(struct body comment, const char *prefix)
+{
+	return comment.len >= strlen(prefix) && !memcmp(comment.bytes, prefix, strlen(prefix));
+}
+
 static void read_segments(struct body comment, struct stored_frame *frame)
 {
-	const uint32_t prefix_len = strlen(PCAPNG_SEGMENTS_COMMENT);
 	uint32_t segments = 0;
 
-	if (comment.len < prefix_len ||
-	    memcmp(comment.bytes, PCAPNG_SEGMENTS_COMMENT, prefix_len) != 0)
-		return;
-	for (uint32_t at = prefix_len; at < comment.len; at++) {
+	for (uint32_t at = strlen(PCAPNG_SEGMENTS_COMMENT); at < comment.len; at++) {
 		segments = 10 * segments + comment.bytes[at] - '0';
 		if (comment.bytes[at] < '0' || comment.bytes[at] > '9' || segments > UINT16_MAX)
 			return;
@@ -171,12 +172,33 @@ static void read_segments(struct body comment, struct stored_frame *frame)
 	frame->segments = segments ?: 1;
 }
 
+/* Reads all of a packet's comments, from this one on. Not inlined, since most packets have none. */
+static __attribute__((noinline)) int read_comments(struct reader *reader, struct body value,
+						   struct body options, struct stored_frame *frame)
+{
+	struct comment owner = { 0 }, cgroup = { 0 };
+
+	for (uint16_t code = PCAPNG_COMMENT; code; code = take_option(reader, &options, &value)) {
+		if (code != PCAPNG_COMMENT)
+			continue;
+		if (begins_with(value, PCAPNG_SEGMENTS_COMMENT))
+			read_segments(value, frame);
+		else if (!owner.text && begins_with(value, PCAPNG_OWNER_COMMENT))
+			owner = (struct comment){ (const char *)value.bytes, value.len };
+		else if (!cgroup.text && begins_with(value, PCAPNG_CGROUP_COMMENT))
+			cgroup = (struct comment){ (const char *)value.bytes, value.len };
+	}
+	return owner.text ? file_owners_read(&reader->owners, owner, cgroup, &reader->owner) : 0;
+}
+
 static int read_packet(struct reader *reader, uint32_t type, struct body body,
 		       struct stored_frame *frame)
 {
 	bool simple = type == PCAPNG_SIMPLE_PACKET;
 	struct body rest = after(body, simple ? 4 : 20), value;
+	bool commented = false;
 	uint32_t id = 0;
+	int err = 0;
 
 	if (type == PCAPNG_PACKET)
 		id = reader_u32(reader, body.bytes);
@@ -204,19 +226,23 @@ static int read_packet(struct reader *reader, uint32_t type, struct body body,
 			       frame->captured, FRAME_MAX);
 	frame->segments = 1;
 	frame->direction = IPRING_UNDIRECTED;
+	reader->owner.owner = NULL;
 	rest = after(rest, PCAPNG_PADDED(frame->captured));
 	for (uint16_t code; !simple && (code = take_option(reader, &rest, &value));) {
-		if (code == PCAPNG_EPB_FLAGS && value.len == 4)
+		if (code == PCAPNG_EPB_FLAGS && value.len == 4) {
 			frame->direction = (reader_u32(reader, value.bytes) & 3) % 3;
-		else if (code == PCAPNG_COMMENT)
-			read_segments(value, frame);
-		else if (code == PCAPNG_EPB_DROPCOUNT && value.len == 8 && type == PCAPNG_PACKET)
+		} else if (code == PCAPNG_COMMENT && !commented) {
+			commented = true;
+			err = read_comments(reader, value, rest, frame);
+		} else if (code == PCAPNG_EPB_DROPCOUNT && value.len == 8 &&
+			   type == PCAPNG_PACKET) {
 			add_packet_drops(reader, frame->interface, read_u64(reader, value.bytes));
+		}
 	}
 	/* All ones mean that the count is unknown. */
 	if (type == PCAPNG_OBSOLETE_PACKET && reader_u16(reader, body.bytes + 2) != UINT16_MAX)
 		add_packet_drops(reader, frame->interface, reader_u16(reader, body.bytes + 2));
-	return 0;
+	return err;
 }
 
 /* Of the fields before the options; 0 for a block that we pass over. */

@@ -4,6 +4,7 @@
 /* What the file source asks of a format: pcapng.c, or pcap.c for the classic one. */
 #include "error.h"
 #include "input.h"
+#include "owners.h"
 
 struct file_interface {
 	struct ipring_interface iface; /* owns its name */
@@ -40,6 +41,8 @@ struct reader {
 	uint32_t interface_count, interface_capacity;
 	uint64_t last_serial;
 	uint64_t dropped;
+	struct file_owners owners;
+	struct stored_owner owner; /* of the last frame */
 
 	const struct classic_format *classic_format; /* NULL for pcapng */
 	uint16_t classic_minor_version;

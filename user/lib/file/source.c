@@ -24,6 +24,7 @@ struct file {
 	struct local_networks local;
 	unsigned int to_mention; /* enum filter_needs: asked about, and not yet found missing */
 	bool needs_directions;	 /* to choose a handler, or for the filter */
+	bool wants_owners;
 	bool has_directions;
 	bool has_known_link;
 	uint64_t too_short, of_unknown_link,
@@ -136,6 +137,11 @@ static int pass_on(struct file *file, const struct stored_frame *frame)
 			pass_over_family(file, frame);
 		return 0;
 	}
+	if (unlikely(file->reader.owners.seen)) {
+		packet->owner = file->reader.owner.owner;
+		packet->connection = file->reader.owner.connection;
+		packet->from_owner = file->reader.owner.from_owner;
+	}
 	if (!packet->direction && file->local.count)
 		packet->direction = local_direction(&file->local, packet);
 	file->has_directions |= packet->direction != IPRING_UNDIRECTED;
@@ -159,6 +165,22 @@ static int refuse_undirected(struct file *file)
 		    file->name);
 }
 
+static void mention_missing_owners(struct file *file)
+{
+	const struct file_owners *owners = &file->reader.owners;
+
+	if (file->wants_owners && !owners->seen && file->packet.iface)
+		capture_notice(file->capture,
+			       "no packet read from %s has an owner; 'ipring attach --process -w' "
+			       "stores them",
+			       file->name);
+	if (owners->lacks_cgroup)
+		capture_notice(file->capture,
+			       "some owners in %s have no cgroup or container, since the packets "
+			       "that told them were cut from the file",
+			       file->name);
+}
+
 static int end_of_file(struct file *file)
 {
 	if (file->of_unknown_link && !file->packet.iface && !file->has_known_link)
@@ -170,6 +192,7 @@ static int end_of_file(struct file *file)
 		capture_notice(file->capture,
 			       "%s has %" PRIu64 " packets cut too short to tell what they hold",
 			       file->name, file->too_short);
+	mention_missing_owners(file);
 	if (file->needs_directions && !file->has_directions && file->packet.iface &&
 	    !file->capture->delivered[IPRING_UNDIRECTED])
 		return refuse_undirected(file);
@@ -225,6 +248,8 @@ static int drain_file(struct source *source, unsigned int budget)
 		if (err)
 			return err;
 	}
+	if (capture_delivered(capture) == capture->count)
+		mention_missing_owners(file);
 	capture_again(capture);
 	return 0;
 }
@@ -267,6 +292,7 @@ static void close_file(struct source *source)
 
 	reader_forget_interfaces(&file->reader);
 	free(file->reader.interfaces);
+	file_owners_free(&file->reader.owners);
 	input_close(&file->reader.input);
 	free(file->local.networks);
 	free(file->name);
@@ -289,6 +315,8 @@ int file_open(struct ipring *capture, const struct ipring_options *options)
 	file->capture = capture;
 	capture->source = &file->source;
 	file->reader.input.fd = -1;
+	file->reader.owners.choice = &capture->choice;
+	file->wants_owners = options->flags & IPRING_OWNERS;
 	file->to_mention = (capture->filter ? capture->filter->needs : 0) |
 			   (capture->handlers[IPRING_UNDIRECTED] ? 0 : 1 << FACT_DIRECTION);
 	file->needs_directions = file->to_mention & 1 << FACT_DIRECTION;

@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "owner_comments.h"
+
+#include <endian.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "pcapng_blocks.h"
+#include "print/escape.h"
+#include "print/spellings.h"
+
+#define EVERY_BYTE(value) (0x0101010101010101ULL * (value))
+
+void owner_comments_forget(struct owner_comments *comments)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(comments->slots); i++) {
+		free(comments->slots[i].path);
+		comments->slots[i].path = NULL;
+	}
+}
+
+/* FNV-1a. Unlike a count, it means the same in files that are merged later. */
+static uint32_t tag_of(const char *path)
+{
+	uint32_t hash = 0x811c9dc5;
+
+	for (; *path; path++)
+		hash = (hash ^ (uint8_t)*path) * 0x1000193;
+	return hash;
+}
+
+static char *put_cgroup_text(char *to, const char *cgroup)
+{
+	return escape(PUT(to, PCAPNG_CGROUP_COMMENT), cgroup, strnlen(cgroup, PCAPNG_CGROUP_MAX),
+		      ESCAPE_COLUMN);
+}
+
+void spell_owner(struct spelled_owner *spelled, const struct ipring_owner *owner)
+{
+	char cgroup[sizeof(PCAPNG_CGROUP_COMMENT) + ESCAPED_SIZE(PCAPNG_CGROUP_MAX)];
+	char *to = spelled->text;
+
+	*spelled = (struct spelled_owner){ .serial = owner->serial };
+	to += sprintf(to, PCAPNG_OWNER_COMMENT "%u" PCAPNG_OWNER_COMM, owner->pid);
+	to = escape(to, owner->comm, strnlen(owner->comm, PCAPNG_COMM_MAX), ESCAPE_COLUMN);
+	to += sprintf(to, PCAPNG_OWNER_UID "%u", owner->uid);
+	if (owner->container)
+		to = put_short_container(PUT(to, PCAPNG_OWNER_CONTAINER), owner->container);
+	if (*owner->cgroup) {
+		spelled->tag = tag_of(owner->cgroup);
+		spelled->cgroup_room =
+			PCAPNG_OPTION_ROOM(put_cgroup_text(cgroup, owner->cgroup) - cgroup);
+		to = put_hex(PUT(to, PCAPNG_OWNER_TAG), spelled->tag, 8);
+	}
+	spelled->len = to - spelled->text;
+}
+
+/* As put_hex() with 8 digits, but all at once, since every packet needs two of these. */
+static inline char *put_hex_word(char *to, uint32_t value)
+{
+	uint64_t digits = value, letters;
+
+	/* Give each group of four bits a byte of its own. */
+	digits = (digits | digits << 16) & 0x0000ffff0000ffff;
+	digits = (digits | digits << 8) & 0x00ff00ff00ff00ff;
+	digits = (digits | digits << 4) & EVERY_BYTE(0xf);
+	letters = (digits + EVERY_BYTE(16 - 10)) >> 4 & EVERY_BYTE(1);
+	digits = htobe64(digits + EVERY_BYTE('0') + letters * ('a' - '0' - 10));
+	return mempcpy(to, &digits, sizeof(digits));
+}
+
+/* Adds the path to the block, unless its slot has it. Without memory, it is told every time. */
+static char *tell_cgroup(char *start, char *end, struct owner_comments *comments,
+			 struct spelled_owner *spelled, const char *cgroup)
+{
+	struct cgroup_slot *slot = &comments->slots[spelled->tag % PCAPNG_CGROUP_SLOTS];
+	char *text = begin_block_comment(end);
+
+	if (!slot->path || strcmp(slot->path, cgroup) != 0) {
+		free(slot->path);
+		*slot = (struct cgroup_slot){ strdup(cgroup), ++comments->paths_told };
+		end = end_block_comment(start, text, put_cgroup_text(text, cgroup));
+	}
+	spelled->told_number = slot->number;
+	return end;
+}
+
+char *put_owner_comments(char *start, char *end, struct owner_comments *comments,
+			 const struct ipring_packet *packet)
+{
+	struct spelled_owner *spelled = owner_spelling(comments, packet->owner);
+	const struct cgroup_slot *slot = &comments->slots[spelled->tag % PCAPNG_CGROUP_SLOTS];
+	char *text = begin_block_comment(end);
+	char *to = mempcpy(text, spelled->text, spelled->len);
+
+	to = packet->from_owner ? PUT(to, PCAPNG_OWNER_FROM) : PUT(to, PCAPNG_OWNER_TO);
+	to = put_hex_word(put_hex_word(to, packet->connection >> 32), packet->connection);
+	end = end_block_comment(start, text, to);
+	if (likely(slot->path && slot->number == spelled->told_number) || !spelled->cgroup_room)
+		return end;
+	return tell_cgroup(start, end, comments, spelled, packet->owner->cgroup);
+}

@@ -15,7 +15,7 @@ static bool is_one_name(PyObject *value)
 }
 
 /* One name, or an iterable of them, which is joined as the library takes it. */
-static int to_interfaces(PyObject *value, void *bytes)
+static int to_names(PyObject *value, void *bytes, const char *keyword, const char *item)
 {
 	PyObject *comma, *joined;
 
@@ -24,15 +24,25 @@ static int to_interfaces(PyObject *value, void *bytes)
 	comma = PyUnicode_FromString(",");
 	joined = comma ? PyUnicode_Join(comma, value) : NULL;
 	if (joined && !PyUnicode_GET_LENGTH(joined))
-		PyErr_SetString(PyExc_ValueError, "the list of interfaces is empty");
+		PyErr_Format(PyExc_ValueError, "the list of %ss is empty", item);
 	else if (joined)
 		to_name(joined, bytes);
 	else if (PyErr_ExceptionMatches(PyExc_TypeError))
-		PyErr_Format(PyExc_TypeError, "interfaces is a name or a list of names, not %R",
+		PyErr_Format(PyExc_TypeError, "%s is a name or a list of names, not %R", keyword,
 			     value);
 	Py_XDECREF(comma);
 	Py_XDECREF(joined);
 	return !PyErr_Occurred();
+}
+
+static int to_interfaces(PyObject *value, void *bytes)
+{
+	return to_names(value, bytes, "interfaces", "interface");
+}
+
+static int to_networks(PyObject *value, void *bytes)
+{
+	return to_names(value, bytes, "local", "local network");
 }
 
 /* A path or a file object. */
@@ -75,6 +85,14 @@ static int to_count(PyObject *value, void *count)
 	return number >= 0;
 }
 
+/* 0 would mean any process. */
+static int to_pid(PyObject *value, void *pid)
+{
+	if (to_count(value, pid) && value != Py_None && !*(uint64_t *)pid)
+		PyErr_SetString(PyExc_ValueError, "the pid must be above 0");
+	return !PyErr_Occurred();
+}
+
 static int to_seconds(PyObject *value, void *seconds)
 {
 	double number = value == Py_None ? 0 : PyFloat_AsDouble(value);
@@ -85,11 +103,19 @@ static int to_seconds(PyObject *value, void *seconds)
 	return !PyErr_Occurred();
 }
 
+/* Whether the value is this word, in any case, as the command takes it. */
+static bool is_word(PyObject *value, const char *word)
+{
+	return PyUnicode_Check(value) && PyUnicode_IS_ASCII(value) &&
+	       (size_t)PyUnicode_GET_LENGTH(value) == strlen(word) &&
+	       !PyOS_stricmp(PyUnicode_DATA(value), word);
+}
+
 static int to_snaplen(PyObject *value, void *snaplen)
 {
 	uint64_t len = 0;
 
-	if (PyUnicode_Check(value) && !PyUnicode_CompareWithASCIIString(value, "headers"))
+	if (is_word(value, "headers"))
 		*(uint32_t *)snaplen = IPRING_SNAPLEN_HEADERS;
 	else if (to_count(value, &len))
 		*(uint32_t *)snaplen =
@@ -99,8 +125,8 @@ static int to_snaplen(PyObject *value, void *snaplen)
 
 static int to_hook(PyObject *value, void *hook)
 {
-	for (uint32_t *at = hook; PyUnicode_Check(value) && ipring_hook_name(*at); ++*at)
-		if (!PyUnicode_CompareWithASCIIString(value, ipring_hook_name(*at)))
+	for (uint32_t *at = hook; ipring_hook_name(*at); ++*at)
+		if (is_word(value, ipring_hook_name(*at)))
 			return true;
 	PyErr_Format(PyExc_ValueError, "hook is auto, tcx, clsact, xdp or xdp-generic, not %R",
 		     value);
@@ -111,8 +137,8 @@ static int to_direction(PyObject *value, void *direction)
 {
 	static const char *const names[DIRECTIONS] = { "inout", "in", "out" };
 
-	for (int *at = direction; PyUnicode_Check(value) && *at < DIRECTIONS; ++*at)
-		if (!PyUnicode_CompareWithASCIIString(value, names[*at]))
+	for (int *at = direction; *at < DIRECTIONS; ++*at)
+		if (is_word(value, names[*at]))
 			return true;
 	PyErr_Format(PyExc_ValueError, "direction is in, out or inout, not %R", value);
 	return false;
@@ -126,7 +152,7 @@ static int to_family(PyObject *value, void *families)
 					     [IPRING_FAMILY_ALL] = "all" };
 
 	for (uint32_t *at = families; PyUnicode_Check(value) && *at < Py_ARRAY_LENGTH(names); ++*at)
-		if (names[*at] && !PyUnicode_CompareWithASCIIString(value, names[*at]))
+		if (names[*at] && is_word(value, names[*at]))
 			return true;
 	if (value != Py_None)
 		PyErr_Format(PyExc_ValueError, "family is ipv4, ipv6, ip or all, not %R", value);
@@ -144,23 +170,26 @@ int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *keywo
 				 "file",	"filter",      "direction",   "snaplen",
 				 "buffer_size", "latency_ms",  "count",	      "hook",
 				 "netns",	"local",       "promisc",     "reassemble",
-				 "duration",	"family",      NULL };
+				 "duration",	"family",      "process",     "pid",
+				 "comm",	"cgroup",      "container",   NULL };
 	struct ipring_options *options = &arguments->options;
 	uint64_t buffer_size = 0, latency_ms = IPRING_LATENCY_DEFAULT;
 	PyObject **callbacks = arguments->callbacks;
-	int promisc = false, reassemble = false;
+	int promisc = false, reassemble = false, process = false;
 
 	options->size = sizeof(*options);
 	options->snaplen = IPRING_SNAPLEN_MAX;
 	if (!PyArg_ParseTupleAndKeywords(
-		    args, keywords, "|O&O&O&$O&O&zO&O&O&O&O&O&O&zppO&O&:Sniffer", names,
+		    args, keywords, "|O&O&O&$O&O&zO&O&O&O&O&O&O&O&ppO&O&pO&O&O&O&:Sniffer", names,
 		    to_interfaces, &arguments->interfaces, to_callback, &callbacks[IPRING_IN],
 		    to_callback, &callbacks[IPRING_OUT], to_callback, &callbacks[IPRING_UNDIRECTED],
 		    to_file, arguments, &options->filter, to_direction, &arguments->direction,
 		    to_snaplen, &options->snaplen, to_count, &buffer_size, to_count, &latency_ms,
 		    to_count, &options->count, to_hook, &options->hook, to_name, &arguments->netns,
-		    &options->local, &promisc, &reassemble, to_seconds, &arguments->duration,
-		    to_family, &options->families))
+		    to_networks, &arguments->local, &promisc, &reassemble, to_seconds,
+		    &arguments->duration, to_family, &options->families, &process, to_pid,
+		    &options->pid, to_name, &arguments->comm, to_name, &arguments->cgroup, to_name,
+		    &arguments->container))
 		return -1;
 	if (arguments->direction && callbacks[IPRING_IN + IPRING_OUT - arguments->direction]) {
 		PyErr_SetString(PyExc_ValueError,
@@ -170,10 +199,14 @@ int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *keywo
 	options->interfaces = string_of(arguments->interfaces);
 	options->file = string_of(arguments->file);
 	options->netns = string_of(arguments->netns);
+	options->local = string_of(arguments->local);
+	options->comm = string_of(arguments->comm);
+	options->cgroup = string_of(arguments->cgroup);
+	options->container = string_of(arguments->container);
 	options->buffer_size = buffer_size;
 	options->latency_ms = Py_MIN(latency_ms, UINT32_MAX);
 	options->flags = (promisc ? IPRING_PROMISC : 0) | (reassemble ? IPRING_REASSEMBLE : 0) |
-			 (latency_ms ? 0 : IPRING_IMMEDIATE);
+			 (process ? IPRING_OWNERS : 0) | (latency_ms ? 0 : IPRING_IMMEDIATE);
 	return 0;
 }
 
@@ -183,4 +216,8 @@ void arguments_release(struct arguments *arguments)
 	Py_XDECREF(arguments->file);
 	Py_XDECREF(arguments->feed);
 	Py_XDECREF(arguments->netns);
+	Py_XDECREF(arguments->local);
+	Py_XDECREF(arguments->comm);
+	Py_XDECREF(arguments->cgroup);
+	Py_XDECREF(arguments->container);
 }

@@ -11,10 +11,11 @@
 /* Sniffer's arguments. The handlers in options are left to set. */
 struct arguments {
 	struct ipring_options options;
-	PyObject *callbacks[DIRECTIONS];     /* borrowed or NULL, by enum ipring_direction */
-	double duration;		     /* in seconds, or 0 */
-	int direction;			     /* the only one wanted, or 0 */
-	PyObject *interfaces, *file, *netns; /* own the strings in options */
+	PyObject *callbacks[DIRECTIONS]; /* borrowed or NULL, by enum ipring_direction */
+	double duration;		 /* in seconds, or 0 */
+	int direction;			 /* the only one wanted, or 0 */
+	/* These own the strings in options. */
+	PyObject *interfaces, *file, *netns, *local, *comm, *cgroup, *container;
 	PyObject *feed; /* an ipring._feed.Feed if the file is an object, or NULL */
 };
 

@@ -156,6 +156,15 @@ VISITOR void visit_interface(struct visitor *visitor, struct key key,
 	add(visitor, key, name);
 }
 
+VISITOR void visit_untrusted(struct visitor *visitor, struct key key, const char *text)
+{
+	if (visitor->attribute)
+		add(visitor, key, PyUnicode_DecodeFSDefault(text));
+	else
+		add(visitor, key,
+		    PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "backslashreplace"));
+}
+
 VISITOR void visit_tcp_flags(struct visitor *visitor, struct key key, uint8_t flags)
 {
 	if (visitor->attribute)
@@ -211,6 +220,7 @@ static PyObject *as_attribute(const char *kind, PyObject *value)
 		return as_attribute(#kind, finish(&visitor));                                    \
 	}
 BASIC_FIELDS(GETTER, NO_ATTRIBUTE)
+OWNER_FIELDS(GETTER, NO_ATTRIBUTE)
 EXTRA_FIELDS(GETTER, NO_ATTRIBUTE)
 
 static PyObject *checksum_name(enum ipring_checksum checksum)
@@ -219,11 +229,14 @@ static PyObject *checksum_name(enum ipring_checksum checksum)
 }
 
 /* Attributes that have no key of their own in a record. */
-#define PYTHON_ONLY(ATTRIBUTE)                                                             \
-	ATTRIBUTE(time_ns, PyLong_FromUnsignedLongLong(p->time_ns))                        \
-	ATTRIBUTE(link_header, bytes_of(p->frame, Py_MIN(p->link_len, p->frame_captured))) \
-	ATTRIBUTE(frame, bytes_of(p->ip, p->captured))                                     \
-	ATTRIBUTE(ip_checksum, checksum_name(ipring_ip_checksum(p)))                       \
+#define PYTHON_ONLY(ATTRIBUTE)                                                               \
+	ATTRIBUTE(time_ns, PyLong_FromUnsignedLongLong(p->time_ns))                          \
+	ATTRIBUTE(link_header, bytes_of(p->frame, Py_MIN(p->link_len, p->frame_captured)))   \
+	ATTRIBUTE(frame, bytes_of(p->ip, p->captured))                                       \
+	ATTRIBUTE(from_owner, p->owner ? PyBool_FromLong(p->from_owner) : Py_BuildValue("")) \
+	ATTRIBUTE(connection,                                                                \
+		  p->owner ? PyLong_FromUnsignedLongLong(p->connection) : Py_BuildValue("")) \
+	ATTRIBUTE(ip_checksum, checksum_name(ipring_ip_checksum(p)))                         \
 	ATTRIBUTE(l4_checksum, checksum_name(ipring_l4_checksum(p)))
 
 #define PLAIN_GETTER(name, value)                                             \
@@ -239,6 +252,7 @@ PYTHON_ONLY(PLAIN_GETTER)
 /* clang-format off */
 PyGetSetDef packet_attributes[] = {
 	BASIC_FIELDS(ENTRY, NO_ATTRIBUTE)
+	OWNER_FIELDS(ENTRY, NO_ATTRIBUTE)
 	EXTRA_FIELDS(ENTRY, NO_ATTRIBUTE)
 	PYTHON_ONLY(ENTRY)
 	{ 0 },
@@ -261,6 +275,7 @@ PyObject *packet_to_dict(PyObject *self, PyObject *args, PyObject *keywords)
 		return NULL;
 	open_object(visitor, ITEM);
 	BASIC_FIELDS(VISIT_FIELD, VISIT_FIELD)
+	OWNER_FIELDS(VISIT_FIELD, VISIT_FIELD)
 	EXTRA_FIELDS(VISIT_FIELD, VISIT_FIELD)
 	close_object(visitor);
 	return finish(visitor);

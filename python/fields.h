@@ -14,6 +14,7 @@
 struct packet {
 	PyVarObject head;
 	PyObject *names;
+	PyObject *owner; /* holds what view.owner points to, or is NULL */
 	struct ipring_interface iface;
 	struct ipring_packet view; /* points into iface and bytes */
 	uint8_t bytes[];

@@ -6,12 +6,24 @@
 #include <netinet/ip6.h>
 
 #include "fields.h"
+#include "owner_copy.h"
 
 PyObject *interface_names_new(const char *name)
 {
 	PyObject *text = *name ? PyUnicode_DecodeFSDefault(name) : Py_BuildValue("");
 
 	return Py_BuildValue("(Ny)", text, name);
+}
+
+PyObject *shared_owner_new(const struct ipring_owner *owner)
+{
+	PyObject *shared = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)owner_copy_size(owner));
+
+	_Static_assert(offsetof(PyBytesObject, ob_sval) % _Alignof(struct ipring_owner) == 0,
+		       "a bytes object cannot hold the struct");
+	if (shared)
+		owner_copy(PyBytes_AS_STRING(shared), owner);
+	return shared;
 }
 
 /* A snap length may end inside the headers that the addresses point into. */
@@ -30,7 +42,7 @@ static const uint8_t *moved(const struct packet *self, const struct ipring_packe
 	return place ? self->view.ip + (place - view->ip) : NULL;
 }
 
-PyObject *packet_new(const struct ipring_packet *view, PyObject *names)
+PyObject *packet_new(const struct ipring_packet *view, PyObject *names, PyObject *owner)
 {
 	size_t len = Py_MAX(view->frame_captured, view->link_len + addressed_len(view));
 	struct packet *self = PyObject_NewVar(struct packet, &packet_type, len + view->wrapper_len);
@@ -43,6 +55,11 @@ PyObject *packet_new(const struct ipring_packet *view, PyObject *names)
 	self->iface.name = PyBytes_AS_STRING(INTERFACE_NAME_BYTES(names));
 	self->view = *view;
 	self->view.iface = &self->iface;
+	self->owner = owner;
+	if (owner) {
+		Py_INCREF(owner);
+		self->view.owner = shared_owner(owner);
+	}
 	self->view.frame = memcpy(self->bytes, view->frame, len);
 	self->view.ip = self->bytes + view->link_len;
 	if (view->has) {
@@ -61,6 +78,7 @@ PyObject *packet_new(const struct ipring_packet *view, PyObject *names)
 static void packet_free(PyObject *self)
 {
 	Py_DECREF(((struct packet *)self)->names);
+	Py_XDECREF(((struct packet *)self)->owner);
 	PyObject_Free(self);
 }
 

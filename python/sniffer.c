@@ -11,7 +11,8 @@
 #include "packet.h"
 #include "stats.h"
 
-#define DRAIN_BUDGET 1024
+#define DRAIN_BUDGET  1024
+#define SHARED_OWNERS 256
 #define ITERATION_BUDGET \
 	128 /* so that the objects are still in the CPU's cache when they are used */
 
@@ -24,6 +25,7 @@ struct sniffer {
 	Py_ssize_t taken;
 	PyObject *iface_names;
 	uint64_t iface_serial;
+	PyObject *owners[SHARED_OWNERS]; /* of recent packets, by serial */
 	PyObject *notices;
 	struct ipring_stats stats;
 	uint64_t drops_told;
@@ -92,16 +94,27 @@ static void call_back(void *ctx, const struct ipring_packet *packet)
 	Py_XDECREF(result);
 }
 
+/* Borrowed. NULL with an exception set. */
+static PyObject *share_owner(struct sniffer *self, const struct ipring_owner *owner)
+{
+	PyObject **shared = &self->owners[owner->serial % SHARED_OWNERS];
+
+	if (!*shared || shared_owner(*shared)->serial != owner->serial)
+		Py_XSETREF(*shared, shared_owner_new(owner));
+	return *shared;
+}
+
 static void keep_packet(void *ctx, const struct ipring_packet *view)
 {
 	struct sniffer *self = ctx;
-	PyObject *packet;
+	PyObject *owner = view->owner ? share_owner(self, view->owner) : NULL, *packet = NULL;
 
 	if (self->iface_serial != view->iface->serial) {
 		Py_XSETREF(self->iface_names, interface_names_new(view->iface->name));
 		self->iface_serial = self->iface_names ? view->iface->serial : 0;
 	}
-	packet = self->iface_names ? packet_new(view, self->iface_names) : NULL;
+	if (self->iface_names && (!view->owner || owner))
+		packet = packet_new(view, self->iface_names, owner);
 	if (!packet || PyList_Append(self->packets, packet))
 		ipring_break(self->capture);
 	Py_XDECREF(packet);
@@ -473,6 +486,8 @@ static void sniffer_free(PyObject *object)
 	Py_XDECREF(self->packets);
 	Py_XDECREF(self->notices);
 	Py_XDECREF(self->iface_names);
+	for (int i = 0; i < SHARED_OWNERS; i++)
+		Py_XDECREF(self->owners[i]);
 	Py_TYPE(object)->tp_free(object);
 }
 

@@ -14,7 +14,9 @@
 	COUNTER(duplicates, "fragments that only repeated others")                  \
 	COUNTER(passed_over_ipv4, "IPv4 packets, if that family was not asked for") \
 	COUNTER(passed_over_ipv6, "IPv6 packets, likewise")                         \
-	COUNTER(passed_over_other, "frames that are not IP, likewise")
+	COUNTER(passed_over_other, "frames that are not IP, likewise")              \
+	COUNTER(passed_over_owned, "packets of another owner than the chosen one")  \
+	COUNTER(passed_over_unowned, "packets of no known owner, if one was chosen")
 
 /* Later counters are attributes only, so that a program may go on unpacking the tuple. */
 #define COUNTERS_IN_TUPLE 7

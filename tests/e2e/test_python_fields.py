@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from harness import BUILD, attach_json, each_capture, ip, read_json, send
-from packets import ACK, DST, SRC, ether, icmp, ipv4, tcp, udp, write_pcap
+from packets import ACK, DST, SRC, SRC6, as_ipv6, ether, ether6, icmp, ipv4, tcp, udp, write_pcap
 from test_detail import answer, fragments, message, record
 
 sys.path.insert(0, str(BUILD / "python"))
@@ -143,3 +143,11 @@ def test_stubs_match_the_module(tmp_path):
         text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_words_take_any_case_and_local_takes_a_list(tmp_path):
+    path = write_pcap(tmp_path / "in", [ether(udp()), ether6(as_ipv6(udp()))])
+    (packet,) = Sniffer(file=path, family="IPv6", direction="OUT", local=[DST, SRC6])
+    assert (packet.src, packet.direction) == (SRC6, "out")
+    with pytest.raises(TypeError, match="local is"):
+        Sniffer(file=path, local=[1])

@@ -30,6 +30,9 @@ static inline void show_everything(void *unused, const struct ipring_packet *pac
 			format->colour = false;
 			format->output.flush_at = format->output.buffer + OUTPUT_RECORD_MAX;
 		}
+		/* Each input's capture counts its serials from 1. */
+		if (packet->owner)
+			format->owners[packet->owner->serial % OWNER_CACHE_SIZE].serial = 0;
 		handlers[options.format](format, packet);
 		for (const char *at = format->output.buffer; at < format->output.cursor - 1; at++)
 			assert((uint8_t)*at >= ' ');

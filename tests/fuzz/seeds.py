@@ -23,6 +23,7 @@ from packets import (
     write_pcap,
 )
 from test_detail import TYPES, fragments, message, record
+from test_owner_output import OWNERS
 from test_read import cooked, interface, packet, section
 
 DATA = [bytes(4), bytes(16), b"\xc0\x0c", b"\0\1\0\0\1\0\3\2h2", b"\0\x08\0\5\0\1\x08\0\1", b"\1a"]
@@ -80,6 +81,10 @@ def capture_files(scratch):
     for order in "<>":
         head = section(order) + interface(order, 1, (2, b"eth0"), (9, b"\x09"), (14, bytes(8)))
         yield head + b"".join(packet(order, 0, 1, f, (2, bytes(4)), (1, b"segs=2")) for f in FRAMES)
+        yield head + b"".join(
+            packet(order, 0, 1, frame, *owner.comments(connection=7, tell=number < len(OWNERS)))
+            for number, (frame, owner) in enumerate(zip(FRAMES[:12], 2 * OWNERS))
+        )
 
 
 def main(root):
@@ -92,6 +97,8 @@ def main(root):
             for traits in (0, 4, 12, 28)
         ],
         "file": list(capture_files(root / "scratch")),
+        "owner": [b"\n".join(text for _, text in owner.comments()) for owner in OWNERS],
+        "container": [owner.cgroup for owner in OWNERS],
         "filter": [bytes([5, 24, 0, 12]), bytes([19, 18, 24, 20, 21, 35, 16, 30, 24, 1, 2, 13])],
     }
     for target, inputs in seeds.items():

@@ -1,0 +1,279 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+"""How owners are shown, chosen, stored and read back. The owners here come from files."""
+
+import json
+import os
+import random
+import re
+import subprocess
+import sys
+import zlib
+from collections import namedtuple
+
+import pytest
+
+from harness import BUILD, IPRING, counts, ids, ipring, only_error, read_json, sh, tshark
+from packets import ether, numbered, udp, wrapped, write_pcap
+from test_detail import fragments
+from test_read import interface, packet, section
+
+ID = "4f797c539e6c745de61a93ca3ff892358ecbcaccd8414d5db545c38428142970"
+KEYS = ("pid", "comm", "uid", "cgroup", "container")
+
+
+def escaped(text):
+    return re.sub(rb"[^!-~]|\\", lambda byte: b"\\x%02x" % byte[0][0], text)
+
+
+class Owner(namedtuple("Owner", "pid comm uid cgroup")):
+    def comments(self, connection=1, sent=True, tell=True, tag=None):
+        """As pcapng options."""
+        tag = zlib.crc32(self.cgroup) if tag is None else tag
+        text = b"pid=%d comm=%s uid=%d cg=%08x" % (self.pid, escaped(self.comm), self.uid, tag)
+        text += b" %s=%016x" % (b"from" if sent else b"to", connection)
+        return [(1, text), (1, b"cgroup=" + escaped(self.cgroup))][: 1 + tell]
+
+
+CURL = Owner(812, b"curl", 1000, b"/user.slice")
+NGINX = Owner(9, b"nginx", 0, f"/system.slice/docker-{ID}.scope".encode())
+JOURNAL = Owner(0, b"systemd-journal", 0, b"/system.slice")
+HOSTILE = Owner(7, b'\x1b[2J\n" \\x41\xff\xc3\xa9', 2**32 - 2, b"/system.slice2/a b\r\xe2\x80\xae")
+OWNERS = [CURL, NGINX, JOURNAL, HOSTILE]
+
+
+def write_commented(path, frames, comments):
+    blocks = (
+        packet("<", 0, 1_700_000_000_000_000 + number, frame, (2, b"\1\0\0\0"), *options)
+        for number, (frame, options) in enumerate(zip(frames, comments))
+    )
+    path.write_bytes(section("<") + interface("<", 1, (2, b"eth0")) + b"".join(blocks))
+    return path
+
+
+@pytest.fixture
+def five(tmp_path):
+    """A packet of each of OWNERS, and one of nobody's."""
+    comments = [owner.comments() for owner in OWNERS] + [[]]
+    return write_commented(tmp_path / "five", numbered(5), comments)
+
+
+@pytest.fixture
+def python_sniffer(monkeypatch):
+    monkeypatch.setattr(sys, "path", [str(BUILD / "python"), *sys.path])
+    from ipring import Sniffer
+
+    return Sniffer
+
+
+def owner_keys(path, *args):
+    return [{key: each[key] for key in KEYS if key in each} for each in read_json(path, *args)]
+
+
+def tails(path, *args):
+    lines = ipring("read", path, *args).stdout.splitlines()
+    return [line.partition(" 28 ")[2].partition(" ttl=")[0] for line in lines]
+
+
+def test_text(five):
+    assert tails(five) == [
+        "pid=812 comm=curl",
+        "pid=9 comm=nginx container=4f797c539e6c",
+        "comm=systemd-journal",
+        r"pid=7 comm=\x1b[2J\x0a\x22\x20\x5cx41\xffé",
+        "",
+    ]
+    verbose = tails(five, "-v")
+    assert verbose[0] == "pid=812 comm=curl uid=1000 cgroup=/user.slice"
+    assert verbose[3].endswith(r" uid=4294967294 cgroup=/system.slice2/a\x20b\x0d\xe2\x80\xae")
+
+
+def test_json(five):
+    assert owner_keys(five) == [
+        {"pid": 812, "comm": "curl", "uid": 1000, "cgroup": "/user.slice"},
+        {"pid": 9, "comm": "nginx", "uid": 0, "cgroup": NGINX.cgroup.decode(), "container": ID},
+        {"comm": "systemd-journal", "uid": 0, "cgroup": "/system.slice"},
+        {
+            "pid": 7,
+            "comm": HOSTILE.comm.decode(errors="backslashreplace"),
+            "uid": HOSTILE.uid,
+            "cgroup": HOSTILE.cgroup.decode(),
+        },
+        {},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("choice", "chosen"),
+    [
+        ("--pid 812", [0]),
+        ("--comm nginx", [1]),
+        ("--comm ngin", []),
+        ("--comm systemd-journald", [2]),
+        ("--cgroup /", [0, 1, 2, 3]),
+        ("--cgroup /system.slice", [1, 2]),
+        ("--cgroup system.slice//", [1, 2]),
+        ("--cgroup /system", []),
+        ("--container 4F7", [1]),
+        (f"--container containerd://{ID}", [1]),
+        ("--container f7", []),
+        ("--cgroup /system.slice --pid 9", [1]),
+        ("--comm curl --pid 9", []),
+    ],
+)
+def test_a_choice_counts_what_it_passes_over(five, choice, chosen):
+    done = ipring("read", five, "--format", "json", *choice.split())
+    assert ids(map(json.loads, done.stdout.splitlines())) == chosen
+    assert counts(done.stderr) == (len(chosen), len(chosen), 0, 0)
+    assert f"({4 - len(chosen)} of other owners, 1 of no known owner)" in done.stderr
+
+
+def test_a_cgroup_may_be_named_by_its_directory(five):
+    point = sh("findmnt -nt cgroup2 -o TARGET").splitlines()[-1]
+    assert ids(read_json(five, "--cgroup", f"{point}/user.slice/")) == [0]
+
+
+def test_the_count_is_of_chosen_packets(five):
+    assert ids(read_json(five, "-c", 1, "--cgroup", "/system.slice")) == [1]
+
+
+@pytest.mark.parametrize(
+    ("choice", "words"),
+    [
+        ("--container web", "not a container's id"),
+        (f"--container {ID}0", "not a container's id"),
+        ("--pid 0", "--pid"),
+        ("--pid 5000000", "no process has the pid"),
+        ("--pid 1 --pid 2", "twice"),
+    ],
+)
+def test_a_choice_that_no_owner_can_meet_is_refused(five, choice, words):
+    only_error(ipring("read", five, *choice.split()), 2, words)
+
+
+@pytest.mark.parametrize("options", ["--process", "--process -c 1", "--comm curl"])
+def test_a_file_without_owners_says_so(five, tmp_path, options):
+    path = write_pcap(tmp_path / "plain", numbered(2))
+    done = ipring("read", path, *options.split())
+    assert done.returncode == 0 and done.stderr.count("has an owner") == 1
+    assert "has an owner" not in ipring("read", path).stderr
+    assert "has an owner" not in ipring("read", five, *options.split()).stderr
+
+
+def test_a_datagram_has_its_first_fragments_owner(tmp_path):
+    first, *others = map(ether, fragments(udp(bytes(100))))
+    frames = [first, *others, *others[::-1], first]
+    path = write_commented(
+        tmp_path / "in", frames, [CURL.comments() if f is first else [] for f in frames]
+    )
+    assert [each["pid"] for each in read_json(path, "--reassemble", "--comm", "curl")] == [812] * 2
+
+
+def test_wireshark_shows_the_owner(five, tmp_path):
+    sh([IPRING, "read", five, "-w", tmp_path / "out"])
+    shown = [frame["frame.comment"] for frame in tshark(tmp_path / "out", "frame.comment")]
+    assert shown[0].startswith("pid=812 comm=curl uid=1000 ") and shown[4] == ""
+    assert shown[1].startswith("pid=9 comm=nginx uid=0 container=4f797c539e6c ")
+    sh(["tshark", "-r", tmp_path / "out", "-w", tmp_path / "saved"])
+    assert owner_keys(tmp_path / "saved") == owner_keys(five)
+
+
+def test_a_path_is_stored_once(tmp_path):
+    path = write_commented(tmp_path / "in", numbered(50), [NGINX.comments()] * 50)
+    sh([IPRING, "read", path, "-w", tmp_path / "out"])
+    assert (tmp_path / "out").read_bytes().count(NGINX.cgroup) == 1
+
+
+def test_a_file_that_has_lost_a_path_gives_no_other(tmp_path):
+    same_slot = [CURL.comments(tag=1), NGINX.comments(tag=4097, tell=False)]
+    path = write_commented(tmp_path / "in", numbered(2), same_slot)
+    assert owner_keys(path)[1] == {"pid": 9, "comm": "nginx", "uid": 0}
+    assert "have no cgroup or container" in ipring("read", path).stderr
+
+
+def test_a_tag_may_come_to_stand_for_another_path(tmp_path):
+    moved = CURL._replace(cgroup=b"/other")
+    comments = [CURL.comments(tag=1), moved.comments(tag=1), moved.comments(tag=1, tell=False)]
+    path = write_commented(tmp_path / "in", numbered(3), comments)
+    assert [each["cgroup"] for each in read_json(path)] == ["/user.slice", "/other", "/other"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        b"pid=1 looks suspicious",
+        b"pid=4294967296 comm=a uid=0 to=0000000000000001",
+        b"pid=1 comm=a\\x00 uid=0 to=0000000000000001",
+        b"pid=1 comm=0123456789abcdef uid=0 to=0000000000000001",
+        b"pid=1 comm=a uid= to=0000000000000001",
+        b"pid=1 comm=a uid=0 to=0000000000000000",
+        b"pid=1 comm=a uid=0 to=000000000000000g",
+    ],
+)
+def test_other_comments_make_no_owner(tmp_path, text):
+    path = write_commented(tmp_path / "in", numbered(2), [CURL.comments(), [(1, text)]])
+    assert owner_keys(path)[1] == {}
+
+
+@pytest.mark.parametrize(
+    "options", ["", "-C 1", "--before 9 --after 9 --trigger ip[4:2]=11000"], ids=str
+)
+def test_python_gets_back_exactly_what_was_written(python_sniffer, tmp_path, options):
+    """With more owners and cgroups than any cache holds."""
+    rng = random.Random(1)
+    many = [Owner(n, b"p%d" % n, n % 7, b"/g/%d" % (n % 5000)) for n in range(1, 9000)]
+    few = [*OWNERS, Owner(1, b"\xff" * 15, 0, b"/" + b"\xfe" * 4095), Owner(2, b"", 0, b"/"), None]
+    owners = [rng.choice(few if rng.random() < 0.02 else many) for _ in range(12000)]
+    stored = [o and (*o, rng.randrange(1, 2**64), rng.random() < 0.5) for o in owners]
+    frames = [wrapped(udp(id=n), "pppoe") if n % 9 else ether(udp(id=n)) for n in range(12000)]
+    comments = [[(1, b"segs=3"), *Owner(*s[:4]).comments(*s[4:])] if s else [] for s in stored]
+    path = write_commented(tmp_path / "in", frames, comments)
+    (tmp_path / "out").mkdir()
+    sh([IPRING, "read", path, "-w", tmp_path / "out/file", *options.split()])
+    files = list((tmp_path / "out").iterdir())
+    packets = sorted((p for file in files for p in python_sniffer(file=file)), key=lambda p: p.id)
+    assert [
+        p.connection
+        and (p.pid or 0, os.fsencode(p.comm), p.uid, os.fsencode(p.cgroup))
+        + (p.connection, p.from_owner)
+        for p in packets
+    ] == stored
+    assert [p.segments for p in packets] == [3 if s else 1 for s in stored]
+    if "-C" in options:
+        assert len(files) > 1 and max(file.stat().st_size for file in files) <= 1_000_000
+    if "--trigger" in options:
+        marked = tshark(files[0], "ip.id", options=["-Y", 'frame.comment == "trigger"'])
+        assert [int(frame["ip.id"], 0) for frame in marked] == [11000]
+
+
+def test_very_many_owners_take_bounded_memory(tmp_path):
+    """Each owner has a copy of the long path, which would make 200 MB."""
+    long = CURL._replace(cgroup=b"/" + b"x" * 4000)
+    comments = (long._replace(pid=n + 1).comments(tell=not n) for n in range(50000))
+    path = write_commented(tmp_path / "in", [ether(udp())] * 50000, comments)
+    command = ["prlimit", f"--data={64 << 20}", IPRING, "read", path, "--format", "none"]
+    done = subprocess.run([*command, "--cgroup", long.cgroup], capture_output=True, text=True)
+    assert counts(done.stderr).captured == 50000
+
+
+def test_python_has_the_commands_records(python_sniffer, five):
+    packets = list(python_sniffer(file=five, process=True))
+    expected = [list(each.items()) for each in read_json(five, "-v")]
+    assert [list(each.to_dict(verbose=True).items()) for each in packets] == expected
+    assert (packets[1].container, packets[2].pid, packets[0].container) == (ID, None, None)
+    assert {getattr(packets[4], name) for name in (*KEYS, "from_owner", "connection")} == {None}
+
+
+@pytest.mark.parametrize(
+    "choice", [{"pid": 9}, {"comm": "nginx"}, {"cgroup": NGINX.cgroup}, {"container": "4f"}]
+)
+def test_python_chooses(python_sniffer, five, choice):
+    sniffer = python_sniffer(file=five, **choice)
+    assert [each.comm for each in sniffer] == ["nginx"]
+    stats = sniffer.stats()
+    assert (stats.captured, stats.passed_over_owned, stats.passed_over_unowned) == (1, 3, 1)
+
+
+@pytest.mark.parametrize("choice", [{"pid": 0}, {"comm": ""}, {"cgroup": ""}, {"container": "web"}])
+def test_python_refuses_a_choice_that_no_owner_can_meet(python_sniffer, five, choice):
+    with pytest.raises(ValueError):
+        python_sniffer(file=five, **choice)

@@ -3,17 +3,9 @@
 #ifndef IPRING_FRAME_H
 #define IPRING_FRAME_H
 
-#define XDP_PIECE      0xff00
-#define likely(test)   __builtin_expect(!!(test), 1)
-#define unlikely(test) __builtin_expect(!!(test), 0)
-#define min(a, b)      ((a) < (b) ? (a) : (b))
-#define max(a, b)      ((a) > (b) ? (a) : (b))
-#define ONCE(variable) (*(volatile typeof(variable) *)&(variable))
-/*
- * Hides a value's origin from the compiler. Otherwise it may check the bounds of one copy and use
- * another, whose bounds the verifier does not know.
- */
-#define opaque(variable) asm volatile("" : "+r"(variable))
+#include "idioms.h"
+
+#define XDP_PIECE 0xff00
 
 struct frame {
 	void *ctx;
@@ -29,16 +21,6 @@ struct frame {
 
 #define SKB(frame) ((struct __sk_buff *)(frame)->ctx)
 #define XDP(frame) ((struct xdp_md *)(frame)->ctx)
-
-/* In assembly, since the compiler may otherwise spill or narrow what it takes for an integer. */
-#define CONTEXT_POINTER(ctx, field)                                                       \
-	({                                                                                \
-		const __u8 *pointer;                                                      \
-		asm volatile("%0 = *(u32 *)(%1 + %2)"                                     \
-			     : "=r"(pointer)                                              \
-			     : "r"(ctx), "i"(__builtin_offsetof(typeof(*(ctx)), field))); \
-		pointer;                                                                  \
-	})
 
 static __always_inline const __u8 *linear_start(const struct frame *frame)
 {

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* What is decoded of ICMP only on request: its name, a neighbour's address, and the packet that an
  * error quotes. */
+#include "icmp.h"
+
 #include <sys/param.h>
 
 #include "network.h"
@@ -58,9 +60,8 @@ const uint8_t *ipring_icmp_target(const struct ipring_packet *packet)
 	return packet->ip + at;
 }
 
-bool ipring_icmp_quote(const struct ipring_packet *packet, struct ipring_flow *quoted)
+bool decode_icmp_quote(const struct ipring_packet *packet, struct ipring_packet *quoted)
 {
-	struct ipring_packet inner;
 	size_t len;
 	const uint8_t *ip = ipring_payload(packet, &len);
 
@@ -68,12 +69,21 @@ bool ipring_icmp_quote(const struct ipring_packet *packet, struct ipring_flow *q
 	    !(is_icmp6(packet) ? IS_ICMP6_ERROR(packet->icmp.type) :
 				 IS_ICMP_ERROR(packet->icmp.type)))
 		return false;
-	decode_inner(&inner, packet->ethertype, ip, len, MAX(len, IPV4_MAX_LEN));
+	decode_inner(quoted, packet->ethertype, ip, len, MAX(len, IPV4_MAX_LEN));
+	return quoted->has & IPRING_HAS_IP;
+}
+
+bool ipring_icmp_quote(const struct ipring_packet *packet, struct ipring_flow *quoted)
+{
+	struct ipring_packet inner;
+
+	if (!decode_icmp_quote(packet, &inner))
+		return false;
 	*quoted = (struct ipring_flow){ .src = inner.src,
 					.dst = inner.dst,
 					.sport = inner.sport,
 					.dport = inner.dport,
 					.proto = inner.proto,
 					.has_ports = inner.has & IPRING_HAS_PORTS };
-	return inner.has & IPRING_HAS_IP;
+	return true;
 }

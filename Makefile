@@ -29,6 +29,7 @@ CLI_LIBS = $(shell $(PKG_CONFIG) --libs $(CLI_PACKAGES)) -lm -pthread
 
 LIB_SOURCES := $(sort $(shell find user/lib -name '*.c'))
 CLI_SOURCES := $(sort $(shell find user/cli -name '*.c'))
+SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/%.skel.h,$(wildcard bpf/*.bpf.c))
 LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/%.o)
 CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/%.o)
 
@@ -43,15 +44,16 @@ tools:
 		echo "Tools or libraries are missing: 'sudo tests/packages build' installs them." >&2; \
 		exit 1; }
 
-$(BUILD)/ipring.bpf.o: bpf/ipring.bpf.c $(wildcard bpf/*.h) vmlinux.h | tools
+$(SKELETONS:.skel.h=.bpf.o): $(BUILD)/%.o: bpf/%.c $(wildcard bpf/*.h bpf/*/*.h) vmlinux.h | tools
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_CFLAGS) -c $< -o $@.debug
 	$(BPFTOOL) gen object $@ $@.debug
 
-$(BUILD)/ipring.skel.h: $(BUILD)/ipring.bpf.o
-	$(BPFTOOL) gen skeleton $< name ipring_bpf > $@
+$(SKELETONS): $(BUILD)/%.skel.h: $(BUILD)/%.bpf.o
+	$(BPFTOOL) gen skeleton $< name $*_bpf > $@
 
 $(BUILD)/user/lib/live/loader.o: $(BUILD)/ipring.skel.h
+$(BUILD)/user/lib/owner/clues.o: $(BUILD)/owners.skel.h
 
 $(BUILD)/user/lib/%.o: user/lib/%.c | tools
 	@mkdir -p $(@D)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The kernel types that bpf/ uses. All are part of the kernel's stable BPF interface, so one
- * compiled object runs on every kernel, with or without BTF, and needs no field relocation.
+ * The kernel types that a capture uses. All are part of the kernel's stable BPF interface, so one
+ * compiled object runs on every kernel, with or without BTF. Owners need bpf/owners/kernel.h too.
  */
 #ifndef __VMLINUX_H__
 #define __VMLINUX_H__
@@ -55,7 +55,7 @@ struct __sk_buff {
 	__u32 data_end;
 	__u32 unused_84[20];
 	__u32 gso_segs;
-	__u64 unused_168;
+	struct bpf_sock *sk;
 	__u32 gso_size;
 };
 

@@ -72,6 +72,10 @@
 /* Unreachable, source quench, redirect, time exceeded, parameter problem. */
 #define IS_ICMP_ERROR(type) \
 	((type) < 32 && (1 << 3 | 1 << 4 | 1 << 5 | 1 << 11 | 1 << 12) >> (type)&1)
+#define IS_ECHO_REQUEST(proto, type) \
+	(((proto) == 1 && (type) == 8) || ((proto) == 58 && (type) == 128))
+#define IS_ECHO_REPLY(proto, type) \
+	(((proto) == 1 && (type) == 0) || ((proto) == 58 && (type) == 129))
 #define IS_DNS_PORT(port)  ((port) == DNS_PORT || (port) == MDNS_PORT)
 #define IS_VLAN_TYPE(type) ((type) == 0x8100 || (type) == 0x88a8 || (type) == 0x9100)
 

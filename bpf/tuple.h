@@ -17,9 +17,27 @@ struct tuple {
 			__u16 sport, dport; /* in host byte order */
 			__u8 proto;
 			__u8 ipv6;
+			__u16 padding;
 		};
 		__u64 rest;
 	};
 };
+
+/* An IPv4 address, in network byte order, as the first word of src or dst. */
+static inline __attribute__((__always_inline__)) __u64 address_word(__u32 address)
+{
+	return __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? address : (__u64)address << 32;
+}
+
+/* The packets that go the other way. */
+static inline __attribute__((__always_inline__)) struct tuple mirror_of(const struct tuple *tuple)
+{
+	return (struct tuple){ .src = { tuple->dst[0], tuple->dst[1] },
+			       .dst = { tuple->src[0], tuple->src[1] },
+			       .sport = tuple->dport,
+			       .dport = tuple->sport,
+			       .proto = tuple->proto,
+			       .ipv6 = tuple->ipv6 };
+}
 
 #endif

@@ -84,7 +84,7 @@ lint:
 # One file to each clang-tidy: with more, its va_list checker mistakes other calls for va_start.
 linters:
 	$(MAKE) $(JOBS) BUILD=$(BUILD)/strict WERROR=1 all python cycles
-	$(MAKE) $(JOBS) $(LINTERS)/ruff $(BUILD)/ipring.skel.h
+	$(MAKE) $(JOBS) $(LINTERS)/ruff $(SKELETONS)
 	clang-format --dry-run -Werror $(call FILES,'*.c' '*.h')
 	echo $(filter-out %.bpf.c,$(call FILES,'*.c')) | xargs -n 1 -P $$(nproc) sh -c \
 		'clang-tidy --quiet "$$@" -- $(LIB_CFLAGS) -Iuser/cli -Wno-unused-parameter \

@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* The hooks on sockets, which tell the reader who uses each one, and for which flows. */
+#include "vmlinux.h"
+
+#include "owners/kernel.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_endian.h>
+#include <bpf/bpf_helpers.h>
+
+#include "idioms.h"
+#include "protocols.h"
+
+#include "handovers.h"
+#include "owners/clue.h"
+#include "owners/tell.h"
+
+#include "owners/process.h"
+#include "owners/user.h"
+
+#include "owners/flow.h"
+
+#define ALLOW 1
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+SEC("cgroup/sock_create") int ipring_created(struct bpf_sock *sk)
+{
+	note_use(sk, bpf_get_socket_cookie(sk), USE_CREATED);
+	return ALLOW;
+}
+
+/* Runs when the last descriptor is closed, before TCP says goodbye. */
+SEC("cgroup/sock_release") int ipring_closed(struct bpf_sock *sk)
+{
+	const struct subject subject = { bpf_get_socket_cookie(sk), address_of(sk) };
+	struct socket_memo *memo = memo_of(subject.cookie);
+	struct clue *clue;
+
+	if (memo->socket != subject.cookie)
+		note_use(sk, subject.cookie, USE_CLOSED);
+	if (sk->type != SOCK_STREAM) {
+		if (local_port_of(subject.sk))
+			mark_handover(remote_port_of(subject.sk));
+	} else if (memo->connected != subject.cookie) {
+		tell_old_connection(&subject);
+	}
+	clue = begin_clue(sizeof(*clue), CLUE_CLOSE, 0);
+	if (clue)
+		end_clue_about(clue, &subject);
+	return ALLOW;
+}
+
+static __always_inline void note_segment(struct __sk_buff *skb, const struct tcp_sock *tcp,
+					 __u64 cookie)
+{
+	const struct sock *sk = (const struct sock *)tcp;
+	const __u8 state = sk->__sk_common.skc_state;
+	const bool listener = state == TCP_LISTEN;
+
+	/* Only a system call holds this lock. Timers and acknowledgements send without it. */
+	if (likely(!listener) && sk->sk_lock.owned && note_sender(sk, cookie))
+		note_tcp_activity(tcp, cookie);
+	if (unlikely(listener || state == TCP_SYN_SENT || memo_of(cookie)->connected != cookie))
+		tell_connection(skb, &(struct subject){ cookie, address_of(sk) },
+				listener ? FLOW_OFFERED : FLOW_SENT);
+}
+
+SEC("cgroup_skb/egress") int ipring_sent(struct __sk_buff *skb)
+{
+	const __u64 cookie = bpf_get_socket_cookie(skb);
+	struct bpf_sock *sk = skb->sk;
+	const struct tcp_sock *tcp;
+	struct tuple tuple;
+
+	if (unlikely(!sk))
+		return ALLOW;
+	tcp = bpf_skc_to_tcp_sock(sk);
+	if (tcp && ((const struct sock *)tcp)->sk_type == SOCK_STREAM) {
+		note_segment(skb, tcp, cookie);
+	} else if (read_tuple(skb, &tuple)) {
+		note_sender(sk, cookie);
+		note_datagram(skb, cookie, &tuple, FLOW_SENT);
+	}
+	return ALLOW;
+}
+
+/* Only UDP can receive without sending. A raw socket gets copies of what is meant for others. */
+SEC("cgroup_skb/ingress") int ipring_received(struct __sk_buff *skb)
+{
+	struct tuple tuple;
+	const __u8 *transport = read_network(skb, &tuple);
+	struct bpf_sock *sk;
+
+	if (tuple.proto != IPPROTO_UDP || !read_ports(skb, transport, &tuple))
+		return ALLOW;
+	sk = skb->sk;
+	if (sk)
+		sk = bpf_sk_fullsock(sk);
+	if (sk && sk->type == SOCK_DGRAM) {
+		tuple = mirror_of(&tuple);
+		note_datagram(skb, bpf_get_socket_cookie(skb), &tuple, FLOW_RECEIVED);
+	}
+	return ALLOW;
+}
+
+/* Runs whenever TCP has handed data to a reader. The kernel has no hook on accept(). */
+SEC("tp_btf/tcp_rcv_space_adjust") int ipring_read_tcp(void **arguments)
+{
+	struct sock *sk = arguments[0];
+	const struct tcp_sock *tcp = bpf_skc_to_tcp_sock(sk);
+	const __u64 cookie = bpf_get_socket_cookie(sk);
+
+	if (likely(tcp)) {
+		note_use(sk, cookie, USE_READ);
+		note_tcp_activity(tcp, cookie);
+	}
+	return 0;
+}
+
+static __always_inline bool is_inet(const struct sock *sk)
+{
+	return sk->__sk_common.skc_family == AF_INET || sk->__sk_common.skc_family == AF_INET6;
+}
+
+SEC("tp_btf/sock_recv_length") int ipring_read_udp(__u64 *arguments)
+{
+	struct sock *sk = (struct sock *)arguments[0];
+
+	if (sk->sk_protocol == IPPROTO_UDP && is_inet(sk) && (int)arguments[1] >= 0)
+		note_datagram_read(sk, bpf_get_socket_cookie(sk));
+	return 0;
+}
+
+/* Before Linux 6.3 these stand in, though they run only if the reader asks for the address. */
+#define RECVMSG_HOOK(version)                                                                   \
+	SEC("cgroup/recvmsg" #version) int ipring_read_udp##version(struct bpf_sock_addr *call) \
+	{                                                                                       \
+		note_datagram_read(call->sk, bpf_get_socket_cookie(call));                      \
+		return ALLOW;                                                                   \
+	}
+
+RECVMSG_HOOK(4)
+RECVMSG_HOOK(6)
+
+/* Finds the sockets that are older than the hooks. */
+SEC("iter/task_file") int ipring_scan(struct bpf_iter__task_file *at)
+{
+	struct task_struct *task = at->task;
+	struct file *file = at->file;
+	const struct socket *socket;
+	struct subject subject;
+	struct sock *sk;
+
+	if (!task || !file)
+		return 0;
+	/* A byte for each file makes read() return now and then, so that the ring can be emptied.
+	 */
+	bpf_seq_write(at->meta->seq, &(char){ 0 }, 1);
+	socket = bpf_sock_from_file(file);
+	sk = socket ? socket->sk : NULL;
+	if (!sk || !is_inet(sk))
+		return 0;
+	subject = (struct subject){ sk->__sk_common.skc_cookie.counter, address_of(sk) };
+	if (!subject.cookie || memo_of(subject.cookie)->socket != subject.cookie)
+		tell_user(&subject, task, process_of(task), USE_HELD);
+	if (sk->sk_protocol == IPPROTO_TCP && sk->sk_type == SOCK_STREAM)
+		tell_old_connection(&subject);
+	return 0;
+}

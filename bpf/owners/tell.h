@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Writes clues to their ring. */
+#ifndef IPRING_TELL_H
+#define IPRING_TELL_H
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, CLUE_RING_SIZE);
+} clues SEC(".maps");
+
+const volatile struct scope scope;
+struct memos memos;
+
+/* A socket as any of the hooks has it. */
+struct subject {
+	__u64 cookie;
+	const struct sock *sk; /* a plain address, for BPF_CORE_READ() */
+};
+
+static __always_inline __u64 mix(__u64 hash, __u64 word)
+{
+	return (hash ^ hash >> 32 ^ word) * GOLDEN_RATIO;
+}
+
+/* Each kind of hook has a pointer of another kind, and BPF_CORE_READ() wants to add to it. */
+static __always_inline const void *address_of(const void *pointer)
+{
+	const void *address;
+
+	bpf_probe_read_kernel(&address, sizeof(address), &pointer);
+	return address;
+}
+
+static __always_inline __u32 netns_of(const struct sock *sk)
+{
+	return BPF_CORE_READ(sk, __sk_common.skc_net.net, net_cookie);
+}
+
+static __always_inline bool is_kernel_socket(const struct sock *sk)
+{
+	return BPF_CORE_READ_BITFIELD_PROBED(sk, sk_kern_sock);
+}
+
+static __always_inline __u64 local_port_of(const struct sock *sk)
+{
+	return BPF_CORE_READ(sk, __sk_common.skc_num);
+}
+
+static __always_inline __u64 remote_port_of(const struct sock *sk)
+{
+	return bpf_ntohs(BPF_CORE_READ(sk, __sk_common.skc_dport));
+}
+
+/* NULL if the ring is full. */
+static __always_inline void *begin_clue(const __u64 size, enum clue_kind kind, __u8 how)
+{
+	struct clue *clue = bpf_ringbuf_reserve(&clues, size, 0);
+
+	if (unlikely(!clue)) {
+		if (!ONCE(memos.lost_ns))
+			ONCE(memos.lost_ns) = bpf_ktime_get_boot_ns();
+		return NULL;
+	}
+	*clue = (struct clue){ .boot_ns = bpf_ktime_get_boot_ns(), .kind = kind, .how = how };
+	return clue;
+}
+
+/* The reader comes by itself while there are packets. */
+static __always_inline void end_clue(void *clue)
+{
+	bool backlog = bpf_ringbuf_query(&clues, BPF_RB_AVAIL_DATA) > CLUE_RING_SIZE / 8;
+
+	bpf_ringbuf_submit(clue, backlog ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
+static __always_inline void end_clue_about(struct clue *clue, const struct subject *subject)
+{
+	/* Its address, which no other socket gets before this one's CLUE_CLOSE. */
+	clue->stand_in = __builtin_bswap64(mix(0, (__u64)subject->sk)) | 1ULL << 63;
+	clue->socket = subject->cookie ?: clue->stand_in;
+	clue->netns = netns_of(subject->sk);
+	end_clue(clue);
+}
+
+#endif

@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Tells which process uses a socket. */
+#ifndef IPRING_USER_H
+#define IPRING_USER_H
+
+#define READ_SOME_TIME 1
+
+static __always_inline struct socket_memo *memo_of(__u64 cookie)
+{
+	return &memos.sockets[SOCKET_MEMO(cookie)];
+}
+
+static __always_inline bool is_user(__u64 cookie, __u64 process)
+{
+	return memo_of(cookie)->user == process + cookie;
+}
+
+static __noinline int tell_user(const struct subject *subject, const struct task_struct *task,
+				__u64 process, enum use use)
+{
+	struct socket_memo *memo = memo_of(subject->cookie);
+	const __u64 active_ns = memo->socket == subject->cookie ? memo->active_ns : 0;
+	struct user_clue *clue;
+
+	/* A process that only has it open must still tell when it begins to use it. */
+	if (use != USE_HELD) {
+		memo->socket = subject->cookie;
+		memo->user = process + subject->cookie;
+		memo->active_ns = active_ns;
+	}
+	if (use != USE_CREATED && !is_in_scope(subject->sk))
+		return 0;
+	if (use == USE_SENT || use == USE_READ)
+		mark_handover(remote_port_of(subject->sk));
+	if (memos.processes[PROCESS_MEMO(process)] != process)
+		tell_process((__u64)address_of(task), process);
+	if (active_ns == READ_SOME_TIME && use == USE_READ)
+		use = USE_READ_IN_TURN;
+	clue = begin_clue(sizeof(*clue), CLUE_USER, use);
+	if (!clue)
+		return 0;
+	clue->process = process;
+	clue->active_ns = active_ns;
+	if (active_ns > READ_SOME_TIME)
+		clue->active_ns += clue->clue.boot_ns - bpf_ktime_get_ns();
+	end_clue_about(&clue->clue, subject);
+	return 0;
+}
+
+/* For a hook that surely runs in the process that uses the socket. */
+static __always_inline void note_use(const void *sk, __u64 cookie, enum use use)
+{
+	const struct task_struct *task = bpf_get_current_task_btf();
+	const __u64 process = process_of(task);
+
+	if (unlikely(!is_user(cookie, process)) && !(task->flags & PF_KTHREAD))
+		tell_user(&(struct subject){ cookie, address_of(sk) }, task, process, use);
+}
+
+static __always_inline bool is_descriptor_of(const struct fdtable *table, __u32 fd,
+					     const struct file *file)
+{
+	const struct file *found = NULL;
+
+	if (fd < BPF_CORE_READ(table, max_fds))
+		bpf_probe_read_kernel(&found, sizeof(void *), BPF_CORE_READ(table, fd) + fd);
+	return found == file;
+}
+
+/* Whether the task's system call names the socket: first as most do, or third as splice() does. */
+static __noinline bool is_called_on(const struct sock *sk, struct task_struct *task)
+{
+	const struct pt_regs___arm64 *arm64 = address_of((void *)bpf_task_pt_regs(task));
+	const struct pt_regs___x86 *x86 = (const void *)arm64;
+	const struct file *file = BPF_CORE_READ(sk, sk_socket, file);
+	const struct fdtable *table = BPF_CORE_READ(task, files, fdt);
+
+	if (!file)
+		return false;
+	if (bpf_core_field_exists(x86->di))
+		return is_descriptor_of(table, BPF_CORE_READ(x86, di), file) ||
+		       is_descriptor_of(table, BPF_CORE_READ(x86, dx), file);
+	if (bpf_core_field_exists(arm64->orig_x0))
+		return is_descriptor_of(table, BPF_CORE_READ(arm64, orig_x0), file) ||
+		       is_descriptor_of(table, BPF_CORE_READ(arm64, regs[2]), file);
+	return false;
+}
+
+/*
+ * For a packet that leaves a socket. The task may be a bystander: one that was interrupted, a
+ * firewall that hands the packet back, or ss(8), which sends what queued up while it held the lock.
+ * Returns whether it is the user.
+ */
+static __always_inline bool note_sender(const void *sk, __u64 cookie)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const __u64 process = process_of(task);
+	struct subject subject;
+
+	if (likely(is_user(cookie, process)))
+		return true;
+	subject = (struct subject){ cookie, address_of(sk) };
+	if (!is_called_on(subject.sk, task))
+		return false;
+	tell_user(&subject, task, process, USE_SENT);
+	return true;
+}
+
+/* TCP has read the clock for its latest packet, which saves us from it. */
+static __always_inline void note_tcp_activity(const struct tcp_sock *tcp, __u64 cookie)
+{
+	memo_of(cookie)->active_ns = tcp->tcp_clock_cache;
+}
+
+static __always_inline void note_datagram_read(const void *sk, __u64 cookie)
+{
+	note_use(sk, cookie, USE_READ);
+	if (unlikely(memo_of(cookie)->active_ns != READ_SOME_TIME))
+		memo_of(cookie)->active_ns = READ_SOME_TIME;
+}
+
+#endif

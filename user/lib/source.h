@@ -81,8 +81,8 @@ static inline uint64_t capture_delivered(const struct ipring *capture)
 int live_open(struct ipring *capture, const struct ipring_options *options);
 int file_open(struct ipring *capture, const struct ipring_options *options);
 
-/* The ring, the timer and again_fd; or a file and again_fd. */
-#define WATCHED_FDS_MAX 3
+/* The ring, the timer, two for owners, and again_fd; or a file and again_fd. */
+#define WATCHED_FDS_MAX 5
 
 /* Adds fd to the descriptors behind ipring_fd(). */
 int capture_watch(struct ipring *capture, int fd, uint32_t events, uint32_t tag);
@@ -102,6 +102,9 @@ __attribute__((format(printf, 2, 3))) void capture_notice(struct ipring *capture
  * rest once.
  */
 void dispatch(struct ipring *capture, struct ipring_packet *packet);
+
+/* The same for a packet that is decoded. */
+void dispatch_decoded(struct ipring *capture, struct ipring_packet *packet);
 
 /* The same for a packet that is decoded, but that no filter has seen. */
 void dispatch_unfiltered(struct ipring *capture, struct ipring_packet *packet);

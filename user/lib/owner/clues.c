@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "clues.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cgroup_root.h"
+#include "error.h"
+#include "owners.skel.h"
+
+/* The analyzer takes libbpf's destructor, from a system header, for one that frees nothing. */
+#ifdef __clang_analyzer__
+#define owners_bpf__open() owners_bpf__opened_elsewhere()
+struct owners_bpf *owners_bpf__opened_elsewhere(void);
+#endif
+
+#define KERNEL_TYPES	"/sys/kernel/btf/vmlinux"
+#define PID_NAMESPACE	"/proc/self/ns/pid"
+#define FILES_AT_A_TIME 1024
+#define CAUGHT_UP	(-ETIME)
+
+static int find_scope(struct scope *scope, int cgroup_fd, struct ipring_error *error)
+{
+	int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), err = 0;
+	socklen_t len = sizeof(uint64_t);
+	struct stat cgroup, pids;
+	uint64_t netns;
+
+	if (stat(PID_NAMESPACE, &pids))
+		err = fail(error, -errno, CANNOT_TELL PID_NAMESPACE ": %m");
+	else if (fstat(cgroup_fd, &cgroup) ||
+		 getsockopt(probe, SOL_SOCKET, SO_NETNS_COOKIE, &netns, &len))
+		err = fail(error, -errno, CANNOT_TELL "they need Linux 6.1 or later (%m)");
+	else
+		*scope = (struct scope){ cgroup.st_ino, pids.st_ino, netns };
+	close_fd(probe);
+	return err;
+}
+
+static int explain(int err, const char *step, struct ipring_error *error)
+{
+	if (err == -EPERM)
+		return fail(error, err,
+			    CANNOT_TELL "not permitted to %s the programs on sockets, which takes "
+					"CAP_BPF, CAP_NET_ADMIN and CAP_PERFMON, and no lockdown",
+			    step);
+	if (err == -ENOMEM)
+		return fail(error, err, CANNOT_TELL "out of memory");
+	return fail(error, -EOPNOTSUPP,
+		    CANNOT_TELL
+		    "cannot %s the programs on sockets (%s); they need Linux 6.1 or later "
+		    "with CONFIG_CGROUP_BPF and CONFIG_BPF_EVENTS",
+		    step, strerror(-err));
+}
+
+static int load(struct clues *clues, int cgroup_fd, int handovers_fd, struct ipring_error *error)
+{
+	struct owners_bpf *skeleton;
+	bool has_tracepoint;
+	int err;
+
+	if (access(KERNEL_TYPES, R_OK))
+		return fail(error, -EOPNOTSUPP,
+			    CANNOT_TELL KERNEL_TYPES ": %m; they need CONFIG_DEBUG_INFO_BTF");
+	clues->skeleton = skeleton = owners_bpf__open();
+	if (!skeleton)
+		return explain(-errno, "open", error);
+	err = find_scope(&skeleton->rodata->scope, cgroup_fd, error);
+	if (err)
+		return err;
+	clues->home = skeleton->rodata->scope.netns;
+	has_tracepoint = libbpf_find_vmlinux_btf_id("sock_recv_length", BPF_TRACE_RAW_TP) > 0;
+	bpf_program__set_autoload(skeleton->progs.ipring_read_udp, has_tracepoint);
+	bpf_program__set_autoload(skeleton->progs.ipring_read_udp4, !has_tracepoint);
+	bpf_program__set_autoload(skeleton->progs.ipring_read_udp6, !has_tracepoint);
+	err = bpf_map__reuse_fd(skeleton->maps.handovers, handovers_fd) ?:
+									  owners_bpf__load(skeleton);
+	return err ? explain(err, "load", error) : 0;
+}
+
+/* By links, which the kernel removes when the process ends. The end of a socket comes first. */
+static int attach(struct owners_bpf *skeleton, int cgroup_fd)
+{
+#define HOOK(name)                                          \
+	{                                                   \
+		skeleton->progs.name, &skeleton->links.name \
+	}
+	const struct {
+		struct bpf_program *program;
+		struct bpf_link **link;
+	} on_cgroup[] = { HOOK(ipring_closed),	 HOOK(ipring_created),	 HOOK(ipring_sent),
+			  HOOK(ipring_received), HOOK(ipring_read_udp4), HOOK(ipring_read_udp6) };
+#undef HOOK
+
+	for (size_t i = 0; i < ARRAY_SIZE(on_cgroup); i++) {
+		if (!bpf_program__autoload(on_cgroup[i].program))
+			continue;
+		*on_cgroup[i].link = bpf_program__attach_cgroup(on_cgroup[i].program, cgroup_fd);
+		if (!*on_cgroup[i].link)
+			return -errno;
+	}
+	return owners_bpf__attach(skeleton);
+}
+
+static int take_clue(void *ctx, void *data, size_t size __attribute__((unused)))
+{
+	const struct clues *clues = ctx;
+	const struct clue *clue = data;
+	int err = clues->visit(clues->ctx, clue);
+
+	if (err)
+		return err;
+	return clue->boot_ns > clues->until_ns ? CAUGHT_UP : 0;
+}
+
+static int start(struct clues *clues, int cgroup_fd, int handovers_fd, struct ipring_error *error)
+{
+	int err = load(clues, cgroup_fd, handovers_fd, error);
+
+	if (err)
+		return err;
+	clues->memos = &clues->skeleton->bss->memos;
+	clues->ring_fd = bpf_map__fd(clues->skeleton->maps.clues);
+	clues->reader = ring_buffer__new(clues->ring_fd, take_clue, clues, NULL);
+	err = clues->reader ? attach(clues->skeleton, cgroup_fd) : -errno;
+	return err ? explain(err, "attach", error) : 0;
+}
+
+int clues_open(struct clues *clues, int handovers_fd, struct ipring_error *error)
+{
+	int cgroup_fd = cgroup_root_open(error), err;
+
+	if (cgroup_fd < 0)
+		return cgroup_fd;
+	err = start(clues, cgroup_fd, handovers_fd, error);
+	close(cgroup_fd);
+	return err;
+}
+
+void clues_close(struct clues *clues)
+{
+	ring_buffer__free(clues->reader);
+	owners_bpf__destroy(clues->skeleton);
+}
+
+int clues_read(struct clues *clues, uint64_t until_ns)
+{
+	int result;
+
+	clues->until_ns = until_ns;
+	result = ring_buffer__consume(clues->reader);
+	return result < 0 && result != CAUGHT_UP ? result : 0;
+}
+
+int clues_scan(struct clues *clues)
+{
+	int fd = bpf_iter_create(bpf_link__fd(clues->skeleton->links.ipring_scan)), err = 0;
+	char files[FILES_AT_A_TIME];
+	ssize_t len;
+
+	if (fd < 0)
+		return fd;
+	while (!err && (len = read(fd, files, sizeof(files))))
+		err = len < 0 && errno != EAGAIN ? -errno : clues_read(clues, UINT64_MAX);
+	close(fd);
+	return err;
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* The owners of a live capture's packets. docs/owners.md explains how they are found. */
+#include "live/clock.h"
+#include "source.h"
+
+struct owners;
+
+/*
+ * Call in the watched network namespace. Sets *owners before anything else can fail, and reports in
+ * capture->error. The clock is borrowed.
+ */
+int owners_open(struct owners **owners, struct ipring *capture, const struct boot_clock *clock,
+		int handovers_fd);
+/* Accepts NULL. */
+void owners_close(struct owners *owners);
+
+/*
+ * Takes in what has happened to sockets up to now. Packets up to delivered_ns are done with.
+ * Returns whether it should be called again soon, or a negative errno with capture->error set.
+ */
+int owners_catch_up(struct owners *owners, uint64_t delivered_ns);
+
+/* Call before the reader sleeps with no timer, so that news of NAT wakes it. */
+void owners_sleep(struct owners *owners);
+
+/* These set owner, from_owner and connection. The packet is decoded. */
+void owners_mark_packet(struct owners *owners, struct ipring_packet *packet);
+void owners_mark_sum(struct owners *owners, struct ipring_sum *sum);

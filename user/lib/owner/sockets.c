@@ -1,0 +1,276 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "sockets.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "macros.h"
+
+/* From a socket to the hook of an interface, which may lie in another namespace. */
+#define SENDING_NS NS_PER_MS
+
+static void release_owner(void *owner)
+{
+	owner_release(owner);
+}
+
+/* The clue has the names from the leaf up. Returns where the path begins. */
+static const char *write_cgroup_path(const struct process_clue *clue, char *end)
+{
+	char *path = end;
+
+	*path = '\0';
+	for (size_t at = 0, len; at < clue->cgroup_len; at += len + 1) {
+		len = strlen(clue->cgroup + at);
+		path -= len + 1;
+		path[0] = '/';
+		memcpy(path + 1, clue->cgroup + at, len);
+	}
+	return path == end ? "/" : path;
+}
+
+bool sockets_add_process(struct sockets *sockets, const struct process_clue *clue)
+{
+	struct known_process *known = sockets->processes[PROCESS_MEMO(clue->process)];
+	char path[CGROUP_PATH_MAX + 1];
+
+	if (known[0].process == clue->process)
+		return true;
+	owner_release(known[1].owner);
+	known[1] = known[0];
+	known[0] = (struct known_process){ .process = clue->process };
+	if (clue->cgroup_len == CGROUP_UNKNOWN)
+		return true;
+	known[0].owner = owner_new(sockets->choice, clue->pid, clue->uid, clue->comm,
+				   write_cgroup_path(clue, path + CGROUP_PATH_MAX));
+	return known[0].owner;
+}
+
+static struct owner *owner_of_process(const struct sockets *sockets, uint64_t process)
+{
+	const struct known_process *known = sockets->processes[PROCESS_MEMO(process)];
+
+	if (known[0].process == process)
+		return known[0].owner;
+	return known[1].process == process ? known[1].owner : NULL;
+}
+
+/* Cookies are handed out in sequence, so they need no hash. */
+static struct socket *find(const struct sockets *sockets, uint64_t cookie)
+{
+	struct socket *socket = sockets->buckets[cookie % SOCKET_BUCKETS];
+
+	while (socket && socket->cookie != cookie)
+		socket = socket->next;
+	return socket;
+}
+
+static void link_socket(struct sockets *sockets, struct socket *socket)
+{
+	socket->link = &sockets->buckets[socket->cookie % SOCKET_BUCKETS];
+	socket->next = *socket->link;
+	if (socket->next)
+		socket->next->link = &socket->next;
+	*socket->link = socket;
+}
+
+static void unlink_socket(struct socket *socket)
+{
+	*socket->link = socket->next;
+	if (socket->next)
+		socket->next->link = socket->link;
+}
+
+static void rename_socket(struct sockets *sockets, struct socket *socket, uint64_t cookie)
+{
+	unlink_socket(socket);
+	socket->cookie = cookie;
+	link_socket(sockets, socket);
+}
+
+/* A socket that the scan found gets its cookie with the first clue that has one. */
+static struct socket *find_or_rename(struct sockets *sockets, const struct clue *clue)
+{
+	struct socket *socket = find(sockets, clue->socket);
+
+	if (socket)
+		return socket;
+	socket = find(sockets, clue->stand_in);
+	if (socket)
+		rename_socket(sockets, socket, clue->socket);
+	return socket;
+}
+
+struct socket *sockets_hold(struct sockets *sockets, const struct clue *clue)
+{
+	struct socket *socket = find_or_rename(sockets, clue);
+
+	if (socket) {
+		socket->references++;
+		return socket;
+	}
+	socket = sockets->count < SOCKETS_MAX ? malloc(sizeof(*socket)) : NULL;
+	if (!socket)
+		return NULL;
+	*socket = (struct socket){
+		.closed_ns = STILL_OPEN, .cookie = clue->socket, .table = sockets, .references = 1
+	};
+	link_socket(sockets, socket);
+	sockets->count++;
+	return socket;
+}
+
+static void destroy(struct socket *socket)
+{
+	unlink_socket(socket);
+	socket->table->count--;
+	for (int side = 0; side < SIDES; side++)
+		timeline_free(&socket->users[side], release_owner);
+	free(socket);
+}
+
+void socket_release(void *holder)
+{
+	struct socket *socket = holder;
+
+	while (socket && !--socket->references) {
+		struct socket *listener = socket->listener;
+
+		destroy(socket);
+		socket = listener;
+	}
+}
+
+static const struct owner *last_user(const struct socket *socket)
+{
+	const struct span *last = timeline_last(&socket->users[SENDER]);
+
+	return last ? last->holder : NULL;
+}
+
+void socket_set_listener(struct socket *socket, struct socket *listener)
+{
+	const struct owner *taker = last_user(socket), *offerer = last_user(listener);
+
+	if (!socket->users[SENDER].count) {
+		socket_release(socket->listener);
+		socket->listener = listener;
+		return;
+	}
+	if (taker && offerer && taker->shown.pid && taker->shown.pid == offerer->shown.pid)
+		listener->served_itself = true;
+	else
+		listener->served_others = true;
+	socket_release(listener);
+}
+
+static bool hand_over(struct socket *socket, enum side side, struct owner *owner, uint64_t since_ns,
+		      uint64_t forget_ns)
+{
+	return timeline_add(&socket->users[side],
+			    (struct span){ .since_ns = since_ns, .holder = owner_hold(owner) },
+			    forget_ns, release_owner);
+}
+
+/* The first user is credited with all that came before, such as the handshake. */
+static void add_first_user(struct socket *socket, struct owner *owner, const struct user_clue *clue)
+{
+	struct socket *listener = socket->listener;
+
+	hand_over(socket, SENDER, owner, 0, 0);
+	hand_over(socket, RECEIVER, owner, 0, 0);
+	socket->references += socket->closed_ns == STILL_OPEN;
+	if (clue->clue.how == USE_CREATED)
+		socket->created_ns = clue->clue.boot_ns;
+	socket->listener = NULL;
+	if (listener)
+		socket_set_listener(socket, listener);
+}
+
+static bool add_next_user(struct socket *socket, struct owner *owner, const struct user_clue *clue,
+			  uint64_t forget_ns)
+{
+	uint64_t sends_ns = clue->clue.boot_ns, receives_ns = sends_ns;
+
+	switch ((enum use)clue->clue.how) {
+	case USE_CREATED:
+	case USE_CLOSED:
+		return true;
+	case USE_HELD:
+		/* By several processes, of which none has yet been seen to use it. */
+		owner = NULL;
+		sends_ns = receives_ns = 0;
+		break;
+	case USE_SENT:
+		if (!clue->active_ns)
+			receives_ns = 0;
+		break;
+	case USE_READ:
+		/* It reads what has arrived since the last user was active, and owes those ACKs. */
+		receives_ns = clue->active_ns;
+		sends_ns = MIN(sends_ns, clue->active_ns + SENDING_NS);
+		if (!clue->active_ns && last_user(socket))
+			sends_ns = clue->clue.boot_ns;
+		break;
+	case USE_READ_IN_TURN:
+		if (!hand_over(socket, RECEIVER, NULL, 0, forget_ns))
+			return false;
+		break;
+	}
+	return hand_over(socket, SENDER, owner, sends_ns, forget_ns) &&
+	       hand_over(socket, RECEIVER, owner, receives_ns, forget_ns);
+}
+
+bool sockets_add_user(struct sockets *sockets, const struct user_clue *clue, uint64_t forget_ns)
+{
+	struct socket *socket = sockets_hold(sockets, &clue->clue);
+	struct owner *owner = owner_of_process(sockets, clue->process);
+	bool added = true;
+
+	if (!socket)
+		return sockets->count == SOCKETS_MAX;
+	if (!socket->users[SENDER].count)
+		add_first_user(socket, owner, clue);
+	else if (owner != last_user(socket))
+		added = add_next_user(socket, owner, clue, forget_ns);
+	socket_release(socket);
+	return added;
+}
+
+static void close_socket(struct socket *socket, uint64_t boot_ns)
+{
+	bool was_in_use = socket && socket_is_in_use(socket);
+
+	if (socket)
+		socket->closed_ns = boot_ns;
+	if (was_in_use)
+		socket_release(socket);
+}
+
+void sockets_close(struct sockets *sockets, const struct clue *clue)
+{
+	struct socket *twin;
+
+	close_socket(find_or_rename(sockets, clue), clue->boot_ns);
+	/* If it got its cookie while the scan was at it, the scan's clue made another. */
+	twin = find(sockets, clue->stand_in);
+	if (twin) {
+		rename_socket(sockets, twin, clue->socket);
+		close_socket(twin, clue->boot_ns);
+	}
+}
+
+void sockets_clear(struct sockets *sockets)
+{
+	for (size_t bucket = 0; bucket < SOCKET_BUCKETS && sockets->count; bucket++)
+		for (struct socket *socket = sockets->buckets[bucket], *next; socket;
+		     socket = next) {
+			next = socket->next;
+			destroy(socket);
+		}
+	for (size_t memo = 0; memo < PROCESS_MEMOS; memo++)
+		for (int age = 0; age < 2; age++)
+			owner_release(sockets->processes[memo][age].owner);
+	memset(sockets->processes, 0, sizeof(sockets->processes));
+}

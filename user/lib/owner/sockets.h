@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* The sockets that clues have named, and which process used each one when. */
+#include "owner.h"
+#include "owners/clue.h"
+#include "timeline.h"
+
+#define SOCKET_BUCKETS (1 << 18)
+#define SOCKETS_MAX    (1 << 19)
+#define STILL_OPEN     UINT64_MAX
+
+enum side { SENDER, RECEIVER, SIDES };
+
+struct socket {
+	uint64_t closed_ns;
+	/* Of struct owner. They differ, since packets arrive before anybody reads them. */
+	struct timeline users[SIDES];
+	struct socket *listener; /* that made it, until it has a user of its own */
+	uint64_t created_ns;	 /* 0 if that was not seen */
+	uint64_t cookie;
+	struct socket *next, **link;
+	struct sockets *table;
+	uint32_t references; /* of flows, and one from its first user until it is closed */
+	/* Of a listener: whether its own process, or any other, has taken one of its connections.
+	 */
+	bool served_itself, served_others;
+};
+
+struct known_process {
+	uint64_t process;
+	struct owner *owner;
+};
+
+/* Starts zeroed, with choice set. */
+struct sockets {
+	struct owner_choice *choice;
+	uint32_t count;
+	/* Mirrors the kernel's memos. The second is for a clue that another CPU has overtaken. */
+	struct known_process processes[PROCESS_MEMOS][2];
+	struct socket *buckets[SOCKET_BUCKETS];
+};
+
+/* These return false if memory is short. No time before forget_ns will be asked about. */
+bool sockets_add_process(struct sockets *sockets, const struct process_clue *clue);
+bool sockets_add_user(struct sockets *sockets, const struct user_clue *clue, uint64_t forget_ns);
+void sockets_close(struct sockets *sockets, const struct clue *clue);
+
+/* Returns a reference to the clue's socket, or NULL if there is no room for it. */
+struct socket *sockets_hold(struct sockets *sockets, const struct clue *clue);
+/* Accepts NULL. */
+void socket_release(void *socket);
+
+/* Takes over the reference to the listener. */
+void socket_set_listener(struct socket *socket, struct socket *listener);
+
+/* Forgets everything. No flow may refer to a socket any more. */
+void sockets_clear(struct sockets *sockets);
+
+static inline bool socket_is_in_use(const struct socket *socket)
+{
+	return socket->closed_ns == STILL_OPEN && socket->users[SENDER].count;
+}
+
+/* A connection that nobody has taken yet is its listener's, if that has always taken them itself.
+ */
+static inline struct owner *socket_owner(const struct socket *socket, enum side side, bool offered,
+					 uint64_t boot_ns)
+{
+	const struct timeline *users;
+	uint32_t begun;
+
+	if (socket->listener) {
+		socket = socket->listener;
+		offered = true;
+	}
+	if (offered && (!socket->served_itself || socket->served_others))
+		return NULL;
+	users = &socket->users[side];
+	begun = timeline_begun(users, boot_ns);
+	return begun ? users->spans[begun - 1].holder : NULL;
+}

@@ -35,7 +35,8 @@ struct settings {
 	__u8 short_cut;
 	__u8 mark_decrypted;
 	__u8 families; /* a bit for each enum family that is wanted */
-	__u8 padding[3];
+	__u8 owners;
+	__u8 padding[2];
 };
 _Static_assert(sizeof(struct settings) == 40, "the settings have hidden padding");
 

@@ -7,7 +7,7 @@
 #ifndef IPRING_SUM_H
 #define IPRING_SUM_H
 
-#define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
+#include "handovers.h"
 
 /* Two for each CPU. The loader sets their number, and leaves no room unless sums are on. */
 struct {
@@ -135,6 +135,24 @@ static __always_inline bool can_be_summed(__u64 protocol, const __u8 *transport,
 	return bpf_ntohs(udp[2]) == transport_len && transport_len >= UDP_LEN;
 }
 
+static __always_inline bool may_have_changed_hands(const struct addend *addend, __u64 protocol)
+{
+	const __u64 sport = addend->ports_and_ifindex >> 48;
+	const __u64 dport = addend->ports_and_ifindex >> 32 & 0xffff;
+	const struct handovers *marks = find_handovers();
+
+	if (unlikely(!marks))
+		return true;
+	/* A SYN passes here before any socket sees it. The client's port is the rarer one. */
+	if (unlikely(addend->tcp_flags & TCP_SYN)) {
+		mark_handover(addend->tcp_flags & TCP_ACK ? dport : sport);
+		return true;
+	}
+	return marks->ports[sport % HANDOVER_PORTS] >= marks->valid_from ||
+	       marks->ports[dport % HANDOVER_PORTS] >= marks->valid_from ||
+	       (protocol == IPPROTO_UDP && marks->any_udp >= marks->valid_from);
+}
+
 /* For a packet that store_plain() would take. Returns false if it needs a record after all. */
 static __always_inline bool add_to_sum(const struct frame *frame, const __u8 kind, __u64 protocol,
 				       const __u64 ip_len, const __u8 *transport)
@@ -155,6 +173,8 @@ static __always_inline bool add_to_sum(const struct frame *frame, const __u8 kin
 	if (unlikely(ipv6 && ip[0] >> 4 != 6) || unlikely(addend.len < ip_len) ||
 	    unlikely(frame->network + addend.len > frame->length) ||
 	    unlikely(!can_be_summed(protocol, transport, addend.len - ip_len)))
+		return false;
+	if (settings.owners && unlikely(may_have_changed_hands(&addend, protocol)))
 		return false;
 	return add_to_bank(&addend);
 }

@@ -61,15 +61,25 @@ static bool has_fragment_bits(const struct ipring_packet *packet)
 	return load_be16(start + 6) & (IPV4_MORE | IPV4_OFFSET);
 }
 
-void dispatch(struct ipring *capture, struct ipring_packet *packet)
+static always_inline void hand_on(struct ipring *capture, struct ipring_packet *packet)
 {
-	decode_link(packet);
-	decode_network(packet);
 	/* The kernel lets fragments past the filter, which must judge the whole datagram. */
 	if (unlikely(capture->reassembly) && has_fragment_bits(packet))
 		dispatch_unfiltered(capture, packet);
 	else
 		deliver(capture, packet);
+}
+
+void dispatch(struct ipring *capture, struct ipring_packet *packet)
+{
+	decode_link(packet);
+	decode_network(packet);
+	hand_on(capture, packet);
+}
+
+void dispatch_decoded(struct ipring *capture, struct ipring_packet *packet)
+{
+	hand_on(capture, packet);
 }
 
 /* Counts the packets if the choice of owner leaves them out. */

@@ -4,6 +4,10 @@
 #include <sys/param.h>
 #include <sys/socket.h>
 
+#include "decode/link.h"
+#include "decode/network.h"
+#include "owner/owners.h"
+
 #define PREFETCH_BYTES	     1024
 #define LARGE_RECORD	     256
 #define LARGE_PREFETCH_BYTES 4096
@@ -79,6 +83,14 @@ static void take_other_kind(struct delivery *delivery, const struct record *reco
 	}
 }
 
+static void dispatch_with_owner(struct delivery *delivery)
+{
+	decode_link(&delivery->packet);
+	decode_network(&delivery->packet);
+	owners_mark_packet(delivery->owners, &delivery->packet);
+	dispatch_decoded(delivery->capture, &delivery->packet);
+}
+
 /* Takes at most budget records. */
 static void deliver_run(struct delivery *delivery, struct run *run, unsigned int budget)
 {
@@ -117,7 +129,10 @@ static void deliver_run(struct delivery *delivery, struct run *run, unsigned int
 		if (unlikely(RECORD_KIND(record->type) != RECORD_PACKET))
 			take_other_kind(delivery, record);
 		packet->link_role = record->link_len ? link_role_of(packet) : IPRING_ROLE_UNKNOWN;
-		dispatch(capture, packet);
+		if (unlikely(delivery->owners))
+			dispatch_with_owner(delivery);
+		else
+			dispatch(capture, packet);
 		budget--;
 	} while (next != run->end && budget &&
 		 !atomic_load_explicit(&capture->halt, memory_order_relaxed));
@@ -147,27 +162,30 @@ static void deliver_sum(struct delivery *delivery, const struct sum *made, uint6
 	bool ipv6 = RECORD_KIND(made->proto_and_type & 0xff) == RECORD_PACKET_IPV6;
 	const uint8_t *addresses = (const uint8_t *)made->addresses;
 	uint32_t ifindex = made->ports_and_ifindex;
+	struct ipring_sum sum;
 
 	/* Each time, since sums come in no order, and an index may pass to another interface. */
 	if (!switch_interface(delivery, ifindex, made->boot_ns))
 		return;
-	dispatch_sum(delivery->capture,
-		     &(struct ipring_sum){
-			     .time_ns = made->boot_ns + delivery->clock->wall_offset,
-			     .until_ns = until_ns + delivery->clock->wall_offset,
-			     .iface = delivery->packet.iface,
-			     .packets = made->packets,
-			     .bytes = made->bytes,
-			     .src = addresses,
-			     .dst = addresses + (ipv6 ? 16 : 4),
-			     .has = IPRING_HAS_IP | IPRING_HAS_PORTS,
-			     .sport = made->ports_and_ifindex >> 48,
-			     .dport = made->ports_and_ifindex >> 32,
-			     .family = ipv6 ? AF_INET6 : AF_INET,
-			     .proto = made->proto_and_type >> 8,
-			     .direction = RECORD_DIRECTION(made->proto_and_type),
-			     .tcp_flags = made->tcp_flags,
-		     });
+	sum = (struct ipring_sum){
+		.time_ns = made->boot_ns + delivery->clock->wall_offset,
+		.until_ns = until_ns + delivery->clock->wall_offset,
+		.iface = delivery->packet.iface,
+		.packets = made->packets,
+		.bytes = made->bytes,
+		.src = addresses,
+		.dst = addresses + (ipv6 ? 16 : 4),
+		.has = IPRING_HAS_IP | IPRING_HAS_PORTS,
+		.sport = made->ports_and_ifindex >> 48,
+		.dport = made->ports_and_ifindex >> 32,
+		.family = ipv6 ? AF_INET6 : AF_INET,
+		.proto = made->proto_and_type >> 8,
+		.direction = RECORD_DIRECTION(made->proto_and_type),
+		.tcp_flags = made->tcp_flags,
+	};
+	if (delivery->owners)
+		owners_mark_sum(delivery->owners, &sum);
+	dispatch_sum(delivery->capture, &sum);
 }
 
 bool deliver_sums(struct delivery *delivery, struct sums *sums, uint64_t watermark, uint64_t until)

@@ -118,6 +118,12 @@ static int map_shared(struct program *program)
 		if (!program->banks)
 			return -errno;
 	}
+	if (program->banks && program->settings.owners) {
+		program->handovers = map(skeleton->maps.handovers, 0, sizeof(struct handovers),
+					 PROT_READ | PROT_WRITE);
+		if (!program->handovers)
+			return -errno;
+	}
 	if (!program->settings.drops_by_interface)
 		return 0;
 	program->drop_buckets =
@@ -194,6 +200,7 @@ int program_load(struct program *program, struct ipring *capture,
 		return explain(program, err, &capture->error);
 
 	program->ring_fd = bpf_map__fd(program->skeleton->maps.ring);
+	program->handovers_fd = bpf_map__fd(program->skeleton->maps.handovers);
 	program->news_filter_fd = bpf_program__fd(program->skeleton->progs.ipring_news);
 	program->clock_fd = bpf_program__fd(program->skeleton->progs.ipring_clock);
 	if (capture->filter)
@@ -218,6 +225,7 @@ void program_unload(struct program *program)
 	unmap(shared->producer_position, program->ring_mapped);
 	unmap(shared->trays, shared->cpus * shared->tray_size);
 	unmap(program->banks, BANKS_SIZE(shared->cpus));
+	unmap(program->handovers, sizeof(struct handovers));
 	unmap(program->departures, DEPARTURES_SIZE);
 	unmap(program->drop_buckets, DROP_BUCKETS * sizeof(uint64_t));
 	for (int kind = 0; kind < PROGRAM_KINDS; kind++)

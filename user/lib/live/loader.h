@@ -2,6 +2,7 @@
 #pragma once
 
 /* Loads the kernel side, set up for one capture, and maps the memory it shares with us. */
+#include "handovers.h"
 #include "merge.h"
 #include "settings.h"
 #include "source.h"
@@ -16,12 +17,13 @@ struct program {
 	struct ipring_bpf *skeleton;
 	int fds[PROGRAM_KINDS];
 	unsigned int own_fds; /* a bit for each that is ours to close, not libbpf's */
-	int ring_fd, news_filter_fd, clock_fd;
+	int ring_fd, handovers_fd, news_filter_fd, clock_fd;
 	struct settings settings;
 	struct control *control;
 	const uint64_t *drop_buckets; /* NULL with a single interface */
 	const struct departure *departures;
-	struct bank *banks; /* NULL unless the kernel sums */
+	struct bank *banks;	     /* NULL unless the kernel sums */
+	struct handovers *handovers; /* NULL unless it sums, and there are owners */
 	struct shared shared;
 	size_t ring_mapped;
 };

@@ -379,6 +379,11 @@ struct run *merge_next(struct merge *merge)
 	return &first->cursor->run;
 }
 
+bool merge_has_any(const struct merge *merge)
+{
+	return merge->tree[1].boot_ns <= merge->watermark;
+}
+
 bool merge_has_more(const struct merge *merge)
 {
 	return merge->tree[1].boot_ns != NO_RECORD || merge->released != merge->round_end;

@@ -48,6 +48,9 @@ int merge_begin(struct merge *merge, const struct boot_clock *clock);
  */
 struct run *merge_next(struct merge *merge);
 
+/* Before the round has been read: whether it has any record. */
+bool merge_has_any(const struct merge *merge);
+
 /* Whether the last round left records that were later than its watermark. */
 bool merge_has_more(const struct merge *merge);
 

@@ -80,12 +80,15 @@ static uint32_t choose_rules(struct settings *settings, const struct ipring_opti
 {
 	uint32_t ip_max =
 		settings->families & 1 << FAMILY_IPV6 ? IPV6_HEADERS_MAX : IPV4_HEADER_MAX;
-	uint32_t most = TCP_HEADER_MAX, traits = 0;
+	uint32_t most = TCP_HEADER_MAX, traits = 0, flags = options->flags;
 
+	/* An ICMP error belongs to the owner of the packet that it quotes. */
+	if (flags & IPRING_OWNERS)
+		flags |= IPRING_ICMP_QUOTES;
 	for (unsigned int number = 0; number < KEEP_RULE_COUNT; number++) {
 		const struct rule *rule = &rules[number];
 
-		if (!(options->flags & rule->flag) ||
+		if (!(flags & rule->flag) ||
 		    (options->snaplen && !(rule->traits & RULE_BEATS_SNAPLEN)))
 			continue;
 		settings->keep_rules |= 1 << number;
@@ -147,6 +150,7 @@ struct settings plan_settings(const struct ipring_options *options, const struct
 		settings.snaplen = options->snaplen;
 	settings.keep_link = settings.snaplen || options->flags & IPRING_LINK_HEADER;
 	settings.families = options->families;
+	settings.owners = !!(options->flags & IPRING_OWNERS);
 	rule_traits = choose_rules(&settings, options);
 	if (filter)
 		choose_filter_place(&settings, filter);

@@ -1,13 +1,16 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* The live source: opens a capture, and runs the rounds that drain it. See docs/batches.md. */
 #include <errno.h>
+#include <linux/capability.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 
 #include "attach/follower.h"
+#include "bpf_log.h"
 #include "delivery.h"
 #include "filter/filter.h"
 #include "loader.h"
+#include "owner/owners.h"
 #include "wake.h"
 
 /* A hook that was under way at the stop may show its record only in the second round after it. */
@@ -22,7 +25,13 @@ struct live {
 	struct sums sums;
 	struct waker waker;
 
+	struct owners *owners; /* or NULL */
+
 	bool in_round;
+	bool awaits_clues; /* the round has begun, but the owners of its packets are not yet known
+			    */
+	bool held;
+	uint64_t delivered_ns; /* the watermark of the last whole round */
 	uint64_t caught_up_ns;
 	unsigned int rounds_after_stop;
 	int failure; /* with which the capture ends, once the ring is drained */
@@ -89,9 +98,34 @@ static int begin_round(struct live *live)
 	/* After the watermark, so that the table has the interface of every packet before it. */
 	take_changes(live);
 	live->in_round = true;
-	live->caught_up_ns = 0;
+	live->awaits_clues = live->owners;
+	if (!live->awaits_clues)
+		live->caught_up_ns = 0;
 	live->delivery.had_records = false;
 	live->rounds_after_stop += stopped;
+	return 0;
+}
+
+/*
+ * A packet comes in before it has reached a socket, or been read. So with owners a round is held
+ * for a while, and until then this returns -EAGAIN.
+ */
+static int await_clues(struct live *live)
+{
+	int result;
+
+	capture_clear_events(live->capture);
+	live->held = (live->held || merge_has_any(live->merge) || sums_are_waiting(&live->sums)) &&
+		     waker_holds_round(&live->waker, live->merge, clock_now(&live->clock));
+	/* Also while it is held, since it may have been woken to make room for more clues. */
+	result = owners_catch_up(live->owners, live->delivered_ns);
+	if (result < 0)
+		return result;
+	live->delivery.had_records |= result;
+	if (live->held)
+		return -EAGAIN;
+	live->awaits_clues = false;
+	live->caught_up_ns = 0;
 	return 0;
 }
 
@@ -101,6 +135,9 @@ static bool end_round(struct live *live)
 	bool behind = sums_are_behind(&live->sums, merge_watermark(live->merge));
 
 	live->in_round = false;
+	live->delivered_ns = merge_watermark(live->merge);
+	if (live->owners && !live->delivery.had_records)
+		owners_sleep(live->owners);
 	if (!behind)
 		live->caught_up_ns = merge_watermark(live->merge) + live->clock.wall_offset;
 	if (unlikely(live->interfaces.updates))
@@ -141,8 +178,10 @@ static int drain_live(struct source *source, unsigned int budget)
 			waker_retry_soon(&live->waker);
 			return 0;
 		}
+		if (!err && live->awaits_clues)
+			err = await_clues(live);
 		if (err)
-			return err;
+			return err == -EAGAIN ? 0 : err;
 		if (!deliver_round(&live->delivery, live->merge, until) ||
 		    !deliver_sums(&live->delivery, &live->sums, merge_watermark(live->merge),
 				  until)) {
@@ -186,6 +225,9 @@ static void info_live(const struct source *source, struct ipring_info *info)
 
 	info->buffer_size = live->program.settings.ring_size;
 	info->capabilities = follower_capabilities(&live->follower);
+	/* To list the translations of NAT again, if news of them is lost. */
+	if (live->owners)
+		info->capabilities |= 1ULL << CAP_NET_ADMIN;
 	info->hook = live->follower.watches.hooks.incoming;
 	info->caught_up_ns = live->caught_up_ns;
 }
@@ -197,6 +239,7 @@ static void close_live(struct source *source)
 	/* Detaching from many interfaces takes a while, and until then the hooks run. */
 	if (live->program.control && !follower_is_forked(&live->follower))
 		stop_live(source);
+	owners_close(live->owners);
 	follower_close(&live->follower);
 	interfaces_free(&live->interfaces);
 	merge_free(live->merge);
@@ -241,12 +284,25 @@ static int load(struct live *live, const struct ipring_options *options)
 	interfaces_init(&live->interfaces, program->departures, program->drop_buckets);
 	live->sums = (struct sums){ .banks = program->banks,
 				    .control = program->control,
+				    .handovers = program->handovers,
 				    .cpus = program->shared.cpus };
 	live->merge = merge_new(&program->shared);
 	if (!live->merge)
 		return fail(&capture->error, -ENOMEM, "out of memory");
 	/* Edge-triggered: the ring polls as readable whenever it is not empty, woken or not. */
 	return capture_watch(capture, program->ring_fd, EPOLLIN | EPOLLET, 0);
+}
+
+static int follow_owners(struct live *live, const struct ipring_options *options)
+{
+	struct ipring *capture = live->capture;
+	int err;
+
+	bpf_log_begin(options->flags & IPRING_DEBUG ? capture : NULL);
+	err = owners_open(&live->owners, capture, &live->clock, live->program.handovers_fd);
+	bpf_log_end();
+	live->delivery.owners = live->owners;
+	return err;
 }
 
 static int attach(struct live *live)
@@ -276,6 +332,8 @@ static int start(struct live *live, const struct ipring_options *options)
 	if (err)
 		return err;
 	err = load(live, options);
+	if (!err && options->flags & IPRING_OWNERS)
+		err = follow_owners(live, options);
 	if (err)
 		return err;
 	err = attach(live);

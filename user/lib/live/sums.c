@@ -12,8 +12,27 @@ void sums_turn(struct sums *sums, const struct boot_clock *clock)
 	sums->turned = true;
 	sums->turned_ns = clock_now(clock);
 	sums->cpu = sums->place = 0;
+	/* Around the turn, so that a mark made in between holds for both banks. */
+	if (sums->handovers)
+		sums->handovers->mark++;
 	/* A full barrier: a hook sees the new bank, or the round sees that hook's claim. */
 	__atomic_store_n(&sums->control->turn.bank, !sums->control->turn.bank, __ATOMIC_SEQ_CST);
+	if (sums->handovers)
+		sums->handovers->valid_from = sums->handovers->mark;
+}
+
+static struct bank *old_bank(const struct sums *sums, unsigned int cpu)
+{
+	return &sums->banks[2 * cpu + !sums->control->turn.bank];
+}
+
+bool sums_are_waiting(const struct sums *sums)
+{
+	for (unsigned int cpu = 0; sums->turned && cpu < sums->cpus; cpu++)
+		for (unsigned int word = 0; word < SUM_PLACES / 8; word++)
+			if (old_bank(sums, cpu)->tag_words[word])
+				return true;
+	return false;
 }
 
 bool sums_are_behind(const struct sums *sums, uint64_t watermark)
@@ -26,7 +45,7 @@ const struct sum *sums_next(struct sums *sums)
 	if (!sums->turned)
 		return NULL;
 	for (; sums->cpu < sums->cpus; sums->cpu++, sums->place = 0) {
-		struct bank *bank = &sums->banks[2 * sums->cpu + !sums->control->turn.bank];
+		struct bank *bank = old_bank(sums, sums->cpu);
 
 		while (sums->place < SUM_PLACES) {
 			unsigned int place = sums->place++;

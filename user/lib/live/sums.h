@@ -5,12 +5,14 @@
 #include <stdbool.h>
 
 #include "clock.h"
+#include "handovers.h"
 #include "record.h"
 
 struct sums {
 	/* Set by the owner. The rest starts zeroed. */
 	struct bank *banks; /* two for each CPU; NULL if the kernel does not sum */
 	struct control *control;
+	struct handovers *handovers; /* or NULL */
 	unsigned int cpus;
 
 	bool turned;		 /* the banks that the CPUs have left are not yet empty */
@@ -23,6 +25,9 @@ void sums_turn(struct sums *sums, const struct boot_clock *clock);
 
 /* Whether the reader stalled after the turn, so that the new banks hold much from before this. */
 bool sums_are_behind(const struct sums *sums, uint64_t watermark);
+
+/* Whether the old banks hold any. */
+bool sums_are_waiting(const struct sums *sums);
 
 /* Takes the next sum of the old banks, which lasts until they turn again. NULL after the last. */
 const struct sum *sums_next(struct sums *sums);

@@ -2,9 +2,13 @@
 #include "wake.h"
 
 #include <sys/epoll.h>
+#include <sys/param.h>
 #include <sys/timerfd.h>
 
 #define BUSY_RETRY_NS	   NS_PER_MS
+#define HOLD_MAX_NS	   NS_PER_SEC
+#define STOPPED_HOLD_NS	   (45 * NS_PER_MS)
+#define IMMEDIATE_HOLD_NS  100000
 #define COARSE_WAIT_MIN_NS (10 * NS_PER_MS)
 
 /* A full barrier: a hook sees the request, or the round that follows sees that hook's claim. */
@@ -34,6 +38,12 @@ int waker_open(struct waker *waker, struct ipring *capture, const struct ipring_
 	waker->state = options->flags & IPRING_IMMEDIATE ? READER_IMMEDIATE : READER_ASLEEP;
 	/* The last tenth of the latency is for waking, and for the handlers' work. */
 	waker->period_ns = latency_ns - latency_ns / 10;
+	if (options->flags & IPRING_OWNERS) {
+		waker->hold_ns = MIN(waker->period_ns / 2, HOLD_MAX_NS);
+		if (waker->state == READER_IMMEDIATE)
+			waker->hold_ns = IMMEDIATE_HOLD_NS;
+		waker->period_ns -= waker->hold_ns;
+	}
 	waker->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
 	return capture_watch(capture, waker->timer_fd, EPOLLIN | EPOLLET, 0);
 }
@@ -66,6 +76,29 @@ void waker_begin_round(struct waker *waker)
 void waker_retry_soon(struct waker *waker)
 {
 	set_timer(waker, BUSY_RETRY_NS);
+}
+
+bool waker_holds_round(struct waker *waker, const struct merge *merge, uint64_t now_ns)
+{
+	uint64_t hold_ns = waker->hold_ns, waited_ns = now_ns - merge_watermark(merge);
+	bool backed_up;
+
+	/* The request comes first, so that a backlog after the look at it wakes the reader. */
+	if (waker->state != READER_IMMEDIATE)
+		ask_kernel(waker, WAKE_ON_BACKLOG);
+	backed_up = merge_backlog(merge) > waker->backlog_limit;
+	/* At a byte a nanosecond, this would double the backlog. */
+	if (backed_up)
+		hold_ns = MIN(hold_ns, waker->backlog_limit);
+	if (!__atomic_load_n(&waker->control->enabled, __ATOMIC_RELAXED))
+		hold_ns = MIN(hold_ns, STOPPED_HOLD_NS);
+	/* A coarse timer may come a little early. */
+	if (waited_ns + hold_ns / 16 >= hold_ns)
+		return false;
+	if (backed_up)
+		ask_kernel(waker, WAKE_NEVER);
+	set_timer(waker, hold_ns - waited_ns);
+	return true;
 }
 
 /* The round may have consumed the ring entry of such a wake-up, and then epoll will not report it.

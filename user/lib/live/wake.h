@@ -21,6 +21,7 @@ struct waker {
 	struct control *control; /* set by waker_start() */
 	size_t backlog_limit;	 /* likewise */
 	uint64_t period_ns;
+	uint64_t hold_ns; /* how long a round waits for the clues to its packets' owners */
 	int timer_fd;
 };
 
@@ -34,6 +35,9 @@ void waker_begin_round(struct waker *waker);
 
 /* For a round that could not begin because a CPU was in the middle of a record. */
 void waker_retry_soon(struct waker *waker);
+
+/* Returns true, with a wake-up arranged, while the round must wait before it is delivered. */
+bool waker_holds_round(struct waker *waker, const struct merge *merge, uint64_t now_ns);
 
 /* Arranges the next wake-up, or returns true if another round must follow at once. */
 bool waker_end_round(struct waker *waker, const struct merge *merge, bool had_records,

@@ -11,7 +11,8 @@
 #include "signals.h"
 #include "watchdog.h"
 
-#define DRAIN_BUDGET 16384
+#define CATCH_UP_RETRY_NS (50 * NS_PER_MS)
+#define DRAIN_BUDGET	  16384
 
 #define FIELD(name) offsetof(struct run_options, name)
 
@@ -27,7 +28,8 @@ const struct option_spec run_group[] = {
 /* A process has one set of signals and one standard error, so it has one session. */
 static struct {
 	struct consumers *consumers;
-	unsigned int begun;		     /* how many consumers, from the first on */
+	uint64_t catching_up_ns; /* when the last drain for a consumer that was due began */
+	unsigned int begun;	 /* how many consumers, from the first on */
 	const struct consumer *screen_owner; /* or NULL */
 	struct output *outputs[CONSUMERS_MAX];
 	unsigned int output_count;
@@ -139,6 +141,16 @@ static int end_consumers(bool capture_failed)
 	return first_err;
 }
 
+static uint64_t wake_time_of(const struct consumer *consumer)
+{
+	/* A drain has not caught up, so the capture holds packets back, and will say when it is
+	 * done. */
+	if (consumer->catches_up && *consumer->due_ns &&
+	    *consumer->due_ns <= session.catching_up_ns)
+		return session.catching_up_ns + CATCH_UP_RETRY_NS;
+	return *consumer->due_ns;
+}
+
 static void wait_for_work(void)
 {
 	enum { CAPTURE, KEYS, FIRST_OUTPUT };
@@ -151,7 +163,7 @@ static void wait_for_work(void)
 
 	for_each_consumer (consumer, session.consumers) {
 		if (consumer->due_ns)
-			due = MIN(due, *consumer->due_ns);
+			due = MIN(due, wake_time_of(consumer));
 		if (consumer->reads_keys)
 			fds[KEYS].fd = STDIN_FILENO;
 	}
@@ -194,9 +206,14 @@ static void stop_if_outputs_ended(void)
 
 static unsigned int drain_budget(void)
 {
-	for_each_consumer (consumer, session.consumers)
-		if (consumer->catches_up && monotonic_ns() >= *consumer->due_ns)
+	for_each_consumer (consumer, session.consumers) {
+		uint64_t now = consumer->catches_up ? monotonic_ns() : 0;
+
+		if (now && now >= *consumer->due_ns) {
+			session.catching_up_ns = now;
 			return INT_MAX;
+		}
+	}
 	return DRAIN_BUDGET;
 }
 

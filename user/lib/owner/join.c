@@ -153,17 +153,19 @@ static always_inline void look_up(struct search *search, const struct tuple *tup
 	const struct tuple mirror = mirror_of(tuple);
 
 	for (struct flow *flow = *flows_bucket(search->flows, tuple); flow; flow = flow->next) {
-		enum side side = SENDER;
+		/* Both, if a host pings itself. */
+		const bool sends = tuples_equal(&flow->tuple, tuple);
+		const bool receives = tuples_equal(&flow->tuple, &mirror);
 
-		if (!tuples_equal(&flow->tuple, tuple)) {
-			if (!tuples_equal(&flow->tuple, &mirror))
-				continue;
-			side = RECEIVER;
+		if (flow->is_alias) {
+			if ((sends || receives) && !alias)
+				note_alias(search, flow);
+			continue;
 		}
-		if (!flow->is_alias)
-			consider(search, flow, side, alias, tuple);
-		else if (!alias)
-			note_alias(search, flow);
+		if (sends)
+			consider(search, flow, SENDER, alias, tuple);
+		if (receives)
+			consider(search, flow, RECEIVER, alias, tuple);
 	}
 }
 

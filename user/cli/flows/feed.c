@@ -146,7 +146,8 @@ static char *put_row_owner(char *to, const struct feed *feed, bool json,
 	const struct ipring_owner *owner = member ? &member->owner : NULL;
 
 	if (member && member->kind == OWNER_PROCESS) {
-		to = put_u32(PUT_NAME(to, json, "pid"), owner->pid);
+		if (owner->pid)
+			to = put_u32(PUT_NAME(to, json, "pid"), owner->pid);
 		to = put_text(PUT_NAME(to, json, "comm"), json, owner->comm);
 		to = put_u32(PUT_NAME(to, json, "uid"), owner->uid);
 		to = put_text(PUT_NAME(to, json, "cgroup"), json, owner->cgroup);

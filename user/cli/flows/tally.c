@@ -277,7 +277,7 @@ static always_inline bool set_owner(struct tally *tally, struct key *key,
 				    const struct ipring_packet *packet)
 {
 	key->owner = roster_number(&tally->roster, packet->owner);
-	/* Without the ledger, only the row's two ends tell its packets from the owner's others. */
+	/* Only the ledger needs these, and they would split a conversation's record. */
 	if (tally->levels) {
 		key->owner_is_remote = packet->from_owner != (packet->direction == IPRING_OUT);
 		key->connection = packet->connection ^ packet->connection >> CONNECTION_BITS;

@@ -25,10 +25,10 @@ static void name_owner(const struct member *member, struct text *cells)
 		stpcpy(cells[cell].text, "-");
 	if (!member)
 		return;
-	if (member->kind == OWNER_PROCESS) {
+	if (member->kind == OWNER_PROCESS)
 		set_text(&cells[COMM_CELL], member->owner.comm, INTERFACE_NAME_SIZE);
+	if (member->owner.pid)
 		*put_u32(cells[PID_CELL].text, member->owner.pid) = '\0';
-	}
 	if (member->owner.container)
 		set_text(&cells[CONTAINER_CELL], member->owner.container, CONTAINER_LEN);
 }

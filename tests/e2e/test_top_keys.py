@@ -57,6 +57,20 @@ def test_a_search_narrows_the_rows_as_it_is_typed(rows):
     rows.shows("of 3", without="search:")
 
 
+def test_many_rows_are_in_order_at_both_ends(terminal):
+    def in_order():
+        ports = [int(port) for port in re.findall(rf"{DST}:(\d+)", terminal.shows("of 200"))]
+        return len(ports) > 10 and ports == list(range(ports[0], ports[0] - len(ports), -1))
+
+    press(terminal, "a", "s", "s", "s")
+    sizes = [n * 77 % 200 for n in range(200)]
+    send("near", *(ether(udp(bytes(size), dport=3000 + size)) for size in sizes))
+    for key, last in ("Home", 3199), ("End", 3000):
+        press(terminal, key)
+        terminal.shows("of 200", f"{DST}:{last}")
+        wait_until(in_order)
+
+
 def test_what_is_typed_stays_text(rows):
     press(rows, "/", "q%s%n.*é", "BSpace", "\u202e\u009b")
     rows.shows(r"search: q%s%n.*\xe2\x80\xae\xc2\x9b_", "0-0 of 0")

@@ -111,6 +111,18 @@ static bool is_evicted(const struct conversation *row, enum eviction eviction)
 	return eviction == EVICT_ALL || (eviction == EVICT_BRIEF && row->began_ns == row->first_ns);
 }
 
+static void move_row(struct tally *tally, const struct conversation *row, uint32_t place)
+{
+	struct table *table = &tally->table;
+
+	if (row->active)
+		tally->active[row->active - 1] = &table->rows[place];
+	if (tally->levels)
+		memcpy(tally->levels[place], tally->levels[row - table->rows],
+		       sizeof(*tally->levels));
+	table->rows[place] = *row;
+}
+
 /* Active rows stay, but may move. */
 static void forget(struct tally *tally, int64_t now_ns, enum eviction eviction)
 {
@@ -125,12 +137,9 @@ static void forget(struct tally *tally, int64_t now_ns, enum eviction eviction)
 			conversation_add(&interface->other, row);
 			continue;
 		}
-		if (row->active)
-			tally->active[row->active - 1] = &table->rows[kept];
-		if (tally->levels)
-			memmove(tally->levels[kept], tally->levels[row - table->rows],
-				sizeof(*tally->levels));
-		table->rows[kept++] = *row;
+		if (row != &table->rows[kept])
+			move_row(tally, row, kept);
+		kept++;
 	}
 	if (kept < table->count)
 		table_keep(table, kept);

@@ -177,6 +177,7 @@ void draw_rows(struct display *display, int top)
 	display->rows_shown = MAX(LINES - top - 3, 0);
 	scroll_into_range(display);
 	rows = MIN(display->rows_shown, (int)view->ranked_count - display->first_row);
+	view_sort(&display->view, display->first_row + rows);
 	at = lay_out(display, rows);
 	draw_head(display, top, rows, &at);
 	for (int i = 0, y = top + 2; i < rows; i++, y++) {

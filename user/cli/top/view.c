@@ -13,6 +13,9 @@
 /* Longer than an interval, so that a conversation of bursts does not come and go. */
 #define IDLE_NS (5 * (int64_t)NS_PER_SEC)
 
+/* More than most screens show. Sorting all rows would be most of an interval's work. */
+#define FIRST_ROWS 64
+
 int view_init(struct view *view)
 {
 	int err;
@@ -154,6 +157,36 @@ static int heavier_first(const void *left, const void *right)
 	return (a->row > b->row) - (a->row < b->row);
 }
 
+static void sort_first_rows(struct view *view)
+{
+	struct ranked *first = view->ranking, *last = first + FIRST_ROWS - 1;
+
+	qsort(first, FIRST_ROWS, sizeof(*first), heavier_first);
+	for (struct ranked *next = last + 1; next < first + view->ranked_count; next++) {
+		struct ranked rising = *next, *place = last;
+
+		if (heavier_first(&rising, last) > 0)
+			continue;
+		*next = *last;
+		for (; place > first && heavier_first(&rising, place - 1) < 0; place--)
+			*place = place[-1];
+		*place = rising;
+	}
+	view->sorted_count = FIRST_ROWS;
+}
+
+void view_sort(struct view *view, uint32_t count)
+{
+	if (MIN(count, view->ranked_count) <= view->sorted_count)
+		return;
+	if (count <= FIRST_ROWS && view->ranked_count > FIRST_ROWS) {
+		sort_first_rows(view);
+		return;
+	}
+	qsort(view->ranking, view->ranked_count, sizeof(*view->ranking), heavier_first);
+	view->sorted_count = view->ranked_count;
+}
+
 static bool is_selected(const struct view *view, const struct key *key)
 {
 	/* An interface has all that crossed it. Elsewhere the ledger's rows replace those with an
@@ -215,7 +248,7 @@ static void follow_cursor(struct view *view)
 
 void view_arrange(struct view *view)
 {
-	view->ranked_count = view->idle_count = 0;
+	view->ranked_count = view->idle_count = view->sorted_count = 0;
 	table_keep(&view->groups, 0);
 	tcp_table_clear(&view->tcp.groups);
 	for (uint32_t i = 0; i < view->conversation_count; i++) {
@@ -230,9 +263,10 @@ void view_arrange(struct view *view)
 	}
 	for (uint32_t i = 0; i < view->groups.count; i++)
 		add_to_ranking(view, &view->groups.rows[i]);
-	qsort(view->ranking, view->ranked_count, sizeof(*view->ranking), heavier_first);
-	if (view_has_groups(view))
+	if (view_has_groups(view)) {
+		view_sort(view, view->ranked_count);
 		follow_cursor(view);
+	}
 }
 
 void view_move_cursor(struct view *view, int rows)

@@ -61,6 +61,7 @@ struct view {
 	struct table groups;
 	struct ranked *ranking;
 	uint32_t ranked_count, idle_count;
+	uint32_t sorted_count; /* the rest of the ranking is lighter, but in no order */
 
 	/* The group that Enter opens. Once moved, the cursor stays on it as the order changes. */
 	int cursor;
@@ -82,6 +83,9 @@ void view_keep_owners(const struct view *view, struct roster *roster);
 
 /* Call after a change of what is selected, or of the grouping or order. */
 void view_arrange(struct view *view);
+
+/* Puts at least this many rows of the ranking in their order. */
+void view_sort(struct view *view, uint32_t count);
 
 static inline bool view_has_groups(const struct view *view)
 {

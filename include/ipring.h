@@ -374,7 +374,7 @@ struct ipring_options {
 	size_t size; /* sizeof(struct ipring_options) */
 
 	/* Exactly one of these two. */
-	const char *interfaces; /* "eth0", "eth0,eth1" or "any" */
+	const char *interfaces; /* "eth0", "eth0,eth1", a pattern such as "veth*", or "any" */
 	const char *file;	/* pcap or pcapng; "-" is standard input */
 
 	/* A direction without a handler, here or in on_packet, is not captured. */
@@ -386,7 +386,7 @@ struct ipring_options {
 	void *ctx;
 
 	const char *filter; /* as in pcap-filter(7) */
-	const char *netns;  /* a name from ip-netns(8), or a path */
+	const char *netns;  /* a name from ip-netns(8), a process id in digits, or a path */
 	const char *local;  /* "NET[,NET...]": gives directions to a file that has none */
 	uint64_t count;	    /* end after this many packets */
 	size_t buffer_size; /* of the ring; rounded up to a power of two */
@@ -509,6 +509,7 @@ struct ipring_info {
 	/* The time up to which packets are delivered, and none later. 0 with a backlog or a file.
 	 */
 	uint64_t caught_up_ns;
+	uint64_t follows; /* 1 if interfaces may join later, as with "any" or a pattern */
 };
 
 IPRING_API int ipring_info(const struct ipring *capture, struct ipring_info *info);

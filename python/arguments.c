@@ -8,6 +8,19 @@ static int to_name(PyObject *value, void *bytes)
 	return value == Py_None || PyUnicode_FSConverter(value, bytes) != 0;
 }
 
+/* A name, a path, or a process id. */
+static int to_netns(PyObject *value, void *bytes)
+{
+	long pid;
+
+	if (!PyLong_Check(value) || PyBool_Check(value))
+		return to_name(value, bytes);
+	pid = PyLong_AsLong(value);
+	if (!PyErr_Occurred())
+		*(PyObject **)bytes = PyBytes_FromFormat("/proc/%ld/ns/net", pid);
+	return !PyErr_Occurred();
+}
+
 static bool is_one_name(PyObject *value)
 {
 	return value == Py_None || PyUnicode_Check(value) || PyBytes_Check(value) ||
@@ -185,7 +198,7 @@ int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *keywo
 		    to_callback, &callbacks[IPRING_OUT], to_callback, &callbacks[IPRING_UNDIRECTED],
 		    to_file, arguments, &options->filter, to_direction, &arguments->direction,
 		    to_snaplen, &options->snaplen, to_count, &buffer_size, to_count, &latency_ms,
-		    to_count, &options->count, to_hook, &options->hook, to_name, &arguments->netns,
+		    to_count, &options->count, to_hook, &options->hook, to_netns, &arguments->netns,
 		    to_networks, &arguments->local, &promisc, &reassemble, to_seconds,
 		    &arguments->duration, to_family, &options->families, &process, to_pid,
 		    &options->pid, to_name, &arguments->comm, to_name, &arguments->cgroup, to_name,

@@ -193,7 +193,7 @@ class Sniffer:
         latency_ms: int = 100,
         count: int | None = None,
         hook: Literal["auto", "tcx", "clsact", "xdp", "xdp-generic"] = "auto",
-        netns: str | PathLike[str] | None = None,
+        netns: str | int | PathLike[str] | None = None,
         local: str | Iterable[str] | None = None,
         promisc: bool = False,
         reassemble: bool = False,

@@ -368,6 +368,15 @@ def test_a_name_beside_a_pattern_is_kept_through_a_rename_and_may_go(veth):
     assert "interface renamed is gone" in listener.stop().stderr
 
 
+def test_a_file_has_room_for_any_kind_of_interface_that_a_pattern_may_take(tmp_path):
+    add_veth("pod*", "pod1")
+    for names, link_type, counted in (("pod?", "LINUX_SLL2", True), ("pod*", "EN10MB", False)):
+        said = attach(names, "-w", tmp_path / link_type).stop().stderr
+        assert ("(2 interfaces, " in said) == counted
+        read = sh(["sh", "-c", 'tcpdump -r - <"$0" 2>&1', tmp_path / link_type])
+        assert f"link-type {link_type} " in read
+
+
 def test_a_real_name_is_not_a_pattern():
     add_veth("pod*", "pod1")
     listener = attach_json("pod*", "-Q", "out")

@@ -15,7 +15,17 @@ import time
 
 import pytest
 
-from harness import BUILD, Listener, add_veth, flood, ip, read_json, send, wait_until
+from harness import (
+    BUILD,
+    Listener,
+    add_veth,
+    connect_namespace,
+    flood,
+    ip,
+    read_json,
+    send,
+    wait_until,
+)
 from packets import DST, SRC, ether, icmp, numbered, tcp, udp, write_pcap
 from test_detail import answer, fragments, record
 
@@ -236,6 +246,13 @@ def test_a_duration_ends_an_idle_capture(veth):
     sniffer = Sniffer("near", duration=0.3)
     send("far", ether(udp()))
     assert len(list(sniffer)) == 1
+
+
+@pytest.mark.parametrize("form", [int, str])
+def test_the_namespace_of_a_pid(form):
+    with Sniffer("far", netns=form(connect_namespace().pid), count=1) as sniffer:
+        send("near", ether(udp()))
+        assert len(list(sniffer)) == 1
 
 
 def in_a_child(function):

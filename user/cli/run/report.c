@@ -97,7 +97,7 @@ static void say_listening(const struct report *report)
 	unsigned int count = count_interfaces(report);
 	char counted[32] = "";
 
-	if (!strcmp(names, "any"))
+	if (info.follows)
 		snprintf(counted, sizeof(counted), "%u interface%s, ", count,
 			 count == 1 ? "" : "s");
 	if (info.hook == IPRING_HOOK_XDP)

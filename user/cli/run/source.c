@@ -80,7 +80,7 @@ const struct option_spec live_group[] = {
 	{ 260, "latency", 0, "MS", "longest wait from packet to output (100)", set_latency, 0, 0, 0 },
 	{ 280, "hook", 0, "auto|tcx|clsact|xdp|xdp-generic|xdp-forced", "where in the kernel to watch", set_choice, FIELD(library.hook), 0, 0 },
 	{ 290, "promisc", 0, NULL, "also take frames meant for other hosts", set_flag, FIELD(library.flags), 0, IPRING_PROMISC },
-	{ 300, "netns", 0, "NAME|PATH", "watch another network namespace", set_string, FIELD(library.netns), 0, 0 },
+	{ 300, "netns", 0, "NAME|PID|PATH", "watch another network namespace", set_string, FIELD(library.netns), 0, 0 },
 	{ 320, "debug", 0, NULL, "show libbpf's and the verifier's log", set_flag, FIELD(library.flags), 0, IPRING_DEBUG },
 	{ 450, "no-promiscuous-mode", 'p', NULL, "no effect: that is the default", set_nothing, 0, 0, 0 },
 	{ 0 }

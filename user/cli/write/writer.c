@@ -59,8 +59,11 @@ static void begin_period(struct writer *writer, uint64_t start_ns)
 static uint16_t choose_link_type(const struct writer *writer)
 {
 	const struct writer_options *options = writer->options;
-	bool ethernet = strcmp(writer->source->interfaces ?: "", "any") != 0;
+	struct ipring_info info = { .size = sizeof(info) };
+	bool ethernet;
 
+	ipring_info(writer->section.capture, &info);
+	ethernet = !info.follows;
 	for (const struct ipring_interface *iface = NULL;
 	     (iface = ipring_next_interface(writer->section.capture, iface));)
 		ethernet &= iface->ethernet;

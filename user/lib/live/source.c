@@ -230,6 +230,7 @@ static void info_live(const struct source *source, struct ipring_info *info)
 		info->capabilities |= 1ULL << CAP_NET_ADMIN;
 	info->hook = live->follower.watches.hooks.incoming;
 	info->caught_up_ns = live->caught_up_ns;
+	info->follows = selection_follows(&live->follower.watches.selection);
 }
 
 static void close_live(struct source *source)

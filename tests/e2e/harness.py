@@ -51,12 +51,18 @@ def ip(*commands):
     return sh("ip -batch -", input="\n".join(commands) + "\n")
 
 
+def wait_until_up(name):
+    """The end of a veth that came up first discards what it sends until a kernel worker has run."""
+    wait_until(lambda: "state UP" in ip(f"link show dev {name}"))
+
+
 def add_veth(name, peer, mtu=1500):
     ip(
         f"link add name {name} mtu {mtu} type veth peer name {peer} mtu {mtu}",
         f"link set dev {name} up",
         f"link set dev {peer} up",
     )
+    wait_until_up(name)
 
 
 def add_device(*commands, run=ip):
@@ -110,6 +116,11 @@ def end_started_processes():
             process.kill()
 
 
+def _backlogs_are_empty():
+    rows = Path("/proc/net/softnet_stat").read_text().splitlines()
+    return not any(int(row.split()[11], 16) for row in rows)
+
+
 def _contents(file):
     return os.pread(file.fileno(), os.fstat(file.fileno()).st_size, 0)
 
@@ -152,6 +163,9 @@ class Listener:
         return self
 
     def stop(self, how=signal.SIGINT):
+        # Linux 6.1 leaves a frame to ksoftirqd if that is awake, so it may arrive after send().
+        if "IPRING_OWN_KERNEL" in os.environ:
+            wait_until(_backlogs_are_empty)
         self.process.send_signal(how)
         return self.wait()
 
@@ -253,6 +267,7 @@ def connect_namespace():
     ip(f"link add name near type veth peer name far netns {there.pid}")
     ip("addr add 10.9.0.1/24 dev near", "link set dev near up")
     there.ip("addr add 10.9.0.2/24 dev far", "link set dev far up")
+    wait_until_up("near")
     return there
 
 

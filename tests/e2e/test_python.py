@@ -243,7 +243,7 @@ def test_a_forked_child_does_not_end_the_capture(veth, hook):
 
 
 def test_a_duration_ends_an_idle_capture(veth):
-    sniffer = Sniffer("near", duration=0.3)
+    sniffer = Sniffer("near", duration=2)
     send("far", ether(udp()))
     assert len(list(sniffer)) == 1
 

@@ -300,7 +300,8 @@ def test_ipsec_over_ipv6_counts_once(inner):
     # The lines begin first and end last, so that they show all that the rows can have counted.
     lines = attach_json("near", "-46", "-Q", "in")
     feed = top("near", "--format", "json", "--interval", 600)
-    sh(f"ping -qc3 -i0.01 {inner}2")
+    for _ in range(3):  # one ping of three would hardly wait for the last reply
+        sh(f"ping -qc1 {inner}2")
     rows = feed.stop().packets
     assert sum(packet.get("icmp_name") == "echo-reply" for packet in lines.stop().packets) == 3
     assert [row["in_packets"] for row in rows if row["proto"] == "esp"] == [3]

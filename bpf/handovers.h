@@ -39,6 +39,7 @@ static __always_inline void mark_handover(__u64 remote_port)
 {
 	struct handovers *marks = find_handovers();
 
+	opaque(remote_port);
 	if (marks && remote_port)
 		marks->ports[remote_port % HANDOVER_PORTS] = marks->mark;
 	else if (marks)

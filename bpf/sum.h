@@ -137,10 +137,12 @@ static __always_inline bool can_be_summed(__u64 protocol, const __u8 *transport,
 
 static __always_inline bool may_have_changed_hands(const struct addend *addend, __u64 protocol)
 {
-	const __u64 sport = addend->ports_and_ifindex >> 48;
-	const __u64 dport = addend->ports_and_ifindex >> 32 & 0xffff;
+	__u64 sport = addend->ports_and_ifindex >> 48;
+	__u64 dport = addend->ports_and_ifindex >> 32 & 0xffff;
 	const struct handovers *marks = find_handovers();
 
+	opaque(sport);
+	opaque(dport);
 	if (unlikely(!marks))
 		return true;
 	/* A SYN passes here before any socket sees it. The client's port is the rarer one. */

@@ -1,15 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "owner_comments.h"
 
-#include <endian.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "hex_word.h"
 #include "pcapng_blocks.h"
 #include "print/escape.h"
 #include "print/spellings.h"
-
-#define EVERY_BYTE(value) (0x0101010101010101ULL * (value))
 
 void owner_comments_forget(struct owner_comments *comments)
 {
@@ -48,30 +46,20 @@ void spell_owner(struct spelled_owner *spelled, const struct ipring_owner *owner
 		to = put_short_container(PUT(to, PCAPNG_OWNER_CONTAINER), owner->container);
 	if (*owner->cgroup) {
 		spelled->tag = tag_of(owner->cgroup);
-		spelled->cgroup_room =
-			PCAPNG_OPTION_ROOM(put_cgroup_text(cgroup, owner->cgroup) - cgroup);
-		to = put_hex(PUT(to, PCAPNG_OWNER_TAG), spelled->tag, 8);
+		spelled->has_cgroup = true;
+		spelled->room = PCAPNG_OPTION_ROOM(put_cgroup_text(cgroup, owner->cgroup) - cgroup);
+		to = put_hex_word(PUT(to, PCAPNG_OWNER_TAG), spelled->tag);
 	}
 	spelled->len = to - spelled->text;
-}
-
-/* As put_hex() with 8 digits, but all at once, since every packet needs two of these. */
-static inline char *put_hex_word(char *to, uint32_t value)
-{
-	uint64_t digits = value, letters;
-
-	/* Give each group of four bits a byte of its own. */
-	digits = (digits | digits << 16) & 0x0000ffff0000ffff;
-	digits = (digits | digits << 8) & 0x00ff00ff00ff00ff;
-	digits = (digits | digits << 4) & EVERY_BYTE(0xf);
-	letters = (digits + EVERY_BYTE(16 - 10)) >> 4 & EVERY_BYTE(1);
-	digits = htobe64(digits + EVERY_BYTE('0') + letters * ('a' - '0' - 10));
-	return mempcpy(to, &digits, sizeof(digits));
+	spelled->room += PCAPNG_OPTION_ROOM(spelled->len + strlen(PCAPNG_OWNER_FROM) +
+					    PCAPNG_CONNECTION_DIGITS);
 }
 
 /* Adds the path to the block, unless its slot has it. Without memory, it is told every time. */
-static char *tell_cgroup(char *start, char *end, struct owner_comments *comments,
-			 struct spelled_owner *spelled, const char *cgroup)
+static __attribute__((noinline)) char *tell_cgroup(char *start, char *end,
+						   struct owner_comments *comments,
+						   struct spelled_owner *spelled,
+						   const char *cgroup)
 {
 	struct cgroup_slot *slot = &comments->slots[spelled->tag % PCAPNG_CGROUP_SLOTS];
 	char *text = begin_block_comment(end);
@@ -96,7 +84,7 @@ char *put_owner_comments(char *start, char *end, struct owner_comments *comments
 	to = packet->from_owner ? PUT(to, PCAPNG_OWNER_FROM) : PUT(to, PCAPNG_OWNER_TO);
 	to = put_hex_word(put_hex_word(to, packet->connection >> 32), packet->connection);
 	end = end_block_comment(start, text, to);
-	if (likely(slot->path && slot->number == spelled->told_number) || !spelled->cgroup_room)
+	if (likely(slot->path && slot->number == spelled->told_number) || !spelled->has_cgroup)
 		return end;
 	return tell_cgroup(start, end, comments, spelled, packet->owner->cgroup);
 }

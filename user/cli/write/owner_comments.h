@@ -2,8 +2,6 @@
 #pragma once
 
 /* The comments that store a packet's owner. pcapng.h tells their form. */
-#include <string.h>
-
 #include "cli.h"
 #include "pcapng.h"
 
@@ -14,9 +12,10 @@ struct spelled_owner {
 	uint64_t serial;
 	uint64_t told_number; /* of the last slot that was found to hold its cgroup */
 	uint32_t tag;
-	uint32_t cgroup_room; /* what the comment with the path needs; 0 if there is no path */
-	uint32_t len;
-	char text[132];
+	uint16_t room; /* the most that put_owner_comments() adds to a block */
+	uint8_t len;
+	bool has_cgroup;
+	char text[136];
 };
 
 /* Begins zeroed. Only the part that is used takes memory. */
@@ -44,14 +43,6 @@ static inline struct spelled_owner *owner_spelling(struct owner_comments *commen
 	if (unlikely(spelled->serial != owner->serial))
 		spell_owner(spelled, owner);
 	return spelled;
-}
-
-/* The most that put_owner_comments() adds to a block. */
-static inline uint32_t owner_comments_room(const struct spelled_owner *spelled)
-{
-	return PCAPNG_OPTION_ROOM(spelled->len + strlen(PCAPNG_OWNER_FROM) +
-				  PCAPNG_CONNECTION_DIGITS) +
-	       spelled->cgroup_room;
 }
 
 /* Adds to the block that lies between start and end. The packet has an owner. */

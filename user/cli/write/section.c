@@ -68,20 +68,12 @@ struct described *section_describe(struct section *section, const struct ipring_
 	return &section->slots[iface->slot];
 }
 
-uint32_t section_comments_room(struct section *section, const struct ipring_packet *packet,
-			       const char *comment)
+bool section_expect_owners(struct section *section)
 {
-	uint32_t room = comment ? PCAPNG_OPTION_ROOM(strlen(comment)) : 0;
-
-	if (!packet->owner)
-		return room;
-	if (unlikely(!section->owners))
-		section->owners = calloc(1, sizeof(*section->owners));
-	if (unlikely(!section->owners)) {
+	section->owners = calloc(1, sizeof(*section->owners));
+	if (!section->owners)
 		section->output.error = -ENOMEM;
-		return room;
-	}
-	return room + owner_comments_room(owner_spelling(section->owners, packet->owner));
+	return section->owners;
 }
 
 void section_put_commented_packet(struct section *section, const struct ipring_packet *packet,

@@ -3,6 +3,8 @@
 
 /* The contents of the pcapng file that is being written: its interfaces, packets and drop counts.
  */
+#include <string.h>
+
 #include "owner_comments.h"
 #include "pcapng_blocks.h"
 #include "run/output.h"
@@ -43,9 +45,21 @@ void section_begin(struct section *section, const char *comment);
 /* Ends the file with its drop counts, which it asks of at most interfaces_max interfaces. */
 void section_end(struct section *section, uint32_t interfaces_max);
 
+/* Returns false if memory is short. */
+bool section_expect_owners(struct section *section);
+
 /* The most that the comments of a packet take: its owner's, and this one unless it is NULL. */
-uint32_t section_comments_room(struct section *section, const struct ipring_packet *packet,
-			       const char *comment);
+static inline uint32_t section_comments_room(struct section *section,
+					     const struct ipring_packet *packet,
+					     const char *comment)
+{
+	uint32_t room = comment ? PCAPNG_OPTION_ROOM(strlen(comment)) : 0;
+
+	if (packet->owner && (likely(section->owners) || section_expect_owners(section)))
+		room += owner_spelling(section->owners, packet->owner)->room;
+	return room;
+}
+
 /* Call it after section_comments_room(). */
 void section_put_commented_packet(struct section *section, const struct ipring_packet *packet,
 				  const char *comment);

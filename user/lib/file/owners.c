@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "hex_word.h"
 #include "macros.h"
 #include "pcapng.h"
 
@@ -125,22 +126,17 @@ static bool cut_suffix(struct comment *comment, const char *suffix)
 static bool cut_connection(struct comment *comment, struct stored_owner *found)
 {
 	const char *digits;
-	unsigned int all = 0;
-	uint64_t connection = 0;
+	uint32_t high, low;
 
 	if (comment->len < PCAPNG_CONNECTION_DIGITS)
 		return false;
 	comment->len -= PCAPNG_CONNECTION_DIGITS;
 	digits = comment->text + comment->len;
-#pragma GCC unroll 16
-	for (int at = 0; at < PCAPNG_CONNECTION_DIGITS; at++) {
-		all |= digit_value(digits[at]);
-		connection = connection << 4 | digit_value(digits[at]);
-	}
-	found->connection = connection;
+	if (!get_hex_word(digits, &high) || !get_hex_word(digits + HEX_WORD_DIGITS, &low))
+		return false;
+	found->connection = (uint64_t)high << 32 | low;
 	found->from_owner = cut_suffix(comment, PCAPNG_OWNER_FROM);
-	return all <= 0xf && connection &&
-	       (found->from_owner || cut_suffix(comment, PCAPNG_OWNER_TO));
+	return found->connection && (found->from_owner || cut_suffix(comment, PCAPNG_OWNER_TO));
 }
 
 /* A struct known_owner begins with its key. */

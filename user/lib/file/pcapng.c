@@ -172,16 +172,26 @@ static void read_segments(struct body comment, struct stored_frame *frame)
 	frame->segments = segments ?: 1;
 }
 
-/* Reads all of a packet's comments, from this one on. Not inlined, since most packets have none. */
-static __attribute__((noinline)) int read_comments(struct reader *reader, struct body value,
-						   struct body options, struct stored_frame *frame)
+static inline void read_packet_option(struct reader *reader, uint32_t type, uint16_t code,
+				      struct body value, struct stored_frame *frame)
+{
+	if (code == PCAPNG_EPB_FLAGS && value.len == 4)
+		frame->direction = (reader_u32(reader, value.bytes) & 3) % 3;
+	else if (code == PCAPNG_EPB_DROPCOUNT && value.len == 8 && type == PCAPNG_PACKET)
+		add_packet_drops(reader, frame->interface, read_u64(reader, value.bytes));
+}
+
+/* Reads a packet's first comment and the options after it. Apart, since most packets have none. */
+static __attribute__((noinline)) int read_from_comment(struct reader *reader, uint32_t type,
+						       struct body value, struct body options,
+						       struct stored_frame *frame)
 {
 	struct comment owner = { 0 }, cgroup = { 0 };
 
 	for (uint16_t code = PCAPNG_COMMENT; code; code = take_option(reader, &options, &value)) {
 		if (code != PCAPNG_COMMENT)
-			continue;
-		if (begins_with(value, PCAPNG_SEGMENTS_COMMENT))
+			read_packet_option(reader, type, code, value, frame);
+		else if (begins_with(value, PCAPNG_SEGMENTS_COMMENT))
 			read_segments(value, frame);
 		else if (!owner.text && begins_with(value, PCAPNG_OWNER_COMMENT))
 			owner = (struct comment){ (const char *)value.bytes, value.len };
@@ -196,9 +206,7 @@ static int read_packet(struct reader *reader, uint32_t type, struct body body,
 {
 	bool simple = type == PCAPNG_SIMPLE_PACKET;
 	struct body rest = after(body, simple ? 4 : 20), value;
-	bool commented = false;
 	uint32_t id = 0;
-	int err = 0;
 
 	if (type == PCAPNG_PACKET)
 		id = reader_u32(reader, body.bytes);
@@ -226,23 +234,16 @@ static int read_packet(struct reader *reader, uint32_t type, struct body body,
 			       frame->captured, FRAME_MAX);
 	frame->segments = 1;
 	frame->direction = IPRING_UNDIRECTED;
-	reader->owner.owner = NULL;
-	rest = after(rest, PCAPNG_PADDED(frame->captured));
-	for (uint16_t code; !simple && (code = take_option(reader, &rest, &value));) {
-		if (code == PCAPNG_EPB_FLAGS && value.len == 4) {
-			frame->direction = (reader_u32(reader, value.bytes) & 3) % 3;
-		} else if (code == PCAPNG_COMMENT && !commented) {
-			commented = true;
-			err = read_comments(reader, value, rest, frame);
-		} else if (code == PCAPNG_EPB_DROPCOUNT && value.len == 8 &&
-			   type == PCAPNG_PACKET) {
-			add_packet_drops(reader, frame->interface, read_u64(reader, value.bytes));
-		}
-	}
 	/* All ones mean that the count is unknown. */
 	if (type == PCAPNG_OBSOLETE_PACKET && reader_u16(reader, body.bytes + 2) != UINT16_MAX)
 		add_packet_drops(reader, frame->interface, reader_u16(reader, body.bytes + 2));
-	return err;
+	rest = after(rest, PCAPNG_PADDED(frame->captured));
+	for (uint16_t code; !simple && (code = take_option(reader, &rest, &value));) {
+		if (unlikely(code == PCAPNG_COMMENT))
+			return read_from_comment(reader, type, value, rest, frame);
+		read_packet_option(reader, type, code, value, frame);
+	}
+	return 0;
 }
 
 /* Of the fields before the options; 0 for a block that we pass over. */

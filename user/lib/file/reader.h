@@ -42,7 +42,7 @@ struct reader {
 	uint64_t last_serial;
 	uint64_t dropped;
 	struct file_owners owners;
-	struct stored_owner owner; /* of the last frame */
+	struct stored_owner owner; /* set by a frame that has one, and cleared by who takes it */
 
 	const struct classic_format *classic_format; /* NULL for pcapng */
 	uint16_t classic_minor_version;

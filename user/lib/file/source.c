@@ -122,11 +122,21 @@ static void pass_over_family(struct file *file, const struct stored_frame *frame
 		file->of_unwanted_family[family_of_type(file->packet.ethertype)]++;
 }
 
+static void take_owner(struct ipring_packet *packet, struct stored_owner *stored)
+{
+	packet->owner = stored->owner;
+	packet->connection = stored->connection;
+	packet->from_owner = stored->from_owner;
+	stored->owner = NULL;
+}
+
 static int pass_on(struct file *file, const struct stored_frame *frame)
 {
 	struct ipring_packet *packet = &file->packet;
 	int found = link_decode(frame, file->capture->families, packet);
 
+	if (unlikely(file->reader.owners.seen))
+		take_owner(packet, &file->reader.owner);
 	if (unlikely(found == -EPROTONOSUPPORT))
 		return pass_over_unknown_link(file, frame->interface);
 	if (found <= 0) {
@@ -136,11 +146,6 @@ static int pass_on(struct file *file, const struct stored_frame *frame)
 		else
 			pass_over_family(file, frame);
 		return 0;
-	}
-	if (unlikely(file->reader.owners.seen)) {
-		packet->owner = file->reader.owner.owner;
-		packet->connection = file->reader.owner.connection;
-		packet->from_owner = file->reader.owner.from_owner;
 	}
 	if (!packet->direction && file->local.count)
 		packet->direction = local_direction(&file->local, packet);

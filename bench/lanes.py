@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import pty
 import random
@@ -20,7 +21,7 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import NamedTuple
 
-from costs import BUILD, Cost
+from costs import BUILD, RUNS, Cost
 from hosts import FAR, NEAR, Host, Process, cpu_ns, innermost, joined_hosts
 
 LOAD_CPU, CONTENDER_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
@@ -36,11 +37,18 @@ class Load(NamedTuple):
     requests_a_second: int
     watch_server: bool = False
 
+    @property
+    def protocol(self) -> str:
+        return "udp" if self.clients[0].startswith("udp") else "tcp"
+
 
 class Contender(NamedTuple):
-    command: list[str]
+    """hooks_reads: it has programs that run at each read of any socket on the machine."""
+
+    command: tuple[str, ...]
     on_terminal: bool = False
     keep_output: bool = False
+    hooks_reads: bool = False
 
 
 class Outcome(NamedTuple):
@@ -64,10 +72,10 @@ class Lane:
     def __init__(self, stack: contextlib.ExitStack, load: Load) -> None:
         directory = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         self.output, self.errors = directory / "output", directory / "errors"
-        self.near, far = stack.enter_context(joined_hosts())
-        asking, serving, address = self.near, far, FAR
+        self.near, self.far = stack.enter_context(joined_hosts())
+        asking, serving, address = self.near, self.far, FAR
         if load.watch_server:
-            asking, serving, address = far, self.near, NEAR
+            asking, serving, address = self.far, self.near, NEAR
         number_from(serving.start([*SOCKETS, "serve"], LOAD_CPU, stdout=PIPE))
         self.clients = [self.start_client(asking, address, words) for words in load.clients]
         self.packets = 0
@@ -154,12 +162,35 @@ def wait_until_started(lanes: list[Lane]) -> None:
             return
 
 
+@functools.cache
+def added_to_a_read_ns(contender: Contender, protocol: str) -> float:
+    """A hook on all reads slows the bare lane too, so it is timed alone, before and after."""
+
+    def read_ns(lane: Lane) -> float:
+        return statistics.quantiles(lane.burst(turn) for turn in range(500))[0] / BURST
+
+    added = []
+    for _ in range(RUNS):
+        with contextlib.ExitStack() as stack:
+            lane = Lane(stack, Load([f"peek-{protocol} 36"], 0))
+            before = read_ns(lane)
+            lane.start_contender(contender)
+            wait_until_started([lane])
+            added.append(read_ns(lane) - before)
+    return statistics.median(added)
+
+
 def compare(
     contenders: dict[str, Contender], load: Load, seconds: float, refresh: float = 0
 ) -> dict[str, Outcome]:
     """refresh is the time that contenders get to meet each socket, and to tell their last sums."""
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    # Each end reads once for each request.
+    unseen = {
+        name: BURST * added_to_a_read_ns(contender, load.protocol) if contender.hooks_reads else 0
+        for name, contender in contenders.items()
+    }
     with contextlib.ExitStack() as stack:
         stack.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
         bare, lanes = Lane(stack, load), {name: Lane(stack, load) for name in contenders}
@@ -181,6 +212,7 @@ def compare(
         for name, lane in lanes.items():
             process, packets = (end - start for start, end in zip(before[lane], after[lane]))
             added = trimmed_mean([ours - its for ours, its in zip(times[lane], times[bare])])
+            added += unseen[name]
             output, lost = lane.results()
             outcomes[name] = Outcome(
                 Cost(added * rounds / packets, process / packets, lost),

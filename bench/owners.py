@@ -13,23 +13,25 @@ from costs import IPRING, RUNS, Cost, cost_cells, ratio_cells
 from hosts import IFACE
 from lanes import Contender, Load, Outcome, compare
 
-ATTACH = [IPRING, "attach", IFACE]
-COUNT = [*ATTACH, "--format", "none"]
-TOP = [IPRING, "top", IFACE]
+ATTACH = (IPRING, "attach", IFACE)
+COUNT = (*ATTACH, "--format", "none")
+TOP = (IPRING, "top", IFACE)
 CAPTURES = {
-    "ipring --process none": Contender([*COUNT, "--process"]),
+    "ipring --process none": Contender((*COUNT, "--process"), hooks_reads=True),
     "ipring none": Contender(COUNT),
-    "ipring --process text": Contender([*ATTACH, "--process"]),
+    "ipring --process text": Contender((*ATTACH, "--process"), hooks_reads=True),
     "ipring text": Contender(ATTACH),
 }
 SCREEN, RECORDS = "ipring top, screen", "ipring top --group process"
 # rustnet is at its cheapest: it looks into no payload, and prints only at its end.
 RUSTNET = "rustnet --headless --output json -r 1000 --no-dpi --no-geoip --no-resolve-dns"
 MONITORS = {
-    SCREEN: Contender(TOP, on_terminal=True),
-    RECORDS: Contender([*TOP, "--group", "process", "--format", "json"], keep_output=True),
-    "nethogs": Contender(["nethogs", "-t", "-v", "2", IFACE], keep_output=True),
-    "rustnet": Contender([*RUSTNET.split(), "-i", IFACE], keep_output=True),
+    SCREEN: Contender(TOP, on_terminal=True, hooks_reads=True),
+    RECORDS: Contender(
+        (*TOP, "--group", "process", "--format", "json"), keep_output=True, hooks_reads=True
+    ),
+    "nethogs": Contender(("nethogs", "-t", "-v", "2", IFACE), keep_output=True),
+    "rustnet": Contender((*RUSTNET.split(), "-i", IFACE), keep_output=True),
 }
 READERS = {
     RECORDS: attribution.of_ipring,

@@ -6,6 +6,8 @@
  *   sockets held ADDRESS SIZE COUNT     asks for SIZE bytes over each of COUNT connections in turn
  *   sockets short ADDRESS SIZE          makes a new connection for each request
  *   sockets udp ADDRESS SIZE            asks in datagrams
+ *   sockets peek-tcp ADDRESS SIZE       asks once; a "request" then only peeks at the reply
+ *   sockets peek-udp ADDRESS SIZE       likewise
  *
  * Each prints its pid when it is ready. A client then reads numbers, makes that many requests for
  * each, and prints the nanoseconds that they took.
@@ -156,6 +158,12 @@ static void ask_on(const int *fds, int count, int type)
 	}
 }
 
+static void peek_at(int fd)
+{
+	for (int i = 0; i < AT_ONCE; i++)
+		checked(recv(fd, reply, request.reply_size, MSG_PEEK), "recv");
+}
+
 static long long now_ns(void)
 {
 	struct timespec now;
@@ -165,9 +173,9 @@ static long long now_ns(void)
 }
 
 /* With a count of 0, each request has a connection of its own. */
-static void be_client(int type, int count)
+static void be_client(int type, int count, bool peeking)
 {
-	int fds[MOST_CONNECTIONS];
+	int fds[MOST_CONNECTIONS] = { 0 };
 	char line[32];
 
 	if (count < 0 || count > MOST_CONNECTIONS)
@@ -175,6 +183,8 @@ static void be_client(int type, int count)
 	request.then_close = !count;
 	for (int i = 0; i < count; i++)
 		fds[i] = connected(type);
+	if (peeking)
+		checked(send(fds[0], &request, sizeof(request), 0), "send");
 	report(getpid());
 	while (fgets(line, sizeof(line), stdin)) {
 		long requests = strtol(line, NULL, 10);
@@ -183,7 +193,9 @@ static void be_client(int type, int count)
 		if (requests % AT_ONCE)
 			errx(2, "%ld requests are no multiple of %d", requests, AT_ONCE);
 		for (; requests > 0; requests -= AT_ONCE) {
-			if (count)
+			if (peeking)
+				peek_at(fds[0]);
+			else if (count)
 				ask_on(fds, count, type);
 			else
 				ask_on_new_connections();
@@ -198,14 +210,18 @@ int main(int argc, char **argv)
 	if (argc == 2 && !strcmp(argv[1], "serve"))
 		serve();
 	if (argc < 4 || inet_pton(AF_INET, argv[2], &server.sin_addr) != 1)
-		errx(2, "usage: sockets serve | held|short|udp ADDRESS SIZE [COUNT]");
+		errx(2, "usage: sockets serve | LOAD ADDRESS SIZE [COUNT]");
 	request.reply_size = strtol(argv[3], NULL, 10);
 	if (!strcmp(argv[1], "held") && argc == 5)
-		be_client(SOCK_STREAM, strtol(argv[4], NULL, 10));
+		be_client(SOCK_STREAM, strtol(argv[4], NULL, 10), false);
 	else if (!strcmp(argv[1], "short"))
-		be_client(SOCK_STREAM, 0);
+		be_client(SOCK_STREAM, 0, false);
 	else if (!strcmp(argv[1], "udp"))
-		be_client(SOCK_DGRAM, 1);
+		be_client(SOCK_DGRAM, 1, false);
+	else if (!strcmp(argv[1], "peek-tcp"))
+		be_client(SOCK_STREAM, 1, true);
+	else if (!strcmp(argv[1], "peek-udp"))
+		be_client(SOCK_DGRAM, 1, true);
 	else
 		errx(2, "unknown load \"%s\", or no count", argv[1]);
 	return 0;

@@ -12,10 +12,10 @@ enum grouping {
 	BY_INTERFACE,
 	BY_PROCESS,
 	BY_CONTAINER,
-	GROUPINGS,
 	/* For metrics, whose labels must not change with each new process. */
 	BY_PROGRAM,
 	BY_ENDS, /* conversations, whoever owns them */
+	GROUPINGS,
 };
 
 /* Such groups are sums of the ledger's rows, and of those in the tally that have no owner. */

@@ -136,8 +136,9 @@ static void take_command(struct display *display, int key)
 	} else if (grouping) {
 		group_by(display, grouping - groupings);
 	} else if (key == 'g') {
-		group_by(display,
-			 (view->grouping + 1) % (view->has_owners ? GROUPINGS : BY_PROCESS));
+		enum grouping last = view->has_owners ? BY_CONTAINER : BY_INTERFACE;
+
+		group_by(display, (view->grouping + 1) % (last + 1));
 	} else if (key == 's') {
 		sort_by_next(display);
 	} else if (key == 't') {

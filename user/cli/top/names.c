@@ -166,6 +166,10 @@ void fit_names(const struct view *view, const struct key *key, const int *widths
 	for (int cell = LOCAL_CELL; cell <= REMOTE_CELL; cell++)
 		if (key->parts & KEY_IPV6 && widths[cell])
 			shorten_ipv6(cells[cell].text, widths[cell] - 1);
+	/* Rows without an owner are by interface, whose column may have given way. */
+	if (view->interface_count > 1 && !widths[IFACE_CELL] && !key->owner &&
+	    !view_has_groups(view))
+		stpcpy(stpcpy(stpcpy(cells[COMM_CELL].text, "("), cells[IFACE_CELL].text), ")");
 	if (widths[COMM_CELL])
 		shorten_name(cells[COMM_CELL].text, widths[COMM_CELL] - 1);
 }

@@ -109,6 +109,7 @@ static void packets_on_their_way_at_an_intervals_end_count_once(void **state)
 	struct amount expected[2] = { 0 };
 	unsigned int seed = 1;
 
+	run.meter.interval_ns = *(uint64_t *)*state;
 	/* Three steps of 130 ms, so that every kind of packet meets an interval's end. */
 	for (uint64_t ms = 0; ms < 3000000; ms += 390) {
 		struct sighting seen = { .way = rand_r(&seed) % 2,
@@ -163,11 +164,15 @@ static void owners_beyond_the_limit_count_as_other(void **state)
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, begin, clean_up)
+#define TEST_WITH(name, state) \
+	cmocka_unit_test_prestate_setup_teardown(name, begin, clean_up, state)
 
 int main(void)
 {
+	uint64_t long_ns = NS_PER_SEC, short_ns = 10 * NS_PER_MS;
 	const struct CMUnitTest tests[] = {
-		TEST(packets_on_their_way_at_an_intervals_end_count_once),
+		TEST_WITH(packets_on_their_way_at_an_intervals_end_count_once, &long_ns),
+		TEST_WITH(packets_on_their_way_at_an_intervals_end_count_once, &short_ns),
 		TEST(counting_goes_on_when_the_route_changes),
 		TEST(short_lived_processes_are_forgotten),
 		TEST(owners_beyond_the_limit_count_as_other),

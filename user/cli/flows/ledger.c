@@ -7,7 +7,7 @@
 
 #define FORGET_ACCOUNTS_MIN 1024
 /* No packet takes this long from one interface of a host to the next. */
-#define CROSSING_MAX_NS ((int64_t)NS_PER_SEC)
+#define CROSSING_MAX_NS ((int64_t)NS_PER_SEC / 2)
 
 int ledger_init(struct ledger *ledger, struct tally *tally)
 {
@@ -56,8 +56,14 @@ static void activate(struct ledger *ledger, uint32_t place, const struct convers
 
 	if (!sum->begun)
 		*account = (struct account){ .point = point->key };
-	if (account->interval + 1 != ledger->interval)
-		memcpy(account->counted_before, account->counted, sizeof(account->counted));
+	if (account->interval + 1 != ledger->interval &&
+	    point->first_ns - sum->last_ns > CROSSING_MAX_NS)
+		memcpy(account->marked, account->counted, sizeof(account->counted));
+	if (point->first_ns - account->marked_ns > CROSSING_MAX_NS) {
+		memcpy(account->arrived, account->marked, sizeof(account->marked));
+		memcpy(account->marked, account->counted, sizeof(account->counted));
+		account->marked_ns = point->first_ns;
+	}
 	account->interval = ledger->interval;
 	ledger->active[ledger->active_count++] = place;
 	sum->active = ledger->active_count;
@@ -73,8 +79,8 @@ static void activate(struct ledger *ledger, uint32_t place, const struct convers
  */
 static struct amount starting_level(const struct account *account, int way, struct amount level)
 {
-	if (level.bytes < account->counted_before[way].bytes)
-		return account->counted_before[way];
+	if (level.bytes < account->arrived[way].bytes)
+		return account->arrived[way];
 	return level.bytes > account->counted[way].bytes ? account->counted[way] : level;
 }
 
@@ -127,7 +133,7 @@ void ledger_take(struct ledger *ledger, struct tally *tally)
 			take_point(ledger, tally, row);
 }
 
-void ledger_forget(struct ledger *ledger, const struct tally *tally, int64_t now_ns, bool all_idle)
+void ledger_forget(struct ledger *ledger, const struct tally *tally, int64_t before_ns)
 {
 	struct table *table = &ledger->table;
 	uint32_t kept = 0;
@@ -137,7 +143,7 @@ void ledger_forget(struct ledger *ledger, const struct tally *tally, int64_t now
 
 		if (tally->interfaces[account->point.interface].gone ||
 		    (account->interval != ledger->interval &&
-		     (all_idle || conversation_has_ended(&table->rows[place], now_ns))))
+		     table->rows[place].last_ns < before_ns))
 			continue;
 		if (kept < place) {
 			ledger->accounts[kept] = *account;
@@ -159,7 +165,6 @@ void ledger_advance(struct ledger *ledger, const struct tally *tally, int64_t no
 		struct account *account = &ledger->accounts[ledger->active[i]];
 
 		for (int way = IN; way <= OUT; way++) {
-			account->counted_before[way] = account->counted[way];
 			account->counted[way].packets += sum->recent[way].packets;
 			account->counted[way].bytes += sum->recent[way].bytes;
 		}
@@ -167,7 +172,8 @@ void ledger_advance(struct ledger *ledger, const struct tally *tally, int64_t no
 	}
 	ledger->active_count = 0;
 	if (ledger->keeps_idle || table->count >= ledger->forget_at || tally->any_gone)
-		ledger_forget(ledger, tally, now_ns, !ledger->keeps_idle);
+		ledger_forget(ledger, tally,
+			      now_ns - (ledger->keeps_idle ? IDLE_MAX_NS : CROSSING_MAX_NS));
 	if (table->count > table->capacity / 2)
-		ledger_forget(ledger, tally, now_ns, true);
+		ledger_forget(ledger, tally, INT64_MAX);
 }

@@ -12,8 +12,11 @@
 
 struct account {
 	struct key point; /* of the row that is nearest to the owner, and names the connection */
-	/* The highest level when this interval began, and when the one before it did. */
-	struct amount counted[2], counted_before[2];
+	struct amount counted[2]; /* the highest level when this interval began */
+	/* The same at two earlier moments. What was counted at the older has reached every point.
+	 */
+	struct amount marked[2], arrived[2];
+	int64_t marked_ns;
 	uint64_t interval; /* the latest in which it was active */
 };
 
@@ -37,8 +40,8 @@ void ledger_take(struct ledger *ledger, struct tally *tally);
 /* Begins the next interval. Call it before the tally forgets the interfaces that are gone. */
 void ledger_advance(struct ledger *ledger, const struct tally *tally, int64_t now_ns);
 
-/* Forgets the connections that have ended, or with all_idle those that are not active. */
-void ledger_forget(struct ledger *ledger, const struct tally *tally, int64_t now_ns, bool all_idle);
+/* Forgets the connections that were idle in the latest interval, and have been since before_ns. */
+void ledger_forget(struct ledger *ledger, const struct tally *tally, int64_t before_ns);
 
 /* The connection at this place of the table, as its owner sees it. */
 static inline struct conversation ledger_row(const struct ledger *ledger, uint32_t place)

@@ -55,7 +55,7 @@ static void sweep_owners(struct meter *meter, int64_t now_ns)
 
 	if (roster_is_crowded(roster)) {
 		tally_evict_idle(tally, now_ns);
-		ledger_forget(&meter->ledger, tally, now_ns, true);
+		ledger_forget(&meter->ledger, tally, INT64_MAX);
 	}
 	for (uint32_t i = 0; i < tally->table.count; i++)
 		roster_keep(roster, &tally->table.rows[i].key);

@@ -102,6 +102,11 @@ static inline bool may_be_ipsec(const struct ipring_packet *packet)
 	       (packet->dport == ESP_IN_UDP_PORT);
 }
 
+static bool has_ended(const struct conversation *row, int64_t now_ns)
+{
+	return now_ns > row->last_ns && (uint64_t)now_ns - row->last_ns > IDLE_MAX_NS;
+}
+
 /* Which idle rows go besides those that have ended. */
 enum eviction { EVICT_NONE, EVICT_BRIEF, EVICT_ALL };
 
@@ -132,8 +137,8 @@ static void forget(struct tally *tally, int64_t now_ns, enum eviction eviction)
 	for (struct conversation *row = table->rows; row < table->rows + table->count; row++) {
 		struct interface *interface = &tally->interfaces[row->key.interface];
 
-		if (!row->active && (interface->gone || conversation_has_ended(row, now_ns) ||
-				     is_evicted(row, eviction))) {
+		if (!row->active &&
+		    (interface->gone || has_ended(row, now_ns) || is_evicted(row, eviction))) {
 			conversation_add(&interface->other, row);
 			continue;
 		}
@@ -177,7 +182,7 @@ row_in_full_table(struct tally *tally, struct key key, int64_t now_ns)
 
 static void activate(struct tally *tally, struct conversation *row, int64_t time_ns)
 {
-	if (!row->begun || time_ns < row->began_ns || conversation_has_ended(row, time_ns))
+	if (!row->begun || time_ns < row->began_ns || has_ended(row, time_ns))
 		row->began_ns = time_ns;
 	row->begun = true;
 	row->first_ns = row->last_ns = time_ns;

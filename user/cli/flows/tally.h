@@ -81,11 +81,6 @@ static inline bool tally_has_owners(const struct tally *tally)
 	return tally->roster.members;
 }
 
-static inline bool conversation_has_ended(const struct conversation *row, int64_t now_ns)
-{
-	return now_ns > row->last_ns && (uint64_t)now_ns - row->last_ns > IDLE_MAX_NS;
-}
-
 #define for_each_active(row, tally)                                       \
 	for (struct conversation *const *next_ = (tally)->active, *(row); \
 	     next_ < (tally)->active + (tally)->active_count && ((row) = *next_); next_++)

@@ -51,10 +51,14 @@ SEC("cgroup/sock_release") int ipring_closed(struct bpf_sock *sk)
 	return ALLOW;
 }
 
-static __always_inline void note_segment(struct __sk_buff *skb, const struct tcp_sock *tcp,
-					 __u64 cookie)
+/* Asking the kernel is dear, and needed only to have it make one. */
+#define cookie_of(sk, asked_with) \
+	((__u64)(sk)->__sk_common.skc_cookie.counter ?: bpf_get_socket_cookie(asked_with))
+
+static __always_inline void note_segment(struct __sk_buff *skb, const struct tcp_sock *tcp)
 {
 	const struct sock *sk = (const struct sock *)tcp;
+	const __u64 cookie = cookie_of(sk, skb);
 	const __u8 state = sk->__sk_common.skc_state;
 	const bool listener = state == TCP_LISTEN;
 
@@ -68,7 +72,6 @@ static __always_inline void note_segment(struct __sk_buff *skb, const struct tcp
 
 SEC("cgroup_skb/egress") int ipring_sent(struct __sk_buff *skb)
 {
-	const __u64 cookie = bpf_get_socket_cookie(skb);
 	struct bpf_sock *sk = skb->sk;
 	const struct tcp_sock *tcp;
 	struct tuple tuple;
@@ -77,8 +80,10 @@ SEC("cgroup_skb/egress") int ipring_sent(struct __sk_buff *skb)
 		return ALLOW;
 	tcp = bpf_skc_to_tcp_sock(sk);
 	if (tcp && ((const struct sock *)tcp)->sk_type == SOCK_STREAM) {
-		note_segment(skb, tcp, cookie);
+		note_segment(skb, tcp);
 	} else if (read_tuple(skb, &tuple)) {
+		const __u64 cookie = bpf_get_socket_cookie(skb);
+
 		note_sender(sk, cookie);
 		note_datagram(skb, cookie, &tuple, FLOW_SENT);
 	}
@@ -104,35 +109,44 @@ SEC("cgroup_skb/ingress") int ipring_received(struct __sk_buff *skb)
 	return ALLOW;
 }
 
-/* Runs whenever TCP has handed data to a reader. The kernel has no hook on accept(). */
-SEC("tp_btf/tcp_rcv_space_adjust") int ipring_read_tcp(void **arguments)
-{
-	struct sock *sk = arguments[0];
-	const struct tcp_sock *tcp = bpf_skc_to_tcp_sock(sk);
-	const __u64 cookie = bpf_get_socket_cookie(sk);
-
-	if (likely(tcp)) {
-		note_use(sk, cookie, USE_READ);
-		note_tcp_activity(tcp, cookie);
-	}
-	return 0;
-}
-
 static __always_inline bool is_inet(const struct sock *sk)
 {
 	return sk->__sk_common.skc_family == AF_INET || sk->__sk_common.skc_family == AF_INET6;
 }
 
-SEC("tp_btf/sock_recv_length") int ipring_read_udp(__u64 *arguments)
+static __always_inline void note_tcp_read(struct sock *sk)
+{
+	const struct tcp_sock *tcp = bpf_skc_to_tcp_sock(sk);
+	const __u64 cookie = cookie_of(sk, sk);
+
+	if (likely(tcp) && sk->sk_type == SOCK_STREAM) {
+		note_use(sk, cookie, USE_READ);
+		note_tcp_activity(tcp, cookie);
+	}
+}
+
+/* Runs after each read of any socket. The kernel has no hook on accept(). */
+SEC("tp_btf/sock_recv_length") int ipring_read(__u64 *arguments)
 {
 	struct sock *sk = (struct sock *)arguments[0];
 
-	if (sk->sk_protocol == IPPROTO_UDP && is_inet(sk) && (int)arguments[1] >= 0)
-		note_datagram_read(sk, bpf_get_socket_cookie(sk));
+	if (!is_inet(sk) || (int)arguments[1] < 0)
+		return 0;
+	if (sk->sk_protocol == IPPROTO_TCP)
+		note_tcp_read(sk);
+	else if (sk->sk_protocol == IPPROTO_UDP)
+		note_datagram_read(sk, cookie_of(sk, sk));
 	return 0;
 }
 
-/* Before Linux 6.3 these stand in, though they run only if the reader asks for the address. */
+/* Before Linux 6.3 the rest stand in for that. This runs when TCP has handed data to a reader. */
+SEC("tp_btf/tcp_rcv_space_adjust") int ipring_read_tcp(void **arguments)
+{
+	note_tcp_read(arguments[0]);
+	return 0;
+}
+
+/* These run only if the reader asks for the sender's address. */
 #define RECVMSG_HOOK(version)                                                                   \
 	SEC("cgroup/recvmsg" #version) int ipring_read_udp##version(struct bpf_sock_addr *call) \
 	{                                                                                       \

@@ -29,15 +29,23 @@ static inline __attribute__((__always_inline__)) __u64 address_word(__u32 addres
 	return __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? address : (__u64)address << 32;
 }
 
+/* In one piece, since a CPU stalls on a word that was just stored in several. */
+static inline __attribute__((__always_inline__)) __u64 rest_word(__u64 sport, __u64 dport,
+								 __u64 proto, __u64 ipv6)
+{
+	if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
+		return sport | dport << 16 | proto << 32 | ipv6 << 40;
+	return sport << 48 | dport << 32 | proto << 24 | ipv6 << 16;
+}
+
 /* The packets that go the other way. */
 static inline __attribute__((__always_inline__)) struct tuple mirror_of(const struct tuple *tuple)
 {
-	return (struct tuple){ .src = { tuple->dst[0], tuple->dst[1] },
-			       .dst = { tuple->src[0], tuple->src[1] },
-			       .sport = tuple->dport,
-			       .dport = tuple->sport,
-			       .proto = tuple->proto,
-			       .ipv6 = tuple->ipv6 };
+	return (struct tuple){
+		.src = { tuple->dst[0], tuple->dst[1] },
+		.dst = { tuple->src[0], tuple->src[1] },
+		.rest = rest_word(tuple->dport, tuple->sport, tuple->proto, tuple->ipv6),
+	};
 }
 
 #endif

@@ -75,7 +75,8 @@ static int load(struct clues *clues, int cgroup_fd, int handovers_fd, struct ipr
 		return err;
 	clues->home = skeleton->rodata->scope.netns;
 	has_tracepoint = libbpf_find_vmlinux_btf_id("sock_recv_length", BPF_TRACE_RAW_TP) > 0;
-	bpf_program__set_autoload(skeleton->progs.ipring_read_udp, has_tracepoint);
+	bpf_program__set_autoload(skeleton->progs.ipring_read, has_tracepoint);
+	bpf_program__set_autoload(skeleton->progs.ipring_read_tcp, !has_tracepoint);
 	bpf_program__set_autoload(skeleton->progs.ipring_read_udp4, !has_tracepoint);
 	bpf_program__set_autoload(skeleton->progs.ipring_read_udp6, !has_tracepoint);
 	err = bpf_map__reuse_fd(skeleton->maps.handovers, handovers_fd) ?:

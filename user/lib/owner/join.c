@@ -216,9 +216,17 @@ static enum side choose_between_ends(const struct search *search)
 	return outgoing ? RECEIVER : SENDER;
 }
 
-struct ownership join(struct flows *flows, const struct sighting *sighting, uint32_t home)
+static inline struct ownership ownership_of(const struct owner *owner, const struct flow *flow,
+					    enum side side)
 {
-	const struct owner *owner;
+	if (!owner)
+		return (struct ownership){ 0 };
+	return (struct ownership){ &owner->shown, flow->end.serial, side == SENDER };
+}
+
+static __attribute__((noinline)) struct ownership
+search_all(struct flows *flows, const struct sighting *sighting, uint32_t home)
+{
 	struct search search;
 	enum side side;
 
@@ -235,10 +243,29 @@ struct ownership join(struct flows *flows, const struct sighting *sighting, uint
 	side = search.sides[SENDER].flow ? SENDER : RECEIVER;
 	if (search.sides[SENDER].flow && search.sides[RECEIVER].flow)
 		side = choose_between_ends(&search);
-	owner = owner_at(&search, side);
-	if (!owner)
+	return ownership_of(owner_at(&search, side), search.sides[side].flow, side);
+}
+
+/* Mostly one open socket is all that is known of a tuple, and there is nothing to choose between.
+ */
+struct ownership join(struct flows *flows, const struct sighting *sighting, uint32_t home)
+{
+	const struct tuple *tuple = &sighting->tuple, mirror = mirror_of(tuple);
+	struct flow *flow = *flows_bucket(flows, tuple);
+	const struct span *span;
+	enum side side;
+
+	if (!flow)
 		return (struct ownership){ 0 };
-	return (struct ownership){ .owner = &owner->shown,
-				   .connection = search.sides[side].flow->end.serial,
-				   .from_owner = side == SENDER };
+	if (flow->next || flow->is_alias || flow->end.over_ns || sighting->sides != BOTH_SIDES)
+		return search_all(flows, sighting, home);
+	side = flow->tuple.rest == tuple->rest ? SENDER : RECEIVER;
+	span = timeline_last(&flow->end.sockets);
+	if (!tuples_equal(&flow->tuple, side == SENDER ? tuple : &mirror) ||
+	    span->since_ns > sighting->boot_ns || !is_open(span, sighting->boot_ns))
+		return search_all(flows, sighting, home);
+	flow->seen_ns = sighting->boot_ns;
+	return ownership_of(
+		socket_owner(span->holder, side, span->how == FLOW_OFFERED, sighting->boot_ns),
+		flow, side);
 }

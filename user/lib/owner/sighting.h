@@ -28,30 +28,28 @@ struct fragments {
 	} firsts[FRAGMENT_PLACES];
 };
 
-static inline void set_tuple(struct tuple *tuple, const uint8_t *src, const uint8_t *dst,
-			     struct tuple ports_and_proto)
+static always_inline void read_address(__u64 words[2], const uint8_t *address, bool ipv6)
 {
-	uint32_t src4, dst4;
+	uint32_t ipv4;
 
-	*tuple = ports_and_proto;
-	if (ports_and_proto.ipv6) {
-		memcpy(tuple->src, src, sizeof(tuple->src));
-		memcpy(tuple->dst, dst, sizeof(tuple->dst));
+	if (ipv6) {
+		memcpy(words, address, 2 * sizeof(*words));
 		return;
 	}
-	memcpy(&src4, src, sizeof(src4));
-	memcpy(&dst4, dst, sizeof(dst4));
-	tuple->src[0] = address_word(src4);
-	tuple->dst[0] = address_word(dst4);
+	memcpy(&ipv4, address, sizeof(ipv4));
+	words[0] = address_word(ipv4);
+	words[1] = 0;
 }
 
 /* Of a packet or a sum, which name these fields alike. */
-#define SIGHT_PORTS(sighting, seen, source_port, destination_port) \
-	set_tuple(&(sighting)->tuple, (seen)->src, (seen)->dst,    \
-		  (struct tuple){ .sport = (source_port),          \
-				  .dport = (destination_port),     \
-				  .proto = (seen)->proto,          \
-				  .ipv6 = (seen)->family == AF_INET6 })
+#define SIGHT_PORTS(sighting, seen, sport, dport)                                      \
+	do {                                                                           \
+		const bool ipv6 = (seen)->family == AF_INET6;                          \
+                                                                                       \
+		read_address((sighting)->tuple.src, (seen)->src, ipv6);                \
+		read_address((sighting)->tuple.dst, (seen)->dst, ipv6);                \
+		(sighting)->tuple.rest = rest_word(sport, dport, (seen)->proto, ipv6); \
+	} while (0)
 
 bool sight_rare_packet(struct sighting *sighting, const struct ipring_packet *packet,
 		       struct fragments *fragments);

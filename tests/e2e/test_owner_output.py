@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-"""How owners are shown, chosen, stored and read back. The owners here come from files."""
+"""How owners are shown, chosen, stored and read back. Most owners here come from files."""
 
 import json
 import os
@@ -12,13 +12,13 @@ from collections import namedtuple
 
 import pytest
 
-from harness import BUILD, IPRING, counts, ids, ipring, only_error, read_json, sh, tshark
+from harness import BUILD, IPRING, attach, counts, ids, ipring, only_error, read_json, sh, tshark
+from owners import OWNER_KEYS, PATIENT, UDP, connected, identity, owner_of
 from packets import ether, numbered, udp, wrapped, write_pcap
 from test_detail import fragments
 from test_read import interface, packet, section
 
 ID = "4f797c539e6c745de61a93ca3ff892358ecbcaccd8414d5db545c38428142970"
-KEYS = ("pid", "comm", "uid", "cgroup", "container")
 
 
 def escaped(text):
@@ -66,7 +66,7 @@ def python_sniffer(monkeypatch):
 
 
 def owner_keys(path, *args):
-    return [{key: each[key] for key in KEYS if key in each} for each in read_json(path, *args)]
+    return [owner_of(each) for each in read_json(path, *args)]
 
 
 def tails(path, *args):
@@ -260,7 +260,9 @@ def test_python_has_the_commands_records(python_sniffer, five):
     expected = [list(each.items()) for each in read_json(five, "-v")]
     assert [list(each.to_dict(verbose=True).items()) for each in packets] == expected
     assert (packets[1].container, packets[2].pid, packets[0].container) == (ID, None, None)
-    assert {getattr(packets[4], name) for name in (*KEYS, "from_owner", "connection")} == {None}
+    assert {getattr(packets[4], name) for name in (*OWNER_KEYS, "from_owner", "connection")} == {
+        None
+    }
 
 
 @pytest.mark.parametrize(
@@ -277,3 +279,33 @@ def test_python_chooses(python_sniffer, five, choice):
 def test_python_refuses_a_choice_that_no_owner_can_meet(python_sniffer, five, choice):
     with pytest.raises(ValueError):
         python_sniffer(file=five, **choice)
+
+
+def send_from(world, puppet):
+    connected(puppet, 4, UDP, world.internet, 9).send(b"x")
+
+
+@pytest.mark.parametrize("recorder", ["", "--before 60 --trigger udp"])
+def test_a_live_file_has_the_owners_of_its_lines(world, tmp_path, recorder):
+    puppets = [world.containers[0].puppet("inside"), world.host.puppet("out side")]
+    options = ["-w", tmp_path / "file", "--print", "--format", "json", *recorder.split()]
+    listener = attach("uplink", "--process", *PATIENT, "-Q", "out", *options, "udp")
+    for puppet in puppets:
+        send_from(world, puppet)
+    shown = listener.stop().packets
+    (path,) = tmp_path.iterdir()
+    assert read_json(path) == shown
+    assert {each["comm"]: owner_of(each) for each in shown} == {
+        each["comm"]: each for each in map(identity, puppets)
+    }
+
+
+def test_python_chooses_live(python_sniffer, world):
+    chosen, other = world.host.puppet("chosen"), world.host.puppet("other")
+    with python_sniffer("uplink", filter="udp", direction="out", comm="chosen") as sniffer:
+        send_from(world, other)
+        send_from(world, chosen)
+        sniffer.stop()
+        (sent,) = sniffer
+    assert (owner_of(sent.to_dict()), sent.from_owner) == (identity(chosen), True)
+    assert sniffer.stats().passed_over_owned == 1

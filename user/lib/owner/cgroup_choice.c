@@ -19,19 +19,20 @@ bool cgroup_choice_covers(const char *path, const char *cgroup)
 /* Joins two paths, without empty components and "." ones. NULL without memory. */
 static char *join(const char *first, const char *second)
 {
-	char *path, *to, *rest;
+	char *path, *to;
 
 	if (asprintf(&path, "/%s/%s", first, second) < 0)
 		return NULL;
 	to = path;
-	rest = path + 1;
-	for (const char *name; (name = strsep(&rest, "/"));) {
-		size_t len = strlen(name);
+	for (const char *slash = path, *end; *slash; slash = end) {
+		size_t len;
 
-		if (!len || !strcmp(name, "."))
+		end = strchrnul(slash + 1, '/');
+		len = end - slash;
+		if (len == 1 || (len == 2 && slash[1] == '.'))
 			continue;
-		*to++ = '/';
-		to = (char *)memmove(to, name, len) + len;
+		memmove(to, slash, len);
+		to += len;
 	}
 	*to = '\0';
 	return path;

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from harness import IPRING, Listener, Terminal, ipring, send, wait_until
+from harness import IPRING, Listener, Terminal, ipring, only_error, send, wait_until
 from owners import TCP, UDP, bound, connected, transfer
 from packets import ether, udp, write_pcap
 from test_export import checked, series
@@ -193,3 +193,34 @@ def test_a_hostile_name_stays_text_on_the_screen(world, tmp_path):
         terminal.shows(r"\x1b[2J\xff\x0a", "(unknown)", "q quit")
         terminal.run("send-keys", "/", "x1b")
         terminal.shows("1-1 of 1", without="(unknown)")
+
+
+def test_the_screen_has_owners_unless_told_otherwise_and_a_pipe_has_none(world, tmp_path):
+    (tmp_path / "off").mkdir()
+    with (
+        screen_of(tmp_path, "uplink udp") as default,
+        screen_of(tmp_path / "off", "uplink --no-process udp") as without,
+    ):
+        pipe = Listener([IPRING, "top", "uplink", "--interval=600", "udp"])
+        for terminal in default, without:
+            terminal.shows("q quit")
+            terminal.run("send-keys", "a")
+        upload(world, world.host, "curl")
+        default.shows("3.00k", "curl")
+        without.run("send-keys", "o", "s")
+        without.shows("3.00k", "group: conversation", "sort: in", without="curl")
+    assert "3000" in pipe.stop().lines[0] and "curl" not in pipe.lines[0]
+    only_error(ipring("top", "lo", "--no-process", "--group=process"), 2, "--no-process")
+
+
+def test_without_the_means_the_screen_says_why_and_process_fails(veth, tmp_path):
+    script = tmp_path / "without-cgroups"
+    script.write_text('umount -al -t cgroup2\nexec setpriv --bounding-set=-sys_admin "$@"\n')
+    top = f"unshare -m sh {script} {IPRING} top near --interval 0.2"
+    with Terminal(tmp_path, f"{top}; {top} --process; echo status $?") as terminal:
+        terminal.shows("cannot tell owners", "q quit")
+        terminal.run("send-keys", "a")
+        send("near", ether(udp()))
+        terminal.shows("1-1 of 1")
+        terminal.run("send-keys", "q")
+        assert terminal.shows("status 1").count("ipring: cannot tell owners") == 2

@@ -6,11 +6,19 @@
 #include <unistd.h>
 
 #include "flows.h"
+#include "run/messages.h"
 #include "run/owners.h"
 #include "top/screen.h"
 
 /* Fewer than in records, since the screen copies and sorts them all in each interval. */
 #define CONVERSATIONS_SHOWN_MAX (1u << 18)
+
+/* clang-format off */
+static const struct option_spec screen_group[] = {
+	{ 66, "no-process", 0, NULL, "leave owners off the screen", set_true, offsetof(struct meter_options, no_process), 0, 0 },
+	{ 0 }
+};
+/* clang-format on */
 
 struct top {
 	struct meter meter; /* first, as the consumer's context */
@@ -73,6 +81,12 @@ static void show_notice(void *ctx, const char *message)
 	snprintf(display->notice, sizeof(display->notice), "%s", message);
 }
 
+static void do_without_owners(void *ctx, const char *why)
+{
+	((struct top *)ctx)->display.view.has_owners = false;
+	show_notice(ctx, why);
+}
+
 static void keep_shown_owners(void *ctx, struct roster *roster)
 {
 	view_keep_owners(&((struct top *)ctx)->display.view, roster);
@@ -114,6 +128,7 @@ static int show_screen(const struct meter_options *options)
 	consumer->drained = update_screen;
 	consumer->end = end_screen;
 	consumer->on_notice = show_notice;
+	consumer->on_no_owners = asks_for_owners(options) ? NULL : do_without_owners;
 	consumer->reads_keys = isatty(STDIN_FILENO);
 	if (!err)
 		err = session_run(&options->source, &options->run, &consumers);
@@ -124,6 +139,9 @@ static int run_top(void *values, int count, char **words)
 {
 	struct meter_options *options = values;
 
+	if (options->no_process && asks_for_owners(options))
+		return usage_error(
+			"--no-process does not go with an option or a group that needs owners");
 	options->has_screen = !options->lines.format_given && isatty(STDOUT_FILENO);
 	return meter_command(options, count, words,
 			     options->has_screen ? show_screen : print_flows);
@@ -137,6 +155,7 @@ static const struct command_group groups[] = {
 	{ run_group, offsetof(struct meter_options, run), NULL },
 	{ lines_group, offsetof(struct meter_options, lines), "format" },
 	{ meter_group, 0, NULL },
+	{ screen_group, 0, NULL },
 	{ 0 },
 };
 

@@ -261,7 +261,8 @@ static int close_meter(void *ctx, bool failed)
 int meter_init(struct meter *meter, const struct meter_options *options, uint32_t capacity,
 	       struct consumer *consumer)
 {
-	bool reads_file = options->source.library.file, has_owners = asks_for_owners(options);
+	bool reads_file = options->source.library.file;
+	bool has_owners = asks_for_owners(options) || (options->has_screen && !options->no_process);
 	int err;
 
 	*meter = (struct meter){ .options = options,

@@ -20,6 +20,7 @@ struct meter_options {
 	unsigned int grouping;		      /* enum grouping */
 	const char *collector, *metrics_path; /* --ipfix and --prometheus, or NULL */
 	bool tcp;
+	bool no_process;
 	bool has_screen; /* on which any grouping may be chosen later */
 };
 

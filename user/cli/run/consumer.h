@@ -42,6 +42,8 @@ struct consumer {
 	bool reads_keys;
 	/* Takes over the notices and drop reports, for a consumer that owns the screen. */
 	void (*on_notice)(void *ctx, const char *message);
+	/* For the same: if owners cannot be told, this hears why, and the run goes on without. */
+	void (*on_no_owners)(void *ctx, const char *why);
 };
 
 /* A run's consumers, which get each packet and each step in this order. */

@@ -3,6 +3,7 @@
 
 #include <limits.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -13,6 +14,8 @@
 
 #define CATCH_UP_RETRY_NS (50 * NS_PER_MS)
 #define DRAIN_BUDGET	  16384
+/* How the library begins its message, whatever the errno. */
+#define NO_OWNERS "cannot tell owners"
 
 #define FIELD(name) offsetof(struct run_options, name)
 
@@ -75,6 +78,7 @@ static void on_notice(void *ctx, const char *message)
 
 static int open_capture(const struct source_options *source)
 {
+	const struct consumer *screen = session.screen_owner;
 	struct ipring_options library = source->library;
 	struct ipring_error error;
 	struct ipring *capture;
@@ -87,6 +91,13 @@ static int open_capture(const struct source_options *source)
 	library.flags |= IPRING_STAY_IN_NETNS;
 	consumers_configure(session.consumers, &library);
 	err = ipring_open(&library, &capture, &error);
+	if (err && screen && screen->on_no_owners &&
+	    !strncmp(error.message, NO_OWNERS, strlen(NO_OWNERS))) {
+		say("%s", error.message);
+		screen->on_no_owners(screen->ctx, error.message);
+		library.flags &= ~IPRING_OWNERS;
+		err = ipring_open(&library, &capture, &error);
+	}
 	if (err)
 		return library_failure(err, error.message);
 	session.capture = capture;

@@ -45,7 +45,7 @@ struct ipring_interface {
 struct ipring_owner {
 	uint64_t serial;       /* never 0 and never reused: the same serial has the same fields */
 	const char *comm;      /* any bytes but NUL, as are the others */
-	const char *cgroup;    /* its path in the cgroup2 hierarchy, from "/" */
+	const char *cgroup;    /* its path in the cgroup2 hierarchy; "" if a file has lost it */
 	const char *container; /* the id in that path, or NULL */
 	uint32_t pid;	       /* 0 for a process outside the capture's pid namespace */
 	uint32_t uid;	       /* the effective one */

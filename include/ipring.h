@@ -447,8 +447,8 @@ IPRING_API int ipring_fd(const struct ipring *capture);
 
 /*
  * Delivers at most budget packets without waiting, and returns how many. A live capture has caught
- * up with the clock once it returns less than budget. In a handler, this and ipring_run() fail with
- * -EDEADLK.
+ * up with the clock once it returns less than budget, but for what IPRING_OWNERS holds back for
+ * half of the latency. In a handler, this and ipring_run() fail with -EDEADLK.
  */
 IPRING_API int ipring_drain(struct ipring *capture, unsigned int budget);
 

@@ -17,10 +17,9 @@ struct clue {
 	__u64 socket;	/* its cookie, which is never reused */
 	__u64 stand_in; /* names it in a scan if it has no cookie yet, which a scan cannot give it
 			 */
-	__u32 netns;	/* the low half of its cookie */
 	__u8 kind;
 	__u8 how; /* enum use or enum flow_start */
-	__u8 padding[2];
+	__u8 padding[6];
 };
 
 enum use {
@@ -51,7 +50,7 @@ struct flow_clue {
 	struct clue clue;
 	struct tuple tuple; /* as the socket sends */
 	__u32 memo;	    /* its place among the flows' memos */
-	__u32 padding;
+	__u32 netns;	    /* the low half of its cookie */
 };
 
 #define CGROUP_DEPTH_MAX 32

@@ -69,6 +69,7 @@ static __noinline int tell_flow(const struct subject *subject, const struct tupl
 		return 0;
 	clue->tuple = *tuple;
 	clue->memo = memo;
+	clue->netns = netns_of(subject->sk);
 	end_clue_about(&clue->clue, subject);
 	return 0;
 }

@@ -78,7 +78,6 @@ static __always_inline void end_clue_about(struct clue *clue, const struct subje
 	/* Its address, which no other socket gets before this one's CLUE_CLOSE. */
 	clue->stand_in = __builtin_bswap64(mix(0, (__u64)subject->sk)) | 1ULL << 63;
 	clue->socket = subject->cookie ?: clue->stand_in;
-	clue->netns = netns_of(subject->sk);
 	end_clue(clue);
 }
 

@@ -137,7 +137,7 @@ static struct flow *find_end(struct flows *flows, const struct flow_clue *clue)
 {
 	struct flow *flow = *flows_bucket(flows, &clue->tuple);
 
-	while (flow && (flow->is_alias || flow->netns != clue->clue.netns ||
+	while (flow && (flow->is_alias || flow->netns != clue->netns ||
 			!tuples_equal(&flow->tuple, &clue->tuple)))
 		flow = flow->next;
 	return flow;
@@ -186,7 +186,7 @@ bool flows_add_end(struct flows *flows, const struct flow_clue *clue)
 			socket_release(socket);
 			return false;
 		}
-		flow->netns = clue->clue.netns;
+		flow->netns = clue->netns;
 		flow->end = (struct end){ .serial = ++flows->last_serial, .memo = clue->memo };
 	}
 	return add_socket(flows, flow, socket, &clue->clue);

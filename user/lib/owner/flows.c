@@ -10,6 +10,8 @@
 #define CROWDED		 (FLOWS_MAX / 4)
 /* The packet that ends a translation is still on its way to the interface. */
 #define LAST_PACKET_NS (10 * NS_PER_MS)
+/* For the clues of one round. */
+#define READING_MAX_NS (NS_PER_SEC / 2)
 
 static const struct socket *last_socket(const struct flow *flow)
 {
@@ -71,6 +73,22 @@ static bool has_expired(const struct flows *flows, const struct flow *flow)
 	return last_ns + (flows->count > CROWDED ? RESOLVING_NS : patience_ns) < flows->forget_ns;
 }
 
+/*
+ * An expired flow of an open socket may have just gone on, with packets that are yet to be
+ * delivered and that its memo kept from telling. So the memo goes first, and the flow once those
+ * have come.
+ */
+static bool let_go(struct flows *flows, struct flow *flow)
+{
+	if (flow->is_alias || last_socket(flow)->closed_ns != STILL_OPEN)
+		return true;
+	if (!flow->end.cleared_s) {
+		clear_memo(flows, flow);
+		flow->end.cleared_s = (flows->now_ns + READING_MAX_NS) / NS_PER_SEC + 1;
+	}
+	return (uint64_t)flow->end.cleared_s * NS_PER_SEC < flows->forget_ns;
+}
+
 static bool is_needed(const struct flows *flows, const struct flow *flow)
 {
 	if (flow->is_alias)
@@ -103,7 +121,7 @@ static void make_room(struct flows *flows)
 	for (int checks = 0; checks < CHECKS_PER_FLOW && flows->first_to_check; checks++) {
 		struct flow *flow = take_next_to_check(flows);
 
-		if (has_expired(flows, flow))
+		if (has_expired(flows, flow) && let_go(flows, flow))
 			destroy(flows, flow);
 		else
 			check_later(flows, flow);
@@ -189,6 +207,7 @@ bool flows_add_end(struct flows *flows, const struct flow_clue *clue)
 		flow->netns = clue->netns;
 		flow->end = (struct end){ .serial = ++flows->last_serial, .memo = clue->memo };
 	}
+	flow->end.cleared_s = 0;
 	return add_socket(flows, flow, socket, &clue->clue);
 }
 

@@ -27,6 +27,7 @@ struct flow {
 					   */
 			uint64_t serial;
 			uint32_t memo;
+			uint32_t cleared_s; /* when its memo was cleared, rounded up; or 0 */
 		} end;
 		struct alias {
 			struct tuple other;
@@ -41,6 +42,7 @@ struct flows {
 	struct sockets *sockets;
 	struct memos *memos;
 	uint64_t seeds[2];
+	uint64_t now_ns;		   /* when the reading of these clues began */
 	uint64_t forget_ns;		   /* no earlier time will be asked about */
 	uint64_t earlier_news_ns, news_ns; /* translations have no time, but came between these */
 	uint64_t last_serial;

@@ -175,6 +175,7 @@ int owners_catch_up(struct owners *owners, uint64_t delivered_ns)
 	int err;
 
 	owners->delivered_ns = delivered_ns;
+	owners->flows.now_ns = now_ns;
 	owners->flows.forget_ns = delivered_ns - MIN(delivered_ns, SUMS_LAG_NS);
 	owners->had_news = false;
 	err = read_clues(owners, now_ns) ?: read_translations(owners, now_ns);

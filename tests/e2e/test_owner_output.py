@@ -7,6 +7,7 @@ import random
 import re
 import subprocess
 import sys
+import threading
 import zlib
 from collections import namedtuple
 
@@ -298,6 +299,24 @@ def test_a_live_file_has_the_owners_of_its_lines(world, tmp_path, recorder):
     assert {each["comm"]: owner_of(each) for each in shown} == {
         each["comm"]: each for each in map(identity, puppets)
     }
+
+
+def test_a_pid_that_names_no_process_is_pointed_out(world):
+    def is_pointed_out(pid):
+        result = ipring("attach", "uplink", "--pid", pid, "--duration", 0.01)
+        assert result.returncode == 0, result.stderr
+        return f"ipring: no process has the pid {pid} now\n" in result.stderr
+
+    assert not is_pointed_out(os.getpid())
+    assert is_pointed_out(1 << 22)  # the kernel's pids stay below this
+    done = threading.Event()
+    thread = threading.Thread(target=done.wait)
+    thread.start()
+    try:
+        assert is_pointed_out(thread.native_id)
+    finally:
+        done.set()
+        thread.join()
 
 
 def test_python_chooses_live(python_sniffer, world):

@@ -2,6 +2,7 @@
 #include "owners.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/param.h>
@@ -75,6 +76,15 @@ static int follow_nat(struct owners *owners)
 	return capture_watch(capture, nat_fd(owners->nat), EPOLLIN | EPOLLONESHOT, 0);
 }
 
+/* A wrong pid would look like a silent process. Signal 0 only asks. */
+static void check_chosen_pid(struct ipring *capture)
+{
+	const pid_t pid = (pid_t)capture->choice.pid;
+
+	if (pid && tgkill(pid, pid, 0) && errno == ESRCH)
+		capture_notice(capture, "no process has the pid %d now", pid);
+}
+
 int owners_open(struct owners **opened, struct ipring *capture, const struct boot_clock *clock,
 		int handovers_fd)
 {
@@ -94,6 +104,7 @@ int owners_open(struct owners **opened, struct ipring *capture, const struct boo
 	err = clues_open(&owners->clues, handovers_fd, &capture->error);
 	if (err)
 		return err;
+	check_chosen_pid(capture);
 	owners->flows.memos = owners->clues.memos;
 	err = clues_scan(&owners->clues);
 	if (err)

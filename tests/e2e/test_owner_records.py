@@ -6,8 +6,9 @@ import json
 import pytest
 
 from harness import ipring
+from owners import OWNER_KEYS
 from packets import ether, udp
-from test_owner_output import CURL, ID, KEYS, NGINX, OWNERS, owner_keys, write_commented
+from test_owner_output import CURL, ID, NGINX, OWNERS, owner_keys, write_commented
 
 
 def records(path, *args):
@@ -25,7 +26,7 @@ def one_tuple(tmp_path):
 
 def test_each_owner_of_a_tuple_has_a_row_with_the_keys_of_its_packets(one_tuple):
     rows = records(one_tuple, "--process")
-    shown = [{key: row[key] for key in KEYS if key in row} for row in rows]
+    shown = [{key: row[key] for key in OWNER_KEYS if key in row} for row in rows]
     assert shown == owner_keys(one_tuple)[:5]
     assert [row["in_packets"] for row in rows] == [2] * 5
     lines = ipring("flows", "-r", one_tuple, "--process").stdout.splitlines()
@@ -36,7 +37,7 @@ def test_each_owner_of_a_tuple_has_a_row_with_the_keys_of_its_packets(one_tuple)
 @pytest.mark.parametrize("options", [[], ["--process", "--group=host"]])
 def test_other_rows_have_no_owner(one_tuple, options):
     (row,) = records(one_tuple, *options)
-    assert row["in_packets"] == 10 and not row.keys() & {*KEYS, "owner"}
+    assert row["in_packets"] == 10 and not row.keys() & {*OWNER_KEYS, "owner"}
 
 
 def test_groups_leave_nothing_out(one_tuple):

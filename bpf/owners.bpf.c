@@ -22,7 +22,13 @@
 
 #define ALLOW 1
 
+#define TCP_FLAGS_AT 13
+#define TCP_SYN	     0x02
+#define TCP_RST	     0x04
+#define TCP_ACK	     0x10
+
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
+extern int LINUX_KERNEL_VERSION __kconfig;
 
 SEC("cgroup/sock_create") int ipring_created(struct bpf_sock *sk)
 {
@@ -90,6 +96,23 @@ SEC("cgroup_skb/egress") int ipring_sent(struct __sk_buff *skb)
 	return ALLOW;
 }
 
+/* Before Linux 6.6 an IPv6 SYN-ACK skips the egress hook, so the SYN tells of the listener. */
+static __always_inline void note_ipv6_syn(struct __sk_buff *skb, const __u8 *transport,
+					  struct tuple *tuple)
+{
+	const struct sock *sk = address_of(skb->sk);
+	struct subject subject;
+
+	if (!read_ports(skb, transport, tuple) ||
+	    transport + TCP_FLAGS_AT + 1 > CONTEXT_POINTER(skb, data_end) ||
+	    (transport[TCP_FLAGS_AT] & (TCP_SYN | TCP_ACK | TCP_RST)) != TCP_SYN)
+		return;
+	subject = (struct subject){ bpf_get_socket_cookie(skb), sk };
+	*tuple = mirror_of(tuple);
+	if (BPF_CORE_READ(sk, __sk_common.skc_state) == TCP_LISTEN && can_be_seen(skb, sk))
+		tell_flow(&subject, tuple, FLOW_OFFERED, 0);
+}
+
 /* Only UDP can receive without sending. A raw socket gets copies of what is meant for others. */
 SEC("cgroup_skb/ingress") int ipring_received(struct __sk_buff *skb)
 {
@@ -97,6 +120,9 @@ SEC("cgroup_skb/ingress") int ipring_received(struct __sk_buff *skb)
 	const __u8 *transport = read_network(skb, &tuple);
 	struct bpf_sock *sk;
 
+	if (LINUX_KERNEL_VERSION < KERNEL_VERSION(6, 6, 0) && tuple.ipv6 &&
+	    tuple.proto == IPPROTO_TCP)
+		note_ipv6_syn(skb, transport, &tuple);
 	if (tuple.proto != IPPROTO_UDP || !read_ports(skb, transport, &tuple))
 		return ALLOW;
 	sk = skb->sk;

@@ -1,0 +1,131 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+"""What finding owners needs, where it can run, and what it leaves behind."""
+
+import json
+import os
+import re
+import time
+from pathlib import Path
+
+import pytest
+
+import harness
+from harness import Listener, attach_json, ipring, only_error, sh, status_field, wait_until
+from owners import (
+    NOBODY,
+    UDP,
+    assert_owned,
+    bound,
+    carrying,
+    connected,
+    identity,
+    owner_of,
+    transfer,
+)
+from puppets import checked, libc
+from test_privileges import public, under_sudo  # noqa: F401
+
+CLONE_NEWPID = 0x20000000
+
+
+def send_datagram(world, puppet, size=200):
+    far = bound(world.internet.puppet("remote"), 4, UDP)
+    transfer(connected(puppet, 4, UDP, world.internet, far.port), far, size)
+
+
+def _unshare_pids():
+    checked(libc.unshare(CLONE_NEWPID))
+
+
+def first_of_a_pid_namespace(world):
+    parent = world.host.puppet("parent")
+    parent.call(_unshare_pids)
+    return parent.fork("init")
+
+
+def test_a_pid_is_the_one_that_ipring_sees(world):
+    inner, outer = first_of_a_pid_namespace(world), world.host.puppet("outer")
+    from_outside = attach_json("uplink", "--process", "udp")
+    own = os.open("/proc/self/ns/pid", os.O_RDONLY)
+    with open(f"/proc/{inner.pid}/ns/pid", "rb") as namespace:
+        checked(libc.setns(namespace.fileno(), CLONE_NEWPID))
+    try:
+        command = [harness.IPRING, "attach", "uplink", "--process", "--format", "json", "udp"]
+        from_inside = Listener(["unshare", "--mount-proc", *command])
+    finally:
+        checked(libc.setns(own, CLONE_NEWPID))
+        os.close(own)
+    send_datagram(world, inner, 200)
+    send_datagram(world, outer, 400)
+    assert list(map(owner_of, from_outside.stop().packets)) == [identity(inner), identity(outer)]
+    of_inner, of_outer = from_inside.stop().packets
+    assert owner_of(of_inner) == {**identity(inner), "pid": 1}
+    assert "pid" not in of_outer
+
+
+def test_a_process_beyond_the_cgroup_namespace_has_no_owner(world):
+    stranger = world.host.puppet("stranger")
+    stranger.call(os.write, stranger.give(world.confinement.outside.fileno()), b"0")
+    capture = attach_json("uplink", "--process", "udp")
+    send_datagram(world, stranger)
+    assert_owned(capture.stop().packets, {}, ["out"])
+
+
+@pytest.mark.vm
+def test_nothing_stays_after_kill(world):
+    def loaded(kind):
+        return {entry["id"] for entry in json.loads(sh(f"bpftool -j {kind} show"))}
+
+    def hooks():
+        return sh(f"bpftool cgroup tree {world.confinement.root}").count("cgroup_")
+
+    capture = attach_json("uplink", "--process")
+    client = world.host.puppet("client")
+    send_datagram(world, client)
+    held = "".join(
+        path.read_text() for path in Path(f"/proc/{capture.process.pid}/fdinfo").iterdir()
+    )
+    ids = {k: set(map(int, re.findall(rf"{k}_id:\s+(\d+)", held))) for k in ("link", "prog", "map")}
+    assert hooks() and ids["link"]
+    capture.process.kill()
+    capture.process.wait()
+    wait_until(lambda: not hooks() and not ids["link"] & loaded("link"))
+    send_datagram(world, client)
+
+
+def test_a_lone_packet_comes_within_the_latency(world):
+    """The best of a few tries, since a busy machine may hold up any one."""
+    capture = attach_json("uplink", "--process", "--latency", 400, "udp")
+    client = world.host.puppet("client")
+
+    def comes_in_time():
+        count = len(capture.lines)
+        send_datagram(world, client)
+        sent = time.monotonic()
+        capture.wait_for_lines(count + 1)
+        return time.monotonic() - sent < 0.45
+
+    wait_until(comes_in_time, 30)
+    assert_owned(capture.stop().packets, identity(client), ["out"])
+
+
+@pytest.mark.usefixtures("public")
+@pytest.mark.parametrize("option", ["--process", "--pid=1"])
+def test_without_privileges(veth, option):
+    only_error(ipring("attach", "near", option, user=NOBODY), 1, "sudo")
+
+
+@pytest.mark.vm
+@pytest.mark.usefixtures("under_sudo")
+def test_after_giving_up_root(world):
+    """The cgroup is new, closed to other users, and gone before its packet is printed."""
+    capture = attach_json("uplink", "--process", "udp")
+    assert status_field(capture.process, "Uid") == [str(NOBODY)] * 4
+    directory = world.cgroup("/private.slice/job.scope")
+    directory.parent.chmod(0o700)
+    client = world.host.puppet("client", "/private.slice/job.scope")
+    owner = identity(client)
+    send_datagram(world, client)
+    client.kill()
+    directory.rmdir()
+    assert_owned(carrying(capture.stop().packets, 200), owner, ["out"])

@@ -24,6 +24,8 @@ const volatile struct settings settings;
 
 #include "keep.h"
 
+#include "tunnel.h"
+
 #include "batch.h"
 #include "filter.h"
 #include "host.h"
@@ -145,7 +147,8 @@ static __always_inline bool capture_plain(struct frame frame, bool filter, struc
 static __always_inline enum record_kind kind_of(const struct frame *frame,
 						const struct metadata *metadata)
 {
-	if (unlikely(metadata->decrypted) || family_of_type(frame->type) == FAMILY_OTHER)
+	if (unlikely(metadata->decrypted || metadata->unfiltered) ||
+	    family_of_type(frame->type) == FAMILY_OTHER)
 		return RECORD_PACKET_WITH_METADATA;
 	return frame->type == TYPE_IPV4 ? RECORD_PACKET : RECORD_PACKET_IPV6;
 }
@@ -162,10 +165,13 @@ static __always_inline void capture(struct frame *frame)
 	enum family family;
 	__u64 headers;
 
-	if (unlikely(filter == FILTER_UP_FRONT) && !matches_up_front(&room, *frame))
+	packet.tunnel_end = tunnel_end(frame);
+	if (unlikely(packet.tunnel_end))
+		matched = true;
+	else if (unlikely(filter == FILTER_UP_FRONT) && !matches_up_front(&room, *frame))
 		return;
-	if (frame->ethernet &&
-	    likely(capture_plain(*frame, filter == FILTER_IN_PASSING, &room.view, &matched)))
+	else if (frame->ethernet &&
+		 likely(capture_plain(*frame, filter == FILTER_IN_PASSING, &room.view, &matched)))
 		return;
 	walk_link(frame);
 	family = family_of_type(frame->type);
@@ -193,7 +199,8 @@ static __always_inline void capture(struct frame *frame)
 	draft.segments = count_segments(frame, draft.wire_len - headers);
 	draft.link_len = link_to_keep(frame);
 	draft.captured = bytes_to_keep(&packet, draft.link_len, headers);
-	draft.metadata = (struct metadata){ .type = frame->type };
+	draft.metadata =
+		(struct metadata){ .type = frame->type, .unfiltered = filter && packet.tunnel_end };
 	if (marks_decrypted(frame)) {
 		draft.metadata.decrypted = is_decrypted(frame);
 		if (is_ipsec(&packet, packet.protocol) && !ONCE(control.saw_ipsec))

@@ -25,6 +25,7 @@
 	RULE(FRAGMENTS, IPRING_REASSEMBLE, keep_fragment, FRAME_MAX, RULE_BEATS_SNAPLEN) \
 	RULE(DNS, IPRING_DNS, keep_dns, FRAME_MAX, RULE_FOR_PLAIN)                       \
 	RULE(ICMP_QUOTES, IPRING_ICMP_QUOTES, keep_icmp_quote, ICMP_ERROR_MAX, 0)        \
+	RULE(INNER, IPRING_TUNNELS, keep_inner_headers, FRAME_MAX, RULE_BEATS_SNAPLEN)   \
 	RULE(TUNNELS, IPRING_TUNNEL_HEADERS, keep_tunnel_headers, TUNNEL_HEADERS_MAX, 0)
 
 enum rule_trait {
@@ -72,10 +73,21 @@ static __always_inline __u64 keep_icmp_quote(const struct packet *packet)
 	return ICMP_LEN + quoted.ip_len + QUOTED_TRANSPORT_LEN;
 }
 
+static __always_inline __u64 keep_inner_headers(const struct packet *packet)
+{
+	const __u64 start = packet->frame->network + packet->ip_len;
+
+	if (packet->tunnel_end == TUNNEL_END_WHOLE)
+		return FRAME_MAX;
+	return packet->tunnel_end > start ? packet->tunnel_end - start : 0;
+}
+
 static __always_inline __u64 keep_tunnel_headers(const struct packet *packet)
 {
 	bool offloaded = !packet->frame->xdp && SKB(packet->frame)->gso_size;
 
+	if (packet->tunnel_end)
+		return 0;
 	return offloaded && MAY_BE_TUNNEL(packet->protocol) ? TUNNEL_HEADERS_MAX : 0;
 }
 

@@ -15,9 +15,12 @@ struct packet {
 	const __u8 *plain_transport;
 	bool plain;
 	bool fragment;
-	__u64 ip_len;	/* of the IP header, with options or extension headers */
-	__u64 protocol; /* of the header that follows; IPPROTO_NONE if none does */
+	__u64 ip_len;	  /* of the IP header, with options or extension headers */
+	__u64 protocol;	  /* of the header that follows; IPPROTO_NONE if none does */
+	__u64 tunnel_end; /* from tunnel.h, or TUNNEL_END_WHOLE for the end of the frame */
 };
+
+#define TUNNEL_END_WHOLE 0xffff
 
 /* The 16 bits at an offset from the end of the IP header, or 0 past the end of the frame. */
 static __always_inline __u64 transport_u16(const struct packet *packet, const __u64 offset)

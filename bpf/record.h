@@ -53,9 +53,10 @@ _Static_assert(sizeof(struct record) == 24, "the record has hidden padding");
 
 /* What is known of a packet besides its bytes. An IP packet goes without if the rest is 0. */
 struct metadata {
-	__u16 type;	/* the EtherType */
-	__u8 decrypted; /* by IPsec */
-	__u8 padding[5];
+	__u16 type;	 /* the EtherType */
+	__u8 decrypted;	 /* by IPsec */
+	__u8 unfiltered; /* a tunnel's packet, which the reader judges by all its layers */
+	__u8 padding[4];
 } __attribute__((aligned(8)));
 _Static_assert(sizeof(struct metadata) == 8, "the metadata has hidden padding");
 

@@ -26,7 +26,8 @@ struct settings {
 	__u32 ring_size;
 	__u32 backlog_limit;
 	__u32 filter_needs;
-	__u8 keep_rules; /* a bit for each enum keep_rule that is on */
+	__u32 inner_extra; /* bytes after a tunnel's innermost headers, for the reader's filter */
+	__u8 keep_rules;   /* a bit for each enum keep_rule that is on */
 	__u8 keep_link;
 	__u8 filter; /* enum filter_place */
 	__u8 drops_by_interface;
@@ -36,9 +37,10 @@ struct settings {
 	__u8 mark_decrypted;
 	__u8 families; /* a bit for each enum family that is wanted */
 	__u8 owners;
-	__u8 padding[2];
+	__u8 udp_is_vxlan;
+	__u8 padding;
 };
-_Static_assert(sizeof(struct settings) == 40, "the settings have hidden padding");
+_Static_assert(sizeof(struct settings) == 44, "the settings have hidden padding");
 
 #define FACT_LABELS_MAX 4
 

@@ -71,6 +71,14 @@ enum ipring_link_role {
 	IPRING_ROLE_OUTGOING,
 };
 
+enum ipring_tunnel {
+	IPRING_TUNNEL_NONE,
+	IPRING_TUNNEL_VXLAN,
+	IPRING_TUNNEL_GENEVE,
+	IPRING_TUNNEL_GRE,
+	IPRING_TUNNEL_IPIP, /* either version of IP in either */
+};
+
 enum ipring_tcp_flags {
 	IPRING_TCP_FIN = 1 << 0,
 	IPRING_TCP_SYN = 1 << 1,
@@ -172,6 +180,14 @@ struct ipring_packet {
 	/* The same wherever one connection of the owner is seen, also across NAT. Never 0. */
 	uint64_t connection;
 	const struct ipring_owner *owner; /* NULL if it is not known, or was not asked for */
+
+	/* Of a packet from ipring_inner(): the tunnel that it lay in. Otherwise all 0. */
+	struct {
+		uint32_t id;   /* the VNI, or GRE's key */
+		uint8_t type;  /* enum ipring_tunnel */
+		uint8_t depth; /* from 1 */
+		bool has_id;
+	} tunnel;
 };
 
 typedef void (*ipring_handler)(void *ctx, const struct ipring_packet *packet);
@@ -226,6 +242,19 @@ struct ipring_flow {
 
 /* The packet that an ICMP error is about. A live capture needs IPRING_ICMP_QUOTES. */
 IPRING_API bool ipring_icmp_quote(const struct ipring_packet *packet, struct ipring_flow *quoted);
+
+#define IPRING_TUNNEL_DEPTH_MAX 3
+
+/*
+ * Decodes the packet that a tunnel's packet carries, which has the same time, interface, direction
+ * and owner, and may be passed here in turn. size is sizeof(*inner). Of the flags, only
+ * IPRING_UDP_IS_VXLAN matters. A live capture needs IPRING_TUNNELS.
+ */
+IPRING_API bool ipring_inner(const struct ipring_packet *packet, uint32_t flags,
+			     struct ipring_packet *inner, size_t size);
+
+/* "vxlan", "geneve", "gre" or "ipip"; otherwise NULL. */
+IPRING_API const char *ipring_tunnel_name(enum ipring_tunnel tunnel);
 
 enum ipring_checksum {
 	IPRING_CHECKSUM_UNCHECKED, /* cut short, a fragment, UDP's zero, or another protocol */
@@ -320,6 +349,9 @@ enum ipring_flags {
 	/* Keep the start of an offloaded packet that may be a tunnel's. on_sum implies this. */
 	IPRING_TUNNEL_HEADERS = 1 << 9,
 	IPRING_OWNERS = 1 << 10, /* set packet.owner; a file's packets have theirs anyway */
+	/* Keep the headers inside a tunnel, and let each test of the filter match at any depth. */
+	IPRING_TUNNELS = 1 << 11,
+	IPRING_UDP_IS_VXLAN = 1 << 12, /* on any port; implies IPRING_TUNNELS */
 };
 
 enum ipring_families {

@@ -10,10 +10,11 @@
 #include "decode/reassembly.h"
 #include "filter/families.h"
 #include "filter/filter.h"
+#include "filter/layers.h"
 #include "filter/simplify.h"
 #include "source.h"
 
-#define KNOWN_FLAGS (2 * IPRING_OWNERS - 1)
+#define KNOWN_FLAGS (2 * IPRING_UDP_IS_VXLAN - 1)
 
 /* Takes the options of an older or newer header, unless they set a field unknown to this one. */
 static int copy_options(struct ipring_options *to, const struct ipring_options *from,
@@ -100,8 +101,11 @@ static int take_filter(struct ipring *capture, struct ipring_options *options)
 	if (result < 0)
 		return result;
 	capture->families = options->families = result;
-	if (capture->filter)
-		filter_use_families(capture->filter, capture->families);
+	if (!capture->filter)
+		return 0;
+	filter_use_families(capture->filter, capture->families);
+	if (options->flags & IPRING_TUNNELS)
+		return layered_compile(options->filter, &capture->layered, &capture->error);
 	return 0;
 }
 
@@ -111,7 +115,7 @@ static int take_owner_choice(struct ipring *capture, struct ipring_options *opti
 
 	if (err || !capture->choice.any)
 		return err;
-	options->flags |= IPRING_OWNERS;
+	capture->flags = options->flags |= IPRING_OWNERS;
 	for (int direction = IPRING_UNDIRECTED; direction <= IPRING_OUT; direction++) {
 		capture->chosen_handlers[direction] = capture->handlers[direction];
 		if (capture->handlers[direction])
@@ -134,6 +138,9 @@ static int start(struct ipring *capture, struct ipring_options *options)
 	capture->handler_ctx = wants_only_sums(options) ? capture : options->ctx;
 	if (options->on_sum)
 		options->flags |= IPRING_TUNNEL_HEADERS;
+	if (options->flags & IPRING_UDP_IS_VXLAN)
+		options->flags |= IPRING_TUNNELS;
+	capture->flags = options->flags;
 	capture->count = options->count ?: UINT64_MAX;
 	capture->snaplen = options->snaplen;
 
@@ -188,6 +195,7 @@ void ipring_close(struct ipring *capture)
 	if (capture->source)
 		capture->source->close(capture->source);
 	filter_free(capture->filter);
+	layered_free(capture->layered);
 	reassembly_free(capture->reassembly);
 	owner_choice_free(&capture->choice);
 	close_fd(capture->epoll_fd);

@@ -4,20 +4,45 @@
 #include <sys/param.h>
 
 #include "bytes.h"
+#include "decode/icmp.h"
 #include "decode/link.h"
 #include "decode/network.h"
 #include "decode/reassembly.h"
+#include "decode/tunnel.h"
 #include "filter/filter.h"
+#include "filter/layers.h"
+#include "keep.h"
 #include "protocols.h"
 #include "source.h"
 
+static uint32_t end_of_headers(const struct ipring_packet *packet)
+{
+	return packet->link_len + packet->ip_header_len + packet->l4_header_len;
+}
+
+/* With rules, also what bpf/keep.h would keep of the innermost packet. */
+static uint32_t end_of_inner_headers(const struct ipring_packet *packet, uint32_t flags, bool rules)
+{
+	struct ipring_packet inner[IPRING_TUNNEL_DEPTH_MAX], quoted;
+	unsigned int count = decode_tunnels(packet, flags, inner);
+	const struct ipring_packet *last = count ? &inner[count - 1] : packet;
+
+	if (rules && flags & IPRING_DNS && last->has & IPRING_HAS_PORTS &&
+	    (IS_DNS_PORT(last->sport) || IS_DNS_PORT(last->dport)))
+		return packet->frame_captured;
+	if (rules && flags & IPRING_ICMP_QUOTES && decode_icmp_quote(last, &quoted))
+		return quoted.ip - packet->frame + quoted.ip_header_len + QUOTED_TRANSPORT_LEN;
+	return last->frame - packet->frame + end_of_headers(last);
+}
+
 /* The kernel copies whole headers even under a shorter snap length, so that they can be decoded. */
-static void cut_to_snaplen(struct ipring_packet *packet, uint32_t snaplen)
+static void cut_to_snaplen(struct ipring_packet *packet, uint32_t snaplen, uint32_t flags)
 {
 	uint32_t ip_room;
 
 	if (snaplen == IPRING_SNAPLEN_HEADERS)
-		snaplen = packet->link_len + packet->ip_header_len + packet->l4_header_len;
+		snaplen = flags & IPRING_TUNNELS ? end_of_inner_headers(packet, flags, false) :
+						   end_of_headers(packet);
 	if (packet->frame_captured <= snaplen)
 		return;
 	packet->frame_captured = snaplen;
@@ -29,7 +54,7 @@ static void cut_to_snaplen(struct ipring_packet *packet, uint32_t snaplen)
 static inline void deliver(struct ipring *capture, struct ipring_packet *packet)
 {
 	if (capture->snaplen)
-		cut_to_snaplen(packet, capture->snaplen);
+		cut_to_snaplen(packet, capture->snaplen, capture->flags);
 	capture->delivered[packet->direction]++;
 	capture->handlers[packet->direction](capture->handler_ctx, packet);
 }
@@ -40,11 +65,32 @@ static inline bool awaits_reassembly(const struct ipring *capture,
 	return unlikely(capture->reassembly) && (packet->more_fragments || packet->fragment_offset);
 }
 
+static inline bool matches(struct ipring *capture, const struct ipring_packet *packet)
+{
+	if (!capture->filter)
+		return true;
+	if (unlikely(capture->flags & IPRING_TUNNELS))
+		return layered_matches(capture->layered, capture->filter, packet, capture->flags);
+	return filter_matches(capture->filter, packet);
+}
+
+void dispatch_tunnel(struct ipring *capture, struct ipring_packet *packet)
+{
+	if (awaits_reassembly(capture, packet)) {
+		dispatch_unfiltered(capture, packet);
+	} else if (matches(capture, packet)) {
+		if (!capture->snaplen)
+			cut_to_snaplen(packet, end_of_inner_headers(packet, capture->flags, true),
+				       0);
+		deliver(capture, packet);
+	}
+}
+
 void dispatch_unfiltered(struct ipring *capture, struct ipring_packet *packet)
 {
 	if (awaits_reassembly(capture, packet))
 		packet = reassembly_add(capture->reassembly, packet);
-	if (packet && (!capture->filter || filter_matches(capture->filter, packet)))
+	if (packet && matches(capture, packet))
 		deliver(capture, packet);
 }
 

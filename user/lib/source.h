@@ -41,6 +41,7 @@ struct ipring {
 	uint64_t count;		    /* the capture ends when this many are delivered */
 	uint32_t snaplen;	    /* as in the options */
 	uint32_t families;	    /* enum ipring_families */
+	uint32_t flags;		    /* enum ipring_flags */
 	atomic_bool halt;	    /* the source must return after the packet in hand */
 	atomic_bool broken;
 	atomic_bool stopped;
@@ -55,8 +56,9 @@ struct ipring {
 	int failure;
 
 	struct source *source;
-	struct filter *filter;	       /* or NULL */
-	struct reassembly *reassembly; /* or NULL */
+	struct filter *filter;		/* or NULL */
+	struct layered_filter *layered; /* or NULL; the same filter, for IPRING_TUNNELS */
+	struct reassembly *reassembly;	/* or NULL */
 	void (*on_notice)(void *ctx, const char *message);
 	void (*on_sum)(void *ctx, const struct ipring_sum *sum);
 	void *ctx;
@@ -108,6 +110,9 @@ void dispatch_decoded(struct ipring *capture, struct ipring_packet *packet);
 
 /* The same for a packet that is decoded, but that no filter has seen. */
 void dispatch_unfiltered(struct ipring *capture, struct ipring_packet *packet);
+
+/* The same for a tunnel's packet, of which the kernel has kept more for the filter's sake. */
+void dispatch_tunnel(struct ipring *capture, struct ipring_packet *packet);
 
 /* For a sum that the kernel has made. */
 void dispatch_sum(struct ipring *capture, const struct ipring_sum *sum);

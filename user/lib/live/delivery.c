@@ -83,12 +83,19 @@ static void take_other_kind(struct delivery *delivery, const struct record *reco
 	}
 }
 
-static void dispatch_with_owner(struct delivery *delivery)
+static void dispatch_with_extras(struct delivery *delivery, const struct record *record)
 {
-	decode_link(&delivery->packet);
-	decode_network(&delivery->packet);
-	owners_mark_packet(delivery->owners, &delivery->packet);
-	dispatch_decoded(delivery->capture, &delivery->packet);
+	const struct metadata *metadata = (const struct metadata *)(record + 1);
+	struct ipring_packet *packet = &delivery->packet;
+
+	decode_link(packet);
+	decode_network(packet);
+	if (delivery->owners)
+		owners_mark_packet(delivery->owners, packet);
+	if (RECORD_KIND(record->type) == RECORD_PACKET_WITH_METADATA && metadata->unfiltered)
+		dispatch_tunnel(delivery->capture, packet);
+	else
+		dispatch_decoded(delivery->capture, packet);
 }
 
 /* Takes at most budget records. */
@@ -129,8 +136,8 @@ static void deliver_run(struct delivery *delivery, struct run *run, unsigned int
 		if (unlikely(RECORD_KIND(record->type) != RECORD_PACKET))
 			take_other_kind(delivery, record);
 		packet->link_role = record->link_len ? link_role_of(packet) : IPRING_ROLE_UNKNOWN;
-		if (unlikely(delivery->owners))
-			dispatch_with_owner(delivery);
+		if (unlikely(capture->flags & (IPRING_OWNERS | IPRING_TUNNELS)))
+			dispatch_with_extras(delivery, record);
 		else
 			dispatch(capture, packet);
 		budget--;

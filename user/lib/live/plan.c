@@ -9,6 +9,7 @@
 
 #include "error.h"
 #include "filter/filter.h"
+#include "filter/layers.h"
 #include "keep.h"
 
 #define BATCHED_MAX   2048
@@ -108,9 +109,11 @@ static void choose_filter_place(struct settings *settings, const struct filter *
 	else
 		settings->filter = FILTER_IN_PASSING;
 	settings->filter_needs = filter->needs;
-	/* Reassembled datagrams are filtered by the reader, which then needs their link header. */
-	if (settings->keep_rules & 1 << KEEP_FRAGMENTS && filter->needs & NEEDS_LINK)
+	/* Reassembled datagrams and tunnels are filtered by the reader, which needs the bytes. */
+	if (settings->keep_rules & (1 << KEEP_FRAGMENTS | 1 << KEEP_INNER) &&
+	    filter->needs & NEEDS_LINK)
 		settings->keep_link = true;
+	settings->inner_extra = filter_reach(filter);
 }
 
 static void choose_batching(struct settings *settings)
@@ -150,6 +153,7 @@ struct settings plan_settings(const struct ipring_options *options, const struct
 		settings.snaplen = options->snaplen;
 	settings.keep_link = settings.snaplen || options->flags & IPRING_LINK_HEADER;
 	settings.families = options->families;
+	settings.udp_is_vxlan = !!(options->flags & IPRING_UDP_IS_VXLAN);
 	settings.owners = !!(options->flags & IPRING_OWNERS);
 	rule_traits = choose_rules(&settings, options);
 	if (filter)

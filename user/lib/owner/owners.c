@@ -8,6 +8,7 @@
 #include <sys/param.h>
 
 #include "clues.h"
+#include "decode/tunnel.h"
 #include "join.h"
 #include "sighting.h"
 
@@ -215,13 +216,27 @@ static inline struct ownership find(struct owners *owners, const struct sighting
 	return join(&owners->flows, sighting, owners->clues.home);
 }
 
+/* An overlay's outer packet is the kernel's, and the innermost a process's. */
+static struct ownership find_inside(struct owners *owners, const struct ipring_packet *packet,
+				    struct sighting *sighting)
+{
+	struct ipring_packet inner[IPRING_TUNNEL_DEPTH_MAX];
+	unsigned int count = decode_tunnels(packet, owners->capture->flags, inner);
+
+	if (count && sight_packet(sighting, &inner[count - 1], &owners->fragments))
+		return find(owners, sighting);
+	return (struct ownership){ 0 };
+}
+
 void owners_mark_packet(struct owners *owners, struct ipring_packet *packet)
 {
 	struct ownership found = { 0 };
 	struct sighting sighting;
 
 	sighting.boot_ns = packet->time_ns - owners->clock->wall_offset;
-	if (sight_packet(&sighting, packet, &owners->fragments))
+	if (unlikely(owners->capture->flags & IPRING_TUNNELS))
+		found = find_inside(owners, packet, &sighting);
+	if (!found.owner && sight_packet(&sighting, packet, &owners->fragments))
 		found = find(owners, &sighting);
 	packet->owner = found.owner;
 	packet->connection = found.connection;

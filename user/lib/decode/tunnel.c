@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* Decodes what a tunnel carries. bpf/tunnel.h keeps the bytes, and the two must agree. */
+#include "tunnel.h"
+
+#include <sys/param.h>
+
+#include "link.h"
+#include "network.h"
+#include "tunnel_header.h"
+
+_Static_assert((int)TUNNEL_IPIP == IPRING_TUNNEL_IPIP && (int)TUNNEL_VXLAN == IPRING_TUNNEL_VXLAN &&
+		       TUNNEL_DEPTH_MAX == IPRING_TUNNEL_DEPTH_MAX,
+	       "tunnels differ");
+
+static struct tunnel_header header_of(const struct ipring_packet *packet, uint32_t flags,
+				      const uint8_t *bytes, size_t captured)
+{
+	const bool udp = packet->has & IPRING_HAS_UDP;
+	enum tunnel_type type = TUNNEL_NONE;
+
+	if (udp || packet->proto != PROTO_UDP)
+		type = tunnel_type_of(packet->proto, udp ? packet->dport : 0,
+				      flags & IPRING_UDP_IS_VXLAN && !packet->tunnel.depth);
+	if (captured < sizeof(uint32_t))
+		type = TUNNEL_NONE;
+	return read_tunnel_header(type, packet->proto, type ? load_be32(bytes) : 0);
+}
+
+/* Returns false if the captured bytes end inside the inner link header. */
+static bool decode_carried(struct ipring_packet *inner, uint16_t type, bool first_fragment)
+{
+	struct link link = { .type = type };
+
+	if (type == TYPE_ETHERNET)
+		link = link_header(inner->frame, inner->frame_captured, ETHER_ADDRS_LEN, ETHER_LEN);
+	link_unwrap(&link, inner->frame, inner->frame_captured, inner);
+	if (link.len > inner->frame_captured)
+		return false;
+	inner->ethertype = link.type;
+	inner->link_len = link.len;
+	/* A link header always begins with Ethernet's. */
+	if (type != TYPE_ETHERNET) {
+		inner->frame += link.len;
+		inner->frame_captured -= link.len;
+		inner->frame_len -= link.len;
+		inner->link_len = 0;
+	}
+	/* The rest is in other fragments, so the inner packet may well be longer than this one. */
+	if (first_fragment && (link.type == TYPE_IPV4 || link.type == TYPE_IPV6))
+		inner->frame_len = MAX(inner->frame_len, IPV4_MAX_LEN);
+	decode_network(inner);
+	return true;
+}
+
+static bool decode_tunnel(const struct ipring_packet *packet, uint32_t flags,
+			  struct ipring_packet *inner)
+{
+	struct tunnel_header header;
+	const uint8_t *bytes;
+	size_t captured;
+	uint32_t len;
+
+	if (!(packet->has & IPRING_HAS_IP) || !MAY_BE_TUNNEL(packet->proto) ||
+	    packet->fragment_offset || packet->tunnel.depth == IPRING_TUNNEL_DEPTH_MAX)
+		return false;
+	bytes = ipring_payload(packet, &captured);
+	header = header_of(packet, flags, bytes, captured);
+	if (!header.type || captured < header.len)
+		return false;
+	len = packet->len -
+	      MIN(packet->len, (uint32_t)packet->ip_header_len + packet->l4_header_len);
+	*inner = (struct ipring_packet){
+		.time_ns = packet->time_ns,
+		.iface = packet->iface,
+		.frame = bytes + header.len,
+		.frame_captured = captured - header.len,
+		.frame_len = MAX(len, captured) - header.len,
+		.segments = packet->segments,
+		.direction = packet->direction,
+		.from_owner = packet->from_owner,
+		.connection = packet->connection,
+		.owner = packet->owner,
+		.tunnel = { .type = header.type,
+			    .depth = packet->tunnel.depth + 1,
+			    .has_id = header.id_at },
+	};
+	/* A VNI has 24 bits. */
+	if (header.id_at)
+		inner->tunnel.id =
+			load_be32(bytes + header.id_at) >> (header.type == TUNNEL_GRE ? 0 : 8);
+	return decode_carried(inner, header.carries, packet->more_fragments);
+}
+
+bool ipring_inner(const struct ipring_packet *packet, uint32_t flags, struct ipring_packet *inner,
+		  size_t size)
+{
+	struct ipring_packet whole;
+
+	if (likely(size == sizeof(whole) && inner != packet))
+		return decode_tunnel(packet, flags, inner);
+	if (!decode_tunnel(packet, flags, &whole))
+		return false;
+	memset(inner, 0, size);
+	memcpy(inner, &whole, MIN(size, sizeof(whole)));
+	return true;
+}
+
+unsigned int decode_tunnels(const struct ipring_packet *packet, uint32_t flags,
+			    struct ipring_packet inner[IPRING_TUNNEL_DEPTH_MAX])
+{
+	unsigned int count = 0;
+
+	while (count < IPRING_TUNNEL_DEPTH_MAX && decode_tunnel(packet, flags, &inner[count]))
+		packet = &inner[count++];
+	return count;
+}
+
+const char *ipring_tunnel_name(enum ipring_tunnel tunnel)
+{
+	static const char *const names[] = { [IPRING_TUNNEL_VXLAN] = "vxlan",
+					     [IPRING_TUNNEL_GENEVE] = "geneve",
+					     [IPRING_TUNNEL_GRE] = "gre",
+					     [IPRING_TUNNEL_IPIP] = "ipip" };
+
+	return (size_t)tunnel < ARRAY_SIZE(names) ? names[tunnel] : NULL;
+}

@@ -22,10 +22,7 @@
 
 #define ALLOW 1
 
-#define TCP_FLAGS_AT 13
-#define TCP_SYN	     0x02
-#define TCP_RST	     0x04
-#define TCP_ACK	     0x10
+#define TCP_RST 0x04
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 extern int LINUX_KERNEL_VERSION __kconfig;

@@ -4,9 +4,6 @@
 #define IPRING_PACKET_H
 
 #define TCP_OFFSET_AT	    12
-#define TCP_FLAGS_AT	    13
-#define TCP_SYN		    0x02
-#define TCP_ACK		    0x10
 #define PLAIN_TRANSPORT_LEN (TCP_FLAGS_AT + 1)
 
 struct packet {

@@ -17,6 +17,9 @@
 #define TCP_HEADER_MAX	60
 #define UDP_LEN		8
 #define ICMP_LEN	8
+#define TCP_FLAGS_AT	13
+#define TCP_SYN		0x02
+#define TCP_ACK		0x10
 #define SCTP_LEN	12
 #define DNS_PORT	53
 #define MDNS_PORT	5353

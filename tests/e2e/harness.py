@@ -23,7 +23,7 @@ IPRING = str(BUILD / "ipring")
 CAPTURES = sorted((ROOT.parent / "shared" / "captures").glob("*.pcap*"))
 # Stretches every wait, for emulated CPUs.
 SLOWDOWN = float(os.environ.get("IPRING_SLOWDOWN", "1"))
-SUMMARY = re.compile(r"ipring: (\d+) packets captured \((\d+) in, (\d+) out\), (\d+) dropped")
+SUMMARY = re.compile(r"ipring: (\d+) packets captured(?: \((\d+) in, (\d+) out\))?, (\d+) dropped")
 
 Counts = namedtuple("Counts", "captured incoming outgoing dropped")
 each_capture = pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def ipring(*args, **options):
 def counts(stderr):
     match = SUMMARY.fullmatch(stderr.splitlines()[-1])
     assert match, stderr
-    return Counts(*map(int, match.groups()))
+    return Counts(*map(int, match.groups("0")))
 
 
 def wait_until(condition, seconds=10):

@@ -41,6 +41,7 @@ BY_PROTOCOL = {
         "dport": "tcp.dstport",
         "seq": "tcp.seq_raw",
         "window": "tcp.window_size_value",
+        "payload_len": "tcp.len",
     },
     "udp": {"sport": "udp.srcport", "dport": "udp.dstport"},
     "sctp": {"sport": "sctp.srcport", "dport": "sctp.dstport"},
@@ -96,7 +97,7 @@ def test_text_columns(veth, direction, sender):
     listener = attach("near")
     send(sender, ether(tcp(bytes(20))), ether(icmp(0, payload=bytes(56))), ether(ipv4(253, b"")))
     assert [line.split(" ", 1)[1] for line in listener.stop().lines] == [
-        f"near {direction} tcp {SRC}:50312 > {DST}:443 60 [S]",
+        f"near {direction} tcp {SRC}:50312 > {DST}:443 60 [S] seq=1 window=8192 payload_len=20",
         f"near {direction} icmp {SRC} > {DST} 84 echo-reply id=7 seq=1",
         f"near {direction} 253 {SRC} > {DST} 20",
     ]

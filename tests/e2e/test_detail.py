@@ -232,8 +232,8 @@ def test_options_and_quotes(decode):
         ipring("read", decode.path, "-v", "-e")
         .stdout.splitlines()[4]
         .endswith(
-            "time-exceeded code=0 mac=02:00:00:00:00:01>02:00:00:00:00:02 ttl=64 ip_id=1 "
-            f"quoted=tcp,{SRC}:50312>{DST}:443"
+            f"time-exceeded code=0 in-transit quoted=tcp,{SRC}:50312>{DST}:443 "
+            "mac=02:00:00:00:00:01>02:00:00:00:00:02 ttl=64 ip_id=1"
         )
     )
 

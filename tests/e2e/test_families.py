@@ -244,9 +244,10 @@ def test_lines(tmp_path):
     done = ipring("read", write_pcap(tmp_path / "in", frames), "--family", "all")
     macs = "02:00:00:00:00:01 > 02:00:00:00:00:02"
     assert [line.split(" ", 3)[3] for line in done.stdout.splitlines()] == [
-        f"tcp [{SRC6}]:50312 > [{DST6}]:443 60 [S]",
+        f"tcp [{SRC6}]:50312 > [{DST6}]:443 60 [S] seq=1 window=8192 payload_len=0",
         f"icmp6 {SRC6} > {DST6} 112 neighbor-solicitation code=0 target=fe80::9",
-        f"icmp6 {SRC6} > {DST6} 152 packet-too-big code=0",
+        f"icmp6 {SRC6} > {DST6} 152 packet-too-big code=0 mtu=458753 "
+        f"quoted=udp,[{SRC6}]:1000>[{DST6}]:2000",
         f"udp {SRC}:1000 > {DST}:2000 28 mpls=100,101",
         f"udp {SRC}:1000 > {DST}:2000 28 pppoe=9",
         f"arp {SRC} > {DST} 28 request sender=02:00:00:00:00:01",

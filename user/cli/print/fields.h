@@ -93,23 +93,31 @@ enum text_place {
 	FIELD(tcp_flags, "tcp_flags", tcp_flags, p->tcp.flags, \
 	      HAS(TCP), true, TEXT_BY(AT_TRANSPORT, put_tcp_flags)) \
 	FIELD(seq, "seq", number, p->tcp.seq, \
-	      HAS(TCP), true, TEXT(AT_VERBOSE_TRANSPORT, " seq=")) \
+	      HAS(TCP), true, TEXT(AT_TRANSPORT, " seq=")) \
 	FIELD(ack, "ack", number, p->tcp.ack, \
-	      HAS(TCP), p->tcp.flags & IPRING_TCP_ACK, TEXT(AT_VERBOSE_TRANSPORT, " ack=")) \
+	      HAS(TCP), p->tcp.flags & IPRING_TCP_ACK, TEXT(AT_TRANSPORT, " ack=")) \
 	FIELD(window, "window", number, p->tcp.window, \
-	      HAS(TCP), true, TEXT(AT_VERBOSE_TRANSPORT, " window=")) \
+	      HAS(TCP), true, TEXT(AT_TRANSPORT, " window=")) \
+	FIELD(payload_len, "payload_len", number, p->len - headers_len(p), \
+	      knows_payload_len(p, has), true, TEXT_IF(AT_TRANSPORT, " payload_len=", HAS(TCP))) \
 	FIELD(icmp_type, "icmp_type", small, p->icmp.type, \
 	      HAS(ICMP), true, TEXT_BY(AT_TRANSPORT, put_icmp_type)) \
 	FIELD(icmp_code, "icmp_code", small, p->icmp.code, \
 	      HAS(ICMP), true, TEXT_IF(AT_TRANSPORT, " code=", !is_echo(p))) \
 	FIELD(icmp_name, "icmp_name", name, ipring_icmp_name(p), \
 	      HAS(ICMP), true, TEXT_WITH(icmp_type)) \
+	FIELD(icmp_reason, "icmp_reason", name, icmp_reason(p), \
+	      HAS(ICMP) && icmp_reason(p), true, TEXT(AT_TRANSPORT, " ")) \
+	FIELD(icmp_mtu, "icmp_mtu", number, icmp_mtu(p), \
+	      HAS(ICMP) && icmp_mtu(p), true, TEXT(AT_TRANSPORT, " mtu=")) \
 	FIELD(icmp_id, "icmp_id", number, p->icmp.id, \
 	      HAS(ICMP) && is_echo(p), true, TEXT(AT_TRANSPORT, " id=")) \
 	FIELD(icmp_seq, "icmp_seq", number, p->icmp.seq, \
 	      HAS(ICMP) && is_echo(p), true, TEXT(AT_TRANSPORT, " seq=")) \
 	FIELD(icmp_target, "icmp_target", address, address_in(p, ipring_icmp_target(p)), \
 	      HAS(ICMP) && ipring_icmp_target(p), true, TEXT(AT_TRANSPORT, " target=")) \
+	FIELD(quoted, "quoted", quote, p, \
+	      HAS(ICMP) && !is_echo(p), true, TEXT_BY(AT_TRANSPORT, put_quote)) \
 	FIELD(arp_operation, "arp_operation", number, p->arp.operation, \
 	      unlikely(HAS(ARP)), true, TEXT_BY(AT_TRANSPORT, put_arp_operation)) \
 	FIELD(arp_sender_mac, "arp_sender_mac", mac, p->arp.sender_mac, \
@@ -156,8 +164,6 @@ enum text_place {
 	      HAS(IP), asked->verbose, TEXT_BY(AT_VERBOSE_IP, put_ip_options)) \
 	FIELD(tcp_options, "tcp_options", options, tcp_options_of(p), \
 	      HAS(TCP), asked->verbose, TEXT_BY(AT_VERBOSE_TRANSPORT, put_tcp_options)) \
-	FIELD(quoted, "quoted", quote, p, \
-	      HAS(ICMP), asked->verbose, TEXT_BY(AT_VERBOSE_TRANSPORT, put_quote)) \
 	KEY_ONLY(checksum, "checksum", checksums, p, \
 	      !is_not_ip(p), asked->checksums, TEXT_BY(AT_END, put_checksums)) \
 	FIELD(dns, "dns", dns, p, \
@@ -209,6 +215,32 @@ static inline bool is_echo(const struct ipring_packet *packet)
 		return packet->icmp.type == ICMP6_ECHO_REQUEST ||
 		       packet->icmp.type == ICMP6_ECHO_REPLY;
 	return packet->icmp.type == ICMP_ECHO || packet->icmp.type == ICMP_ECHOREPLY;
+}
+
+/* Of "fragmentation needed" and "packet too big"; otherwise 0, as from a router before RFC 1191. */
+static inline uint32_t icmp_mtu(const struct ipring_packet *packet)
+{
+	if (is_ipv6(packet) && packet->icmp.type == ICMP6_PACKET_TOO_BIG)
+		return (uint32_t)packet->icmp.id << 16 | packet->icmp.seq;
+	if (!is_ipv6(packet) && packet->icmp.type == ICMP_DEST_UNREACH &&
+	    packet->icmp.code == ICMP_FRAG_NEEDED)
+		return packet->icmp.seq;
+	return 0;
+}
+
+static inline uint32_t headers_len(const struct ipring_packet *packet)
+{
+	return packet->ip_header_len + packet->l4_header_len;
+}
+
+/* Not if the headers are damaged, or were cut off before they told their length. */
+static inline bool knows_payload_len(const struct ipring_packet *packet, unsigned int has)
+{
+	if (unlikely(packet->malformed))
+		return false;
+	if (likely(HAS(TCP) || HAS(UDP) || HAS(ICMP)))
+		return packet->len >= headers_len(packet);
+	return HAS(IP) && packet->captured >= headers_len(packet);
 }
 
 /* Wireshark names all interfaces "any" together, and only the index tells them apart. */

@@ -28,11 +28,12 @@ const struct option_spec lines_group[] = {
 	{ 110, "time", 0, "clock|epoch|iso", "how text shows times; also -tt (epoch), -tttt (iso)", set_choice, FIELD(time_style), 0, 0 },
 	{ 0, NULL, 't', NULL, NULL, count_time_letter, 0, 0, 0 },
 	{ 120, "link-addresses", 'e', NULL, "show MAC addresses", set_true, FIELD(link_addresses), 0, 0 },
-	{ 130, "verbose", 'v', NULL, "show header fields, options and what ICMP errors quote", set_true, FIELD(verbose), 0, 0 },
+	{ 130, "verbose", 'v', NULL, "show more header fields, and options", set_true, FIELD(verbose), 0, 0 },
 	{ 140, "dns", 0, NULL, "decode DNS and mDNS", set_true, FIELD(dns), 0, 0 },
 	{ 150, "checksums", 0, NULL, "verify IP, TCP, UDP and ICMP checksums", set_true, FIELD(checksums), 0, 0 },
 	{ 170, "payload", 0, NULL, "show the bytes after the transport header", set_true, FIELD(payload), 0, 0 },
 	{ 430, "line-buffered", 'l', NULL, "no effect: output is always flushed in time", set_nothing, 0, 0, 0 },
+	{ 425, "absolute-tcp-sequence-numbers", 'S', NULL, "no effect: they are never relative", set_nothing, 0, 0, 0 },
 	{ 0 }
 };
 /* clang-format on */

@@ -30,7 +30,7 @@ int printer_create(struct consumer *consumer, const struct lines_options *option
 		consumer->snaplen = IPRING_SNAPLEN_MAX;
 	if (options->link_addresses)
 		consumer->flags |= IPRING_LINK_HEADER;
-	if (options->verbose)
+	if (consumer->prints_lines)
 		consumer->flags |= IPRING_ICMP_QUOTES;
 	if (options->dns)
 		consumer->flags |= IPRING_DNS;

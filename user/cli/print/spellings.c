@@ -2,7 +2,9 @@
 #include "spellings.h"
 
 #include <arpa/inet.h>
+#include <netinet/icmp6.h>
 #include <netinet/ip.h>
+#include <netinet/ip_icmp.h>
 #include <netinet/tcp.h>
 
 static uint32_t number_at(const uint8_t *bytes, unsigned int len)
@@ -129,6 +131,40 @@ char *put_ethertype(char *to, uint16_t ethertype)
 	const char *name = ipring_ethertype_name(ethertype);
 
 	return name ? stpcpy(to, name) : put_hex(PUT(to, "0x"), ethertype, 4);
+}
+
+const char *icmp_reason(const struct ipring_packet *packet)
+{
+	enum { CODES = 16 };
+	static const char *const reasons[][CODES] = {
+		[ICMP_DEST_UNREACH] = { "net-unreachable", "host-unreachable",
+					"protocol-unreachable", "port-unreachable",
+					"fragmentation-needed", "source-route-failed",
+					"net-unknown", "host-unknown", "source-host-isolated",
+					"net-prohibited", "host-prohibited",
+					"net-unreachable-for-tos", "host-unreachable-for-tos",
+					"admin-prohibited", "precedence-violation",
+					"precedence-cutoff" },
+		[ICMP_REDIRECT] = { "for-net", "for-host", "for-tos-and-net", "for-tos-and-host" },
+		[ICMP_TIME_EXCEEDED] = { "in-transit", "in-reassembly" },
+		[ICMP_PARAMETERPROB] = { "bad-header-field", "missing-option", "bad-length" },
+	};
+	static const char *const reasons6[][CODES] = {
+		[ICMP6_DST_UNREACH] = { "no-route", "admin-prohibited", "beyond-scope",
+					"address-unreachable", "port-unreachable",
+					"source-policy-failed", "reject-route",
+					"source-route-failed", "headers-too-long" },
+		[ICMP6_TIME_EXCEEDED] = { "in-transit", "in-reassembly" },
+		[ICMP6_PARAM_PROB] = { "bad-header-field", "unknown-next-header", "unknown-option",
+				       "incomplete-header-chain" },
+	};
+	uint8_t type = packet->icmp.type, code = packet->icmp.code;
+
+	if (code >= CODES)
+		return NULL;
+	if (packet->family == AF_INET6)
+		return type < ARRAY_SIZE(reasons6) ? reasons6[type][code] : NULL;
+	return type < ARRAY_SIZE(reasons) ? reasons[type][code] : NULL;
 }
 
 char *put_ipv6_extension(char *to, const struct ipring_option *option)

@@ -18,6 +18,9 @@ char *put_mac(char *to, const uint8_t *address);
 /* Its name, or as in "0x88b5". */
 char *put_ethertype(char *to, uint16_t ethertype);
 
+/* An ICMP error's code in words, such as "port-unreachable", or NULL. */
+const char *icmp_reason(const struct ipring_packet *packet);
+
 #define TCP_FLAG_LETTERS     "FSRPAUEC"
 #define TCPDUMP_FLAG_LETTERS "FSRP.UEW"
 

@@ -11,6 +11,7 @@
 #define text_number	     put_u32
 #define text_small	     put_small
 #define text_address	     put_address
+#define text_name	     stpcpy
 #define text_mac	     put_mac
 #define text_container	     put_short_container
 #define text_flag(to, value) (to)

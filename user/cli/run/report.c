@@ -215,6 +215,17 @@ static void say_unwritten(const struct output *output, bool with_name)
 	    with_name ? " to " : "", with_name ? output->name : "");
 }
 
+static void say_summary(const struct report *report, const struct ipring_stats *stats)
+{
+	char directions[64] = "";
+
+	if (report->source->interfaces || stats->incoming || stats->outgoing)
+		snprintf(directions, sizeof(directions), " (%" PRIu64 " in, %" PRIu64 " out)",
+			 stats->incoming, stats->outgoing);
+	say("%" PRIu64 " packets captured%s, %" PRIu64 " dropped", stats->captured, directions,
+	    stats->dropped);
+}
+
 void report_end(struct report *report, struct output *const *outputs, unsigned int output_count,
 		bool output_complete)
 {
@@ -232,6 +243,5 @@ void report_end(struct report *report, struct output *const *outputs, unsigned i
 	say_if_exit_waits(report, output_complete);
 	say_passed_over(report, &stats);
 	say_passed_over_owners(&stats);
-	say("%" PRIu64 " packets captured (%" PRIu64 " in, %" PRIu64 " out), %" PRIu64 " dropped",
-	    stats.captured, stats.incoming, stats.outgoing, stats.dropped);
+	say_summary(report, &stats);
 }

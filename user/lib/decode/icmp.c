@@ -3,6 +3,7 @@
  * error quotes. */
 #include "icmp.h"
 
+#include <netinet/ip_icmp.h>
 #include <sys/param.h>
 
 #include "network.h"
@@ -54,8 +55,12 @@ const uint8_t *ipring_icmp_target(const struct ipring_packet *packet)
 {
 	uint32_t at = packet->ip_header_len + ICMP_LEN;
 
-	if (!(packet->has & IPRING_HAS_ICMP) || packet->l4_header_len <= ICMP_LEN ||
-	    at + IPV6_ADDRESS_LEN > packet->captured)
+	if (!(packet->has & IPRING_HAS_ICMP))
+		return NULL;
+	/* IPv4's redirect has the better router in the last bytes of its header. */
+	if (!is_icmp6(packet) && packet->icmp.type == ICMP_REDIRECT && at <= packet->captured)
+		return packet->ip + at - sizeof(struct in_addr);
+	if (packet->l4_header_len <= ICMP_LEN || at + IPV6_ADDRESS_LEN > packet->captured)
 		return NULL;
 	return packet->ip + at;
 }

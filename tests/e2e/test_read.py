@@ -184,8 +184,8 @@ def test_files_that_are_no_capture(tmp_path):
         only_error(ipring("read", path), 1, word)
     only_error(ipring("read", tmp_path), 1, "directory")
     only_error(ipring("read", tmp_path / "absent"), 1, "absent", "No such file")
-    done = ipring("read", write_pcap(path, [b"radio"], link_type=127))
-    assert done.returncode == 1 and "link type 127" in done.stderr
+    done = ipring("read", write_pcap(path, [b"radio"], link_type=147))
+    assert done.returncode == 1 and "link type 147" in done.stderr
 
 
 def test_a_pipe_is_shown_as_it_comes_and_yields_to_a_signal(tmp_path):

@@ -23,6 +23,7 @@ from packets import (
     write_pcap,
 )
 from test_detail import TYPES, fragments, message, record
+from test_link_types import LINKS as CONVERTED_LINKS
 from test_owner_output import OWNERS
 from test_read import cooked, interface, packet, section
 
@@ -78,6 +79,10 @@ def capture_files(scratch):
             frames = map(convert, FRAMES[first : first + 4])
             yield write_pcap(scratch, frames, link_type).read_bytes()
     yield write_pcap(scratch, [cooked(2, kind) for kind in range(6)], 276).read_bytes()
+    for link_type, make, _ in CONVERTED_LINKS.values():
+        frames = [make(PACKETS[0]), make(PACKETS6[1])]
+        yield write_pcap(scratch, frames, link_type).read_bytes()
+        yield section("<") + interface("<", link_type) + packet("<", 0, 1, frames[0])
     for order in "<>":
         head = section(order) + interface(order, 1, (2, b"eth0"), (9, b"\x09"), (14, bytes(8)))
         yield head + b"".join(packet(order, 0, 1, f, (2, bytes(4)), (1, b"segs=2")) for f in FRAMES)
@@ -91,6 +96,7 @@ def main(root):
     root.mkdir(parents=True, exist_ok=True)
     seeds = {
         "packet": [frame[12:] for frame in FRAMES],
+        "link": [make(udp()) for _, make, _ in CONVERTED_LINKS.values()],
         "dns": MESSAGES + [(struct.pack("!H", len(m)) + m) * 2 for m in MESSAGES],
         "reassembly": [
             bytes([1, 0, 0x20, 0, 100, 2 | traits, 1, 0, 0, 100, 9, traits]) * 2

@@ -5,6 +5,7 @@
  */
 #include <errno.h>
 
+#include "links/convert.h"
 #include "protocols.h"
 #include "reader.h"
 
@@ -58,7 +59,7 @@ static int read_file_header(struct reader *reader)
 	if (!reader_add_interface(reader, link_type, "", 0))
 		return -ENOMEM;
 	reader->input.next += FILE_HEADER_LEN;
-	return 0;
+	return conversion_prepare(reader);
 }
 
 static void read_record_header(const struct reader *reader, const uint8_t *header,
@@ -86,7 +87,7 @@ int classic_read(struct reader *reader, struct stored_frame *frame)
 	int err = reader->interface_count ? 0 : read_file_header(reader);
 
 	if (err)
-		return err;
+		return err == READ_CHANGED ? reader->read(reader, frame) : err;
 	reader->record_offset = input_offset(input);
 	err = input_need(input, header_len);
 	if (err)

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <sys/param.h>
 
+#include "links/convert.h"
 #include "protocols.h"
 #include "reader.h"
 
@@ -72,6 +73,7 @@ static int read_interface(struct reader *reader, struct body body)
 	}
 	if (!ticks)
 		return damaged(reader, "an interface with an impossible time resolution");
+	reader_forget_named_interfaces(reader);
 	if (reader->interface_count == INTERFACES_MAX)
 		return damaged(reader, "more than %d interfaces in a section", INTERFACES_MAX);
 	interface = reader_add_interface(reader, reader_u16(reader, body.bytes),
@@ -81,7 +83,7 @@ static int read_interface(struct reader *reader, struct body body)
 	interface->snaplen = reader_u32(reader, body.bytes + 4);
 	interface->ticks_per_second = ticks;
 	interface->offset_seconds = (int64_t)offset;
-	return 0;
+	return conversion_prepare(reader);
 }
 
 static int read_section(struct reader *reader, struct body body)
@@ -314,5 +316,5 @@ int pcapng_read(struct reader *reader, struct stored_frame *frame)
 		if (err)
 			break;
 	}
-	return err;
+	return err == READ_CHANGED ? reader->read(reader, frame) : err;
 }

@@ -35,8 +35,15 @@ struct file_interface *reader_add_interface(struct reader *reader, uint32_t link
 	return interface;
 }
 
+void reader_forget_named_interfaces(struct reader *reader)
+{
+	for (; reader->named_count; reader->named_count--)
+		free((char *)reader->interfaces[--reader->interface_count].iface.name);
+}
+
 void reader_forget_interfaces(struct reader *reader)
 {
+	reader->named_count = 0;
 	while (reader->interface_count)
 		free((char *)reader->interfaces[--reader->interface_count].iface.name);
 }

@@ -12,6 +12,7 @@ struct file_interface {
 	uint64_t device_drops, system_drops; /* as its statistics tell them */
 	uint64_t packet_drops;		     /* as its packets tell them */
 	uint32_t link_type;
+	const struct converter *converter; /* if set, link_type is what it makes of the frames */
 	uint32_t snaplen;
 	uint64_t ticks_per_second;
 	int64_t offset_seconds;
@@ -39,6 +40,8 @@ struct reader {
 
 	struct file_interface *interfaces; /* of the current section */
 	uint32_t interface_count, interface_capacity;
+	uint32_t named_count; /* the last of them, which only the headers of packets name */
+	struct conversion *conversion; /* or NULL; see links/convert.h */
 	uint64_t last_serial;
 	uint64_t dropped;
 	struct file_owners owners;
@@ -70,6 +73,8 @@ static inline uint32_t reader_u32(const struct reader *reader, const uint8_t *by
 struct file_interface *reader_add_interface(struct reader *reader, uint32_t link_type,
 					    const char *name, size_t name_len);
 void reader_forget_interfaces(struct reader *reader);
+/* Makes way for an interface that the file describes, whose place is its number. */
+void reader_forget_named_interfaces(struct reader *reader);
 
 int pcapng_read(struct reader *reader, struct stored_frame *frame);
 

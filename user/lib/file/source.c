@@ -9,6 +9,7 @@
 
 #include "direction.h"
 #include "filter/filter.h"
+#include "links/convert.h"
 #include "reader.h"
 #include "source.h"
 
@@ -90,14 +91,18 @@ static void mention_missing(struct file *file, const struct ipring_packet *packe
 static int refuse_link_type(struct file *file)
 {
 	return fail(&file->capture->error, -EPROTONOSUPPORT,
-		    "%s has link type %u; ipring reads Ethernet, Linux cooked, raw IP and BSD "
-		    "loopback",
+		    "%s has link type %u; ipring reads Ethernet, Linux cooked, raw IP, BSD "
+		    "loopback, NFLOG, PPP, Cisco HDLC, PKTAP and 802.11",
 		    file->name, file->unknown_link_type);
 }
 
 /* Classic pcap has one interface, but in pcapng a readable one may yet follow. */
 static int pass_over_unknown_link(struct file *file, struct file_interface *interface)
 {
+	if (interface->link_type == LINKTYPE_PASSED_OVER) {
+		file->has_known_link = true;
+		return 0;
+	}
 	file->of_unknown_link++;
 	file->unknown_link_type = interface->link_type;
 	if (file->reader.classic_format)
@@ -197,6 +202,7 @@ static int end_of_file(struct file *file)
 		capture_notice(file->capture,
 			       "%s has %" PRIu64 " packets cut too short to tell what they hold",
 			       file->name, file->too_short);
+	conversion_report(&file->reader, file->capture, file->name);
 	mention_missing_owners(file);
 	if (file->needs_directions && !file->has_directions && file->packet.iface &&
 	    !file->capture->delivered[IPRING_UNDIRECTED])
@@ -297,6 +303,7 @@ static void close_file(struct source *source)
 
 	reader_forget_interfaces(&file->reader);
 	free(file->reader.interfaces);
+	free(file->reader.conversion);
 	file_owners_free(&file->reader.owners);
 	input_close(&file->reader.input);
 	free(file->local.networks);

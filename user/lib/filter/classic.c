@@ -7,6 +7,9 @@
 
 #include "classic.h"
 
+/* As tcpdump has it, live and in files: "ip broadcast" is to 255.255.255.255 or 0.0.0.0. */
+#define NETMASK 0
+
 static struct step step_of(struct bpf_insn classic, uint32_t after)
 {
 	struct step step = { .code = classic.code, .k = classic.k, .next = { after, after } };
@@ -29,7 +32,7 @@ int filter_compile_text(const char *text, const char *as_given, bool optimize, s
 
 	if (!ethernet)
 		return fail(error, -ENOMEM, "out of memory");
-	if (pcap_compile(ethernet, &program, text, optimize, PCAP_NETMASK_UNKNOWN))
+	if (pcap_compile(ethernet, &program, text, optimize, NETMASK))
 		err = fail(error, -EINVAL, "filter: %s, in '%.100s%s'", pcap_geterr(ethernet),
 			   as_given, strnlen(as_given, 101) > 100 ? "..." : "");
 	pcap_close(ethernet);

@@ -15,7 +15,8 @@ static void print_interface(void *ctx, const struct ipring_interface *iface, boo
 
 	(void)ctx;
 	*escape(name, iface->name, strlen(iface->name), ESCAPE_COLUMN) = '\0';
-	printf("%-15s %-4s %s\n", name, up ? "up" : "down", iface->ethernet ? "ethernet" : "ip");
+	printf("%-15s %-4s %-8s %u\n", name, up ? "up" : "down",
+	       iface->ethernet ? "ethernet" : "ip", iface->slot + 1);
 }
 
 int list_interfaces(const char *netns)

@@ -164,6 +164,7 @@ bool netlink_parse_device(struct nlmsghdr *message, struct device *device)
 		.index = info->ifi_index,
 		.type = info->ifi_type,
 		.up = info->ifi_flags & IFF_UP,
+		.running = info->ifi_flags & IFF_RUNNING,
 		.deleted = message->nlmsg_type == RTM_DELLINK,
 	};
 	nlmsg_for_each_attr (attribute, message, sizeof(*info), left)

@@ -20,6 +20,7 @@ struct device {
 	uint8_t address[6]; /* zeros unless it is Ethernet's */
 	uint16_t type;
 	bool up;
+	bool running; /* it also has a carrier */
 	bool deleted;
 };
 

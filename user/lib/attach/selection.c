@@ -112,11 +112,64 @@ static int find_by_name(const struct host *host, const char *name, const struct 
 	return -1;
 }
 
+/* As libpcap ranks them: the likelier a device is to be the one that is wanted, the lower. */
+static uint64_t rank_of(const struct device *device)
+{
+	uint64_t faults =
+		!device->running << 2 | !device->up << 1 | (device->type == ARPHRD_LOOPBACK);
+
+	return faults << 32 | device->index;
+}
+
+static int compare_ranks(const void *first, const void *second)
+{
+	return (rank_of(first) > rank_of(second)) - (rank_of(first) < rank_of(second));
+}
+
+/* Counts from 1, in the order of ipring_list_interfaces(). */
+static int find_by_number(const char *word, const struct device *devices, int count)
+{
+	unsigned long wanted = word[strspn(word, "0123456789")] ? 0 : strtoul(word, NULL, 10);
+
+	for (int i = 0; wanted && i < count; i++) {
+		unsigned long number = 1;
+
+		for (int other = 0; other < count; other++)
+			number += rank_of(&devices[other]) < rank_of(&devices[i]);
+		if (number == wanted)
+			return i;
+	}
+	return -1;
+}
+
+/* "eth0:1" labels an address of eth0. As for the kernel's ioctls, any label will do. */
+static int find_by_label(const char *word, const struct device *devices, int count)
+{
+	size_t len = strcspn(word, ":");
+
+	for (int i = 0; word[len] && i < count; i++)
+		if (strlen(devices[i].name) == len && !strncmp(devices[i].name, word, len))
+			return i;
+	return -1;
+}
+
 /* No name has a space or a slash. Such a word is more likely a filter or a file out of place. */
 static bool is_pattern(const char *word)
 {
 	return (strpbrk(word, "*?") || strchr(strchrnul(word, '['), ']')) &&
 	       !strpbrk(word, "/ \t\n");
+}
+
+static int find_device(const struct host *host, const char *word, const struct device *devices,
+		       int count)
+{
+	int found = find_by_name(host, word, devices, count);
+
+	if (found < 0)
+		found = find_by_number(word, devices, count);
+	if (found < 0 && !is_pattern(word))
+		found = find_by_label(word, devices, count);
+	return found;
 }
 
 bool selection_matches(const struct selection *selection, const struct device *device)
@@ -169,7 +222,7 @@ static int take_words(const struct host *host, struct selection *selection, int 
 	int err = 0;
 
 	for (const char *word; !err && (word = strsep(&words, separators));) {
-		int found = find_by_name(host, word, devices, total);
+		int found = find_device(host, word, devices, total);
 
 		if (!*word)
 			err = fail(error, -EINVAL, "an interface's name is empty");
@@ -230,6 +283,8 @@ int ipring_list_interfaces(const char *netns,
 	int count = host_enter(&host, netns, error) ?: host_list(&host, &devices, error);
 
 	host_close(&host);
+	if (devices && count > 0)
+		qsort(devices, count, sizeof(*devices), compare_ranks);
 	for (int i = 0; devices && i < count; i++) {
 		struct ipring_interface iface = interface_of(&devices[i]);
 

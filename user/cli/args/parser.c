@@ -2,6 +2,7 @@
 #include "parser.h"
 
 #include <assert.h>
+#include <ctype.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +10,7 @@
 
 #include "cli.h"
 #include "run/messages.h"
+#include "tcpdump.h"
 
 #define FIRST_LONG_ONLY 256
 #define HELP_COLUMN	30
@@ -132,7 +134,10 @@ static int apply(struct invocation *invocation, const struct option_spec *spec)
 static int refuse(int key, const char *word)
 {
 	bool is_letter = optopt > ' ' && optopt < FIRST_LONG_ONLY;
+	int err = tcpdump_refuse(optopt, word);
 
+	if (err)
+		return err;
 	if (key == ':')
 		return usage_error("%s needs a value", word);
 	if (is_letter && strchr("AXx", optopt))
@@ -162,10 +167,13 @@ static void describe_to_getopt(const struct option_list *list, char *letters, st
 	*letters++ = ':';
 	for (size_t i = 0; i < list->count; i++) {
 		const struct option_spec *spec = list->specs[i];
+		struct option option = { spec->name, !!spec->value, NULL, key_of(list, i) };
 
-		if (spec->name)
-			*names++ =
-				(struct option){ spec->name, !!spec->value, NULL, key_of(list, i) };
+		if (option.name)
+			*names++ = option;
+		option.name = tcpdump_long_name(spec->letter);
+		if (option.name)
+			*names++ = option;
 		if (spec->letter)
 			*letters++ = spec->letter;
 		if (spec->letter && spec->value)
@@ -176,7 +184,7 @@ static void describe_to_getopt(const struct option_list *list, char *letters, st
 int parse_arguments(struct invocation *invocation, const struct command *const *all_commands,
 		    int argc, char **argv)
 {
-	struct option names[OPTIONS_MAX + 1] = { 0 };
+	struct option names[2 * OPTIONS_MAX + 1] = { 0 };
 	char letters[2 * OPTIONS_MAX + 2] = "";
 	struct option_list list = { 0 };
 	int key;
@@ -187,8 +195,13 @@ int parse_arguments(struct invocation *invocation, const struct command *const *
 	describe_to_getopt(&list, letters, names);
 	while ((key = getopt_long(argc, argv, letters, names, NULL)) != -1) {
 		const struct option_spec *spec = find_key(&list, key);
-		int err = spec ? apply(invocation, spec) : refuse(key, argv[optind - 1]);
+		int err;
 
+		/* tcpdump's --count has no value, so getopt has taken the next word for one. */
+		if (spec && optarg == argv[optind - 1] && !strcmp(argv[optind - 2], "--count") &&
+		    !isdigit((unsigned char)*optarg))
+			return tcpdump_refuse(0, "--count");
+		err = spec ? apply(invocation, spec) : refuse(key, argv[optind - 1]);
 		if (err)
 			return err;
 	}

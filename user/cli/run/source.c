@@ -32,6 +32,11 @@ static SETTER(set_latency)
 	return err;
 }
 
+static SETTER(set_immediate)
+{
+	return set_latency(values, spec, (struct argument){ argument.name, "0" });
+}
+
 static SETTER(set_snaplen)
 {
 	struct source_options *options = values;
@@ -68,6 +73,12 @@ const struct option_spec source_group[] = {
 	{ 160, "reassemble", 0, NULL, "put fragments together", set_flag, FIELD(library.flags), 0, IPRING_REASSEMBLE },
 	{ 180, "snaplen", 's', "N|headers", "bytes kept of each frame; 0 is all", set_snaplen, 0, 0, 0 },
 	{ 420, "numeric", 'n', NULL, "no effect: names are never resolved", set_nothing, 0, 0, 0 },
+	{ 0, NULL, 'N', NULL, NULL, set_nothing, 0, 0, 0 },
+	{ 0, NULL, 'f', NULL, NULL, set_nothing, 0, 0, 0 },
+	{ 450, "no-promiscuous-mode", 'p', NULL, "no effect: that is the default", set_nothing, 0, 0, 0 },
+	{ 451, "dont-verify-checksums", 'K', NULL, "no effect: that is the default", set_nothing, 0, 0, 0 },
+	{ 452, "no-optimize", 'O', NULL, "no effect: a filter selects the same either way", set_nothing, 0, 0, 0 },
+	{ 261, "immediate-mode", 0, NULL, "the same as --latency 0", set_immediate, 0, 0, 0 },
 	{ 0 }
 };
 /* clang-format on */
@@ -75,14 +86,13 @@ const struct option_spec source_group[] = {
 /* clang-format off */
 const struct option_spec live_group[] = {
 	{ 10, "interface", 'i', "IFACE", "the interface, as tcpdump takes it", set_string, FIELD(library.interfaces), 0, 0 },
-	{ 30, "list-interfaces", 'D', NULL, "list the interfaces", set_true, FIELD(list_interfaces), 0, 0 },
+	{ 30, "list-interfaces", 'D', NULL, "list the interfaces, with numbers for -i", set_true, FIELD(list_interfaces), 0, 0 },
 	{ 250, "buffer", 'B', "SIZE", "ring size (16M); a bare number is KiB", set_buffer, 0, 0, 0 },
 	{ 260, "latency", 0, "MS", "longest wait from packet to output (100)", set_latency, 0, 0, 0 },
 	{ 280, "hook", 0, "auto|tcx|clsact|xdp|xdp-generic|xdp-forced", "where in the kernel to watch", set_choice, FIELD(library.hook), 0, 0 },
 	{ 290, "promisc", 0, NULL, "also take frames meant for other hosts", set_flag, FIELD(library.flags), 0, IPRING_PROMISC },
 	{ 300, "netns", 0, "NAME|PID|PATH", "watch another network namespace", set_string, FIELD(library.netns), 0, 0 },
 	{ 320, "debug", 0, NULL, "show libbpf's and the verifier's log", set_flag, FIELD(library.flags), 0, IPRING_DEBUG },
-	{ 450, "no-promiscuous-mode", 'p', NULL, "no effect: that is the default", set_nothing, 0, 0, 0 },
 	{ 0 }
 };
 /* clang-format on */

@@ -212,7 +212,7 @@ def test_colour_on_a_terminal(veth, no_color, coloured):
     "args, status, words",
     [
         ("attach eht0", 1, ["eht0", "near", "far"]),
-        ("attach", 2, ["interface"]),
+        ("detach", 2, ["interface"]),
         ("attach near -c 0", 2, ["--count", "'0'"]),
         ("attach near -c 5x", 2, ["--count", "5x"]),
         ("attach near -B 2G", 2, ["--buffer"]),

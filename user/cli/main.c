@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "args/filter_start.h"
 #include "args/parser.h"
 #include "attach.h"
 #include "bench.h"
@@ -28,7 +29,8 @@ static const struct command *const commands[] = {
 static void print_overview(FILE *to)
 {
 	fputs("ipring shows every IPv4 packet that enters or leaves this host.\n\n"
-	      "Usage: ipring COMMAND [OPTION...]\n\nCommands:\n",
+	      "Usage: ipring COMMAND [OPTION...]\n"
+	      "       ipring [-i IFACE|-r FILE] [OPTION...] [FILTER...]    as tcpdump\n\nCommands:\n",
 	      to);
 	for (size_t i = 0; commands[i]; i++)
 		fprintf(to, "  %-8s%s\n", commands[i]->name, commands[i]->summary);
@@ -90,9 +92,9 @@ static int dispatch(int argc, char **argv)
 	}
 	give_children_own_namespace("/proc/self/ns/pid");
 	give_children_own_namespace("/proc/self/ns/time");
-	/* As with tcpdump, "ipring -i eth0" and "ipring -D" need no command. */
-	if (argv[1][0] == '-')
-		return run(&attach_command, false, argc, argv);
+	/* As with tcpdump, "ipring -i eth0", "ipring -D" and "ipring port 53" need no command. */
+	if (argv[1][0] == '-' || starts_filter(argc - 1, argv + 1))
+		return run(&unnamed_command, false, argc, argv);
 	for (size_t i = 0; commands[i]; i++)
 		if (!strcmp(argv[1], commands[i]->name))
 			return run(commands[i], true, argc - 1, argv + 1);

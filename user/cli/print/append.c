@@ -8,10 +8,10 @@
 char four_digits[10000 + 1][4];
 struct octet octets[256];
 struct snippet protocols[256];
+char hex_pairs[256][2];
 
 #define IPV6_GROUPS 8
 
-static char hex_pairs[256][2];
 /* By a bit for each group of an IPv6 address that is 0: the groups that "::" stands for. */
 static struct zero_run {
 	uint8_t start, end;

@@ -109,6 +109,14 @@ static inline char *put_hex(char *to, uint32_t value, int digits)
 	return to;
 }
 
+extern char hex_pairs[256][2];
+
+static inline char *put_hex_byte(char *to, uint8_t value)
+{
+	memcpy(to, hex_pairs[value], 2);
+	return to + 2;
+}
+
 char *put_u64(char *to, uint64_t value);
 
 /* Its name, or its number. */

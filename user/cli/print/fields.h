@@ -32,6 +32,7 @@
 
 /* The parts of a text line after its columns, from left to right. */
 enum text_place {
+	AT_TCP, /* not with -q */
 	AT_TRANSPORT,
 	AT_FRAGMENT,
 	AT_NOTES,
@@ -91,13 +92,13 @@ enum text_place {
 	FIELD(fragment_offset, "frag_offset", number, p->fragment_offset, \
 	      HAS(IP), is_fragment(p), TEXT_BY(AT_FRAGMENT, put_fragment)) \
 	FIELD(tcp_flags, "tcp_flags", tcp_flags, p->tcp.flags, \
-	      HAS(TCP), true, TEXT_BY(AT_TRANSPORT, put_tcp_flags)) \
+	      HAS(TCP), true, TEXT_BY(AT_TCP, put_tcp_flags)) \
 	FIELD(seq, "seq", number, p->tcp.seq, \
-	      HAS(TCP), true, TEXT(AT_TRANSPORT, " seq=")) \
+	      HAS(TCP), true, TEXT(AT_TCP, " seq=")) \
 	FIELD(ack, "ack", number, p->tcp.ack, \
-	      HAS(TCP), p->tcp.flags & IPRING_TCP_ACK, TEXT(AT_TRANSPORT, " ack=")) \
+	      HAS(TCP), p->tcp.flags & IPRING_TCP_ACK, TEXT(AT_TCP, " ack=")) \
 	FIELD(window, "window", number, p->tcp.window, \
-	      HAS(TCP), true, TEXT(AT_TRANSPORT, " window=")) \
+	      HAS(TCP), true, TEXT(AT_TCP, " window=")) \
 	FIELD(payload_len, "payload_len", number, p->len - headers_len(p), \
 	      knows_payload_len(p, has), true, TEXT_IF(AT_TRANSPORT, " payload_len=", HAS(TCP))) \
 	FIELD(icmp_type, "icmp_type", small, p->icmp.type, \

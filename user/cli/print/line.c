@@ -33,3 +33,15 @@ char *put_owner(char *to, struct lines *lines, const struct ipring_packet *packe
 	}
 	return end;
 }
+
+void commit_several_lines(struct lines *lines, char *end)
+{
+	struct output *output = &lines->output;
+
+	if (output->cursor == output->buffer)
+		lines->record_count = 0;
+	lines->record_ends[lines->record_count++] = end - output->buffer;
+	output->cursor = end;
+	if (end >= output->flush_at || lines->record_count == RECORD_ENDS_MAX)
+		output_flush(output);
+}

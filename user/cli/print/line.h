@@ -9,6 +9,7 @@
 
 #define NAME_CACHE_SIZE	 64
 #define OWNER_CACHE_SIZE 4096
+#define RECORD_ENDS_MAX	 4096
 
 struct lines {
 	struct output output;
@@ -17,6 +18,8 @@ struct lines {
 	bool align, colour;
 	struct time_cache second;
 	struct snippet zone; /* for TIME_ISO */
+	uint64_t count;	     /* of packets; only shaped_text_packet() keeps it */
+	uint64_t since_ns;   /* for TIME_DELTA and TIME_ELAPSED */
 	struct snippet tcp_flags[256];
 	struct cached_name {
 		uint64_t serial;
@@ -28,7 +31,13 @@ struct lines {
 		uint32_t len;
 		char text[500]; /* enough for the JSON of a container in Kubernetes */
 	} owners[OWNER_CACHE_SIZE];
+	/* Where the packets in the output's buffer end, if newlines do not tell. */
+	uint32_t record_ends[RECORD_ENDS_MAX];
+	unsigned int record_count;
 };
+
+/* In place of output_commit(), for a packet that takes any number of lines. */
+void commit_several_lines(struct lines *lines, char *end);
 
 char *put_uncached_name(char *to, struct lines *lines, const struct ipring_interface *iface,
 			enum escape_style style);

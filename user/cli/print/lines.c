@@ -17,6 +17,17 @@ static uint64_t count_unwritten_lines(struct output *output, size_t written, siz
 	return count;
 }
 
+static uint64_t count_unwritten_records(struct output *output, size_t written, size_t len)
+{
+	const struct lines *lines = (void *)output - offsetof(struct lines, output);
+	uint64_t count = 0;
+
+	(void)len;
+	for (unsigned int i = 0; i < lines->record_count; i++)
+		count += lines->record_ends[i] > written;
+	return count;
+}
+
 static void only_count(void *lines, const struct ipring_packet *packet)
 {
 	(void)lines;
@@ -42,6 +53,12 @@ static bool terminal_wants_colour(void)
 	return terminal && strcmp(terminal, "dumb") != 0;
 }
 
+static bool changes_shape(const struct lines_options *options)
+{
+	return options->number || options->bytes_style || options->time_style > TIME_ISO ||
+	       options->precision != PRECISION_MICRO;
+}
+
 int lines_open(struct lines *lines, const struct lines_options *options, ipring_handler *handler)
 {
 	static const ipring_handler handlers[] = {
@@ -54,7 +71,10 @@ int lines_open(struct lines *lines, const struct lines_options *options, ipring_
 			options->checksums || options->payload;
 	lines->align = isatty(STDOUT_FILENO);
 	lines->colour = lines->align && terminal_wants_colour();
-	lines->output.count_lost = count_unwritten_lines;
+	if (options->format == FORMAT_TEXT && (lines->align || changes_shape(options)))
+		*handler = shaped_text_packet;
+	lines->output.count_lost =
+		options->bytes_style ? count_unwritten_records : count_unwritten_lines;
 	spell_tcp_flags(lines,
 			options->format == FORMAT_JSON ? TCP_FLAG_LETTERS : TCPDUMP_FLAG_LETTERS);
 	put_init();

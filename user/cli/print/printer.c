@@ -26,9 +26,9 @@ int printer_create(struct consumer *consumer, const struct lines_options *option
 				       .output = &lines->output,
 				       .prints_lines = options->format != FORMAT_NONE,
 				       .close = close_printer };
-	if (options->payload || options->checksums)
+	if (options->payload || options->checksums || options->bytes_style)
 		consumer->snaplen = IPRING_SNAPLEN_MAX;
-	if (options->link_addresses)
+	if (options->link_addresses || options->bytes_with_link)
 		consumer->flags |= IPRING_LINK_HEADER;
 	if (consumer->prints_lines)
 		consumer->flags |= IPRING_ICMP_QUOTES;

@@ -2,54 +2,15 @@
 /* TIME IFACE DIR PROTO SOURCE > DESTINATION LEN DETAILS */
 #include "text.h"
 
-#include <time.h>
-
+#include "text_bytes.h"
 #include "text_detail.h"
 #include "text_fields.h"
+#include "text_time.h"
 
 #define COLOUR_IN  "\033[32m"
 #define COLOUR_OUT "\033[36m"
 
 enum { IFACE_WIDTH = 5, PROTO_WIDTH = 4, ENDPOINT_WIDTH = 21, LEN_WIDTH = 5 };
-
-static void cache_local_second(struct lines *lines, uint64_t time_ns)
-{
-	static const char *const formats[] = {
-		[TIME_CLOCK] = "%H:%M:%S.", [TIME_ISO] = "%Y-%m-%dT%H:%M:%S."
-	};
-	time_t second = (time_t)(time_ns / NS_PER_SEC);
-	struct snippet *text = &lines->second.text, *zone = &lines->zone;
-	struct tm local;
-
-	lines->second.start_ns = second * NS_PER_SEC;
-	lines->second.end_ns = lines->second.start_ns + NS_PER_SEC;
-	if (lines->options->time_style == TIME_EPOCH) {
-		text->len = PUT(put_u64(text->text, second), ".") - text->text;
-		return;
-	}
-	localtime_r(&second, &local);
-	text->len = strftime(text->text, sizeof(text->text), formats[lines->options->time_style],
-			     &local);
-	if (lines->options->time_style == TIME_ISO) {
-		strftime(zone->text, sizeof(zone->text), "%z", &local);
-		memmove(zone->text + 4, zone->text + 3, 2);
-		zone->text[3] = ':';
-		zone->len = strlen("+00:00");
-	}
-}
-
-static inline char *put_time(char *to, struct lines *lines, uint64_t time_ns)
-{
-	uint32_t us;
-
-	if (unlikely(time_ns >= lines->second.end_ns || time_ns < lines->second.start_ns))
-		cache_local_second(lines, time_ns);
-	us = (uint32_t)(time_ns - lines->second.start_ns) / 1000;
-	to = put_snippet(to, &lines->second.text);
-	memcpy(to, four_digits[us / 10000] + 2, 2);
-	to = put_four_digits(to + 2, us % 10000);
-	return lines->zone.len ? put_snippet(to, &lines->zone) : to;
-}
 
 /* What is not IP or ARP has its MAC address there. */
 static char *put_other_end(char *to, const struct ipring_packet *packet, bool source)
@@ -115,6 +76,8 @@ static always_inline char *put_details(char *to, struct lines *lines,
 {
 	unsigned int has = packet->has;
 
+	if (has & IPRING_HAS_TCP && likely(!lines->options->quiet))
+		to = put_place(to, lines, packet, has, AT_TCP);
 	to = put_place(to, lines, packet, has, AT_TRANSPORT);
 	to = put_place(to, lines, packet, has, AT_FRAGMENT);
 	to = put_place(to, lines, packet, has, AT_NOTES);
@@ -152,13 +115,12 @@ static inline char *put_nameless_interface(char *to, const struct ipring_interfa
 	return iface->index ? put_u32(PUT(to, "if"), iface->index) : PUT(to, "-");
 }
 
-/* Inlined twice, so that a pipe pays nothing for a terminal's alignment. */
-static always_inline void put_line(struct lines *lines, const struct ipring_packet *packet,
-				   bool align)
+/* All that follows the time, without the newline. */
+static always_inline char *put_line(char *to, struct lines *lines,
+				    const struct ipring_packet *packet, bool align)
 {
-	char *to = PUT(put_time(lines->output.cursor, lines, packet->time_ns), " "), *end;
+	char *end = put_interface_name(to, lines, packet->iface, ESCAPE_COLUMN);
 
-	end = put_interface_name(to, lines, packet->iface, ESCAPE_COLUMN);
 	if (end == to)
 		end = put_nameless_interface(to, packet->iface);
 	to = end_column(to, end, IFACE_WIDTH, align);
@@ -170,15 +132,26 @@ static always_inline void put_line(struct lines *lines, const struct ipring_pack
 	end = put_packet_end(to, packet, false);
 	to = end_column(to, end, ENDPOINT_WIDTH, align);
 	to = end_column(to, put_u32(to, packet->len), LEN_WIDTH, align) - 1;
-	output_commit(&lines->output, PUT(put_details(to, lines, packet), "\n"));
+	return put_details(to, lines, packet);
 }
 
 void text_packet(void *ctx, const struct ipring_packet *packet)
 {
 	struct lines *lines = ctx;
+	char *to = put_absolute_time(lines->output.cursor, lines, packet->time_ns, false);
 
-	if (unlikely(lines->align))
-		put_line(lines, packet, true);
+	output_commit(&lines->output, PUT(put_line(PUT(to, " "), lines, packet, false), "\n"));
+}
+
+void shaped_text_packet(void *ctx, const struct ipring_packet *packet)
+{
+	struct lines *lines = ctx;
+	char *to = put_line_start(lines->output.cursor, lines, packet->time_ns);
+
+	to = put_line(to, lines, packet, lines->align);
+	if (lines->options->bytes_style)
+		commit_several_lines(lines,
+				     PUT(put_packet_bytes(to, lines->options, packet), "\n"));
 	else
-		put_line(lines, packet, false);
+		output_commit(&lines->output, PUT(to, "\n"));
 }

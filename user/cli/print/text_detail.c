@@ -64,7 +64,7 @@ WRITER(put_quote)
 {
 	struct ipring_flow quoted;
 
-	if (!ipring_icmp_quote(packet, &quoted))
+	if (lines->options->quiet || !ipring_icmp_quote(packet, &quoted))
 		return to;
 	to = put_snippet(PUT(to, " quoted="), &protocols[quoted.proto]);
 	to = put_endpoint(PUT(to, ","), address_in(packet, quoted.src), quoted.has_ports,

@@ -151,7 +151,12 @@ def test_tshark_finds_the_same_packets(tmp_path):
         data += interface("<", link_type) + packet("<", number, 1, make(udp(id=number)))
     (path := tmp_path / "in").write_bytes(data)
     expected = [int(row["ip.id"] or "-1", 16) for row in tshark(path, "ip.id")]
-    assert ids(read_json(path)) == expected == list(range(len(links)))
+    got = read_json(path, "-e")
+    assert ids(got) == expected == list(range(len(links)))
+    rows = tshark(path, "wlan.sa", "wlan.da", "wlan.fixed.mesh_addr5")
+    for ours, row in zip(got, rows):
+        if row["wlan.sa"] and not row["wlan.fixed.mesh_addr5"]:
+            assert ours["src_mac"] in row["wlan.sa"] and ours["dst_mac"] in row["wlan.da"]
 
 
 @pytest.mark.parametrize("name", LINKS)
@@ -164,6 +169,7 @@ def test_a_frame_cut_anywhere_is_delivered_or_counted(tmp_path, name):
     done = ipring("read", path, "--family", "all")
     counted = re.findall(r"(?:passed over|has) (\d+) ", done.stderr)
     assert len(done.stdout.splitlines()) + sum(map(int, counted)) == len(frame)
+    assert " llc " not in done.stdout
 
 
 def test_nflog_tells_direction_interface_and_sender(tmp_path):

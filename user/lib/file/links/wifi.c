@@ -53,6 +53,17 @@ static void take_mesh_control(struct parsed_link *link)
 	link->rest = body;
 }
 
+/* Whether the file has too little of a body to tell that it is no mesh control field and no SNAP.
+ */
+static bool is_cut_too_short(struct span body)
+{
+	uint32_t needed = SNAP_LEN;
+
+	if (body.captured && *body.bytes <= MESH_ADDRESSES_MAX)
+		needed += MESH_CONTROL_LEN + *body.bytes * ETHER_ADDR_LEN;
+	return body.captured < MIN(body.len, needed);
+}
+
 static enum link_verdict parse_body(struct parsed_link *link)
 {
 	take_mesh_control(link);
@@ -62,7 +73,7 @@ static enum link_verdict parse_body(struct parsed_link *link)
 	}
 	if (!link->rest.len)
 		return LINK_WIFI_NO_DATA;
-	if (link->rest.captured < MIN(link->rest.len, SNAP_LEN))
+	if (is_cut_too_short(link->rest))
 		return LINK_DAMAGED;
 	link->type = MIN(link->rest.len, TYPE_LENGTH_MAX);
 	return LINK_PACKET;

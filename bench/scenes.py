@@ -32,6 +32,8 @@ NOTHING = "tcp port 7 and host 192.0.2.1"
 COMMANDS = {
     "ipring text": ATTACH,
     "ipring JSON": f"{ATTACH} --format json",
+    "ipring -A": f"{ATTACH} -A",
+    "ipring -X": f"{ATTACH} -X",
     "ipring none": COUNT,
     "ipring any": "$IPRING attach any --format none",
     "ipring clsact": f"{COUNT} --hook clsact",
@@ -53,6 +55,8 @@ COMMANDS = {
     "ipring Python": f"{PYTHON} ipring $IFACE",
     "tcpdump -n": f"{TCPDUMP} -s 96 ip",
     "tcpdump -n, whole": f"{TCPDUMP} ip",
+    "tcpdump -nA": f"{TCPDUMP} -A ip",
+    "tcpdump -nX": f"{TCPDUMP} -X ip",
     "tcpdump -nvv": f"{TCPDUMP} -vv ip",
     "tcpdump filter": f"{TCPDUMP} {NOTHING}",
     "tcpdump -w -s 54": f"{TCPDUMP} -s 54 -w {{out}} ip",
@@ -74,6 +78,7 @@ COMMANDS = {
 }
 
 HEADERS = [Pair("ipring", "TPACKET_V3", 3)]
+BYTES = [Pair("ipring -A", "tcpdump -nA", 10), Pair("ipring -X", "tcpdump -nX", 10)]
 WHOLE_FRAMES = "--size 1514 --rate 40000"
 HEADLINE = "64 B flood"
 SCENES = [
@@ -84,7 +89,7 @@ SCENES = [
             *HEADERS,
             Pair("ipring", "gopacket"),
             Pair("ipring", "C recvfrom", 12),
-            Pair("ipring text", "tcpdump -n", 10),
+            Pair("ipring text", "tcpdump -n", 18),
             Pair("ipring JSON", "tcpdump -n", 8),
             Pair("ipring Python", "Python raw socket", 5),
         ],
@@ -113,6 +118,9 @@ SCENES = [
         [Pair("ipring", "Scapy", 300), Pair("ipring Python", "Scapy", 100)],
     ),
     Scene("bulk TCP", "--preset bulk", [Pair("ipring", "TPACKET_V3")]),
+    Scene("TCP, UDP and DNS as text", "--preset mix", [Pair("ipring text", "tcpdump -n", 18)]),
+    Scene("64 B, bytes shown", "--rate 100000", BYTES),
+    Scene("1514 B, bytes shown", "--size 1514 --rate 5000", BYTES),
     Scene("filter matching nothing", "", [Pair("ipring filter", "tcpdump filter", 2)]),
     Scene("64 B to a file", "", [Pair("ipring -w -s 54", "tcpdump -w -s 54", 2.5)]),
     Scene(

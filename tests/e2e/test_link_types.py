@@ -8,7 +8,7 @@ import zlib
 import pytest
 
 from harness import ROOT, ids, ipring, read_json, sh, tshark
-from packets import DST_MAC, SRC_MAC, arp, as_ipv6, ether, udp, wrapped, write_pcap
+from packets import DST_MAC, SRC, SRC_MAC, arp, as_ipv6, ether, udp, wrapped, write_pcap
 from test_read import interface, packet, section
 
 V4, V6 = udp(b"hello", id=9), as_ipv6(udp(b"hello"))
@@ -183,6 +183,15 @@ def test_nflog_tells_direction_interface_and_sender(tmp_path):
     assert (got[-1]["len"], got[-1].get("malformed")) == (928, None)
     assert [p["dir"] for p in read_json(path, "ifindex 5")] == ["out", "out"]
     assert passed_over(path) == {"records that hold no packet": 1}
+
+
+def test_nflog_at_a_device_on_the_way_out_has_its_link_header(tmp_path):
+    bare = udp(src="8.0.69.0")  # as from a tunnel, and with IPv4's EtherType in its address
+    frames = [nflog(frame, family=5, protocol=b"\x08\0") for frame in (ether(V4), bare)]
+    path = write_pcap(tmp_path / "in", [*frames, nflog(arp(), family=3)], 239)
+    assert [(p["dir"], p["src"]) for p in read_json(path, "ip or arp")] == [
+        ("out", source) for source in (SRC, "8.0.69.0", SRC)
+    ]
 
 
 def test_pktap_names_its_interfaces(tmp_path):

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* Netfilter's log: a family, then netlink attributes, of which the kernel puts the packet last. */
+#include <net/if_arp.h>
 #include <netinet/ip.h>
 #include <netinet/ip6.h>
 
+#include <linux/if_ether.h>
 #include <linux/netfilter.h>
 #include <linux/netfilter_arp.h>
 #include <pcap/nflog.h>
@@ -66,11 +68,16 @@ static enum link_verdict read_attributes(struct logged *logged, struct parsed_li
 	return LINK_NO_PACKET;
 }
 
+/* These two families number their hooks alike, and not as the others do. */
+static bool has_device_hooks(const struct logged *logged)
+{
+	return logged->family == NFPROTO_ARP || logged->family == NFPROTO_NETDEV;
+}
+
 /* A packet at the forward hook is on its way both in and out, so it gets no direction. */
 static enum ipring_direction direction_at_hook(const struct logged *logged)
 {
-	/* These two families number their hooks alike, and not as the others do. */
-	if (logged->family == NFPROTO_ARP || logged->family == NFPROTO_NETDEV) {
+	if (has_device_hooks(logged)) {
 		if (logged->hook == NF_ARP_IN)
 			return IPRING_IN;
 		return logged->hook == NF_ARP_OUT ? IPRING_OUT : IPRING_UNDIRECTED;
@@ -93,11 +100,27 @@ static uint32_t len_by_ip(const struct parsed_link *link)
 {
 	const uint8_t *ip = link->rest.bytes;
 
-	if (link->type == TYPE_IPV4 && link->rest.captured >= sizeof(struct ip))
+	if (link->type == TYPE_IPV4 && link->rest.captured >= sizeof(struct ip) && *ip >> 4 == 4)
 		return load_be16(ip + offsetof(struct ip, ip_len));
-	if (link->type == TYPE_IPV6 && link->rest.captured >= sizeof(struct ip6_hdr))
+	if (link->type == TYPE_IPV6 && link->rest.captured >= sizeof(struct ip6_hdr) &&
+	    *ip >> 4 == 6)
 		return sizeof(struct ip6_hdr) + load_be16(ip + offsetof(struct ip6_hdr, ip6_plen));
 	return 0;
+}
+
+/*
+ * What ARP's and a device's hooks log on the way out has its link header already, and no attribute
+ * says of which kind. Ethernet's has the packet's type where bare IP has part of an address.
+ */
+static void take_ethernet_header(struct parsed_link *link)
+{
+	if (link->rest.captured < ETHER_LEN ||
+	    load_be16(link->rest.bytes + ETHER_ADDRS_LEN) != link->type ||
+	    len_by_ip(link) == link->rest.len)
+		return;
+	link->source = span_take(&link->rest, ETHER_LEN) + ETH_ALEN;
+	link->source_len = ETH_ALEN;
+	link->device_type = ARPHRD_ETHER;
 }
 
 enum link_verdict parse_nflog(struct parsed_link *link)
@@ -121,6 +144,8 @@ enum link_verdict parse_nflog(struct parsed_link *link)
 		link->type = TYPE_ARP;
 	link->direction = direction_at_hook(&logged);
 	link->ifindex = link->direction == IPRING_OUT ? logged.out_index : logged.in_index;
+	if (link->direction == IPRING_OUT && has_device_hooks(&logged))
+		take_ethernet_header(link);
 	link->rest.len = MAX(link->rest.len, len_by_ip(link));
 	return LINK_PACKET;
 }

@@ -29,6 +29,7 @@ const volatile struct settings settings;
 #include "batch.h"
 #include "filter.h"
 #include "host.h"
+#include "names.h"
 #include "sum.h"
 #pragma pop_macro("__always_inline")
 
@@ -86,6 +87,8 @@ static __always_inline bool store_plain(const struct frame *frame, const __u8 ki
 	else if (likely(protocol == IPPROTO_UDP))
 		len = ip_len + UDP_LEN;
 	else
+		return false;
+	if (KEEPS(NAMES) && protocol == IPPROTO_TCP && frame->length > ETHER_LEN + len)
 		return false;
 	if (likely(settings.short_cut == SHORT_CUT_HEADERS))
 		return store_quickly(frame, kind, 0, len);
@@ -147,7 +150,7 @@ static __always_inline bool capture_plain(struct frame frame, bool filter, struc
 static __always_inline enum record_kind kind_of(const struct frame *frame,
 						const struct metadata *metadata)
 {
-	if (unlikely(metadata->decrypted || metadata->unfiltered) ||
+	if (unlikely(metadata->decrypted || metadata->unfiltered || metadata->shown) ||
 	    family_of_type(frame->type) == FAMILY_OTHER)
 		return RECORD_PACKET_WITH_METADATA;
 	return frame->type == TYPE_IPV4 ? RECORD_PACKET : RECORD_PACKET_IPV6;
@@ -206,6 +209,8 @@ static __always_inline void capture(struct frame *frame)
 		if (is_ipsec(&packet, packet.protocol) && !ONCE(control.saw_ipsec))
 			ONCE(control.saw_ipsec) = 1;
 	}
+	if (KEEPS(NAMES) && (packet.protocol == IPPROTO_TCP || packet.tunnel_end))
+		add_opening(frame, &draft);
 	draft.kind = kind_of(frame, &draft.metadata);
 	store(frame, &draft);
 }

@@ -8,6 +8,7 @@
 #ifndef IPRING_KEEP_H
 #define IPRING_KEEP_H
 
+#include "opening.h"
 #include "protocols.h"
 
 #define QUOTED_TRANSPORT_LEN 8
@@ -21,11 +22,12 @@
  * function: how many bytes it wants of a packet, after the IP header; 0 if it does not apply
  * most:     the limit of that; a function that asks for more gets this much
  */
-#define KEEP_RULES(RULE)                                                                 \
-	RULE(FRAGMENTS, IPRING_REASSEMBLE, keep_fragment, FRAME_MAX, RULE_BEATS_SNAPLEN) \
-	RULE(DNS, IPRING_DNS, keep_dns, FRAME_MAX, RULE_FOR_PLAIN)                       \
-	RULE(ICMP_QUOTES, IPRING_ICMP_QUOTES, keep_icmp_quote, ICMP_ERROR_MAX, 0)        \
-	RULE(INNER, IPRING_TUNNELS, keep_inner_headers, FRAME_MAX, RULE_BEATS_SNAPLEN)   \
+#define KEEP_RULES(RULE)                                                                        \
+	RULE(FRAGMENTS, IPRING_REASSEMBLE, keep_fragment, FRAME_MAX, RULE_BEATS_SNAPLEN)        \
+	RULE(DNS, IPRING_DNS, keep_dns, FRAME_MAX, RULE_FOR_PLAIN)                              \
+	RULE(ICMP_QUOTES, IPRING_ICMP_QUOTES, keep_icmp_quote, ICMP_ERROR_MAX, 0)               \
+	RULE(INNER, IPRING_TUNNELS, keep_inner_headers, FRAME_MAX, RULE_BEATS_SNAPLEN)          \
+	RULE(NAMES, IPRING_NAMES, keep_nothing, TCP_HEADER_MAX + HELLO_MAX, RULE_BEATS_SNAPLEN) \
 	RULE(TUNNELS, IPRING_TUNNEL_HEADERS, keep_tunnel_headers, TUNNEL_HEADERS_MAX, 0)
 
 enum rule_trait {
@@ -39,6 +41,13 @@ enum keep_rule { KEEP_RULES(RULE_NUMBER) KEEP_RULE_COUNT };
 #ifdef __bpf__
 
 #define KEEPS(name) (settings.keep_rules & 1 << KEEP_##name)
+
+/* For bytes that are not for the handler to see: names.h adds them after the rules. */
+static __always_inline __u64 keep_nothing(const struct packet *packet)
+{
+	(void)packet;
+	return 0;
+}
 
 static __always_inline __u64 keep_fragment(const struct packet *packet)
 {

@@ -188,7 +188,13 @@ struct ipring_packet {
 		uint8_t depth; /* from 1 */
 		bool has_id;
 	} tunnel;
+
+	/* On the packet that ends a TLS hello or an HTTP request's head, or NULL. See IPRING_NAMES.
+	 */
+	const char *server_name; /* any bytes but NUL */
 };
+
+#define IPRING_SERVER_NAME_SIZE 512 /* with its NUL; a longer name is cut */
 
 typedef void (*ipring_handler)(void *ctx, const struct ipring_packet *packet);
 
@@ -352,6 +358,7 @@ enum ipring_flags {
 	/* Keep the headers inside a tunnel, and let each test of the filter match at any depth. */
 	IPRING_TUNNELS = 1 << 11,
 	IPRING_UDP_IS_VXLAN = 1 << 12, /* on any port; implies IPRING_TUNNELS */
+	IPRING_NAMES = 1 << 13, /* set packet.server_name; the handler gets no more bytes for it */
 };
 
 enum ipring_families {
@@ -399,6 +406,7 @@ struct ipring_sum {
 	bool from_owner;
 	uint64_t connection;
 	const struct ipring_owner *owner;
+	const char *server_name;
 };
 
 /* Zero is the default of every field but size. No string is needed after ipring_open(). */

@@ -184,16 +184,17 @@ int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *keywo
 				 "buffer_size", "latency_ms",  "count",	      "hook",
 				 "netns",	"local",       "promisc",     "reassemble",
 				 "duration",	"family",      "process",     "pid",
-				 "comm",	"cgroup",      "container",   NULL };
+				 "comm",	"cgroup",      "container",   "names",
+				 NULL };
 	struct ipring_options *options = &arguments->options;
 	uint64_t buffer_size = 0, latency_ms = IPRING_LATENCY_DEFAULT;
 	PyObject **callbacks = arguments->callbacks;
-	int promisc = false, reassemble = false, process = false;
+	int promisc = false, reassemble = false, process = false, server_names = false;
 
 	options->size = sizeof(*options);
 	options->snaplen = IPRING_SNAPLEN_MAX;
 	if (!PyArg_ParseTupleAndKeywords(
-		    args, keywords, "|O&O&O&$O&O&zO&O&O&O&O&O&O&O&ppO&O&pO&O&O&O&:Sniffer", names,
+		    args, keywords, "|O&O&O&$O&O&zO&O&O&O&O&O&O&O&ppO&O&pO&O&O&O&p:Sniffer", names,
 		    to_interfaces, &arguments->interfaces, to_callback, &callbacks[IPRING_IN],
 		    to_callback, &callbacks[IPRING_OUT], to_callback, &callbacks[IPRING_UNDIRECTED],
 		    to_file, arguments, &options->filter, to_direction, &arguments->direction,
@@ -202,7 +203,7 @@ int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *keywo
 		    to_networks, &arguments->local, &promisc, &reassemble, to_seconds,
 		    &arguments->duration, to_family, &options->families, &process, to_pid,
 		    &options->pid, to_name, &arguments->comm, to_name, &arguments->cgroup, to_name,
-		    &arguments->container))
+		    &arguments->container, &server_names))
 		return -1;
 	if (arguments->direction && callbacks[IPRING_IN + IPRING_OUT - arguments->direction]) {
 		PyErr_SetString(PyExc_ValueError,
@@ -219,7 +220,8 @@ int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *keywo
 	options->buffer_size = buffer_size;
 	options->latency_ms = Py_MIN(latency_ms, UINT32_MAX);
 	options->flags = (promisc ? IPRING_PROMISC : 0) | (reassemble ? IPRING_REASSEMBLE : 0) |
-			 (process ? IPRING_OWNERS : 0) | (latency_ms ? 0 : IPRING_IMMEDIATE);
+			 (process ? IPRING_OWNERS : 0) | (server_names ? IPRING_NAMES : 0) |
+			 (latency_ms ? 0 : IPRING_IMMEDIATE);
 	return 0;
 }
 

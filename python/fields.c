@@ -261,17 +261,18 @@ PyGetSetDef packet_attributes[] = {
 
 PyObject *packet_to_dict(PyObject *self, PyObject *args, PyObject *keywords)
 {
-	static char *names[] = { "verbose", "dns", "checksums", "link_addresses", "payload", NULL };
+	static char *names[] = { "verbose", "dns",   "checksums", "link_addresses",
+				 "payload", "names", NULL };
 	struct {
-		int verbose, dns, checksums, link_addresses, payload;
-	} options = { 0 }, *asked = &options;
+		int verbose, dns, checksums, link_addresses, payload, names;
+	} options = { .names = true }, *asked = &options;
 	struct visitor *visitor = &(struct visitor){ .packet = (struct packet *)self };
 	const struct ipring_packet *p = VIEW(self);
 	unsigned int has = p->has;
 
-	if (!PyArg_ParseTupleAndKeywords(args, keywords, "|ppppp:to_dict", names, &asked->verbose,
+	if (!PyArg_ParseTupleAndKeywords(args, keywords, "|pppppp:to_dict", names, &asked->verbose,
 					 &asked->dns, &asked->checksums, &asked->link_addresses,
-					 &asked->payload))
+					 &asked->payload, &asked->names))
 		return NULL;
 	open_object(visitor, ITEM);
 	BASIC_FIELDS(VISIT_FIELD, VISIT_FIELD)

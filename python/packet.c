@@ -45,7 +45,9 @@ static const uint8_t *moved(const struct packet *self, const struct ipring_packe
 PyObject *packet_new(const struct ipring_packet *view, PyObject *names, PyObject *owner)
 {
 	size_t len = Py_MAX(view->frame_captured, view->link_len + addressed_len(view));
-	struct packet *self = PyObject_NewVar(struct packet, &packet_type, len + view->wrapper_len);
+	size_t name_size = view->server_name ? strlen(view->server_name) + 1 : 0;
+	struct packet *self =
+		PyObject_NewVar(struct packet, &packet_type, len + view->wrapper_len + name_size);
 
 	if (!self)
 		return NULL;
@@ -72,6 +74,9 @@ PyObject *packet_new(const struct ipring_packet *view, PyObject *names, PyObject
 	}
 	if (view->wrapper_len)
 		self->view.wrapper = memcpy(self->bytes + len, view->wrapper, view->wrapper_len);
+	if (name_size)
+		self->view.server_name =
+			memcpy(self->bytes + len + view->wrapper_len, view->server_name, name_size);
 	return (PyObject *)self;
 }
 
@@ -108,7 +113,7 @@ static PyObject *packet_repr(PyObject *self)
 static PyMethodDef methods[] = {
 	{ "to_dict", (PyCFunction)(void (*)(void))packet_to_dict, METH_VARARGS | METH_KEYWORDS,
 	  "to_dict($self, /, verbose=False, dns=False, checksums=False, link_addresses=False, "
-	  "payload=False)\n--\n\n"
+	  "payload=False, names=True)\n--\n\n"
 	  "The command's JSON record, under the options of these names." },
 	{ 0 },
 };

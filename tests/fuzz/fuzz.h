@@ -17,6 +17,7 @@ static inline void show_everything(void *unused, const struct ipring_packet *pac
 	static struct lines_options options = { .link_addresses = true,
 						.verbose = true,
 						.dns = true,
+						.names = true,
 						.checksums = true,
 						.payload = true };
 	static struct lines lines[2];

@@ -5,6 +5,7 @@ import struct
 import sys
 from pathlib import Path
 
+from openings import hello, request
 from packets import (
     DESTINATION,
     HOP_BY_HOP,
@@ -62,6 +63,7 @@ FRAMES = [
     ether(bytes(8), kind=0x88CC),
     ether(b"\x42\x42\3", kind=3),
 ]
+OPENINGS = [hello(b"a.test", 9, 9), hello(b"a.test", record_len=30), request(b"a.test")]
 # The link header of each link type, from a frame.
 LINKS = {
     0: lambda frame: bytes([0, 0, 0, 30 if frame[12] == 0x86 else 2]) + frame[14:],
@@ -98,6 +100,11 @@ def main(root):
         "packet": [frame[12:] for frame in FRAMES],
         "link": [make(udp()) for _, make, _ in CONVERTED_LINKS.values()],
         "dns": MESSAGES + [(struct.pack("!H", len(m)) + m) * 2 for m in MESSAGES],
+        "server_name": OPENINGS,
+        "openings": [
+            bytes([1, 0, 0, 20]) + data[:20] + bytes([1, 0, 20, len(data) - 20]) + data[20:]
+            for data in OPENINGS
+        ],
         "reassembly": [
             bytes([1, 0, 0x20, 0, 100, 2 | traits, 1, 0, 0, 100, 9, traits]) * 2
             for traits in (0, 4, 12, 28)

@@ -7,6 +7,7 @@
 #include <sys/eventfd.h>
 #include <sys/param.h>
 
+#include "decode/openings.h"
 #include "decode/reassembly.h"
 #include "filter/families.h"
 #include "filter/filter.h"
@@ -14,7 +15,7 @@
 #include "filter/simplify.h"
 #include "source.h"
 
-#define KNOWN_FLAGS (2 * IPRING_UDP_IS_VXLAN - 1)
+#define KNOWN_FLAGS (2 * IPRING_NAMES - 1)
 
 /* Takes the options of an older or newer header, unless they set a field unknown to this one. */
 static int copy_options(struct ipring_options *to, const struct ipring_options *from,
@@ -143,6 +144,7 @@ static int start(struct ipring *capture, struct ipring_options *options)
 	capture->flags = options->flags;
 	capture->count = options->count ?: UINT64_MAX;
 	capture->snaplen = options->snaplen;
+	capture->reads_file = options->file;
 
 	capture->again_fd = -1;
 	capture->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
@@ -159,6 +161,11 @@ static int start(struct ipring *capture, struct ipring_options *options)
 	if (options->flags & IPRING_REASSEMBLE) {
 		capture->reassembly = reassembly_new();
 		if (!capture->reassembly)
+			return fail(&capture->error, -ENOMEM, "out of memory");
+	}
+	if (options->flags & IPRING_NAMES) {
+		capture->openings = openings_new();
+		if (!capture->openings)
 			return fail(&capture->error, -ENOMEM, "out of memory");
 	}
 	return options->file ? file_open(capture, options) : live_open(capture, options);
@@ -197,6 +204,7 @@ void ipring_close(struct ipring *capture)
 	filter_free(capture->filter);
 	layered_free(capture->layered);
 	reassembly_free(capture->reassembly);
+	openings_free(capture->openings);
 	owner_choice_free(&capture->choice);
 	close_fd(capture->epoll_fd);
 	close_fd(capture->again_fd);
@@ -208,6 +216,11 @@ static void end(struct ipring *capture, int status)
 	ipring_stop(capture);
 	if (capture->reassembly)
 		reassembly_give_up(capture->reassembly);
+	if (status == SOURCE_ENDED && capture->reads_file && capture->openings &&
+	    openings_lacked_payload(capture->openings))
+		capture_notice(
+			capture,
+			"no server name was found in a file whose packets are cut short; 'ipring attach -s 0 -w' keeps them whole");
 	capture->ended = true;
 	capture->failure = status < 0 ? status : 0;
 }

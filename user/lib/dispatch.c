@@ -7,6 +7,7 @@
 #include "decode/icmp.h"
 #include "decode/link.h"
 #include "decode/network.h"
+#include "decode/openings.h"
 #include "decode/reassembly.h"
 #include "decode/tunnel.h"
 #include "filter/filter.h"
@@ -90,8 +91,22 @@ void dispatch_unfiltered(struct ipring *capture, struct ipring_packet *packet)
 {
 	if (awaits_reassembly(capture, packet))
 		packet = reassembly_add(capture->reassembly, packet);
-	if (packet && matches(capture, packet))
-		deliver(capture, packet);
+	if (!packet || !matches(capture, packet))
+		return;
+	if (unlikely(capture->openings))
+		packet->server_name = openings_add(capture->openings, packet, capture->flags);
+	deliver(capture, packet);
+}
+
+void dispatch_take_name(struct ipring *capture, struct ipring_packet *packet, uint32_t shown)
+{
+	struct ipring_packet whole = *packet;
+
+	decode_link(&whole);
+	decode_network(&whole);
+	if (!awaits_reassembly(capture, &whole))
+		packet->server_name = openings_add(capture->openings, &whole, capture->flags);
+	packet->frame_captured = MIN(packet->frame_captured, shown);
 }
 
 /* What the kernel takes for a fragment, however damaged the rest of the header is. */
@@ -173,7 +188,8 @@ void dispatch_as_sum(void *ctx, const struct ipring_packet *packet)
 				  .direction = packet->direction,
 				  .from_owner = packet->from_owner,
 				  .connection = packet->connection,
-				  .owner = packet->owner };
+				  .owner = packet->owner,
+				  .server_name = packet->server_name };
 
 	if (sum.has & IPRING_HAS_IP) {
 		sum.src = packet->src;

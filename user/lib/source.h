@@ -52,6 +52,7 @@ struct ipring {
 	 */
 	bool running;
 	int wait_ms;
+	bool reads_file;
 	bool ended;
 	int failure;
 
@@ -59,6 +60,7 @@ struct ipring {
 	struct filter *filter;		/* or NULL */
 	struct layered_filter *layered; /* or NULL; the same filter, for IPRING_TUNNELS */
 	struct reassembly *reassembly;	/* or NULL */
+	struct openings *openings;	/* or NULL */
 	void (*on_notice)(void *ctx, const char *message);
 	void (*on_sum)(void *ctx, const struct ipring_sum *sum);
 	void *ctx;
@@ -113,6 +115,12 @@ void dispatch_unfiltered(struct ipring *capture, struct ipring_packet *packet);
 
 /* The same for a tunnel's packet, of which the kernel has kept more for the filter's sake. */
 void dispatch_tunnel(struct ipring *capture, struct ipring_packet *packet);
+
+/*
+ * For a live packet that has part of an opening, before it is decoded: sets its server_name, and
+ * leaves it the bytes that it would have had without IPRING_NAMES.
+ */
+void dispatch_take_name(struct ipring *capture, struct ipring_packet *packet, uint32_t shown);
 
 /* For a sum that the kernel has made. */
 void dispatch_sum(struct ipring *capture, const struct ipring_sum *sum);

@@ -28,10 +28,10 @@ static int check_lines_beside_file(const struct dump_options *options)
 	if (options->writer.print && is_standard_output(options->writer.path))
 		return usage_error(
 			"--print needs standard output for its lines, so -w must name another file");
-	if (!options->writer.print &&
-	    (lines->format_given || lines->dns || lines->checksums || lines->payload))
+	if (!options->writer.print && (lines->format_given || lines->dns || lines->names ||
+				       lines->checksums || lines->payload))
 		return usage_error(
-			"-w writes no lines, so it takes no --format, --dns, --checksums "
+			"-w writes no lines, so it takes no --format, --dns, --names, --checksums "
 			"or --payload: add --print, or use them with 'ipring read'");
 	return 0;
 }

@@ -165,6 +165,8 @@ enum text_place {
 	      HAS(IP), asked->verbose, TEXT_BY(AT_VERBOSE_IP, put_ip_options)) \
 	FIELD(tcp_options, "tcp_options", options, tcp_options_of(p), \
 	      HAS(TCP), asked->verbose, TEXT_BY(AT_VERBOSE_TRANSPORT, put_tcp_options)) \
+	FIELD(server_name, "server_name", untrusted, p->server_name, \
+	      p->server_name, asked->names, TEXT(AT_END, " server_name=")) \
 	KEY_ONLY(checksum, "checksum", checksums, p, \
 	      !is_not_ip(p), asked->checksums, TEXT_BY(AT_END, put_checksums)) \
 	FIELD(dns, "dns", dns, p, \

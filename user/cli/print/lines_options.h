@@ -23,7 +23,7 @@ struct lines_options {
 	unsigned int bytes_style;
 	bool bytes_with_link; /* the letter of that style was given twice */
 	bool number, quiet;
-	bool link_addresses, verbose, dns, checksums, payload;
+	bool link_addresses, verbose, dns, names, checksums, payload;
 };
 
 extern const struct option_spec lines_group[];

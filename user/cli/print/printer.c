@@ -32,6 +32,8 @@ int printer_create(struct consumer *consumer, const struct lines_options *option
 		consumer->flags |= IPRING_LINK_HEADER;
 	if (consumer->prints_lines)
 		consumer->flags |= IPRING_ICMP_QUOTES;
+	if (options->names)
+		consumer->flags |= IPRING_NAMES;
 	if (options->dns)
 		consumer->flags |= IPRING_DNS;
 	return lines_open(lines, options, &consumer->on_packet);

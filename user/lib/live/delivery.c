@@ -87,12 +87,16 @@ static void dispatch_with_extras(struct delivery *delivery, const struct record 
 {
 	const struct metadata *metadata = (const struct metadata *)(record + 1);
 	struct ipring_packet *packet = &delivery->packet;
+	const bool has_metadata = RECORD_KIND(record->type) == RECORD_PACKET_WITH_METADATA;
 
+	packet->server_name = NULL;
+	if (has_metadata && metadata->shown)
+		dispatch_take_name(delivery->capture, packet, metadata->shown);
 	decode_link(packet);
 	decode_network(packet);
 	if (delivery->owners)
 		owners_mark_packet(delivery->owners, packet);
-	if (RECORD_KIND(record->type) == RECORD_PACKET_WITH_METADATA && metadata->unfiltered)
+	if (has_metadata && metadata->unfiltered)
 		dispatch_tunnel(delivery->capture, packet);
 	else
 		dispatch_decoded(delivery->capture, packet);
@@ -136,7 +140,7 @@ static void deliver_run(struct delivery *delivery, struct run *run, unsigned int
 		if (unlikely(RECORD_KIND(record->type) != RECORD_PACKET))
 			take_other_kind(delivery, record);
 		packet->link_role = record->link_len ? link_role_of(packet) : IPRING_ROLE_UNKNOWN;
-		if (unlikely(capture->flags & (IPRING_OWNERS | IPRING_TUNNELS)))
+		if (unlikely(capture->flags & (IPRING_OWNERS | IPRING_TUNNELS | IPRING_NAMES)))
 			dispatch_with_extras(delivery, record);
 		else
 			dispatch(capture, packet);

@@ -13,6 +13,7 @@
 #include "bpf_log.h"
 #include "filter/load.h"
 #include "ipring.skel.h"
+#include "keep.h"
 #include "plan.h"
 
 /* The analyzer takes libbpf's destructor, from a system header, for one that frees nothing. */
@@ -79,6 +80,7 @@ static int configure(struct program *program, unsigned int kinds)
 		bpf_map__set_max_entries(skeleton->maps.banks, 2 * shared->cpus);
 		bpf_map__set_value_size(skeleton->maps.banks, sizeof(struct bank));
 	}
+	bpf_map__set_autocreate(skeleton->maps.spans, settings->keep_rules & 1 << KEEP_NAMES);
 	bpf_map__set_max_entries(skeleton->maps.ring, settings->ring_size);
 	bpf_map__set_max_entries(skeleton->maps.trays, shared->cpus);
 	return bpf_map__set_value_size(skeleton->maps.trays, shared->tray_size);

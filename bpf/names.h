@@ -1,0 +1,191 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Finds the TCP segments that hold part of an opening, in which the reader looks for the server's
+ * name. The first is told by its bytes, and later ones by their sequence numbers.
+ */
+#ifndef IPRING_NAMES_H
+#define IPRING_NAMES_H
+
+#include "opening.h"
+
+#define BLANK_LINE	0x0d0a0d0a
+#define SPARE_RECORDS	8
+#define LONG_AFTER	(1 << 20) /* bytes */
+#define OPENING_END_MAX 0x7fff	  /* above any headers and HELLO_MAX */
+
+/* The bytes of a connection that an opening takes. One word, so that CPUs need no lock. */
+union span {
+	struct {
+		__u32 seq;
+		__u16 len;
+		__u16 tag; /* more bits of the hash, and SPAN_OF_REQUEST */
+	};
+	__u64 word;
+};
+
+#define SPAN_OF_REQUEST 1
+
+/* By the hash of a connection. A newer opening takes the place of an older one. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(union span));
+	__uint(max_entries, 1 << OPENING_PLACE_BITS);
+} spans SEC(".maps");
+
+struct tcp_start {
+	__u32 ports;
+	__be32 seq;
+	__u32 ack;
+	__u8 offset, flags;
+	__u16 window;
+};
+
+struct segment {
+	__u64 at, len; /* of the payload, in the frame */
+	__u64 hash;
+	__u32 seq; /* of its first byte */
+};
+
+/* How many bytes the hello takes with its records' headers. start is as for opening_of(). */
+static __always_inline __u64 hello_len(const struct frame *frame, const struct segment *segment,
+				       __u64 start)
+{
+	__u64 record = start >> 24 & 0xffff, len;
+
+	if (segment->len < TLS_RECORD_LEN + HANDSHAKE_HEADER_LEN || record < HANDSHAKE_HEADER_LEN)
+		return HELLO_MAX;
+	len = HANDSHAKE_HEADER_LEN + (frame_u32(frame, segment->at + TLS_RECORD_LEN) & 0xffffff);
+	/* Split over records, of which the others are taken to be about as long as the first. */
+	if (len > record)
+		len += TLS_RECORD_LEN * (len / record + SPARE_RECORDS);
+	return min(TLS_RECORD_LEN + len, HELLO_MAX);
+}
+
+static __always_inline bool ends_request(const struct frame *frame, const struct segment *segment)
+{
+	return frame_u32(frame, segment->at + segment->len - 4) == BLANK_LINE;
+}
+
+/* How many of the segment's bytes belong to an opening. It may see a segment any number of times.
+ */
+static __always_inline __u64 opening_bytes(const struct frame *frame, const struct segment *segment)
+{
+	const __u16 tag = segment->hash >> 32 & ~SPAN_OF_REQUEST;
+	__u32 place = segment->hash >> (64 - OPENING_PLACE_BITS), offset;
+	union span *kept = bpf_map_lookup_elem(&spans, &place), span;
+	enum opening opening;
+	__u64 start;
+
+	if (!kept)
+		return 0;
+	frame_load_padded(frame, segment->at, &start, sizeof(start));
+	start = bpf_be64_to_cpu(start);
+	opening = opening_of(start, segment->len);
+	if (likely(!opening)) {
+		span.word = ONCE(kept->word);
+		if (likely((span.tag & ~SPAN_OF_REQUEST) != tag))
+			return 0;
+	} else if (opening == OPENING_HELLO) {
+		span = (union span){ { segment->seq, hello_len(frame, segment, start), tag } };
+	} else {
+		span = (union span){ { segment->seq, REQUEST_MAX, tag | SPAN_OF_REQUEST } };
+	}
+	offset = segment->seq - span.seq;
+	if (offset >= span.len) {
+		/* Or the sequence numbers would come round to it again. */
+		if ((__s32)offset > LONG_AFTER)
+			ONCE(kept->word) = 0;
+		return 0;
+	}
+	if (span.tag & SPAN_OF_REQUEST && ends_request(frame, segment))
+		span.len = min(offset + segment->len, span.len);
+	/* One that fits its segment needs no place, unless to end the connection's last one. */
+	if (span.len > segment->len || (kept->tag & ~SPAN_OF_REQUEST) == tag)
+		ONCE(kept->word) = span.word;
+	return min(segment->len, span.len - offset);
+}
+
+/* Returns false if the TCP packet has no payload. */
+static __always_inline bool find_segment(const struct packet *packet, struct segment *segment)
+{
+	const struct frame *frame = packet->frame;
+	const __u64 network = frame->network, transport = network + packet->ip_len;
+	const struct tcp_start *tcp;
+	struct tcp_start spare = { 0 };
+	__u64 ends, len, end;
+
+	tcp = frame_peek(frame, transport, &spare, sizeof(spare));
+	if (!tcp)
+		return false;
+	segment->at = transport + tcp_header_len(tcp->offset);
+	segment->seq = bpf_ntohl(tcp->seq) + !!(tcp->flags & TCP_SYN);
+	segment->hash = tcp->ports;
+	/* The last 16 bits of each address, and the IP header's length field. */
+	if (frame->type == TYPE_IPV4) {
+		ends = frame_u16(frame, network + 14) << 16 | frame_u16(frame, network + 18);
+		len = frame_u16(frame, network + 2);
+		end = network + len;
+	} else {
+		ends = frame_u16(frame, network + 22) << 16 | frame_u16(frame, network + 38);
+		len = frame_u16(frame, network + 4);
+		end = network + IPV6_LEN + len;
+	}
+	/* BIG TCP leaves the field at 0. */
+	if (!len || end > frame->length)
+		end = frame->length;
+	segment->hash = (segment->hash << 32 | ends) * GOLDEN_RATIO;
+	segment->hash = (segment->hash ^ segment->hash >> 32) * GOLDEN_RATIO;
+	segment->len = end - segment->at;
+	return end > segment->at;
+}
+
+static __always_inline __u64 find_opening_end(struct frame *frame)
+{
+	struct packet packet = { .frame = frame };
+	struct segment segment;
+	__u64 len;
+
+	walk_link(frame);
+#pragma nounroll
+	for (__u64 depth = 0;; depth++) {
+		walk_network(&packet);
+		if (!KEEPS(INNER) || depth == TUNNEL_DEPTH_MAX ||
+		    !step_into_tunnel(frame, &packet, !depth))
+			break;
+	}
+	if (packet.protocol != IPPROTO_TCP)
+		return 0;
+	frame->network = forget(frame->network) & INNER_OFFSET_MASK;
+	packet.ip_len = forget(packet.ip_len) & INNER_OFFSET_MASK;
+	if (!find_segment(&packet, &segment))
+		return 0;
+	len = opening_bytes(frame, &segment);
+	return len ? segment.at + len : 0;
+}
+
+/* Apart from capture(), which has neither stack nor verifier time to spare. */
+static __noinline __u64 opening_end_tc(void *ctx, bool ethernet)
+{
+	return find_opening_end(&(struct frame){ .ctx = ctx, .ethernet = ethernet });
+}
+
+static __noinline __u64 opening_end_xdp(void *ctx)
+{
+	return find_opening_end(&(struct frame){ .ctx = ctx, .xdp = true, .ethernet = true });
+}
+
+/* Adds any part of an opening to a record, and notes how much the record would have had without. */
+static __always_inline void add_opening(const struct frame *frame, struct draft *draft)
+{
+	__u64 end = frame->xdp ? opening_end_xdp(frame->ctx) :
+				 opening_end_tc(frame->ctx, frame->ethernet);
+
+	end = forget(end) & OPENING_END_MAX;
+	if (likely(!end))
+		return;
+	draft->metadata.shown = draft->captured;
+	draft->captured = max(draft->captured, draft->link_len + end - frame->network);
+}
+
+#endif

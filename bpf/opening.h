@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * An opening is a message in which a client names its server: a TLS ClientHello, or the head of an
+ * HTTP request. Both sides of the ring tell one by the first bytes of a TCP segment.
+ */
+#ifndef IPRING_OPENING_H
+#define IPRING_OPENING_H
+
+#ifndef __VMLINUX_H__
+#include <linux/types.h>
+#endif
+
+/* So much of each is looked at. */
+#define HELLO_MAX   16384
+#define REQUEST_MAX 8192
+
+#define TLS_HANDSHAKE	     22
+#define TLS_RECORD_LEN	     5 /* type, version and length */
+#define TLS_CLIENT_HELLO     1
+#define HANDSHAKE_HEADER_LEN 4 /* type and length */
+
+enum opening { OPENING_NONE, OPENING_HELLO, OPENING_REQUEST };
+
+/* As far as they fit in eight bytes. */
+#define HTTP_METHODS(METHOD)                                                                      \
+	METHOD("GET ")                                                                            \
+	METHOD("POST ") METHOD("HEAD ") METHOD("PUT ") METHOD("DELETE ") METHOD("OPTIONS ")       \
+		METHOD("PATCH ") METHOD("CONNECT ") METHOD("TRACE ") METHOD("QUERY ")             \
+			METHOD("PURGE ") METHOD("PROPFIND") METHOD("PROPPATC") METHOD("MKCOL ")   \
+				METHOD("COPY ") METHOD("MOVE ") METHOD("LOCK ") METHOD("UNLOCK ") \
+					METHOD("REPORT ") METHOD("SEARCH ")
+
+#define LETTER(text, at) ((__u64)(text "\0\0\0\0")[at] << (56 - 8 * (at)))
+#define OR_BEGINS_WITH(text)                                                                    \
+	|| (start ^ (LETTER(text, 0) | LETTER(text, 1) | LETTER(text, 2) | LETTER(text, 3) |    \
+		     LETTER(text, 4) | LETTER(text, 5) | LETTER(text, 6) | LETTER(text, 7))) >> \
+				(72 - 8 * sizeof(text)) ==                                      \
+			0
+
+/* start has the first eight of a segment's len bytes, the first on top, and zeros past the end. */
+static inline __attribute__((__always_inline__)) enum opening opening_of(__u64 start, __u64 len)
+{
+	if (start >> 48 == (TLS_HANDSHAKE << 8 | 3)) {
+		if ((start >> 40 & 0xff) > 4)
+			return OPENING_NONE;
+		if (len <= TLS_RECORD_LEN || (start >> 16 & 0xff) == TLS_CLIENT_HELLO)
+			return OPENING_HELLO;
+		return OPENING_NONE;
+	}
+	/* Three capitals, roughly, which turns nearly all else away at once. */
+	if ((start >> 40 & 0xe0e0e0) != 0x404040)
+		return OPENING_NONE;
+	return (0 HTTP_METHODS(OR_BEGINS_WITH)) ? OPENING_REQUEST : OPENING_NONE;
+}
+
+/* The size of the kernel side's table of openings that go on in later segments. */
+#define OPENING_PLACE_BITS 15
+
+#endif

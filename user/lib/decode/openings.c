@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "openings.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+
+#include "bytes.h"
+#include "opening.h"
+#include "server_name.h"
+#include "tunnel.h"
+
+/* With HELLO_MAX bytes in each place, that is 32 MiB. */
+#define SET_BITS       7
+#define PLACES_PER_SET 16
+#define GOLDEN_RATIO   0x9e3779b97f4a7c15ULL
+
+/* One way of a connection, where it is seen: a packet that passes twice gets its name twice. */
+struct stream {
+	uint8_t src[16], dst[16];
+	uint64_t interface;
+	uint16_t sport, dport;
+	uint16_t family, direction;
+};
+
+/* An opening that waits for its next segment. */
+struct unfinished {
+	struct stream stream;
+	uint8_t *bytes;
+	uint64_t serial; /* the oldest has the lowest, and a free place 0 */
+	uint32_t seq, len;
+	enum opening opening;
+};
+
+struct segment {
+	const uint8_t *bytes;
+	size_t len;
+	uint32_t seq;
+	bool cut; /* so whatever follows is of no use */
+};
+
+struct openings {
+	char name[IPRING_SERVER_NAME_SIZE];
+	uint64_t serial;
+	uint32_t waiting;
+	bool found_name, saw_cut;
+	struct unfinished sets[1 << SET_BITS][PLACES_PER_SET];
+};
+
+struct openings *openings_new(void)
+{
+	return calloc(1, sizeof(struct openings));
+}
+
+static void release(struct openings *openings, struct unfinished *place)
+{
+	if (!place->serial)
+		return;
+	free(place->bytes);
+	*place = (struct unfinished){ 0 };
+	openings->waiting--;
+}
+
+void openings_free(struct openings *openings)
+{
+	for (size_t set = 0; openings && set < ARRAY_SIZE(openings->sets); set++)
+		for (size_t i = 0; i < PLACES_PER_SET; i++)
+			release(openings, &openings->sets[set][i]);
+	free(openings);
+}
+
+static struct stream stream_of(const struct ipring_packet *packet)
+{
+	struct stream stream = { .interface = packet->iface->serial,
+				 .sport = packet->sport,
+				 .dport = packet->dport,
+				 .family = packet->family,
+				 .direction = packet->direction };
+
+	memcpy(stream.src, packet->src, packet->family == AF_INET6 ? 16 : 4);
+	memcpy(stream.dst, packet->dst, packet->family == AF_INET6 ? 16 : 4);
+	return stream;
+}
+
+/* The stream's place, or else the one that it would take. */
+static struct unfinished *place_for(struct openings *openings, const struct stream *stream,
+				    bool *found)
+{
+	uint64_t words[sizeof(*stream) / sizeof(uint64_t)], hash = 0;
+	struct unfinished *set, *oldest;
+
+	memcpy(words, stream, sizeof(words));
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		hash = (hash ^ hash >> 32 ^ words[i]) * GOLDEN_RATIO;
+	oldest = set = openings->sets[hash >> (64 - SET_BITS)];
+	for (struct unfinished *place = set; place < set + PLACES_PER_SET; place++) {
+		*found = place->serial && !memcmp(&place->stream, stream, sizeof(*stream));
+		if (*found)
+			return place;
+		if (place->serial < oldest->serial)
+			oldest = place;
+	}
+	return oldest;
+}
+
+static size_t limit_of(enum opening opening)
+{
+	return opening == OPENING_HELLO ? HELLO_MAX : REQUEST_MAX;
+}
+
+/* Returns whether the opening is over, and then the name is set. */
+static bool read_name(struct openings *openings, enum opening opening, const uint8_t *bytes,
+		      size_t len, bool cut)
+{
+	bool last = cut || len >= limit_of(opening);
+
+	len = MIN(len, limit_of(opening));
+	if (opening == OPENING_HELLO)
+		return read_hello_name(bytes, len, last, openings->name);
+	return read_request_name(bytes, len, last, openings->name);
+}
+
+/* Returns false if the segment has nothing new, or lies after a gap. */
+static bool append(struct unfinished *place, const struct segment *segment)
+{
+	uint32_t offset = segment->seq - place->seq;
+	size_t end = MIN(offset + segment->len, limit_of(place->opening));
+	uint8_t *bytes;
+
+	if (offset > place->len)
+		return false;
+	if (end <= place->len)
+		return segment->cut;
+	bytes = realloc(place->bytes, end);
+	if (!bytes)
+		return false;
+	memcpy(bytes + place->len, segment->bytes + (place->len - offset), end - place->len);
+	place->bytes = bytes;
+	place->len = end;
+	return true;
+}
+
+/* Returns whether the segment ends an opening. */
+static bool add_segment(struct openings *openings, const struct ipring_packet *packet,
+			const struct segment *segment)
+{
+	struct unfinished *place;
+	uint8_t start[8] = { 0 };
+	enum opening opening;
+	struct stream stream;
+	bool found, over;
+
+	memcpy(start, segment->bytes, MIN(segment->len, sizeof(start)));
+	opening = opening_of((uint64_t)load_be32(start) << 32 | load_be32(start + 4), segment->len);
+	if (!opening && !openings->waiting)
+		return false;
+	stream = stream_of(packet);
+	place = place_for(openings, &stream, &found);
+	if (opening && read_name(openings, opening, segment->bytes, segment->len, segment->cut)) {
+		if (found)
+			release(openings, place);
+		return true;
+	}
+	if (opening && (!found || place->seq != segment->seq)) {
+		release(openings, place);
+		*place = (struct unfinished){ .stream = stream,
+					      .serial = ++openings->serial,
+					      .seq = segment->seq,
+					      .opening = opening };
+		openings->waiting++;
+		found = true;
+	}
+	if (!found || !append(place, segment))
+		return false;
+	over = read_name(openings, place->opening, place->bytes, place->len, segment->cut);
+	if (over)
+		release(openings, place);
+	return over;
+}
+
+const char *openings_add(struct openings *openings, const struct ipring_packet *packet,
+			 uint32_t flags)
+{
+	struct ipring_packet inner[IPRING_TUNNEL_DEPTH_MAX];
+	unsigned int depth = flags & IPRING_TUNNELS ? decode_tunnels(packet, flags, inner) : 0;
+	struct segment segment;
+
+	if (depth)
+		packet = &inner[depth - 1];
+	if (!(packet->has & IPRING_HAS_TCP) ||
+	    packet->len <= (uint32_t)packet->ip_header_len + packet->l4_header_len)
+		return NULL;
+	segment.bytes = ipring_payload(packet, &segment.len);
+	segment.seq = packet->tcp.seq + !!(packet->tcp.flags & IPRING_TCP_SYN);
+	segment.cut = packet->captured < packet->len || packet->more_fragments;
+	openings->saw_cut |= packet->captured < packet->len;
+	if (!segment.len || !add_segment(openings, packet, &segment) || !*openings->name)
+		return NULL;
+	openings->found_name = true;
+	return openings->name;
+}
+
+bool openings_lacked_payload(const struct openings *openings)
+{
+	return openings->saw_cut && !openings->found_name;
+}

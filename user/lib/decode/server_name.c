@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* The hello is in RFC 8446, 4.1.2, its server_name in RFC 6066, 3, and the request in RFC 9112. */
+#include "server_name.h"
+
+#include <string.h>
+#include <strings.h>
+#include <sys/param.h>
+
+#include "bytes.h"
+#include "opening.h"
+
+#define VERSION_AND_RANDOM_LEN 34
+#define EXTENSION_SERVER_NAME  0
+#define NAME_TYPE_HOST	       0
+
+struct piece {
+	const uint8_t *bytes;
+	size_t len;
+	bool cut; /* it was to be longer */
+};
+
+static struct piece take(struct piece *from, size_t len)
+{
+	struct piece taken = { from->bytes, MIN(len, from->len), len > from->len };
+
+	from->bytes += taken.len;
+	from->len -= taken.len;
+	return taken;
+}
+
+static size_t take_number(struct piece *from, size_t size)
+{
+	struct piece digits = take(from, size);
+	size_t number = 0;
+
+	for (size_t i = 0; i < digits.len; i++)
+		number = number << 8 | digits.bytes[i];
+	return number;
+}
+
+/* What follows a length of size bytes. */
+static struct piece take_vector(struct piece *from, size_t size)
+{
+	return take(from, take_number(from, size));
+}
+
+/* A NUL is spelled out, or a name could pass for the start of itself. */
+static void copy_name(char *name, struct piece from)
+{
+	size_t len = 0;
+
+	for (size_t i = 0; i < from.len; i++) {
+		const char *text = from.bytes[i] ? (const char *)&from.bytes[i] : "\\x00";
+		size_t size = from.bytes[i] ? 1 : strlen(text);
+
+		if (len + size >= IPRING_SERVER_NAME_SIZE)
+			break;
+		memcpy(name + len, text, size);
+		len += size;
+	}
+	name[len] = '\0';
+}
+
+static void find_in_hello(struct piece hello, char *name)
+{
+	struct piece extensions;
+
+	take(&hello, VERSION_AND_RANDOM_LEN);
+	take_vector(&hello, 1); /* the session's id */
+	take_vector(&hello, 2); /* cipher suites */
+	take_vector(&hello, 1); /* compression methods */
+	extensions = take_vector(&hello, 2);
+	while (extensions.len) {
+		size_t type = take_number(&extensions, 2);
+		struct piece data = take_vector(&extensions, 2), list, host;
+
+		if (type != EXTENSION_SERVER_NAME)
+			continue;
+		list = take_vector(&data, 2);
+		if (take_number(&list, 1) != NAME_TYPE_HOST)
+			return;
+		host = take_vector(&list, 2);
+		if (!host.cut)
+			copy_name(name, host);
+		return;
+	}
+}
+
+bool read_hello_name(const uint8_t *bytes, size_t len, bool last,
+		     char name[IPRING_SERVER_NAME_SIZE])
+{
+	struct piece records = { .bytes = bytes, .len = len }, hello = { 0 };
+	uint8_t joined[HELLO_MAX];
+	size_t joined_len = 0;
+	bool whole = false;
+
+	*name = '\0';
+	while (!whole && records.len && *records.bytes == TLS_HANDSHAKE) {
+		struct piece record, message = { .bytes = joined };
+
+		take(&records, TLS_RECORD_LEN - 2);
+		record = take_vector(&records, 2);
+		memcpy(joined + joined_len, record.bytes, record.len);
+		message.len = joined_len += record.len;
+		if (joined_len < HANDSHAKE_HEADER_LEN)
+			continue;
+		if (take_number(&message, 1) != TLS_CLIENT_HELLO)
+			return true;
+		hello = take_vector(&message, 3);
+		whole = !hello.cut;
+	}
+	if (!whole && !records.len && !last)
+		return false;
+	if (hello.len)
+		find_in_hello(hello, name);
+	return true;
+}
+
+/* Returns false if no whole line is left. */
+static bool take_line(struct piece *from, struct piece *line)
+{
+	const uint8_t *end = memchr(from->bytes, '\n', from->len);
+
+	if (!end)
+		return false;
+	*line = take(from, end + 1 - from->bytes);
+	line->len -= line->len > 1 && end[-1] == '\r' ? 2 : 1;
+	return true;
+}
+
+static bool is_request_line(struct piece line)
+{
+	const size_t len = strlen(" HTTP/1.1");
+
+	return line.len > len && !memcmp(line.bytes + line.len - len, " HTTP/1.", len - 1);
+}
+
+static bool is_blank(uint8_t byte)
+{
+	return byte == ' ' || byte == '\t';
+}
+
+/* It ends at a lone CR too, after which some servers see the next field. */
+static struct piece field_value(struct piece value)
+{
+	const uint8_t *end = memchr(value.bytes, '\r', value.len);
+
+	if (end)
+		value.len = end - value.bytes;
+	while (value.len && is_blank(*value.bytes))
+		take(&value, 1);
+	while (value.len && is_blank(value.bytes[value.len - 1]))
+		value.len--;
+	return value;
+}
+
+bool read_request_name(const uint8_t *bytes, size_t len, bool last,
+		       char name[IPRING_SERVER_NAME_SIZE])
+{
+	struct piece head = { .bytes = bytes, .len = len }, line;
+
+	*name = '\0';
+	if (!take_line(&head, &line))
+		return last;
+	if (!is_request_line(line))
+		return true;
+	while (take_line(&head, &line)) {
+		struct piece field = take(&line, strlen("host:"));
+
+		if (!field.len)
+			return true;
+		if (!*name && !field.cut &&
+		    !strncasecmp((const char *)field.bytes, "host:", field.len))
+			copy_name(name, field_value(line));
+	}
+	return last;
+}

@@ -5,6 +5,7 @@
  * Appenders for per-packet output, where printf() would cost more than the capture. Each returns
  * the new end, and may scribble on up to PUT_SLACK bytes after it.
  */
+#include <endian.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -61,14 +62,23 @@ static inline char *put_u32(char *to, uint32_t value)
 	return put_four_digits(put_four_digits(to, value / 10000 % 10000), value % 10000);
 }
 
+static inline char *put_port(char *to, uint16_t port)
+{
+	if (port < 10000)
+		return put_small(to, port);
+	*to = (char)('0' + port / 10000);
+	return put_four_digits(to + 1, port % 10000);
+}
+
 static inline char *put_ipv4(char *to, const uint8_t *address)
 {
 #pragma GCC unroll 4
 	for (int i = 0; i < 4; i++) {
-		const struct octet *octet = &octets[address[i]];
+		uint64_t octet; /* one load for both the text and its length */
 
-		memcpy(to, octet->text, 4);
-		to += octet->len;
+		memcpy(&octet, &octets[address[i]], sizeof(octet));
+		memcpy(to, &octet, sizeof(octet));
+		to += le64toh(octet) >> 8 * offsetof(struct octet, len);
 	}
 	return to - 1;
 }
@@ -99,7 +109,7 @@ static always_inline char *put_endpoint(char *to, struct address address, bool h
 		to = PUT(put_ipv6(PUT(to, "["), address.bytes), "]");
 	else
 		to = put_address(to, address);
-	return has_port ? put_u32(PUT(to, ":"), port) : to;
+	return has_port ? put_port(PUT(to, ":"), port) : to;
 }
 
 static inline char *put_hex(char *to, uint32_t value, int digits)

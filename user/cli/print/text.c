@@ -121,7 +121,7 @@ static always_inline char *put_line(char *to, struct lines *lines,
 {
 	char *end = put_interface_name(to, lines, packet->iface, ESCAPE_COLUMN);
 
-	if (end == to)
+	if (unlikely(end == to))
 		end = put_nameless_interface(to, packet->iface);
 	to = end_column(to, end, IFACE_WIDTH, align);
 	to = put_direction(to, lines, packet->direction, align);

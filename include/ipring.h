@@ -577,6 +577,11 @@ struct ipring_filter;
 IPRING_API int ipring_filter_compile(const char *expression, struct ipring_filter **filter,
 				     struct ipring_error *error);
 
+/* The same, as under these options.flags. Only IPRING_TUNNELS and IPRING_UDP_IS_VXLAN matter. */
+IPRING_API int ipring_filter_compile_with(const char *expression, uint32_t flags,
+					  struct ipring_filter **filter,
+					  struct ipring_error *error);
+
 /*
  * Returns the families that a capture would take with this filter and with options.families set to
  * families, or -EINVAL if the filter can match none of them. error may be NULL.

@@ -95,18 +95,16 @@ static int take_filter(struct ipring *capture, struct ipring_options *options)
 	int result = 0;
 
 	if (options->filter)
-		result = filter_compile(options->filter, &capture->filter, &capture->error);
+		result = layered_compile(options->filter, options->flags, &capture->filter,
+					 &capture->layered, &capture->error);
 	if (!result)
 		result =
 			filter_choose_families(capture->filter, options->families, &capture->error);
 	if (result < 0)
 		return result;
 	capture->families = options->families = result;
-	if (!capture->filter)
-		return 0;
-	filter_use_families(capture->filter, capture->families);
-	if (options->flags & IPRING_TUNNELS)
-		return layered_compile(options->filter, &capture->layered, &capture->error);
+	if (capture->filter)
+		filter_use_families(capture->filter, capture->families);
 	return 0;
 }
 

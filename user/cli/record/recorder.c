@@ -266,7 +266,8 @@ static void widen_families(const struct ipring_filter *trigger, struct ipring_op
 static int compile_trigger(struct recorder *recorder, struct ipring_options *source)
 {
 	struct ipring_error error;
-	int result = ipring_filter_compile(recorder->options->trigger, &recorder->trigger, &error);
+	int result = ipring_filter_compile_with(recorder->options->trigger, source->flags,
+						&recorder->trigger, &error);
 
 	if (!result && !source->families)
 		widen_families(recorder->trigger, source);

@@ -66,7 +66,10 @@ int filter_choose_families(const struct filter *filter, uint32_t asked, struct i
 	uint32_t families = asked ?: IPRING_FAMILY_IPV4;
 
 	if (filter && !asked && filter->names_other_family)
-		families |= filter->can_match;
+		families |= filter->can_match ?: IPRING_FAMILY_IP;
+	/* The families are the outer packet's, and a tunnel may carry any. */
+	if (filter && filter->has_layers && families & IPRING_FAMILY_IP)
+		return (int)families;
 	if (filter && !(families & filter->can_match))
 		return fail(error, -EINVAL,
 			    "filter: it matches no %s; --family %s would take what it matches",

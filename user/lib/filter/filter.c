@@ -51,30 +51,42 @@ static int compile(struct filter *filter, const char *as_given, const char *text
 		result = compile_short(filter, as_given, text, error);
 	else
 		result = compile_long(filter, text, error);
+	/* libpcap refuses "udp and tcp", which a tunnel's packet can be. */
+	if (result == -EINVAL && filter->has_layers && tests <= OPTIMIZED_TESTS_MAX &&
+	    !compile_long(filter, text, NULL))
+		result = 0;
 	if (result)
 		return result;
 	filter->frame = malloc(ETHER_LEN + FRAME_MAX);
 	result = filter->frame ? filter_simplify(filter) : -ENOMEM;
 	if (result < 0)
 		return fail(error, result, "out of memory");
-	if (!filter->can_match)
+	if (!filter->can_match && !filter->has_layers)
 		return fail(error, -EINVAL, "filter: it matches no packet");
 	filter_use_families(filter, IPRING_FAMILY_ALL);
 	return 0;
 }
 
-int filter_compile(const char *expression, struct filter **filter, struct ipring_error *error)
+int filter_compile_as(const char *expression, bool has_layers, struct filter **filter,
+		      struct ipring_error *error)
 {
 	char *text = NULL;
 	int result = filter_rewrite(expression, &text, error);
 
 	*filter = result > 0 ? calloc(1, sizeof(**filter)) : NULL;
-	if (*filter)
+	if (*filter) {
+		(*filter)->has_layers = has_layers;
 		result = compile(*filter, expression, text, result, error);
-	else if (result > 0)
+	} else if (result > 0) {
 		result = fail(error, -ENOMEM, "out of memory");
+	}
 	free(text);
 	return result;
+}
+
+int filter_compile(const char *expression, struct filter **filter, struct ipring_error *error)
+{
+	return filter_compile_as(expression, false, filter, error);
 }
 
 void filter_free(struct filter *filter)

@@ -10,4 +10,7 @@
 
 /* Leaves *filter NULL for an expression without words. */
 int filter_compile(const char *expression, struct filter **filter, struct ipring_error *error);
+/* With has_layers, it also takes a filter that no single packet can match. */
+int filter_compile_as(const char *expression, bool has_layers, struct filter **filter,
+		      struct ipring_error *error);
 void filter_free(struct filter *filter);

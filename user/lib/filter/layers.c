@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "decode/tunnel.h"
 #include "filter.h"
@@ -68,14 +69,47 @@ static int take_tree(struct tree *tree, struct layered_filter **layered)
 	return take_node(*layered, tree, tree->root);
 }
 
-int layered_compile(const char *expression, struct layered_filter **layered,
-		    struct ipring_error *error)
+/* How many bytes after a packet's transport header the filter may read. */
+static uint32_t reach_of(const struct filter *filter)
+{
+	const struct step *end = filter->code.steps + filter->code.len;
+	uint32_t reach = 0;
+
+	/* In every family's version, since an inner packet may be of any. */
+	for (const struct step *step = filter->code.steps; step < end; step++) {
+		uint32_t transport = step->place == IN_HEADERS ? ETHER_LEN + IPV6_LEN : 0;
+
+		if (!LOADS_MEMORY(step->code) || step->place == IN_FACTS)
+			continue;
+		if (step->place == ANYWHERE)
+			return FRAME_MAX;
+		if (step->k + LOAD_SIZE(step->code) > transport + PORTS_LEN)
+			reach = sizeof((struct filter_view){}.transport);
+	}
+	return reach;
+}
+
+/* The whole filter has lost the tests that cannot matter for a single packet. */
+static void note_needs(struct filter *whole, const struct layered_filter *layered)
+{
+	whole->inner_reach = reach_of(whole);
+	for (size_t i = 0; layered && i < layered->count; i++) {
+		struct filter *test = layered->branches[i].test;
+
+		if (!test)
+			continue;
+		filter_use_families(test, IPRING_FAMILY_ALL);
+		whole->inner_needs |= test->needs & NEEDS_LINK;
+		whole->inner_reach = MAX(whole->inner_reach, reach_of(test));
+	}
+}
+
+static int split(const char *expression, struct layered_filter **layered)
 {
 	struct tree *tree = NULL;
 	char *text = NULL;
-	int result = filter_rewrite(expression, &text, error);
+	int result = filter_rewrite(expression, &text, NULL);
 
-	*layered = NULL;
 	if (result > 0)
 		result = tree_parse(text, &tree, NULL) ?: take_tree(tree, layered);
 	tree_free(tree);
@@ -85,7 +119,23 @@ int layered_compile(const char *expression, struct layered_filter **layered,
 	layered_free(*layered);
 	*layered = NULL;
 	/* The tree's limits are no reason to refuse what libpcap has taken. */
-	return result == -EINVAL ? 0 : fail(error, result, "out of memory");
+	return result == -EINVAL ? 0 : result;
+}
+
+int layered_compile(const char *expression, uint32_t flags, struct filter **whole,
+		    struct layered_filter **layered, struct ipring_error *error)
+{
+	bool has_layers = flags & (IPRING_TUNNELS | IPRING_UDP_IS_VXLAN);
+	int err = filter_compile_as(expression, has_layers, whole, error);
+
+	*layered = NULL;
+	if (err || !*whole || !has_layers)
+		return err;
+	err = split(expression, layered);
+	if (err)
+		return fail(error, err, "out of memory");
+	note_needs(*whole, *layered);
+	return 0;
 }
 
 void layered_free(struct layered_filter *layered)
@@ -127,23 +177,4 @@ bool layered_matches(const struct layered_filter *layered, struct filter *whole,
 	if (layers.count && layered)
 		return holds(layered, layered->root, &layers);
 	return any_layer_matches(whole, &layers);
-}
-
-uint32_t filter_reach(const struct filter *filter)
-{
-	const struct step *end = filter->code.steps + filter->code.len;
-	uint32_t reach = 0;
-
-	/* In every family's version, since an inner packet may be of any. */
-	for (const struct step *step = filter->code.steps; step < end; step++) {
-		uint32_t transport = step->place == IN_HEADERS ? ETHER_LEN + IPV6_LEN : 0;
-
-		if (!LOADS_MEMORY(step->code) || step->place == IN_FACTS)
-			continue;
-		if (step->place == ANYWHERE)
-			return FRAME_MAX;
-		if (step->k + LOAD_SIZE(step->code) > transport + PORTS_LEN)
-			reach = sizeof((struct filter_view){}.transport);
-	}
-	return reach;
 }

@@ -9,15 +9,12 @@
 
 struct layered_filter;
 
-/* The expression has compiled as a plain filter. Leaves *layered NULL if it cannot be split. */
-int layered_compile(const char *expression, struct layered_filter **layered,
-		    struct ipring_error *error);
+/* As filter_compile(), to *whole. Also sets *layered if flags open tunnels and it can be split. */
+int layered_compile(const char *expression, uint32_t flags, struct filter **whole,
+		    struct layered_filter **layered, struct ipring_error *error);
 /* Accepts NULL. */
 void layered_free(struct layered_filter *layered);
 
-/* whole is that plain filter, and layered may be NULL. flags are as for ipring_inner(). */
+/* layered may be NULL. flags are as for ipring_inner(). */
 bool layered_matches(const struct layered_filter *layered, struct filter *whole,
 		     const struct ipring_packet *packet, uint32_t flags);
-
-/* How many bytes after a packet's transport header the filter may read. */
-uint32_t filter_reach(const struct filter *filter);

@@ -5,13 +5,22 @@
 
 #include "families.h"
 #include "filter.h"
+#include "layers.h"
 
 struct ipring_filter {
-	struct filter *compiled; /* NULL for an expression without words */
+	struct filter *compiled;	/* NULL for an expression without words */
+	struct layered_filter *layered; /* or NULL */
+	uint32_t flags;
 };
 
 int ipring_filter_compile(const char *expression, struct ipring_filter **compiled,
 			  struct ipring_error *error)
+{
+	return ipring_filter_compile_with(expression, 0, compiled, error);
+}
+
+int ipring_filter_compile_with(const char *expression, uint32_t flags,
+			       struct ipring_filter **compiled, struct ipring_error *error)
 {
 	struct ipring_filter *filter = calloc(1, sizeof(*filter));
 	int err;
@@ -19,7 +28,8 @@ int ipring_filter_compile(const char *expression, struct ipring_filter **compile
 	*compiled = NULL;
 	if (!filter)
 		return fail(error, -ENOMEM, "out of memory");
-	err = filter_compile(expression, &filter->compiled, error);
+	filter->flags = flags;
+	err = layered_compile(expression, flags, &filter->compiled, &filter->layered, error);
 	if (err)
 		ipring_filter_free(filter);
 	else
@@ -40,8 +50,11 @@ bool ipring_filter_matches(struct ipring_filter *filter, const struct ipring_pac
 	if (!filter->compiled)
 		return true;
 	/* A snap length can end within the link header, and every filter reads that. */
-	return packet->frame_captured >= packet->link_len &&
-	       filter_matches(filter->compiled, packet);
+	if (packet->frame_captured < packet->link_len)
+		return false;
+	if (filter->compiled->has_layers)
+		return layered_matches(filter->layered, filter->compiled, packet, filter->flags);
+	return filter_matches(filter->compiled, packet);
 }
 
 void ipring_filter_free(struct ipring_filter *filter)
@@ -49,5 +62,6 @@ void ipring_filter_free(struct ipring_filter *filter)
 	if (!filter)
 		return;
 	filter_free(filter->compiled);
+	layered_free(filter->layered);
 	free(filter);
 }

@@ -258,7 +258,8 @@ bool filter_use_families(struct filter *filter, uint32_t families)
 	bool can_match = false;
 
 	filter->families = families;
-	filter->needs = filter->far_loads = filter->weight = 0;
+	filter->needs = filter->inner_needs;
+	filter->far_loads = filter->weight = 0;
 	for (uint32_t at = 0; at < filter->code.len; at++)
 		steps[at].reachable = false;
 	for (int family = 0; family < FAMILY_COUNT; family++)

@@ -58,6 +58,9 @@ struct filter {
 	uint32_t first[FAMILY_COUNT]; /* step */
 	uint32_t can_match;	      /* enum ipring_families */
 	bool names_other_family;      /* it has a term, not under "not", that IPv4 cannot match */
+	bool has_layers;	      /* its tests may each hold for another packet in a tunnel */
+	uint32_t inner_reach;	      /* then: the bytes they may read after a transport header */
+	unsigned int inner_needs;     /* and their enum filter_needs */
 	struct range *ranges;
 	uint32_t range_count;
 	uint32_t unset_scratch; /* a bit for each word that can be read before it is written */

@@ -9,7 +9,6 @@
 
 #include "error.h"
 #include "filter/filter.h"
-#include "filter/layers.h"
 #include "keep.h"
 
 #define BATCHED_MAX   2048
@@ -113,7 +112,7 @@ static void choose_filter_place(struct settings *settings, const struct filter *
 	if (settings->keep_rules & (1 << KEEP_FRAGMENTS | 1 << KEEP_INNER) &&
 	    filter->needs & NEEDS_LINK)
 		settings->keep_link = true;
-	settings->inner_extra = filter_reach(filter);
+	settings->inner_extra = filter->inner_reach;
 }
 
 static void choose_batching(struct settings *settings)

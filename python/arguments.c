@@ -177,6 +177,22 @@ static const char *string_of(PyObject *bytes)
 	return bytes ? PyBytes_AS_STRING(bytes) : NULL;
 }
 
+/* True, False, or "vxlan" for the command's -T vxlan. */
+static int to_tunnels(PyObject *value, void *flags)
+{
+	int wanted = PyObject_IsTrue(value);
+
+	if (wanted > 0)
+		*(uint32_t *)flags = IPRING_TUNNELS;
+	if (!PyUnicode_Check(value))
+		return wanted >= 0;
+	*(uint32_t *)flags |= IPRING_UDP_IS_VXLAN;
+	if (!PyUnicode_CompareWithASCIIString(value, "vxlan"))
+		return true;
+	PyErr_Format(PyExc_ValueError, "tunnels must be True, False or 'vxlan', not %R", value);
+	return false;
+}
+
 int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *keywords)
 {
 	static char *names[] = { "interfaces",	"on_incoming", "on_outgoing", "on_undirected",
@@ -185,7 +201,7 @@ int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *keywo
 				 "netns",	"local",       "promisc",     "reassemble",
 				 "duration",	"family",      "process",     "pid",
 				 "comm",	"cgroup",      "container",   "names",
-				 NULL };
+				 "tunnels",	NULL };
 	struct ipring_options *options = &arguments->options;
 	uint64_t buffer_size = 0, latency_ms = IPRING_LATENCY_DEFAULT;
 	PyObject **callbacks = arguments->callbacks;
@@ -194,16 +210,17 @@ int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *keywo
 	options->size = sizeof(*options);
 	options->snaplen = IPRING_SNAPLEN_MAX;
 	if (!PyArg_ParseTupleAndKeywords(
-		    args, keywords, "|O&O&O&$O&O&zO&O&O&O&O&O&O&O&ppO&O&pO&O&O&O&p:Sniffer", names,
-		    to_interfaces, &arguments->interfaces, to_callback, &callbacks[IPRING_IN],
-		    to_callback, &callbacks[IPRING_OUT], to_callback, &callbacks[IPRING_UNDIRECTED],
-		    to_file, arguments, &options->filter, to_direction, &arguments->direction,
-		    to_snaplen, &options->snaplen, to_count, &buffer_size, to_count, &latency_ms,
-		    to_count, &options->count, to_hook, &options->hook, to_netns, &arguments->netns,
-		    to_networks, &arguments->local, &promisc, &reassemble, to_seconds,
-		    &arguments->duration, to_family, &options->families, &process, to_pid,
-		    &options->pid, to_name, &arguments->comm, to_name, &arguments->cgroup, to_name,
-		    &arguments->container, &server_names))
+		    args, keywords, "|O&O&O&$O&O&zO&O&O&O&O&O&O&O&ppO&O&pO&O&O&O&pO&:Sniffer",
+		    names, to_interfaces, &arguments->interfaces, to_callback,
+		    &callbacks[IPRING_IN], to_callback, &callbacks[IPRING_OUT], to_callback,
+		    &callbacks[IPRING_UNDIRECTED], to_file, arguments, &options->filter,
+		    to_direction, &arguments->direction, to_snaplen, &options->snaplen, to_count,
+		    &buffer_size, to_count, &latency_ms, to_count, &options->count, to_hook,
+		    &options->hook, to_netns, &arguments->netns, to_networks, &arguments->local,
+		    &promisc, &reassemble, to_seconds, &arguments->duration, to_family,
+		    &options->families, &process, to_pid, &options->pid, to_name, &arguments->comm,
+		    to_name, &arguments->cgroup, to_name, &arguments->container, &server_names,
+		    to_tunnels, &options->flags))
 		return -1;
 	if (arguments->direction && callbacks[IPRING_IN + IPRING_OUT - arguments->direction]) {
 		PyErr_SetString(PyExc_ValueError,
@@ -219,9 +236,9 @@ int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *keywo
 	options->container = string_of(arguments->container);
 	options->buffer_size = buffer_size;
 	options->latency_ms = Py_MIN(latency_ms, UINT32_MAX);
-	options->flags = (promisc ? IPRING_PROMISC : 0) | (reassemble ? IPRING_REASSEMBLE : 0) |
-			 (process ? IPRING_OWNERS : 0) | (server_names ? IPRING_NAMES : 0) |
-			 (latency_ms ? 0 : IPRING_IMMEDIATE);
+	options->flags |= (promisc ? IPRING_PROMISC : 0) | (reassemble ? IPRING_REASSEMBLE : 0) |
+			  (process ? IPRING_OWNERS : 0) | (server_names ? IPRING_NAMES : 0) |
+			  (latency_ms ? 0 : IPRING_IMMEDIATE);
 	return 0;
 }
 

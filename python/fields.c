@@ -4,7 +4,7 @@
 
 #include "print/append.h"
 
-#define DEPTH_MAX      8   /* the deepest is a DNS record in "more_dns", at 5 */
+#define DEPTH_MAX      12  /* the deepest is a DNS record in "more_dns" in three tunnels, at 8 */
 #define SHORT_TEXT_MAX 512 /* the longest is an option of 40 bytes */
 
 struct key {
@@ -31,6 +31,8 @@ struct visitor {
 
 /* Between open_string() and close_string(). The GIL guards it. */
 static char short_text[SHORT_TEXT_MAX + PUT_SLACK];
+
+static packet_maker *copy_packet;
 
 #include "print/visit.h"
 
@@ -228,6 +230,27 @@ static PyObject *checksum_name(enum ipring_checksum checksum)
 	return PyUnicode_FromString(ipring_checksum_name(checksum));
 }
 
+static PyObject *get_tunnel(PyObject *self, void *Py_UNUSED(closure))
+{
+	struct visitor visitor = { .packet = (struct packet *)self };
+	struct ipring_packet inner;
+
+	if (!ipring_inner(VIEW(self), visitor.packet->flags, &inner, sizeof(inner)))
+		Py_RETURN_NONE;
+	visit_tunnel(&visitor, ITEM, &inner);
+	return finish(&visitor);
+}
+
+static PyObject *get_inner(PyObject *self, void *Py_UNUSED(closure))
+{
+	const struct packet *outer = (struct packet *)self;
+	struct ipring_packet inner;
+
+	if (!ipring_inner(&outer->view, outer->flags, &inner, sizeof(inner)))
+		Py_RETURN_NONE;
+	return copy_packet(&inner, outer->names, outer->owner, outer->flags);
+}
+
 /* Attributes that have no key of their own in a record. */
 #define PYTHON_ONLY(ATTRIBUTE)                                                               \
 	ATTRIBUTE(time_ns, PyLong_FromUnsignedLongLong(p->time_ns))                          \
@@ -255,6 +278,8 @@ PyGetSetDef packet_attributes[] = {
 	OWNER_FIELDS(ENTRY, NO_ATTRIBUTE)
 	EXTRA_FIELDS(ENTRY, NO_ATTRIBUTE)
 	PYTHON_ONLY(ENTRY)
+	ENTRY(tunnel, 0)
+	ENTRY(inner, 0)
 	{ 0 },
 };
 /* clang-format on */
@@ -262,27 +287,37 @@ PyGetSetDef packet_attributes[] = {
 PyObject *packet_to_dict(PyObject *self, PyObject *args, PyObject *keywords)
 {
 	static char *names[] = { "verbose", "dns",   "checksums", "link_addresses",
-				 "payload", "names", NULL };
+				 "payload", "names", "tunnels",	  NULL };
 	struct {
-		int verbose, dns, checksums, link_addresses, payload, names;
+		int verbose, dns, checksums, link_addresses, payload, names, tunnels;
 	} options = { .names = true }, *asked = &options;
 	struct visitor *visitor = &(struct visitor){ .packet = (struct packet *)self };
 	const struct ipring_packet *p = VIEW(self);
-	unsigned int has = p->has;
+	struct ipring_packet inner;
 
-	if (!PyArg_ParseTupleAndKeywords(args, keywords, "|pppppp:to_dict", names, &asked->verbose,
+	if (!PyArg_ParseTupleAndKeywords(args, keywords, "|ppppppp:to_dict", names, &asked->verbose,
 					 &asked->dns, &asked->checksums, &asked->link_addresses,
-					 &asked->payload, &asked->names))
+					 &asked->payload, &asked->names, &asked->tunnels))
 		return NULL;
+	if (asked->tunnels)
+		asked->tunnels = (int)(IPRING_TUNNELS | visitor->packet->flags);
 	open_object(visitor, ITEM);
-	BASIC_FIELDS(VISIT_FIELD, VISIT_FIELD)
-	OWNER_FIELDS(VISIT_FIELD, VISIT_FIELD)
-	EXTRA_FIELDS(VISIT_FIELD, VISIT_FIELD)
-	close_object(visitor);
+	for (;; p = &inner) {
+		unsigned int has = p->has;
+
+		BASIC_FIELDS(VISIT_FIELD, VISIT_FIELD)
+		OWNER_FIELDS(VISIT_FIELD, VISIT_FIELD)
+		EXTRA_FIELDS(VISIT_FIELD, VISIT_FIELD)
+		if (!asked->tunnels || !ipring_inner(p, asked->tunnels, &inner, sizeof(inner)))
+			break;
+		visit_tunnel(visitor, KEY("tunnel"), &inner);
+		open_object(visitor, KEY("inner"));
+	}
 	return finish(visitor);
 }
 
-void fields_init(void)
+void fields_init(packet_maker *maker)
 {
+	copy_packet = maker;
 	put_init();
 }

@@ -15,6 +15,7 @@ struct packet {
 	PyVarObject head;
 	PyObject *names;
 	PyObject *owner; /* holds what view.owner points to, or is NULL */
+	uint32_t flags;	 /* for ipring_inner() */
 	struct ipring_interface iface;
 	struct ipring_packet view; /* points into iface and bytes */
 	uint8_t bytes[];
@@ -27,8 +28,11 @@ static inline PyObject *bytes_of(const uint8_t *bytes, size_t len)
 	return PyBytes_FromStringAndSize((const char *)bytes, (Py_ssize_t)len);
 }
 
-/* Call once, before any field is read. */
-void fields_init(void);
+typedef PyObject *packet_maker(const struct ipring_packet *view, PyObject *names, PyObject *owner,
+			       uint32_t flags);
+
+/* Call once, before any field is read. Packet.inner is made by maker. */
+void fields_init(packet_maker *maker);
 
 extern PyGetSetDef packet_attributes[];
 PyObject *packet_to_dict(PyObject *self, PyObject *args, PyObject *keywords);

@@ -12,7 +12,7 @@ PyMODINIT_FUNC PyInit__ipring(void)
 {
 	PyObject *module = PyModule_Create(&definition);
 
-	fields_init();
+	fields_init(packet_new);
 	if (!module || stats_add_type(module) || PyModule_AddType(module, &packet_type) ||
 	    sniffer_add_types(module) ||
 	    PyModule_AddStringConstant(module, "__version__", ipring_version()))

@@ -42,7 +42,8 @@ static const uint8_t *moved(const struct packet *self, const struct ipring_packe
 	return place ? self->view.ip + (place - view->ip) : NULL;
 }
 
-PyObject *packet_new(const struct ipring_packet *view, PyObject *names, PyObject *owner)
+PyObject *packet_new(const struct ipring_packet *view, PyObject *names, PyObject *owner,
+		     uint32_t flags)
 {
 	size_t len = Py_MAX(view->frame_captured, view->link_len + addressed_len(view));
 	size_t name_size = view->server_name ? strlen(view->server_name) + 1 : 0;
@@ -53,6 +54,7 @@ PyObject *packet_new(const struct ipring_packet *view, PyObject *names, PyObject
 		return NULL;
 	Py_INCREF(names);
 	self->names = names;
+	self->flags = flags;
 	self->iface = *view->iface;
 	self->iface.name = PyBytes_AS_STRING(INTERFACE_NAME_BYTES(names));
 	self->view = *view;
@@ -113,7 +115,7 @@ static PyObject *packet_repr(PyObject *self)
 static PyMethodDef methods[] = {
 	{ "to_dict", (PyCFunction)(void (*)(void))packet_to_dict, METH_VARARGS | METH_KEYWORDS,
 	  "to_dict($self, /, verbose=False, dns=False, checksums=False, link_addresses=False, "
-	  "payload=False, names=True)\n--\n\n"
+	  "payload=False, names=True, tunnels=False)\n--\n\n"
 	  "The command's JSON record, under the options of these names." },
 	{ 0 },
 };

@@ -20,4 +20,5 @@ static inline const struct ipring_owner *shared_owner(PyObject *shared)
 }
 
 /* A copy that outlives the handler. owner is NULL if the packet has none. */
-PyObject *packet_new(const struct ipring_packet *view, PyObject *names, PyObject *owner);
+PyObject *packet_new(const struct ipring_packet *view, PyObject *names, PyObject *owner,
+		     uint32_t flags);

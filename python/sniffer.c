@@ -24,6 +24,7 @@ struct sniffer {
 		packets; /* without callbacks: a list of which the user has had the first "taken" */
 	Py_ssize_t taken;
 	PyObject *iface_names;
+	uint32_t flags; /* as in the options */
 	uint64_t iface_serial;
 	PyObject *owners[SHARED_OWNERS]; /* of recent packets, by serial */
 	PyObject *notices;
@@ -114,7 +115,7 @@ static void keep_packet(void *ctx, const struct ipring_packet *view)
 		self->iface_serial = self->iface_names ? view->iface->serial : 0;
 	}
 	if (self->iface_names && (!view->owner || owner))
-		packet = packet_new(view, self->iface_names, owner);
+		packet = packet_new(view, self->iface_names, owner, self->flags);
 	if (!packet || PyList_Append(self->packets, packet))
 		ipring_break(self->capture);
 	Py_XDECREF(packet);
@@ -420,6 +421,7 @@ static void open_capture(struct sniffer *self, const struct arguments *arguments
 	struct ipring_error error;
 	int err = ipring_open(&arguments->options, &self->capture, &error);
 
+	self->flags = arguments->options.flags;
 	if (!err && arguments->duration)
 		deadline_set(&self->deadline, self->capture, arguments->duration);
 	PyEval_RestoreThread(thread);

@@ -175,6 +175,10 @@ class Packet:
     def from_owner(self) -> bool | None: ...
     @property
     def connection(self) -> int | None: ...
+    @property
+    def tunnel(self) -> dict[str, Any] | None: ...
+    @property
+    def inner(self) -> Packet | None: ...
     def to_dict(
         self,
         verbose: bool = False,
@@ -183,6 +187,7 @@ class Packet:
         link_addresses: bool = False,
         payload: bool = False,
         names: bool = True,
+        tunnels: bool = False,
     ) -> dict[str, Any]: ...
 
 @final
@@ -214,6 +219,7 @@ class Sniffer:
         cgroup: str | PathLike[str] | None = None,
         container: str | None = None,
         names: bool = False,
+        tunnels: bool | Literal["vxlan"] = False,
     ) -> Sniffer: ...
     def run(self) -> None: ...
     def drain(self, budget: int = 1024) -> list[Packet]: ...

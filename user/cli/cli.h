@@ -27,3 +27,9 @@ static inline bool is_same_file(const struct stat *a, const struct stat *b)
 {
 	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
+
+/* What ipring_inner() takes for this source; 0 if tunnels stay closed. */
+static inline uint32_t tunnel_flags(const struct ipring_options *source)
+{
+	return source->flags & (IPRING_TUNNELS | IPRING_UDP_IS_VXLAN);
+}

@@ -41,6 +41,7 @@ static int settle(struct dump_options *options)
 	int err = lines_options_settle(&options->lines);
 	uint64_t duration_ns;
 
+	options->lines.tunnels = tunnel_flags(&options->source.library);
 	if (!err)
 		err = writer_options_settle(&options->writer);
 	if (err || !options->writer.path)

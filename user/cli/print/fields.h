@@ -172,12 +172,20 @@ enum text_place {
 	FIELD(dns, "dns", dns, p, \
 	      true, asked->dns, TEXT_BY(AT_END, put_all_dns)) \
 	FIELD(payload, "payload", payload, p, \
-	      true, asked->payload, TEXT_BY(AT_END, put_payload))
+	      true, asked->payload && !shows_inner(p, asked->tunnels), TEXT_BY(AT_END, put_payload))
 /* clang-format on */
 
 static inline bool is_fragment(const struct ipring_packet *packet)
 {
 	return unlikely(packet->more_fragments || packet->fragment_offset);
+}
+
+/* Then its payload is left to the innermost packet, so that a line has the bytes only once. */
+static inline bool shows_inner(const struct ipring_packet *packet, uint32_t tunnels)
+{
+	struct ipring_packet inner;
+
+	return tunnels && ipring_inner(packet, tunnels, &inner, sizeof(inner));
 }
 
 static inline bool is_ipv6(const struct ipring_packet *packet)

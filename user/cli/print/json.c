@@ -166,6 +166,31 @@ static char *spell_owner(char *to, struct lines *lines, const struct ipring_pack
 	return visitor->to;
 }
 
+/* Each packet inside is a whole record, within that of the packet around it. */
+static __attribute__((noinline)) char *put_tunnels(char *to, struct lines *lines,
+						   const struct ipring_packet *p)
+{
+	struct visitor *visitor = &(struct visitor){ .to = to, .lines = lines };
+	struct ipring_packet layers[IPRING_TUNNEL_DEPTH_MAX];
+	unsigned int depth = 0;
+
+	while (depth < ARRAY_SIZE(layers) &&
+	       ipring_inner(p, lines->options->tunnels, &layers[depth], sizeof(*layers))) {
+		unsigned int has = layers[depth].has;
+
+		p = &layers[depth++];
+		visit_tunnel(visitor, KEY("tunnel"), p);
+		open_object(visitor, KEY("inner"));
+		BASIC_FIELDS(VISIT_FIELD, VISIT_FIELD)
+		if (p->owner)
+			visitor->to = put_owner(visitor->to, lines, p, spell_owner);
+		visitor->to = put_extras(visitor->to, lines, p);
+	}
+	while (depth--)
+		close_object(visitor);
+	return visitor->to;
+}
+
 void json_packet(void *ctx, const struct ipring_packet *p)
 {
 	struct lines *lines = ctx;
@@ -177,7 +202,10 @@ void json_packet(void *ctx, const struct ipring_packet *p)
 	BASIC_FIELDS(VISIT_FIELD, VISIT_FIELD)
 	if (unlikely(p->owner))
 		visitor->to = put_owner(visitor->to, lines, p, spell_owner);
-	if (unlikely(lines->extras))
+	if (unlikely(lines->extras)) {
 		visitor->to = put_extras(visitor->to, lines, p);
+		if (lines->options->tunnels)
+			visitor->to = put_tunnels(visitor->to, lines, p);
+	}
 	output_commit(&lines->output, PUT(visitor->to, "}\n"));
 }

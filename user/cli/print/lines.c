@@ -67,8 +67,8 @@ int lines_open(struct lines *lines, const struct lines_options *options, ipring_
 
 	*handler = handlers[options->format];
 	lines->options = options;
-	lines->extras = options->link_addresses || options->verbose || options->dns ||
-			options->names || options->checksums || options->payload;
+	lines->extras = options->tunnels || options->link_addresses || options->verbose ||
+			options->dns || options->names || options->checksums || options->payload;
 	lines->align = isatty(STDOUT_FILENO);
 	lines->colour = lines->align && terminal_wants_colour();
 	if (options->format == FORMAT_TEXT && (lines->align || changes_shape(options)))

@@ -24,6 +24,7 @@ struct lines_options {
 	bool bytes_with_link; /* the letter of that style was given twice */
 	bool number, quiet;
 	bool link_addresses, verbose, dns, names, checksums, payload;
+	uint32_t tunnels; /* from tunnel_flags() */
 };
 
 extern const struct option_spec lines_group[];

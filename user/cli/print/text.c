@@ -71,8 +71,8 @@ static char *spell_owner(char *to, struct lines *lines, const struct ipring_pack
 	return to;
 }
 
-static always_inline char *put_details(char *to, struct lines *lines,
-				       const struct ipring_packet *packet)
+static always_inline char *put_own_details(char *to, const struct lines *lines,
+					   const struct ipring_packet *packet)
 {
 	unsigned int has = packet->has;
 
@@ -80,10 +80,44 @@ static always_inline char *put_details(char *to, struct lines *lines,
 		to = put_place(to, lines, packet, has, AT_TCP);
 	to = put_place(to, lines, packet, has, AT_TRANSPORT);
 	to = put_place(to, lines, packet, has, AT_FRAGMENT);
-	to = put_place(to, lines, packet, has, AT_NOTES);
+	return put_place(to, lines, packet, has, AT_NOTES);
+}
+
+/* Each tunnel, and the packet in it as from the fourth column on. */
+static __attribute__((noinline)) char *put_tunnels(char *to, const struct lines *lines,
+						   const struct ipring_packet *p)
+{
+	struct ipring_packet layers[IPRING_TUNNEL_DEPTH_MAX];
+
+	for (struct ipring_packet *inner = layers;
+	     inner < layers + ARRAY_SIZE(layers) &&
+	     ipring_inner(p, lines->options->tunnels, inner, sizeof(*inner));
+	     p = inner++) {
+		to = stpcpy(PUT(to, " "), ipring_tunnel_name(inner->tunnel.type));
+		if (inner->tunnel.has_id) {
+			to = inner->tunnel.type == IPRING_TUNNEL_GRE ? PUT(to, " key=") :
+								       PUT(to, " vni=");
+			to = put_u32(to, inner->tunnel.id);
+		}
+		to = put_protocol(PUT(to, " "), inner);
+		to = put_packet_end(PUT(to, " "), inner, true);
+		to = put_packet_end(PUT(to, " > "), inner, false);
+		to = put_u32(PUT(to, " "), inner->len);
+		to = put_extras(put_own_details(to, lines, inner), lines, inner);
+	}
+	return to;
+}
+
+static always_inline char *put_details(char *to, struct lines *lines,
+				       const struct ipring_packet *packet)
+{
+	to = put_own_details(to, lines, packet);
 	if (unlikely(packet->owner))
 		to = put_owner(to, lines, packet, spell_owner);
-	return unlikely(lines->extras) ? put_extras(to, lines, packet) : to;
+	if (likely(!lines->extras))
+		return to;
+	to = put_extras(to, lines, packet);
+	return lines->options->tunnels ? put_tunnels(to, lines, packet) : to;
 }
 
 /* Ends the column from start to end, on a terminal at its full width. */

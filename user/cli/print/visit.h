@@ -104,6 +104,17 @@ VISITOR void visit_quote(struct visitor *visitor, struct key key,
 	close_object(visitor);
 }
 
+/* The tunnel that this packet lay in. */
+VISITOR void visit_tunnel(struct visitor *visitor, struct key key,
+			  const struct ipring_packet *inner)
+{
+	open_object(visitor, key);
+	visit_name(visitor, KEY("type"), ipring_tunnel_name(inner->tunnel.type));
+	if (inner->tunnel.has_id)
+		visit_number(visitor, KEY("id"), inner->tunnel.id);
+	close_object(visitor);
+}
+
 VISITOR void visit_checksums(struct visitor *visitor, struct key key,
 			     const struct ipring_packet *packet)
 {

@@ -62,6 +62,18 @@ static SETTER(set_family)
 	return err;
 }
 
+static SETTER(set_udp_type)
+{
+	struct source_options *options = values;
+
+	if (strcasecmp(argument.value, "vxlan") != 0)
+		return usage_error(
+			"-T takes only vxlan, not '%s'; for other protocols, pipe '-w -' to 'tcpdump -r - -T TYPE'",
+			argument.value);
+	options->library.flags |= IPRING_TUNNELS | IPRING_UDP_IS_VXLAN;
+	return 0;
+}
+
 /* clang-format off */
 const struct option_spec source_group[] = {
 	{ 42, "family", 0, "ipv4|ipv6|ip|all", "which frames to take; ip is both versions", set_family, 0, 0, 0 },
@@ -71,6 +83,8 @@ const struct option_spec source_group[] = {
 	{ 50, "filter-file", 'F', "FILE", "read the filter from a file", set_string, FIELD(filter_file), 0, 0 },
 	{ 70, "count", 'c', "N", "stop after N packets", set_count, FIELD(library.count), 1, UINT64_MAX },
 	{ 160, "reassemble", 0, NULL, "put fragments together", set_flag, FIELD(library.flags), 0, IPRING_REASSEMBLE },
+	{ 162, "tunnels", 0, NULL, "look inside VXLAN, Geneve, GRE and IP in IP", set_flag, FIELD(library.flags), 0, IPRING_TUNNELS },
+	{ 163, "udp-type", 'T', "vxlan", "the same, with VXLAN on any UDP port", set_udp_type, 0, 0, 0 },
 	{ 180, "snaplen", 's', "N|headers", "bytes kept of each frame; 0 is all", set_snaplen, 0, 0, 0 },
 	{ 420, "numeric", 'n', NULL, "no effect: names are never resolved", set_nothing, 0, 0, 0 },
 	{ 0, NULL, 'N', NULL, NULL, set_nothing, 0, 0, 0 },

@@ -48,6 +48,7 @@ COMMANDS = {
     "ipring -w /dev/null": f"{ATTACH} -w /dev/null",
     "ipring --before 5": f"{ATTACH} --before 5 -w {{out}}",
     "ipring --dns": f"{ATTACH} --dns",
+    "ipring --tunnels": f"{ATTACH} --tunnels",
     "ipring --checksums": f"{ATTACH} --checksums",
     "ipring C decoder": "$IPRING_BUILD/bench/decoder $IFACE",
     "ipring top": "$IPRING top $IFACE",
@@ -175,6 +176,7 @@ SCENES = [
             Pair("ipring --checksums", "tcpdump -nvv"),
         ],
     ),
+    Scene("114 B of VXLAN", "--preset vxlan", [Pair("ipring --tunnels", "tcpdump -n, whole", 10)]),
     Scene(
         "100 flows",
         "--flows 100",

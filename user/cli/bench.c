@@ -40,7 +40,7 @@ static SETTER(set_family)
 
 /* clang-format off */
 static const struct option_spec bench_group[] = {
-	{ 330, "preset", 0, "flood|download|bulk|mix", "small frames, 4.4 MB/s, TCP with offloads, or TCP, UDP and DNS", set_choice, FIELD(preset), 0, 0 },
+	{ 330, "preset", 0, "flood|download|bulk|mix|vxlan", "small frames, 4.4 MB/s, TCP with offloads, TCP with UDP and DNS, or VXLAN", set_choice, FIELD(preset), 0, 0 },
 	{ 335, "family", 0, "ipv4|ipv6", "of the traffic (ipv4; with IFACE, both)", set_family, 0, 0, 0 },
 	{ 340, "size", 0, "BYTES", "frame size", set_count, FIELD(frame_size), 60, 1514 },
 	{ 350, "rate", 0, "PPS", "packets a second for each contender", set_count, FIELD(rate), RATE_MIN, 100000000 },
@@ -69,6 +69,8 @@ static struct workload workload_from(const struct bench_options *options)
 		.duration_ns = options->run.duration_ns,
 	};
 
+	if (options->preset == PRESET_VXLAN)
+		workload.frame_size += vxlan_len(options->family);
 	if (options->frame_size)
 		workload.frame_size = options->frame_size;
 	if (options->flows)
@@ -116,6 +118,8 @@ static int check(const struct bench_options *options)
 		return usage_error("--size: the headers alone take %u bytes", headers_len(&tcp));
 	if (options->preset == PRESET_MIX && options->frame_size)
 		return usage_error("--preset mix has its own frame sizes");
+	if (options->preset == PRESET_VXLAN && options->frame_size)
+		return usage_error("--preset vxlan has its own frame size");
 	if (options->loss && (options->senders || options->peer_count || options->run.duration_ns))
 		return usage_error("--loss takes no --senders, --peer or --duration");
 	if (options->stall_ms && !options->loss)

@@ -17,6 +17,8 @@
 #define CLIENT_NET 0xc6120000
 #define SERVER_NET 0xc6130000
 
+#define VXLAN_PORT 4789
+
 static unsigned int transport_offset(const struct frame_kind *kind)
 {
 	unsigned int offset = ETH_HLEN + sizeof(struct iphdr) + extra_header_len(kind->family);
@@ -172,6 +174,29 @@ void put_frame(uint8_t *frame, const struct frame_kind *kind, struct flow flow, 
 		put_transport(frame + transport_offset(kind), kind, flow, number);
 	if (kind->payload)
 		memcpy(frame + headers_len(kind), kind->payload, kind->size - headers_len(kind));
+}
+
+static const uint8_t vxlan_header[] = { 8, 0, 0, 0, 0, 0, 42, 0 };
+
+unsigned int vxlan_len(uint8_t family)
+{
+	const struct frame_kind udp = { .family = family, .proto = IPPROTO_UDP };
+
+	return headers_len(&udp) + sizeof(vxlan_header);
+}
+
+void put_frame_in_vxlan(uint8_t *frame, const struct frame_kind *kind, struct flow flow,
+			uint32_t number)
+{
+	const struct frame_kind outer = {
+		.family = kind->family, .proto = IPPROTO_UDP, .port = VXLAN_PORT, .size = kind->size
+	};
+	struct frame_kind inner = *kind;
+
+	inner.size -= vxlan_len(kind->family);
+	put_frame(frame, &outer, (struct flow){ .port = flow.port }, number);
+	put_frame(mempcpy(frame + headers_len(&outer), vxlan_header, sizeof(vxlan_header)), &inner,
+		  flow, number);
 }
 
 struct virtio_net_hdr offload_header(const struct frame_kind *kind)

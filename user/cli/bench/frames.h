@@ -40,6 +40,13 @@ unsigned int headers_len(const struct frame_kind *kind);
 /* Writes the headers and kind->payload, and leaves the rest as it is. */
 void put_frame(uint8_t *frame, const struct frame_kind *kind, struct flow flow, uint32_t number);
 
+/* What VXLAN puts before a frame. */
+unsigned int vxlan_len(uint8_t family);
+
+/* As put_frame(), between two hosts' tunnel ends. kind->size includes vxlan_len(). */
+void put_frame_in_vxlan(uint8_t *frame, const struct frame_kind *kind, struct flow flow,
+			uint32_t number);
+
 /* What a packet socket with PACKET_VNET_HDR takes before the frame. */
 struct virtio_net_hdr offload_header(const struct frame_kind *kind);
 

@@ -7,7 +7,7 @@
 #include "run/session.h"
 
 /* In the order of the option's choices. */
-enum preset { PRESET_FLOOD, PRESET_DOWNLOAD, PRESET_BULK, PRESET_MIX };
+enum preset { PRESET_FLOOD, PRESET_DOWNLOAD, PRESET_BULK, PRESET_MIX, PRESET_VXLAN };
 
 #define PEERS_MAX 16
 #define RATE_MIN                                                                         \

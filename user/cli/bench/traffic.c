@@ -43,6 +43,8 @@ static const struct frame_kind mix[] = {
 
 static void fill_from_preset(struct burst *burst, const struct workload *workload)
 {
+	typeof(put_frame) *put = workload->preset == PRESET_VXLAN ? put_frame_in_vxlan : put_frame;
+
 	for (unsigned int i = 0; i < burst->count; i++) {
 		uint64_t number = burst->next_number++;
 		/* At random: in a fixed cycle the CPU would learn every branch. */
@@ -53,11 +55,11 @@ static void fill_from_preset(struct burst *burst, const struct workload *workloa
 			kind = mix[scramble(~number) % ARRAY_SIZE(mix)];
 			kind.size =
 				MIN(kind.size + extra_header_len(workload->family), ETH_FRAME_LEN);
-		} else if (workload->preset == PRESET_FLOOD && flow % 2) {
+		} else if (workload->preset != PRESET_DOWNLOAD && flow % 2) {
 			kind = (struct frame_kind)FRAME(UDP, workload->frame_size);
 		}
 		kind.family = workload->family;
-		put_frame(burst->frames[i], &kind, (struct flow){ flow, scramble(~flow) }, number);
+		put(burst->frames[i], &kind, (struct flow){ flow, scramble(~flow) }, number);
 		burst->vectors[i][0] = (struct iovec){ burst->frames[i], kind.size };
 		burst->messages[i].msg_hdr.msg_iov = burst->vectors[i];
 		burst->messages[i].msg_hdr.msg_iovlen = 1;

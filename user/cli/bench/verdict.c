@@ -17,6 +17,8 @@ void print_traffic(const struct workload *workload)
 		fputs("one TCP stream with offloads", stdout);
 	else if (workload->preset == PRESET_MIX)
 		printf("a mix of%s TCP, UDP and DNS, %s", family, direction);
+	else if (workload->preset == PRESET_VXLAN)
+		printf("%u-byte%s frames of VXLAN, %s", workload->frame_size, family, direction);
 	else
 		printf("%u-byte%s frames, %s", workload->frame_size, family, direction);
 }

@@ -206,9 +206,10 @@ LARGEST = {
 
 
 @pytest.mark.vm
+@pytest.mark.parametrize("more", [[], ["--tunnels"]], ids=["alone", "tunnels"])
 @pytest.mark.parametrize("kind", LARGEST)
-def test_the_largest_filters_start(veth, tmp_path, kind):
-    option = filter_file(tmp_path, " or ".join(LARGEST[kind]))
+def test_the_largest_filters_start(veth, tmp_path, kind, more):
+    option = [*more, *filter_file(tmp_path, " or ".join(LARGEST[kind]))]
     listener = attach_json("near", *ALL, "-Q", "in", "--reassemble", "--dns", "-v", *option)
     wanted = as_ipv6(udp(b"\10" * 1400, sport=2000, dport=2000), src="::1ff")
     send("far", ether6(as_ipv6(udp(bytes(1400), sport=9000, dport=9000))), ether6(wanted), LLDP)

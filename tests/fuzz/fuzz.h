@@ -19,6 +19,7 @@ static inline void show_everything(void *unused, const struct ipring_packet *pac
 						.dns = true,
 						.names = true,
 						.checksums = true,
+						.tunnels = IPRING_TUNNELS,
 						.payload = true };
 	static struct lines lines[2];
 	static ipring_handler handlers[2];

@@ -27,6 +27,7 @@ from test_detail import TYPES, fragments, message, record
 from test_link_types import LINKS as CONVERTED_LINKS
 from test_owner_output import OWNERS
 from test_read import cooked, interface, packet, section
+from tunnels import geneve, gre, ipip, vxlan
 
 DATA = [bytes(4), bytes(16), b"\xc0\x0c", b"\0\1\0\0\1\0\3\2h2", b"\0\x08\0\5\0\1\x08\0\1", b"\1a"]
 MESSAGES = [message(*(record(kind, data) for data in DATA)) for kind in TYPES]
@@ -64,6 +65,9 @@ FRAMES = [
     ether(b"\x42\x42\3", kind=3),
 ]
 OPENINGS = [hello(b"a.test", 9, 9), hello(b"a.test", record_len=30), request(b"a.test")]
+TUNNELS = [put(frame) for put in (vxlan, geneve, gre) for frame in FRAMES] + [
+    ipip(gre(vxlan(FRAMES[0], 6), key=1), 6)
+]
 # The link header of each link type, from a frame.
 LINKS = {
     0: lambda frame: bytes([0, 0, 0, 30 if frame[12] == 0x86 else 2]) + frame[14:],
@@ -99,6 +103,7 @@ def main(root):
     seeds = {
         "packet": [frame[12:] for frame in FRAMES],
         "link": [make(udp()) for _, make, _ in CONVERTED_LINKS.values()],
+        "tunnel": [frame[14:] for frame in TUNNELS],
         "dns": MESSAGES + [(struct.pack("!H", len(m)) + m) * 2 for m in MESSAGES],
         "server_name": OPENINGS,
         "openings": [

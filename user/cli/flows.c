@@ -55,7 +55,7 @@ static int run_flows(void *options, int count, char **words)
 
 static const struct command_group groups[] = {
 	{ source_group, offsetof(struct meter_options, source),
-	  "family ipv4 ipv6 direction filter-file count numeric" },
+	  "family ipv4 ipv6 direction filter-file count tunnels udp-type numeric" },
 	{ live_group, offsetof(struct meter_options, source), NULL },
 	{ file_group, offsetof(struct meter_options, source), NULL },
 	{ owner_group, offsetof(struct meter_options, source), NULL },

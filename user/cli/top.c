@@ -149,7 +149,7 @@ static int run_top(void *values, int count, char **words)
 
 static const struct command_group groups[] = {
 	{ source_group, offsetof(struct meter_options, source),
-	  "family ipv4 ipv6 direction filter-file count numeric" },
+	  "family ipv4 ipv6 direction filter-file count tunnels udp-type numeric" },
 	{ live_group, offsetof(struct meter_options, source), NULL },
 	{ owner_group, offsetof(struct meter_options, source), NULL },
 	{ run_group, offsetof(struct meter_options, run), NULL },

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "flows/feed.h"
+#include "flows/tunnel.h"
 #include "print/append.h"
 #include "run/messages.h"
 
@@ -127,7 +128,7 @@ static void rank(struct ranking *ranking, const struct conversation *row)
 
 struct labels {
 	const struct total *total; /* NULL for a group of owners */
-	char proto[PART_MAX], local[PART_MAX], remote[PART_MAX];
+	char proto[PART_MAX], local[PART_MAX], remote[PART_MAX], tunnel[PART_MAX];
 	const char *owner;
 	char comm[ESCAPED_SIZE(OWNER_NAME_MAX)], container[ESCAPED_SIZE(OWNER_NAME_MAX)];
 };
@@ -135,8 +136,8 @@ struct labels {
 static bool same_labels(const struct labels *a, const struct labels *b)
 {
 	return a->total == b->total && !strcmp(a->proto, b->proto) && !strcmp(a->local, b->local) &&
-	       !strcmp(a->remote, b->remote) && !strcmp(a->comm, b->comm) &&
-	       !strcmp(a->container, b->container);
+	       !strcmp(a->remote, b->remote) && !strcmp(a->tunnel, b->tunnel) &&
+	       !strcmp(a->comm, b->comm) && !strcmp(a->container, b->container);
 }
 
 static void set_owner_name(char *label, const char *name)
@@ -153,6 +154,7 @@ static void set_labels(struct labels *labels, const struct prometheus *prometheu
 	*put_key_protocol(labels->proto, key) = '\0';
 	*put_local_end(labels->local, key) = '\0';
 	*put_remote_end(labels->remote, key) = '\0';
+	*put_key_tunnel(labels->tunnel, key) = '\0';
 	labels->owner = key->parts & KEY_OTHER ? "other" : owner_word(member);
 	set_owner_name(labels->comm, member ? member->owner.comm : "");
 	set_owner_name(labels->container,
@@ -208,6 +210,8 @@ static void print_top(FILE *text, struct prometheus *prometheus, const struct in
 			if (!by_owner)
 				fprintf(text, ",proto=\"%s\",local=\"%s\",remote=\"%s\"",
 					own->proto, own->local, own->remote);
+			if (row->key.in_tunnel)
+				print_label(text, ",tunnel", own->tunnel);
 			fprintf(text, "} %.1f\n",
 				(double)row->recent[way].bytes * NS_PER_SEC /
 					(double)interval->length_ns);

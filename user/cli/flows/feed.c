@@ -7,6 +7,7 @@
 #include "print/append.h"
 #include "print/escape.h"
 #include "print/spellings.h"
+#include "tunnel.h"
 
 /* What the records of one interface and interval begin with. */
 struct prefix {
@@ -134,6 +135,19 @@ static char *put_details(char *to, struct feed *feed, bool json, const struct co
 	return to;
 }
 
+static char *put_tunnel(char *to, bool json, const struct key *key)
+{
+	struct key_tunnel tunnel = key_tunnel(key);
+
+	if (!json)
+		return put_key_tunnel(PUT(to, " tunnel="), key);
+	to = PUT(stpcpy(PUT(to, ",\"tunnel\":{\"type\":\""), ipring_tunnel_name(tunnel.type)),
+		 "\"");
+	if (tunnel.has_id)
+		to = put_u32(PUT(to, ",\"id\":"), tunnel.id);
+	return PUT(to, "}");
+}
+
 static char *put_text(char *to, bool json, const char *text)
 {
 	to = escape(put_quote(to, json), text, strlen(text), json ? ESCAPE_JSON : ESCAPE_COLUMN);
@@ -226,6 +240,8 @@ static void print_row(struct feed *feed, struct prefix *prefix, const struct tal
 	to = mempcpy(feed->output.cursor, prefix->text, prefix->len);
 	to = json ? put_json_columns(to, feed, row) : put_columns(to, feed, row);
 	to = put_details(to, feed, json, row);
+	if (row->key.in_tunnel)
+		to = put_tunnel(to, json, &row->key);
 	if (tally_has_owners(tally) && !(row->key.parts & KEY_OTHER))
 		to = put_row_owner(to, feed, json, member_of(&tally->roster, &row->key));
 	if (feed->tcp && may_be_tcp(&row->key))

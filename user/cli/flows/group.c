@@ -23,12 +23,14 @@ struct key group_of(struct key key, enum grouping grouping, const struct roster 
 	if (groups_by_owner(grouping))
 		return group;
 	if (grouping == BY_ENDS) {
-		key.ownership = 0;
+		key_drop_owner(&key);
 		return key;
 	}
 	if (grouping == BY_HOST) {
 		group.remote = key.remote;
 		group.parts = key.parts & (KEY_REMOTE | KEY_IPV6 | KEY_MAC);
+		key_drop_owner(&key);
+		group.ownership = key.ownership;
 		return group;
 	}
 	if (key.parts & KEY_ETHERTYPE) {

@@ -10,7 +10,7 @@
 
 #define KEY_WORDS	6
 #define OWNER_BITS	18
-#define CONNECTION_BITS (64 - OWNER_BITS - 2)
+#define CONNECTION_BITS (64 - OWNER_BITS - 3)
 
 enum key_parts {
 	KEY_LOCAL = 1 << 0,
@@ -46,12 +46,43 @@ struct key {
 			uint64_t owner : OWNER_BITS;  /* among the roster's, or 0 */
 			uint64_t owner_is_remote : 1; /* as a container is, on the host's veth */
 			uint64_t turned : 1;	      /* see key_turned() */
-			uint64_t connection : CONNECTION_BITS; /* only for the ledger */
+			uint64_t in_tunnel : 1;
+			/* Only for the ledger. In a tunnel, it has key_tunnel() instead. */
+			uint64_t connection : CONNECTION_BITS;
 		};
 		uint64_t ownership;
 	};
 };
 _Static_assert(sizeof(struct key) == KEY_WORDS * sizeof(uint64_t), "the key has padding");
+
+/* Its type is IPRING_TUNNEL_NONE for a conversation in the open. */
+struct key_tunnel {
+	uint32_t id;
+	uint8_t type;
+	bool has_id;
+};
+
+static inline void key_set_tunnel(struct key *key, const struct ipring_packet *inner)
+{
+	key->in_tunnel = true;
+	key->connection = (uint64_t)inner->tunnel.type << 33 |
+			  (uint64_t)inner->tunnel.has_id << 32 | inner->tunnel.id;
+}
+
+static inline struct key_tunnel key_tunnel(const struct key *key)
+{
+	uint64_t bits = key->in_tunnel ? key->connection : 0;
+
+	return (struct key_tunnel){ .id = bits, .type = bits >> 33, .has_id = bits >> 32 & 1 };
+}
+
+/* The tunnel stays, since the same addresses in another one are other hosts. */
+static always_inline void key_drop_owner(struct key *key)
+{
+	const struct key tunnel = { .in_tunnel = true, .connection = key->connection };
+
+	key->ownership = unlikely(key->in_tunnel) ? tunnel.ownership : 0;
+}
 
 /* Between a row of the tally and the same with its owner as the local end, either way. */
 static inline struct key key_turned(struct key key)

@@ -17,7 +17,8 @@ int ledger_init(struct ledger *ledger, struct tally *tally)
 	ledger->accounts = calloc(capacity, sizeof(*ledger->accounts));
 	ledger->active = calloc(capacity, sizeof(*ledger->active));
 	tally->levels = calloc(tally->table.capacity, sizeof(*tally->levels));
-	if (!ledger->accounts || !ledger->active || !tally->levels)
+	tally->connections = calloc(tally->table.capacity, sizeof(*tally->connections));
+	if (!ledger->accounts || !ledger->active || !tally->levels || !tally->connections)
 		return out_of_memory();
 	return table_init(&ledger->table, capacity);
 }
@@ -30,10 +31,15 @@ void ledger_free(struct ledger *ledger)
 }
 
 /* A connection's later fragments and ICMP errors have rows of their own at each point. */
-static struct key connection_of(const struct key *point)
+static struct key connection_of(const struct tally *tally, const struct conversation *row)
 {
+	const struct key *point = &row->key;
+	uint64_t connection = point->connection;
+
+	if (point->in_tunnel)
+		connection = tally->connections[row - tally->table.rows];
 	return (struct key){ .owner = point->owner,
-			     .connection = point->connection,
+			     .connection = connection,
 			     .proto = point->proto,
 			     .parts = point->parts & (KEY_IPV6 | KEY_LOCAL_PORT) };
 }
@@ -100,7 +106,7 @@ static void raise_level(struct conversation *sum, const struct account *account,
 
 static void take_point(struct ledger *ledger, struct tally *tally, const struct conversation *point)
 {
-	struct conversation *sum = table_row(&ledger->table, connection_of(&point->key));
+	struct conversation *sum = table_row(&ledger->table, connection_of(tally, point));
 	uint32_t place = sum - ledger->table.rows;
 	struct account *account = &ledger->accounts[place];
 	struct amount *levels = tally->levels[point - tally->table.rows];

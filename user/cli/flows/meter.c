@@ -7,6 +7,7 @@
 
 #include "list.h"
 #include "print/append.h"
+#include "tunnel.h"
 
 /* A file's packet that is a little late, as between CPUs, counts in the interval at hand. */
 #define LATENESS_MAX_NS NS_PER_SEC
@@ -171,6 +172,12 @@ static void move_to_interval_of(struct meter *meter, uint64_t time_ns)
 	meter->due_ns = time_ns + (period - since_start);
 }
 
+static always_inline void keep_up_with_file(struct meter *meter, uint64_t time_ns)
+{
+	if (unlikely(time_ns >= meter->due_ns || time_ns + LATENESS_MAX_NS < meter->start_ns))
+		move_to_interval_of(meter, time_ns);
+}
+
 static always_inline void count_file_packet(struct meter *meter, const struct ipring_packet *packet,
 					    ipring_handler count)
 {
@@ -182,9 +189,7 @@ static always_inline void count_file_packet(struct meter *meter, const struct ip
 		mended.time_ns = MIN(packet->time_ns, TIME_MAX_NS);
 		packet = &mended;
 	}
-	if (unlikely(packet->time_ns >= meter->due_ns ||
-		     packet->time_ns + LATENESS_MAX_NS < meter->start_ns))
-		move_to_interval_of(meter, packet->time_ns);
+	keep_up_with_file(meter, packet->time_ns);
 	count(meter, packet);
 }
 
@@ -206,6 +211,37 @@ static void take_owned_file_packet(void *meter, const struct ipring_packet *pack
 static void follow_file_packet(void *meter, const struct ipring_packet *packet)
 {
 	count_file_packet(meter, packet, follow_packet);
+}
+
+static void count_inner(struct meter *meter, const struct ipring_packet *packet,
+			const struct ipring_packet *inner)
+{
+	if (meter->options->tcp)
+		tcp_health_inner(&meter->tcp, packet, inner);
+	else
+		tally_count_inner(&meter->tally, packet, inner);
+}
+
+/* Stands in for the handler, so that a meter without --tunnels has nothing to test. */
+static void open_tunnel(void *ctx, const struct ipring_packet *packet)
+{
+	struct meter *meter = ctx;
+	const struct ipring_options *source = &meter->options->source.library;
+	struct ipring_packet inner, mended;
+
+	if (!innermost_packet(packet, source->flags, &inner)) {
+		meter->on_plain_packet(meter, packet);
+		return;
+	}
+	if (source->file) {
+		/* The outer ports say nothing of who is the client. */
+		mended = *packet;
+		mended.direction = inner.direction = packet->direction ?: guess_direction(&inner);
+		mended.time_ns = inner.time_ns = MIN(packet->time_ns, TIME_MAX_NS);
+		packet = &mended;
+		keep_up_with_file(meter, packet->time_ns);
+	}
+	count_inner(meter, packet, &inner);
 }
 
 static int open_meter(void *ctx, struct ipring *capture, const struct user *user)
@@ -287,12 +323,17 @@ int meter_init(struct meter *meter, const struct meter_options *options, uint32_
 	meter->ledger.keeps_idle = options->has_screen;
 	if (!err && has_owners && (options->has_screen || groups_by_owner(options->grouping)))
 		err = ledger_init(&meter->ledger, &meter->tally);
-	if (err || !options->tcp)
-		return err;
-	/* The kernel's sums have no sequence numbers. */
-	consumer->on_sum = NULL;
-	consumer->on_packet = reads_file ? follow_file_packet : follow_packet;
-	return tcp_health_init(&meter->tcp, &meter->tally);
+	if (!err && options->tcp) {
+		/* The kernel's sums have no sequence numbers. */
+		consumer->on_sum = NULL;
+		consumer->on_packet = reads_file ? follow_file_packet : follow_packet;
+		err = tcp_health_init(&meter->tcp, &meter->tally);
+	}
+	if (tunnel_flags(&options->source.library)) {
+		meter->on_plain_packet = consumer->on_packet;
+		consumer->on_packet = open_tunnel;
+	}
+	return err;
 }
 
 int meter_command(struct meter_options *options, int count, char **words,

@@ -35,6 +35,7 @@ struct meter {
 	struct ledger ledger;
 	const struct meter_options *options;
 	struct ipring *capture;
+	ipring_handler on_plain_packet; /* with --tunnels, for packets in none */
 	struct losses losses;
 	struct sink sinks[SINKS_MAX];
 	unsigned int sink_count;

@@ -33,6 +33,7 @@ void tally_free(struct tally *tally)
 	free(tally->slots);
 	free(tally->active);
 	free(tally->levels);
+	free(tally->connections);
 	roster_free(&tally->roster);
 }
 
@@ -125,6 +126,8 @@ static void move_row(struct tally *tally, const struct conversation *row, uint32
 	if (tally->levels)
 		memcpy(tally->levels[place], tally->levels[row - table->rows],
 		       sizeof(*tally->levels));
+	if (tally->levels && row->key.in_tunnel)
+		tally->connections[place] = tally->connections[row - table->rows];
 	table->rows[place] = *row;
 }
 
@@ -344,6 +347,32 @@ void tally_owned_packet(void *tally, const struct ipring_packet *packet)
 const struct conversation *tally_count(struct tally *tally, const struct ipring_packet *packet)
 {
 	return count_packet(tally, packet, true, tally_has_owners(tally));
+}
+
+const struct conversation *tally_count_inner(struct tally *tally,
+					     const struct ipring_packet *packet,
+					     const struct ipring_packet *inner)
+{
+	uint16_t interface = number_of(tally, packet->iface);
+	struct conversation *row = &tally->interfaces[interface].other;
+	struct addition addition = addition_of(packet);
+	bool is_ip = inner->has & IPRING_HAS_IP;
+	struct key key = is_ip ? key_of_ip(inner, interface) : key_of_frame(inner, interface);
+	uint64_t connection;
+
+	if (is_counted_already(&tally->interfaces[interface], packet))
+		return NULL;
+	addition.tcp_flags = inner->has & IPRING_HAS_TCP ? inner->tcp.flags : 0;
+	if (is_ip && inner->owner && tally_has_owners(tally) && !set_owner(tally, &key, inner)) {
+		add_to_row(tally, row, addition);
+		return row;
+	}
+	connection = key.connection;
+	key_set_tunnel(&key, inner);
+	row = add_to_key(tally, key, addition);
+	if (tally->levels && row->key.in_tunnel)
+		tally->connections[row - tally->table.rows] = connection;
+	return row;
 }
 
 const struct conversation *tally_touch(struct tally *tally, struct key key, int64_t time_ns)

@@ -68,6 +68,7 @@ struct tally {
 	/* The ledger's, in the order of the rows, or NULL. With it, each connection has its own
 	 * row. */
 	struct amount (*levels)[2];
+	uint64_t *connections; /* likewise, for the rows whose key has a tunnel in its place */
 	uint32_t queued;
 	struct queued {
 		struct key key;
@@ -101,6 +102,10 @@ struct interface *tally_meet(struct tally *tally, const struct ipring_interface 
 /* As tally_packet(). Returns the row that an IP packet counted in, or NULL. The next call may move
  * it. */
 const struct conversation *tally_count(struct tally *tally, const struct ipring_packet *packet);
+/* The same in the row of inner, from innermost_packet(), but with the whole packet's size. */
+const struct conversation *tally_count_inner(struct tally *tally,
+					     const struct ipring_packet *packet,
+					     const struct ipring_packet *inner);
 /* Lists the key's row in this interval, even if it has no packet; or "other", if there is no room.
  */
 const struct conversation *tally_touch(struct tally *tally, struct key key, int64_t time_ns);

@@ -37,7 +37,7 @@ static struct tcp_connection *waiting_on(const struct tcp_health *health, uint32
 	struct key key = health->syns[number % SYNS_MAX].key;
 	struct tcp_connection *state;
 
-	key.ownership = 0;
+	key_drop_owner(&key);
 	state = tcp_connection_in(&health->connections.young, &key) ?:
 			tcp_connection_in(&health->connections.old, &key);
 	return state && state->awaits_answer && state->syn_number == number ? state : NULL;
@@ -155,6 +155,15 @@ static bool is_zero_window(const struct ipring_packet *packet)
 	       !(packet->tcp.flags & (IPRING_TCP_SYN | IPRING_TCP_FIN | IPRING_TCP_RST));
 }
 
+static struct key ownerless_key(const struct ipring_packet *packet, uint16_t interface)
+{
+	struct key key = key_of_ip(packet, interface);
+
+	if (packet->tunnel.type)
+		key_set_tunnel(&key, packet);
+	return key;
+}
+
 /* For a packet that may be more than plain data or an ACK. Its row's key may be "other". */
 static __attribute__((noinline)) void take_event(struct tcp_health *health,
 						 struct tcp_connection *state, struct key row,
@@ -164,9 +173,8 @@ static __attribute__((noinline)) void take_event(struct tcp_health *health,
 	struct tcp_counts counts = { .resets = !!(packet->tcp.flags & IPRING_TCP_RST),
 				     .zero_windows =
 					     is_zero_window(packet) ? packet->segments : 0 };
-	struct key key = key_of_ip(packet, row.interface);
+	struct key key = row.parts & KEY_OTHER ? ownerless_key(packet, row.interface) : row;
 
-	key.ownership = row.ownership;
 	if (flags == IPRING_TCP_SYN)
 		take_syn(health, state, &key, packet, &counts);
 	else
@@ -179,9 +187,9 @@ static __attribute__((noinline)) void take_event(struct tcp_health *health,
 		tcp_table_add(&health->recent, row, &counts);
 }
 
-void tcp_health_packet(struct tcp_health *health, const struct ipring_packet *packet)
+static always_inline void follow(struct tcp_health *health, const struct conversation *counted,
+				 const struct ipring_packet *packet)
 {
-	const struct conversation *counted = tally_count(health->tally, packet);
 	int way = way_of(packet);
 	struct tcp_connection *state;
 	uint32_t retransmits;
@@ -191,9 +199,9 @@ void tcp_health_packet(struct tcp_health *health, const struct ipring_packet *pa
 		return;
 	/* A copy, since giving up a SYN can move the rows. */
 	row = counted->key;
-	key = likely(!(row.parts & KEY_OTHER)) ? row : key_of_ip(packet, row.interface);
+	key = likely(!(row.parts & KEY_OTHER)) ? row : ownerless_key(packet, row.interface);
 	/* A connection goes on when it passes to another process. */
-	key.ownership = 0;
+	key_drop_owner(&key);
 	state = tcp_connection_in(&health->connections.young, &key);
 	if (unlikely(!state))
 		state = add_connection(health, key, (int64_t)packet->time_ns);
@@ -208,4 +216,15 @@ void tcp_health_packet(struct tcp_health *health, const struct ipring_packet *pa
 		counts.retransmits[way] = retransmits;
 		tcp_table_add(&health->recent, row, &counts);
 	}
+}
+
+void tcp_health_packet(struct tcp_health *health, const struct ipring_packet *packet)
+{
+	follow(health, tally_count(health->tally, packet), packet);
+}
+
+void tcp_health_inner(struct tcp_health *health, const struct ipring_packet *packet,
+		      const struct ipring_packet *inner)
+{
+	follow(health, tally_count_inner(health->tally, packet, inner), inner);
 }

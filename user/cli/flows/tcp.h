@@ -23,6 +23,9 @@ void tcp_health_free(struct tcp_health *health);
 
 /* In place of tally_packet(). The packet must have a direction. */
 void tcp_health_packet(struct tcp_health *health, const struct ipring_packet *packet);
+/* The same in place of tally_count_inner(). */
+void tcp_health_inner(struct tcp_health *health, const struct ipring_packet *packet,
+		      const struct ipring_packet *inner);
 
 /* Keeps the owners of the SYNs that wait. */
 void tcp_health_keep_owners(const struct tcp_health *health, struct roster *roster);

@@ -2,6 +2,7 @@
 #include "cells.h"
 
 #include "flows/feed.h"
+#include "flows/tunnel.h"
 
 /* As much of an id as "docker ps" shows. */
 #define CONTAINER_LEN 12
@@ -40,6 +41,7 @@ void whole_names(const struct interface *interface, const struct member *member,
 	*put_local_end(cells[LOCAL_CELL].text, key) = '\0';
 	*put_remote_end(cells[REMOTE_CELL].text, key) = '\0';
 	*put_key_protocol(cells[PROTO_CELL].text, key) = '\0';
+	*put_key_tunnel(cells[TUNNEL_CELL].text, key) = '\0';
 	name_owner(member, cells);
 	if (!key_has_interface(key))
 		stpcpy(cells[IFACE_CELL].text, "-");

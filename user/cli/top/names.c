@@ -9,8 +9,8 @@
 #define COMM_LEN_MIN 9
 #define OWNER_CELLS  (1 << COMM_CELL | 1 << PID_CELL | 1 << CONTAINER_CELL)
 
-const struct text name_headings[] = { { "IFACE" },   { "LOCAL" }, { "REMOTE" },	  { "PROTO" },
-				      { "PROCESS" }, { "PID" },	  { "CONTAINER" } };
+const struct text name_headings[] = { { "IFACE" },  { "LOCAL" },   { "REMOTE" }, { "PROTO" },
+				      { "TUNNEL" }, { "PROCESS" }, { "PID" },	 { "CONTAINER" } };
 
 static const unsigned int shown_by[GROUPINGS] = {
 	[BY_CONVERSATION] = 1 << LOCAL_CELL | 1 << REMOTE_CELL | 1 << PROTO_CELL,
@@ -45,11 +45,12 @@ char *put_group_name(char *to, const struct view *view, const struct key *key,
 		     enum grouping grouping)
 {
 	const char *start = to;
+	unsigned int shown = shown_cells(view, grouping) | 1 << TUNNEL_CELL;
 	struct text cells[NAME_CELLS];
 
 	names_of(view, key, grouping, cells);
 	for (int cell = 0; cell < NAME_CELLS; cell++)
-		if (shown_cells(view, grouping) & 1 << cell && strcmp(cells[cell].text, "-") != 0)
+		if (shown & 1 << cell && strcmp(cells[cell].text, "-") != 0)
 			to += sprintf(to, "%s%s", to == start ? "" : " ", cells[cell].text);
 	return to;
 }
@@ -90,6 +91,8 @@ int measure_names(const struct view *view, const struct ranked *rows, int count,
 		if (member && view->grouping == BY_CONVERSATION)
 			shown |= member->owner.container ? OWNER_CELLS :
 							   OWNER_CELLS & ~(1 << CONTAINER_CELL);
+		if (rows[row].row->key.in_tunnel)
+			shown |= 1 << TUNNEL_CELL;
 		names_of(view, &rows[row].row->key, view->grouping, cells);
 		for (int cell = 0; cell < NAME_CELLS; cell++) {
 			int len = (int)strlen(cells[cell].text);
@@ -117,6 +120,7 @@ int measure_names(const struct view *view, const struct ranked *rows, int count,
 	sum -= excess;
 	sum = give_way(widths, LOCAL_CELL, sum, room);
 	sum = give_way(widths, PROTO_CELL, sum, room);
+	sum = give_way(widths, TUNNEL_CELL, sum, room);
 	if (widths[REMOTE_CELL])
 		sum = give_way(widths, COMM_CELL, sum, room);
 	for (size_t i = 0; i < ARRAY_SIZE(lengthened) && sum < room; i++) {

@@ -308,10 +308,14 @@ def test_flows_count_inner_conversations_with_outer_bytes(pcap):
     assert " tunnel=vxlan:43" in ipring("flows", "-r", path, "--tunnels").stdout
 
 
-def test_metrics_tell_tunnels_apart(pcap, tmp_path):
-    flows("-r", pcap([vxlan(SSH), vxlan(SSH, vni=43)]), "--prometheus", tmp_path / "m.prom")
-    text = (tmp_path / "m.prom").read_text()
-    assert 'tunnel="vxlan:42"' in text and 'tunnel="vxlan:43"' in text
+def test_metrics_tell_tunnels_apart(veth, tmp_path):
+    def has_both():
+        send("far", vxlan(SSH), vxlan(SSH, vni=43))
+        return all(f'tunnel="vxlan:{vni}"' in path.read_text() for vni in (42, 43))
+
+    path = tmp_path / "metrics.prom"
+    Listener([IPRING, "flows", "near", "--tunnels", "--interval", 0.2, "--prometheus", path])
+    wait_until(lambda: path.exists() and has_both())
 
 
 def test_top_names_the_tunnel(veth, tmp_path):

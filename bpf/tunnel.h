@@ -7,6 +7,10 @@
 
 #define INNER_OFFSET_MASK 0x1fff /* above what the limits on headers and depth allow */
 
+/* Where an inner packet begins, in one word: this bit, its EtherType and its offset. */
+#define IS_PLACE	 (1U << 29)
+#define PLACE_TYPE_SHIFT 13
+
 static __always_inline void walk_network(struct packet *packet)
 {
 	const struct frame *frame = packet->frame;
@@ -46,55 +50,75 @@ static __always_inline bool step_into_tunnel(struct frame *frame, const struct p
 		step_over_vlan_tags(frame);
 		step_over_wrapper(frame);
 	}
-	frame->network = forget(frame->network) & INNER_OFFSET_MASK;
-	frame->type = forget(frame->type);
 	return true;
 }
 
-static __always_inline __u64 find_tunnel_end(struct frame *frame)
+static __always_inline __u64 end_of_innermost(const struct packet *packet)
+{
+	__u64 len = transport_len(packet) + settings.inner_extra;
+
+	if (KEEPS(DNS))
+		len = max(len, keep_dns(packet));
+	if (KEEPS(ICMP_QUOTES))
+		len = max(len, min(keep_icmp_quote(packet), ICMP_ERROR_MAX));
+	return min(packet->frame->network + packet->ip_len + len, TUNNEL_END_WHOLE);
+}
+
+/*
+ * Looks at the packet at this place, or at depth 0 at the frame's own. Returns the place of the one
+ * inside it, or else what tunnel_end() does.
+ */
+static __always_inline __u32 open_layer(struct frame *frame, __u32 depth, __u32 place)
 {
 	struct packet packet = { .frame = frame };
-	__u64 depth, len;
 
-	walk_link(frame);
-	if (frame->type != TYPE_IPV4 && frame->type != TYPE_IPV6)
+	/* Before Linux 6.8, a global function is verified even if nothing calls it. */
+	if (!KEEPS(INNER))
 		return 0;
-#pragma nounroll
-	for (depth = 0;; depth++) {
-		walk_network(&packet);
-		if (depth == TUNNEL_DEPTH_MAX || !step_into_tunnel(frame, &packet, !depth))
-			break;
+	if (depth) {
+		frame->length = frame_length(frame);
+		frame->network = place;
+		frame->type = place >> PLACE_TYPE_SHIFT;
+	} else {
+		walk_link(frame);
 	}
-	if (!depth)
-		return 0;
-	len = transport_len(&packet) + settings.inner_extra;
-	if (KEEPS(DNS))
-		len = max(len, keep_dns(&packet));
-	if (KEEPS(ICMP_QUOTES))
-		len = max(len, min(keep_icmp_quote(&packet), ICMP_ERROR_MAX));
-	return frame->network + packet.ip_len + len;
+	frame->network = forget(frame->network) & INNER_OFFSET_MASK;
+	frame->type = forget(frame->type);
+	walk_network(&packet);
+	if (depth < TUNNEL_DEPTH_MAX && step_into_tunnel(frame, &packet, !depth))
+		return IS_PLACE | frame->type << PLACE_TYPE_SHIFT | (frame->network & INNER_OFFSET_MASK);
+	return depth ? end_of_innermost(&packet) : 0;
 }
 
-/* Apart from capture(), which has neither stack nor verifier time to spare. */
-static __noinline __u64 tunnel_end_tc(void *ctx, bool ethernet)
+/* Global, so that the verifier checks them once, and not at each depth and for each caller. */
+__noinline __u32 open_layer_tc(struct __sk_buff *ctx, __u32 ethernet, __u32 depth, __u32 place)
 {
-	return find_tunnel_end(&(struct frame){ .ctx = ctx, .ethernet = ethernet });
+	return open_layer(&(struct frame){ .ctx = ctx, .ethernet = ethernet }, depth, place);
 }
 
-static __noinline __u64 tunnel_end_xdp(void *ctx)
+__noinline __u32 open_layer_xdp(struct xdp_md *ctx, __u32 depth, __u32 place)
 {
-	return find_tunnel_end(&(struct frame){ .ctx = ctx, .xdp = true, .ethernet = true });
+	return open_layer(&(struct frame){ .ctx = ctx, .xdp = true, .ethernet = true }, depth,
+			  place);
 }
 
 /* The offset in the frame up to which a tunnel's packet is kept; 0 for any other packet. */
 static __always_inline __u64 tunnel_end(const struct frame *frame)
 {
-	__u64 end;
+	__u32 found = 0;
 
 	if (!KEEPS(INNER))
 		return 0;
-	end = frame->xdp ? tunnel_end_xdp(frame->ctx) : tunnel_end_tc(frame->ctx, frame->ethernet);
-	return forget(min(end, TUNNEL_END_WHOLE));
+#pragma unroll
+	for (__u32 depth = 0; depth <= TUNNEL_DEPTH_MAX; depth++) {
+		if (frame->xdp)
+			found = open_layer_xdp(frame->ctx, depth, found);
+		else
+			found = open_layer_tc(frame->ctx, frame->ethernet, depth, found);
+		if (!(found & IS_PLACE))
+			break;
+	}
+	return forget(found);
 }
 
 #endif

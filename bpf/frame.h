@@ -119,6 +119,19 @@ static __always_inline __u64 forget(__u64 value)
 	return ONCE(place.parts[1]);
 }
 
+/* The same for up to 32 bits. */
+static __always_inline __u64 forget_wide(__u64 value)
+{
+	union {
+		__u64 aligned;
+		__u32 parts[2];
+	} place;
+
+	asm volatile("" : : "r"(&place) : "memory");
+	ONCE(place.parts[1]) = value;
+	return ONCE(place.parts[1]);
+}
+
 static __always_inline __u64 frame_length(const struct frame *frame)
 {
 	if (!frame->xdp)

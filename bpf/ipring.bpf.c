@@ -202,8 +202,9 @@ static __always_inline void capture(struct frame *frame)
 	draft.segments = count_segments(frame, draft.wire_len - headers);
 	draft.link_len = link_to_keep(frame);
 	draft.captured = bytes_to_keep(&packet, draft.link_len, headers);
-	draft.metadata =
-		(struct metadata){ .type = frame->type, .unfiltered = filter && packet.tunnel_end };
+	draft.metadata = (struct metadata){ .type = frame->type };
+	if (KEEPS(INNER) && filter)
+		draft.metadata.unfiltered = forget(packet.tunnel_end != 0);
 	if (marks_decrypted(frame)) {
 		draft.metadata.decrypted = is_decrypted(frame);
 		if (is_ipsec(&packet, packet.protocol) && !ONCE(control.saw_ipsec))

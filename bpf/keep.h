@@ -100,7 +100,10 @@ static __always_inline __u64 keep_tunnel_headers(const struct packet *packet)
 	return offloaded && MAY_BE_TUNNEL(packet->protocol) ? TUNNEL_HEADERS_MAX : 0;
 }
 
-/* The most that any rule wants of the packet, after the IP header. */
+/*
+ * The most that any rule wants of the packet, after the IP header. With tunnels, the verifier
+ * cannot afford to follow each combination of the rules' answers.
+ */
 static __always_inline __u64 rules_want(const struct packet *packet)
 {
 	__u64 wanted = 0, len;
@@ -109,6 +112,7 @@ static __always_inline __u64 rules_want(const struct packet *packet)
 	if ((!packet->plain || (traits)&RULE_FOR_PLAIN) && KEEPS(name)) { \
 		len = function(packet);                                   \
 		wanted = max(wanted, min(len, most));                     \
+		wanted = KEEPS(INNER) ? forget_wide(wanted) : wanted;     \
 	}
 	KEEP_RULES(ASK_RULE)
 	return wanted;

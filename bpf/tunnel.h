@@ -14,14 +14,21 @@
 static __always_inline void walk_network(struct packet *packet)
 {
 	const struct frame *frame = packet->frame;
-	struct iphdr spare;
 
-	if (frame->type == TYPE_IPV4)
-		walk_ipv4(packet, frame_ip(frame, &spare));
-	else if (frame->type == TYPE_IPV6)
+	if (frame->type == TYPE_IPV4) {
+		/* Only the fields that the walk reads, since a copy of the header would take stack.
+		 */
+		const __u64 middle = frame_u32(frame, frame->network + 6);
+		const struct iphdr ip = { .version_ihl = frame_u16(frame, frame->network) >> 8,
+					  .frag_off = bpf_htons(middle >> 16),
+					  .protocol = middle };
+
+		walk_ipv4(packet, &ip);
+	} else if (frame->type == TYPE_IPV6) {
 		walk_ipv6(packet, frame->network);
-	else
+	} else {
 		walk_other(packet);
+	}
 }
 
 /* Moves the frame on to what the packet carries. Returns false if it is not a tunnel's. */
@@ -86,7 +93,8 @@ static __always_inline __u32 open_layer(struct frame *frame, __u32 depth, __u32 
 	frame->type = forget(frame->type);
 	walk_network(&packet);
 	if (depth < TUNNEL_DEPTH_MAX && step_into_tunnel(frame, &packet, !depth))
-		return IS_PLACE | frame->type << PLACE_TYPE_SHIFT | (frame->network & INNER_OFFSET_MASK);
+		return IS_PLACE | frame->type << PLACE_TYPE_SHIFT |
+		       (frame->network & INNER_OFFSET_MASK);
 	return depth ? end_of_innermost(&packet) : 0;
 }
 

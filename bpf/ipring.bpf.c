@@ -168,7 +168,7 @@ static __always_inline void capture(struct frame *frame)
 	enum family family;
 	__u64 headers;
 
-	packet.tunnel_end = tunnel_end(frame);
+	packet.tunnel_end = tunnel_end(frame, &packet.innermost);
 	if (unlikely(packet.tunnel_end))
 		matched = true;
 	else if (unlikely(filter == FILTER_UP_FRONT) && !matches_up_front(&room, *frame))
@@ -197,11 +197,16 @@ static __always_inline void capture(struct frame *frame)
 		walk_other(&packet);
 	}
 
+	/* From here on, the verifier need not check a tunnel's packet apart from the others. */
+	if (KEEPS(INNER))
+		packet.tunnel_end = forget(packet.tunnel_end);
 	headers = packet.ip_len + transport_len(&packet);
 	draft.wire_len = frame->length - frame->network;
 	draft.segments = count_segments(frame, draft.wire_len - headers);
 	draft.link_len = link_to_keep(frame);
 	draft.captured = bytes_to_keep(&packet, draft.link_len, headers);
+	if (KEEPS(INNER))
+		draft.captured = forget_wide(draft.captured);
 	draft.metadata = (struct metadata){ .type = frame->type };
 	if (KEEPS(INNER) && filter)
 		draft.metadata.unfiltered = forget(packet.tunnel_end != 0);
@@ -211,7 +216,7 @@ static __always_inline void capture(struct frame *frame)
 			ONCE(control.saw_ipsec) = 1;
 	}
 	if (KEEPS(NAMES) && (packet.protocol == IPPROTO_TCP || packet.tunnel_end))
-		add_opening(frame, &draft);
+		add_opening(frame, packet.innermost, &draft);
 	draft.kind = kind_of(frame, &draft.metadata);
 	store(frame, &draft);
 }

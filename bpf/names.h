@@ -140,23 +140,16 @@ static __always_inline bool find_segment(const struct packet *packet, struct seg
 	return end > segment->at;
 }
 
-static __always_inline __u64 find_opening_end(struct frame *frame)
+static __always_inline __u64 find_opening_end(struct frame *frame, __u32 place)
 {
 	struct packet packet = { .frame = frame };
 	struct segment segment;
 	__u64 len;
 
-	walk_link(frame);
-#pragma nounroll
-	for (__u64 depth = 0;; depth++) {
-		walk_network(&packet);
-		if (!KEEPS(INNER) || depth == TUNNEL_DEPTH_MAX ||
-		    !step_into_tunnel(frame, &packet, !depth))
-			break;
-	}
+	walk_to(frame, place | IS_PLACE);
+	walk_network(&packet);
 	if (packet.protocol != IPPROTO_TCP)
 		return 0;
-	frame->network = forget(frame->network) & INNER_OFFSET_MASK;
 	packet.ip_len = forget(packet.ip_len) & INNER_OFFSET_MASK;
 	if (!find_segment(&packet, &segment))
 		return 0;
@@ -165,21 +158,24 @@ static __always_inline __u64 find_opening_end(struct frame *frame)
 }
 
 /* Apart from capture(), which has neither stack nor verifier time to spare. */
-static __noinline __u64 opening_end_tc(void *ctx, bool ethernet)
+static __noinline __u64 opening_end_tc(void *ctx, __u32 place)
 {
-	return find_opening_end(&(struct frame){ .ctx = ctx, .ethernet = ethernet });
+	return find_opening_end(&(struct frame){ .ctx = ctx }, place);
 }
 
-static __noinline __u64 opening_end_xdp(void *ctx)
+static __noinline __u64 opening_end_xdp(void *ctx, __u32 place)
 {
-	return find_opening_end(&(struct frame){ .ctx = ctx, .xdp = true, .ethernet = true });
+	return find_opening_end(&(struct frame){ .ctx = ctx, .xdp = true, .ethernet = true },
+				place);
 }
 
 /* Adds any part of an opening to a record, and notes how much the record would have had without. */
-static __always_inline void add_opening(const struct frame *frame, struct draft *draft)
+static __always_inline void add_opening(const struct frame *frame, __u32 innermost,
+					struct draft *draft)
 {
-	__u64 end = frame->xdp ? opening_end_xdp(frame->ctx) :
-				 opening_end_tc(frame->ctx, frame->ethernet);
+	const __u32 place = forget_wide(innermost ?: place_of(frame));
+	__u64 end =
+		frame->xdp ? opening_end_xdp(frame->ctx, place) : opening_end_tc(frame->ctx, place);
 
 	end = forget(end) & OPENING_END_MAX;
 	if (likely(!end))

@@ -15,6 +15,7 @@ struct packet {
 	__u64 ip_len;	  /* of the IP header, with options or extension headers */
 	__u64 protocol;	  /* of the header that follows; IPPROTO_NONE if none does */
 	__u64 tunnel_end; /* from tunnel.h, or TUNNEL_END_WHOLE for the end of the frame */
+	__u64 innermost;  /* from tunnel.h too */
 };
 
 #define TUNNEL_END_WHOLE 0xffff

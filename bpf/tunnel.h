@@ -7,7 +7,7 @@
 
 #define INNER_OFFSET_MASK 0x1fff /* above what the limits on headers and depth allow */
 
-/* Where an inner packet begins, in one word: this bit, its EtherType and its offset. */
+/* Where a packet begins, in one word: this bit, its EtherType and its offset. */
 #define IS_PLACE	 (1U << 29)
 #define PLACE_TYPE_SHIFT 13
 
@@ -29,6 +29,25 @@ static __always_inline void walk_network(struct packet *packet)
 	} else {
 		walk_other(packet);
 	}
+}
+
+static __always_inline __u32 place_of(const struct frame *frame)
+{
+	return IS_PLACE | frame->type << PLACE_TYPE_SHIFT | (frame->network & INNER_OFFSET_MASK);
+}
+
+/* As walk_link(), but to the inner packet at this place, unless that is 0. */
+static __always_inline void walk_to(struct frame *frame, __u32 place)
+{
+	if (place) {
+		frame->length = frame_length(frame);
+		frame->network = place;
+		frame->type = place >> PLACE_TYPE_SHIFT;
+	} else {
+		walk_link(frame);
+	}
+	frame->network = forget(frame->network) & INNER_OFFSET_MASK;
+	frame->type = forget(frame->type);
 }
 
 /* Moves the frame on to what the packet carries. Returns false if it is not a tunnel's. */
@@ -82,19 +101,10 @@ static __always_inline __u32 open_layer(struct frame *frame, __u32 depth, __u32 
 	/* Before Linux 6.8, a global function is verified even if nothing calls it. */
 	if (!KEEPS(INNER))
 		return 0;
-	if (depth) {
-		frame->length = frame_length(frame);
-		frame->network = place;
-		frame->type = place >> PLACE_TYPE_SHIFT;
-	} else {
-		walk_link(frame);
-	}
-	frame->network = forget(frame->network) & INNER_OFFSET_MASK;
-	frame->type = forget(frame->type);
+	walk_to(frame, place);
 	walk_network(&packet);
 	if (depth < TUNNEL_DEPTH_MAX && step_into_tunnel(frame, &packet, !depth))
-		return IS_PLACE | frame->type << PLACE_TYPE_SHIFT |
-		       (frame->network & INNER_OFFSET_MASK);
+		return place_of(frame);
 	return depth ? end_of_innermost(&packet) : 0;
 }
 
@@ -110,8 +120,11 @@ __noinline __u32 open_layer_xdp(struct xdp_md *ctx, __u32 depth, __u32 place)
 			  place);
 }
 
-/* The offset in the frame up to which a tunnel's packet is kept; 0 for any other packet. */
-static __always_inline __u64 tunnel_end(const struct frame *frame)
+/*
+ * The offset in the frame up to which a tunnel's packet is kept; 0 for any other packet. Sets
+ * *innermost, which begins as 0, to the place of the last packet inside.
+ */
+static __always_inline __u64 tunnel_end(const struct frame *frame, __u64 *innermost)
 {
 	__u32 found = 0;
 
@@ -125,7 +138,9 @@ static __always_inline __u64 tunnel_end(const struct frame *frame)
 			found = open_layer_tc(frame->ctx, frame->ethernet, depth, found);
 		if (!(found & IS_PLACE))
 			break;
+		*innermost = found;
 	}
+	*innermost = forget_wide(*innermost);
 	return forget(found);
 }
 

@@ -13,7 +13,7 @@ PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wmissing-prototypes \
 	$(if $(WERROR),-Werror)
-LIB_PACKAGES := libbpf libnl-3.0 libpcap
+LIB_PACKAGES := libbpf libnl-3.0 libpcap libzstd zlib
 CLI_PACKAGES := libcap-ng libnl-3.0 libzstd ncursesw zlib
 include_flags = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(1)))
 # These survive the user's CFLAGS. Only the library may see the library's own headers.
@@ -30,7 +30,9 @@ CLI_LIBS = $(shell $(PKG_CONFIG) --libs $(CLI_PACKAGES)) -lm -pthread
 LIB_SOURCES := $(sort $(shell find user/lib -name '*.c'))
 CLI_SOURCES := $(sort $(shell find user/cli -name '*.c'))
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/%.skel.h,$(wildcard bpf/*.bpf.c))
-LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/%.o)
+# The library hides its copy of these, so the command links them too.
+SHARED_OBJECTS := $(BUILD)/user/unpack.o
+LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/%.o) $(SHARED_OBJECTS)
 CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/%.o)
 
 .PHONY: all run clean tools
@@ -55,7 +57,7 @@ $(SKELETONS): $(BUILD)/%.skel.h: $(BUILD)/%.bpf.o
 $(BUILD)/user/lib/live/loader.o: $(BUILD)/ipring.skel.h
 $(BUILD)/user/lib/owner/clues.o: $(BUILD)/owners.skel.h
 
-$(BUILD)/user/lib/%.o: user/lib/%.c | tools
+$(LIB_OBJECTS): $(BUILD)/%.o: %.c | tools
 	@mkdir -p $(@D)
 	$(CC) $(LIB_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
@@ -74,7 +76,7 @@ $(BUILD)/libipring.so: $(LIB_OBJECTS) user/lib/libipring.map
 		-Wl,--version-script=user/lib/libipring.map $(LIB_OBJECTS) $(LIB_LIBS) -o $@
 	ln -sf libipring.so $(BUILD)/$(SONAME)
 
-$(BUILD)/ipring: $(CLI_OBJECTS) $(BUILD)/libipring.a
+$(BUILD)/ipring: $(CLI_OBJECTS) $(SHARED_OBJECTS) $(BUILD)/libipring.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -Wl,--as-needed $(CLI_LIBS) $(LIB_LIBS) -o $@
 
 run:

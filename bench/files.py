@@ -86,6 +86,25 @@ def measure_reading() -> dict[str, Cost]:
         }
 
 
+def measure_rotated() -> dict[str, Cost]:
+    """The large file as the series that -C and -z leave."""
+    with tempfile.TemporaryDirectory(dir=BUILD) as directory:
+        pcap = Path(directory, "in.pcap")
+        packets = write_large_pcap(pcap)
+        cpu_ns([IPRING, "read", str(pcap), "-w", f"{directory}/part", "-C", "10M", "-z", "zstd"])
+        pcap.unlink()
+        os.sync()
+        files = sorted(map(str, Path(directory).iterdir()))
+        commands = {
+            "ipring read FILE... -w": [IPRING, "read", *files, "-w", "-"],
+            "mergecap": ["mergecap", "-w", "-", *files],
+        }
+        return {
+            name: Cost(0, statistics.median(cpu_ns(command) for _ in range(RUNS)) / packets)
+            for name, command in commands.items()
+        }
+
+
 def measure_analysing() -> dict[str, Cost]:
     """tshark reads only the file's first tenth, and is not charged for starting."""
     analyses = ["retransmission", "zero_window", "initial_rtt"]
@@ -122,9 +141,11 @@ SELECTING = Scene(
 ANALYSING = Scene(
     "analyse TCP in a 1 GB file", "", [Pair("ipring flows --tcp", "tshark, tcp.analysis", 100)]
 )
-SCENES = [READING, SELECTING, ANALYSING]
+ROTATED = Scene("merge 1 GB of zstd files", "", [Pair("ipring read FILE... -w", "mergecap", 2)])
+SCENES = [READING, SELECTING, ROTATED, ANALYSING]
 MEASURES = {
     READING.name: measure_reading,
     SELECTING.name: measure_selecting,
+    ROTATED.name: measure_rotated,
     ANALYSING.name: measure_analysing,
 }

@@ -415,7 +415,7 @@ struct ipring_options {
 
 	/* Exactly one of these two. */
 	const char *interfaces; /* "eth0", "eth0,eth1", a pattern such as "veth*", or "any" */
-	const char *file;	/* pcap or pcapng; "-" is standard input */
+	const char *file;	/* pcap or pcapng, also in gzip or zstd; "-" is standard input */
 
 	/* A direction without a handler, here or in on_packet, is not captured. */
 	ipring_handler on_incoming;
@@ -453,6 +453,12 @@ struct ipring_options {
 	const char *cgroup;    /* that one, or any beneath it */
 	const char *container; /* its id, or the start of it */
 	uint64_t pid;
+
+	/* Files to merge with file, by time. The list ends with NULL. */
+	const char *const *more_files;
+	/* Only a file's packets from since_ns on and before until_ns, as in packet.time_ns. */
+	uint64_t since_ns;
+	uint64_t until_ns;
 };
 
 /* One line that names the cause. Names in it are as given, so escape it for a terminal. */
@@ -533,6 +539,10 @@ struct ipring_stats {
 	/* Packets that matched the filter, but not the choice of owner. */
 	uint64_t passed_over_owned;
 	uint64_t passed_over_unowned;
+
+	/* Frames before since_ns, and from until_ns on, whatever they hold. */
+	uint64_t passed_over_earlier;
+	uint64_t passed_over_later;
 };
 
 IPRING_API int ipring_stats(const struct ipring *capture, struct ipring_stats *stats);
@@ -540,9 +550,9 @@ IPRING_API int ipring_stats(const struct ipring *capture, struct ipring_stats *s
 struct ipring_info {
 	size_t size; /* sizeof(struct ipring_info) */
 	size_t buffer_size;
-	uint64_t file_offset;
-	uint64_t file_size; /* 0 for a pipe */
-	/* Bit n: capability n is still in use, to follow interfaces or to detach. */
+	uint64_t file_offset; /* these two count all the files, as they are stored */
+	uint64_t file_size;   /* 0 for a pipe */
+	/* Bit n: capability n is still in use, to follow interfaces, detach or open files. */
 	uint64_t capabilities;
 	uint32_t hook;	   /* enum ipring_hook, with AUTO resolved */
 	uint32_t families; /* enum ipring_families, with the default resolved */

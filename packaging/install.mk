@@ -46,7 +46,7 @@ $(BUILD)/ipring.1 $(BUILD)/libipring.3:
 static: $(BUILD)/static/ipring
 
 # The linker warns of each function that may load a module of the C library; static.c sees to that.
-$(BUILD)/static/ipring: packaging/static.c $(CLI_OBJECTS) $(BUILD)/libipring.a
+$(BUILD)/static/ipring: packaging/static.c $(CLI_OBJECTS) $(SHARED_OBJECTS) $(BUILD)/libipring.a
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) $(CFLAGS) $(LDFLAGS) -static -s $^ -lpcap -lresolv \
 		$(shell $(PKG_CONFIG) --static --libs libbpf $(CLI_PACKAGES)) -lm -pthread -o $@

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "arguments.h"
 
+#include "args/moment.h"
+
 /* Each of these is an "O&" converter, which returns 0 with an exception set. */
 
 static int to_name(PyObject *value, void *bytes)
@@ -58,14 +60,46 @@ static int to_networks(PyObject *value, void *bytes)
 	return to_names(value, bytes, "local", "local network");
 }
 
-/* A path or a file object. */
+static int take_paths(struct arguments *arguments, PyObject *paths)
+{
+	Py_ssize_t count = PyList_GET_SIZE(paths);
+
+	if (!count) {
+		PyErr_SetString(PyExc_ValueError, "the list of files is empty");
+		return false;
+	}
+	arguments->more_paths = PyMem_Calloc(count, sizeof(char *));
+	if (!arguments->more_paths) {
+		PyErr_NoMemory();
+		return false;
+	}
+	if (!PyUnicode_FSConverter(PyList_GET_ITEM(paths, 0), &arguments->file))
+		return false;
+	for (Py_ssize_t i = 1; i < count; i++) {
+		PyObject *bytes;
+
+		if (!PyUnicode_FSConverter(PyList_GET_ITEM(paths, i), &bytes))
+			return false;
+		PyList_SetItem(paths, i, bytes);
+		arguments->more_paths[i - 1] = PyBytes_AS_STRING(bytes);
+	}
+	return true;
+}
+
+/* A path, an iterable of paths, or a file object. */
 static int to_file(PyObject *value, void *ctx)
 {
 	struct arguments *arguments = ctx;
 	PyObject *module, *path = NULL;
 
-	if (is_one_name(value) || !PyObject_HasAttrString(value, "read"))
+	if (is_one_name(value))
 		return to_name(value, &arguments->file);
+	if (!PyObject_HasAttrString(value, "read")) {
+		if (!Py_TYPE(value)->tp_iter)
+			return to_name(value, &arguments->file);
+		arguments->more_files = PySequence_List(value);
+		return arguments->more_files && take_paths(arguments, arguments->more_files);
+	}
 	module = PyImport_ImportModule("ipring._feed");
 	if (module)
 		arguments->feed = PyObject_CallMethod(module, "Feed", "(O)", value);
@@ -113,6 +147,49 @@ static int to_seconds(PyObject *value, void *seconds)
 	if (value != Py_None && !(number > 0) && !PyErr_Occurred())
 		PyErr_Format(PyExc_ValueError, "the duration must be above 0, not %R", value);
 	*(double *)seconds = number;
+	return !PyErr_Occurred();
+}
+
+/* The text of a time, as moment_parse() takes it. */
+static PyObject *moment_text(PyObject *value)
+{
+	PyObject *text;
+
+	if (PyLong_Check(value) || PyFloat_Check(value))
+		return PyUnicode_FromFormat("@%S", value);
+	if (PyUnicode_Check(value))
+		return PyObject_Str(value);
+	if (!PyObject_HasAttrString(value, "toordinal"))
+		return PyErr_Format(PyExc_TypeError,
+				    "a time is a datetime, a date, a string or seconds, not %R",
+				    value);
+	if (!PyObject_HasAttrString(value, "astimezone"))
+		return PyObject_Str(value);
+	/* A naive datetime knows which of two equal local times it is. */
+	value = PyObject_CallMethod(value, "astimezone", NULL);
+	text = value ? PyObject_Str(value) : NULL;
+	Py_XDECREF(value);
+	return text;
+}
+
+static int to_since(PyObject *value, void *time_ns)
+{
+	PyObject *text = value == Py_None ? NULL : moment_text(value);
+	const char *problem = NULL, *characters;
+
+	if (text && PyArg_Parse(text, "s", &characters))
+		problem = moment_parse(characters, time_ns);
+	if (problem)
+		PyErr_Format(PyExc_ValueError, "%R %s", value, problem);
+	Py_XDECREF(text);
+	return !PyErr_Occurred();
+}
+
+/* 0 would mean no end. */
+static int to_until(PyObject *value, void *time_ns)
+{
+	if (to_since(value, time_ns) && value != Py_None && !*(uint64_t *)time_ns)
+		PyErr_SetString(PyExc_ValueError, "until must be later than the start of 1970");
 	return !PyErr_Occurred();
 }
 
@@ -201,7 +278,7 @@ int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *keywo
 				 "netns",	"local",       "promisc",     "reassemble",
 				 "duration",	"family",      "process",     "pid",
 				 "comm",	"cgroup",      "container",   "names",
-				 "tunnels",	NULL };
+				 "tunnels",	"since",       "until",	      NULL };
 	struct ipring_options *options = &arguments->options;
 	uint64_t buffer_size = 0, latency_ms = IPRING_LATENCY_DEFAULT;
 	PyObject **callbacks = arguments->callbacks;
@@ -210,7 +287,7 @@ int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *keywo
 	options->size = sizeof(*options);
 	options->snaplen = IPRING_SNAPLEN_MAX;
 	if (!PyArg_ParseTupleAndKeywords(
-		    args, keywords, "|O&O&O&$O&O&zO&O&O&O&O&O&O&O&ppO&O&pO&O&O&O&pO&:Sniffer",
+		    args, keywords, "|O&O&O&$O&O&zO&O&O&O&O&O&O&O&ppO&O&pO&O&O&O&pO&O&O&:Sniffer",
 		    names, to_interfaces, &arguments->interfaces, to_callback,
 		    &callbacks[IPRING_IN], to_callback, &callbacks[IPRING_OUT], to_callback,
 		    &callbacks[IPRING_UNDIRECTED], to_file, arguments, &options->filter,
@@ -220,7 +297,8 @@ int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *keywo
 		    &promisc, &reassemble, to_seconds, &arguments->duration, to_family,
 		    &options->families, &process, to_pid, &options->pid, to_name, &arguments->comm,
 		    to_name, &arguments->cgroup, to_name, &arguments->container, &server_names,
-		    to_tunnels, &options->flags))
+		    to_tunnels, &options->flags, to_since, &options->since_ns, to_until,
+		    &options->until_ns))
 		return -1;
 	if (arguments->direction && callbacks[IPRING_IN + IPRING_OUT - arguments->direction]) {
 		PyErr_SetString(PyExc_ValueError,
@@ -229,6 +307,7 @@ int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *keywo
 	}
 	options->interfaces = string_of(arguments->interfaces);
 	options->file = string_of(arguments->file);
+	options->more_files = arguments->more_paths;
 	options->netns = string_of(arguments->netns);
 	options->local = string_of(arguments->local);
 	options->comm = string_of(arguments->comm);
@@ -246,6 +325,8 @@ void arguments_release(struct arguments *arguments)
 {
 	Py_XDECREF(arguments->interfaces);
 	Py_XDECREF(arguments->file);
+	Py_XDECREF(arguments->more_files);
+	PyMem_Free(arguments->more_paths);
 	Py_XDECREF(arguments->feed);
 	Py_XDECREF(arguments->netns);
 	Py_XDECREF(arguments->local);

@@ -16,7 +16,9 @@ struct arguments {
 	int direction;			 /* the only one wanted, or 0 */
 	/* These own the strings in options. */
 	PyObject *interfaces, *file, *netns, *local, *comm, *cgroup, *container;
-	PyObject *feed; /* an ipring._feed.Feed if the file is an object, or NULL */
+	PyObject *more_files;	 /* a list of bytes, or NULL */
+	const char **more_paths; /* points into them */
+	PyObject *feed;		 /* an ipring._feed.Feed if the file is an object, or NULL */
 };
 
 /* Returns -1 with an exception set. arguments begins zeroed, and is released even then. */

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 # The module shares the list of fields, and their spellings, with the command.
-PYTHON_SOURCES := $(wildcard python/*.c) user/cli/print/append.c user/cli/print/spellings.c
+PYTHON_SOURCES := $(wildcard python/*.c) user/cli/print/append.c user/cli/print/spellings.c \
+	user/cli/args/moment.c
 PYTHON_INCLUDE = $(shell $(PYTHON) -c "import sysconfig; print(sysconfig.get_path('include'))")
 # setup.py asks for the module where its wheel is put together, with PYTHON set to pip's.
 PYTHON_MODULE ?= $(BUILD)/python/ipring/_ipring.so

@@ -3,20 +3,22 @@
 #include "stats.h"
 
 /* The members of struct ipring_stats. A new one goes at the end. */
-#define COUNTERS(COUNTER)                                                           \
-	COUNTER(captured, "packets that were delivered")                            \
-	COUNTER(incoming, NULL)                                                     \
-	COUNTER(outgoing, NULL)                                                     \
-	COUNTER(dropped, "packets that matched, but found the buffer full")         \
-	COUNTER(incomplete, "datagrams whose fragments did not all come")           \
-	COUNTER(evicted, "datagrams that made room for newer ones")                 \
-	COUNTER(conflicting, "datagrams whose fragments disagree")                  \
-	COUNTER(duplicates, "fragments that only repeated others")                  \
-	COUNTER(passed_over_ipv4, "IPv4 packets, if that family was not asked for") \
-	COUNTER(passed_over_ipv6, "IPv6 packets, likewise")                         \
-	COUNTER(passed_over_other, "frames that are not IP, likewise")              \
-	COUNTER(passed_over_owned, "packets of another owner than the chosen one")  \
-	COUNTER(passed_over_unowned, "packets of no known owner, if one was chosen")
+#define COUNTERS(COUNTER)                                                            \
+	COUNTER(captured, "packets that were delivered")                             \
+	COUNTER(incoming, NULL)                                                      \
+	COUNTER(outgoing, NULL)                                                      \
+	COUNTER(dropped, "packets that matched, but found the buffer full")          \
+	COUNTER(incomplete, "datagrams whose fragments did not all come")            \
+	COUNTER(evicted, "datagrams that made room for newer ones")                  \
+	COUNTER(conflicting, "datagrams whose fragments disagree")                   \
+	COUNTER(duplicates, "fragments that only repeated others")                   \
+	COUNTER(passed_over_ipv4, "IPv4 packets, if that family was not asked for")  \
+	COUNTER(passed_over_ipv6, "IPv6 packets, likewise")                          \
+	COUNTER(passed_over_other, "frames that are not IP, likewise")               \
+	COUNTER(passed_over_owned, "packets of another owner than the chosen one")   \
+	COUNTER(passed_over_unowned, "packets of no known owner, if one was chosen") \
+	COUNTER(passed_over_earlier, "frames from before since")                     \
+	COUNTER(passed_over_later, "frames from until on")
 
 /* Later counters are attributes only, so that a program may go on unpacking the tuple. */
 #define COUNTERS_IN_TUPLE 7

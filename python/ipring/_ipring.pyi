@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 from collections.abc import Callable, Iterable
+from datetime import date
 from os import PathLike
 from typing import Any, Final, Literal, final
 
@@ -50,6 +51,10 @@ class Stats(structseq[int], tuple[int, int, int, int, int, int, int]):
     def passed_over_owned(self) -> int: ...
     @property
     def passed_over_unowned(self) -> int: ...
+    @property
+    def passed_over_earlier(self) -> int: ...
+    @property
+    def passed_over_later(self) -> int: ...
 
 @final
 class Packet:
@@ -199,7 +204,11 @@ class Sniffer:
         on_outgoing: _Callback | None = None,
         *,
         on_undirected: _Callback | None = None,
-        file: str | PathLike[str] | SupportsRead[bytes] | None = None,
+        file: str
+        | PathLike[str]
+        | Iterable[str | PathLike[str]]
+        | SupportsRead[bytes]
+        | None = None,
         filter: str | None = None,
         direction: Literal["in", "out", "inout"] = "inout",
         snaplen: int | Literal["headers"] | None = None,
@@ -220,6 +229,8 @@ class Sniffer:
         container: str | None = None,
         names: bool = False,
         tunnels: bool | Literal["vxlan"] = False,
+        since: date | str | float | None = None,
+        until: date | str | float | None = None,
     ) -> Sniffer: ...
     def run(self) -> None: ...
     def drain(self, budget: int = 1024) -> list[Packet]: ...

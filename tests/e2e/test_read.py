@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """ipring read, on the files of other programs and on damaged ones."""
 
-import gzip
 import json
 import signal
 import struct
@@ -179,7 +178,7 @@ def test_every_cut_gives_the_good_packets_then_the_offset(tmp_path, modern):
 
 def test_files_that_are_no_capture(tmp_path):
     path = tmp_path / "in"
-    for content, word in [(gzip.compress(b"x"), "zcat"), (b"", "empty"), (b"hello", "not a pcap")]:
+    for content, word in [(b"BZh9", "bzcat"), (b"", "empty"), (b"hello", "not a pcap")]:
         path.write_bytes(content)
         only_error(ipring("read", path), 1, word)
     only_error(ipring("read", tmp_path), 1, "directory")

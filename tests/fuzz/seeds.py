@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """seeds.py DIRECTORY: writes generated inputs for each fuzz target."""
 
+import gzip
 import struct
+import subprocess
 import sys
 from pathlib import Path
 
@@ -98,6 +100,16 @@ def capture_files(scratch):
         )
 
 
+def also_packed(files):
+    skippable = b"\x50\x2a\x4d\x18\2\0\0\0ab"
+    for number, data in enumerate(files):
+        yield data
+        if number % 8 == 0:
+            rest = subprocess.check_output(["zstd", "--no-check"], input=data[30:])
+            yield gzip.compress(data, mtime=0)
+            yield skippable + gzip.compress(data[:30], mtime=0) + rest
+
+
 def main(root):
     root.mkdir(parents=True, exist_ok=True)
     seeds = {
@@ -114,7 +126,7 @@ def main(root):
             bytes([1, 0, 0x20, 0, 100, 2 | traits, 1, 0, 0, 100, 9, traits]) * 2
             for traits in (0, 4, 12, 28)
         ],
-        "file": list(capture_files(root / "scratch")),
+        "file": list(also_packed(capture_files(root / "scratch"))),
         "owner": [b"\n".join(text for _, text in owner.comments()) for owner in OWNERS],
         "container": [owner.cgroup for owner in OWNERS],
         "filter": [bytes([5, 24, 0, 12]), bytes([19, 18, 24, 20, 21, 35, 16, 30, 24, 1, 2, 13])],

@@ -70,7 +70,7 @@ static int run_unnamed(void *options, int count, char **words)
 static const struct command_group groups[] = {
 	{ source_group, offsetof(struct dump_options, source), NULL },
 	{ live_group, offsetof(struct dump_options, source), NULL },
-	{ file_group, offsetof(struct dump_options, source), "read" },
+	{ file_group, offsetof(struct dump_options, source), "read file-list" },
 	{ owner_group, offsetof(struct dump_options, source), NULL },
 	{ run_group, offsetof(struct dump_options, run), NULL },
 	{ lines_group, offsetof(struct dump_options, lines), NULL },

@@ -14,8 +14,10 @@ static int run_read(void *values, int count, char **words)
 	if (options->source.list_interfaces)
 		return list_interfaces(options->source.library.netns);
 	err = source_take_file(&options->source, &count, &words);
-	if (err)
+	if (err) {
+		source_free(&options->source);
 		return err;
+	}
 	return dump_packets(options, count, words);
 }
 
@@ -31,10 +33,12 @@ static const struct command_group groups[] = {
 
 const struct command read_command = {
 	.name = "read",
-	.operands = "FILE|- [OPTION...] [FILTER...]",
-	.summary = "the same from a pcap or pcapng file, without root",
-	.examples = "  ipring read capture.pcapng --dns port 53\n"
-		    "  zcat old.pcap.gz | ipring read - --local 192.0.2.7 -Q out\n",
+	.operands = "FILE...|- [OPTION...] [FILTER...]",
+	.summary = "the same from pcap or pcapng files, without root",
+	.examples =
+		"  ipring read capture.pcapng --dns port 53\n"
+		"  ipring read day/*.zst --since '2025-03-09 14:30' --until '2025-03-09 14:35'\n"
+		"  ipring read old.pcap.gz --local 192.0.2.7 -Q out\n",
 	.groups = groups,
 	.options_size = sizeof(struct dump_options),
 	.run = run_read,

@@ -71,6 +71,12 @@ static int check_options(const struct ipring_options *options, struct ipring_err
 		return fail(error, -EINVAL, "give either interfaces or a file");
 	if (options->families & ~IPRING_FAMILY_ALL)
 		return fail(error, -EINVAL, "unknown families %#x", options->families);
+	if (options->more_files && !options->file)
+		return fail(error, -EINVAL, "more_files needs a first one in file");
+	if ((options->since_ns || options->until_ns) && !options->file)
+		return fail(error, -EINVAL, "since and until apply only to a file");
+	if (options->until_ns && options->since_ns >= options->until_ns)
+		return fail(error, -EINVAL, "until must be later than since");
 	if (options->local && !options->file)
 		return fail(error, -EINVAL, "local networks apply only to a file");
 	if (options->file && (options->hook || options->netns || options->flags & IPRING_PROMISC))
@@ -338,6 +344,8 @@ int ipring_stats(const struct ipring *capture, struct ipring_stats *out)
 		.outgoing = capture->delivered[IPRING_OUT] + summed[IPRING_OUT],
 		.passed_over_owned = capture->passed_over_owned,
 		.passed_over_unowned = capture->passed_over_unowned,
+		.passed_over_earlier = capture->passed_over_earlier,
+		.passed_over_later = capture->passed_over_later,
 	};
 	uint64_t passed_over[FAMILY_COUNT] = { 0 };
 

@@ -73,6 +73,7 @@ struct ipring {
 	ipring_handler chosen_handlers[3];
 	void *chosen_ctx;
 	uint64_t passed_over_owned, passed_over_unowned;
+	uint64_t passed_over_earlier, passed_over_later;
 };
 
 static inline uint64_t capture_delivered(const struct ipring *capture)

@@ -117,6 +117,16 @@ static void *values_for(struct invocation *invocation, const struct option_spec 
 	return NULL;
 }
 
+static bool is_file_list(const struct option_spec *spec)
+{
+	return spec->name && !strcmp(spec->name, "file-list");
+}
+
+static bool names_files(const struct option_spec *spec)
+{
+	return spec->letter == 'r' || is_file_list(spec);
+}
+
 static int apply(struct invocation *invocation, const struct option_spec *spec)
 {
 	void *values = values_for(invocation, spec);
@@ -125,7 +135,7 @@ static int apply(struct invocation *invocation, const struct option_spec *spec)
 		return usage_error("--%s does not apply to this command", spec->name);
 	if (!values)
 		return usage_error("unknown option -%c; see --help", spec->letter);
-	if (spec->letter == 'r' && invocation->command->with_file)
+	if (names_files(spec) && invocation->command->with_file)
 		invocation->command = invocation->command->with_file;
 	return spec->set(values, spec, (struct argument){ spec->name, optarg });
 }
@@ -157,6 +167,20 @@ static const struct option_spec *find_key(const struct option_list *list, int ke
 {
 	for (size_t i = 0; i < list->count; i++)
 		if (key_of(list, i) == key)
+			return list->specs[i];
+	return NULL;
+}
+
+/* -V alone asks for the version. With a word after it, it is tcpdump's list of files. */
+static const struct option_spec *find_option(const struct option_list *list, int key, char **argv)
+{
+	char *next = argv[optind];
+
+	if (key != 'V' || argv[optind - 1][1] == '-' || !next || (next[0] == '-' && next[1]))
+		return find_key(list, key);
+	optarg = argv[optind++];
+	for (size_t i = 0; i < list->count; i++)
+		if (is_file_list(list->specs[i]))
 			return list->specs[i];
 	return NULL;
 }
@@ -194,7 +218,7 @@ int parse_arguments(struct invocation *invocation, const struct command *const *
 		add_options_of(&list, *all_commands);
 	describe_to_getopt(&list, letters, names);
 	while ((key = getopt_long(argc, argv, letters, names, NULL)) != -1) {
-		const struct option_spec *spec = find_key(&list, key);
+		const struct option_spec *spec = find_option(&list, key, argv);
 		int err;
 
 		/* tcpdump's --count has no value, so getopt has taken the next word for one. */

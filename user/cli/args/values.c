@@ -92,3 +92,16 @@ int refuse_words(int count, char **words)
 {
 	return count ? usage_error("unexpected '%s'; see --help", *words) : 0;
 }
+
+char *join_words(int count, char **words)
+{
+	size_t size = 1;
+	char *text, *end;
+
+	for (int i = 0; i < count; i++)
+		size += strlen(words[i]) + 1;
+	end = text = calloc(1, size);
+	for (int i = 0; text && i < count; i++)
+		end = stpcpy(i ? stpcpy(end, " ") : end, words[i]);
+	return text;
+}

@@ -23,3 +23,6 @@ int refuse_words(int count, char **words);
 
 /* choices is "one|two|three"; *index counts from 0. Case is ignored. */
 int parse_choice(struct argument argument, const char *choices, unsigned int *index);
+
+/* With spaces between them, for the caller to free. Silently returns NULL if memory is short. */
+char *join_words(int count, char **words);

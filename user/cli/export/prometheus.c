@@ -247,7 +247,7 @@ static int open_prometheus(void *ctx, struct ipring *capture, const struct user 
 	(void)capture;
 	totals_add(prometheus->totals, &prometheus->meter->tally);
 	return textfile_open(&prometheus->file, prometheus->path, user,
-			     prometheus->meter->options->source.library.file) ?:
+			     &prometheus->meter->options->source.library) ?:
 		       write_metrics(prometheus, NULL);
 }
 

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "cli.h"
+#include "run/inputs.h"
 #include "run/messages.h"
 
 #define READABLE_BY_ALL 0644
@@ -77,9 +78,11 @@ static bool can_replace(const void *file)
 	return !write_and_rename(file, 0);
 }
 
-static int find_place(struct textfile *file, const struct user *user, const char *input)
+static int find_place(struct textfile *file, const struct user *user,
+		      const struct ipring_options *source)
 {
-	struct stat status, input_status;
+	struct stat status;
+	struct inputs inputs;
 	struct trust trust = { 0 };
 	int err;
 
@@ -93,9 +96,11 @@ static int find_place(struct textfile *file, const struct user *user, const char
 		return 0;
 	if (!S_ISREG(status.st_mode))
 		return usage_error("--prometheus: %s is not a regular file", file->path);
-	if (input && !stat(input, &input_status) && is_same_file(&status, &input_status))
-		return usage_error("--prometheus: %s is the file that is being read", file->path);
-	return 0;
+	err = inputs_find(&inputs, source);
+	if (!err && inputs_include(&inputs, &status))
+		err = usage_error("--prometheus: %s is the file that is being read", file->path);
+	inputs_free(&inputs);
+	return err;
 }
 
 static int prepare_text(struct textfile *file)
@@ -118,13 +123,13 @@ static int prepare_text(struct textfile *file)
 }
 
 int textfile_open(struct textfile *file, const char *path, const struct user *user,
-		  const char *input)
+		  const struct ipring_options *source)
 {
 	const struct user *linked_by = &file->place.linked_by;
 	int err;
 
 	*file = (struct textfile){ .path = path, .deputy = { .run = run_errand, .ctx = file } };
-	err = find_place(file, user, input);
+	err = find_place(file, user, source);
 	if (err)
 		return err;
 	err = prepare_text(file);

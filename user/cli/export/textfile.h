@@ -2,6 +2,7 @@
 #pragma once
 
 /* A file that anyone may read, and that is replaced whole, again and again. */
+#include <ipring.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -18,10 +19,10 @@ struct textfile {
 
 /*
  * Writes the file empty. If the user that we are about to become may not, a deputy stays to write
- * it. input is the path that is being read, or NULL. textfile_close() is due either way.
+ * it. It must be none of the source's files. textfile_close() is due either way.
  */
 int textfile_open(struct textfile *file, const char *path, const struct user *user,
-		  const char *input);
+		  const struct ipring_options *source);
 
 /* Puts what was printed to file->text since the last call in the file's place. Silent. */
 int textfile_replace(struct textfile *file);

@@ -345,7 +345,9 @@ int meter_command(struct meter_options *options, int count, char **words,
 	if (source->list_interfaces)
 		return list_interfaces(source->library.netns);
 	source->library.families = source->library.families ?: IPRING_FAMILY_ALL;
-	if (!source->library.file)
+	if (source->files.count)
+		err = source_take_file(source, &count, &words);
+	else
 		err = source_take_interfaces(source, &count, &words);
 	if (!err)
 		err = source_take_filter(source, count, words);

@@ -89,6 +89,17 @@ static void say_passed_over_owners(const struct ipring_stats *stats)
 		    stats->passed_over_unowned);
 }
 
+static void say_passed_over_times(const struct ipring_stats *stats)
+{
+	uint64_t total = stats->passed_over_earlier + stats->passed_over_later;
+
+	if (total)
+		say("%" PRIu64 " %s passed over by the choice of time (%" PRIu64
+		    " earlier, %" PRIu64 " later)",
+		    total, total == 1 ? "packet was" : "packets were", stats->passed_over_earlier,
+		    stats->passed_over_later);
+}
+
 static void say_listening(const struct report *report)
 {
 	struct ipring_info info = info_of(report);
@@ -241,6 +252,7 @@ void report_end(struct report *report, struct output *const *outputs, unsigned i
 	for (unsigned int i = 0; i < output_count; i++)
 		say_unwritten(outputs[i], output_count > 1);
 	say_if_exit_waits(report, output_complete);
+	say_passed_over_times(&stats);
 	say_passed_over(report, &stats);
 	say_passed_over_owners(&stats);
 	say_summary(report, &stats);

@@ -7,6 +7,7 @@
 
 #include "cli.h"
 #include "messages.h"
+#include "time_window.h"
 
 #define FIELD(name) offsetof(struct source_options, name)
 
@@ -74,6 +75,16 @@ static SETTER(set_udp_type)
 	return 0;
 }
 
+static SETTER(add_file)
+{
+	return file_names_add(&((struct source_options *)values)->files, argument.value);
+}
+
+static SETTER(add_file_list)
+{
+	return file_names_add_list(&((struct source_options *)values)->files, argument.value);
+}
+
 /* clang-format off */
 const struct option_spec source_group[] = {
 	{ 42, "family", 0, "ipv4|ipv6|ip|all", "which frames to take; ip is both versions", set_family, 0, 0, 0 },
@@ -113,7 +124,10 @@ const struct option_spec live_group[] = {
 
 /* clang-format off */
 const struct option_spec file_group[] = {
-	{ 20, "read", 'r', "FILE|-", "the file to read, as tcpdump takes it", set_string, FIELD(library.file), 0, 0 },
+	{ 20, "read", 'r', "FILE|-", "a file to read; several are merged by time", add_file, 0, 0, 0 },
+	{ 21, "file-list", 0, "FILE", "read the files that this one lists; also -V FILE", add_file_list, 0, 0, 0 },
+	{ 61, "since", 0, "TIME", "only packets from this time on, in ISO 8601", set_string, FIELD(since), 0, 0 },
+	{ 62, "until", 0, "TIME", "only packets before this time", set_string, FIELD(until), 0, 0 },
 	{ 60, "local", 0, "NET[,NET...]", "this host's networks, for a file without directions", set_string, FIELD(library.local), 0, 0 },
 	{ 0 }
 };
@@ -130,6 +144,8 @@ static void take_word(const char **name, int *count, char ***words)
 
 int source_take_interfaces(struct source_options *options, int *count, char ***words)
 {
+	if (options->since || options->until)
+		return usage_error("--since and --until apply only to a file");
 	take_word(&options->library.interfaces, count, words);
 	if (!options->library.interfaces)
 		return usage_error("name an interface, or 'any'; 'ipring -D' lists them");
@@ -138,10 +154,16 @@ int source_take_interfaces(struct source_options *options, int *count, char ***w
 
 int source_take_file(struct source_options *options, int *count, char ***words)
 {
-	take_word(&options->library.file, count, words);
-	if (!options->library.file)
+	struct file_names *files = &options->files;
+	int err = file_names_take_words(files, count, words);
+
+	if (err)
+		return err;
+	if (!files->count)
 		return usage_error("name a capture file, or - for standard input");
-	return 0;
+	options->library.file = files->names[0];
+	options->library.more_files = (const char *const *)files->names + 1;
+	return time_window_set(&options->library, options->since, options->until);
 }
 
 static int read_filter_file(struct source_options *options)
@@ -168,17 +190,8 @@ static int read_filter_file(struct source_options *options)
 
 static int join_filter(struct source_options *options, int count, char **words)
 {
-	size_t size = 0;
-	char *end;
-
-	for (int i = 0; i < count; i++)
-		size += strlen(words[i]) + 1;
-	end = options->filter = malloc(size);
-	if (!end)
-		return out_of_memory();
-	for (int i = 0; i < count; i++)
-		end = stpcpy(i ? stpcpy(end, " ") : end, words[i]);
-	return 0;
+	options->filter = join_words(count, words);
+	return options->filter ? 0 : out_of_memory();
 }
 
 int source_take_filter(struct source_options *options, int count, char **words)
@@ -198,4 +211,5 @@ int source_take_filter(struct source_options *options, int count, char **words)
 void source_free(struct source_options *options)
 {
 	free(options->filter);
+	file_names_free(&options->files);
 }

@@ -5,6 +5,7 @@
 #include <ipring.h>
 
 #include "args/spec.h"
+#include "file_names.h"
 
 /* In the order of the option's choices. */
 enum direction { DIRECTION_INOUT, DIRECTION_IN, DIRECTION_OUT };
@@ -12,7 +13,8 @@ enum direction { DIRECTION_INOUT, DIRECTION_IN, DIRECTION_OUT };
 struct source_options {
 	struct ipring_options library; /* as far as the user gave them; a run adds the rest */
 	char *filter;		       /* owns library.filter */
-	const char *filter_file;
+	struct file_names files;       /* owns library.file and library.more_files */
+	const char *filter_file, *since, *until;
 	unsigned int direction;
 	bool list_interfaces;
 };
@@ -20,7 +22,8 @@ struct source_options {
 /* All three fill a struct source_options: for any source, for interfaces, and for a file. */
 extern const struct option_spec source_group[], live_group[], file_group[];
 
-/* The first word names the source, unless an option has. These two take it off the words. */
+/* The first word names the source, unless an option has. These two take it off the words,
+ * and further files with it. */
 int source_take_interfaces(struct source_options *options, int *count, char ***words);
 int source_take_file(struct source_options *options, int *count, char ***words);
 

@@ -10,17 +10,16 @@
 #include <zstd.h>
 
 #include "run/messages.h"
+#include "unpack.h"
 
-#define PIECE_SIZE (128 << 10)
+#define PIECE_SIZE	 (128 << 10)
+#define START_PIECE_SIZE 4096
 /* The fastest levels, since a link does not wait. Packets gain little from the others. */
 #define GZIP_LEVEL 1
 #define ZSTD_LEVEL 1
 /* With 16 more, zlib's window size asks for gzip's header and trailer. */
 #define GZIP_WINDOW_BITS  (MAX_WBITS + 16)
 #define GZIP_MEMORY_LEVEL 8
-
-#define GZIP_MAGIC "\x1f\x8b"
-#define ZSTD_MAGIC "\x28\xb5\x2f\xfd"
 
 struct transfer {
 	struct codec_input input;
@@ -43,15 +42,11 @@ bool codec_is_suffix(const char *text)
 	       !strcmp(text, codec_suffix(COMPRESS_ZSTD));
 }
 
-static enum compression compression_of(int fd)
+static bool begins_packed(int fd)
 {
-	char magic[sizeof(ZSTD_MAGIC) - 1];
+	uint8_t magic[PACKED_MAGIC_LEN];
 
-	if (pread(fd, magic, sizeof(magic), 0) != sizeof(magic))
-		return COMPRESS_NONE;
-	if (!memcmp(magic, GZIP_MAGIC, strlen(GZIP_MAGIC)))
-		return COMPRESS_GZIP;
-	return memcmp(magic, ZSTD_MAGIC, sizeof(magic)) != 0 ? COMPRESS_NONE : COMPRESS_ZSTD;
+	return pread(fd, magic, sizeof(magic), 0) == sizeof(magic) && is_packed(magic);
 }
 
 bool codec_is_compressed(const char *path)
@@ -61,7 +56,7 @@ bool codec_is_compressed(const char *path)
 
 	if (fd < 0)
 		return false;
-	compressed = compression_of(fd) != COMPRESS_NONE;
+	compressed = begins_packed(fd);
 	close(fd);
 	return compressed;
 }
@@ -185,58 +180,35 @@ static size_t input_limit(size_t size)
 	return 2 * (size_t)ZSTD_BLOCKSIZE_MAX + size;
 }
 
-static ssize_t read_gzip_start(int fd, char *bytes, size_t size)
+static ssize_t read_packed_start(int fd, char *bytes, size_t size)
 {
-	z_stream stream = { .next_out = (Bytef *)bytes, .avail_out = size };
-	Bytef in[4096];
-	ssize_t len;
+	struct unpacker *unpacker = unpacker_new();
+	size_t done = 0;
 
-	if (inflateInit2(&stream, GZIP_WINDOW_BITS) != Z_OK)
+	if (!unpacker)
 		return -ENOMEM;
-	do {
-		len = read(fd, in, sizeof(in));
-		stream.next_in = in;
-		stream.avail_in = len > 0 ? len : 0;
-	} while (inflate(&stream, Z_SYNC_FLUSH) == Z_OK && stream.avail_out &&
-		 stream.total_in < input_limit(size));
-	inflateEnd(&stream);
-	return (ssize_t)(size - stream.avail_out);
-}
+	for (size_t total = 0; done < size && total < input_limit(size);) {
+		ssize_t len = read(fd, unpacker_room(unpacker), START_PIECE_SIZE);
 
-static ssize_t read_zstd_start(int fd, char *bytes, size_t size)
-{
-	ZSTD_DCtx *context = ZSTD_createDCtx();
-	ZSTD_outBuffer out = { bytes, size, 0 };
-	char piece[16384];
-	ssize_t len;
-
-	if (!context)
-		return -ENOMEM;
-	for (size_t total = 0; out.pos < size && total < input_limit(size); total += len) {
-		ZSTD_inBuffer in = { piece, 0, 0 };
-		size_t hint;
-
-		len = read(fd, piece, sizeof(piece));
 		if (len <= 0)
 			break;
-		in.size = len;
-		hint = ZSTD_decompressStream(context, &out, &in);
-		if (!hint || ZSTD_isError(hint))
+		total += len;
+		unpacker_add(unpacker, len);
+		len = unpacker_read(unpacker, bytes + done, size - done);
+		if (len < 0)
 			break;
+		done += len;
 	}
-	ZSTD_freeDCtx(context);
-	return (ssize_t)out.pos;
+	unpacker_free(unpacker);
+	return (ssize_t)done;
 }
 
 ssize_t codec_read_start(int fd, char *bytes, size_t size)
 {
-	enum compression compression = compression_of(fd);
 	ssize_t len;
 
-	if (compression == COMPRESS_GZIP)
-		return read_gzip_start(fd, bytes, size);
-	if (compression == COMPRESS_ZSTD)
-		return read_zstd_start(fd, bytes, size);
+	if (begins_packed(fd))
+		return read_packed_start(fd, bytes, size);
 	len = read(fd, bytes, size);
 	return len < 0 ? -errno : len;
 }

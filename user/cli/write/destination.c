@@ -58,15 +58,16 @@ static int prepare_series(struct destination *destination, const char *user_name
 	if (result)
 		return result;
 	destination->kind = TO_SERIES;
-	result = series_open(&destination->series, options, &user, &destination->input);
+	result = series_open(&destination->series, options, &user, &destination->inputs);
 	if (result)
 		return result;
 	return check_directories(destination, &user);
 }
 
 int destination_prepare(struct destination *destination, const struct writer_options *options,
-			const char *input, const char *user_name)
+			const struct ipring_options *source, const char *user_name)
 {
+	int err;
 
 	*destination = (struct destination){
 		.options = options, .kind = TO_TARGET, .fd = -1, .path = options->path
@@ -78,11 +79,9 @@ int destination_prepare(struct destination *destination, const struct writer_opt
 			return usage_error(
 				"-w -: standard output is a terminal, and a capture is binary");
 	}
-	/* If this fails, so does opening the capture, which says why. */
-	if (input && !strcmp(input, "-"))
-		fstat(STDIN_FILENO, &destination->input);
-	else if (input)
-		stat(input, &destination->input);
+	err = inputs_find(&destination->inputs, source);
+	if (err)
+		return err;
 	if (options->is_series)
 		return prepare_series(destination, user_name);
 	return 0;
@@ -95,7 +94,7 @@ static int open_standard_output(struct destination *destination)
 	destination->fd = dup(STDOUT_FILENO);
 	if (destination->fd < 0 || fstat(destination->fd, &status))
 		return errno_failure("cannot write to standard output: %m");
-	if (S_ISREG(status.st_mode) && is_same_file(&status, &destination->input))
+	if (S_ISREG(status.st_mode) && inputs_include(&destination->inputs, &status))
 		return usage_error("-w -: standard output is the file that is being read");
 	return 0;
 }
@@ -108,7 +107,7 @@ int destination_open(struct destination *destination, const struct user *user)
 		return open_standard_output(destination);
 	if (destination->kind == TO_TARGET) {
 		err = target_open(&destination->target, destination->options, user,
-				  &destination->input);
+				  &destination->inputs);
 		destination->fd = destination->target.fd;
 	}
 	return err;
@@ -223,6 +222,7 @@ int destination_close(struct destination *destination, bool complete)
 {
 	int err;
 
+	inputs_free(&destination->inputs);
 	if (destination->target.options)
 		return target_close(&destination->target, may_replace(destination, complete));
 	err = destination_end_file(destination);

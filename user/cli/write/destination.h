@@ -16,7 +16,7 @@ struct destination {
 	/* For the caller to set before the close: how far the input was read. */
 	uint64_t input_bytes;
 	bool reached_count;
-	struct stat input;
+	struct inputs inputs;
 	struct target target;
 	struct series series;
 };
@@ -28,10 +28,10 @@ struct destination {
 
 /*
  * Before the capture opens, since looking through a long series takes time.
- * input is the file that will be read, and user_name what -Z gave; either may be NULL.
+ * user_name is what -Z gave, or NULL.
  */
 int destination_prepare(struct destination *destination, const struct writer_options *options,
-			const char *input, const char *user_name);
+			const struct ipring_options *source, const char *user_name);
 /* While we are still root, about to become the user. */
 int destination_open(struct destination *destination, const struct user *user);
 /* Makes fd the first file, and empty. */

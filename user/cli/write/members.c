@@ -73,8 +73,8 @@ static int compare_places(const void *first, const void *second)
 	return a->place < b->place ? -1 : 1;
 }
 
-int members_find(struct members *members, const glob_t *names, uid_t user, const struct stat *input,
-		 uint64_t *next_place, char newest[PATH_MAX])
+int members_find(struct members *members, const glob_t *names, uid_t user,
+		 const struct inputs *inputs, uint64_t *next_place, char newest[PATH_MAX])
 {
 	struct member **found = calloc(names->gl_pathc + 1, sizeof(struct member *));
 	int result = 0;
@@ -104,7 +104,7 @@ int members_find(struct members *members, const glob_t *names, uid_t user, const
 			stpcpy(newest, path);
 		}
 		if (!(is_bounded(members) || members->options->compression) ||
-		    is_same_file(&status, input))
+		    inputs_include(inputs, &status))
 			continue;
 		found[count] = new_member(path, &status, place);
 		if (found[count])

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "compressor.h"
+#include "run/inputs.h"
 
 /* The mode of the dated directories that a series makes. Others are never removed. */
 #define PRIVATE_DIRECTORY 0700
@@ -26,11 +27,11 @@ void members_init(struct members *members, const struct writer_options *options,
 void members_free(struct members *members);
 
 /*
- * Takes in those of the named files that earlier runs wrote, but for the input. If there are any,
+ * Takes in those of the named files that earlier runs wrote, but for the inputs. If there are any,
  * it sets the place that follows them and the path of the newest.
  */
-int members_find(struct members *members, const glob_t *names, uid_t user, const struct stat *input,
-		 uint64_t *next_place, char newest[PATH_MAX]);
+int members_find(struct members *members, const glob_t *names, uid_t user,
+		 const struct inputs *inputs, uint64_t *next_place, char newest[PATH_MAX]);
 
 /* Adds the newest. Silent. */
 int members_add(struct members *members, const char *path, const struct stat *status,

@@ -22,14 +22,14 @@ static bool is_too_long(const char *path)
 }
 
 int series_open(struct series *series, const struct writer_options *options,
-		const struct user *user, const struct stat *input)
+		const struct user *user, const struct inputs *inputs)
 {
 	char name[PATH_MAX];
 	glob_t names;
 	int err, result;
 
 	*series = (struct series){ .options = options, .fixed_len = pattern_fixed_len(options) };
-	members_init(&series->members, options, &series->trust, input->st_mode);
+	members_init(&series->members, options, &series->trust, inputs->count);
 	trust_callers(&series->trust, user);
 	err = pattern_expand(options, wall_clock_ns(), name);
 	if (!err)
@@ -44,8 +44,8 @@ int series_open(struct series *series, const struct writer_options *options,
 		globfree(&names);
 		return result;
 	}
-	result = members_find(&series->members, &names, user->change ? user->uid : geteuid(), input,
-			      &series->next_place, series->path);
+	result = members_find(&series->members, &names, user->change ? user->uid : geteuid(),
+			      inputs, &series->next_place, series->path);
 	globfree(&names);
 	return result;
 }

@@ -32,7 +32,7 @@ struct series {
  * if it is one of them, is spared. series_close() is due even on failure.
  */
 int series_open(struct series *series, const struct writer_options *options,
-		const struct user *user, const struct stat *input);
+		const struct user *user, const struct inputs *inputs);
 void series_close(struct series *series);
 
 /* Whether this process may create files in the series' present directory, or in all of them. */

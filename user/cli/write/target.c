@@ -139,7 +139,7 @@ static int lock(const struct target *target)
 }
 
 static int take_existing(struct target *target, const struct trust *trust, bool is_descriptor,
-			 const struct stat *input)
+			 const struct inputs *inputs)
 {
 	const struct trust everyone = { .everyone = true };
 	const char *path = target->options->path;
@@ -163,13 +163,12 @@ static int take_existing(struct target *target, const struct trust *trust, bool 
 		return usage_error("-w: %s is a terminal, and a capture is binary", path);
 	if (!S_ISREG(target->before.st_mode))
 		return 0;
-	if (is_same_file(&target->before, input))
+	if (inputs_include(inputs, &target->before))
 		return usage_error("-w: %s is the file that is being read", path);
 	err = lock(target);
 	if (err)
 		return err;
-	if (target->before.st_size && !is_descriptor &&
-	    (S_ISFIFO(input->st_mode) || S_ISSOCK(input->st_mode)))
+	if (target->before.st_size && !is_descriptor && inputs->any_pipe)
 		return open_draft(target);
 	return 0;
 }
@@ -186,10 +185,10 @@ static bool must_be_made_private(const struct target *target)
 }
 
 int target_open(struct target *target, const struct writer_options *options,
-		const struct user *user, const struct stat *input)
+		const struct user *user, const struct inputs *inputs)
 {
 	/* An ordinary user who converts a file has no privilege that others could borrow. */
-	struct trust trust = { .everyone = geteuid() && input->st_mode };
+	struct trust trust = { .everyone = geteuid() && inputs->count };
 	struct resolved place;
 	int err, result = 0;
 
@@ -205,7 +204,7 @@ int target_open(struct target *target, const struct writer_options *options,
 		return refuse_link(options->path, &place);
 	err = create(target, target->name);
 	if (err == -EEXIST)
-		result = take_existing(target, &trust, place.is_descriptor, input);
+		result = take_existing(target, &trust, place.is_descriptor, inputs);
 	else if (err)
 		result = cannot_write(target, err);
 	else if (user->change && holds_as_user(user, can_write_directory, target))

@@ -7,6 +7,7 @@
 
 #include "deputy.h"
 #include "options.h"
+#include "run/inputs.h"
 
 #define PRIVATE_FILE 0600
 
@@ -24,10 +25,10 @@ struct target {
 
 /*
  * Opens the target for the user that we are about to become, and leaves an existing file as it is.
- * input is what is being read, or zeros. target_close() is due either way.
+ * target_close() is due either way.
  */
 int target_open(struct target *target, const struct writer_options *options,
-		const struct user *user, const struct stat *input);
+		const struct user *user, const struct inputs *inputs);
 
 /* The start has succeeded: empties the file, and makes it private. Silent. */
 int target_begin(struct target *target);

@@ -351,7 +351,7 @@ int writer_create(struct consumer *consumer, const struct writer_options *option
 				       .close = close_writer };
 	if (options->rotate_seconds && !source->file)
 		consumer->drained = follow_clock;
-	err = destination_prepare(&writer->destination, options, source->file, user_name);
+	err = destination_prepare(&writer->destination, options, source, user_name);
 	consumer->capabilities = writer->destination.capabilities;
 	return err;
 }

@@ -103,11 +103,6 @@ static int read_section(struct reader *reader, struct body body)
 	return 0;
 }
 
-static uint64_t add_saturating(uint64_t a, uint64_t b)
-{
-	return a + MIN(b, UINT64_MAX - a);
-}
-
 /* Packets and statistics tell of the same losses, and either may be absent or behind. */
 static void recount_drops(struct reader *reader, struct file_interface *interface)
 {
@@ -117,6 +112,9 @@ static void recount_drops(struct reader *reader, struct file_interface *interfac
 		dropped = MAX(interface->device_drops, interface->system_drops);
 	dropped = MAX(dropped, interface->packet_drops);
 	reader->dropped = add_saturating(reader->dropped, dropped - interface->dropped);
+	if (interface->shared && !reader->input.glancing)
+		interface->shared->dropped =
+			add_saturating(interface->shared->dropped, dropped - interface->dropped);
 	interface->dropped = dropped;
 }
 

@@ -32,7 +32,13 @@ struct file_interface *reader_add_interface(struct reader *reader, uint32_t link
 	if (!interface->iface.name)
 		return NULL;
 	reader->interface_count++;
-	return interface;
+	if (!reader->shared)
+		return interface;
+	if (!slot)
+		reader->section = ++reader->shared->sections;
+	interface->shared = shared_interfaces_meet(reader->shared, reader->section,
+						   &interface->iface, link_type);
+	return interface->shared ? interface : NULL;
 }
 
 void reader_forget_named_interfaces(struct reader *reader)

@@ -5,9 +5,11 @@
 #include "error.h"
 #include "input.h"
 #include "owners.h"
+#include "shared_interfaces.h"
 
 struct file_interface {
-	struct ipring_interface iface; /* owns its name */
+	struct ipring_interface iface;	 /* owns its name */
+	struct shared_interface *shared; /* NULL unless files are merged */
 	uint64_t dropped;
 	uint64_t device_drops, system_drops; /* as its statistics tell them */
 	uint64_t packet_drops;		     /* as its packets tell them */
@@ -43,6 +45,8 @@ struct reader {
 	uint32_t named_count; /* the last of them, which only the headers of packets name */
 	struct conversion *conversion; /* or NULL; see links/convert.h */
 	uint64_t last_serial;
+	struct shared_interfaces *shared; /* NULL unless files are merged */
+	uint64_t section;		  /* its number among those of all the files */
 	uint64_t dropped;
 	struct file_owners owners;
 	struct stored_owner owner; /* set by a frame that has one, and cleared by who takes it */
@@ -52,6 +56,11 @@ struct reader {
 };
 
 #define damaged(reader, ...) fail(&(reader)->damage, -EBADMSG, __VA_ARGS__)
+
+static inline uint64_t add_saturating(uint64_t a, uint64_t b)
+{
+	return b > UINT64_MAX - a ? UINT64_MAX : a + b;
+}
 
 static inline uint16_t reader_u16(const struct reader *reader, const uint8_t *bytes)
 {

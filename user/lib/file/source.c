@@ -1,26 +1,25 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-/* The file source: tells the format, and passes each packet on as the live source does. */
+/* The file source: passes each packet on as the live source does. */
 #include <errno.h>
 #include <inttypes.h>
+#include <linux/capability.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "direction.h"
+#include "file_set.h"
 #include "filter/filter.h"
 #include "links/convert.h"
-#include "reader.h"
 #include "source.h"
 
-#define MAGIC_LEN 4
 /* A drain looks at this many frames, however small its budget, for those that the filter takes. */
 #define FRAMES_PER_DRAIN_MIN 16384
 
 struct file {
 	struct source source;
 	struct ipring *capture;
-	struct reader reader;
+	struct file_set set;
 	struct ipring_packet packet;
 	struct local_networks local;
 	unsigned int to_mention; /* enum filter_needs: asked about, and not yet found missing */
@@ -31,36 +30,13 @@ struct file {
 	uint64_t too_short, of_unknown_link,
 		of_unwanted_family[FAMILY_COUNT]; /* frames passed over */
 	uint32_t unknown_link_type;
-	char *name;
+	const char *name;	    /* of all the files together */
+	uint64_t since_ns, last_ns; /* both are included */
+	int awaited_fd;		    /* the pipe behind ipring_fd(), or -1 */
+	size_t failed_count;	    /* of files */
+	int first_err;
+	struct ipring_error first_failure;
 };
-
-static int tell_format(struct reader *reader)
-{
-	static const struct {
-		const char *magic, *unpacker;
-	} packed[] = { { "\x1f\x8b", "zcat" },	  { "\x28\xb5\x2f\xfd", "zstdcat" },
-		       { "\xfd\x37zX", "xzcat" }, { "\x04\x22\x4d\x18", "lz4cat" },
-		       { "BZh", "bzcat" },	  { "PK\3\4", "funzip" } };
-	int err = input_need(&reader->input, MAGIC_LEN);
-	const uint8_t *magic = reader->input.next;
-
-	if (err == -ENODATA && magic == reader->input.end)
-		return damaged(reader, "is empty");
-	if (err && err != -ENODATA)
-		return err;
-	for (size_t i = 0; i < ARRAY_SIZE(packed) && !err; i++)
-		if (!memcmp(magic, packed[i].magic, strlen(packed[i].magic)))
-			return damaged(reader,
-				       "is compressed: pipe it through %s and read standard input",
-				       packed[i].unpacker);
-	if (!err && !memcmp(magic, "\n\r\r\n", MAGIC_LEN))
-		reader->read = pcapng_read;
-	else if (!err && classic_recognize(reader, magic))
-		reader->read = classic_read;
-	else
-		return damaged(reader, "is not a pcap or pcapng file");
-	return 0;
-}
 
 /* A question that the file cannot answer would otherwise select nothing, in silence. */
 static void mention_missing(struct file *file, const struct ipring_packet *packet)
@@ -88,12 +64,12 @@ static void mention_missing(struct file *file, const struct ipring_packet *packe
 	}
 }
 
-static int refuse_link_type(struct file *file)
+static int refuse_link_type(struct file *file, const char *name)
 {
 	return fail(&file->capture->error, -EPROTONOSUPPORT,
 		    "%s has link type %u; ipring reads Ethernet, Linux cooked, raw IP, BSD "
 		    "loopback, NFLOG, PPP, Cisco HDLC, PKTAP and 802.11",
-		    file->name, file->unknown_link_type);
+		    name, file->unknown_link_type);
 }
 
 /* Classic pcap has one interface, but in pcapng a readable one may yet follow. */
@@ -103,13 +79,15 @@ static int pass_over_unknown_link(struct file *file, struct file_interface *inte
 		file->has_known_link = true;
 		return 0;
 	}
+	const struct part *part = file_set_current(&file->set);
+
 	file->of_unknown_link++;
 	file->unknown_link_type = interface->link_type;
-	if (file->reader.classic_format)
-		return refuse_link_type(file);
+	if (part->reader.classic_format)
+		return refuse_link_type(file, part->name);
 	if (!interface->unsupported)
 		capture_notice(file->capture,
-			       "%s: passing over an interface of unknown link type %u", file->name,
+			       "%s: passing over an interface of unknown link type %u", part->name,
 			       interface->link_type);
 	interface->unsupported = true;
 	return 0;
@@ -135,13 +113,25 @@ static void take_owner(struct ipring_packet *packet, struct stored_owner *stored
 	stored->owner = NULL;
 }
 
-static int pass_on(struct file *file, const struct stored_frame *frame)
+/* A link header may have told more of the interface. */
+static void share_interface(struct ipring_packet *packet, const struct file_interface *own)
+{
+	struct ipring_interface *shared = &own->shared->iface;
+
+	shared->index = own->iface.index;
+	shared->type = own->iface.type;
+	shared->ethernet = own->iface.ethernet;
+	packet->iface = shared;
+}
+
+static always_inline int pass_on(struct file *file, struct reader *reader,
+				 const struct stored_frame *frame, bool merged)
 {
 	struct ipring_packet *packet = &file->packet;
 	int found = link_decode(frame, file->capture->families, packet);
 
-	if (unlikely(file->reader.owners.seen))
-		take_owner(packet, &file->reader.owner);
+	if (unlikely(merged || reader->owners.seen))
+		take_owner(packet, &reader->owner);
 	if (unlikely(found == -EPROTONOSUPPORT))
 		return pass_over_unknown_link(file, frame->interface);
 	if (found <= 0) {
@@ -152,6 +142,8 @@ static int pass_on(struct file *file, const struct stored_frame *frame)
 			pass_over_family(file, frame);
 		return 0;
 	}
+	if (merged)
+		share_interface(packet, frame->interface);
 	if (!packet->direction && file->local.count)
 		packet->direction = local_direction(&file->local, packet);
 	file->has_directions |= packet->direction != IPRING_UNDIRECTED;
@@ -177,14 +169,14 @@ static int refuse_undirected(struct file *file)
 
 static void mention_missing_owners(struct file *file)
 {
-	const struct file_owners *owners = &file->reader.owners;
+	struct file_totals totals = file_set_totals(&file->set);
 
-	if (file->wants_owners && !owners->seen && file->packet.iface)
+	if (file->wants_owners && !totals.has_owners && file->packet.iface)
 		capture_notice(file->capture,
 			       "no packet read from %s has an owner; 'ipring attach --process -w' "
 			       "stores them",
 			       file->name);
-	if (owners->lacks_cgroup)
+	if (totals.lacks_cgroup)
 		capture_notice(file->capture,
 			       "some owners in %s have no cgroup or container, since the packets "
 			       "that told them were cut from the file",
@@ -193,8 +185,9 @@ static void mention_missing_owners(struct file *file)
 
 static int end_of_file(struct file *file)
 {
-	if (file->of_unknown_link && !file->packet.iface && !file->has_known_link)
-		return refuse_link_type(file);
+	if (file->of_unknown_link && !file->packet.iface && !file->has_known_link &&
+	    !file->failed_count)
+		return refuse_link_type(file, file->name);
 	if (file->of_unknown_link)
 		capture_notice(file->capture, "%s has %" PRIu64 " packets of unknown link types",
 			       file->name, file->of_unknown_link);
@@ -202,38 +195,82 @@ static int end_of_file(struct file *file)
 		capture_notice(file->capture,
 			       "%s has %" PRIu64 " packets cut too short to tell what they hold",
 			       file->name, file->too_short);
-	conversion_report(&file->reader, file->capture, file->name);
 	mention_missing_owners(file);
+	if (file->failed_count)
+		return fail(&file->capture->error, file->first_err,
+			    "%zu of the %zu files could not be read to the end; %s%s",
+			    file->failed_count, file->set.count,
+			    file->failed_count > 1 ? "the first: " : "",
+			    file->first_failure.message);
 	if (file->needs_directions && !file->has_directions && file->packet.iface &&
 	    !file->capture->delivered[IPRING_UNDIRECTED])
 		return refuse_undirected(file);
 	return SOURCE_ENDED;
 }
 
-static int explain(struct file *file, int err)
+/* Only the pipe that holds up the merge is watched, since the others may stay readable. */
+static int await(struct file *file, int fd)
 {
-	const struct reader *reader = &file->reader;
-	struct ipring_error *error = &file->capture->error;
-
-	if (err == -EAGAIN)
+	if (file->awaited_fd == fd)
 		return 0;
-	if (err == -ENODATA && reader->input.next == reader->input.end && !reader->input.to_skip)
-		return end_of_file(file);
-	if (err == -ENODATA)
-		return fail(error, -EBADMSG, "%s is cut off in the record at offset %" PRIu64,
-			    file->name, reader->record_offset);
-	if (err == -EBADMSG && !reader->read)
-		return fail(error, err, "%s %s", file->name, reader->damage.message);
-	if (err == -EBADMSG)
-		return fail(error, err, "%s is damaged at offset %" PRIu64 ": %s", file->name,
-			    reader->record_offset, reader->damage.message);
-	return fail(error, err == -EINVAL ? -EIO : err, "cannot read %s: %s", file->name,
-		    strerror(-err));
+	if (file->awaited_fd >= 0)
+		epoll_ctl(file->capture->epoll_fd, EPOLL_CTL_DEL, file->awaited_fd, NULL);
+	file->awaited_fd = fd;
+	return fd < 0 ? 0 : capture_watch(file->capture, fd, EPOLLIN, 1);
 }
 
-static int drain_file(struct source *source, unsigned int budget)
+/* err is 0, or goes with capture->error. One file's fault does not stop the others. */
+static int end_current(struct file *file, int err)
 {
-	struct file *file = (struct file *)source;
+	const struct part *part = file_set_current(&file->set);
+	struct ipring *capture = file->capture;
+
+	conversion_report(&part->reader, capture, part->name);
+	if (err && file->set.count == 1)
+		return err;
+	if (err) {
+		capture_notice(capture, "%s", capture->error.message);
+		if (!file->failed_count++) {
+			file->first_err = err;
+			file->first_failure = capture->error;
+		}
+	}
+	if (file->set.remaining == 1)
+		return end_of_file(file);
+	await(file, -1);
+	file_set_drop_current(&file->set);
+	capture_again(capture);
+	return 0;
+}
+
+static int after_failed_read(struct file *file, int err)
+{
+	const struct part *part = file_set_current(&file->set);
+
+	if (err == -EAGAIN)
+		return await(file, part->reader.input.fd);
+	if (err != -EINTR)
+		return end_current(file, part_explain(part, err, &file->capture->error));
+	capture_again(file->capture);
+	return 0;
+}
+
+static bool is_left_out(struct file *file, struct reader *reader, uint64_t time_ns)
+{
+	if (time_ns < file->since_ns)
+		file->capture->passed_over_earlier++;
+	else if (time_ns > file->last_ns)
+		file->capture->passed_over_later++;
+	else
+		return false;
+	reader->owner.owner = NULL;
+	return true;
+}
+
+/* Compiled once for each source below, so that a plain file pays for neither option. */
+static always_inline int drain(struct file *file, unsigned int budget, bool merged, bool windowed)
+{
+	struct reader *reader = &file_set_current(&file->set)->reader;
 	struct ipring *capture = file->capture;
 	uint64_t until = capture_delivered(capture) + budget;
 	struct epoll_event events[2];
@@ -243,21 +280,22 @@ static int drain_file(struct source *source, unsigned int budget)
 	epoll_wait(capture->epoll_fd, events, ARRAY_SIZE(events), 0);
 	if (atomic_load(&capture->stopped))
 		return SOURCE_ENDED;
-	err = file->reader.read ? 0 : tell_format(&file->reader);
-	if (err)
-		return explain(file, err);
 	for (unsigned int frames = MAX(budget, FRAMES_PER_DRAIN_MIN); frames; frames--) {
 		if (capture_delivered(capture) == until ||
 		    atomic_load_explicit(&capture->halt, memory_order_relaxed))
 			break;
 		if (atomic_load_explicit(&capture->stopped, memory_order_relaxed))
 			return SOURCE_ENDED;
-		err = file->reader.read(&file->reader, &frame);
+		err = merged ? file_set_read(&file->set, &frame) : reader->read(reader, &frame);
 		if (err)
-			return explain(file, err);
-		err = pass_on(file, &frame);
+			return after_failed_read(file, err);
+		if (merged)
+			reader = &file_set_current(&file->set)->reader;
+		if (windowed && is_left_out(file, reader, frame.time_ns))
+			continue;
+		err = pass_on(file, reader, &frame, merged);
 		if (err)
-			return err;
+			return end_current(file, err);
 	}
 	if (capture_delivered(capture) == capture->count)
 		mention_missing_owners(file);
@@ -265,11 +303,29 @@ static int drain_file(struct source *source, unsigned int budget)
 	return 0;
 }
 
+static int drain_plain(struct source *source, unsigned int budget)
+{
+	return drain((struct file *)source, budget, false, false);
+}
+
+static int drain_merged_or_windowed(struct source *source, unsigned int budget)
+{
+	struct file *file = (struct file *)source;
+
+	return drain(file, budget, file->set.count > 1, true);
+}
+
 static int dropped_file(const struct source *source, const struct ipring_interface *iface,
 			uint64_t *dropped)
 {
-	*dropped = iface ? ((const struct file_interface *)iface)->dropped :
-			   ((const struct file *)source)->reader.dropped;
+	const struct file_set *set = &((const struct file *)source)->set;
+
+	if (!iface)
+		*dropped = file_set_totals(set).dropped;
+	else if (set->count > 1)
+		*dropped = ((const struct shared_interface *)iface)->dropped;
+	else
+		*dropped = ((const struct file_interface *)iface)->dropped;
 	return 0;
 }
 
@@ -283,31 +339,31 @@ static void passed_over_file(const struct source *source, uint64_t counts[FAMILY
 static const struct ipring_interface *next_interface_file(const struct source *source,
 							  const struct ipring_interface *previous)
 {
-	const struct reader *reader = &((const struct file *)source)->reader;
+	const struct file_set *set = &((const struct file *)source)->set;
+	const struct reader *reader = &set->parts->reader;
 	uint32_t slot = previous ? previous->slot + 1 : 0;
 
+	if (set->count > 1)
+		return slot < set->interfaces.count ? &set->interfaces.by_slot[slot]->iface : NULL;
 	return slot < reader->interface_count ? &reader->interfaces[slot].iface : NULL;
 }
 
 static void info_file(const struct source *source, struct ipring_info *info)
 {
-	const struct input *input = &((const struct file *)source)->reader.input;
+	const struct file_set *set = &((const struct file *)source)->set;
 
-	info->file_offset = input_offset(input);
-	info->file_size = input->size;
+	info->file_offset = file_set_totals(set).bytes;
+	info->file_size = set->size;
+	if (set->any_parked)
+		info->capabilities = 1ULL << CAP_DAC_READ_SEARCH;
 }
 
 static void close_file(struct source *source)
 {
 	struct file *file = (struct file *)source;
 
-	reader_forget_interfaces(&file->reader);
-	free(file->reader.interfaces);
-	free(file->reader.conversion);
-	file_owners_free(&file->reader.owners);
-	input_close(&file->reader.input);
+	file_set_close(&file->set);
 	free(file->local.networks);
-	free(file->name);
 	free(file);
 }
 
@@ -318,7 +374,7 @@ int file_open(struct ipring *capture, const struct ipring_options *options)
 
 	if (!file)
 		return fail(&capture->error, -ENOMEM, "out of memory");
-	file->source = (struct source){ .drain = drain_file,
+	file->source = (struct source){ .drain = drain_plain,
 					.dropped = dropped_file,
 					.passed_over = passed_over_file,
 					.next_interface = next_interface_file,
@@ -326,27 +382,22 @@ int file_open(struct ipring *capture, const struct ipring_options *options)
 					.close = close_file };
 	file->capture = capture;
 	capture->source = &file->source;
-	file->reader.input.fd = -1;
-	file->reader.owners.choice = &capture->choice;
+	file->awaited_fd = -1;
+	file->since_ns = options->since_ns;
+	file->last_ns = options->until_ns ? options->until_ns - 1 : UINT64_MAX;
 	file->wants_owners = options->flags & IPRING_OWNERS;
 	file->to_mention = (capture->filter ? capture->filter->needs : 0) |
 			   (capture->handlers[IPRING_UNDIRECTED] ? 0 : 1 << FACT_DIRECTION);
 	file->needs_directions = file->to_mention & 1 << FACT_DIRECTION;
-	file->name = strdup(strcmp(options->file, "-") != 0 ? options->file : "standard input");
-	if (!file->name)
-		return fail(&capture->error, -ENOMEM, "out of memory");
 	err = options->local ? local_parse(&file->local, options->local, &capture->error) : 0;
 	if (err)
 		return err;
-	err = input_open(&file->reader.input, options->file);
+	err = file_set_open(&file->set, options, &capture->choice, &capture->error);
 	if (err)
-		return explain(file, err);
-	if (isatty(file->reader.input.fd))
-		return fail(&capture->error, -EINVAL, "%s is a terminal, not a capture",
-			    file->name);
+		return err;
+	file->name = file->set.count > 1 ? "the input" : file->set.parts->name;
+	if (file->set.count > 1 || options->since_ns || options->until_ns)
+		file->source.drain = drain_merged_or_windowed;
 	capture_again(capture);
-	if (file->reader.input.can_wait)
-		return capture_watch(capture, file->reader.input.fd, EPOLLIN, 1);
-	err = tell_format(&file->reader);
-	return err ? explain(file, err) : 0;
+	return 0;
 }

@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "part.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "unpack.h"
+
+#define MAGIC_LEN PACKED_MAGIC_LEN
+
+static int refuse_format(struct reader *reader, const uint8_t *magic)
+{
+	static const struct {
+		const char *magic, *format, *unpacker;
+	} others[] = { { "\xfd\x37zX", "xz", "xzcat" },
+		       { "\x04\x22\x4d\x18", "lz4", "lz4cat" },
+		       { "\x02\x21\x4c\x18", "lz4", "lz4cat" },
+		       { "BZh", "bzip2", "bzcat" },
+		       { "PK\3\4", "zip", "funzip" } };
+
+	if (is_packed(magic))
+		return damaged(reader, "is compressed twice: unpack it once");
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		if (!memcmp(magic, others[i].magic, strlen(others[i].magic)))
+			return damaged(
+				reader,
+				"is compressed with %s, and ipring unpacks only gzip and zstd: "
+				"pipe it through %s and read standard input",
+				others[i].format, others[i].unpacker);
+	return damaged(reader, "is not a pcap or pcapng file");
+}
+
+static int tell_format(struct reader *reader)
+{
+	struct input *input = &reader->input;
+	int err = input_need(input, MAGIC_LEN);
+
+	if (!err && !input->unpacker && is_packed(input->next))
+		err = input_unpack(input) ?: input_need(input, MAGIC_LEN);
+	if (err == -ENODATA && input->next == input->end)
+		return damaged(reader, "is empty");
+	if (err == -ENODATA)
+		return damaged(reader, "is not a pcap or pcapng file");
+	if (err)
+		return err;
+	if (!memcmp(input->next, "\n\r\r\n", MAGIC_LEN))
+		reader->read = pcapng_read;
+	else if (classic_recognize(reader, input->next))
+		reader->read = classic_read;
+	else
+		return refuse_format(reader, input->next);
+	return 0;
+}
+
+static int read_first(struct reader *reader, struct stored_frame *frame)
+{
+	return tell_format(reader) ?: reader->read(reader, frame);
+}
+
+int part_tell_format(struct part *part)
+{
+	return tell_format(&part->reader);
+}
+
+int part_explain(const struct part *part, int err, struct ipring_error *error)
+{
+	const struct reader *reader = &part->reader;
+	const char *unpacked = reader->input.unpacker ? " of the unpacked data" : "";
+
+	if (err == -ENODATA && reader->input.next == reader->input.end && !reader->input.to_skip)
+		return 0;
+	if (err == -ENODATA)
+		return fail(error, -EBADMSG, "%s is cut off in the record at offset %" PRIu64 "%s",
+			    part->name, reader->record_offset, unpacked);
+	if (err == -EILSEQ && reader->input.unpacker)
+		return fail(error, -EBADMSG, "%s %s", part->name,
+			    unpacker_fault(reader->input.unpacker));
+	if (err == -EBADMSG && reader->read == read_first)
+		return fail(error, err, "%s %s", part->name, reader->damage.message);
+	if (err == -EBADMSG)
+		return fail(error, err, "%s is damaged at offset %" PRIu64 "%s: %s", part->name,
+			    reader->record_offset, unpacked, reader->damage.message);
+	return fail(error, err == -EINVAL ? -EIO : err, "cannot read %s: %s", part->name,
+		    strerror(-err));
+}
+
+int part_open(struct part *part, const char *path, struct owner_choice *choice,
+	      struct shared_interfaces *shared, struct ipring_error *error)
+{
+	struct reader *reader = &part->reader;
+	int err;
+
+	*reader = (struct reader){
+		.input.fd = -1, .read = read_first, .owners.choice = choice, .shared = shared
+	};
+	part->name = strdup(strcmp(path, "-") != 0 ? path : "standard input");
+	if (!part->name)
+		return fail(error, -ENOMEM, "out of memory");
+	err = input_open(&reader->input, path);
+	if (err)
+		return part_explain(part, err, error);
+	if (isatty(reader->input.fd))
+		return fail(error, -EINVAL, "%s is a terminal, not a capture", part->name);
+	return 0;
+}
+
+void part_rewind(struct part *part)
+{
+	struct reader *reader = &part->reader;
+
+	reader_forget_interfaces(reader);
+	free(reader->interfaces);
+	free(reader->conversion);
+	file_owners_free(&reader->owners);
+	input_rewind(&reader->input);
+	*reader = (struct reader){ .input = reader->input,
+				   .read = read_first,
+				   .owners.choice = reader->owners.choice,
+				   .shared = reader->shared };
+}
+
+void part_close(struct part *part)
+{
+	part_rewind(part);
+	input_close(&part->reader.input);
+}
+
+void part_free(struct part *part)
+{
+	part_close(part);
+	free(part->name);
+}

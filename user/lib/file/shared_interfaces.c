@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "shared_interfaces.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int compare(const void *first, const void *second)
+{
+	const struct shared_interface *a = first, *b = second;
+
+	if (a->link_type != b->link_type)
+		return a->link_type < b->link_type ? -1 : 1;
+	if (a->place != b->place)
+		return a->place < b->place ? -1 : 1;
+	return strcmp(a->iface.name, b->iface.name);
+}
+
+static void free_interface(void *interface)
+{
+	free((char *)((struct shared_interface *)interface)->iface.name);
+	free(interface);
+}
+
+static struct shared_interface *find_or_add(struct shared_interfaces *all,
+					    const struct shared_interface *key)
+{
+	struct shared_interface **found = tfind(key, &all->tree, compare), *added;
+
+	if (found)
+		return *found;
+	if (all->count == all->capacity) {
+		found = reallocarray(all->by_slot, 2UL * all->count + 4,
+				     sizeof(struct shared_interface *));
+		if (!found)
+			return NULL;
+		all->by_slot = found;
+		all->capacity = 2 * all->count + 4;
+	}
+	added = malloc(sizeof(*added));
+	if (!added)
+		return NULL;
+	*added = *key;
+	added->iface.name = strdup(key->iface.name);
+	added->iface.slot = all->count;
+	added->iface.serial = all->count + 1;
+	if (!added->iface.name || !tsearch(added, &all->tree, compare)) {
+		free_interface(added);
+		return NULL;
+	}
+	all->by_slot[all->count++] = added;
+	return added;
+}
+
+struct shared_interface *shared_interfaces_meet(struct shared_interfaces *all, uint64_t section,
+						const struct ipring_interface *own,
+						uint32_t link_type)
+{
+	struct shared_interface key = { .iface = *own, .link_type = link_type };
+	struct shared_interface *first = find_or_add(all, &key);
+
+	if (!first)
+		return NULL;
+	if (first->section != section)
+		first->times_described = 0;
+	first->section = section;
+	key.place = first->times_described++;
+	return find_or_add(all, &key);
+}
+
+void shared_interfaces_free(struct shared_interfaces *all)
+{
+	tdestroy(all->tree, free_interface);
+	free(all->by_slot);
+}

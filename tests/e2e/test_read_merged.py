@@ -83,6 +83,7 @@ def test_ways_to_name_the_files():
     assert counts(ipring("flows", "-r", "a", "b c", "-r", "d", "udp").stderr).captured == 4
     assert ipring("-V").stdout == ipring("--version").stdout != ""
     only_error(ipring("read", "-", "-"), 2, "only once")
+    only_error(ipring("-V", "-", input="a\rd\r"), 1, "No such file")
     only_error(ipring("-V", "absent"), 2, "absent")
     only_error(ipring("-V", "/dev/null"), 2, "names no file")
 

@@ -36,9 +36,12 @@ static int add_lines(struct file_names *files, FILE *list, const char *path)
 	int err = 0;
 
 	while (!err && fgets(line, sizeof(line), list)) {
+		size_t len = strlen(line);
+
 		if (!strchr(line, '\n') && !feof(list))
 			return usage_error("-V: %s is not a list of file names, one a line", path);
-		line[strcspn(line, "\r\n")] = '\0';
+		while (len && strchr("\r\n", line[len - 1]))
+			line[--len] = '\0';
 		if (*line)
 			err = file_names_add(files, line);
 	}

@@ -150,8 +150,6 @@ static int refuse(int key, const char *word)
 		return err;
 	if (key == ':')
 		return usage_error("%s needs a value", word);
-	if (is_letter && strchr("AXx", optopt))
-		return usage_error("unknown option -%c; --payload shows a packet's bytes", optopt);
 	if (is_letter && word[1] != '-')
 		return usage_error("unknown option -%c; see --help", optopt);
 	return usage_error("unknown option %s; see --help", word);

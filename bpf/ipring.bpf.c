@@ -156,6 +156,20 @@ static __always_inline enum record_kind kind_of(const struct frame *frame,
 	return frame->type == TYPE_IPV4 ? RECORD_PACKET : RECORD_PACKET_IPV6;
 }
 
+/* Lets the verifier check the rules once, and not for each way to the transport header. */
+static __always_inline void forget_the_walk(struct frame *frame, struct packet *packet)
+{
+	frame->network = forget(frame->network) & 0xff;
+	frame->type = forget(frame->type);
+	frame->length = forget_wide(frame->length);
+	frame->meta_tag = forget_wide(frame->meta_tag);
+	packet->ip_len = forget(packet->ip_len) & 0x7ff;
+	packet->protocol = forget(packet->protocol);
+	packet->fragment = forget(packet->fragment);
+	if (KEEPS(INNER))
+		packet->tunnel_end = forget(packet->tunnel_end);
+}
+
 static __always_inline void capture(struct frame *frame)
 {
 	const __u32 filter = settings.filter;
@@ -197,16 +211,17 @@ static __always_inline void capture(struct frame *frame)
 		walk_other(&packet);
 	}
 
-	/* From here on, the verifier need not check a tunnel's packet apart from the others. */
-	if (KEEPS(INNER))
-		packet.tunnel_end = forget(packet.tunnel_end);
+	if (settings.keep_rules)
+		forget_the_walk(frame, &packet);
 	headers = packet.ip_len + transport_len(&packet);
-	draft.wire_len = frame->length - frame->network;
-	draft.segments = count_segments(frame, draft.wire_len - headers);
+	if (settings.keep_rules)
+		headers = forget(headers);
 	draft.link_len = link_to_keep(frame);
 	draft.captured = bytes_to_keep(&packet, draft.link_len, headers);
-	if (KEEPS(INNER))
+	if (settings.keep_rules)
 		draft.captured = forget_wide(draft.captured);
+	draft.wire_len = frame->length - frame->network;
+	draft.segments = count_segments(frame, draft.wire_len - headers);
 	draft.metadata = (struct metadata){ .type = frame->type };
 	if (KEEPS(INNER) && filter)
 		draft.metadata.unfiltered = forget(packet.tunnel_end != 0);

@@ -101,7 +101,7 @@ static __always_inline __u64 keep_tunnel_headers(const struct packet *packet)
 }
 
 /*
- * The most that any rule wants of the packet, after the IP header. With tunnels, the verifier
+ * The most that any rule wants of the packet, after the IP header. The verifier
  * cannot afford to follow each combination of the rules' answers.
  */
 static __always_inline __u64 rules_want(const struct packet *packet)
@@ -111,8 +111,7 @@ static __always_inline __u64 rules_want(const struct packet *packet)
 #define ASK_RULE(name, flag, function, most, traits)                      \
 	if ((!packet->plain || (traits)&RULE_FOR_PLAIN) && KEEPS(name)) { \
 		len = function(packet);                                   \
-		wanted = max(wanted, min(len, most));                     \
-		wanted = KEEPS(INNER) ? forget_wide(wanted) : wanted;     \
+		wanted = forget_wide(max(wanted, min(len, most)));        \
 	}
 	KEEP_RULES(ASK_RULE)
 	return wanted;

@@ -91,6 +91,11 @@ def test_mistakes(veth, line, status, words):
     only_error(ipring(*line.split()), status, *words)
 
 
+@pytest.mark.parametrize("command", ["attach", "top", "detach"])
+def test_an_interface_after_the_version_is_not_a_list_of_files(command):
+    assert sh([IPRING, command, "-V", "lo"]) == sh([IPRING, "--version"])
+
+
 def test_the_order_and_the_default_are_tcpdumps():
     ip("link add name down0 type veth peer name unplugged", "link set unplugged up")
     assert watched("-n").startswith("any")

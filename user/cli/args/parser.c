@@ -209,6 +209,9 @@ int parse_arguments(struct invocation *invocation, const struct command *const *
 	struct option names[2 * OPTIONS_MAX + 1] = { 0 };
 	char letters[2 * OPTIONS_MAX + 2] = "";
 	struct option_list list = { 0 };
+	const char *command = invocation->command->name;
+	/* In "attach -V eth0" the word is an interface, and -V asks for the version. */
+	bool takes_list = !command || !strcmp(command, "read");
 	int key;
 
 	add_options_of(&list, invocation->command);
@@ -216,7 +219,8 @@ int parse_arguments(struct invocation *invocation, const struct command *const *
 		add_options_of(&list, *all_commands);
 	describe_to_getopt(&list, letters, names);
 	while ((key = getopt_long(argc, argv, letters, names, NULL)) != -1) {
-		const struct option_spec *spec = find_option(&list, key, argv);
+		const struct option_spec *spec =
+			takes_list ? find_option(&list, key, argv) : find_key(&list, key);
 		int err;
 
 		/* tcpdump's --count has no value, so getopt has taken the next word for one. */

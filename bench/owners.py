@@ -57,13 +57,19 @@ def mean_cost(costs: list[Cost]) -> Cost:
     return Cost(statistics.fmean(kernel), statistics.fmean(process), any(lost))
 
 
-def packet_rows(work: str, load: Load) -> Iterator[str]:
-    runs = [compare(CAPTURES, load, SHORT_SECONDS) for _ in range(SHORT_RUNS)]
-    for output in "none", "text":
-        names = f"ipring --process {output}", f"ipring {output}"
+def paired_rows(
+    work: str, load: Load, captures: dict[str, Contender], goal: float
+) -> Iterator[str]:
+    """The captures come in pairs: one with an option, and then the same without."""
+    runs = [compare(captures, load, SHORT_SECONDS) for _ in range(SHORT_RUNS)]
+    for names in zip(list(captures)[::2], list(captures)[1::2]):
         ours, plain = (mean_cost([run[name].cost for run in runs]) for name in names)
         costs = f"{cost_cells(names[0], ours)} | {cost_cells(names[1], plain)}"
-        yield f"| {work} | {costs} | {ratio_cells(plain.total / ours.total, 0.8)} |"
+        yield f"| {work} | {costs} | {ratio_cells(plain.total / ours.total, goal)} |"
+
+
+def packet_rows(work: str, load: Load) -> Iterator[str]:
+    return paired_rows(work, load, CAPTURES, 0.8)
 
 
 def top_rows(work: str, load: Load) -> Iterator[str]:

@@ -21,6 +21,7 @@ from typing import Any
 
 import charts
 import files
+import names
 import owners
 from costs import BUILD, IPRING, RUNS, Cost, cost_cells, ratio_cells, write_back_ns
 from scenes import BUILT_IN, COLLECTED, COMMANDS, HEADLINE, SCENES, Pair, Scene
@@ -218,6 +219,9 @@ def main(only: str) -> None:
             results[scene.name] = of_file() if of_file else measure(scene)
             table += [table_row(scene.name, pair, results[scene.name]) for pair in scene.pairs]
             print(*table[-len(scene.pairs) :], sep="\n", flush=True)
+    for row in names.rows(only):
+        table.append(row)
+        print(row, flush=True)
     of_owners = owners.measure(only)
     if only == "attaching":
         print(*time_attaching(), sep="\n")

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /*
- * A load of real sockets, for the scenes with owners.
+ * A load of real sockets, for the scenes with owners and server names.
  *
  *   sockets serve                       answers requests over TCP and UDP
  *   sockets held ADDRESS SIZE COUNT     asks for SIZE bytes over each of COUNT connections in turn
@@ -36,7 +36,7 @@ struct request {
 
 static struct sockaddr_in server = { .sin_family = AF_INET };
 static struct request request;
-static char reply[UINT16_MAX];
+static char reply[UINT16_MAX] = "\x17\3\3"; /* begins as a TLS record of data does */
 
 static long checked(long result, const char *call)
 {

@@ -2,6 +2,7 @@
 """--names: the server name of a TLS hello or an HTTP request, and nothing else of either."""
 
 import contextlib
+import json
 import signal
 import socket
 import ssl
@@ -13,7 +14,10 @@ import pytest
 
 from harness import (
     BUILD,
+    IPRING,
     SLOWDOWN,
+    Listener,
+    Terminal,
     add_veth,
     attach,
     attach_json,
@@ -30,7 +34,7 @@ from harness import (
     wait_until,
 )
 from openings import SECRET, application_data, hello, request, segments
-from packets import SYN, as_ipv6, ether, ether6, tcp, udp, write_pcap
+from packets import ACK, DST, SRC, SYN, as_ipv6, ether, ether6, tcp, udp, write_pcap
 from test_filter_families import LARGEST, filter_file
 
 sys.path.insert(0, str(BUILD / "python"))
@@ -164,15 +168,19 @@ def test_offloaded_and_not_linear(how):
     assert names(listener.stop().packets) == [NAME, NAME]
 
 
-@pytest.mark.parametrize("options", [[], ["-s", "70"], ["-s", "headers"], ["--dns"]], ids=str)
+@pytest.mark.parametrize(
+    "options", [[], ["-s", "70"], ["-s", "headers"], ["--dns"], ["--tunnels"]], ids=str
+)
 def test_a_file_holds_no_more_than_without(veth, tmp_path, options):
     frames, wanted = everything()
     frames += [ether(tcp(request(SITE), dport=53)), ether(tcp(request(SITE), length=30))]
+    frames += [ether(in_vxlan(tcp(request(SITE))))]
+    in_tunnel = NAME if "--tunnels" in options else None
     paths = tmp_path / "named", tmp_path / "plain"
     named = attach_json("near", "-46", "--print", "-w", paths[0], *options, "--names")
     plain = attach_json("near", "-46", "--print", "-w", paths[1], *options)
     send("near", *frames)
-    assert names(named.stop().packets) == [*wanted, NAME, None]
+    assert names(named.stop().packets) == [*wanted, NAME, None, in_tunnel]
     plain.stop()
     ours, usual = (tshark(path, "frame.cap_len") for path in paths)
     assert ours == usual and len(ours) == len(frames)
@@ -238,6 +246,37 @@ def test_python(veth):
     assert "server_name" not in second.to_dict(names=False)
 
 
+def conversations():
+    """Port 1 has a name, 2 has none, and a new connection takes the place of 3's."""
+    packets = [tcp(sport=1), *segments(LATE, 1400, sport=1), *segments(NAMELESS[1], sport=2)]
+    packets += [*segments(request(SITE), sport=3), tcp(sport=3)]
+    return [*map(ether, packets), ether(tcp(src=DST, dst=SRC, sport=443, dport=1, flags=ACK))]
+
+
+def sites(stdout):
+    rows = map(json.loads, stdout.splitlines())
+    return {(min(row["local_port"], row["remote_port"]), row.get("server_name")) for row in rows}
+
+
+@pytest.mark.parametrize("options", [[], ["--tcp"]], ids=str)
+def test_flows(veth, tmp_path, options):
+    options = ["--names", "--format", "json", "--interval", "3600", *options]
+    path = write_pcap(tmp_path / "in.pcap", conversations())
+    listener = Listener([IPRING, "flows", "near", *options])
+    send("near", *conversations())
+    for stdout in listener.stop().stdout, ipring("flows", "-r", path, *options).stdout:
+        assert sites(stdout) == {(1, NAME), (2, None), (3, None)}
+
+
+def test_top(veth, tmp_path):
+    long_name = b"\x1b" + b"a" * 90 + b".example.net"
+    with Terminal(tmp_path, f"{IPRING} top near --names --interval 0.1") as terminal:
+        terminal.shows("SERVER")
+        terminal.run("send-keys", "a")
+        send("near", *conversations(), ether(tcp(request(long_name))))
+        terminal.shows(NAME, "..aa", "a.example.net")
+
+
 def shake_hands(port):
     with (
         socket.create_connection(("127.0.0.1", port)) as plain,
@@ -271,3 +310,18 @@ def test_real_clients():
         for connection in connections:
             connection.close()
     assert set(names(listener.stop().packets)) == {None, *wanted}
+
+
+@pytest.mark.vm
+@pytest.mark.parametrize("kind", ["deepest stack", "in passing"])
+def test_in_a_tunnel(veth, tmp_path, kind):
+    option = filter_file(tmp_path, " or ".join(["dst port 443", *LARGEST[kind]]))
+    others = ["--family=all", "-Qin", "--reassemble", "--dns", "-v", "--tunnels"]
+    frames = [ether(in_vxlan(packet)) for packet in segments(LATE, 1200)]
+    listener = attach_json("near", "--names", *others, *option)
+    send("far", *frames)
+    assert names(listener.stop().packets) == [None, NAME]
+    path = write_pcap(tmp_path / "in.pcap", frames)
+    assert names(read_json(path, "--names", "--tunnels")) == [None, NAME]
+    assert names(read_json(path, "--names")) == [None, None]
+    assert f"server_name={NAME}" in ipring("flows", "-r", path, "--names", "--tunnels").stdout

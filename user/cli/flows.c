@@ -60,7 +60,7 @@ static const struct command_group groups[] = {
 	{ file_group, offsetof(struct meter_options, source), NULL },
 	{ owner_group, offsetof(struct meter_options, source), NULL },
 	{ run_group, offsetof(struct meter_options, run), NULL },
-	{ lines_group, offsetof(struct meter_options, lines), "format" },
+	{ lines_group, offsetof(struct meter_options, lines), "format names" },
 	{ meter_group, 0, NULL },
 	{ export_group, 0, NULL },
 	{ 0 },

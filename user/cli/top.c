@@ -119,6 +119,7 @@ static int show_screen(const struct meter_options *options)
 	int err = meter_init(&top.meter, options, CONVERSATIONS_SHOWN_MAX, consumer);
 
 	top.display.view.roster = &top.meter.tally.roster;
+	top.display.view.sites = top.meter.sites;
 	top.display.view.has_owners = tally_has_owners(&top.meter.tally);
 	meter_add_sink(&top.meter, (struct sink){ .ctx = &top,
 						  .take = show_interval,
@@ -153,7 +154,7 @@ static const struct command_group groups[] = {
 	{ live_group, offsetof(struct meter_options, source), NULL },
 	{ owner_group, offsetof(struct meter_options, source), NULL },
 	{ run_group, offsetof(struct meter_options, run), NULL },
-	{ lines_group, offsetof(struct meter_options, lines), "format" },
+	{ lines_group, offsetof(struct meter_options, lines), "format names" },
 	{ meter_group, 0, NULL },
 	{ screen_group, 0, NULL },
 	{ 0 },

@@ -173,6 +173,13 @@ static char *put_row_owner(char *to, const struct feed *feed, bool json,
 	return to;
 }
 
+static char *put_site(char *to, const struct feed *feed, bool json, const struct key *key)
+{
+	const char *name = sites_name(feed->sites, key);
+
+	return name ? put_text(PUT_NAME(to, json, "server_name"), json, name) : to;
+}
+
 static char *put_tcp_counts(char *to, const struct feed *feed, bool json, const struct key *key)
 {
 	const struct tcp_counts found = tcp_table_get(feed->tcp, key), *counts = &found;
@@ -244,6 +251,8 @@ static void print_row(struct feed *feed, struct prefix *prefix, const struct tal
 		to = put_tunnel(to, json, &row->key);
 	if (tally_has_owners(tally) && !(row->key.parts & KEY_OTHER))
 		to = put_row_owner(to, feed, json, member_of(&tally->roster, &row->key));
+	if (feed->sites)
+		to = put_site(to, feed, json, &row->key);
 	if (feed->tcp && may_be_tcp(&row->key))
 		to = put_tcp_counts(to, feed, json, &row->key);
 	if (row->key.parts & KEY_OTHER || feed->options->grouping == BY_INTERFACE)
@@ -301,7 +310,7 @@ int feed_add(struct feed *feed, struct meter *meter, struct consumer *consumer)
 {
 	int err;
 
-	*feed = (struct feed){ .options = meter->options };
+	*feed = (struct feed){ .options = meter->options, .sites = meter->sites };
 	meter_add_sink(meter,
 		       (struct sink){ .ctx = feed, .take = print_interval, .close = close_feed });
 	consumer->output = &feed->output;

@@ -10,6 +10,7 @@ struct feed {
 	const struct meter_options *options;
 	struct output output;
 	struct sums sums;
+	struct sites *sites;	      /* or NULL */
 	const struct tcp_table *tcp;  /* of the rows being printed, or NULL */
 	struct time_cache began[256]; /* by second, since neighbouring rows began at any time */
 };

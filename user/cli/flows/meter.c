@@ -7,6 +7,7 @@
 
 #include "list.h"
 #include "print/append.h"
+#include "run/messages.h"
 #include "tunnel.h"
 
 /* A file's packet that is a little late, as between CPUs, counts in the interval at hand. */
@@ -244,6 +245,24 @@ static void open_tunnel(void *ctx, const struct ipring_packet *packet)
 	count_inner(meter, packet, &inner);
 }
 
+/* Counts first, which may end an interval that the packet is not part of. */
+static void take_with_name(void *ctx, const struct ipring_packet *packet)
+{
+	struct meter *meter = ctx;
+
+	meter->count_packet(meter, packet);
+	sites_take(meter->sites, packet, tunnel_flags(&meter->options->source.library));
+}
+
+static int add_names(struct meter *meter, struct consumer *consumer)
+{
+	meter->count_packet = consumer->on_packet;
+	consumer->on_packet = take_with_name;
+	consumer->flags |= IPRING_NAMES;
+	meter->sites = sites_new();
+	return meter->sites ? 0 : out_of_memory();
+}
+
 static int open_meter(void *ctx, struct ipring *capture, const struct user *user)
 {
 	struct meter *meter = ctx;
@@ -289,6 +308,7 @@ static int close_meter(void *ctx, bool failed)
 	}
 	losses_close(&meter->losses);
 	tcp_health_free(&meter->tcp);
+	sites_free(meter->sites);
 	ledger_free(&meter->ledger);
 	tally_free(&meter->tally);
 	return first_err;
@@ -333,6 +353,8 @@ int meter_init(struct meter *meter, const struct meter_options *options, uint32_
 		meter->on_plain_packet = consumer->on_packet;
 		consumer->on_packet = open_tunnel;
 	}
+	if (!err && options->lines.names)
+		err = add_names(meter, consumer);
 	return err;
 }
 

@@ -7,6 +7,7 @@
 #include "losses.h"
 #include "print/lines_options.h"
 #include "run/session.h"
+#include "sites.h"
 #include "tcp.h"
 
 #define SINKS_MAX 4
@@ -33,6 +34,8 @@ struct meter {
 	struct tally tally; /* first, as the handler's context */
 	struct tcp_health tcp;
 	struct ledger ledger;
+	struct sites *sites;	     /* NULL without --names */
+	ipring_handler count_packet; /* what the handler for --names stands in for */
 	const struct meter_options *options;
 	struct ipring *capture;
 	ipring_handler on_plain_packet; /* with --tunnels, for packets in none */

@@ -34,7 +34,7 @@ static void name_owner(const struct member *member, struct text *cells)
 		set_text(&cells[CONTAINER_CELL], member->owner.container, CONTAINER_LEN);
 }
 
-void whole_names(const struct interface *interface, const struct member *member,
+void whole_names(const struct interface *interface, const struct member *member, const char *site,
 		 const struct key *key, struct text *cells)
 {
 	cells[IFACE_CELL] = name_of(interface);
@@ -43,6 +43,11 @@ void whole_names(const struct interface *interface, const struct member *member,
 	*put_key_protocol(cells[PROTO_CELL].text, key) = '\0';
 	*put_key_tunnel(cells[TUNNEL_CELL].text, key) = '\0';
 	name_owner(member, cells);
+	/* The end of a long name says the most. */
+	site = site ?: "-";
+	if (strlen(site) > INTERFACE_NAME_SIZE)
+		site += strlen(site) - INTERFACE_NAME_SIZE;
+	set_text(&cells[SERVER_CELL], site, INTERFACE_NAME_SIZE);
 	if (!key_has_interface(key))
 		stpcpy(cells[IFACE_CELL].text, "-");
 	if (key->parts & KEY_OTHER) {
@@ -59,12 +64,12 @@ static bool has_word(const char *text, const char *word, size_t len)
 	return false;
 }
 
-bool names_match(const struct interface *interface, const struct member *member,
+bool names_match(const struct interface *interface, const struct member *member, const char *site,
 		 const struct key *key, const char *search)
 {
 	struct text cells[NAME_CELLS];
 
-	whole_names(interface, member, key, cells);
+	whole_names(interface, member, site, key, cells);
 	while (*(search += strspn(search, " "))) {
 		size_t len = strcspn(search, " ");
 		bool found = false;

@@ -19,14 +19,15 @@ enum {
 	COMM_CELL,
 	PID_CELL,
 	CONTAINER_CELL,
+	SERVER_CELL,
 	NAME_CELLS
 };
 
 struct text name_of(const struct interface *interface);
-/* member is the key's owner, or NULL. */
-void whole_names(const struct interface *interface, const struct member *member,
+/* member is the key's owner and site its server name, or NULL. */
+void whole_names(const struct interface *interface, const struct member *member, const char *site,
 		 const struct key *key, struct text *cells);
 
 /* Whether each of the search's words is part of some cell, in either case. */
-bool names_match(const struct interface *interface, const struct member *member,
+bool names_match(const struct interface *interface, const struct member *member, const char *site,
 		 const struct key *key, const char *search);

@@ -4,13 +4,15 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#define GAP	     ".."
-#define GAP_LEN	     ((int)sizeof(GAP) - 1)
-#define COMM_LEN_MIN 9
-#define OWNER_CELLS  (1 << COMM_CELL | 1 << PID_CELL | 1 << CONTAINER_CELL)
+#define GAP	       ".."
+#define GAP_LEN	       ((int)sizeof(GAP) - 1)
+#define COMM_LEN_MIN   9
+#define SERVER_LEN_MIN 16
+#define OWNER_CELLS    (1 << COMM_CELL | 1 << PID_CELL | 1 << CONTAINER_CELL)
 
-const struct text name_headings[] = { { "IFACE" },  { "LOCAL" },   { "REMOTE" }, { "PROTO" },
-				      { "TUNNEL" }, { "PROCESS" }, { "PID" },	 { "CONTAINER" } };
+const struct text name_headings[] = { { "IFACE" }, { "LOCAL" },	    { "REMOTE" },
+				      { "PROTO" }, { "TUNNEL" },    { "PROCESS" },
+				      { "PID" },   { "CONTAINER" }, { "SERVER" } };
 
 static const unsigned int shown_by[GROUPINGS] = {
 	[BY_CONVERSATION] = 1 << LOCAL_CELL | 1 << REMOTE_CELL | 1 << PROTO_CELL,
@@ -32,7 +34,8 @@ static void names_of(const struct view *view, const struct key *key, enum groupi
 	const struct member *member = member_of(view->roster, key);
 	char *name = cells[grouping == BY_PROCESS ? COMM_CELL : CONTAINER_CELL].text;
 
-	whole_names(&view->interfaces[key->interface].interface, member, key, cells);
+	whole_names(&view->interfaces[key->interface].interface, member,
+		    sites_name(view->sites, key), key, cells);
 	if (!groups_by_owner(grouping))
 		return;
 	if (key->parts & KEY_OTHER)
@@ -62,6 +65,8 @@ static int least_len(const struct key *key, int cell, int len)
 		return MIN(len, (int)strlen("[" GAP "7348]:50312"));
 	if (key->parts & KEY_IPV6 && cell == REMOTE_CELL)
 		return MIN(len, (int)strlen("[2001:db8" GAP "7348]:50312"));
+	if (cell == SERVER_CELL)
+		return MIN(len, SERVER_LEN_MIN);
 	return cell == COMM_CELL ? MIN(len, COMM_LEN_MIN) : len;
 }
 
@@ -78,11 +83,14 @@ static int give_way(int *widths, int cell, int sum, int room)
 int measure_names(const struct view *view, const struct ranked *rows, int count, int room,
 		  bool is_tcp, int *widths)
 {
-	static const int lengthened[] = { COMM_CELL, REMOTE_CELL, LOCAL_CELL, IFACE_CELL };
+	static const int lengthened[] = { SERVER_CELL, COMM_CELL, REMOTE_CELL, LOCAL_CELL,
+					  IFACE_CELL };
 	unsigned int shown = shown_cells(view, view->grouping);
 	int whole[NAME_CELLS], sum = 0, excess;
 	struct text cells[NAME_CELLS];
 
+	if (view->sites && view->grouping == BY_CONVERSATION)
+		shown |= 1 << SERVER_CELL;
 	for (int cell = 0; cell < NAME_CELLS; cell++)
 		whole[cell] = widths[cell] = (int)strlen(name_headings[cell].text);
 	for (int row = 0; row < count; row++) {
@@ -123,6 +131,7 @@ int measure_names(const struct view *view, const struct ranked *rows, int count,
 	sum = give_way(widths, TUNNEL_CELL, sum, room);
 	if (widths[REMOTE_CELL])
 		sum = give_way(widths, COMM_CELL, sum, room);
+	sum = give_way(widths, SERVER_CELL, sum, room);
 	for (size_t i = 0; i < ARRAY_SIZE(lengthened) && sum < room; i++) {
 		int cell = lengthened[i];
 		int more = widths[cell] ? MIN(whole[cell] + 1 - widths[cell], room - sum) : 0;
@@ -163,6 +172,18 @@ static void shorten_name(char *text, int width)
 	stpcpy(text + len, GAP);
 }
 
+/* Keeps the end, which has the domain. */
+static void shorten_server(char *text, int width)
+{
+	const char *tail = text + strlen(text);
+
+	if (tail - text <= width)
+		return;
+	for (tail -= width - GAP_LEN; (*tail & 0xc0) == 0x80;)
+		tail++;
+	memmove(mempcpy(text, GAP, GAP_LEN), tail, strlen(tail) + 1);
+}
+
 void fit_names(const struct view *view, const struct key *key, const int *widths,
 	       struct text *cells)
 {
@@ -174,6 +195,8 @@ void fit_names(const struct view *view, const struct key *key, const int *widths
 	if (view->interface_count > 1 && !widths[IFACE_CELL] && !key->owner &&
 	    !view_has_groups(view))
 		stpcpy(stpcpy(stpcpy(cells[COMM_CELL].text, "("), cells[IFACE_CELL].text), ")");
+	if (widths[SERVER_CELL])
+		shorten_server(cells[SERVER_CELL].text, widths[SERVER_CELL] - 1);
 	if (widths[COMM_CELL])
 		shorten_name(cells[COMM_CELL].text, widths[COMM_CELL] - 1);
 }

@@ -202,7 +202,8 @@ static bool is_selected(const struct view *view, const struct key *key)
 			return false;
 	}
 	return !*view->search || names_match(&view->interfaces[key->interface].interface,
-					     member_of(view->roster, key), key, view->search);
+					     member_of(view->roster, key),
+					     sites_name(view->sites, key), key, view->search);
 }
 
 static bool is_idle(const struct view *view, const struct conversation *row)

@@ -4,6 +4,7 @@
 /* What the screen shows: the last whole interval, selected, grouped and sorted. */
 #include "flows/group.h"
 #include "flows/interval.h"
+#include "flows/sites.h"
 #include "tcp_totals.h"
 
 #define HISTORY_LEN 256
@@ -44,6 +45,7 @@ struct view {
 	bool has_tcp; /* set before view_init() */
 	bool has_owners;
 	const struct roster *roster;
+	struct sites *sites; /* NULL without --names */
 	struct {
 		enum grouping grouping; /* BY_CONVERSATION if no group is open */
 		struct key key;

@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "sites.h"
+
+#include <netinet/in.h>
+#include <stdlib.h>
+
+#include "table.h"
+#include "tunnel.h"
+
+#define SET_BITS      13
+#define SITES_PER_SET 8
+
+struct site {
+	struct key ends;
+	uint64_t used; /* by the table's clock; 0 in a free place */
+	char *name;
+};
+
+struct sites {
+	uint64_t clock;
+	struct site sets[1 << SET_BITS][SITES_PER_SET];
+};
+
+struct sites *sites_new(void)
+{
+	return calloc(1, sizeof(struct sites));
+}
+
+void sites_free(struct sites *sites)
+{
+	for (size_t set = 0; sites && set < ARRAY_SIZE(sites->sets); set++)
+		for (size_t i = 0; i < SITES_PER_SET; i++)
+			free(sites->sets[set][i].name);
+	free(sites);
+}
+
+/* The same whichever end is the local one. */
+static struct key ends_of(const struct key *key)
+{
+	int order = key->local_port - key->remote_port;
+	bool turn = (order ?: memcmp(&key->local, &key->remote, sizeof(key->local))) > 0;
+
+	return (struct key){ .local = turn ? key->remote : key->local,
+			     .remote = turn ? key->local : key->remote,
+			     .local_port = turn ? key->remote_port : key->local_port,
+			     .remote_port = turn ? key->local_port : key->remote_port,
+			     .proto = key->proto,
+			     .parts = key->parts };
+}
+
+/* The place that has these ends, or else the one that they would take. */
+static struct site *place_for(struct sites *sites, const struct key *ends)
+{
+	const uint64_t words[] = { ends->local.words[0], ends->local.words[1],
+				   ends->remote.words[0], ends->remote.words[1],
+				   key_ports_word(ends) };
+	struct site *set, *oldest;
+	uint64_t hash = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		hash = folded_product(hash ^ words[i], 0x9e3779b97f4a7c15);
+	oldest = set = sites->sets[hash >> (64 - SET_BITS)];
+	for (struct site *site = set; site < set + SITES_PER_SET; site++) {
+		if (keys_equal(&site->ends, ends))
+			return site;
+		if (site->used < oldest->used)
+			oldest = site;
+	}
+	return oldest;
+}
+
+void sites_take(struct sites *sites, const struct ipring_packet *packet, uint32_t flags)
+{
+	const char *name = packet->server_name;
+	struct ipring_packet inner;
+	struct site *site;
+	struct key ends;
+
+	if (flags && innermost_packet(packet, flags, &inner))
+		packet = &inner;
+	if (!(packet->has & IPRING_HAS_TCP))
+		return;
+	/* A new connection between the same ends does not inherit the name. */
+	if (!name && (packet->tcp.flags & (IPRING_TCP_SYN | IPRING_TCP_ACK)) != IPRING_TCP_SYN)
+		return;
+	ends = key_of_ip(packet, 0);
+	ends = ends_of(&ends);
+	site = place_for(sites, &ends);
+	if (!name && !keys_equal(&site->ends, &ends))
+		return;
+	free(site->name);
+	*site = (struct site){ 0 };
+	if (name)
+		*site = (struct site){ ends, ++sites->clock, strdup(name) };
+}
+
+const char *sites_name(struct sites *sites, const struct key *key)
+{
+	struct site *site;
+	struct key ends;
+
+	if (!sites || key->proto != IPPROTO_TCP)
+		return NULL;
+	ends = ends_of(key);
+	site = place_for(sites, &ends);
+	if (!keys_equal(&site->ends, &ends))
+		return NULL;
+	site->used = ++sites->clock;
+	return site->name;
+}

@@ -611,6 +611,7 @@ IPRING_API void ipring_filter_free(struct ipring_filter *filter);
 
 /* Without a capture; netns and error may be NULL */
 
+/* The likeliest come first. Where interfaces are named, "1" stands for the first, and so on. */
 IPRING_API int ipring_list_interfaces(const char *netns,
 				      void (*visit)(void *ctx, const struct ipring_interface *iface,
 						    bool up),

@@ -110,6 +110,7 @@ def test_the_order_and_the_default_are_tcpdumps():
         listener = listen(f"-i {number} -Q out")
         send(name, TRAFFIC[0])
         assert [packet["iface"] for packet in listener.stop().packets] == [name]
+        assert f"listening on {name} (" in listener.stderr
 
 
 def test_the_default_is_of_the_watched_namespace(eth0):

@@ -111,6 +111,8 @@ static void say_listening(const struct report *report)
 	if (info.follows)
 		snprintf(counted, sizeof(counted), "%u interface%s, ", count,
 			 count == 1 ? "" : "s");
+	else if (count == 1) /* it may have been given by its number */
+		names = ipring_next_interface(report->capture, NULL)->name;
 	if (info.hook == IPRING_HOOK_XDP)
 		say("native XDP resets the link on some NICs, now and at exit");
 	if (info.hook == IPRING_HOOK_XDP_GENERIC)

@@ -90,7 +90,8 @@ static __always_inline bool store_plain(const struct frame *frame, const __u8 ki
 		return false;
 	/* A sum would hide the SYN that tells a connection from the last one between its ends. */
 	if (KEEPS(NAMES) && protocol == IPPROTO_TCP &&
-	    (frame->length > ETHER_LEN + len || transport[TCP_FLAGS_AT] & TCP_SYN))
+	    (transport[TCP_FLAGS_AT] & TCP_SYN ||
+	     (frame->length > ETHER_LEN + len && may_hold_opening(&packet, ETHER_LEN + len))))
 		return false;
 	if (likely(settings.short_cut == SHORT_CUT_HEADERS))
 		return store_quickly(frame, kind, 0, len);

@@ -47,6 +47,39 @@ struct segment {
 	__u32 seq; /* of its first byte */
 };
 
+/* ends has the last 16 bits of each address. */
+static __always_inline __u64 hash_connection(__u64 ports, __u64 ends)
+{
+	return (ends << 32 | ports) * GOLDEN_RATIO;
+}
+
+static __always_inline union span *span_for(__u64 hash)
+{
+	__u32 place = hash >> (64 - OPENING_PLACE_BITS);
+
+	return bpf_map_lookup_elem(&spans, &place);
+}
+
+static __always_inline __u16 tag_for(__u64 hash)
+{
+	return hash >> 32 & ~SPAN_OF_REQUEST;
+}
+
+/* Lets bulk data take the short cut. Its IP header is linear, and so are the ports. */
+static __always_inline bool may_hold_opening(const struct packet *packet, __u64 payload_at)
+{
+	const __be16 *end = (const __be16 *)packet->plain_transport;
+	__u64 source = packet->ip_len == IPV6_LEN ? end[-9] : end[-3];
+	__u64 hash = hash_connection(*(const __u32 *)end,
+				     (__u64)bpf_ntohs(source) << 16 | bpf_ntohs(end[-1]));
+	const union span *kept = span_for(hash);
+
+	if (!kept || (kept->tag & ~SPAN_OF_REQUEST) == tag_for(hash) ||
+	    packet->frame->length < payload_at + sizeof(__u32))
+		return true;
+	return may_begin_opening(frame_u32(packet->frame, payload_at) << 32);
+}
+
 /* How many bytes the hello takes with its records' headers. start is as for opening_of(). */
 static __always_inline __u64 hello_len(const struct frame *frame, const struct segment *segment,
 				       __u64 start)
@@ -71,15 +104,16 @@ static __always_inline bool ends_request(const struct frame *frame, const struct
  */
 static __always_inline __u64 opening_bytes(const struct frame *frame, const struct segment *segment)
 {
-	const __u16 tag = segment->hash >> 32 & ~SPAN_OF_REQUEST;
-	__u32 place = segment->hash >> (64 - OPENING_PLACE_BITS), offset;
-	union span *kept = bpf_map_lookup_elem(&spans, &place), span;
+	const __u16 tag = tag_for(segment->hash);
+	union span *kept = span_for(segment->hash), span;
+	__u32 offset;
 	enum opening opening;
 	__u64 start;
 
 	if (!kept)
 		return 0;
-	frame_load_padded(frame, segment->at, &start, sizeof(start));
+	if (unlikely(frame_load(frame, segment->at, &start, sizeof(start))))
+		frame_load_padded(frame, segment->at, &start, sizeof(start));
 	start = bpf_be64_to_cpu(start);
 	opening = opening_of(start, segment->len);
 	if (likely(!opening)) {
@@ -134,8 +168,7 @@ static __always_inline bool find_segment(const struct packet *packet, struct seg
 	/* BIG TCP leaves the field at 0. */
 	if (!len || end > frame->length)
 		end = frame->length;
-	segment->hash = (segment->hash << 32 | ends) * GOLDEN_RATIO;
-	segment->hash = (segment->hash ^ segment->hash >> 32) * GOLDEN_RATIO;
+	segment->hash = hash_connection(segment->hash, ends);
 	segment->len = end - segment->at;
 	return end > segment->at;
 }

@@ -22,12 +22,13 @@
 enum opening { OPENING_NONE, OPENING_HELLO, OPENING_REQUEST };
 
 /* As far as they fit in eight bytes. */
-#define HTTP_METHODS(METHOD)                                                                      \
-	METHOD("GET ")                                                                            \
-	METHOD("POST ") METHOD("HEAD ") METHOD("PUT ") METHOD("DELETE ") METHOD("OPTIONS ")       \
-		METHOD("PATCH ") METHOD("CONNECT ") METHOD("TRACE ") METHOD("QUERY ")             \
-			METHOD("PURGE ") METHOD("PROPFIND") METHOD("PROPPATC") METHOD("MKCOL ")   \
-				METHOD("COPY ") METHOD("MOVE ") METHOD("LOCK ") METHOD("UNLOCK ") \
+#define HTTP_METHODS(METHOD)                                                                   \
+	METHOD("GET ")                                                                         \
+	METHOD("POST ")                                                                        \
+	METHOD("HEAD ") METHOD("PUT ") METHOD("DELETE ") METHOD("OPTIONS ") METHOD("PATCH ")   \
+		METHOD("CONNECT ") METHOD("TRACE ") METHOD("QUERY ") METHOD("PURGE ")          \
+			METHOD("PROPFIND") METHOD("PROPPATC") METHOD("MKCOL ") METHOD("COPY ") \
+				METHOD("MOVE ") METHOD("LOCK ") METHOD("UNLOCK ")              \
 					METHOD("REPORT ") METHOD("SEARCH ")
 
 #define LETTER(text, at) ((__u64)(text "\0\0\0\0")[at] << (56 - 8 * (at)))
@@ -37,19 +38,24 @@ enum opening { OPENING_NONE, OPENING_HELLO, OPENING_REQUEST };
 				(72 - 8 * sizeof(text)) ==                                      \
 			0
 
+/* By the first three bytes: a TLS handshake record or, roughly, three capitals. */
+static inline __attribute__((__always_inline__)) int may_begin_opening(__u64 start)
+{
+	return start >> 48 == (TLS_HANDSHAKE << 8 | 3) || (start >> 40 & 0xe0e0e0) == 0x404040;
+}
+
 /* start has the first eight of a segment's len bytes, the first on top, and zeros past the end. */
 static inline __attribute__((__always_inline__)) enum opening opening_of(__u64 start, __u64 len)
 {
-	if (start >> 48 == (TLS_HANDSHAKE << 8 | 3)) {
+	if (!may_begin_opening(start))
+		return OPENING_NONE;
+	if (start >> 56 == TLS_HANDSHAKE) {
 		if ((start >> 40 & 0xff) > 4)
 			return OPENING_NONE;
 		if (len <= TLS_RECORD_LEN || (start >> 16 & 0xff) == TLS_CLIENT_HELLO)
 			return OPENING_HELLO;
 		return OPENING_NONE;
 	}
-	/* Three capitals, roughly, which turns nearly all else away at once. */
-	if ((start >> 40 & 0xe0e0e0) != 0x404040)
-		return OPENING_NONE;
 	return (0 HTTP_METHODS(OR_BEGINS_WITH)) ? OPENING_REQUEST : OPENING_NONE;
 }
 

@@ -11,6 +11,15 @@
 #define IS_PLACE	 (1U << 29)
 #define PLACE_TYPE_SHIFT 13
 
+/* As frame_u32(), but without a call where the bytes are linear. */
+static __always_inline __u64 peek_u32(const struct frame *frame, __u64 offset)
+{
+	__be32 spare = 0;
+	const __be32 *value = frame_peek(frame, offset, &spare, sizeof(spare));
+
+	return value ? bpf_ntohl(*value) : 0;
+}
+
 static __always_inline void walk_network(struct packet *packet)
 {
 	const struct frame *frame = packet->frame;
@@ -18,7 +27,7 @@ static __always_inline void walk_network(struct packet *packet)
 	if (frame->type == TYPE_IPV4) {
 		/* Only the fields that the walk reads, since a copy of the header would take stack.
 		 */
-		const __u64 middle = frame_u32(frame, frame->network + 6);
+		const __u64 middle = peek_u32(frame, frame->network + 6);
 		const struct iphdr ip = { .version_ihl = frame_u16(frame, frame->network) >> 8,
 					  .frag_off = bpf_htons(middle >> 16),
 					  .protocol = middle };
@@ -62,7 +71,7 @@ static __always_inline bool step_into_tunnel(struct frame *frame, const struct p
 
 	if (!type)
 		return false;
-	header = read_tunnel_header(type, packet->protocol, frame_u32(frame, at));
+	header = read_tunnel_header(type, packet->protocol, peek_u32(frame, at));
 	if (!header.type)
 		return false;
 	frame->network = forget(at + header.len) & INNER_OFFSET_MASK;

@@ -162,6 +162,10 @@ bool deliver_round(struct delivery *delivery, struct merge *merge, uint64_t unti
 		if (!budget || atomic_load(&capture->halt))
 			return false;
 		delivery->had_records = true;
+		if (unlikely(delivery->owners) && run->fresh) {
+			owners_expect(delivery->owners, run->next, run->end);
+			run->fresh = false;
+		}
 		deliver_run(delivery, run, budget);
 	}
 	return true;

@@ -241,6 +241,7 @@ static bool refill(struct merge *merge, struct cursor *cursor)
 	taken = cursor->end_position > batch->position ? cursor->end_position - batch->position : 0;
 	cursor->run.next = batch->records + taken;
 	cursor->run.end = batch->records + batch->length;
+	cursor->run.fresh = true;
 	cursor->end_position = batch->position + batch->length;
 	return true;
 }

@@ -29,6 +29,7 @@ struct run {
 	const uint8_t *next;
 	const uint8_t *end;
 	uint64_t until_ns;
+	bool fresh; /* for the caller to clear: these records have not been handed out before */
 };
 
 struct merge;

@@ -11,6 +11,7 @@
 #include "decode/tunnel.h"
 #include "join.h"
 #include "sighting.h"
+#include "warm.h"
 
 /* The banks are turned just before a round takes its time, so a later sum may begin before it. */
 #define SUMS_LAG_NS (100 * NS_PER_MS)
@@ -206,6 +207,11 @@ void owners_sleep(struct owners *owners)
 	if (nat_fd(owners->nat) >= 0)
 		epoll_ctl(owners->capture->epoll_fd, EPOLL_CTL_MOD, nat_fd(owners->nat),
 			  &(struct epoll_event){ .events = EPOLLIN | EPOLLONESHOT });
+}
+
+void owners_expect(struct owners *owners, const uint8_t *next, const uint8_t *end)
+{
+	warm_flows(&owners->flows, next, end);
 }
 
 static inline struct ownership find(struct owners *owners, const struct sighting *sighting)

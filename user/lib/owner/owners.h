@@ -25,6 +25,9 @@ int owners_catch_up(struct owners *owners, uint64_t delivered_ns);
 /* Call before the reader sleeps with no timer, so that news of NAT wakes it. */
 void owners_sleep(struct owners *owners);
 
+/* A hint that the records from next to end are about to be marked. */
+void owners_expect(struct owners *owners, const uint8_t *next, const uint8_t *end);
+
 /* These set owner, from_owner and connection. The packet is decoded. */
 void owners_mark_packet(struct owners *owners, struct ipring_packet *packet);
 void owners_mark_sum(struct owners *owners, struct ipring_sum *sum);

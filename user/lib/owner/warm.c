@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "warm.h"
+
+#include "bytes.h"
+#include "record.h"
+#include "sighting.h"
+
+#define CACHED_FLOWS_MAX 1024
+#define RECORDS_MAX	 96 /* more than a batch of headers has */
+#define CACHE_LINE	 64
+#define PORTS_LEN	 4
+
+static void prefetch(const void *object, size_t size)
+{
+	for (size_t at = 0; at < size; at += CACHE_LINE)
+		__builtin_prefetch((const char *)object + at);
+}
+
+/* Takes the packet for plain TCP or UDP, since a wrong guess does no harm. */
+static struct flow **likely_bucket(struct flows *flows, const struct record *record)
+{
+	const bool ipv6 = RECORD_KIND(record->type) == RECORD_PACKET_IPV6;
+	const size_t address_len = ipv6 ? 16 : 4;
+	const size_t ports_at = record->link_len + (ipv6 ? IPV6_LEN : IPV4_MIN_LEN);
+	const uint8_t *ports = (const uint8_t *)(record + 1) + ports_at;
+	struct tuple tuple;
+
+	if (record->length < ports_at + PORTS_LEN)
+		return flows->buckets;
+	read_address(tuple.src, ports - 2 * address_len, ipv6);
+	read_address(tuple.dst, ports - address_len, ipv6);
+	tuple.rest = rest_word(load_be16(ports), load_be16(ports + 2), 0, ipv6);
+	return flows_bucket(flows, &tuple);
+}
+
+void warm_flows(struct flows *flows, const uint8_t *next, const uint8_t *end)
+{
+	struct flow **buckets[RECORDS_MAX];
+	unsigned int count = 0;
+
+	if (flows->count <= CACHED_FLOWS_MAX)
+		return;
+	for (; next != end && count < RECORDS_MAX; count++) {
+		const struct record *record = (const struct record *)next;
+
+		buckets[count] = likely_bucket(flows, record);
+		__builtin_prefetch(buckets[count]);
+		next += RECORD_SIZE(record->length);
+	}
+	for (unsigned int i = 0; i < count; i++)
+		if (*buckets[i])
+			prefetch(*buckets[i], sizeof(struct flow));
+	for (unsigned int i = 0; i < count; i++)
+		if (*buckets[i] && !(*buckets[i])->is_alias)
+			prefetch(timeline_last(&(*buckets[i])->end.sockets)->holder,
+				 sizeof(struct socket));
+}

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/*
+ * With many connections, each step from a tuple to its owner waits for memory. Asking for the same
+ * step of a whole batch at once lets those waits overlap.
+ */
+#include "flows.h"
+
+/* Only a hint to the CPU, for the records from next to end. */
+void warm_flows(struct flows *flows, const uint8_t *next, const uint8_t *end);

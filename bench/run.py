@@ -196,10 +196,21 @@ def machine() -> str:
     return f"Measured on {os.cpu_count()} cores of {model[0]}, Linux {kernel}."
 
 
+def without_goals(lines: list[str]) -> Iterator[str]:
+    """Goals are for whoever runs this. The manual has only what was measured."""
+    goals: list[bool] = []
+    for line in lines:
+        cells = line.split("|")
+        if len(cells) > 1 and not goals:
+            goals = [cell.strip() == "Goal" for cell in cells]
+        yield "|".join(cell for cell, goal in zip(cells, goals or [False]) if not goal)
+
+
 def publish(sections: dict[str, list[str]]) -> None:
     page = Path("docs/performance.md")
     text = page.read_text()
-    for name, lines in sections.items():
+    for name, measured in sections.items():
+        lines = without_goals(measured)
         before, marker, rest = text.partition(f"<!-- {name} -->\n")
         text = before + marker + "\n".join(lines) + "\n" + rest[rest.index("<!-- end -->") :]
     page.write_text(text)

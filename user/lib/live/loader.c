@@ -8,19 +8,16 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
+#include "atomics.h"
 #include "bpf_log.h"
 #include "filter/load.h"
 #include "ipring.skel.h"
 #include "keep.h"
 #include "plan.h"
-
-/* The analyzer takes libbpf's destructor, from a system header, for one that frees nothing. */
-#ifdef __clang_analyzer__
-#define ipring_bpf__open() ipring_bpf__opened_elsewhere()
-struct ipring_bpf *ipring_bpf__opened_elsewhere(void);
-#endif
 
 #define TRAY_ALIGNMENT	 128 /* CPUs fetch cache lines in pairs */
 #define DEPARTURES_SIZE	 (DEPARTURE_BUCKETS * sizeof(struct departure))
@@ -133,13 +130,33 @@ static int map_shared(struct program *program)
 	return program->drop_buckets ? 0 : -errno;
 }
 
-static int load_skeleton(struct program *program, unsigned int kinds)
+/* As ipring_bpf__open(), which cannot be given another object file. */
+static int open_skeleton(struct program *program)
 {
+	struct bpf_object_skeleton *parts;
+	void *changed = NULL;
 	int err;
 
-	program->skeleton = ipring_bpf__open();
-	if (!program->skeleton)
-		return -errno;
+	program->skeleton = calloc(1, sizeof(*program->skeleton));
+	if (!program->skeleton || ipring_bpf__create_skeleton(program->skeleton))
+		return -ENOMEM;
+	parts = program->skeleton->skeleton;
+	if (!program->settings.atomics && !kernel_has_exchanges()) {
+		parts->data = changed = copy_without_exchanges(parts->data, parts->data_sz);
+		if (!changed)
+			return -ENOMEM;
+	}
+	err = bpf_object__open_skeleton(parts, NULL);
+	free(changed);
+	return err;
+}
+
+static int load_skeleton(struct program *program, unsigned int kinds)
+{
+	int err = open_skeleton(program);
+
+	if (err)
+		return err;
 	err = configure(program, kinds);
 	if (err)
 		return err;
@@ -149,18 +166,32 @@ static int load_skeleton(struct program *program, unsigned int kinds)
 	return map_shared(program);
 }
 
+/* Linux 5.10 counts BPF as locked memory. libbpf lifts the limit if it is allowed to. */
+static bool is_locked_memory_limited(void)
+{
+	struct utsname kernel;
+	struct rlimit limit;
+
+	return !uname(&kernel) && strverscmp(kernel.release, "5.11") < 0 &&
+	       !getrlimit(RLIMIT_MEMLOCK, &limit) && limit.rlim_cur != RLIM_INFINITY;
+}
+
 static int explain(struct program *program, int err, struct ipring_error *error)
 {
 	if (err == -ENOMEM)
 		return fail(error, err, "not enough memory for a buffer of %u KiB",
 			    program->settings.ring_size >> 10);
+	if (err == -EPERM && is_locked_memory_limited())
+		return fail(error, err,
+			    "this kernel counts the buffer as locked memory, which is limited: "
+			    "raise 'ulimit -l', or add the capability CAP_SYS_RESOURCE");
 	if (err == -EPERM)
 		return fail(error, err, NEEDS_PRIVILEGES);
 	if (err == -ENOSYS)
 		return fail(error, err, "this kernel has no BPF (CONFIG_BPF_SYSCALL)");
 	if (err == -EINVAL || err == -EACCES || err == -E2BIG)
 		return fail(error, -EOPNOTSUPP,
-			    "the kernel refused the BPF program (%s): ipring needs Linux 5.15 or "
+			    "the kernel refused the BPF program (%s): ipring needs Linux 5.10 or "
 			    "later, and --debug shows the verifier's log",
 			    strerror(-err));
 	return fail_system(error, err, "cannot load the BPF program");

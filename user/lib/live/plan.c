@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "plan.h"
 
-#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/utsname.h>
 
+#include "atomics.h"
 #include "error.h"
 #include "filter/filter.h"
 #include "keep.h"
@@ -45,20 +45,9 @@ static bool needs_atomics(void)
 #endif
 }
 
-/* arm64 has them from Linux 5.18. */
 static bool has_atomics(void)
 {
-	const struct bpf_insn exchange[] = {
-		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, 0, 0, 0 },
-		{ BPF_STX | BPF_MEM | BPF_DW, BPF_REG_10, BPF_REG_0, -8, 0 },
-		{ BPF_STX | BPF_ATOMIC | BPF_DW, BPF_REG_10, BPF_REG_0, -8, BPF_XCHG },
-		{ BPF_JMP | BPF_EXIT, 0, 0, 0, 0 },
-	};
-	int fd = bpf_prog_load(BPF_PROG_TYPE_SCHED_CLS, NULL, "GPL", exchange, ARRAY_SIZE(exchange),
-			       NULL);
-
-	close_fd(fd);
-	return fd >= 0 && !told_to_assume("no-atomics");
+	return kernel_has_exchanges() && !told_to_assume("no-atomics");
 }
 
 static uint32_t ring_size_for(size_t wanted)

@@ -8,6 +8,7 @@ cgroup, and a namespace with that root. As a command: cgroups.py COMMAND...
 import contextlib
 import ctypes
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -38,9 +39,19 @@ def _enter_namespace(points):
     subprocess.run(["mount", "-t", "cgroup2", "cgroup2", points[0]], check=True)
 
 
+def _kill(cgroup):
+    if (cgroup / "cgroup.kill").exists():  # from Linux 5.14
+        (cgroup / "cgroup.kill").write_text("1")
+        return
+    for procs in cgroup.rglob("cgroup.procs"):
+        for pid in filter(None, map(int, procs.read_text().split())):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+
+
 def remove(cgroup):
     """Ends the processes in a cgroup and beneath it, and removes them all."""
-    (cgroup / "cgroup.kill").write_text("1")
+    _kill(cgroup)
     deadline = time.monotonic() + 60
     while "populated 1" in (cgroup / "cgroup.events").read_text() and time.monotonic() < deadline:
         time.sleep(0.002)

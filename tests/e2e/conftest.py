@@ -60,6 +60,8 @@ def veth():
 @pytest.fixture
 def world(confinement):
     """See owners.py."""
+    if harness.KERNEL < (6, 1):
+        pytest.skip("owners need Linux 6.1")
     made = owners.World(confinement)
     yield made
     made.end()

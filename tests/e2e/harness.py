@@ -31,7 +31,8 @@ each_capture = pytest.mark.parametrize(
     CAPTURES or [pytest.param(None, marks=pytest.mark.skip("../shared/captures is absent"))],
     ids=lambda path: path and path.stem,
 )
-HAS_TCX = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 6)
+KERNEL = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
+HAS_TCX = KERNEL >= (6, 6)
 needs_tcx = pytest.mark.skipif(not HAS_TCX, reason="TCX came with Linux 6.6")
 TC_HOOKS = [pytest.param("tcx", marks=needs_tcx), "clsact"]
 each_tc_hook = pytest.mark.parametrize("hook", TC_HOOKS)

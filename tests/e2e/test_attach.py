@@ -158,7 +158,7 @@ def test_memory_is_small_and_flat(veth):
     assert sizes[2] - 256 <= 6144
 
 
-@pytest.mark.vm
+@pytest.mark.core
 def test_a_reply_never_comes_before_its_request():
     connect_namespace()
     listener, cpus = attach_json("near", "icmp"), sorted(os.sched_getaffinity(0))

@@ -224,7 +224,7 @@ def test_time_styles(veth, monkeypatch):
     )
 
 
-@pytest.mark.vm
+@pytest.mark.devices
 @pytest.mark.skipif(
     "IPRING_OWN_KERNEL" not in os.environ, reason="steps the clock, so only under qemu"
 )

@@ -21,7 +21,7 @@ from harness import (
     wait_until,
 )
 
-pytestmark = pytest.mark.vm
+pytestmark = pytest.mark.devices
 KEY = "0102030405060708090a0b0c0d0e0f10"
 ENDS = "local {self} remote {peer}"
 ENDS6 = "local fd00::{n} remote fd00::{m}"

@@ -263,7 +263,7 @@ def test_at_xdp(veth, tmp_path, monkeypatch, assume, expression):
     compare_with_tcpdump(tmp_path, random.Random(1), [expression], "--hook", "xdp-generic")
 
 
-@pytest.mark.vm
+@pytest.mark.core
 @each_hook
 def test_every_kind_of_load_on_every_hook(veth, hook):
     expression = "ether src 2:0:0:0:0:1 and host 192.0.2.7 and port 2000 and udp[100] = 7"
@@ -383,7 +383,7 @@ def test_the_largest_filters_start(veth, tmp_path, kind):
     assert ids(read_json(write_pcap(tmp_path / "in.pcap", frames), *option)) == [1]
 
 
-@pytest.mark.vm
+@pytest.mark.core
 def test_the_largest_filter_in_a_tunnel_starts(veth):
     ports = " or ".join(f"(udp and src port {n})" for n in range(1, 34))
     listener = attach_json("near", "-Q", "in", "-s", "0", f"geneve and ({ports})")

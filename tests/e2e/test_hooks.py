@@ -181,6 +181,7 @@ def test_native_xdp_keeps_off_veth_unless_forced(veth):
     assert [packet["iface"] for packet in listener.stop().packets] == ["near"]
 
 
+@pytest.mark.devices
 @pytest.mark.parametrize("hook", ["xdp", "xdp-generic"])
 def test_a_bond_keeps_its_name_at_xdp(veth, hook):
     add_device("link add dev bond0 type bond")
@@ -190,6 +191,7 @@ def test_a_bond_keeps_its_name_at_xdp(veth, hook):
     assert {packet["iface"] for packet in listener.stop().packets} == {"bond0"}
 
 
+@pytest.mark.devices
 @pytest.mark.parametrize("watched", ["lower", "upper", "any"])
 def test_lro_comes_back_after_generic_xdp(watched):
     """A bond without members is the one virtual device that can have LRO on."""

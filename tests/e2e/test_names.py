@@ -136,7 +136,7 @@ def test_public_captures(capture):
     assert {(p["sport"], p["server_name"]) for p in packets if "server_name" in p} == theirs
 
 
-@pytest.mark.vm
+@pytest.mark.core
 @each_hook
 def test_live(veth, hook):
     frames, wanted = everything()
@@ -312,7 +312,7 @@ def test_real_clients():
     assert set(names(listener.stop().packets)) == {None, *wanted}
 
 
-@pytest.mark.vm
+@pytest.mark.core
 @pytest.mark.parametrize("kind", ["deepest stack", "in passing"])
 def test_in_a_tunnel(veth, tmp_path, kind):
     option = filter_file(tmp_path, " or ".join(["dst port 443", *LARGEST[kind]]))

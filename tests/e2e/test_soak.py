@@ -67,6 +67,7 @@ def soak(hook, snaplen, packets):
     wait_until(lambda: not programs & set(re.findall(r"^(\d+):", sh("bpftool prog"), re.M)))
 
 
+@pytest.mark.core
 @each_tc_hook
 def test_soak(hook):
     soak(hook, 0, PACKETS)

@@ -142,6 +142,7 @@ def test_a_sum_has_its_first_time_and_all_flags_and_comes_unasked(veth):
     assert reference.stop().counts == sums.stop().counts
 
 
+@pytest.mark.core
 @pytest.mark.parametrize("stalled", [False, True])
 @pytest.mark.parametrize("assume", ["", "weak-ordering"])
 def test_one_flow_on_every_cpu_needs_no_ring(veth, stalled, assume, monkeypatch):
@@ -191,6 +192,7 @@ def test_a_file_gives_a_sum_for_each_packet(tmp_path):
 V4, V6 = "remote 10.9.0.2", "remote fd00::2"
 
 
+@pytest.mark.devices
 @pytest.mark.parametrize(
     "tunnel",
     [

@@ -278,7 +278,7 @@ def test_a_narrow_screen_keeps_the_numbers(terminal):
     terminal.shows(f"{DST}:443", "3.00k", " 200", without=SRC)
 
 
-@pytest.mark.vm
+@pytest.mark.devices
 @pytest.mark.parametrize("inner", ["fd00::", "10.9.0."])
 def test_ipsec_over_ipv6_counts_once(inner):
     there = connect_namespace()

@@ -168,7 +168,7 @@ def test_other_ports_need_the_type(pcap):
     only_error(ipring("read", path, "-T", "rtp"), 2, "only vxlan", "tcpdump")
 
 
-@pytest.mark.vm
+@pytest.mark.core
 @each_hook
 def test_the_kernel_keeps_the_inner_headers_and_no_more(veth, pcap, hook):
     frames = [*FRAMES, gre(gre(gre(gre(SSH)))), vxlan(arp()), vxlan(QUERY), geneve(ERROR, 6), SSH]
@@ -341,7 +341,7 @@ SINK = """if 1:
 """
 
 
-@pytest.mark.vm
+@pytest.mark.devices
 @pytest.mark.parametrize("kind", DEVICES)
 def test_real_devices_with_offloads_and_owners(kind):
     there, (device, tunnel) = connect_namespace(), DEVICES[kind]

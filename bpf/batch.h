@@ -148,7 +148,8 @@ static __always_inline bool copy_words(const struct frame *frame, __u64 offset, 
 	if (last + 8 > end)
 		return false;
 	*(__u64 *)(to + last_offset) = *(const __u64 *)last;
-#pragma unroll
+	/* Without the count, clang 19 leaves this a loop. */
+#pragma clang loop unroll_count(WORD_COPY_MAX / 8 - 1)
 	for (__u64 at = 0; at < WORD_COPY_MAX - 8; at += 8) {
 		if (at >= 16 && at >= last_offset)
 			break;

@@ -43,13 +43,13 @@ struct draft {
 
 static __always_inline void count_drop(struct cpu_tray *tray, const struct frame *frame)
 {
-	__sync_fetch_and_add(&tray->dropped, 1);
+	atomic_add(&tray->dropped, 1);
 	if (settings.drops_by_interface) {
 		__u32 bucket = frame_ifindex(frame) % DROP_BUCKETS;
 		__u64 *dropped = bpf_map_lookup_elem(&drop_buckets, &bucket);
 
 		if (dropped)
-			__sync_fetch_and_add(dropped, 1);
+			atomic_add(dropped, 1);
 	}
 }
 
@@ -74,7 +74,7 @@ static __always_inline void announce(struct cpu_tray *tray, __u64 from, __u64 to
 	if (settings.atomics)
 		publish(tray, to);
 	else
-		__sync_fetch_and_add(&tray->state, to - from);
+		atomic_add(&tray->state, to - from);
 }
 
 /*
@@ -89,7 +89,7 @@ static __always_inline bool claim(struct cpu_tray *tray, __u64 state, bool batch
 		return __sync_val_compare_and_swap(&tray->state, state, state | POSITION_BUSY) ==
 		       state;
 	if (batching)
-		__sync_fetch_and_add(&tray->state, POSITION_BUSY);
+		atomic_add(&tray->state, POSITION_BUSY);
 	else
 		publish(tray, state | POSITION_BUSY);
 	return true;
@@ -353,7 +353,7 @@ static __always_inline void count_passed_over(enum family family)
 
 	opaque(index);
 	if (tray && index < FAMILY_COUNT && ONCE(control.enabled))
-		__sync_fetch_and_add(&tray->passed_over[index], 1);
+		atomic_add(&tray->passed_over[index], 1);
 }
 
 /*

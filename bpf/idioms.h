@@ -15,6 +15,17 @@
  */
 #define opaque(variable) asm volatile("" : "+r"(variable))
 
+/*
+ * A locked add that returns nothing, the only atomic that arm64 has before Linux 5.18. From version
+ * 20, clang emits it only for the relaxed order, so the compiler's barriers are spelled out.
+ */
+static __always_inline void atomic_add(__u64 *sum, __u64 amount)
+{
+	asm volatile("" ::: "memory");
+	__atomic_fetch_add(sum, amount, __ATOMIC_RELAXED);
+	asm volatile("" ::: "memory");
+}
+
 /* In assembly, since the compiler may otherwise spill or narrow what it takes for an integer. */
 #define CONTEXT_POINTER(ctx, field)                                                       \
 	({                                                                                \

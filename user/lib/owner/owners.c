@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/param.h>
+#include <sys/random.h>
 
 #include "clues.h"
 #include "decode/tunnel.h"
@@ -102,7 +103,8 @@ int owners_open(struct owners **opened, struct ipring *capture, const struct boo
 	owners->clues = (struct clues){ .visit = take_clue, .ctx = owners };
 	owners->sockets.choice = &capture->choice;
 	owners->flows.sockets = &owners->sockets;
-	arc4random_buf(owners->flows.seeds, sizeof(owners->flows.seeds));
+	if (getrandom(owners->flows.seeds, sizeof(owners->flows.seeds), 0) < 0)
+		return fail_system(&capture->error, -errno, "cannot get random numbers");
 	err = clues_open(&owners->clues, handovers_fd, &capture->error);
 	if (err)
 		return err;

@@ -20,6 +20,23 @@ NEVER_CALLED(dbus_findalldevs)
 NEVER_CALLED(rdmasniff_create)
 NEVER_CALLED(rdmasniff_findalldevs)
 
+/*
+ * The archive of libelf 0.192 (Debian 13) calls these but lacks them. They start and end a tree
+ * that only elf_getdata_rawchunk() uses, which libbpf never calls. They are weak, to yield to
+ * libelf's.
+ */
+void eu_search_tree_init(void *tree);
+void eu_search_tree_fini(void *tree, void (*free_node)(void *));
+
+__attribute__((weak)) void eu_search_tree_init(void *tree __attribute__((unused)))
+{
+}
+
+__attribute__((weak)) void eu_search_tree_fini(void *tree __attribute__((unused)),
+					       void (*free_node)(void *) __attribute__((unused)))
+{
+}
+
 /* The host's name service modules are made for another libc, so they must not be loaded. */
 static __attribute__((constructor)) void use_built_in_name_services(void)
 {

@@ -41,10 +41,8 @@ CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/%.o)
 all: $(BUILD)/ipring $(BUILD)/libipring.a $(BUILD)/libipring.so
 
 tools:
-	@command -v $(CLANG) >/dev/null && command -v $(BPFTOOL) >/dev/null && \
-		$(PKG_CONFIG) --exists $(LIB_PACKAGES) $(CLI_PACKAGES) || { \
-		echo "Tools or libraries are missing: 'sudo tests/packages build' installs them." >&2; \
-		exit 1; }
+	@CC="$(CC)" CLANG="$(CLANG)" BPFTOOL="$(BPFTOOL)" PKG_CONFIG="$(PKG_CONFIG)" \
+		packaging/check-tools $(LIB_PACKAGES) $(CLI_PACKAGES)
 
 $(SKELETONS:.skel.h=.bpf.o): $(BUILD)/%.o: bpf/%.c $(wildcard bpf/*.h bpf/*/*.h) vmlinux.h | tools
 	@mkdir -p $(@D)
@@ -65,9 +63,15 @@ $(BUILD)/user/cli/%.o: user/cli/%.c | tools
 	@mkdir -p $(@D)
 	$(CC) $(CLI_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
+# Link-time optimization must end in the archive, since objcopy can hide names only in machine code.
+# gcc has to be told so. clang does it by itself, with a linker that can read its objects.
+FINISH_LTO = $(if $(filter -flto%,$(CC) $(CFLAGS)),$(filter-out -fsanitize=%,$(CFLAGS)) \
+	$(if $(findstring clang,$(shell $(CC) --version)),$(filter -fuse-ld=%,$(LDFLAGS)),\
+	-flinker-output=nolto-rel))
+
 # One object, so that the library's inner names cannot clash with a program's.
 $(BUILD)/libipring.a: $(LIB_OBJECTS)
-	$(CC) -r -nostdlib $^ -o $(BUILD)/libipring.o
+	$(CC) $(FINISH_LTO) -r -nostdlib $^ -o $(BUILD)/libipring.o
 	$(OBJCOPY) --localize-hidden $(BUILD)/libipring.o
 	$(AR) rcs $@ $(BUILD)/libipring.o
 

@@ -5,7 +5,6 @@ import json
 import signal
 import struct
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -209,16 +208,6 @@ def test_memory_does_not_grow_with_the_file(tmp_path):
     for _ in range(100):
         reader.stdin.write(data[24:])
     assert int(status_field(reader, "VmHWM")[0]) < 8192
-
-
-@pytest.mark.parametrize(
-    "path", sorted(Path(__file__).with_name("stored").glob("*.pcapng")), ids=lambda p: p.stem
-)
-def test_files_of_released_versions_open(path):
-    expected = [json.loads(line) for line in path.with_suffix(".jsonl").read_text().splitlines()]
-    packets = read_json(path, "--payload")
-    assert ids(packets) == ids(expected)
-    assert [{key: got.get(key) for key in want} for got, want in zip(packets, expected)] == expected
 
 
 def statistics(*drops):

@@ -164,7 +164,9 @@ const struct command top_command = {
 	.name = "top",
 	.operands = "IFACE[,IFACE...]|any [OPTION...] [FILTER...]",
 	.summary = "who talks to whom, live",
-	.examples = "  sudo ipring top eth0\n",
+	.examples = "  sudo ipring top eth0\n"
+		    "  sudo ipring top any --group container\n"
+		    "  sudo ipring top eth0 --tcp port 443\n",
 	.groups = groups,
 	.options_size = sizeof(struct meter_options),
 	.run = run_top,

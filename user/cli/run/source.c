@@ -126,8 +126,8 @@ const struct option_spec live_group[] = {
 const struct option_spec file_group[] = {
 	{ 20, "read", 'r', "FILE|-", "a file to read; several are merged by time", add_file, 0, 0, 0 },
 	{ 21, "file-list", 0, "FILE", "read the files that this one lists; also -V FILE", add_file_list, 0, 0, 0 },
-	{ 61, "since", 0, "TIME", "only packets from this time on, in ISO 8601", set_string, FIELD(since), 0, 0 },
-	{ 62, "until", 0, "TIME", "only packets before this time", set_string, FIELD(until), 0, 0 },
+	{ 22, "since", 0, "TIME", "only packets from this time on, in ISO 8601", set_string, FIELD(since), 0, 0 },
+	{ 23, "until", 0, "TIME", "only packets before this time", set_string, FIELD(until), 0, 0 },
 	{ 60, "local", 0, "NET[,NET...]", "this host's networks, for a file without directions", set_string, FIELD(library.local), 0, 0 },
 	{ 0 }
 };

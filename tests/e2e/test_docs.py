@@ -1,16 +1,18 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-"""The manual's examples and recipes, run as written on an interface called eth0."""
+"""The manual's examples, run as written on an interface called eth0."""
 
 import os
 import re
 import subprocess
 import sys
+import tempfile
 import time
 
 import pytest
 
-from harness import BUILD, ROOT, add_veth, send, sh, start
-from packets import DST, SRC, ether, udp
+import scene
+from harness import BUILD, ROOT, Terminal, add_veth, send, sh, start, wait_until
+from packets import SRC, ether, udp
 from test_detail import message
 
 STAND_INS = {"sudo": 'exec "$@"', "ssh": 'shift; exec "$@"', "wireshark": "exec tshark -nr -"}
@@ -23,13 +25,18 @@ def blocks(page, language):
     return [pytest.param(block, id=str(number)) for number, block in enumerate(found)]
 
 
-def output_under_traffic(command, directory):
-    add_veth("eth0", "far")
+def environment(directory):
     for name, script in STAND_INS.items():
         (directory / name).write_text(f"#!/bin/sh\n{script}\n")
         (directory / name).chmod(0o755)
     env = {**os.environ, "PATH": f"{directory}:{BUILD}:{os.environ['PATH']}"}
     env.update(PYTHONPATH=str(BUILD / "python"), LD_LIBRARY_PATH=str(BUILD))
+    return env
+
+
+def output_under_traffic(command, directory):
+    add_veth("eth0", "far")
+    env = environment(directory)
     process = start(command, cwd=directory, env=env, stdout=subprocess.PIPE, text=True)
     while process.poll() is None:
         for sender in ("far", "eth0"):
@@ -39,10 +46,43 @@ def output_under_traffic(command, directory):
     return process.stdout.read()
 
 
-@pytest.mark.parametrize("recipe", blocks("recipes.md", "sh"))
-def test_recipes(recipe, tmp_path):
-    output = output_under_traffic(["bash", "-eo", "pipefail", "-c", recipe], tmp_path)
-    assert DST in output or "example.com" in output
+def words(output):
+    """Without numbers, TCP flags, and the words for stray or old traffic, which all vary."""
+    return set(re.findall(r"\b[a-z][a-z_.]{2,}\b", output)) - {"unknown", "idle", "hidden"}
+
+
+def split_session(session):
+    """The commands of a console block, and the output that it shows."""
+    lines = session.splitlines()
+    typed = [line for line in lines if line.startswith(("$ ", "> "))]
+    return "\n".join(line[2:] for line in typed), "\n".join(lines[len(typed) :])
+
+
+@pytest.mark.parametrize("session", blocks("guide.md", "console"))
+def test_the_guide_shows_what_its_commands_print(session, world, tmp_path):
+    commands, shown = split_session(session)
+    env = environment(tmp_path)
+    scene.begin(world, tmp_path)
+    if commands.startswith("sudo ipring top"):
+        with Terminal(tmp_path, f"PATH='{env['PATH']}' {commands}") as terminal:
+            terminal.run("resize-window", "-x100", "-y40")
+            terminal.shows(*words(shown))
+        return
+
+    def prints_it():
+        """On a loaded machine, a program may be silent for all of a short capture."""
+        done = subprocess.run(
+            ["bash", "-eo", "pipefail", "-c", commands],
+            cwd=tempfile.mkdtemp(dir=tmp_path),
+            env=env,
+            stdout=subprocess.PIPE,
+            text=True,
+            check=False,
+        )
+        print(done.returncode, done.stdout)
+        return done.returncode == 0 and done.stdout and words(shown) <= words(done.stdout)
+
+    wait_until(prints_it, seconds=60)
 
 
 @pytest.mark.parametrize("example", blocks("python.md", "python"))
@@ -56,7 +96,14 @@ def test_c_examples(example, tmp_path):
     assert output_under_traffic(["./a"], tmp_path).count("bytes for port 53") == 10
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        for target in re.findall(r"\]\(([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page}: {target}"
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)", page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists(), f"{page}: {name}"
+            assert not anchor or anchor in anchors(target), f"{page}: {name}#{anchor}"

@@ -1,82 +1,25 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-"""Runs "ipring top" in tmux on real UDP and TCP traffic, and saves the screen as docs/top.svg."""
+"""Runs "ipring top" in tmux on the guide's busy host, and saves the screen as docs/top.svg."""
 
 from __future__ import annotations
 
-import ctypes
 import html
-import math
-import os
 import re
-import socket
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 
-# Remote address and port, socket type, and the usual bytes a tick in and out.
-FLOWS = [
-    ("198.51.100.20", 443, socket.SOCK_STREAM, 42000, 300),
-    ("203.0.113.9", 5432, socket.SOCK_STREAM, 3000, 16000),
-    ("198.51.100.77", 443, socket.SOCK_DGRAM, 9000, 600),
-    ("203.0.113.140", 22, socket.SOCK_STREAM, 100, 5000),
-    ("198.51.100.3", 6379, socket.SOCK_STREAM, 1500, 900),
-    ("203.0.113.53", 53, socket.SOCK_DGRAM, 120, 40),
-]
-LOCAL, SECONDS, TICK = "192.0.2.7", 42, 0.02
+# Before this directory, which has another module called owners.
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/e2e"))
+
+import harness
+import scene
+
+COLUMNS, ROWS, SECONDS = 100, 18, 52
 COLOURS = {"32": "#7fd88f", "36": "#6fcfe8"}
 TEXT, BACKGROUND, CELL, LINE = "#d8dce3", "#1b1e24", 9, 18
-
-
-def ip(*commands: str) -> None:
-    subprocess.run(["ip", "-batch", "-"], input="\n".join(commands), text=True, check=True)
-
-
-def connect() -> list[tuple[socket.socket, socket.socket]]:
-    """Each flow's remote and local socket. The local ones are in a new namespace."""
-    libc, clone_newnet = ctypes.CDLL(None), 0x40000000
-    servers = [socket.socket(type=kind) for _, _, kind, _, _ in FLOWS]
-    remote = f"/proc/{os.getpid()}/fd/{os.open('/proc/self/ns/net', os.O_RDONLY)}"
-    if libc.unshare(clone_newnet):
-        raise OSError("cannot make a network namespace")
-    ip(f"link add name eth0 type veth peer name far netns {remote}", "link set dev eth0 up")
-    ip(f"addr add {LOCAL} dev eth0", "route add default dev eth0")
-    setup = [
-        "link set dev far up",
-        *(f"addr add {flow[0]} dev far" for flow in FLOWS),
-        "route add default dev far",
-    ]
-    subprocess.run(
-        ["nsenter", f"--net={remote}", "ip", "-batch", "-"],
-        input="\n".join(setup),
-        text=True,
-        check=True,
-    )
-    pairs = []
-    for server, (address, port, kind, _, _) in zip(servers, FLOWS):
-        client = socket.socket(type=kind)
-        server.bind((address, port))
-        if kind == socket.SOCK_STREAM:
-            server.listen()
-        client.connect((address, port))
-        if kind == socket.SOCK_DGRAM:
-            server.connect(client.getsockname())
-        pairs.append((server.accept()[0] if kind == socket.SOCK_STREAM else server, client))
-    return pairs
-
-
-def talk(pairs: list[tuple[socket.socket, socket.socket]]) -> None:
-    for tick in range(int(SECONDS / TICK)):
-        for number, (ends, flow) in enumerate(zip(pairs, FLOWS)):
-            swell = 1 + 0.7 * math.sin(tick * TICK / (2.5 + number) + number)
-            for sender, receiver, size in (*ends, flow[3]), (*ends[::-1], flow[4]):
-                left = int(size * swell)
-                while left > 0:
-                    sent = sender.send(
-                        bytes(min(left, 1400 if flow[2] == socket.SOCK_DGRAM else left))
-                    )
-                    left -= len(receiver.recv(sent, socket.MSG_WAITALL))
-        time.sleep(TICK)
 
 
 def rectangle(x: int, baseline: float, width: int, height: float, colour: str) -> str:
@@ -105,30 +48,26 @@ def svg(screen: str) -> str:
                     f'<text x="{x + word.start() * CELL}" y="{y}" '
                     f'fill="{BACKGROUND if reverse else colour}">{html.escape(word[0])}</text>'
                 )
-    size = f'width="{82 * CELL}" height="{(screen.count(chr(10)) + 1) * LINE}"'
+    size = f'width="{(COLUMNS + 2) * CELL}" height="{(screen.count(chr(10)) + 1) * LINE}"'
     style = 'font-family="monospace" font-size="15" shape-rendering="crispEdges"'
     head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} {style}>'
     return "\n".join([head, f'<rect {size} fill="{BACKGROUND}"/>', *parts, "</svg>\n"])
 
 
+def screen_of_top(directory: str) -> str:
+    tmux = ["tmux", "-u", "-f/dev/null", "-S", f"{directory}/tmux"]
+    top = ["env", "LC_ALL=C.UTF-8", "NO_COLOR=", harness.IPRING, "top", "any", "--tunnels"]
+    subprocess.run([*tmux, "new", "-d", f"-x{COLUMNS}", f"-y{ROWS}", *top], check=True)
+    try:
+        time.sleep(SECONDS)
+        return subprocess.check_output([*tmux, "capture-pane", "-peN"], text=True)
+    finally:
+        subprocess.run([*tmux, "kill-server"], check=True)
+
+
 def main() -> None:
-    pairs = connect()
-    with tempfile.TemporaryDirectory() as directory:
-        tmux = ["tmux", "-u", "-f/dev/null", "-S", f"{directory}/tmux"]
-        top = [
-            "env",
-            "LC_ALL=C.UTF-8",
-            "NO_COLOR=",
-            f"{os.environ['IPRING_BUILD']}/ipring",
-            "top",
-            "eth0",
-        ]
-        subprocess.run([*tmux, "new", "-d", "-x80", "-y20", *top], check=True)
-        try:
-            talk(pairs)
-            screen = subprocess.check_output([*tmux, "capture-pane", "-peN"], text=True)
-        finally:
-            subprocess.run([*tmux, "kill-server"], check=True)
+    with tempfile.TemporaryDirectory() as directory, scene.running(Path(directory)):
+        screen = screen_of_top(directory)
     Path("docs/top.svg").write_text(svg(screen))
 
 

@@ -132,7 +132,8 @@ class Listener:
     def __init__(self, command, stdout=None, **options):
         self._out, self._err = tempfile.TemporaryFile(), tempfile.TemporaryFile()  # noqa: SIM115
         self.process = start(command, stdout=stdout or self._out, stderr=self._err, **options)
-        wait_until(lambda: "listening on" in self.stderr or self.process.poll() is not None)
+        # Verifying the largest filters is much work for an emulated CPU on a busy host.
+        wait_until(lambda: "listening on" in self.stderr or self.process.poll() is not None, 60)
         assert "listening on" in self.stderr, self.stderr
 
     @property

@@ -208,6 +208,8 @@ def tshark(path, *fields, options=()):
     """One dict a frame, with each field's first occurrence, or an empty string."""
     command = ["tshark", "-nr", path, "-Tfields", "-Eoccurrence=f", *options]
     text = sh(command + [f"-e{field}" for field in fields])
+    # Since version 4.2, it spells out the value of a flag.
+    text = re.sub(r"\bTrue\b", "1", re.sub(r"\bFalse\b", "0", text))
     return [dict(zip(fields, line.split("\t"))) for line in text.splitlines()]
 
 
@@ -278,7 +280,8 @@ class Terminal:
 
     def __init__(self, directory, command):
         self.tmux = ["tmux", "-u", "-f/dev/null", "-S", directory / "tmux"]
-        script = f"stty -g; {command}; stty -g; echo ended; sleep 60"
+        # Python's readline may export the two, and ncurses would then ignore the window's size.
+        script = f"unset LINES COLUMNS; stty -g; {command}; stty -g; echo ended; sleep 60"
         sh([*self.tmux, "new", "-d", "-x80", "-y24", "sh", "-c", script])
 
     def run(self, *words):

@@ -16,9 +16,17 @@
 #include "protocols.h"
 #include "source.h"
 
+/* A header that claims more than its packet has cannot be believed: the rest may be payload. */
 static uint32_t end_of_headers(const struct ipring_packet *packet)
 {
-	return packet->link_len + packet->ip_header_len + packet->l4_header_len;
+	uint32_t len = packet->ip_header_len + packet->l4_header_len;
+
+	if (unlikely(len > packet->len) && packet->l4_header_len) {
+		if (packet->has & IPRING_HAS_TCP && !packet->more_fragments)
+			len = packet->ip_header_len + TCP_MIN_LEN;
+		len = MIN(len, packet->len);
+	}
+	return packet->link_len + len;
 }
 
 /* With rules, also what bpf/keep.h would keep of the innermost packet. */
@@ -52,6 +60,13 @@ static void cut_to_snaplen(struct ipring_packet *packet, uint32_t snaplen, uint3
 		packet->captured = ip_room;
 }
 
+/* Of a live packet without a snap length, leaves only what the flags ask for. */
+static void cut_to_rules(const struct ipring *capture, struct ipring_packet *packet)
+{
+	if (!capture->snaplen)
+		cut_to_snaplen(packet, end_of_inner_headers(packet, capture->flags, true), 0);
+}
+
 static inline void deliver(struct ipring *capture, struct ipring_packet *packet)
 {
 	if (capture->snaplen)
@@ -80,9 +95,7 @@ void dispatch_tunnel(struct ipring *capture, struct ipring_packet *packet)
 	if (awaits_reassembly(capture, packet)) {
 		dispatch_unfiltered(capture, packet);
 	} else if (matches(capture, packet)) {
-		if (!capture->snaplen)
-			cut_to_snaplen(packet, end_of_inner_headers(packet, capture->flags, true),
-				       0);
+		cut_to_rules(capture, packet);
 		deliver(capture, packet);
 	}
 }
@@ -125,10 +138,14 @@ static bool has_fragment_bits(const struct ipring_packet *packet)
 static always_inline void hand_on(struct ipring *capture, struct ipring_packet *packet)
 {
 	/* The kernel lets fragments past the filter, which must judge the whole datagram. */
-	if (unlikely(capture->reassembly) && has_fragment_bits(packet))
+	if (unlikely(capture->reassembly) && has_fragment_bits(packet)) {
 		dispatch_unfiltered(capture, packet);
-	else
-		deliver(capture, packet);
+		return;
+	}
+	/* The kernel takes the headers' lengths on trust. */
+	if (unlikely(packet->malformed))
+		cut_to_rules(capture, packet);
+	deliver(capture, packet);
 }
 
 void dispatch(struct ipring *capture, struct ipring_packet *packet)

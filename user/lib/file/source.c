@@ -183,11 +183,9 @@ static void mention_missing_owners(struct file *file)
 			       file->name);
 }
 
-static int end_of_file(struct file *file)
+/* Tells what the packets so far leave out, and fails if any file has. */
+static int report_omissions(struct file *file)
 {
-	if (file->of_unknown_link && !file->packet.iface && !file->has_known_link &&
-	    !file->failed_count)
-		return refuse_link_type(file, file->name);
 	if (file->of_unknown_link)
 		capture_notice(file->capture, "%s has %" PRIu64 " packets of unknown link types",
 			       file->name, file->of_unknown_link);
@@ -202,6 +200,28 @@ static int end_of_file(struct file *file)
 			    file->failed_count, file->set.count,
 			    file->failed_count > 1 ? "the first: " : "",
 			    file->first_failure.message);
+	return 0;
+}
+
+/* By the count, or by ipring_stop(). */
+static int end_early(struct file *file)
+{
+	for (const struct part *part = LIST_FIRST(&file->set.begun); part;
+	     part = LIST_NEXT(part, among_begun))
+		conversion_report(&part->reader, file->capture, part->name);
+	return report_omissions(file) ?: SOURCE_ENDED;
+}
+
+static int end_of_file(struct file *file)
+{
+	int err;
+
+	if (file->of_unknown_link && !file->packet.iface && !file->has_known_link &&
+	    !file->failed_count)
+		return refuse_link_type(file, file->name);
+	err = report_omissions(file);
+	if (err)
+		return err;
 	if (file->needs_directions && !file->has_directions && file->packet.iface &&
 	    !file->capture->delivered[IPRING_UNDIRECTED])
 		return refuse_undirected(file);
@@ -279,13 +299,13 @@ static always_inline int drain(struct file *file, unsigned int budget, bool merg
 
 	epoll_wait(capture->epoll_fd, events, ARRAY_SIZE(events), 0);
 	if (atomic_load(&capture->stopped))
-		return SOURCE_ENDED;
+		return end_early(file);
 	for (unsigned int frames = MAX(budget, FRAMES_PER_DRAIN_MIN); frames; frames--) {
 		if (capture_delivered(capture) == until ||
 		    atomic_load_explicit(&capture->halt, memory_order_relaxed))
 			break;
 		if (atomic_load_explicit(&capture->stopped, memory_order_relaxed))
-			return SOURCE_ENDED;
+			return end_early(file);
 		err = merged ? file_set_read(&file->set, &frame) : reader->read(reader, &frame);
 		if (err)
 			return after_failed_read(file, err);
@@ -298,7 +318,7 @@ static always_inline int drain(struct file *file, unsigned int budget, bool merg
 			return end_current(file, err);
 	}
 	if (capture_delivered(capture) == capture->count)
-		mention_missing_owners(file);
+		return end_early(file);
 	capture_again(capture);
 	return 0;
 }

@@ -15,7 +15,10 @@ static void add(struct inputs *inputs, const char *path)
 	/* If this fails, so does opening the capture, which says why. */
 	if (strcmp(path, "-") != 0 ? stat(path, file) : fstat(STDIN_FILENO, file))
 		return;
-	inputs->any_pipe |= S_ISFIFO(file->st_mode) || S_ISSOCK(file->st_mode);
+	if (S_ISFIFO(file->st_mode) || S_ISSOCK(file->st_mode))
+		inputs->pipe_count++;
+	else
+		inputs->file_bytes += file->st_size;
 	inputs->count++;
 }
 

@@ -8,7 +8,8 @@
 struct inputs {
 	struct stat *files;
 	size_t count; /* 0 for a live capture */
-	bool any_pipe;
+	size_t pipe_count;
+	uint64_t file_bytes; /* of those that are not pipes */
 };
 
 /* inputs_free() is due even if this fails. */

@@ -48,7 +48,7 @@ static int add_date(const struct ipring_options *source, const char *option, con
 {
 	struct inputs inputs;
 	int err = inputs_find(&inputs, source);
-	bool read_once = inputs.any_pipe || reads_standard_input(source);
+	bool read_once = inputs.pipe_count || reads_standard_input(source);
 	time_t seconds;
 	struct tm day;
 	size_t len;

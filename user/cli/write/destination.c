@@ -198,6 +198,27 @@ static bool may_hold_first_packet(const struct destination *destination)
 	return sought_ns == UINT64_MAX;
 }
 
+/* A file cannot hold packets from after its last change, so those came from elsewhere. */
+static bool begins_after_old_target(const struct destination *destination)
+{
+	return (time_t)(destination->first_time_ns / NS_PER_SEC) >
+	       destination->target.before.st_mtime;
+}
+
+/* Of several inputs, only the sum of the lengths is known, and the first packet may be any one's.
+ */
+static bool may_be_among_merged(const struct destination *destination, bool read_to_end)
+{
+	const struct inputs *inputs = &destination->inputs;
+	uint64_t with_old = inputs->file_bytes + destination->target.before.st_size;
+
+	if (read_to_end && inputs->pipe_count == 1)
+		return destination->input_bytes == with_old;
+	if (read_to_end && destination->input_bytes < with_old)
+		return false;
+	return inputs->file_bytes || !begins_after_old_target(destination);
+}
+
 /* Whether the old target can go, though it may be what came through the pipe. */
 static bool may_replace(const struct destination *destination, bool complete)
 {
@@ -207,13 +228,14 @@ static bool may_replace(const struct destination *destination, bool complete)
 	if (!*destination->target.draft ||
 	    (!fstat(destination->fd, &new) && new.st_size == old->st_size &&complete))
 		return true;
+	if (destination->inputs.count > 1)
+		return !may_be_among_merged(destination, complete && !destination->reached_count);
 	/* Its very length came in, and something else came out: IPv6, for one, was passed over. */
 	if (destination->input_bytes == (uint64_t)old->st_size)
 		return false;
 	if (complete && !destination->reached_count)
 		return true;
-	/* A file cannot hold packets from after its last change, so those came from elsewhere. */
-	if ((time_t)(destination->first_time_ns / NS_PER_SEC) > old->st_mtime)
+	if (begins_after_old_target(destination))
 		return true;
 	return complete && !may_hold_first_packet(destination);
 }

@@ -168,7 +168,7 @@ static int take_existing(struct target *target, const struct trust *trust, bool 
 	err = lock(target);
 	if (err)
 		return err;
-	if (target->before.st_size && !is_descriptor && inputs->any_pipe)
+	if (target->before.st_size && !is_descriptor && inputs->pipe_count)
 		return open_draft(target);
 	return 0;
 }

@@ -2,12 +2,14 @@
 #include "owners.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/param.h>
 #include <sys/random.h>
 
+#include "cgroup_root.h"
 #include "clues.h"
 #include "decode/tunnel.h"
 #include "join.h"
@@ -88,6 +90,17 @@ static void check_chosen_pid(struct ipring *capture)
 		capture_notice(capture, "no process has the pid %d now", pid);
 }
 
+/* Likewise. It is no error, since a service's cgroup is there only while the service runs. */
+static void check_chosen_cgroup(struct ipring *capture)
+{
+	const char *path = capture->choice.cgroup;
+	int root = path && *path ? cgroup_root_open(NULL) : -1;
+
+	if (root >= 0 && faccessat(root, path + 1, F_OK, 0) && errno == ENOENT)
+		capture_notice(capture, "there is no cgroup %s now", path);
+	close_fd(root);
+}
+
 int owners_open(struct owners **opened, struct ipring *capture, const struct boot_clock *clock,
 		int handovers_fd)
 {
@@ -109,6 +122,7 @@ int owners_open(struct owners **opened, struct ipring *capture, const struct boo
 	if (err)
 		return err;
 	check_chosen_pid(capture);
+	check_chosen_cgroup(capture);
 	owners->flows.memos = owners->clues.memos;
 	err = clues_scan(&owners->clues);
 	if (err)

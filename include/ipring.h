@@ -192,6 +192,10 @@ struct ipring_packet {
 	/* On the packet that ends a TLS hello or an HTTP request's head, or NULL. See IPRING_NAMES.
 	 */
 	const char *server_name; /* any bytes but NUL */
+
+	/* With IPRING_PEERS, on loopback: the owner of the packet's other end, or NULL. */
+	const struct ipring_owner *peer;
+	uint64_t peer_connection;
 };
 
 #define IPRING_SERVER_NAME_SIZE 512 /* with its NUL; a longer name is cut */
@@ -359,6 +363,7 @@ enum ipring_flags {
 	IPRING_TUNNELS = 1 << 11,
 	IPRING_UDP_IS_VXLAN = 1 << 12, /* on any port; implies IPRING_TUNNELS */
 	IPRING_NAMES = 1 << 13, /* set packet.server_name; the handler gets no more bytes for it */
+	IPRING_PEERS = 1 << 14, /* with IPRING_OWNERS, set packet.peer in a live capture */
 };
 
 enum ipring_families {
@@ -407,6 +412,8 @@ struct ipring_sum {
 	uint64_t connection;
 	const struct ipring_owner *owner;
 	const char *server_name;
+	const struct ipring_owner *peer;
+	uint64_t peer_connection;
 };
 
 /* Zero is the default of every field but size. No string is needed after ipring_open(). */

@@ -99,13 +99,16 @@ def test_groups_count_each_byte_once_and_as_the_owner_sees_it(world, family, int
 
 
 @pytest.mark.vm
-def test_on_loopback_a_packet_counts_once_for_its_receiver(world):
-    feed = flows("lo", "--group=process", "udp")
+@pytest.mark.parametrize("options", [[], ["--tcp"], ["--interval=0.01"], ["-Qout"]], ids=str)
+def test_on_loopback_a_packet_counts_for_both_ends(world, options):
+    feed = flows("lo", "--group=process", *options, "udp")
+    chosen = flows("lo", "--group=process", "--comm=client", *options, "udp")
     server = bound(world.host.puppet("server"), 4, UDP)
     ask(connected(world.host.puppet("client"), 4, UDP, world.host, server.port), server, 3)
     records = feed.stop().packets
-    assert total(records, comm="client") == (1, 28, 0, 0)
-    assert total(records, comm="server") == (3, 3000, 0, 0)
+    assert total(records, comm="client") == (1, 28, 3, 3000)
+    assert total(records, comm="server") == (3, 3000, 1, 28)
+    assert total(chosen.stop().packets) == (1, 28, 3, 3000)
 
 
 @pytest.mark.vm

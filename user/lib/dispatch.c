@@ -206,7 +206,9 @@ void dispatch_as_sum(void *ctx, const struct ipring_packet *packet)
 				  .from_owner = packet->from_owner,
 				  .connection = packet->connection,
 				  .owner = packet->owner,
-				  .server_name = packet->server_name };
+				  .server_name = packet->server_name,
+				  .peer = packet->peer,
+				  .peer_connection = packet->peer_connection };
 
 	if (sum.has & IPRING_HAS_IP) {
 		sum.src = packet->src;

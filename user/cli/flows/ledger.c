@@ -20,7 +20,8 @@ int ledger_init(struct ledger *ledger, struct tally *tally)
 	tally->connections = calloc(tally->table.capacity, sizeof(*tally->connections));
 	if (!ledger->accounts || !ledger->active || !tally->levels || !tally->connections)
 		return out_of_memory();
-	return table_init(&ledger->table, capacity);
+	return table_init(&tally->peers, tally->table.capacity) ?:
+		       table_init(&ledger->table, capacity);
 }
 
 void ledger_free(struct ledger *ledger)
@@ -131,12 +132,41 @@ static void take_point(struct ledger *ledger, struct tally *tally, const struct 
 	}
 }
 
+/* Loopback is a connection's only point, so this needs no level. It must follow take_point(). */
+static void take_peer(struct ledger *ledger, const struct tally *tally,
+		      const struct conversation *peer)
+{
+	struct key key = connection_of(tally, peer);
+	uint32_t known = *table_place(&ledger->table, &key), place;
+	struct conversation *sum, part = *peer;
+
+	/* Half of the table must stay free for the next interval. */
+	if (ledger->active_count >= tally->table.capacity &&
+	    !(known && ledger->table.rows[known - 1].active))
+		return;
+	sum = table_row(&ledger->table, key);
+	place = sum - ledger->table.rows;
+	if (sum->begun)
+		part.began_ns = MIN(part.began_ns, sum->began_ns);
+	if (!sum->active)
+		activate(ledger, place, &part);
+	part.active = sum->active;
+	conversation_add(sum, &part);
+	/* ledger_advance() adds it again. The points' levels must not be held against it. */
+	for (int way = IN; way <= OUT; way++) {
+		ledger->accounts[place].counted[way].packets -= peer->recent[way].packets;
+		ledger->accounts[place].counted[way].bytes -= peer->recent[way].bytes;
+	}
+}
+
 void ledger_take(struct ledger *ledger, struct tally *tally)
 {
 	ledger->interval++;
 	for_each_active (row, tally)
 		if (row->key.owner)
 			take_point(ledger, tally, row);
+	for (uint32_t i = 0; i < tally->peers.count; i++)
+		take_peer(ledger, tally, &tally->peers.rows[i]);
 }
 
 void ledger_forget(struct ledger *ledger, const struct tally *tally, int64_t before_ns)

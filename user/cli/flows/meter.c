@@ -341,8 +341,10 @@ int meter_init(struct meter *meter, const struct meter_options *options, uint32_
 		consumer->on_sum = tally_owned_sum;
 	}
 	meter->ledger.keeps_idle = options->has_screen;
-	if (!err && has_owners && (options->has_screen || groups_by_owner(options->grouping)))
+	if (!err && has_owners && (options->has_screen || groups_by_owner(options->grouping))) {
+		consumer->flags |= IPRING_PEERS;
 		err = ledger_init(&meter->ledger, &meter->tally);
+	}
 	if (!err && options->tcp) {
 		/* The kernel's sums have no sequence numbers. */
 		consumer->on_sum = NULL;

@@ -34,6 +34,7 @@ void tally_free(struct tally *tally)
 	free(tally->active);
 	free(tally->levels);
 	free(tally->connections);
+	table_free(&tally->peers);
 	roster_free(&tally->roster);
 }
 
@@ -302,6 +303,29 @@ static always_inline bool set_owner(struct tally *tally, struct key *key,
 	return key->owner;
 }
 
+static __attribute__((noinline)) void add_for_peer(struct tally *tally, struct ipring_packet packet,
+						   uint16_t interface, struct addition addition)
+{
+	struct conversation part = { .began_ns = addition.time_ns,
+				     .first_ns = addition.time_ns,
+				     .last_ns = addition.until_ns,
+				     .active = 1 };
+	const int way = packet.from_owner ? IN : OUT;
+	struct conversation *row;
+	struct key key;
+
+	packet.owner = packet.peer;
+	packet.connection = packet.peer_connection;
+	packet.from_owner = way == OUT;
+	packet.direction = way == OUT ? IPRING_OUT : IPRING_IN;
+	key = key_of_ip(&packet, interface);
+	row = set_owner(tally, &key, &packet) ? table_row(&tally->peers, key) : NULL;
+	part.recent[way] = addition.amount;
+	part.tcp_flags[way] = addition.tcp_flags;
+	if (row)
+		conversation_add(row, &part);
+}
+
 /* Returns the row that took it, if at_once. */
 static always_inline struct conversation *add_ip(struct tally *tally,
 						 const struct ipring_packet *packet,
@@ -314,6 +338,8 @@ static always_inline struct conversation *add_ip(struct tally *tally,
 		add_to_row(tally, &tally->interfaces[interface].other, addition);
 		return &tally->interfaces[interface].other;
 	}
+	if (has_owners && unlikely(packet->peer))
+		add_for_peer(tally, *packet, interface, addition);
 	if (at_once)
 		return add_to_key(tally, key, addition);
 	add_soon(tally, key, addition);
@@ -393,7 +419,9 @@ static always_inline void count_sum(struct tally *tally, const struct ipring_sum
 					    .dport = sum->dport,
 					    .from_owner = sum->from_owner,
 					    .connection = sum->connection,
-					    .owner = sum->owner };
+					    .owner = sum->owner,
+					    .peer = sum->peer,
+					    .peer_connection = sum->peer_connection };
 
 	add_ip(tally, &ends, number_of(tally, sum->iface),
 	       (struct addition){ .amount = { sum->packets, sum->bytes },
@@ -428,6 +456,8 @@ void tally_advance(struct tally *tally, int64_t now_ns)
 		conversation_advance(row);
 	tally->active_count = 0;
 	tally->all_active = false;
+	if (tally->peers.count)
+		table_keep(&tally->peers, 0);
 	if (tally->table.count >= tally->forget_at || tally->any_gone)
 		tally_forget_idle(tally, now_ns);
 	if (tally->any_gone)

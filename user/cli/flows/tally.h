@@ -69,6 +69,9 @@ struct tally {
 	 * row. */
 	struct amount (*levels)[2];
 	uint64_t *connections; /* likewise, for the rows whose key has a tunnel in its place */
+	/* Likewise: this interval's loopback traffic once more, as the other end's owner sees it.
+	 */
+	struct table peers;
 	uint32_t queued;
 	struct queued {
 		struct key key;

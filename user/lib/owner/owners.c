@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <net/if_arp.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
@@ -250,6 +251,26 @@ static struct ownership find_inside(struct owners *owners, const struct ipring_p
 	return (struct ownership){ 0 };
 }
 
+/* Loopback shows a packet only once, though it has a process at each end. */
+static inline bool wants_peer(const struct owners *owners, const struct ipring_interface *iface)
+{
+	return unlikely(owners->capture->flags & IPRING_PEERS) && iface->type == ARPHRD_LOOPBACK;
+}
+
+static struct ownership find_peer(struct owners *owners, struct sighting sighting,
+				  struct ownership found)
+{
+	struct ownership peer;
+
+	if (!found.owner || sighting.quoted)
+		return (struct ownership){ 0 };
+	sighting.sides &= 1 << (found.from_owner ? RECEIVER : SENDER);
+	peer = find(owners, &sighting);
+	if (peer.owner && !owner_behind(peer.owner)->chosen)
+		return (struct ownership){ 0 };
+	return peer;
+}
+
 void owners_mark_packet(struct owners *owners, struct ipring_packet *packet)
 {
 	struct ownership found = { 0 };
@@ -263,6 +284,12 @@ void owners_mark_packet(struct owners *owners, struct ipring_packet *packet)
 	packet->owner = found.owner;
 	packet->connection = found.connection;
 	packet->from_owner = found.from_owner != sighting.quoted;
+	packet->peer = NULL;
+	if (wants_peer(owners, packet->iface)) {
+		found = find_peer(owners, sighting, found);
+		packet->peer = found.owner;
+		packet->peer_connection = found.connection;
+	}
 }
 
 void owners_mark_sum(struct owners *owners, struct ipring_sum *sum)
@@ -275,4 +302,9 @@ void owners_mark_sum(struct owners *owners, struct ipring_sum *sum)
 	sum->owner = found.owner;
 	sum->connection = found.connection;
 	sum->from_owner = found.from_owner;
+	if (wants_peer(owners, sum->iface)) {
+		found = find_peer(owners, sighting, found);
+		sum->peer = found.owner;
+		sum->peer_connection = found.connection;
+	}
 }

@@ -5,6 +5,7 @@ import pytest
 
 from harness import attach, attach_json, ipring, send, sh
 from openings import request, segments
+from owners import UDP, connected
 from packets import TCP, as_ipv6, ether, ether6, icmp, ipv4, read_pcap, tcp, udp, write_pcap
 from tunnels import gre, vxlan
 
@@ -55,3 +56,10 @@ def test_payload_does_not_pass_for_tcp_options(veth):
     (packet,) = capture.stop().packets
     assert packet["malformed"] == "TCP header longer than the packet"
     assert "a5a5" not in str(packet)
+
+
+def test_an_icmp_error_has_its_owner_though_its_quote_is_cut(world):
+    capture = attach_json("uplink", "-sheaders", "--process", "icmp")
+    connected(world.host.puppet("client"), 4, UDP, world.internet, 9).send(PAYLOAD)
+    packet = capture.wait_for_lines(1).stop().packets[0]
+    assert packet["comm"] == "client" and "quoted" not in packet

@@ -70,15 +70,18 @@ static uint32_t choose_rules(struct settings *settings, const struct ipring_opti
 	uint32_t ip_max =
 		settings->families & 1 << FAMILY_IPV6 ? IPV6_HEADERS_MAX : IPV4_HEADER_MAX;
 	uint32_t most = TCP_HEADER_MAX, traits = 0, flags = options->flags;
+	/* The reader cuts the quote off once it has found the owner. */
+	bool quotes_beat_snaplen = flags & IPRING_OWNERS && !settings->snaplen;
 
 	/* An ICMP error belongs to the owner of the packet that it quotes. */
 	if (flags & IPRING_OWNERS)
 		flags |= IPRING_ICMP_QUOTES;
 	for (unsigned int number = 0; number < KEEP_RULE_COUNT; number++) {
 		const struct rule *rule = &rules[number];
+		bool beats_snaplen = rule->traits & RULE_BEATS_SNAPLEN ||
+				     (number == KEEP_ICMP_QUOTES && quotes_beat_snaplen);
 
-		if (!(flags & rule->flag) ||
-		    (options->snaplen && !(rule->traits & RULE_BEATS_SNAPLEN)))
+		if (!(flags & rule->flag) || (options->snaplen && !beats_snaplen))
 			continue;
 		settings->keep_rules |= 1 << number;
 		most = MAX(most, rule->most);

@@ -98,8 +98,11 @@ def test_groups_count_each_byte_once_and_as_the_owner_sees_it(world, family, int
     assert not any("pid" in record for record in records)
 
 
-@pytest.mark.vm
-@pytest.mark.parametrize("options", [[], ["--tcp"], ["--interval=0.01"], ["-Qout"]], ids=str)
+@pytest.mark.parametrize(
+    "options",
+    [pytest.param([], marks=pytest.mark.vm), ["--tcp"], ["--interval=0.01"], ["-Qout"]],
+    ids=str,
+)
 def test_on_loopback_a_packet_counts_for_both_ends(world, options):
     feed = flows("lo", "--group=process", *options, "udp")
     chosen = flows("lo", "--group=process", "--comm=client", *options, "udp")

@@ -91,6 +91,14 @@ def serve_dns(address):
     _in_background(_answer_dns, server)
 
 
+def persist(client, *args):
+    """The first packets may be lost while a loaded machine brings the links up."""
+    while True:
+        with contextlib.suppress(OSError):
+            client(*args)
+        time.sleep(TICK)
+
+
 def ask(server, up, down, source=""):
     """Sends and fetches about so many bytes a tick, in slow waves."""
     with socket.create_connection(server, source_address=(source, 0)) as connection:
@@ -111,6 +119,7 @@ def upload(server):
 def resolve(server, name):
     labels = b"".join(bytes([len(label)]) + label for label in name.encode().split(b"."))
     with socket.socket(type=socket.SOCK_DGRAM) as client:
+        client.settimeout(1)
         client.connect((server, 53))
         for number in itertools.count(1):
             client.send(struct.pack("!6H", number, 0x100, 1, 0, 0, 0) + labels + b"\0\0\1\0\1")
@@ -133,7 +142,8 @@ def _wire(world):
     for machine, addresses in (host, HOST), (internet, remote):
         machine.ip(
             "link set dev eth0 up",
-            *(f"addr add {address} dev eth0" for address in addresses),
+            *(f"addr add {address} dev eth0" for address in addresses if ":" not in address),
+            *(f"addr add {address} dev eth0 nodad" for address in addresses if ":" in address),
             "route add 0.0.0.0/0 dev eth0",
             "route add ::/0 dev eth0",
         )
@@ -166,12 +176,12 @@ def _start_clients(world):
     def service(name):
         return world.host.puppet(name, f"/system.slice/{name}.service")
 
-    world.internet.puppet("visitor").begin(ask, (HOST[0], 443), 300, 60000, VISITOR)
-    world.internet.puppet("admin").begin(ask, (HOST[1], 22), 100, 3000, ADMIN)
-    service("restic").begin(upload, (BACKUP, 8000))
-    service("pgbouncer").begin(ask, (DATABASE, 5432), 2000, 30000)
-    service("unbound").begin(resolve, DNS, "example.com")
-    service("updater").begin(resolve, STRAY_DNS, "updates.example.net")
+    world.internet.puppet("visitor").begin(persist, ask, (HOST[0], 443), 300, 60000, VISITOR)
+    world.internet.puppet("admin").begin(persist, ask, (HOST[1], 22), 100, 3000, ADMIN)
+    service("restic").begin(persist, upload, (BACKUP, 8000))
+    service("pgbouncer").begin(persist, ask, (DATABASE, 5432), 2000, 30000)
+    service("unbound").begin(persist, resolve, DNS, "example.com")
+    service("updater").begin(persist, resolve, STRAY_DNS, "updates.example.net")
     curl = (
         f"curl -qsk --noproxy '*' --resolve example.com:443:{WEB} https://example.com "
         f"--resolve 'www.example.org:443:[{WEB6}]' https://www.example.org"

@@ -69,6 +69,8 @@ def test_the_guide_shows_what_its_commands_print(session, world, tmp_path):
             terminal.shows(*words(shown))
         return
 
+    first_address = re.findall(r"\d+\.\d+\.\d+\.\d+", shown)[:1]
+
     def prints_it():
         """On a loaded machine, a program may be silent for all of a short capture."""
         done = subprocess.run(
@@ -80,7 +82,8 @@ def test_the_guide_shows_what_its_commands_print(session, world, tmp_path):
             check=False,
         )
         print(done.returncode, done.stdout)
-        return done.returncode == 0 and done.stdout and words(shown) <= words(done.stdout)
+        has_it = all(word in done.stdout for word in [*words(shown), *first_address])
+        return done.returncode == 0 and done.stdout and has_it
 
     wait_until(prints_it, seconds=60)
 

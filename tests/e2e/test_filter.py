@@ -371,7 +371,7 @@ LARGEST = {
 }
 
 
-@pytest.mark.vm
+@pytest.mark.largest
 @pytest.mark.parametrize("kind", LARGEST)
 def test_the_largest_filters_start(veth, tmp_path, kind):
     option = filter_file(tmp_path, " or ".join(LARGEST[kind]))
@@ -383,7 +383,7 @@ def test_the_largest_filters_start(veth, tmp_path, kind):
     assert ids(read_json(write_pcap(tmp_path / "in.pcap", frames), *option)) == [1]
 
 
-@pytest.mark.core
+@pytest.mark.largest
 def test_the_largest_filter_in_a_tunnel_starts(veth):
     ports = " or ".join(f"(udp and src port {n})" for n in range(1, 34))
     listener = attach_json("near", "-Q", "in", "-s", "0", f"geneve and ({ports})")

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness import IPRING, KERNEL, Terminal, attach_json, each_hook, ids, ipring, only_error, send
+from harness import IPRING, KERNEL, Terminal, attach_json, ids, ipring, only_error, send
 from packets import ether, udp
 
 pytestmark = pytest.mark.core
@@ -19,9 +19,9 @@ OPTIONS = {
 }
 
 
-@each_hook
+@pytest.mark.parametrize("hook", ["auto", "xdp-generic"])
 @pytest.mark.parametrize("name", OPTIONS)
-def test_each_option_on_each_hook(veth, hook, name):
+def test_each_option_at_tc_and_xdp(veth, hook, name):
     listener = attach_json("near", "--hook", hook, *OPTIONS[name].split())
     send("far", ether(udp(id=7)))
     assert ids(listener.wait_for_lines(1).stop().packets) == [7]

@@ -312,8 +312,10 @@ def test_real_clients():
     assert set(names(listener.stop().packets)) == {None, *wanted}
 
 
-@pytest.mark.core
-@pytest.mark.parametrize("kind", ["deepest stack", "in passing"])
+@pytest.mark.largest
+@pytest.mark.parametrize(
+    "kind", [pytest.param("deepest stack", marks=pytest.mark.core), "in passing"]
+)
 def test_in_a_tunnel(veth, tmp_path, kind):
     option = filter_file(tmp_path, " or ".join(["dst port 443", *LARGEST[kind]]))
     others = ["--family=all", "-Qin", "--reassemble", "--dns", "-v", "--tunnels"]

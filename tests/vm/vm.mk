@@ -28,7 +28,7 @@ vm:
 
 vm-all: export VM_CPUS ?= 8
 vm-all:
-	$(call in_vm,$(BUILD)/vm,$(BUILD),core or devices or vm)
+	$(call in_vm,$(BUILD)/vm,$(BUILD),core or devices or largest or vm)
 
 kernels:
 	tests/packages test vm kernels
@@ -38,7 +38,7 @@ kernels:
 $(KERNELS): export VM_RELEASE = $(word 2,$(subst -, ,$@))
 
 $(filter %-amd64,$(KERNELS)): vm-%:
-	$(call in_vm,$(BUILD)/vm/$*,$(BUILD),core)
+	$(call in_vm,$(BUILD)/vm/$*,$(BUILD),core or largest)
 
 $(filter %-arm64,$(KERNELS)): export VM_ARCH = arm64
 $(filter %-arm64,$(KERNELS)): export VM_ROOT = $(ARM64_ROOT)

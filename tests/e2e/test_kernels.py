@@ -39,5 +39,6 @@ def test_without_owners_only_top_runs_on(veth, tmp_path):
     only_error(ipring("attach", "near", "--process"), 1, "Linux 6.1")
     with Terminal(tmp_path, f"{IPRING} top near") as terminal:
         terminal.shows("cannot tell owners", "Linux 6.1")
-        send("far", ether(udp(src="10.7.7.7")))
-        terminal.shows("10.7.7.7")
+        terminal.run("send-keys", "a")
+        send("far", ether(udp()))
+        terminal.shows("1-1 of 1")

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "fields.h"
 #include "packet.h"
+#include "report.h"
 #include "sniffer.h"
 #include "stats.h"
 
@@ -14,7 +15,7 @@ PyMODINIT_FUNC PyInit__ipring(void)
 
 	fields_init(packet_new);
 	if (!module || stats_add_type(module) || PyModule_AddType(module, &packet_type) ||
-	    sniffer_add_types(module) ||
+	    report_add_type(module) || sniffer_add_type(module) ||
 	    PyModule_AddStringConstant(module, "__version__", ipring_version()))
 		Py_CLEAR(module);
 	return module;

@@ -4,5 +4,5 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
-/* Adds Sniffer and DropWarning. Returns -1 with an exception set. */
-int sniffer_add_types(PyObject *module);
+/* Adds Sniffer. Returns -1 with an exception set. */
+int sniffer_add_type(PyObject *module);

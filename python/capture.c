@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "capture.h"
+
+#include <poll.h>
+
+#include "report.h"
+
+void close_capture(struct sniffer *self)
+{
+	struct ipring *capture = self->capture;
+	PyThreadState *thread;
+
+	if (!capture)
+		return;
+	stats_of(self);
+	/* The drops are for the owner to tell. */
+	if (self->owner != getpid())
+		self->drops_told = self->stats.dropped;
+	self->capture = NULL;
+	thread = PyEval_SaveThread();
+	deadline_cancel(&self->deadline);
+	ipring_close(capture);
+	PyEval_RestoreThread(thread);
+	Py_CLEAR(self->feed);
+}
+
+bool ended(const struct sniffer *self)
+{
+	return !self->capture || ipring_ended(self->capture);
+}
+
+/* Returns -1 with an exception set, as the three below do. */
+static int take_ownership(struct sniffer *self)
+{
+	pid_t pid = getpid();
+	int err = self->owner == pid ? 0 : deadline_watch(&self->deadline);
+
+	if (err) {
+		raise_error(self, err, "cannot start a thread to keep the duration");
+		return -1;
+	}
+	self->owner = pid;
+	return 0;
+}
+
+static int call_feed(struct sniffer *self, const char *method)
+{
+	PyObject *result = PyObject_CallMethod(self->feed, method, NULL);
+
+	Py_XDECREF(result);
+	return result ? 0 : -1;
+}
+
+/* A file object's read() may wait, so it is called only when the library has nothing left. */
+static int feed_if_idle(struct sniffer *self)
+{
+	struct pollfd ready = { .fd = ipring_fd(self->capture), .events = POLLIN };
+
+	if (!self->feed || ended(self) || poll(&ready, 1, 0))
+		return 0;
+	return call_feed(self, "fill");
+}
+
+static int wait_for_work(struct sniffer *self)
+{
+	struct pollfd ready = { .fd = ipring_fd(self->capture), .events = POLLIN };
+	/* A warning that was held back is due within a second. */
+	int timeout_ms = self->stats.dropped > self->drops_told ? 1000 : -1;
+	PyThreadState *thread;
+
+	if (feed_if_idle(self))
+		return -1;
+	thread = PyEval_SaveThread();
+	poll(&ready, 1, timeout_ms);
+	PyEval_RestoreThread(thread);
+	return 0;
+}
+
+/* The library and the feed repeat their failures, so the packets before one can come first. */
+static void raise_failure(struct sniffer *self, int result)
+{
+	bool may_have_failed = result < 0 || (self->feed && ended(self));
+
+	self->failure_due = may_have_failed && self->packets && PyList_GET_SIZE(self->packets);
+	if (!may_have_failed || self->failure_due || PyErr_Occurred())
+		return;
+	/* A file object's error is the cause of whatever the library then finds cut short. */
+	if (self->feed && call_feed(self, "raise_error"))
+		return;
+	if (result < 0 && !give_warnings(self))
+		raise_error(self, result, ipring_last_error(self->capture));
+}
+
+int step(struct sniffer *self, unsigned int budget, bool wait)
+{
+	int result = 0;
+
+	if (!self->capture || self->busy) {
+		PyErr_SetString(self->capture ? PyExc_RuntimeError : PyExc_ValueError,
+				self->capture ? "the sniffer is already running" :
+						"the sniffer is closed");
+		return -1;
+	}
+	if (take_ownership(self))
+		return -1;
+	self->busy = true;
+	self->busy_thread = PyThread_get_thread_ident();
+	if (wait && !ended(self))
+		wait_for_work(self);
+	if (!PyErr_Occurred() && !PyErr_CheckSignals() && !self->closing)
+		result = ipring_drain(self->capture, budget);
+	/* An event loop calls again only if there is work. */
+	if (!wait && !PyErr_Occurred() && !self->closing)
+		feed_if_idle(self);
+	raise_failure(self, result);
+	self->busy = false;
+	if (self->closing)
+		close_capture(self);
+	return PyErr_Occurred() ? -1 : give_warnings(self);
+}
+
+void open_capture(struct sniffer *self, const struct arguments *arguments)
+{
+	PyThreadState *thread = PyEval_SaveThread();
+	struct ipring_error error;
+	int err = ipring_open(&arguments->options, &self->capture, &error);
+
+	self->flags = arguments->options.flags;
+	if (!err && arguments->duration)
+		deadline_set(&self->deadline, self->capture, arguments->duration);
+	PyEval_RestoreThread(thread);
+	if (!take_ownership(self) && !give_warnings(self) && err)
+		raise_error(self, err, error.message);
+}

@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "handlers.h"
+
+#include <sys/socket.h>
+
+#include "packet.h"
+#include "report.h"
+
+static Py_ssize_t address_len_of(const struct ipring_packet *packet)
+{
+	if (!packet->has)
+		return 0;
+	return packet->family == AF_INET6 ? 16 : 4;
+}
+
+static void call_back(void *ctx, const struct ipring_packet *packet)
+{
+	struct sniffer *self = ctx;
+	Py_ssize_t address_len = address_len_of(packet);
+	PyObject *args[] = { PyBytes_FromStringAndSize((const char *)packet->src, address_len),
+			     PyBytes_FromStringAndSize((const char *)packet->dst, address_len),
+			     PyBytes_FromStringAndSize((const char *)packet->ip,
+						       packet->captured) };
+	PyObject *result = NULL;
+
+	if (args[0] && args[1] && args[2])
+		result = PyObject_Vectorcall(self->callbacks[packet->direction], args, 3, NULL);
+	for (int i = 0; i < 3; i++)
+		Py_XDECREF(args[i]);
+	if (!result || self->closing)
+		ipring_break(self->capture);
+	Py_XDECREF(result);
+}
+
+/* Borrowed. NULL with an exception set. */
+static PyObject *share_owner(struct sniffer *self, const struct ipring_owner *owner)
+{
+	PyObject **shared = &self->owners[owner->serial % SHARED_OWNERS];
+
+	if (!*shared || shared_owner(*shared)->serial != owner->serial)
+		Py_XSETREF(*shared, shared_owner_new(owner));
+	return *shared;
+}
+
+static void keep_packet(void *ctx, const struct ipring_packet *view)
+{
+	struct sniffer *self = ctx;
+	PyObject *owner = view->owner ? share_owner(self, view->owner) : NULL, *packet = NULL;
+
+	if (self->iface_serial != view->iface->serial) {
+		Py_XSETREF(self->iface_names, interface_names_new(view->iface->name));
+		self->iface_serial = self->iface_names ? view->iface->serial : 0;
+	}
+	if (self->iface_names && (!view->owner || owner))
+		packet = packet_new(view, self->iface_names, owner, self->flags);
+	if (!packet || PyList_Append(self->packets, packet))
+		ipring_break(self->capture);
+	Py_XDECREF(packet);
+}
+
+int set_handlers(struct sniffer *self, struct arguments *arguments)
+{
+	struct ipring_options *options = &arguments->options;
+	ipring_handler *handlers[DIRECTIONS] = { &options->on_undirected, &options->on_incoming,
+						 &options->on_outgoing };
+	bool any_callback = false;
+
+	for (int way = 0; way < DIRECTIONS; way++) {
+		self->callbacks[way] = arguments->callbacks[way];
+		Py_XINCREF(self->callbacks[way]);
+		any_callback |= !!self->callbacks[way];
+	}
+	for (int way = 0; way < DIRECTIONS; way++) {
+		if (arguments->direction && arguments->direction != way)
+			continue;
+		if (!any_callback)
+			*handlers[way] = keep_packet;
+		else if (self->callbacks[way])
+			*handlers[way] = call_back;
+	}
+	options->on_notice = keep_notice;
+	options->ctx = self;
+	self->notices = PyList_New(0);
+	self->packets = any_callback ? NULL : PyList_New(0);
+	return PyErr_Occurred() ? -1 : 0;
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* What a Sniffer holds. */
+#include "arguments.h"
+#include "deadline.h"
+
+#define SHARED_OWNERS 256
+
+struct sniffer {
+	PyObject head;
+	struct ipring *capture;
+	PyObject *callbacks[DIRECTIONS]; /* by enum ipring_direction */
+	/* Without callbacks: a list of which the user has had the first "taken". */
+	PyObject *packets;
+	Py_ssize_t taken;
+	PyObject *iface_names;
+	uint32_t flags; /* as in the options */
+	uint64_t iface_serial;
+	PyObject *owners[SHARED_OWNERS]; /* of recent packets, by serial */
+	PyObject *notices;
+	struct ipring_stats stats;
+	uint64_t drops_told;
+	time_t told_at;
+	PyObject *feed; /* as in struct arguments */
+	struct deadline deadline;
+	pid_t owner; /* made it, or has read from it since; a forked child shares the capture */
+	unsigned long busy_thread;
+	bool busy, closing, failure_due;
+};

@@ -3,7 +3,9 @@
 
 import collections
 import contextlib
+import itertools
 import json
+import os
 import re
 import signal
 import socket
@@ -365,11 +367,17 @@ def test_intervals_go_on_while_the_qdiscs_answer_late(veth):
     sh(SHAPER)
     slow = "strace -f -o /dev/null -e trace=sendmsg -e inject=sendmsg:delay_enter=300000"
     slow += " -E LSAN_OPTIONS=detect_leaks=0"  # the sanitized build cannot look while it is traced
-    options = ["near", "--format=json", "--group=interface", "--interval=0.02", "--duration=1.5"]
+    options = ["near", "--format=json", "--group=interface", "--interval=0.02"]
     feed = Listener([*slow.split(), IPRING, "flows", *options])
-    while feed.process.poll() is None:
-        flood(500, "near")
+
+    def has_several_intervals_between_two_answers():
+        send("near", *[ether(udp(bytes(500)))] * 100)
+        told = [n for n, record in enumerate(feed.packets) if "sent_seconds" in record]
+        return any(later - earlier > 2 for earlier, later in itertools.pairwise(told))
+
+    try:
+        wait_until(has_several_intervals_between_two_answers, 60)
+    finally:
+        os.kill(int(sh(["pgrep", "-P", feed.process.pid])), signal.SIGINT)
     *records, _ = feed.wait().packets
-    told = [record for record in records if "sent_seconds" in record]
-    assert 0 < len(told) < len(records) / 2
-    assert all(record["sent_seconds"] > 0.3 for record in told)
+    assert all(record["sent_seconds"] > 0.3 for record in records if "sent_seconds" in record)

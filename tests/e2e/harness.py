@@ -164,12 +164,23 @@ class Listener:
         assert self.process.wait(60 * SLOWDOWN) == status, self.stderr
         return self
 
-    def stop(self, how=signal.SIGINT):
+    def ask_to_stop(self, how=signal.SIGINT):
         # Linux 6.1 leaves a frame to ksoftirqd if that is awake, so it may arrive after send().
         if "IPRING_OWN_KERNEL" in os.environ:
             wait_until(_backlogs_are_empty)
         self.process.send_signal(how)
+
+    def stop(self, how=signal.SIGINT):
+        self.ask_to_stop(how)
         return self.wait()
+
+
+def stop_together(*listeners):
+    """Each waits for the kernel to release its hooks, so they share the wait."""
+    for listener in listeners:
+        listener.ask_to_stop()
+    for listener in listeners:
+        listener.wait()
 
 
 def attach(*args, **options):

@@ -19,6 +19,7 @@ from harness import (
     send,
     send_offloaded,
     sh,
+    stop_together,
 )
 from packets import SRC_MAC, ether, icmp, ipv4, numbered, read_pcap, tcp, udp, write_pcap
 
@@ -128,8 +129,9 @@ def compare_with_tcpdump(tmp_path, rng, expressions, *options, optimize=True, pa
     assert sum(bool(expected) for _, expected, _ in listeners) > len(expressions) // 2
     send("far", *plain, *tagged)
     send("near", *plain, *tagged)
+    stop_together(*(each[-1] for each in listeners))
     for text, expected, listener in listeners:
-        assert ids(listener.stop().packets) == expected * 4, text
+        assert ids(listener.packets) == expected * 4, text
 
 
 @pytest.mark.vm

@@ -8,7 +8,17 @@ import subprocess
 
 import pytest
 
-from harness import add_tun, attach, attach_json, each_hook, ipring, only_error, read_json, send
+from harness import (
+    add_tun,
+    attach,
+    attach_json,
+    each_hook,
+    ipring,
+    only_error,
+    read_json,
+    send,
+    stop_together,
+)
 from packets import (
     DST6,
     HOP_BY_HOP,
@@ -114,8 +124,8 @@ def compare(tmp_path, frames, expressions, *options, optimize=True):
     assert sum(bool(each[1]) for each in listeners) > len(expressions) // 2
     send("far", *sent)
     send("near", *sent)
-    for text, expected, out, listener in listeners:
-        listener.stop()
+    stop_together(*(each[-1] for each in listeners))
+    for text, expected, out, _ in listeners:
         assert frames_of(out) == expected * 2, text
 
 

@@ -233,10 +233,19 @@ def start_flood(count, *interfaces):
     return start([BUILD / "tests/e2e/flood", count, *interfaces], stdout=subprocess.PIPE)
 
 
-def read_json(path, *args):
-    done = ipring("read", path, "--format", "json", *args)
+def json_of(command, *args, **options):
+    """Runs a command of ipring that must succeed, and returns its objects."""
+    done = ipring(command, "--format", "json", *args, **options)
     assert done.returncode == 0, done.stderr
     return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def read_json(path, *args):
+    return json_of("read", path, *args)
+
+
+def unwritten(stderr):
+    return int(re.search(r"(\d+) of the captured packets were not written", stderr)[1])
 
 
 def ids(packets):

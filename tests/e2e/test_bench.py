@@ -22,6 +22,7 @@ from harness import (
     flood,
     ip,
     ipring,
+    json_of,
     only_error,
     send,
     send_offloaded,
@@ -48,9 +49,7 @@ from packets import (
 
 
 def bench(*args, **options):
-    done = ipring("bench", "--format", "json", *args, **options)
-    assert done.returncode == 0, done.stderr
-    return [json.loads(line) for line in done.stdout.splitlines()]
+    return json_of("bench", *args, **options)
 
 
 def test_the_default_contenders_capture_every_packet():

@@ -11,7 +11,18 @@ from pathlib import Path
 
 import pytest
 
-from harness import IPRING, attach, counts, ipring, send, sh, start, status_field, wait_until
+from harness import (
+    IPRING,
+    attach,
+    counts,
+    ipring,
+    send,
+    sh,
+    start,
+    status_field,
+    unwritten,
+    wait_until,
+)
 from packets import ether, read_pcap, udp, write_pcap
 
 MB = 1 << 20
@@ -178,8 +189,7 @@ def test_a_full_disk_leaves_whole_packets_and_an_exact_count(veth, tmp_path, mou
     writer.process.send_signal(signal.SIGCONT)
     assert "No space left on device" in writer.wait(1).stderr
     kept = frames_in(tmp_path, *sorted(directory.glob("out*")))
-    unwritten = int(re.search(r"(\d+) of the captured packets were not", writer.stderr)[1])
-    assert len(kept) > 1000 and kept == sent[: writer.counts.captured - unwritten]
+    assert len(kept) > 1000 and kept == sent[: writer.counts.captured - unwritten(writer.stderr)]
 
 
 def test_standard_output_is_appended_to_and_keeps_its_flags(tmp_path):

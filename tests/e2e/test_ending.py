@@ -4,7 +4,6 @@
 import fcntl
 import os
 import pty
-import re
 import select
 import signal
 import socket
@@ -15,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import IPRING, SLOWDOWN, attach, counts, flood, send, sh, start, wait_until
+from harness import IPRING, SLOWDOWN, attach, counts, flood, send, sh, start, unwritten, wait_until
 from packets import ether, numbered, udp, write_pcap
 
 
@@ -42,10 +41,6 @@ def channel(request, tmp_path):
 
 def wait_until_full(fd):
     wait_until(lambda: not select.select([], [fd], [], 0)[1])
-
-
-def unwritten(stderr):
-    return int(re.search(r"(\d+) of the captured packets were not written", stderr)[1])
 
 
 @pytest.mark.parametrize(

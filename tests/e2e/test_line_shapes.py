@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from harness import attach, each_capture, flood, ipring, only_error, send, sh
+from harness import attach, each_capture, flood, ipring, only_error, send, sh, unwritten
 from packets import ACK, arp, as_ipv6, ether, ether6, icmp, tcp, udp, wrapped, write_pcap
 
 STYLES = ["-A", "-AA", "-x", "-xx", "-X", "-XX"]
@@ -81,8 +81,8 @@ def test_what_was_not_written_is_counted_in_packets(veth):
     run = attach("near", "-XX", stdout=subprocess.PIPE)
     flood(5000, "far")
     run.process.send_signal(signal.SIGINT)
-    unwritten = int(re.search(r"(\d+) of the captured packets were not", run.wait(1).stderr)[1])
-    assert len(re.findall(rb"\t0x0030: .*\n", run.process.stdout.read())) + unwritten == 5000
+    lost = unwritten(run.wait(1).stderr)
+    assert len(re.findall(rb"\t0x0030: .*\n", run.process.stdout.read())) + lost == 5000
 
 
 def write_at(path, times_ns):

@@ -1,20 +1,16 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """Owners in the records of flows. The owners here come from files."""
 
-import json
-
 import pytest
 
-from harness import ipring
+from harness import ipring, json_of
 from owners import OWNER_KEYS
 from packets import ether, udp
 from test_owner_output import CURL, ID, NGINX, OWNERS, owner_keys, write_commented
 
 
 def records(path, *args):
-    done = ipring("flows", "-r", path, "--format=json", *args)
-    assert done.returncode == 0, done.stderr
-    return [json.loads(line) for line in done.stdout.splitlines()]
+    return json_of("flows", "-r", path, *args)
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@
 """--tcp: made-up connections with known answers, tshark's analysis, and the kernel's own counts."""
 
 import collections
-import json
 import struct
 import sys
 from pathlib import Path
@@ -18,6 +17,7 @@ from harness import (
     attach,
     ip,
     ipring,
+    json_of,
     send,
     send_offloaded,
     sh,
@@ -84,9 +84,7 @@ def write_timed(path, frames):
 
 
 def records(path, *options):
-    done = ipring("flows", "-r", path, "--tcp", "--format", "json", *options)
-    assert done.returncode == 0, done.stderr
-    return [json.loads(line) for line in done.stdout.splitlines()]
+    return json_of("flows", "-r", path, "--tcp", *options)
 
 
 def totals(rows):

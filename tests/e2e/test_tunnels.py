@@ -21,6 +21,7 @@ from harness import (
     each_hook,
     ip,
     ipring,
+    json_of,
     only_error,
     read_json,
     send,
@@ -93,9 +94,7 @@ def placeless(record):
 
 
 def flows(*args):
-    done = ipring("flows", "--tunnels", "--format", "json", *args)
-    assert done.returncode == 0, done.stderr
-    return [json.loads(line) for line in done.stdout.splitlines()]
+    return json_of("flows", "--tunnels", *args)
 
 
 def agrees_with_tshark(path):

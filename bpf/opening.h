@@ -21,15 +21,15 @@
 
 enum opening { OPENING_NONE, OPENING_HELLO, OPENING_REQUEST };
 
+/* clang-format off */
 /* As far as they fit in eight bytes. */
-#define HTTP_METHODS(METHOD)                                                                   \
-	METHOD("GET ")                                                                         \
-	METHOD("POST ")                                                                        \
-	METHOD("HEAD ") METHOD("PUT ") METHOD("DELETE ") METHOD("OPTIONS ") METHOD("PATCH ")   \
-		METHOD("CONNECT ") METHOD("TRACE ") METHOD("QUERY ") METHOD("PURGE ")          \
-			METHOD("PROPFIND") METHOD("PROPPATC") METHOD("MKCOL ") METHOD("COPY ") \
-				METHOD("MOVE ") METHOD("LOCK ") METHOD("UNLOCK ")              \
-					METHOD("REPORT ") METHOD("SEARCH ")
+#define HTTP_METHODS(METHOD) \
+	METHOD("GET ") METHOD("POST ") METHOD("HEAD ") METHOD("PUT ") \
+	METHOD("DELETE ") METHOD("OPTIONS ") METHOD("PATCH ") METHOD("CONNECT ") \
+	METHOD("TRACE ") METHOD("QUERY ") METHOD("PURGE ") METHOD("PROPFIND") \
+	METHOD("PROPPATC") METHOD("MKCOL ") METHOD("COPY ") METHOD("MOVE ") \
+	METHOD("LOCK ") METHOD("UNLOCK ") METHOD("REPORT ") METHOD("SEARCH ")
+/* clang-format on */
 
 #define LETTER(text, at) ((__u64)(text "\0\0\0\0")[at] << (56 - 8 * (at)))
 #define OR_BEGINS_WITH(text)                                                                    \

@@ -78,26 +78,16 @@ static void say_passed_over(const struct report *report, const struct ipring_sta
 	    shown);
 }
 
-static void say_passed_over_owners(const struct ipring_stats *stats)
+static void say_not_chosen(const char *choice, uint64_t first, const char *first_kind,
+			   uint64_t second, const char *second_kind)
 {
-	uint64_t total = stats->passed_over_owned + stats->passed_over_unowned;
+	uint64_t total = first + second;
 
 	if (total)
-		say("%" PRIu64 " %s passed over by the choice of owner (%" PRIu64
-		    " of other owners, %" PRIu64 " of no known owner)",
-		    total, total == 1 ? "packet was" : "packets were", stats->passed_over_owned,
-		    stats->passed_over_unowned);
-}
-
-static void say_passed_over_times(const struct ipring_stats *stats)
-{
-	uint64_t total = stats->passed_over_earlier + stats->passed_over_later;
-
-	if (total)
-		say("%" PRIu64 " %s passed over by the choice of time (%" PRIu64
-		    " earlier, %" PRIu64 " later)",
-		    total, total == 1 ? "packet was" : "packets were", stats->passed_over_earlier,
-		    stats->passed_over_later);
+		say("%" PRIu64 " %s passed over by the choice of %s (%" PRIu64 " %s, %" PRIu64
+		    " %s)",
+		    total, total == 1 ? "packet was" : "packets were", choice, first, first_kind,
+		    second, second_kind);
 }
 
 static void say_listening(const struct report *report)
@@ -254,8 +244,10 @@ void report_end(struct report *report, struct output *const *outputs, unsigned i
 	for (unsigned int i = 0; i < output_count; i++)
 		say_unwritten(outputs[i], output_count > 1);
 	say_if_exit_waits(report, output_complete);
-	say_passed_over_times(&stats);
+	say_not_chosen("time", stats.passed_over_earlier, "earlier", stats.passed_over_later,
+		       "later");
 	say_passed_over(report, &stats);
-	say_passed_over_owners(&stats);
+	say_not_chosen("owner", stats.passed_over_owned, "of other owners",
+		       stats.passed_over_unowned, "of no known owner");
 	say_summary(report, &stats);
 }

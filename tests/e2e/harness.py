@@ -10,6 +10,7 @@ import signal
 import socket
 import struct
 import subprocess
+import sys
 import tempfile
 import time
 from collections import namedtuple
@@ -38,6 +39,7 @@ TC_HOOKS = [pytest.param("tcx", marks=needs_tcx), "clsact"]
 each_tc_hook = pytest.mark.parametrize("hook", TC_HOOKS)
 each_hook = pytest.mark.parametrize("hook", [*TC_HOOKS, "xdp-forced", "xdp-generic"])
 _started = []
+sys.path.insert(0, str(BUILD / "python"))
 
 
 def sh(command, **options):
@@ -189,6 +191,13 @@ def attach(*args, **options):
 
 def attach_json(*args, **options):
     return attach("--format", "json", *args, **options)
+
+
+def python_sniffer(*args, **keywords):
+    """Imports late, since the sanitized build has no module and leaves these tests out."""
+    from ipring import Sniffer
+
+    return Sniffer(*args, **keywords)
 
 
 def send(interface, *frames):

@@ -10,7 +10,6 @@ import sys
 import pytest
 
 from harness import (
-    BUILD,
     CAPTURES,
     ROOT,
     Listener,
@@ -22,6 +21,7 @@ from harness import (
     each_hook,
     ip,
     ipring,
+    python_sniffer,
     read_json,
     send,
     sh,
@@ -53,8 +53,6 @@ from packets import (
 )
 from test_detail import message
 from test_write import frames_of
-
-sys.path.insert(0, str(BUILD / "python"))
 
 SECRET = b"secret" * 8
 MORE = sorted((ROOT.parent / "shared/captures/more").glob("*.pcap*"))
@@ -92,13 +90,6 @@ FRAMES = [
     ether(udp(SECRET), [1, 2, 3]),
     wrapped(udp(SECRET), 9),
 ]
-
-
-def python_sniffer(**keywords):
-    """Imports late, since the sanitized build has no module and leaves these tests out."""
-    from ipring import Sniffer
-
-    return Sniffer(**keywords)
 
 
 def jumbo(length):

@@ -8,12 +8,10 @@ import socket
 import ssl
 import struct
 import subprocess
-import sys
 
 import pytest
 
 from harness import (
-    BUILD,
     IPRING,
     SLOWDOWN,
     Listener,
@@ -26,6 +24,7 @@ from harness import (
     ip,
     ipring,
     only_error,
+    python_sniffer,
     read_json,
     send,
     send_offloaded,
@@ -36,9 +35,6 @@ from harness import (
 from openings import SECRET, application_data, hello, request, segments
 from packets import ACK, DST, SRC, SYN, as_ipv6, ether, ether6, tcp, udp, write_pcap
 from test_filter_families import LARGEST, filter_file
-
-sys.path.insert(0, str(BUILD / "python"))
-from ipring import Sniffer  # noqa: E402
 
 SITE = b"www.example.org"
 NAME = SITE.decode()
@@ -237,7 +233,7 @@ def test_a_file_of_headers_has_no_names(veth, tmp_path):
 
 
 def test_python(veth):
-    with Sniffer("near", names=True, snaplen="headers", count=2) as sniffer:
+    with python_sniffer("near", names=True, snaplen="headers", count=2) as sniffer:
         send("near", *map(ether, segments(LATE, 1400)))
         first, second = sniffer
     assert (first.server_name, second.server_name) == (None, NAME)

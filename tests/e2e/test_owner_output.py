@@ -6,14 +6,24 @@ import os
 import random
 import re
 import subprocess
-import sys
 import threading
 import zlib
 from collections import namedtuple
 
 import pytest
 
-from harness import BUILD, IPRING, attach, counts, ids, ipring, only_error, read_json, sh, tshark
+from harness import (
+    IPRING,
+    attach,
+    counts,
+    ids,
+    ipring,
+    only_error,
+    python_sniffer,
+    read_json,
+    sh,
+    tshark,
+)
 from owners import OWNER_KEYS, PATIENT, UDP, connected, identity, owner_of
 from packets import ether, numbered, udp, wrapped, write_pcap
 from test_detail import fragments
@@ -56,14 +66,6 @@ def five(tmp_path):
     """A packet of each of OWNERS, and one of nobody's."""
     comments = [owner.comments() for owner in OWNERS] + [[]]
     return write_commented(tmp_path / "five", numbered(5), comments)
-
-
-@pytest.fixture
-def python_sniffer(monkeypatch):
-    monkeypatch.setattr(sys, "path", [str(BUILD / "python"), *sys.path])
-    from ipring import Sniffer
-
-    return Sniffer
 
 
 def owner_keys(path, *args):
@@ -218,7 +220,7 @@ def test_other_comments_make_no_owner(tmp_path, text):
 @pytest.mark.parametrize(
     "options", ["", "-C 1", "--before 9 --after 9 --trigger ip[4:2]=11000"], ids=str
 )
-def test_python_gets_back_exactly_what_was_written(python_sniffer, tmp_path, options):
+def test_python_gets_back_exactly_what_was_written(tmp_path, options):
     """With more owners and cgroups than any cache holds."""
     rng = random.Random(1)
     many = [Owner(n, b"p%d" % n, n % 7, b"/g/%d" % (n % 5000)) for n in range(1, 9000)]
@@ -256,7 +258,7 @@ def test_very_many_owners_take_bounded_memory(tmp_path):
     assert counts(done.stderr).captured == 50000
 
 
-def test_python_has_the_commands_records(python_sniffer, five):
+def test_python_has_the_commands_records(five):
     packets = list(python_sniffer(file=five, process=True))
     expected = [list(each.items()) for each in read_json(five, "-v")]
     assert [list(each.to_dict(verbose=True).items()) for each in packets] == expected
@@ -269,7 +271,7 @@ def test_python_has_the_commands_records(python_sniffer, five):
 @pytest.mark.parametrize(
     "choice", [{"pid": 9}, {"comm": "nginx"}, {"cgroup": NGINX.cgroup}, {"container": "4f"}]
 )
-def test_python_chooses(python_sniffer, five, choice):
+def test_python_chooses(five, choice):
     sniffer = python_sniffer(file=five, **choice)
     assert [each.comm for each in sniffer] == ["nginx"]
     stats = sniffer.stats()
@@ -277,7 +279,7 @@ def test_python_chooses(python_sniffer, five, choice):
 
 
 @pytest.mark.parametrize("choice", [{"pid": 0}, {"comm": ""}, {"cgroup": ""}, {"container": "web"}])
-def test_python_refuses_a_choice_that_no_owner_can_meet(python_sniffer, five, choice):
+def test_python_refuses_a_choice_that_no_owner_can_meet(five, choice):
     with pytest.raises(ValueError):
         python_sniffer(file=five, **choice)
 
@@ -319,7 +321,7 @@ def test_a_pid_that_names_no_process_is_pointed_out(world):
         thread.join()
 
 
-def test_python_chooses_live(python_sniffer, world):
+def test_python_chooses_live(world):
     chosen, other = world.host.puppet("chosen"), world.host.puppet("other")
     with python_sniffer("uplink", filter="udp", direction="out", comm="chosen") as sniffer:
         send_from(world, other)

@@ -323,6 +323,10 @@ class Terminal:
 
         return wait_until(look)
 
+    def shows_row(self, row):
+        """Whatever the widths of its columns. The screen may be read while it is half drawn."""
+        wait_until(lambda: row in " ".join(self.shows().split()))
+
     def __enter__(self):
         return self
 

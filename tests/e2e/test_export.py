@@ -310,12 +310,18 @@ def test_every_reading_is_whole_and_no_counter_goes_back(veth, tmp_path):
 
 def test_the_largest_rows_are_shown_while_they_are_active(veth, tmp_path):
     path = tmp_path / "a.prom"
-    run = flows("near", "--prometheus", path, "--interval", 2)
-    send("far", *(ether(udp(bytes(port * 7 % 30), sport=port * 7 % 30)) for port in range(30)))
-    text = wait_until(lambda: "top_bytes_per_second{" in (text := path.read_text()) and text)
-    sh("promtool check metrics", input=text)
-    top = [labels for name, labels, value in series(text) if name.startswith("top") and value]
-    assert [labels["remote"] for labels in top] == [f"{SRC}:{port}" for port in range(29, 9, -1)]
+    run = flows("near", "--prometheus", path, "--interval", 0.1)
+    frames = [ether(udp(bytes(port * 7 % 30), sport=port * 7 % 30)) for port in range(30)]
+    largest = [f"{SRC}:{port}" for port in range(29, 9, -1)]
+
+    def text_with_the_largest():
+        """An interval that ends among the frames has others."""
+        send("far", *frames)
+        text = path.read_text()
+        top = [labels for name, labels, value in series(text) if name.startswith("top") and value]
+        return [labels["remote"] for labels in top] == largest and text
+
+    sh("promtool check metrics", input=wait_until(text_with_the_largest, 30))
     run.stop()
     assert "top_bytes" not in checked(path)
 
@@ -323,9 +329,14 @@ def test_the_largest_rows_are_shown_while_they_are_active(veth, tmp_path):
 @pytest.mark.parametrize("group, remote", [("host", SRC), ("port", "*:1000"), ("interface", "-")])
 def test_the_largest_rows_are_groups(veth, tmp_path, group, remote):
     path = tmp_path / "a.prom"
-    flows("near", "--prometheus", path, "--group", group)
-    send("far", *(ether(udp(dport=port)) for port in range(2000, 2030)))
-    text = wait_until(lambda: "top_bytes_per_second{" in (text := path.read_text()) and text)
+    flows("near", "--prometheus", path, "--group", group, "--interval", 0.1)
+
+    def text_with_rows():
+        send("far", *(ether(udp(dport=port)) for port in range(2000, 2030)))
+        text = path.read_text()
+        return "top_bytes_per_second{" in text and text
+
+    text = wait_until(text_with_rows)
     sh("promtool check metrics", input=text)
     assert [row[1]["remote"] for row in series(text) if row[0].startswith("top")] == [remote] * 2
 

@@ -6,10 +6,10 @@ import re
 
 import pytest
 
-from harness import IPRING, Listener, Terminal, ipring, only_error, send, wait_until
+from harness import IPRING, Listener, Terminal, ipring, only_error, send, sh, wait_until
 from owners import TCP, UDP, bound, connected, transfer
 from packets import ether, udp, write_pcap
-from test_export import checked, series
+from test_export import series
 
 COUNTS = ("in_packets", "in_bytes", "out_packets", "out_bytes")
 OWNER = ("pid", "comm", "uid", "cgroup", "container")
@@ -149,14 +149,17 @@ def test_metrics_sum_the_processes_of_one_name_and_have_no_pid(world, tmp_path):
     feed = flows("any", "--group=process", "--prometheus", path, "udp", interval=0.2)
     pairs = [upload(world, container, 'a"b') for _ in range(2)]
 
-    def gauges():
+    def text_with_gauges():
         for pair in pairs:
             ask(*pair, 1)
-        found = series(checked(path))
-        return [labels for name, labels, _ in found if labels.get("owner") == "process"]
+        text = path.read_text()
+        return 'owner="process"' in text and text
 
+    # They are there for one interval, so nothing slow may come between traffic and reading.
+    text = wait_until(text_with_gauges)
+    sh("promtool check metrics", input=text)
     labels = {"source": "any", "iface": "", "owner": "process", "comm": 'a"b'}
-    assert wait_until(gauges) == [
+    assert [labels for _, labels, _ in series(text) if labels.get("owner") == "process"] == [
         {**labels, "container": container.container, "direction": way} for way in ("in", "out")
     ]
     feed.stop()

@@ -430,6 +430,10 @@ def test_tshark_agrees_at_both_ends_of_a_lossy_link(tmp_path):
         assert ours == with_out_of_order or name == "far"
 
 
+def first_port(screen):
+    return screen.partition(f"{SRC}:")[2].partition(" ")[0]
+
+
 def test_the_screen_sorts_by_each_count(veth, tmp_path):
     leaders = {
         "retransmits": STORIES["timeout"][0](Connection(port=50001)),
@@ -444,13 +448,14 @@ def test_the_screen_sorts_by_each_count(veth, tmp_path):
         for connection in leaders.values():
             for _, frame in connection.frames:
                 send("near" if frame[26:30] == bytes([192, 0, 2, 7]) else "far", frame)
-        wait_until(lambda: f"50004 {DST}:443 tcp 0 0 0 0 2 -" in " ".join(terminal.shows().split()))
+        terminal.shows_row(f"50004 {DST}:443 tcp 0 0 0 0 2 -")
         for order, connection in leaders.items():
-            screen = terminal.shows(f"sort: {order}")
-            assert screen.partition(f"{SRC}:")[2].startswith(str(connection.port))
+            terminal.shows(f"sort: {order}")
+            wait_until(lambda port=connection.port: first_port(terminal.shows()) == str(port))
             terminal.run("send-keys", "s")
         terminal.run("send-keys", "i")
-        assert "> near 0 2 1 2 2 " in " ".join(terminal.shows("sort: handshake", "> near").split())
+        terminal.shows("sort: handshake")
+        terminal.shows_row("> near 0 2 1 2 2 ")
         terminal.run("send-keys", "t")
         terminal.shows("total bytes", without="SHAKE")
         terminal.run("resize-window", "-x132")

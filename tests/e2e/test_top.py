@@ -259,7 +259,8 @@ def test_long_addresses_fit_in_every_grouping(terminal):
         ("i", "near 0 0 3.00k 512", "1-1 of 1"),
     ]:
         terminal.run("send-keys", key)
-        wait_until(lambda rows=rows: all(row in " ".join(terminal.shows().split()) for row in rows))
+        for row in rows:
+            terminal.shows_row(row)
     terminal.run("send-keys", "c")
     terminal.run("resize-window", "-x132")
     terminal.shows(f"[{LONG_LOCAL}]:50312 [{LONG_REMOTE}]:443", without="passed over")

@@ -320,6 +320,7 @@ def test_metrics_tell_tunnels_apart(veth, tmp_path):
 def test_top_names_the_tunnel(veth, tmp_path):
     with Terminal(tmp_path, f"{IPRING} top near --tunnels --interval 0.1") as terminal:
         terminal.shows("REMOTE")
+        terminal.run("send-keys", "a")
         send("far", vxlan(SSH), vxlan(SSH, vni=43))
         terminal.shows("TUNNEL", "vxlan:42", "vxlan:43", f"{SRC}:50312")
 

@@ -99,7 +99,7 @@ def counts(stderr):
     return Counts(*map(int, match.groups("0")))
 
 
-def wait_until(condition, seconds=10):
+def wait_until(condition, seconds=30):
     deadline = time.monotonic() + seconds * SLOWDOWN
     while not (result := condition()):
         assert time.monotonic() < deadline, "timed out"

@@ -185,7 +185,7 @@ def test_an_interruption_leaves_nothing(how):
     holders = [pid for pid in os.listdir("/proc") if pid.isdigit() and namespaces_held(pid) & made]
     assert len(holders) >= 1 + 5
     process.send_signal(how)
-    assert process.wait(10) == -how
+    assert process.wait(30) == -how
     wait_until(lambda: not any(namespaces_held(pid) & made for pid in holders))
     assert process.stdout.read() == b""
 

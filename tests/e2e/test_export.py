@@ -321,7 +321,7 @@ def test_the_largest_rows_are_shown_while_they_are_active(veth, tmp_path):
         top = [labels for name, labels, value in series(text) if name.startswith("top") and value]
         return [labels["remote"] for labels in top] == largest and text
 
-    sh("promtool check metrics", input=wait_until(text_with_the_largest, 30))
+    sh("promtool check metrics", input=wait_until(text_with_the_largest))
     run.stop()
     assert "top_bytes" not in checked(path)
 

@@ -105,7 +105,7 @@ def test_a_lone_packet_comes_within_the_latency(world):
         capture.wait_for_lines(count + 1)
         return time.monotonic() - sent < 0.45
 
-    wait_until(comes_in_time, 30)
+    wait_until(comes_in_time)
     assert_owned(capture.stop().packets, identity(client), ["out"])
 
 

@@ -249,7 +249,7 @@ def test_a_duration_ends_an_idle_capture(veth):
         return len(list(sniffer))
 
     # On a busy machine the time may be over before the packet is sent.
-    assert wait_until(count_of_one_sent, 60) == 1
+    assert wait_until(count_of_one_sent) == 1
 
 
 @pytest.mark.parametrize("form", [int, str])
@@ -319,7 +319,7 @@ def test_a_duration_ends_capture_during_a_slow_callback(veth):
         return sniffer.stats().captured == 3
 
     # A busy machine may hold up the first packets, or the thread that keeps the time.
-    wait_until(captures_only_the_early_packets, 30)
+    wait_until(captures_only_the_early_packets)
 
 
 def test_a_duration_wakes_an_event_loop(veth):

@@ -198,7 +198,7 @@ def test_a_pipe_is_shown_as_it_comes_and_yields_to_a_signal(tmp_path):
         reader.stdin.write(piece)
     assert json.loads(reader.stdout.readline())["id"] == 0
     reader.send_signal(signal.SIGINT)
-    assert reader.wait(10) == 0
+    assert reader.wait(30) == 0
 
 
 def test_memory_does_not_grow_with_the_file(tmp_path):

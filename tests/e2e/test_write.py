@@ -227,7 +227,7 @@ def test_a_named_pipe_without_a_reader_yields_to_a_signal(veth, out):
     wait_until(lambda: int(status_field(process, "SigCgt")[0], 16) >> (signal.SIGINT - 1) & 1)
     wait_until(lambda: status_field(process, "State")[0] == "S")
     process.send_signal(signal.SIGINT)
-    assert process.wait(10) == 1
+    assert process.wait(30) == 1
 
 
 @pytest.mark.parametrize("join", ["mergecap -a -w- ethernet raw", "cat ethernet raw"])

@@ -9,6 +9,9 @@ TEST_BPF := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/e2e/bpf/*.c))
 # What "make test" runs. Other .mk files add to it.
 CHECKS += unit unit-sanitized e2e
 PYTEST = $(PYTHON) -B -m pytest -c tests/pytest.ini
+E2E = IPRING_BUILD=$(abspath $(BUILD)) $(PYTEST)
+# Each worker has a cgroup of its own, and each test a network. Much of their time is waiting.
+E2E_WORKERS ?= 3
 JOBS = -j$$(nproc) --no-print-directory
 
 .PHONY: cycles test test-programs unit unit-sanitized e2e e2e-sanitized lint linters format
@@ -45,7 +48,12 @@ unit-sanitized:
 	$(MAKE) $(JOBS) $(SANITIZED) unit
 
 e2e: all python $(TEST_PROGRAMS) $(TEST_BPF)
-	IPRING_BUILD=$(abspath $(BUILD)) $(PYTEST) $(or $(TESTS),tests/e2e)
+ifdef TESTS
+	$(E2E) $(TESTS)
+else
+	$(E2E) -n $(E2E_WORKERS) -m 'not alone' tests/e2e
+	$(E2E) -m alone tests/e2e
+endif
 
 # Without the tests that build or measure, or that load the library into another program. Reports
 # go to files, since a test may expect a failure or never look at the status.

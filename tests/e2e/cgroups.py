@@ -61,7 +61,7 @@ def remove(cgroup):
 
 @contextlib.contextmanager
 def confined():
-    """Moves this process, which must have one thread, into a new cgroup and cgroup namespace."""
+    """Moves this process into a new cgroup, and this thread into a namespace with that root."""
     points = _mount_points()
     own = Path("/proc/self/cgroup").read_text().rpartition("0::/")[2].rstrip("\n")
     with contextlib.ExitStack() as undo:

@@ -257,6 +257,7 @@ def test_the_example(veth):
     assert listener.wait().lines == [f"28 bytes from {SRC}"] * 4 + [f"28 bytes to {DST}"] * 6
 
 
+@pytest.mark.alone
 def test_no_wake_up_is_lost(veth):
     """Packets race the reader's going to sleep. A signal's last drain would hide the outcome."""
     cpus, rng, frame = sorted(os.sched_getaffinity(0)), random.Random(1), ether(udp())

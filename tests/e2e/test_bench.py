@@ -47,6 +47,8 @@ from packets import (
     udp,
 )
 
+pytestmark = pytest.mark.alone
+
 
 def bench(*args, **options):
     return json_of("bench", *args, **options)

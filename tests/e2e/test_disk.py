@@ -131,6 +131,7 @@ def test_rotation_under_sudo(veth, tmp_path, mount):
     assert len(kept) > 1000 and kept == sent[-len(kept) :]
 
 
+@pytest.mark.alone
 def test_the_page_cache_is_passed_by(tmp_path, mount):
     directory, source = mount("ext4", 64), write_pcap(tmp_path / "in", frames(10000))
 
@@ -170,6 +171,7 @@ def test_memory_is_bounded_and_given_back(veth, mount):
     assert packets_in(directory / "out") == captured
 
 
+@pytest.mark.alone
 def test_a_burst_above_the_disks_speed_goes_to_the_page_cache(veth, mount):
     directory, sent = mount("ext4", 256), frames(1000) * 130
     writer = attach("near", "-w", "out", cwd=directory)

@@ -59,6 +59,7 @@ def test_the_automatic_choice(veth):
 
 
 @needs_tcx
+@pytest.mark.alone
 def test_nothing_stays_on_tcx_after_a_kill(veth):
     listener = attach("near")
     links = set()

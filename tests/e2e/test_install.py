@@ -14,7 +14,7 @@ import pytest
 from harness import BUILD, ROOT, Listener, Terminal, read_json, send, sh
 from packets import ether, numbered, udp
 
-pytestmark = pytest.mark.timeout(900)
+pytestmark = [pytest.mark.alone, pytest.mark.timeout(900)]
 
 
 def make(*args):

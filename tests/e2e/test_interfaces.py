@@ -277,6 +277,7 @@ def test_an_interface_that_comes_back_is_seen_once(veth, hook):
 
 
 @each_tc_hook
+@pytest.mark.alone
 def test_churn_drops_nothing(veth, hook):
     """The ring holds half a second of the traffic; deleting the group takes TCX seconds."""
     pairs, rate = (60, 10_000) if SLOWDOWN == 1 else (10, 200)

@@ -63,6 +63,7 @@ def _make_calls(seed, addresses, port, count):
             _exchange(sock, (addresses[family], port), size)
 
 
+@pytest.mark.alone
 def test_a_mixed_load(world):
     """With default options. Each process has a service port of its own, which is the reference."""
     machines, owners, calls = [world.host, *world.containers] * 4, {}, []

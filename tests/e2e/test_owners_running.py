@@ -72,6 +72,7 @@ def test_a_process_beyond_the_cgroup_namespace_has_no_owner(world):
 
 
 @pytest.mark.vm
+@pytest.mark.alone
 def test_nothing_stays_after_kill(world):
     def loaded(kind):
         return {entry["id"] for entry in json.loads(sh(f"bpftool -j {kind} show"))}

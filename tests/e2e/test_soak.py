@@ -24,7 +24,7 @@ from harness import (
 )
 
 PACKETS = int(os.environ.get("IPRING_SOAK_PACKETS", 3_000_000 / SLOWDOWN**2))
-pytestmark = [pytest.mark.vm, pytest.mark.timeout(900)]
+pytestmark = [pytest.mark.alone, pytest.mark.vm, pytest.mark.timeout(900)]
 
 
 def resources(process):

@@ -106,16 +106,21 @@ def by_sender(rows):
     return +found, handshakes
 
 
-def analysis(path, again="tcp.analysis.retransmission"):
+def analysed_frames(path):
+    kinds = ("retransmission", "out_of_order", "zero_window", "initial_rtt")
+    fields = ("tcp.srcport", "tcp.dstport", "tcp.flags.reset", "frame.protocols")
+    return tshark(path, *fields, *(f"tcp.analysis.{kind}" for kind in kinds), options=["-Ytcp"])
+
+
+def analysis(frames, again="tcp.analysis.retransmission"):
     """The same from tshark, less what it finds in tunnels and in the quotes of ICMP errors."""
     kinds = {
         "again": again,
         "resets": "tcp.flags.reset",
         "zero_windows": "tcp.analysis.zero_window",
     }
-    fields = ("tcp.srcport", "tcp.dstport", "tcp.analysis.initial_rtt", "frame.protocols")
     found, handshakes = collections.Counter(), {}
-    for frame in tshark(path, *fields, *kinds.values(), options=["-Ytcp"]):
+    for frame in frames:
         layers = frame["frame.protocols"].partition(":tcp")[0].split(":")
         if layers.count("ip") + layers.count("ipv6") > 1 or not frame["tcp.dstport"]:
             continue
@@ -130,8 +135,9 @@ def analysis(path, again="tcp.analysis.retransmission"):
 
 def assert_only_out_of_order_differs(path):
     """tshark calls many a retransmission out of order, if it comes within a round trip."""
-    (ours, our_handshakes), (least, handshakes) = by_sender(records(path)), analysis(path)
-    out_of_order = analysis(path, again="tcp.analysis.out_of_order")[0]
+    frames = analysed_frames(path)
+    (ours, our_handshakes), (least, handshakes) = by_sender(records(path)), analysis(frames)
+    out_of_order = analysis(frames, again="tcp.analysis.out_of_order")[0]
     most = least + collections.Counter({k: n for k, n in out_of_order.items() if k[0] == "again"})
     assert least <= ours <= most, path
     # tshark takes 0 for unknown.
@@ -260,7 +266,7 @@ def stories(tmp_path):
 
 
 def test_tshark_agrees_on_every_story(stories):
-    assert by_sender(records(stories)) == analysis(stories)
+    assert by_sender(records(stories)) == analysis(analysed_frames(stories))
 
 
 @pytest.mark.skipif(not CAPTURES.is_dir(), reason="no captures beside the project")
@@ -273,6 +279,16 @@ def test_tshark_agrees_on_real_captures():
         # Its IP lengths take in padding, which tshark leaves out by PPPoE's length.
         if path.name != "zeek-pppoe-over-qinq.pcap":
             assert_only_out_of_order_differs(path)
+
+
+def test_a_conversation_goes_on_after_its_syn_is_counted_as_unanswered(tmp_path):
+    syn, other = ether(tcp(flags=SYN)), ether(tcp(sport=1))
+    moments = [(0, syn), (4, other), (5, other), (7, syn)]
+    write_timed(tmp_path / "in", [((1_700_000_000 + at) * 10**6, frame) for at, frame in moments])
+    rows = records(tmp_path / "in", "--interval", 1)
+    own = [row for row in rows if 50312 in (row["local_port"], row["remote_port"])]
+    assert any(row.get("unanswered") and not row["in_packets"] + row["out_packets"] for row in own)
+    assert len({row["began"] for row in own if "began" in row}) == 1
 
 
 @pytest.mark.parametrize("group", ["host", "port", "interface"])
@@ -430,8 +446,8 @@ def test_tshark_agrees_at_both_ends_of_a_lossy_link(tmp_path):
         assert ours == with_out_of_order or name == "far"
 
 
-def first_port(screen):
-    return screen.partition(f"{SRC}:")[2].partition(" ")[0]
+def from_first_port(screen):
+    return screen.partition(f"{SRC}:")[2]
 
 
 def test_the_screen_sorts_by_each_count(veth, tmp_path):
@@ -451,7 +467,8 @@ def test_the_screen_sorts_by_each_count(veth, tmp_path):
         terminal.shows_row(f"50004 {DST}:443 tcp 0 0 0 0 2 -")
         for order, connection in leaders.items():
             terminal.shows(f"sort: {order}")
-            wait_until(lambda port=connection.port: first_port(terminal.shows()) == str(port))
+            port = str(connection.port)
+            wait_until(lambda port=port: from_first_port(terminal.shows()).startswith(port))
             terminal.run("send-keys", "s")
         terminal.run("send-keys", "i")
         terminal.shows("sort: handshake")

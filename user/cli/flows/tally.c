@@ -403,7 +403,7 @@ const struct conversation *tally_count_inner(struct tally *tally,
 
 const struct conversation *tally_touch(struct tally *tally, struct key key, int64_t time_ns)
 {
-	return add_to_key(tally, key, (struct addition){ .time_ns = time_ns });
+	return add_to_key(tally, key, (struct addition){ .time_ns = time_ns, .until_ns = time_ns });
 }
 
 static always_inline void count_sum(struct tally *tally, const struct ipring_sum *sum,

@@ -68,7 +68,8 @@ static int wait_for_work(struct sniffer *self)
 	int timeout_ms = self->stats.dropped > self->drops_told ? 1000 : -1;
 	PyThreadState *thread;
 
-	if (feed_if_idle(self))
+	/* A signal that has come already would not end the wait. */
+	if (feed_if_idle(self) || PyErr_CheckSignals())
 		return -1;
 	thread = PyEval_SaveThread();
 	poll(&ready, 1, timeout_ms);

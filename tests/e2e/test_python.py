@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """The Python module, as built by "make python"."""
 
+import _thread
 import asyncio
 import gc
 import gzip
 import io
 import multiprocessing
+import operator
 import os
 import signal
 import socket
@@ -137,6 +139,15 @@ def test_a_callback_may_close_but_not_run(veth):
     assert sniffer.stats().captured == 1
     with pytest.raises(ValueError, match="closed"):
         sniffer.fileno()
+
+
+def test_a_signal_just_before_the_wait_is_not_slept_through(veth):
+    """map() makes both calls with no chance for Python to run a handler between them."""
+    with Sniffer("near", ignore, duration=60) as sniffer:
+        sniffer.drain()
+        with pytest.raises(KeyboardInterrupt):
+            list(map(operator.call, [_thread.interrupt_main, sniffer.run]))
+        assert sniffer.drain() == [] and not sniffer.ended
 
 
 def test_ctrl_c(veth):

@@ -371,7 +371,7 @@ def test_intervals_go_on_while_the_qdiscs_answer_late(veth):
     feed = Listener([*slow.split(), IPRING, "flows", *options])
 
     def has_several_intervals_between_two_answers():
-        send("near", *[ether(udp(bytes(500)))] * 100)
+        flood(2000, "near")
         told = [n for n, record in enumerate(feed.packets) if "sent_seconds" in record]
         return any(later - earlier > 2 for earlier, later in itertools.pairwise(told))
 

@@ -10,6 +10,8 @@ import socket
 import struct
 import threading
 
+import pytest
+
 from harness import IPRING, Listener, attach_json, status_field
 from owners import (
     FAMILIES,

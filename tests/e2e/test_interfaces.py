@@ -114,6 +114,7 @@ def test_any_follows_interfaces(hook):
 
 
 @pytest.mark.skipif("IPRING_OWN_KERNEL" in os.environ, reason="too slow on an emulated CPU")
+@pytest.mark.alone
 def test_1000_interfaces_under_the_usual_descriptor_limit():
     ip(*(f"link add name a{n} up type veth peer name b{n}" for n in range(500)))
     ip("link set dev b499 up")

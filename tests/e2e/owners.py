@@ -35,7 +35,7 @@ OWNER_KEYS = ("pid", "comm", "uid", "cgroup", "container")
 NOBODY = 65534
 # So long that the read which follows a packet is always in time to claim it, however busy the
 # machine. Stopping the capture ends the wait.
-PATIENT = ("--latency", 10000)
+PATIENT = ("--latency", min(int(10000 * harness.SLOWDOWN), 60000))
 MASQUERADE = """
 table inet nat {
     chain prerouting { type nat hook prerouting priority -100; }

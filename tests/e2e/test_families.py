@@ -110,6 +110,8 @@ def ipv6_by_tshark(path):
     others = ["frame.protocols", "tcp.srcport", "udp.srcport", "icmpv6.type", "ipv6.plen"]
     for row in tshark(path, *fields, *others, options=["-oipv6.defragment:FALSE"]):
         layers = [name for name in row["frame.protocols"].split(":") if "ipv6." not in name]
+        if row["ipv6.src"] and "ipv6" not in layers:  # tshark 4.4 does not list it behind MPLS
+            layers.insert(layers.index("mpls") + 1, "ipv6")
         outer = next((name for name in layers if name in ("ip", "ipv6", "llc")), None)
         if outer != "ipv6" and "llc:ipv6" not in row["frame.protocols"]:
             continue

@@ -64,15 +64,14 @@ static int feed_if_idle(struct sniffer *self)
 static int wait_for_work(struct sniffer *self)
 {
 	struct pollfd ready = { .fd = ipring_fd(self->capture), .events = POLLIN };
-	/* A warning that was held back is due within a second. */
-	int timeout_ms = self->stats.dropped > self->drops_told ? 1000 : -1;
 	PyThreadState *thread;
 
 	/* A signal that has come already would not end the wait. */
 	if (feed_if_idle(self) || PyErr_CheckSignals())
 		return -1;
 	thread = PyEval_SaveThread();
-	poll(&ready, 1, timeout_ms);
+	/* Not for ever: a signal may have come just before this, or a warning be held back. */
+	poll(&ready, 1, 1000);
 	PyEval_RestoreThread(thread);
 	return 0;
 }

@@ -8,6 +8,7 @@ import time
 import pytest
 
 from harness import (
+    BUILD,
     HAS_TCX,
     IPRING,
     Listener,
@@ -69,7 +70,9 @@ def test_times_in_a_time_namespace(veth, options):
 
 
 def test_in_a_user_namespace():
-    only_error(run("unshare", "-Urn", IPRING, "attach", "lo"), 1, "user namespace")
+    # By a relative path, since root there cannot pass through a private home directory.
+    done = run("env", "-C", BUILD, "unshare", "-Urn", "./ipring", "attach", "lo")
+    only_error(done, 1, "user namespace")
 
 
 def test_after_unshare_without_a_fork(veth):

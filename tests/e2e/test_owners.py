@@ -866,7 +866,7 @@ def test_with_no_latency(world):
     play(world, "uplink", [(case, world.host, 4) for case in cases], ["--latency", 0])
 
 
-@pytest.mark.core
+@pytest.mark.vm
 @each_family
 def test_many_cases_in_one_capture(world, family):
     on_the_host = [udp_server, ping_sockets, brief_processes, older_idle_connection]

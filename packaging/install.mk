@@ -35,13 +35,15 @@ $(BUILD)/ipring.pc: packaging/ipring.pc.in
 	sed 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR:$(PREFIX)/%=$${prefix}/%)|; s|@VERSION@|$(VERSION)|; s|@LIBS@|$(LIB_LIBS)|' $< >$@
 
 # A page of docs/ becomes a man page: its title line is the NAME, and its headings the sections.
+# Tables are not justified, which fails in a narrow column.
 $(BUILD)/ipring.1: docs/ipring.md
 $(BUILD)/libipring.3: docs/libipring.md
 $(BUILD)/ipring.1 $(BUILD)/libipring.3:
 	@mkdir -p $(@D)
 	sed -E '1s/^# ([a-z]+): /## Name\n\n\1 - /' $< | sed -E 's/^## (.*)/# \U\1/; s/^###/##/' | \
 		lowdown -s -Tman --out-no-smarty -M title=$(basename $(@F)) -M section=$(subst .,,$(suffix $@)) \
-		-M source="ipring $(VERSION)" -M date=$$(date -ur $< +%F) | sed "1s/.*/'\\\\\" t/" >$@
+		-M source="ipring $(VERSION)" -M date=$$(date -ur $< +%F) | \
+		sed "1s/.*/'\\\\\" t/" | sed 's/^\.TS$$/.na\n&/; s/^\.TE$$/&\n.ad/' >$@
 
 static: $(BUILD)/static/ipring
 

@@ -156,7 +156,7 @@ def test_the_static_program_needs_nothing(veth, tmp_path):
 
 def start_service(root, name, **variables):
     """Runs the unit's command on near, as a stranger with the unit's capabilities."""
-    path = root / "lib/systemd/system" / name
+    [path] = root.glob(f"**/lib/systemd/system/{name}")
     # The unit's program is not installed, so verify a copy that names the unpacked one.
     copy = root / name.replace("@", "@near")
     copy.write_text(path.read_text().replace("/usr/bin/", f"{root}/usr/bin/"))

@@ -163,12 +163,12 @@ static bool add_segment(struct openings *openings, const struct ipring_packet *p
 		return true;
 	}
 	if (opening && (!found || place->seq != segment->seq)) {
-		release(openings, place);
+		openings->waiting += !place->serial;
 		*place = (struct unfinished){ .stream = stream,
+					      .bytes = place->bytes,
 					      .serial = ++openings->serial,
 					      .seq = segment->seq,
 					      .opening = opening };
-		openings->waiting++;
 		found = true;
 	}
 	if (!found || !append(place, segment))

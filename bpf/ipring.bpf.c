@@ -189,7 +189,7 @@ static __always_inline void capture(struct frame *frame)
 	if (unlikely(packet.tunnel_end))
 		matched = true;
 	else if (unlikely(filter == FILTER_UP_FRONT) && !matches_up_front(&room, *frame))
-		return;
+		return; /* NOLINT(bugprone-branch-clone): turned away here, taken below */
 	else if (frame->ethernet &&
 		 likely(capture_plain(*frame, filter == FILTER_IN_PASSING, &room.view, &matched)))
 		return;

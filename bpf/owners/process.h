@@ -64,11 +64,15 @@ static __always_inline __u32 copy_cgroup_names(char *to, const struct cgroup *cg
 static __always_inline __u32 visible_pid(const struct pid *pid)
 {
 	const __u8 *numbers = (const __u8 *)pid + bpf_core_field_offset(struct pid, numbers);
-	const __u32 levels = BPF_CORE_READ(pid, level);
+	__u64 levels = BPF_CORE_READ(pid, level);
 
-	for (__u32 level = 0; level <= PID_NAMESPACE_DEPTH_MAX && level <= levels; level++) {
+	for (__u64 level = 0; level <= PID_NAMESPACE_DEPTH_MAX; level++) {
 		const struct upid *number = (const struct upid *)numbers;
 
+		/* Or clang 19 joins the two bounds, and Linux 6.1's verifier sees no end. */
+		opaque(levels);
+		if (level > levels)
+			break;
 		if (BPF_CORE_READ(number, ns, ns.inum) == scope.pid_namespace)
 			return BPF_CORE_READ(number, nr);
 		numbers += bpf_core_type_size(struct upid);

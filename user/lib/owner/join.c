@@ -5,8 +5,10 @@
 #include <sys/param.h>
 
 /* From the hook of an interface to a socket, which may lie in another namespace. */
-#define ARRIVING_NS (20 * NS_PER_MS)
-#define ALIASES_MAX 4
+#define ARRIVING_NS (50 * NS_PER_MS)
+/* A SYN is sent again only after a second, so until then it cannot be taken for another. */
+#define SYN_ARRIVING_NS (900 * NS_PER_MS)
+#define ALIASES_MAX	4
 
 /* The best guess so far at the socket on one side of the packet. */
 struct candidate {
@@ -51,7 +53,8 @@ static bool begins(const struct span *span, const struct sighting *sighting)
 
 	return (span->how == FLOW_RECEIVED || span->how == FLOW_OFFERED) &&
 	       (sighting->syn || sighting->tuple.proto != IPPROTO_TCP) &&
-	       span->since_ns < sighting->boot_ns + ARRIVING_NS &&
+	       span->since_ns <
+		       sighting->boot_ns + (sighting->syn ? SYN_ARRIVING_NS : ARRIVING_NS) &&
 	       socket->created_ns <= sighting->boot_ns;
 }
 

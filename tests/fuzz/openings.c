@@ -1,34 +1,47 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* TCP segments: each is a port, a sequence number of two bytes, a length, and the payload. */
+#include <netinet/in.h>
 #include <sys/param.h>
 
+#include "bytes.h"
 #include "decode/openings.h"
 #include "fuzz.h"
 
-#define HEAD_LEN 4
+#define HEAD_LEN    4
+#define HEADERS_LEN (IPV4_MIN_LEN + TCP_MIN_LEN)
+
+/* As a whole packet that is really decoded, since what shows it trusts the decoder's lengths. */
+static void add_segment(struct openings *openings, const uint8_t *head, size_t captured)
+{
+	uint8_t *ip = calloc(1, HEADERS_LEN + captured), *tcp = ip + IPV4_MIN_LEN;
+	uint32_t seq = htonl((int16_t)load_be16(head + 1));
+	struct ipring_packet packet;
+
+	ip[0] = 0x45;
+	store_be16(ip + 2, HEADERS_LEN + head[3]);
+	ip[9] = IPPROTO_TCP;
+	tcp[1] = head[0];
+	memcpy(tcp + 4, &seq, sizeof(seq));
+	tcp[12] = TCP_MIN_LEN / 4 << 4;
+	memcpy(ip + HEADERS_LEN, head + HEAD_LEN, captured);
+	decode_bytes(&packet, TYPE_IPV4, ip, HEADERS_LEN + captured, HEADERS_LEN + head[3]);
+	assert(packet.has & IPRING_HAS_TCP);
+	packet.server_name = openings_add(openings, &packet, 0);
+	if (packet.server_name)
+		show_everything(NULL, &packet);
+	free(ip);
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static const struct ipring_interface iface = { .name = "fuzz", .serial = 1 };
-	static const uint8_t address[4];
 	struct openings *openings = openings_new();
 
 	while (size >= HEAD_LEN) {
-		struct ipring_packet packet = { .iface = &iface,
-						.src = address,
-						.dst = address,
-						.has = IPRING_HAS_TCP,
-						.sport = data[0],
-						.tcp.seq = (int16_t)(data[1] << 8 | data[2]),
-						.ip = data + HEAD_LEN,
-						.len = data[3],
-						.captured = MIN(data[3], size - HEAD_LEN) };
+		size_t captured = MIN(data[3], size - HEAD_LEN);
 
-		packet.server_name = openings_add(openings, &packet, 0);
-		if (packet.server_name)
-			show_everything(NULL, &packet);
-		data += HEAD_LEN + packet.captured;
-		size -= HEAD_LEN + packet.captured;
+		add_segment(openings, data, captured);
+		data += HEAD_LEN + captured;
+		size -= HEAD_LEN + captured;
 	}
 	openings_free(openings);
 	return 0;

@@ -71,7 +71,7 @@ static __always_inline bool is_decrypted(const struct frame *frame)
 
 /* The second half of the short cut, for a frame whose IP header has no options. */
 static __always_inline bool store_plain(const struct frame *frame, const __u8 kind, __u64 protocol,
-					const __u64 ip_len, const __u8 *transport)
+					const __u64 ip_len, const __u8 *transport, const bool bare)
 {
 	const struct packet packet = {
 		.frame = frame, .plain_transport = transport, .plain = true, .ip_len = ip_len
@@ -80,7 +80,8 @@ static __always_inline bool store_plain(const struct frame *frame, const __u8 ki
 
 	if (!frame->xdp && unlikely(SKB(frame)->gso_size))
 		return false;
-	if (marks_decrypted(frame) && unlikely(is_ipsec(&packet, protocol) || is_decrypted(frame)))
+	if (!bare && marks_decrypted(frame) &&
+	    unlikely(is_ipsec(&packet, protocol) || is_decrypted(frame)))
 		return false;
 	if (protocol == IPPROTO_TCP)
 		len = ip_len + tcp_header_len(transport[TCP_OFFSET_AT]);
@@ -88,6 +89,8 @@ static __always_inline bool store_plain(const struct frame *frame, const __u8 ki
 		len = ip_len + UDP_LEN;
 	else
 		return false;
+	if (bare)
+		return store_quickly(frame, kind, 0, len);
 	/* A sum would hide the SYN that tells a connection from the last one between its ends. */
 	if (KEEPS(NAMES) && protocol == IPPROTO_TCP &&
 	    (transport[TCP_FLAGS_AT] & TCP_SYN ||
@@ -111,7 +114,7 @@ static __always_inline bool store_plain(const struct frame *frame, const __u8 ki
  * once the filter has accepted the packet, so that the general path does not run it again.
  */
 static __always_inline bool capture_plain(struct frame frame, bool filter, struct filter_view *view,
-					  bool *matched)
+					  bool *matched, const bool bare)
 {
 	const __u8 *bytes = linear_start(&frame), *end = linear_end(&frame);
 	const struct iphdr *ip = (const struct iphdr *)(bytes + ETHER_LEN);
@@ -132,7 +135,8 @@ static __always_inline bool capture_plain(struct frame frame, bool filter, struc
 		if (filter && !ipv4_matches(view, &frame, ip))
 			return true;
 		*matched = true;
-		return store_plain(&frame, RECORD_PACKET, ip->protocol, IPV4_MIN_LEN, transport);
+		return store_plain(&frame, RECORD_PACKET, ip->protocol, IPV4_MIN_LEN, transport,
+				   bare);
 	}
 	transport = bytes + ETHER_LEN + IPV6_LEN;
 	if (!WANTS(FAMILY_IPV6) || type != bpf_htons(TYPE_IPV6) ||
@@ -147,7 +151,7 @@ static __always_inline bool capture_plain(struct frame frame, bool filter, struc
 	}
 	*matched = true;
 	return store_plain(&frame, RECORD_PACKET_IPV6, bytes[ETHER_LEN + IPV6_NEXT_HEADER_AT],
-			   IPV6_LEN, transport);
+			   IPV6_LEN, transport, bare);
 }
 
 static __always_inline enum record_kind kind_of(const struct frame *frame,
@@ -173,7 +177,7 @@ static __always_inline void forget_the_walk(struct frame *frame, struct packet *
 		packet->tunnel_end = forget(packet->tunnel_end);
 }
 
-static __always_inline void capture(struct frame *frame)
+static __always_inline void capture_with_options(struct frame *frame)
 {
 	const __u32 filter = settings.filter;
 	struct packet packet = { .frame = frame };
@@ -190,8 +194,9 @@ static __always_inline void capture(struct frame *frame)
 		matched = true;
 	else if (unlikely(filter == FILTER_UP_FRONT) && !matches_up_front(&room, *frame))
 		return; /* NOLINT(bugprone-branch-clone): turned away here, taken below */
-	else if (frame->ethernet &&
-		 likely(capture_plain(*frame, filter == FILTER_IN_PASSING, &room.view, &matched)))
+	else if (frame->ethernet && !settings.bare &&
+		 likely(capture_plain(*frame, filter == FILTER_IN_PASSING, &room.view, &matched,
+				      false)))
 		return;
 	walk_link(frame);
 	family = family_of_type(frame->type);
@@ -237,6 +242,21 @@ static __always_inline void capture(struct frame *frame)
 		add_opening(frame, packet.innermost, &draft);
 	draft.kind = kind_of(frame, &draft.metadata);
 	store(frame, &draft);
+}
+
+/*
+ * The default job has a copy of the short cut to itself. The verifier removes the code of options
+ * that are off, but not the stores to the stack with which the compiler made room for them.
+ */
+static __always_inline void capture(struct frame *frame)
+{
+	bool matched;
+
+	if (frame->ethernet && likely(settings.bare) &&
+	    likely(capture_plain(*frame, false, NULL, &matched, true)))
+		return;
+	opaque(frame->ctx);
+	capture_with_options(frame);
 }
 
 /* TCX_NEXT is also clsact's TC_ACT_UNSPEC: any other verdict would skip the programs after ours. */

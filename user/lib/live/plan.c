@@ -157,6 +157,9 @@ struct settings plan_settings(const struct ipring_options *options, const struct
 	if (options->flags & IPRING_MARK_DECRYPTED)
 		settings.mark_decrypted =
 			has_helper(BPF_PROG_TYPE_SCHED_CLS, BPF_FUNC_skb_get_xfrm_state);
+	settings.bare = settings.short_cut == SHORT_CUT_HEADERS && !settings.filter &&
+			!settings.mark_decrypted &&
+			!(settings.keep_rules & (1 << KEEP_INNER | 1 << KEEP_NAMES));
 	if (xdp && !told_to_assume("no-xdp-frags"))
 		settings.xdp_frags = has_helper(BPF_PROG_TYPE_XDP, BPF_FUNC_xdp_load_bytes);
 	return settings;

@@ -52,7 +52,7 @@ def test_the_limit_on_locked_memory_is_named(veth):
 def test_without_owners_only_top_runs_on(veth, tmp_path):
     only_error(ipring("attach", "near", "--process"), 1, "Linux 6.1")
     with Terminal(tmp_path, f"{IPRING} top near") as terminal:
-        terminal.shows("cannot tell owners", "Linux 6.1")
+        terminal.shows("cannot tell owners", "Linux 6.1", "q quit")
         terminal.run("send-keys", "a")
         send("far", ether(udp()))
         terminal.shows("1-1 of 1")

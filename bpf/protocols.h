@@ -20,6 +20,7 @@
 #define TCP_FLAGS_AT	13
 #define TCP_SYN		0x02
 #define TCP_ACK		0x10
+#define PORTS_LEN	4
 #define SCTP_LEN	12
 #define DNS_PORT	53
 #define MDNS_PORT	5353

@@ -8,8 +8,6 @@
 
 #include "cli.h"
 
-#define CACHE_LINE 64
-
 struct page {
 	STAILQ_ENTRY(page) next; /* in the window, or among the spare ones */
 	size_t size;		 /* with this head */

@@ -11,8 +11,6 @@
 #include "rewrite.h"
 #include "simplify.h"
 
-#define PORTS_LEN 4
-
 /* The tree's nodes in the same places, with a filter for each test or list. */
 struct layered_filter {
 	size_t count, root;

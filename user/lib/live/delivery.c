@@ -11,7 +11,6 @@
 #define PREFETCH_BYTES	     1024
 #define LARGE_RECORD	     256
 #define LARGE_PREFETCH_BYTES 4096
-#define CACHE_LINE	     64
 
 _Static_assert((int)RECORD_IN == IPRING_IN && (int)RECORD_OUT == IPRING_OUT, "directions differ");
 _Static_assert(1 << FAMILY_IPV6 == IPRING_FAMILY_IPV6 && 1 << FAMILY_OTHER == IPRING_FAMILY_OTHER,

@@ -91,11 +91,11 @@ int cgroup_root_open(struct ipring_error *error)
 	 */
 	if (stat("/proc/thread-self/ns/cgroup", &namespace) ||
 	    namespace.st_ino == INITIAL_NAMESPACE_INODE)
-		return fail(error, -ENOENT, "cannot tell owners: cgroup2 is not mounted");
+		return fail(error, -ENOENT, CANNOT_TELL "cgroup2 is not mounted");
 	fd = open_own_mount();
 	if (fd == -EPERM)
 		return fail(error, fd,
-			    "cannot tell owners: cgroup2 is not mounted for this cgroup namespace, "
-			    "and mounting it needs CAP_SYS_ADMIN");
-	return fd < 0 ? fail_system(error, fd, "cannot tell owners: cannot mount cgroup2") : fd;
+			    CANNOT_TELL "cgroup2 is not mounted for this cgroup namespace, "
+					"and mounting it needs CAP_SYS_ADMIN");
+	return fd < 0 ? fail_system(error, fd, CANNOT_TELL "cannot mount cgroup2") : fd;
 }

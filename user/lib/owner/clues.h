@@ -5,8 +5,6 @@
 #include "ipring.h"
 #include "owners/clue.h"
 
-#define CANNOT_TELL "cannot tell owners: "
-
 /* Returns 0 to go on, or a negative errno. */
 typedef int (*clue_visitor)(void *ctx, const struct clue *clue);
 

@@ -268,7 +268,7 @@ int nat_open(struct nat **result, translation_visitor visit, void *ctx, struct i
 		unsubscribe(nat);
 	} else if (err) {
 		nat_close(nat);
-		return fail_system(error, err, "cannot tell owners: cannot follow NAT");
+		return fail_system(error, err, CANNOT_TELL "cannot follow NAT");
 	}
 	nat->warning = find_warning(nat);
 	*result = nat;

@@ -7,8 +7,6 @@
 
 #define CACHED_FLOWS_MAX 1024
 #define RECORDS_MAX	 96 /* more than a batch of headers has */
-#define CACHE_LINE	 64
-#define PORTS_LEN	 4
 
 static void prefetch(const void *object, size_t size)
 {

@@ -51,8 +51,6 @@ static int show_interval(void *ctx, const struct interval *interval)
 	top->display.cpu_share = (double)(cpu_ns - top->start_cpu_ns) / (double)interval->length_ns;
 	top->start_cpu_ns = cpu_ns;
 	tally_forget_idle(&top->meter.tally, interval->end_ns);
-	if (interval->tcp)
-		tcp_totals_extend(&top->display.view.tcp, interval->tally, interval->tcp);
 	view_extend_history(&top->display.view, interval->tally, interval->length_ns);
 	if (!top->display.paused) {
 		view_take(&top->display.view, interval);

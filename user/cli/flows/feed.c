@@ -180,10 +180,8 @@ static char *put_site(char *to, const struct feed *feed, bool json, const struct
 	return name ? put_text(PUT_NAME(to, json, "server_name"), json, name) : to;
 }
 
-static char *put_tcp_counts(char *to, const struct feed *feed, bool json, const struct key *key)
+static char *put_tcp_counts(char *to, bool json, const struct tcp_counts *counts)
 {
-	const struct tcp_counts found = tcp_table_get(feed->tcp, key), *counts = &found;
-
 	to = put_u64(PUT_NAME(to, json, "in_retransmits"), counts->retransmits[IN]);
 	to = put_u64(PUT_NAME(to, json, "out_retransmits"), counts->retransmits[OUT]);
 	to = put_u64(PUT_NAME(to, json, "resets"), counts->resets);
@@ -233,8 +231,9 @@ static void name_interface(struct prefix *prefix, bool json, const struct interf
 	prefix->len = to - prefix->text;
 }
 
+/* tcp is NULL without --tcp. */
 static void print_row(struct feed *feed, struct prefix *prefix, const struct tally *tally,
-		      const struct conversation *row)
+		      const struct conversation *row, const struct tcp_counts *tcp)
 {
 	static const struct interface nameless;
 	const struct interface *interface =
@@ -253,8 +252,8 @@ static void print_row(struct feed *feed, struct prefix *prefix, const struct tal
 		to = put_row_owner(to, feed, json, member_of(&tally->roster, &row->key));
 	if (feed->sites)
 		to = put_site(to, feed, json, &row->key);
-	if (feed->tcp && may_be_tcp(&row->key))
-		to = put_tcp_counts(to, feed, json, &row->key);
+	if (tcp && may_be_tcp(&row->key))
+		to = put_tcp_counts(to, json, tcp);
 	if (row->key.parts & KEY_OTHER || feed->options->grouping == BY_INTERFACE)
 		to = put_losses(to, feed, json, interface);
 	output_commit(&feed->output, json ? PUT(to, "}\n") : PUT(to, "\n"));
@@ -265,10 +264,9 @@ static void print_groups(struct feed *feed, struct prefix *prefix, const struct 
 	const struct table *groups = &feed->sums.groups;
 
 	sums_take(&feed->sums, interval);
-	if (feed->tcp)
-		feed->tcp = &feed->sums.tcp;
 	for (uint32_t i = 0; i < groups->count; i++)
-		print_row(feed, prefix, interval->tally, &groups->rows[i]);
+		print_row(feed, prefix, interval->tally, &groups->rows[i],
+			  groups->tcp ? &groups->tcp[i] : NULL);
 }
 
 static int print_interval(void *ctx, const struct interval *interval)
@@ -284,10 +282,10 @@ static int print_interval(void *ctx, const struct interval *interval)
 	if (json)
 		to = put_seconds(PUT(to, "\",\"seconds\":"), interval->length_ns);
 	prefix.time_len = to - prefix.text;
-	feed->tcp = interval->tcp;
 	if (feed->options->grouping == BY_CONVERSATION) {
 		for_each_active (row, interval->tally)
-			print_row(feed, &prefix, interval->tally, row);
+			print_row(feed, &prefix, interval->tally, row,
+				  feed->options->tcp ? tally_tcp(interval->tally, row) : NULL);
 	} else {
 		print_groups(feed, &prefix, interval);
 	}

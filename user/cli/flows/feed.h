@@ -11,7 +11,6 @@ struct feed {
 	struct output output;
 	struct sums sums;
 	struct sites *sites;	      /* or NULL */
-	const struct tcp_table *tcp;  /* of the rows being printed, or NULL */
 	struct time_cache began[256]; /* by second, since neighbouring rows began at any time */
 };
 

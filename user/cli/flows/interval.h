@@ -5,11 +5,9 @@
 #include "ledger.h"
 #include "run/privileges.h"
 #include "tally.h"
-#include "tcp_counts.h"
 
 struct interval {
 	const struct tally *tally;   /* for_each_active() walks the interval's rows */
-	const struct tcp_table *tcp; /* by the keys of those rows; NULL without --tcp */
 	const struct ledger *ledger; /* NULL unless the meter counts each byte once */
 	int64_t end_ns;		     /* since 1970; in a file, by the packets' times */
 	uint64_t length_ns;	     /* true even if the wall clock was set meanwhile */

@@ -51,3 +51,20 @@ static inline struct conversation ledger_row(const struct ledger *ledger, uint32
 	row.key = key_turned(ledger->accounts[place].point);
 	return row;
 }
+
+/* Its counts for --tcp, which are those of the point that names it. */
+static inline struct tcp_counts ledger_tcp(const struct ledger *ledger, const struct tally *tally,
+					   uint32_t place)
+{
+	const struct key *point = &ledger->accounts[place].point;
+	uint32_t found = *table_place(&tally->table, point);
+	struct tcp_counts counts = { 0 };
+
+	if (!found)
+		return counts;
+	counts = tally->table.tcp[found - 1];
+	for (int way = IN; way <= OUT; way++)
+		counts.retransmits[way] =
+			tally->table.tcp[found - 1].retransmits[way ^ point->owner_is_remote];
+	return counts;
+}

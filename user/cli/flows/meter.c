@@ -7,6 +7,7 @@
 
 #include "list.h"
 #include "print/append.h"
+#include "run/budget.h"
 #include "run/messages.h"
 #include "tunnel.h"
 
@@ -77,10 +78,8 @@ static int hand_over(struct meter *meter, struct interval interval)
 	tally_settle(&meter->tally);
 	interval.tally = &meter->tally;
 	interval.capture = meter->capture;
-	if (meter->options->tcp) {
+	if (meter->options->tcp)
 		tcp_health_settle(&meter->tcp, interval.end_ns, interval.last);
-		interval.tcp = &meter->tcp.recent;
-	}
 	if (has_ledger(meter)) {
 		ledger_take(&meter->ledger, &meter->tally);
 		interval.ledger = &meter->ledger;
@@ -90,7 +89,6 @@ static int hand_over(struct meter *meter, struct interval interval)
 
 		first_err = first_err ?: err;
 	}
-	tcp_table_clear(&meter->tcp.recent);
 	if (has_ledger(meter))
 		ledger_advance(&meter->ledger, &meter->tally, interval.end_ns);
 	if (tally_has_owners(&meter->tally) && roster_needs_sweep(&meter->tally.roster))
@@ -349,7 +347,9 @@ int meter_init(struct meter *meter, const struct meter_options *options, uint32_
 		/* The kernel's sums have no sequence numbers. */
 		consumer->on_sum = NULL;
 		consumer->on_packet = reads_file ? follow_file_packet : follow_packet;
-		err = tcp_health_init(&meter->tcp, &meter->tally);
+		/* The events are rare, so the screen shows all since each row appeared. */
+		meter->tally.keeps_tcp = options->has_screen;
+		err = tcp_health_init(&meter->tcp, &meter->tally, memory_share(MEMORY_TCP));
 	}
 	if (tunnel_flags(&options->source.library)) {
 		meter->on_plain_packet = consumer->on_packet;

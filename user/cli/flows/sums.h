@@ -7,8 +7,7 @@
 
 struct sums {
 	enum grouping grouping;
-	struct table groups;
-	struct tcp_table tcp; /* by the keys of the groups, if it was asked for */
+	struct table groups; /* with --tcp's counts, if they were asked for */
 };
 
 /* Takes no memory for conversations, which the tally has. sums_free() is due even if this fails. */

@@ -26,8 +26,15 @@ int table_init(struct table *table, uint32_t capacity)
 	return 0;
 }
 
+int table_init_tcp(struct table *table)
+{
+	table->tcp = calloc(table->capacity, sizeof(*table->tcp));
+	return table->tcp ? 0 : out_of_memory();
+}
+
 void table_free(struct table *table)
 {
+	free(table->tcp);
 	free(table->rows);
 	free(table->index);
 }
@@ -56,6 +63,8 @@ struct conversation *table_add(struct table *table, uint32_t *place, struct key 
 	if (table->count == table->capacity)
 		return NULL;
 	table->rows[table->count] = (struct conversation){ .key = key };
+	if (table->tcp)
+		table->tcp[table->count] = (struct tcp_counts){ 0 };
 	*place = ++table->count;
 	if (SPARSENESS * table->count > 1U << table->index_bits)
 		rebuild_index(table, table->count);

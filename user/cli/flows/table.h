@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "key.h"
+#include "tcp_counts.h"
 
 enum { IN, OUT };
 
@@ -25,15 +26,27 @@ struct conversation {
 
 struct table {
 	struct conversation *rows; /* in the order of their arrival */
+	struct tcp_counts *tcp;	   /* in the same order; NULL without table_init_tcp() */
 	uint32_t count, capacity;
 	uint32_t *index; /* by hash, with linear probing: 1 + the row's number, or 0 */
 	uint32_t index_bits;
 	uint64_t seeds[KEY_WORDS]; /* secret, so that a sender cannot make keys collide */
 };
 
+/* The memory that a row can take, with its places in the index. */
+#define TABLE_ROW_COST (sizeof(struct conversation) + 8 * sizeof(uint32_t))
+
 /* table_free() is due even if this fails. */
 int table_init(struct table *table, uint32_t capacity);
+/* Gives each row of an empty table --tcp's counts. */
+int table_init_tcp(struct table *table);
 void table_free(struct table *table);
+
+static inline struct tcp_counts *table_tcp(const struct table *table,
+					   const struct conversation *row)
+{
+	return &table->tcp[row - table->rows];
+}
 
 /* The second half of table_row(). place is the free one that the search ended at. */
 struct conversation *table_add(struct table *table, uint32_t *place, struct key key);

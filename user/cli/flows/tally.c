@@ -129,6 +129,8 @@ static void move_row(struct tally *tally, const struct conversation *row, uint32
 		       sizeof(*tally->levels));
 	if (tally->levels && row->key.in_tunnel)
 		tally->connections[place] = tally->connections[row - table->rows];
+	if (table->tcp)
+		table->tcp[place] = *table_tcp(table, row);
 	table->rows[place] = *row;
 }
 
@@ -144,6 +146,8 @@ static void forget(struct tally *tally, int64_t now_ns, enum eviction eviction)
 		if (!row->active &&
 		    (interface->gone || has_ended(row, now_ns) || is_evicted(row, eviction))) {
 			conversation_add(&interface->other, row);
+			if (tally->keeps_tcp)
+				tcp_counts_add(&interface->other_tcp, table_tcp(table, row));
 			continue;
 		}
 		if (row != &table->rows[kept])
@@ -452,6 +456,9 @@ static void release_gone_interfaces(struct tally *tally)
 
 void tally_advance(struct tally *tally, int64_t now_ns)
 {
+	if (tally->table.tcp && !tally->keeps_tcp)
+		for_each_active (row, tally)
+			*tally_tcp(tally, row) = (struct tcp_counts){ 0 };
 	for_each_active (row, tally)
 		conversation_advance(row);
 	tally->active_count = 0;

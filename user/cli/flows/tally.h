@@ -21,6 +21,7 @@ struct interface {
 	bool in_use, gone;
 	bool counts_esp;	   /* so what IPsec decrypts has been counted already */
 	struct conversation other; /* what has no row, or no longer has one */
+	struct tcp_counts other_tcp;
 
 	/* Of the interval that has just ended. */
 	uint64_t dropped, qdisc_dropped; /* packets lost by ipring, and by the qdisc */
@@ -56,6 +57,7 @@ struct tally {
 	uint32_t active_count;
 	uint32_t forget_at;	      /* idle rows are looked for once the table has this many */
 	bool all_active;	      /* the table is full, and has no idle row to give up */
+	bool keeps_tcp;		      /* --tcp's counts run on from one interval to the next */
 	bool any_gone;		      /* among the interfaces */
 	struct interface *interfaces; /* INTERFACES_MAX of them */
 	uint32_t interface_count;
@@ -83,6 +85,15 @@ struct tally {
 static inline bool tally_has_owners(const struct tally *tally)
 {
 	return tally->roster.members;
+}
+
+/* The counts of one of the tally's own rows, if it has any. */
+static inline struct tcp_counts *tally_tcp(const struct tally *tally,
+					   const struct conversation *row)
+{
+	if (row->key.parts & KEY_OTHER)
+		return &tally->interfaces[row->key.interface].other_tcp;
+	return table_tcp(&tally->table, row);
 }
 
 #define for_each_active(row, tally)                                       \

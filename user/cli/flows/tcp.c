@@ -3,38 +3,47 @@
 
 #include <stdlib.h>
 
+#include "memory_bound.h"
 #include "run/messages.h"
 
 /* Longer than the first timeout of any sender, which would have sent the SYN again by then. */
-#define ANSWER_WAIT_NS (3 * NS_PER_SEC)
-#define SYNS_MAX       TCP_GENERATION_MAX
+#define ANSWER_WAIT_NS	(3 * NS_PER_SEC)
+#define CONNECTIONS_MAX (1u << 17)
 
 struct tcp_syn {
 	struct key key; /* with the owner, which a connection's key lacks */
 	uint64_t time_ns;
 };
 
-int tcp_health_init(struct tcp_health *health, struct tally *tally)
+int tcp_health_init(struct tcp_health *health, struct tally *tally, size_t memory)
 {
+	size_t each = 2 * (TABLE_ROW_COST + sizeof(struct tcp_connection)) + sizeof(struct tcp_syn);
+	uint32_t capacity = memory_fit(memory, each, CONNECTIONS_MAX);
+
 	health->tally = tally;
-	health->syns = calloc(SYNS_MAX, sizeof(*health->syns));
+	health->syn_capacity = 1U << (31 - __builtin_clz(capacity));
+	health->syns = calloc(health->syn_capacity, sizeof(*health->syns));
 	if (!health->syns)
 		return out_of_memory();
-	return tcp_connections_init(&health->connections) ?:
-		       tcp_table_init(&health->recent, tally->table.capacity + INTERFACES_MAX);
+	return tcp_connections_init(&health->connections, capacity) ?:
+								      table_init_tcp(&tally->table);
 }
 
 void tcp_health_free(struct tcp_health *health)
 {
 	tcp_connections_free(&health->connections);
-	tcp_table_free(&health->recent);
 	free(health->syns);
+}
+
+static struct tcp_syn *syn_at(const struct tcp_health *health, uint32_t number)
+{
+	return &health->syns[number & (health->syn_capacity - 1)];
 }
 
 /* Whether the connection still waits for an answer to this very SYN. If so, it is returned. */
 static struct tcp_connection *waiting_on(const struct tcp_health *health, uint32_t number)
 {
-	struct key key = health->syns[number % SYNS_MAX].key;
+	struct key key = syn_at(health, number)->key;
 	struct tcp_connection *state;
 
 	key_drop_owner(&key);
@@ -46,21 +55,20 @@ static struct tcp_connection *waiting_on(const struct tcp_health *health, uint32
 static void give_up_first_syn(struct tcp_health *health, int64_t now_ns)
 {
 	struct tcp_connection *state = waiting_on(health, health->first_syn);
-	const struct tcp_syn *syn = &health->syns[health->first_syn % SYNS_MAX];
+	const struct tcp_syn *syn = syn_at(health, health->first_syn);
 
 	if (health->first_young_syn == health->first_syn++)
 		health->first_young_syn++;
 	if (!state)
 		return;
 	state->awaits_answer = false;
-	tcp_table_add(&health->recent, tally_touch(health->tally, syn->key, now_ns)->key,
-		      &(struct tcp_counts){ .unanswered = 1 });
+	tally_tcp(health->tally, tally_touch(health->tally, syn->key, now_ns))->unanswered++;
 }
 
 void tcp_health_keep_owners(const struct tcp_health *health, struct roster *roster)
 {
 	for (uint32_t number = health->first_syn; number != health->next_syn; number++)
-		roster_keep(roster, &health->syns[number % SYNS_MAX].key);
+		roster_keep(roster, &syn_at(health, number)->key);
 }
 
 static bool is_overdue(uint64_t syn_ns, uint64_t now_ns)
@@ -71,7 +79,7 @@ static bool is_overdue(uint64_t syn_ns, uint64_t now_ns)
 void tcp_health_settle(struct tcp_health *health, int64_t now_ns, bool all)
 {
 	while (health->first_syn != health->next_syn &&
-	       (all || is_overdue(health->syns[health->first_syn % SYNS_MAX].time_ns, now_ns) ||
+	       (all || is_overdue(syn_at(health, health->first_syn)->time_ns, now_ns) ||
 		!waiting_on(health, health->first_syn)))
 		give_up_first_syn(health, now_ns);
 }
@@ -99,7 +107,7 @@ static void take_syn(struct tcp_health *health, struct tcp_connection *state, co
 	int way = way_of(packet);
 	bool same = state->has_syn && state->opener == way && state->syn_seq == packet->tcp.seq;
 
-	if (health->next_syn - health->first_syn == SYNS_MAX)
+	if (health->next_syn - health->first_syn == health->syn_capacity)
 		give_up_first_syn(health, (int64_t)packet->time_ns);
 	/* When both ends open at once, the second SYN belongs to the same connection. */
 	if (state->awaits_answer && state->opener != way && !state->ends[way].seen)
@@ -113,7 +121,7 @@ static void take_syn(struct tcp_health *health, struct tcp_connection *state, co
 	state->syn_number = health->next_syn;
 	state->awaits_answer = true;
 	state->awaits_ack = !state->handshake_ns;
-	health->syns[health->next_syn++ % SYNS_MAX] = (struct tcp_syn){ *key, packet->time_ns };
+	*syn_at(health, health->next_syn++) = (struct tcp_syn){ *key, packet->time_ns };
 }
 
 /* A SYN-ACK that is not the one before begins a connection too, whether its SYN was seen or not. */
@@ -164,11 +172,18 @@ static struct key ownerless_key(const struct ipring_packet *packet, uint16_t int
 	return key;
 }
 
-/* For a packet that may be more than plain data or an ACK. Its row's key may be "other". */
+/* Giving up a SYN can move the rows, but not their places among the active ones. */
+static struct tcp_counts *counts_of(const struct tcp_health *health, uint32_t active)
+{
+	return tally_tcp(health->tally, health->tally->active[active]);
+}
+
+/* For a packet that may be more than plain data or an ACK. Its row may be "other". */
 static __attribute__((noinline)) void take_event(struct tcp_health *health,
-						 struct tcp_connection *state, struct key row,
+						 struct tcp_connection *state, uint32_t active,
 						 const struct ipring_packet *packet)
 {
+	struct key row = health->tally->active[active]->key;
 	uint8_t flags = packet->tcp.flags & (IPRING_TCP_SYN | IPRING_TCP_ACK);
 	struct tcp_counts counts = { .resets = !!(packet->tcp.flags & IPRING_TCP_RST),
 				     .zero_windows =
@@ -183,8 +198,7 @@ static __attribute__((noinline)) void take_event(struct tcp_health *health,
 		take_syn_ack(state, packet);
 		state->syn_ack_seq = packet->tcp.seq;
 	}
-	if (counts.resets || counts.zero_windows || counts.unanswered || counts.handshakes)
-		tcp_table_add(&health->recent, row, &counts);
+	tcp_counts_add(counts_of(health, active), &counts);
 }
 
 static always_inline void follow(struct tcp_health *health, const struct conversation *counted,
@@ -192,14 +206,15 @@ static always_inline void follow(struct tcp_health *health, const struct convers
 {
 	int way = way_of(packet);
 	struct tcp_connection *state;
-	uint32_t retransmits;
-	struct key row, key;
+	uint32_t retransmits, active;
+	struct key key;
 
 	if (!counted || !(packet->has & IPRING_HAS_TCP))
 		return;
-	/* A copy, since giving up a SYN can move the rows. */
-	row = counted->key;
-	key = likely(!(row.parts & KEY_OTHER)) ? row : ownerless_key(packet, row.interface);
+	active = counted->active - 1;
+	key = counted->key;
+	if (unlikely(key.parts & KEY_OTHER))
+		key = ownerless_key(packet, key.interface);
 	/* A connection goes on when it passes to another process. */
 	key_drop_owner(&key);
 	state = tcp_connection_in(&health->connections.young, &key);
@@ -207,15 +222,11 @@ static always_inline void follow(struct tcp_health *health, const struct convers
 		state = add_connection(health, key, (int64_t)packet->time_ns);
 	if (unlikely(packet->tcp.flags & (IPRING_TCP_SYN | IPRING_TCP_RST) || !packet->tcp.window ||
 		     state->awaits_answer || state->awaits_ack))
-		take_event(health, state, row, packet);
+		take_event(health, state, active, packet);
 	retransmits =
 		tcp_follow(&state->ends[way], &state->ends[!way], packet, state->handshake_ns);
-	if (unlikely(retransmits)) {
-		struct tcp_counts counts = { 0 };
-
-		counts.retransmits[way] = retransmits;
-		tcp_table_add(&health->recent, row, &counts);
-	}
+	if (unlikely(retransmits))
+		counts_of(health, active)->retransmits[way] += retransmits;
 }
 
 void tcp_health_packet(struct tcp_health *health, const struct ipring_packet *packet)

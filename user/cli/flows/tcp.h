@@ -4,21 +4,23 @@
 /* --tcp: counts, for each row of the tally, the signs of why a connection is slow. */
 #include "tally.h"
 #include "tcp_connections.h"
-#include "tcp_counts.h"
 
 struct tcp_health {
 	struct tally *tally;
-	struct tcp_table recent; /* this interval's counts, each of an active row */
 	struct tcp_connections connections;
 
 	/* A ring of the SYNs that may still be waiting for an answer, numbered as they came. */
 	struct tcp_syn *syns;
+	uint32_t syn_capacity; /* a power of two, as the numbers wrap */
 	uint32_t first_syn, next_syn;
 	uint32_t first_young_syn; /* those before it came in the old generation's time */
 };
 
-/* tcp_health_free() is due even if this fails, and accepts zeros. */
-int tcp_health_init(struct tcp_health *health, struct tally *tally);
+/*
+ * Gives the tally's rows their counts. memory bounds the connections and the SYNs.
+ * tcp_health_free() is due even if this fails, and accepts zeros.
+ */
+int tcp_health_init(struct tcp_health *health, struct tally *tally, size_t memory);
 void tcp_health_free(struct tcp_health *health);
 
 /* In place of tally_packet(). The packet must have a direction. */

@@ -5,17 +5,18 @@
 
 #include "run/messages.h"
 
-static int init_generation(struct tcp_generation *generation)
+static int init_generation(struct tcp_generation *generation, uint32_t capacity)
 {
-	generation->states = calloc(TCP_GENERATION_MAX, sizeof(*generation->states));
+	generation->states = calloc(capacity, sizeof(*generation->states));
 	if (!generation->states)
 		return out_of_memory();
-	return table_init(&generation->keys, TCP_GENERATION_MAX);
+	return table_init(&generation->keys, capacity);
 }
 
-int tcp_connections_init(struct tcp_connections *connections)
+int tcp_connections_init(struct tcp_connections *connections, uint32_t capacity)
 {
-	return init_generation(&connections->young) ?: init_generation(&connections->old);
+	return init_generation(&connections->young, capacity) ?:
+		       init_generation(&connections->old, capacity);
 }
 
 void tcp_connections_free(struct tcp_connections *connections)

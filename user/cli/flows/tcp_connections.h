@@ -5,9 +5,6 @@
 #include "table.h"
 #include "tcp_sequence.h"
 
-/* A connection is remembered while fewer than this many others have sent since it did. */
-#define TCP_GENERATION_MAX (1u << 17)
-
 struct tcp_connection {
 	uint64_t syn_ns;       /* of the latest SYN */
 	uint64_t handshake_ns; /* 0 until it is known */
@@ -26,8 +23,11 @@ struct tcp_connections {
 	} young, old;
 };
 
-/* tcp_connections_free() is due even if this fails. */
-int tcp_connections_init(struct tcp_connections *connections);
+/*
+ * A connection is remembered while fewer than capacity others have sent since it did.
+ * tcp_connections_free() is due even if this fails.
+ */
+int tcp_connections_init(struct tcp_connections *connections, uint32_t capacity);
 void tcp_connections_free(struct tcp_connections *connections);
 
 /* NULL if the generation does not have it. */
@@ -41,7 +41,7 @@ tcp_connection_in(const struct tcp_generation *generation, const struct key *key
 
 static inline bool tcp_connections_full(const struct tcp_connections *connections)
 {
-	return connections->young.keys.count == TCP_GENERATION_MAX;
+	return connections->young.keys.count == connections->young.keys.capacity;
 }
 
 /* Forgets the old generation, to make room. */

@@ -4,7 +4,7 @@
 /* What --tcp counts. It lies beside the rows, so that a row is no larger without it. */
 #include <netinet/in.h>
 
-#include "table.h"
+#include "key.h"
 
 struct tcp_counts {
 	uint64_t retransmits[2];
@@ -12,28 +12,16 @@ struct tcp_counts {
 	uint64_t handshakes, handshakes_ns;
 };
 
-/* Counts by the key of their row. A row to which nothing has happened needs no entry. */
-struct tcp_table {
-	struct table keys;
-	struct tcp_counts *counts; /* in the order of the keys */
-};
-
-/* tcp_table_free() is due even if this fails. */
-int tcp_table_init(struct tcp_table *table, uint32_t capacity);
-void tcp_table_free(struct tcp_table *table);
-void tcp_table_clear(struct tcp_table *table);
-
-/* The capacity must allow for every key. */
-void tcp_table_add(struct tcp_table *table, struct key key, const struct tcp_counts *counts);
-
-/* Adds to a group what the other table has for one of its rows. */
-void tcp_table_add_row(struct tcp_table *sums, const struct key *group,
-		       const struct tcp_table *table, const struct key *row);
-
-void tcp_table_copy(struct tcp_table *copy, const struct tcp_table *table);
-
-/* Zeros for a key that has no entry. A row of the ledger has those of the point that names it. */
-struct tcp_counts tcp_table_get(const struct tcp_table *table, const struct key *key);
+static inline void tcp_counts_add(struct tcp_counts *sum, const struct tcp_counts *part)
+{
+	for (size_t way = 0; way < ARRAY_SIZE(sum->retransmits); way++)
+		sum->retransmits[way] += part->retransmits[way];
+	sum->resets += part->resets;
+	sum->zero_windows += part->zero_windows;
+	sum->unanswered += part->unanswered;
+	sum->handshakes += part->handshakes;
+	sum->handshakes_ns += part->handshakes_ns;
+}
 
 /* The mean. Call it only if there was a handshake. */
 static inline uint64_t tcp_handshake_us(const struct tcp_counts *counts)

@@ -27,12 +27,15 @@ int view_init(struct view *view)
 	if (!view->conversations || !view->interfaces || !view->ranking)
 		return out_of_memory();
 	err = table_init(&view->groups, ROWS_MAX);
-	return !err && view->has_tcp ? tcp_totals_init(&view->tcp, ROWS_MAX) : err;
+	if (err || !view->has_tcp)
+		return err;
+	view->tcp = calloc(ROWS_MAX, sizeof(*view->tcp));
+	return view->tcp ? table_init_tcp(&view->groups) : out_of_memory();
 }
 
 void view_free(struct view *view)
 {
-	tcp_totals_free(&view->tcp);
+	free(view->tcp);
 	table_free(&view->groups);
 	free(view->conversations);
 	free(view->interfaces);
@@ -80,6 +83,20 @@ static void sum_interfaces(struct view *view)
 	}
 }
 
+/* For the rows that view_take() has copied. */
+static void take_tcp_counts(struct view *view, const struct interval *interval)
+{
+	const struct tally *tally = interval->tally;
+	uint32_t ledger_first =
+		view->conversation_count - (interval->ledger ? interval->ledger->table.count : 0);
+
+	memcpy(view->tcp, tally->table.tcp, tally->table.count * sizeof(*view->tcp));
+	for (uint32_t i = tally->table.count; i < ledger_first; i++)
+		view->tcp[i] = tally->interfaces[view->conversations[i].key.interface].other_tcp;
+	for (uint32_t i = ledger_first; i < view->conversation_count; i++)
+		view->tcp[i] = ledger_tcp(interval->ledger, tally, i - ledger_first);
+}
+
 void view_take(struct view *view, const struct interval *interval)
 {
 	const struct tally *tally = interval->tally;
@@ -105,7 +122,7 @@ void view_take(struct view *view, const struct interval *interval)
 	for (uint32_t i = 0; ledger && i < ledger->table.count; i++)
 		view->conversations[view->conversation_count++] = ledger_row(ledger, i);
 	if (view->has_tcp)
-		tcp_table_copy(&view->tcp.shown, &view->tcp.latest);
+		take_tcp_counts(view, interval);
 	view_arrange(view);
 }
 
@@ -225,7 +242,8 @@ static void add_to_group(struct view *view, const struct conversation *row)
 		table_row(&view->groups, group_of(row->key, view->grouping, view->roster));
 
 	if (view->has_tcp)
-		tcp_table_add_row(&view->tcp.groups, &group->key, &view->tcp.shown, &row->key);
+		tcp_counts_add(table_tcp(&view->groups, group),
+			       &view->tcp[row - view->conversations]);
 	conversation_add(group, row);
 	group->last_ns = MAX(group->last_ns, row->last_ns);
 }
@@ -251,7 +269,6 @@ void view_arrange(struct view *view)
 {
 	view->ranked_count = view->idle_count = view->sorted_count = 0;
 	table_keep(&view->groups, 0);
-	tcp_table_clear(&view->tcp.groups);
 	for (uint32_t i = 0; i < view->conversation_count; i++) {
 		const struct conversation *row = &view->conversations[i];
 

@@ -5,7 +5,6 @@
 #include "flows/group.h"
 #include "flows/interval.h"
 #include "flows/sites.h"
-#include "tcp_totals.h"
 
 #define HISTORY_LEN 256
 #define SEARCH_MAX  64 /* bytes, with the NUL */
@@ -55,11 +54,11 @@ struct view {
 	int64_t end_ns; /* the interval's, since 1970 */
 
 	struct conversation *conversations; /* the tally's, and then the ledger's */
+	struct tcp_counts *tcp;		    /* in the same order, if it has them */
 	uint32_t conversation_count;
 	struct interface_view *interfaces;
 	uint32_t interface_count;
 
-	struct tcp_totals tcp;
 	struct table groups;
 	struct ranked *ranking;
 	uint32_t ranked_count, idle_count;
@@ -98,8 +97,8 @@ static inline bool view_has_groups(const struct view *view)
 static inline struct tcp_counts view_tcp_counts(const struct view *view,
 						const struct conversation *row)
 {
-	return tcp_table_get(view_has_groups(view) ? &view->tcp.groups : &view->tcp.shown,
-			     &row->key);
+	return view_has_groups(view) ? *table_tcp(&view->groups, row) :
+				       view->tcp[row - view->conversations];
 }
 
 void view_move_cursor(struct view *view, int rows);

@@ -31,7 +31,7 @@ LIB_SOURCES := $(sort $(shell find user/lib -name '*.c'))
 CLI_SOURCES := $(sort $(shell find user/cli -name '*.c'))
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/%.skel.h,$(wildcard bpf/*.bpf.c))
 # The library hides its copy of these, so the command links them too.
-SHARED_OBJECTS := $(BUILD)/user/unpack.o
+SHARED_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard user/*.c)))
 LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/%.o) $(SHARED_OBJECTS)
 CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/%.o)
 

@@ -466,6 +466,12 @@ struct ipring_options {
 	/* Only a file's packets from since_ns on and before until_ns, as in packet.time_ns. */
 	uint64_t since_ns;
 	uint64_t until_ns;
+
+	/*
+	 * The most bytes for the ring and the tables of owners, names and reassembly. With 0 they
+	 * have their usual sizes, or less where the cgroup's limit leaves less.
+	 */
+	size_t memory;
 };
 
 /* One line that names the cause. Names in it are as given, so escape it for a terminal. */

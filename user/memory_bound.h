@@ -6,12 +6,15 @@
  * tables and queues to its share, and treats that size as it treats its own largest. So nothing is
  * counted while packets flow, and no part can starve another.
  */
+#include <ipring.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 enum memory_part {
 	/* The library's. */
 	MEMORY_RING,
+	MEMORY_CPU_BUFFERS,
 	MEMORY_OWNERS,
 	MEMORY_NAMES,
 	MEMORY_REASSEMBLY,
@@ -27,6 +30,44 @@ enum memory_part {
 };
 
 #define MEMORY_UNBOUNDED SIZE_MAX
+#define MIB		 ((size_t)1 << 20)
+/* Of the owners' share: the kernel's maps, and the buckets of the hash tables. */
+#define OWNERS_FIXED_SIZE (19 * MIB)
+
+/* Starts zeroed. A part that states no need is not in use. */
+struct memory_plan {
+	struct memory_need {
+		size_t least,
+			full; /* with which it works at all, and with its tables at their largest */
+		size_t share;
+	} parts[MEMORY_PARTS];
+	size_t bound;
+	bool is_tight; /* a part has less than its full size */
+};
+
+#define for_each_memory_part(part, plan)                                                         \
+	for (struct memory_need * (part) = (plan)->parts; (part) < (plan)->parts + MEMORY_PARTS; \
+	     (part)++)
+
+static inline void memory_need(struct memory_plan *plan, enum memory_part part, size_t least,
+			       size_t full)
+{
+	plan->parts[part] = (struct memory_need){ .least = least, .full = full };
+}
+
+static inline void memory_need_exactly(struct memory_plan *plan, enum memory_part part, size_t size)
+{
+	memory_need(plan, part, size, size);
+}
+
+/* States the needs of the library's parts. */
+void memory_plan_capture(struct memory_plan *plan, const struct ipring_options *options);
+
+/*
+ * Sets the shares. given is the user's bound and room the cgroup's; either may be MEMORY_UNBOUNDED.
+ * Returns -EINVAL if the first is too small for the parts, and -ENOMEM if the second is.
+ */
+int memory_divide(struct memory_plan *plan, size_t given, size_t room, struct ipring_error *error);
 
 /* How many entries of this size fit in a share: at least one, and at most most. */
 static inline size_t memory_fit(size_t share, size_t entry_size, size_t most)

@@ -34,7 +34,7 @@ static void add_segment(struct openings *openings, const uint8_t *head, size_t c
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct openings *openings = openings_new();
+	struct openings *openings = openings_new(SIZE_MAX);
 
 	while (size >= HEAD_LEN) {
 		size_t captured = MIN(data[3], size - HEAD_LEN);

@@ -57,7 +57,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	static uint64_t seconds;
 	bool all_true = true;
 
-	all = all ?: reassembly_new();
+	all = all ?: reassembly_new(SIZE_MAX);
 	for (seconds += 100; size >= 6; data += 6, size -= 6) {
 		size_t len = data[4] * (data[5] & LONG ? 8 : 1);
 		size_t offset = (size_t)((data[2] & 0x1f) << 8 | data[3]) * 8;

@@ -75,6 +75,7 @@ static int begin(void **state)
 	host->last_port = IDLE_PORT;
 	host->sockets.choice = &host->choice;
 	host->flows.sockets = &host->sockets;
+	host->flows.count_max = host->sockets.count_max = SOCKETS_MAX;
 	host->flows.memos = &host->memos;
 	assert_true(sockets_add_process(&host->sockets, &process));
 	assert_true(sockets_add_user(&host->sockets, &user, 0));

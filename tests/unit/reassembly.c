@@ -33,7 +33,7 @@ static struct ipring_stats stats_of(const struct reassembly *all)
 
 static void a_datagram_waits_30_seconds(void **state)
 {
-	struct reassembly *all = reassembly_new();
+	struct reassembly *all = reassembly_new(SIZE_MAX);
 
 	assert_null(add(all, 1, 0, true, 100));
 	assert_null(add(all, 2, 0, true, 100));
@@ -45,7 +45,7 @@ static void a_datagram_waits_30_seconds(void **state)
 
 static void equal_datagrams_are_all_delivered(void **state)
 {
-	struct reassembly *all = reassembly_new();
+	struct reassembly *all = reassembly_new(SIZE_MAX);
 
 	/* The last round spans the second for which its predecessor is remembered. */
 	for (int round = 0; round < 3; round++) {
@@ -59,7 +59,7 @@ static void equal_datagrams_are_all_delivered(void **state)
 
 static void duplicate_fragments_are_counted(void **state)
 {
-	struct reassembly *all = reassembly_new();
+	struct reassembly *all = reassembly_new(SIZE_MAX);
 
 	for (uint16_t id = 0; id < 2; id++) {
 		uint64_t seconds = 100 + 5 * id;
@@ -77,7 +77,7 @@ static void duplicate_fragments_are_counted(void **state)
 
 static void the_oldest_make_room_at_16_mib(void **state)
 {
-	struct reassembly *all = reassembly_new();
+	struct reassembly *all = reassembly_new(SIZE_MAX);
 
 	for (uint16_t id = 0; id < 1000; id++)
 		for (uint16_t offset = 0; offset < 32768; offset += 1024)

@@ -7,6 +7,7 @@
 #include <sys/eventfd.h>
 #include <sys/param.h>
 
+#include "cgroup_memory.h"
 #include "decode/openings.h"
 #include "decode/reassembly.h"
 #include "filter/families.h"
@@ -131,6 +132,18 @@ static int take_owner_choice(struct ipring *capture, struct ipring_options *opti
 	return 0;
 }
 
+static int divide_memory(struct ipring *capture, struct ipring_options *options)
+{
+	size_t room = options->memory ? MEMORY_UNBOUNDED : cgroup_memory_room("/proc");
+	int err;
+
+	memory_plan_capture(&capture->memory, options);
+	err = memory_divide(&capture->memory, options->memory ?: MEMORY_UNBOUNDED, room,
+			    &capture->error);
+	options->buffer_size = capture->memory.parts[MEMORY_RING].share;
+	return err;
+}
+
 static int start(struct ipring *capture, struct ipring_options *options)
 {
 	int err;
@@ -160,15 +173,18 @@ static int start(struct ipring *capture, struct ipring_options *options)
 		err = take_filter(capture, options);
 	if (!err)
 		err = take_owner_choice(capture, options);
+	if (!err)
+		err = divide_memory(capture, options);
 	if (err)
 		return err;
 	if (options->flags & IPRING_REASSEMBLE) {
-		capture->reassembly = reassembly_new();
+		capture->reassembly =
+			reassembly_new(capture->memory.parts[MEMORY_REASSEMBLY].share);
 		if (!capture->reassembly)
 			return fail(&capture->error, -ENOMEM, "out of memory");
 	}
 	if (options->flags & IPRING_NAMES) {
-		capture->openings = openings_new();
+		capture->openings = openings_new(capture->memory.parts[MEMORY_NAMES].share);
 		if (!capture->openings)
 			return fail(&capture->error, -ENOMEM, "out of memory");
 	}

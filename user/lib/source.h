@@ -6,6 +6,7 @@
 
 #include "error.h"
 #include "ipring.h"
+#include "memory_bound.h"
 #include "owner/owner.h"
 #include "record.h"
 
@@ -74,6 +75,7 @@ struct ipring {
 	void *chosen_ctx;
 	uint64_t passed_over_owned, passed_over_unowned;
 	uint64_t passed_over_earlier, passed_over_later;
+	struct memory_plan memory;
 };
 
 static inline uint64_t capture_delivered(const struct ipring *capture)

@@ -7,12 +7,13 @@
 #include <sys/socket.h>
 
 #include "bytes.h"
+#include "memory_bound.h"
 #include "opening.h"
 #include "server_name.h"
 #include "tunnel.h"
 
 /* With HELLO_MAX bytes in each place, that is 32 MiB. */
-#define SET_BITS       7
+#define SETS_MAX       128
 #define PLACES_PER_SET 16
 #define GOLDEN_RATIO   0x9e3779b97f4a7c15ULL
 
@@ -43,14 +44,19 @@ struct segment {
 struct openings {
 	char name[IPRING_SERVER_NAME_SIZE];
 	uint64_t serial;
-	uint32_t waiting;
+	uint32_t waiting, set_count;
 	bool found_name, saw_cut;
-	struct unfinished sets[1 << SET_BITS][PLACES_PER_SET];
+	struct unfinished sets[SETS_MAX][PLACES_PER_SET];
 };
 
-struct openings *openings_new(void)
+struct openings *openings_new(size_t memory)
 {
-	return calloc(1, sizeof(struct openings));
+	struct openings *openings = calloc(1, sizeof(*openings));
+
+	if (openings)
+		openings->set_count = memory_fit(
+			memory, PLACES_PER_SET * (HELLO_MAX + sizeof(struct unfinished)), SETS_MAX);
+	return openings;
 }
 
 static void release(struct openings *openings, struct unfinished *place)
@@ -93,7 +99,7 @@ static struct unfinished *place_for(struct openings *openings, const struct stre
 	memcpy(words, stream, sizeof(words));
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
 		hash = (hash ^ hash >> 32 ^ words[i]) * GOLDEN_RATIO;
-	oldest = set = openings->sets[hash >> (64 - SET_BITS)];
+	oldest = set = openings->sets[(hash >> 32) * openings->set_count >> 32];
 	for (struct unfinished *place = set; place < set + PLACES_PER_SET; place++) {
 		*found = place->serial && !memcmp(&place->stream, stream, sizeof(*stream));
 		if (*found)

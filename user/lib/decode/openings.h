@@ -6,7 +6,7 @@
 
 struct openings;
 
-struct openings *openings_new(void);
+struct openings *openings_new(size_t memory);
 /* Accepts NULL. */
 void openings_free(struct openings *openings);
 

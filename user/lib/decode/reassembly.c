@@ -9,11 +9,13 @@
 
 #include "bytes.h"
 #include "link.h"
+#include "memory_bound.h"
 #include "network.h"
 #include "owner/owner.h"
 
 #define DATAGRAMS_MAX 4096
 #define PAGES_MAX     32768 /* 16 MiB */
+#define PAGES_EACH    (PAGES_MAX / DATAGRAMS_MAX)
 #define TIMEOUT_NS    (30 * NS_PER_SEC)
 /* How long a finished datagram is kept, so that a late duplicate is not taken for a new one. */
 #define REPEAT_NS NS_PER_SEC
@@ -77,6 +79,7 @@ struct reassembly {
 	struct queue gathering, settled, unused;
 	struct page *free_pages;
 	uint32_t datagrams_used, pages_used;
+	uint32_t datagrams_max, pages_max;
 	uint64_t incomplete, evicted, conflicting, duplicates;
 	uint64_t seeds[2 * KEY_WORDS]; /* secret, so that a sender cannot fill one bucket */
 	struct ipring_packet whole;
@@ -87,7 +90,7 @@ struct reassembly {
 	struct page pages[PAGES_MAX];
 };
 
-struct reassembly *reassembly_new(void)
+struct reassembly *reassembly_new(size_t memory)
 {
 	struct reassembly *all = calloc(1, sizeof(*all));
 
@@ -95,6 +98,11 @@ struct reassembly *reassembly_new(void)
 		free(all);
 		return NULL;
 	}
+	/* The least share has pages for the longest datagram several times over. */
+	all->datagrams_max = memory_fit(memory - offsetof(struct reassembly, datagrams),
+					sizeof(struct datagram) + PAGES_EACH * sizeof(struct page),
+					DATAGRAMS_MAX);
+	all->pages_max = all->datagrams_max * PAGES_EACH;
 	TAILQ_INIT(&all->gathering);
 	TAILQ_INIT(&all->settled);
 	TAILQ_INIT(&all->unused);
@@ -229,7 +237,7 @@ static struct datagram *find_or_begin(struct reassembly *all, const struct iprin
 	LIST_FOREACH (datagram, bucket, in_bucket)
 		if (!memcmp(&datagram->key, &key, sizeof(key)))
 			return datagram;
-	if (TAILQ_EMPTY(&all->unused) && all->datagrams_used == DATAGRAMS_MAX)
+	if (TAILQ_EMPTY(&all->unused) && all->datagrams_used == all->datagrams_max)
 		evict_one(all, NULL);
 	datagram = TAILQ_FIRST(&all->unused);
 	if (datagram)
@@ -250,7 +258,7 @@ static struct page *page_at(struct reassembly *all, struct datagram *datagram, u
 
 	if (*page)
 		return *page;
-	while (!all->free_pages && all->pages_used == PAGES_MAX)
+	while (!all->free_pages && all->pages_used == all->pages_max)
 		evict_one(all, datagram);
 	if (all->free_pages)
 		*page = all->free_pages;

@@ -6,7 +6,7 @@
 
 struct reassembly;
 
-struct reassembly *reassembly_new(void);
+struct reassembly *reassembly_new(size_t memory);
 void reassembly_free(struct reassembly *reassembly);
 
 /*

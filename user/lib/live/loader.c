@@ -185,8 +185,10 @@ static bool is_locked_memory_limited(void)
 static int explain(struct program *program, int err, struct ipring_error *error)
 {
 	if (err == -ENOMEM)
-		return fail(error, err, "not enough memory for a buffer of %u KiB",
-			    program->settings.ring_size >> 10);
+		return fail(
+			error, err,
+			"not enough memory for the BPF program and its maps, with a buffer of %u KiB",
+			program->settings.ring_size >> 10);
 	if (err == -EPERM && is_locked_memory_limited())
 		return fail(error, err,
 			    "this kernel counts the buffer as locked memory, which is limited: "

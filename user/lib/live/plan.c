@@ -50,15 +50,6 @@ static bool has_atomics(void)
 	return kernel_has_exchanges() && !told_to_assume("no-atomics");
 }
 
-static uint32_t ring_size_for(size_t wanted)
-{
-	uint32_t size = IPRING_BUFFER_MIN;
-
-	while (size < (wanted ?: IPRING_BUFFER_DEFAULT))
-		size *= 2;
-	return size;
-}
-
 static bool has_helper(enum bpf_prog_type type, enum bpf_func_id helper)
 {
 	return libbpf_probe_bpf_helper(type, helper, NULL) > 0;
@@ -137,7 +128,7 @@ static enum short_cut choose_short_cut(const struct settings *settings, uint32_t
 struct settings plan_settings(const struct ipring_options *options, const struct filter *filter,
 			      bool xdp)
 {
-	struct settings settings = { .ring_size = ring_size_for(options->buffer_size) };
+	struct settings settings = { .ring_size = options->buffer_size };
 	uint32_t rule_traits;
 
 	if (options->snaplen != IPRING_SNAPLEN_HEADERS)

@@ -7,7 +7,6 @@
 
 #define CHECKS_PER_FLOW	 2
 #define CHECKS_WHEN_FULL 16
-#define CROWDED		 (FLOWS_MAX / 4)
 /* The packet that ends a translation is still on its way to the interface. */
 #define LAST_PACKET_NS (10 * NS_PER_MS)
 /* For the clues of one round. */
@@ -70,7 +69,9 @@ static bool has_expired(const struct flows *flows, const struct flow *flow)
 		if (!flow->seen_ns || flow->tuple.proto != IPPROTO_TCP)
 			patience_ns = RESOLVING_NS;
 	}
-	return last_ns + (flows->count > CROWDED ? RESOLVING_NS : patience_ns) < flows->forget_ns;
+	if (flows->count > flows->count_max / 4)
+		patience_ns = RESOLVING_NS;
+	return last_ns + patience_ns < flows->forget_ns;
 }
 
 /*
@@ -126,7 +127,7 @@ static void make_room(struct flows *flows)
 		else
 			check_later(flows, flow);
 	}
-	for (int checks = 0; flows->count >= FLOWS_MAX && flows->first_to_check; checks++) {
+	for (int checks = 0; flows->count >= flows->count_max && flows->first_to_check; checks++) {
 		struct flow *flow = take_next_to_check(flows);
 
 		if (checks < CHECKS_WHEN_FULL && is_needed(flows, flow))

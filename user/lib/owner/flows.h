@@ -7,7 +7,6 @@
 #include "sockets.h"
 
 #define FLOW_BUCKET_BITS 18
-#define FLOWS_MAX	 (1 << 19)
 
 /* A closed connection still has packets while it is in TIME_WAIT, or waits for the last FIN. */
 #define LINGER_NS (65 * NS_PER_SEC)
@@ -37,7 +36,7 @@ struct flow {
 	struct flow *next_to_check;
 };
 
-/* Starts zeroed, with sockets, memos and seeds set. */
+/* Starts zeroed, with sockets, memos, seeds and count_max set. */
 struct flows {
 	struct sockets *sockets;
 	struct memos *memos;
@@ -46,7 +45,7 @@ struct flows {
 	uint64_t forget_ns;		   /* no earlier time will be asked about */
 	uint64_t earlier_news_ns, news_ns; /* translations have no time, but came between these */
 	uint64_t last_serial;
-	uint32_t count;
+	uint32_t count, count_max;
 	struct flow *first_to_check, *last_to_check;
 	struct flow *buckets[1 << FLOW_BUCKET_BITS];
 };

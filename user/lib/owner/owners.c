@@ -20,6 +20,9 @@
 /* The banks are turned just before a round takes its time, so a later sum may begin before it. */
 #define SUMS_LAG_NS (100 * NS_PER_MS)
 
+/* A socket and a flow, with malloc()'s overhead and a part of a process. */
+#define CONNECTION_SIZE (sizeof(struct socket) + sizeof(struct flow) + 128)
+
 struct owners {
 	struct ipring *capture;
 	const struct boot_clock *clock;
@@ -117,6 +120,9 @@ int owners_open(struct owners **opened, struct ipring *capture, const struct boo
 	owners->clues = (struct clues){ .visit = take_clue, .ctx = owners };
 	owners->sockets.choice = &capture->choice;
 	owners->flows.sockets = &owners->sockets;
+	owners->flows.count_max = owners->sockets.count_max =
+		memory_fit(capture->memory.parts[MEMORY_OWNERS].share - OWNERS_FIXED_SIZE,
+			   CONNECTION_SIZE, SOCKETS_MAX);
 	if (getrandom(owners->flows.seeds, sizeof(owners->flows.seeds), 0) < 0)
 		return fail_system(&capture->error, -errno, "cannot get random numbers");
 	err = clues_open(&owners->clues, handovers_fd, &capture->error);
@@ -211,9 +217,10 @@ int owners_catch_up(struct owners *owners, uint64_t delivered_ns)
 	err = read_clues(owners, now_ns) ?: read_translations(owners, now_ns);
 	if (err)
 		return fail_system(&owners->capture->error, err, "cannot follow sockets");
-	if (unlikely(owners->sockets.count == SOCKETS_MAX) && !owners->told_of_limit) {
+	if (unlikely(owners->sockets.count == owners->sockets.count_max) &&
+	    !owners->told_of_limit) {
 		capture_notice(owners->capture, "sockets beyond the first %u have no owner",
-			       SOCKETS_MAX);
+			       owners->sockets.count_max);
 		owners->told_of_limit = true;
 	}
 	return owners->had_news || owners->sure_until_ns != UINT64_MAX;

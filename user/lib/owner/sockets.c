@@ -110,7 +110,7 @@ struct socket *sockets_hold(struct sockets *sockets, const struct clue *clue)
 		socket->references++;
 		return socket;
 	}
-	socket = sockets->count < SOCKETS_MAX ? malloc(sizeof(*socket)) : NULL;
+	socket = sockets->count < sockets->count_max ? malloc(sizeof(*socket)) : NULL;
 	if (!socket)
 		return NULL;
 	*socket = (struct socket){

@@ -32,10 +32,10 @@ struct known_process {
 	struct owner *owner;
 };
 
-/* Starts zeroed, with choice set. */
+/* Starts zeroed, with choice and count_max set. */
 struct sockets {
 	struct owner_choice *choice;
-	uint32_t count;
+	uint32_t count, count_max;
 	/* Mirrors the kernel's memos. The second is for a clue that another CPU has overtaken. */
 	struct known_process processes[PROCESS_MEMOS][2];
 	struct socket *buckets[SOCKET_BUCKETS];

@@ -280,6 +280,42 @@ def test_node_exporter_serves_two_runs_that_have_dropped_privileges(veth, tmp_pa
     assert sorted(os.listdir(tmp_path)) == ["a.prom", "b.prom"]
 
 
+def test_two_runs_that_share_an_interface_share_no_series(veth, tmp_path):
+    paths = [tmp_path / "a.prom", tmp_path / 'b".prom']
+    for path in paths:
+        flows("any", "--prometheus", path, "--ipfix", COLLECTOR, "--interval", 0.05)
+    exporter = ["prometheus-node-exporter", "--web.listen-address=127.0.0.1:9100"]
+    exporter += ["--collector.disable-defaults", "--collector.textfile"]
+    start([*exporter, f"--collector.textfile.directory={tmp_path}"])
+    send("far", ether(udp()))
+    wait_until(lambda: total(scrape() or "", "packets_total", iface="near") == 2)
+    assert [total(scrape(), "packets_total", iface="near", file=str(p)) for p in paths] == [1, 1]
+
+
+@pytest.mark.parametrize("user", ["root", "nobody"])
+def test_a_frozen_disk_does_not_hold_up_the_capture(veth, tmp_path, user):
+    sh(["mkfs.ext4", "-q", tmp_path / "image", "8M"])
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    sh(["mount", "-o", "loop", tmp_path / "image", disk])
+    try:
+        options = ["--format=json", "--interval=0.02", "-Z", user]
+        run = flows("near", "--prometheus", disk / "a.prom", *options)
+        sh(["fsfreeze", "-f", disk])
+        try:
+            for count in range(1, 4):
+                send("far", ether(udp()))
+                run.wait_for_lines(count)
+            run.ask_to_stop()
+            wait_until(lambda: "waiting for the disk" in run.stderr)
+        finally:
+            sh(["fsfreeze", "-u", disk])
+        run.wait()
+        assert total(checked(disk / "a.prom"), "packets_total") == 3
+    finally:
+        sh(["umount", "-l", disk])
+
+
 def test_only_a_directory_that_the_user_may_not_write_keeps_a_privileged_process(veth, tmp_path):
     os.chown(tmp_path, NOBODY, NOBODY)
     run = flows("near", "--prometheus", tmp_path / "a.prom", "-Z", "nobody")

@@ -158,7 +158,7 @@ def test_metrics_sum_the_processes_of_one_name_and_have_no_pid(world, tmp_path):
     # They are there for one interval, so nothing slow may come between traffic and reading.
     text = wait_until(text_with_gauges)
     sh("promtool check metrics", input=text)
-    labels = {"source": "any", "iface": "", "owner": "process", "comm": 'a"b'}
+    labels = {"file": str(path), "source": "any", "iface": "", "owner": "process", "comm": 'a"b'}
     assert [labels for _, labels, _ in series(text) if labels.get("owner") == "process"] == [
         {**labels, "container": container.container, "direction": way} for way in ("in", "out")
     ]

@@ -41,46 +41,53 @@ static void print_label(FILE *text, const char *label, const char *value)
 	putc('"', text);
 }
 
-/* Up to the end of its first label. */
-static void begin_series(FILE *text, const char *metric, const struct total *total)
+/* node_exporter refuses a series that is in two files, so each names its own in its first label. */
+static void begin_series(const struct prometheus *prometheus, const char *metric)
 {
-	fprintf(text, "ipring_%s{", metric);
-	print_label(text, "iface", total->name);
+	fprintf(prometheus->file.text, "ipring_%s{", metric);
+	print_label(prometheus->file.text, "file", prometheus->file_label);
 }
 
-static void print_amounts(FILE *text, const struct totals *totals, bool bytes)
+static void begin_series_of_interface(const struct prometheus *prometheus, const char *metric,
+				      const struct total *total)
 {
+	begin_series(prometheus, metric);
+	print_label(prometheus->file.text, ",iface", total->name);
+}
+
+static void print_amounts(const struct prometheus *prometheus, bool bytes)
+{
+	FILE *text = prometheus->file.text;
 	const char *metric = bytes ? "bytes_total" : "packets_total";
 
 	print_heading(text, metric, "counter",
 		      bytes ? "Bytes, without link headers." : "Packets, as on the wire.");
-	for_each_total (total, totals)
+	for_each_total (total, prometheus->totals)
 		for (int proto = 0; proto < CLASSES; proto++)
 			for (int way = IN; way <= OUT; way++) {
 				const struct amount *amount = &total->amounts[proto][way];
 
-				begin_series(text, metric, total);
+				begin_series_of_interface(prometheus, metric, total);
 				fprintf(text, ",direction=\"%s\",proto=\"%s\"} %" PRIu64 "\n",
 					directions[way], classes[proto],
 					bytes ? amount->bytes : amount->packets);
 			}
 }
 
-static void print_drops(FILE *text, const struct totals *totals, bool of_qdisc)
+static void print_drops(const struct prometheus *prometheus, bool of_qdisc)
 {
+	FILE *text = prometheus->file.text;
 	const char *metric = of_qdisc ? "qdisc_dropped_packets_total" : "dropped_packets_total";
 
 	print_heading(text, metric, "counter",
 		      of_qdisc ? "Packets that were counted as out, and that the qdisc dropped." :
 				 "Packets that ipring could not count.");
-	for_each_total (total, totals) {
-		begin_series(text, metric, total);
+	for_each_total (total, prometheus->totals) {
+		begin_series_of_interface(prometheus, metric, total);
 		fprintf(text, "} %" PRIu64 "\n", of_qdisc ? total->qdisc_dropped : total->dropped);
 	}
 }
 
-/* node_exporter refuses a series that is in two files, so one without an interface names its run.
- */
 static void begin_series_of_run(FILE *text, const char *metric, const struct prometheus *prometheus)
 {
 	const struct ipring_options *library = &prometheus->meter->options->source.library;
@@ -88,8 +95,8 @@ static void begin_series_of_run(FILE *text, const char *metric, const struct pro
 	char safe[ESCAPED_SIZE(PATH_MAX)];
 
 	*escape(safe, source, strnlen(source, PATH_MAX), ESCAPE_MESSAGE) = '\0';
-	fprintf(text, "ipring_%s{", metric);
-	print_label(text, "source", safe);
+	begin_series(prometheus, metric);
+	print_label(text, ",source", safe);
 }
 
 static void print_unsent(FILE *text, const struct prometheus *prometheus)
@@ -204,7 +211,8 @@ static void print_top(FILE *text, struct prometheus *prometheus, const struct in
 				begin_series_of_run(text, metric, prometheus);
 				print_owner_labels(text, own);
 			} else {
-				begin_series(text, metric, total_of(prometheus->totals, &row->key));
+				begin_series_of_interface(prometheus, metric,
+							  total_of(prometheus->totals, &row->key));
 			}
 			print_label(text, ",direction", directions[way]);
 			if (!by_owner)
@@ -220,20 +228,23 @@ static void print_top(FILE *text, struct prometheus *prometheus, const struct in
 }
 
 /* interval is the one whose largest rows to show, or NULL. */
-static int write_metrics(struct prometheus *prometheus, const struct interval *interval)
+static void print_metrics(struct prometheus *prometheus, const struct interval *interval)
 {
 	FILE *text = prometheus->file.text;
-	int err;
 
-	print_amounts(text, prometheus->totals, false);
-	print_amounts(text, prometheus->totals, true);
-	print_drops(text, prometheus->totals, false);
-	print_drops(text, prometheus->totals, true);
+	print_amounts(prometheus, false);
+	print_amounts(prometheus, true);
+	print_drops(prometheus, false);
+	print_drops(prometheus, true);
 	if (interval)
 		print_top(text, prometheus, interval);
 	if (prometheus->collector)
 		print_unsent(text, prometheus);
-	err = textfile_replace(&prometheus->file);
+}
+
+/* Says why a write failed, unless the one before failed in the same way. */
+static int say_result(struct prometheus *prometheus, int err)
+{
 	if (err && err != prometheus->said_err)
 		say("cannot write to %s: %s", prometheus->path, strerror(-err));
 	prometheus->said_err = err;
@@ -243,12 +254,16 @@ static int write_metrics(struct prometheus *prometheus, const struct interval *i
 static int open_prometheus(void *ctx, struct ipring *capture, const struct user *user)
 {
 	struct prometheus *prometheus = ctx;
+	int err;
 
 	(void)capture;
 	totals_add(prometheus->totals, &prometheus->meter->tally);
-	return textfile_open(&prometheus->file, prometheus->path, user,
-			     &prometheus->meter->options->source.library) ?:
-		       write_metrics(prometheus, NULL);
+	err = textfile_open(&prometheus->file, prometheus->path, user,
+			    &prometheus->meter->options->source.library);
+	if (err)
+		return err;
+	print_metrics(prometheus, NULL);
+	return say_result(prometheus, textfile_replace(&prometheus->file));
 }
 
 static int take_interval(void *ctx, const struct interval *interval)
@@ -257,11 +272,15 @@ static int take_interval(void *ctx, const struct interval *interval)
 
 	totals_add(prometheus->totals, interval->tally);
 	/* The file outlives the run, and rates would then stand for ever. */
-	if (interval->last)
-		return write_metrics(prometheus, NULL);
+	if (interval->last) {
+		print_metrics(prometheus, NULL);
+		return say_result(prometheus, textfile_finish(&prometheus->file));
+	}
+	if (prometheus->meter->options->source.library.file)
+		return 0;
+	print_metrics(prometheus, interval);
 	/* A full disk ends nothing: the next write that succeeds has every count. */
-	if (!prometheus->meter->options->source.library.file)
-		write_metrics(prometheus, interval);
+	say_result(prometheus, textfile_replace_later(&prometheus->file));
 	return 0;
 }
 
@@ -273,6 +292,7 @@ static int close_prometheus(void *ctx, bool failed)
 	textfile_close(&prometheus->file);
 	sums_free(&prometheus->sums);
 	free(prometheus->totals);
+	free(prometheus->file_label);
 	return 0;
 }
 
@@ -290,6 +310,7 @@ int prometheus_add(struct prometheus *prometheus, struct meter *meter, const cha
 		   const struct collector *collector)
 {
 	*prometheus = (struct prometheus){ .path = path,
+					   .file_label = malloc(ESCAPED_SIZE(strlen(path))),
 					   .meter = meter,
 					   .collector = collector,
 					   .totals = calloc(1, sizeof(*prometheus->totals)) };
@@ -297,7 +318,8 @@ int prometheus_add(struct prometheus *prometheus, struct meter *meter, const cha
 					     .open = open_prometheus,
 					     .take = take_interval,
 					     .close = close_prometheus });
-	if (!prometheus->totals)
+	if (!prometheus->totals || !prometheus->file_label)
 		return out_of_memory();
+	*escape(prometheus->file_label, path, strlen(path), ESCAPE_MESSAGE) = '\0';
 	return sums_init(&prometheus->sums, &meter->tally, gauge_grouping(meter), false);
 }

@@ -10,6 +10,7 @@
 
 struct prometheus {
 	const char *path;
+	char *file_label; /* the path, as plain UTF-8 */
 	const struct meter *meter;
 	const struct collector *collector; /* of --ipfix, or NULL */
 	struct totals *totals;

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/random.h>
@@ -12,6 +13,7 @@
 #include "cli.h"
 #include "run/inputs.h"
 #include "run/messages.h"
+#include "run/worker.h"
 
 #define READABLE_BY_ALL 0644
 
@@ -39,7 +41,7 @@ static int write_and_rename(const struct textfile *file, int len)
 
 	if (draft < 0)
 		return -errno;
-	err = fill_draft(draft, fileno(file->text), len);
+	err = fill_draft(draft, file->contents, len);
 	if (close(draft) && !err)
 		err = -errno;
 	if (!err && renameat(directory, file->draft, directory, file->place.name))
@@ -106,20 +108,16 @@ static int find_place(struct textfile *file, const struct user *user,
 static int prepare_text(struct textfile *file)
 {
 	uint64_t random;
-	int memory;
 
 	if (getrandom(&random, sizeof(random), 0) < 0)
 		return -errno;
 	/* node_exporter reads only names that end in .prom. */
 	sprintf(file->draft, ".ipring-%016" PRIx64, random);
-	memory = memfd_create("metrics", MFD_CLOEXEC);
-	if (memory < 0)
+	file->contents = memfd_create("metrics", MFD_CLOEXEC);
+	if (file->contents < 0)
 		return -errno;
-	file->text = fdopen(memory, "w");
-	if (file->text)
-		return 0;
-	close(memory);
-	return -ENOMEM;
+	file->text = open_memstream(&file->buffer, &file->buffer_len);
+	return file->text ? 0 : -ENOMEM;
 }
 
 int textfile_open(struct textfile *file, const char *path, const struct user *user,
@@ -128,7 +126,10 @@ int textfile_open(struct textfile *file, const char *path, const struct user *us
 	const struct user *linked_by = &file->place.linked_by;
 	int err;
 
-	*file = (struct textfile){ .path = path, .deputy = { .run = run_errand, .ctx = file } };
+	*file = (struct textfile){ .path = path,
+				   .contents = -1,
+				   .deputy = { .run = run_errand, .ctx = file } };
+	sem_init(&file->wake, 0, 0);
 	err = find_place(file, user, source);
 	if (err)
 		return err;
@@ -143,25 +144,100 @@ int textfile_open(struct textfile *file, const char *path, const struct user *us
 	return err ? cannot_resolve(path, &file->place, err) : deputy_start(&file->deputy);
 }
 
+/* Returns what was printed, to free(), or NULL without memory. */
+static char *take_text(struct textfile *file)
+{
+	bool failed = fflush(file->text) || ferror(file->text);
+	char *text = failed ? NULL : strndup(file->buffer, file->buffer_len);
+
+	clearerr(file->text);
+	fseek(file->text, 0, SEEK_SET);
+	return text;
+}
+
+/* Frees the text. */
+static int write_text(struct textfile *file, char *text)
+{
+	int len = (int)strlen(text);
+	bool copied = pwrite(file->contents, text, len, 0) == len;
+
+	free(text);
+	return copied ? deputy_ask(&file->deputy, len) : -ENOMEM;
+}
+
 int textfile_replace(struct textfile *file)
 {
-	int err = fflush(file->text) || ferror(file->text) ? -ENOMEM : 0;
+	char *text = take_text(file);
 
-	if (!err)
-		err = deputy_ask(&file->deputy, (int)ftell(file->text));
-	if (fseek(file->text, 0, SEEK_SET) && !err)
-		err = -errno;
-	clearerr(file->text);
-	return err;
+	return text ? write_text(file, text) : -ENOMEM;
+}
+
+static void *write_texts(void *ctx)
+{
+	struct textfile *file = ctx;
+
+	for (bool ending = false; !ending;) {
+		char *text;
+
+		sem_wait(&file->wake);
+		ending = file->ending;
+		text = atomic_exchange(&file->waiting, NULL);
+		if (text)
+			file->err = write_text(file, text);
+	}
+	return NULL;
+}
+
+static int hand_to_thread(struct textfile *file)
+{
+	int err = file->started ? 0 : worker_start(&file->thread, write_texts, file);
+	char *text = take_text(file);
+
+	file->started = !err;
+	free(atomic_exchange(&file->waiting, text));
+	sem_post(&file->wake);
+	return text ? err : -ENOMEM;
+}
+
+int textfile_replace_later(struct textfile *file)
+{
+	return hand_to_thread(file) ?: file->err;
+}
+
+/* Returns false if the user would not wait. The thread then still uses the file. */
+static bool end_thread(struct textfile *file)
+{
+	if (file->started && !file->ending) {
+		file->ending = true;
+		sem_post(&file->wake);
+		file->started = !worker_join(
+			file->thread,
+			"waiting for the disk to take the metrics; a signal ends the wait");
+	}
+	return !file->started;
+}
+
+int textfile_finish(struct textfile *file)
+{
+	int err = hand_to_thread(file);
+
+	return end_thread(file) ? err ?: file->err : -EINTR;
 }
 
 void textfile_close(struct textfile *file)
 {
 	if (!file->path)
 		return;
+	/* The struct is about to go, and a write that hangs cannot be cancelled. */
+	if (!end_thread(file))
+		_exit(EXIT_FAILURE);
 	deputy_dismiss(&file->deputy);
 	if (file->text)
 		fclose(file->text);
+	free(file->buffer);
+	free(file->waiting);
+	if (file->contents >= 0)
+		close(file->contents);
 	if (file->place.directory >= 0)
 		close(file->place.directory);
 }

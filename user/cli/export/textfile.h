@@ -1,8 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* A file that anyone may read, and that is replaced whole, again and again. */
+/*
+ * A file that anyone may read, and that is replaced whole, again and again. A thread writes it, so
+ * that a stalled disk does not hold up the capture.
+ */
 #include <ipring.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -13,8 +19,18 @@ struct textfile {
 	const char *path;
 	struct resolved place;
 	char draft[32]; /* its name in the same directory */
-	FILE *text;	/* the next contents, in memory that the deputy can read */
+	int contents;	/* a memfd, which the deputy can read */
 	struct deputy deputy;
+	FILE *text; /* the next contents, as they are printed to buffer */
+	char *buffer;
+	size_t buffer_len;
+
+	pthread_t thread;
+	bool started;
+	sem_t wake;
+	_Atomic(char *) waiting; /* the latest text that the thread has not taken, or NULL */
+	atomic_bool ending;
+	atomic_int err; /* of the latest write */
 };
 
 /*
@@ -24,6 +40,16 @@ struct textfile {
 int textfile_open(struct textfile *file, const char *path, const struct user *user,
 		  const struct ipring_options *source);
 
-/* Puts what was printed to file->text since the last call in the file's place. Silent. */
+/* These three put what was printed to file->text since the last call in the file's place. */
+
+/* Writes at once, for use before the capture runs. Silent. */
 int textfile_replace(struct textfile *file);
+/*
+ * Never waits: a text that the disk has not begun with gives way to this one. Returns the result
+ * of the latest write that has ended, silently. Privileges must be gone by the first call.
+ */
+int textfile_replace_later(struct textfile *file);
+/* Waits for the disk, or for a signal. Silent but for a notice of that. */
+int textfile_finish(struct textfile *file);
+
 void textfile_close(struct textfile *file);

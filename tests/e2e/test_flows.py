@@ -72,11 +72,11 @@ def total(records, key):
 
 def test_a_files_record(tmp_path):
     path = write_timed(tmp_path / "f", [(0, REQUEST), (0.5, REPLY)])
-    end, began = "2023-11-14T22:13:21.000000000Z", "2023-11-14T22:13:20.000000000Z"
+    end, began = "2023-11-14T22:13:20.500000000Z", "2023-11-14T22:13:20.000000000Z"
     assert records_of(path) == [
         {
             "time": end,
-            "seconds": 1,
+            "seconds": 0.5,
             "proto": "tcp",
             "local": SRC,
             "remote": DST,
@@ -106,11 +106,11 @@ def test_ends_do_not_depend_on_who_comes_first_and_local_chooses_them(tmp_path):
     "times, expected",
     [
         # Each record as its end, its packets, and when the conversation began.
-        ([0, 0.9, 1, 59.5], [(1, 2, 0), (2, 1, 0), (60, 1, 0)]),
-        ([0, 61, 10**9], [(1, 1, 0), (62, 1, 61), (10**9 + 1, 1, 10**9)]),
-        ([0, 1.25, 0.75, 1.5], [(1, 1, 0), (2, 3, 0)]),
-        ([100, 7.5, 8], [(101, 1, 100), (8, 1, 7.5), (9, 1, 7.5)]),
-        ([-START, 1 - START], [(1 - START, 1, -START), (2 - START, 1, -START)]),
+        ([0, 0.9, 1, 59.5], [(1, 2, 0), (2, 1, 0), (59.5, 1, 0)]),
+        ([0, 61, 10**9], [(1, 1, 0), (62, 1, 61), (10**9, 1, 10**9)]),
+        ([0, 1.25, 0.75, 1.5], [(1, 1, 0), (1.5, 3, 0)]),
+        ([100, 7.5, 8], [(101, 1, 100), (8, 1, 7.5), (8, 1, 7.5)]),
+        ([-START, 1 - START], [(1 - START, 1, -START), (1 - START, 1, -START)]),
     ],
     ids=["steady", "gaps", "late", "backwards", "from-1970"],
 )
@@ -119,6 +119,16 @@ def test_intervals_follow_the_packets_times(tmp_path, times, expected):
     assert [
         (seconds(r["time"]) - START, r["out_packets"], seconds(r["began"]) - START) for r in records
     ] == expected
+
+
+@pytest.mark.parametrize(
+    "interval, lengths", [(3600, [4]), (3, [3, 1]), (2, [2, 2, 0])], ids=["one", "part", "edge"]
+)
+def test_the_last_interval_ends_with_the_file(tmp_path, interval, lengths):
+    path = write_timed(tmp_path / "f", [(at, REQUEST) for at in (0, 2.5, 4, 3.9)])
+    records = records_of(path, "--interval", interval)
+    assert [r["seconds"] for r in records] == lengths
+    assert seconds(records[-1]["time"]) == START + 4
 
 
 def test_wild_times_lose_nothing(tmp_path):

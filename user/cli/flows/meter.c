@@ -149,11 +149,22 @@ static int end_last_live_interval(struct meter *meter)
 	return end_live_interval(meter, now, wall_now, true) ?: err;
 }
 
-static int end_file_interval(struct meter *meter, bool last)
+static int end_file_interval(struct meter *meter, uint64_t end_ns, bool last)
 {
-	return hand_over(meter, (struct interval){ .end_ns = (int64_t)meter->due_ns,
-						   .length_ns = meter->interval_ns,
+	return hand_over(meter, (struct interval){ .end_ns = (int64_t)end_ns,
+						   .length_ns = end_ns - meter->start_ns,
 						   .last = last });
+}
+
+/* It ends with its latest packet, as a live capture's ends with the capture. */
+static int end_last_file_interval(struct meter *meter)
+{
+	int64_t end_ns = (int64_t)meter->start_ns;
+
+	tally_settle(&meter->tally);
+	for_each_active (row, &meter->tally)
+		end_ns = MAX(end_ns, row->last_ns);
+	return end_file_interval(meter, end_ns, true);
 }
 
 /* Intervals lie whole periods from the first packet, and those without packets are left out. */
@@ -162,7 +173,7 @@ static void move_to_interval_of(struct meter *meter, uint64_t time_ns)
 	uint64_t period = meter->interval_ns, since_start;
 
 	if (meter->file_begun)
-		meter->err = meter->err ?: end_file_interval(meter, false);
+		meter->err = meter->err ?: end_file_interval(meter, meter->due_ns, false);
 	else
 		meter->opened_ns = time_ns;
 	meter->file_begun = true;
@@ -291,7 +302,7 @@ static int end_meter(void *ctx, bool capture_failed)
 	(void)capture_failed;
 	if (!meter->options->source.library.file)
 		return end_last_live_interval(meter);
-	return meter->file_begun ? end_file_interval(meter, true) : 0;
+	return meter->file_begun ? end_last_file_interval(meter) : 0;
 }
 
 static int close_meter(void *ctx, bool failed)

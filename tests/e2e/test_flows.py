@@ -32,7 +32,23 @@ from harness import (
     tshark,
     wait_until,
 )
-from packets import ACK, DST, DST6, FIN, SRC, SYN, arp, as_ipv6, ether, ether6, icmp, tcp, udp
+from packets import (
+    ACK,
+    DST,
+    DST6,
+    FIN,
+    SRC,
+    SYN,
+    UDP,
+    arp,
+    as_ipv6,
+    ether,
+    ether6,
+    icmp,
+    ipv4,
+    tcp,
+    udp,
+)
 from test_read import interface, packet, section
 
 COUNTS = ("in_packets", "in_bytes", "out_packets", "out_bytes")
@@ -100,6 +116,40 @@ def test_ends_do_not_depend_on_who_comes_first_and_local_chooses_them(tmp_path):
             assert [
                 (r["local"], r["in_packets"], r["out_packets"]) for r in records_of(path, *options)
             ] == [(local, 1, 1)] * 2
+
+
+def in_vxlan(frame, vni, back=False, ends=("10.8.0.1", "10.8.0.2")):
+    src, dst = ends[:: -1 if back else 1]
+    header = struct.pack("!II", 1 << 27, vni << 8)
+    return ether(udp(header + frame, sport=50000, dport=4789, src=src, dst=dst))
+
+
+def fragments(id, sport, dport):
+    """Three of 84 bytes each, from the lower address."""
+    body = udp(bytes(184), sport=sport, dport=dport)[20:]
+    return [
+        ether(ipv4(UDP, body[64 * n : 64 * n + 64], id=id, frag=8 * n | (n < 2) << 13))
+        for n in range(3)
+    ]
+
+
+@pytest.mark.parametrize("tunnel", [False, True])
+@pytest.mark.parametrize(
+    "frames, expected",
+    [
+        (fragments(1, 5060, 5061), {SRC: (3, 0)}),
+        (fragments(1, 5060, 5061) + fragments(2, 5060, 5061)[::-1], {SRC: (6, 0)}),
+        (
+            [*itertools.chain(*zip(fragments(1, 53, 50000), fragments(2, 50000, 53)))],
+            {SRC: (3, 0), DST: (0, 3)},
+        ),
+    ],
+    ids=["in-order", "last-first", "interleaved"],
+)
+def test_a_datagrams_fragments_have_one_host_and_direction(tmp_path, frames, expected, tunnel):
+    path = write_timed(tmp_path / "f", [(0, in_vxlan(f, 1) if tunnel else f) for f in frames])
+    records = records_of(path, "--group", "host", "--tunnels")
+    assert {r["remote"]: (r["in_packets"], r["out_packets"]) for r in records} == expected
 
 
 @pytest.mark.parametrize(

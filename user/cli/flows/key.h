@@ -55,6 +55,18 @@ struct key {
 };
 _Static_assert(sizeof(struct key) == KEY_WORDS * sizeof(uint64_t), "the key has padding");
 
+/* Unseeded, so only for tables of a fixed size, where a collision costs no time. */
+static always_inline uint64_t hash_words(const uint64_t *words, size_t count)
+{
+	uint64_t hash = count;
+
+	for (size_t i = 0; i < count; i++) {
+		hash = (hash ^ words[i]) * 0x9e3779b97f4a7c15;
+		hash ^= hash >> 32;
+	}
+	return hash;
+}
+
 /* Its type is IPRING_TUNNEL_NONE for a conversation in the open. */
 struct key_tunnel {
 	uint32_t id;
@@ -160,22 +172,4 @@ static inline struct key key_of_frame(const struct ipring_packet *packet, uint16
 		key.parts |= KEY_MAC;
 	}
 	return key;
-}
-
-/*
- * For a packet that has no direction. The local end is the one with the higher port, which is
- * mostly the client, or else the one with the lower address. So both ways of a conversation agree,
- * whichever comes first, and in every file.
- */
-static inline enum ipring_direction guess_direction(const struct ipring_packet *packet)
-{
-	int order = 0;
-
-	if (packet->has & IPRING_HAS_PORTS && packet->sport != packet->dport)
-		order = packet->dport - packet->sport;
-	else if (packet->has & (IPRING_HAS_IP | IPRING_HAS_ARP))
-		order = memcmp(packet->src, packet->dst, packet->family == AF_INET6 ? 16 : 4);
-	else if (has_link_addresses(packet))
-		order = memcmp(packet->frame + ETH_ALEN, packet->frame, ETH_ALEN);
-	return order <= 0 ? IPRING_OUT : IPRING_IN;
 }

@@ -195,7 +195,9 @@ static always_inline void count_file_packet(struct meter *meter, const struct ip
 
 	if (packet->direction == IPRING_UNDIRECTED || unlikely(packet->time_ns > TIME_MAX_NS)) {
 		mended = *packet;
-		mended.direction = packet->direction ?: guess_direction(packet);
+		mended.direction = packet->direction ?:
+					   direction_of_datagram(&meter->fragments, packet,
+								 guess_direction(packet));
 		mended.time_ns = MIN(packet->time_ns, TIME_MAX_NS);
 		packet = &mended;
 	}
@@ -232,6 +234,17 @@ static void count_inner(struct meter *meter, const struct ipring_packet *packet,
 		tally_count_inner(&meter->tally, packet, inner);
 }
 
+/* The outer ports say nothing of who is the client. Either layer may be a fragment. */
+static enum ipring_direction guess_in_tunnel(struct meter *meter,
+					     const struct ipring_packet *packet,
+					     const struct ipring_packet *inner)
+{
+	enum ipring_direction guess =
+		direction_of_datagram(&meter->fragments, inner, guess_direction(inner));
+
+	return direction_of_datagram(&meter->fragments, packet, guess);
+}
+
 /* Stands in for the handler, so that a meter without --tunnels has nothing to test. */
 static void open_tunnel(void *ctx, const struct ipring_packet *packet)
 {
@@ -244,9 +257,9 @@ static void open_tunnel(void *ctx, const struct ipring_packet *packet)
 		return;
 	}
 	if (source->file) {
-		/* The outer ports say nothing of who is the client. */
 		mended = *packet;
-		mended.direction = inner.direction = packet->direction ?: guess_direction(&inner);
+		mended.direction = inner.direction =
+			packet->direction ?: guess_in_tunnel(meter, packet, &inner);
 		mended.time_ns = inner.time_ns = MIN(packet->time_ns, TIME_MAX_NS);
 		packet = &mended;
 		keep_up_with_file(meter, packet->time_ns);

@@ -2,6 +2,7 @@
 #pragma once
 
 /* Feeds a capture to the tally, cuts time into intervals, and hands each to the sinks. */
+#include "direction.h"
 #include "group.h"
 #include "interval.h"
 #include "losses.h"
@@ -39,6 +40,7 @@ struct meter {
 	const struct meter_options *options;
 	struct ipring *capture;
 	ipring_handler on_plain_packet; /* with --tunnels, for packets in none */
+	struct first_fragments fragments;
 	struct losses losses;
 	struct sink sinks[SINKS_MAX];
 	unsigned int sink_count;

@@ -124,6 +124,46 @@ def in_vxlan(frame, vni, back=False, ends=("10.8.0.1", "10.8.0.2")):
     return ether(udp(header + frame, sport=50000, dport=4789, src=src, dst=dst))
 
 
+def answer(ack):
+    return ether(tcp(flags=SYN | ACK, ack=ack, sport=443, dport=50312, src=DST, dst=SRC))
+
+
+QUERY = ether(udp(sport=50312, dport=53))
+RESPONSE = ether(udp(sport=53, dport=50312, src=DST, dst=SRC))
+ELSEWHERE = ("10.8.0.1", "10.8.0.3")
+# Frames, and each row's id with its packets in and out.
+TUNNEL_IDS = {
+    "tcp": ([(REQUEST, 7), (answer(2), 8, True)], {7: (1, 1)}),
+    "udp": ([(QUERY, 7), (RESPONSE, 8, True)] * 2, {7: (2, 2)}),
+    "two tenants": (
+        [(REQUEST, 7), (REQUEST, 8), (answer(2), 8, True), (answer(2), 7, True)],
+        {7: (1, 1), 8: (1, 1)},
+    ),
+    "a tenant joins": (
+        [(QUERY, 7), (RESPONSE, 7, True), (RESPONSE, 8, True)],
+        {7: (1, 1), 8: (1, 0)},
+    ),
+    "another's ACK": ([(REQUEST, 7), (answer(2**30), 8, True)], {7: (0, 1), 8: (1, 0)}),
+    "another tunnel's end": ([(QUERY, 7), (RESPONSE, 8, True, ELSEWHERE)], {7: (0, 1), 8: (1, 0)}),
+}
+
+
+@pytest.mark.parametrize("live", [False, True])
+@pytest.mark.parametrize("case", TUNNEL_IDS)
+def test_an_answer_under_another_id_is_the_same_conversation(veth, tmp_path, case, live):
+    frames, expected = TUNNEL_IDS[case]
+    if live:
+        feed = flows("near", "--tunnels", "--tcp", "--interval", 600)
+        for frame, vni, *back in frames:
+            send("far" if back else "near", in_vxlan(frame, vni, *back))
+        records = feed.stop().packets
+    else:
+        path = write_timed(tmp_path / "f", [(0, in_vxlan(*frame)) for frame in frames])
+        records = records_of(path, "--tunnels", "--tcp")
+    assert {r["tunnel"]["id"]: (r["in_packets"], r["out_packets"]) for r in records} == expected
+    assert total(records, "unanswered") == (case == "another's ACK")
+
+
 def fragments(id, sport, dport):
     """Three of 84 bytes each, from the lower address."""
     body = udp(bytes(184), sport=sport, dport=dport)[20:]

@@ -9,7 +9,6 @@
 #include "print/append.h"
 #include "run/budget.h"
 #include "run/messages.h"
-#include "tunnel.h"
 
 /* A file's packet that is a little late, as between CPUs, counts in the interval at hand. */
 #define LATENESS_MAX_NS NS_PER_SEC
@@ -264,6 +263,8 @@ static void open_tunnel(void *ctx, const struct ipring_packet *packet)
 		packet = &mended;
 		keep_up_with_file(meter, packet->time_ns);
 	}
+	if (inner.tunnel.has_id)
+		inner.tunnel.id = tunnel_pairs_id(&meter->pairs, packet, &inner);
 	count_inner(meter, packet, &inner);
 }
 
@@ -330,6 +331,7 @@ static int close_meter(void *ctx, bool failed)
 	}
 	losses_close(&meter->losses);
 	tcp_health_free(&meter->tcp);
+	tunnel_pairs_free(&meter->pairs);
 	sites_free(meter->sites);
 	ledger_free(&meter->ledger);
 	tally_free(&meter->tally);
@@ -375,7 +377,8 @@ int meter_init(struct meter *meter, const struct meter_options *options, uint32_
 		meter->tally.keeps_tcp = options->has_screen;
 		err = tcp_health_init(&meter->tcp, &meter->tally, memory_share(MEMORY_TCP));
 	}
-	if (tunnel_flags(&options->source.library)) {
+	if (!err && tunnel_flags(&options->source.library)) {
+		err = tunnel_pairs_init(&meter->pairs, meter->tally.table.capacity);
 		meter->on_plain_packet = consumer->on_packet;
 		consumer->on_packet = open_tunnel;
 	}

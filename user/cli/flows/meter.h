@@ -10,6 +10,7 @@
 #include "run/session.h"
 #include "sites.h"
 #include "tcp.h"
+#include "tunnel.h"
 
 #define SINKS_MAX 4
 
@@ -40,6 +41,7 @@ struct meter {
 	const struct meter_options *options;
 	struct ipring *capture;
 	ipring_handler on_plain_packet; /* with --tunnels, for packets in none */
+	struct tunnel_pairs pairs;
 	struct first_fragments fragments;
 	struct losses losses;
 	struct sink sinks[SINKS_MAX];

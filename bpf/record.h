@@ -101,25 +101,33 @@ struct sum {
 	__u64 boot_ns;		 /* of the first packet */
 	__u64 bytes;
 	__u32 packets;
-	__u16 proto_and_type; /* the IP protocol above RECORD_TYPE() */
+	__u16 traits; /* SUM_TRAITS() */
 	__u8 tcp_flags;
 	__u8 padding;
 };
 _Static_assert(sizeof(struct sum) == 64, "a sum is not one cache line");
 
-#define SUM_PLACE_BITS 11
-#define SUM_PLACES     (1 << SUM_PLACE_BITS)
+/* The rest of a flow's key, in one word. TCP's and UDP's numbers take 5 bits, and their types 3. */
+#define SUM_TRAITS(proto, type, tos) ((proto) << 11 | (type) << 8 | (tos))
+#define SUM_PROTO(traits)	     ((traits) >> 11)
+#define SUM_TYPE(traits)	     ((traits) >> 8 & 7)
+#define SUM_TOS(traits)		     ((traits)&0xff)
+
+#define SUM_TAGS_PER_WORD 4
+#define SUM_PLACE_BITS	  11
+#define SUM_PLACES	  (1 << SUM_PLACE_BITS)
 
 /* Each CPU has two. It adds to one, while the reader empties the other. */
 struct bank {
 	/* 0 for a free place. Otherwise a few bits of the hash, which turn most other flows away.
 	 */
 	union {
-		__u8 tags[SUM_PLACES];
-		__u64 tag_words[SUM_PLACES / 8];
+		__u16 tags[SUM_PLACES];
+		__u64 tag_words[SUM_PLACES / SUM_TAGS_PER_WORD];
 	};
-	__u8 applicants[SUM_PLACES]; /* the tag of the last flow that found the place free */
+	__u16 candidates[SUM_PLACES]; /* the tag of a flow that hashed here and had no place */
 	struct sum sums[SUM_PLACES];
+	__u64 random __attribute__((aligned(sizeof(struct sum))));
 };
 
 enum wake {

@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Adds up plain TCP and UDP packets by flow, in a direct-mapped table for each CPU. A place belongs
- * to one flow until the next round, and the packets of any other go to the ring. The reader
+ * Adds up plain TCP and UDP packets by flow, in a hash table for each CPU. A place belongs to one
+ * flow until the next round, and the packets of a flow that finds none go to the ring. The reader
  * is user/lib/live/sums.c, and docs/batches.md explains how the two take turns.
  */
 #ifndef IPRING_SUM_H
 #define IPRING_SUM_H
 
 #include "handovers.h"
+
+#define SUM_PROBES 8
 
 /* Two for each CPU. The loader sets their number, and leaves no room unless sums are on. */
 struct {
@@ -23,14 +25,14 @@ struct addend {
 	const __u64 *addresses;
 	__u64 ports_and_ifindex;
 	__u64 len;
-	__u16 proto_and_type;
+	__u16 traits;
 	__u8 tcp_flags;
 	__u8 words; /* of the addresses */
 };
 
 static __always_inline __u64 hash_of(const struct addend *addend)
 {
-	__u64 hash = (addend->ports_and_ifindex + addend->proto_and_type) * GOLDEN_RATIO;
+	__u64 hash = (addend->ports_and_ifindex + addend->traits) * GOLDEN_RATIO;
 
 #pragma unroll
 	for (int word = 0; word < addend->words; word++)
@@ -41,7 +43,7 @@ static __always_inline __u64 hash_of(const struct addend *addend)
 static __always_inline bool belongs_to(const struct sum *sum, const struct addend *addend)
 {
 	__u64 difference = (sum->ports_and_ifindex ^ addend->ports_and_ifindex) |
-			   (sum->proto_and_type ^ addend->proto_and_type);
+			   (sum->traits ^ addend->traits);
 
 #pragma unroll
 	for (int word = 0; word < addend->words; word++)
@@ -55,7 +57,7 @@ static __always_inline void begin_sum(struct sum *sum, const struct addend *adde
 	for (int word = 0; word < addend->words; word++)
 		sum->addresses[word] = addend->addresses[word];
 	sum->ports_and_ifindex = addend->ports_and_ifindex;
-	sum->proto_and_type = addend->proto_and_type;
+	sum->traits = addend->traits;
 	sum->tcp_flags = addend->tcp_flags;
 	sum->bytes = addend->len;
 	sum->packets = 1;
@@ -63,7 +65,7 @@ static __always_inline void begin_sum(struct sum *sum, const struct addend *adde
 }
 
 /* The place is free, or its flow has the same tag. */
-static __always_inline bool add_at(struct bank *bank, __u64 place, __u8 tag,
+static __always_inline bool add_at(struct bank *bank, __u64 place, __u16 tag,
 				   const struct addend *addend, enum wake wake)
 {
 	struct sum *sum = &bank->sums[place];
@@ -84,30 +86,57 @@ static __always_inline bool add_at(struct bank *bank, __u64 place, __u8 tag,
 	return true;
 }
 
-/* A sum of one packet costs more than a record, so a flow must come twice in a row for a place. */
-static __always_inline bool admits(struct bank *bank, __u64 place, __u8 tag)
+/*
+ * A sum of one packet costs more than a record, so a flow must come twice for a place. A candidate
+ * gives way only by chance: otherwise flows that take turns would keep each other out for good.
+ */
+static __always_inline bool admits(struct bank *bank, __u64 home, __u16 tag)
 {
-	__u8 previous = bank->applicants[place];
+	const __u16 candidate = bank->candidates[home];
 
-	if (bank->tags[place])
-		return false;
-	bank->applicants[place] = tag;
-	return previous == tag;
+	if (candidate == tag)
+		return true;
+	bank->random = bank->random * GOLDEN_RATIO + 1;
+	if (!candidate || bank->random >> 63)
+		bank->candidates[home] = tag;
+	return false;
+}
+
+/*
+ * Moves *place on to the flow's own, or to a free one that it may take. Places become free only all
+ * at once, so a flow's own never lies behind a free one.
+ */
+static __always_inline bool find_place(struct bank *bank, __u64 *place, __u16 tag)
+{
+	const __u64 home = *place;
+
+#pragma unroll
+	for (int probe = 0; probe < SUM_PROBES; probe++) {
+		__u16 found;
+
+		*place = (home + probe) % SUM_PLACES;
+		found = bank->tags[*place];
+		if (likely(found == tag))
+			return true;
+		if (!found)
+			return admits(bank, home, tag);
+	}
+	return false;
 }
 
 static __always_inline bool add_to_bank(const struct addend *addend)
 {
-	const __u64 hash = hash_of(addend), place = hash >> (64 - SUM_PLACE_BITS);
-	const __u8 tag = hash >> (64 - SUM_PLACE_BITS - 8) | 1;
+	const __u64 hash = hash_of(addend);
+	const __u16 tag = hash >> (64 - SUM_PLACE_BITS - 16) | 1;
 	const __u32 cpu = bpf_get_smp_processor_id(), side = ONCE(control.turn.bank);
 	const __u32 number = 2 * cpu + side;
 	struct bank *bank = bpf_map_lookup_elem(&banks, &number);
+	__u64 place = hash >> (64 - SUM_PLACE_BITS), state;
 	struct cpu_tray *tray;
 	union turn turn;
-	__u64 state;
 	bool added;
 
-	if (unlikely(!bank) || (unlikely(bank->tags[place] != tag) && !admits(bank, place, tag)))
+	if (unlikely(!bank) || unlikely(!find_place(bank, &place, tag)))
 		return false;
 	tray = bpf_map_lookup_elem(&trays, &cpu);
 	if (unlikely(!tray))
@@ -128,10 +157,12 @@ static __always_inline bool can_be_summed(__u64 protocol, const __u8 *transport,
 					  __u64 transport_len)
 {
 	const __be16 *udp = (const __be16 *)transport;
-	__u64 header_len = (transport[TCP_OFFSET_AT] >> 4) * 4;
 
-	if (protocol == IPPROTO_TCP)
+	if (protocol == IPPROTO_TCP) {
+		__u64 header_len = (transport[TCP_OFFSET_AT] >> 4) * 4;
+
 		return header_len >= TCP_MIN_LEN && header_len <= transport_len;
+	}
 	return bpf_ntohs(udp[2]) == transport_len && transport_len >= UDP_LEN;
 }
 
@@ -167,7 +198,8 @@ static __always_inline bool add_to_sum(const struct frame *frame, const __u8 kin
 		.words = words,
 		.ports_and_ifindex =
 			(__u64)bpf_ntohl(*(const __be32 *)transport) << 32 | frame_ifindex(frame),
-		.proto_and_type = protocol << 8 | RECORD_TYPE(kind, frame->direction),
+		.traits = SUM_TRAITS(protocol, RECORD_TYPE(kind, frame->direction),
+				     ipv6 ? bpf_ntohs(fields[0]) >> 4 & 0xff : ip[1]),
 		.tcp_flags = protocol == IPPROTO_TCP ? transport[TCP_FLAGS_AT] : 0,
 		.len = ipv6 ? IPV6_LEN + bpf_ntohs(fields[2]) : bpf_ntohs(fields[1]),
 	};
@@ -179,6 +211,49 @@ static __always_inline bool add_to_sum(const struct frame *frame, const __u8 kin
 	if (settings.owners && unlikely(may_have_changed_hands(&addend, protocol)))
 		return false;
 	return add_to_bank(&addend);
+}
+
+/* For untagged UDP without options, whose frame ends before the bytes that the fast path reads. */
+static __always_inline bool add_short_udp(struct frame frame, __u64 type)
+{
+	const __u8 *ip = linear_start(&frame) + ETHER_LEN, *end = linear_end(&frame);
+
+	frame.network = ETHER_LEN;
+	frame.length = frame_length(&frame);
+	if (type == TYPE_IPV4)
+		return ip + IPV4_MIN_LEN + UDP_LEN <= end && ip[0] == 0x45 &&
+		       add_to_sum(&frame, RECORD_PACKET, IPPROTO_UDP, IPV4_MIN_LEN,
+				  ip + IPV4_MIN_LEN);
+	return WANTS(FAMILY_IPV6) && ip + IPV6_LEN + UDP_LEN <= end &&
+	       ip[IPV6_NEXT_HEADER_AT] == IPPROTO_UDP &&
+	       add_to_sum(&frame, RECORD_PACKET_IPV6, IPPROTO_UDP, IPV6_LEN, ip + IPV6_LEN);
+}
+
+/* Apart from capture(), which has no stack to spare. */
+static __noinline bool add_short_udp_tc(void *ctx, __u64 type, __u8 direction)
+{
+	return add_short_udp((struct frame){ .ctx = ctx, .direction = direction }, type);
+}
+
+static __noinline bool add_short_udp_xdp(void *ctx, __u64 type)
+{
+	return add_short_udp((struct frame){ .ctx = ctx, .xdp = true, .direction = RECORD_IN },
+			     type);
+}
+
+/* For a packet on the general path. Returns false if it needs a record. */
+static __always_inline bool add_late_to_sum(const struct packet *packet, const struct draft *draft)
+{
+	const struct frame *frame = packet->frame;
+
+	if (settings.short_cut != SHORT_CUT_SUMS || !frame->ethernet ||
+	    packet->protocol != IPPROTO_UDP ||
+	    draft->wire_len >= packet->ip_len + FILTER_START_LEN - IPV6_LEN || packet->fragment ||
+	    draft->link_len || draft->segments || draft->metadata.decrypted ||
+	    (KEEPS(INNER) && packet->tunnel_end))
+		return false;
+	return frame->xdp ? add_short_udp_xdp(frame->ctx, frame->type) :
+			    add_short_udp_tc(frame->ctx, frame->type, frame->direction);
 }
 
 #endif

@@ -25,9 +25,9 @@ static void print_sum(void *ctx, const struct ipring_sum *sum)
 		inet_ntop(sum->family, sum->dst, dst, sizeof(dst));
 	}
 	printf("[\"%s\", %u, %u, \"%s\", %u, \"%s\", %u, %" PRIu64 ", %" PRIu64 ", %u, %" PRIu64
-	       "]\n",
+	       ", %" PRIu64 ", %u]\n",
 	       sum->iface->name, sum->direction, sum->proto, src, sum->sport, dst, sum->dport,
-	       sum->packets, sum->bytes, sum->tcp_flags, sum->time_ns);
+	       sum->packets, sum->bytes, sum->tcp_flags, sum->time_ns, sum->until_ns, sum->tos);
 }
 
 static void stop(int signal)
@@ -40,6 +40,7 @@ int main(int argc, char **argv)
 	struct ipring_options options = { .size = sizeof(options),
 					  .families = IPRING_FAMILY_IP,
 					  .buffer_size = IPRING_BUFFER_MIN,
+					  .latency_ms = IPRING_LATENCY_MAX,
 					  .on_sum = print_sum };
 	struct ipring_stats stats = { .size = sizeof(stats) };
 	struct ipring_error error;

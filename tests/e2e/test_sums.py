@@ -48,7 +48,9 @@ pytestmark = pytest.mark.vm
 
 SUMS = BUILD / "tests/e2e/sums"
 IN, OUT = 1, 2
-Sum = collections.namedtuple("Sum", "iface way proto src sport dst dport packets bytes flags time")
+Sum = collections.namedtuple(
+    "Sum", "iface way proto src sport dst dport packets bytes flags time until tos"
+)
 SENDER = """
 import os, socket, sys
 os.sched_setaffinity(0, {int(sys.argv[1]) % os.cpu_count()})
@@ -76,6 +78,10 @@ def totals(sums, key):
     return dict(result)
 
 
+def flow_of(one):
+    return (*one[:7], one.tos)
+
+
 def damaged(packet, at, value):
     return packet[:at] + value + packet[at + len(value) :]
 
@@ -101,10 +107,13 @@ def mixed_frames(count):
             "dst": chance.choice([SRC, DST]),
             "sport": chance.randrange(3),
             "dport": chance.randrange(20),
+            "tos": (tos := chance.choice([0, 1, 0xB8])),
         }
-        packet = chance.choice([tcp, udp])(bytes(chance.randrange(6, 200)), **ends)
+        packet = chance.choice([tcp, udp])(bytes(chance.choice([0, 5, 6, 7, 8, 99])), **ends)
         last = chance.randrange(2)
-        six = as_ipv6(packet, src=f"2001:db8::{last}", dst=f"2001:db8:{chance.randrange(2)}::9")
+        six = as_ipv6(
+            packet, src=f"2001:db8::{last}", dst=f"2001:db8:{chance.randrange(2)}::9", tos=tos
+        )
         yield chance.choice([ether(packet) + bytes(3), ether6(six), chance.choice(odd)])
 
 
@@ -121,7 +130,8 @@ def test_sums_have_the_totals_of_single_packets(veth, hook):
     expected, sums = sums_of(single.stop()), sums_of(summed.stop())
     assert summed.counts == single.counts == (2400, 1440, 960, 0)
     assert len(sums) < len(expected) == 2400
-    assert totals(sums, lambda one: one[:7]) == totals(expected, lambda one: one[:7])
+    assert totals(sums, flow_of) == totals(expected, flow_of)
+    assert {one.tos for one in sums if one.packets > 1} == {0, 1, 0xB8}
 
 
 def test_a_sum_has_its_first_time_and_all_flags_and_comes_unasked(veth):
@@ -137,7 +147,7 @@ def test_a_sum_has_its_first_time_and_all_flags_and_comes_unasked(veth):
     os.sched_setaffinity(0, cpus)
     sums.process.send_signal(signal.SIGCONT)
     _, only = sums_of(sums.wait_for_lines(2))
-    assert only[:-1] == ("near", OUT, 6, SRC, 50312, DST, 443, 3, 120, SYN | FIN | ACK)
+    assert only[:-3] == ("near", OUT, 6, SRC, 50312, DST, 443, 3, 120, SYN | FIN | ACK)
     assert before - 10**6 < only.time < between + 10**6
     assert reference.stop().counts == sums.stop().counts
 
@@ -157,6 +167,30 @@ def test_one_flow_on_every_cpu_needs_no_ring(veth, stalled, assume, monkeypatch)
     assert totals(sums_of(sums), lambda one: one.iface) == {
         name: (3 * count, 150 * count) for name in ("near", "far")
     }
+
+
+@pytest.mark.core
+@each_hook
+def test_short_and_colliding_flows_lose_nothing_in_a_stall(veth, hook):
+    """Of 200 flows, some ten pairs hash to the same place."""
+    packets = [udp(bytes(8 + number % 10), sport=number) for number in range(100)]
+    frames = [*map(ether, packets), *(ether6(as_ipv6(packet)) for packet in packets)]
+    sums = listen("near", hook)
+    sums.process.send_signal(signal.SIGSTOP)
+    os.sched_setaffinity(0, {min(cpus := os.sched_getaffinity(0))})
+    send("far", *frames * 150)
+    os.sched_setaffinity(0, cpus)
+    sums.process.send_signal(signal.SIGCONT)
+    assert sums.stop().counts == (30_000, 30_000, 0, 0)
+    assert len({flow_of(one) for one in sums_of(sums) if one.packets > 100}) == 200
+
+
+def test_a_sum_ends_soon_whatever_the_latency(veth):
+    """The listener allows a minute, which is longer than the wait for its lines."""
+    sums = listen("near")
+    send("near", *[ether(udp(bytes(8)))] * 5)
+    wait_until(lambda: sum(one.packets for one in sums_of(sums)) == 5)
+    assert all(one.time <= one.until <= time.time_ns() for one in sums_of(sums))
 
 
 def test_flows_that_find_no_place_are_delivered_or_dropped(veth):

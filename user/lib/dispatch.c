@@ -214,6 +214,7 @@ void dispatch_as_sum(void *ctx, const struct ipring_packet *packet)
 		sum.src = packet->src;
 		sum.dst = packet->dst;
 		sum.proto = packet->proto;
+		sum.tos = packet->dscp << 2 | packet->ecn;
 	}
 	if (sum.has & IPRING_HAS_PORTS) {
 		sum.sport = packet->sport;

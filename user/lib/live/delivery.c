@@ -173,7 +173,7 @@ bool deliver_round(struct delivery *delivery, struct merge *merge, uint64_t unti
 static void deliver_sum(struct delivery *delivery, const struct sum *made, uint64_t watermark)
 {
 	uint64_t until_ns = made->packets > 1 ? MAX(made->boot_ns, watermark) : made->boot_ns;
-	bool ipv6 = RECORD_KIND(made->proto_and_type & 0xff) == RECORD_PACKET_IPV6;
+	bool ipv6 = RECORD_KIND(SUM_TYPE(made->traits)) == RECORD_PACKET_IPV6;
 	const uint8_t *addresses = (const uint8_t *)made->addresses;
 	uint32_t ifindex = made->ports_and_ifindex;
 	struct ipring_sum sum;
@@ -193,8 +193,9 @@ static void deliver_sum(struct delivery *delivery, const struct sum *made, uint6
 		.sport = made->ports_and_ifindex >> 48,
 		.dport = made->ports_and_ifindex >> 32,
 		.family = ipv6 ? AF_INET6 : AF_INET,
-		.proto = made->proto_and_type >> 8,
-		.direction = RECORD_DIRECTION(made->proto_and_type),
+		.proto = SUM_PROTO(made->traits),
+		.direction = RECORD_DIRECTION(SUM_TYPE(made->traits)),
+		.tos = SUM_TOS(made->traits),
 		.tcp_flags = made->tcp_flags,
 	};
 	if (delivery->owners)

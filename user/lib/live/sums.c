@@ -29,7 +29,7 @@ static struct bank *old_bank(const struct sums *sums, unsigned int cpu)
 bool sums_are_waiting(const struct sums *sums)
 {
 	for (unsigned int cpu = 0; sums->turned && cpu < sums->cpus; cpu++)
-		for (unsigned int word = 0; word < SUM_PLACES / 8; word++)
+		for (unsigned int word = 0; word < SUM_PLACES / SUM_TAGS_PER_WORD; word++)
 			if (old_bank(sums, cpu)->tag_words[word])
 				return true;
 	return false;
@@ -54,8 +54,8 @@ const struct sum *sums_next(struct sums *sums)
 				bank->tags[place] = 0;
 				return &bank->sums[place];
 			}
-			if (!bank->tag_words[place / 8])
-				sums->place = place / 8 * 8 + 8;
+			if (!bank->tag_words[place / SUM_TAGS_PER_WORD])
+				sums->place = (place | (SUM_TAGS_PER_WORD - 1)) + 1;
 		}
 	}
 	sums->turned = false;

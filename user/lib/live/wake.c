@@ -9,6 +9,7 @@
 #define HOLD_MAX_NS	   NS_PER_SEC
 #define STOPPED_HOLD_NS	   (45 * NS_PER_MS)
 #define IMMEDIATE_HOLD_NS  100000
+#define SUM_LATENCY_MAX_NS (100 * NS_PER_MS)
 #define COARSE_WAIT_MIN_NS (10 * NS_PER_MS)
 
 /* A full barrier: a hook sees the request, or the round that follows sees that hook's claim. */
@@ -34,6 +35,10 @@ int waker_open(struct waker *waker, struct ipring *capture, const struct ipring_
 {
 	uint64_t latency_ns = (options->latency_ms ?: IPRING_LATENCY_DEFAULT) * NS_PER_MS;
 
+	/* The kernel reads no clock for a sum's last packet, so the end of the round stands for it.
+	 */
+	if (options->on_sum)
+		latency_ns = MIN(latency_ns, SUM_LATENCY_MAX_NS);
 	waker->capture = capture;
 	waker->state = options->flags & IPRING_IMMEDIATE ? READER_IMMEDIATE : READER_ASLEEP;
 	/* The last tenth of the latency is for waking, and for the handlers' work. */

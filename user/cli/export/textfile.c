@@ -2,11 +2,9 @@
 #include "textfile.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/random.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
@@ -14,6 +12,7 @@
 #include "run/inputs.h"
 #include "run/messages.h"
 #include "run/worker.h"
+#include "write/fileio.h"
 
 #define READABLE_BY_ALL 0644
 
@@ -32,22 +31,20 @@ static int fill_draft(int draft, int text, off_t len)
 	return 0;
 }
 
-/* Follows no link: the draft is always new, and a rename replaces whatever has the name. */
+/* node_exporter passes over the temporary file, whose name does not end in .prom. */
 static int write_and_rename(const struct textfile *file, int len)
 {
-	int directory = file->place.directory, err;
-	int draft = openat(directory, file->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-			   READABLE_BY_ALL);
+	struct temp_file temp;
+	int err, fd = temp_create(&temp, file->place.directory, NULL);
 
-	if (draft < 0)
-		return -errno;
-	err = fill_draft(draft, file->contents, len);
-	if (close(draft) && !err)
+	if (fd < 0)
+		return fd;
+	err = fill_draft(fd, file->contents, len);
+	if (close(fd) && !err)
 		err = -errno;
-	if (!err && renameat(directory, file->draft, directory, file->place.name))
-		err = -errno;
-	if (err)
-		unlinkat(directory, file->draft, 0);
+	if (!err)
+		err = temp_rename(&temp, file->place.name);
+	temp_remove(&temp);
 	return err;
 }
 
@@ -69,7 +66,7 @@ static void find_directory_again(struct textfile *file)
 	file->place.directory = now.directory;
 }
 
-static int run_errand(void *file, int len)
+static int run_request(void *file, int len)
 {
 	find_directory_again(file);
 	return write_and_rename(file, len);
@@ -107,12 +104,6 @@ static int find_place(struct textfile *file, const struct user *user,
 
 static int prepare_text(struct textfile *file)
 {
-	uint64_t random;
-
-	if (getrandom(&random, sizeof(random), 0) < 0)
-		return -errno;
-	/* node_exporter reads only names that end in .prom. */
-	sprintf(file->draft, ".ipring-%016" PRIx64, random);
 	file->contents = memfd_create("metrics", MFD_CLOEXEC);
 	if (file->contents < 0)
 		return -errno;
@@ -128,7 +119,7 @@ int textfile_open(struct textfile *file, const char *path, const struct user *us
 
 	*file = (struct textfile){ .path = path,
 				   .contents = -1,
-				   .deputy = { .run = run_errand, .ctx = file } };
+				   .helper = { .run = run_request, .ctx = file } };
 	sem_init(&file->wake, 0, 0);
 	err = find_place(file, user, source);
 	if (err)
@@ -141,7 +132,7 @@ int textfile_open(struct textfile *file, const char *path, const struct user *us
 	if (holds_as_user(user, can_replace, file))
 		return 0;
 	err = write_and_rename(file, 0);
-	return err ? cannot_resolve(path, &file->place, err) : deputy_start(&file->deputy);
+	return err ? cannot_resolve(path, &file->place, err) : root_helper_start(&file->helper);
 }
 
 /* Returns what was printed, to free(), or NULL without memory. */
@@ -162,7 +153,7 @@ static int write_text(struct textfile *file, char *text)
 	bool copied = pwrite(file->contents, text, len, 0) == len;
 
 	free(text);
-	return copied ? deputy_ask(&file->deputy, len) : -ENOMEM;
+	return copied ? root_helper_ask(&file->helper, len) : -ENOMEM;
 }
 
 int textfile_replace(struct textfile *file)
@@ -231,7 +222,7 @@ void textfile_close(struct textfile *file)
 	/* The struct is about to go, and a write that hangs cannot be cancelled. */
 	if (!end_thread(file))
 		_exit(EXIT_FAILURE);
-	deputy_dismiss(&file->deputy);
+	root_helper_dismiss(&file->helper);
 	if (file->text)
 		fclose(file->text);
 	free(file->buffer);

@@ -12,15 +12,14 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "write/deputy.h"
 #include "write/resolve.h"
+#include "write/root_helper.h"
 
 struct textfile {
 	const char *path;
 	struct resolved place;
-	char draft[32]; /* its name in the same directory */
-	int contents;	/* a memfd, which the deputy can read */
-	struct deputy deputy;
+	int contents; /* a memfd, which the helper can read */
+	struct root_helper helper;
 	FILE *text; /* the next contents, as they are printed to buffer */
 	char *buffer;
 	size_t buffer_len;
@@ -34,7 +33,7 @@ struct textfile {
 };
 
 /*
- * Writes the file empty. If the user that we are about to become may not, a deputy stays to write
+ * Writes the file empty. If the user that we are about to become may not, a helper stays to write
  * it. It must be none of the source's files. textfile_close() is due either way.
  */
 int textfile_open(struct textfile *file, const char *path, const struct user *user,

@@ -2,9 +2,15 @@
 #include "privileges.h"
 
 #include <cap-ng.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <limits.h>
 #include <pwd.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/fsuid.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "messages.h"
@@ -42,6 +48,53 @@ int choose_user(const char *name, struct user *user)
 	if (user->change && getuid())
 		return failure(-EPERM, "-Z: only root can become '%s'", name);
 	return 0;
+}
+
+/* Before 2.33, glibc's faccessat() answers AT_EACCESS without regard to setfsuid(). */
+bool may_access(int directory, const char *path, int mode)
+{
+	return !syscall(SYS_faccessat2, directory, path, mode, AT_EACCESS);
+}
+
+static bool holds_without_capabilities(bool (*test)(const void *ctx), const void *ctx)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct before[2], none[2];
+	bool holds;
+
+	if (syscall(SYS_capget, &header, before))
+		return false;
+	memcpy(none, before, sizeof(none));
+	none[0].effective = none[1].effective = 0;
+	holds = !syscall(SYS_capset, &header, none) && test(ctx);
+	return !syscall(SYS_capset, &header, before) && holds;
+}
+
+/* setfsuid() tells of a failure only by the old id, which the next call returns. */
+static bool take_file_rights_of(const struct user *user)
+{
+	const struct passwd *account = getpwuid(user->uid);
+
+	if (account ? initgroups(account->pw_name, user->gid) : setgroups(0, NULL))
+		return false;
+	setfsgid(user->gid);
+	setfsuid(user->uid);
+	return (gid_t)setfsgid(-1) == user->gid && (uid_t)setfsuid(-1) == user->uid;
+}
+
+bool holds_as_user(const struct user *user, bool (*test)(const void *ctx), const void *ctx)
+{
+	static gid_t groups[NGROUPS_MAX];
+	int count;
+	bool holds;
+
+	if (!user->change)
+		return holds_without_capabilities(test, ctx);
+	count = getgroups(NGROUPS_MAX, groups);
+	holds = take_file_rights_of(user) && holds_without_capabilities(test, ctx);
+	setfsuid(geteuid());
+	setfsgid(getegid());
+	return !setgroups(count, groups) && holds;
 }
 
 /* Emptying the bounding set takes CAP_SETPCAP. Without that, no-new-privileges is bar enough. */

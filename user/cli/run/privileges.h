@@ -16,6 +16,14 @@ struct user {
 int choose_user(const char *name, struct user *user);
 
 /*
+ * Runs the test with the user's rights to files, and without capabilities. To ask about those
+ * rights it calls may_access(), since access() answers for the real user, who stays root.
+ */
+bool holds_as_user(const struct user *user, bool (*test)(const void *ctx), const void *ctx);
+/* Sets errno if not. */
+bool may_access(int directory, const char *path, int mode);
+
+/*
  * Becomes the user, and gives up every capability but those with a bit in capabilities, whoever
  * started us. Capabilities belong to a thread, so call it before there is a second one.
  */

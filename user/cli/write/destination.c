@@ -225,7 +225,7 @@ static bool may_replace(const struct destination *destination, bool complete)
 	const struct stat *old = &destination->target.before;
 	struct stat new;
 
-	if (!*destination->target.draft ||
+	if (!*destination->target.temp.name ||
 	    (!fstat(destination->fd, &new) && new.st_size == old->st_size &&complete))
 		return true;
 	if (destination->inputs.count > 1)
@@ -246,7 +246,7 @@ int destination_close(struct destination *destination, bool complete)
 
 	inputs_free(&destination->inputs);
 	if (destination->target.options)
-		return target_close(&destination->target, may_replace(destination, complete));
+		return target_close(&destination->target, !may_replace(destination, complete));
 	err = destination_end_file(destination);
 	series_close(&destination->series);
 	return err ? failure(err, "cannot write to %s: %s", destination->path, strerror(-err)) : 0;

@@ -144,6 +144,17 @@ int resolve(const char *path, const struct trust *trust, struct resolved *place)
 	return err;
 }
 
+int resolve_parent(const char *path, const struct trust *trust, struct resolved *place,
+		   const char **name)
+{
+	const struct trust everyone = { .everyone = true };
+	char parent[PATH_MAX + 1];
+
+	*name = basename(path);
+	stpcpy(mempcpy(parent, path, *name - path), ".");
+	return resolve(parent, geteuid() ? &everyone : trust, place) ?: place->directory;
+}
+
 int cannot_resolve(const char *path, const struct resolved *place, int err)
 {
 	if (place->stranger)

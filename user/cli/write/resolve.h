@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* Follows a path as the kernel would, but through no symbolic link that a stranger has planted. */
+/*
+ * Follows a path as the kernel would, but through no symbolic link that another user has planted.
+ * openat2() cannot do this: it follows every link or none, and /var/run and /dev/stdout are links.
+ */
 #include <limits.h>
 
 #include "run/privileges.h"
@@ -25,6 +28,13 @@ bool is_trusted(const struct trust *trust, uid_t owner);
 
 /* Silent. Returns -EACCES for a stranger's link. */
 int resolve(const char *path, const struct trust *trust, struct resolved *place);
+
+/*
+ * Opens the directory of the path's last name, and sets *name to that. Only root, who has rights
+ * to lend, is kept from other users' links. Returns a descriptor or a negative errno, silently.
+ */
+int resolve_parent(const char *path, const struct trust *trust, struct resolved *place,
+		   const char **name);
 
 /* Says why the path cannot be written, and returns the error. */
 int cannot_resolve(const char *path, const struct resolved *place, int cause);

@@ -12,9 +12,9 @@
 #include <unistd.h>
 
 #include "draft.h"
+#include "fileio.h"
 #include "pattern.h"
 #include "run/messages.h"
-#include "target.h"
 
 static bool is_too_long(const char *path)
 {
@@ -62,10 +62,10 @@ bool series_may_write_now(const struct series *series)
 	if (pattern_expand(series->options, wall_clock_ns(), name))
 		return false;
 	directory = dirname(name);
-	while (series->dated_levels && access(directory, F_OK) && errno == ENOENT &&
+	while (series->dated_levels && !may_access(AT_FDCWD, directory, F_OK) && errno == ENOENT &&
 	       strcmp(directory, ".") != 0)
 		directory = dirname(directory);
-	return !access(directory, W_OK | X_OK);
+	return may_access(AT_FDCWD, directory, W_OK | X_OK);
 }
 
 bool series_may_write_always(const struct series *series)
@@ -74,7 +74,7 @@ bool series_may_write_always(const struct series *series)
 	char fixed[PATH_MAX];
 
 	stpcpy(mempcpy(fixed, series->options->path, series->fixed_len), ".");
-	if (access(fixed, W_OK | X_OK) && errno != ENOENT)
+	if (!may_access(AT_FDCWD, fixed, W_OK | X_OK) && errno != ENOENT)
 		return false;
 	for (unsigned int level = 1; level <= series->dated_levels && writable; level++) {
 		glob_t dated;
@@ -82,43 +82,25 @@ bool series_may_write_always(const struct series *series)
 		if (pattern_find(series->options, level, &dated))
 			return false;
 		for (size_t i = 0; i < dated.gl_pathc && writable; i++)
-			writable = !access(dated.gl_pathv[i], R_OK | W_OK | X_OK);
+			writable = may_access(AT_FDCWD, dated.gl_pathv[i], R_OK | W_OK | X_OK);
 		globfree(&dated);
 	}
 	return writable;
 }
 
-/* The owner of a directory on the way must not be able to send root elsewhere. */
-static int open_parent(struct series *series, const char *path, const char *last_slash)
-{
-	char parent[PATH_MAX];
-
-	stpcpy(mempcpy(parent, path, last_slash - path), "/.");
-	return resolve(parent, &series->trust, &series->parent);
-}
-
 /* Returns a new file's descriptor, 0 for a new directory, or a negative errno. */
 static int create_entry(struct series *series, const char *path, bool is_directory)
 {
-	const char *slash = geteuid() ? NULL : strrchr(path, '/');
-	int directory = AT_FDCWD, result;
+	const char *name;
+	int result, directory = resolve_parent(path, &series->trust, &series->parent, &name);
 
-	if (slash) {
-		result = open_parent(series, path, slash);
-		if (result)
-			return result;
-		directory = series->parent.directory;
-		path = slash + 1;
-	}
+	if (directory < 0)
+		return directory;
 	if (is_directory)
-		result = mkdirat(directory, *path ? path : ".", PRIVATE_DIRECTORY);
+		result = mkdirat(directory, *name ? name : ".", PRIVATE_DIRECTORY) ? -errno : 0;
 	else
-		result = openat(directory, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-				PRIVATE_FILE);
-	if (result < 0)
-		result = -errno;
-	if (slash)
-		close(directory);
+		result = create_private(directory, name);
+	close(directory);
 	return result;
 }
 
@@ -211,8 +193,7 @@ static int create_under_free_name(struct series *series, bool refuse_busy)
 
 		if (fd != -EEXIST)
 			return fd;
-		if (refuse_busy &&
-		    mark_examine(series->options, path, &status, &place) == BEING_WRITTEN &&
+		if (refuse_busy && mark_examine(series->options, path, &status, &place) == BEING_WRITTEN &&
 		    !mark_is_planted(path, &status, geteuid()))
 			return -EBUSY;
 		series->next_number = free_number_after(series, series->next_number);
@@ -222,14 +203,15 @@ static int create_under_free_name(struct series *series, bool refuse_busy)
 /* Looks for a stranger's link on the way before any file is removed, since it fails the start. */
 static int check_parent(struct series *series)
 {
-	const char *slash = geteuid() ? NULL : strrchr(series->stem, '/');
-	int err = slash ? open_parent(series, series->stem, slash) : 0;
+	const char *name;
+	int directory = resolve_parent(series->stem, &series->trust, &series->parent, &name);
 
-	if (err)
-		stpcpy(series->path, series->stem);
-	else if (slash)
-		close(series->parent.directory);
-	return err == -ENOENT ? 0 : err;
+	if (directory >= 0) {
+		close(directory);
+		return 0;
+	}
+	stpcpy(series->path, series->stem);
+	return directory == -ENOENT ? 0 : directory;
 }
 
 static int take_over(struct series *series)
@@ -270,8 +252,7 @@ int series_create(struct series *series, uint64_t time_ns)
 	}
 	if (fd < 0)
 		return fd;
-	/* Tells other runs that the series is in use, until we end in whatever way. */
-	fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK });
+	lock_file(fd);
 	if (!options->is_dated)
 		series->next_place = series->next_number;
 	mark_make(options, series->path, series->next_place, series->mark);

@@ -3,11 +3,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "resolve.h"
@@ -17,43 +14,34 @@
 #define PIPE_RETRY_US 20000
 
 /* Of these, a run needs at most one, at a time when it may have lost the right to do it. */
-enum errand { REMOVE_NEW_FILE, MAKE_PRIVATE, RENAME_DRAFT };
+enum request { REMOVE_NEW_FILE, MAKE_PRIVATE, RENAME_TEMP };
 
-static int run_errand(void *ctx, int errand)
+static int run_request(void *ctx, int request)
 {
-	const struct target *target = ctx;
-	int err;
+	struct target *target = ctx;
 
-	if (errand == MAKE_PRIVATE)
-		err = fchmod(target->fd, PRIVATE_FILE);
-	else if (errand == RENAME_DRAFT)
-		err = renameat(target->directory, target->draft, target->directory, target->name);
-	else
-		err = unlinkat(target->directory, *target->draft ? target->draft : target->name, 0);
-	return err ? -errno : 0;
+	if (request == MAKE_PRIVATE)
+		return fchmod(target->fd, PRIVATE_FILE) ? -errno : 0;
+	if (request == RENAME_TEMP)
+		return temp_rename(&target->temp, target->name);
+	unlinkat(target->directory, *target->temp.name ? target->temp.name : target->name, 0);
+	return 0;
 }
 
 static bool can_write_directory(const void *ctx)
 {
 	const struct target *target = ctx;
 
-	return !faccessat(target->directory, ".", W_OK | X_OK, 0);
+	return may_access(target->directory, ".", W_OK | X_OK);
 }
 
 static bool can_write_file(const void *ctx)
 {
 	const struct target *target = ctx;
 
-	if (!faccessat(target->directory, target->name, W_OK, 0))
+	if (may_access(target->directory, target->name, W_OK))
 		return true;
 	return errno == ENOENT && can_write_directory(ctx);
-}
-
-static int create(struct target *target, const char *name)
-{
-	target->fd = openat(target->directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-			    PRIVATE_FILE);
-	return target->fd < 0 ? -errno : 0;
 }
 
 /* Some file systems have no owners, which is no reason to lose the capture. */
@@ -107,32 +95,26 @@ static int check_owner(const struct target *target, const struct trust *trust)
 	return 0;
 }
 
-/* What comes through a pipe may be this very file, as in "cat f | ipring read - -w f". */
-static int open_draft(struct target *target)
+/* A program before the pipe may still be reading the old file, as in "cat a f | ipring read - -w
+ * f". */
+static int open_temp(struct target *target)
 {
-	uint64_t random;
-	int err;
-
 	close(target->fd);
-	target->fd = -1;
-	if (getrandom(&random, sizeof(random), 0) < 0)
-		return cannot_write(target, -errno);
-	sprintf(target->draft, "ipring-%016" PRIx64, random);
-	err = create(target, target->draft);
-	if (err)
-		return failure(err,
+	target->fd = temp_create(&target->temp, target->directory, NULL);
+	if (target->fd < 0)
+		return failure(target->fd,
 			       "cannot create a file beside %s, which is kept until the input has "
 			       "ended: %s",
-			       target->options->path, strerror(-err));
+			       target->options->path, strerror(-target->fd));
 	if (!geteuid() && target->before.st_uid)
 		give_to(target, target->before.st_uid, target->before.st_gid);
 	return 0;
 }
 
-/* Two runs would write over each other. The lock lasts until we end, in whatever way. */
+/* Two runs would write over each other. */
 static int lock(const struct target *target)
 {
-	if (fcntl(target->fd, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK }) && errno == EAGAIN)
+	if (lock_file(target->fd) == -EAGAIN)
 		return failure(-EBUSY, "another program, such as ipring, is writing %s",
 			       target->options->path);
 	return 0;
@@ -169,19 +151,35 @@ static int take_existing(struct target *target, const struct trust *trust, bool 
 	if (err)
 		return err;
 	if (target->before.st_size && !is_descriptor && inputs->pipe_count)
-		return open_draft(target);
+		return open_temp(target);
 	return 0;
 }
 
 static bool is_new(const struct target *target)
 {
-	return !target->before.st_mode || *target->draft;
+	return !target->before.st_mode || *target->temp.name;
 }
 
 static bool must_be_made_private(const struct target *target)
 {
 	return !is_new(target) && S_ISREG(target->before.st_mode) &&
 	       (target->before.st_mode & ALLPERMS) != PRIVATE_FILE;
+}
+
+static bool can_run_request(const void *ctx)
+{
+	return !is_new(ctx) || can_write_directory(ctx);
+}
+
+/* Only its owner may change a file's mode, or remove it from a directory such as /tmp. */
+static bool needs_helper(const struct target *target, const struct user *user)
+{
+	struct stat file;
+
+	if (!is_new(target) && !must_be_made_private(target))
+		return false;
+	return fstat(target->fd, &file) || file.st_uid != (user->change ? user->uid : 0) ||
+	       !holds_as_user(user, can_run_request, target);
 }
 
 int target_open(struct target *target, const struct writer_options *options,
@@ -202,7 +200,8 @@ int target_open(struct target *target, const struct writer_options *options,
 	/* Any program of that user could have made the link, to have root overwrite a file. */
 	if (place.linked_by.change && !holds_as_user(&place.linked_by, can_write_file, target))
 		return refuse_link(options->path, &place);
-	err = create(target, target->name);
+	target->fd = create_private(target->directory, target->name);
+	err = MIN(target->fd, 0);
 	if (err == -EEXIST)
 		result = take_existing(target, &trust, place.is_descriptor, inputs);
 	else if (err)
@@ -214,47 +213,45 @@ int target_open(struct target *target, const struct writer_options *options,
 	if (result)
 		return result;
 	target->opened = true;
-	target->deputy = (struct deputy){ .run = run_errand, .ctx = target };
-	if (!geteuid() && (is_new(target) || must_be_made_private(target)))
-		return deputy_start(&target->deputy);
-	return 0;
+	target->helper = (struct root_helper){ .run = run_request, .ctx = target };
+	return !geteuid() && needs_helper(target, user) ? root_helper_start(&target->helper) : 0;
 }
 
 int target_begin(struct target *target)
 {
-	int err = must_be_made_private(target) ? deputy_run(&target->deputy, MAKE_PRIVATE) : 0;
+	int err = must_be_made_private(target) ? root_helper_run(&target->helper, MAKE_PRIVATE) : 0;
 
 	if (err)
 		say("cannot make %s private: %s", target->options->path, strerror(-err));
-	if (!*target->draft)
-		deputy_dismiss(&target->deputy);
+	if (!*target->temp.name)
+		root_helper_dismiss(&target->helper);
 	target->begun = true;
 	/* EINVAL: a pipe or a device. */
 	return ftruncate(target->fd, 0) && errno != EINVAL ? -errno : 0;
 }
 
-int target_close(struct target *target, bool may_replace)
+int target_close(struct target *target, bool failed)
 {
-	bool has_draft = target->begun && *target->draft;
+	bool has_temp = target->begun && *target->temp.name;
 	int err = 0, result = 0;
 
 	if (target->opened && !target->begun && is_new(target))
-		deputy_run(&target->deputy, REMOVE_NEW_FILE);
+		root_helper_run(&target->helper, REMOVE_NEW_FILE);
 	/* The old file is about to go, so the new one must survive a crash. */
-	if (has_draft && may_replace && fdatasync(target->fd))
+	if (has_temp && !failed && fdatasync(target->fd))
 		err = -errno;
 	if (target->fd >= 0 && close(target->fd))
 		err = -errno;
-	if (has_draft && may_replace && !err)
-		err = deputy_run(&target->deputy, RENAME_DRAFT);
+	if (has_temp && !failed && !err)
+		err = root_helper_run(&target->helper, RENAME_TEMP);
 	if (err)
 		result = cannot_write(target, err);
-	if (has_draft && (!may_replace || err))
+	if (has_temp && (failed || err))
 		result = failure(
 			-ECANCELED,
 			"%s is unchanged, since it may be the input; what was written is beside it, in %s",
-			target->options->path, target->draft);
-	deputy_dismiss(&target->deputy);
+			target->options->path, target->temp.name);
+	root_helper_dismiss(&target->helper);
 	if (target->directory >= 0)
 		close(target->directory);
 	return result;

@@ -5,11 +5,11 @@
 #include <limits.h>
 #include <sys/stat.h>
 
-#include "deputy.h"
+#include "fileio.h"
 #include "options.h"
+#include "root_helper.h"
 #include "run/inputs.h"
-
-#define PRIVATE_FILE 0600
+#include "run/privileges.h"
 
 struct target {
 	const struct writer_options *options;
@@ -17,9 +17,9 @@ struct target {
 	int directory;		 /* where the path leads, after its symbolic links */
 	char name[NAME_MAX + 1]; /* in that directory */
 	struct stat before;	 /* st_mode is 0 if we created the file */
-	/* If not empty, fd is this file in the same directory, which takes the name at the end. */
-	char draft[32];
-	struct deputy deputy;
+	struct temp_file
+		temp; /* if it has a name, fd is this file, which replaces the old one at the end */
+	struct root_helper helper;
 	bool opened, begun;
 };
 
@@ -33,7 +33,6 @@ int target_open(struct target *target, const struct writer_options *options,
 /* The start has succeeded: empties the file, and makes it private. Silent. */
 int target_begin(struct target *target);
 
-/*
- * Removes what was created but never begun. A draft replaces the old file only if may_replace.
- */
-int target_close(struct target *target, bool may_replace);
+/* Removes what was created but never begun. After a failed run, the temporary file replaces
+ * nothing. */
+int target_close(struct target *target, bool failed);

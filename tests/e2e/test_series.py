@@ -7,7 +7,9 @@ import shutil
 import signal
 import struct
 import subprocess
+import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -26,13 +28,14 @@ from harness import (
     status_field,
     wait_until,
 )
-from packets import ether, numbered, udp
+from packets import arp, ether, numbered, udp
 from test_read import block, interface, packet, section
 
 START = 1_700_000_000  # 2023-11-14 22:13:20 UTC
 DAY = 86400
 OTHER = 1234
 CAP_DAC_OVERRIDE = 1 << 1
+IPV6_UDP = struct.pack("!IHBB32xHHHH", 6 << 28, 8, 17, 64, 1, 2, 8, 0)
 
 
 @pytest.fixture(autouse=True)
@@ -240,6 +243,79 @@ def test_idle_restarts_push_out_one_file_at_most(veth):
     for _ in range(4):
         attach("near", "-w", "e", "-C", "1K", "-W", 3).stop()
     assert contents() == [1, 2]
+
+
+@pytest.mark.parametrize("options", ["-C 1", "-C 1 -z zstd", "--before 1 --trigger len>0"])
+@pytest.mark.parametrize("frame", [ether(IPV6_UDP, kind=0x86DD), arp(), ether(b"?", kind=0x88B5)])
+@pytest.mark.parametrize("link_type", ["EN10MB", "LINUX_SLL2"])
+def test_a_restart_keeps_a_file_with_any_frame(options, frame, link_type):
+    source = section("<") + interface("<", 1) + packet("<", 0, START, frame)
+    arguments = ["-", "--family=all", "-we", "--keep=9", "-y", link_type, *options.split()]
+    for _ in range(2):
+        assert ipring("read", *arguments, input=source, text=False).returncode == 0
+    assert [len(read_json(name, "--family=all")) for name in listing()] == [1, 1]
+
+
+def test_a_restart_keeps_a_file_with_only_drops():
+    drops = block("<", 5, struct.pack("<3I", 0, 0, 0), (5, struct.pack("<Q", 7)))
+    ipring("read", "-", "-we", "-C1", input=capture([]) + drops, text=False)
+    split([0], "-we", "-C1", "--keep=9")
+    assert counts(ipring("read", "e").stderr).dropped == 7
+
+
+def fail_after(size, numbers, *args):
+    """A run on a disk that has room for so many bytes."""
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+    done = ipring("read", "-", *args, input=capture(numbers), text=False, preexec_fn=limit)
+    assert done.returncode == 1 and b"too large" in done.stderr
+
+
+@pytest.mark.parametrize("options", ["-C 64K", "-C 64K -z gzip", "-G 1"])
+def test_runs_that_fail_do_not_push_history_out(options):
+    arguments = ["-we", "--keep=5", *options.split()]
+    for first in range(0, 500, 100):
+        split(range(first, first + 100), *arguments)
+    for first in range(1000, 1800, 100):
+        fail_after(2000, range(first, first + 100), *arguments)
+    kept = sorted(contents())
+    assert kept[:400] == list(range(100, 500))
+    assert {number // 100 for number in kept[400:]} == set(range(10, 18))
+    for first in range(2000, 2600, 100):
+        split(range(first, first + 100), *arguments)
+    assert sorted(contents()) == list(range(2100, 2600)) and len(listing()) == 5
+
+
+@pytest.mark.parametrize("options", ["-C 8K", "-G 1"])
+def test_runs_that_always_fail_stay_within_the_bound(options):
+    for _ in range(12):
+        fail_after(6000, range(12), "-we", "--keep=3", *options.split())
+    assert 2 * 5000 < total_size() <= 3 * 8192 + 6000
+
+
+@pytest.mark.parametrize("options", ["", "--keep 9", "-z zstd"])
+@pytest.mark.parametrize("torn_len", [1, 7, 12, 300])
+def test_a_restart_trims_a_torn_block(options, torn_len):
+    split(range(300), "-we", "-C1")
+    whole = Path("e").read_bytes()
+    end = len(whole)
+    for _ in range(2):  # the statistics, and the last packet
+        end -= int.from_bytes(whole[end - 4 : end], sys.byteorder)
+    os.truncate("e", end + torn_len)
+    split([300], "-we", "-C1", *options.split())
+    assert contents() == [*range(299), 300]
+    assert len(sh(["tshark", "-nr", listing()[0]]).splitlines()) == 299
+
+
+def test_a_restart_cuts_nothing_from_a_file_with_other_damage():
+    split(range(300), "-we", "-C1")
+    damaged = bytearray(Path("e").read_bytes()[:-5])
+    damaged[2000:4000] = b"\xff" * 2000
+    Path("e").write_bytes(damaged)
+    split([300], "-we", "-C1")
+    assert Path("e").read_bytes() == damaged
 
 
 def test_a_full_disk_leaves_no_file_without_a_mark():

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "codec.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -42,23 +41,11 @@ bool codec_is_suffix(const char *text)
 	       !strcmp(text, codec_suffix(COMPRESS_ZSTD));
 }
 
-static bool begins_packed(int fd)
+bool codec_is_compressed(int fd)
 {
 	uint8_t magic[PACKED_MAGIC_LEN];
 
 	return pread(fd, magic, sizeof(magic), 0) == sizeof(magic) && is_packed(magic);
-}
-
-bool codec_is_compressed(const char *path)
-{
-	int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-	bool compressed;
-
-	if (fd < 0)
-		return false;
-	compressed = begins_packed(fd);
-	close(fd);
-	return compressed;
 }
 
 /* Returns the length of the next piece, which is 0 at the end. */
@@ -184,12 +171,12 @@ static ssize_t read_packed_start(int fd, char *bytes, size_t size)
 {
 	struct unpacker *unpacker = unpacker_new();
 	size_t done = 0;
+	ssize_t len = 0;
 
 	if (!unpacker)
 		return -ENOMEM;
 	for (size_t total = 0; done < size && total < input_limit(size);) {
-		ssize_t len = read(fd, unpacker_room(unpacker), START_PIECE_SIZE);
-
+		len = read(fd, unpacker_room(unpacker), START_PIECE_SIZE);
 		if (len <= 0)
 			break;
 		total += len;
@@ -200,14 +187,14 @@ static ssize_t read_packed_start(int fd, char *bytes, size_t size)
 		done += len;
 	}
 	unpacker_free(unpacker);
-	return (ssize_t)done;
+	return len < 0 ? -EIO : (ssize_t)done;
 }
 
 ssize_t codec_read_start(int fd, char *bytes, size_t size)
 {
 	ssize_t len;
 
-	if (begins_packed(fd))
+	if (codec_is_compressed(fd))
 		return read_packed_start(fd, bytes, size);
 	len = read(fd, bytes, size);
 	return len < 0 ? -errno : len;

@@ -12,7 +12,7 @@ const char *codec_suffix(enum compression compression);
 bool codec_is_suffix(const char *text);
 
 /* By its contents. */
-bool codec_is_compressed(const char *path);
+bool codec_is_compressed(int fd);
 
 /* A file to compress, whose first head_len bytes are taken from head instead. */
 struct codec_input {
@@ -24,5 +24,5 @@ struct codec_input {
 
 int codec_compress(enum compression compression, struct codec_input input, int to);
 
-/* Reads the first bytes that a file stands for, whether it is compressed or not. */
+/* Reads the first bytes that a file stands for, compressed or not. fd is at its start. */
 ssize_t codec_read_start(int fd, char *bytes, size_t size);

@@ -6,14 +6,15 @@
  * place only once it is whole on the disk, so a kill or a crash at any moment loses nothing.
  */
 #include "codec.h"
+#include "fileio.h"
 #include "resolve.h"
 
 struct draft {
-	const struct writer_options *options;
-	struct resolved parent;
-	const char *original; /* its name in the parent */
-	char name[PATH_MAX];
-	int original_fd, fd;
+	int directory, original_fd, fd;
+	const char *original; /* its name in the directory */
+	struct stat original_status;
+	char new_path[PATH_MAX];
+	struct temp_file temp;
 };
 
 /*

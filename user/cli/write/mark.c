@@ -12,9 +12,12 @@
 
 #include "cli.h"
 #include "codec.h"
+#include "fileio.h"
 #include "pattern.h"
 #include "pcapng_blocks.h"
+#include "tail.h"
 
+#define CUT_SUFFIX	 " cut"
 #define FNV_OFFSET_BASIS 0xcbf29ce484222325
 #define FNV_PRIME	 0x100000001b3
 
@@ -45,21 +48,24 @@ void mark_make(const struct writer_options *options, const char *path, uint64_t 
 }
 
 bool mark_rename(const struct writer_options *options, const char *path, const char *new_path,
-		 uint64_t place, char *section, size_t len)
+		 uint64_t place, bool closed, char *section, size_t len)
 {
-	char mark[MARK_SIZE], found[MARK_SIZE];
+	char mark[MARK_SIZE], found[MARK_SIZE], *text;
 
 	mark_make(options, path, place, mark);
 	if (!get_section_comment(section, len, found, sizeof(found)) || strcmp(found, mark) != 0)
 		return false;
-	/* Both have the same length. */
+	text = memmem(section, len, found, strlen(found));
 	mark_make(options, new_path, place, mark);
-	memcpy(memmem(section, len, found, strlen(found)), mark, strlen(found));
+	if (!closed)
+		stpcpy(strchr(mark, '\0'), CUT_SUFFIX);
+	/* The comment is padded with NULs, so there is room. */
+	memcpy(text, mark, strnlen(mark, SECTION_COMMENT_LEN));
 	return true;
 }
 
 static bool read_mark(const struct writer_options *options, const char *path, int fd,
-		      uint64_t *place)
+		      struct examined *file)
 {
 	char section[SECTION_MAX_LEN], found[MARK_SIZE], expected[MARK_SIZE], *end;
 	ssize_t len = codec_read_start(fd, section, sizeof(section));
@@ -68,28 +74,22 @@ static bool read_mark(const struct writer_options *options, const char *path, in
 	if (len < 0 || !get_section_comment(section, len, found, sizeof(found)) ||
 	    strncmp(found, expected, prefix_len) != 0)
 		return false;
-	*place = strtoull(found + prefix_len, &end, 10);
-	return !*end && *place < INT64_MAX;
+	file->place = strtoull(found + prefix_len, &end, 10);
+	file->compressed = codec_is_compressed(fd);
+	file->cut = file->compressed ? *end : !tail_is_closed(fd, file->status.st_size);
+	return (!*end || !strcmp(end, CUT_SUFFIX)) && file->place < INT64_MAX;
 }
 
 enum membership mark_examine(const struct writer_options *options, const char *path,
-			     struct stat *status, uint64_t *place)
+			     struct examined *file)
 {
-	struct flock lock = { .l_type = F_RDLCK };
+	int fd = open_regular(AT_FDCWD, path, O_RDONLY, &file->status);
 	enum membership membership = STRANGER;
-	int fd;
 
-	/* Merely opening a device or a named pipe has effects. */
-	if (lstat(path, status) || !S_ISREG(status->st_mode))
-		return STRANGER;
-	fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	if (fd < 0)
-		return errno == ENOENT ? STRANGER : UNREADABLE;
-	if (read_mark(options, path, fd, place)) {
-		bool locked = !fcntl(fd, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK;
-
-		membership = locked ? BEING_WRITTEN : FINISHED;
-	}
+		return fd == -ENOENT ? STRANGER : UNREADABLE;
+	if (read_mark(options, path, fd, file))
+		membership = is_locked(fd) ? BEING_WRITTEN : FINISHED;
 	close(fd);
 	return membership;
 }

@@ -3,14 +3,15 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "cli.h"
 #include "draft.h"
-#include "empty.h"
 #include "mark.h"
 #include "pattern.h"
 #include "run/messages.h"
+#include "tail.h"
 
 #define SUFFIX_SIZE sizeof(".zst")
 
@@ -19,7 +20,9 @@ struct member {
 	uint64_t place, bytes;
 	ino_t inode;
 	struct timespec modified;
-	char path[]; /* with room for a suffix */
+	bool compressed, cut; /* as an earlier run left it */
+	bool counted;	      /* toward --keep N */
+	char path[];	      /* with room for a suffix */
 };
 
 static bool is_bounded(const struct members *members)
@@ -34,14 +37,17 @@ static void note_status(struct member *member, const struct stat *status)
 	member->modified = status->st_mtim;
 }
 
-static struct member *new_member(const char *path, const struct stat *status, uint64_t place)
+static struct member *new_member(const char *path, const struct examined *file)
 {
 	struct member *member = malloc(sizeof(*member) + strlen(path) + SUFFIX_SIZE);
 
 	if (!member)
 		return NULL;
-	*member = (struct member){ .place = place };
-	note_status(member, status);
+	*member = (struct member){ .place = file->place,
+				   .compressed = file->compressed,
+				   .cut = file->cut,
+				   .counted = true };
+	note_status(member, &file->status);
 	stpcpy(member->path, path);
 	return member;
 }
@@ -49,7 +55,7 @@ static struct member *new_member(const char *path, const struct stat *status, ui
 static void append(struct members *members, struct member *member)
 {
 	STAILQ_INSERT_TAIL(&members->list, member, newer);
-	members->count++;
+	members->count += member->counted;
 	members->bytes += member->bytes;
 }
 
@@ -58,7 +64,7 @@ static void forget_oldest(struct members *members)
 	struct member *oldest = STAILQ_FIRST(&members->list);
 
 	STAILQ_REMOVE_HEAD(&members->list, newer);
-	members->count--;
+	members->count -= oldest->counted;
 	members->bytes -= oldest->bytes;
 	free(oldest);
 }
@@ -73,6 +79,27 @@ static int compare_places(const void *first, const void *second)
 	return a->place < b->place ? -1 : 1;
 }
 
+/*
+ * On a full disk, each restart leaves a file of a few packets. Counted as whole files, those would
+ * push all history out, so files that were cut short count by their size.
+ */
+static void weigh_cut_files(const struct members *members, struct member **found, size_t count)
+{
+	uint64_t largest = 0, bytes = 0, whole;
+
+	for (size_t i = 0; i < count; i++)
+		largest = MAX(largest, found[i]->bytes);
+	whole = members->options->rotate_bytes ?: largest;
+	for (size_t i = 0; i < count; i++) {
+		if (!found[i]->cut)
+			continue;
+		bytes += MIN(found[i]->bytes, whole);
+		found[i]->counted = bytes >= whole;
+		if (found[i]->counted)
+			bytes -= whole;
+	}
+}
+
 int members_find(struct members *members, const glob_t *names, uid_t user,
 		 const struct inputs *inputs, uint64_t *next_place, char newest[PATH_MAX])
 {
@@ -85,34 +112,37 @@ int members_find(struct members *members, const glob_t *names, uid_t user,
 		return out_of_memory();
 	for (size_t i = 0; i < names->gl_pathc && !result; i++) {
 		const char *path = names->gl_pathv[i];
-		struct stat status;
-		uint64_t place;
-		enum membership membership = mark_examine(members->options, path, &status, &place);
+		struct examined file;
+		enum membership membership = mark_examine(members->options, path, &file);
 
 		if (membership == UNREADABLE && is_bounded(members) && !warned) {
 			say("files that cannot be read, such as %s, are left out of the bound",
 			    path);
 			warned = true;
 		}
-		if (membership < FINISHED || mark_is_planted(path, &status, user))
+		if (membership < FINISHED || mark_is_planted(path, &file.status, user))
 			continue;
 		if (membership == BEING_WRITTEN)
 			result = failure(-EBUSY, "another ipring is writing this series, to %s",
 					 path);
-		if (place >= *next_place) {
-			*next_place = place + 1;
+		if (file.place >= *next_place) {
+			*next_place = file.place + 1;
 			stpcpy(newest, path);
 		}
-		if (!(is_bounded(members) || members->options->compression) ||
-		    inputs_include(inputs, &status))
+		if (result || inputs_include(inputs, &file.status))
 			continue;
-		found[count] = new_member(path, &status, place);
+		if (file.cut && !file.compressed)
+			tail_trim(path, &file.status);
+		if (!is_bounded(members) && !members->options->compression)
+			continue;
+		found[count] = new_member(path, &file);
 		if (found[count])
 			count++;
 		else
 			result = out_of_memory();
 	}
 	qsort(found, count, sizeof(struct member *), compare_places);
+	weigh_cut_files(members, found, count);
 	for (size_t i = 0; i < count; i++)
 		append(members, found[i]);
 	free(found);
@@ -126,16 +156,16 @@ int members_find(struct members *members, const glob_t *names, uid_t user,
  */
 static bool is_still_member(const struct members *members, const struct member *member)
 {
+	struct examined file;
 	struct stat status;
-	uint64_t place;
 
 	if (!lstat(member->path, &status) && S_ISREG(status.st_mode) &&
 	    status.st_ino == member->inode && (uint64_t)status.st_size == member->bytes &&
 	    status.st_mtim.tv_sec == member->modified.tv_sec &&
 	    status.st_mtim.tv_nsec == member->modified.tv_nsec)
 		return true;
-	return mark_examine(members->options, member->path, &status, &place) == FINISHED &&
-	       place == member->place;
+	return mark_examine(members->options, member->path, &file) == FINISHED &&
+	       file.place == member->place;
 }
 
 /* Removes the dated directories above path that are empty, and that a series may have made. */
@@ -196,7 +226,7 @@ static void remove_empty_newest(struct members *members)
 
 	while (newest && STAILQ_NEXT(newest, newer))
 		newest = STAILQ_NEXT(newest, newer);
-	if (newest && holds_nothing(newest->path, newest->bytes))
+	if (newest && holds_nothing(newest->path))
 		remove_member(members, newest);
 }
 
@@ -209,7 +239,7 @@ static void remove_replaced(struct members *members)
 		size_t len = strlen(member->path);
 
 		if (next->place == member->place && !strncmp(next->path, member->path, len) &&
-		    codec_is_suffix(next->path + len) && codec_is_compressed(next->path))
+		    codec_is_suffix(next->path + len) && next->compressed)
 			remove_member(members, member);
 	}
 }
@@ -225,7 +255,7 @@ int members_take_over(struct members *members)
 	if (!members->options->compression)
 		return 0;
 	STAILQ_FOREACH(member, &members->list, newer)
-	if (!err && !codec_is_compressed(member->path))
+	if (!err && !member->compressed)
 		err = compressor_add(&members->compressor, member->path, member->place,
 				     member->bytes, member);
 	compressor_catch_up(&members->compressor);
@@ -268,7 +298,7 @@ int members_add(struct members *members, const char *path, const struct stat *st
 
 	if (is_bounded(members)) {
 		members_make_room(members, status->st_size);
-		member = new_member(path, status, place);
+		member = new_member(path, &(struct examined){ .status = *status, .place = place });
 		if (!member)
 			return -ENOMEM;
 		append(members, member);

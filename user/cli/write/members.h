@@ -27,8 +27,9 @@ void members_init(struct members *members, const struct writer_options *options,
 void members_free(struct members *members);
 
 /*
- * Takes in those of the named files that earlier runs wrote, but for the inputs. If there are any,
- * it sets the place that follows them and the path of the newest.
+ * Takes in those of the named files that earlier runs wrote, but for the inputs, and trims a
+ * block that a kill has torn. If there are any, it sets the place that follows them and the path of
+ * the newest.
  */
 int members_find(struct members *members, const glob_t *names, uid_t user,
 		 const struct inputs *inputs, uint64_t *next_place, char newest[PATH_MAX]);

@@ -188,13 +188,12 @@ static int create_under_free_name(struct series *series, bool refuse_busy)
 	for (;;) {
 		const char *path = name_file(series, series->next_number);
 		int fd = is_taken(path) ? -EEXIST : create_entry(series, path, false);
-		struct stat status;
-		uint64_t place;
+		struct examined file;
 
 		if (fd != -EEXIST)
 			return fd;
-		if (refuse_busy && mark_examine(series->options, path, &status, &place) == BEING_WRITTEN &&
-		    !mark_is_planted(path, &status, geteuid()))
+		if (refuse_busy && mark_examine(series->options, path, &file) == BEING_WRITTEN &&
+		    !mark_is_planted(path, &file.status, geteuid()))
 			return -EBUSY;
 		series->next_number = free_number_after(series, series->next_number);
 	}

@@ -28,7 +28,7 @@ struct series {
 };
 
 /*
- * Finds the members of earlier runs, for the user who will go on, and changes nothing. The input,
+ * Finds the members of earlier runs, for the user who will go on, and removes nothing. The input,
  * if it is one of them, is spared. series_close() is due even on failure.
  */
 int series_open(struct series *series, const struct writer_options *options,

@@ -32,6 +32,19 @@ enum ipring_direction {
 	IPRING_OUT,
 };
 
+#define IPRING_ANNOTATION_MAX (128u << 10)
+
+/*
+ * What a pcapng file holds that ipring does not interpret, for a program that copies the file. The
+ * bytes are pcapng's, in this host's byte order: the body of a block of secrets or names, or else
+ * options, without the one that ends them. See IPRING_ANNOTATIONS.
+ */
+struct ipring_annotation {
+	const uint8_t *bytes;
+	uint32_t len;	     /* a multiple of 4, up to IPRING_ANNOTATION_MAX */
+	uint32_t block_type; /* pcapng's */
+};
+
 struct ipring_interface {
 	const char *name; /* any bytes but NUL; empty if a file does not tell */
 	uint64_t serial;  /* never 0 and never reused; a renamed interface gets a new one */
@@ -39,6 +52,7 @@ struct ipring_interface {
 	uint32_t index;	  /* the kernel's; 0 if a file does not tell */
 	uint16_t type;	  /* ARPHRD_* */
 	bool ethernet;	  /* frames have an Ethernet header; otherwise they begin with IP */
+	const struct ipring_annotation *annotation; /* or NULL; lasts until ipring_close() */
 };
 
 /* The process that a packet belongs to. See IPRING_OWNERS. */
@@ -196,6 +210,9 @@ struct ipring_packet {
 	/* With IPRING_PEERS, on loopback: the owner of the packet's other end, or NULL. */
 	const struct ipring_owner *peer;
 	uint64_t peer_connection;
+
+	/* Its comments and other options, or NULL. Never NULL once secrets or names were read. */
+	const struct ipring_annotation *annotation;
 };
 
 #define IPRING_SERVER_NAME_SIZE 512 /* with its NUL; a longer name is cut */
@@ -364,6 +381,7 @@ enum ipring_flags {
 	IPRING_UDP_IS_VXLAN = 1 << 12, /* on any port; implies IPRING_TUNNELS */
 	IPRING_NAMES = 1 << 13, /* set packet.server_name; the handler gets no more bytes for it */
 	IPRING_PEERS = 1 << 14, /* with IPRING_OWNERS, set packet.peer in a live capture */
+	IPRING_ANNOTATIONS = 1 << 15, /* keep a file's comments, secrets and names */
 };
 
 enum ipring_families {
@@ -584,6 +602,15 @@ IPRING_API int ipring_info(const struct ipring *capture, struct ipring_info *inf
  */
 IPRING_API const struct ipring_interface *
 ipring_next_interface(const struct ipring *capture, const struct ipring_interface *previous);
+
+/*
+ * With IPRING_ANNOTATIONS, walks those that were read so far and belong to no packet or interface:
+ * secrets and names, unless only headers are wanted, and the options of the section. Pass NULL for
+ * the first. After the last it returns NULL, until more are read. They last until ipring_close(),
+ * and any thread may walk them.
+ */
+IPRING_API const struct ipring_annotation *
+ipring_next_annotation(const struct ipring *capture, const struct ipring_annotation *previous);
 
 /* One interface's share of stats.dropped, or -ENODATA where it cannot be told apart. */
 IPRING_API int ipring_interface_dropped(const struct ipring *capture,

@@ -2,6 +2,8 @@
 #pragma once
 
 /* The numbers of pcapng and its link types, for libipring's reader and the command's writer. */
+#include <stddef.h>
+#include <stdint.h>
 
 #define PCAPNG_BYTE_ORDER  0x1a2b3c4d
 #define PCAPNG_PADDED(len) (((len) + 3) & ~3U)
@@ -12,25 +14,62 @@ enum pcapng_block {
 	PCAPNG_INTERFACE = 1,
 	PCAPNG_OBSOLETE_PACKET = 2,
 	PCAPNG_SIMPLE_PACKET = 3,
+	PCAPNG_NAMES = 4,
 	PCAPNG_STATISTICS = 5,
 	PCAPNG_PACKET = 6,
+	PCAPNG_SECRETS = 10,
 	PCAPNG_SECTION = 0x0a0d0d0a,
 };
 
 enum pcapng_option {
 	PCAPNG_END = 0,
 	PCAPNG_COMMENT = 1,
+	PCAPNG_CUSTOM_TEXT = 2988, /* these two are a vendor's, who allows copies */
+	PCAPNG_CUSTOM_BYTES = 2989,
+	PCAPNG_SHB_HARDWARE = 2,
+	PCAPNG_SHB_OS = 3,
 	PCAPNG_SHB_USERAPPL = 4,
 	PCAPNG_IF_NAME = 2,
+	PCAPNG_IF_DESCRIPTION = 3,
+	PCAPNG_IF_MACADDR = 6,
+	PCAPNG_IF_EUIADDR = 7,
+	PCAPNG_IF_SPEED = 8,
 	PCAPNG_IF_TSRESOL = 9,
 	PCAPNG_IF_FILTER = 11,
+	PCAPNG_IF_OS = 12,
+	PCAPNG_IF_FCSLEN = 13,
 	PCAPNG_IF_TSOFFSET = 14,
+	PCAPNG_IF_HARDWARE = 15,
+	PCAPNG_IF_TXSPEED = 16,
+	PCAPNG_IF_RXSPEED = 17,
+	PCAPNG_IF_TZNAME = 18,
 	PCAPNG_EPB_FLAGS = 2, /* its lowest two bits are an enum ipring_direction */
 	PCAPNG_EPB_DROPCOUNT = 4,
+	PCAPNG_EPB_PACKETID = 5,
+	PCAPNG_EPB_QUEUE = 6,
+	PCAPNG_EPB_VERDICT = 7,
+	PCAPNG_EPB_PROCESS = 8,
 	/* Where dumpcap puts, and Wireshark looks for, what OSDROP is meant for. */
 	PCAPNG_ISB_IFDROP = 5,
 	PCAPNG_ISB_OSDROP = 7,
 };
+
+/* Begins the comment on a file of a series, which write/mark.h describes. */
+#define PCAPNG_SERIES_COMMENT "series="
+
+/* Begins the comment on an interface that tells whose it is. A hash follows, in hexadecimal. */
+#define PCAPNG_HOST_COMMENT "host="
+#define PCAPNG_HOST_DIGITS  16
+
+#define PCAPNG_HASH_START 0xcbf29ce484222325
+
+/* FNV-1a. Stored files have its results, so it never changes. */
+static inline uint64_t pcapng_hash(uint64_t hash, const void *bytes, size_t len)
+{
+	for (size_t i = 0; i < len; i++)
+		hash = (hash ^ ((const uint8_t *)bytes)[i]) * 0x100000001b3;
+	return hash;
+}
 
 /* Begins the comment on an offloaded packet. The number of segments follows. */
 #define PCAPNG_SEGMENTS_COMMENT "segs="

@@ -16,7 +16,7 @@
 #include "filter/simplify.h"
 #include "source.h"
 
-#define KNOWN_FLAGS (2 * IPRING_PEERS - 1)
+#define KNOWN_FLAGS (2 * IPRING_ANNOTATIONS - 1)
 
 /* Takes the options of an older or newer header, unless they set a field unknown to this one. */
 static int copy_options(struct ipring_options *to, const struct ipring_options *from,

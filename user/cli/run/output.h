@@ -10,7 +10,7 @@
 /* There is always this much room at the cursor. Only the part that is used takes memory. */
 #define OUTPUT_RECORD_MAX (8 << 20)
 /* The same for an output of pcapng blocks: the longest packet, its comments and the rest. */
-#define OUTPUT_BLOCK_MAX (IPRING_SNAPLEN_MAX + 20480)
+#define OUTPUT_BLOCK_MAX (IPRING_SNAPLEN_MAX + IPRING_ANNOTATION_MAX + 20480)
 
 struct output {
 	char *cursor;

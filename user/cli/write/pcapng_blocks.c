@@ -16,6 +16,10 @@
 #define VLAN_TAG_LEN	    4
 #define ETHER_ADDRS_LEN	    (2 * ETHER_ADDR_LEN)
 
+/* Where the fields before a block's options, or before a packet, end. */
+#define SECTION_FIELDS_END 24
+#define PACKET_FIELDS_END  28
+
 #define PUT_VALUE(to, type, value) ((char *)mempcpy(to, &(type){ value }, sizeof(type)))
 
 static char *put_padded(char *to, const void *bytes, size_t len)
@@ -64,6 +68,77 @@ char *put_block_comment(char *start, char *end, const char *comment)
 	return end_block_comment(start, text, stpcpy(text, comment));
 }
 
+/* Where a block that end_block() has ended takes another option. */
+static char *reopen_block(char *end)
+{
+	return end - 2 * sizeof(uint32_t);
+}
+
+char *put_block_options(char *start, char *end, const struct ipring_annotation *annotation)
+{
+	return end_block(start, mempcpy(reopen_block(end), annotation->bytes, annotation->len));
+}
+
+/* Steps from *at through an annotation's options. Returns the code, or PCAPNG_END after the last.
+ */
+static uint16_t next_option(const struct ipring_annotation *annotation, uint32_t *at,
+			    const uint8_t **value, uint16_t *len)
+{
+	uint16_t head[2];
+
+	if (!annotation || *at == annotation->len)
+		return PCAPNG_END;
+	memcpy(head, annotation->bytes + *at, sizeof(head));
+	*value = annotation->bytes + *at + sizeof(head);
+	*len = head[1];
+	*at += PCAPNG_OPTION_ROOM(*len);
+	return head[0];
+}
+
+/* The block has flags already, right after the packet, and may have them only once. */
+static void add_packet_flags(char *start, const uint8_t *value)
+{
+	uint32_t captured, direction, flags;
+	char *at;
+
+	memcpy(&captured, start + PACKET_FIELDS_END - 2 * sizeof(uint32_t), sizeof(captured));
+	at = start + PACKET_FIELDS_END + PCAPNG_PADDED(captured) + PCAPNG_OPTION_ROOM(0);
+	memcpy(&direction, at, sizeof(direction));
+	memcpy(&flags, value, sizeof(flags));
+	memcpy(at, &(uint32_t){ (flags & ~3U) | direction }, sizeof(flags));
+}
+
+char *put_packet_annotation(char *start, char *end, const struct ipring_annotation *annotation)
+{
+	char *to = reopen_block(end);
+	const uint8_t *value;
+	uint32_t at = 0;
+
+	for (uint16_t code, len; (code = next_option(annotation, &at, &value, &len));) {
+		if (code == PCAPNG_EPB_FLAGS)
+			add_packet_flags(start, value);
+		else
+			to = put_option(to, code, value, len);
+	}
+	return end_block(start, to);
+}
+
+char *put_annotation_block(char *start, const struct ipring_annotation *annotation)
+{
+	char *to = begin_block(start, annotation->block_type);
+
+	return end_block(start, mempcpy(to, annotation->bytes, annotation->len));
+}
+
+void set_section_comment(char *start, const char *comment)
+{
+	/* In pcapng, a NUL ends a text before its option does. */
+	char padded[SECTION_COMMENT_LEN] = { 0 };
+
+	memcpy(padded, comment, strnlen(comment, sizeof(padded)));
+	memcpy(start + SECTION_FIELDS_END + PCAPNG_OPTION_ROOM(0), padded, sizeof(padded));
+}
+
 char *put_section_block(char *start, const char *comment)
 {
 	const char application[] = "ipring " IPRING_VERSION;
@@ -72,11 +147,9 @@ char *put_section_block(char *start, const char *comment)
 	to = PUT_VALUE(PUT_VALUE(to, uint16_t, 1), uint16_t, 0); /* version */
 	to = PUT_VALUE(to, int64_t, -1);			 /* length unknown */
 	if (comment) {
-		/* In pcapng, a NUL ends a text before its option does. */
-		char padded[SECTION_COMMENT_LEN] = { 0 };
-
-		memcpy(padded, comment, strnlen(comment, sizeof(padded)));
-		to = put_option(to, PCAPNG_COMMENT, padded, sizeof(padded));
+		to = put_option(to, PCAPNG_COMMENT, (char[SECTION_COMMENT_LEN]){ 0 },
+				SECTION_COMMENT_LEN);
+		set_section_comment(start, comment);
 	}
 	return end_block(start,
 			 put_option(to, PCAPNG_SHB_USERAPPL, application, strlen(application)));
@@ -103,6 +176,8 @@ bool get_section_comment(const char *bytes, size_t len, char *comment, size_t si
 char *put_interface_block(char *start, const struct interface_block *interface)
 {
 	char *to = PUT_VALUE(begin_block(start, PCAPNG_INTERFACE), uint16_t, interface->link_type);
+	const uint8_t *copied;
+	uint32_t at = 0;
 
 	to = PUT_VALUE(PUT_VALUE(to, uint16_t, 0), uint32_t, interface->snaplen);
 	if (*interface->name)
@@ -115,6 +190,11 @@ char *put_interface_block(char *start, const struct interface_block *interface)
 		memcpy(value + 1, interface->filter, len);
 		to = put_option(to, PCAPNG_IF_FILTER, value, len + 1);
 	}
+	if (interface->comment)
+		to = put_option(to, PCAPNG_COMMENT, interface->comment, strlen(interface->comment));
+	for (uint16_t code, len; (code = next_option(interface->annotation, &at, &copied, &len));)
+		if (code != PCAPNG_IF_FILTER || !interface->filter)
+			to = put_option(to, code, copied, len);
 	return end_block(start, to);
 }
 

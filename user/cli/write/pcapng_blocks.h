@@ -6,7 +6,9 @@
 
 struct interface_block {
 	const char *name;
-	const char *filter; /* or NULL */
+	const char *filter;			    /* or NULL */
+	const char *comment;			    /* or NULL */
+	const struct ipring_annotation *annotation; /* or NULL */
 	uint32_t snaplen;
 	uint16_t link_type;
 };
@@ -21,10 +23,17 @@ struct interface_block {
 
 /* comment may be NULL. */
 char *put_section_block(char *to, const char *comment);
+/* Writes over the comment of a section's block that was made with one. */
+void set_section_comment(char *start, const char *comment);
 char *put_interface_block(char *to, const struct interface_block *interface);
 char *put_packet_block(char *to, uint32_t interface_id, uint16_t link_type,
 		       const struct ipring_packet *packet);
 char *put_statistics_block(char *to, uint32_t interface_id, uint64_t time_ns, uint64_t dropped);
+/* For secrets and names, which are blocks of their own. */
+char *put_annotation_block(char *to, const struct ipring_annotation *annotation);
+/* These two add an annotation's options to the block that lies between start and end. */
+char *put_block_options(char *start, char *end, const struct ipring_annotation *annotation);
+char *put_packet_annotation(char *start, char *end, const struct ipring_annotation *annotation);
 /* Adds a comment to the block that lies between start and end. */
 char *put_block_comment(char *start, char *end, const char *comment);
 /* The same for a text that is made in place: the first returns where it begins. */

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "section.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/utsname.h>
 
 /* A longer filter is stored with the first interface only. */
 #define REPEATED_FILTER_MAX 1024
@@ -16,9 +19,11 @@ static uint64_t count_unwritten(struct output *output, size_t written, size_t le
 }
 
 /* Returns the interface's id in this file. */
-static uint32_t put_interface(struct section *section, const char *name)
+static uint32_t put_interface(struct section *section, const struct ipring_interface *iface)
 {
-	struct interface_block block = { .name = name,
+	struct interface_block block = { .name = iface->name,
+					 .comment = *section->host ? section->host : NULL,
+					 .annotation = iface->annotation,
 					 .link_type = section->link_type,
 					 .snaplen = section->snaplen };
 
@@ -42,7 +47,7 @@ static void describe(struct section *section, const struct ipring_interface *ifa
 		entry->drops_told = 0;
 	entry->serial = entry->last_serial = iface->serial;
 	entry->index = iface->index;
-	entry->id = put_interface(section, iface->name);
+	entry->id = put_interface(section, iface);
 }
 
 static bool add_slots(struct section *section, uint32_t count)
@@ -76,17 +81,35 @@ bool section_expect_owners(struct section *section)
 	return section->owners;
 }
 
+void section_put_annotations(struct section *section)
+{
+	const struct ipring_annotation *next;
+
+	while ((next = ipring_next_annotation(section->capture, section->last_annotation))) {
+		if (next->block_type != PCAPNG_SECTION)
+			output_commit(&section->output,
+				      put_annotation_block(section->output.cursor, next));
+		section->last_annotation = next;
+	}
+}
+
 void section_put_commented_packet(struct section *section, const struct ipring_packet *packet,
 				  const char *comment)
 {
 	const struct described *entry = section_entry(section, packet->iface);
-	char *start = section->output.cursor, *end;
+	char *start, *end;
 
 	if (!entry || (packet->owner && !section->owners)) {
 		section->output.lost++;
 		return;
 	}
+	/* Wireshark decrypts only the packets that follow their secrets. */
+	if (unlikely(packet->annotation))
+		section_put_annotations(section);
+	start = section->output.cursor;
 	end = put_packet_block(start, entry->id, section->link_type, packet);
+	if (unlikely(packet->annotation))
+		end = put_packet_annotation(start, end, packet->annotation);
 	if (comment)
 		end = put_block_comment(start, end, comment);
 	if (packet->owner)
@@ -129,6 +152,7 @@ void section_end(struct section *section, uint32_t interfaces_max)
 {
 	uint64_t remainder = share_out_drops(section, interfaces_max);
 
+	section_put_annotations(section);
 	while (section->last_described) {
 		struct described *entry = &section->slots[section->last_described - 1];
 
@@ -141,16 +165,46 @@ void section_end(struct section *section, uint32_t interfaces_max)
 	 * gets it too, since libpcap would not open that file.
 	 */
 	if (remainder || !section->interfaces_in_file)
-		put_drops(section, put_interface(section, ""), remainder);
+		put_drops(section, put_interface(section, &(struct ipring_interface){ .name = "" }),
+			  remainder);
 	output_flush(&section->output);
 }
 
 void section_begin(struct section *section, const char *comment)
 {
-	section->file_bytes = section->interfaces_in_file = 0;
+	char *start = section->output.cursor, *end = put_section_block(start, comment);
+	const struct ipring_annotation *annotation = NULL;
+
+	section->file_bytes = end - start;
+	section->interfaces_in_file = 0;
+	section->last_annotation = NULL;
 	if (section->owners)
 		owner_comments_forget(section->owners);
-	section_commit(section, put_section_block(section->output.cursor, comment));
+	while ((annotation = ipring_next_annotation(section->capture, annotation)))
+		if (annotation->block_type == PCAPNG_SECTION)
+			end = put_block_options(start, end, annotation);
+	output_commit(&section->output, end);
+	section_put_annotations(section);
+}
+
+/* Clones share a machine id, and strangers may share a host name. A hash reveals neither. */
+void section_name_host(struct section *section, const char *netns)
+{
+	FILE *file = fopen("/etc/machine-id", "re");
+	struct utsname system = { 0 };
+	char machine_id[32] = { 0 };
+	uint64_t hash = PCAPNG_HASH_START;
+
+	if (file) {
+		hash = pcapng_hash(hash, machine_id,
+				   fread(machine_id, 1, sizeof(machine_id), file));
+		fclose(file);
+	}
+	uname(&system);
+	hash = pcapng_hash(hash, system.nodename, strlen(system.nodename) + 1);
+	if (netns)
+		hash = pcapng_hash(hash, netns, strlen(netns));
+	snprintf(section->host, sizeof(section->host), PCAPNG_HOST_COMMENT "%016" PRIx64, hash);
 }
 
 void section_init(struct section *section, const char *name)

@@ -28,7 +28,12 @@ struct section {
 	/* If set, the drops so far. A thread other than the reader's may not ask the capture. */
 	const uint64_t *dropped;
 
+	char host[sizeof(PCAPNG_HOST_COMMENT) +
+		  PCAPNG_HOST_DIGITS]; /* empty for a copy of a file */
+	/* Without the annotations that every file repeats, which might leave no room for packets.
+	 */
 	uint64_t file_bytes;
+	const struct ipring_annotation *last_annotation; /* of those in this file, or NULL */
 	struct described *slots;
 	uint32_t slot_count, interfaces_in_file;
 	uint32_t last_described; /* 1 + its slot, or 0 */
@@ -40,21 +45,29 @@ struct section {
 void section_init(struct section *section, const char *name);
 void section_free(struct section *section);
 
+/* For a live capture: has each interface tell whose it is. netns is as in the options. */
+void section_name_host(struct section *section, const char *netns);
+
 /* Begins a file. comment may be NULL. */
 void section_begin(struct section *section, const char *comment);
 /* Ends the file with its drop counts, which it asks of at most interfaces_max interfaces. */
 void section_end(struct section *section, uint32_t interfaces_max);
 
+/* Adds the secrets and names that have been read, and that this file lacks. */
+void section_put_annotations(struct section *section);
+
 /* Returns false if memory is short. */
 bool section_expect_owners(struct section *section);
 
-/* The most that the comments of a packet take: its owner's, and this one unless it is NULL. */
+/* The most that the comments of a packet take: its owner's, its annotation, and any comment. */
 static inline uint32_t section_comments_room(struct section *section,
 					     const struct ipring_packet *packet,
 					     const char *comment)
 {
 	uint32_t room = comment ? PCAPNG_OPTION_ROOM(strlen(comment)) : 0;
 
+	if (unlikely(packet->annotation))
+		room += packet->annotation->len;
 	if (packet->owner && (likely(section->owners) || section_expect_owners(section)))
 		room += owner_spelling(section->owners, packet->owner)->room;
 	return room;
@@ -83,7 +96,7 @@ static inline void section_commit(struct section *section, char *end)
 	output_commit(&section->output, end);
 }
 
-/* For a packet without an owner. */
+/* For a packet without an owner or an annotation. */
 static inline void section_put_packet(struct section *section, const struct ipring_packet *packet)
 {
 	const struct described *entry = section_entry(section, packet->iface);

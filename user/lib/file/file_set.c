@@ -62,6 +62,11 @@ static size_t descriptors_to_hold(void)
 	return getrlimit(RLIMIT_NOFILE, &limit) ? 0 : MIN(limit.rlim_cur / 4, HELD_MAX);
 }
 
+static struct annotations *wanted_annotations(struct file_set *set)
+{
+	return set->keeps_annotations ? &set->annotations : NULL;
+}
+
 static int open_merged(struct file_set *set, const char *path, struct owner_choice *choice,
 		       struct ipring_error *error)
 {
@@ -70,7 +75,7 @@ static int open_merged(struct file_set *set, const char *path, struct owner_choi
 
 	part->rank = set->count;
 	set->heap[set->count++] = part;
-	err = part_open(part, path, choice, &set->interfaces, error);
+	err = part_open(part, path, choice, &set->interfaces, wanted_annotations(set), error);
 	if (err || !part->reader.input.can_rewind)
 		return err;
 	glance_at(part);
@@ -109,7 +114,7 @@ static int open_lone(struct file_set *set, const char *path, struct owner_choice
 		     struct ipring_error *error)
 {
 	struct part *part = set->heap[set->count++] = set->parts;
-	int err = part_open(part, path, choice, NULL, error);
+	int err = part_open(part, path, choice, NULL, wanted_annotations(set), error);
 
 	begin(set, part);
 	if (err || part->reader.input.can_wait)
@@ -128,6 +133,8 @@ int file_set_open(struct file_set *set, const struct ipring_options *options,
 		standard_inputs += !strcmp(options->more_files[more], "-");
 	if (standard_inputs > 1)
 		return fail(error, -EINVAL, "standard input can be read only once");
+	set->keeps_annotations = options->flags & IPRING_ANNOTATIONS;
+	set->annotations.headers_only = options->snaplen == IPRING_SNAPLEN_HEADERS;
 	set->parts = calloc(1 + more, sizeof(*set->parts));
 	set->heap = calloc(1 + more, sizeof(struct part *));
 	if (!set->parts || !set->heap)
@@ -145,6 +152,7 @@ void file_set_close(struct file_set *set)
 	for (size_t i = 0; i < set->count; i++)
 		part_free(&set->parts[i]);
 	shared_interfaces_free(&set->interfaces);
+	annotations_free(&set->annotations);
 	free(set->parts);
 	free(set->heap);
 }

@@ -20,7 +20,9 @@ struct file_set {
 	size_t remaining;
 	LIST_HEAD(, part) begun;	     /* those of the heap that have been read from */
 	struct shared_interfaces interfaces; /* empty for a lone file */
-	uint64_t size;			     /* 0 if any is a pipe */
+	struct annotations annotations;
+	bool keeps_annotations;
+	uint64_t size; /* 0 if any is a pipe */
 	bool any_parked;
 	struct file_totals ended;
 };

@@ -87,14 +87,17 @@ int part_explain(const struct part *part, int err, struct ipring_error *error)
 }
 
 int part_open(struct part *part, const char *path, struct owner_choice *choice,
-	      struct shared_interfaces *shared, struct ipring_error *error)
+	      struct shared_interfaces *shared, struct annotations *annotations,
+	      struct ipring_error *error)
 {
 	struct reader *reader = &part->reader;
 	int err;
 
-	*reader = (struct reader){
-		.input.fd = -1, .read = read_first, .owners.choice = choice, .shared = shared
-	};
+	*reader = (struct reader){ .input.fd = -1,
+				   .read = read_first,
+				   .owners.choice = choice,
+				   .shared = shared,
+				   .annotations = annotations };
 	part->name = strdup(strcmp(path, "-") != 0 ? path : "standard input");
 	if (!part->name)
 		return fail(error, -ENOMEM, "out of memory");
@@ -113,12 +116,14 @@ void part_rewind(struct part *part)
 	reader_forget_interfaces(reader);
 	free(reader->interfaces);
 	free(reader->conversion);
+	free((uint8_t *)reader->gathered.bytes);
 	file_owners_free(&reader->owners);
 	input_rewind(&reader->input);
 	*reader = (struct reader){ .input = reader->input,
 				   .read = read_first,
 				   .owners.choice = reader->owners.choice,
-				   .shared = reader->shared };
+				   .shared = reader->shared,
+				   .annotations = reader->annotations };
 }
 
 void part_close(struct part *part)

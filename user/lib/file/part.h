@@ -17,9 +17,13 @@ struct part {
 	size_t rank; /* decides between frames of the same time */
 };
 
-/* part begins zeroed. shared is NULL for a lone file. part_free() is due even if this fails. */
+/*
+ * part begins zeroed. shared is NULL for a lone file, and annotations unless they are wanted.
+ * part_free() is due even if this fails.
+ */
 int part_open(struct part *part, const char *path, struct owner_choice *choice,
-	      struct shared_interfaces *shared, struct ipring_error *error);
+	      struct shared_interfaces *shared, struct annotations *annotations,
+	      struct ipring_error *error);
 
 /* Fails as reader.read does. */
 int part_tell_format(struct part *part);

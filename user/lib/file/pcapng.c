@@ -14,12 +14,6 @@
 #define INTERFACES_MAX (1 << 20)
 #define NAME_MAX_LEN   256
 
-/* What lies between a block's two lengths, or is left of it. */
-struct body {
-	const uint8_t *bytes;
-	uint32_t len;
-};
-
 static uint64_t read_u64(const struct reader *reader, const uint8_t *bytes)
 {
 	uint64_t value;
@@ -28,22 +22,9 @@ static uint64_t read_u64(const struct reader *reader, const uint8_t *bytes)
 	return reader->swapped ? __builtin_bswap64(value) : value;
 }
 
-static struct body after(struct body body, uint32_t len)
+static inline bool begins_with(struct body comment, const char *prefix)
 {
-	return (struct body){ body.bytes + len, body.len - len };
-}
-
-/* Returns the option's code, which is PCAPNG_END also for one that overruns the block. */
-static inline uint16_t take_option(const struct reader *reader, struct body *options,
-				   struct body *value)
-{
-	if (options->len < 4)
-		return PCAPNG_END;
-	*value = (struct body){ options->bytes + 4, reader_u16(reader, options->bytes + 2) };
-	if (value->len > options->len - 4)
-		return PCAPNG_END;
-	*options = after(*options, 4 + PCAPNG_PADDED(value->len));
-	return reader_u16(reader, value->bytes - 4);
+	return comment.len >= strlen(prefix) && !memcmp(comment.bytes, prefix, strlen(prefix));
 }
 
 /* 0 if it is finer than 64 bits can count. */
@@ -57,27 +38,65 @@ static uint64_t ticks_per_second(uint8_t resolution)
 	return ticks;
 }
 
+/* Other programs store no name for the host, but describe it. */
+static void describe_host(struct host *host, struct body description)
+{
+	if (!host->named)
+		host->hash = pcapng_hash(host->hash ?: PCAPNG_HASH_START, description.bytes,
+					 description.len);
+}
+
+static void learn_host(struct host *host, uint16_t code, struct body value)
+{
+	if (code == PCAPNG_COMMENT && begins_with(value, PCAPNG_HOST_COMMENT) &&
+	    value.len == strlen(PCAPNG_HOST_COMMENT) + PCAPNG_HOST_DIGITS)
+		*host = (struct host){ pcapng_hash(PCAPNG_HASH_START, value.bytes, value.len),
+				       true };
+	else if (code == PCAPNG_IF_DESCRIPTION || code == PCAPNG_IF_MACADDR ||
+		 code == PCAPNG_IF_OS || code == PCAPNG_IF_HARDWARE)
+		describe_host(host, value);
+}
+
+static int annotate_interface(struct reader *reader, uint16_t code, struct body value)
+{
+	/* One file's filter is not true of a merge, nor compiled code of another link type. */
+	if (!reader->annotations ||
+	    (code == PCAPNG_IF_FILTER && (reader->shared || !value.len || *value.bytes)))
+		return 0;
+	return annotations_add_option(reader, PCAPNG_INTERFACE, code, value);
+}
+
 static int read_interface(struct reader *reader, struct body body)
 {
 	struct body options = after(body, 8), value, name = { body.bytes, 0 };
+	struct interface_origin origin = { .host = reader->host };
 	struct file_interface *interface;
 	uint64_t ticks = 1000000, offset = 0;
+	int err = 0;
 
-	for (uint16_t code; (code = take_option(reader, &options, &value));) {
+	for (uint16_t code; !err && (code = take_option(reader, &options, &value));) {
+		learn_host(&origin.host, code, value);
 		if (code == PCAPNG_IF_NAME)
 			name = value;
 		else if (code == PCAPNG_IF_TSRESOL && value.len == 1)
 			ticks = ticks_per_second(*value.bytes);
 		else if (code == PCAPNG_IF_TSOFFSET && value.len == 8)
 			offset = read_u64(reader, value.bytes);
+		else
+			err = annotate_interface(reader, code, value);
 	}
+	if (!err && reader->annotations)
+		err = annotations_keep_interface(reader, &origin.annotation);
+	if (err)
+		return err;
 	if (!ticks)
 		return damaged(reader, "an interface with an impossible time resolution");
 	reader_forget_named_interfaces(reader);
 	if (reader->interface_count == INTERFACES_MAX)
 		return damaged(reader, "more than %d interfaces in a section", INTERFACES_MAX);
 	interface = reader_add_interface(reader, reader_u16(reader, body.bytes),
-					 (const char *)name.bytes, MIN(name.len, NAME_MAX_LEN));
+					 (const char *)name.bytes, MIN(name.len, NAME_MAX_LEN),
+					 &origin);
 	if (!interface)
 		return -ENOMEM;
 	interface->snaplen = reader_u32(reader, body.bytes + 4);
@@ -86,21 +105,41 @@ static int read_interface(struct reader *reader, struct body body)
 	return conversion_prepare(reader);
 }
 
-static int read_section(struct reader *reader, struct body body)
+static int read_section_option(struct reader *reader, uint16_t code, struct body value)
 {
 	static const char repeater[] = "ipring 0.1.0";
+
+	if (code == PCAPNG_SHB_USERAPPL) {
+		reader->drops_repeated =
+			value.len == strlen(repeater) && begins_with(value, repeater);
+		return 0;
+	}
+	if (code == PCAPNG_SHB_HARDWARE || code == PCAPNG_SHB_OS) {
+		describe_host(&reader->host, value);
+		/* A copy has one section, which can describe only one host. */
+		if (reader->shared || reader->record_offset)
+			return 0;
+	}
+	if (!reader->annotations ||
+	    (code == PCAPNG_COMMENT && begins_with(value, PCAPNG_SERIES_COMMENT)))
+		return 0;
+	return annotations_add_section_option(reader, code, value);
+}
+
+static int read_section(struct reader *reader, struct body body)
+{
 	struct body options = after(body, 16), value;
 	uint16_t version = reader_u16(reader, body.bytes + 4);
+	int err = 0;
 
 	if (version != 1)
 		return damaged(reader, "a section of unknown version %u", version);
 	reader_forget_interfaces(reader);
 	reader->drops_repeated = false;
-	for (uint16_t code; (code = take_option(reader, &options, &value));)
-		if (code == PCAPNG_SHB_USERAPPL)
-			reader->drops_repeated = value.len == strlen(repeater) &&
-						 !memcmp(value.bytes, repeater, value.len);
-	return 0;
+	reader->host = (struct host){ 0 };
+	for (uint16_t code; !err && (code = take_option(reader, &options, &value));)
+		err = read_section_option(reader, code, value);
+	return err;
 }
 
 /* Packets and statistics tell of the same losses, and either may be absent or behind. */
@@ -155,50 +194,77 @@ static uint64_t time_of(const struct file_interface *interface, uint64_t ticks)
 	return ticks + interface->offset_seconds * NS_PER_SEC;
 }
 
-static inline bool begins_with(struct body comment, const char *prefix)
-{
-	return comment.len >= strlen(prefix) && !memcmp(comment.bytes, prefix, strlen(prefix));
-}
-
-static void read_segments(struct body comment, struct stored_frame *frame)
+/* Returns false if the comment is someone else's. */
+static bool read_segments(struct body comment, struct stored_frame *frame)
 {
 	uint32_t segments = 0;
 
+	if (!begins_with(comment, PCAPNG_SEGMENTS_COMMENT))
+		return false;
 	for (uint32_t at = strlen(PCAPNG_SEGMENTS_COMMENT); at < comment.len; at++) {
 		segments = 10 * segments + comment.bytes[at] - '0';
 		if (comment.bytes[at] < '0' || comment.bytes[at] > '9' || segments > UINT16_MAX)
-			return;
+			return false;
 	}
 	frame->segments = segments ?: 1;
+	return true;
 }
 
-static inline void read_packet_option(struct reader *reader, uint32_t type, uint16_t code,
-				      struct body value, struct stored_frame *frame)
+static int annotate_packet(struct reader *reader, uint16_t code, struct body value)
 {
-	if (code == PCAPNG_EPB_FLAGS && value.len == 4)
-		frame->direction = (reader_u32(reader, value.bytes) & 3) % 3;
-	else if (code == PCAPNG_EPB_DROPCOUNT && value.len == 8 && type == PCAPNG_PACKET)
-		add_packet_drops(reader, frame->interface, read_u64(reader, value.bytes));
+	if (!reader->annotations)
+		return 0;
+	reader->has_extras = true;
+	return annotations_add_option(reader, PCAPNG_PACKET, code, value);
 }
 
-/* Reads a packet's first comment and the options after it. Apart, since most packets have none. */
-static __attribute__((noinline)) int read_from_comment(struct reader *reader, uint32_t type,
-						       struct body value, struct body options,
+/* Comments that look like an owner's but are not are annotations like any other. */
+static int read_owner(struct reader *reader, struct body owner, struct body cgroup)
+{
+	int err = 0;
+
+	if (owner.bytes) {
+		reader->has_extras = true;
+		err = file_owners_read(
+			&reader->owners, (struct comment){ (const char *)owner.bytes, owner.len },
+			(struct comment){ (const char *)cgroup.bytes, cgroup.len }, &reader->owner);
+		if (err || likely(reader->owner.owner))
+			return err;
+		err = annotate_packet(reader, PCAPNG_COMMENT, owner);
+	}
+	return err || !cgroup.bytes ? err : annotate_packet(reader, PCAPNG_COMMENT, cgroup);
+}
+
+/* Reads this option and those after it. Apart, since most packets have only their direction. */
+static __attribute__((noinline)) int read_rare_options(struct reader *reader, uint32_t type,
+						       uint16_t code, struct body value,
+						       struct body options,
 						       struct stored_frame *frame)
 {
-	struct comment owner = { 0 }, cgroup = { 0 };
+	struct body owner = { 0 }, cgroup = { 0 };
+	int err = 0;
 
-	for (uint16_t code = PCAPNG_COMMENT; code; code = take_option(reader, &options, &value)) {
-		if (code != PCAPNG_COMMENT)
-			read_packet_option(reader, type, code, value, frame);
-		else if (begins_with(value, PCAPNG_SEGMENTS_COMMENT))
-			read_segments(value, frame);
-		else if (!owner.text && begins_with(value, PCAPNG_OWNER_COMMENT))
-			owner = (struct comment){ (const char *)value.bytes, value.len };
-		else if (!cgroup.text && begins_with(value, PCAPNG_CGROUP_COMMENT))
-			cgroup = (struct comment){ (const char *)value.bytes, value.len };
+	for (; code && !err; code = take_option(reader, &options, &value)) {
+		if (code == PCAPNG_COMMENT) {
+			if (!owner.bytes && begins_with(value, PCAPNG_OWNER_COMMENT))
+				owner = value;
+			else if (!cgroup.bytes && begins_with(value, PCAPNG_CGROUP_COMMENT))
+				cgroup = value;
+			else if (!read_segments(value, frame))
+				err = annotate_packet(reader, code, value);
+		} else if (code == PCAPNG_EPB_FLAGS && value.len == 4) {
+			frame->direction = (reader_u32(reader, value.bytes) & 3) % 3;
+			/* The others tell of the link layer, and so not of one that is replaced. */
+			if (reader_u32(reader, value.bytes) > 3 && !frame->interface->converter)
+				err = annotate_packet(reader, code, value);
+		} else if (code == PCAPNG_EPB_DROPCOUNT && value.len == 8 &&
+			   type == PCAPNG_PACKET) {
+			add_packet_drops(reader, frame->interface, read_u64(reader, value.bytes));
+		} else {
+			err = annotate_packet(reader, code, value);
+		}
 	}
-	return owner.text ? file_owners_read(&reader->owners, owner, cgroup, &reader->owner) : 0;
+	return err ?: read_owner(reader, owner, cgroup);
 }
 
 static int read_packet(struct reader *reader, uint32_t type, struct body body,
@@ -239,9 +305,10 @@ static int read_packet(struct reader *reader, uint32_t type, struct body body,
 		add_packet_drops(reader, frame->interface, reader_u16(reader, body.bytes + 2));
 	rest = after(rest, PCAPNG_PADDED(frame->captured));
 	for (uint16_t code; !simple && (code = take_option(reader, &rest, &value));) {
-		if (unlikely(code == PCAPNG_COMMENT))
-			return read_from_comment(reader, type, value, rest, frame);
-		read_packet_option(reader, type, code, value, frame);
+		if (unlikely(code != PCAPNG_EPB_FLAGS || value.len != 4 ||
+			     reader_u32(reader, value.bytes) > IPRING_OUT))
+			return read_rare_options(reader, type, code, value, rest, frame);
+		frame->direction = reader_u32(reader, value.bytes);
 	}
 	return 0;
 }
@@ -311,6 +378,8 @@ int pcapng_read(struct reader *reader, struct stored_frame *frame)
 			read_statistics(reader, body);
 		else if (type == PCAPNG_INTERFACE)
 			err = read_interface(reader, body);
+		else if (reader->annotations)
+			err = annotations_add_block(reader, type, body);
 		if (err)
 			break;
 	}

@@ -2,9 +2,11 @@
 #pragma once
 
 /* What the file source asks of a format: pcapng.c, or pcap.c for the classic one. */
+#include "annotations.h"
 #include "error.h"
 #include "input.h"
 #include "owners.h"
+#include "pcapng.h"
 #include "shared_interfaces.h"
 
 struct file_interface {
@@ -47,9 +49,13 @@ struct reader {
 	uint64_t last_serial;
 	struct shared_interfaces *shared; /* NULL unless files are merged */
 	uint64_t section;		  /* its number among those of all the files */
+	struct host host;		  /* as the section describes it */
 	uint64_t dropped;
+	bool has_extras; /* a frame may have an owner or an annotation */
 	struct file_owners owners;
 	struct stored_owner owner; /* set by a frame that has one, and cleared by who takes it */
+	struct annotations *annotations;   /* NULL unless they are wanted */
+	struct ipring_annotation gathered; /* after a frame is read, its own; owns its bytes */
 
 	const struct classic_format *classic_format; /* NULL for pcapng */
 	uint16_t classic_minor_version;
@@ -78,9 +84,34 @@ static inline uint32_t reader_u32(const struct reader *reader, const uint8_t *by
 	return reader->swapped ? __builtin_bswap32(value) : value;
 }
 
-/* name need not end in NUL. Returns NULL if memory is short. */
+static inline struct body after(struct body body, uint32_t len)
+{
+	return (struct body){ body.bytes + len, body.len - len };
+}
+
+/* Returns a pcapng option's code, which is PCAPNG_END also for one that overruns the block. */
+static inline uint16_t take_option(const struct reader *reader, struct body *options,
+				   struct body *value)
+{
+	if (options->len < 4)
+		return PCAPNG_END;
+	*value = (struct body){ options->bytes + 4, reader_u16(reader, options->bytes + 2) };
+	if (value->len > options->len - 4)
+		return PCAPNG_END;
+	*options = after(*options, 4 + PCAPNG_PADDED(value->len));
+	return reader_u16(reader, value->bytes - 4);
+}
+
+/* What a pcapng file tells of an interface besides its name. */
+struct interface_origin {
+	struct host host;
+	const struct ipring_annotation *annotation; /* or NULL */
+};
+
+/* name need not end in NUL, and origin may be NULL. Returns NULL if memory is short. */
 struct file_interface *reader_add_interface(struct reader *reader, uint32_t link_type,
-					    const char *name, size_t name_len);
+					    const char *name, size_t name_len,
+					    const struct interface_origin *origin);
 void reader_forget_interfaces(struct reader *reader);
 /* Makes way for an interface that the file describes, whose place is its number. */
 void reader_forget_named_interfaces(struct reader *reader);

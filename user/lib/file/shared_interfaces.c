@@ -9,6 +9,8 @@ static int compare(const void *first, const void *second)
 {
 	const struct shared_interface *a = first, *b = second;
 
+	if (a->host != b->host)
+		return a->host < b->host ? -1 : 1;
 	if (a->link_type != b->link_type)
 		return a->link_type < b->link_type ? -1 : 1;
 	if (a->place != b->place)
@@ -52,11 +54,21 @@ static struct shared_interface *find_or_add(struct shared_interfaces *all,
 	return added;
 }
 
+/* Files of 0.1.0 and 0.2.0 tell no host, and their series may go on in files that name one. */
+static uint64_t key_of_host(struct shared_interfaces *all, struct host host)
+{
+	if (host.named && !all->first_named_host)
+		all->first_named_host = host.hash;
+	return host.hash == all->first_named_host ? 0 : host.hash;
+}
+
 struct shared_interface *shared_interfaces_meet(struct shared_interfaces *all, uint64_t section,
 						const struct ipring_interface *own,
-						uint32_t link_type)
+						uint32_t link_type, struct host host)
 {
-	struct shared_interface key = { .iface = *own, .link_type = link_type };
+	struct shared_interface key = { .iface = *own,
+					.link_type = link_type,
+					.host = key_of_host(all, host) };
 	struct shared_interface *first = find_or_add(all, &key);
 
 	if (!first)

@@ -21,6 +21,7 @@ struct file {
 	struct ipring *capture;
 	struct file_set set;
 	struct ipring_packet packet;
+	struct ipring_annotation annotation; /* the packet's */
 	struct local_networks local;
 	unsigned int to_mention; /* enum filter_needs: asked about, and not yet found missing */
 	bool needs_directions;	 /* to choose a handler, or for the filter */
@@ -105,12 +106,26 @@ static void pass_over_family(struct file *file, const struct stored_frame *frame
 		file->of_unwanted_family[family_of_type(file->packet.ethertype)]++;
 }
 
-static void take_owner(struct ipring_packet *packet, struct stored_owner *stored)
+static void forget_extras(struct reader *reader)
 {
-	packet->owner = stored->owner;
-	packet->connection = stored->connection;
-	packet->from_owner = stored->from_owner;
-	stored->owner = NULL;
+	reader->owner.owner = NULL;
+	reader->gathered.len = 0;
+}
+
+static inline void take_extras(struct file *file, struct reader *reader)
+{
+	struct ipring_packet *packet = &file->packet;
+
+	packet->owner = reader->owner.owner;
+	packet->connection = reader->owner.connection;
+	packet->from_owner = reader->owner.from_owner;
+	packet->annotation = NULL;
+	if (unlikely(reader->gathered.len || file->set.annotations.has_blocks)) {
+		file->annotation.bytes = reader->gathered.bytes;
+		file->annotation.len = reader->gathered.len;
+		packet->annotation = &file->annotation;
+	}
+	forget_extras(reader);
 }
 
 /* A link header may have told more of the interface. */
@@ -130,8 +145,8 @@ static always_inline int pass_on(struct file *file, struct reader *reader,
 	struct ipring_packet *packet = &file->packet;
 	int found = link_decode(frame, file->capture->families, packet);
 
-	if (unlikely(merged || reader->owners.seen))
-		take_owner(packet, &reader->owner);
+	if (unlikely(merged || reader->has_extras))
+		take_extras(file, reader);
 	if (unlikely(found == -EPROTONOSUPPORT))
 		return pass_over_unknown_link(file, frame->interface);
 	if (found <= 0) {
@@ -193,6 +208,10 @@ static int report_omissions(struct file *file)
 		capture_notice(file->capture,
 			       "%s has %" PRIu64 " packets cut too short to tell what they hold",
 			       file->name, file->too_short);
+	if (file->set.annotations.left_out)
+		capture_notice(file->capture,
+			       "%s has %" PRIu64 " blocks or options of pcapng that are not copied",
+			       file->name, file->set.annotations.left_out);
 	mention_missing_owners(file);
 	if (file->failed_count)
 		return fail(&file->capture->error, file->first_err,
@@ -283,7 +302,7 @@ static bool is_left_out(struct file *file, struct reader *reader, uint64_t time_
 		file->capture->passed_over_later++;
 	else
 		return false;
-	reader->owner.owner = NULL;
+	forget_extras(reader);
 	return true;
 }
 
@@ -378,6 +397,14 @@ static void info_file(const struct source *source, struct ipring_info *info)
 		info->capabilities = 1ULL << CAP_DAC_READ_SEARCH;
 }
 
+const struct ipring_annotation *ipring_next_annotation(const struct ipring *capture,
+						       const struct ipring_annotation *previous)
+{
+	const struct file *file = (const struct file *)capture->source;
+
+	return capture->reads_file ? annotations_next(&file->set.annotations, previous) : NULL;
+}
+
 static void close_file(struct source *source)
 {
 	struct file *file = (struct file *)source;
@@ -403,6 +430,7 @@ int file_open(struct ipring *capture, const struct ipring_options *options)
 	file->capture = capture;
 	capture->source = &file->source;
 	file->awaited_fd = -1;
+	file->annotation.block_type = PCAPNG_PACKET;
 	file->since_ns = options->since_ns;
 	file->last_ns = options->until_ns ? options->until_ns - 1 : UINT64_MAX;
 	file->wants_owners = options->flags & IPRING_OWNERS;

@@ -86,8 +86,8 @@ static int enter_named_interface(struct reader *reader, const struct parsed_link
 	if (reader->named_count == NAMED_INTERFACES_MAX)
 		return damaged(reader, "PKTAP headers that name more than %d interfaces",
 			       NAMED_INTERFACES_MAX);
-	frame->interface =
-		reader_add_interface(reader, link->inner_link_type, link->name, link->name_len);
+	frame->interface = reader_add_interface(reader, link->inner_link_type, link->name,
+						link->name_len, NULL);
 	if (!frame->interface)
 		return -ENOMEM;
 	/* A damaged file can give a packet this interface's number, and its time is read first. */

@@ -78,6 +78,33 @@ def read_pcap(path):
     return frames
 
 
+def block(order, kind, body, *options):
+    """A block of pcapng. order is struct's "<" or ">", and an option is a code and a value."""
+
+    def padded(data):
+        return data + bytes(-len(data) % 4)
+
+    body = padded(body)
+    body += b"".join(struct.pack(order + "HH", code, len(v)) + padded(v) for code, v in options)
+    length = struct.pack(order + "I", len(body) + 12)
+    return struct.pack(order + "I", kind) + length + body + length
+
+
+def section(order):
+    return block(order, 0x0A0D0D0A, struct.pack(order + "IHHq", 0x1A2B3C4D, 1, 0, -1))
+
+
+def interface(order, link_type, *options):
+    return block(order, 1, struct.pack(order + "HHI", link_type, 0, 0), *options)
+
+
+def packet(order, number, ticks, frame, *options):
+    head = struct.pack(
+        order + "5I", number, ticks >> 32, ticks & 0xFFFFFFFF, len(frame), len(frame)
+    )
+    return block(order, 6, head + frame, *options)
+
+
 SRC6, DST6 = "2001:db8::7", "2001:db8:0:1::1"
 HOP_BY_HOP, ROUTING, FRAGMENT, ICMP6, DESTINATION = 0, 43, 44, 58, 60
 

@@ -21,35 +21,23 @@ from harness import (
     status_field,
     tshark,
 )
-from packets import DST, SRC, SRC_MAC, ether, ipv4, numbered, udp, write_pcap
+from packets import (
+    DST,
+    SRC,
+    SRC_MAC,
+    block,
+    ether,
+    interface,
+    ipv4,
+    numbered,
+    packet,
+    section,
+    udp,
+    write_pcap,
+)
 from test_decode import expected_by_tshark
 
 PACKET = udp(b"hello", id=9)
-
-
-def block(order, kind, body, *options):
-    def padded(data):
-        return data + bytes(-len(data) % 4)
-
-    body = padded(body)
-    body += b"".join(struct.pack(order + "HH", code, len(v)) + padded(v) for code, v in options)
-    length = struct.pack(order + "I", len(body) + 12)
-    return struct.pack(order + "I", kind) + length + body + length
-
-
-def section(order):
-    return block(order, 0x0A0D0D0A, struct.pack(order + "IHHq", 0x1A2B3C4D, 1, 0, -1))
-
-
-def interface(order, link_type, *options):
-    return block(order, 1, struct.pack(order + "HHI", link_type, 0, 0), *options)
-
-
-def packet(order, number, ticks, frame, *options):
-    head = struct.pack(
-        order + "5I", number, ticks >> 32, ticks & 0xFFFFFFFF, len(frame), len(frame)
-    )
-    return block(order, 6, head + frame, *options)
 
 
 @each_capture

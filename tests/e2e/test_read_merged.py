@@ -13,11 +13,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import counts, ids, ipring, only_error, read_json, sh, tshark
-from packets import ether, udp, write_pcap
+from harness import counts, ids, ipring, only_error, python_sniffer, read_json, sh, tshark
+from packets import block, ether, interface, packet, section, udp, write_pcap
 from test_owner_output import CURL, NGINX
-from test_python import Sniffer
-from test_read import block, interface, packet, section
 
 START = 1_700_000_000  # 2023-11-14T22:13:20Z
 # POSIX's form needs no time zone database.
@@ -164,17 +162,17 @@ def test_many_more_files_than_descriptors(overlap):
     assert (done.returncode, got) == (0, list(range(2 * count)))
 
 
-def test_a_file_that_goes_before_its_turn_is_named():
+def test_python_names_a_file_that_goes_before_its_turn():
     files = [write(f"e{number}", [number]) for number in range(300)]
     got = []
-    with Sniffer(file=files) as sniffer, pytest.warns(Warning, match="e298"):
+    with python_sniffer(file=files) as sniffer, pytest.warns(Warning, match="e298"):
         write("new", [7]).rename("e298")
         with pytest.raises(OSError, match="1 of the 300 files.*e298"):
             got.extend(packet.id for packet in sniffer)
     assert got == [*range(298), 299]
 
 
-def test_the_merge_sleeps_on_the_pipe_that_it_needs():
+def test_in_python_the_merge_sleeps_on_the_pipe_that_it_needs():
     def drained():
         got = []
         while select.select([sniffer], [], [], 0)[0] and not sniffer.ended:
@@ -182,7 +180,7 @@ def test_the_merge_sleeps_on_the_pipe_that_it_needs():
         return [packet.id for packet in got]
 
     sh("mkfifo p q")
-    with Sniffer(file=["p", "q"]) as sniffer:
+    with python_sniffer(file=["p", "q"]) as sniffer:
         Path("q").write_bytes(write("b", [1, 3]).read_bytes())
         assert drained() == []
         Path("p").write_bytes(write("a", [0, 2]).read_bytes())
@@ -264,11 +262,11 @@ def test_python_takes_files_and_times():
         "2023-11-14T22:13:21Z",
         datetime.fromtimestamp(START + 1),
     ):
-        with Sniffer(file=Path().glob("?"), since=since, until=until) as sniffer:
+        with python_sniffer(file=Path().glob("?"), since=since, until=until) as sniffer:
             assert [packet.id for packet in sniffer] == [1, 2, 3]
             stats = sniffer.stats()
             assert (stats.passed_over_earlier, stats.passed_over_later) == (1, 1)
-    assert not list(Sniffer(file=["a"], since=date(2024, 1, 1)))
+    assert not list(python_sniffer(file=["a"], since=date(2024, 1, 1)))
     for error, keywords in [
         (ValueError, {"file": []}),
         (TypeError, {"file": ["a", 1]}),
@@ -278,4 +276,4 @@ def test_python_takes_files_and_times():
         (TypeError, {"file": "a", "since": []}),
     ]:
         with pytest.raises(error):
-            Sniffer(**keywords)
+            python_sniffer(**keywords)

@@ -12,9 +12,8 @@ import subprocess
 
 import pytest
 
-from harness import counts, ids, ipring, only_error, read_json, sh, tshark
+from harness import counts, ids, ipring, only_error, python_sniffer, read_json, sh, tshark
 from packets import ether, udp, write_pcap
-from test_python import Sniffer
 
 COUNT = 600
 SKIPPABLE = b"\x5a\x2a\x4d\x18" + struct.pack("<I", 300_000) + b"x" * 300_000
@@ -111,10 +110,10 @@ def test_the_series_that_z_writes(method, plain, tmp_path):
 
 
 @each_packer
-def test_a_slow_pipe_neither_blocks_nor_spins(pack, plain, tmp_path):
+def test_in_python_a_slow_pipe_neither_blocks_nor_spins(pack, plain, tmp_path):
     sh(["mkfifo", tmp_path / "pipe"])
     data, packets = pack(plain), []
-    with Sniffer(file=tmp_path / "pipe") as sniffer:
+    with python_sniffer(file=tmp_path / "pipe") as sniffer:
         pipe = os.open(tmp_path / "pipe", os.O_WRONLY)
         cuts = [*range(20), *range(20, len(data), 4000), len(data)]
         for start, end in zip(cuts, cuts[1:]):

@@ -272,22 +272,22 @@ static int to_tunnels(PyObject *value, void *flags)
 
 int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *keywords)
 {
-	static char *names[] = { "interfaces",	"on_incoming", "on_outgoing", "on_undirected",
-				 "file",	"filter",      "direction",   "snaplen",
-				 "buffer_size", "latency_ms",  "count",	      "hook",
-				 "netns",	"local",       "promisc",     "reassemble",
-				 "duration",	"family",      "process",     "pid",
-				 "comm",	"cgroup",      "container",   "names",
-				 "tunnels",	"since",       "until",	      NULL };
+	static char *names[] = {
+		"interfaces", "on_incoming", "on_outgoing", "on_undirected", "file",	  "filter",
+		"direction",  "snaplen",     "buffer_size", "latency_ms",    "count",	  "hook",
+		"netns",      "local",	     "promisc",	    "reassemble",    "duration",  "family",
+		"process",    "pid",	     "comm",	    "cgroup",	     "container", "names",
+		"tunnels",    "since",	     "until",	    "memory",	     NULL
+	};
 	struct ipring_options *options = &arguments->options;
-	uint64_t buffer_size = 0, latency_ms = IPRING_LATENCY_DEFAULT;
+	uint64_t buffer_size = 0, memory = 0, latency_ms = IPRING_LATENCY_DEFAULT;
 	PyObject **callbacks = arguments->callbacks;
 	int promisc = false, reassemble = false, process = false, server_names = false;
 
 	options->size = sizeof(*options);
 	options->snaplen = IPRING_SNAPLEN_MAX;
 	if (!PyArg_ParseTupleAndKeywords(
-		    args, keywords, "|O&O&O&$O&O&zO&O&O&O&O&O&O&O&ppO&O&pO&O&O&O&pO&O&O&:Sniffer",
+		    args, keywords, "|O&O&O&$O&O&zO&O&O&O&O&O&O&O&ppO&O&pO&O&O&O&pO&O&O&O&:Sniffer",
 		    names, to_interfaces, &arguments->interfaces, to_callback,
 		    &callbacks[IPRING_IN], to_callback, &callbacks[IPRING_OUT], to_callback,
 		    &callbacks[IPRING_UNDIRECTED], to_file, arguments, &options->filter,
@@ -298,7 +298,7 @@ int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *keywo
 		    &options->families, &process, to_pid, &options->pid, to_name, &arguments->comm,
 		    to_name, &arguments->cgroup, to_name, &arguments->container, &server_names,
 		    to_tunnels, &options->flags, to_since, &options->since_ns, to_until,
-		    &options->until_ns))
+		    &options->until_ns, to_count, &memory))
 		return -1;
 	if (arguments->direction && callbacks[IPRING_IN + IPRING_OUT - arguments->direction]) {
 		PyErr_SetString(PyExc_ValueError,
@@ -314,6 +314,7 @@ int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *keywo
 	options->cgroup = string_of(arguments->cgroup);
 	options->container = string_of(arguments->container);
 	options->buffer_size = buffer_size;
+	options->memory = memory;
 	options->latency_ms = Py_MIN(latency_ms, UINT32_MAX);
 	options->flags |= (promisc ? IPRING_PROMISC : 0) | (reassemble ? IPRING_REASSEMBLE : 0) |
 			  (process ? IPRING_OWNERS : 0) | (server_names ? IPRING_NAMES : 0) |

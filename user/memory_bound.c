@@ -10,6 +10,8 @@
 #define PROGRAM_SIZE (4 * MIB)
 /* This part of a cgroup's room is left for page cache, page tables and other processes. */
 #define HEADROOM_PARTS 4
+/* Loading takes this much for a moment, in the verifier or in libbpf, when the ring is there. */
+#define HEADROOM_MIN (22 * MIB)
 
 /* The kernel's buffer for each CPU, without and with the tables of sums. */
 #define CPU_BUFFER_SIZE (24 << 10)
@@ -32,7 +34,8 @@ void memory_plan_capture(struct memory_plan *plan, const struct ipring_options *
 		memory_need(plan, MEMORY_REASSEMBLY, MIB, 26 * MIB);
 	if (options->file)
 		return;
-	if (options->flags & IPRING_OWNERS)
+	if (options->flags & IPRING_OWNERS || options->pid || options->comm || options->cgroup ||
+	    options->container)
 		memory_need(plan, MEMORY_OWNERS, OWNERS_FIXED_SIZE + MIB, 220 * MIB);
 	memory_need_exactly(plan, MEMORY_CPU_BUFFERS,
 			    (size_t)sysconf(_SC_NPROCESSORS_CONF) *
@@ -104,7 +107,7 @@ int memory_divide(struct memory_plan *plan, size_t given, size_t room, struct ip
 		return -ENOMEM;
 	}
 	if (room != MEMORY_UNBOUNDED)
-		bound = MIN(bound, (room - PROGRAM_SIZE) / HEADROOM_PARTS * (HEADROOM_PARTS - 1));
+		bound = MIN(bound, room - MIN(room, MAX(room / HEADROOM_PARTS, HEADROOM_MIN)));
 	plan->bound = MAX(bound, least);
 	divide(plan, plan->bound);
 	return 0;

@@ -8,6 +8,7 @@ cgroup, and a namespace with that root. As a command: cgroups.py COMMAND...
 import contextlib
 import ctypes
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -19,7 +20,10 @@ from pathlib import Path
 CLONE_NEWNS, CLONE_NEWCGROUP = 0x20000, 0x2000000
 # root: the directory of the namespace's root, under which to make more cgroups.
 # outside: an open cgroup.procs. A process that writes "0" to it is beyond ipring's hooks.
-Confinement = namedtuple("Confinement", "root outside")
+# origin: where the run was before, which is where a Controlled cgroup is made.
+Confinement = namedtuple("Confinement", "root outside origin")
+# Descriptors of the cgroup namespace and of the cgroup2 mount, and the text of /proc/self/cgroup.
+Origin = namedtuple("Origin", "namespace mount memberships")
 
 
 def _mount_points():
@@ -63,12 +67,18 @@ def remove(cgroup):
 def confined():
     """Moves this process into a new cgroup, and this thread into a namespace with that root."""
     points = _mount_points()
-    own = Path("/proc/self/cgroup").read_text().rpartition("0::/")[2].rstrip("\n")
+    memberships = Path("/proc/self/cgroup").read_text()
+    own = memberships.rpartition("0::/")[2].rstrip("\n")
     with contextlib.ExitStack() as undo:
         # A descriptor still leads there when the mount has been replaced.
-        home_fd = os.open(points[0] / own, os.O_RDONLY)
-        undo.callback(os.close, home_fd)
-        home = Path(f"/proc/self/fd/{home_fd}")
+        origin = Origin(
+            os.open("/proc/thread-self/ns/cgroup", os.O_RDONLY),
+            os.open(points[0], os.O_RDONLY),
+            memberships,
+        )
+        undo.callback(os.close, origin.namespace)
+        undo.callback(os.close, origin.mount)
+        home = Path(f"/proc/self/fd/{origin.mount}") / own
         made = Path(tempfile.mkdtemp(prefix="ipring.", dir=home))
         undo.callback(remove, made)
         (made / "inside").mkdir()
@@ -79,7 +89,67 @@ def confined():
         (made / "inside/cgroup.procs").write_text("0")
         undo.callback(way_back.write, b"0")
         _enter_namespace(points)
-        yield Confinement(points[0], outside)
+        yield Confinement(points[0], outside, origin)
+
+
+def _parent_with(controller, origin):
+    """Version 2 gives no controller to the children of a cgroup with processes, but the root's."""
+    top = Path(f"/proc/self/fd/{origin.mount}")
+    place = top / origin.memberships.rpartition("0::/")[2].rstrip("\n")
+    while controller not in (place / "cgroup.subtree_control").read_text().split():
+        if place == top:
+            (top / "cgroup.subtree_control").write_text(f"+{controller}")
+        else:
+            place = place.parent
+    return place
+
+
+class Controlled:
+    """A new cgroup with a controller, on whichever version has that. For a 'with' statement."""
+
+    def __init__(self, confinement, controller):
+        self.confinement, self.controller = confinement, controller
+        own = re.search(rf"^\d+:{controller}:/(.*)", confinement.origin.memberships, re.MULTILINE)
+        self.is_v1 = bool(own)
+        if own:
+            parent = Path("/sys/fs/cgroup", controller, own[1])
+        else:
+            parent = _parent_with(controller, confinement.origin)
+        self.path = Path(tempfile.mkdtemp(prefix="ipring.", dir=parent))
+
+    def enter(self):
+        """A preexec_fn. As in a container, the process sees this cgroup as the root."""
+        if ctypes.CDLL(None, use_errno=True).setns(self.confinement.origin.namespace, 0):
+            raise OSError(ctypes.get_errno(), "cannot return to the first cgroup namespace")
+        (self.path / "cgroup.procs").write_text("0")
+        _enter_namespace(_mount_points())
+        if self.is_v1:
+            point = f"/sys/fs/cgroup/{self.controller}"
+            subprocess.run(["umount", "--lazy", point], check=True)
+            subprocess.run(["mount", "-tcgroup", "-o", self.controller, "none", point], check=True)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        deadline = time.monotonic() + 60
+        while (self.path / "cgroup.procs").read_text() and time.monotonic() < deadline:
+            _kill(self.path)
+            time.sleep(0.002)
+        self.path.rmdir()
+
+
+def memory_limited(confinement, megabytes):
+    """Without swap, so that a process that takes more is killed."""
+    group, limit = Controlled(confinement, "memory"), str(megabytes << 20)
+    if group.is_v1:
+        settings = {"limit_in_bytes": limit, "swappiness": "0"}
+    else:
+        settings = {"max": limit, "swap.max": "0"}
+    for name, value in settings.items():
+        if (group.path / f"memory.{name}").exists():
+            (group.path / f"memory.{name}").write_text(value)
+    return group
 
 
 if __name__ == "__main__":

@@ -2,12 +2,14 @@
 /*
  * flood COUNT IFACE...: one thread an interface, each on its own CPU, sends COUNT UDP frames.
  * The source port is the thread's number and the source address counts from 0; the destination
- * address is its complement. Prints how many the interfaces took.
+ * address is its complement. Prints how many the interfaces took. With FLOOD_SYN in the
+ * environment, they are TCP SYNs.
  */
 #include <arpa/inet.h>
 #include <errno.h>
 #include <linux/if_packet.h>
 #include <net/if.h>
+#include <netinet/tcp.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -32,6 +34,11 @@ static void *send_all(void *argument)
 	int fd = socket(AF_PACKET, SOCK_RAW, 0);
 	cpu_set_t cpus;
 
+	if (getenv("FLOOD_SYN")) {
+		frame[23] = IPPROTO_TCP;
+		frame[46] = 5 << 4;
+		frame[47] = TH_SYN;
+	}
 	CPU_ZERO(&cpus);
 	CPU_SET(thread % sysconf(_SC_NPROCESSORS_ONLN), &cpus);
 	sched_setaffinity(0, sizeof(cpus), &cpus);

@@ -4,6 +4,7 @@
 
 #include "export/ipfix.h"
 #include "export/prometheus.h"
+#include "flows/capacity.h"
 #include "flows/feed.h"
 #include "run/messages.h"
 #include "run/owners.h"
@@ -34,8 +35,12 @@ int print_flows(const struct meter_options *options)
 	struct feed feed;
 	struct ipfix ipfix;
 	struct prometheus prometheus;
-	int err = meter_init(&meter, options, CONVERSATIONS_MAX, consumer);
+	uint32_t rows = CONVERSATIONS_MAX;
+	int err = settle_capacity(options, 0, &rows);
 
+	if (err)
+		return err;
+	err = meter_init(&meter, options, rows, consumer);
 	if (!err)
 		err = feed_add(&feed, &meter, consumer);
 	if (!err && options->collector)

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "flows.h"
+#include "flows/capacity.h"
 #include "run/messages.h"
 #include "run/owners.h"
 #include "top/screen.h"
@@ -114,8 +115,12 @@ static int show_screen(const struct meter_options *options)
 					     .order = options->tcp ? BY_RETRANSMITS : BY_RATE } } };
 	struct consumers consumers = { 0 };
 	struct consumer *consumer = consumers_add(&consumers);
-	int err = meter_init(&top.meter, options, CONVERSATIONS_SHOWN_MAX, consumer);
+	uint32_t rows = CONVERSATIONS_SHOWN_MAX;
+	int err = settle_capacity(options, VIEW_ROW_COST, &rows);
 
+	if (err)
+		return err;
+	err = meter_init(&top.meter, options, rows, consumer);
 	top.display.view.roster = &top.meter.tally.roster;
 	top.display.view.sites = top.meter.sites;
 	top.display.view.has_owners = tally_has_owners(&top.meter.tally);

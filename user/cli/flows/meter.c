@@ -3,6 +3,7 @@
 
 #include <assert.h>
 #include <errno.h>
+#include <stdio.h>
 #include <sys/param.h>
 
 #include "list.h"
@@ -44,6 +45,17 @@ bool asks_for_owners(const struct meter_options *options)
 	       library->container || groups_by_owner(options->grouping);
 }
 
+bool meter_needs_owners(const struct meter_options *options)
+{
+	return asks_for_owners(options) || (options->has_screen && !options->no_process);
+}
+
+bool meter_needs_ledger(const struct meter_options *options)
+{
+	return meter_needs_owners(options) &&
+	       (options->has_screen || groups_by_owner(options->grouping));
+}
+
 static bool has_ledger(const struct meter *meter)
 {
 	return meter->ledger.accounts;
@@ -70,11 +82,25 @@ static void sweep_owners(struct meter *meter, int64_t now_ns)
 	roster_sweep(roster);
 }
 
+static void tell_of_overflow(struct meter *meter)
+{
+	char message[128];
+
+	if (!meter->tally.overflowed || meter->told_of_overflow || !budget_limits(MEMORY_FLOWS))
+		return;
+	meter->told_of_overflow = true;
+	snprintf(message, sizeof(message),
+		 "memory holds %u conversations; more are summed as other",
+		 meter->tally.table.capacity);
+	session_notice(message);
+}
+
 static int hand_over(struct meter *meter, struct interval interval)
 {
 	int first_err = 0;
 
 	tally_settle(&meter->tally);
+	tell_of_overflow(meter);
 	interval.tally = &meter->tally;
 	interval.capture = meter->capture;
 	if (meter->options->tcp)
@@ -161,6 +187,7 @@ static int end_last_file_interval(struct meter *meter)
 	int64_t end_ns = (int64_t)meter->start_ns;
 
 	tally_settle(&meter->tally);
+	tell_of_overflow(meter);
 	for_each_active (row, &meter->tally)
 		end_ns = MAX(end_ns, row->last_ns);
 	return end_file_interval(meter, end_ns, true);
@@ -282,7 +309,7 @@ static int add_names(struct meter *meter, struct consumer *consumer)
 	meter->count_packet = consumer->on_packet;
 	consumer->on_packet = take_with_name;
 	consumer->flags |= IPRING_NAMES;
-	meter->sites = sites_new();
+	meter->sites = sites_new(memory_share(MEMORY_NAME_TABLE));
 	return meter->sites ? 0 : out_of_memory();
 }
 
@@ -342,7 +369,7 @@ int meter_init(struct meter *meter, const struct meter_options *options, uint32_
 	       struct consumer *consumer)
 {
 	bool reads_file = options->source.library.file;
-	bool has_owners = asks_for_owners(options) || (options->has_screen && !options->no_process);
+	bool has_owners = meter_needs_owners(options);
 	int err;
 
 	*meter = (struct meter){ .options = options,
@@ -358,14 +385,15 @@ int meter_init(struct meter *meter, const struct meter_options *options, uint32_
 				       .close = close_meter,
 				       .due_ns = reads_file ? NULL : &meter->due_ns };
 	put_init();
-	err = tally_init(&meter->tally, capacity, has_owners);
+	err = tally_init(&meter->tally, capacity,
+			 has_owners ? memory_share(MEMORY_OWNER_TABLE) : 0);
 	if (has_owners) {
 		consumer->flags |= IPRING_OWNERS;
 		consumer->on_packet = reads_file ? take_owned_file_packet : tally_owned_packet;
 		consumer->on_sum = tally_owned_sum;
 	}
 	meter->ledger.keeps_idle = options->has_screen;
-	if (!err && has_owners && (options->has_screen || groups_by_owner(options->grouping))) {
+	if (!err && meter_needs_ledger(options)) {
 		consumer->flags |= IPRING_PEERS;
 		err = ledger_init(&meter->ledger, &meter->tally);
 	}

@@ -31,6 +31,8 @@ extern const struct option_spec meter_group[];
 
 /* Whether an option needs owners, so that the run must fail without them. */
 bool asks_for_owners(const struct meter_options *options);
+bool meter_needs_owners(const struct meter_options *options);
+bool meter_needs_ledger(const struct meter_options *options);
 
 struct meter {
 	struct tally tally; /* first, as the handler's context */
@@ -49,7 +51,7 @@ struct meter {
 	uint64_t interval_ns;
 	uint64_t start_ns, due_ns; /* by monotonic_ns(); in a file, by the packets' times */
 	uint64_t opened_ns;	   /* intervals lie whole periods from it */
-	bool file_begun;
+	bool file_begun, told_of_overflow;
 	int err; /* a sink's, from within the handler */
 };
 

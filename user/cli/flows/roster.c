@@ -8,14 +8,17 @@
 #include "run/messages.h"
 
 #define MEMBERS_MAX	  (1u << OWNER_BITS)
-#define ROSTER_SIZE_MAX	  (64u << 20)
 #define SWEEP_MEMBERS_MIN 1024
 
-int roster_init(struct roster *roster)
+int roster_init(struct roster *roster, size_t memory)
 {
+	/* A member's node in the tree and malloc()'s overhead take less than the member. */
+	size_t size_max = MIN((memory - ROSTER_FIXED_SIZE) / 2, ROSTER_SIZE_MAX);
+
 	*roster = (struct roster){ .members = calloc(MEMBERS_MAX, sizeof(struct member *)),
 				   .cache = calloc(ROSTER_CACHE_SIZE, sizeof(*roster->cache)),
 				   .first_unused = 1,
+				   .size_max = size_max,
 				   .sweep_at = SWEEP_MEMBERS_MIN };
 	return roster->members && roster->cache ? 0 : out_of_memory();
 }
@@ -73,7 +76,7 @@ static uint32_t find_or_add(struct roster *roster, const struct member *wanted)
 	if (found)
 		return (*found)->number;
 	size += strlen(owner->comm) + strlen(owner->cgroup) + strlen(owner->container ?: "") + 3;
-	if (roster->count == MEMBERS_MAX - 1 || roster->size + size > ROSTER_SIZE_MAX)
+	if (roster->count == MEMBERS_MAX - 1 || roster->size + size > roster->size_max)
 		return 0;
 	member = copy_member(wanted, size);
 	if (!member || !tsearch(member, &roster->tree, compare_members)) {
@@ -111,7 +114,7 @@ uint32_t roster_meet(struct roster *roster, const struct ipring_owner *owner)
 
 bool roster_is_crowded(const struct roster *roster)
 {
-	return roster->count > MEMBERS_MAX / 2 || roster->size > ROSTER_SIZE_MAX / 2;
+	return roster->count > MEMBERS_MAX / 2 || roster->size > roster->size_max / 2;
 }
 
 void roster_keep(struct roster *roster, const struct key *key)

@@ -5,6 +5,10 @@
 #include "key.h"
 
 #define ROSTER_CACHE_SIZE (1u << 16)
+#define ROSTER_SIZE_MAX	  ((size_t)64 << 20) /* of its members */
+/* Of a roster's memory: the cache, and the whole at its largest. */
+#define ROSTER_FIXED_SIZE (ROSTER_CACHE_SIZE * sizeof(struct cached_serial))
+#define ROSTER_FULL_SIZE  (ROSTER_FIXED_SIZE + 2 * ROSTER_SIZE_MAX)
 
 /* A process's groups are owners too, with only the fields that their members share. */
 enum owner_kind {
@@ -29,7 +33,7 @@ struct roster {
 	uint32_t count, end;	 /* no number from end on is in use */
 	uint32_t first_unused;	 /* no number before it is */
 	uint32_t sweep_at;
-	size_t size;
+	size_t size, size_max;
 	struct cached_serial {
 		uint64_t serial;
 		uint32_t number;
@@ -37,7 +41,7 @@ struct roster {
 };
 
 /* roster_free() is due even if this fails, and accepts zeros. */
-int roster_init(struct roster *roster);
+int roster_init(struct roster *roster, size_t memory);
 void roster_free(struct roster *roster);
 
 /* The second half of roster_number(). */

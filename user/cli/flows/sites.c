@@ -4,10 +4,11 @@
 #include <netinet/in.h>
 #include <stdlib.h>
 
+#include "memory_bound.h"
 #include "table.h"
 #include "tunnel.h"
 
-#define SET_BITS      13
+#define SETS_MAX      8192
 #define SITES_PER_SET 8
 
 struct site {
@@ -18,17 +19,24 @@ struct site {
 
 struct sites {
 	uint64_t clock;
-	struct site sets[1 << SET_BITS][SITES_PER_SET];
+	size_t set_count;
+	struct site sets[SETS_MAX][SITES_PER_SET];
 };
 
-struct sites *sites_new(void)
+struct sites *sites_new(size_t memory)
 {
-	return calloc(1, sizeof(struct sites));
+	size_t set_size = SITES_PER_SET *
+			  (sizeof(struct site) + IPRING_SERVER_NAME_SIZE + sizeof(max_align_t));
+	struct sites *sites = calloc(1, sizeof(*sites));
+
+	if (sites)
+		sites->set_count = memory_fit(memory, set_size, SETS_MAX);
+	return sites;
 }
 
 void sites_free(struct sites *sites)
 {
-	for (size_t set = 0; sites && set < ARRAY_SIZE(sites->sets); set++)
+	for (size_t set = 0; sites && set < sites->set_count; set++)
 		for (size_t i = 0; i < SITES_PER_SET; i++)
 			free(sites->sets[set][i].name);
 	free(sites);
@@ -59,7 +67,7 @@ static struct site *place_for(struct sites *sites, const struct key *ends)
 
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
 		hash = folded_product(hash ^ words[i], 0x9e3779b97f4a7c15);
-	oldest = set = sites->sets[hash >> (64 - SET_BITS)];
+	oldest = set = sites->sets[(hash >> 32) * sites->set_count >> 32];
 	for (struct site *site = set; site < set + SITES_PER_SET; site++) {
 		if (keys_equal(&site->ends, ends))
 			return site;

@@ -7,7 +7,7 @@
 struct sites;
 
 /* NULL if memory is short. */
-struct sites *sites_new(void);
+struct sites *sites_new(size_t memory);
 /* Accepts NULL. */
 void sites_free(struct sites *sites);
 

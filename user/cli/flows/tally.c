@@ -13,7 +13,7 @@
 #define CACHED_ROWS_MAX 2048
 #define FORGET_ROWS_MIN 1024
 
-int tally_init(struct tally *tally, uint32_t capacity, bool has_owners)
+int tally_init(struct tally *tally, uint32_t capacity, size_t owner_memory)
 {
 	int err;
 
@@ -23,7 +23,7 @@ int tally_init(struct tally *tally, uint32_t capacity, bool has_owners)
 	if (!tally->interfaces || !tally->slots || !tally->active)
 		return out_of_memory();
 	err = table_init(&tally->table, capacity);
-	return !err && has_owners ? roster_init(&tally->roster) : err;
+	return !err && owner_memory ? roster_init(&tally->roster, owner_memory) : err;
 }
 
 void tally_free(struct tally *tally)
@@ -185,6 +185,7 @@ row_in_full_table(struct tally *tally, struct key key, int64_t now_ns)
 		}
 		row = table_row(table, key);
 	}
+	tally->overflowed |= !row;
 	return row ?: &tally->interfaces[key.interface].other;
 }
 

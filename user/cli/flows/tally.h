@@ -58,6 +58,7 @@ struct tally {
 	uint32_t forget_at;	      /* idle rows are looked for once the table has this many */
 	bool all_active;	      /* the table is full, and has no idle row to give up */
 	bool keeps_tcp;		      /* --tcp's counts run on from one interval to the next */
+	bool overflowed;	      /* a conversation has ever found no row */
 	bool any_gone;		      /* among the interfaces */
 	struct interface *interfaces; /* INTERFACES_MAX of them */
 	uint32_t interface_count;
@@ -100,8 +101,8 @@ static inline struct tcp_counts *tally_tcp(const struct tally *tally,
 	for (struct conversation *const *next_ = (tally)->active, *(row); \
 	     next_ < (tally)->active + (tally)->active_count && ((row) = *next_); next_++)
 
-/* tally_free() is due even if this fails. */
-int tally_init(struct tally *tally, uint32_t capacity, bool has_owners);
+/* owner_memory is 0 if rows have no owners. tally_free() is due even if this fails. */
+int tally_init(struct tally *tally, uint32_t capacity, size_t owner_memory);
 void tally_free(struct tally *tally);
 
 /* An ipring_handler. */

@@ -1,9 +1,54 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "budget.h"
 
-static size_t shares[MEMORY_PARTS];
+#include <sys/prctl.h>
+
+#include "cgroup_memory.h"
+#include "messages.h"
+
+static struct memory_plan budget;
+
+int budget_settle(struct memory_plan *plan, const struct ipring_options *capture, size_t given)
+{
+	struct ipring_error error;
+	int err;
+
+	memory_plan_capture(plan, capture);
+	err = memory_divide(plan, given ?: MEMORY_UNBOUNDED, cgroup_memory_room("/proc"), &error);
+	if (err)
+		return library_failure(err, error.message);
+	budget = *plan;
+	if (given > plan->bound && plan->is_tight)
+		say("--memory is lowered to %zu MiB, to fit the cgroup's limit", plan->bound / MIB);
+	/*
+	 * Where huge pages are on for all, each of a dozen tables would be rounded up to 2 MiB. The
+	 * writer has few tables, and asks for huge pages.
+	 */
+	if (plan->is_tight && !plan->parts[MEMORY_WRITER].share)
+		prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+	return 0;
+}
 
 size_t memory_share(enum memory_part part)
 {
-	return shares[part] ?: MEMORY_UNBOUNDED;
+	return budget.parts[part].share ?: MEMORY_UNBOUNDED;
+}
+
+bool budget_limits(enum memory_part part)
+{
+	return budget.parts[part].share < budget.parts[part].full;
+}
+
+void budget_configure(struct ipring_options *capture)
+{
+	/* Never 0, with which the library would take the cgroup's room a second time. */
+	size_t sum = 1;
+
+	if (!budget.bound)
+		return;
+	for (int part = 0; part < MEMORY_WRITER; part++)
+		if (__builtin_add_overflow(sum, budget.parts[part].share, &sum))
+			sum = MEMORY_UNBOUNDED;
+	capture->memory = sum;
+	capture->buffer_size = budget.parts[MEMORY_RING].share;
 }

@@ -1,8 +1,20 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* The command's division of --memory. */
+/* The command's division of --memory. A process has one run, so it has one budget. */
 #include "memory_bound.h"
 
-/* The bytes that a part may take, or MEMORY_UNBOUNDED. Fixed before any consumer is made. */
+/*
+ * Adds the capture's needs to those in the plan, and fixes the shares. Call it before any consumer
+ * is made. given is --memory, or 0.
+ */
+int budget_settle(struct memory_plan *plan, const struct ipring_options *capture, size_t given);
+
+/* The bytes that a part may take, or MEMORY_UNBOUNDED. */
 size_t memory_share(enum memory_part part);
+
+/* Whether the bound leaves the part less than its full size. */
+bool budget_limits(enum memory_part part);
+
+/* Hands the library its parts' shares. */
+void budget_configure(struct ipring_options *capture);

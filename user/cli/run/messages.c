@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "print/escape.h"
 
@@ -24,8 +25,22 @@ void say(const char *format, ...)
 	errno = caller_errno;
 }
 
+void say_short_of_memory(const char *message)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_AS, &limit) && limit.rlim_cur != RLIM_INFINITY)
+		say("%s; 'ulimit -v' allows only %llu MiB of address space", message,
+		    (unsigned long long)limit.rlim_cur >> 20);
+	else
+		say("%s", message);
+}
+
 int library_failure(int err, const char *message)
 {
-	say("%s", message);
+	if (err == -ENOMEM)
+		say_short_of_memory(message);
+	else
+		say("%s", message);
 	return err == -EINVAL ? -EUSAGE : err;
 }

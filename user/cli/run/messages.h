@@ -14,6 +14,9 @@
 /* Prints "ipring: " and one line, with whatever is not plain text escaped. Keeps errno. */
 __attribute__((format(printf, 1, 2))) void say(const char *format, ...);
 
+/* Adds the limit that is to blame, if the process has one. */
+void say_short_of_memory(const char *message);
+
 /* Never 0, even after a library call that failed without setting errno. */
 static inline int negative_errno(void)
 {
@@ -26,7 +29,7 @@ static inline int negative_errno(void)
 #define failure(err, ...)  (say(__VA_ARGS__), (err))
 #define errno_failure(...) failure(negative_errno(), __VA_ARGS__)
 #define usage_error(...)   failure(-EUSAGE, __VA_ARGS__)
-#define out_of_memory()	   failure(-ENOMEM, "out of memory")
+#define out_of_memory()	   (say_short_of_memory("out of memory"), -ENOMEM)
 
 /* For ipring_open() and the like, whose -EINVAL always means a wrong option or filter. */
 int library_failure(int err, const char *message);

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "budget.h"
 #include "messages.h"
 #include "report.h"
 #include "signals.h"
@@ -65,15 +66,20 @@ static void on_stall(struct output *stalled)
 	}
 }
 
-static void on_notice(void *ctx, const char *message)
+void session_notice(const char *message)
 {
-	(void)ctx;
 	if (session.capture && session.screen_owner) {
 		session.screen_owner->on_notice(session.screen_owner->ctx, message);
 		return;
 	}
 	report_clear_progress(&session.report);
 	say("%s", message);
+}
+
+static void on_notice(void *ctx, const char *message)
+{
+	(void)ctx;
+	session_notice(message);
 }
 
 static int open_capture(const struct source_options *source)
@@ -90,6 +96,7 @@ static int open_capture(const struct source_options *source)
 	/* Returning from the other namespace would mean keeping CAP_SYS_ADMIN. */
 	library.flags |= IPRING_STAY_IN_NETNS;
 	consumers_configure(session.consumers, &library);
+	budget_configure(&library);
 	err = ipring_open(&library, &capture, &error);
 	if (err && screen && screen->on_no_owners &&
 	    !strncmp(error.message, NO_OWNERS, strlen(NO_OWNERS))) {

@@ -7,7 +7,7 @@
 
 /* A number that is 0 was not given. */
 struct run_options {
-	uint64_t duration_ns, stats_ns;
+	uint64_t duration_ns, stats_ns, memory;
 	const char *user;
 };
 
@@ -20,3 +20,6 @@ extern const struct option_spec run_group[];
  */
 int session_run(const struct source_options *source, const struct run_options *options,
 		struct consumers *consumers);
+
+/* Says it during the run: on the screen if there is one, and else on standard error. */
+void session_notice(const char *message);

@@ -36,6 +36,9 @@ struct ranked {
 	const struct conversation *row;
 };
 
+/* What a row takes: its copy, its rank and its group. */
+#define VIEW_ROW_COST (sizeof(struct conversation) + sizeof(struct ranked) + TABLE_ROW_COST)
+
 struct view {
 	enum grouping grouping;
 	enum order order;

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "capacity.h"
+
+#include "run/budget.h"
+
+/* A row of the ledger, and what the tally keeps for it. It has room for twice the tally's rows. */
+#define LEDGER_ROW_COST	 (TABLE_ROW_COST + sizeof(struct account) + sizeof(uint32_t))
+#define LEDGER_LINK_COST (TABLE_ROW_COST + sizeof(struct amount[2]) + sizeof(uint64_t))
+
+/* At worst each row is a group of its own, in every table that has an entry for each row. */
+static size_t row_cost(const struct meter_options *options, size_t screen_row_cost)
+{
+	size_t tcp = options->tcp ? sizeof(struct tcp_counts) : 0;
+	size_t cost = TABLE_ROW_COST + tcp + sizeof(struct conversation *) + sizeof(uint64_t);
+
+	if (options->grouping != BY_CONVERSATION && !options->has_screen)
+		cost += TABLE_ROW_COST + tcp;
+	if (options->metrics_path)
+		cost += TABLE_ROW_COST;
+	if (options->collector)
+		cost += TABLE_ROW_COST;
+	if (options->has_screen)
+		cost += screen_row_cost + 2 * tcp;
+	if (meter_needs_ledger(options))
+		cost += LEDGER_LINK_COST + 2 * LEDGER_ROW_COST;
+	/* The screen shows the ledger's rows beside the tally's. */
+	if (meter_needs_ledger(options) && options->has_screen)
+		cost += 2 * (screen_row_cost + 2 * tcp);
+	return cost;
+}
+
+int settle_capacity(const struct meter_options *options, size_t screen_row_cost, uint32_t *rows)
+{
+	struct ipring_options capture = options->source.library;
+	size_t cost = row_cost(options, screen_row_cost);
+	struct memory_plan plan = { 0 };
+	int err;
+
+	memory_need(&plan, MEMORY_FLOWS, MIB, *rows * cost);
+	if (meter_needs_owners(options)) {
+		capture.flags |= IPRING_OWNERS;
+		memory_need(&plan, MEMORY_OWNER_TABLE, ROSTER_FIXED_SIZE + MIB / 2,
+			    ROSTER_FULL_SIZE);
+	}
+	if (options->lines.names) {
+		capture.flags |= IPRING_NAMES;
+		memory_need(&plan, MEMORY_NAME_TABLE, MIB / 2, 22 * MIB);
+	}
+	if (options->tcp)
+		memory_need(&plan, MEMORY_TCP, MIB, 128 * MIB);
+	else
+		capture.on_sum = tally_sum;
+	if (options->collector)
+		memory_need(&plan, MEMORY_EXPORT, MIB, 256 * MIB);
+	err = budget_settle(&plan, &capture, options->run.memory);
+	*rows = memory_fit(memory_share(MEMORY_FLOWS), cost, *rows);
+	return err;
+}

@@ -3,17 +3,25 @@
 
 Its uplink is eth0, with documentation addresses. Two containers are behind NAT, a VXLAN overlay
 leads to a database, and every program talks until the world ends.
+
+Run as a program, this runs a capture in step with those programs: see in_step().
 """
 
 import contextlib
+import fcntl
 import functools
 import itertools
 import math
+import os
+import signal
 import socket
 import ssl
 import struct
+import subprocess
+import sys
 import threading
 import time
+from pathlib import Path
 
 import cgroups
 import harness
@@ -29,6 +37,60 @@ NAT = """
 add rule inet nat postrouting iifname "bridge" oifname "eth0" masquerade
 add rule inet nat prerouting iifname "eth0" ip daddr {host} tcp dport 443 dnat ip to {container}
 """
+PROGRAMS = ("visitor", "admin", "restic", "pgbouncer", "unbound", "updater", "curl")
+
+
+def _file(name):
+    return Path(os.environ["IPRING_SCENE"], f"{name}.scene")
+
+
+def _exchanges(program):
+    return _file(program).stat().st_size
+
+
+@contextlib.contextmanager
+def _gate(how):
+    with _file("gate").open() as gate:
+        fcntl.flock(gate, how)
+        yield
+
+
+@contextlib.contextmanager
+def _exchange(program):
+    """Waits while a capture is starting, and adds a byte to the program's file if it succeeds."""
+    with _gate(fcntl.LOCK_SH):
+        yield
+        with _file(program).open("a") as file:
+            file.write("\n")
+
+
+def _wait_for_exchanges():
+    before = {program: _exchanges(program) for program in PROGRAMS}
+    harness.wait_until(lambda: all(_exchanges(name) > count for name, count in before.items()))
+
+
+def in_step(command):
+    """Runs a capture that sees the same traffic however busy the machine is.
+
+    It starts between exchanges. If it has a duration, it is suspended until every program has had
+    another, while the kernel captures on.
+    """
+    with _gate(fcntl.LOCK_EX):
+        capture = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+        for line in capture.stderr:
+            sys.stderr.write(line)
+            if "listening on" in line:
+                break
+        if "--duration" in command:
+            capture.send_signal(signal.SIGSTOP)
+    try:
+        if "--duration" in command:
+            _wait_for_exchanges()
+    finally:
+        capture.send_signal(signal.SIGCONT)
+    sys.stderr.writelines(capture.stderr)
+    _file("ended").touch()
+    return capture.wait()
 
 
 def _listen(address, port):
@@ -55,8 +117,12 @@ def _answer(connection):
 
 
 def _read_slowly(connection):
-    while connection.recv(16384):
-        time.sleep(TICK)
+    for tick in itertools.count(1):
+        if not connection.recv(16384):
+            return
+        # Only after much has been read does the window open, and the sender send.
+        with _exchange("restic") if tick % 20 == 0 else contextlib.nullcontext():
+            time.sleep(TICK)
 
 
 def _answer_https(context, connection):
@@ -99,14 +165,15 @@ def persist(client, *args):
         time.sleep(TICK)
 
 
-def ask(server, up, down, source=""):
+def ask(program, server, up, down, source=""):
     """Sends and fetches about so many bytes a tick, in slow waves."""
     with socket.create_connection(server, source_address=(source, 0)) as connection:
         for tick in itertools.count():
             swell = 1 + 0.7 * math.sin(tick * TICK / 3 + server[1])
             sizes = int(up * swell), int(down * swell)
-            connection.sendall(SIZES.pack(*sizes) + bytes(sizes[0]))
-            connection.recv(sizes[1], socket.MSG_WAITALL)
+            with _exchange(program):
+                connection.sendall(SIZES.pack(*sizes) + bytes(sizes[0]))
+                connection.recv(sizes[1], socket.MSG_WAITALL)
             time.sleep(TICK)
 
 
@@ -116,14 +183,18 @@ def upload(server):
             connection.sendall(bytes(65536))
 
 
-def resolve(server, name):
+def resolve(program, server, name):
+    """The two resolvers take turns, so that any two queries in a row are one of each."""
     labels = b"".join(bytes([len(label)]) + label for label in name.encode().split(b"."))
     with socket.socket(type=socket.SOCK_DGRAM) as client:
         client.settimeout(1)
         client.connect((server, 53))
         for number in itertools.count(1):
-            client.send(struct.pack("!6H", number, 0x100, 1, 0, 0, 0) + labels + b"\0\0\1\0\1")
-            client.recv(512)
+            while (_exchanges("unbound") > _exchanges("updater")) != (program == "updater"):
+                time.sleep(TICK)
+            with _exchange(program):
+                client.send(struct.pack("!6H", number, 0x100, 1, 0, 0, 0) + labels + b"\0\0\1\0\1")
+                client.recv(512)
             time.sleep(10 * TICK)
 
 
@@ -173,27 +244,35 @@ def _start_servers(world, directory):
 
 
 def _start_clients(world):
-    def service(name):
-        return world.host.puppet(name, f"/system.slice/{name}.service")
+    def service(name, client, *args):
+        world.host.puppet(name, f"/system.slice/{name}.service").begin(persist, client, *args)
 
-    world.internet.puppet("visitor").begin(persist, ask, (HOST[0], 443), 300, 60000, VISITOR)
-    world.internet.puppet("admin").begin(persist, ask, (HOST[1], 22), 100, 3000, ADMIN)
-    service("restic").begin(persist, upload, (BACKUP, 8000))
-    service("pgbouncer").begin(persist, ask, (DATABASE, 5432), 2000, 30000)
-    service("unbound").begin(persist, resolve, DNS, "example.com")
-    service("updater").begin(persist, resolve, STRAY_DNS, "updates.example.net")
+    def remote(name, *args):
+        world.internet.puppet(name).begin(persist, ask, name, *args)
+
+    remote("visitor", (HOST[0], 443), 300, 60000, VISITOR)
+    remote("admin", (HOST[1], 22), 100, 3000, ADMIN)
+    service("restic", upload, (BACKUP, 8000))
+    service("pgbouncer", ask, "pgbouncer", (DATABASE, 5432), 2000, 30000)
+    service("unbound", resolve, "unbound", DNS, "example.com")
+    service("updater", resolve, "updater", STRAY_DNS, "updates.example.net")
     curl = (
         f"curl -qsk --noproxy '*' --resolve example.com:443:{WEB} https://example.com "
         f"--resolve 'www.example.org:443:[{WEB6}]' https://www.example.org"
     )
-    world.containers[1].start(["sh", "-c", f"while sleep 1; do {curl} >/dev/null; done"])
+    exchange = f"(flock -s 9 && {curl} >/dev/null && echo >>{_file('curl')}) 9<{_file('gate')}"
+    world.containers[1].start(["sh", "-c", f"while sleep 1; do {exchange}; done"])
 
 
 def begin(world, directory):
-    """Wires the world, and starts its programs. The directory gets the TLS server's key."""
+    """Wires the world, and returns once every program talks. They keep their files in directory."""
+    os.environ["IPRING_SCENE"] = str(directory)
+    for name in (*PROGRAMS, "gate"):
+        _file(name).touch()
     _wire(world)
     _start_servers(world, directory)
     _start_clients(world)
+    _wait_for_exchanges()
 
 
 @contextlib.contextmanager
@@ -206,3 +285,7 @@ def running(directory):
             yield
         finally:
             world.end()
+
+
+if __name__ == "__main__":
+    sys.exit(in_step(sys.argv[1:]))

@@ -11,6 +11,7 @@ import signal
 import socket
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -63,14 +64,23 @@ def test_an_idle_capture_never_wakes(veth):
     listener = attach("near")
     send("far", ether(udp()))
     listener.wait_for_lines(1)
+    proc = Path(f"/proc/{listener.process.pid}")
 
-    def stays_asleep():
-        before = status_field(listener.process, "voluntary_ctxt_switches")
-        send("far", ether(b"not IPv4", kind=0x86DD))
-        time.sleep(1.2)
-        return status_field(listener.process, "voluntary_ctxt_switches") == before
+    def waits_without_a_deadline():
+        call = (proc / "syscall").read_text().split()  # ppoll's third argument is its timeout
+        timers = "".join(path.read_text() for path in (proc / "fdinfo").iterdir())
+        return call[3:4] == ["0x0"] and not re.search(r"it_value: (?!\(0, 0\))", timers)
 
-    wait_until(stays_asleep)
+    def wakes():
+        return int(status_field(listener.process, "voluntary_ctxt_switches")[0])
+
+    wait_until(waits_without_a_deadline)
+    before = wakes()
+    for _ in range(20):
+        send("far", ether(b"not IP", kind=0x88B5))
+        time.sleep(0.06)
+    # Its last timer may have been running out just as we looked.
+    assert wakes() - before <= 1 and waits_without_a_deadline()
 
 
 @pytest.mark.parametrize("direction, expected", [("in", (2, 2, 0, 0)), ("out", (3, 0, 3, 0))])

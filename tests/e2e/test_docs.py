@@ -5,17 +5,24 @@ import os
 import re
 import subprocess
 import sys
-import tempfile
 import time
 
 import pytest
 
 import scene
-from harness import BUILD, ROOT, Terminal, add_veth, send, sh, start, wait_until
+from harness import BUILD, ROOT, Terminal, add_veth, send, sh, start
 from packets import SRC, ether, udp
 from test_detail import message
 
 STAND_INS = {"sudo": 'exec "$@"', "ssh": 'shift; exec "$@"', "wireshark": "exec tshark -nr -"}
+IN_THE_SCENE = {
+    **STAND_INS,
+    "sudo": f'exec {sys.executable} -B {scene.__file__} "$@"',
+    # A collector runs until the capture has ended, and nothing waits on its port, 0x1283.
+    "timeout": """shift; "$@" &
+        until [ -e "$IPRING_SCENE/ended.scene" ] && grep -q ':1283 .* 0*:00000000 ' /proc/net/udp
+        do sleep 0.1; done; kill $!; wait""",
+}
 
 
 def blocks(page, language):
@@ -25,8 +32,8 @@ def blocks(page, language):
     return [pytest.param(block, id=str(number)) for number, block in enumerate(found)]
 
 
-def environment(directory):
-    for name, script in STAND_INS.items():
+def environment(directory, stand_ins=STAND_INS):
+    for name, script in stand_ins.items():
         (directory / name).write_text(f"#!/bin/sh\n{script}\n")
         (directory / name).chmod(0o755)
     env = {**os.environ, "PATH": f"{directory}:{BUILD}:{os.environ['PATH']}"}
@@ -47,8 +54,8 @@ def output_under_traffic(command, directory):
 
 
 def words(output):
-    """Without numbers, TCP flags, and the words for stray or old traffic, which all vary."""
-    return set(re.findall(r"\b[a-z][a-z_.]{2,}\b", output)) - {"unknown", "idle", "hidden"}
+    """Without numbers, TCP flags, and the words for stray, old or merged packets, which vary."""
+    return set(re.findall(r"\b[a-z][a-z_.]{2,}\b", output)) - {"unknown", "idle", "hidden", "segs"}
 
 
 def split_session(session):
@@ -61,31 +68,17 @@ def split_session(session):
 @pytest.mark.parametrize("session", blocks("guide.md", "console"))
 def test_the_guide_shows_what_its_commands_print(session, world, tmp_path):
     commands, shown = split_session(session)
-    env = environment(tmp_path)
     scene.begin(world, tmp_path)
     if commands.startswith("sudo ipring top"):
-        with Terminal(tmp_path, f"PATH='{env['PATH']}' {commands}") as terminal:
+        with Terminal(tmp_path, f"PATH='{environment(tmp_path)['PATH']}' {commands}") as terminal:
             terminal.run("resize-window", "-x100", "-y40")
             terminal.shows(*words(shown))
         return
-
+    env = environment(tmp_path, IN_THE_SCENE)
+    printed = sh(["bash", "-eo", "pipefail", "-c", commands], cwd=tmp_path, env=env)
     first_address = re.findall(r"\d+\.\d+\.\d+\.\d+", shown)[:1]
-
-    def prints_it():
-        """On a loaded machine, a program may be silent for all of a short capture."""
-        done = subprocess.run(
-            ["bash", "-eo", "pipefail", "-c", commands],
-            cwd=tempfile.mkdtemp(dir=tmp_path),
-            env=env,
-            stdout=subprocess.PIPE,
-            text=True,
-            check=False,
-        )
-        print(done.returncode, done.stdout)
-        has_it = all(word in done.stdout for word in [*words(shown), *first_address])
-        return done.returncode == 0 and done.stdout and has_it
-
-    wait_until(prints_it, seconds=60)
+    assert printed
+    assert [word for word in [*words(shown), *first_address] if word not in printed] == [], printed
 
 
 @pytest.mark.parametrize("example", blocks("python.md", "python"))

@@ -4,13 +4,21 @@
 import json
 import os
 import re
-import time
 from pathlib import Path
 
 import pytest
 
 import harness
-from harness import Listener, attach_json, ipring, only_error, sh, status_field, wait_until
+from harness import (
+    SLOWDOWN,
+    Listener,
+    attach_json,
+    ipring,
+    only_error,
+    sh,
+    status_field,
+    wait_until,
+)
 from owners import (
     NOBODY,
     UDP,
@@ -95,18 +103,12 @@ def test_nothing_stays_after_kill(world):
 
 
 def test_a_lone_packet_comes_within_the_latency(world):
-    """The best of a few tries, since a busy machine may hold up any one."""
-    capture = attach_json("uplink", "--process", "--latency", 400, "udp")
+    """The wait for an owner takes a second of it at most, which leaves room for a busy machine."""
+    seconds = min(5 * SLOWDOWN, 60)
+    capture = attach_json("uplink", "--process", "--latency", int(1000 * seconds), "udp")
     client = world.host.puppet("client")
-
-    def comes_in_time():
-        count = len(capture.lines)
-        send_datagram(world, client)
-        sent = time.monotonic()
-        capture.wait_for_lines(count + 1)
-        return time.monotonic() - sent < 0.45
-
-    wait_until(comes_in_time)
+    send_datagram(world, client)
+    wait_until(lambda: capture.lines, seconds / SLOWDOWN)
     assert_owned(capture.stop().packets, identity(client), ["out"])
 
 

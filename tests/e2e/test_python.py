@@ -19,6 +19,7 @@ import pytest
 
 from harness import (
     BUILD,
+    SLOWDOWN,
     Listener,
     add_veth,
     connect_namespace,
@@ -254,13 +255,8 @@ def test_a_forked_child_does_not_end_the_capture(veth, hook):
 
 
 def test_a_duration_ends_an_idle_capture(veth):
-    def count_of_one_sent():
-        sniffer = Sniffer("near", duration=0.5)
-        send("far", ether(udp()))
-        return len(list(sniffer))
-
-    # On a busy machine the time may be over before the packet is sent.
-    assert wait_until(count_of_one_sent) == 1
+    with Sniffer("near", duration=0.2) as sniffer:
+        assert list(sniffer) == [] and sniffer.ended
 
 
 @pytest.mark.parametrize("form", [int, str])
@@ -318,19 +314,16 @@ def test_a_child_that_reads_takes_the_capture_over(veth):
 
 
 def test_a_duration_ends_capture_during_a_slow_callback(veth):
-    def captures_only_the_early_packets():
-        def linger(*_):
-            if sniffer.stats().captured <= 1:
-                time.sleep(1)
-                send("far", *numbered(5))
+    def linger(*_):
+        """Outlasts the duration by as long again, for the thread that keeps the time."""
+        if sniffer.stats().captured <= 1:
+            time.sleep(4 * SLOWDOWN)
+            send("far", *numbered(5))
 
-        with Sniffer("near", on_incoming=linger, duration=0.5) as sniffer:
-            send("far", *numbered(3))
-            sniffer.run()
-        return sniffer.stats().captured == 3
-
-    # A busy machine may hold up the first packets, or the thread that keeps the time.
-    wait_until(captures_only_the_early_packets)
+    with Sniffer("near", on_incoming=linger, duration=2 * SLOWDOWN) as sniffer:
+        send("far", *numbered(3))
+        sniffer.run()
+    assert sniffer.stats().captured == 3
 
 
 def test_a_duration_wakes_an_event_loop(veth):

@@ -97,9 +97,9 @@ class Nfcapd:
 class Receiver:
     """Keeps the messages as they came."""
 
-    def __init__(self):
+    def __init__(self, buffer=1 << 26):
         self.socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
-        self.socket.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 1 << 26)
+        self.socket.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, buffer)
         self.socket.bind(("127.0.0.1", PORT))
         self.messages = []
 
@@ -192,7 +192,9 @@ def test_a_file_that_was_not_received_is_a_failure(tmp_path, collector, cause):
     pcap, metrics = many_flows(tmp_path / "in.pcap", 1000), tmp_path / "ipring.prom"
     done = ipring("flows", "-r", pcap, "--ipfix", collector, "--prometheus", metrics)
     assert done.returncode == 1 and len(done.stdout.splitlines()) == 1000
-    assert re.search(f"1000 IPFIX records did not reach {collector}: .*{cause}", done.stderr)
+    assert re.search(
+        f"at least 1000 IPFIX records did not reach {collector}: .*{cause}", done.stderr
+    )
     assert total(checked(metrics), "ipfix_lost_records_total") == 1000
 
 
@@ -208,6 +210,45 @@ def test_a_slow_path_to_the_collector_stalls_nothing():
     wait_until(lambda: b'"tcp"' in run.stdout)
     lost = re.search(r"(\d+) IPFIX records did not reach", run.stop().stderr)
     assert 10_000 < int(lost[1]) <= 20_001 == run.counts.captured
+
+
+def test_a_dead_collectors_losses_are_called_a_lower_bound(veth):
+    add_veth("exit", "nowhere")
+    ip("addr add 10.9.0.1/24 dev exit")
+    sh("sysctl -w net.ipv4.neigh.exit.retrans_time_ms=20")
+    run = flows("near", "--ipfix", "10.9.0.2:4739", "--interval", 0.2)
+    send("far", *(ether(udp(sport=port)) for port in range(1000)))
+    wait_until(lambda: "No route to host" in run.stderr)
+    lost = re.search(r"at least (\d+) IPFIX records? did not reach", run.stop().stderr)
+    assert 0 < int(lost[1]) <= 1000
+
+
+def test_the_export_outlasts_this_hosts_address_and_keeps_its_port(veth):
+    ip("addr add 10.9.0.1/32 dev far", "route add local 10.8.0.1 dev lo src 10.9.0.1")
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as receiver:
+        receiver.bind(("", PORT))
+        receiver.settimeout(30)
+        run = flows("near", "--ipfix", "10.8.0.1:4739", "--interval", 0.02)
+        address, port = receiver.recvfrom(2000)[1]
+        assert address == "10.9.0.1"
+        ip("addr add 10.9.0.7/32 dev far", "route replace local 10.8.0.1 dev lo src 10.9.0.7")
+        ip("addr del 10.9.0.1/32 dev far")
+        send("far", ether(udp()))
+        wait_until(lambda: "at least 1 IPFIX record so far" in run.stderr)
+        send("far", ether(udp()))
+        assert receiver.recvfrom(2000)[1] == ("10.9.0.7", port)
+
+
+@pytest.mark.alone
+def test_a_full_table_of_flows_reaches_a_healthy_collector(veth):
+    """In IPv6, whose records are the larger."""
+    count, frame = 1_000_000, ether6(as_ipv6(udp()))
+    receiver = Receiver(buffer=1 << 29)
+    run = flows("near", "--ipfix", COLLECTOR, "--interval", 600, "-B", "256M")
+    send("far", *(frame[:34] + struct.pack("!I", n) + frame[38:] for n in range(count)))
+    assert "IPFIX" not in run.stop().stderr
+    assert sum(message.count(frame[38:54]) for message in receiver.take()) == count
+    receiver.socket.close()
 
 
 def test_the_socket_stays_in_the_namespace_of_the_start(tmp_path):

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "collector.h"
 
-#include <linux/errqueue.h>
 #include <netinet/in.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -12,6 +10,7 @@
 #include "run/messages.h"
 
 #define SEND_TIMEOUT_US 500000
+#define RECONNECT_NS	(10 * NS_PER_SEC)
 
 static int split_name(const char *name, char host[NI_MAXHOST], const char **port)
 {
@@ -55,7 +54,7 @@ static int look_up(struct collector *collector)
 	return 0;
 }
 
-/* It is not connected, so that it outlasts a change of this host's address or routes. */
+/* Without RECVERR, the socket would not tell of an unreachable host or a full qdisc. */
 int collector_open(struct collector *collector, const char *name)
 {
 	const struct timeval timeout = { .tv_usec = SEND_TIMEOUT_US };
@@ -95,75 +94,78 @@ void collector_lose(struct collector *collector, const struct burst *burst, unsi
 		lose_records(collector, burst->messages[i].flow_records, cause);
 }
 
-static void lose_quoted(struct collector *collector, const struct message_header *quoted, int cause)
+/*
+ * A socket keeps the source address that it was connected with, even once the host has lost it.
+ * Disconnecting frees a port that was not bound by number, and collectors know us by our port.
+ */
+static int reconnect(struct collector *collector)
 {
-	for (struct sent_message *sent = collector->sent; sent < collector->sent + REMEMBERED;
-	     sent++)
-		if (!memcmp(&sent->header, quoted, sizeof(*quoted))) {
-			lose_records(collector, sent->flow_records, cause);
-			sent->flow_records = 0;
-		}
+	struct sockaddr_in6 own = { 0 }; /* the port lies at the same offset in both families */
+	int fd = collector->socket;
+
+	(void)!getsockname(fd, (struct sockaddr *)&own, &(socklen_t){ sizeof(own) });
+	own = (struct sockaddr_in6){ .sin6_family = own.sin6_family, .sin6_port = own.sin6_port };
+	(void)!connect(fd, &(struct sockaddr){ .sa_family = AF_UNSPEC }, sizeof(struct sockaddr));
+	if (own.sin6_port)
+		(void)!bind(fd, (struct sockaddr *)&own, sizeof(own));
+	if (connect(fd, (struct sockaddr *)&collector->address, collector->address_len))
+		return errno;
+	collector->connect_due_ns = monotonic_ns() + RECONNECT_NS;
+	return 0;
 }
 
-/* Counts the messages that ICMP errors have come for. Returns whether there were any. */
-static bool take_refusals(struct collector *collector)
+/* The socket tells that an ICMP error came, but not for which message, nor how many. */
+static void lose_latest(struct collector *collector, int cause)
 {
-	bool any = false;
+	lose_records(collector, atomic_exchange(&collector->latest_records, 0), cause);
+}
 
-	for (;;) {
-		union {
-			struct cmsghdr first;
-			char bytes[CMSG_SPACE(sizeof(struct sock_extended_err) +
-					      sizeof(struct sockaddr_in6))];
-		} control;
-		struct message_header quoted = { 0 };
-		struct msghdr report = { .msg_iov = &(struct iovec){ &quoted, sizeof(quoted) },
-					 .msg_iovlen = 1,
-					 .msg_control = &control,
-					 .msg_controllen = sizeof(control) };
-		struct sock_extended_err error;
+void collector_take_error(struct collector *collector)
+{
+	int cause = 0;
 
-		if (recvmsg(collector->socket, &report, MSG_ERRQUEUE | MSG_DONTWAIT) < 0)
-			return any;
-		memcpy(&error, CMSG_DATA(&control.first), sizeof(error));
-		if (error.ee_origin != SO_EE_ORIGIN_LOCAL) {
-			lose_quoted(collector, &quoted, (int)error.ee_errno);
-			any = true;
-		}
+	getsockopt(collector->socket, SOL_SOCKET, SO_ERROR, &cause, &(socklen_t){ sizeof(cause) });
+	if (cause)
+		lose_latest(collector, cause);
+}
+
+/* Returns 0 or an errno. Not sendmmsg(), which swallows the error that cuts it short. */
+static int send_message(struct collector *collector, const struct message *message)
+{
+	int cause;
+
+	if (send(collector->socket, message->bytes, message->len, 0) >= 0)
+		return 0;
+	cause = errno;
+	if (cause == EAGAIN || cause == ENOBUFS)
+		return ENOBUFS;
+	/* An earlier message's ICMP error fails one send, and a fault of this host's every one. */
+	if (send(collector->socket, message->bytes, message->len, 0) < 0) {
+		collector->connect_due_ns = 0;
+		return cause;
 	}
-}
-
-static void remember(struct collector *collector, const struct message *message)
-{
-	collector->sent[collector->sent_count++ % REMEMBERED] =
-		(struct sent_message){ message->header, message->flow_records };
+	lose_latest(collector, cause);
+	return 0;
 }
 
 void collector_send(struct collector *collector, struct burst *burst)
 {
 	uint32_t now = htonl(wall_clock_ns() / NS_PER_SEC);
-	struct mmsghdr datagrams[BURST_MESSAGES];
-	struct iovec parts[BURST_MESSAGES];
 	unsigned int done = 0;
+	int cause;
 
-	for (unsigned int i = 0; i < burst->count; i++) {
-		burst->messages[i].header.export_time = now;
-		parts[i] = (struct iovec){ burst->messages[i].bytes, burst->messages[i].len };
-		datagrams[i].msg_hdr = (struct msghdr){ .msg_name = &collector->address,
-							.msg_namelen = collector->address_len,
-							.msg_iov = &parts[i],
-							.msg_iovlen = 1 };
-	}
-	while (done < burst->count) {
-		int sent = sendmmsg(collector->socket, datagrams + done, burst->count - done, 0);
-		int cause = errno == EAGAIN ? ENOBUFS : errno;
+	collector_take_error(collector);
+	collector->latest_records = 0;
+	cause = monotonic_ns() >= collector->connect_due_ns ? reconnect(collector) : 0;
+	while (!cause && done < burst->count) {
+		struct message *message = &burst->messages[done];
 
-		for (int i = 0; i < sent; i++)
-			remember(collector, &burst->messages[done++]);
-		/* An earlier message's ICMP error fails a send too, which is then tried again. */
-		if (!take_refusals(collector) && sent < 0 && cause != EINTR) {
-			collector_lose(collector, burst, done, cause);
-			return;
-		}
+		message->header.export_time = now;
+		cause = send_message(collector, message);
+		if (!cause && message->flow_records)
+			collector->latest_records = message->flow_records;
+		done += !cause;
 	}
+	collector_lose(collector, burst, done, cause);
+	collector_take_error(collector);
 }

@@ -11,7 +11,6 @@
 #define MESSAGE_MAX 1232
 /* A default socket buffer holds some 90 messages. */
 #define BURST_MESSAGES 16
-#define REMEMBERED     256
 
 /* RFC 7011, section 3.1; in network byte order. */
 struct message_header {
@@ -40,15 +39,11 @@ struct collector {
 	int socket;
 	struct sockaddr_storage address;
 	socklen_t address_len;
-	/* The latest messages, since an ICMP error quotes only the start of one. */
-	struct sent_message {
-		struct message_header header;
-		uint32_t flow_records;
-	} sent[REMEMBERED];
-	unsigned int sent_count;
+	uint64_t connect_due_ns;
 	/* Any thread may use these. */
-	_Atomic uint64_t lost_records;
-	atomic_int lost_cause; /* the latest, as an errno */
+	atomic_uint latest_records; /* in the latest message with flows, until it counts as lost */
+	_Atomic uint64_t lost_records; /* a lower bound, since hosts limit their ICMP errors */
+	atomic_int lost_cause;	       /* the latest, as an errno */
 };
 
 /* name is HOST:PORT. The socket stays in the present network namespace. */
@@ -57,6 +52,9 @@ void collector_close(struct collector *collector);
 
 /* Waits for a slow link, but only briefly. Counts what fails. */
 void collector_send(struct collector *collector, struct burst *burst);
+
+/* Counts a loss if an ICMP error has come since the last send. Any thread may call it. */
+void collector_take_error(struct collector *collector);
 
 /* Counts the messages from the first on as lost. */
 void collector_lose(struct collector *collector, const struct burst *burst, unsigned int first,

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "run/budget.h"
 #include "run/messages.h"
 
 #define IPFIX_VERSION 10
@@ -144,8 +145,9 @@ static void say_losses(struct ipfix *ipfix, bool last)
 
 	if (!lost || (!last && (lost == ipfix->said_lost || now < ipfix->say_due_ns)))
 		return;
-	say("%" PRIu64 " IPFIX record%s%s did not reach %s: %s", lost, lost == 1 ? "" : "s",
-	    last ? "" : " so far", ipfix->collector.name, strerror(ipfix->collector.lost_cause));
+	say("at least %" PRIu64 " IPFIX record%s%s did not reach %s: %s", lost,
+	    lost == 1 ? "" : "s", last ? "" : " so far", ipfix->collector.name,
+	    strerror(ipfix->collector.lost_cause));
 	ipfix->said_lost = lost;
 	ipfix->say_due_ns = now + SAYING_PERIOD_NS;
 }
@@ -156,7 +158,8 @@ static int export_interval(void *ctx, const struct interval *interval)
 	int err = 0;
 
 	if (!ipfix->pacer.started)
-		err = pacer_start(&ipfix->pacer, &ipfix->collector, ipfix->interval_ns);
+		err = pacer_start(&ipfix->pacer, &ipfix->collector, ipfix->interval_ns,
+				  memory_share(MEMORY_EXPORT) / 2);
 	if (err)
 		return err;
 	ipfix->flows.messages = ipfix->options.messages = 0;

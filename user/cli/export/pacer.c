@@ -5,17 +5,20 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "memory_bound.h"
 #include "run/clock.h"
 #include "run/signals.h"
 #include "run/worker.h"
 
-/* 60 MiB, which holds a million IPv4 records. */
-#define LIVE_QUEUE_MAX 3072
+/* 312 MiB, which holds both directions of a full flow table, in IPv6 and with tags. */
+#define LIVE_QUEUE_MAX 16384
 #define FILE_QUEUE_MAX 16
 /* The longest pauses make some 35,000 records a second live, and 90,000 from a file. */
 #define LIVE_PAUSE_NS (10 * NS_PER_MS)
 #define FILE_PAUSE_NS (4 * NS_PER_MS)
-#define FINISH_NS     (3 * NS_PER_SEC)
+/* At exit, the queue has this long, and more for each burst: 6 s for a million records. */
+#define FINISH_NS	(3 * NS_PER_SEC)
+#define FINISH_BURST_NS (2 * NS_PER_MS)
 
 /* Shortens the pauses so that the queue empties in time, with a quarter of it to spare. */
 static void hurry(struct pacer *pacer, uint64_t within_ns)
@@ -74,12 +77,15 @@ static void *send_bursts(void *ctx)
 	return NULL;
 }
 
-int pacer_start(struct pacer *pacer, struct collector *collector, uint64_t interval_ns)
+int pacer_start(struct pacer *pacer, struct collector *collector, uint64_t interval_ns,
+		size_t memory)
 {
 	int err;
 
 	*pacer = (struct pacer){ .collector = collector,
 				 .interval_ns = interval_ns,
+				 .queue_max =
+					 memory_fit(memory, sizeof(struct burst), LIVE_QUEUE_MAX),
 				 .lock = PTHREAD_MUTEX_INITIALIZER,
 				 .changed = PTHREAD_COND_INITIALIZER,
 				 .give_up_ns = NEVER };
@@ -92,9 +98,10 @@ int pacer_start(struct pacer *pacer, struct collector *collector, uint64_t inter
 void pacer_add(struct pacer *pacer, struct burst *burst)
 {
 	pthread_mutex_lock(&pacer->lock);
-	while (!pacer->interval_ns && pacer->queued >= FILE_QUEUE_MAX && !signals_stop_asked())
+	while (!pacer->interval_ns && pacer->queued >= MIN(pacer->queue_max, FILE_QUEUE_MAX) &&
+	       !signals_stop_asked())
 		pthread_cond_wait(&pacer->changed, &pacer->lock);
-	if (pacer->queued < LIVE_QUEUE_MAX) {
+	if (pacer->queued < pacer->queue_max) {
 		burst->next = NULL;
 		if (pacer->first)
 			pacer->last->next = burst;
@@ -114,11 +121,14 @@ void pacer_add(struct pacer *pacer, struct burst *burst)
 
 void pacer_finish(struct pacer *pacer)
 {
+	uint64_t allowed_ns;
+
 	if (!pacer->started)
 		return;
 	pthread_mutex_lock(&pacer->lock);
-	pacer->give_up_ns = monotonic_ns() + FINISH_NS;
-	hurry(pacer, FINISH_NS / 2);
+	allowed_ns = FINISH_NS + pacer->queued * FINISH_BURST_NS;
+	pacer->give_up_ns = monotonic_ns() + allowed_ns;
+	hurry(pacer, allowed_ns / 2);
 	pthread_cond_broadcast(&pacer->changed);
 	pthread_mutex_unlock(&pacer->lock);
 	pthread_join(pacer->thread, NULL);

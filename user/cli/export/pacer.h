@@ -13,6 +13,7 @@
 struct pacer {
 	struct collector *collector;
 	uint64_t interval_ns; /* 0 for a file, whose reading waits for room in the queue */
+	unsigned int queue_max;
 	pthread_t thread;
 	bool started;
 	pthread_mutex_t lock; /* for all that follows */
@@ -23,10 +24,12 @@ struct pacer {
 	uint64_t give_up_ns; /* NEVER, until the end */
 };
 
-int pacer_start(struct pacer *pacer, struct collector *collector, uint64_t interval_ns);
+/* The queue takes at most memory bytes. */
+int pacer_start(struct pacer *pacer, struct collector *collector, uint64_t interval_ns,
+		size_t memory);
 
 /* Takes the burst, which is from malloc(). Live, one that finds the queue full is lost. */
 void pacer_add(struct pacer *pacer, struct burst *burst);
 
-/* Sends what is queued, within a few seconds, and counts the rest as lost. */
+/* Sends what is queued, in a time that grows with it, and counts the rest as lost. */
 void pacer_finish(struct pacer *pacer);

@@ -205,6 +205,46 @@ def test_the_debian_packages(veth, tmp_path):
     assert len(read_json(tmp_path / "state/capture.pcapng")) == 1
 
 
+UNITS = "ipring@*.service ipring-capture@*.service ipring-export@*.service"
+RELOAD = "--system daemon-reload"
+
+
+@pytest.mark.parametrize(
+    "call, policy, asked",
+    [
+        ("postinst configure", 0, [RELOAD]),
+        ("postinst configure 0.1.0", 0, [RELOAD, f"try-restart {UNITS}"]),
+        ("postinst configure 0.1.0", 101, [RELOAD]),
+        ("prerm upgrade 9", 0, []),
+        ("prerm remove", 0, [f"stop {UNITS}"]),
+        ("postrm remove", 0, [RELOAD]),
+    ],
+    ids=str,
+)
+def test_the_package_restarts_and_stops_its_services(tmp_path, call, policy, asked):
+    """With a stand-in for systemctl, in a mount namespace where systemd seems to run."""
+    for name, body in ("systemctl", 'echo "$*" >>log'), ("policy-rc.d", f"exit {policy}"):
+        (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
+        (tmp_path / name).chmod(0o755)
+    (tmp_path / "log").touch()
+    script = f"""mount -t tmpfs none /run && mkdir -p /run/systemd/system &&
+        mount --bind . /usr/sbin && PATH=$PWD:$PATH {ROOT}/packaging/debian/ipring.{call}"""
+    sh(["unshare", "-m", "sh", "-c", script], cwd=tmp_path)
+    assert (tmp_path / "log").read_text().splitlines() == asked
+
+
+def test_a_purge_disables_the_services(tmp_path):
+    wants = tmp_path / "etc/systemd/system/multi-user.target.wants"
+    wants.mkdir(parents=True)
+    for name in "ipring", "ipring-capture", "ipring-export", "ipring-local":
+        (wants / f"{name}@eth0.service").symlink_to("gone")
+    sh(
+        [ROOT / "packaging/debian/ipring.postrm", "purge"],
+        env={**os.environ, "DPKG_ROOT": tmp_path},
+    )
+    assert os.listdir(wants) == ["ipring-local@eth0.service"]
+
+
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_pip(veth, tmp_path, source):
     sh([sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", tmp_path])

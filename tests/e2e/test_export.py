@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """flows --ipfix and --prometheus, as nfdump, tshark, promtool and node_exporter read them."""
 
+import collections
 import contextlib
 import json
 import os
@@ -10,14 +11,18 @@ import signal
 import socket
 import struct
 import subprocess
+import sys
 import time
 import urllib.request
 
 import pytest
 
 from harness import (
+    BUILD,
     IPRING,
+    SLOWDOWN,
     Listener,
+    Namespace,
     add_veth,
     connect_namespace,
     flood,
@@ -29,7 +34,9 @@ from harness import (
     start,
     status_field,
     wait_until,
+    wait_until_up,
 )
+from owners import TCP, UDP, bound, connected, transfer
 from packets import (
     ACK,
     DST,
@@ -47,6 +54,7 @@ from packets import (
     udp,
     write_pcap,
 )
+from tunnels import geneve, gre, vxlan
 
 PORT, NOBODY = 4739, 65534
 COLLECTOR = f"127.0.0.1:{PORT}"
@@ -151,6 +159,172 @@ def test_tshark_reads_frames_that_are_not_ip_and_the_options(veth, tmp_path):
     assert rest == [["02:00:00:00:00:01"], ["near"], ["0"], ["0"]]
 
 
+# Rows that hold several records each.
+MIXED = [
+    *[ether(icmp())] * 2,
+    ether(icmp(3, 1)),
+    ether6(as_ipv6(icmp(1, 4))),
+    *[ether(udp(tos=0xB8))] * 5,
+    *[ether(udp())] * 4,
+    ether(udp(), vlans=[10]),
+    *[ether(udp(), vlans=[20])] * 2,
+    *[ether6(as_ipv6(udp(), tos=0x2A))] * 3,
+]
+# The protocol, ICMP's type and code, ToS, VLAN and packets.
+MIXED_RECORDS = [
+    (1, 3, 1, 0, 0, 1),
+    (1, 8, 0, 0, 0, 2),
+    (17, 0, 0, 0, 0, 4),
+    (17, 0, 0, 0, 10, 1),
+    (17, 0, 0, 0, 20, 2),
+    (17, 0, 0, 0x2A, 0, 3),
+    (17, 0, 0, 0xB8, 0, 5),
+    (58, 1, 4, 0, 0, 1),
+]
+
+
+@pytest.mark.parametrize("options", [[], ["--tcp"], ["--tunnels", "--names"]], ids=str)
+def test_nfdump_tells_apart_what_shares_a_row(veth, tmp_path, options):
+    nfcapd = Nfcapd(tmp_path)
+    run = flows("near", "--ipfix", COLLECTOR, "--interval", 600, "--format=json", *options)
+    send("far", *MIXED)
+    assert [row["in_packets"] for row in run.stop().packets if row["proto"] == "udp"] == [12, 3]
+    records = nfcapd.stop().records("%pr,%it,%ic,%tos,%svln,%pkt")
+    assert sorted(tuple(map(int, record)) for record in records) == MIXED_RECORDS
+
+
+def test_goflow2_reads_the_same(tmp_path):
+    program = BUILD / "tools/goflow2"
+    if not program.exists():
+        pytest.skip("goflow2 is not built; it needs Go 1.23 or later")
+    out = tmp_path / "flows.json"
+    with out.open("w") as file:
+        start([program, "-addr=", f"-listen=netflow://{COLLECTOR}"], stdout=file)
+    wait_until(lambda: sh(f"ss -Hlun sport = {PORT}"))
+    sh([IPRING, "flows", "-r", write_pcap(tmp_path / "in", MIXED), "--ipfix", COLLECTOR])
+    wait_until(lambda: out.read_text().count("\n") == len(MIXED_RECORDS))
+    records = [json.loads(line) for line in out.read_text().splitlines()]
+    protocols = {"ICMP": 1, "UDP": 17, "IPv6-ICMP": 58}
+    keys = ("icmp_type", "icmp_code", "ip_tos", "vlan_id", "packets")
+    found = sorted((protocols[r["proto"]], *(r[key] for key in keys)) for r in records)
+    assert found == MIXED_RECORDS
+    assert {record["sampling_rate"] for record in records} == {1}
+
+
+def test_every_record_has_its_tags_and_the_sampling_interval(tmp_path):
+    there, back = ether(tcp()), ether(tcp(sport=443, dport=50312, flags=ACK, src=DST, dst=SRC))
+    frames = [vxlan(there, vni=7), vxlan(back, vni=8), geneve(there, vni=9)]
+    frames += [gre(there, key=2**32 - 1), ether(udp(), vlans=[5, 6]), arp(vlans=[4])]
+    receiver, pcap = Receiver(), write_pcap(tmp_path / "in", frames)
+    sh([IPRING, "flows", "-r", pcap, "--tunnels", "--ipfix", COLLECTOR])
+    fields = ("layer2_segment_id", "vlanid", "dot1q_customer_vlan_id", "sampling_interval")
+    *tags, intervals = receiver.decode(tmp_path, *fields)
+    assert [tuple(map(int, values)) for values in zip(*tags)] == [
+        (1 << 56 | 7, 0, 0),
+        (1 << 56 | 8, 0, 0),
+        (1 << 56 | 9, 0, 0),
+        (2 << 56 | 2**32 - 1, 0, 0),
+        (0, 5, 6),
+        (0, 4, 0),
+    ]
+    assert len(intervals) >= len(frames) and set(intervals) == {"1"}
+
+
+def exchange(client_machine, server_machine, family, port, address_of=None, public_port=None):
+    """Three datagrams of 1,000 bytes there, and one of 100 back."""
+    header = {4: 28, 6: 48}[family]
+    server = bound(server_machine.puppet("server"), family, UDP, port)
+    to = address_of or server_machine, public_port or port
+    client = connected(client_machine.puppet("client"), family, UDP, *to)
+    for _ in range(3):
+        client.send(bytes(1000 - header))
+        address = server.recvfrom(1000)[1]
+    server.sendto(bytes(100 - header), address)
+    client.recv(1000)
+
+
+def bytes_by_interface(nfcapd):
+    """By the lower port too."""
+    sums = collections.Counter()
+    for *ports, came, left, count in nfcapd.stop().records("%sp,%dp,%in,%out,%byt"):
+        name = socket.if_indextoname(int(came) or int(left))
+        sums[min(map(int, ports)), name] += int(count)
+    return sums
+
+
+@pytest.mark.parametrize("family", [4, 6])
+@pytest.mark.parametrize("options", [[], ["--process"]], ids=str)
+def test_any_exports_each_packet_once_and_at_the_uplink(world, tmp_path, family, options):
+    (first, second), routed, nfcapd = world.containers, world.routed, Nfcapd(tmp_path)
+    world.forward(1002, first, 1102)
+    run = flows("any", "--ipfix", COLLECTOR, "--interval=600", *options, "udp and not port 4739")
+    exchange(first, world.internet, family, 1001)
+    exchange(world.internet, first, family, 1102, world.host, 1002)
+    exchange(routed, world.internet, family, 1003)
+    exchange(world.host, world.internet, family, 1004)
+    exchange(first, second, family, 1005)
+    exchange(world.host, second, family, 1006)
+    exchange(world.host, world.host, family, 1007)
+    run.stop()
+    places = ["uplink"] * 4 + ["veth0", "bridge", "lo"]
+    assert bytes_by_interface(nfcapd) == dict.fromkeys(enumerate(places, 1001), 3100)
+
+
+def test_a_sum_in_nfdump_is_what_the_owners_rows_add_up_to(world, tmp_path):
+    container, nfcapd = world.containers[0], Nfcapd(tmp_path)
+    server = bound(world.internet.puppet("server"), 4, TCP, 1001)
+    run = flows("any", "--ipfix", COLLECTOR, "--interval=600", "tcp")
+    owners = flows("any", "--group=container", "--format=json", "--interval=600", "tcp")
+    client = connected(container.puppet("client"), 4, TCP, world.internet, 1001)
+    peer = server.accept()
+    for _ in range(20):
+        transfer(peer, client, 50_000)
+    ip("link set dev uplink down")
+    run.stop()
+    shown = sum(row["in_bytes"] + row["out_bytes"] for row in owners.stop().packets)
+    assert bytes_by_interface(nfcapd) == {(1001, "uplink"): pytest.approx(shown, abs=200)}
+    assert shown > 1_000_000
+
+
+@pytest.mark.parametrize("names, places", [("any", ["lan"]), ("uplink,la*", ["uplink", "lan"])])
+def test_the_default_route_tells_the_uplink_and_names_export_all(world, tmp_path, names, places):
+    routed, nfcapd = world.routed, Nfcapd(tmp_path)
+    ip(f"route add default via {routed.address[4]}")
+    run = flows(names, "--ipfix", COLLECTOR, "--interval=600", "udp port 1001")
+    exchange(routed, world.internet, 4, 1001)
+    run.stop()
+    assert bytes_by_interface(nfcapd) == {(1001, place): 3100 for place in places}
+
+
+def test_any_keeps_what_only_looks_like_a_copy(tmp_path):
+    """Each way by another link, and one group on two links."""
+    there, nfcapd = Namespace(), Nfcapd(tmp_path)
+    for name in "ab":
+        ip(f"link add name {name} up type veth peer name {name} netns {there.pid}")
+        there.ip(f"link set dev {name} up")
+        wait_until_up(name)
+    run = flows("any", "--ipfix", COLLECTOR, "--interval=600", "udp and not port 4739")
+    send("a", ether(udp()), ether(udp(sport=7, dport=5353, dst="224.0.0.251")))
+    frames = ether(udp(sport=2000, dport=1000, src=DST, dst=SRC))
+    frames = [frames, ether(udp(sport=7, dport=5353, src=DST, dst="224.0.0.251"))]
+    script = f"import socket; s = socket.socket(17, 3); [s.sendto(f, ('b', 0)) for f in {frames}]"
+    sh([*there.enter, sys.executable, "-c", script])
+    run.stop()
+    assert bytes_by_interface(nfcapd) == {(p, name): 28 for p in (7, 1000) for name in "ab"}
+
+
+def test_a_summed_flow_ends_with_its_last_packet_whatever_the_latency(veth, tmp_path):
+    nfcapd = Nfcapd(tmp_path)
+    run = flows("near", "--ipfix", COLLECTOR, "--interval=600", "--latency=60000")
+    send("far", *[ether(tcp(flags=ACK))] * 50)
+    sent = time.time()
+    time.sleep(2 * SLOWDOWN)
+    run.stop()
+    [(end,)] = nfcapd.stop().records("%ter")
+    # A busy machine may hold up the reader, so this allows more than the manual's 100 ms.
+    assert float(end) < sent + SLOWDOWN
+
+
 def test_a_file_is_sent_with_the_times_of_its_packets(tmp_path):
     nfcapd = Nfcapd(tmp_path)
     pcap = write_pcap(tmp_path / "in.pcap", [ether(udp())] * 3000)
@@ -170,7 +344,7 @@ def test_a_burst_is_paced_in_sequence_and_repeats_its_templates(tmp_path):
     assert max(map(len, receiver.take())) <= 1280 - 48
     assert len(set(receiver.decode(tmp_path, "srcaddr")[0])) == count
     with_templates = [n for n, message in enumerate(receiver.messages) if message[17] == 2]
-    assert with_templates == list(range(0, len(receiver.messages) - 1, 64))
+    assert with_templates == list(range(1, len(receiver.messages) - 1, 64))
 
 
 def test_a_collector_that_starts_late_gets_templates_and_hears_of_the_loss(veth, tmp_path):
@@ -182,7 +356,7 @@ def test_a_collector_that_starts_late_gets_templates_and_hears_of_the_loss(veth,
     send("far", ether(udp(sport=7)))
     assert f"1 IPFIX record {lost}" in run.stop().stderr
     assert receiver.decode(tmp_path, "srcport") == [["7"]]
-    assert [struct.unpack_from("!I", m, 8) for m in receiver.messages if m[17] == 2] == [(1,)]
+    assert [struct.unpack_from("!I", m, 8) for m in receiver.messages if m[17] == 2] == [(2,)]
 
 
 @pytest.mark.parametrize(
@@ -236,7 +410,7 @@ def test_the_export_outlasts_this_hosts_address_and_keeps_its_port(veth):
         send("far", ether(udp()))
         wait_until(lambda: "at least 1 IPFIX record so far" in run.stderr)
         send("far", ether(udp()))
-        assert receiver.recvfrom(2000)[1] == ("10.9.0.7", port)
+        wait_until(lambda: receiver.recvfrom(2000)[1] == ("10.9.0.7", port))
 
 
 @pytest.mark.alone

@@ -85,24 +85,98 @@ static uint8_t *add_record(struct ipfix *ipfix, struct domain *domain, enum temp
 	return message->bytes + message->len - len;
 }
 
-static int add_flows(struct ipfix *ipfix, const struct tally *tally)
+static always_inline int add_flow(struct ipfix *ipfix, const struct tally *tally,
+				  const struct conversation *row, struct flow_record record)
 {
-	for_each_active (row, tally) {
-		enum template_id template = template_of(&row->key);
+	enum template_id template;
+	uint8_t *to;
 
-		for (int way = IN; way <= OUT; way++) {
-			uint8_t *to;
+	if (!record.amount.packets || is_copy(&ipfix->dedup, row, record.way))
+		return 0;
+	record.key = &row->key;
+	record.ifindex = tally->interfaces[row->key.interface].index;
+	template = template_of(&record);
+	to = add_record(ipfix, &ipfix->flows, template);
+	if (!to)
+		return out_of_memory();
+	put_flow_record(to, template, &record);
+	return 0;
+}
 
-			if (!row->recent[way].packets)
-				continue;
-			to = add_record(ipfix, &ipfix->flows, template);
-			if (!to)
-				return out_of_memory();
-			put_flow_record(to, template, row, way,
-					tally->interfaces[row->key.interface].index);
+/* Sums what the splits hold of each active row in taken. */
+static int add_splits(struct ipfix *ipfix, const struct tally *tally, struct amount (*taken)[2])
+{
+	int err = 0;
+
+	for (uint32_t i = 0; i < tally->splits.count; i++) {
+		const struct conversation *split = &tally->splits.rows[i];
+		const struct split_key key = split_key_of(split);
+
+		for (int way = IN; way <= OUT && !err; way++) {
+			taken[key.row][way].packets += split->recent[way].packets;
+			taken[key.row][way].bytes += split->recent[way].bytes;
+			err = add_flow(ipfix, tally, tally->active[key.row],
+				       (struct flow_record){ .split = &key,
+							     .seen = split,
+							     .amount = split->recent[way],
+							     .way = way });
 		}
 	}
+	return err;
+}
+
+/* What of each row is in no split. taken is NULL if there are none. */
+static int add_rows(struct ipfix *ipfix, const struct tally *tally, struct amount (*taken)[2])
+{
+	static const struct split_key plain;
+	int err = 0;
+
+	for_each_active (row, tally)
+		for (int way = IN; way <= OUT && !err; way++) {
+			struct amount rest = row->recent[way];
+
+			if (taken) {
+				rest.packets -= taken[row->active - 1][way].packets;
+				rest.bytes -= taken[row->active - 1][way].bytes;
+			}
+			err = add_flow(
+				ipfix, tally, row,
+				(struct flow_record){
+					.split = &plain, .seen = row, .amount = rest, .way = way });
+		}
+	return err;
+}
+
+static int add_flows(struct ipfix *ipfix, const struct tally *tally)
+{
+	struct amount(*taken)[2] = NULL;
+	int err = ipfix->watches_any ? dedup_take(&ipfix->dedup, tally) : 0;
+
+	if (!err && tally->splits.count) {
+		taken = calloc(tally->active_count, sizeof(*taken));
+		err = taken ? add_splits(ipfix, tally, taken) : out_of_memory();
+	}
+	if (!err)
+		err = add_rows(ipfix, tally, taken);
+	free(taken);
 	end_message(ipfix);
+	return err;
+}
+
+/*
+ * goflow2 takes the sampling interval only from an options record in the flows' own domain. nfcapd
+ * takes such a record for a gap in the sequence, unless it comes before the first flow.
+ */
+static int add_sampling(struct ipfix *ipfix)
+{
+	struct domain domain = { .id = ipfix->flows.id, .put_templates = put_sampling_template };
+	uint8_t *to = add_record(ipfix, &domain, TEMPLATE_SAMPLING);
+
+	if (!to)
+		return out_of_memory();
+	put_sampling_record(to, domain.id);
+	end_message(ipfix);
+	ipfix->flows.sequence = domain.sequence;
 	return 0;
 }
 
@@ -158,10 +232,11 @@ static int export_interval(void *ctx, const struct interval *interval)
 	int err = 0;
 
 	if (!ipfix->pacer.started)
-		err = pacer_start(&ipfix->pacer, &ipfix->collector, ipfix->interval_ns,
-				  memory_share(MEMORY_EXPORT) / 2);
+		err = pacer_start(&ipfix->pacer, &ipfix->collector, ipfix->interval_ns, memory_share(MEMORY_EXPORT)) ?:
+			      add_sampling(ipfix);
 	if (err)
 		return err;
+	collector_take_error(&ipfix->collector);
 	ipfix->flows.messages = ipfix->options.messages = 0;
 	err = add_flows(ipfix, interval->tally) ?: add_options(ipfix, interval);
 	end_burst(ipfix);
@@ -174,13 +249,15 @@ static int export_interval(void *ctx, const struct interval *interval)
 	return err;
 }
 
-/* A collector tells the runs of one host apart by their domains, so each takes an interface's. */
-static int choose_domain(void *ctx, struct ipring *capture, const struct user *user)
+static int open_ipfix(void *ctx, struct ipring *capture, const struct user *user)
 {
 	const struct ipring_interface *first = ipring_next_interface(capture, NULL);
 	struct ipfix *ipfix = ctx;
 
 	(void)user;
+	if (ipfix->watches_any)
+		dedup_open(&ipfix->dedup);
+	/* A collector tells the runs of one host apart by their domains. */
 	ipfix->flows.id = first && first->index ? first->index : 1;
 	return 0;
 }
@@ -192,19 +269,25 @@ static int close_ipfix(void *ctx, bool failed)
 	(void)failed;
 	pacer_finish(&ipfix->pacer);
 	collector_close(&ipfix->collector);
+	dedup_close(&ipfix->dedup);
 	return 0;
 }
 
 int ipfix_add(struct ipfix *ipfix, struct meter *meter, const char *collector_name)
 {
+	const struct ipring_options *source = &meter->options->source.library;
+
 	*ipfix = (struct ipfix){
-		.interval_ns = meter->options->source.library.file ? 0 : meter->interval_ns,
+		.dedup.routes = -1,
+		.watches_any = !source->file && !strcmp(source->interfaces, "any"),
+		.interval_ns = source->file ? 0 : meter->interval_ns,
 		.flows.put_templates = put_flow_templates,
 		.options.put_templates = put_options_templates,
 	};
 	meter_add_sink(meter, (struct sink){ .ctx = ipfix,
-					     .open = choose_domain,
+					     .open = open_ipfix,
 					     .take = export_interval,
 					     .close = close_ipfix });
-	return collector_open(&ipfix->collector, collector_name);
+	return collector_open(&ipfix->collector, collector_name) ?:
+		       table_init(&meter->tally.splits, meter->tally.table.capacity);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 /* --ipfix: packs each interval into IPFIX messages (RFC 7011) for a collector. */
+#include "dedup.h"
 #include "flows/meter.h"
 #include "pacer.h"
 #include "records.h"
@@ -17,6 +18,8 @@ struct domain {
 struct ipfix {
 	struct collector collector;
 	struct pacer pacer;
+	struct dedup dedup;
+	bool watches_any;
 	uint64_t interval_ns; /* 0 for a file */
 	/* Options go in domain 0, since nfcapd would take them for gaps in the flows' sequence. */
 	struct domain flows, options;

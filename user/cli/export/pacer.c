@@ -10,8 +10,8 @@
 #include "run/signals.h"
 #include "run/worker.h"
 
-/* 312 MiB, which holds both directions of a full flow table, in IPv6 and with tags. */
-#define LIVE_QUEUE_MAX 16384
+/* 240 MiB, which holds both directions of a full flow table, in IPv6 and with tags. */
+#define LIVE_QUEUE_MAX 12288
 #define FILE_QUEUE_MAX 16
 /* The longest pauses make some 35,000 records a second live, and 90,000 from a file. */
 #define LIVE_PAUSE_NS (10 * NS_PER_MS)

@@ -13,6 +13,7 @@ enum element {
 	OCTET_DELTA_COUNT = 1,
 	PACKET_DELTA_COUNT = 2,
 	PROTOCOL_IDENTIFIER = 4,
+	IP_CLASS_OF_SERVICE = 5,
 	TCP_CONTROL_BITS = 6,
 	SOURCE_TRANSPORT_PORT = 7,
 	SOURCE_IPV4_ADDRESS = 8,
@@ -22,20 +23,29 @@ enum element {
 	EGRESS_INTERFACE = 14,
 	SOURCE_IPV6_ADDRESS = 27,
 	DESTINATION_IPV6_ADDRESS = 28,
+	ICMP_TYPE_CODE_IPV4 = 32,
+	SAMPLING_INTERVAL = 34,
 	SOURCE_MAC_ADDRESS = 56,
+	VLAN_ID = 58,
 	FLOW_DIRECTION = 61,
 	DESTINATION_MAC_ADDRESS = 80,
 	INTERFACE_NAME = 82,
 	DROPPED_PACKET_DELTA_COUNT = 133,
+	ICMP_TYPE_CODE_IPV6 = 139,
 	OBSERVATION_DOMAIN_ID = 149,
 	FLOW_START_MILLISECONDS = 152,
 	FLOW_END_MILLISECONDS = 153,
 	IGNORED_PACKET_TOTAL_COUNT = 164,
 	NOT_SENT_FLOW_TOTAL_COUNT = 166,
+	DOT1Q_CUSTOMER_VLAN_ID = 245,
 	ETHERNET_TYPE = 256,
+	LAYER2_SEGMENT_ID = 351,
 };
 
-#define FIELDS_MAX 13
+/* The first byte of layer2SegmentId. */
+enum { SEGMENT_VXLAN = 1, SEGMENT_NVGRE };
+
+#define FIELDS_MAX 18
 #define NAME_LEN   64
 
 struct template
@@ -49,32 +59,49 @@ struct template
 
 /* The put functions below write the fields in these orders. */
 /* clang-format off */
-#define FLOW_LEN 41
+#define FLOW_LEN 42
 #define FLOW_FIELDS \
 	{ FLOW_START_MILLISECONDS, 8 }, { FLOW_END_MILLISECONDS, 8 }, \
 	{ PACKET_DELTA_COUNT, 8 }, { OCTET_DELTA_COUNT, 8 }, \
-	{ INGRESS_INTERFACE, 4 }, { EGRESS_INTERFACE, 4 }, { FLOW_DIRECTION, 1 }
-#define TRANSPORT_LEN 6
+	{ INGRESS_INTERFACE, 4 }, { EGRESS_INTERFACE, 4 }, { FLOW_DIRECTION, 1 }, \
+	{ SAMPLING_INTERVAL, 1 }
+#define IPV4_LEN (FLOW_LEN + 2 * 4 + 2)
+#define IPV4_FIELDS FLOW_FIELDS, { SOURCE_IPV4_ADDRESS, 4 }, { DESTINATION_IPV4_ADDRESS, 4 }, \
+	{ PROTOCOL_IDENTIFIER, 1 }, { IP_CLASS_OF_SERVICE, 1 }
+#define IPV6_LEN (FLOW_LEN + 2 * 16 + 2)
+#define IPV6_FIELDS FLOW_FIELDS, { SOURCE_IPV6_ADDRESS, 16 }, { DESTINATION_IPV6_ADDRESS, 16 }, \
+	{ PROTOCOL_IDENTIFIER, 1 }, { IP_CLASS_OF_SERVICE, 1 }
+#define TRANSPORT_LEN 5
 #define TRANSPORT_FIELDS \
-	{ SOURCE_TRANSPORT_PORT, 2 }, { DESTINATION_TRANSPORT_PORT, 2 }, \
-	{ PROTOCOL_IDENTIFIER, 1 }, { TCP_CONTROL_BITS, 1 }
+	{ SOURCE_TRANSPORT_PORT, 2 }, { DESTINATION_TRANSPORT_PORT, 2 }, { TCP_CONTROL_BITS, 1 }
+#define TAGS_LEN 12
+#define TAG_FIELDS { VLAN_ID, 2 }, { DOT1Q_CUSTOMER_VLAN_ID, 2 }, { LAYER2_SEGMENT_ID, 8 }
 #define AT(id) [(id) - TEMPLATE_IPV4]
 
 static const struct template templates[] = {
-	AT(TEMPLATE_IPV4) = { FLOW_LEN + 2 * 4 + TRANSPORT_LEN, 0, { FLOW_FIELDS,
-		{ SOURCE_IPV4_ADDRESS, 4 }, { DESTINATION_IPV4_ADDRESS, 4 }, TRANSPORT_FIELDS } },
-	AT(TEMPLATE_IPV6) = { FLOW_LEN + 2 * 16 + TRANSPORT_LEN, 0, { FLOW_FIELDS,
-		{ SOURCE_IPV6_ADDRESS, 16 }, { DESTINATION_IPV6_ADDRESS, 16 }, TRANSPORT_FIELDS } },
-	AT(TEMPLATE_MAC) = { FLOW_LEN + 2 * ETH_ALEN + 2, 0, { FLOW_FIELDS,
+	AT(TEMPLATE_IPV4) = { IPV4_LEN + TRANSPORT_LEN, 0, { IPV4_FIELDS, TRANSPORT_FIELDS } },
+	AT(TEMPLATE_IPV6) = { IPV6_LEN + TRANSPORT_LEN, 0, { IPV6_FIELDS, TRANSPORT_FIELDS } },
+	AT(TEMPLATE_TAGGED_IPV4) = { IPV4_LEN + TRANSPORT_LEN + TAGS_LEN, 0,
+		{ IPV4_FIELDS, TRANSPORT_FIELDS, TAG_FIELDS } },
+	AT(TEMPLATE_TAGGED_IPV6) = { IPV6_LEN + TRANSPORT_LEN + TAGS_LEN, 0,
+		{ IPV6_FIELDS, TRANSPORT_FIELDS, TAG_FIELDS } },
+	AT(TEMPLATE_ICMP) = { IPV4_LEN + 2 + TAGS_LEN, 0,
+		{ IPV4_FIELDS, { ICMP_TYPE_CODE_IPV4, 2 }, TAG_FIELDS } },
+	AT(TEMPLATE_ICMPV6) = { IPV6_LEN + 2 + TAGS_LEN, 0,
+		{ IPV6_FIELDS, { ICMP_TYPE_CODE_IPV6, 2 }, TAG_FIELDS } },
+	AT(TEMPLATE_MAC) = { FLOW_LEN + 2 * ETH_ALEN + 2 + TAGS_LEN, 0, { FLOW_FIELDS,
 		{ SOURCE_MAC_ADDRESS, ETH_ALEN }, { DESTINATION_MAC_ADDRESS, ETH_ALEN },
-		{ ETHERNET_TYPE, 2 } } },
-	AT(TEMPLATE_ETHERTYPE) = { FLOW_LEN + 2, 0, { FLOW_FIELDS, { ETHERNET_TYPE, 2 } } },
+		{ ETHERNET_TYPE, 2 }, TAG_FIELDS } },
+	AT(TEMPLATE_ETHERTYPE) = { FLOW_LEN + 2 + TAGS_LEN, 0,
+		{ FLOW_FIELDS, { ETHERNET_TYPE, 2 }, TAG_FIELDS } },
 	AT(TEMPLATE_OTHER) = { FLOW_LEN, 0, { FLOW_FIELDS } },
 	AT(TEMPLATE_LOSSES) = { 4 + 8 + 8, 1, { { OBSERVATION_DOMAIN_ID, 4 },
 		{ IGNORED_PACKET_TOTAL_COUNT, 8 }, { NOT_SENT_FLOW_TOTAL_COUNT, 8 } } },
 	AT(TEMPLATE_INTERFACE) = { 4 + 4 + NAME_LEN + 8, 2, { { OBSERVATION_DOMAIN_ID, 4 },
 		{ INGRESS_INTERFACE, 4 }, { INTERFACE_NAME, NAME_LEN },
 		{ DROPPED_PACKET_DELTA_COUNT, 8 } } },
+	AT(TEMPLATE_SAMPLING) = { 4 + 4, 1, { { OBSERVATION_DOMAIN_ID, 4 },
+		{ SAMPLING_INTERVAL, 4 } } },
 };
 /* clang-format on */
 
@@ -123,13 +150,26 @@ uint8_t *put_options_templates(uint8_t *to)
 	return to;
 }
 
-enum template_id template_of(const struct key *key)
+uint8_t *put_sampling_template(uint8_t *to)
 {
+	return put_template_set(to, OPTIONS_TEMPLATE_SET, TEMPLATE_SAMPLING, TEMPLATE_SAMPLING);
+}
+
+enum template_id template_of(const struct flow_record *record)
+{
+	const struct split_key *split = record->split;
+	const struct key *key = record->key;
+	bool ipv6 = key->parts & KEY_IPV6;
+
 	if (key->parts & KEY_OTHER)
 		return TEMPLATE_OTHER;
 	if (key->parts & KEY_ETHERTYPE)
 		return key->parts & KEY_MAC ? TEMPLATE_MAC : TEMPLATE_ETHERTYPE;
-	return key->parts & KEY_IPV6 ? TEMPLATE_IPV6 : TEMPLATE_IPV4;
+	if (split->is_icmp)
+		return ipv6 ? TEMPLATE_ICMPV6 : TEMPLATE_ICMP;
+	if (split->vlan[0] || split->vlan[1] || split->tunnel_type)
+		return ipv6 ? TEMPLATE_TAGGED_IPV6 : TEMPLATE_TAGGED_IPV4;
+	return ipv6 ? TEMPLATE_IPV6 : TEMPLATE_IPV4;
 }
 
 size_t record_len(enum template_id template)
@@ -143,13 +183,32 @@ static always_inline uint8_t *put_addresses(uint8_t *to, const struct key *key, 
 	return mempcpy(to, way == OUT ? &key->remote : &key->local, len);
 }
 
-static void put_transport(uint8_t *to, const struct conversation *row, int way)
+static uint8_t *put_ip(uint8_t *to, const struct flow_record *record)
 {
-	const struct key *key = &row->key;
+	const struct key *key = record->key;
+	int way = record->way;
 
+	to = key->parts & KEY_IPV6 ? put_addresses(to, key, way, 16) :
+				     put_addresses(to, key, way, 4);
+	to = put_number(put_number(to, key->proto, 1), record->split->tos, 1);
+	if (record->split->is_icmp)
+		return put_number(to, record->split->icmp_type_code, 2);
 	to = put_number(to, way == OUT ? key->local_port : key->remote_port, 2);
 	to = put_number(to, way == OUT ? key->remote_port : key->local_port, 2);
-	put_number(put_number(to, key->proto, 1), row->tcp_flags[way], 1);
+	return put_number(to, record->seen->tcp_flags[way], 1);
+}
+
+/* IANA has no kind of segment for Geneve, whose VNI is like VXLAN's. */
+static void put_tags(uint8_t *to, const struct split_key *split)
+{
+	uint8_t kind = 0;
+
+	if (split->tunnel_type == IPRING_TUNNEL_VXLAN || split->tunnel_type == IPRING_TUNNEL_GENEVE)
+		kind = SEGMENT_VXLAN;
+	else if (split->tunnel_type == IPRING_TUNNEL_GRE)
+		kind = SEGMENT_NVGRE;
+	to = put_number(put_number(to, split->vlan[0], 2), split->vlan[1], 2);
+	put_number(to, (uint64_t)kind << 56 | split->tunnel_id, 8);
 }
 
 /* IPFIX has no times before 1970. */
@@ -158,23 +217,30 @@ static uint8_t *put_milliseconds(uint8_t *to, int64_t time_ns)
 	return put_number(to, (uint64_t)MAX(time_ns, 0) / NS_PER_MS, 8);
 }
 
-void put_flow_record(uint8_t *to, enum template_id template, const struct conversation *row,
-		     int way, uint32_t ifindex)
+void put_flow_record(uint8_t *to, enum template_id template, const struct flow_record *record)
 {
-	const struct key *key = &row->key;
+	uint32_t ifindex = record->ifindex;
+	int way = record->way;
 
-	to = put_milliseconds(put_milliseconds(to, row->first_ns), row->last_ns);
-	to = put_number(put_number(to, row->recent[way].packets, 8), row->recent[way].bytes, 8);
+	to = put_milliseconds(put_milliseconds(to, record->seen->first_ns), record->seen->last_ns);
+	to = put_number(put_number(to, record->amount.packets, 8), record->amount.bytes, 8);
 	to = put_number(put_number(to, way == IN ? ifindex : 0, 4), way == OUT ? ifindex : 0, 4);
-	to = put_number(to, way == OUT, 1);
-	if (template == TEMPLATE_IPV4)
-		put_transport(put_addresses(to, key, way, 4), row, way);
-	else if (template == TEMPLATE_IPV6)
-		put_transport(put_addresses(to, key, way, 16), row, way);
-	else if (template == TEMPLATE_MAC)
-		put_number(put_addresses(to, key, way, ETH_ALEN), key->ethertype, 2);
-	else if (template == TEMPLATE_ETHERTYPE)
-		put_number(to, key->ethertype, 2);
+	to = put_number(put_number(to, way == OUT, 1), 1, 1);
+	if (template == TEMPLATE_OTHER)
+		return;
+	if (template == TEMPLATE_MAC)
+		to = put_addresses(to, record->key, way, ETH_ALEN);
+	if (template >= TEMPLATE_MAC)
+		to = put_number(to, record->key->ethertype, 2);
+	else
+		to = put_ip(to, record);
+	if (template >= TEMPLATE_TAGGED_IPV4)
+		put_tags(to, record->split);
+}
+
+void put_sampling_record(uint8_t *to, uint32_t domain)
+{
+	put_number(put_number(to, domain, 4), 1, 4);
 }
 
 void put_losses_record(uint8_t *to, uint32_t domain, struct loss_totals losses)

@@ -17,8 +17,9 @@ static size_t row_cost(const struct meter_options *options, size_t screen_row_co
 		cost += TABLE_ROW_COST + tcp;
 	if (options->metrics_path)
 		cost += TABLE_ROW_COST;
+	/* A split, the sums of its splits, and a place in the search for copies. */
 	if (options->collector)
-		cost += TABLE_ROW_COST;
+		cost += TABLE_ROW_COST + 2 * sizeof(struct amount) + 9 * sizeof(uint32_t);
 	if (options->has_screen)
 		cost += screen_row_cost + 2 * tcp;
 	if (meter_needs_ledger(options))

@@ -290,6 +290,7 @@ static void open_tunnel(void *ctx, const struct ipring_packet *packet)
 		packet = &mended;
 		keep_up_with_file(meter, packet->time_ns);
 	}
+	meter->tally.wire_tunnel_id = inner.tunnel.id;
 	if (inner.tunnel.has_id)
 		inner.tunnel.id = tunnel_pairs_id(&meter->pairs, packet, &inner);
 	count_inner(meter, packet, &inner);

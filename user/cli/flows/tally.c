@@ -8,6 +8,7 @@
 #include <sys/param.h>
 
 #include "run/messages.h"
+#include "splits.h"
 
 #define ESP_IN_UDP_PORT 4500
 #define CACHED_ROWS_MAX 2048
@@ -35,6 +36,7 @@ void tally_free(struct tally *tally)
 	free(tally->levels);
 	free(tally->connections);
 	table_free(&tally->peers);
+	table_free(&tally->splits);
 	roster_free(&tally->roster);
 }
 
@@ -262,15 +264,43 @@ static always_inline void add_soon(struct tally *tally, struct key key, struct a
 		tally_settle(tally);
 }
 
+/* The addition as a row of its own, for conversation_add(). */
+static struct conversation part_of(struct addition addition)
+{
+	struct conversation part = { .began_ns = addition.time_ns,
+				     .first_ns = addition.time_ns,
+				     .last_ns = addition.until_ns,
+				     .active = 1 };
+
+	part.recent[addition.way] = addition.amount;
+	part.tcp_flags[addition.way] = addition.tcp_flags;
+	return part;
+}
+
+/* As add_to_key(), and to a split of the row. */
+static __attribute__((noinline)) struct conversation *add_with_split(struct tally *tally,
+								     struct key key,
+								     struct addition addition,
+								     struct split_key split)
+{
+	struct conversation *row = add_to_key(tally, key, addition), part = part_of(addition);
+
+	splits_add(&tally->splits, row, split, &part);
+	return row;
+}
+
 /* Apart, so that IP has the registers to itself. IP whose header is broken has no row. */
 static __attribute__((noinline)) void add_without_ip(struct tally *tally,
 						     const struct ipring_packet *packet,
 						     uint16_t interface, struct addition addition)
 {
-	if (packet->family == AF_PACKET)
-		add_to_key(tally, key_of_frame(packet, interface), addition);
-	else
+	if (packet->family != AF_PACKET)
 		add_to_row(tally, &tally->interfaces[interface].other, addition);
+	else if (tally->splits.rows && packet->vlan_count)
+		add_with_split(tally, key_of_frame(packet, interface), addition,
+			       split_of(packet, packet));
+	else
+		add_to_key(tally, key_of_frame(packet, interface), addition);
 }
 
 static always_inline struct addition addition_of(const struct ipring_packet *packet)
@@ -311,11 +341,8 @@ static always_inline bool set_owner(struct tally *tally, struct key *key,
 static __attribute__((noinline)) void add_for_peer(struct tally *tally, struct ipring_packet packet,
 						   uint16_t interface, struct addition addition)
 {
-	struct conversation part = { .began_ns = addition.time_ns,
-				     .first_ns = addition.time_ns,
-				     .last_ns = addition.until_ns,
-				     .active = 1 };
 	const int way = packet.from_owner ? IN : OUT;
+	struct conversation part;
 	struct conversation *row;
 	struct key key;
 
@@ -325,8 +352,8 @@ static __attribute__((noinline)) void add_for_peer(struct tally *tally, struct i
 	packet.direction = way == OUT ? IPRING_OUT : IPRING_IN;
 	key = key_of_ip(&packet, interface);
 	row = set_owner(tally, &key, &packet) ? table_row(&tally->peers, key) : NULL;
-	part.recent[way] = addition.amount;
-	part.tcp_flags[way] = addition.tcp_flags;
+	addition.way = way;
+	part = part_of(addition);
 	if (row)
 		conversation_add(row, &part);
 }
@@ -345,6 +372,8 @@ static always_inline struct conversation *add_ip(struct tally *tally,
 	}
 	if (has_owners && unlikely(packet->peer))
 		add_for_peer(tally, *packet, interface, addition);
+	if (tally->splits.rows && unlikely(needs_split(packet)))
+		return add_with_split(tally, key, addition, split_of(packet, packet));
 	if (at_once)
 		return add_to_key(tally, key, addition);
 	add_soon(tally, key, addition);
@@ -400,7 +429,14 @@ const struct conversation *tally_count_inner(struct tally *tally,
 	}
 	connection = key.connection;
 	key_set_tunnel(&key, inner);
-	row = add_to_key(tally, key, addition);
+	if (tally->splits.rows) {
+		struct split_key split = split_of(packet, inner);
+
+		split.tunnel_id = tally->wire_tunnel_id;
+		row = add_with_split(tally, key, addition, split);
+	} else {
+		row = add_to_key(tally, key, addition);
+	}
 	if (tally->levels && row->key.in_tunnel)
 		tally->connections[row - tally->table.rows] = connection;
 	return row;
@@ -418,6 +454,8 @@ static always_inline void count_sum(struct tally *tally, const struct ipring_sum
 					    .family = sum->family,
 					    .has = sum->has,
 					    .proto = sum->proto,
+					    .dscp = sum->tos >> 2,
+					    .ecn = sum->tos & 3,
 					    .src = sum->src,
 					    .dst = sum->dst,
 					    .sport = sum->sport,
@@ -464,6 +502,8 @@ void tally_advance(struct tally *tally, int64_t now_ns)
 		conversation_advance(row);
 	tally->active_count = 0;
 	tally->all_active = false;
+	if (tally->splits.count)
+		table_keep(&tally->splits, 0);
 	if (tally->peers.count)
 		table_keep(&tally->peers, 0);
 	if (tally->table.count >= tally->forget_at || tally->any_gone)

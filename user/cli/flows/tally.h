@@ -75,6 +75,8 @@ struct tally {
 	/* Likewise: this interval's loopback traffic once more, as the other end's owner sees it.
 	 */
 	struct table peers;
+	struct table splits;	 /* see splits.h; all zeros unless someone needs them */
+	uint32_t wire_tunnel_id; /* for tally_count_inner(), whose packet has the id of its row */
 	uint32_t queued;
 	struct queued {
 		struct key key;

@@ -26,7 +26,6 @@ from harness import (
 from packets import ether, read_pcap, udp, write_pcap
 
 MB = 1 << 20
-THROTTLE = Path("/sys/fs/cgroup/blkio")
 
 
 def frames(count):
@@ -35,7 +34,9 @@ def frames(count):
 
 
 def frames_in(tmp_path, *paths):
-    sh(["mergecap", "-a", "-Fpcap", "-w", tmp_path / "joined.pcap", *paths])
+    """A file of pcapng may have any number of sections."""
+    (tmp_path / "joined").write_bytes(b"".join(path.read_bytes() for path in paths))
+    sh(["editcap", "-Fpcap", tmp_path / "joined", tmp_path / "joined.pcap"])
     return read_pcap(tmp_path / "joined.pcap")
 
 
@@ -87,22 +88,34 @@ def frozen(directory):
         sh(["fsfreeze", "-u", directory])
 
 
+def outside(script):
+    """Runs a shell where the tests were started, since their own cgroup has no controllers."""
+    return sh(["nsenter", "-t", os.getppid(), "-m", "-C", "-r", "sh", "-ec", script])
+
+
 @contextlib.contextmanager
 def throttled(process, directory, bytes_per_second):
-    """This kind of group holds back direct I/O, and not write-back."""
-    if not (THROTTLE / "blkio.throttle.write_bps_device").exists():
-        pytest.skip("needs the blkio controller of cgroup v1")
-    group, device = THROTTLE / f"ipring-test-{process.pid}", directory.stat().st_dev
-    group.mkdir()
-    try:
-        limit = f"{os.major(device)}:{os.minor(device)} {bytes_per_second}"
-        (group / "blkio.throttle.write_bps_device").write_text(limit)
-        (group / "cgroup.procs").write_text(str(process.pid))
+    """Holds back the process's direct I/O, by either version of cgroups."""
+    number = directory.stat().st_dev
+    device, root = f"{os.major(number)}:{os.minor(number)}", "/sys/fs/cgroup"
+    with contextlib.ExitStack() as undo:
+        if os.path.exists(f"{root}/blkio/blkio.throttle.write_bps_device"):
+            root, knob = f"{root}/blkio", "blkio.throttle.write_bps_device"
+            limit = f"{device} {bytes_per_second}"
+        elif "io" in outside(f"cat {root}/cgroup.controllers || true").split():
+            knob, limit = "io.max", f"{device} wbps={bytes_per_second}"
+            if "io" not in outside(f"cat {root}/cgroup.subtree_control").split():
+                outside(f"echo +io > {root}/cgroup.subtree_control")
+                undo.callback(outside, f"echo -io > {root}/cgroup.subtree_control")
+        else:
+            pytest.skip("needs the io or blkio controller of cgroups")
+        group = f"{root}/ipring-test-{process.pid}"
+        outside(f"mkdir {group}")
+        undo.callback(outside, f"rmdir {group}")
+        undo.callback(process.wait)
+        undo.callback(process.kill)
+        outside(f"cd {group}; echo {limit} > {knob}; echo {process.pid} > cgroup.procs")
         yield
-    finally:
-        process.kill()
-        process.wait()
-        group.rmdir()
 
 
 @pytest.mark.parametrize("kind", ["ext4", "tmpfs", "ramfs"])
@@ -144,7 +157,9 @@ def test_the_page_cache_is_passed_by(tmp_path, mount):
     assert frames_in(tmp_path, directory / "out") == read_pcap(source)
 
 
-@pytest.mark.parametrize("rotation", [[], ["-C", "3M"]])
+@pytest.mark.parametrize(
+    "rotation", [[], ["-C", "3M"], ["-C", "1M"], ["-C", "100K"], ["-C", "20K"]]
+)
 def test_a_frozen_disk_does_not_hold_up_the_reader(veth, tmp_path, mount, rotation):
     directory, sent = mount("ext4", 128), frames(30000)
     writer = attach("near", "-B", "8M", "-w", "out", *rotation, cwd=directory)
@@ -153,6 +168,17 @@ def test_a_frozen_disk_does_not_hold_up_the_reader(veth, tmp_path, mount, rotati
     assert writer.stop().counts == (len(sent), len(sent), 0, 0)
     files = sorted(directory.glob("out*"), key=lambda path: int(path.name[3:] or 0))
     assert frames_in(tmp_path, *files) == sent
+
+
+def test_incidents_begin_and_end_while_the_disk_is_frozen(veth, tmp_path, mount):
+    directory, sent = mount("ext4", 128), frames(20000)
+    options = ["--before=0.001", "--after=0.001", "--memory=64M", "--trigger=udp", "-B8M"]
+    recorder = attach("near", "-w", "out", *options, cwd=directory)
+    with frozen(directory):
+        send_in_step(recorder, sent)
+    assert recorder.stop().counts == (len(sent), len(sent), 0, 0)
+    files = sorted(directory.glob("out*"), key=lambda path: int(path.name[3:] or 0))
+    assert len(files) > 1 and frames_in(tmp_path, *files) == sent
 
 
 def test_memory_is_bounded_and_given_back(veth, mount):

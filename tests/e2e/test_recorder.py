@@ -7,6 +7,7 @@ import random
 import re
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -209,6 +210,49 @@ def test_the_clock_ends_an_incident(veth):
         send("far", ether(udp(id=number)))
         wait_until(lambda n=number: f"incident {n} has 1 packets" in recorder.stderr)
     assert incidents() == [[1], [2]]
+
+
+STEPPED_CLOCK = """
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+int clock_gettime(clockid_t id, struct timespec *now)
+{
+    int result = syscall(SYS_clock_gettime, id, now);
+    if (id == CLOCK_REALTIME && !access("../step", F_OK))
+        now->tv_sec += atoi(getenv("STEP"));
+    return result;
+}
+"""
+
+
+@pytest.mark.parametrize("seconds", [3600, -3600])
+@pytest.mark.parametrize("trigger", ["packet before", "packet after", "signal after"])
+def test_a_step_of_the_clock_moves_no_window(veth, seconds, trigger):
+    sh("cc -shared -fPIC -xc - -o clock.so", input=STEPPED_CLOCK)
+    os.mkdir("out")
+    env = {**os.environ, "LD_PRELOAD": "../clock.so", "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    number = {"packet before": 50, "packet after": 150, "signal after": 999}[trigger]
+    options = ["-w", "e", "--before=600", "--after=600", "--memory=256K", "--print", on(number)]
+    recorder = attach("near", *options, cwd="out", env={**env, "STEP": str(seconds)})
+    sent = numbered(200, bytes(500))
+    send("far", *sent[:100])
+    recorder.wait_for_lines(100)
+    Path("step").touch()
+    send("far", *sent[100:])
+    recorder.wait_for_lines(200)
+    if trigger == "signal after":
+        recorder.process.send_signal(signal.SIGUSR2)
+    assert tally(recorder.stop().stderr) == 200 and listing("out") == ["e"]
+    times = [float(frame["frame.time_epoch"]) for frame in tshark("out/e", "frame.time_epoch")]
+    assert len(times) == 200 and abs(times[-1] - times[0] - seconds) < 600
+
+
+def test_a_large_incident_is_split_into_files_that_stand_alone():
+    record(3000, "--before=2000", "--after=9999", "-C", "10K", on(2500))
+    assert len(listing()) > 10 and contents() == list(range(500, 3000))
+    assert max(map(os.path.getsize, listing())) < 10240 + 100
 
 
 def test_the_exit_finishes_an_incident(veth):

@@ -1,16 +1,34 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/*
+ * The recorder's times are the boot clock's in a live capture, so that a step of the wall clock
+ * moves no window, and otherwise the file's. Between drains, it moves what incidents are owed from
+ * the window to the writer, as far as the writer's spool has room.
+ */
 #include "recorder.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "run/messages.h"
 #include "run/signals.h"
 #include "window.h"
+#include "write/spool.h"
 #include "write/writer.h"
 
-/* How often an idle link's incident is held against the clock. */
+#define TRIGGER_COMMENT "trigger"
+/* How often an idle link's incident is held against the clock, and a wait looks for signals. */
 #define TICK_NS (100 * NS_PER_MS)
+/* How soon a full spool is tried again. */
+#define RETRY_NS (2 * NS_PER_MS)
+/* Also long enough for two signals that were sent as one request to have arrived. */
+#define QUIET_WAIT_NS (200 * NS_PER_MS)
+/* Packets that are further apart may have a step of the clock between them. */
+#define STEP_MIN_NS NS_PER_MS
+/* The most that is moved between two drains, so that the ring does not fill meanwhile. */
+#define MOVE_BYTES_MAX (4 << 20)
+/* That wait for the disk. Tiny ones could otherwise take more memory than their packets. */
+#define INCIDENTS_MAX 4096
 
 enum phase {
 	WAITING,
@@ -18,15 +36,28 @@ enum phase {
 	JOINABLE, /* for --before longer, since a trigger then would reach back into the incident */
 };
 
+struct incident {
+	uint64_t from, until; /* positions in the window */
+	uint64_t since_ns;    /* what is older is left out */
+	uint64_t name_ns;     /* the trigger's time of day */
+	uint64_t packets;     /* that have gone to the writer */
+};
+
 struct recorder {
 	struct window window;
 	struct ipring_filter *trigger; /* or NULL */
 	enum phase phase;
-	uint64_t phase_end_ns; /* in the packets' time */
-	uint64_t since_ns;     /* where the incident begins, or 0 */
-	uint64_t trigger_ns;   /* the latest of the incident */
-	uint64_t packet_ns;    /* of the last packet */
-	uint64_t incidents;
+	uint64_t phase_end_ns;
+	uint64_t since_ns;   /* where the incident begins, or 0 */
+	uint64_t trigger_ns; /* the latest of the incident */
+	uint64_t packet_ns;  /* of the last packet */
+
+	struct consumer writer;
+	struct spool *spool; /* NULL until the first incident */
+	/* How many incidents were triggered, and how many the writer has begun and ended. */
+	uint64_t triggered, begun, ended;
+	uint64_t packets, dropped; /* that the writer was given */
+	bool abandoned;		   /* signals have ended a wait for the disk */
 
 	const struct writer_options *options;
 	const struct ipring_options *source;
@@ -35,8 +66,7 @@ struct recorder {
 	uint64_t due_ns;
 	uint64_t too_large; /* packets */
 	int err;
-	struct pool pool;
-	struct dumper dumper;
+	struct incident incidents[INCIDENTS_MAX];
 };
 
 /* Ends the run at the first error. */
@@ -48,12 +78,129 @@ static void check(struct recorder *recorder, int err)
 	ipring_stop(recorder->capture);
 }
 
+static uint64_t boot_clock_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_BOOTTIME, &now);
+	return now.tv_sec * NS_PER_SEC + now.tv_nsec;
+}
+
+/* Corrects the offset by as little as it must, so that it stays the same between steps. */
+static void keep_offset_within(struct window *window, int64_t least, int64_t most)
+{
+	window_set_clock_offset(window, MAX(least, MIN(window->clock_offset, most)));
+}
+
+/* Returns the recorder's time, and finds how far the wall clock is ahead. */
+static uint64_t read_clocks(struct recorder *recorder)
+{
+	uint64_t before, wall, after;
+
+	if (recorder->source->file)
+		return recorder->packet_ns;
+	before = boot_clock_ns();
+	wall = wall_clock_ns();
+	after = boot_clock_ns();
+	keep_offset_within(&recorder->window, (int64_t)(wall - after), (int64_t)(wall - before));
+	return after;
+}
+
+static __attribute__((noinline)) void look_for_step(struct recorder *recorder, uint64_t time_ns)
+{
+	uint64_t now_ns = read_clocks(recorder);
+
+	/* It may have got its time before the step, but it came between the last packet and now. */
+	keep_offset_within(&recorder->window, (int64_t)(time_ns - now_ns),
+			   (int64_t)(time_ns - recorder->packet_ns));
+}
+
+static struct incident *incident_at(struct recorder *recorder, uint64_t index)
+{
+	return &recorder->incidents[index % INCIDENTS_MAX];
+}
+
+/* Returns false if it had to leave some for later. */
+static bool move_incidents(struct recorder *recorder)
+{
+	struct writer *writer = recorder->writer.ctx;
+	struct window *window = &recorder->window;
+	struct held held = { 0 };
+	size_t moved = 0;
+
+	while (recorder->ended < recorder->triggered) {
+		struct incident *incident = incident_at(recorder, recorder->ended);
+
+		if (moved > MOVE_BYTES_MAX || spool_is_full(recorder->spool))
+			return false;
+		if (recorder->begun == recorder->ended) {
+			recorder->begun++;
+			window->read = MAX(window->read, incident->from);
+			writer_begin_incident(writer, incident->name_ns);
+		} else if (window_take(window, incident->until, &held)) {
+			moved += held.len;
+			if (held.time_ns < incident->since_ns)
+				continue;
+			if (!held.block) {
+				recorder->dropped += held.drops;
+				continue;
+			}
+			incident->packets++;
+			recorder->packets++;
+			writer_put_block(writer, &held.packet, held.block, held.len);
+		} else if (recorder->begun == recorder->triggered && recorder->phase != WAITING) {
+			output_flush(recorder->writer.output);
+			break;
+		} else {
+			writer_end_incident(writer, ++recorder->ended, incident->packets);
+		}
+	}
+	return true;
+}
+
+/* Moves what it can, or else waits a moment for the disk. Returns whether to go on. */
+static bool wait_for_disk(struct recorder *recorder)
+{
+	if (signals_hurry_asked() && spool_is_full(recorder->spool))
+		recorder->abandoned = true;
+	if (recorder->abandoned)
+		return false;
+	if (spool_is_full(recorder->spool))
+		spool_wait_for(recorder->spool, TICK_NS);
+	return !move_incidents(recorder);
+}
+
+/* A file can wait for the disk at no loss. */
+static void catch_up_if_stored(struct recorder *recorder)
+{
+	while (recorder->source->file && recorder->spool && wait_for_disk(recorder))
+		;
+}
+
+/* Takes the result of adding to the window, and returns whether to add again. */
+static bool must_retry(struct recorder *recorder, int err)
+{
+	if (err == -EMSGSIZE)
+		recorder->too_large++;
+	else if (err != -EAGAIN)
+		check(recorder, err);
+	else
+		return wait_for_disk(recorder) || !recorder->abandoned;
+	return false;
+}
+
 static void enter(struct recorder *recorder, enum phase phase, uint64_t from_ns, uint64_t for_ns)
 {
+	struct window *window = &recorder->window;
+
 	recorder->phase = phase;
-	recorder->window.is_wanted = phase == DUMPING;
 	if (__builtin_add_overflow(from_ns, for_ns, &recorder->phase_end_ns))
 		recorder->phase_end_ns = NEVER;
+	if (phase == WAITING)
+		return;
+	window->owed = phase == DUMPING ? UINT64_MAX : window_position(window);
+	window->evicted_ns = 0;
+	incident_at(recorder, recorder->triggered - 1)->until = window->owed;
 }
 
 /* Drops go into the window, so that an incident's file tells those of its own time only. */
@@ -64,21 +211,21 @@ static void note_drops(struct recorder *recorder)
 	if (!count || recorder->source->file)
 		return;
 	recorder->drained.dropped += count;
-	check(recorder, window_add_drops(&recorder->window, wall_clock_ns(), count));
+	while (must_retry(recorder, window_add_drops(&recorder->window, boot_clock_ns(), count)))
+		;
 }
 
 static void advance(struct recorder *recorder, uint64_t now_ns)
 {
 	if (recorder->phase == DUMPING && now_ns > recorder->phase_end_ns) {
 		note_drops(recorder);
-		check(recorder, window_hand_over(&recorder->window));
 		enter(recorder, JOINABLE, recorder->phase_end_ns, recorder->options->before_ns);
 	}
 	if (recorder->phase == JOINABLE && now_ns > recorder->phase_end_ns) {
-		check(recorder, dumper_end_incident(&recorder->dumper));
 		enter(recorder, WAITING, NEVER, 0);
 		recorder->since_ns = 0;
 	}
+	catch_up_if_stored(recorder);
 }
 
 static void end_incident(struct recorder *recorder)
@@ -87,23 +234,31 @@ static void end_incident(struct recorder *recorder)
 	advance(recorder, NEVER);
 }
 
-static void begin_incident(struct recorder *recorder, uint64_t time_ns, const char *cause)
+static bool begin_incident(struct recorder *recorder, uint64_t time_ns, const char *cause)
 {
+	const struct window *window = &recorder->window;
 	uint64_t before_ns = recorder->options->before_ns;
 	uint64_t since_ns = time_ns - MIN(time_ns, before_ns);
-	uint64_t evicted_ns = recorder->window.evicted_ns;
 
-	say("incident %" PRIu64 " begins, on %s", ++recorder->incidents, cause);
-	if (evicted_ns && evicted_ns >= since_ns)
+	if (!recorder->spool && !recorder->err)
+		check(recorder, writer_prepare_incidents(recorder->writer.ctx, &recorder->dropped,
+							 &recorder->spool));
+	while (recorder->triggered - recorder->ended == INCIDENTS_MAX && wait_for_disk(recorder))
+		;
+	if (!recorder->spool || recorder->abandoned)
+		return false;
+	*incident_at(recorder, recorder->triggered++) =
+		(struct incident){ .from = window->given_up,
+				   .since_ns = since_ns,
+				   .name_ns = time_ns + window->clock_offset };
+	say("incident %" PRIu64 " begins, on %s", recorder->triggered, cause);
+	if (window->evicted_ns && window->evicted_ns >= since_ns)
 		say("memory held only %.3f of the %g seconds before it; --memory makes it larger",
-		    (double)(time_ns - MIN(time_ns, evicted_ns)) / NS_PER_SEC,
+		    (double)(time_ns - MIN(time_ns, window->evicted_ns)) / NS_PER_SEC,
 		    (double)before_ns / NS_PER_SEC);
-	if (!recorder->dumper.running && !recorder->err)
-		check(recorder, dumper_start(&recorder->dumper));
-	if (recorder->dumper.running)
-		check(recorder, dumper_begin_incident(&recorder->dumper, since_ns, time_ns));
 	recorder->since_ns = since_ns;
 	recorder->trigger_ns = time_ns;
+	return true;
 }
 
 static void trigger(struct recorder *recorder, uint64_t time_ns, const char *cause)
@@ -114,9 +269,7 @@ static void trigger(struct recorder *recorder, uint64_t time_ns, const char *cau
 	/* One file would hide that packets are missing between the two. */
 	if (recorder->phase == JOINABLE && recorder->window.evicted_ns)
 		end_incident(recorder);
-	if (recorder->phase == WAITING)
-		begin_incident(recorder, time_ns, cause);
-	if (!recorder->dumper.running)
+	if (recorder->phase == WAITING && !begin_incident(recorder, time_ns, cause))
 		return;
 	recorder->trigger_ns = MAX(recorder->trigger_ns, time_ns);
 	enter(recorder, DUMPING, recorder->trigger_ns, recorder->options->after_ns);
@@ -125,44 +278,45 @@ static void trigger(struct recorder *recorder, uint64_t time_ns, const char *cau
 static void record_packet(void *ctx, const struct ipring_packet *packet)
 {
 	struct recorder *recorder = ctx;
-	enum entry_kind kind = ENTRY_PACKET;
+	struct window *window = &recorder->window;
+	const char *comment = NULL;
+	uint64_t time_ns;
 	int err;
 
-	recorder->packet_ns = packet->time_ns;
-	if (unlikely(packet->time_ns > recorder->phase_end_ns))
-		advance(recorder, packet->time_ns);
-	/* More than a little disorder: a clock was set back, or files were joined. */
-	if (unlikely(packet->time_ns + NS_PER_SEC < recorder->since_ns))
+	if (unlikely(!window->link_type))
+		window->link_type = writer_link_type(recorder->writer.ctx);
+	if (unlikely(packet->time_ns - window->clock_offset - recorder->packet_ns > STEP_MIN_NS) &&
+	    !recorder->source->file)
+		look_for_step(recorder, packet->time_ns);
+	recorder->packet_ns = time_ns = packet->time_ns - window->clock_offset;
+	if (unlikely(time_ns > recorder->phase_end_ns))
+		advance(recorder, time_ns);
+	/* More than a little disorder, as in files that were joined. */
+	if (unlikely(time_ns + NS_PER_SEC < recorder->since_ns) && recorder->source->file)
 		end_incident(recorder);
 	if (recorder->trigger && unlikely(ipring_filter_matches(recorder->trigger, packet))) {
-		trigger(recorder, packet->time_ns, "a packet that matches --trigger");
-		kind = ENTRY_TRIGGER;
+		trigger(recorder, time_ns, "a packet that matches --trigger");
+		comment = TRIGGER_COMMENT;
 	}
-	err = window_add_packet(&recorder->window, packet, kind);
-	if (unlikely(err == -EMSGSIZE))
-		recorder->too_large++;
-	else if (unlikely(err))
-		check(recorder, err);
+	do
+		err = window_add_packet(window, packet, comment);
+	while (unlikely(err) && must_retry(recorder, err));
 }
 
 static void trigger_if_asked(struct recorder *recorder)
 {
 	if (signals_take_dump_request())
-		trigger(recorder, recorder->source->file ? recorder->packet_ns : wall_clock_ns(),
-			"SIGUSR2");
+		trigger(recorder, read_clocks(recorder), "SIGUSR2");
 }
 
 /* On an idle link no packet shows that an incident is over. */
 static void follow_clock(struct recorder *recorder)
 {
 	uint64_t latency_ns = (recorder->source->latency_ms ?: IPRING_LATENCY_DEFAULT) * NS_PER_MS;
-	uint64_t captured = stats_of(recorder->capture).captured, now_ns = wall_clock_ns();
+	uint64_t captured = stats_of(recorder->capture).captured, now_ns = boot_clock_ns();
 
-	/* If the clock has been set back, the dump would otherwise last until it has caught up. */
-	if (now_ns + NS_PER_SEC < recorder->trigger_ns)
-		end_incident(recorder);
-	else if (captured == recorder->drained.captured && !signals_dump_asked())
-		advance(recorder, now_ns - latency_ns);
+	if (captured == recorder->drained.captured && !signals_dump_asked())
+		advance(recorder, now_ns - MIN(now_ns, latency_ns));
 	recorder->drained.captured = captured;
 }
 
@@ -175,11 +329,14 @@ static int after_drain(void *ctx)
 	if (is_live && recorder->phase != WAITING)
 		follow_clock(recorder);
 	trigger_if_asked(recorder);
-	if (recorder->phase == DUMPING)
-		check(recorder, window_hand_over(&recorder->window));
-	if (recorder->dumper.failed)
+	catch_up_if_stored(recorder);
+	recorder->due_ns = NEVER;
+	if (recorder->abandoned)
 		ipring_stop(recorder->capture);
-	recorder->due_ns = is_live && recorder->phase != WAITING ? monotonic_ns() + TICK_NS : NEVER;
+	else if (!move_incidents(recorder))
+		recorder->due_ns = monotonic_ns() + (spool_is_full(recorder->spool) ? RETRY_NS : 0);
+	else if (is_live && recorder->phase != WAITING)
+		recorder->due_ns = monotonic_ns() + TICK_NS;
 	return 0;
 }
 
@@ -188,13 +345,12 @@ static int open_recorder(void *ctx, struct ipring *capture, const struct user *u
 	struct recorder *recorder = ctx;
 
 	recorder->capture = capture;
-	return recorder->dumper.writer.open(recorder->dumper.writer.ctx, capture, user);
+	return recorder->writer.open(recorder->writer.ctx, capture, user);
 }
 
 static void say_counts(const struct recorder *recorder)
 {
-	const struct dumper *dumper = &recorder->dumper;
-	uint64_t lost = dumper->writer.output->lost;
+	uint64_t lost = recorder->writer.output->lost;
 
 	if (recorder->too_large)
 		say("%" PRIu64 " packets were larger than --memory, and were not held",
@@ -202,38 +358,63 @@ static void say_counts(const struct recorder *recorder)
 	if (lost)
 		say("%" PRIu64 " of the captured packets were not written", lost);
 	say("%" PRIu64 " packets written in %" PRIu64 " incidents, %" PRIu64 " outside them",
-	    dumper->packets - lost, dumper->incidents,
-	    stats_of(recorder->capture).captured - dumper->packets - recorder->too_large);
+	    recorder->packets - lost, recorder->triggered,
+	    stats_of(recorder->capture).captured - recorder->packets - recorder->too_large);
+}
+
+/* Returns false if a stop signal came after the notice. */
+static bool write_the_rest(struct recorder *recorder)
+{
+	uint64_t notice_ns = monotonic_ns() + QUIET_WAIT_NS;
+	unsigned int stops = 0;
+
+	for (;;) {
+		bool moved_all = move_incidents(recorder);
+
+		if ((moved_all || spool_is_full(recorder->spool)) &&
+		    spool_wait_for(recorder->spool, TICK_NS) && moved_all)
+			return true;
+		if (notice_ns == NEVER && signals_stop_count() != stops)
+			return false;
+		if (monotonic_ns() >= notice_ns) {
+			stops = signals_stop_count();
+			notice_ns = NEVER;
+			say("waiting for the incident to be written; a signal gives it up");
+		}
+	}
 }
 
 static int end_recorder(void *ctx, bool capture_failed)
 {
 	struct recorder *recorder = ctx;
-	int err;
+	int err = 0;
 
 	(void)capture_failed;
 	trigger_if_asked(recorder);
 	if (recorder->phase != WAITING)
 		end_incident(recorder);
-	err = dumper_end(&recorder->dumper);
-	if (!recorder->dumper.abandoned)
-		say_counts(recorder);
+	if (recorder->abandoned || (recorder->spool && !write_the_rest(recorder))) {
+		recorder->abandoned = true;
+		return failure(-ECANCELED, "stopped waiting, so the incident is incomplete");
+	}
+	if (recorder->spool)
+		err = writer_finish_incidents(recorder->writer.ctx);
+	say_counts(recorder);
 	return recorder->err ?: err;
 }
 
 static int close_recorder(void *ctx, bool failed)
 {
 	struct recorder *recorder = ctx;
-	const struct consumer *writer = &recorder->dumper.writer;
+	const struct consumer *writer = &recorder->writer;
 	int err;
 
-	/* The thread is stuck in a write, and may use all of this until the process ends. */
-	if (recorder->dumper.abandoned)
+	/* The spool's thread is stuck in a write, and may use the writer until the process ends. */
+	if (recorder->abandoned)
 		return 0;
 	err = writer->close ? writer->close(writer->ctx, failed) : 0;
 	ipring_filter_free(recorder->trigger);
 	window_free(&recorder->window);
-	pool_free(&recorder->pool);
 	free(recorder);
 	return err;
 }
@@ -282,24 +463,21 @@ static int compile_trigger(struct recorder *recorder, struct ipring_options *sou
 int recorder_create(struct consumer *consumer, const struct writer_options *options,
 		    struct ipring_options *source, const char *user_name)
 {
-	struct recorder *recorder = malloc(sizeof(*recorder));
+	struct recorder *recorder = calloc(1, sizeof(*recorder));
 	struct consumer *writer;
 	int err;
 
 	if (!recorder)
 		return out_of_memory();
-	*recorder = (struct recorder){
-		.options = options, .source = source, .phase_end_ns = NEVER, .due_ns = NEVER
-	};
-	pool_init(&recorder->pool, options->memory_bytes);
-	dumper_init(&recorder->dumper, &recorder->pool);
-	window_init(&recorder->window, options->before_ns, &recorder->dumper);
-	recorder->window.source_can_wait = source->file;
-	writer = &recorder->dumper.writer;
+	recorder->options = options;
+	recorder->source = source;
+	recorder->phase_end_ns = recorder->due_ns = NEVER;
+	window_init(&recorder->window, options->before_ns, options->memory_bytes);
+	writer = &recorder->writer;
 	err = options->trigger ? compile_trigger(recorder, source) : 0;
 	if (!err)
 		err = writer_create(writer, options, source, user_name);
-	if (!err && !source->file && pool_reserve(&recorder->pool))
+	if (!err && !source->file && !chunks_reserve(&recorder->window.chunks))
 		err = out_of_memory();
 	*consumer = (struct consumer){ .on_packet = record_packet,
 				       .ctx = recorder,

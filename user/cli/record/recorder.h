@@ -3,7 +3,7 @@
 
 /*
  * The flight recorder: -w with --before. It holds recent packets in a window, and at a trigger has
- * the dumper write them, and those that follow, as an incident.
+ * the writer store them, and those that follow, as an incident.
  */
 #include "run/consumer.h"
 #include "write/options.h"

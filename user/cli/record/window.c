@@ -1,330 +1,353 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/*
+ * A packet's block is finished but for what depends on the file that it goes into: the interface's
+ * id, and the owner's comments. An interface or an owner may be gone by then, so each chunk has
+ * copies. They lie in notes, which are blocks that no file gets. Until it is written, a block's
+ * interface id is the offset of that note in the chunk.
+ */
 #include "window.h"
 
+#include <errno.h>
 #include <stdlib.h>
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
+#include <string.h>
+#include <sys/param.h>
 
 #include "owner_copy.h"
+#include "pcapng.h"
+#include "write/pcapng_blocks.h"
 
+/* Memory is given up a chunk at a time, so one chunk must be a small part of it. */
+#define CHUNKS_MIN 16
 /* This part of the memory is kept free, for the packets that come while a dump gets under way. */
 #define RESERVE_DIVISOR 8
+#define BLOCK_ALIGNMENT 8
 
-/*
- * A page is not read again for seconds, if ever. Where the CPU can, these stores pass by its cache,
- * which saves fetching the old contents and leaves the cache to others.
- */
-static inline void store_unit(char *to, const void *from)
+enum note_type {
+	NOTE_COPY = 0x40000000, /* a struct interface_note, or what owner_copy() makes */
+	NOTE_OWNED,		/* about the packet that follows */
+	NOTE_DROPS,
+};
+
+struct block {
+	uint32_t type, len;
+	union {
+		struct {
+			uint32_t interface, time_high, time_low;
+		} packet;
+		struct {
+			uint64_t connection;
+			uint32_t owner; /* the offset of its copy */
+			bool from_owner;
+		} owned;
+		struct {
+			uint64_t time_ns, count;
+		} drops;
+	};
+};
+
+#define BLOCK_HEAD_LEN offsetof(struct block, packet)
+
+struct interface_note {
+	int64_t clock_offset;
+	struct ipring_interface iface;
+	char name[];
+};
+
+static uint64_t position_of(const struct chunk *chunk, const char *at)
 {
-#ifdef __SSE2__
-	_mm_stream_si128((__m128i *)to, _mm_loadu_si128(from));
-#else
-	memcpy(to, from, ENTRY_ALIGNMENT);
-#endif
+	return chunk->position + (at - (const char *)chunk);
 }
 
-/* Orders those stores before the unlock that shows them to the dumper, as a lock alone need not. */
-static void complete_stores(void)
+uint64_t window_position(const struct window *window)
 {
-#ifdef __SSE2__
-	_mm_sfence();
-#endif
+	return window->newest ? position_of(window->newest, window->cursor) : window->end;
 }
 
-static inline char *store(char *to, const void *bytes, size_t len)
+static void release(struct window *window, struct chunk *chunk)
 {
-	const char *from = bytes;
-
-#pragma GCC unroll 4
-	for (size_t units = len / ENTRY_ALIGNMENT; units; units--) {
-		store_unit(to, from);
-		to += ENTRY_ALIGNMENT;
-		from += ENTRY_ALIGNMENT;
-	}
-	if (len % ENTRY_ALIGNMENT) {
-		char last[ENTRY_ALIGNMENT] = { 0 };
-
-		memcpy(last, from, len % ENTRY_ALIGNMENT);
-		store_unit(to, last);
-		to += ENTRY_ALIGNMENT;
-	}
-	return to;
+	TAILQ_REMOVE(&window->held, chunk, next);
+	chunk_put(&window->chunks, chunk);
 }
 
-static inline void append(struct window *window, const void *bytes, size_t len)
+/* Returns the oldest chunk that no incident needs, or NULL, and the size of all such. */
+static struct chunk *oldest_unowed(const struct window *window, size_t *bytes)
 {
-	window->cursor = store(window->cursor, bytes, len);
+	struct chunk *chunk = TAILQ_FIRST(&window->held);
+
+	while (chunk && MAX(chunk->position, window->read) < window->owed)
+		chunk = TAILQ_NEXT(chunk, next);
+	*bytes = chunk ? window->end - MAX(chunk->position, window->given_up) : 0;
+	return chunk;
 }
 
-static inline void append_entry(struct window *window, const struct entry *entry)
+/* Gives up what is too old, and then as much as it must. */
+static struct chunk *take_chunk(struct window *window, size_t size, uint64_t now_ns)
 {
-	append(window, entry, sizeof(*entry));
-	window->latest_ns = MAX(window->latest_ns, entry->time_ns);
-}
+	size_t most = window->chunks.limit - window->chunks.limit / RESERVE_DIVISOR;
 
-static void append_wrapper(struct window *window, const struct ipring_packet *packet)
-{
-	struct entry_wrapper wrapper = { .ip_len = packet->len };
-
-	memcpy(wrapper.bytes, packet->wrapper, packet->wrapper_len);
-	append(window, &wrapper, sizeof(wrapper));
-}
-
-static void update_newest(struct window *window)
-{
-	if (!window->newest)
-		return;
-	window->newest->end = window->cursor;
-	window->newest->latest_ns = window->latest_ns;
-}
-
-static void drop_oldest(struct window *window)
-{
-	struct page *oldest = STAILQ_FIRST(&window->pages);
-
-	STAILQ_REMOVE_HEAD(&window->pages, next);
-	window->bytes -= oldest->size;
-	pool_release(window->pool, oldest);
-}
-
-static void evict_oldest(struct window *window)
-{
-	const struct page *oldest = STAILQ_FIRST(&window->pages);
-
-	if (oldest->first != oldest->end)
-		window->evicted_ns = MAX(window->evicted_ns, oldest->latest_ns);
-	drop_oldest(window);
-}
-
-int window_hand_over(struct window *window)
-{
-	struct page *page;
-
-	update_newest(window);
-	complete_stores();
-	window->evicted_ns = 0;
-	while ((page = STAILQ_FIRST(&window->pages))) {
-		int err = dumper_write(window->dumper, page);
-
-		if (err)
-			return err;
-		page->first = page->end;
-		if (page == window->newest)
-			break;
-		drop_oldest(window);
-	}
-	return 0;
-}
-
-static int take_page(struct window *window, size_t size, uint64_t now_ns, struct page **page)
-{
-	size_t most = window->pool->limit - window->pool->limit / RESERVE_DIVISOR;
-	const struct page *oldest;
-
-	while ((oldest = STAILQ_FIRST(&window->pages)) && now_ns > window->span_ns &&
-	       oldest->latest_ns < now_ns - window->span_ns)
-		drop_oldest(window);
-	while (window->bytes && window->bytes + size > most)
-		evict_oldest(window);
 	for (;;) {
-		bool wait = !window->bytes || window->source_can_wait;
-		int err = pool_take(window->pool, size, wait, page);
+		size_t bytes;
+		struct chunk *oldest = oldest_unowed(window, &bytes), *chunk;
+		bool expired = oldest && oldest->latest_ns < now_ns - MIN(now_ns, window->span_ns);
 
-		if (err != -EAGAIN)
-			return err;
-		if (!wait)
-			evict_oldest(window);
-		else if (dumper_give_up_if_asked(window->dumper))
-			return -ECANCELED;
+		if (!oldest || (!expired && bytes + size <= most)) {
+			chunk = chunk_take(&window->chunks, size);
+			if (chunk || !oldest)
+				return chunk;
+		}
+		if (!expired && position_of(oldest, oldest->end) > window->owed)
+			window->evicted_ns = MAX(window->evicted_ns, oldest->latest_ns);
+		window->given_up = MAX(window->given_up, oldest->position + oldest->size);
+		release(window, oldest);
 	}
 }
 
 static int make_room(struct window *window, size_t room, uint64_t now_ns)
 {
-	struct page *page;
-	size_t size;
-	int err;
+	size_t size = roundup(sizeof(struct chunk) + room, CACHE_LINE);
+	struct chunk *chunk = window->newest;
 
 	if (room <= (size_t)(window->limit - window->cursor))
 		return 0;
-	size = pool_page_size(window->pool, room);
-	if (size > window->pool->limit)
+	if (size > window->chunks.limit)
 		return -EMSGSIZE;
-	update_newest(window);
-	err = window->is_wanted ? window_hand_over(window) : 0;
-	if (err)
-		return err;
-	window->newest = NULL;
+	if (chunk) {
+		chunk->end = window->cursor;
+		chunk->latest_ns = window->latest_ns;
+	}
 	window->cursor = window->limit = NULL;
-	window->page_number++;
-	err = take_page(window, size, now_ns, &page);
-	if (err)
-		return err;
-	STAILQ_INSERT_TAIL(&window->pages, page, next);
-	window->bytes += size;
-	window->newest = page;
-	window->cursor = page->first = page->entries;
-	window->limit = (char *)page + size;
+	window->generation++;
+	window->newest = chunk = take_chunk(window, MAX(size, window->chunks.chunk_size), now_ns);
+	if (!chunk)
+		return TAILQ_EMPTY(&window->held) ? -ENOMEM : -EAGAIN;
+	TAILQ_INSERT_TAIL(&window->held, chunk, next);
+	chunk->position = window->end;
+	window->end += chunk->size;
+	window->cursor = chunk->data;
+	window->limit = (char *)chunk + chunk->size;
 	window->latest_ns = 0;
 	return 0;
 }
 
-static int add_slots(struct window *window, uint32_t count)
+/* There must be room. */
+static struct block *add_note(struct window *window, enum note_type type, size_t len)
 {
-	struct noted_interface *slots = reallocarray(window->slots, count, sizeof(*slots));
+	struct block *note = (struct block *)window->cursor;
 
-	if (!slots)
-		return -ENOMEM;
-	memset(slots + window->slot_count, 0, (count - window->slot_count) * sizeof(*slots));
-	window->slots = slots;
-	window->slot_count = count;
-	return 0;
+	note->type = type;
+	note->len = len;
+	window->cursor += roundup(len, BLOCK_ALIGNMENT);
+	return note;
 }
 
-/* Returns where the entry's bytes go. There must be room. */
-static void *begin_copy(struct window *window, enum entry_kind kind, size_t len)
+static inline bool is_noted(const struct window *window, const struct noted *noted, uint64_t serial)
 {
-	struct entry *entry = (struct entry *)window->cursor;
-
-	*entry = (struct entry){ .kind = kind, .len = len };
-	window->cursor += entry_size(len);
-	return entry + 1;
+	return noted->serial == serial && noted->generation == window->generation;
 }
 
-static inline bool has_interface(const struct window *window, const struct ipring_interface *iface)
+/* Returns where the copy goes. */
+static void *add_copy(struct window *window, struct noted *noted, uint64_t serial, size_t len)
 {
-	return iface->slot < window->slot_count &&
-	       window->slots[iface->slot].serial == iface->serial &&
-	       window->slots[iface->slot].page_number == window->page_number;
+	char *copy = (char *)add_note(window, NOTE_COPY, BLOCK_HEAD_LEN + len) + BLOCK_HEAD_LEN;
+
+	*noted = (struct noted){ serial, window->generation, copy - (char *)window->newest };
+	return copy;
 }
 
-/*
- * An interface may be gone or renamed before its packets are written, so each page has copies.
- * Leaves this much room after the copy.
- */
-static int prepare_for(struct window *window, const struct ipring_packet *packet, size_t room)
+static int expect(struct window *window, const struct ipring_packet *packet)
+{
+	uint32_t count = 2 * packet->iface->slot + 1, known = window->interface_count;
+
+	if (packet->iface->slot >= known) {
+		struct noted *more = reallocarray(window->interfaces, count, sizeof(*more));
+
+		if (!more)
+			return -ENOMEM;
+		memset(more + known, 0, (count - known) * sizeof(*more));
+		window->interfaces = more;
+		window->interface_count = count;
+	}
+	if (packet->owner && !window->owners)
+		window->owners = calloc(NOTED_OWNERS, sizeof(*window->owners));
+	return packet->owner && !window->owners ? -ENOMEM : 0;
+}
+
+static inline struct noted *noted_owner(const struct window *window,
+					const struct ipring_owner *owner)
+{
+	return &window->owners[owner->serial % NOTED_OWNERS];
+}
+
+static inline bool is_prepared_for(const struct window *window, const struct ipring_packet *packet)
 {
 	const struct ipring_interface *iface = packet->iface;
-	size_t len = sizeof(*iface) + strlen(iface->name) + 1;
-	struct ipring_interface *copy;
-	int err = iface->slot < window->slot_count ? 0 : add_slots(window, 2 * iface->slot + 1);
+	const struct ipring_owner *owner = packet->owner;
 
+	return iface->slot < window->interface_count &&
+	       is_noted(window, &window->interfaces[iface->slot], iface->serial) &&
+	       (likely(!owner) ||
+		(window->owners && is_noted(window, noted_owner(window, owner), owner->serial)));
+}
+
+/* Sees to the copies that the packet needs, and leaves this much room after them. */
+static __attribute__((noinline)) int prepare_for(struct window *window,
+						 const struct ipring_packet *packet, size_t room)
+{
+	const struct ipring_interface *iface = packet->iface;
+	const struct ipring_owner *owner = packet->owner;
+	size_t iface_len = sizeof(struct interface_note) + strlen(iface->name) + 1;
+	size_t owner_len = owner ? owner_copy_size(owner) : 0;
+	int err = expect(window, packet);
+
+	room += iface_len + owner_len + 2 * (BLOCK_HEAD_LEN + BLOCK_ALIGNMENT);
 	if (!err)
-		err = make_room(window, entry_size(len) + room, packet->time_ns);
-	if (err || has_interface(window, iface))
-		return err;
-	copy = begin_copy(window, ENTRY_INTERFACE, len);
-	*copy = *iface;
-	copy->name = memcpy(copy + 1, iface->name, len - sizeof(*iface));
-	window->slots[iface->slot] =
-		(struct noted_interface){ iface->serial, window->page_number, copy };
-	return 0;
-}
-
-static inline bool is_prepared_for(const struct window *window, const struct ipring_packet *packet,
-				   size_t room)
-{
-	return room <= (size_t)(window->limit - window->cursor) &&
-	       has_interface(window, packet->iface);
-}
-
-/* The process may be gone too. */
-static int prepare_for_owned(struct window *window, const struct ipring_packet *packet,
-			     struct noted_owner *noted, size_t room)
-{
-	size_t len = owner_copy_size(packet->owner);
-	int err = prepare_for(window, packet, entry_size(len) + room);
-
+		err = make_room(window, room, packet->time_ns - window->clock_offset);
 	if (err)
 		return err;
-	noted->serial = packet->owner->serial;
-	noted->page_number = window->page_number;
-	noted->copy = owner_copy(begin_copy(window, ENTRY_OWNER, len), packet->owner);
-	return 0;
-}
+	if (!is_noted(window, &window->interfaces[iface->slot], iface->serial)) {
+		struct interface_note *note = add_copy(window, &window->interfaces[iface->slot],
+						       iface->serial, iface_len);
 
-static always_inline void append_frame(struct window *window, const struct ipring_packet *packet)
-{
-	if (unlikely(packet->wrapper_len))
-		append_wrapper(window, packet);
-	append(window, packet->frame, packet->frame_captured);
-}
-
-static __attribute__((noinline)) int
-add_owned_packet(struct window *window, const struct ipring_packet *packet, enum entry_kind kind)
-{
-	size_t room = entry_size(sizeof(struct entry_owner) + entry_len_of(packet));
-	struct noted_owner *noted;
-	struct entry entry;
-
-	if (unlikely(!window->owners))
-		window->owners = calloc(NOTED_OWNERS, sizeof(*window->owners));
-	if (!window->owners)
-		return -ENOMEM;
-	noted = &window->owners[packet->owner->serial % NOTED_OWNERS];
-	if (unlikely(!is_prepared_for(window, packet, room) ||
-		     noted->serial != packet->owner->serial ||
-		     noted->page_number != window->page_number)) {
-		int err = prepare_for_owned(window, packet, noted, room);
-
-		if (err)
-			return err;
+		*note = (struct interface_note){ window->clock_offset, *iface };
+		note->iface.name = memcpy(note->name, iface->name, iface_len - sizeof(*note));
 	}
-	entry_of_packet(&entry, packet, kind, window->slots[packet->iface->slot].copy);
-	entry.len += sizeof(struct entry_owner);
-	entry.ownership = packet->from_owner ? FROM_OWNER : TO_OWNER;
-	append_entry(window, &entry);
-	append(window, &(struct entry_owner){ noted->copy, packet->connection },
-	       sizeof(struct entry_owner));
-	append_frame(window, packet);
+	if (owner && !is_noted(window, noted_owner(window, owner), owner->serial))
+		owner_copy(add_copy(window, noted_owner(window, owner), owner->serial, owner_len),
+			   owner);
 	return 0;
 }
 
 int window_add_packet(struct window *window, const struct ipring_packet *packet,
-		      enum entry_kind kind)
+		      const char *comment)
 {
-	size_t room = entry_size(entry_len_of(packet));
-	struct entry entry;
+	size_t room = sizeof(struct block) + packet->frame_captured + PACKET_BLOCK_OVERHEAD +
+		      BLOCK_ALIGNMENT;
+	char *start, *end;
 
-	if (unlikely(packet->owner))
-		return add_owned_packet(window, packet, kind);
-	if (unlikely(!is_prepared_for(window, packet, room))) {
+	if (unlikely(packet->annotation))
+		room += packet->annotation->len;
+	if (unlikely(comment))
+		room += PCAPNG_OPTION_ROOM(strlen(comment));
+	if (unlikely(room > (size_t)(window->limit - window->cursor) ||
+		     !is_prepared_for(window, packet))) {
 		int err = prepare_for(window, packet, room);
 
 		if (err)
 			return err;
 	}
-	entry_of_packet(&entry, packet, kind, window->slots[packet->iface->slot].copy);
-	append_entry(window, &entry);
-	append_frame(window, packet);
+	if (unlikely(packet->owner)) {
+		struct block *note = add_note(window, NOTE_OWNED, sizeof(*note));
+
+		note->owned.connection = packet->connection;
+		note->owned.owner = noted_owner(window, packet->owner)->offset;
+		note->owned.from_owner = packet->from_owner;
+	}
+	start = window->cursor;
+	end = put_packet_block(start, window->interfaces[packet->iface->slot].offset,
+			       window->link_type, packet);
+	if (unlikely(packet->annotation))
+		end = put_packet_annotation(start, end, packet->annotation);
+	if (unlikely(comment))
+		end = put_block_comment(start, end, comment);
+	window->cursor += roundup((size_t)(end - start), BLOCK_ALIGNMENT);
+	window->latest_ns = MAX(window->latest_ns, packet->time_ns - window->clock_offset);
 	return 0;
 }
 
 int window_add_drops(struct window *window, uint64_t time_ns, uint64_t count)
 {
-	const struct entry entry = { .time_ns = time_ns,
-				     .len = sizeof(count),
-				     .kind = ENTRY_DROPS };
-	int err = make_room(window, entry_size(entry.len), time_ns);
+	int err = make_room(window, sizeof(struct block), time_ns);
+	struct block *note;
 
 	if (err)
 		return err;
-	append_entry(window, &entry);
-	append(window, &count, sizeof(count));
+	note = add_note(window, NOTE_DROPS, sizeof(*note));
+	note->drops.time_ns = time_ns;
+	note->drops.count = count;
+	window->latest_ns = MAX(window->latest_ns, time_ns);
 	return 0;
 }
 
-void window_init(struct window *window, uint64_t span_ns, struct dumper *dumper)
+void window_set_clock_offset(struct window *window, int64_t offset)
 {
-	*window = (struct window){ .span_ns = span_ns, .pool = dumper->pool, .dumper = dumper };
-	STAILQ_INIT(&window->pages);
+	/* The copies of interfaces have the old one. */
+	window->generation += offset != window->clock_offset;
+	window->clock_offset = offset;
+}
+
+/* Releases the chunks that have been read. */
+static const struct block *next_block(struct window *window, uint64_t until)
+{
+	struct chunk *chunk;
+
+	while ((chunk = TAILQ_FIRST(&window->held))) {
+		uint64_t at = MAX(window->read, position_of(chunk, chunk->data));
+		const char *end = chunk == window->newest ? window->cursor : chunk->end;
+		const struct block *block;
+
+		if (at >= position_of(chunk, end) && chunk != window->newest) {
+			release(window, chunk);
+			continue;
+		}
+		if (at >= MIN(position_of(chunk, end), until))
+			break;
+		block = (const struct block *)((char *)chunk + (at - chunk->position));
+		window->read = at + roundup(block->len, BLOCK_ALIGNMENT);
+		return block;
+	}
+	return NULL;
+}
+
+bool window_take(struct window *window, uint64_t until, struct held *held)
+{
+	struct ipring_packet *packet = &held->packet;
+	const struct block *block;
+
+	packet->owner = NULL;
+	while ((block = next_block(window, until))) {
+		const char *chunk = (const char *)TAILQ_FIRST(&window->held);
+		const struct interface_note *note;
+
+		switch (block->type) {
+		case NOTE_OWNED:
+			packet->owner = (const struct ipring_owner *)(chunk + block->owned.owner);
+			packet->connection = block->owned.connection;
+			packet->from_owner = block->owned.from_owner;
+			break;
+		case NOTE_DROPS:
+			held->block = NULL;
+			held->time_ns = block->drops.time_ns;
+			held->drops = block->drops.count;
+			return true;
+		case PCAPNG_PACKET:
+			note = (const struct interface_note *)(chunk + block->packet.interface);
+			packet->iface = &note->iface;
+			packet->time_ns =
+				(uint64_t)block->packet.time_high << 32 | block->packet.time_low;
+			held->time_ns = packet->time_ns - note->clock_offset;
+			held->block = (const char *)block;
+			held->len = block->len;
+			return true;
+		default:
+			break;
+		}
+	}
+	return false;
+}
+
+void window_init(struct window *window, uint64_t span_ns, size_t memory)
+{
+	*window = (struct window){ .span_ns = span_ns, .generation = 1 };
+	chunks_init(&window->chunks, memory,
+		    MIN(memory / CHUNKS_MIN / CACHE_LINE * CACHE_LINE, HUGE_PAGE_SIZE));
+	TAILQ_INIT(&window->held);
 }
 
 void window_free(struct window *window)
 {
-	while (!STAILQ_EMPTY(&window->pages))
-		drop_oldest(window);
-	free(window->slots);
+	while (!TAILQ_EMPTY(&window->held))
+		release(window, TAILQ_FIRST(&window->held));
+	chunks_free(&window->chunks);
+	free(window->interfaces);
 	free(window->owners);
 }

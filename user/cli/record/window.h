@@ -1,55 +1,66 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* The recent packets that the flight recorder holds, oldest first. It belongs to the reader. */
-#include "dumper.h"
-#include "entry.h"
-
-/* Where the newest page has an interface, by its slot. */
-struct noted_interface {
-	uint64_t serial, page_number;
-	const struct ipring_interface *copy;
-};
+/*
+ * The recent packets that the flight recorder holds, as pcapng blocks, oldest first. Its times are
+ * the recorder's, which do not step. A position counts the bytes of all chunks so far.
+ */
+#include "cli.h"
+#include "write/chunk.h"
 
 #define NOTED_OWNERS 4096
 
-/* The same for an owner, by its serial. */
-struct noted_owner {
-	uint64_t serial, page_number;
-	const struct ipring_owner *copy;
+/* Where the newest chunk has a copy of an interface or an owner, if generation is the window's. */
+struct noted {
+	uint64_t serial, generation;
+	uint32_t offset;
 };
 
 struct window {
-	char *cursor, *limit; /* in the newest page */
-	uint64_t latest_ns;   /* of the newest page */
-	uint64_t page_number;
-	struct noted_interface *slots;
-	uint32_t slot_count;
-	struct noted_owner *owners; /* NOTED_OWNERS of them, or NULL until a packet has one */
+	char *cursor, *limit; /* in the newest chunk */
+	uint64_t latest_ns;   /* of the newest chunk */
+	int64_t clock_offset; /* a packet's time less the window's */
+	uint64_t generation;
+	struct noted *interfaces; /* by slot */
+	uint32_t interface_count;
+	struct noted *owners; /* NOTED_OWNERS of them by serial, or NULL until a packet has one */
+	uint16_t link_type;   /* for the caller to set before the first packet */
 
 	uint64_t span_ns;
-	struct pool *pool;
-	struct dumper *dumper;
-	STAILQ_HEAD(, page) pages;
-	struct page *newest; /* or NULL */
-	size_t bytes;
+	struct chunks chunks;
+	struct chunk_list held;
+	struct chunk *newest; /* or NULL */
 
-	bool source_can_wait; /* for the dumper, as a file can, at no loss */
-	bool is_wanted;	      /* by an incident, so nothing may be given up */
-	/* The latest time of what memory had no room for, since the last hand-over. 0 if none. */
-	uint64_t evicted_ns;
+	uint64_t end;	     /* the position of the next chunk */
+	uint64_t read;	     /* for the caller to raise: what lies before has been taken */
+	uint64_t owed;	     /* for the caller to set: what lies before is kept until it is taken */
+	uint64_t given_up;   /* what lies before has gaps */
+	uint64_t evicted_ns; /* for the caller to clear: the latest time that had no room, or 0 */
 };
 
-void window_init(struct window *window, uint64_t span_ns, struct dumper *dumper);
+/* What window_take() finds. It is valid until the next call on the window. */
+struct held {
+	uint64_t time_ns;
+	uint64_t drops;
+	const char *block; /* or NULL for drops */
+	uint32_t len;
+	struct ipring_packet packet; /* only its time, interface, owner and connection */
+};
+
+void window_init(struct window *window, uint64_t span_ns, size_t memory);
 void window_free(struct window *window);
 
+void window_set_clock_offset(struct window *window, int64_t offset);
+
 /*
- * All of these are silent. Live, adding waits for the disk only if all memory is owed to it. It
- * fails with -EMSGSIZE for a packet that is larger than the memory.
+ * Both are silent. They fail with -EAGAIN while all memory is owed, and with -EMSGSIZE for a packet
+ * that is larger than the memory. comment may be NULL.
  */
 int window_add_packet(struct window *window, const struct ipring_packet *packet,
-		      enum entry_kind kind);
+		      const char *comment);
 int window_add_drops(struct window *window, uint64_t time_ns, uint64_t count);
 
-/* Gives all that is held to the dumper, and holds it no longer. */
-int window_hand_over(struct window *window);
+/* Of what will be added next. */
+uint64_t window_position(const struct window *window);
+/* Takes the oldest packet or count of drops before this position. False if there is none. */
+bool window_take(struct window *window, uint64_t until, struct held *held);

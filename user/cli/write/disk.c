@@ -9,14 +9,14 @@
  */
 #include "disk.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "run/messages.h"
 
-/* Less than this is cheaper to copy than to wait for. */
-#define DIRECT_LEN_MIN (64 << 10)
 #define DIRECT_LEN_MAX (4 << 20)
 /* A longer latency is no reason to let more pile up in memory. */
 #define LATENCY_MAX_NS	(100 * NS_PER_MS)
@@ -26,7 +26,7 @@
 void disk_init(struct disk *disk, uint64_t latency_ns)
 {
 	*disk = (struct disk){ .latency_ns = MIN(latency_ns, LATENCY_MAX_NS),
-			       .direct_len = DIRECT_LEN_MIN };
+			       .direct_len = DISK_DIRECT_MIN };
 }
 
 void disk_begin_file(struct disk *disk, int fd, bool shared)
@@ -49,7 +49,9 @@ static ssize_t write_once(struct disk *disk, const char *bytes, size_t len, bool
 	if (direct != disk->is_direct && fcntl(disk->fd, F_SETFL, direct ? O_DIRECT : 0))
 		return negative_errno();
 	disk->is_direct = direct;
-	written = write(disk->fd, bytes, len);
+	/* Another process may have made a shared pipe non-blocking. */
+	while ((written = write(disk->fd, bytes, len)) < 0 && errno == EAGAIN)
+		poll(&(struct pollfd){ .fd = disk->fd, .events = POLLOUT }, 1, -1);
 	if (written <= 0)
 		return negative_errno();
 	disk->size += written;
@@ -75,7 +77,7 @@ static void pause_direct_writes(struct disk *disk, uint64_t start_ns, uint64_t e
 		disk->slow_writes = 0;
 	disk->resume_ns = end_ns + MIN(pause_ns << 2 * disk->slow_writes, PAUSE_MAX_NS);
 	disk->slow_writes = MIN(disk->slow_writes + 1, SLOW_WRITES_MAX);
-	disk->direct_len = DIRECT_LEN_MIN;
+	disk->direct_len = DISK_DIRECT_MIN;
 }
 
 /* Returns 0 after a failure: the page cache then takes what fits, or gives the true reason. */
@@ -107,7 +109,8 @@ static ssize_t write_some(struct disk *disk, const char *bytes, size_t len, uint
 {
 	size_t page = disk_page_size(), into_page = disk->size % page;
 
-	if (!disk->may_be_direct || len < DIRECT_LEN_MIN || !keeps_up(disk, queued_ns))
+	if (!disk->may_be_direct || len < DISK_DIRECT_MIN || (uintptr_t)bytes % page != into_page ||
+	    !keeps_up(disk, queued_ns))
 		return write_once(disk, bytes, len, false);
 	if (into_page)
 		return write_once(disk, bytes, MIN(len, page - into_page), false);
@@ -131,5 +134,7 @@ int disk_retract(struct disk *disk, size_t len)
 	/* Standard output may have held something before, so disk->size is not its length. */
 	off_t end = lseek(disk->fd, 0, SEEK_CUR);
 
+	if (end < 0)
+		return errno == ESPIPE ? 0 : -errno;
 	return ftruncate(disk->fd, end - (off_t)len) ? -errno : 0;
 }

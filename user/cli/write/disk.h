@@ -7,6 +7,9 @@
  */
 #include "cli.h"
 
+/* Less than this is cheaper to copy than to wait for. */
+#define DISK_DIRECT_MIN (64 << 10)
+
 struct disk {
 	int fd;
 	uint64_t size;	     /* of the file */

@@ -2,12 +2,14 @@
 #include "writer.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "destination.h"
 #include "pcapng.h"
+#include "run/budget.h"
 #include "run/messages.h"
 #include "run/signals.h"
 #include "section.h"
@@ -23,28 +25,64 @@ struct writer {
 	const struct writer_options *options;
 	const struct ipring_options *source;
 	struct destination destination;
-	struct spool *spool; /* NULL for a pipe or a device, which is written at once */
-	int err;	     /* of beginning the first file */
+	/* The destination belongs to its thread. NULL for a pipe or a device without --before. */
+	struct spool *spool;
+	int err; /* of beginning the first file */
 	bool begun, file_has_packets, past_last_period;
 	uint64_t bytes_max;
 	uint64_t period_start_ns, period_end_ns, periods;
 };
 
-static void begin_file(struct writer *writer, const char *mark)
+static int use_file(void *ctx, const struct spool_step *step, struct disk *disk, char *blocks)
 {
-	writer->file_has_packets = false;
-	section_begin(&writer->section, mark);
+	const struct destination *destination = &((struct writer *)ctx)->destination;
+	struct stat status;
+
+	(void)step;
+	if (fstat(destination->fd, &status))
+		return -errno;
+	if (destination->mark)
+		set_section_comment(blocks, destination->mark);
+	disk_begin_file(disk, destination->fd,
+			destination->kind == TO_STANDARD_OUTPUT || !S_ISREG(status.st_mode));
+	return 0;
 }
 
-static void begin_next_file(struct writer *writer)
+static int create_first_file(void *ctx, const struct spool_step *step, struct disk *disk,
+			     char *blocks)
 {
-	bool is_series = writer->destination.kind == TO_SERIES;
+	struct writer *writer = ctx;
 
-	if (writer->section.output.error)
-		return;
-	if (is_series)
-		spool_rotate(writer->spool, writer->period_start_ns);
-	begin_file(writer, is_series ? "" : NULL);
+	writer->err = destination_begin(&writer->destination, step->values[0]);
+	return writer->err ?: use_file(writer, step, disk, blocks);
+}
+
+/* Where there is no series, the next section follows in the same file. */
+static int create_next_file(void *ctx, const struct spool_step *step, struct disk *disk,
+			    char *blocks)
+{
+	struct writer *writer = ctx;
+
+	if (writer->destination.kind != TO_SERIES)
+		return 0;
+	return destination_rotate(&writer->destination, step->values[0]) ?:
+		       use_file(writer, step, disk, blocks);
+}
+
+static void make_room(void *ctx, uint64_t file_size)
+{
+	destination_make_room(&((struct writer *)ctx)->destination, file_size);
+}
+
+/* The spool's thread runs open, which also fills in the mark of a series. */
+static void begin_file(struct writer *writer, spool_step_fn *open)
+{
+	if (writer->spool)
+		spool_begin_file(writer->spool,
+				 &(struct spool_step){ open, { writer->period_start_ns } });
+	writer->begun = true;
+	writer->file_has_packets = false;
+	section_begin(&writer->section, writer->destination.kind == TO_SERIES ? "" : NULL);
 }
 
 static void begin_period(struct writer *writer, uint64_t start_ns)
@@ -89,6 +127,28 @@ static void choose_format(struct writer *writer)
 	writer->section.snaplen = stated_snaplen(writer);
 }
 
+static uint64_t latency_ns(const struct ipring_options *source)
+{
+	if (source->flags & IPRING_IMMEDIATE)
+		return 0;
+	return (source->latency_ms ?: IPRING_LATENCY_DEFAULT) * NS_PER_MS;
+}
+
+static int open_spool(struct writer *writer)
+{
+	bool can_wait = writer->source->file || writer->options->before_ns;
+	const struct spool_options options = {
+		.memory = MIN(memory_share(MEMORY_WRITER),
+			      can_wait ? SPOOL_MEMORY_STORED : SPOOL_MEMORY_LIVE),
+		.latency_ns = latency_ns(writer->source),
+		.capture = writer->section.capture,
+		.before_write = make_room,
+		.ctx = writer,
+	};
+
+	return spool_open(&writer->spool, &writer->section.output, &options);
+}
+
 static int open_output(struct writer *writer)
 {
 	struct destination *destination = &writer->destination;
@@ -96,9 +156,9 @@ static int open_output(struct writer *writer)
 	struct stat status;
 	int err;
 
+	output->name = destination->path;
 	if (!fstat(destination->fd, &status) && S_ISREG(status.st_mode))
-		return spool_open(&writer->spool, output, destination, writer->section.capture,
-				  writer->source);
+		return open_spool(writer);
 	err = output_open(output, destination->fd, destination->path);
 	if (!err)
 		output_expect_bulk(output);
@@ -118,12 +178,10 @@ static bool begin_first_file(struct writer *writer, uint64_t time_ns)
 	}
 	begin_period(writer, time_ns);
 	writer->periods = 1;
-	if (!writer->options->before_ns)
-		choose_format(writer);
-	writer->begun = true;
-	begin_file(writer, writer->destination.mark);
+	choose_format(writer);
+	begin_file(writer, use_file);
 	/* Without its mark, the file of a killed run would never be removed. */
-	if (writer->destination.mark)
+	if (writer->destination.kind == TO_SERIES)
 		output_flush(&writer->section.output);
 	return true;
 }
@@ -133,7 +191,7 @@ static void rotate(struct writer *writer)
 	if (writer->destination.kind != TO_SERIES || writer->section.output.error)
 		return;
 	section_end(&writer->section, writer->source->file ? INTERFACES_ASKED_MAX : UINT32_MAX);
-	begin_next_file(writer);
+	begin_file(writer, create_next_file);
 }
 
 /* Returns false for a packet that lies beyond the last file that -W allows. */
@@ -162,10 +220,8 @@ static bool enter_period(struct writer *writer, uint64_t time_ns)
 
 /* Sees to the file that the packet goes into. Returns false if there is none. */
 static always_inline bool admit(struct writer *writer, const struct ipring_packet *packet,
-				uint32_t comment_len)
+				uint32_t block_len)
 {
-	uint32_t block_len;
-
 	if (unlikely(!writer->begun) && !begin_first_file(writer, packet->time_ns)) {
 		writer->section.output.lost++;
 		return false;
@@ -173,7 +229,6 @@ static always_inline bool admit(struct writer *writer, const struct ipring_packe
 	if (unlikely(packet->time_ns >= writer->period_end_ns) &&
 	    !enter_period(writer, packet->time_ns))
 		return false;
-	block_len = packet->frame_captured + PACKET_BLOCK_OVERHEAD + comment_len;
 	if (unlikely(writer->section.file_bytes + block_len > writer->bytes_max) &&
 	    writer->file_has_packets)
 		rotate(writer);
@@ -181,21 +236,23 @@ static always_inline bool admit(struct writer *writer, const struct ipring_packe
 	return true;
 }
 
+static __attribute__((noinline)) void write_commented(struct writer *writer,
+						      const struct ipring_packet *packet)
+{
+	uint32_t room = section_comments_room(&writer->section, packet, NULL);
+
+	if (admit(writer, packet, packet->frame_captured + PACKET_BLOCK_OVERHEAD + room))
+		section_put_commented_packet(&writer->section, packet, NULL);
+}
+
 static void write_packet(void *ctx, const struct ipring_packet *packet)
 {
 	struct writer *writer = ctx;
 
-	if (unlikely(packet->owner))
-		writer_put_commented(writer, packet, NULL);
-	else if (likely(admit(writer, packet, 0)))
+	if (unlikely(packet->owner || packet->annotation))
+		write_commented(writer, packet);
+	else if (likely(admit(writer, packet, packet->frame_captured + PACKET_BLOCK_OVERHEAD)))
 		section_put_packet(&writer->section, packet);
-}
-
-void writer_put_commented(struct writer *writer, const struct ipring_packet *packet,
-			  const char *comment)
-{
-	if (admit(writer, packet, section_comments_room(&writer->section, packet, comment)))
-		section_put_commented_packet(&writer->section, packet, comment);
 }
 
 static int open_writer(void *ctx, struct ipring *capture, const struct user *user)
@@ -240,57 +297,99 @@ static int begin_writer(void *ctx)
 	return 0;
 }
 
-/* Ends a file that no other follows at once. */
-static void end_file(struct writer *writer)
+/* The step's values are the incident's number and its count of packets. */
+static int close_incident(void *ctx, const struct spool_step *step, struct disk *disk, char *blocks)
 {
-	int err;
+	struct destination *destination = &((struct writer *)ctx)->destination;
+	int err = destination->kind == TO_SERIES ? destination_end_file(destination) : 0;
 
-	section_end(&writer->section, UINT32_MAX);
-	flush_and_wait(writer);
-	if (writer->destination.kind != TO_SERIES)
-		return;
-	err = destination_end_file(&writer->destination);
-	if (!writer->section.output.error)
-		writer->section.output.error = err;
+	(void)disk;
+	(void)blocks;
+	if (!err)
+		say("incident %" PRIu64 " has %" PRIu64 " packets, and ends in %s", step->values[0],
+		    step->values[1], destination->path);
+	return err;
 }
 
-void writer_prepare_incidents(struct writer *writer, const uint64_t *dropped)
+uint16_t writer_link_type(struct writer *writer)
 {
-	choose_format(writer);
+	if (!writer->section.snaplen)
+		choose_format(writer);
+	return writer->section.link_type;
+}
+
+int writer_prepare_incidents(struct writer *writer, const uint64_t *dropped, struct spool **spool)
+{
+	int err = open_spool(writer);
+
 	writer->section.dropped = dropped;
+	*spool = writer->spool;
+	return err;
 }
 
 void writer_begin_incident(struct writer *writer, uint64_t time_ns)
 {
-	if (!writer->begun) {
-		begin_first_file(writer, time_ns);
+	writer_link_type(writer);
+	begin_period(writer, time_ns);
+	begin_file(writer, writer->begun ? create_next_file : create_first_file);
+}
+
+void writer_put_block(struct writer *writer, const struct ipring_packet *packet, const char *block,
+		      uint32_t len)
+{
+	struct section *section = &writer->section;
+	const struct described *entry;
+	char *start, *end;
+
+	if (!admit(writer, packet, len + section_comments_room(section, packet, NULL)))
+		return;
+	entry = section_entry(section, packet->iface);
+	if (!entry || (packet->owner && !section->owners)) {
+		section->output.lost++;
 		return;
 	}
-	begin_period(writer, time_ns);
-	begin_next_file(writer);
-	/* So that the file has its mark, and a failure to create it is known. */
-	flush_and_wait(writer);
+	/* Wireshark decrypts only the packets that follow their secrets. */
+	if (writer->source->file)
+		section_put_annotations(section);
+	start = section->output.cursor;
+	end = mempcpy(start, block, len);
+	/* The id follows the block's type and length. */
+	memcpy(start + 2 * sizeof(uint32_t), &entry->id, sizeof(entry->id));
+	if (packet->owner)
+		end = put_owner_comments(start, end, section->owners, packet);
+	section_commit(section, end);
 }
 
-const char *writer_end_incident(struct writer *writer)
+void writer_end_incident(struct writer *writer, uint64_t number, uint64_t packets)
 {
-	if (!writer->begun)
-		return NULL;
-	end_file(writer);
-	return writer->destination.path;
+	section_end(&writer->section, UINT32_MAX);
+	spool_end_file(writer->spool, &(struct spool_step){ close_incident, { number, packets } });
 }
 
-int writer_settle(struct writer *writer)
+static int settle(struct writer *writer)
 {
-	if (writer->err || writer->destination.kind != TO_SERIES)
-		return writer->err;
+	if (writer->destination.kind != TO_SERIES)
+		return 0;
 	return series_settle(&writer->destination.series);
+}
+
+int writer_finish_incidents(struct writer *writer)
+{
+	int err;
+
+	flush_and_wait(writer);
+	if (writer->err)
+		return writer->err;
+	err = settle(writer);
+	writer->section.output.name = writer->destination.path;
+	return output_check(&writer->section.output) ?: err;
 }
 
 static int end_writer(void *ctx, bool capture_failed)
 {
 	struct writer *writer = ctx;
 	struct ipring_info info = { .size = sizeof(info) };
+	int err = 0;
 
 	ipring_info(writer->section.capture, &info);
 	writer->destination.input_bytes = info.file_offset;
@@ -301,8 +400,13 @@ static int end_writer(void *ctx, bool capture_failed)
 		return 0;
 	if (!writer->begun && !begin_first_file(writer, wall_clock_ns()))
 		return writer->err;
-	end_file(writer);
-	return writer_settle(writer);
+	section_end(&writer->section, UINT32_MAX);
+	flush_and_wait(writer);
+	if (writer->destination.kind == TO_SERIES)
+		err = destination_end_file(&writer->destination);
+	if (!writer->section.output.error)
+		writer->section.output.error = err;
+	return settle(writer);
 }
 
 /* Without -C, one busy period must neither pass --keep SIZE nor push out all that came before. */
@@ -337,13 +441,15 @@ int writer_create(struct consumer *consumer, const struct writer_options *option
 				   .source = source,
 				   .bytes_max = largest_file(options) };
 	section_init(&writer->section, options->path);
+	if (!source->file)
+		section_name_host(&writer->section, source->netns);
 	/* Half a filter would claim that other packets were selected. */
 	if (source->filter && strlen(source->filter) <= STORED_FILTER_MAX)
 		writer->section.filter = source->filter;
 	*consumer = (struct consumer){ .on_packet = write_packet,
 				       .ctx = writer,
 				       .output = &writer->section.output,
-				       .flags = IPRING_LINK_HEADER,
+				       .flags = IPRING_LINK_HEADER | IPRING_ANNOTATIONS,
 				       .snaplen = IPRING_SNAPLEN_MAX,
 				       .open = open_writer,
 				       .begin = begin_writer,

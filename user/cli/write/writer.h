@@ -12,19 +12,23 @@ int writer_create(struct consumer *consumer, const struct writer_options *option
 		  const struct ipring_options *source, const char *user_name);
 
 /*
- * For the flight recorder, which begins and ends the files itself, on a thread of its own. Of the
- * consumer's steps it takes only open, on_packet and close. The writer is the consumer's ctx.
+ * For the flight recorder, which makes its packets' blocks, and begins and ends the files itself.
+ * Of the consumer's steps it takes only open and close. The writer is the consumer's ctx. Nothing
+ * but the last call waits for the disk, unless the spool is full.
  */
 struct writer;
+struct spool;
 
-/* On the reader's thread, before the first file. *dropped is to count the drops of all files. */
-void writer_prepare_incidents(struct writer *writer, const uint64_t *dropped);
-/* After a failure, the consumer's output has the error and counts the packets as lost. */
+/* The first call chooses it, so the first packet must have come. */
+uint16_t writer_link_type(struct writer *writer);
+/* Before the first incident. *dropped is to count the drops of all files. */
+int writer_prepare_incidents(struct writer *writer, const uint64_t *dropped, struct spool **spool);
+/* A failure stops the capture, and the consumer's output will count the packets as lost. */
 void writer_begin_incident(struct writer *writer, uint64_t time_ns);
-/* comment may be NULL. */
-void writer_put_commented(struct writer *writer, const struct ipring_packet *packet,
-			  const char *comment);
-/* Returns the name of the file, or NULL if none could be begun. */
-const char *writer_end_incident(struct writer *writer);
-/* After the last file: waits for what is being compressed, and returns the writer's own error. */
-int writer_settle(struct writer *writer);
+/* Copies the block, and gives it the id of packet->iface and the comments of packet->owner. */
+void writer_put_block(struct writer *writer, const struct ipring_packet *packet, const char *block,
+		      uint32_t len);
+/* Announces the file, once it is written. */
+void writer_end_incident(struct writer *writer, uint64_t number, uint64_t packets);
+/* Waits for the disk and for what is being compressed, and says what has failed. */
+int writer_finish_incidents(struct writer *writer);

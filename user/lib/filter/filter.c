@@ -29,17 +29,18 @@ static int compile_short(struct filter *filter, const char *as_given, const char
 			 struct ipring_error *error)
 {
 	struct tree *tree = NULL;
-	int err = filter_compile_text(text, as_given, true, &filter->code, error);
+	struct ipring_error why;
+	int parsed = tree_parse(text, &tree, &why), err;
 
-	if (err)
-		return err;
-	err = tree_parse(text, &tree, error);
-	if (!err)
-		err = filter_find_other_family(filter, tree);
-	else if (err == -EINVAL)
-		err = 0; /* the tree's limits are no reason to refuse what libpcap has taken */
+	if (!parsed && tree->has_ipv6_tests)
+		err = filter_join(filter, tree);
+	else
+		err = filter_compile_text(text, as_given, true, &filter->code, &why);
+	/* The tree's limits are no reason to refuse what libpcap has taken. */
+	if (!err && parsed != -EINVAL)
+		err = parsed ?: filter_find_other_family(filter, tree);
 	tree_free(tree);
-	return err;
+	return err ? fail(error, err, "%s", why.message) : 0;
 }
 
 static int compile(struct filter *filter, const char *as_given, const char *text, int tests,

@@ -5,6 +5,7 @@
  * kept beside the packet.
  */
 #include <errno.h>
+#include <netinet/in.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -236,4 +237,63 @@ int filter_rewrite(const char *expression, char **rewritten, struct ipring_error
 		return fail(error, -ENOMEM, "out of memory");
 	result = put_words(&rewriter);
 	return fclose(rewriter.out) ? fail(error, -ENOMEM, "out of memory") : result;
+}
+
+/* The protocol of a "tcp[" or the like at text, or 0. Sets *bracket. */
+static int transport_load_at(const char *text, const char **bracket)
+{
+	static const struct {
+		const char *name;
+		int protocol;
+	} transports[] = { { "tcp", IPPROTO_TCP }, { "udp", IPPROTO_UDP }, { "sctp", IPPROTO_SCTP } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(transports); i++) {
+		size_t len = strlen(transports[i].name);
+
+		if (strncmp(text, transports[i].name, len) != 0)
+			continue;
+		*bracket = text + len + strspn(text + len, " ");
+		return **bracket == '[' ? transports[i].protocol : 0;
+	}
+	return 0;
+}
+
+/* Writes "tcp[13:1]" as "ip6[40 + (13):1]". Every other offset gets parentheses too. */
+static void put_ipv6_loads(FILE *out, const char *text, const char *end)
+{
+	bool in_size = false;
+
+	for (const char *bracket; text < end; text++) {
+		if (transport_load_at(text, &bracket)) {
+			fprintf(out, "ip6[%d + (", IPV6_LEN);
+			text = bracket;
+			continue;
+		}
+		if ((*text == ':' || *text == ']') && !in_size)
+			fputc(')', out);
+		in_size = *text == ':' || (in_size && *text != ']');
+		fputc(*text, out);
+		if (*text == '[')
+			fputc('(', out);
+	}
+}
+
+bool filter_put_ipv6_test(FILE *out, const char *text, int len)
+{
+	const char *bracket;
+	int protocol = 0;
+
+	for (int at = 0; at < len; at++) {
+		int found = transport_load_at(text + at, &bracket);
+
+		if (found && protocol && found != protocol)
+			return false;
+		protocol = found ?: protocol;
+	}
+	if (!protocol)
+		return false;
+	fprintf(out, " or (ip6[%d] = %d and ", IPV6_NEXT_HEADER_AT, protocol);
+	put_ipv6_loads(out, text, text + len);
+	fputc(')', out);
+	return true;
 }

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
+#include <stdio.h>
+
 #include "steps.h"
 
 /*
@@ -8,3 +10,9 @@
  * many tests libpcap would make of it.
  */
 int filter_rewrite(const char *expression, char **rewritten, struct ipring_error *error);
+
+/*
+ * libpcap reads "tcp[13]" in IPv4 alone. If the one test at text has such a load, this writes
+ * " or " and the same test for IPv6, and returns true.
+ */
+bool filter_put_ipv6_test(FILE *out, const char *text, int len);

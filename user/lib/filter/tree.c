@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "classic.h"
+#include "rewrite.h"
 #include "tree.h"
 
 struct parser {
@@ -85,21 +86,31 @@ static int add_entry(struct tree *tree, struct entry entry, struct node **node)
 	return add_node(tree, list, node);
 }
 
-static int compile_test(const struct tree *tree, const struct qualifiers *qualifiers,
-			struct word test, struct code *code, struct ipring_error *error)
+static int compile_test(struct tree *tree, const struct qualifiers *qualifiers, struct word test,
+			struct code *code, struct ipring_error *error)
 {
-	char *text;
+	char *text = NULL, *shown = NULL;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
 	int err;
 
-	if (asprintf(&text, "%s%.*s %.*s", tree->context, qualifiers->len, qualifiers->text,
-		     test.len, test.text) < 0)
+	if (!out)
 		return fail(error, -ENOMEM, "out of memory");
+	fprintf(out, "%s(%.*s %.*s", tree->context, qualifiers->len, qualifiers->text, test.len,
+		test.text);
+	tree->has_ipv6_tests |= filter_put_ipv6_test(out, test.text, test.len);
+	fputc(')', out);
+	if (fclose(out) || asprintf(&shown, "%.*s %.*s", qualifiers->len, qualifiers->text, test.len,
+				    test.text) < 0) {
+		free(text);
+		return fail(error, -ENOMEM, "out of memory");
+	}
 	/* The optimizer refuses a test that is never true, which is no fault in one of many. */
 	err = filter_compile_text(text, text, true, code, NULL);
 	if (err)
-		err = filter_compile_text(text, text + strlen(tree->context) + !qualifiers->len,
-					  false, code, error);
+		err = filter_compile_text(text, shown + !qualifiers->len, false, code, error);
 	free(text);
+	free(shown);
 	return err;
 }
 
@@ -143,8 +154,9 @@ static int parse_test(struct parser *parser, bool is_value, struct node **node)
 	if (err)
 		return err;
 	/* Only libpcap knows that in "port 1 or domain or icmp" the last word is no port. */
-	if (parser->qualifiers.len &&
-	    (is_value || compile_test(tree, &none, test, &(*node)->test, NULL)))
+	(*node)->has_qualifiers = parser->qualifiers.len &&
+				  (is_value || compile_test(tree, &none, test, &(*node)->test, NULL));
+	if ((*node)->has_qualifiers)
 		return compile_test(tree, &parser->qualifiers, test, &(*node)->test, tree->error);
 	if (!parser->qualifiers.len)
 		err = compile_test(tree, &none, test, &(*node)->test, tree->error);

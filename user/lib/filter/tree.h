@@ -15,6 +15,7 @@ enum node_kind { NODE_TEST, NODE_LIST, NODE_AND, NODE_OR };
 struct node {
 	enum node_kind kind;
 	bool negated;
+	bool has_qualifiers; /* a test of a host, net, port or protocol, and not arithmetic */
 	int context_len; /* how much of the tree's context precedes a test or a list */
 	union {
 		struct code test;
@@ -36,6 +37,7 @@ struct tree {
 	/* "geneve" moves all later tests to the inner frame. This text does so for a single test.
 	 */
 	char context[256];
+	bool has_ipv6_tests; /* it selects more than libpcap would: see filter_put_ipv6_test() */
 	struct ipring_error *error;
 };
 

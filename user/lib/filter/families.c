@@ -3,6 +3,7 @@
 #include "families.h"
 
 #include <errno.h>
+#include <netinet/in.h>
 
 #include "simplify.h"
 
@@ -10,6 +11,18 @@ static bool has_ipv6_entry(const struct entry *entries, size_t count)
 {
 	while (count--)
 		if (entries[count].field.type == FIELD_WIDE_ADDRESS)
+			return true;
+	return false;
+}
+
+/* libpcap looks a host's name up, and its code ends an IPv6 address where IPv4 and ARP have none. */
+static bool compares_ipv6_address(const struct code *test)
+{
+	const uint32_t src_end = ETHER_LEN + IPV6_LEN - sizeof(struct in6_addr) - sizeof(uint32_t);
+
+	for (const struct step *step = test->steps; step < test->steps + test->len; step++)
+		if (step->code == (BPF_LD | BPF_ABS | BPF_W) &&
+		    (step->k == src_end || step->k == src_end + sizeof(struct in6_addr)))
 			return true;
 	return false;
 }
@@ -29,6 +42,8 @@ static int names_other_family(const struct tree *tree, const struct node *node, 
 	if (node->kind == NODE_LIST)
 		return !node->context_len &&
 		       has_ipv6_entry(tree->entries + node->list.first, node->list.count);
+	if (node->has_qualifiers && compares_ipv6_address(&node->test))
+		return true;
 	families = filter_families_of(&node->test);
 	if (families <= 0)
 		return families;

@@ -64,6 +64,7 @@ static int run_attach(void *options, int count, char **words)
 
 static int run_unnamed(void *options, int count, char **words)
 {
+	((struct dump_options *)options)->as_tcpdump = true;
 	return attach(options, count, words, !count || starts_filter(count, words));
 }
 
@@ -97,6 +98,6 @@ const struct command attach_command = {
 const struct command unnamed_command = {
 	.groups = groups,
 	.options_size = sizeof(struct dump_options),
-	.with_file = &read_command,
+	.with_file = &unnamed_read_command,
 	.run = run_unnamed,
 };

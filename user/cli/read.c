@@ -21,6 +21,12 @@ static int run_read(void *values, int count, char **words)
 	return dump_packets(options, count, words);
 }
 
+static int run_unnamed(void *options, int count, char **words)
+{
+	((struct dump_options *)options)->as_tcpdump = true;
+	return run_read(options, count, words);
+}
+
 static const struct command_group groups[] = {
 	{ source_group, offsetof(struct dump_options, source), NULL },
 	{ file_group, offsetof(struct dump_options, source), NULL },
@@ -42,4 +48,10 @@ const struct command read_command = {
 	.groups = groups,
 	.options_size = sizeof(struct dump_options),
 	.run = run_read,
+};
+
+const struct command unnamed_read_command = {
+	.groups = groups,
+	.options_size = sizeof(struct dump_options),
+	.run = run_unnamed,
 };

@@ -36,11 +36,25 @@ static int check_lines_beside_file(const struct dump_options *options)
 	return 0;
 }
 
+/* Only the lines of "attach" are the IPv4 feed, which is the library's default. */
+static void set_defaults(struct dump_options *options)
+{
+	struct ipring_options *source = &options->source.library;
+	struct lines_options *lines = &options->lines;
+	bool prints = !options->writer.path || options->writer.print;
+
+	if (!source->families && (options->as_tcpdump || source->file || options->writer.path))
+		source->families = IPRING_FAMILY_ALL;
+	if (options->as_tcpdump && prints && !lines->quiet && lines->format != FORMAT_NONE)
+		lines->dns = true;
+}
+
 static int settle(struct dump_options *options)
 {
 	int err = lines_options_settle(&options->lines);
 	uint64_t duration_ns;
 
+	set_defaults(options);
 	options->lines.tunnels = tunnel_flags(&options->source.library);
 	if (!err)
 		err = writer_options_settle(&options->writer);

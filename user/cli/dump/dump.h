@@ -11,6 +11,7 @@ struct dump_options {
 	struct run_options run;
 	struct lines_options lines;
 	struct writer_options writer;
+	bool as_tcpdump; /* the line has no command */
 };
 
 /* The source has been named, and the words are the filter. */

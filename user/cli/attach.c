@@ -1,57 +1,20 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "attach.h"
 
-#include <net/if.h>
-#include <net/if_arp.h>
-#include <stdio.h>
-#include <string.h>
-
-#include "args/filter_start.h"
 #include "dump/dump.h"
 #include "list.h"
 #include "read.h"
-#include "run/messages.h"
 #include "run/owners.h"
 
-/* What the list of interfaces says about a command line that may name none. */
-struct survey {
-	const char *first_word;
-	bool names_interface;
-	char choice[IFNAMSIZ];
-};
-
-static void survey_interface(void *ctx, const struct ipring_interface *iface, bool up)
+static int attach(struct dump_options *options, int count, char **words)
 {
-	struct survey *survey = ctx;
-
-	survey->names_interface |= !strcmp(iface->name, survey->first_word);
-	/* As tcpdump does, take the first of the list, but "any" rather than loopback. */
-	if (!iface->slot && up && iface->type != ARPHRD_LOOPBACK)
-		snprintf(survey->choice, sizeof(survey->choice), "%s", iface->name);
-}
-
-/* Leaves the choice to the first word if an interface is called so, even "port" or "vlan". */
-static int choose_interface(struct ipring_options *source, struct survey *survey)
-{
-	struct ipring_error error;
-	int err = ipring_list_interfaces(source->netns, survey_interface, survey, &error);
-
-	if (err)
-		return library_failure(err, error.message);
-	if (!survey->names_interface)
-		source->interfaces = survey->choice;
-	return 0;
-}
-
-static int attach(struct dump_options *options, int count, char **words, bool may_lack_interface)
-{
-	struct survey survey = { .first_word = count ? words[0] : "", .choice = "any" };
 	int err = 0;
 
 	if (options->source.list_interfaces)
 		return list_interfaces(options->source.library.netns);
-	if (may_lack_interface && !options->source.library.interfaces)
-		err = choose_interface(&options->source.library, &survey);
+	/* After "attach", the first word is always the interface. */
+	if (!count || options->as_tcpdump)
+		err = source_choose_interface(&options->source, count, words);
 	if (!err)
 		err = source_take_interfaces(&options->source, &count, &words);
 	return err ?: dump_packets(options, count, words);
@@ -59,13 +22,13 @@ static int attach(struct dump_options *options, int count, char **words, bool ma
 
 static int run_attach(void *options, int count, char **words)
 {
-	return attach(options, count, words, !count);
+	return attach(options, count, words);
 }
 
 static int run_unnamed(void *options, int count, char **words)
 {
 	((struct dump_options *)options)->as_tcpdump = true;
-	return attach(options, count, words, !count || starts_filter(count, words));
+	return attach(options, count, words);
 }
 
 static const struct command_group groups[] = {

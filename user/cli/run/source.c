@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "source.h"
 
+#include <net/if_arp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "args/filter_start.h"
 #include "cli.h"
 #include "messages.h"
 #include "time_window.h"
@@ -132,6 +134,40 @@ const struct option_spec file_group[] = {
 	{ 0 }
 };
 /* clang-format on */
+
+/* What the list of interfaces says about a command line that may name none. */
+struct survey {
+	const char *first_word;
+	bool names_interface;
+	char *choice;
+};
+
+static void survey_interface(void *ctx, const struct ipring_interface *iface, bool up)
+{
+	struct survey *survey = ctx;
+
+	survey->names_interface |= !strcmp(iface->name, survey->first_word);
+	/* As tcpdump does, take the first of the list, but "any" rather than loopback. */
+	if (!iface->slot && up && iface->type != ARPHRD_LOOPBACK)
+		snprintf(survey->choice, IFNAMSIZ, "%s", iface->name);
+}
+
+int source_choose_interface(struct source_options *options, int count, char **words)
+{
+	struct survey survey = { .first_word = count ? words[0] : "", .choice = options->chosen };
+	struct ipring_error error;
+	int err;
+
+	if (options->library.interfaces || (count && !starts_filter(count, words)))
+		return 0;
+	snprintf(options->chosen, sizeof(options->chosen), "any");
+	err = ipring_list_interfaces(options->library.netns, survey_interface, &survey, &error);
+	if (err)
+		return library_failure(err, error.message);
+	if (!survey.names_interface)
+		options->library.interfaces = options->chosen;
+	return 0;
+}
 
 static void take_word(const char **name, int *count, char ***words)
 {

@@ -3,6 +3,7 @@
 
 /* What the command line says about where packets come from, and which of them are taken. */
 #include <ipring.h>
+#include <net/if.h>
 
 #include "args/spec.h"
 #include "file_names.h"
@@ -17,10 +18,17 @@ struct source_options {
 	const char *filter_file, *since, *until;
 	unsigned int direction;
 	bool list_interfaces;
+	char chosen[IFNAMSIZ]; /* by source_choose_interface() */
 };
 
 /* All three fill a struct source_options: for any source, for interfaces, and for a file. */
 extern const struct option_spec source_group[], live_group[], file_group[];
+
+/*
+ * Chooses an interface if no option names one and the words are none or a filter. An interface that
+ * is called "port" or "vlan" is still named by that word.
+ */
+int source_choose_interface(struct source_options *options, int count, char **words);
 
 /* The first word names the source, unless an option has. These two take it off the words,
  * and further files with it. */

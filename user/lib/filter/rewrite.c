@@ -245,7 +245,9 @@ static int transport_load_at(const char *text, const char **bracket)
 	static const struct {
 		const char *name;
 		int protocol;
-	} transports[] = { { "tcp", IPPROTO_TCP }, { "udp", IPPROTO_UDP }, { "sctp", IPPROTO_SCTP } };
+	} transports[] = { { "tcp", IPPROTO_TCP },
+			   { "udp", IPPROTO_UDP },
+			   { "sctp", IPPROTO_SCTP } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(transports); i++) {
 		size_t len = strlen(transports[i].name);

@@ -100,8 +100,8 @@ static int compile_test(struct tree *tree, const struct qualifiers *qualifiers, 
 		test.text);
 	tree->has_ipv6_tests |= filter_put_ipv6_test(out, test.text, test.len);
 	fputc(')', out);
-	if (fclose(out) || asprintf(&shown, "%.*s %.*s", qualifiers->len, qualifiers->text, test.len,
-				    test.text) < 0) {
+	if (fclose(out) || asprintf(&shown, "%.*s %.*s", qualifiers->len, qualifiers->text,
+				    test.len, test.text) < 0) {
 		free(text);
 		return fail(error, -ENOMEM, "out of memory");
 	}
@@ -154,8 +154,9 @@ static int parse_test(struct parser *parser, bool is_value, struct node **node)
 	if (err)
 		return err;
 	/* Only libpcap knows that in "port 1 or domain or icmp" the last word is no port. */
-	(*node)->has_qualifiers = parser->qualifiers.len &&
-				  (is_value || compile_test(tree, &none, test, &(*node)->test, NULL));
+	(*node)->has_qualifiers =
+		parser->qualifiers.len &&
+		(is_value || compile_test(tree, &none, test, &(*node)->test, NULL));
 	if ((*node)->has_qualifiers)
 		return compile_test(tree, &parser->qualifiers, test, &(*node)->test, tree->error);
 	if (!parser->qualifiers.len)

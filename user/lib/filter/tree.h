@@ -16,7 +16,7 @@ struct node {
 	enum node_kind kind;
 	bool negated;
 	bool has_qualifiers; /* a test of a host, net, port or protocol, and not arithmetic */
-	int context_len; /* how much of the tree's context precedes a test or a list */
+	int context_len;     /* how much of the tree's context precedes a test or a list */
 	union {
 		struct code test;
 		struct {

@@ -30,15 +30,13 @@ static int compile_short(struct filter *filter, const char *as_given, const char
 {
 	struct tree *tree = NULL;
 	struct ipring_error why;
-	int parsed = tree_parse(text, &tree, &why), err;
+	int err = tree_parse(text, &tree, &why) ?: filter_find_other_family(filter, tree);
 
-	if (!parsed && tree->has_ipv6_tests)
-		err = filter_join(filter, tree);
-	else
+	/* The tree's limits are no reason to refuse what libpcap takes, which also says it better. */
+	if (err == -EINVAL || (!err && !tree->has_ipv6_tests))
 		err = filter_compile_text(text, as_given, true, &filter->code, &why);
-	/* The tree's limits are no reason to refuse what libpcap has taken. */
-	if (!err && parsed != -EINVAL)
-		err = parsed ?: filter_find_other_family(filter, tree);
+	else if (!err)
+		err = filter_join(filter, tree);
 	tree_free(tree);
 	return err ? fail(error, err, "%s", why.message) : 0;
 }

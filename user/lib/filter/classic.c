@@ -44,3 +44,32 @@ int filter_compile_text(const char *text, const char *as_given, bool optimize, s
 	pcap_freecode(&program);
 	return code->steps ? 0 : fail(error, -ENOMEM, "out of memory");
 }
+
+static void append_moved(struct code *to, const struct code *from)
+{
+	const uint32_t start = to->len;
+
+	for (uint32_t at = 0; at < from->len; at++) {
+		struct step *step = &to->steps[to->len++];
+
+		*step = from->steps[at];
+		step->next[false] += start;
+		step->next[true] += start;
+	}
+}
+
+int filter_branch_on_ipv6(struct code *code, const struct code *for_ipv6)
+{
+	struct code both = { calloc(2 + code->len + for_ipv6->len, sizeof(struct step)), 2 };
+
+	if (!both.steps)
+		return -ENOMEM;
+	both.steps[0] = (struct step){ BPF_LD | BPF_ABS | BPF_H, ETHER_ADDRS_LEN, .next = { 1, 1 } };
+	both.steps[1] =
+		(struct step){ BPF_JMP | BPF_JEQ | BPF_K, TYPE_IPV6, .next = { 2, 2 + code->len } };
+	append_moved(&both, code);
+	append_moved(&both, for_ipv6);
+	free(code->steps);
+	*code = both;
+	return 0;
+}

@@ -24,21 +24,37 @@ static int compile_long(struct filter *filter, const char *text, struct ipring_e
 	return err;
 }
 
+/* libpcap's code for the whole expression stays for the other families, since it is optimized. */
+static int take_ipv6_code(struct filter *filter, struct tree *tree)
+{
+	struct code whole = filter->code;
+	int err;
+
+	filter->code = (struct code){ 0 };
+	err = filter_join(filter, tree);
+	if (!err && filter_branch_on_ipv6(&whole, &filter->code))
+		err = fail(tree->error, -ENOMEM, "out of memory");
+	free(filter->code.steps);
+	filter->code = whole;
+	return err;
+}
+
 /* libpcap gets it whole, and its optimizer leaves no trace of the terms. The tree has them. */
 static int compile_short(struct filter *filter, const char *as_given, const char *text,
 			 struct ipring_error *error)
 {
 	struct tree *tree = NULL;
-	struct ipring_error why;
-	int err = tree_parse(text, &tree, &why) ?: filter_find_other_family(filter, tree);
+	int err = filter_compile_text(text, as_given, true, &filter->code, error);
 
-	/* The tree's limits are no reason to refuse what libpcap takes, which also says it better. */
-	if (err == -EINVAL || (!err && !tree->has_ipv6_tests))
-		err = filter_compile_text(text, as_given, true, &filter->code, &why);
-	else if (!err)
-		err = filter_join(filter, tree);
+	if (err)
+		return err;
+	err = tree_parse(text, &tree, error) ?: filter_find_other_family(filter, tree);
+	if (!err && tree->has_ipv6_code)
+		err = take_ipv6_code(filter, tree);
+	else if (err == -EINVAL)
+		err = 0; /* the tree's limits are no reason to refuse what libpcap has taken */
 	tree_free(tree);
-	return err ? fail(error, err, "%s", why.message) : 0;
+	return err;
 }
 
 static int compile(struct filter *filter, const char *as_given, const char *text, int tests,

@@ -280,22 +280,26 @@ static void put_ipv6_loads(FILE *out, const char *text, const char *end)
 	}
 }
 
-bool filter_put_ipv6_test(FILE *out, const char *text, int len)
+int filter_rewrite_for_ipv6(const char *text, int len, char **rewritten)
 {
 	const char *bracket;
 	int protocol = 0;
+	size_t size;
+	FILE *out;
 
 	for (int at = 0; at < len; at++) {
 		int found = transport_load_at(text + at, &bracket);
 
 		if (found && protocol && found != protocol)
-			return false;
+			return 0;
 		protocol = found ?: protocol;
 	}
 	if (!protocol)
-		return false;
-	fprintf(out, " or (ip6[%d] = %d and ", IPV6_NEXT_HEADER_AT, protocol);
+		return 0;
+	out = open_memstream(rewritten, &size);
+	if (!out)
+		return -ENOMEM;
+	fprintf(out, "ip6[%d] = %d and ", IPV6_NEXT_HEADER_AT, protocol);
 	put_ipv6_loads(out, text, text + len);
-	fputc(')', out);
-	return true;
+	return fclose(out) ? -ENOMEM : 0;
 }

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-#include <stdio.h>
-
 #include "steps.h"
 
 /*
@@ -12,7 +10,7 @@
 int filter_rewrite(const char *expression, char **rewritten, struct ipring_error *error);
 
 /*
- * libpcap reads "tcp[13]" in IPv4 alone. If the one test at text has such a load, this writes
- * " or " and the same test for IPv6, and returns true.
+ * libpcap reads "tcp[13]" in IPv4 alone. If the one test at text has such a load, this sets
+ * *rewritten to the same test for IPv6, to free(). Returns 0 or -ENOMEM.
  */
-bool filter_put_ipv6_test(FILE *out, const char *text, int len);
+int filter_rewrite_for_ipv6(const char *text, int len, char **rewritten);

@@ -86,32 +86,39 @@ static int add_entry(struct tree *tree, struct entry entry, struct node **node)
 	return add_node(tree, list, node);
 }
 
-static int compile_test(struct tree *tree, const struct qualifiers *qualifiers, struct word test,
-			struct code *code, struct ipring_error *error)
+static int compile_test(const struct tree *tree, const struct qualifiers *qualifiers,
+			struct word test, struct code *code, struct ipring_error *error)
 {
-	char *text = NULL, *shown = NULL;
-	size_t size;
-	FILE *out = open_memstream(&text, &size);
+	char *text;
 	int err;
 
-	if (!out)
+	if (asprintf(&text, "%s%.*s %.*s", tree->context, qualifiers->len, qualifiers->text,
+		     test.len, test.text) < 0)
 		return fail(error, -ENOMEM, "out of memory");
-	fprintf(out, "%s(%.*s %.*s", tree->context, qualifiers->len, qualifiers->text, test.len,
-		test.text);
-	tree->has_ipv6_tests |= filter_put_ipv6_test(out, test.text, test.len);
-	fputc(')', out);
-	if (fclose(out) || asprintf(&shown, "%.*s %.*s", qualifiers->len, qualifiers->text,
-				    test.len, test.text) < 0) {
-		free(text);
-		return fail(error, -ENOMEM, "out of memory");
-	}
 	/* The optimizer refuses a test that is never true, which is no fault in one of many. */
 	err = filter_compile_text(text, text, true, code, NULL);
 	if (err)
-		err = filter_compile_text(text, shown + !qualifiers->len, false, code, error);
+		err = filter_compile_text(text, text + strlen(tree->context) + !qualifiers->len,
+					  false, code, error);
 	free(text);
-	free(shown);
 	return err;
+}
+
+/* Gives a test such as "tcp[13] = 2" code for IPv6, where libpcap has none. */
+static int add_ipv6_code(struct tree *tree, struct word test, struct code *code)
+{
+	struct code ipv6 = { 0 };
+	char *text = NULL;
+	int err = *tree->context ? 0 : filter_rewrite_for_ipv6(test.text, test.len, &text);
+
+	/* libpcap refuses what is never true, such as a test that also has "ip[2:2]". */
+	if (!err && text && !filter_compile_text(text, text, true, &ipv6, NULL)) {
+		err = filter_branch_on_ipv6(code, &ipv6);
+		tree->has_ipv6_code = true;
+	}
+	free(ipv6.steps);
+	free(text);
+	return err ? fail(tree->error, err, "out of memory") : 0;
 }
 
 static int extend_context(struct tree *tree, struct word word)
@@ -162,7 +169,7 @@ static int parse_test(struct parser *parser, bool is_value, struct node **node)
 	if (!parser->qualifiers.len)
 		err = compile_test(tree, &none, test, &(*node)->test, tree->error);
 	parser->qualifiers = none;
-	return err ?: extend_context(tree, first);
+	return err ?: add_ipv6_code(tree, test, &(*node)->test) ?: extend_context(tree, first);
 }
 
 static int parse_chain(struct parser *parser, struct node **node);

@@ -37,7 +37,7 @@ struct tree {
 	/* "geneve" moves all later tests to the inner frame. This text does so for a single test.
 	 */
 	char context[256];
-	bool has_ipv6_tests; /* it selects more than libpcap would: see filter_put_ipv6_test() */
+	bool has_ipv6_code; /* beyond libpcap's: see filter_rewrite_for_ipv6() */
 	struct ipring_error *error;
 };
 

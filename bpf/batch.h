@@ -352,8 +352,13 @@ static __always_inline void count_passed_over(enum family family)
 	__u64 index = family;
 
 	opaque(index);
-	if (tray && index < FAMILY_COUNT && ONCE(control.enabled))
-		atomic_add(&tray->passed_over[index], 1);
+	if (!tray || index >= FAMILY_COUNT || !ONCE(control.enabled))
+		return;
+	atomic_add(&tray->passed_over[index], 1);
+	/* So that a user who sees no packets can be told at once that there is IPv6. */
+	if (index == FAMILY_IPV6 && unlikely(ONCE(tray->passed_over[FAMILY_IPV6]) == 1) &&
+	    ONCE(control.turn.wake) == WAKE_ON_PACKET)
+		wake_reader();
 }
 
 /*

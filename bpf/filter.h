@@ -18,7 +18,7 @@ struct filter_room {
 /* A later fragment has no ports, so the reader filters once the datagram is whole. */
 static __always_inline bool left_to_reader(const struct iphdr *ip)
 {
-	return KEEPS(FRAGMENTS) && is_fragment(ip);
+	return KEEPS(FRAGMENTS) && WANTS(FAMILY_IPV4) && is_fragment(ip);
 }
 
 static __always_inline bool ipv6_left_to_reader(const struct frame *frame)
@@ -171,7 +171,6 @@ static __always_inline void view_transport(struct filter_view *view, const struc
 	}
 }
 
-/* The filter has code only for the families that are wanted. */
 static __always_inline bool run_filter(struct filter_view *view, const void *start,
 				       enum family family, const bool xdp)
 {
@@ -245,14 +244,19 @@ static __always_inline bool rest_matches(struct filter_room *room, const struct 
 		hide_from_verifier(view, __builtin_offsetof(struct filter_view, ctx));
 		hide_from_verifier(start, sizeof(room->start));
 	}
-	if (WANTS(FAMILY_IPV6) && frame->type == TYPE_IPV6)
+	if (frame->type == TYPE_IPV6)
 		return run_filter(view, start, FAMILY_IPV6, frame->xdp);
-	return WANTS(FAMILY_OTHER) && run_filter(view, start, FAMILY_OTHER, frame->xdp);
+	return run_filter(view, start, FAMILY_OTHER, frame->xdp);
 }
 
-static __always_inline bool rest_matches_in_passing(struct filter_room *room,
-						    const struct frame *frame)
+/* Also for a family that is not wanted, since only what matches counts as passed over. */
+static __always_inline bool matches_in_passing(struct filter_room *room, const struct frame *frame)
 {
+	if (likely(frame->type == TYPE_IPV4)) {
+		const struct iphdr *ip = frame_ip(frame, &room->ip);
+
+		return left_to_reader(ip) || ipv4_matches(&room->view, frame, ip);
+	}
 	if (ipv6_left_to_reader(frame))
 		return true;
 	fill_view(&room->view, frame, frame->type);
@@ -262,16 +266,15 @@ static __always_inline bool rest_matches_in_passing(struct filter_room *room,
 static __always_inline bool matches_up_front(struct filter_room *room, struct frame frame)
 {
 	walk_link(&frame);
-	/* What is not wanted goes on, to be counted. */
-	if (!is_wanted(family_of_type(frame.type)) || ipv6_left_to_reader(&frame))
+	if (ipv6_left_to_reader(&frame))
 		return true;
 	room->view = (struct filter_view){};
 	fill_view(&room->view, &frame, frame.type);
 	if (settings.filter_needs & NEEDS_WRAPPER)
 		view_wrapper(&room->view, frame);
 	if (frame.type == TYPE_IPV4)
-		return WANTS(FAMILY_IPV4) && ipv4_matches_up_front(room, &frame);
-	return settings.families != 1 << FAMILY_IPV4 && rest_matches(room, &frame, true);
+		return ipv4_matches_up_front(room, &frame);
+	return rest_matches(room, &frame, true);
 }
 
 #endif

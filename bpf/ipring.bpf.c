@@ -181,7 +181,6 @@ static __always_inline void capture_with_options(struct frame *frame)
 {
 	const __u32 filter = settings.filter;
 	struct packet packet = { .frame = frame };
-	const struct iphdr *ip;
 	struct filter_room room;
 	struct draft draft;
 	struct iphdr spare;
@@ -200,24 +199,18 @@ static __always_inline void capture_with_options(struct frame *frame)
 		return;
 	walk_link(frame);
 	family = family_of_type(frame->type);
+	if (filter == FILTER_IN_PASSING && !matched && !matches_in_passing(&room, frame))
+		return;
 	if (!is_wanted(family)) {
 		count_passed_over(family);
 		return;
 	}
-	if (likely(family == FAMILY_IPV4)) {
-		ip = frame_ip(frame, &spare);
-		if (settings.filter == FILTER_IN_PASSING && WANTS(FAMILY_IPV4) && !matched &&
-		    !left_to_reader(ip) && !ipv4_matches(&room.view, frame, ip))
-			return;
-		walk_ipv4(&packet, ip);
-	} else if (settings.filter == FILTER_IN_PASSING && settings.families != 1 << FAMILY_IPV4 &&
-		   !matched && !rest_matches_in_passing(&room, frame)) {
-		return;
-	} else if (family == FAMILY_IPV6) {
+	if (likely(family == FAMILY_IPV4))
+		walk_ipv4(&packet, frame_ip(frame, &spare));
+	else if (family == FAMILY_IPV6)
 		walk_ipv6(&packet, frame->network);
-	} else {
+	else
 		walk_other(&packet);
-	}
 
 	if (settings.keep_rules)
 		forget_the_walk(frame, &packet);

@@ -11,6 +11,7 @@ import pytest
 
 from harness import (
     CAPTURES,
+    IPRING,
     ROOT,
     Listener,
     add_tun,
@@ -25,6 +26,7 @@ from harness import (
     read_json,
     send,
     sh,
+    stop_together,
     tshark,
     wait_until,
 )
@@ -205,11 +207,16 @@ def test_a_file_holds_what_tcpdumps_holds(veth, tmp_path, link_type):
 @pytest.mark.parametrize(
     "options, shown, said",
     [
-        ([], 1, "5 other packets were passed over (3 IPv6, 2 other); --family all would show them"),
+        (["-4"], 1, "5 other packets were passed over (3 IPv6, 2 other); --family all would show"),
         (["-6"], 3, "3 other packets were passed over (1 IPv4, 2 other)"),
         (["-46"], 4, "2 other packets were passed over (2 other)"),
         (["--family", "all"], 6, None),
-        (["arp"], 1, "(3 IPv6); --family all would show any that match the filter"),
+        (["-4", "not arp"], 1, "4 other packets were passed over (3 IPv6, 1 other)"),
+        (["-4", "udp"], 1, "3 other packets were passed over (3 IPv6); -46 would show them"),
+        (["-4", "udp" + " or ip[99] + ip[98] = 600" * 6], 1, "(3 IPv6); -46 would show them"),
+        (["-6", "udp"], 3, "1 other packet was passed over (1 IPv4); -46 would show it"),
+        (["-4", "src", "host", SRC, "and", "udp"], 1, None),
+        (["arp"], 1, None),
     ],
 )
 def test_what_is_passed_over_is_said(veth, tmp_path, options, shown, said):
@@ -220,6 +227,43 @@ def test_what_is_passed_over_is_said(veth, tmp_path, options, shown, said):
     for lines, stderr in (listener.lines, listener.stderr), (done.stdout.splitlines(), done.stderr):
         assert len(lines) == shown
         assert said in stderr.splitlines()[-2] if said else "passed over" not in stderr
+
+
+def test_the_ipv4_feed_tells_of_ipv6_when_it_first_matches(veth):
+    notice = "IPv6 packets are being passed over; -46 would show them"
+    feed, other_port, chosen = attach("near", "udp"), attach("near", "port 9"), attach("near", "-4")
+    for _ in range(2):
+        send("far", ether6(as_ipv6(udp())))
+        wait_until(lambda: notice in feed.stderr)
+    send("far", ether(udp()))
+    feed.wait_for_lines(1)
+    stop_together(feed, other_port, chosen)
+    assert feed.stderr.count(notice) == 1 and "(2 IPv6)" in feed.stderr
+    assert "passed over" not in other_port.stderr and notice not in chosen.stderr
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "attach near -w out",
+        "attach near -w out --print",
+        "attach near -w out -C 100",
+        "attach near -w out --before 9 --after 9 --trigger udp",
+        "-i near -w out",
+        "read in -w out",
+        "-r in -w out",
+    ],
+)
+def test_a_file_gets_every_frame(veth, tmp_path, line):
+    write_pcap(tmp_path / "in", MIXED)
+    if "near" in line:
+        listener = Listener([IPRING, *line.split()], cwd=tmp_path)
+        send("far", *MIXED)
+        listener.stop()
+    else:
+        assert not ipring(*line.split(), cwd=tmp_path).returncode
+    assert frames_of(tmp_path / "out") == MIXED
+    assert len(read_json(tmp_path / "out")) == len(MIXED)
 
 
 def test_lines(tmp_path):
@@ -475,7 +519,7 @@ def test_local_networks_tell_which_frames_count_as_passed_over(tmp_path, directi
     frames = [ether6(as_ipv6(udp()))] * 3 + [ether6(as_ipv6(udp(), src=DST6, dst=SRC6))] * 2
     path, options = write_pcap(tmp_path / "in", frames), ["--local", SRC6, "-Q", direction]
     assert len(read_json(path, "-46", *options)) == count
-    assert f"passed over ({count} IPv6)" in ipring("read", path, *options).stderr
+    assert f"passed over ({count} IPv6)" in ipring("read", path, "-4", *options).stderr
 
 
 def test_neither_python_nor_the_command_asks_again_for_local_networks(tmp_path):
@@ -487,7 +531,7 @@ def test_neither_python_nor_the_command_asks_again_for_local_networks(tmp_path):
         sniffer.run()
     assert (
         "none has exactly one end"
-        in ipring("read", tmp_path / "in", "--local", SRC6, "-Qin").stderr
+        in ipring("read", tmp_path / "in", "-4", "--local", SRC6, "-Qin").stderr
     )
 
 

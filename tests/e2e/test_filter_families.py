@@ -9,6 +9,8 @@ import subprocess
 import pytest
 
 from harness import (
+    IPRING,
+    Listener,
     add_tun,
     attach,
     attach_json,
@@ -149,7 +151,9 @@ def test_random_expressions(veth, tmp_path, seed):
 
     def expression(depth):
         if not depth:
-            return rng.choice(TERMS) if rng.random() < 0.75 else random_expression(rng, 0)
+            term = rng.choice(TERMS) if rng.random() < 0.75 else random_expression(rng, 0)
+            # In IPv6, tcpdump is no reference for these.
+            return f"ip and {term}" if "tcp[" in term or "udp[" in term else term
         joint = rng.choice(["and", "or", "or", "and not", "or not"])
         return f"({expression(depth - 1)}) {joint} ({expression(rng.randrange(depth))})"
 
@@ -302,12 +306,66 @@ MIXED = [
     ],
 )
 def test_a_term_of_another_family_widens_the_default(veth, tmp_path, text, expected, pad):
-    listener = attach("near", "-w", tmp_path / "live", text + pad)
+    listener = attach_json("near", text + pad)
     send("far", *MIXED)
-    listener.stop()
-    ipring("read", write_pcap(tmp_path / "in", MIXED), "-w", tmp_path / "out", text + pad)
-    for name in "live", "out":
-        assert frames_of(tmp_path / name) == [MIXED[number] for number in expected]
+    every = read_json(write_pcap(tmp_path / "in", MIXED))
+    assert [(p["proto"], p.get("src")) for p in listener.stop().packets] == [
+        (every[number]["proto"], every[number].get("src")) for number in expected
+    ]
+
+
+def with_hosts(tmp_path, *command):
+    """Runs it where these names are known, and no others."""
+    (tmp_path / "hosts").write_text(f"{SRC} both four\n{SRC6} both\n")
+    script = f'mount --bind {tmp_path}/hosts /etc/hosts && exec "$@"'
+    return ["unshare", "--mount", "sh", "-c", script, "sh", *command]
+
+
+@pytest.mark.parametrize("pad", ["", PADDING], ids=["short", "long"])
+@pytest.mark.parametrize(
+    "text, expected",
+    [
+        ("host both and udp", 2),
+        ("src both and udp", 2),
+        ("host 10.9.9.9 or both and udp", 2),
+        ("host four and udp", 1),
+        ("udp and not dst host both", 1),
+    ],
+)
+def test_a_name_with_an_ipv6_address_widens_the_default(veth, tmp_path, text, expected, pad):
+    listener = Listener(with_hosts(tmp_path, IPRING, "attach", "near", text + pad))
+    send("far", *MIXED)
+    assert len(listener.stop().lines) == expected
+
+
+@pytest.mark.parametrize("pad", ["", PADDING], ids=["short", "long"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "tcp[tcpflags] & tcp-rst != 0",
+        "not tcp[13] = 2",
+        "port 443 and tcp [ 13 : 1 ] & 16 = 16",
+        "tcp[((tcp[12:1] & 0xf0) >> 2):4] = 0x47455420",
+        "tcp[tcp[12]>>2:2]-tcp[13] = 0x472d",
+        "udp[8] & 0x80 != 0 or tcp[0:2] = 1",
+        "udp[100] = 7",
+    ],
+)
+def test_transport_loads_select_in_ipv6_what_they_do_in_ipv4(veth, tmp_path, text, pad):
+    packets = [tcp(flags=flags) for flags in (2, 4, 16, 20)] + [tcp(sport=1), icmp()]
+    packets += [tcp(b"GET /", flags=24, tcp_options=b"\1" * size) for size in (0, 12)]
+    packets += [udp(payload) for payload in (b"", b"\1", b"\x81", b"\7" * 200)]
+    frames = [(ether(packet), ether6(as_ipv6(packet))) for packet in packets]
+    chosen = by_tcpdump(tmp_path, write_pcap(tmp_path / "four", [f[0] for f in frames]), text)
+    expected = [frame for pair in frames if pair[0] in chosen for frame in pair]
+    assert 0 < len(chosen) < len(frames)
+    sent = [frame for pair in frames for frame in pair]
+    listener, feed = attach("near", "-w", tmp_path / "live", text + pad), attach("near", text + pad)
+    send("far", *sent)
+    stop_together(listener, feed)
+    ipring("read", write_pcap(tmp_path / "in", sent), "-w", tmp_path / "out", text + pad)
+    assert frames_of(tmp_path / "live") == frames_of(tmp_path / "out") == expected
+    assert len(feed.lines) == len(chosen) and f"({len(chosen)} IPv6)" in feed.stderr
 
 
 def test_families_that_were_asked_for_stay(tmp_path):
@@ -318,18 +376,16 @@ def test_families_that_were_asked_for_stay(tmp_path):
     only_error(ipring("read", path, "-46", "arp"), 2, "no IP packet", "--family all")
 
 
-@pytest.mark.parametrize(
-    "words, expected",
-    [(["icmp6"], [0, 1, 2, 3]), (["icmp6", "arp or ip6"], [2, 3, 4]), (["icmp"], [0, 1])],
-)
-def test_a_trigger_widens_the_default(tmp_path, words, expected):
-    path, out = write_pcap(tmp_path / "in", MIXED), tmp_path / "out"
+@pytest.mark.parametrize("trigger", ["icmp6", "icmp", "tcp[tcpflags] & tcp-rst != 0"])
+def test_a_trigger_of_either_family_records_every_frame(tmp_path, trigger):
+    frames = [*MIXED, ether6(as_ipv6(tcp(flags=4)))]
+    path, out = write_pcap(tmp_path / "in", frames), tmp_path / "out"
     out.mkdir()
     options = ["-w", out / "incident", "--before", "60", "--after", "60", "--trigger"]
     only_error(ipring("read", path, "-4", *options, "arp"), 2, "--trigger", "--family all")
-    assert not ipring("read", path, *options, *words).returncode
+    assert not ipring("read", path, *options, trigger).returncode
     [incident] = out.iterdir()
-    assert frames_of(incident) == [MIXED[number] for number in expected]
+    assert frames_of(incident) == frames
 
 
 @pytest.mark.vm

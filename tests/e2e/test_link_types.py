@@ -181,7 +181,7 @@ def test_nflog_tells_direction_interface_and_sender(tmp_path):
     assert [p.get("dir") for p in got] == ["in", "in", None, "out", "out", "in", "out", "in"]
     assert {p["src_mac"] for p in got[:6]} == {SRC_MAC.hex(":")}
     assert (got[-1]["len"], got[-1].get("malformed")) == (928, None)
-    assert [p["dir"] for p in read_json(path, "ifindex 5")] == ["out", "out"]
+    assert [p["dir"] for p in read_json(path, "-4", "ifindex 5")] == ["out", "out"]
     assert passed_over(path) == {"records that hold no packet": 1}
 
 

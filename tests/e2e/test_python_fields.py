@@ -42,7 +42,7 @@ def items(records):
 
 
 def check_records(path, reassemble=False):
-    packets = list(Sniffer(file=path, reassemble=reassemble))
+    packets = list(Sniffer(file=path, family="all", reassemble=reassemble))
     for options in [(), *zip(OPTIONS), OPTIONS]:
         expected = read_json(path, *flags(options), *["--reassemble"] * reassemble)
         ours = [packet.to_dict(**dict.fromkeys(options, True)) for packet in packets]
@@ -50,7 +50,6 @@ def check_records(path, reassemble=False):
     return packets
 
 
-@pytest.mark.filterwarnings("ignore:.*IPv4 only")
 @each_capture
 def test_to_dict_is_the_json_record_in_public_captures(capture):
     check_records(capture)

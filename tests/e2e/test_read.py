@@ -42,12 +42,12 @@ PACKET = udp(b"hello", id=9)
 
 @each_capture
 def test_public_captures_agree_with_tshark(capture, tmp_path):
-    expected, packets = list(expected_by_tshark(capture)), read_json(capture)
+    expected, packets = list(expected_by_tshark(capture)), read_json(capture, "-4")
     assert len(packets) == len(expected)
     assert [{key: got.get(key) for key in want} for got, want in zip(packets, expected)] == expected
     for kind in ("pcapng", "nsecpcap", "modpcap"):
         sh(["editcap", "-F", kind, capture, tmp_path / kind])
-        assert [{**p, "iface": 0} for p in read_json(tmp_path / kind)] == [
+        assert [{**p, "iface": 0} for p in read_json(tmp_path / kind, "-4")] == [
             {**p, "iface": 0} for p in packets
         ]
 
@@ -233,7 +233,7 @@ def test_drops_are_counted_once(tmp_path, application, blocks, dropped):
 
 def test_packets_that_are_passed_over_are_mentioned(tmp_path):
     path = write_pcap(tmp_path / "in", [ether(bytes(40), kind=0x86DD)])
-    assert "1 other packet was passed over (1 IPv6)" in ipring("read", path).stderr
+    assert "1 other packet was passed over (1 IPv6)" in ipring("read", path, "-4").stderr
     ipring("read", write_pcap(path, [ether(PACKET, [1, 2])]), "-s", 20, "-w", tmp_path / "cut")
     assert "1 packets cut too short" in ipring("read", tmp_path / "cut").stderr
     only_error(ipring("read", path, "/second.pcap"), 2, "'/second.pcap'")

@@ -22,7 +22,20 @@ from harness import (
     sh,
     wait_until_up,
 )
-from packets import ether, read_pcap, tcp, udp, wrapped, write_pcap
+from packets import (
+    SRC,
+    SRC6,
+    arp,
+    as_ipv6,
+    ether,
+    ether6,
+    icmp,
+    read_pcap,
+    tcp,
+    udp,
+    wrapped,
+    write_pcap,
+)
 from test_filter import PADDING, compare_with_tcpdump
 
 TRAFFIC = [ether(udp(dport=9, id=0)), ether(udp(dport=53, id=1)), ether(tcp(flags=2, id=2))]
@@ -70,6 +83,47 @@ def test_lines_that_capture(eth0, line, expected):
     send("eth0", *TRAFFIC)
     listener = listener.wait() if "-c1" in line else listener.stop()
     assert ids(listener.packets) == expected
+
+
+DNS_QUERY = b"\0\7\1\0\0\1" + bytes(6) + b"\7example\3org\0\0\1\0\1"
+
+
+def dual_stack():
+    packets = [tcp(dport=443), tcp(dport=443, flags=4), tcp(dport=22), udp(DNS_QUERY, dport=53)]
+    packets += [tcp(b"GET / HTTP/1.1\r\n", dport=80, flags=24), icmp()]
+    return [frame for p in packets for frame in (ether(p), ether6(as_ipv6(p)))] + [arp()]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "",
+        "-nn port 443",
+        "-nn not port 22",
+        "-n tcp",
+        "-n udp port 53",
+        "-n icmp or icmp6",
+        "-ne arp",
+        f"-n host {SRC}",
+        f"-n host {SRC6}",
+        "-nq portrange 1-100",
+        "-n greater 70",
+        "-ne ether host 02:00:00:00:00:01",
+    ],
+)
+def test_a_line_without_a_command_takes_what_tcpdump_takes(eth0, tmp_path, words):
+    path = write_pcap(tmp_path / "in", dual_stack())
+    theirs = re.findall(r"^\d.*", sh(f"tcpdump -n -r {path} {words}"), re.M)
+    listener = Listener([IPRING, "-i", "eth0", *words.split()])
+    send("eth0", *dual_stack())
+    for ours in listener.stop().lines, sh(f"{IPRING} -r {path} {words}").splitlines():
+        assert len(ours) == len(theirs) > 0
+        assert ["example.org" in line for line in ours] == ["example.org" in t for t in theirs]
+
+
+@pytest.mark.parametrize("line", ["top", "flows", "flows udp", "top not port 22"])
+def test_top_and_flows_choose_an_interface(eth0, line):
+    assert watched(line) == "eth0"
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,6 @@
 #include "filter/families.h"
 #include "filter/filter.h"
 #include "filter/layers.h"
-#include "filter/simplify.h"
 #include "source.h"
 
 #define KNOWN_FLAGS (2 * IPRING_ANNOTATIONS - 1)
@@ -110,8 +109,6 @@ static int take_filter(struct ipring *capture, struct ipring_options *options)
 	if (result < 0)
 		return result;
 	capture->families = options->families = result;
-	if (capture->filter)
-		filter_use_families(capture->filter, capture->families);
 	return 0;
 }
 

@@ -57,7 +57,6 @@ static void say_passed_over(const struct report *report, const struct ipring_sta
 		      { stats->passed_over_other, "other" } };
 	/* The option must keep what a filter has added to the default. */
 	bool needs_all = stats->passed_over_other || info_of(report).families & IPRING_FAMILY_OTHER;
-	const char *shown;
 	char list[128];
 	uint64_t total = 0;
 	int len = 0;
@@ -70,12 +69,9 @@ static void say_passed_over(const struct report *report, const struct ipring_sta
 	}
 	if (!total)
 		return;
-	shown = total == 1 ? "it" : "them";
-	if (report->source->filter && *report->source->filter)
-		shown = "any that match the filter";
 	say("%" PRIu64 " other %s passed over (%s); %s would show %s", total,
 	    total == 1 ? "packet was" : "packets were", list, needs_all ? "--family all" : "-46",
-	    shown);
+	    total == 1 ? "it" : "them");
 }
 
 static void say_not_chosen(const char *choice, uint64_t first, const char *first_kind,
@@ -186,6 +182,10 @@ uint64_t report_due(struct report *report, bool stats_asked)
 	if (report->next_progress_ns && now >= report->next_progress_ns) {
 		show_progress(report, stats.captured);
 		report->next_progress_ns = now + PROGRESS_PERIOD_NS;
+	}
+	if (stats.passed_over_ipv6 && !report->source->families && !report->told_of_ipv6) {
+		say("IPv6 packets are being passed over; -46 would show them");
+		report->told_of_ipv6 = true;
 	}
 	/* A file's drops are history: the last line tells them. */
 	if (stats.dropped == report->reported_drops || report->source->file)

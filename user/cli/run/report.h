@@ -13,6 +13,7 @@ struct report {
 	uint64_t reported_drops, next_drops_ns;
 	uint64_t next_progress_ns; /* 0 if no progress is shown */
 	bool progress_shown;
+	bool told_of_ipv6;
 };
 
 void report_start(struct report *report, struct ipring *capture,

@@ -10,6 +10,7 @@
 #include "direction.h"
 #include "file_set.h"
 #include "filter/filter.h"
+#include "filter/layers.h"
 #include "links/convert.h"
 #include "source.h"
 
@@ -94,16 +95,19 @@ static int pass_over_unknown_link(struct file *file, struct file_interface *inte
 	return 0;
 }
 
-/* As in a live capture, a frame in an unwanted direction is not counted. */
+/* As in a live capture, only a frame that the direction and the filter would take is counted. */
 static void pass_over_family(struct file *file, const struct stored_frame *frame)
 {
-	enum ipring_direction direction = file->packet.direction;
-	struct ipring_packet decoded;
+	struct ipring *capture = file->capture;
+	struct ipring_packet packet = { 0 };
 
-	if (!direction && file->local.count && link_decode(frame, IPRING_FAMILY_ALL, &decoded) > 0)
-		direction = local_direction(&file->local, &decoded);
-	if (!direction || file->capture->handlers[direction])
-		file->of_unwanted_family[family_of_type(file->packet.ethertype)]++;
+	link_decode(frame, IPRING_FAMILY_ALL, &packet);
+	if (!packet.direction && file->local.count)
+		packet.direction = local_direction(&file->local, &packet);
+	if ((!packet.direction || capture->handlers[packet.direction]) &&
+	    (!capture->filter ||
+	     filter_takes(capture->filter, capture->layered, &packet, capture->flags)))
+		file->of_unwanted_family[family_of_type(packet.ethertype)]++;
 }
 
 static void forget_extras(struct reader *reader)

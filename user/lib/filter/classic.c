@@ -64,7 +64,8 @@ int filter_branch_on_ipv6(struct code *code, const struct code *for_ipv6)
 
 	if (!both.steps)
 		return -ENOMEM;
-	both.steps[0] = (struct step){ BPF_LD | BPF_ABS | BPF_H, ETHER_ADDRS_LEN, .next = { 1, 1 } };
+	both.steps[0] =
+		(struct step){ BPF_LD | BPF_ABS | BPF_H, ETHER_ADDRS_LEN, .next = { 1, 1 } };
 	both.steps[1] =
 		(struct step){ BPF_JMP | BPF_JEQ | BPF_K, TYPE_IPV6, .next = { 2, 2 + code->len } };
 	append_moved(&both, code);

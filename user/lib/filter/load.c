@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include "live/bpf_log.h"
+#include "simplify.h"
 #include "splice.h"
 
 #define VERIFIER_LOG_SIZE (16u << 20)
@@ -19,11 +20,14 @@
 int filter_prepare_load(struct ipring *capture, int *ranges_fd)
 {
 	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_RDONLY_PROG);
-	const struct filter *filter = capture->filter;
+	struct filter *filter = capture->filter;
 	const uint32_t key = 0;
 	int result;
 
 	*ranges_fd = -1;
+	/* The other families' code serves only to count what is passed over. */
+	if (filter->far_loads > FAR_LOADS_MAX)
+		filter_use_families(filter, capture->families);
 	if (filter->far_loads > FAR_LOADS_MAX)
 		return fail(&capture->error, -EINVAL,
 			    "filter: it reads beyond the outer headers in %u places, and a live "

@@ -52,9 +52,7 @@ bool ipring_filter_matches(struct ipring_filter *filter, const struct ipring_pac
 	/* A snap length can end within the link header, and every filter reads that. */
 	if (packet->frame_captured < packet->link_len)
 		return false;
-	if (filter->compiled->has_layers)
-		return layered_matches(filter->layered, filter->compiled, packet, filter->flags);
-	return filter_matches(filter->compiled, packet);
+	return filter_takes(filter->compiled, filter->layered, packet, filter->flags);
 }
 
 void ipring_filter_free(struct ipring_filter *filter)

@@ -348,10 +348,17 @@ static void emit_filter(struct emitter *out, const struct filter *filter, int ad
 	for (int word = 0; word < BPF_MEMWORDS; word++)
 		if (filter->unset_scratch & 1U << word)
 			emit(out, BPF_STX | BPF_MEM | BPF_W, STACK, FAULT, SCRATCH(word), 0);
-	for (int family = lowest + 1; family < FAMILY_COUNT; family++)
-		if (filter->families & 1U << family)
+	for (int family = 0; family < FAMILY_COUNT; family++) {
+		if (!(filter->families & 1U << family)) {
+			/* All frames of a family without code match. */
+			emit(out, BPF_JMP | BPF_JNE | BPF_K, FAMILY, 0, 2, family);
+			emit_move(out, A, FAULT);
+			emit(out, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
+		} else if (family != lowest) {
 			emit_jump(out, BPF_JMP | BPF_JEQ | BPF_K, FAMILY, 0, family,
 				  filter->first[family]);
+		}
+	}
 	for (uint32_t at = filter->first[lowest], following; at < count; at = following) {
 		bool relays_due = out->len - out->relayed > RELAY_DISTANCE;
 

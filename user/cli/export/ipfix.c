@@ -63,30 +63,42 @@ static struct message *begin_message(struct ipfix *ipfix, struct domain *domain)
 	return message;
 }
 
-/* Returns where to put the record, or NULL without memory. A message has one domain's records. */
-static uint8_t *add_record(struct ipfix *ipfix, struct domain *domain, enum template_id template)
+/* Makes room for a record. Returns false without memory. A message has one domain's records. */
+static bool begin_set(struct ipfix *ipfix, struct domain *domain, enum template_id template)
 {
 	struct message *message = ipfix->message;
-	size_t len = record_len(template);
 
-	if (!message || message->len + SET_HEADER_LEN + len > MESSAGE_MAX)
+	end_set(ipfix);
+	ipfix->record_len = record_len(template);
+	if (!message || message->len + SET_HEADER_LEN + ipfix->record_len > MESSAGE_MAX)
 		message = begin_message(ipfix, domain);
 	if (!message)
-		return NULL;
-	if (!ipfix->set || ipfix->set_template != template) {
-		end_set(ipfix);
-		ipfix->set = message->bytes + message->len;
-		ipfix->set_template = template;
-		message->len += SET_HEADER_LEN;
-	}
-	domain->sequence++;
-	message->flow_records += domain == &ipfix->flows;
-	message->len += len;
-	return message->bytes + message->len - len;
+		return false;
+	ipfix->set = message->bytes + message->len;
+	ipfix->set_template = template;
+	message->len += SET_HEADER_LEN;
+	return true;
 }
 
-static always_inline int add_flow(struct ipfix *ipfix, const struct tally *tally,
-				  const struct conversation *row, struct flow_record record)
+/* Returns where to put the record, or NULL without memory. */
+static always_inline uint8_t *add_record(struct ipfix *ipfix, struct domain *domain,
+					 enum template_id template)
+{
+	bool fits = ipfix->set && ipfix->set_template == template &&
+		    ipfix->message->len + ipfix->record_len <= MESSAGE_MAX;
+	struct message *message;
+
+	if (unlikely(!fits) && !begin_set(ipfix, domain, template))
+		return NULL;
+	message = ipfix->message;
+	domain->sequence++;
+	message->flow_records += domain == &ipfix->flows;
+	message->len += ipfix->record_len;
+	return message->bytes + message->len - ipfix->record_len;
+}
+
+static int add_flow(struct ipfix *ipfix, const struct tally *tally, const struct conversation *row,
+		    struct flow_record record)
 {
 	enum template_id template;
 	uint8_t *to;
@@ -125,26 +137,44 @@ static int add_splits(struct ipfix *ipfix, const struct tally *tally, struct amo
 	return err;
 }
 
-/* What of each row is in no split. taken is NULL if there are none. */
+/* What of one direction of the row is in no split. */
+static int add_rest(struct ipfix *ipfix, const struct tally *tally, const struct conversation *row,
+		    int way, struct amount taken)
+{
+	const struct amount *all = &row->recent[way];
+	uint8_t *to;
+
+	if (taken.packets || !is_ipv4(&row->key))
+		return add_flow(ipfix, tally, row,
+				(struct flow_record){ .split = &(struct split_key){ 0 },
+						      .seen = row,
+						      .amount = { all->packets - taken.packets,
+								  all->bytes - taken.bytes },
+						      .way = way });
+	if (is_copy(&ipfix->dedup, row, way))
+		return 0;
+	to = add_record(ipfix, &ipfix->flows, TEMPLATE_IPV4);
+	if (!to)
+		return out_of_memory();
+	put_ipv4_record(to, row, way, tally->interfaces[row->key.interface].index);
+	return 0;
+}
+
+/* taken is NULL if there are no splits. */
 static int add_rows(struct ipfix *ipfix, const struct tally *tally, struct amount (*taken)[2])
 {
-	static const struct split_key plain;
-	int err = 0;
-
 	for_each_active (row, tally)
-		for (int way = IN; way <= OUT && !err; way++) {
-			struct amount rest = row->recent[way];
+		for (int way = IN; way <= OUT; way++) {
+			int err;
 
-			if (taken) {
-				rest.packets -= taken[row->active - 1][way].packets;
-				rest.bytes -= taken[row->active - 1][way].bytes;
-			}
-			err = add_flow(
-				ipfix, tally, row,
-				(struct flow_record){
-					.split = &plain, .seen = row, .amount = rest, .way = way });
+			if (!row->recent[way].packets)
+				continue;
+			err = add_rest(ipfix, tally, row, way,
+				       taken ? taken[row->active - 1][way] : (struct amount){ 0 });
+			if (err)
+				return err;
 		}
-	return err;
+	return 0;
 }
 
 static int add_flows(struct ipfix *ipfix, const struct tally *tally)

@@ -27,6 +27,7 @@ struct ipfix {
 	struct message *message; /* its last, or NULL if that takes no more */
 	uint8_t *set;		 /* the message's last, or NULL */
 	enum template_id set_template;
+	uint32_t record_len; /* in that set */
 	struct loss_totals exported;
 	uint64_t options_due_ns;
 	uint64_t said_lost, say_due_ns;

@@ -183,15 +183,16 @@ static always_inline uint8_t *put_addresses(uint8_t *to, const struct key *key, 
 	return mempcpy(to, way == OUT ? &key->remote : &key->local, len);
 }
 
-static uint8_t *put_ip(uint8_t *to, const struct flow_record *record)
+static always_inline uint8_t *put_ip(uint8_t *to, enum template_id template,
+				     const struct flow_record *record)
 {
 	const struct key *key = record->key;
 	int way = record->way;
 
-	to = key->parts & KEY_IPV6 ? put_addresses(to, key, way, 16) :
-				     put_addresses(to, key, way, 4);
+	to = template != TEMPLATE_IPV4 && key->parts & KEY_IPV6 ? put_addresses(to, key, way, 16) :
+								  put_addresses(to, key, way, 4);
 	to = put_number(put_number(to, key->proto, 1), record->split->tos, 1);
-	if (record->split->is_icmp)
+	if (template == TEMPLATE_ICMP || template == TEMPLATE_ICMPV6)
 		return put_number(to, record->split->icmp_type_code, 2);
 	to = put_number(to, way == OUT ? key->local_port : key->remote_port, 2);
 	to = put_number(to, way == OUT ? key->remote_port : key->local_port, 2);
@@ -217,7 +218,8 @@ static uint8_t *put_milliseconds(uint8_t *to, int64_t time_ns)
 	return put_number(to, (uint64_t)MAX(time_ns, 0) / NS_PER_MS, 8);
 }
 
-void put_flow_record(uint8_t *to, enum template_id template, const struct flow_record *record)
+static always_inline void put_fields(uint8_t *to, enum template_id template,
+				     const struct flow_record *record)
 {
 	uint32_t ifindex = record->ifindex;
 	int way = record->way;
@@ -233,9 +235,21 @@ void put_flow_record(uint8_t *to, enum template_id template, const struct flow_r
 	if (template >= TEMPLATE_MAC)
 		to = put_number(to, record->key->ethertype, 2);
 	else
-		to = put_ip(to, record);
+		to = put_ip(to, template, record);
 	if (template >= TEMPLATE_TAGGED_IPV4)
 		put_tags(to, record->split);
+}
+
+void put_flow_record(uint8_t *to, enum template_id template, const struct flow_record *record)
+{
+	put_fields(to, template, record);
+}
+
+void put_ipv4_record(uint8_t *to, const struct conversation *row, int way, uint32_t ifindex)
+{
+	put_fields(to, TEMPLATE_IPV4,
+		   &(struct flow_record){ &row->key, &(struct split_key){ 0 }, row,
+					  row->recent[way], way, ifindex });
 }
 
 void put_sampling_record(uint8_t *to, uint32_t domain)

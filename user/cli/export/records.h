@@ -46,10 +46,17 @@ uint8_t *put_sampling_template(uint8_t *to);
 
 void put_set_header(uint8_t *set, uint16_t id, const uint8_t *end);
 
+static inline bool is_ipv4(const struct key *key)
+{
+	return !(key->parts & (KEY_OTHER | KEY_ETHERTYPE | KEY_IPV6));
+}
+
 enum template_id template_of(const struct flow_record *record);
 size_t record_len(enum template_id template);
 
 void put_flow_record(uint8_t *to, enum template_id template, const struct flow_record *record);
+/* The same but faster, for the usual row: one that is_ipv4() and has no split. */
+void put_ipv4_record(uint8_t *to, const struct conversation *row, int way, uint32_t ifindex);
 void put_sampling_record(uint8_t *to, uint32_t domain);
 void put_losses_record(uint8_t *to, uint32_t domain, struct loss_totals losses);
 void put_interface_record(uint8_t *to, uint32_t domain, const struct interface *interface);

@@ -358,11 +358,13 @@ static __attribute__((noinline)) void add_for_peer(struct tally *tally, struct i
 		conversation_add(row, &part);
 }
 
-/* Returns the row that took it, if at_once. */
+enum adding { ADD_SOON, ADD_AT_ONCE, ADD_WITH_SPLIT };
+
+/* Returns the row that took it, unless that is left for later. */
 static always_inline struct conversation *add_ip(struct tally *tally,
 						 const struct ipring_packet *packet,
 						 uint16_t interface, struct addition addition,
-						 bool at_once, bool has_owners)
+						 enum adding adding, bool has_owners)
 {
 	struct key key = key_of_ip(packet, interface);
 
@@ -372,16 +374,17 @@ static always_inline struct conversation *add_ip(struct tally *tally,
 	}
 	if (has_owners && unlikely(packet->peer))
 		add_for_peer(tally, *packet, interface, addition);
-	if (tally->splits.rows && unlikely(needs_split(packet)))
+	if (adding == ADD_WITH_SPLIT)
 		return add_with_split(tally, key, addition, split_of(packet, packet));
-	if (at_once)
+	if (adding == ADD_AT_ONCE)
 		return add_to_key(tally, key, addition);
 	add_soon(tally, key, addition);
 	return NULL;
 }
 
-static always_inline struct conversation *
-count_packet(struct tally *tally, const struct ipring_packet *packet, bool at_once, bool has_owners)
+static always_inline struct conversation *add_packet(struct tally *tally,
+						     const struct ipring_packet *packet,
+						     enum adding adding, bool has_owners)
 {
 	uint16_t interface = number_of(tally, packet->iface);
 
@@ -389,24 +392,40 @@ count_packet(struct tally *tally, const struct ipring_packet *packet, bool at_on
 	    is_counted_already(&tally->interfaces[interface], packet))
 		return NULL;
 	if (likely(packet->has & IPRING_HAS_IP))
-		return add_ip(tally, packet, interface, addition_of(packet), at_once, has_owners);
+		return add_ip(tally, packet, interface, addition_of(packet), adding, has_owners);
 	add_without_ip(tally, packet, interface, addition_of(packet));
 	return NULL;
 }
 
+/* Apart, so that the usual packet keeps its key in registers. */
+static __attribute__((noinline)) struct conversation *
+add_split_packet(struct tally *tally, const struct ipring_packet *packet)
+{
+	return add_packet(tally, packet, ADD_WITH_SPLIT, tally_has_owners(tally));
+}
+
+static always_inline struct conversation *count_packet(struct tally *tally,
+						       const struct ipring_packet *packet,
+						       enum adding adding, bool has_owners)
+{
+	if (tally->splits.rows && unlikely(needs_split(packet)))
+		return add_split_packet(tally, packet);
+	return add_packet(tally, packet, adding, has_owners);
+}
+
 void tally_packet(void *tally, const struct ipring_packet *packet)
 {
-	count_packet(tally, packet, false, false);
+	count_packet(tally, packet, ADD_SOON, false);
 }
 
 void tally_owned_packet(void *tally, const struct ipring_packet *packet)
 {
-	count_packet(tally, packet, false, true);
+	count_packet(tally, packet, ADD_SOON, true);
 }
 
 const struct conversation *tally_count(struct tally *tally, const struct ipring_packet *packet)
 {
-	return count_packet(tally, packet, true, tally_has_owners(tally));
+	return count_packet(tally, packet, ADD_AT_ONCE, tally_has_owners(tally));
 }
 
 const struct conversation *tally_count_inner(struct tally *tally,
@@ -447,8 +466,8 @@ const struct conversation *tally_touch(struct tally *tally, struct key key, int6
 	return add_to_key(tally, key, (struct addition){ .time_ns = time_ns, .until_ns = time_ns });
 }
 
-static always_inline void count_sum(struct tally *tally, const struct ipring_sum *sum,
-				    bool has_owners)
+static always_inline void add_sum(struct tally *tally, const struct ipring_sum *sum,
+				  enum adding adding, bool has_owners)
 {
 	const struct ipring_packet ends = { .direction = sum->direction,
 					    .family = sum->family,
@@ -472,7 +491,23 @@ static always_inline void count_sum(struct tally *tally, const struct ipring_sum
 				  .until_ns = (int64_t)sum->until_ns,
 				  .way = sum->direction == IPRING_OUT,
 				  .tcp_flags = sum->tcp_flags },
-	       false, has_owners);
+	       adding, has_owners);
+}
+
+static __attribute__((noinline)) void add_split_sum(struct tally *tally,
+						    const struct ipring_sum *sum)
+{
+	add_sum(tally, sum, ADD_WITH_SPLIT, tally_has_owners(tally));
+}
+
+/* The kernel sums neither ICMP nor tagged frames. */
+static always_inline void count_sum(struct tally *tally, const struct ipring_sum *sum,
+				    bool has_owners)
+{
+	if (unlikely(sum->tos) && tally->splits.rows)
+		add_split_sum(tally, sum);
+	else
+		add_sum(tally, sum, ADD_SOON, has_owners);
 }
 
 void tally_sum(void *tally, const struct ipring_sum *sum)

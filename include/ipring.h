@@ -562,8 +562,7 @@ struct ipring_stats {
 	uint64_t conflicting;
 	uint64_t duplicates; /* fragments that only repeated others, and were left out */
 
-	/* Frames of the families that were not asked for, whether or not the filter matches them.
-	 */
+	/* Frames that matched the filter, but whose family was not asked for. */
 	uint64_t passed_over_ipv4;
 	uint64_t passed_over_ipv6;
 	uint64_t passed_over_other;

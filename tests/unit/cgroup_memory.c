@@ -32,8 +32,8 @@ static void put(const char *name, const char *text)
 
 static int enter_directory(void **state)
 {
-	*state = mkdtemp(strdup("/tmp/ipring-unit.XXXXXX"));
-	return *state ? chdir(*state) : -1;
+	*state = strdup("/tmp/ipring-unit.XXXXXX");
+	return *state && mkdtemp(*state) ? chdir(*state) : -1;
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)

@@ -31,7 +31,7 @@ static const struct command_group groups[] = {
 	{ source_group, offsetof(struct dump_options, source), NULL },
 	{ file_group, offsetof(struct dump_options, source), NULL },
 	{ owner_group, offsetof(struct dump_options, source), NULL },
-	{ run_group, offsetof(struct dump_options, run), "stats user" },
+	{ run_group, offsetof(struct dump_options, run), "memory stats user" },
 	{ lines_group, offsetof(struct dump_options, lines), NULL },
 	{ writer_group, offsetof(struct dump_options, writer), NULL },
 	{ 0 },

@@ -7,8 +7,12 @@
 
 #include "print/printer.h"
 #include "record/recorder.h"
+#include "run/budget.h"
 #include "run/messages.h"
+#include "write/spool.h"
 #include "write/writer.h"
+
+#define RECORDER_MEMORY (256 * MIB)
 
 /* Any number of outputs can share /dev/null. */
 static bool is_standard_output(const char *path)
@@ -66,6 +70,33 @@ static int settle(struct dump_options *options)
 	return check_lines_beside_file(options);
 }
 
+static int settle_memory(struct dump_options *options)
+{
+	struct ipring_options capture = options->source.library;
+	struct writer_options *writer = &options->writer;
+	size_t given = options->run.memory, window = given ?: RECORDER_MEMORY;
+	bool writer_can_wait = capture.file || writer->before_ns;
+	struct memory_plan plan = { 0 };
+	int err;
+
+	if (options->lines.names)
+		capture.flags |= IPRING_NAMES;
+	if (writer->path)
+		memory_need(&plan, MEMORY_WRITER, 4 * MIB,
+			    writer_can_wait ? SPOOL_MEMORY_STORED : SPOOL_MEMORY_LIVE);
+	if (!writer->before_ns)
+		return budget_settle(&plan, &capture, given);
+	/* A recorder's --memory is for its packets alone, since that sets how far back it reaches.
+	 */
+	memory_need(&plan, MEMORY_RECORDER, MIN(window, MIB), window);
+	err = budget_settle(&plan, &capture, 0);
+	writer->memory_bytes = MIN(memory_share(MEMORY_RECORDER), window);
+	if (writer->memory_bytes < window)
+		say("the recorder holds %zu MiB, to fit the cgroup's limit",
+		    (size_t)writer->memory_bytes / MIB);
+	return err;
+}
+
 static int create_file_consumer(struct consumer *consumer, struct dump_options *options)
 {
 	struct ipring_options *source = &options->source.library;
@@ -82,6 +113,8 @@ int dump_packets(struct dump_options *options, int count, char **words)
 
 	if (!err)
 		err = settle(options);
+	if (!err)
+		err = settle_memory(options);
 	if (!err && options->writer.path)
 		err = create_file_consumer(consumers_add(&consumers), options);
 	if (!err && (!options->writer.path || options->writer.print))

@@ -44,8 +44,6 @@ void budget_configure(struct ipring_options *capture)
 	/* Never 0, with which the library would take the cgroup's room a second time. */
 	size_t sum = 1;
 
-	if (!budget.bound)
-		return;
 	for (int part = 0; part < MEMORY_WRITER; part++)
 		if (__builtin_add_overflow(sum, budget.parts[part].share, &sum))
 			sum = MEMORY_UNBOUNDED;

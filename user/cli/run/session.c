@@ -14,15 +14,31 @@
 #include "watchdog.h"
 
 #define CATCH_UP_RETRY_NS (50 * NS_PER_MS)
+#define MEMORY_MIN	  (64ULL << 10)
+#define MEMORY_MAX	  (1ULL << 50)
 #define DRAIN_BUDGET	  16384
 /* How the library begins its message, whatever the errno. */
 #define NO_OWNERS "cannot tell owners"
 
 #define FIELD(name) offsetof(struct run_options, name)
 
+static SETTER(set_memory)
+{
+	uint64_t installed = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+	struct run_options *options = values;
+	int err = parse_size(argument, 1000000, MEMORY_MAX, &options->memory);
+
+	if (!err && options->memory < MEMORY_MIN)
+		return usage_error("--memory: '%s' is less than 64K", argument.value);
+	if (!err && options->memory > installed)
+		return usage_error("--memory: '%s' is more than this machine has", argument.value);
+	return err;
+}
+
 /* clang-format off */
 const struct option_spec run_group[] = {
 	{ 80, "duration", 0, "SECONDS", "stop after this long", set_seconds, FIELD(duration_ns), 0, 0 },
+	{ 245, "memory", 0, "SIZE", "the most for tables and queues; with --before, for its packets (256M)", set_memory, 0, 0, 0 },
 	{ 270, "stats", 0, "SECONDS", "rates, drops and CPU on stderr; SIGUSR1 shows them once", set_seconds, FIELD(stats_ns), 0, 0 },
 	{ 310, "user", 'Z', "USER", "the user to become (under sudo, the one who ran it)", set_string, FIELD(user), 0, 0 },
 	{ 0 }

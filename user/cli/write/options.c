@@ -3,7 +3,6 @@
 
 #include <string.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "cli.h"
 #include "run/messages.h"
@@ -11,8 +10,6 @@
 #define FILE_SIZE_MAX	     (1ULL << 50)
 #define FILES_MAX	     1000000
 #define DURATION_MAX_SECONDS 1000000000ULL
-#define MEMORY_MIN	     (64ULL << 10)
-#define MEMORY_DEFAULT	     (256ULL << 20)
 
 #define FIELD(name) offsetof(struct writer_options, name)
 
@@ -40,19 +37,6 @@ static SETTER(set_compression)
 	int err = parse_choice(argument, spec->value, &index);
 
 	options->compression = COMPRESS_GZIP + index;
-	return err;
-}
-
-static SETTER(set_memory)
-{
-	uint64_t installed = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-	struct writer_options *options = values;
-	int err = parse_size(argument, 1000000, FILE_SIZE_MAX, &options->memory_bytes);
-
-	if (!err && options->memory_bytes < MEMORY_MIN)
-		return usage_error("--memory: '%s' is less than 64K", argument.value);
-	if (!err && options->memory_bytes > installed)
-		return usage_error("--memory: '%s' is more than this machine has", argument.value);
 	return err;
 }
 
@@ -87,7 +71,6 @@ const struct option_spec writer_group[] = {
 	{ 242, "before", 0, "SECONDS", "hold this much in memory; write it on a trigger or SIGUSR2", set_seconds, FIELD(before_ns), 0, 0 },
 	{ 243, "trigger", 0, "FILTER", "with --before, the packet that starts a dump", set_string, FIELD(trigger), 0, 0 },
 	{ 244, "after", 0, "SECONDS", "with --before, how long a dump goes on (0)", set_after, 0, 0, 0 },
-	{ 245, "memory", 0, "SIZE", "with --before, the most that is held (256M)", set_memory, 0, 0, 0 },
 	{ 440, "packet-buffered", 'U', NULL, "no effect, likewise", set_nothing, 0, 0, 0 },
 	{ 0 }
 };
@@ -107,8 +90,8 @@ static bool has_words(const char *filter)
 static int check_recorder(const struct writer_options *options)
 {
 	if (!options->before_ns) {
-		if (options->trigger || options->after_given || options->memory_bytes)
-			return usage_error("--trigger, --after and --memory need --before SECONDS");
+		if (options->trigger || options->after_given)
+			return usage_error("--trigger and --after need --before SECONDS");
 		return 0;
 	}
 	if (!options->path)
@@ -160,7 +143,6 @@ int writer_options_settle(struct writer_options *options)
 	if (options->before_ns && options->path) {
 		options->is_dated = strchr(options->path, '%');
 		options->is_series = strcmp(options->path, "-") != 0;
-		options->memory_bytes = options->memory_bytes ?: MEMORY_DEFAULT;
 	}
 	return check_recorder(options) ?: check(options);
 }

@@ -90,6 +90,8 @@ static void divide(struct memory_plan *plan, size_t bound)
 
 int memory_divide(struct memory_plan *plan, size_t given, size_t room, struct ipring_error *error)
 {
+	/* libbpf reads the kernel's types for the owners' programs, on any kernel. */
+	size_t besides = plan->parts[MEMORY_OWNERS].least ? HEADROOM_MIN : PROGRAM_SIZE;
 	size_t least = 0, bound = given;
 
 	for_each_memory_part(part, plan) least += part->least;
@@ -99,11 +101,11 @@ int memory_divide(struct memory_plan *plan, size_t given, size_t room, struct ip
 			 howmany(least, MIB));
 		return -EINVAL;
 	}
-	if (least + PROGRAM_SIZE > room) {
+	if (least + besides > room) {
 		snprintf(error->message, sizeof(error->message),
 			 "these options need at least %zu MiB of memory, but the cgroup's limit "
 			 "leaves %zu MiB",
-			 howmany(least + PROGRAM_SIZE, MIB), room / MIB);
+			 howmany(least + besides, MIB), room / MIB);
 		return -ENOMEM;
 	}
 	if (room != MEMORY_UNBOUNDED)

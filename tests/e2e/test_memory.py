@@ -145,6 +145,9 @@ def test_what_cannot_fit_is_refused(veth, confinement):
     with memory_limited(confinement, 64) as group:
         done = ipring("attach", "near", "-B", "64M", preexec_fn=group.enter)
     only_error(done, 1, "need at least 69 MiB", "the cgroup's limit leaves 6")
+    with memory_limited(confinement, 32) as group:
+        done = ipring("attach", "near", "--process", preexec_fn=group.enter)
+    only_error(done, 1, "need at least", "the cgroup's limit leaves 3")
     only_error(ipring("attach", "near", "-w", "/dev/null", "--memory=2M"), 2, "need at least")
 
 

@@ -16,7 +16,7 @@ int budget_settle(struct memory_plan *plan, const struct ipring_options *capture
 	memory_plan_capture(plan, capture);
 	err = memory_divide(plan, given ?: MEMORY_UNBOUNDED, cgroup_memory_room("/proc"), &error);
 	if (err)
-		return library_failure(err, error.message);
+		return failure(err == -EINVAL ? -EUSAGE : err, "%s", error.message);
 	budget = *plan;
 	if (given > plan->bound && plan->is_tight)
 		say("--memory is lowered to %zu MiB, to fit the cgroup's limit", plan->bound / MIB);

@@ -3,10 +3,12 @@
 
 #include <errno.h>
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
 
+#include "cgroup_memory.h"
 #include "print/escape.h"
 
 #define MESSAGE_MAX 1024
@@ -27,11 +29,14 @@ void say(const char *format, ...)
 
 void say_short_of_memory(const char *message)
 {
+	size_t room = cgroup_memory_room("/proc");
 	struct rlimit limit;
 
 	if (!getrlimit(RLIMIT_AS, &limit) && limit.rlim_cur != RLIM_INFINITY)
 		say("%s; 'ulimit -v' allows only %llu MiB of address space", message,
 		    (unsigned long long)limit.rlim_cur >> 20);
+	else if (room != SIZE_MAX)
+		say("%s; the cgroup's limit leaves %zu MiB", message, room >> 20);
 	else
 		say("%s", message);
 }

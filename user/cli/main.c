@@ -17,6 +17,7 @@
 #include "flows.h"
 #include "read.h"
 #include "run/messages.h"
+#include "run/source.h"
 #include "top.h"
 
 #define EXIT_USAGE 2
@@ -49,6 +50,16 @@ static void print_help(const struct command *command)
 	printf("\nExamples:\n%s", command->examples);
 }
 
+/* -r and -V gather names while they are parsed, and the command may never get to run. */
+static void free_options(const struct command *command, char *options)
+{
+	for (const struct command_group *group = command->groups; options && group->specs; group++)
+		if (group->specs == source_group)
+			file_names_free(
+				&((struct source_options *)(options + group->offset))->files);
+	free(options);
+}
+
 /* named is false if the user left the command out. */
 static int run(const struct command *command, bool named, int argc, char **argv)
 {
@@ -64,7 +75,7 @@ static int run(const struct command *command, bool named, int argc, char **argv)
 		printf("ipring %s\n", ipring_version());
 	else if (!err)
 		err = call.command->run(call.options, call.word_count, call.words);
-	free(call.options);
+	free_options(call.command, call.options);
 	if (fflush(stdout) && errno != EPIPE)
 		return errno_failure("cannot write to standard output: %m");
 	return err;

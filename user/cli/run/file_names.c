@@ -127,4 +127,5 @@ void file_names_free(struct file_names *files)
 	while (files->count)
 		free(files->names[--files->count]);
 	free(files->names);
+	*files = (struct file_names){ 0 };
 }

@@ -47,26 +47,30 @@ unit: $(UNIT_TESTS)
 unit-sanitized:
 	$(MAKE) $(JOBS) $(SANITIZED) unit
 
-e2e: all python $(TEST_PROGRAMS) $(TEST_BPF)
+# Runs pytest, as the command $(1), on TESTS or else on every test.
 ifdef TESTS
-	$(E2E) $(TESTS)
+e2e_runs = $(1) $(TESTS)
 else
-	$(E2E) -n $(E2E_WORKERS) -m 'not alone' tests/e2e
-	$(E2E) -m alone tests/e2e
+e2e_runs = $(1) -n $(E2E_WORKERS) -m 'not alone' tests/e2e && $(1) -m alone tests/e2e
 endif
 
-# Without the tests that build or measure, or that load the library into another program. Reports
-# go to files, since a test may expect a failure or never look at the status.
+e2e: all python $(TEST_PROGRAMS) $(TEST_BPF)
+	$(call e2e_runs,$(E2E))
+
+# Without the tests that build or measure, or that load the library into another program.
+E2E_SANITIZED = IPRING_BUILD=$(abspath $(BUILD))/sanitized $(PYTEST) \
+	--ignore-glob '*/test_python*' --ignore-glob '*/test_install*' \
+	--ignore-glob '*/test_bench*' --ignore-glob '*/test_soak*' \
+	-k 'not (python or test_c_examples or memory)'
+
+# Reports go to files, since a test may expect a failure or never look at the status.
 e2e-sanitized:
 	$(MAKE) $(JOBS) $(SANITIZED) $(patsubst $(BUILD)/%,$(BUILD)/sanitized/%,\
 		$(BUILD)/ipring $(TEST_PROGRAMS) $(TEST_BPF))
 	reports=$$(mktemp -d) && chmod 1777 $$reports && trap 'rm -rf $$reports' EXIT && \
-	ASAN_OPTIONS=log_path=$$reports/asan UBSAN_OPTIONS=log_path=$$reports/ubsan:print_stacktrace=1 \
-	IPRING_BUILD=$(abspath $(BUILD))/sanitized $(PYTEST) \
-		--ignore-glob '*/test_python*' --ignore-glob '*/test_install*' \
-		--ignore-glob '*/test_bench*' --ignore-glob '*/test_soak*' \
-		-k 'not (python or test_c_examples or memory)' \
-		$(or $(TESTS),tests/e2e); \
+	export ASAN_OPTIONS=log_path=$$reports/asan && \
+	export UBSAN_OPTIONS=log_path=$$reports/ubsan:print_stacktrace=1 && \
+	$(call e2e_runs,$(E2E_SANITIZED)); \
 	status=$$?; ! grep -rh '' $$reports && exit $$status
 
 cycles: $(LIB_OBJECTS) $(CLI_OBJECTS)

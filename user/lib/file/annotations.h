@@ -5,15 +5,7 @@
  * What pcapng files hold besides packets, for IPRING_ANNOTATIONS: comments and other options, TLS
  * secrets, and host names. All of it is put into this host's byte order.
  */
-#include "ipring.h"
-
-struct reader;
-
-/* A block's body, or a part of it. */
-struct body {
-	const uint8_t *bytes;
-	uint32_t len;
-};
+#include "reader.h"
 
 /* Of all the files of a capture. Begins zeroed. */
 struct annotations {

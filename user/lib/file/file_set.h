@@ -5,6 +5,7 @@
  * The files of a capture, merged by time: the next frame is always the earliest of each file's
  * next. A file takes buffers only from its first frame's time to its end.
  */
+#include "annotations.h"
 #include "part.h"
 
 /* What has been read of some files. */

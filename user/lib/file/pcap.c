@@ -56,7 +56,7 @@ static int read_file_header(struct reader *reader)
 		return damaged(reader, "a header of unknown version %u.%u", major, minor);
 	reader->classic_minor_version = minor;
 	link_type = reader_u32(reader, header + LINK_TYPE_AT) & LINK_TYPE_MASK;
-	if (!reader_add_interface(reader, link_type, "", 0, NULL))
+	if (!reader_add_interface(reader, link_type, "", 0, reader->host))
 		return -ENOMEM;
 	reader->input.next += FILE_HEADER_LEN;
 	return conversion_prepare(reader);

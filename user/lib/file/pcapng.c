@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <sys/param.h>
 
+#include "annotations.h"
 #include "links/convert.h"
 #include "protocols.h"
 #include "reader.h"
@@ -66,16 +67,29 @@ static int annotate_interface(struct reader *reader, uint16_t code, struct body 
 	return annotations_add_option(reader, PCAPNG_INTERFACE, code, value);
 }
 
+/* An interface of several files has one annotation, which is the first that any of them has. */
+static void share_annotation(struct reader *reader, struct file_interface *interface)
+{
+	const struct ipring_annotation *own = interface->iface.annotation;
+	struct ipring_interface *shared = &interface->shared->iface;
+
+	if (!shared->annotation)
+		shared->annotation = own;
+	else if (own && own != shared->annotation)
+		annotations_leave_out(reader);
+}
+
 static int read_interface(struct reader *reader, struct body body)
 {
 	struct body options = after(body, 8), value, name = { body.bytes, 0 };
-	struct interface_origin origin = { .host = reader->host };
+	const struct ipring_annotation *annotation = NULL;
+	struct host host = reader->host;
 	struct file_interface *interface;
 	uint64_t ticks = 1000000, offset = 0;
 	int err = 0;
 
 	for (uint16_t code; !err && (code = take_option(reader, &options, &value));) {
-		learn_host(&origin.host, code, value);
+		learn_host(&host, code, value);
 		if (code == PCAPNG_IF_NAME)
 			name = value;
 		else if (code == PCAPNG_IF_TSRESOL && value.len == 1)
@@ -86,7 +100,7 @@ static int read_interface(struct reader *reader, struct body body)
 			err = annotate_interface(reader, code, value);
 	}
 	if (!err && reader->annotations)
-		err = annotations_keep_interface(reader, &origin.annotation);
+		err = annotations_keep_interface(reader, &annotation);
 	if (err)
 		return err;
 	if (!ticks)
@@ -94,11 +108,14 @@ static int read_interface(struct reader *reader, struct body body)
 	reader_forget_named_interfaces(reader);
 	if (reader->interface_count == INTERFACES_MAX)
 		return damaged(reader, "more than %d interfaces in a section", INTERFACES_MAX);
-	interface = reader_add_interface(reader, reader_u16(reader, body.bytes),
-					 (const char *)name.bytes, MIN(name.len, NAME_MAX_LEN),
-					 &origin);
+	interface =
+		reader_add_interface(reader, reader_u16(reader, body.bytes),
+				     (const char *)name.bytes, MIN(name.len, NAME_MAX_LEN), host);
 	if (!interface)
 		return -ENOMEM;
+	interface->iface.annotation = annotation;
+	if (interface->shared)
+		share_annotation(reader, interface);
 	interface->snaplen = reader_u32(reader, body.bytes + 4);
 	interface->ticks_per_second = ticks;
 	interface->offset_seconds = (int64_t)offset;

@@ -4,21 +4,8 @@
 #include <net/if_arp.h>
 #include <stdlib.h>
 
-/* An interface of several files has one annotation, which is the first that any of them has. */
-static void share_annotation(struct reader *reader, struct file_interface *interface)
-{
-	const struct ipring_annotation *own = interface->iface.annotation;
-	struct ipring_interface *shared = &interface->shared->iface;
-
-	if (!shared->annotation)
-		shared->annotation = own;
-	else if (own && own != shared->annotation)
-		annotations_leave_out(reader);
-}
-
 struct file_interface *reader_add_interface(struct reader *reader, uint32_t link_type,
-					    const char *name, size_t name_len,
-					    const struct interface_origin *origin)
+					    const char *name, size_t name_len, struct host host)
 {
 	bool ethernet = link_type == LINKTYPE_ETHERNET;
 	uint32_t slot = reader->interface_count;
@@ -37,8 +24,7 @@ struct file_interface *reader_add_interface(struct reader *reader, uint32_t link
 			   .serial = ++reader->last_serial,
 			   .slot = slot,
 			   .type = ethernet ? ARPHRD_ETHER : ARPHRD_NONE,
-			   .ethernet = ethernet,
-			   .annotation = origin ? origin->annotation : NULL },
+			   .ethernet = ethernet },
 		.link_type = link_type,
 	};
 	if (!interface->iface.name)
@@ -48,13 +34,9 @@ struct file_interface *reader_add_interface(struct reader *reader, uint32_t link
 		return interface;
 	if (!slot)
 		reader->section = ++reader->shared->sections;
-	interface->shared =
-		shared_interfaces_meet(reader->shared, reader->section, &interface->iface,
-				       link_type, origin ? origin->host : reader->host);
-	if (!interface->shared)
-		return NULL;
-	share_annotation(reader, interface);
-	return interface;
+	interface->shared = shared_interfaces_meet(reader->shared, reader->section,
+						   &interface->iface, link_type, host);
+	return interface->shared ? interface : NULL;
 }
 
 void reader_forget_named_interfaces(struct reader *reader)

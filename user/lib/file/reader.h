@@ -2,7 +2,6 @@
 #pragma once
 
 /* What the file source asks of a format: pcapng.c, or pcap.c for the classic one. */
-#include "annotations.h"
 #include "error.h"
 #include "input.h"
 #include "owners.h"
@@ -84,6 +83,12 @@ static inline uint32_t reader_u32(const struct reader *reader, const uint8_t *by
 	return reader->swapped ? __builtin_bswap32(value) : value;
 }
 
+/* A block's body, or a part of it. */
+struct body {
+	const uint8_t *bytes;
+	uint32_t len;
+};
+
 static inline struct body after(struct body body, uint32_t len)
 {
 	return (struct body){ body.bytes + len, body.len - len };
@@ -102,16 +107,9 @@ static inline uint16_t take_option(const struct reader *reader, struct body *opt
 	return reader_u16(reader, value->bytes - 4);
 }
 
-/* What a pcapng file tells of an interface besides its name. */
-struct interface_origin {
-	struct host host;
-	const struct ipring_annotation *annotation; /* or NULL */
-};
-
-/* name need not end in NUL, and origin may be NULL. Returns NULL if memory is short. */
+/* name need not end in NUL. Returns NULL if memory is short. */
 struct file_interface *reader_add_interface(struct reader *reader, uint32_t link_type,
-					    const char *name, size_t name_len,
-					    const struct interface_origin *origin);
+					    const char *name, size_t name_len, struct host host);
 void reader_forget_interfaces(struct reader *reader);
 /* Makes way for an interface that the file describes, whose place is its number. */
 void reader_forget_named_interfaces(struct reader *reader);

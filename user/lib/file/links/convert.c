@@ -87,7 +87,7 @@ static int enter_named_interface(struct reader *reader, const struct parsed_link
 		return damaged(reader, "PKTAP headers that name more than %d interfaces",
 			       NAMED_INTERFACES_MAX);
 	frame->interface = reader_add_interface(reader, link->inner_link_type, link->name,
-						link->name_len, NULL);
+						link->name_len, reader->host);
 	if (!frame->interface)
 		return -ENOMEM;
 	/* A damaged file can give a packet this interface's number, and its time is read first. */

@@ -93,8 +93,7 @@ void section_put_annotations(struct section *section)
 	}
 }
 
-void section_put_commented_packet(struct section *section, const struct ipring_packet *packet,
-				  const char *comment)
+void section_put_commented_packet(struct section *section, const struct ipring_packet *packet)
 {
 	const struct described *entry = section_entry(section, packet->iface);
 	char *start, *end;
@@ -110,8 +109,6 @@ void section_put_commented_packet(struct section *section, const struct ipring_p
 	end = put_packet_block(start, entry->id, section->link_type, packet);
 	if (unlikely(packet->annotation))
 		end = put_packet_annotation(start, end, packet->annotation);
-	if (comment)
-		end = put_block_comment(start, end, comment);
 	if (packet->owner)
 		end = put_owner_comments(start, end, section->owners, packet);
 	section_commit(section, end);

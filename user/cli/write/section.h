@@ -59,23 +59,19 @@ void section_put_annotations(struct section *section);
 /* Returns false if memory is short. */
 bool section_expect_owners(struct section *section);
 
-/* The most that the comments of a packet take: its owner's, its annotation, and any comment. */
+/* The most that the comments of a packet take: its owner's, and its annotation. */
 static inline uint32_t section_comments_room(struct section *section,
-					     const struct ipring_packet *packet,
-					     const char *comment)
+					     const struct ipring_packet *packet)
 {
-	uint32_t room = comment ? PCAPNG_OPTION_ROOM(strlen(comment)) : 0;
+	uint32_t room = packet->annotation ? packet->annotation->len : 0;
 
-	if (unlikely(packet->annotation))
-		room += packet->annotation->len;
 	if (packet->owner && (likely(section->owners) || section_expect_owners(section)))
 		room += owner_spelling(section->owners, packet->owner)->room;
 	return room;
 }
 
 /* Call it after section_comments_room(). */
-void section_put_commented_packet(struct section *section, const struct ipring_packet *packet,
-				  const char *comment);
+void section_put_commented_packet(struct section *section, const struct ipring_packet *packet);
 
 /* The slow half of section_entry(). */
 struct described *section_describe(struct section *section, const struct ipring_interface *iface);

@@ -239,10 +239,10 @@ static always_inline bool admit(struct writer *writer, const struct ipring_packe
 static __attribute__((noinline)) void write_commented(struct writer *writer,
 						      const struct ipring_packet *packet)
 {
-	uint32_t room = section_comments_room(&writer->section, packet, NULL);
+	uint32_t room = section_comments_room(&writer->section, packet);
 
 	if (admit(writer, packet, packet->frame_captured + PACKET_BLOCK_OVERHEAD + room))
-		section_put_commented_packet(&writer->section, packet, NULL);
+		section_put_commented_packet(&writer->section, packet);
 }
 
 static void write_packet(void *ctx, const struct ipring_packet *packet)
@@ -341,7 +341,7 @@ void writer_put_block(struct writer *writer, const struct ipring_packet *packet,
 	const struct described *entry;
 	char *start, *end;
 
-	if (!admit(writer, packet, len + section_comments_room(section, packet, NULL)))
+	if (!admit(writer, packet, len + section_comments_room(section, packet)))
 		return;
 	entry = section_entry(section, packet->iface);
 	if (!entry || (packet->owner && !section->owners)) {

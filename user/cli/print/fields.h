@@ -65,7 +65,8 @@ enum text_place {
 	FIELD(dst, "dst", address, address_in(p, p->dst), \
 	      likely(HAS(IP)) || HAS(ARP), true, COLUMN) \
 	KEY_ONLY(src_mac, "src_mac", mac, source_mac(p), \
-	      !HAS(IP) && is_not_ip(p) && source_mac(p), true, COLUMN) \
+	      !HAS(IP) && is_not_ip(p) && source_mac(p), true, \
+	      TEXT_BY(AT_LINK, put_macs_of_arp)) \
 	KEY_ONLY(dst_mac, "dst_mac", mac, p->frame, \
 	      !HAS(IP) && is_not_ip(p) && has_link_addresses(p), true, COLUMN) \
 	FIELD(sport, "sport", number, p->sport, \

@@ -40,6 +40,14 @@ WRITER(put_macs)
 	return has_link_addresses(packet) ? put_mac(to, packet->frame) : PUT(to, "-");
 }
 
+/* Any other frame that is not IP has them in its columns. */
+WRITER(put_macs_of_arp)
+{
+	if (packet->has & IPRING_HAS_ARP && lines->options->link_addresses)
+		return put_macs(to, lines, packet);
+	return to;
+}
+
 static inline char *put_options(char *to, const char *label, struct option_walk walk)
 {
 	if (!next_option(&walk))

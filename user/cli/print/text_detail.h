@@ -10,8 +10,8 @@
 
 typedef char *text_writer(char *to, const struct lines *lines, const struct ipring_packet *packet);
 
-text_writer put_icmp_type, put_fragment, put_malformed, put_macs, put_ip_options, put_tcp_options,
-	put_arp_operation, put_quote, put_checksums, put_all_dns, put_payload;
+text_writer put_icmp_type, put_fragment, put_malformed, put_macs, put_macs_of_arp, put_ip_options,
+	put_tcp_options, put_arp_operation, put_quote, put_checksums, put_all_dns, put_payload;
 
 static inline char *put_tcp_flags(char *to, const struct lines *lines,
 				  const struct ipring_packet *packet)

@@ -7,6 +7,7 @@
 #include "ipv4.h"
 #include "ipv6.h"
 #include "protocols.h"
+#include "tunnel_header.h"
 
 #define TCP_CHECKSUM_AT	    16
 #define UDP_CHECKSUM_AT	    6
@@ -156,6 +157,16 @@ static bool awaits_inner_checksum(const uint8_t *udp, uint32_t len, uint32_t pse
 	return false;
 }
 
+/* In IPv6 only a tunnel's UDP may go without (RFC 8200, 8.1). VXLAN takes any port. */
+static bool may_omit_checksum(const struct ipring_packet *packet)
+{
+	size_t len;
+	const uint8_t *payload = ipring_payload(packet, &len);
+
+	return packet->ethertype == TYPE_IPV4 || tunnel_type_of(PROTO_UDP, packet->dport, false) ||
+	       (len >= VXLAN_LEN && load_be32(payload) == VXLAN_HAS_VNI);
+}
+
 enum ipring_checksum ipring_l4_checksum(const struct ipring_packet *packet)
 {
 	const uint8_t *header = packet->ip + packet->ip_header_len;
@@ -167,8 +178,7 @@ enum ipring_checksum ipring_l4_checksum(const struct ipring_packet *packet)
 	    packet->more_fragments || packet->malformed ||
 	    packet->captured < (uint32_t)packet->ip_header_len + packet->l4_header_len)
 		return IPRING_CHECKSUM_UNCHECKED;
-	/* Only in IPv4 may UDP go without (RFC 8200, 8.1). */
-	if (udp && packet->ethertype == TYPE_IPV4 && !load_be16(header + field_at))
+	if (udp && !load_be16(header + field_at) && may_omit_checksum(packet))
 		return IPRING_CHECKSUM_UNCHECKED;
 	if (is_offloaded_packet(packet))
 		return IPRING_CHECKSUM_OFFLOADED;

@@ -43,6 +43,8 @@
 /* After any VLAN tags, IP may lie behind one of these. */
 #define PPPOE_LEN	 8 /* with PPP's protocol, its last two bytes */
 #define PPPOE_SESSION_AT 2
+#define PPPOE_LENGTH_AT	 4
+#define PPP_PROTOCOL_LEN 2
 #define PPP_IPV4	 0x0021
 #define PPP_IPV6	 0x0057
 #define MPLS_LABEL_LEN	 4

@@ -18,13 +18,31 @@ from harness import (
     attach,
     attach_json,
     each_capture,
+    ipring,
+    read_json,
     send,
     send_offloaded,
     sh,
     tshark,
     wait_until,
 )
-from packets import ACK, DST, SRC, TCP, UDP, ether, icmp, ipv4, read_pcap, tcp, udp
+from packets import (
+    ACK,
+    DST,
+    SRC,
+    TCP,
+    UDP,
+    arp,
+    as_ipv6,
+    ether,
+    icmp,
+    ipv4,
+    read_pcap,
+    tcp,
+    udp,
+    wrapped,
+    write_pcap,
+)
 
 both_ways = pytest.mark.parametrize("direction, sender", [("in", "far"), ("out", "near")])
 NUMBERS = {
@@ -260,3 +278,23 @@ def test_interface_names_stay_text(veth, name, as_text, as_json):
     assert text.stop().lines[0].split()[1] == as_text
     assert objects.stop().packets[0]["iface"] == as_json
     assert "\x1b" not in text.stderr
+
+
+@pytest.mark.parametrize("family", [4, 6])
+def test_the_length_of_pppoe_bounds_the_packet(veth, tmp_path, family):
+    """Some access routers count Ethernet's padding in the IP length."""
+    packet = tcp(bytes(6)) if family == 4 else as_ipv6(tcp(bytes(6)))
+    frame = wrapped(packet, "pppoe")
+    frame = frame[:18] + (len(packet) - 4).to_bytes(2, "big") + frame[20:]
+    capture = attach_json("near", "-46")
+    send("far", frame)
+    records = capture.stop().packets + read_json(write_pcap(tmp_path / "in", [frame]), "-46")
+    assert [(r["len"], r["payload_len"]) for r in records] == [(len(packet) - 6, 0)] * 2
+
+
+def test_a_line_of_arp_has_the_ethernet_addresses_on_request(tmp_path):
+    path, macs = write_pcap(tmp_path / "in", [arp()]), " mac=02:00:00:00:00:01>02:00:00:00:00:02"
+    plain, with_macs = (
+        ipring("read", path, *words, "arp").stdout.rstrip() for words in ([], ["-e"])
+    )
+    assert with_macs == plain + macs

@@ -31,7 +31,7 @@ static always_inline void decode_ip_fields(struct ipring_packet *restrict packet
 	packet->ip_header_len = header_len;
 }
 
-/* Anything but an unfragmented packet without IP options whose lengths agree. */
+/* Anything but an unfragmented packet without IP options or wrapper, whose lengths agree. */
 static __attribute__((noinline)) void decode_unusual(struct ipring_packet *packet,
 						     uint32_t captured, uint32_t wire_len)
 {
@@ -50,6 +50,8 @@ static __attribute__((noinline)) void decode_unusual(struct ipring_packet *packe
 	if (!len &&
 	    (packet->proto == IPPROTO_TCP || packet->segments > 1 || wire_len > IPV4_MAX_LEN))
 		len = wire_len;
+	if (len <= wire_len && !packet->fragments)
+		len = bound_by_pppoe(packet, len, header_len);
 	if (captured > len && len >= IPV4_MIN_LEN)
 		captured = len;
 	packet->len = len;
@@ -84,7 +86,7 @@ void decode_ipv4(struct ipring_packet *packet)
 	packet->malformed = NULL;
 	packet->ip = ip;
 	packet->l4_header_len = 0;
-	if (unlikely(captured < IPV4_MIN_LEN || ip[0] != 0x45)) {
+	if (unlikely(captured < IPV4_MIN_LEN || ip[0] != 0x45 || packet->wrapper_len)) {
 		decode_unusual(packet, captured, wire_len);
 		return;
 	}

@@ -179,6 +179,8 @@ void decode_ipv6(struct ipring_packet *packet)
 		len = len_without_field(packet, captured, wire_len);
 	if (unlikely(len > wire_len))
 		packet->malformed = "IP length longer than the frame";
+	else if (unlikely(packet->wrapper_len) && !packet->fragments)
+		len = bound_by_pppoe(packet, len, IPV6_LEN);
 	packet->len = len;
 	packet->captured = MIN(captured, len);
 	if (unlikely(IS_IPV6_EXTENSION(packet->proto)) && !walk_extensions(packet))

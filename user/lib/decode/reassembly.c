@@ -25,8 +25,6 @@
 #define HEADERS_MAX (LINK_HEADER_MAX + IPV6_HEADERS_MAX)
 #define BUCKET_BITS 13
 
-#define PPPOE_LENGTH_AT 4
-
 /* A congestion mark may be neither lost nor put on what is not ECN-capable (RFC 3168). */
 #define ECN_CONFLICT (1 << IPTOS_ECN_CE | 1 << IPTOS_ECN_NOT_ECT)
 
@@ -398,7 +396,7 @@ static void mend_wrapper(struct reassembly *all, uint32_t ip_len)
 		whole->wrapper = memcpy(wrapper, whole->wrapper, whole->wrapper_len);
 	if (whole->wrapper_type == TYPE_PPPOE) {
 		/* The length includes PPP's protocol. */
-		store_be16(wrapper + PPPOE_LENGTH_AT, MIN(2 + ip_len, UINT16_MAX));
+		store_be16(wrapper + PPPOE_LENGTH_AT, MIN(PPP_PROTOCOL_LEN + ip_len, UINT16_MAX));
 	} else if (whole->wrapper_type <= TYPE_LENGTH_MAX && whole->link_len) {
 		whole->wrapper_type = MIN(SNAP_LEN + ip_len, TYPE_LENGTH_MAX);
 		store_be16(wrapper - 2, whole->wrapper_type);

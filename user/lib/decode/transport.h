@@ -18,6 +18,21 @@ struct transport {
 	uint32_t len;
 };
 
+/* PPP discards what lies beyond PPPoE's length, whatever length the IP header claims. */
+static inline uint32_t bound_by_pppoe(const struct ipring_packet *packet, uint32_t len,
+				      uint32_t header_len)
+{
+	uint32_t stated;
+
+	if (likely(!packet->wrapper_len) || packet->wrapper_type != TYPE_PPPOE ||
+	    packet->segments > 1)
+		return len;
+	stated = load_be16(packet->wrapper + PPPOE_LENGTH_AT);
+	if (stated < PPP_PROTOCOL_LEN + header_len || len < stated - PPP_PROTOCOL_LEN)
+		return len;
+	return stated - PPP_PROTOCOL_LEN;
+}
+
 /* The first fault is the one to report: the others tend to follow from it. */
 static inline void set_malformed(struct ipring_packet *packet, const char *fault)
 {

@@ -23,6 +23,7 @@ from harness import (
     each_hook,
     ip,
     ipring,
+    json_of,
     only_error,
     python_sniffer,
     read_json,
@@ -35,6 +36,7 @@ from harness import (
 from openings import SECRET, application_data, hello, request, segments
 from packets import ACK, DST, SRC, SYN, as_ipv6, ether, ether6, tcp, udp, write_pcap
 from test_filter_families import LARGEST, filter_file
+from tunnels import gre, vxlan
 
 SITE = b"www.example.org"
 NAME = SITE.decode()
@@ -323,3 +325,40 @@ def test_in_a_tunnel(veth, tmp_path, kind):
     assert names(read_json(path, "--names", "--tunnels")) == [None, NAME]
     assert names(read_json(path, "--names")) == [None, None]
     assert f"server_name={NAME}" in ipring("flows", "-r", path, "--names", "--tunnels").stdout
+
+
+TENANTS = {
+    "vni": lambda packet, tenant: vxlan(ether(packet), vni=tenant),
+    "key": lambda packet, tenant: gre(ether(packet), key=tenant),
+    "vlan": lambda packet, tenant: ether(packet, vlans=[tenant]),
+}
+
+
+def hellos_in_turns(put):
+    """Two tenants use the same addresses and ports at the same time."""
+    one, two = (segments(hello(b"t%d" % n, before=900), 600, seq=n << 24) for n in (1, 2))
+    return [put(one[0], 1), put(two[0], 2), put(one[1], 1), put(two[1], 2)]
+
+
+@pytest.mark.parametrize("put", TENANTS.values(), ids=TENANTS)
+def test_tenants_do_not_mix_their_hellos(tmp_path, put):
+    records = read_json(write_pcap(tmp_path / "in", hellos_in_turns(put)), "--tunnels", "--names")
+    assert [record.get("server_name") for record in records] == [None, None, "t1", "t2"]
+
+
+def test_each_tenants_row_has_its_own_name(tmp_path):
+    path = write_pcap(tmp_path / "in", hellos_in_turns(TENANTS["vni"]))
+    rows = json_of("flows", "-r", path, "--tunnels", "--names")
+    assert [(row["tunnel"]["id"], row["server_name"]) for row in rows] == [(1, "t1"), (2, "t2")]
+
+
+def test_a_row_has_the_name_from_its_own_interface_if_there_is_one(veth):
+    add_veth("near2", "far2")
+    add_veth("near3", "far3")
+    flows = Listener([IPRING, "flows", "near*", "--names", "--format=json", "--interval=600"])
+    send("near", ether(*segments(hello(b"one"))))
+    send("near2", ether(*segments(hello(b"two"))))
+    send("near", ether(*segments(hello(b"back"), sport=7)))
+    send("far3", ether(tcp(flags=ACK, src=DST, dst=SRC, sport=443, dport=7)))
+    names = sorted((row["iface"], row["server_name"]) for row in flows.stop().packets)
+    assert names == [("near", "back"), ("near", "one"), ("near2", "two"), ("near3", "back")]

@@ -302,7 +302,8 @@ static void take_with_name(void *ctx, const struct ipring_packet *packet)
 	struct meter *meter = ctx;
 
 	meter->count_packet(meter, packet);
-	sites_take(meter->sites, packet, tunnel_flags(&meter->options->source.library));
+	sites_take(meter->sites, &meter->tally, packet,
+		   tunnel_flags(&meter->options->source.library));
 }
 
 static int add_names(struct meter *meter, struct consumer *consumer)

@@ -5,6 +5,7 @@
 #include "key.h"
 
 struct sites;
+struct tally;
 
 /* NULL if memory is short. */
 struct sites *sites_new(size_t memory);
@@ -12,7 +13,8 @@ struct sites *sites_new(size_t memory);
 void sites_free(struct sites *sites);
 
 /* flags are from tunnel_flags(), and say whether the connection is the one inside a tunnel. */
-void sites_take(struct sites *sites, const struct ipring_packet *packet, uint32_t flags);
+void sites_take(struct sites *sites, struct tally *tally, const struct ipring_packet *packet,
+		uint32_t flags);
 
 /* The name for a row of any interface and owner, or NULL. Accepts NULL. */
 const char *sites_name(struct sites *sites, const struct key *key);

@@ -20,7 +20,7 @@
 /* One way of a connection, where it is seen: a packet that passes twice gets its name twice. */
 struct stream {
 	uint8_t src[16], dst[16];
-	uint64_t interface;
+	uint64_t path; /* a hash of the interface, VLANs and tunnels: tenants may share addresses */
 	uint16_t sport, dport;
 	uint16_t family, direction;
 };
@@ -76,9 +76,29 @@ void openings_free(struct openings *openings)
 	free(openings);
 }
 
-static struct stream stream_of(const struct ipring_packet *packet)
+static uint64_t mix(uint64_t hash, uint64_t word)
 {
-	struct stream stream = { .interface = packet->iface->serial,
+	return (hash ^ hash >> 32 ^ word) * GOLDEN_RATIO;
+}
+
+static uint64_t path_of(const struct ipring_packet *outer, const struct ipring_packet *inner,
+			unsigned int depth)
+{
+	uint64_t path = mix(mix(0, outer->iface->serial), outer->iface->index);
+
+	for (unsigned int i = 0; i <= depth; i++) {
+		const struct ipring_packet *layer = i ? &inner[i - 1] : outer;
+
+		path = mix(path, (uint64_t)layer->tunnel.type << 32 | layer->tunnel.id);
+		for (unsigned int tag = 0; tag < layer->vlan_count; tag++)
+			path = mix(path, layer->vlan[tag] + 1);
+	}
+	return path;
+}
+
+static struct stream stream_of(const struct ipring_packet *packet, uint64_t path)
+{
+	struct stream stream = { .path = path,
 				 .sport = packet->sport,
 				 .dport = packet->dport,
 				 .family = packet->family,
@@ -98,7 +118,7 @@ static struct unfinished *place_for(struct openings *openings, const struct stre
 
 	memcpy(words, stream, sizeof(words));
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
-		hash = (hash ^ hash >> 32 ^ words[i]) * GOLDEN_RATIO;
+		hash = mix(hash, words[i]);
 	oldest = set = openings->sets[(hash >> 32) * openings->set_count >> 32];
 	for (struct unfinished *place = set; place < set + PLACES_PER_SET; place++) {
 		*found = place->serial && !memcmp(&place->stream, stream, sizeof(*stream));
@@ -148,7 +168,8 @@ static bool append(struct unfinished *place, const struct segment *segment)
 }
 
 /* Returns whether the segment ends an opening. */
-static bool add_segment(struct openings *openings, const struct ipring_packet *packet,
+static bool add_segment(struct openings *openings, const struct ipring_packet *outer,
+			const struct ipring_packet *inner, unsigned int depth,
 			const struct segment *segment)
 {
 	struct unfinished *place;
@@ -161,7 +182,7 @@ static bool add_segment(struct openings *openings, const struct ipring_packet *p
 	opening = opening_of((uint64_t)load_be32(start) << 32 | load_be32(start + 4), segment->len);
 	if (!opening && !openings->waiting)
 		return false;
-	stream = stream_of(packet);
+	stream = stream_of(depth ? &inner[depth - 1] : outer, path_of(outer, inner, depth));
 	place = place_for(openings, &stream, &found);
 	if (opening && read_name(openings, opening, segment->bytes, segment->len, segment->cut)) {
 		if (found)
@@ -190,6 +211,7 @@ const char *openings_add(struct openings *openings, const struct ipring_packet *
 {
 	struct ipring_packet inner[IPRING_TUNNEL_DEPTH_MAX];
 	unsigned int depth = flags & IPRING_TUNNELS ? decode_tunnels(packet, flags, inner) : 0;
+	const struct ipring_packet *outer = packet;
 	struct segment segment;
 
 	if (depth)
@@ -201,7 +223,8 @@ const char *openings_add(struct openings *openings, const struct ipring_packet *
 	segment.seq = packet->tcp.seq + !!(packet->tcp.flags & IPRING_TCP_SYN);
 	segment.cut = packet->captured < packet->len || packet->more_fragments;
 	openings->saw_cut |= packet->captured < packet->len;
-	if (!segment.len || !add_segment(openings, packet, &segment) || !*openings->name)
+	if (!segment.len || !add_segment(openings, outer, inner, depth, &segment) ||
+	    !*openings->name)
 		return NULL;
 	openings->found_name = true;
 	return openings->name;

@@ -11,6 +11,8 @@
 #define LINUX_VXLAN_PORT 8472
 #define VXLAN_LEN	 8
 #define VXLAN_HAS_VNI	 0x08000000
+#define VXLAN_RESERVED	 0x77b70000 /* not those of the group policy extension */
+#define GENEVE_RESERVED	 0x003f0000
 #define GENEVE_PORT	 6081
 #define GENEVE_MIN_LEN	 8
 #define GRE_MIN_LEN	 4
@@ -18,6 +20,7 @@
 #define GRE_KEY		 0x20000000
 #define GRE_SEQUENCE	 0x10000000
 #define GRE_UNKNOWN	 0x4c070000 /* RFC 2784: routing, or any version but 0 */
+#define GRE_RESERVED	 0x4fff0000
 #define TYPE_ETHERNET	 0x6558
 
 enum { PROTO_IPV4 = 4, PROTO_UDP = 17, PROTO_IPV6 = 41, PROTO_GRE = 47 };

@@ -47,7 +47,7 @@ from packets import (
     wrapped,
     write_pcap,
 )
-from tunnels import geneve, gre, ipip, outer, vxlan
+from tunnels import geneve, gre, in_udp, ipip, outer, vxlan
 
 ALL = ("--family", "all", "--tunnels")
 SECRET = b"secret" * 20
@@ -152,6 +152,35 @@ def test_the_line_goes_on_with_the_inner_packet(pcap):
     inside = [line.split(" ", 3)[3] for line in lines([QUERY, SSH, ERROR])]
     parts = zip(lines(frames), ["vxlan vni=42", "gre key=9", "ipip"], inside)
     assert lines(frames, "--tunnels") == [" ".join(words) for words in parts]
+
+
+def test_a_tunnel_opens_if_its_packet_proves_itself(pcap):
+    lldp, llc = ether(bytes(50), kind=0x88CC), ether(bytes(38), kind=38) + bytes(8)
+    bad_checksum = SSH[:24] + b"\xde\xad" + SSH[26:]
+    opened = [
+        lldp,
+        llc,
+        bad_checksum,
+        SSH[:-9],
+        SSH + bytes(30),
+        WEB6 + bytes(4),
+        arp() + bytes(18),
+    ]
+    closed = [ether(bytes(50), kind=0x1234), llc + bytes(30), bad_checksum[:-9], WEB6 + bytes(30)]
+    reserved_bit = vxlan(lldp)[:49] + b"\1" + lldp
+    records = read_json(pcap([*map(vxlan, opened + closed), reserved_bit]), *ALL)
+    assert ["inner" in record for record in records] == [True] * 7 + [False] * 5
+
+
+def test_ipv6_in_a_first_fragment_is_proved_by_the_udp_length(pcap):
+    (first,) = read_json(pcap([outer(4, UDP, vxlan(WEB6)[34:130], frag=0x2000)]), *ALL)
+    assert first["inner"]["dport"] == 443
+
+
+def test_only_a_tunnel_over_ipv6_may_omit_its_udp_checksum(pcap):
+    frames = [vxlan(SSH, 6), geneve(SSH, 6), vxlan(SSH, 6, port=9), in_udp(6, 9, SECRET)]
+    records = read_json(pcap(frames), "-6", "--checksums", "--local", "fd08::2/128")
+    assert [record["checksum"]["l4"] for record in records] == ["unchecked"] * 3 + ["bad"]
 
 
 def test_depth_is_three(pcap):

@@ -2,6 +2,7 @@
 /* The last steps of every packet, live or from a file: decode, reassemble, cut to length, call the
  * handler. */
 #include <sys/param.h>
+#include <sys/socket.h>
 
 #include "bytes.h"
 #include "decode/icmp.h"
@@ -10,17 +11,28 @@
 #include "decode/openings.h"
 #include "decode/reassembly.h"
 #include "decode/tunnel.h"
+#include "decode/wire.h"
 #include "filter/filter.h"
 #include "filter/layers.h"
 #include "keep.h"
 #include "protocols.h"
 #include "source.h"
 
+/* With these, the kernel copies what may be a header, and leaves the proof to the reader. */
+#define COPIES_ON_SUSPICION                                                            \
+	(IPRING_ICMP_QUOTES | IPRING_OWNERS | IPRING_TUNNELS | IPRING_TUNNEL_HEADERS | \
+	 IPRING_REASSEMBLE)
+
 /* A header that claims more than its packet has cannot be believed: the rest may be payload. */
 static uint32_t end_of_headers(const struct ipring_packet *packet)
 {
 	uint32_t len = packet->ip_header_len + packet->l4_header_len;
 
+	if (unlikely(!packet->has) && packet->tunnel.depth)
+		return packet->link_len;
+	/* Of what is not the IP that its link claims, only the version that shows it. */
+	if (unlikely(!packet->has) && packet->malformed && packet->family != AF_PACKET)
+		return packet->link_len + 1;
 	if (unlikely(len > packet->len) && packet->l4_header_len) {
 		if (packet->has & IPRING_HAS_TCP && !packet->more_fragments)
 			len = packet->ip_header_len + TCP_MIN_LEN;
@@ -29,19 +41,28 @@ static uint32_t end_of_headers(const struct ipring_packet *packet)
 	return packet->link_len + len;
 }
 
-/* With rules, also what bpf/keep.h would keep of the innermost packet. */
+/*
+ * The one place that tells headers from payload, for live captures and files. With rules, it adds
+ * what the flags ask for beyond them: see bpf/keep.h.
+ */
 static uint32_t end_of_inner_headers(const struct ipring_packet *packet, uint32_t flags, bool rules)
 {
 	struct ipring_packet inner[IPRING_TUNNEL_DEPTH_MAX], quoted;
-	unsigned int count = decode_tunnels(packet, flags, inner);
+	unsigned int count = flags & IPRING_TUNNELS ? decode_tunnels(packet, flags, inner) : 0;
 	const struct ipring_packet *last = count ? &inner[count - 1] : packet;
+	uint32_t end;
 
 	if (rules && flags & IPRING_DNS && last->has & IPRING_HAS_PORTS &&
 	    (IS_DNS_PORT(last->sport) || IS_DNS_PORT(last->dport)))
 		return packet->frame_captured;
 	if (rules && flags & IPRING_ICMP_QUOTES && decode_icmp_quote(last, &quoted))
-		return quoted.ip - packet->frame + quoted.ip_header_len + QUOTED_TRANSPORT_LEN;
-	return last->frame - packet->frame + end_of_headers(last);
+		return quoted.ip - packet->frame + quoted.ip_header_len +
+		       MIN(quoted.l4_header_len, QUOTED_TRANSPORT_LEN);
+	end = last->frame - packet->frame + end_of_headers(last);
+	if (rules && flags & IPRING_TUNNEL_HEADERS && packet->segments > 1 && !packet->malformed &&
+	    packet->has & IPRING_HAS_IP)
+		end = MAX(end, packet->link_len + offloaded_headers_len(packet));
+	return end;
 }
 
 /* The kernel copies whole headers even under a shorter snap length, so that they can be decoded. */
@@ -61,10 +82,10 @@ static void cut_to_snaplen(struct ipring_packet *packet, uint32_t snaplen, uint3
 }
 
 /* Of a live packet without a snap length, leaves only what the flags ask for. */
-static void cut_to_rules(const struct ipring *capture, struct ipring_packet *packet)
+static __attribute__((noinline)) void cut_to_rules(const struct ipring *capture,
+						   struct ipring_packet *packet)
 {
-	if (!capture->snaplen)
-		cut_to_snaplen(packet, end_of_inner_headers(packet, capture->flags, true), 0);
+	cut_to_snaplen(packet, end_of_inner_headers(packet, capture->flags, true), 0);
 }
 
 static inline void deliver(struct ipring *capture, struct ipring_packet *packet)
@@ -95,7 +116,8 @@ void dispatch_tunnel(struct ipring *capture, struct ipring_packet *packet)
 	if (awaits_reassembly(capture, packet)) {
 		dispatch_unfiltered(capture, packet);
 	} else if (matches(capture, packet)) {
-		cut_to_rules(capture, packet);
+		if (!capture->snaplen)
+			cut_to_rules(capture, packet);
 		deliver(capture, packet);
 	}
 }
@@ -137,13 +159,20 @@ static bool has_fragment_bits(const struct ipring_packet *packet)
 
 static always_inline void hand_on(struct ipring *capture, struct ipring_packet *packet)
 {
-	/* The kernel lets fragments past the filter, which must judge the whole datagram. */
-	if (unlikely(capture->reassembly) && has_fragment_bits(packet)) {
-		dispatch_unfiltered(capture, packet);
-		return;
+	bool surplus = false;
+
+	if (unlikely(capture->flags & COPIES_ON_SUSPICION)) {
+		/* The kernel lets fragments past the filter, which must judge the whole datagram.
+		 */
+		if (unlikely(capture->reassembly) && has_fragment_bits(packet)) {
+			dispatch_tunnel(capture, packet);
+			return;
+		}
+		surplus =
+			packet->captured > (uint32_t)packet->ip_header_len + packet->l4_header_len;
 	}
 	/* The kernel takes the headers' lengths on trust. */
-	if (unlikely(packet->malformed))
+	if (unlikely(surplus || packet->malformed) && !capture->snaplen)
 		cut_to_rules(capture, packet);
 	deliver(capture, packet);
 }

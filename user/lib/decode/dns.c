@@ -149,11 +149,25 @@ static bool begin_message(struct ipring_dns *dns, const struct ipring_packet *pa
 	return !walk.malformed && walk.offset == walk.len;
 }
 
-/* Whether what was begun as a message of len bytes has the header and first entry of a real one. */
-static bool is_plausible(const struct ipring_dns *dns, size_t len)
+/* Of the header and the records that it counts, if each name is the root. */
+static size_t least_len(const struct ipring_dns *dns)
 {
 	size_t records = (size_t)dns->counts[IPRING_DNS_ANSWER] +
 			 dns->counts[IPRING_DNS_AUTHORITY] + dns->counts[IPRING_DNS_ADDITIONAL];
+
+	return NS_HFIXEDSZ + records * (1 + NS_RRFIXEDSZ);
+}
+
+/* Other traffic uses DNS's ports too. Random bytes claim more entries than any message holds. */
+static bool has_possible_counts(const struct ipring_dns *dns)
+{
+	return least_len(dns) + (size_t)dns->counts[IPRING_DNS_QUESTION] * (1 + NS_QFIXEDSZ) <=
+	       NS_MAXMSG;
+}
+
+/* Whether what was begun as a message of len bytes has the header and first entry of a real one. */
+static bool is_plausible(const struct ipring_dns *dns, size_t len)
+{
 	uint16_t questions = dns->counts[IPRING_DNS_QUESTION], dns_class;
 	/* Only the first message of a zone transfer need repeat the question. */
 	bool transfer = !questions && dns->response && dns->counts[IPRING_DNS_ANSWER];
@@ -161,7 +175,7 @@ static bool is_plausible(const struct ipring_dns *dns, size_t len)
 	int name_len;
 
 	if (!dns->message || (questions != 1 && !transfer) || dns->opcode > ns_o_update ||
-	    dns->flags & RESERVED_FLAG || NS_HFIXEDSZ + records * (1 + NS_RRFIXEDSZ) > len)
+	    dns->flags & RESERVED_FLAG || least_len(dns) > len)
 		return false;
 	name_len = dns_read_name(dns, dns->message + NS_HFIXEDSZ, name);
 	if (name_len == DNS_NAME_BAD)
@@ -197,6 +211,7 @@ static bool find_in_stream(struct ipring_dns *dns, const struct ipring_packet *p
 
 bool ipring_next_dns(const struct ipring_packet *packet, struct ipring_dns *dns)
 {
+	const char *fault = "cut short";
 	const uint8_t *at, *end;
 	size_t captured;
 
@@ -213,12 +228,14 @@ bool ipring_next_dns(const struct ipring_packet *packet, struct ipring_dns *dns)
 		if (dns->message || packet->udp.len < UDP_LEN)
 			return false;
 		begin_message(dns, packet, at, end, packet->udp.len - UDP_LEN);
-		if (dns->message)
+		if (dns->message && has_possible_counts(dns))
 			return true;
+		if (dns->message)
+			fault = "not a DNS message";
 	} else if (find_in_stream(dns, packet, at, end)) {
 		return true;
 	}
-	*dns = (struct ipring_dns){ .malformed = "cut short" };
+	*dns = (struct ipring_dns){ .malformed = fault };
 	return false;
 }
 

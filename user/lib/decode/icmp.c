@@ -4,6 +4,7 @@
 #include "icmp.h"
 
 #include <netinet/ip_icmp.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "network.h"
@@ -75,7 +76,12 @@ bool decode_icmp_quote(const struct ipring_packet *packet, struct ipring_packet 
 				 IS_ICMP_ERROR(packet->icmp.type)))
 		return false;
 	decode_inner(quoted, packet->ethertype, ip, len, MAX(len, IPV4_MAX_LEN));
-	return quoted->has & IPRING_HAS_IP;
+	if (!(quoted->has & IPRING_HAS_IP))
+		return false;
+	/* A quote is mostly cut, and IPv6 has no checksum. But an error goes to the quoted source.
+	 */
+	return !memcmp(quoted->src, packet->dst, is_icmp6(packet) ? IPV6_ADDRESS_LEN : 4) ||
+	       is_proved_ip(quoted, quoted->len == packet->len - (ip - packet->ip));
 }
 
 bool ipring_icmp_quote(const struct ipring_packet *packet, struct ipring_flow *quoted)

@@ -33,3 +33,14 @@ static inline void decode_inner(struct ipring_packet *inner, uint16_t ethertype,
 					 .ethertype = ethertype };
 	decode_network(inner);
 }
+
+/*
+ * Whether a packet inside another is IP, and not payload that only begins as IP does: besides its
+ * version, either its length fills the room that it has, or its header checksum is right. Random
+ * bytes pass about twice in a million times.
+ */
+static inline bool is_proved_ip(const struct ipring_packet *inner, bool fills_room)
+{
+	return inner->has & IPRING_HAS_IP &&
+	       (likely(fills_room) || ipring_ip_checksum(inner) == IPRING_CHECKSUM_GOOD);
+}

@@ -1,12 +1,16 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-/* Decodes what a tunnel carries. bpf/tunnel.h keeps the bytes, and the two must agree. */
+/* Decodes what a tunnel carries. bpf/tunnel.h keeps the bytes of all that might be a tunnel. */
 #include "tunnel.h"
 
+#include <net/ethernet.h>
 #include <sys/param.h>
+#include <sys/socket.h>
 
 #include "link.h"
 #include "network.h"
 #include "tunnel_header.h"
+
+#define VNI_END 7 /* a reserved byte */
 
 _Static_assert((int)TUNNEL_IPIP == IPRING_TUNNEL_IPIP && (int)TUNNEL_VXLAN == IPRING_TUNNEL_VXLAN &&
 		       TUNNEL_DEPTH_MAX == IPRING_TUNNEL_DEPTH_MAX,
@@ -26,10 +30,48 @@ static struct tunnel_header header_of(const struct ipring_packet *packet, uint32
 	return read_tunnel_header(type, packet->proto, type ? load_be32(bytes) : 0);
 }
 
-/* Returns false if the captured bytes end inside the inner link header. */
-static bool decode_carried(struct ipring_packet *inner, uint16_t type, bool first_fragment)
+static bool has_no_reserved_bit(enum tunnel_type type, const uint8_t *header)
+{
+	if (type == TUNNEL_IPIP)
+		return false; /* it has no header that could tell */
+	if (type == TUNNEL_GRE)
+		return !(load_be32(header) & GRE_RESERVED);
+	return !(load_be32(header) & (type == TUNNEL_VXLAN ? VXLAN_RESERVED : GENEVE_RESERVED)) &&
+	       !header[VNI_END];
+}
+
+/* An Ethernet frame may have padding and a checksum after its packet. */
+static bool fills(const struct ipring_packet *inner, uint32_t len, uint32_t room)
+{
+	return len == room ||
+	       (inner->link_len && len < room && room <= MAX(len, ETHERMIN) + ETHER_CRC_LEN);
+}
+
+/*
+ * A port or a protocol number proves nothing: a DNS answer may go to a client on Geneve's port.
+ * What is not IP or ARP, or is cut off, has too few marks of its own, so the tunnel's must help.
+ */
+static bool is_proved(const struct ipring_packet *inner, uint32_t room, const uint8_t *header)
+{
+	if (likely(inner->has & IPRING_HAS_IP))
+		return is_proved_ip(inner, fills(inner, inner->len, room));
+	if (inner->has & IPRING_HAS_ARP)
+		return true;
+	if (inner->malformed || !has_no_reserved_bit(inner->tunnel.type, header))
+		return false;
+	if (inner->family == AF_PACKET && !inner->link_len)
+		return false;
+	if (inner->ethertype <= TYPE_LENGTH_MAX)
+		return fills(inner, inner->ethertype, room);
+	return ipring_ethertype_name(inner->ethertype);
+}
+
+/* Returns false if the captured bytes end inside the inner link header, or prove no packet. */
+static bool decode_carried(struct ipring_packet *inner, uint16_t type, bool first_fragment,
+			   const uint8_t *header)
 {
 	struct link link = { .type = type };
+	uint32_t room;
 
 	if (type == TYPE_ETHERNET)
 		link = link_header(inner->frame, inner->frame_captured, ETHER_ADDRS_LEN, ETHER_LEN);
@@ -45,11 +87,12 @@ static bool decode_carried(struct ipring_packet *inner, uint16_t type, bool firs
 		inner->frame_len -= link.len;
 		inner->link_len = 0;
 	}
+	room = inner->frame_len - inner->link_len;
 	/* The rest is in other fragments, so the inner packet may well be longer than this one. */
 	if (first_fragment && (link.type == TYPE_IPV4 || link.type == TYPE_IPV6))
 		inner->frame_len = MAX(inner->frame_len, IPV4_MAX_LEN);
 	decode_network(inner);
-	return true;
+	return is_proved(inner, room, header);
 }
 
 static bool decode_tunnel(const struct ipring_packet *packet, uint32_t flags,
@@ -69,6 +112,8 @@ static bool decode_tunnel(const struct ipring_packet *packet, uint32_t flags,
 		return false;
 	len = packet->len -
 	      MIN(packet->len, (uint32_t)packet->ip_header_len + packet->l4_header_len);
+	if (unlikely(packet->more_fragments) && packet->has & IPRING_HAS_UDP)
+		len = MAX(len + UDP_LEN, packet->udp.len) - UDP_LEN;
 	*inner = (struct ipring_packet){
 		.time_ns = packet->time_ns,
 		.iface = packet->iface,
@@ -88,7 +133,7 @@ static bool decode_tunnel(const struct ipring_packet *packet, uint32_t flags,
 	if (header.id_at)
 		inner->tunnel.id =
 			load_be32(bytes + header.id_at) >> (header.type == TUNNEL_GRE ? 0 : 8);
-	return decode_carried(inner, header.carries, packet->more_fragments);
+	return decode_carried(inner, header.carries, packet->more_fragments, bytes);
 }
 
 bool ipring_inner(const struct ipring_packet *packet, uint32_t flags, struct ipring_packet *inner,

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* What an offloaded packet becomes on the wire. */
+#include "wire.h"
+
 #include <netinet/in.h>
 #include <sys/param.h>
 
@@ -52,21 +54,36 @@ static uint32_t find_inner(const struct ipring_packet *outer, struct ipring_pack
 	return 0;
 }
 
+/* Sets *left_out to how many of these bytes no segment has. */
+static uint32_t walk_headers(const struct ipring_packet *packet, uint32_t *left_out)
+{
+	struct ipring_packet layer, inner;
+	uint32_t headers = 0, at;
+
+	*left_out = jumbo_header_len(packet);
+	for (layer = *packet; headers < TUNNEL_HEADERS_MAX && (at = find_inner(&layer, &inner));
+	     layer = inner) {
+		headers += at;
+		*left_out += jumbo_header_len(&inner);
+	}
+	return headers + layer.ip_header_len + layer.l4_header_len;
+}
+
+uint32_t offloaded_headers_len(const struct ipring_packet *packet)
+{
+	uint32_t left_out;
+
+	return walk_headers(packet, &left_out);
+}
+
 uint64_t ipring_wire_bytes(const struct ipring_packet *packet)
 {
 	/* A malformed packet may claim any length. */
 	uint64_t bytes = packet->malformed ? packet->frame_len - packet->link_len : packet->len;
-	uint32_t headers = 0, left_out, at;
-	struct ipring_packet layer, inner;
+	uint32_t headers, left_out;
 
 	if (packet->segments <= 1 || !(packet->has & IPRING_HAS_IP))
 		return bytes;
-	left_out = jumbo_header_len(packet);
-	for (layer = *packet; headers < TUNNEL_HEADERS_MAX && (at = find_inner(&layer, &inner));
-	     layer = inner) {
-		headers += at;
-		left_out += jumbo_header_len(&inner);
-	}
-	headers += layer.ip_header_len + layer.l4_header_len - left_out;
-	return bytes - left_out + (packet->segments - 1ULL) * headers;
+	headers = walk_headers(packet, &left_out);
+	return bytes - left_out + (packet->segments - 1ULL) * (headers - left_out);
 }

@@ -140,7 +140,7 @@ def check_dns(path, packets):
 
 @each_capture
 def test_dns_in_public_captures(capture):
-    check_dns(capture, read_json(capture, "--dns"))
+    check_dns(capture, read_json(capture, "-4", "--dns"))
 
 
 @each_capture
@@ -160,7 +160,7 @@ def test_headers_and_checksums_in_public_captures(capture):
         "2": {"unchecked", "offloaded"},
         "3": {"unchecked"},
     }
-    packets = read_json(capture, "-e", "-v", "--checksums")
+    packets = read_json(capture, "-4", "-e", "-v", "--checksums")
     for packet, row in zip(packets, all_of(capture, *fields, options=options)):
         assert [packet.get(f"{end}_mac") for end in ("src", "dst")] == [
             (row[f"eth.{end}"] or [None])[0] for end in ("src", "dst")

@@ -261,7 +261,7 @@ CHOICE = [
 ]
 FILTERS = {
     "port 22": [0, 2],
-    "not port 22": [1, 3, 5],
+    "not port 22": [1, 3, 4, 5],
     "udp port 4789 and tcp port 22": [0],
     f"host 10.8.0.1 and host {SRC} and host {DST}": [0, 3, 5],
     "ip6": [1, 4],
@@ -269,7 +269,7 @@ FILTERS = {
     "arp": [3],
     "vlan 5": [5],
     "udp and tcp[32:4] = 0x73656372": [0],
-    "tcp[tcpflags] & tcp-syn != 0": [0, 2],
+    "tcp[tcpflags] & tcp-syn != 0": [0, 1, 2],
     "ip proto 47 and ether src 2:0:0:0:0:1 and tcp": [1],
 }
 
@@ -279,8 +279,8 @@ def test_each_test_of_a_filter_may_hold_for_any_layer(veth, pcap, text):
     path = pcap(CHOICE)
     every = list(map(placeless, read_json(path, *ALL)))
     wanted = [every[number] for number in FILTERS[text]]
-    assert list(map(placeless, read_json(path, "--tunnels", text))) == wanted
-    listener = attach_json("near", "--tunnels", text)
+    assert list(map(placeless, read_json(path, *ALL, text))) == wanted
+    listener = attach_json("near", *ALL, text)
     send("far", *CHOICE)
     assert list(map(placeless, listener.stop().packets)) == wanted
     assert listener.counts.captured == len(wanted)

@@ -104,11 +104,8 @@ static inline bool awaits_reassembly(const struct ipring *capture,
 
 static inline bool matches(struct ipring *capture, const struct ipring_packet *packet)
 {
-	if (!capture->filter)
-		return true;
-	if (unlikely(capture->flags & IPRING_TUNNELS))
-		return layered_matches(capture->layered, capture->filter, packet, capture->flags);
-	return filter_matches(capture->filter, packet);
+	return !capture->filter ||
+	       filter_takes(capture->filter, capture->layered, packet, capture->flags);
 }
 
 void dispatch_tunnel(struct ipring *capture, struct ipring_packet *packet)

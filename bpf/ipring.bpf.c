@@ -232,7 +232,9 @@ static __always_inline void capture_with_options(struct frame *frame)
 			ONCE(control.saw_ipsec) = 1;
 	}
 	if (KEEPS(NAMES) && (packet.protocol == IPPROTO_TCP || packet.tunnel_end))
-		add_opening(frame, packet.innermost, &draft);
+		add_opening(&packet, &draft);
+	if (add_late_to_sum(&packet, &draft))
+		return;
 	draft.kind = kind_of(frame, &draft.metadata);
 	store(frame, &draft);
 }

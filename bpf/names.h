@@ -47,7 +47,7 @@ struct segment {
 	__u32 seq; /* of its first byte */
 };
 
-/* ends has the last 16 bits of each address. */
+/* ends has the last 16 bits of each address, mixed with path_of(). */
 static __always_inline __u64 hash_connection(__u64 ports, __u64 ends)
 {
 	return (ends << 32 | ports) * GOLDEN_RATIO;
@@ -71,7 +71,8 @@ static __always_inline bool may_hold_opening(const struct packet *packet, __u64 
 	const __be16 *end = (const __be16 *)packet->plain_transport;
 	__u64 source = packet->ip_len == IPV6_LEN ? end[-9] : end[-3];
 	__u64 hash = hash_connection(*(const __u32 *)end,
-				     (__u64)bpf_ntohs(source) << 16 | bpf_ntohs(end[-1]));
+				     ((__u64)bpf_ntohs(source) << 16 | bpf_ntohs(end[-1])) ^
+					     frame_ifindex(packet->frame));
 	const union span *kept = span_for(hash);
 
 	if (!kept || (kept->tag & ~SPAN_OF_REQUEST) == tag_for(hash) ||
@@ -141,7 +142,8 @@ static __always_inline __u64 opening_bytes(const struct frame *frame, const stru
 }
 
 /* Returns false if the TCP packet has no payload. */
-static __always_inline bool find_segment(const struct packet *packet, struct segment *segment)
+static __always_inline bool find_segment(const struct packet *packet, __u32 path,
+					 struct segment *segment)
 {
 	const struct frame *frame = packet->frame;
 	const __u64 network = frame->network, transport = network + packet->ip_len;
@@ -168,12 +170,12 @@ static __always_inline bool find_segment(const struct packet *packet, struct seg
 	/* BIG TCP leaves the field at 0. */
 	if (!len || end > frame->length)
 		end = frame->length;
-	segment->hash = hash_connection(segment->hash, ends);
+	segment->hash = hash_connection(segment->hash, ends ^ path);
 	segment->len = end - segment->at;
 	return end > segment->at;
 }
 
-static __always_inline __u64 find_opening_end(struct frame *frame, __u32 place)
+static __always_inline __u64 find_opening_end(struct frame *frame, __u32 place, __u32 path)
 {
 	struct packet packet = { .frame = frame };
 	struct segment segment;
@@ -184,31 +186,60 @@ static __always_inline __u64 find_opening_end(struct frame *frame, __u32 place)
 	if (packet.protocol != IPPROTO_TCP)
 		return 0;
 	packet.ip_len = forget(packet.ip_len) & INNER_OFFSET_MASK;
-	if (!find_segment(&packet, &segment))
+	if (!find_segment(&packet, path, &segment))
 		return 0;
 	len = opening_bytes(frame, &segment);
 	return len ? segment.at + len : 0;
 }
 
 /* Apart from capture(), which has neither stack nor verifier time to spare. */
-static __noinline __u64 opening_end_tc(void *ctx, __u32 place)
+static __noinline __u64 opening_end_tc(void *ctx, __u32 place, __u32 path)
 {
-	return find_opening_end(&(struct frame){ .ctx = ctx }, place);
+	return find_opening_end(&(struct frame){ .ctx = ctx }, place, path);
 }
 
-static __noinline __u64 opening_end_xdp(void *ctx, __u32 place)
+static __noinline __u64 opening_end_xdp(void *ctx, __u32 place, __u32 path)
 {
-	return find_opening_end(&(struct frame){ .ctx = ctx, .xdp = true, .ethernet = true },
-				place);
+	return find_opening_end(&(struct frame){ .ctx = ctx, .xdp = true, .ethernet = true }, place,
+				path);
+}
+
+/* The outermost tunnel's VNI or key, or 0. */
+static __always_inline __u32 tunnel_id(const struct packet *packet)
+{
+	const __u64 at = packet->frame->network + packet->ip_len;
+	__u32 flags;
+
+	if (packet->protocol == IPPROTO_UDP)
+		return frame_u32(packet->frame, at + UDP_LEN + 4);
+	flags = packet->protocol == PROTO_GRE ? frame_u32(packet->frame, at) : 0;
+	return flags & GRE_KEY ?
+		       frame_u32(packet->frame, at + GRE_MIN_LEN + 4 * (flags / GRE_CHECKSUM)) :
+		       0;
+}
+
+/* Tells apart tenants that share addresses. Of an untagged packet in the open, it is the ifindex.
+ */
+static __always_inline __u32 path_of(const struct packet *packet)
+{
+	const struct frame *frame = packet->frame;
+	__u64 tenant = bpf_ntohl(frame->meta_tag) & VLAN_ID_MASK;
+
+	if (frame->ethernet && IS_VLAN_TYPE(frame_u16(frame, ETHER_ADDRS_LEN)))
+		tenant = tenant << 16 | (frame_u16(frame, ETHER_LEN) & VLAN_ID_MASK);
+	if (KEEPS(INNER) && packet->tunnel_end)
+		tenant = tenant << 32 | tunnel_id(packet);
+	return forget_wide(tenant * GOLDEN_RATIO >> 32 ^ frame_ifindex(frame));
 }
 
 /* Adds any part of an opening to a record, and notes how much the record would have had without. */
-static __always_inline void add_opening(const struct frame *frame, __u32 innermost,
-					struct draft *draft)
+static __always_inline void add_opening(const struct packet *packet, struct draft *draft)
 {
-	const __u32 place = forget_wide(innermost ?: place_of(frame));
-	__u64 end =
-		frame->xdp ? opening_end_xdp(frame->ctx, place) : opening_end_tc(frame->ctx, place);
+	const struct frame *frame = packet->frame;
+	const __u32 path = path_of(packet),
+		    place = forget_wide(packet->innermost ?: place_of(frame));
+	__u64 end = frame->xdp ? opening_end_xdp(frame->ctx, place, path) :
+				 opening_end_tc(frame->ctx, place, path);
 
 	end = forget(end) & OPENING_END_MAX;
 	if (likely(!end))

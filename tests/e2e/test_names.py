@@ -346,6 +346,15 @@ def test_tenants_do_not_mix_their_hellos(tmp_path, put):
     assert [record.get("server_name") for record in records] == [None, None, "t1", "t2"]
 
 
+@pytest.mark.core
+@each_hook
+def test_the_kernel_keeps_the_hellos_of_tenants_apart(veth, hook):
+    capture = attach_json("near", "--hook", hook, "--tunnels", "--names")
+    send("far", *(frame for put in TENANTS.values() for frame in hellos_in_turns(put)))
+    names = [record.get("server_name") for record in capture.stop().packets]
+    assert names == [None, None, "t1", "t2"] * len(TENANTS)
+
+
 def test_each_tenants_row_has_its_own_name(tmp_path):
     path = write_pcap(tmp_path / "in", hellos_in_turns(TENANTS["vni"]))
     rows = json_of("flows", "-r", path, "--tunnels", "--names")

@@ -173,7 +173,7 @@ def test_one_flow_on_every_cpu_needs_no_ring(veth, stalled, assume, monkeypatch)
 @each_hook
 def test_short_and_colliding_flows_lose_nothing_in_a_stall(veth, hook):
     """Of 200 flows, some ten pairs hash to the same place."""
-    packets = [udp(bytes(8 + number % 10), sport=number) for number in range(100)]
+    packets = [udp(bytes(number % 10), sport=number) for number in range(100)]
     frames = [*map(ether, packets), *(ether6(as_ipv6(packet)) for packet in packets)]
     sums = listen("near", hook)
     sums.process.send_signal(signal.SIGSTOP)

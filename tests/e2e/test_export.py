@@ -199,7 +199,8 @@ def test_goflow2_reads_the_same(tmp_path):
         pytest.skip("goflow2 is not built; it needs Go 1.23 or later")
     out = tmp_path / "flows.json"
     with out.open("w") as file:
-        start([program, "-addr=", f"-listen=netflow://{COLLECTOR}"], stdout=file)
+        # With two workers, the flows may overtake the message that has the sampling interval.
+        start([program, "-addr=", f"-listen=netflow://{COLLECTOR}?workers=1"], stdout=file)
     wait_until(lambda: sh(f"ss -Hlun sport = {PORT}"))
     sh([IPRING, "flows", "-r", write_pcap(tmp_path / "in", MIXED), "--ipfix", COLLECTOR])
     wait_until(lambda: out.read_text().count("\n") == len(MIXED_RECORDS))

@@ -2,6 +2,7 @@
 """--tcp: made-up connections with known answers, tshark's analysis, and the kernel's own counts."""
 
 import collections
+import os
 import struct
 import sys
 from pathlib import Path
@@ -37,15 +38,19 @@ class Connection:
         self.ipv6, self.port, self.first = ipv6, port, {True: first, False: first // 2}
         self.frames = [] if frames is None else frames
 
-    def frame(self, out, seq, size=0, ack=1, flags=ACK, window=8192, stamp=0):
+    def frame(self, out, seq, size=0, ack=1, flags=ACK, window=8192, stamp=0, **more):
+        """more may have IPv4's id, the timestamp's echo, and a SYN's mss."""
         ports = {"sport": self.port, "dport": 443} if out else {"sport": 443, "dport": self.port}
         ends = ((SRC6, DST6) if self.ipv6 else (SRC, DST))[:: 1 if out else -1]
+        options = struct.pack("!4B2I", 1, 1, 8, 10, stamp, more.get("echo", 0)) if stamp else b""
+        options += struct.pack("!BBH", 2, 4, more["mss"]) if "mss" in more else b""
         packet = tcp(
             bytes(size),
             flags=flags,
             seq=(self.first[out] + seq) % 2**32,
             ack=(self.first[not out] + ack) % 2**32 if flags & ACK else 0,
-            tcp_options=struct.pack("!4B2I", 1, 1, 8, 10, stamp, 0) if stamp else b"",
+            tcp_options=options,
+            id=more.get("id", 0),
             **ports,
             **({} if self.ipv6 else {"src": ends[0], "dst": ends[1]}),
         )
@@ -221,11 +226,44 @@ PROOFS = {
         {},
     ),
     "seen before": (
-        lambda c: c.open().client(1, 500).client(501, 500).client(1, 500),
+        lambda c: c.open().client(1, 500).client(501, 500).server(1).client(1, 500),
         {"out_retransmits": 1},
     ),
     "stamped later": (
         lambda c: c.open().server(101, 100, stamp=7).server(1, 100, stamp=8),
+        {"in_retransmits": 1},
+    ),
+    "stamped alike, and echoes the report": (
+        lambda c: c.server(101, 100, stamp=7).client(1, stamp=30).server(1, 100, stamp=7, echo=30),
+        {"in_retransmits": 1},
+    ),
+    "stamped alike, and sent before the report came": (
+        lambda c: c.server(101, 100, stamp=7).client(1, stamp=30).server(1, 100, stamp=7, echo=9),
+        {},
+    ),
+    "offloaded, in Ethernet's segments": (
+        lambda c: [c.open(), *(c.client(1, 2880 if c.ipv6 else 2920, ms=200) for _ in range(2))][0],
+        {"out_retransmits": 2},
+    ),
+    "offloaded, in the segments that were announced": (
+        lambda c: (
+            c.syn().server(0, flags=SYN | ACK, mss=1000).client(1, 2500).client(1, 2500, ms=200)
+        ),
+        {"out_retransmits": 3},
+    ),
+    "a jumbo frame": (
+        lambda c: (
+            c.syn().server(0, flags=SYN | ACK, mss=8960).client(1, 2920).client(1, 2920, ms=200)
+        ),
+        {"out_retransmits": 1},
+    ),
+    "overtaken, and sent again for nothing": (
+        lambda c: (
+            c.server(101, 100, stamp=7)
+            .client(1, stamp=30)
+            .server(1, 100, stamp=7, echo=30)
+            .server(1, 100, stamp=7, echo=30, id=9)
+        ),
         {"in_retransmits": 1},
     ),
     "stamped earlier": (
@@ -255,6 +293,23 @@ def test_each_sign_is_counted_and_nothing_else(tmp_path, story, ipv6, first):
     path = write_timed(tmp_path / "in.pcap", tell(Connection(ipv6, first)).frames)
     for interval in 0.001, 3600:
         assert totals(records(path, "--interval", interval)) == expected
+
+
+def tagged(frame, vlan):
+    return frame[:12] + struct.pack("!HH", 0x8100, vlan) + frame[12:]
+
+
+@pytest.mark.parametrize("story", STORIES)
+@pytest.mark.parametrize("ipv6", [False, True])
+@pytest.mark.parametrize("trunk", [False, True])
+def test_a_capture_that_has_each_packet_twice_counts_the_same(tmp_path, story, ipv6, trunk):
+    tell, expected = STORIES[story]
+    frames = [
+        (time + later, tagged(frame, vlan) if trunk else frame)
+        for time, frame in tell(Connection(ipv6)).frames
+        for later, vlan in ((0, 10), (5, 20))
+    ]
+    assert totals(records(write_timed(tmp_path / "in.pcap", frames))) == expected
 
 
 @pytest.fixture
@@ -348,8 +403,8 @@ def test_an_offloaded_packet_counts_as_its_segments(veth, tmp_path):
     sh("ethtool -K near tso off gso off")
     feed, writer = flows("near,far", "--interval", 600), attach("near", "-w", tmp_path / "out")
     # New; all of it again; two segments again and three new ones.
-    for seq, size in (1, 4000), (1, 4000), (2001, 4100):
-        send_offloaded("near", Connection().frame(True, seq, size), segment_size=1000)
+    for id, seq, size in (1, 1, 4000), (5, 1, 4000), (9, 2001, 4100):
+        send_offloaded("near", Connection().frame(True, seq, size, id=id), segment_size=1000)
     before, on_the_wire = feed.stop().packets
     writer.stop()
     assert before["out_retransmits"] == on_the_wire["in_retransmits"] == 6
@@ -416,8 +471,9 @@ def transfer(there):
     server.wait()
 
 
-def kernel_retransmits():
-    names, values = (s.split() for s in sh("cat /proc/net/snmp").splitlines() if s[:4] == "Tcp:")
+def kernel_retransmits(enter=()):
+    snmp = sh([*enter, "cat", "/proc/net/snmp"])
+    names, values = (line.split() for line in snmp.splitlines() if line[:4] == "Tcp:")
     return int(values[names.index("RetransSegs")])
 
 
@@ -428,6 +484,58 @@ def test_a_senders_retransmissions_are_the_kernels_own_count():
     wait_until(lambda: totals(feed.packets)["out_retransmits"] == kernel_retransmits() - before > 0)
     rows = feed.stop().packets
     assert feed.counts.captured < sum(row["in_packets"] + row["out_packets"] for row in rows)
+
+
+DOWNLOAD = """
+import socket, sys
+host, role = sys.argv[1:]
+if role == "serve":
+    server = socket.create_server(("::", 7), family=socket.AF_INET6, dualstack_ipv6=True)
+    print("listening on", file=sys.stderr)
+    with server.accept()[0] as client:
+        client.sendall(bytes(40_000_000))
+        client.shutdown(socket.SHUT_WR)
+        client.recv(1)
+else:
+    socket.create_connection((host, 7)).makefile("rb").read()
+"""
+LOSE = """add table inet lossy
+add chain inet lossy crossing { type filter hook forward priority 0; }
+add rule inet lossy crossing tcp sport 7 meta length > 200 numgen random mod 50 0 drop"""
+
+
+@pytest.mark.parametrize("host", ["10.9.2.2", "fd00:2::2"])
+def test_a_receiver_counts_the_losses_of_a_short_path(tmp_path, host):
+    """A router drops 2%. The round trip is far shorter than a tick of the timestamps."""
+    router, server = Namespace(), Namespace()
+    ip(f"link add name near type veth peer name left netns {router.pid}")
+    router.ip(f"link add name right type veth peer name far netns {server.pid}")
+    ends = [([], "near", 1, 2), (server.enter, "far", 2, 2)]
+    for enter, name, net, own in [
+        *ends,
+        (router.enter, "left", 1, 1),
+        (router.enter, "right", 2, 1),
+    ]:
+        script = f"""sysctl -qw net.ipv6.conf.{name}.disable_ipv6=0
+            sysctl -qw net.ipv6.conf.{name}.accept_dad=0
+            ip addr add 10.9.{net}.{own}/24 dev {name}
+            ip addr add fd00:{net}::{own}/64 dev {name} nodad
+            ip link set dev {name} gso_max_segs 1 up"""
+        sh([*enter, "sh", "-ec", script])
+    for enter, _, net, _ in ends:
+        for gateway in f"10.9.{net}.1", f"fd00:{net}::1":
+            sh([*enter, "ip", "route", "add", "default", "via", gateway])
+    sh([*router.enter, "sysctl", "-qw", "net.ipv4.ip_forward=1", "net.ipv6.conf.all.forwarding=1"])
+    sh([*router.enter, "nft", LOSE])
+    # On two CPUs a veth reorders, and in IPv6 nothing tells that from loss.
+    pin = ["taskset", "-c", min(os.sched_getaffinity(0))] if ":" in host else []
+    feed = flows("near", "--interval", 600, "-B", "32M")
+    serving = Listener([*server.enter, *pin, sys.executable, "-c", DOWNLOAD, host, "serve"])
+    sh([*pin, sys.executable, "-c", DOWNLOAD, host, "fetch"])
+    serving.wait()
+    sent_again = kernel_retransmits(server.enter)
+    counted = totals(feed.stop().packets)["in_retransmits"]
+    assert sent_again > 300 and counted == pytest.approx(sent_again, rel=0.15)
 
 
 def test_tshark_agrees_at_both_ends_of_a_lossy_link(tmp_path):

@@ -18,12 +18,14 @@ struct tcp_syn {
 int tcp_health_init(struct tcp_health *health, struct tally *tally, size_t memory)
 {
 	size_t each = 2 * (TABLE_ROW_COST + sizeof(struct tcp_connection)) + sizeof(struct tcp_syn);
-	uint32_t capacity = memory_fit(memory, each, CONNECTIONS_MAX);
+	uint32_t capacity =
+		memory_fit(memory - MIN(memory, sizeof(*health->recent)), each, CONNECTIONS_MAX);
 
 	health->tally = tally;
 	health->syn_capacity = 1U << (31 - __builtin_clz(capacity));
 	health->syns = calloc(health->syn_capacity, sizeof(*health->syns));
-	if (!health->syns)
+	health->recent = calloc(1, sizeof(*health->recent));
+	if (!health->syns || !health->recent)
 		return out_of_memory();
 	return tcp_connections_init(&health->connections, capacity) ?:
 								      table_init_tcp(&tally->table);
@@ -33,6 +35,7 @@ void tcp_health_free(struct tcp_health *health)
 {
 	tcp_connections_free(&health->connections);
 	free(health->syns);
+	free(health->recent);
 }
 
 static struct tcp_syn *syn_at(const struct tcp_health *health, uint32_t number)
@@ -220,6 +223,11 @@ static always_inline void follow(struct tcp_health *health, const struct convers
 	state = tcp_connection_in(&health->connections.young, &key);
 	if (unlikely(!state))
 		state = add_connection(health, key, (int64_t)packet->time_ns);
+	if (unlikely(state->has_copies ||
+		     (packet->tcp.seq != state->ends[way].next && state->ends[way].seen)) &&
+	    tcp_is_copy(health->recent, &state->has_copies, &state->ends[way], &state->ends[!way],
+			packet))
+		return;
 	if (unlikely(packet->tcp.flags & (IPRING_TCP_SYN | IPRING_TCP_RST) || !packet->tcp.window ||
 		     state->awaits_answer || state->awaits_ack))
 		take_event(health, state, active, packet);

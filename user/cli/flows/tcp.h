@@ -8,6 +8,7 @@
 struct tcp_health {
 	struct tally *tally;
 	struct tcp_connections connections;
+	struct tcp_recent *recent;
 
 	/* A ring of the SYNs that may still be waiting for an answer, numbered as they came. */
 	struct tcp_syn *syns;

@@ -2,20 +2,26 @@
 #pragma once
 
 /*
- * Follows the sequence numbers of one connection, to tell a retransmission from new data and from
- * a segment that was overtaken. The packets often prove which it is: the same bytes were seen
- * before, or timestamps tell in what order they were sent. Otherwise the guess is that of "TCP
- * Analysis" in Wireshark's User's Guide, as are the rules for keep-alives and window probes.
+ * Follows the sequence numbers of one connection, to tell a retransmission from new data, from a
+ * segment that was overtaken, and from a copy that the capture made. The packets often prove which
+ * it is: the same bytes were seen before, or timestamps and IPv4 ids tell in what order they were
+ * sent. The last resort is the guess of "TCP Analysis" in Wireshark's User's Guide, which also has
+ * the rules for keep-alives and window probes.
  */
 #include "cli.h"
 
-#define TCP_GAPS_MAX 8
+#define TCP_GAPS_MAX	8
+#define TCP_RECENT_BITS 12
+#define TCP_RECENT_WAYS 4
 
 /* Sequence numbers that were passed over. */
 struct tcp_gap {
 	uint32_t start, end;
-	/* The timestamp of the segment after it, or 0. Joined gaps have their first and last. */
+	/* Of the segment after it, or 0. Joined gaps have their first and last. */
 	uint32_t first_stamp, last_stamp;
+	uint16_t first_id, last_id;
+	/* The receiver's first ACK since: its timestamp, or else its time in microseconds; or 0. */
+	uint32_t reported;
 };
 
 /* What one end has sent. */
@@ -23,14 +29,34 @@ struct tcp_sender {
 	uint64_t last_ns, next_ns; /* when it last sent, and when next last moved */
 	uint32_t next;		   /* the sequence number after the highest that it has sent */
 	uint32_t ack;
+	uint32_t heard;	  /* what next was when the other end last sent an ACK */
+	uint32_t guessed; /* where the latest segment ends that was counted without proof */
+	uint16_t last_id, earlier_id; /* of its two latest packets */
 	uint16_t window;
+	uint16_t mss;	      /* that its SYN announced, or 0 */
 	uint16_t segment_len; /* the most data in one wire packet so far */
 	uint8_t duplicate_acks;
 	uint8_t gap_count;
 	bool seen, has_acked;
-	bool probed;			   /* its latest packet was a keep-alive */
+	bool unreported;   /* a gap has opened since the receiver's last ACK */
+	uint8_t overtaken; /* segments that proved to be, since one last proved to be lost */
+	bool probed;	   /* its latest packet was a keep-alive */
 	struct tcp_gap gaps[TCP_GAPS_MAX]; /* in order */
 };
+
+/* The latest packets of the connections that a capture shows twice, until their copies come. */
+struct tcp_recent {
+	struct tcp_original {
+		uint32_t hash, time_us;
+	} sets[1 << TCP_RECENT_BITS][TCP_RECENT_WAYS];
+};
+
+/*
+ * Whether the packet is one that was seen a moment ago, as on a mirror port or a trunk. Once a
+ * connection has copies, each of its packets must come here; until then, those that are not next.
+ */
+bool tcp_is_copy(struct tcp_recent *recent, bool *has_copies, const struct tcp_sender *sender,
+		 const struct tcp_sender *peer, const struct ipring_packet *packet);
 
 /*
  * Takes the sender's next packet, and returns how many of its wire packets are retransmissions.

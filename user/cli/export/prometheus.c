@@ -222,7 +222,8 @@ static void print_top(FILE *text, struct prometheus *prometheus, const struct in
 				print_label(text, ",tunnel", own->tunnel);
 			fprintf(text, "} %.1f\n",
 				(double)row->recent[way].bytes * NS_PER_SEC /
-					(double)interval->length_ns);
+					(double)(interval->length_ns ?:
+							 prometheus->meter->interval_ns));
 		}
 	}
 }

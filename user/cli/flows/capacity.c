@@ -48,7 +48,7 @@ int settle_capacity(const struct meter_options *options, size_t screen_row_cost,
 		memory_need(&plan, MEMORY_NAME_TABLE, MIB / 2, 22 * MIB);
 	}
 	if (options->tcp)
-		memory_need(&plan, MEMORY_TCP, MIB, 128 * MIB);
+		memory_need(&plan, MEMORY_TCP, MIB, 184 * MIB);
 	else
 		capture.on_sum = tally_sum;
 	if (options->collector)

@@ -52,6 +52,9 @@ struct ipring_interface {
 	uint32_t index;	  /* the kernel's; 0 if a file does not tell */
 	uint16_t type;	  /* ARPHRD_* */
 	bool ethernet;	  /* frames have an Ethernet header; otherwise they begin with IP */
+	/* Stays when it is renamed, and differs for a new one that reuses the index. 0 in a file.
+	 */
+	uint32_t instance;
 	const struct ipring_annotation *annotation; /* or NULL; lasts until ipring_close() */
 };
 

@@ -323,6 +323,42 @@ def test_flags_are_the_intervals_and_the_beginning_is_the_conversations(veth):
     assert "cpu" in feed.stderr.lower()
 
 
+@pytest.mark.parametrize("interval", [0.05, 600])
+def test_interfaces_that_reuse_an_index_each_have_their_own(tmp_path, interval):
+    """Their SYNs are still waiting for an answer when they go."""
+    expected = {"ca": 1, "cb": 2, "cc": 3, "cd": 4}
+    metrics = tmp_path / "metrics"
+    options = ["--hook", "clsact", "--tcp", "--interval", interval, "--prometheus", metrics]
+    feed = flows("c*", *options, "tcp")
+    for name, count in expected.items():
+        ip(f"link add {name} index 500 up type veth peer name peer", "link set peer up")
+        wait_until(
+            lambda name=name: all(
+                sh(f"tc filter show dev {name} {way}") for way in ("ingress", "egress")
+            )
+        )
+        send("peer", *(ether(tcp(sport=1000 * count + n)) for n in range(count)))
+        time.sleep(0.1)
+        ip(f"link del {name}")
+        time.sleep(0.1)
+    records = feed.stop().packets
+    for key in "in_packets", "unanswered":
+        found = {n: total([r for r in records if r["iface"] == n], key) for n in expected}
+        assert found == expected
+    series = r'packets_total\{[^}]*iface="(\w+)",direction="in",proto="tcp"[^}]*\} (\d+)'
+    assert {n: int(count) for n, count in re.findall(series, metrics.read_text())} == expected
+
+
+def test_a_renamed_interface_keeps_its_conversations(veth):
+    feed = flows("any", "--interval", 600, "-Q", "out", "tcp")
+    send("near", REQUEST)
+    ip("link set near down", "link set near name other up")
+    wait_until(lambda: "LOWER_UP" in sh("ip link show other"))
+    time.sleep(0.1)
+    send("other", REQUEST)
+    assert [(r["iface"], r["out_packets"]) for r in feed.stop().packets] == [("other", 2)]
+
+
 def test_drops_are_in_the_records_of_their_interface(veth):
     add_veth("near2", "far2")
     feed = flows("near,near2", "-B", "64K", "--interval", 0.05)

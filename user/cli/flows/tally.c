@@ -41,7 +41,7 @@ void tally_free(struct tally *tally)
 }
 
 /* Once all are in use, the last one takes the rest. */
-static uint16_t add_interface(struct tally *tally, uint32_t index)
+static uint16_t add_interface(struct tally *tally, const struct ipring_interface *iface)
 {
 	uint16_t number;
 
@@ -53,7 +53,8 @@ static uint16_t add_interface(struct tally *tally, uint32_t index)
 	number = tally->first_unused;
 	tally->interface_count = MAX(tally->interface_count, number + 1U);
 	tally->interfaces[number] = (struct interface){
-		.index = index,
+		.index = iface->index,
+		.instance = iface->instance,
 		.in_use = true,
 		.other.key = { .interface = number, .parts = KEY_OTHER },
 	};
@@ -73,12 +74,13 @@ struct interface *tally_meet(struct tally *tally, const struct ipring_interface 
 		snprintf(name, sizeof(name), "if%u", iface->index);
 	else
 		snprintf(name, sizeof(name), "%s", iface->name);
-	/* Where a file tells no index, another name is another interface, and not a new name. */
+	/* A file does not tell of renaming, so there another name is another interface. */
 	if (!slot->serial || interface->index != iface->index ||
-	    (!iface->index && strcmp(interface->name, name) != 0)) {
+	    interface->instance != iface->instance ||
+	    (!iface->instance && strcmp(interface->name, name) != 0)) {
 		interface->gone |= !!slot->serial;
 		tally->any_gone |= !!slot->serial;
-		slot->interface = add_interface(tally, iface->index);
+		slot->interface = add_interface(tally, iface);
 		interface = &tally->interfaces[slot->interface];
 	}
 	slot->serial = iface->serial;

@@ -17,7 +17,7 @@
 
 struct interface {
 	char name[INTERFACE_NAME_SIZE];
-	uint32_t index;
+	uint32_t index, instance; /* as in struct ipring_interface */
 	bool in_use, gone;
 	bool counts_esp;	   /* so what IPsec decrypts has been counted already */
 	struct conversation other; /* what has no row, or no longer has one */

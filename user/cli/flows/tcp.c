@@ -55,17 +55,23 @@ static struct tcp_connection *waiting_on(const struct tcp_health *health, uint32
 	return state && state->awaits_answer && state->syn_number == number ? state : NULL;
 }
 
-static void give_up_first_syn(struct tcp_health *health, int64_t now_ns)
+static void give_up_syn(struct tcp_health *health, uint32_t number, int64_t now_ns)
 {
-	struct tcp_connection *state = waiting_on(health, health->first_syn);
-	const struct tcp_syn *syn = syn_at(health, health->first_syn);
+	struct tcp_connection *state = waiting_on(health, number);
+	const struct conversation *row;
 
-	if (health->first_young_syn == health->first_syn++)
-		health->first_young_syn++;
 	if (!state)
 		return;
 	state->awaits_answer = false;
-	tally_tcp(health->tally, tally_touch(health->tally, syn->key, now_ns))->unanswered++;
+	row = tally_touch(health->tally, syn_at(health, number)->key, now_ns);
+	tally_tcp(health->tally, row)->unanswered++;
+}
+
+static void give_up_first_syn(struct tcp_health *health, int64_t now_ns)
+{
+	give_up_syn(health, health->first_syn, now_ns);
+	if (health->first_young_syn == health->first_syn++)
+		health->first_young_syn++;
 }
 
 void tcp_health_keep_owners(const struct tcp_health *health, struct roster *roster)
@@ -81,6 +87,13 @@ static bool is_overdue(uint64_t syn_ns, uint64_t now_ns)
 
 void tcp_health_settle(struct tcp_health *health, int64_t now_ns, bool all)
 {
+	const struct tally *tally = health->tally;
+
+	/* From the next interval on, a gone interface's number may be another's. */
+	for (uint32_t number = health->first_syn; tally->any_gone && number != health->next_syn;
+	     number++)
+		if (tally->interfaces[syn_at(health, number)->key.interface].gone)
+			give_up_syn(health, number, now_ns);
 	while (health->first_syn != health->next_syn &&
 	       (all || is_overdue(syn_at(health, health->first_syn)->time_ns, now_ns) ||
 		!waiting_on(health, health->first_syn)))

@@ -56,9 +56,9 @@ void view_extend_history(struct view *view, const struct tally *tally, uint64_t 
 	for (uint32_t i = 0; i < tally->interface_count; i++) {
 		struct interface_view *shown = &view->interfaces[i];
 
-		if (shown->history_index != tally->interfaces[i].index)
+		if (shown->history_instance != tally->interfaces[i].instance)
 			memset(shown->bytes_per_second, 0, sizeof(shown->bytes_per_second));
-		shown->history_index = tally->interfaces[i].index;
+		shown->history_instance = tally->interfaces[i].instance;
 		for (int way = IN; way <= OUT; way++) {
 			double *history = shown->bytes_per_second[way];
 

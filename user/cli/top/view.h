@@ -28,7 +28,7 @@ struct interface_view {
 	struct conversation sum;
 	uint64_t inner_bytes; /* those of the sum whose owner is the remote end */
 	double bytes_per_second[2][HISTORY_LEN]; /* the newest first */
-	uint32_t history_index;			 /* of the interface that the history is about */
+	uint32_t history_instance;		 /* of the interface that the history is about */
 };
 
 struct ranked {

@@ -37,7 +37,7 @@ static uint32_t put_interface(struct section *section, const struct ipring_inter
 static void describe(struct section *section, const struct ipring_interface *iface,
 		     struct described *entry)
 {
-	bool renamed = iface->index && iface->index == entry->index;
+	bool renamed = iface->instance && iface->instance == entry->instance;
 
 	if (!entry->serial) {
 		entry->previous = section->last_described;
@@ -46,7 +46,7 @@ static void describe(struct section *section, const struct ipring_interface *ifa
 	if (entry->last_serial != iface->serial && !renamed)
 		entry->drops_told = 0;
 	entry->serial = entry->last_serial = iface->serial;
-	entry->index = iface->index;
+	entry->instance = iface->instance;
 	entry->id = put_interface(section, iface);
 }
 

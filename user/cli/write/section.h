@@ -14,7 +14,7 @@ struct described {
 	uint64_t serial; /* 0 until the current file describes it */
 	uint64_t last_serial;
 	uint64_t drops_told, drops_in_file;
-	uint32_t id, index;
+	uint32_t id, instance;
 	uint32_t previous; /* 1 + the slot that the file described before this one, or 0 */
 };
 

@@ -23,6 +23,7 @@ static void describe(struct interfaces *interfaces, struct interface *interface,
 	interface->iface = interface_of(&interface->latest);
 	interface->iface.slot = before.slot;
 	interface->iface.serial = same_name ? before.serial : ++interfaces->last_serial;
+	interface->iface.instance = before.instance ?: interface->iface.serial;
 }
 
 void interfaces_init(struct interfaces *interfaces, const struct departure *departures,

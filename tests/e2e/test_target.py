@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """What -w does to a file that is already there, and to whom a new one belongs."""
 
+import gzip
 import os
 import signal
 import subprocess
@@ -91,6 +92,15 @@ def test_a_new_file_is_the_callers_only_in_the_callers_directory(veth, caller):
         assert (status.st_uid, status.st_mode & 0o777, len(read_json(name))) == (owner, 0o600, 3)
 
 
+@pytest.mark.parametrize("group, given", [(USER, True), (0, False)])
+def test_the_callers_groups_count_and_not_roots(caller, group, given):
+    os.mkdir("shared")
+    os.chown("shared", 0, group)
+    os.chmod("shared", 0o775)
+    done = ipring("read", write_pcap("in", numbered(1)), "-wshared/new", extra_groups=[0])
+    assert done.returncode == 0 and os.stat("shared/new").st_uid == (caller if given else 0)
+
+
 def test_a_failed_start_changes_nothing():
     conf = precious("conf")
     os.mkdir("theirs", 0o700)
@@ -110,21 +120,71 @@ def test_a_descriptor_can_be_named(name):
     assert len(sh(["sh", "-c", script]).splitlines()) == 3
 
 
-@pytest.mark.parametrize("options", ["", "-c 3"])
-def test_the_target_is_whole_after_it_came_through_a_pipe(options):
+def in_shell(script):
+    command = ["bash", "-c", script.replace("ipring", IPRING)]
+    return subprocess.run(command, capture_output=True, text=True, check=False, timeout=60)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "cat f | ipring read - -w f",
+        "cat f | ipring read - -6 -c 1 -w f",
+        "cat f | ipring read - ./g port 9 -w f",
+        "ipring read <(cat g) <(cat f) -c 3 -w f",
+        "cat f > pipe & ipring read pipe -w f",
+    ],
+)
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_the_target_is_refused_if_it_comes_through_a_pipe(script, pack):
     frames = [*numbered(5000, bytes(500)), ether(bytes(28), kind=0x806)]
-    whole = write_pcap(Path("f"), frames).read_bytes()
-    script = f"cat f | {IPRING} read - {options} -w f"
-    done = subprocess.run(script, shell=True, capture_output=True, text=True, check=False)
-    assert done.returncode == 1 and "f is unchanged" in done.stderr
-    assert Path("f").read_bytes() == whole
+    whole = pack(write_pcap(Path("f"), frames).read_bytes())
+    Path("f").write_bytes(whole)
+    write_pcap("g", numbered(7))
+    os.mkfifo("pipe")
+    only_error(in_shell(script), 2, "f is the file that is being read")
+    assert Path("f").read_bytes() == whole and sorted(os.listdir()) == ["f", "g", "pipe"]
 
 
-def test_a_count_replaces_a_target_that_is_not_the_input():
-    write_pcap("in", numbered(5000, bytes(500)))
-    sh("editcap -t 5 in f")
-    sh(["sh", "-c", f"cat in | {IPRING} read - -c 3 -w f"])
-    assert ids(read_json("f")) == [0, 1, 2]
+@pytest.mark.parametrize(
+    "earlier",
+    [
+        "ipring read big -c 200 -w sample",
+        "ipring read big -c 2000 -w sample",
+        "head -c 1000000 big > sample",
+        "cat big big > sample",
+        "editcap -t 5 big sample",
+    ],
+)
+@pytest.mark.parametrize("source", ["cat big | ipring read -", "ipring read <(cat big)"])
+def test_any_other_pipe_replaces_the_target(earlier, source):
+    """However much of the two is alike."""
+    write_pcap("in", numbered(3000, bytes(500)))
+    assert in_shell(f"ipring read in -w - > big && {earlier}").returncode == 0
+    for count in (2500, 200, 200):
+        assert in_shell(f"{source} -c {count} -w sample").returncode == 0
+        assert ids(read_json("sample")) == list(range(count))
+    assert sorted(os.listdir()) == ["big", "in", "sample"]
+
+
+@pytest.mark.parametrize("roots", [False, True])
+def test_a_child_stays_root_only_where_the_caller_cannot_rename(caller, roots):
+    os.mkdir("dir")
+    os.chown("dir", 0 if roots else caller, 0)
+    precious("dir/f", caller)
+    process = start([IPRING, "read", "-", "-wdir/f"], stdin=subprocess.PIPE)
+    process.stdin.write(write_pcap(Path("in"), numbered(3)).read_bytes())
+    process.stdin.flush()
+    wait_until(lambda: any(path.stat().st_size for path in Path("dir").glob("ipring-*")))
+    children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+
+    def privileged():
+        states = [Path(f"/proc/{child}/status").read_text() for child in children]
+        return sum("CapPrm:\t0000000000000000" not in state for state in states)
+
+    wait_until(lambda: privileged() == bool(roots and caller))
+    process.stdin.close()
+    assert process.wait(30) == 0 and ids(read_json("dir/f")) == [0, 1, 2]
 
 
 def test_a_pipe_can_add_to_the_target(caller):
@@ -138,27 +198,22 @@ def test_a_pipe_can_add_to_the_target(caller):
     assert (os.stat("f").st_uid, os.stat("f").st_mode & 0o777) == (caller, 0o600)
 
 
-@pytest.mark.parametrize("end", ["signal", "cut"])
-def test_the_target_outlives_a_pipe_that_ends_early(end):
+@pytest.mark.parametrize("start_of_script", ["head -c 1001 f", "ulimit -f 1; editcap f -"])
+def test_a_run_that_fails_keeps_both_files(start_of_script):
     whole = write_pcap(Path("f"), numbered(100)).read_bytes()
-    process = start([IPRING, "read", "-", "-wf"], stdin=subprocess.PIPE, stderr=subprocess.PIPE)
-    process.stdin.write(whole[:1001])
-    process.stdin.flush()
-    draft = wait_until(lambda: [path for path in Path().glob("ipring-*") if path.stat().st_size])[0]
-    if end == "signal":
-        process.send_signal(signal.SIGINT)
-        process.wait(30)
-    assert draft.name in process.communicate(timeout=30)[1].decode()
-    assert Path("f").read_bytes() == whole and read_json(draft)
+    done = in_shell(f"{start_of_script} | ipring read - -w f")
+    [written] = Path().glob("ipring-*")
+    assert done.returncode == 1 and "f is unchanged" in done.stderr and written.name in done.stderr
+    assert Path("f").read_bytes() == whole and read_json(written)
 
 
 def test_a_live_stream_replaces_the_target_when_it_is_stopped():
-    os.utime(precious("f"), (0, 0))
-    process = start([IPRING, "read", "-", "-wf"], stdin=subprocess.PIPE)
+    precious("f")
+    process = start([IPRING, "read", "-", "-wf"], stdin=subprocess.PIPE, start_new_session=True)
     process.stdin.write(write_pcap(Path("in"), numbered(3)).read_bytes())
     process.stdin.flush()
     wait_until(lambda: any(path.stat().st_size for path in Path().glob("ipring-*")))
-    process.send_signal(signal.SIGINT)
+    os.killpg(process.pid, signal.SIGINT)
     assert process.wait(30) == 0 and ids(read_json("f")) == [0, 1, 2]
 
 

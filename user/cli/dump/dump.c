@@ -8,6 +8,7 @@
 #include "print/printer.h"
 #include "record/recorder.h"
 #include "run/budget.h"
+#include "run/inputs.h"
 #include "run/messages.h"
 #include "write/spool.h"
 #include "write/writer.h"
@@ -101,6 +102,14 @@ static int create_file_consumer(struct consumer *consumer, struct dump_options *
 {
 	struct ipring_options *source = &options->source.library;
 
+	if (source->file && !options->writer.is_series) {
+		struct file_names *files = &options->source.files;
+		int err = inputs_check_pipes(files, options->writer.path, options->run.user);
+
+		if (err)
+			return err;
+		source->file = files->names[0];
+	}
 	if (options->writer.before_ns)
 		return recorder_create(consumer, &options->writer, source, options->run.user);
 	return writer_create(consumer, &options->writer, source, options->run.user);

@@ -1,25 +1,53 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "inputs.h"
 
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "cli.h"
 #include "messages.h"
+#include "privileges.h"
+
+#define PIECE_SIZE (64 << 10)
+/* Without O_NONBLOCK, opening a named pipe would wait for its writer. */
+#define OPEN_FLAGS (O_RDONLY | O_NONBLOCK | O_CLOEXEC)
+
+/* A pipe, as far as it has been compared with a file. */
+struct comparison {
+	int pipe, file;
+	const char *path; /* of the file */
+	off_t file_len;
+	off_t same_len;
+	char piece[PIECE_SIZE]; /* what the pipe brought after that */
+	ssize_t piece_len;
+};
+
+static bool is_standard_input(const char *path)
+{
+	return !strcmp(path, "-");
+}
+
+/* If this fails, so does opening the capture, which says why. */
+static int stat_input(const char *path, struct stat *file)
+{
+	return is_standard_input(path) ? fstat(STDIN_FILENO, file) : stat(path, file);
+}
+
+static bool is_pipe(const struct stat *file)
+{
+	return S_ISFIFO(file->st_mode) || S_ISSOCK(file->st_mode);
+}
 
 static void add(struct inputs *inputs, const char *path)
 {
-	struct stat *file = &inputs->files[inputs->count];
-
-	/* If this fails, so does opening the capture, which says why. */
-	if (strcmp(path, "-") != 0 ? stat(path, file) : fstat(STDIN_FILENO, file))
-		return;
-	if (S_ISFIFO(file->st_mode) || S_ISSOCK(file->st_mode))
-		inputs->pipe_count++;
-	else
-		inputs->file_bytes += file->st_size;
-	inputs->count++;
+	if (!stat_input(path, &inputs->files[inputs->count]))
+		inputs->pipe_count += is_pipe(&inputs->files[inputs->count++]);
 }
 
 int inputs_find(struct inputs *inputs, const struct ipring_options *source)
@@ -51,4 +79,119 @@ bool inputs_include(const struct inputs *inputs, const struct stat *file)
 		if (is_same_file(file, &inputs->files[i]))
 			return true;
 	return false;
+}
+
+/* Returns 0 at the end of the pipe, and as soon as output, unless it is -1, has lost its reader. */
+static ssize_t read_piece(struct comparison *c, int output)
+{
+	struct pollfd fds[] = { { .fd = c->pipe, .events = POLLIN }, { .fd = output } };
+
+	do {
+		poll(fds, ARRAY_SIZE(fds), -1);
+		c->piece_len = fds[1].revents ? 0 : read(c->pipe, c->piece, PIECE_SIZE);
+	} while (c->piece_len < 0 && errno == EAGAIN);
+	return c->piece_len;
+}
+
+static bool pipe_equals_file(struct comparison *c)
+{
+	char stored[PIECE_SIZE];
+
+	while (read_piece(c, -1) > 0) {
+		if (pread(c->file, stored, c->piece_len, c->same_len) != c->piece_len ||
+		    memcmp(stored, c->piece, c->piece_len) != 0)
+			return false;
+		c->same_len += c->piece_len;
+	}
+	return c->same_len == c->file_len;
+}
+
+/* In the child. Signals are for the parent, which must not take Ctrl-C for a cut in its input. */
+static void relay(struct comparison *c, int output, const char *name)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, NULL);
+	/* The file stays as it is until the run has ended. */
+	for (off_t done = 0; done < c->same_len;) {
+		ssize_t sent = sendfile(output, c->file, &done, c->same_len - done);
+
+		if (sent > 0)
+			continue;
+		if (!sent || errno != EPIPE)
+			say("cannot read %s again, so %s ends early", c->path, name);
+		return;
+	}
+	while (c->piece_len > 0 && write(output, c->piece, c->piece_len) == c->piece_len)
+		if (read_piece(c, output) < 0)
+			say("cannot read %s: %m", name);
+}
+
+static int replace_pipe(struct comparison *c, char **name, const struct user *user)
+{
+	int ends[2];
+	char *new_name;
+	pid_t pid = pipe2(ends, O_CLOEXEC) ? -1 : fork();
+
+	if (pid < 0)
+		return errno_failure("cannot start a process: %m");
+	if (!pid) {
+		close(ends[0]);
+		if (!drop_privileges(user, 0))
+			relay(c, ends[1], *name);
+		_exit(0);
+	}
+	close(ends[1]);
+	if (is_standard_input(*name)) {
+		dup2(ends[0], STDIN_FILENO);
+		close(ends[0]);
+		return 0;
+	}
+	if (asprintf(&new_name, "/proc/self/fd/%d", ends[0]) < 0)
+		return out_of_memory();
+	free(*name);
+	*name = new_name;
+	return 0;
+}
+
+static int check_pipe(struct comparison *c, char **name, const struct user *user)
+{
+	int err;
+
+	c->same_len = 0;
+	c->pipe = is_standard_input(*name) ? dup(STDIN_FILENO) : open(*name, OPEN_FLAGS);
+	if (c->pipe < 0)
+		return errno_failure("cannot open %s: %m", *name);
+	if (pipe_equals_file(c))
+		err = usage_error("-w: %s is the file that is being read, through a pipe", c->path);
+	else if (c->piece_len < 0)
+		err = errno_failure("cannot read %s: %m", *name);
+	else
+		err = replace_pipe(c, name, user);
+	close(c->pipe);
+	return err;
+}
+
+int inputs_check_pipes(struct file_names *files, const char *path, const char *user_name)
+{
+	struct comparison c = { .path = path };
+	struct stat status;
+	struct user user;
+	int err;
+
+	if (!strcmp(path, "-") || stat(path, &status) || !S_ISREG(status.st_mode) ||
+	    !status.st_size)
+		return 0;
+	c.file_len = status.st_size;
+	c.file = open(path, OPEN_FLAGS);
+	/* Then the program before the pipe cannot have read it either. */
+	if (c.file < 0)
+		return 0;
+	err = choose_user(user_name, &user);
+	for (char **name = files->names; *name && !err; name++)
+		if (!stat_input(*name, &status) && is_pipe(&status))
+			err = check_pipe(&c, name, &user);
+	close(c.file);
+	return err;
 }

@@ -127,7 +127,6 @@ int destination_begin(struct destination *destination, uint64_t time_ns)
 {
 	int err = 0;
 
-	destination->first_time_ns = time_ns;
 	if (destination->kind == TO_TARGET)
 		err = target_begin(&destination->target);
 	else if (destination->kind == TO_SERIES)
@@ -167,86 +166,13 @@ int destination_rotate(struct destination *destination, uint64_t period_start_ns
 	return err;
 }
 
-static void compare_time(void *ctx, const struct ipring_packet *packet)
-{
-	uint64_t *sought_ns = ctx;
-
-	if (packet->time_ns == *sought_ns)
-		*sought_ns = UINT64_MAX;
-}
-
-/* Whether the old target has, as far as the input was read, a packet of the first one's time. */
-static bool may_hold_first_packet(const struct destination *destination)
-{
-	uint64_t sought_ns = destination->first_time_ns;
-	const struct ipring_options options = { .size = sizeof(options),
-						.file = destination->path,
-						.on_packet = compare_time,
-						.ctx = &sought_ns };
-	struct ipring_info info = { .size = sizeof(info) };
-	struct ipring *old;
-	int err = ipring_open(&options, &old, NULL);
-
-	if (err)
-		return err != -EBADMSG;
-	while (!ipring_ended(old) && sought_ns != UINT64_MAX &&
-	       info.file_offset <= destination->input_bytes) {
-		ipring_drain(old, 1024);
-		ipring_info(old, &info);
-	}
-	ipring_close(old);
-	return sought_ns == UINT64_MAX;
-}
-
-/* A file cannot hold packets from after its last change, so those came from elsewhere. */
-static bool begins_after_old_target(const struct destination *destination)
-{
-	return (time_t)(destination->first_time_ns / NS_PER_SEC) >
-	       destination->target.before.st_mtime;
-}
-
-/* Of several inputs, only the sum of the lengths is known, and the first packet may be any one's.
- */
-static bool may_be_among_merged(const struct destination *destination, bool read_to_end)
-{
-	const struct inputs *inputs = &destination->inputs;
-	uint64_t with_old = inputs->file_bytes + destination->target.before.st_size;
-
-	if (read_to_end && inputs->pipe_count == 1)
-		return destination->input_bytes == with_old;
-	if (read_to_end && destination->input_bytes < with_old)
-		return false;
-	return inputs->file_bytes || !begins_after_old_target(destination);
-}
-
-/* Whether the old target can go, though it may be what came through the pipe. */
-static bool may_replace(const struct destination *destination, bool complete)
-{
-	const struct stat *old = &destination->target.before;
-	struct stat new;
-
-	if (!*destination->target.temp.name ||
-	    (!fstat(destination->fd, &new) && new.st_size == old->st_size &&complete))
-		return true;
-	if (destination->inputs.count > 1)
-		return !may_be_among_merged(destination, complete && !destination->reached_count);
-	/* Its very length came in, and something else came out: IPv6, for one, was passed over. */
-	if (destination->input_bytes == (uint64_t)old->st_size)
-		return false;
-	if (complete && !destination->reached_count)
-		return true;
-	if (begins_after_old_target(destination))
-		return true;
-	return complete && !may_hold_first_packet(destination);
-}
-
-int destination_close(struct destination *destination, bool complete)
+int destination_close(struct destination *destination, bool failed)
 {
 	int err;
 
 	inputs_free(&destination->inputs);
 	if (destination->target.options)
-		return target_close(&destination->target, !may_replace(destination, complete));
+		return target_close(&destination->target, failed);
 	err = destination_end_file(destination);
 	series_close(&destination->series);
 	return err ? failure(err, "cannot write to %s: %s", destination->path, strerror(-err)) : 0;

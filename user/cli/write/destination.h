@@ -12,10 +12,6 @@ struct destination {
 	const char *path;      /* of the current file, for messages */
 	const char *mark;      /* for its section header, or NULL */
 	uint64_t capabilities; /* that later files need */
-	uint64_t first_time_ns;
-	/* For the caller to set before the close: how far the input was read. */
-	uint64_t input_bytes;
-	bool reached_count;
 	struct inputs inputs;
 	struct target target;
 	struct series series;
@@ -43,5 +39,4 @@ void destination_make_room(struct destination *destination, uint64_t bytes);
 int destination_rotate(struct destination *destination, uint64_t period_start_ns);
 /* For a series: closes the current file, and leaves the next to destination_rotate(). Silent. */
 int destination_end_file(struct destination *destination);
-/* complete: neither a failure nor a signal ended the run. */
-int destination_close(struct destination *destination, bool complete);
+int destination_close(struct destination *destination, bool failed);

@@ -249,7 +249,7 @@ int target_close(struct target *target, bool failed)
 	if (has_temp && (failed || err))
 		result = failure(
 			-ECANCELED,
-			"%s is unchanged, since it may be the input; what was written is beside it, in %s",
+			"%s is unchanged, since the run failed; what was written is beside it, in %s",
 			target->options->path, target->temp.name);
 	root_helper_dismiss(&target->helper);
 	if (target->directory >= 0)

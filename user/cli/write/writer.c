@@ -11,7 +11,6 @@
 #include "pcapng.h"
 #include "run/budget.h"
 #include "run/messages.h"
-#include "run/signals.h"
 #include "section.h"
 #include "spool.h"
 
@@ -388,14 +387,8 @@ int writer_finish_incidents(struct writer *writer)
 static int end_writer(void *ctx, bool capture_failed)
 {
 	struct writer *writer = ctx;
-	struct ipring_info info = { .size = sizeof(info) };
 	int err = 0;
 
-	ipring_info(writer->section.capture, &info);
-	writer->destination.input_bytes = info.file_offset;
-	writer->destination.reached_count =
-		writer->source->count &&
-		stats_of(writer->section.capture).captured == writer->source->count;
 	if (!writer->begun && capture_failed)
 		return 0;
 	if (!writer->begun && !begin_first_file(writer, wall_clock_ns()))
@@ -423,7 +416,7 @@ static int close_writer(void *ctx, bool failed)
 	int err;
 
 	spool_close(writer->spool);
-	err = destination_close(&writer->destination, !failed && !signals_stop_asked());
+	err = destination_close(&writer->destination, failed);
 	section_free(&writer->section);
 	free(writer);
 	return err;

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from cgroups import Controlled
 from harness import (
     IPRING,
     attach,
@@ -88,34 +89,17 @@ def frozen(directory):
         sh(["fsfreeze", "-u", directory])
 
 
-def outside(script):
-    """Runs a shell where the tests were started, since their own cgroup has no controllers."""
-    return sh(["nsenter", "-t", os.getppid(), "-m", "-C", "-r", "sh", "-ec", script])
-
-
-@contextlib.contextmanager
-def throttled(process, directory, bytes_per_second):
-    """Holds back the process's direct I/O, by either version of cgroups."""
+def throttled(confinement, directory, bytes_per_second):
+    """A cgroup of either version, whose direct I/O to the directory's disk is held back."""
     number = directory.stat().st_dev
-    device, root = f"{os.major(number)}:{os.minor(number)}", "/sys/fs/cgroup"
-    with contextlib.ExitStack() as undo:
-        if os.path.exists(f"{root}/blkio/blkio.throttle.write_bps_device"):
-            root, knob = f"{root}/blkio", "blkio.throttle.write_bps_device"
-            limit = f"{device} {bytes_per_second}"
-        elif "io" in outside(f"cat {root}/cgroup.controllers || true").split():
-            knob, limit = "io.max", f"{device} wbps={bytes_per_second}"
-            if "io" not in outside(f"cat {root}/cgroup.subtree_control").split():
-                outside(f"echo +io > {root}/cgroup.subtree_control")
-                undo.callback(outside, f"echo -io > {root}/cgroup.subtree_control")
-        else:
-            pytest.skip("needs the io or blkio controller of cgroups")
-        group = f"{root}/ipring-test-{process.pid}"
-        outside(f"mkdir {group}")
-        undo.callback(outside, f"rmdir {group}")
-        undo.callback(process.wait)
-        undo.callback(process.kill)
-        outside(f"cd {group}; echo {limit} > {knob}; echo {process.pid} > cgroup.procs")
-        yield
+    device = f"{os.major(number)}:{os.minor(number)}"
+    if ":blkio:" in confinement.origin.memberships:
+        group = Controlled(confinement, "blkio")
+        (group.path / "blkio.throttle.write_bps_device").write_text(f"{device} {bytes_per_second}")
+    else:
+        group = Controlled(confinement, "io")
+        (group.path / "io.max").write_text(f"{device} wbps={bytes_per_second}")
+    return group
 
 
 @pytest.mark.parametrize("kind", ["ext4", "tmpfs", "ramfs"])
@@ -198,10 +182,10 @@ def test_memory_is_bounded_and_given_back(veth, mount):
 
 
 @pytest.mark.alone
-def test_a_burst_above_the_disks_speed_goes_to_the_page_cache(veth, mount):
+def test_a_burst_above_the_disks_speed_goes_to_the_page_cache(veth, mount, confinement):
     directory, sent = mount("ext4", 256), frames(1000) * 130
-    writer = attach("near", "-w", "out", cwd=directory)
-    with throttled(writer.process, directory, 2 * MB):
+    with throttled(confinement, directory, 2 * MB) as group:
+        writer = attach("near", "-w", "out", cwd=directory, preexec_fn=group.enter)
         send_in_step(writer, sent)
         assert writer.stop().counts == (len(sent), len(sent), 0, 0)
     assert packets_in(directory / "out") == len(sent)

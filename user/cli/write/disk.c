@@ -22,6 +22,11 @@
 #define LATENCY_MAX_NS	(100 * NS_PER_MS)
 #define PAUSE_MAX_NS	(60 * NS_PER_SEC)
 #define SLOW_WRITES_MAX 5
+/*
+ * Before the length doubles. A throttled disk takes a burst at full speed, and the write that
+ * exceeds the burst then waits in proportion to its length, so it must be a small part of it.
+ */
+#define QUICK_WRITES 4
 
 void disk_init(struct disk *disk, uint64_t latency_ns)
 {
@@ -78,6 +83,7 @@ static void pause_direct_writes(struct disk *disk, uint64_t start_ns, uint64_t e
 	disk->resume_ns = end_ns + MIN(pause_ns << 2 * disk->slow_writes, PAUSE_MAX_NS);
 	disk->slow_writes = MIN(disk->slow_writes + 1, SLOW_WRITES_MAX);
 	disk->direct_len = DISK_DIRECT_MIN;
+	disk->quick_writes = 0;
 }
 
 /* Returns 0 after a failure: the page cache then takes what fits, or gives the true reason. */
@@ -93,7 +99,8 @@ static ssize_t write_directly(struct disk *disk, const char *bytes, size_t len)
 	end_ns = monotonic_ns();
 	if (end_ns - start_ns > allowed_ns(disk))
 		pause_direct_writes(disk, start_ns, end_ns);
-	else if (end_ns - start_ns < allowed_ns(disk) / 2 && len == disk->direct_len)
+	else if (end_ns - start_ns < allowed_ns(disk) / 2 && len == disk->direct_len &&
+		 ++disk->quick_writes % QUICK_WRITES == 0)
 		disk->direct_len = MIN(2 * len, DIRECT_LEN_MAX);
 	return written;
 }

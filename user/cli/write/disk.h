@@ -18,7 +18,8 @@ struct disk {
 	uint64_t latency_ns; /* within which data should be readable */
 
 	/* What the disk has shown of its speed. This outlasts a file. */
-	size_t direct_len; /* the most to write at once */
+	size_t direct_len;	   /* the most to write at once */
+	unsigned int quick_writes; /* since the last slow one */
 	uint64_t resume_ns;
 	unsigned int slow_writes; /* in close succession */
 };

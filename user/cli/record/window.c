@@ -11,6 +11,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #include "owner_copy.h"
 #include "pcapng.h"
@@ -20,7 +23,6 @@
 #define CHUNKS_MIN 16
 /* This part of the memory is kept free, for the packets that come while a dump gets under way. */
 #define RESERVE_DIVISOR 8
-#define BLOCK_ALIGNMENT 8
 
 enum note_type {
 	NOTE_COPY = 0x40000000, /* a struct interface_note, or what owner_copy() makes */
@@ -43,7 +45,7 @@ struct block {
 			uint64_t time_ns, count;
 		} drops;
 	};
-};
+} __attribute__((aligned(BLOCK_ALIGNMENT)));
 
 #define BLOCK_HEAD_LEN offsetof(struct block, packet)
 
@@ -129,15 +131,23 @@ static int make_room(struct window *window, size_t room, uint64_t now_ns)
 	return 0;
 }
 
-/* There must be room. */
-static struct block *add_note(struct window *window, enum note_type type, size_t len)
+/*
+ * There must be room. A chunk is not read again for seconds, if ever. Where the CPU can, these
+ * stores pass by its cache, which saves fetching the old contents.
+ */
+static inline void append(struct window *window, const struct block *block)
 {
-	struct block *note = (struct block *)window->cursor;
+	size_t len = roundup(block->len, BLOCK_ALIGNMENT);
+	char *to = window->cursor;
 
-	note->type = type;
-	note->len = len;
-	window->cursor += roundup(len, BLOCK_ALIGNMENT);
-	return note;
+	window->cursor += len;
+#ifdef __SSE2__
+#pragma GCC unroll 4
+	for (size_t i = 0; i < len / sizeof(__m128i); i++)
+		_mm_stream_si128((__m128i *)to + i, _mm_load_si128((const __m128i *)block + i));
+#else
+	memcpy(to, block, len);
+#endif
 }
 
 static inline bool is_noted(const struct window *window, const struct noted *noted, uint64_t serial)
@@ -148,8 +158,12 @@ static inline bool is_noted(const struct window *window, const struct noted *not
 /* Returns where the copy goes. */
 static void *add_copy(struct window *window, struct noted *noted, uint64_t serial, size_t len)
 {
-	char *copy = (char *)add_note(window, NOTE_COPY, BLOCK_HEAD_LEN + len) + BLOCK_HEAD_LEN;
+	struct block *note = (struct block *)window->cursor;
+	char *copy = window->cursor + BLOCK_HEAD_LEN;
 
+	note->type = NOTE_COPY;
+	note->len = BLOCK_HEAD_LEN + len;
+	window->cursor += roundup(note->len, BLOCK_ALIGNMENT);
 	*noted = (struct noted){ serial, window->generation, copy - (char *)window->newest };
 	return copy;
 }
@@ -222,7 +236,7 @@ int window_add_packet(struct window *window, const struct ipring_packet *packet,
 {
 	size_t room = sizeof(struct block) + packet->frame_captured + PACKET_BLOCK_OVERHEAD +
 		      BLOCK_ALIGNMENT;
-	char *start, *end;
+	char *start = window->scratch, *end;
 
 	if (unlikely(packet->annotation))
 		room += packet->annotation->len;
@@ -235,21 +249,19 @@ int window_add_packet(struct window *window, const struct ipring_packet *packet,
 		if (err)
 			return err;
 	}
-	if (unlikely(packet->owner)) {
-		struct block *note = add_note(window, NOTE_OWNED, sizeof(*note));
-
-		note->owned.connection = packet->connection;
-		note->owned.owner = noted_owner(window, packet->owner)->offset;
-		note->owned.from_owner = packet->from_owner;
-	}
-	start = window->cursor;
+	if (unlikely(packet->owner))
+		append(window,
+		       &(struct block){ NOTE_OWNED, sizeof(struct block),
+					.owned = { packet->connection,
+						   noted_owner(window, packet->owner)->offset,
+						   packet->from_owner } });
 	end = put_packet_block(start, window->interfaces[packet->iface->slot].offset,
 			       window->link_type, packet);
 	if (unlikely(packet->annotation))
 		end = put_packet_annotation(start, end, packet->annotation);
 	if (unlikely(comment))
-		end = put_block_comment(start, end, comment);
-	window->cursor += roundup((size_t)(end - start), BLOCK_ALIGNMENT);
+		put_block_comment(start, end, comment);
+	append(window, (const struct block *)start);
 	window->latest_ns = MAX(window->latest_ns, packet->time_ns - window->clock_offset);
 	return 0;
 }
@@ -257,13 +269,11 @@ int window_add_packet(struct window *window, const struct ipring_packet *packet,
 int window_add_drops(struct window *window, uint64_t time_ns, uint64_t count)
 {
 	int err = make_room(window, sizeof(struct block), time_ns);
-	struct block *note;
 
 	if (err)
 		return err;
-	note = add_note(window, NOTE_DROPS, sizeof(*note));
-	note->drops.time_ns = time_ns;
-	note->drops.count = count;
+	append(window,
+	       &(struct block){ NOTE_DROPS, sizeof(struct block), .drops = { time_ns, count } });
 	window->latest_ns = MAX(window->latest_ns, time_ns);
 	return 0;
 }
@@ -337,7 +347,8 @@ bool window_take(struct window *window, uint64_t until, struct held *held)
 
 void window_init(struct window *window, uint64_t span_ns, size_t memory)
 {
-	*window = (struct window){ .span_ns = span_ns, .generation = 1 };
+	window->span_ns = span_ns;
+	window->generation = 1;
 	chunks_init(&window->chunks, memory,
 		    MIN(memory / CHUNKS_MIN / CACHE_LINE * CACHE_LINE, HUGE_PAGE_SIZE));
 	TAILQ_INIT(&window->held);

@@ -5,10 +5,11 @@
  * The recent packets that the flight recorder holds, as pcapng blocks, oldest first. Its times are
  * the recorder's, which do not step. A position counts the bytes of all chunks so far.
  */
-#include "cli.h"
+#include "run/output.h"
 #include "write/chunk.h"
 
-#define NOTED_OWNERS 4096
+#define NOTED_OWNERS	4096
+#define BLOCK_ALIGNMENT 16
 
 /* Where the newest chunk has a copy of an interface or an owner, if generation is the window's. */
 struct noted {
@@ -36,6 +37,8 @@ struct window {
 	uint64_t owed;	     /* for the caller to set: what lies before is kept until it is taken */
 	uint64_t given_up;   /* what lies before has gaps */
 	uint64_t evicted_ns; /* for the caller to clear: the latest time that had no room, or 0 */
+
+	alignas(BLOCK_ALIGNMENT) char scratch[OUTPUT_BLOCK_MAX]; /* where a block is made */
 };
 
 /* What window_take() finds. It is valid until the next call on the window. */
@@ -47,6 +50,7 @@ struct held {
 	struct ipring_packet packet; /* only its time, interface, owner and connection */
 };
 
+/* The window begins zeroed. */
 void window_init(struct window *window, uint64_t span_ns, size_t memory);
 void window_free(struct window *window);
 

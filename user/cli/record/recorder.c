@@ -419,39 +419,12 @@ static int close_recorder(void *ctx, bool failed)
 	return err;
 }
 
-/* Returns the families that the capture would take by itself. */
-static int families_of(const struct ipring_options *source)
-{
-	struct ipring_filter *filter;
-	int result = ipring_filter_compile(source->filter ?: "", &filter, NULL);
-
-	if (!result)
-		result = ipring_filter_families(filter, source->families, NULL);
-	ipring_filter_free(filter);
-	return result;
-}
-
-/* A trigger that names another family widens the default, as the capture's filter does. */
-static void widen_families(const struct ipring_filter *trigger, struct ipring_options *source)
-{
-	int needed = ipring_filter_families(trigger, 0, NULL), taken;
-
-	if (needed == IPRING_FAMILY_IPV4)
-		return;
-	/* ipring_open() says what is wrong with a filter. */
-	taken = families_of(source);
-	if (taken > 0)
-		source->families = taken | (needed > 0 ? needed : 0);
-}
-
-static int compile_trigger(struct recorder *recorder, struct ipring_options *source)
+static int compile_trigger(struct recorder *recorder, const struct ipring_options *source)
 {
 	struct ipring_error error;
 	int result = ipring_filter_compile_with(recorder->options->trigger, source->flags,
 						&recorder->trigger, &error);
 
-	if (!result && !source->families)
-		widen_families(recorder->trigger, source);
 	if (!result)
 		result = ipring_filter_families(recorder->trigger, source->families, &error);
 	if (result < 0)
@@ -461,7 +434,7 @@ static int compile_trigger(struct recorder *recorder, struct ipring_options *sou
 }
 
 int recorder_create(struct consumer *consumer, const struct writer_options *options,
-		    struct ipring_options *source, const char *user_name)
+		    const struct ipring_options *source, const char *user_name)
 {
 	struct recorder *recorder = calloc(1, sizeof(*recorder));
 	struct consumer *writer;

@@ -8,6 +8,6 @@
 #include "run/consumer.h"
 #include "write/options.h"
 
-/* Like writer_create(), whose place it takes. The trigger may widen the source's families. */
+/* Like writer_create(), whose place it takes. */
 int recorder_create(struct consumer *consumer, const struct writer_options *options,
-		    struct ipring_options *source, const char *user_name);
+		    const struct ipring_options *source, const char *user_name);

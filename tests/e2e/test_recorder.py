@@ -188,6 +188,18 @@ def test_two_waiting_recorders_both_write_their_incident(veth):
     assert incidents() == [[0, 1], [0, 1, 2, 3]]
 
 
+@pytest.mark.parametrize("compression", [[], ["-z", "zstd"]])
+def test_keep_bounds_the_incidents_of_two_recorders(veth, compression):
+    options = ["near", "-w", "e", "--before=0.01", "--keep=3", "--latency=10", *compression]
+    recorders = [attach(*options, on(1, 2, 3, 5)), attach(*options, on(4, 6, 7))]
+    for number, which, incident in zip(range(1, 8), [0, 0, 0, 1, 0, 1, 1], [1, 2, 3, 1, 4, 2, 3]):
+        send("far", ether(udp(id=number)))
+        wait_until(lambda r=recorders[which], n=incident: f"incident {n} has" in r.stderr)
+        if compression:
+            wait_until(lambda: all(name.endswith(".zst") for name in listing()))
+        assert incidents() == [[n] for n in range(1, number + 1)][-3:]
+
+
 @pytest.mark.parametrize("zero", ["0", "0.0", ".0"])
 def test_after_may_be_zero_and_a_trigger_may_have_comments(zero):
     record(9, "--before=1", "--after", zero, "--trigger", "# the fifth\nip[4:2] = 4")

@@ -22,6 +22,7 @@ struct member {
 	struct timespec modified;
 	bool compressed, cut; /* as an earlier run left it */
 	bool counted;	      /* toward --keep N */
+	bool foreign;	      /* found by members_find_foreign() */
 	char path[];	      /* with room for a suffix */
 };
 
@@ -147,6 +148,77 @@ int members_find(struct members *members, const glob_t *names, uid_t user,
 		append(members, found[i]);
 	free(found);
 	return result;
+}
+
+static bool is_same_member(const struct member *own, const struct member *found)
+{
+	size_t len = strlen(own->path);
+
+	/* It may have been compressed since we last looked. */
+	return own->place == found->place && !strncmp(own->path, found->path, len) &&
+	       (!found->path[len] || codec_is_suffix(found->path + len));
+}
+
+/* Both are in the order of their places. */
+static void merge_foreign(struct members *members, struct member **found, size_t count)
+{
+	struct member_list known = STAILQ_HEAD_INITIALIZER(known);
+	struct member *member;
+	size_t i = 0;
+
+	STAILQ_CONCAT(&known, &members->list);
+	members->count = members->bytes = 0;
+	while ((member = STAILQ_FIRST(&known))) {
+		STAILQ_REMOVE_HEAD(&known, newer);
+		if (member->foreign) {
+			free(member);
+			continue;
+		}
+		for (; i < count && found[i]->place <= member->place; i++) {
+			if (is_same_member(member, found[i]))
+				free(found[i]);
+			else
+				append(members, found[i]);
+		}
+		append(members, member);
+	}
+	while (i < count)
+		append(members, found[i++]);
+}
+
+int members_find_foreign(struct members *members, uint64_t *next_place)
+{
+	struct member **found;
+	size_t count = 0;
+	glob_t names;
+	int err;
+
+	/* The files that are being read must stay. */
+	if (!is_bounded(members) || members->reads_files)
+		return 0;
+	err = pattern_find(members->options, 0, &names);
+	if (err)
+		return err;
+	found = calloc(names.gl_pathc + 1, sizeof(struct member *));
+	for (size_t i = 0; found && i < names.gl_pathc; i++) {
+		const char *path = names.gl_pathv[i];
+		struct examined file;
+		enum membership membership = mark_examine(members->options, path, &file);
+
+		if (membership < FINISHED || mark_is_planted(path, &file.status, geteuid()))
+			continue;
+		*next_place = MAX(*next_place, file.place + 1);
+		found[count] = membership == FINISHED ? new_member(path, &file) : NULL;
+		if (found[count])
+			found[count++]->foreign = true;
+	}
+	globfree(&names);
+	if (!found)
+		return -ENOMEM;
+	qsort(found, count, sizeof(struct member *), compare_places);
+	merge_foreign(members, found, count);
+	free(found);
+	return 0;
 }
 
 /*
@@ -313,7 +385,7 @@ int members_add(struct members *members, const char *path, const struct stat *st
 void members_init(struct members *members, const struct writer_options *options,
 		  const struct trust *trust, bool source_can_wait)
 {
-	*members = (struct members){ .options = options };
+	*members = (struct members){ .options = options, .reads_files = source_can_wait };
 	STAILQ_INIT(&members->list);
 	compressor_init(&members->compressor, options, trust, source_can_wait);
 }

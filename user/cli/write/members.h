@@ -16,7 +16,9 @@
 
 struct members {
 	const struct writer_options *options;
-	STAILQ_HEAD(, member) list; /* oldest first; empty if the series needs no record of them */
+	/* Oldest first; empty if the series needs no record of them. */
+	STAILQ_HEAD(member_list, member) list;
+	bool reads_files;
 	uint64_t count, bytes;
 	struct compressor compressor;
 };
@@ -33,6 +35,9 @@ void members_free(struct members *members);
  */
 int members_find(struct members *members, const glob_t *names, uid_t user,
 		 const struct inputs *inputs, uint64_t *next_place, char newest[PATH_MAX]);
+
+/* Takes in the files that another recorder has finished, and moves the place past them. Silent. */
+int members_find_foreign(struct members *members, uint64_t *next_place);
 
 /* Adds the newest. Silent. */
 int members_add(struct members *members, const char *path, const struct stat *status,

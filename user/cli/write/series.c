@@ -238,8 +238,14 @@ int series_create(struct series *series, uint64_t time_ns)
 		err = check_parent(series);
 	if (!err && first)
 		err = take_over(series);
+	/* No file is open between incidents, so another recorder may have added some. */
+	if (!err && options->before_ns && (first || time_ns != series->incident_ns))
+		err = members_find_foreign(&series->members, &series->next_place);
 	if (err)
 		return err;
+	series->incident_ns = time_ns;
+	if (!options->is_dated)
+		series->next_number = MAX(series->next_number, series->next_place);
 	/* Removing comes first, so that a series that has filled its disk can go on. */
 	members_make_room_for_file(&series->members);
 	fd = create_under_free_name(series, refuse_busy);

@@ -25,6 +25,7 @@ struct series {
 	char mark[MARK_SIZE];
 	char stem[PATH_MAX]; /* the path without its number */
 	uint64_t next_place, next_number;
+	uint64_t incident_ns; /* the time that all files of one incident are created with */
 };
 
 /*

@@ -47,12 +47,18 @@ static inline void show_everything(void *unused, const struct ipring_packet *pac
 static inline void show_and_write(void *ctx, const struct ipring_packet *packet)
 {
 	static const uint16_t link_types[] = { LINKTYPE_ETHERNET, LINKTYPE_LINUX_SLL2 };
-	char *block = malloc(packet->frame_captured + PACKET_BLOCK_OVERHEAD);
+	const struct ipring_annotation *annotation = packet->annotation;
+	char *block = malloc(packet->frame_captured + PACKET_BLOCK_OVERHEAD +
+			     (annotation ? annotation->len : 0));
 
 	assert(packet->captured <= packet->frame_captured);
 	show_everything(ctx, packet);
-	for (size_t i = 0; i < ARRAY_SIZE(link_types); i++)
-		put_packet_block(block, 0, link_types[i], packet);
+	for (size_t i = 0; i < ARRAY_SIZE(link_types); i++) {
+		char *end = put_packet_block(block, 0, link_types[i], packet);
+
+		if (annotation)
+			put_packet_annotation(block, end, annotation);
+	}
 	free(block);
 }
 

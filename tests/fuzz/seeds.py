@@ -14,12 +14,16 @@ from packets import (
     ROUTING,
     arp,
     as_ipv6,
+    block,
     ether,
     ether6,
     fragment_header,
     icmp,
+    interface,
     ipv6,
+    packet,
     padding,
+    section,
     tcp,
     udp,
     wrapped,
@@ -28,7 +32,7 @@ from packets import (
 from test_detail import TYPES, fragments, message, record
 from test_link_types import LINKS as CONVERTED_LINKS
 from test_owner_output import OWNERS
-from test_read import cooked, interface, packet, section
+from test_read import cooked
 from tunnels import geneve, gre, ipip, vxlan
 
 DATA = [bytes(4), bytes(16), b"\xc0\x0c", b"\0\1\0\0\1\0\3\2h2", b"\0\x08\0\5\0\1\x08\0\1", b"\1a"]
@@ -93,6 +97,15 @@ def capture_files(scratch):
         yield section("<") + interface("<", link_type) + packet("<", 0, 1, frames[0])
     for order in "<>":
         head = section(order) + interface(order, 1, (2, b"eth0"), (9, b"\x09"), (14, bytes(8)))
+        options = (1, b"a comment"), (2, b"\5\5\5\5"), (7, b"\1" + bytes(8)), (2988, bytes(6))
+        yield b"".join(
+            [
+                head + interface(order, 1, (1, b"host=" + 16 * b"0"), (8, bytes(8)), (11, b"\0ip")),
+                block(order, 10, struct.pack(order + "II", 1, 4) + b"a\nb\n"),
+                block(order, 4, b"", (1, bytes(4) + b"name\0"), (0, b"")),
+                packet(order, 1, 1, FRAMES[0], *options),
+            ]
+        )
         yield head + b"".join(packet(order, 0, 1, f, (2, bytes(4)), (1, b"segs=2")) for f in FRAMES)
         yield head + b"".join(
             packet(order, 0, 1, frame, *owner.comments(connection=7, tell=number < len(OWNERS)))

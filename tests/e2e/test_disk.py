@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from cgroups import Controlled
+from cgroups import memory_limited
 from harness import (
     IPRING,
     attach,
@@ -63,9 +64,9 @@ def send_in_step(writer, sent):
 def mount(tmp_path):
     """Mounts a new file system in a namespace of its own, and returns a path that leads there."""
 
-    def make(kind, megabytes):
-        place, image = tmp_path / "mounted", tmp_path / "image"
-        place.mkdir()
+    def make(kind, megabytes, image=tmp_path / "image"):
+        place = tmp_path / "mounted"
+        place.mkdir(exist_ok=True)
         holder = start(["unshare", "-m", "sleep", "600"])
         wait_until(lambda: Path(f"/proc/{holder.pid}/comm").read_text() == "sleep\n")
         what = ["-t", kind, "-o", f"size={megabytes}m", "none"]
@@ -212,3 +213,31 @@ def test_standard_output_is_appended_to_and_keeps_its_flags(tmp_path):
         flags = re.search(r"flags:\s*(\d+)", Path(f"/proc/self/fdinfo/{out.fileno()}").read_text())
     assert int(flags[1], 8) & (os.O_APPEND | os.O_DIRECT) == os.O_APPEND
     assert frames_in(tmp_path, tmp_path / "out") == read_pcap(source) * 2
+
+
+@pytest.mark.vm
+@pytest.mark.parametrize("megabytes", [64, 128])
+@pytest.mark.parametrize("options", ["", "--before=1 --after=600 --trigger=udp"])
+def test_a_frozen_disk_under_a_memory_limit(veth, mount, confinement, megabytes, options):
+    directory, sent = mount("ext4", 256), frames(1000) * 110
+    with memory_limited(confinement, megabytes) as group:
+        writer = attach("near", "-wout", *options.split(), cwd=directory, preexec_fn=group.enter)
+        with frozen(directory):
+            send_in_step(writer, sent)
+        captured, _, _, dropped = writer.stop().counts
+    assert captured > 200 * megabytes and dropped and captured + dropped == len(sent)
+    assert sum(map(packets_in, directory.glob("out*"))) == captured
+
+
+def test_page_cache_that_cannot_be_written_under_a_memory_limit(veth, mount, confinement):
+    """A file system whose device lies on a frozen one takes writes, but never gets rid of them."""
+    below, sent = mount("ext4", 256), frames(1000) * 70
+    directory = mount("ext4", 192, image=below / "image")
+    with memory_limited(confinement, 64) as group:
+        # With no latency to spare, every write goes through the page cache.
+        writer = attach("near", "-wout", "--latency=0", cwd=directory, preexec_fn=group.enter)
+        with frozen(below):
+            send_in_step(writer, sent)
+        captured, _, _, dropped = writer.stop().counts
+    assert captured > 10000 and captured + dropped == len(sent)
+    assert packets_in(directory / "out") == captured

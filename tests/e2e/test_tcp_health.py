@@ -399,6 +399,23 @@ def test_a_lone_syn_is_told_while_the_capture_goes_on(veth):
     assert (second["out_packets"], second["unanswered"], second["remote"]) == (0, 1, DST)
 
 
+@pytest.mark.parametrize("link", ["mirror", "trunk"])
+def test_an_answer_is_found_where_it_comes_in_as_its_syn_did(veth, link):
+    """As on loopback too. A router on a trunk also sends each packet out again."""
+    feed = flows("near", "--interval", 600)
+    refused = Connection(port=50001).syn().server(0, flags=RST | ACK, window=0)
+    lossy = Connection(port=50002).open().server(101, 100, stamp=7).client(1, stamp=30)
+    lossy.server(1, 100, stamp=7, echo=30)
+    for _, frame in refused.frames + lossy.frames:
+        send("far", frame)
+        if link == "trunk":
+            send("near", frame)
+    rows = feed.stop().packets
+    trunk = {"resets": 2, "in_retransmits": 1, "out_retransmits": 1}
+    assert totals(rows) == (trunk if link == "trunk" else {"resets": 1, "in_retransmits": 1})
+    assert sum("handshake_us" in row for row in rows) == (2 if link == "trunk" else 1)
+
+
 def test_an_offloaded_packet_counts_as_its_segments(veth, tmp_path):
     sh("ethtool -K near tso off gso off")
     feed, writer = flows("near,far", "--interval", 600), attach("near", "-w", tmp_path / "out")

@@ -43,6 +43,13 @@ static struct tcp_syn *syn_at(const struct tcp_health *health, uint32_t number)
 	return &health->syns[number & (health->syn_capacity - 1)];
 }
 
+static struct tcp_connection *find_connection(const struct tcp_health *health,
+					      const struct key *key)
+{
+	return tcp_connection_in(&health->connections.young, key) ?:
+		       tcp_connection_in(&health->connections.old, key);
+}
+
 /* Whether the connection still waits for an answer to this very SYN. If so, it is returned. */
 static struct tcp_connection *waiting_on(const struct tcp_health *health, uint32_t number)
 {
@@ -50,8 +57,7 @@ static struct tcp_connection *waiting_on(const struct tcp_health *health, uint32
 	struct tcp_connection *state;
 
 	key_drop_owner(&key);
-	state = tcp_connection_in(&health->connections.young, &key) ?:
-			tcp_connection_in(&health->connections.old, &key);
+	state = find_connection(health, &key);
 	return state && state->awaits_answer && state->syn_number == number ? state : NULL;
 }
 
@@ -217,10 +223,74 @@ static __attribute__((noinline)) void take_event(struct tcp_health *health,
 	tcp_counts_add(counts_of(health, active), &counts);
 }
 
+/* Returns how many retransmissions the packet is. */
+static always_inline uint32_t follow_connection(struct tcp_health *health,
+						struct tcp_connection *state, uint32_t active,
+						const struct ipring_packet *packet)
+{
+	struct tcp_sender *sender = &state->ends[way_of(packet)],
+			  *peer = &state->ends[!way_of(packet)];
+
+	if (unlikely(state->has_copies || (packet->tcp.seq != sender->next && sender->seen)) &&
+	    tcp_is_copy(health->recent, &state->has_copies, sender, peer, packet))
+		return 0;
+	if (unlikely(packet->tcp.flags & (IPRING_TCP_SYN | IPRING_TCP_RST) || !packet->tcp.window ||
+		     state->awaits_answer || state->awaits_ack))
+		take_event(health, state, active, packet);
+	return tcp_follow(sender, peer, packet, state->handshake_ns);
+}
+
+static bool is_syn(const struct ipring_packet *packet)
+{
+	return (packet->tcp.flags & (IPRING_TCP_SYN | IPRING_TCP_ACK)) == IPRING_TCP_SYN;
+}
+
+static struct key with_ends_swapped(struct key key)
+{
+	struct key swapped = key;
+
+	swapped.local = key.remote;
+	swapped.remote = key.local;
+	swapped.local_port = key.remote_port;
+	swapped.remote_port = key.local_port;
+	return swapped;
+}
+
+/*
+ * For a key that is not among the young connections, or only as a reverse one. On loopback and on a
+ * mirror port an answer comes in as its request did, and so has another key. It joins the request's
+ * connection as the other direction.
+ */
+static __attribute__((noinline)) uint32_t follow_other(struct tcp_health *health,
+						       struct tcp_connection *state, struct key key,
+						       uint32_t active,
+						       const struct ipring_packet *packet)
+{
+	struct key swapped = with_ends_swapped(key);
+	int64_t now_ns = (int64_t)packet->time_ns;
+	int way = way_of(packet);
+	struct ipring_packet answer;
+
+	state = state ?: add_connection(health, key, now_ns);
+	if (is_syn(packet)) {
+		state->is_reverse = false;
+	} else if (!state->is_reverse && !state->ends[IN].seen && !state->ends[OUT].seen) {
+		const struct tcp_connection *request = find_connection(health, &swapped);
+
+		state->is_reverse = request && request->ends[way].seen && !request->ends[!way].seen;
+	}
+	if (!state->is_reverse)
+		return follow_connection(health, state, active, packet);
+	answer = *packet;
+	answer.direction = way == OUT ? IPRING_IN : IPRING_OUT;
+	state = tcp_connection_in(&health->connections.young, &swapped) ?:
+			add_connection(health, swapped, now_ns);
+	return follow_connection(health, state, active, &answer);
+}
+
 static always_inline void follow(struct tcp_health *health, const struct conversation *counted,
 				 const struct ipring_packet *packet)
 {
-	int way = way_of(packet);
 	struct tcp_connection *state;
 	uint32_t retransmits, active;
 	struct key key;
@@ -234,20 +304,12 @@ static always_inline void follow(struct tcp_health *health, const struct convers
 	/* A connection goes on when it passes to another process. */
 	key_drop_owner(&key);
 	state = tcp_connection_in(&health->connections.young, &key);
-	if (unlikely(!state))
-		state = add_connection(health, key, (int64_t)packet->time_ns);
-	if (unlikely(state->has_copies ||
-		     (packet->tcp.seq != state->ends[way].next && state->ends[way].seen)) &&
-	    tcp_is_copy(health->recent, &state->has_copies, &state->ends[way], &state->ends[!way],
-			packet))
-		return;
-	if (unlikely(packet->tcp.flags & (IPRING_TCP_SYN | IPRING_TCP_RST) || !packet->tcp.window ||
-		     state->awaits_answer || state->awaits_ack))
-		take_event(health, state, active, packet);
-	retransmits =
-		tcp_follow(&state->ends[way], &state->ends[!way], packet, state->handshake_ns);
+	if (likely(state && !state->is_reverse))
+		retransmits = follow_connection(health, state, active, packet);
+	else
+		retransmits = follow_other(health, state, key, active, packet);
 	if (unlikely(retransmits))
-		counts_of(health, active)->retransmits[way] += retransmits;
+		counts_of(health, active)->retransmits[way_of(packet)] += retransmits;
 }
 
 void tcp_health_packet(struct tcp_health *health, const struct ipring_packet *packet)

@@ -12,7 +12,9 @@ struct tcp_connection {
 	uint32_t syn_number; /* the latest SYN's place among those that were awaited */
 	uint8_t opener;	     /* the way of the SYN */
 	bool has_syn, awaits_answer, awaits_ack;
-	bool has_copies;	   /* the capture has shown a packet twice */
+	bool has_copies; /* the capture has shown a packet twice */
+	bool is_reverse; /* it only stands for the other direction of the one with its ends swapped
+			  */
 	struct tcp_sender ends[2]; /* by the way that they send */
 };
 

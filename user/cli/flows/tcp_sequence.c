@@ -12,6 +12,7 @@
 #define FAST_RETRANSMIT_NS    20000000
 #define ROUND_TRIP_DEFAULT_NS 3000000
 #define WINDOW_MAX	      (1u << 29)
+#define FORGET_EVERY	      (1u << 24) /* sequence numbers; a power of two */
 
 /* On a shorter path, a handshake's time tells more of the hosts than of the round trip. */
 #define ROUND_TRIP_MIN_NS NS_PER_MS
@@ -472,6 +473,15 @@ bool tcp_is_copy(struct tcp_recent *recent, bool *has_copies, const struct tcp_s
 	return is_copy;
 }
 
+/* A gap or an ACK that is further back than any window would seem ahead after a wrap. */
+static void forget_distant(struct tcp_sender *sender, struct tcp_sender *peer)
+{
+	if (before(peer->ack + WINDOW_MAX, sender->next))
+		peer->has_acked = false;
+	while (sender->gap_count && sender->next - sender->gaps[0].end > WINDOW_MAX)
+		remove_gap(sender, 0);
+}
+
 uint32_t tcp_follow(struct tcp_sender *sender, struct tcp_sender *peer,
 		    const struct ipring_packet *packet, uint64_t round_trip_ns)
 {
@@ -483,11 +493,8 @@ uint32_t tcp_follow(struct tcp_sender *sender, struct tcp_sender *peer,
 		return 0;
 	if (unlikely(!sender->seen))
 		begin(sender, packet);
-	/* A gap or an ACK that is further back than any window would seem ahead after a wrap. */
-	if (unlikely(before(peer->ack + WINDOW_MAX, sender->next)))
-		peer->has_acked = false;
-	while (sender->gap_count && unlikely(sender->next - sender->gaps[0].end > WINDOW_MAX))
-		remove_gap(sender, 0);
+	if (unlikely((sender->next ^ (segment.seq + segment.len)) >= FORGET_EVERY))
+		forget_distant(sender, peer);
 	if (likely(segment.flags & IPRING_TCP_ACK))
 		follow_ack(sender, peer, packet, segment);
 	sender->probed = is_keep_alive(sender, segment);

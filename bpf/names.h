@@ -175,13 +175,49 @@ static __always_inline bool find_segment(const struct packet *packet, __u32 path
 	return end > segment->at;
 }
 
-static __always_inline __u64 find_opening_end(struct frame *frame, __u32 place, __u32 path)
+/* The VNI or key of the tunnel whose outer packet is the frame's own, or 0. */
+static __always_inline __u32 tunnel_id(const struct frame *frame, __u32 outer_place)
 {
+	struct frame outer = { .ctx = frame->ctx, .xdp = frame->xdp };
+	struct packet packet = { .frame = &outer };
+	__u64 at;
+	__u32 flags;
+
+	walk_to(&outer, outer_place | IS_PLACE);
+	walk_network(&packet);
+	at = outer.network + packet.ip_len;
+	if (packet.protocol == IPPROTO_UDP)
+		return frame_u32(frame, at + UDP_LEN + 4);
+	flags = packet.protocol == PROTO_GRE ? frame_u32(frame, at) : 0;
+	return flags & GRE_KEY ? frame_u32(frame, at + GRE_MIN_LEN + 4 * (flags / GRE_CHECKSUM)) :
+				 0;
+}
+
+/* Tells apart tenants that share addresses. Of an untagged packet in the open, it is the ifindex.
+ */
+static __always_inline __u32 path_of(const struct frame *frame, __u32 outer_place, bool in_tunnel)
+{
+	const __u32 first_tag = frame->ethernet ? frame_u32(frame, ETHER_ADDRS_LEN) : 0;
+	__u64 tenant = 0;
+
+	if (frame->ethernet && !frame->xdp && SKB(frame)->vlan_present)
+		tenant = SKB(frame)->vlan_tci & VLAN_ID_MASK;
+	if (IS_VLAN_TYPE(first_tag >> 16))
+		tenant = tenant << 16 | (first_tag & VLAN_ID_MASK);
+	if (KEEPS(INNER) && in_tunnel)
+		tenant = forget_wide(tenant) << 32 | tunnel_id(frame, outer_place);
+	return forget_wide(tenant * GOLDEN_RATIO >> 32 ^ frame_ifindex(frame));
+}
+
+/* innermost is the place of the last packet in a tunnel, or 0. */
+static __always_inline __u64 find_opening_end(struct frame *frame, __u32 place, __u32 innermost)
+{
+	const __u32 path = path_of(frame, place, innermost);
 	struct packet packet = { .frame = frame };
 	struct segment segment;
 	__u64 len;
 
-	walk_to(frame, place | IS_PLACE);
+	walk_to(frame, forget_wide(innermost ?: place) | IS_PLACE);
 	walk_network(&packet);
 	if (packet.protocol != IPPROTO_TCP)
 		return 0;
@@ -193,53 +229,26 @@ static __always_inline __u64 find_opening_end(struct frame *frame, __u32 place, 
 }
 
 /* Apart from capture(), which has neither stack nor verifier time to spare. */
-static __noinline __u64 opening_end_tc(void *ctx, __u32 place, __u32 path)
+static __noinline __u64 opening_end_tc(void *ctx, bool ethernet, __u32 place, __u32 innermost)
 {
-	return find_opening_end(&(struct frame){ .ctx = ctx }, place, path);
+	return find_opening_end(&(struct frame){ .ctx = ctx, .ethernet = ethernet }, place,
+				innermost);
 }
 
-static __noinline __u64 opening_end_xdp(void *ctx, __u32 place, __u32 path)
+static __noinline __u64 opening_end_xdp(void *ctx, __u32 place, __u32 innermost)
 {
 	return find_opening_end(&(struct frame){ .ctx = ctx, .xdp = true, .ethernet = true }, place,
-				path);
-}
-
-/* The outermost tunnel's VNI or key, or 0. */
-static __always_inline __u32 tunnel_id(const struct packet *packet)
-{
-	const __u64 at = packet->frame->network + packet->ip_len;
-	__u32 flags;
-
-	if (packet->protocol == IPPROTO_UDP)
-		return frame_u32(packet->frame, at + UDP_LEN + 4);
-	flags = packet->protocol == PROTO_GRE ? frame_u32(packet->frame, at) : 0;
-	return flags & GRE_KEY ?
-		       frame_u32(packet->frame, at + GRE_MIN_LEN + 4 * (flags / GRE_CHECKSUM)) :
-		       0;
-}
-
-/* Tells apart tenants that share addresses. Of an untagged packet in the open, it is the ifindex.
- */
-static __always_inline __u32 path_of(const struct packet *packet)
-{
-	const struct frame *frame = packet->frame;
-	__u64 tenant = bpf_ntohl(frame->meta_tag) & VLAN_ID_MASK;
-
-	if (frame->ethernet && IS_VLAN_TYPE(frame_u16(frame, ETHER_ADDRS_LEN)))
-		tenant = tenant << 16 | (frame_u16(frame, ETHER_LEN) & VLAN_ID_MASK);
-	if (KEEPS(INNER) && packet->tunnel_end)
-		tenant = tenant << 32 | tunnel_id(packet);
-	return forget_wide(tenant * GOLDEN_RATIO >> 32 ^ frame_ifindex(frame));
+				innermost);
 }
 
 /* Adds any part of an opening to a record, and notes how much the record would have had without. */
 static __always_inline void add_opening(const struct packet *packet, struct draft *draft)
 {
 	const struct frame *frame = packet->frame;
-	const __u32 path = path_of(packet),
-		    place = forget_wide(packet->innermost ?: place_of(frame));
-	__u64 end = frame->xdp ? opening_end_xdp(frame->ctx, place, path) :
-				 opening_end_tc(frame->ctx, place, path);
+	const __u32 place = forget_wide(place_of(frame));
+	__u64 end = frame->xdp ?
+			    opening_end_xdp(frame->ctx, place, packet->innermost) :
+			    opening_end_tc(frame->ctx, frame->ethernet, place, packet->innermost);
 
 	end = forget(end) & OPENING_END_MAX;
 	if (likely(!end))

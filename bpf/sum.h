@@ -213,15 +213,18 @@ static __always_inline bool add_to_sum(const struct frame *frame, const __u8 kin
 	return add_to_bank(&addend);
 }
 
-/* For untagged UDP without options, whose frame ends before the bytes that the fast path reads. */
-static __always_inline bool add_short_udp(struct frame frame, __u64 type)
+/* For untagged UDP, whose frame may end before the bytes that the fast path reads. */
+static __always_inline bool add_short_udp(struct frame frame)
 {
-	const __u8 *ip = linear_start(&frame) + ETHER_LEN, *end = linear_end(&frame);
+	const __u8 *ether = linear_start(&frame), *ip = ether + ETHER_LEN,
+		   *end = linear_end(&frame);
 
 	frame.network = ETHER_LEN;
+	if (ip + IPV4_MIN_LEN + UDP_LEN > end || (!frame.xdp && SKB(&frame)->gso_size))
+		return false;
 	frame.length = frame_length(&frame);
-	if (type == TYPE_IPV4)
-		return ip + IPV4_MIN_LEN + UDP_LEN <= end && ip[0] == 0x45 &&
+	if (*(const __be16 *)(ether + ETHER_ADDRS_LEN) == bpf_htons(TYPE_IPV4))
+		return ip[0] == 0x45 && !is_fragment((const struct iphdr *)ip) &&
 		       add_to_sum(&frame, RECORD_PACKET, IPPROTO_UDP, IPV4_MIN_LEN,
 				  ip + IPV4_MIN_LEN);
 	return WANTS(FAMILY_IPV6) && ip + IPV6_LEN + UDP_LEN <= end &&
@@ -230,15 +233,14 @@ static __always_inline bool add_short_udp(struct frame frame, __u64 type)
 }
 
 /* Apart from capture(), which has no stack to spare. */
-static __noinline bool add_short_udp_tc(void *ctx, __u64 type, __u8 direction)
+static __noinline bool add_short_udp_tc(void *ctx, __u8 direction)
 {
-	return add_short_udp((struct frame){ .ctx = ctx, .direction = direction }, type);
+	return add_short_udp((struct frame){ .ctx = ctx, .direction = direction });
 }
 
-static __noinline bool add_short_udp_xdp(void *ctx, __u64 type)
+static __noinline bool add_short_udp_xdp(void *ctx)
 {
-	return add_short_udp((struct frame){ .ctx = ctx, .xdp = true, .direction = RECORD_IN },
-			     type);
+	return add_short_udp((struct frame){ .ctx = ctx, .xdp = true, .direction = RECORD_IN });
 }
 
 /* For a packet on the general path. Returns false if it needs a record. */
@@ -247,13 +249,11 @@ static __always_inline bool add_late_to_sum(const struct packet *packet, const s
 	const struct frame *frame = packet->frame;
 
 	if (settings.short_cut != SHORT_CUT_SUMS || !frame->ethernet ||
-	    packet->protocol != IPPROTO_UDP ||
-	    draft->wire_len >= packet->ip_len + FILTER_START_LEN - IPV6_LEN || packet->fragment ||
-	    draft->link_len || draft->segments || draft->metadata.decrypted ||
-	    (KEEPS(INNER) && packet->tunnel_end))
+	    packet->protocol != IPPROTO_UDP || draft->wire_len >= FILTER_START_LEN ||
+	    draft->link_len || draft->metadata.decrypted || draft->metadata.unfiltered)
 		return false;
-	return frame->xdp ? add_short_udp_xdp(frame->ctx, frame->type) :
-			    add_short_udp_tc(frame->ctx, frame->type, frame->direction);
+	return frame->xdp ? add_short_udp_xdp(frame->ctx) :
+			    add_short_udp_tc(frame->ctx, frame->direction);
 }
 
 #endif

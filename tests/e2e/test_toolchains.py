@@ -48,6 +48,17 @@ def test_no_atomic_add_fetches():
     assert "lock *" in code and "atomic_fetch" not in code
 
 
+def test_the_stack_fits_older_kernels():
+    """Linux 6.1 rounds each function's stack up to 32 bytes, where newer kernels take 16."""
+    code = sh(["llvm-objdump", "-d", "--mcpu=v3", BUILD / "ipring.bpf.o"])
+    _, *parts = re.split(r"^\w+ <([a-z]\w+)>:$", code, flags=re.MULTILINE)
+    hooks, called = [], []
+    for name, body in zip(parts[::2], parts[1::2]):
+        depth = max((int(at, 0) for at in re.findall(r"r10 - (\w+)", body)), default=0)
+        (hooks if name.startswith("ipring_") else called).append(-(-depth // 32) * 32)
+    assert min(max(hooks), max(called)) > 0 and max(hooks) + max(called) <= 512
+
+
 def complaint(*settings, **variables):
     done = subprocess.run(
         ["make", "-s", "-C", ROOT, "tools", *settings],

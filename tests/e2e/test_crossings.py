@@ -34,7 +34,7 @@ from harness import (
 )
 from openings import SECRET, hello, request
 from packets import ACK, PSH, arp, as_ipv6, ether, ether6, icmp, ipv4, tcp, udp
-from tunnels import gre, in_udp, vxlan
+from tunnels import gre, in_udp, outer, vxlan
 
 SNAPLEN = 200  # more than any headers here, and less than the packets with a payload
 # Each value's name, and its options. Empty names are left out of a test's id.
@@ -126,7 +126,7 @@ OWNED_TTL = 200
 
 def traffic(family):
     """Frames of one version of IP. None is for this host, so nothing answers."""
-    ttls = itertools.count(10 * family)
+    ttls = itertools.count(20 * family)
 
     def plain(packet, has, name=None, vlans=()):
         ttl = next(ttls)
@@ -160,6 +160,9 @@ def traffic(family):
         # These only look like tunnels.
         carried(lambda ttl: in_udp(family, 4789, PAYLOAD, ttl=ttl), "udp"),
         carried(lambda ttl: in_udp(family, 6081, PAYLOAD, ttl=ttl), "udp"),
+        carried(lambda ttl: in_udp(family, 6081, b"\x3f\0" + PAYLOAD, ttl=ttl), "udp"),
+        carried(lambda ttl: in_udp(family, 4789, b"\x08" + PAYLOAD, ttl=ttl), "udp"),
+        carried(lambda ttl: outer(family, 4, PAYLOAD, ttl=ttl), ""),
     ]
 
 

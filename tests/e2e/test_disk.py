@@ -11,8 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from cgroups import Controlled
-from cgroups import memory_limited
+from cgroups import Controlled, memory_limited
 from harness import (
     IPRING,
     attach,

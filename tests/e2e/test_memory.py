@@ -16,6 +16,7 @@ from harness import (
     KERNEL,
     Listener,
     attach,
+    attach_json,
     counts,
     flood,
     ipring,
@@ -164,3 +165,24 @@ def test_a_lack_of_address_space_is_named(veth):
     command = ["prlimit", f"--as={100 << 20}", IPRING, "flows", "near"]
     with pytest.raises(AssertionError, match="'ulimit -v' allows only 100 MiB"):
         sh(command, timeout=60)
+
+
+@needs_owners
+def test_sockets_beyond_the_bound_have_no_owner_until_old_ones_go():
+    capture = attach_json("lo", "--process", "-B1M", "--memory=22M", "udp port 9")
+
+    def send_from_new_socket(port):
+        with socket.socket(type=socket.SOCK_DGRAM) as sender:
+            sender.sendto(b"x", ("127.0.0.1", port))
+
+    def has_owner():
+        count = len(capture.lines)
+        send_from_new_socket(9)
+        return "pid" in capture.wait_for_lines(count + 1).packets[-1]
+
+    assert has_owner()
+    for _ in range(20000):
+        send_from_new_socket(10)
+    wait_until(lambda: "sockets beyond the first" in capture.stderr)
+    wait_until(has_owner)
+    capture.stop()

@@ -194,10 +194,14 @@ bool flows_add_end(struct flows *flows, const struct flow_clue *clue)
 	struct flow *flow = find_end(flows, clue);
 
 	if (!socket) {
+		bool is_full = flows->sockets->count == flows->sockets->count_max;
+
 		/* Better no owner than the one before. */
 		if (flow)
 			flow->end.over_ns = clue->clue.boot_ns;
-		return flows->sockets->count == SOCKETS_MAX;
+		/* Closed sockets go only with their flows, so the table would stay full. */
+		make_room(flows);
+		return is_full;
 	}
 	if (!flow) {
 		flow = add_flow(flows, &clue->tuple);

@@ -217,8 +217,7 @@ int owners_catch_up(struct owners *owners, uint64_t delivered_ns)
 	err = read_clues(owners, now_ns) ?: read_translations(owners, now_ns);
 	if (err)
 		return fail_system(&owners->capture->error, err, "cannot follow sockets");
-	if (unlikely(owners->sockets.count == owners->sockets.count_max) &&
-	    !owners->told_of_limit) {
+	if (unlikely(owners->sockets.overflowed) && !owners->told_of_limit) {
 		capture_notice(owners->capture, "sockets beyond the first %u have no owner",
 			       owners->sockets.count_max);
 		owners->told_of_limit = true;

@@ -110,6 +110,7 @@ struct socket *sockets_hold(struct sockets *sockets, const struct clue *clue)
 		socket->references++;
 		return socket;
 	}
+	sockets->overflowed |= sockets->count == sockets->count_max;
 	socket = sockets->count < sockets->count_max ? malloc(sizeof(*socket)) : NULL;
 	if (!socket)
 		return NULL;
@@ -229,7 +230,7 @@ bool sockets_add_user(struct sockets *sockets, const struct user_clue *clue, uin
 	bool added = true;
 
 	if (!socket)
-		return sockets->count == SOCKETS_MAX;
+		return sockets->count == sockets->count_max;
 	if (!socket->users[SENDER].count)
 		add_first_user(socket, owner, clue);
 	else if (owner != last_user(socket))

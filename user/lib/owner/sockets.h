@@ -36,6 +36,7 @@ struct known_process {
 struct sockets {
 	struct owner_choice *choice;
 	uint32_t count, count_max;
+	bool overflowed; /* a socket has ever found no room */
 	/* Mirrors the kernel's memos. The second is for a clue that another CPU has overtaken. */
 	struct known_process processes[PROCESS_MEMOS][2];
 	struct socket *buckets[SOCKET_BUCKETS];

@@ -128,16 +128,19 @@ def test_rotation_under_sudo(veth, tmp_path, mount):
     assert len(kept) > 1000 and kept == sent[-len(kept) :]
 
 
-@pytest.mark.alone
+# On a busy machine a disk can seem slow, and the cache is then right. By this clock, none does.
+STILL_CLOCK = """
+#include <time.h>
+int clock_gettime(clockid_t id, struct timespec *now) { *now = (struct timespec){ 1 }; return 0; }
+"""
+
+
 def test_the_page_cache_is_passed_by(tmp_path, mount):
     directory, source = mount("ext4", 64), write_pcap(tmp_path / "in", frames(10000))
-
-    def mostly_direct():
-        sh([IPRING, "read", source, "-w", "out"], cwd=directory)
-        return cached_bytes(directory / "out") < (directory / "out").stat().st_size / 2
-
-    # On a loaded machine the disk can seem slow for a while, and the cache is then right.
-    wait_until(mostly_direct, 60)
+    sh(["cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "clock.so"], input=STILL_CLOCK)
+    env = {**os.environ, "LD_PRELOAD": str(tmp_path / "clock.so")}
+    sh([IPRING, "read", source, "-w", "out"], cwd=directory, env=env)
+    assert cached_bytes(directory / "out") < (directory / "out").stat().st_size / 10
     assert frames_in(tmp_path, directory / "out") == read_pcap(source)
 
 

@@ -317,9 +317,10 @@ def test_python_has_the_same_records(pcap):
 
 
 def test_flows_count_inner_conversations_with_outer_bytes(pcap):
-    syn, data = ether(tcp()), ether(tcp(SECRET, flags=ACK, seq=2))
+    syn, data = ether(tcp()), ether(tcp(SECRET, flags=ACK, seq=2, id=2))
     answer = ether(tcp(sport=443, dport=50312, flags=SYN | ACK, ack=2, src=DST, dst=SRC))
-    frames = [vxlan(syn), vxlan(answer), vxlan(data), vxlan(data), vxlan(ipip(data), vni=43), data]
+    again = ether(tcp(SECRET, flags=ACK, seq=2, id=3))
+    frames = [vxlan(syn), vxlan(answer), vxlan(data), vxlan(again), vxlan(ipip(data), vni=43), data]
     path = pcap([*frames, gre(arp())])
     rows = flows("-r", path, "--tcp")
     tunnels = [{"type": "vxlan", "id": 42}, {"type": "vxlan", "id": 43}, None, {"type": "gre"}]

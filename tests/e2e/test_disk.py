@@ -185,6 +185,7 @@ def test_memory_is_bounded_and_given_back(veth, mount):
 
 
 @pytest.mark.alone
+@pytest.mark.vm
 def test_a_burst_above_the_disks_speed_goes_to_the_page_cache(veth, mount, confinement):
     directory, sent = mount("ext4", 256), frames(1000) * 130
     with throttled(confinement, directory, 2 * MB) as group:

@@ -16,7 +16,7 @@ ARM64_PACKAGES := base-files base-passwd netbase dash coreutils grep sed mount u
 # under qemu, so this machine finds the files that have any, and compiles them on the way.
 in_vm = files=$$($(PYTHON) -m pytest -c tests/pytest.ini --collect-only -q -m '$(3)' tests/e2e | \
 		sed -n 's|^\(e2e/.*\.py\): [0-9]*$$|tests/\1|p') && \
-	tests/vm/run $(1) sh -ec 'modprobe tun; exec "$$@"' sh \
+	tests/vm/run $(1) sh -ec 'modprobe -a tun loop; exec "$$@"' sh \
 		env IPRING_BUILD=$(abspath $(2)) IPRING_SLOWDOWN=5 IPRING_OWN_KERNEL=1 \
 		$(PYTHON) -m pytest -c tests/pytest.ini --color=no --timeout 600 -m '$(3)' \
 		$(or $(TESTS),$$files) $(PYTEST_FLAGS)

@@ -429,7 +429,8 @@ int meter_command(struct meter_options *options, int count, char **words,
 	if (source->files.count)
 		err = source_take_file(source, &count, &words);
 	else
-		err = source_take_interfaces(source, &count, &words);
+		err = source_choose_interface(source, count, words) ?:
+			      source_take_interfaces(source, &count, &words);
 	if (!err)
 		err = source_take_filter(source, count, words);
 	if (!err)

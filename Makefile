@@ -19,9 +19,9 @@ include_flags = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I 
 # These survive the user's CFLAGS. Only the library may see the library's own headers.
 # Vectorizing joins loads of fields that were just stored one by one, which stalls the CPU.
 BASE_CFLAGS = -fno-tree-slp-vectorize -std=gnu11 -D_GNU_SOURCE -Iinclude $(WARNINGS)
-LIB_CFLAGS = $(BASE_CFLAGS) -fPIC -fvisibility=hidden -Iuser/lib -Iuser -Ibpf -isystem $(BUILD) \
+LIB_CFLAGS = $(BASE_CFLAGS) -fPIC -fvisibility=hidden -Iuser/lib -Iuser/common -Ibpf -isystem $(BUILD) \
 	$(call include_flags,$(LIB_PACKAGES))
-CLI_CFLAGS = $(BASE_CFLAGS) -fno-math-errno -Iuser/cli -Iuser $(call include_flags,$(CLI_PACKAGES))
+CLI_CFLAGS = $(BASE_CFLAGS) -fno-math-errno -Iuser/cli -Iuser/common $(call include_flags,$(CLI_PACKAGES))
 BPF_CFLAGS = -target bpf -mcpu=v3 -O2 -g -std=gnu11 -I. -Wall -Wextra $(if $(WERROR),-Werror) \
 	-idirafter $(shell $(PKG_CONFIG) --variable=includedir libbpf) -fdebug-prefix-map=$(CURDIR)=.
 LIB_LIBS = $(shell $(PKG_CONFIG) --libs $(LIB_PACKAGES)) -lresolv -pthread
@@ -31,7 +31,7 @@ LIB_SOURCES := $(sort $(shell find user/lib -name '*.c'))
 CLI_SOURCES := $(sort $(shell find user/cli -name '*.c'))
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/%.skel.h,$(wildcard bpf/*.bpf.c))
 # The library hides its copy of these, so the command links them too.
-SHARED_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard user/*.c)))
+SHARED_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard user/common/*.c)))
 LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/%.o) $(SHARED_OBJECTS)
 CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/%.o)
 

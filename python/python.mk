@@ -13,7 +13,7 @@ python: $(PYTHON_MODULE)
 
 $(PYTHON_MODULE): $(PYTHON_SOURCES) $(wildcard python/*.h user/cli/print/*.h) $(BUILD)/libipring.a
 	@mkdir -p $(@D)
-	$(CC) $(BASE_CFLAGS) -Iuser/cli -Iuser -isystem $(PYTHON_INCLUDE) -shared -fPIC -fvisibility=hidden \
+	$(CC) $(BASE_CFLAGS) -Iuser/cli -Iuser/common -isystem $(PYTHON_INCLUDE) -shared -fPIC -fvisibility=hidden \
 		$(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $(PYTHON_SOURCES) $(BUILD)/libipring.a \
 		-Wl,--exclude-libs,ALL $(LIB_LIBS) -pthread -o $@
 

@@ -2,7 +2,7 @@
 .PHONY: bench picture rustnet
 
 # In a network namespace and a cgroup namespace of its own, so that nothing hooks the machine's.
-CONFINED_PYTHON = IPRING_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/e2e/cgroups.py \
+CONFINED_PYTHON = IPRING_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/e2e/support/cgroups.py \
 	unshare --net $(PYTHON) -B
 
 # ONLY=word runs the scenes with that word in their name, and leaves docs/ alone.

@@ -14,7 +14,7 @@ from subprocess import PIPE
 from typing import Any
 
 IFACE, NEAR, FAR = "near", "192.0.2.1", "192.0.2.2"
-CONFINED = [sys.executable, "-B", str(Path(__file__).parents[1] / "tests/e2e/cgroups.py")]
+CONFINED = [sys.executable, "-B", str(Path(__file__).parents[1] / "tests/e2e/support/cgroups.py")]
 # With a shared table, reading /proc/net/tcp would walk the sockets of every host.
 OWN_TCP_TABLE = "/proc/sys/net/ipv4/tcp_child_ehash_entries"
 Process = subprocess.Popen[str]

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 # Before this directory, which has another module called owners.
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/e2e"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/e2e/support"))
 
 import harness
 import scene

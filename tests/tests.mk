@@ -4,8 +4,9 @@ SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-fra
 SANITIZED = BUILD=$(BUILD)/sanitized CFLAGS="-O1 -g $(SANITIZE)" \
 	LDFLAGS="$(if $(findstring clang,$(CC)),,-static-libasan -static-libubsan)"
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
-TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/e2e/*.c examples/*.c))
-TEST_BPF := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/e2e/bpf/*.c))
+TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,\
+	$(filter-out %.bpf.c,$(wildcard tests/e2e/programs/*.c examples/*.c)))
+TEST_BPF := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/e2e/programs/*.bpf.c))
 # What "make test" runs. Other .mk files add to it.
 CHECKS += unit unit-sanitized e2e
 PYTEST = $(PYTHON) -B -m pytest -c tests/pytest.ini

@@ -5,4 +5,4 @@ $(BUILD)/tools/goflow2:
 		go install github.com/netsampler/goflow2/v2/cmd/goflow2@v2.2.6 || \
 		echo "Skipping goflow2: Go could not build it. It needs Go 1.23 or later." >&2
 
-e2e: $(if $(findstring test_export,$(or $(TESTS),test_export)),$(BUILD)/tools/goflow2)
+e2e: $(if $(findstring export,$(or $(TESTS),export)),$(BUILD)/tools/goflow2)

@@ -6,7 +6,7 @@ CHECKS += fuzz
 .PHONY: fuzz
 
 fuzz:
-	PYTHONPATH=tests/e2e $(PYTHON) -B tests/fuzz/seeds.py $(BUILD)/fuzz/corpus
+	PYTHONPATH=tests/e2e/support $(PYTHON) -B tests/fuzz/seeds.py $(BUILD)/fuzz/corpus
 	$(MAKE) $(JOBS) BUILD=$(BUILD)/fuzz CC=$(CLANG) \
 		CFLAGS="-O1 -g $(SANITIZE) -fsanitize=fuzzer-no-link" $(FUZZ_TARGETS:%=run-fuzzer-%)
 

@@ -65,4 +65,4 @@ arm64:
 		$(LIB_SOURCES:%.c=$(BUILD)/arm64/%.o) $(CLI_SOURCES:%.c=$(BUILD)/arm64/%.o)
 
 soak: all $(TEST_PROGRAMS)
-	IPRING_SOAK_PACKETS=100000000 $(MAKE) e2e TESTS="-s tests/e2e/test_soak.py::test_soak"
+	IPRING_SOAK_PACKETS=100000000 $(MAKE) e2e TESTS="-s tests/e2e/live/test_soak.py::test_soak"

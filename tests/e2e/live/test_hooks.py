@@ -33,8 +33,8 @@ pytestmark = pytest.mark.vm
 
 
 def neighbour(hook):
-    tests = BUILD / "tests/e2e"
-    return Listener([tests / "neighbour", tests / "bpf/neighbour.bpf.o", "near", hook])
+    tests = BUILD / "tests/e2e/programs"
+    return Listener([tests / "neighbour", tests / "neighbour.bpf.o", "near", hook])
 
 
 def filters():

@@ -9,7 +9,7 @@ import pytest
 
 from harness import ipring, read_json, tshark
 
-STORED = Path(__file__).with_name("stored")
+STORED = Path(__file__).parents[1] / "stored"
 
 
 @pytest.mark.parametrize("path", sorted(STORED.glob("*.pcapng*")), ids=lambda path: path.name)

@@ -179,7 +179,7 @@ QUOTES, REASSEMBLE, TUNNEL_HEADERS, TUNNELS, ANY_PORT, NAMES = (
 
 
 def kept_by_handler(flags, count):
-    return Listener([BUILD / "tests/e2e/kept", "near", flags, count])
+    return Listener([BUILD / "tests/e2e/programs/kept", "near", flags, count])
 
 
 @pytest.mark.core

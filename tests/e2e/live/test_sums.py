@@ -46,7 +46,7 @@ from packets import (
 
 pytestmark = pytest.mark.vm
 
-SUMS = BUILD / "tests/e2e/sums"
+SUMS = BUILD / "tests/e2e/programs/sums"
 IN, OUT = 1, 2
 Sum = collections.namedtuple(
     "Sum", "iface way proto src sport dst dport packets bytes flags time until tos"

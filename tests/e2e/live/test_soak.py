@@ -52,7 +52,7 @@ def soak(hook, snaplen, packets):
     senders = [f"near{number}" for number in range(max(len(os.sched_getaffinity(0)), 2))]
     for name in senders:
         add_veth(name, name.replace("near", "far"))
-    auditor = Listener([BUILD / "tests/e2e/audit", "any", hook, snaplen])
+    auditor = Listener([BUILD / "tests/e2e/programs/audit", "any", hook, snaplen])
     memory, descriptors = resources(auditor.process)
     flood = start_flood(packets // len(senders), *senders)
     for turn in itertools.takewhile(lambda _: flood.poll() is None, itertools.count()):

@@ -36,7 +36,7 @@ each_family = pytest.mark.parametrize(
 class Follower:
     def __init__(self):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        self.process = start([BUILD / "tests/e2e/translations"], text=True, **pipes)
+        self.process = start([BUILD / "tests/e2e/programs/translations"], text=True, **pipes)
         self.first = self._answer()
 
     def _answer(self):

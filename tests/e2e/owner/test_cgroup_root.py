@@ -8,7 +8,7 @@ import pytest
 
 from harness import BUILD, sh
 
-PROGRAM = BUILD / "tests/e2e/cgroup_root"
+PROGRAM = BUILD / "tests/e2e/programs/cgroup_root"
 HIDE = "mount -t tmpfs none /sys/fs/cgroup"
 NO_MOUNTING = "setpriv --bounding-set -sys_admin"
 

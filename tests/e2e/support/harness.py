@@ -18,7 +18,7 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("IPRING_BUILD", ROOT / "build"))
 IPRING = str(BUILD / "ipring")
 CAPTURES = sorted((ROOT.parent / "shared" / "captures").glob("*.pcap*"))
@@ -235,11 +235,11 @@ def tshark(path, *fields, options=()):
 
 def flood(count, *interfaces):
     """Sends count frames on each interface, all at once; see flood.c."""
-    return int(sh([BUILD / "tests/e2e/flood", count, *interfaces]))
+    return int(sh([BUILD / "tests/e2e/programs/flood", count, *interfaces]))
 
 
 def start_flood(count, *interfaces):
-    return start([BUILD / "tests/e2e/flood", count, *interfaces], stdout=subprocess.PIPE)
+    return start([BUILD / "tests/e2e/programs/flood", count, *interfaces], stdout=subprocess.PIPE)
 
 
 def json_of(command, *args, **options):

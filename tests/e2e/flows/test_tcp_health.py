@@ -28,7 +28,7 @@ from harness import (
 from packets import ACK, DST, DST6, FIN, RST, SRC, SRC6, SYN, as_ipv6, ether, ether6, tcp, udp
 
 COUNTS = ("in_retransmits", "out_retransmits", "resets", "zero_windows", "unanswered")
-CAPTURES = Path(__file__).parents[3] / "shared/captures"
+CAPTURES = Path(__file__).parents[4] / "shared/captures"
 
 
 class Connection:

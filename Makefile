@@ -32,8 +32,10 @@ CLI_SOURCES := $(sort $(shell find user/cli -name '*.c'))
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/%.skel.h,$(wildcard bpf/*.bpf.c))
 # The library hides its copy of these, so the command links them too.
 SHARED_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard user/common/*.c)))
+# The command and the Python module format packets. The library does not.
+FORMAT_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard user/common/format/*.c)))
 LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/%.o) $(SHARED_OBJECTS)
-CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/%.o)
+CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/%.o) $(FORMAT_OBJECTS)
 
 .PHONY: all run clean tools
 .DELETE_ON_ERROR:
@@ -55,7 +57,7 @@ $(SKELETONS): $(BUILD)/%.skel.h: $(BUILD)/%.bpf.o
 $(BUILD)/user/lib/live/loader.o: $(BUILD)/ipring.skel.h
 $(BUILD)/user/lib/owner/clues.o: $(BUILD)/owners.skel.h
 
-$(LIB_OBJECTS): $(BUILD)/%.o: %.c | tools
+$(LIB_OBJECTS) $(FORMAT_OBJECTS): $(BUILD)/%.o: %.c | tools
 	@mkdir -p $(@D)
 	$(CC) $(LIB_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "arguments.h"
 
-#include "args/moment.h"
+#include "format/timestamp.h"
 
 /* Each of these is an "O&" converter, which returns 0 with an exception set. */
 
@@ -150,8 +150,8 @@ static int to_seconds(PyObject *value, void *seconds)
 	return !PyErr_Occurred();
 }
 
-/* The text of a time, as moment_parse() takes it. */
-static PyObject *moment_text(PyObject *value)
+/* The text of a time, as timestamp_parse() takes it. */
+static PyObject *timestamp_text(PyObject *value)
 {
 	PyObject *text;
 
@@ -174,11 +174,11 @@ static PyObject *moment_text(PyObject *value)
 
 static int to_since(PyObject *value, void *time_ns)
 {
-	PyObject *text = value == Py_None ? NULL : moment_text(value);
+	PyObject *text = value == Py_None ? NULL : timestamp_text(value);
 	const char *problem = NULL, *characters;
 
 	if (text && PyArg_Parse(text, "s", &characters))
-		problem = moment_parse(characters, time_ns);
+		problem = timestamp_parse(characters, time_ns);
 	if (problem)
 		PyErr_Format(PyExc_ValueError, "%R %s", value, problem);
 	Py_XDECREF(text);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-/* Packet's attributes and to_dict(): the visitor that makes Python objects of print/fields.h. */
+/* Packet's attributes and to_dict(): the visitor that makes Python objects of format/fields.h. */
 #include "fields.h"
 
-#include "print/append.h"
+#include "format/append.h"
 
 #define DEPTH_MAX      12  /* the deepest is a DNS record in "more_dns" in three tunnels, at 8 */
 #define SHORT_TEXT_MAX 512 /* the longest is an option of 40 bytes */
@@ -34,7 +34,7 @@ static char short_text[SHORT_TEXT_MAX + PUT_SLACK];
 
 static packet_maker *copy_packet;
 
-#include "print/visit.h"
+#include "format/visit.h"
 
 static int store(PyObject *container, struct key key, PyObject *value)
 {

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 
 #include "args/values.h"
-#include "print/append.h"
-#include "print/escape.h"
+#include "escape.h"
+#include "format/append.h"
 #include "run/messages.h"
 #include "unit.h"
 

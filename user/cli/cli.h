@@ -7,6 +7,7 @@
 
 #include "run/clock.h"
 
+#include "mac.h"
 #include "macros.h"
 
 static inline struct ipring_stats stats_of(const struct ipring *capture)
@@ -15,12 +16,6 @@ static inline struct ipring_stats stats_of(const struct ipring *capture)
 
 	ipring_stats(capture, &stats);
 	return stats;
-}
-
-/* Whether the frame was kept with both of its MAC addresses. */
-static inline bool has_link_addresses(const struct ipring_packet *packet)
-{
-	return packet->link_len && packet->frame_captured >= 12;
 }
 
 static inline bool is_same_file(const struct stat *a, const struct stat *b)

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "cli.h"
-#include "print/escape.h"
+#include "escape.h"
 #include "run/messages.h"
 
 static void print_interface(void *ctx, const struct ipring_interface *iface, bool up)

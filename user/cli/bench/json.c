@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "print/escape.h"
+#include "escape.h"
 
 void print_json_start(const struct contender *contender)
 {

@@ -2,9 +2,9 @@
 #pragma once
 
 /* Watches real interfaces, and keeps what their traffic is like but no address, port or payload. */
+#include "escape.h"
 #include "frames.h"
 #include "options.h"
-#include "print/escape.h"
 
 #define SHAPES_MAX	(1 << 16)
 #define FLOWS_MAX	(1 << 16)

@@ -7,7 +7,7 @@
 
 #include "flows/feed.h"
 #include "flows/tunnel.h"
-#include "print/append.h"
+#include "format/append.h"
 #include "run/messages.h"
 
 #define TOP_ROWS 20

@@ -3,7 +3,7 @@
 
 #include <endian.h>
 
-#include "print/escape.h"
+#include "escape.h"
 
 #define TEMPLATE_SET	     2
 #define OPTIONS_TEMPLATE_SET 3

@@ -2,8 +2,8 @@
 #pragma once
 
 /* Counters since the start, by the name of the interface, in bounded memory. */
+#include "escape.h"
 #include "flows/tally.h"
-#include "print/escape.h"
 
 #define TOTALS_NAMES_MAX 256
 

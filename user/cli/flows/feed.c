@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "print/append.h"
-#include "print/escape.h"
-#include "print/spellings.h"
+#include "escape.h"
+#include "format/append.h"
+#include "format/format.h"
 #include "tunnel.h"
 
 /* What the records of one interface and interval begin with. */

@@ -2,8 +2,8 @@
 #pragma once
 
 /* The sink that prints a record for each active row, as text or JSON. */
+#include "format/append.h"
 #include "meter.h"
-#include "print/append.h"
 #include "sums.h"
 
 struct feed {

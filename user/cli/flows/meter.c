@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "format/append.h"
 #include "list.h"
-#include "print/append.h"
 #include "run/budget.h"
 #include "run/messages.h"
 

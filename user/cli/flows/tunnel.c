@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "print/append.h"
+#include "format/append.h"
 #include "run/messages.h"
 #include "tally.h"
 

@@ -2,7 +2,7 @@
 /* One JSON object a packet: the visitor that writes the fields of fields.h as JSON. */
 #include "json.h"
 
-#include "append.h"
+#include "format/append.h"
 #include "line.h"
 
 struct visitor {
@@ -22,7 +22,7 @@ struct key {
 #define KEY(name)    PADDED(",\"" name "\":\"")
 #define ITEM	     PADDED(",\"")
 
-#include "visit.h"
+#include "format/visit.h"
 
 VISITOR char *open_string(struct visitor *visitor, struct key key)
 {
@@ -158,7 +158,7 @@ static __attribute__((noinline)) char *put_extras(char *to, struct lines *lines,
 	return visitor->to;
 }
 
-static char *spell_owner(char *to, struct lines *lines, const struct ipring_packet *p)
+static char *format_owner(char *to, struct lines *lines, const struct ipring_packet *p)
 {
 	struct visitor *visitor = &(struct visitor){ .to = to, .lines = lines };
 
@@ -183,7 +183,7 @@ static __attribute__((noinline)) char *put_tunnels(char *to, struct lines *lines
 		open_object(visitor, KEY("inner"));
 		BASIC_FIELDS(VISIT_FIELD, VISIT_FIELD)
 		if (p->owner)
-			visitor->to = put_owner(visitor->to, lines, p, spell_owner);
+			visitor->to = put_owner(visitor->to, lines, p, format_owner);
 		visitor->to = put_extras(visitor->to, lines, p);
 	}
 	while (depth--)
@@ -201,7 +201,7 @@ void json_packet(void *ctx, const struct ipring_packet *p)
 
 	BASIC_FIELDS(VISIT_FIELD, VISIT_FIELD)
 	if (unlikely(p->owner))
-		visitor->to = put_owner(visitor->to, lines, p, spell_owner);
+		visitor->to = put_owner(visitor->to, lines, p, format_owner);
 	if (unlikely(lines->extras)) {
 		visitor->to = put_extras(visitor->to, lines, p);
 		if (lines->options->tunnels)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "line.h"
 
-#include "spellings.h"
+#include "format/format.h"
 
 char *put_uncached_name(char *to, struct lines *lines, const struct ipring_interface *iface,
 			enum escape_style style)
@@ -18,14 +18,14 @@ char *put_uncached_name(char *to, struct lines *lines, const struct ipring_inter
 }
 
 char *put_owner(char *to, struct lines *lines, const struct ipring_packet *packet,
-		owner_speller *spell)
+		owner_formatter *format)
 {
 	struct cached_owner *cached = &lines->owners[packet->owner->serial % OWNER_CACHE_SIZE];
 	char *end;
 
 	if (likely(cached->serial == packet->owner->serial))
 		return mempcpy(to, cached->text, cached->len);
-	end = spell(to, lines, packet);
+	end = format(to, lines, packet);
 	if ((size_t)(end - to) <= sizeof(cached->text)) {
 		cached->serial = packet->owner->serial;
 		cached->len = end - to;

@@ -2,8 +2,8 @@
 #pragma once
 
 /* What text.c and json.c keep from one line to the next, and the pieces that both write. */
-#include "append.h"
 #include "escape.h"
+#include "format/append.h"
 #include "lines_options.h"
 #include "run/output.h"
 
@@ -54,11 +54,11 @@ static inline char *put_interface_name(char *to, struct lines *lines,
 }
 
 /* Writes the fields of the packet's owner, in text or in JSON. */
-typedef char *owner_speller(char *to, struct lines *lines, const struct ipring_packet *packet);
+typedef char *owner_formatter(char *to, struct lines *lines, const struct ipring_packet *packet);
 
 /* For a packet that has an owner. */
 char *put_owner(char *to, struct lines *lines, const struct ipring_packet *packet,
-		owner_speller *spell);
+		owner_formatter *format);
 
 /* Compressed DNS names can make a message a hundred times as long. Past this, records are left out.
  */

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "format/format.h"
 #include "json.h"
-#include "spellings.h"
 #include "text.h"
 
 static uint64_t count_unwritten_lines(struct output *output, size_t written, size_t len)
@@ -35,12 +35,12 @@ static void only_count(void *lines, const struct ipring_packet *packet)
 }
 
 /* Text has tcpdump's letters, where a dot is ACK. */
-static void spell_tcp_flags(struct lines *lines, const char *letters)
+static void format_tcp_flags(struct lines *lines, const char *letters)
 {
 	for (unsigned int flags = 0; flags < ARRAY_SIZE(lines->tcp_flags); flags++) {
-		struct snippet *spelled = &lines->tcp_flags[flags];
+		struct snippet *text = &lines->tcp_flags[flags];
 
-		spelled->len = put_flag_letters(spelled->text, flags, letters) - spelled->text;
+		text->len = put_flag_letters(text->text, flags, letters) - text->text;
 	}
 }
 
@@ -75,8 +75,8 @@ int lines_open(struct lines *lines, const struct lines_options *options, ipring_
 		*handler = shaped_text_packet;
 	lines->output.count_lost =
 		options->bytes_style ? count_unwritten_records : count_unwritten_lines;
-	spell_tcp_flags(lines,
-			options->format == FORMAT_JSON ? TCP_FLAG_LETTERS : TCPDUMP_FLAG_LETTERS);
+	format_tcp_flags(lines,
+			 options->format == FORMAT_JSON ? TCP_FLAG_LETTERS : TCPDUMP_FLAG_LETTERS);
 	put_init();
 	return output_open(&lines->output, STDOUT_FILENO, "standard output");
 }

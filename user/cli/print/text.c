@@ -62,7 +62,7 @@ static __attribute__((noinline)) char *put_extras(char *to, const struct lines *
 	return put_place(to, lines, packet, has, AT_END);
 }
 
-static char *spell_owner(char *to, struct lines *lines, const struct ipring_packet *p)
+static char *format_owner(char *to, struct lines *lines, const struct ipring_packet *p)
 {
 	const struct lines_options *asked = lines->options;
 	const enum text_place here = AT_OWNER;
@@ -113,7 +113,7 @@ static always_inline char *put_details(char *to, struct lines *lines,
 {
 	to = put_own_details(to, lines, packet);
 	if (unlikely(packet->owner))
-		to = put_owner(to, lines, packet, spell_owner);
+		to = put_owner(to, lines, packet, format_owner);
 	if (likely(!lines->extras))
 		return to;
 	to = put_extras(to, lines, packet);
@@ -143,7 +143,7 @@ static inline char *put_direction(char *to, const struct lines *lines, uint8_t d
 	return colour ? PUT(to, COLOUR_OFF) : to;
 }
 
-/* As ip(8) spells an index whose name it does not know. */
+/* As ip(8) shows an index whose name it does not know. */
 static inline char *put_nameless_interface(char *to, const struct ipring_interface *iface)
 {
 	return iface->index ? put_u32(PUT(to, "if"), iface->index) : PUT(to, "-");

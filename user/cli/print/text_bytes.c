@@ -3,7 +3,7 @@
 
 #include <linux/if_ether.h>
 
-#include "append.h"
+#include "format/append.h"
 
 enum { ROW_BYTES = 16, ROW_HEX_WIDTH = ROW_BYTES / 2 * 5 };
 

@@ -3,8 +3,8 @@
 
 #include <arpa/nameser.h>
 
-#include "fields.h"
-#include "spellings.h"
+#include "format/fields.h"
+#include "format/format.h"
 
 /* The parameters of a text_writer, of which few need lines. */
 #define WRITER(name)                                                            \
@@ -186,15 +186,15 @@ WRITER(put_all_dns)
 /* Byte by byte from a table: most payload is not text, and looking for UTF-8 in it is slow. */
 static char *put_escaped_bytes(char *to, const uint8_t *bytes, size_t len)
 {
-	static struct octet spellings[256];
+	static struct octet escaped[256];
 
-	for (unsigned int value = 0; !spellings[255].len; value++)
-		spellings[value].len =
-			escape(spellings[value].text, &(uint8_t){ value }, 1, ESCAPE_QUOTED) -
-			spellings[value].text;
+	for (unsigned int value = 0; !escaped[255].len; value++)
+		escaped[value].len =
+			escape(escaped[value].text, &(uint8_t){ value }, 1, ESCAPE_QUOTED) -
+			escaped[value].text;
 	for (; len; len--, bytes++) {
-		memcpy(to, &spellings[*bytes], sizeof(*spellings));
-		to += spellings[*bytes].len;
+		memcpy(to, &escaped[*bytes], sizeof(*escaped));
+		to += escaped[*bytes].len;
 	}
 	return to;
 }

@@ -2,10 +2,10 @@
 #pragma once
 
 /* Expands the rows of fields.h to the part of a text line that follows its columns. */
-#include "append.h"
 #include "escape.h"
-#include "fields.h"
-#include "spellings.h"
+#include "format/append.h"
+#include "format/fields.h"
+#include "format/format.h"
 
 /* What follows a label, for each kind of field that has one. */
 #define text_number	     put_u32

@@ -9,7 +9,7 @@
 #include <sys/resource.h>
 
 #include "cgroup_memory.h"
-#include "print/escape.h"
+#include "escape.h"
 
 #define MESSAGE_MAX 1024
 

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "args/moment.h"
+#include "format/timestamp.h"
 #include "inputs.h"
 #include "macros.h"
 #include "messages.h"
@@ -71,13 +71,13 @@ static int parse_end(const struct ipring_options *source, const char *option, co
 	const char *problem;
 	char dated[128] = "";
 
-	if (moment_lacks_date(text)) {
+	if (timestamp_lacks_date(text)) {
 		int err = add_date(source, option, text, dated, sizeof(dated));
 
 		if (err)
 			return err;
 	}
-	problem = moment_parse(*dated ? dated : text, time_ns);
+	problem = timestamp_parse(*dated ? dated : text, time_ns);
 	if (problem)
 		return usage_error("--%s: '%s' %s", option, text, problem);
 	if (*dated)

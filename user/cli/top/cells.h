@@ -2,9 +2,9 @@
 #pragma once
 
 /* The words that name a row, which the screen shows and the search looks in. */
+#include "escape.h"
 #include "flows/tally.h"
-#include "print/append.h"
-#include "print/escape.h"
+#include "format/append.h"
 
 struct text {
 	char text[ESCAPED_SIZE(INTERFACE_NAME_SIZE) + PUT_SLACK];

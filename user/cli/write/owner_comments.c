@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "escape.h"
+#include "format/format.h"
 #include "hex_word.h"
 #include "pcapng_blocks.h"
-#include "print/escape.h"
-#include "print/spellings.h"
 
 void owner_comments_forget(struct owner_comments *comments)
 {

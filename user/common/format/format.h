@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* Spellings that text, JSON and Python share. They need no escaping, and hold no white space. */
+/* Formats that text, JSON and Python share. They need no escaping, and hold no white space. */
 #include "append.h"
 
 /* A file may give an interface a name of any length. A line has this many of its bytes. */

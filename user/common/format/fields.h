@@ -11,7 +11,7 @@
  *
  * attribute  The name in Python. A KEY_ONLY row has no attribute.
  * key        The name in JSON and to_dict(), whose keys come in the order of the rows.
- * kind       How the value is spelled: by visit_KIND(), in visitor.h or visit.h.
+ * kind       How the value is formatted: by visit_KIND(), in visitor.h or visit.h.
  * value      An expression of the packet p.
  * applies    Whether the packet has the field. If not, the attribute is None.
  * shown      Whether a line or record then shows it. "asked" holds the user's options.
@@ -22,13 +22,15 @@
  *              TEXT_BY(place, function)      As that function writes it.
  *              TEXT_WITH(attribute)          As part of that other field's text.
  */
+#include <ipring.h>
 #include <linux/if_ether.h>
 #include <net/if_arp.h>
 #include <netinet/icmp6.h>
 #include <netinet/ip_icmp.h>
 #include <string.h>
 
-#include "cli.h"
+#include "mac.h"
+#include "macros.h"
 
 /* The parts of a text line after its columns, from left to right. */
 enum text_place {
@@ -141,7 +143,7 @@ enum text_place {
 	FIELD(malformed, "malformed", name, p->malformed, \
 	      unlikely(p->malformed), true, TEXT_BY(AT_NOTES, put_malformed))
 
-/* These depend on nothing but the owner, so a line spells them once for each and then copies them. */
+/* These depend on nothing but the owner, so a line formats them once for each and then copies them. */
 #define OWNER_FIELDS(FIELD, KEY_ONLY) \
 	FIELD(pid, "pid", number, p->owner->pid, \
 	      p->owner && p->owner->pid, true, TEXT(AT_OWNER, " pid=")) \
@@ -259,12 +261,4 @@ static inline bool knows_payload_len(const struct ipring_packet *packet, unsigne
 static inline bool has_index_under_any(const struct ipring_packet *packet)
 {
 	return packet->iface->index && !strcmp(packet->iface->name, "any");
-}
-
-/* NULL if it was not kept. A Linux cooked header keeps this address, but not the destination's. */
-static inline const uint8_t *source_mac(const struct ipring_packet *packet)
-{
-	if (packet->link_address_len == 6)
-		return packet->link_address;
-	return has_link_addresses(packet) ? packet->frame + 6 : NULL;
 }

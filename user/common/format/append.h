@@ -6,10 +6,11 @@
  * the new end, and may scribble on up to PUT_SLACK bytes after it.
  */
 #include <endian.h>
+#include <ipring.h>
 #include <string.h>
 #include <sys/socket.h>
 
-#include "cli.h"
+#include "macros.h"
 
 #define PUT_SLACK 64
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "moment.h"
+#include "timestamp.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -161,14 +161,14 @@ static const char *parse_epoch(const char *text, uint64_t *time_ns)
 	return NULL;
 }
 
-bool moment_lacks_date(const char *text)
+bool timestamp_lacks_date(const char *text)
 {
 	int hour;
 
 	return take_short_number(&text, &hour) && *text == ':';
 }
 
-const char *moment_parse(const char *text, uint64_t *time_ns)
+const char *timestamp_parse(const char *text, uint64_t *time_ns)
 {
 	size_t digits = strspn(text, DIGITS);
 	const char *problem = NULL;

@@ -9,7 +9,9 @@
  * The format also defines struct visitor, struct key, KEY("name") to make a key of a literal, and
  * ITEM, the key of a value in a list.
  */
-#include "cli.h"
+#include <ipring.h>
+
+#include "macros.h"
 
 #define VISITOR static always_inline
 

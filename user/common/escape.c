@@ -8,7 +8,7 @@
 #include <wchar.h>
 #include <wctype.h>
 
-#include "append.h"
+#include "format/append.h"
 
 static bool is_plain_ascii(uint8_t byte, enum escape_style style)
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "spellings.h"
+#include "format.h"
 
 #include <arpa/inet.h>
 #include <netinet/icmp6.h>

@@ -6,7 +6,7 @@
  * Python. Include it after defining what visitor.h asks for.
  */
 #include "fields.h"
-#include "spellings.h"
+#include "format.h"
 #include "visitor.h"
 
 /* One of the library's fixed names, or NULL. */

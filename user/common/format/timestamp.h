@@ -6,11 +6,11 @@
 #include <stdint.h>
 
 /* Whether the text begins like 09:30, and so needs a date before it. */
-bool moment_lacks_date(const char *text);
+bool timestamp_lacks_date(const char *text);
 
 /*
  * Takes ISO 8601, in local time unless it has an offset, or seconds since 1970. A time that no
  * packet can have becomes 0 or UINT64_MAX. Returns NULL, or what is wrong, in words that follow the
  * text.
  */
-const char *moment_parse(const char *text, uint64_t *time_ns);
+const char *timestamp_parse(const char *text, uint64_t *time_ns);

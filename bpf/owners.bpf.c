@@ -12,9 +12,9 @@
 #include "protocols.h"
 
 #include "handovers.h"
-#include "owners/clue.h"
-#include "owners/tell.h"
+#include "owners/event.h"
 
+#include "owners/emit.h"
 #include "owners/process.h"
 #include "owners/user.h"
 
@@ -36,21 +36,21 @@ SEC("cgroup/sock_create") int ipring_created(struct bpf_sock *sk)
 /* Runs when the last descriptor is closed, before TCP says goodbye. */
 SEC("cgroup/sock_release") int ipring_closed(struct bpf_sock *sk)
 {
-	const struct subject subject = { bpf_get_socket_cookie(sk), address_of(sk) };
-	struct socket_memo *memo = memo_of(subject.cookie);
-	struct clue *clue;
+	const struct socket_ref ref = { bpf_get_socket_cookie(sk), address_of(sk) };
+	struct dedup_socket *cached = dedup_of(ref.cookie);
+	struct socket_event *event;
 
-	if (memo->socket != subject.cookie)
-		note_use(sk, subject.cookie, USE_CLOSED);
+	if (cached->socket != ref.cookie)
+		note_use(sk, ref.cookie, USE_CLOSED);
 	if (sk->type != SOCK_STREAM) {
-		if (local_port_of(subject.sk))
-			mark_handover(remote_port_of(subject.sk));
-	} else if (memo->connected != subject.cookie) {
-		tell_old_connection(&subject);
+		if (local_port_of(ref.sk))
+			mark_handover(remote_port_of(ref.sk));
+	} else if (cached->connected != ref.cookie) {
+		emit_old_connection(&ref);
 	}
-	clue = begin_clue(sizeof(*clue), CLUE_CLOSE, 0);
-	if (clue)
-		end_clue_about(clue, &subject);
+	event = reserve_event(sizeof(*event), EVENT_CLOSE, 0);
+	if (event)
+		submit_event_about(event, &ref);
 	return ALLOW;
 }
 
@@ -68,8 +68,8 @@ static __always_inline void note_segment(struct __sk_buff *skb, const struct tcp
 	/* Only a system call holds this lock. Timers and acknowledgements send without it. */
 	if (likely(!listener) && sk->sk_lock.owned && note_sender(sk, cookie))
 		note_tcp_activity(tcp, cookie);
-	if (unlikely(listener || state == TCP_SYN_SENT || memo_of(cookie)->connected != cookie))
-		tell_connection(skb, &(struct subject){ cookie, address_of(sk) },
+	if (unlikely(listener || state == TCP_SYN_SENT || dedup_of(cookie)->connected != cookie))
+		emit_connection(skb, &(struct socket_ref){ cookie, address_of(sk) },
 				listener ? FLOW_OFFERED : FLOW_SENT);
 }
 
@@ -98,16 +98,16 @@ static __always_inline void note_ipv6_syn(struct __sk_buff *skb, const __u8 *tra
 					  struct tuple *tuple)
 {
 	const struct sock *sk = address_of(skb->sk);
-	struct subject subject;
+	struct socket_ref ref;
 
 	if (!read_ports(skb, transport, tuple) ||
 	    transport + TCP_FLAGS_AT + 1 > CONTEXT_POINTER(skb, data_end) ||
 	    (transport[TCP_FLAGS_AT] & (TCP_SYN | TCP_ACK | TCP_RST)) != TCP_SYN)
 		return;
-	subject = (struct subject){ bpf_get_socket_cookie(skb), sk };
+	ref = (struct socket_ref){ bpf_get_socket_cookie(skb), sk };
 	*tuple = mirror_of(tuple);
 	if (BPF_CORE_READ(sk, __sk_common.skc_state) == TCP_LISTEN && can_be_seen(skb, sk))
-		tell_flow(&subject, tuple, FLOW_OFFERED, 0);
+		emit_flow(&ref, tuple, FLOW_OFFERED, 0);
 }
 
 /* Only UDP can receive without sending. A raw socket gets copies of what is meant for others. */
@@ -186,7 +186,7 @@ SEC("iter/task_file") int ipring_scan(struct bpf_iter__task_file *at)
 	struct task_struct *task = at->task;
 	struct file *file = at->file;
 	const struct socket *socket;
-	struct subject subject;
+	struct socket_ref ref;
 	struct sock *sk;
 
 	if (!task || !file)
@@ -198,10 +198,10 @@ SEC("iter/task_file") int ipring_scan(struct bpf_iter__task_file *at)
 	sk = socket ? socket->sk : NULL;
 	if (!sk || !is_inet(sk))
 		return 0;
-	subject = (struct subject){ sk->__sk_common.skc_cookie.counter, address_of(sk) };
-	if (!subject.cookie || memo_of(subject.cookie)->socket != subject.cookie)
-		tell_user(&subject, task, process_of(task), USE_HELD);
+	ref = (struct socket_ref){ sk->__sk_common.skc_cookie.counter, address_of(sk) };
+	if (!ref.cookie || dedup_of(ref.cookie)->socket != ref.cookie)
+		emit_user(&ref, task, process_of(task), USE_HELD);
 	if (sk->sk_protocol == IPPROTO_TCP && sk->sk_type == SOCK_STREAM)
-		tell_old_connection(&subject);
+		emit_old_connection(&ref);
 	return 0;
 }

@@ -60,17 +60,17 @@ static __always_inline bool read_tuple(const struct __sk_buff *skb, struct tuple
 	return read_ports(skb, read_network(skb, tuple), tuple);
 }
 
-static __noinline int tell_flow(const struct subject *subject, const struct tuple *tuple,
-				enum flow_start start, __u32 memo)
+static __noinline int emit_flow(const struct socket_ref *ref, const struct tuple *tuple,
+				enum flow_start start, __u32 dedup_index)
 {
-	struct flow_clue *clue = begin_clue(sizeof(*clue), CLUE_FLOW, start);
+	struct flow_event *event = reserve_event(sizeof(*event), EVENT_FLOW, start);
 
-	if (!clue)
+	if (!event)
 		return 0;
-	clue->tuple = *tuple;
-	clue->memo = memo;
-	clue->netns = netns_of(subject->sk);
-	end_clue_about(&clue->clue, subject);
+	event->tuple = *tuple;
+	event->dedup_index = dedup_index;
+	event->netns = netns_of(ref->sk);
+	submit_event_about(&event->head, ref);
 	return 0;
 }
 
@@ -81,28 +81,28 @@ static __always_inline bool can_be_seen(const struct __sk_buff *skb, const struc
 }
 
 /* From the packet rather than the socket, since NAT in the socket's namespace has been at work. */
-static __always_inline void tell_connection(const struct __sk_buff *skb,
-					    const struct subject *subject, enum flow_start start)
+static __always_inline void emit_connection(const struct __sk_buff *skb,
+					    const struct socket_ref *ref, enum flow_start start)
 {
 	struct tuple tuple;
 
 	/* A tunnel's packet still belongs to the socket of the inner one, which came by before. */
 	if (!read_tuple(skb, &tuple) || tuple.proto != IPPROTO_TCP)
 		return;
-	memo_of(subject->cookie)->connected = subject->cookie;
-	if (can_be_seen(skb, subject->sk))
-		tell_flow(subject, &tuple, start, 0);
+	dedup_of(ref->cookie)->connected = ref->cookie;
+	if (can_be_seen(skb, ref->sk))
+		emit_flow(ref, &tuple, start, 0);
 }
 
 /* For a connection whose packets have not come by. */
-static __always_inline void tell_old_connection(const struct subject *subject)
+static __always_inline void emit_old_connection(const struct socket_ref *ref)
 {
-	const struct sock_common *sk = &subject->sk->__sk_common;
-	struct tuple tuple = { .sport = local_port_of(subject->sk),
-			       .dport = remote_port_of(subject->sk),
+	const struct sock_common *sk = &ref->sk->__sk_common;
+	struct tuple tuple = { .sport = local_port_of(ref->sk),
+			       .dport = remote_port_of(ref->sk),
 			       .proto = IPPROTO_TCP };
 
-	if (!tuple.dport || BPF_CORE_READ(sk, skc_state) == TCP_CLOSE || !is_in_scope(subject->sk))
+	if (!tuple.dport || BPF_CORE_READ(sk, skc_state) == TCP_CLOSE || !is_in_scope(ref->sk))
 		return;
 	if (bpf_core_field_exists(sk->skc_v6_daddr) && BPF_CORE_READ(sk, skc_family) == AF_INET6) {
 		bpf_core_read(tuple.src, sizeof(tuple.src), &sk->skc_v6_rcv_saddr);
@@ -115,24 +115,24 @@ static __always_inline void tell_old_connection(const struct subject *subject)
 		tuple.dst[0] = address_word(BPF_CORE_READ(sk, skc_daddr));
 		tuple.src[1] = tuple.dst[1] = 0;
 	}
-	tell_flow(subject, &tuple, FLOW_OLD, 0);
+	emit_flow(ref, &tuple, FLOW_OLD, 0);
 }
 
 /* Takes the tuple's own way, or else a free one, or else any. */
-static __always_inline void remember_flow(struct flow_memo *memo, __u64 entry)
+static __always_inline void remember_flow(struct dedup_flow *cached, __u64 entry)
 {
 	__u64 chosen = bpf_get_prandom_u32();
 
-	for (int way = 0; way < FLOW_MEMO_WAYS; way++) {
-		if (memo->ways[way] >> 32 == entry >> 32) {
+	for (int way = 0; way < DEDUP_FLOW_WAYS; way++) {
+		if (cached->ways[way] >> 32 == entry >> 32) {
 			chosen = way;
 			break;
 		}
-		if (!memo->ways[way])
+		if (!cached->ways[way])
 			chosen = way;
 	}
 	opaque(chosen);
-	memo->ways[chosen % FLOW_MEMO_WAYS] = entry;
+	cached->ways[chosen % DEDUP_FLOW_WAYS] = entry;
 }
 
 /* Any packet of a socket other than TCP's may be of another flow. */
@@ -140,26 +140,26 @@ static __always_inline void note_datagram(const struct __sk_buff *skb, __u64 coo
 					  const struct tuple *tuple, enum flow_start start)
 {
 	__u64 hash = (__u64)tuple->sport << 32 | (__u64)tuple->dport << 16 | tuple->proto;
-	struct subject subject;
-	struct flow_memo *memo;
-	__u64 entry, place;
+	struct socket_ref ref;
+	struct dedup_flow *cached;
+	__u64 entry, index;
 
 	hash = mix(mix(hash * GOLDEN_RATIO, tuple->src[0]), tuple->dst[0]);
 	if (tuple->ipv6)
 		hash = mix(mix(hash, tuple->src[1]), tuple->dst[1]);
-	place = (hash >> 48) % FLOW_MEMOS;
-	memo = &memos.flows[place];
+	index = (hash >> 48) % DEDUP_FLOWS;
+	cached = &dedup.flows[index];
 	entry = hash >> 16 << 32 | (__u32)cookie;
 #pragma unroll
-	for (int way = 0; way < FLOW_MEMO_WAYS; way++)
-		if (memo->ways[way] == entry)
+	for (int way = 0; way < DEDUP_FLOW_WAYS; way++)
+		if (cached->ways[way] == entry)
 			return;
-	remember_flow(memo, entry);
-	subject = (struct subject){ cookie, address_of(skb->sk) };
-	if (is_kernel_socket(subject.sk) || !can_be_seen(skb, subject.sk))
+	remember_flow(cached, entry);
+	ref = (struct socket_ref){ cookie, address_of(skb->sk) };
+	if (is_kernel_socket(ref.sk) || !can_be_seen(skb, ref.sk))
 		return;
 	mark_handover(tuple->dport);
-	tell_flow(&subject, tuple, start, place);
+	emit_flow(&ref, tuple, start, index);
 }
 
 #endif

@@ -81,22 +81,22 @@ static __always_inline __u32 visible_pid(const struct pid *pid)
 }
 
 /* Global, so that the verifier walks its loops once. */
-__noinline int tell_process(__u64 task_address, __u64 process)
+__noinline int emit_process(__u64 task_address, __u64 process)
 {
 	const struct task_struct *task = (const struct task_struct *)task_address;
 	const struct task_struct *leader = BPF_CORE_READ(task, group_leader);
-	struct process_clue *clue = begin_clue(sizeof(*clue), CLUE_PROCESS, 0);
+	struct process_event *event = reserve_event(sizeof(*event), EVENT_PROCESS, 0);
 
-	if (!clue)
+	if (!event)
 		return 0;
-	clue->process = process;
-	clue->pid = visible_pid(BPF_CORE_READ(leader, thread_pid));
-	clue->uid = BPF_CORE_READ(leader, real_cred, euid.val);
-	BPF_CORE_READ_STR_INTO(&clue->comm, leader, comm);
-	clue->cgroup_len =
-		copy_cgroup_names(clue->cgroup, BPF_CORE_READ(leader, cgroups, dfl_cgrp));
-	end_clue(clue);
-	memos.processes[PROCESS_MEMO(process)] = process;
+	event->process = process;
+	event->pid = visible_pid(BPF_CORE_READ(leader, thread_pid));
+	event->uid = BPF_CORE_READ(leader, real_cred, euid.val);
+	BPF_CORE_READ_STR_INTO(&event->comm, leader, comm);
+	event->cgroup_len =
+		copy_cgroup_names(event->cgroup, BPF_CORE_READ(leader, cgroups, dfl_cgrp));
+	submit_event(event);
+	dedup.processes[DEDUP_PROCESS_INDEX(process)] = process;
 	return 0;
 }
 

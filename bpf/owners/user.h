@@ -5,45 +5,45 @@
 
 #define READ_SOME_TIME 1
 
-static __always_inline struct socket_memo *memo_of(__u64 cookie)
+static __always_inline struct dedup_socket *dedup_of(__u64 cookie)
 {
-	return &memos.sockets[SOCKET_MEMO(cookie)];
+	return &dedup.sockets[DEDUP_SOCKET_INDEX(cookie)];
 }
 
 static __always_inline bool is_user(__u64 cookie, __u64 process)
 {
-	return memo_of(cookie)->user == process + cookie;
+	return dedup_of(cookie)->user == process + cookie;
 }
 
-static __noinline int tell_user(const struct subject *subject, const struct task_struct *task,
+static __noinline int emit_user(const struct socket_ref *ref, const struct task_struct *task,
 				__u64 process, enum use use)
 {
-	struct socket_memo *memo = memo_of(subject->cookie);
-	const __u64 active_ns = memo->socket == subject->cookie ? memo->active_ns : 0;
-	struct user_clue *clue;
+	struct dedup_socket *cached = dedup_of(ref->cookie);
+	const __u64 active_ns = cached->socket == ref->cookie ? cached->active_ns : 0;
+	struct user_event *event;
 
 	/* A process that only has it open must still tell when it begins to use it. */
 	if (use != USE_HELD) {
-		memo->socket = subject->cookie;
-		memo->user = process + subject->cookie;
-		memo->active_ns = active_ns;
+		cached->socket = ref->cookie;
+		cached->user = process + ref->cookie;
+		cached->active_ns = active_ns;
 	}
-	if (use != USE_CREATED && !is_in_scope(subject->sk))
+	if (use != USE_CREATED && !is_in_scope(ref->sk))
 		return 0;
 	if (use == USE_SENT || use == USE_READ)
-		mark_handover(remote_port_of(subject->sk));
-	if (memos.processes[PROCESS_MEMO(process)] != process)
-		tell_process((__u64)address_of(task), process);
+		mark_handover(remote_port_of(ref->sk));
+	if (dedup.processes[DEDUP_PROCESS_INDEX(process)] != process)
+		emit_process((__u64)address_of(task), process);
 	if (active_ns == READ_SOME_TIME && use == USE_READ)
 		use = USE_READ_IN_TURN;
-	clue = begin_clue(sizeof(*clue), CLUE_USER, use);
-	if (!clue)
+	event = reserve_event(sizeof(*event), EVENT_USER, use);
+	if (!event)
 		return 0;
-	clue->process = process;
-	clue->active_ns = active_ns;
+	event->process = process;
+	event->active_ns = active_ns;
 	if (active_ns > READ_SOME_TIME)
-		clue->active_ns += clue->clue.boot_ns - bpf_ktime_get_ns();
-	end_clue_about(&clue->clue, subject);
+		event->active_ns += event->head.boot_ns - bpf_ktime_get_ns();
+	submit_event_about(&event->head, ref);
 	return 0;
 }
 
@@ -54,7 +54,7 @@ static __always_inline void note_use(const void *sk, __u64 cookie, enum use use)
 	const __u64 process = process_of(task);
 
 	if (unlikely(!is_user(cookie, process)) && !(task->flags & PF_KTHREAD))
-		tell_user(&(struct subject){ cookie, address_of(sk) }, task, process, use);
+		emit_user(&(struct socket_ref){ cookie, address_of(sk) }, task, process, use);
 }
 
 static __always_inline bool is_descriptor_of(const struct fdtable *table, __u32 fd,
@@ -95,28 +95,28 @@ static __always_inline bool note_sender(const void *sk, __u64 cookie)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	const __u64 process = process_of(task);
-	struct subject subject;
+	struct socket_ref ref;
 
 	if (likely(is_user(cookie, process)))
 		return true;
-	subject = (struct subject){ cookie, address_of(sk) };
-	if (!is_called_on(subject.sk, task))
+	ref = (struct socket_ref){ cookie, address_of(sk) };
+	if (!is_called_on(ref.sk, task))
 		return false;
-	tell_user(&subject, task, process, USE_SENT);
+	emit_user(&ref, task, process, USE_SENT);
 	return true;
 }
 
 /* TCP has read the clock for its latest packet, which saves us from it. */
 static __always_inline void note_tcp_activity(const struct tcp_sock *tcp, __u64 cookie)
 {
-	memo_of(cookie)->active_ns = tcp->tcp_clock_cache;
+	dedup_of(cookie)->active_ns = tcp->tcp_clock_cache;
 }
 
 static __always_inline void note_datagram_read(const void *sk, __u64 cookie)
 {
 	note_use(sk, cookie, USE_READ);
-	if (unlikely(memo_of(cookie)->active_ns != READ_SOME_TIME))
-		memo_of(cookie)->active_ns = READ_SOME_TIME;
+	if (unlikely(dedup_of(cookie)->active_ns != READ_SOME_TIME))
+		dedup_of(cookie)->active_ns = READ_SOME_TIME;
 }
 
 #endif

@@ -14,9 +14,9 @@
 /* One process with one UDP socket, which stays open. */
 static struct host {
 	struct owner_choice choice;
-	struct memos memos;
+	struct dedup_cache dedup;
 	struct sockets sockets;
-	struct flows flows;
+	struct tuples tuples;
 	uint16_t last_port;
 } * host;
 
@@ -25,36 +25,36 @@ static struct tuple tuple_to(uint16_t port)
 	return (struct tuple){ .src = { 1 }, .dst = { 2 }, .dport = port, .proto = IPPROTO_UDP };
 }
 
-/* As the hook does it: a flow is told only if its memo lacks it. */
+/* As the hook does it: a flow is told only if its dedup entry lacks it. */
 static void send_to(uint16_t port, uint64_t boot_ns)
 {
-	const struct flow_clue clue = {
-		.clue = { .boot_ns = boot_ns, .socket = COOKIE, .how = FLOW_SENT },
+	const struct flow_event event = {
+		.head = { .boot_ns = boot_ns, .socket = COOKIE, .how = FLOW_SENT },
 		.tuple = tuple_to(port),
-		.memo = port,
+		.dedup_index = port,
 	};
 
-	if (host->memos.flows[port].ways[0])
+	if (host->dedup.flows[port].ways[0])
 		return;
-	host->memos.flows[port].ways[0] = COOKIE;
-	assert_true(flows_add_end(&host->flows, &clue));
+	host->dedup.flows[port].ways[0] = COOKIE;
+	assert_true(tuples_add_end(&host->tuples, &event));
 }
 
 static uint32_t pid_of_packet(uint16_t port, uint64_t boot_ns)
 {
-	const struct sighting sighting = { .tuple = tuple_to(port),
-					   .boot_ns = boot_ns,
-					   .sides = BOTH_SIDES };
-	const struct ipring_owner *owner = join(&host->flows, &sighting, 0).owner;
+	const struct lookup_key key = { .tuple = tuple_to(port),
+					.boot_ns = boot_ns,
+					.sides = BOTH_SIDES };
+	const struct ipring_owner *owner = join(&host->tuples, &key, 0).owner;
 
 	return owner ? owner->pid : 0;
 }
 
-/* Reads the clues of a round whose packets, from this time on, have yet to be delivered. */
+/* Reads the events of a round whose packets, from this time on, have yet to be delivered. */
 static void catch_up(uint64_t boot_ns)
 {
-	host->flows.forget_ns = boot_ns - 1;
-	host->flows.now_ns = boot_ns + HOLD_NS;
+	host->tuples.forget_ns = boot_ns - 1;
+	host->tuples.now_ns = boot_ns + HOLD_NS;
 }
 
 /* Each new flow has old ones looked at. */
@@ -66,17 +66,17 @@ static void begin_other_flows(int count, uint64_t boot_ns)
 
 static int begin(void **state)
 {
-	const struct process_clue process = { .process = PROCESS, .pid = PID, .comm = "logger" };
-	const struct user_clue user = { .clue = { .socket = COOKIE, .how = USE_CREATED },
-					.process = PROCESS };
+	const struct process_event process = { .process = PROCESS, .pid = PID, .comm = "logger" };
+	const struct user_event user = { .head = { .socket = COOKIE, .how = USE_CREATED },
+					 .process = PROCESS };
 
 	host = calloc(1, sizeof(*host));
 	assert_non_null(host);
 	host->last_port = IDLE_PORT;
 	host->sockets.choice = &host->choice;
-	host->flows.sockets = &host->sockets;
-	host->flows.count_max = host->sockets.count_max = SOCKETS_MAX;
-	host->flows.memos = &host->memos;
+	host->tuples.sockets = &host->sockets;
+	host->tuples.count_max = host->sockets.count_max = SOCKETS_MAX;
+	host->tuples.dedup = &host->dedup;
 	assert_true(sockets_add_process(&host->sockets, &process));
 	assert_true(sockets_add_user(&host->sockets, &user, 0));
 	return 0;
@@ -84,7 +84,7 @@ static int begin(void **state)
 
 static int clean_up(void **state)
 {
-	flows_clear(&host->flows, false);
+	tuples_clear(&host->tuples, false);
 	sockets_clear(&host->sockets);
 	free(host);
 	return 0;
@@ -108,7 +108,7 @@ static void idle_flows_of_an_open_socket_are_forgotten(void **state)
 		catch_up(second * NS_PER_SEC);
 		begin_other_flows(a_second, second * NS_PER_SEC);
 	}
-	assert_in_range(host->flows.count, 1, 3 * a_second * LINGER_NS / NS_PER_SEC);
+	assert_in_range(host->tuples.count, 1, 3 * a_second * LINGER_NS / NS_PER_SEC);
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, begin, clean_up)

@@ -15,11 +15,11 @@ static void print_tuple(const struct tuple *tuple)
 	       tuple->sport, inet_ntop(family, tuple->dst, dst, sizeof(dst)), tuple->dport);
 }
 
-static void print(void *ctx, const struct translation *translation)
+static void print(void *ctx, const struct conntrack_entry *conntrack)
 {
-	fputs(translation->ended ? "ended" : "live", stdout);
-	print_tuple(&translation->original);
-	print_tuple(&translation->reply);
+	fputs(conntrack->ended ? "ended" : "live", stdout);
+	print_tuple(&conntrack->original);
+	print_tuple(&conntrack->reply);
 	putchar('\n');
 }
 

@@ -2,8 +2,8 @@
 #pragma once
 
 /* Finds the socket, and so the process, at each end of a packet, and picks one of the two. */
-#include "flows.h"
-#include "sighting.h"
+#include "lookup_key.h"
+#include "tuples.h"
 
 struct ownership {
 	const struct ipring_owner *owner;
@@ -12,4 +12,4 @@ struct ownership {
 };
 
 /* home is the watched network namespace. */
-struct ownership join(struct flows *flows, const struct sighting *sighting, uint32_t home);
+struct ownership join(struct tuples *tuples, const struct lookup_key *key, uint32_t home);

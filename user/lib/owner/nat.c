@@ -16,14 +16,14 @@
 #include "attach/netlink.h"
 #include "error.h"
 
-#define NEWS_BUFFER (16 << 20) /* about 25,000 events; only those that wait take memory */
-#define BATCH	    64
-#define EVENT_SIZE  512 /* what we need of an event comes first, and is half of this */
-#define ATTRIBUTES  NLMSG_SPACE(sizeof(struct nfgenmsg))
-#define SETTINGS    "/proc/sys/net/netfilter/"
+#define EVENTS_BUFFER (16 << 20) /* about 25,000 events; only those that wait take memory */
+#define BATCH	      64
+#define EVENT_SIZE    512 /* what we need of an event comes first, and is half of this */
+#define ATTRIBUTES    NLMSG_SPACE(sizeof(struct nfgenmsg))
+#define SETTINGS      "/proc/sys/net/netfilter/"
 
 struct nat {
-	struct nl_sock *requests, *news;
+	struct nl_sock *requests, *monitor;
 	const char *warning;
 	struct mmsghdr headers[BATCH];
 	struct iovec vectors[BATCH];
@@ -33,8 +33,8 @@ struct nat {
 	} events[BATCH];
 };
 
-struct audience {
-	translation_visitor visit;
+struct visitor {
+	conntrack_visitor visit;
 	void *ctx;
 };
 
@@ -113,19 +113,18 @@ static bool parse_tuple(struct nlmsghdr *message, int direction, struct tuple *t
 
 static void show(void *ctx, struct nlmsghdr *message)
 {
-	const struct audience *audience = ctx;
-	struct translation translation = {
+	const struct visitor *visitor = ctx;
+	struct conntrack_entry conntrack = {
 		.ended = NFNL_MSG_TYPE(message->nlmsg_type) == IPCTNL_MSG_CT_DELETE,
 	};
 
-	if (parse_tuple(message, CTA_TUPLE_ORIG, &translation.original) &&
-	    parse_tuple(message, CTA_TUPLE_REPLY, &translation.reply))
-		audience->visit(audience->ctx, &translation);
+	if (parse_tuple(message, CTA_TUPLE_ORIG, &conntrack.original) &&
+	    parse_tuple(message, CTA_TUPLE_REPLY, &conntrack.reply))
+		visitor->visit(visitor->ctx, &conntrack);
 }
 
 /* Shows the connections whose status, under the mask, is the one given. */
-static int list_by_status(struct nat *nat, uint32_t status, uint32_t mask,
-			  struct audience *audience)
+static int list_by_status(struct nat *nat, uint32_t status, uint32_t mask, struct visitor *visitor)
 {
 	const struct nfgenmsg header = { .nfgen_family = AF_UNSPEC, .version = NFNETLINK_V0 };
 	struct nl_msg *request = netlink_message(NFNL_SUBSYS_CTNETLINK << 8 | IPCTNL_MSG_CT_GET,
@@ -135,27 +134,27 @@ static int list_by_status(struct nat *nat, uint32_t status, uint32_t mask,
 		nla_put_u32(request, CTA_STATUS, htonl(status));
 		nla_put_u32(request, CTA_STATUS_MASK, htonl(mask));
 	}
-	return netlink_request(nat->requests, request, show, audience);
+	return netlink_request(nat->requests, request, show, visitor);
 }
 
-int nat_list(struct nat *nat, translation_visitor visit, void *ctx)
+int nat_list(struct nat *nat, conntrack_visitor visit, void *ctx)
 {
-	struct audience audience = { visit, ctx };
+	struct visitor visitor = { visit, ctx };
 
 	if (!nat->requests)
 		return 0;
 	/* The kernel's filter cannot say "either bit". */
-	return list_by_status(nat, IPS_SRC_NAT, IPS_SRC_NAT, &audience) ?:
-		       list_by_status(nat, IPS_DST_NAT, IPS_NAT_MASK, &audience);
+	return list_by_status(nat, IPS_SRC_NAT, IPS_SRC_NAT, &visitor) ?:
+		       list_by_status(nat, IPS_DST_NAT, IPS_NAT_MASK, &visitor);
 }
 
-int nat_read(struct nat *nat, translation_visitor visit, void *ctx)
+int nat_read(struct nat *nat, conntrack_visitor visit, void *ctx)
 {
-	struct audience audience = { visit, ctx };
+	struct visitor visitor = { visit, ctx };
 	int lost = 0;
 
 	/* After a loss, too, read to the end: the kernel adds nothing until the queue is empty. */
-	while (nat->news) {
+	while (nat->monitor) {
 		int count = recvmmsg(nat_fd(nat), nat->headers, BATCH, MSG_DONTWAIT, NULL);
 
 		if (count < 0 && errno == EAGAIN)
@@ -168,14 +167,14 @@ int nat_read(struct nat *nat, translation_visitor visit, void *ctx)
 			struct nlmsghdr *message = &nat->events[i].message;
 
 			message->nlmsg_len = MIN(message->nlmsg_len, nat->headers[i].msg_len);
-			show(&audience, message);
+			show(&visitor, message);
 		}
 	}
 	return lost;
 }
 
 /* The kernel sets a NAT bit in the status only if it has changed an address or a port. */
-static int pass_only_translations(int fd)
+static int pass_only_nat(int fd)
 {
 	struct sock_filter code[] = {
 		/* A = where the attribute of type X is, searching from offset A. */
@@ -203,12 +202,12 @@ static int subscribe(struct nat *nat)
 	nat->requests = netlink_open(NETLINK_NETFILTER);
 	if (!nat->requests)
 		return -errno;
-	nat->news = netlink_open(NETLINK_NETFILTER);
-	if (!nat->news || pass_only_translations(nat_fd(nat)) ||
-	    nl_socket_add_memberships(nat->news, NFNLGRP_CONNTRACK_NEW, NFNLGRP_CONNTRACK_DESTROY,
-				      0))
+	nat->monitor = netlink_open(NETLINK_NETFILTER);
+	if (!nat->monitor || pass_only_nat(nat_fd(nat)) ||
+	    nl_socket_add_memberships(nat->monitor, NFNLGRP_CONNTRACK_NEW,
+				      NFNLGRP_CONNTRACK_DESTROY, 0))
 		return -errno;
-	netlink_enlarge(nat->news, NEWS_BUFFER);
+	netlink_enlarge(nat->monitor, EVENTS_BUFFER);
 	for (int i = 0; i < BATCH; i++) {
 		nat->vectors[i] = (struct iovec){ &nat->events[i], EVENT_SIZE };
 		nat->headers[i].msg_hdr.msg_iov = &nat->vectors[i];
@@ -220,8 +219,8 @@ static int subscribe(struct nat *nat)
 static void unsubscribe(struct nat *nat)
 {
 	nl_socket_free(nat->requests);
-	nl_socket_free(nat->news);
-	nat->requests = nat->news = NULL;
+	nl_socket_free(nat->monitor);
+	nat->requests = nat->monitor = NULL;
 }
 
 /* -1 if the kernel has no such setting. */
@@ -246,13 +245,13 @@ static const char *find_warning(const struct nat *nat)
 	if (events == 0)
 		return "new connections through NAT will have no owner, since the sysctl "
 		       "net.netfilter.nf_conntrack_events is 0";
-	if ((events < 0 || !nat->news) && read_setting(SETTINGS "nf_conntrack_count") > 0)
+	if ((events < 0 || !nat->monitor) && read_setting(SETTINGS "nf_conntrack_count") > 0)
 		return "connections through NAT will have no owner, since the kernel lacks "
 		       "CONFIG_NF_CT_NETLINK or CONFIG_NF_CONNTRACK_EVENTS";
 	return NULL;
 }
 
-int nat_open(struct nat **result, translation_visitor visit, void *ctx, struct ipring_error *error)
+int nat_open(struct nat **result, conntrack_visitor visit, void *ctx, struct ipring_error *error)
 {
 	struct nat *nat = calloc(1, sizeof(*nat));
 	int err;
@@ -289,5 +288,5 @@ const char *nat_warning(const struct nat *nat)
 
 int nat_fd(const struct nat *nat)
 {
-	return nat->news ? nl_socket_get_fd(nat->news) : -1;
+	return nat->monitor ? nl_socket_get_fd(nat->monitor) : -1;
 }

@@ -5,14 +5,14 @@
 #include "ipring.h"
 #include "tuple.h"
 
-struct translation {
+struct conntrack_entry {
 	/* As the first packet came, and as an answer to it comes. They are not each other's mirror.
 	 */
 	struct tuple original, reply;
 	bool ended; /* connection tracking has forgotten it */
 };
 
-typedef void (*translation_visitor)(void *ctx, const struct translation *translation);
+typedef void (*conntrack_visitor)(void *ctx, const struct conntrack_entry *conntrack);
 
 struct nat;
 
@@ -23,7 +23,7 @@ struct nat;
  * By default the kernel reports only on connections that began while somebody was subscribed, so
  * those that exist now may never be shown as ended. A translation may be shown twice.
  */
-int nat_open(struct nat **nat, translation_visitor visit, void *ctx, struct ipring_error *error);
+int nat_open(struct nat **nat, conntrack_visitor visit, void *ctx, struct ipring_error *error);
 void nat_close(struct nat *nat);
 
 /* Why translations will be missed, in words for the user, or NULL. */
@@ -36,5 +36,5 @@ int nat_fd(const struct nat *nat);
  * Shows the news without waiting. Returns -ENOBUFS if some were lost, and nat_list() should then
  * be called, which needs CAP_NET_ADMIN.
  */
-int nat_read(struct nat *nat, translation_visitor visit, void *ctx);
-int nat_list(struct nat *nat, translation_visitor visit, void *ctx);
+int nat_read(struct nat *nat, conntrack_visitor visit, void *ctx);
+int nat_list(struct nat *nat, conntrack_visitor visit, void *ctx);

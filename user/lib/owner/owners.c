@@ -11,70 +11,70 @@
 #include <sys/random.h>
 
 #include "cgroup_root.h"
-#include "clues.h"
 #include "decode/tunnel.h"
 #include "join.h"
-#include "sighting.h"
+#include "lookup_key.h"
+#include "socket_events.h"
 #include "warm.h"
 
 /* The banks are turned just before a round takes its time, so a later sum may begin before it. */
 #define SUMS_LAG_NS (100 * NS_PER_MS)
 
 /* A socket and a flow, with malloc()'s overhead and a part of a process. */
-#define CONNECTION_SIZE (sizeof(struct socket) + sizeof(struct flow) + 128)
+#define CONNECTION_SIZE (sizeof(struct socket) + sizeof(struct tuple_entry) + 128)
 
 struct owners {
 	struct ipring *capture;
 	const struct boot_clock *clock;
-	struct clues clues;
+	struct socket_events events;
 	struct nat *nat;
-	/* Packets outside this time get no owner, since a lost clue may have been about them. */
+	/* Packets outside this time get no owner, since a lost event may have been about them. */
 	uint64_t sure_from_ns, sure_until_ns;
 	uint64_t delivered_ns;
-	bool had_news, out_of_memory, told_of_loss, told_of_limit;
+	bool had_conntrack_events, out_of_memory, reported_loss, reported_limit;
 	struct fragments fragments;
 	struct sockets sockets;
-	struct flows flows;
+	struct tuples tuples;
 };
 
-static int take_clue(void *ctx, const struct clue *clue)
+static int take_event(void *ctx, const struct socket_event *event)
 {
 	struct owners *owners = ctx;
 	bool taken = true;
 
-	switch ((enum clue_kind)clue->kind) {
-	case CLUE_PROCESS:
-		taken = sockets_add_process(&owners->sockets, (const struct process_clue *)clue);
+	switch ((enum event_kind)event->kind) {
+	case EVENT_PROCESS:
+		taken = sockets_add_process(&owners->sockets, (const struct process_event *)event);
 		break;
-	case CLUE_USER:
-		taken = sockets_add_user(&owners->sockets, (const struct user_clue *)clue,
-					 owners->flows.forget_ns);
+	case EVENT_USER:
+		taken = sockets_add_user(&owners->sockets, (const struct user_event *)event,
+					 owners->tuples.forget_ns);
 		break;
-	case CLUE_FLOW:
-		taken = flows_add_end(&owners->flows, (const struct flow_clue *)clue);
+	case EVENT_FLOW:
+		taken = tuples_add_end(&owners->tuples, (const struct flow_event *)event);
 		break;
-	case CLUE_CLOSE:
-		sockets_close(&owners->sockets, clue);
+	case EVENT_CLOSE:
+		sockets_close(&owners->sockets, event);
 		break;
 	}
 	return taken ? 0 : -ENOMEM;
 }
 
-static void take_translation(void *ctx, const struct translation *translation)
+static void take_conntrack_entry(void *ctx, const struct conntrack_entry *conntrack)
 {
 	struct owners *owners = ctx;
 
-	owners->had_news = true;
+	owners->had_conntrack_events = true;
 	/* Read now, since news may go on coming while the socket is read. */
-	if (translation->ended)
-		owners->flows.news_ns = clock_now(owners->clock);
-	owners->out_of_memory |= !flows_translate(&owners->flows, translation);
+	if (conntrack->ended)
+		owners->tuples.conntrack_ns = clock_now(owners->clock);
+	owners->out_of_memory |= !tuples_add_conntrack(&owners->tuples, conntrack);
 }
 
 static int follow_nat(struct owners *owners)
 {
 	struct ipring *capture = owners->capture;
-	int err = nat_open(&owners->nat, take_translation, owners, &capture->error);
+	int err = nat_open(&owners->nat, take_conntrack_entry, owners, &capture->error);
 
 	if (err)
 		return err;
@@ -117,25 +117,25 @@ int owners_open(struct owners **opened, struct ipring *capture, const struct boo
 	owners->capture = capture;
 	owners->clock = clock;
 	owners->sure_until_ns = UINT64_MAX;
-	owners->clues = (struct clues){ .visit = take_clue, .ctx = owners };
+	owners->events = (struct socket_events){ .visit = take_event, .ctx = owners };
 	owners->sockets.choice = &capture->choice;
-	owners->flows.sockets = &owners->sockets;
-	owners->flows.count_max = owners->sockets.count_max =
+	owners->tuples.sockets = &owners->sockets;
+	owners->tuples.count_max = owners->sockets.count_max =
 		memory_fit(capture->memory.parts[MEMORY_OWNERS].share - OWNERS_FIXED_SIZE,
 			   CONNECTION_SIZE, SOCKETS_MAX);
-	if (getrandom(owners->flows.seeds, sizeof(owners->flows.seeds), 0) < 0)
+	if (getrandom(owners->tuples.seeds, sizeof(owners->tuples.seeds), 0) < 0)
 		return fail_system(&capture->error, -errno, "cannot get random numbers");
-	err = clues_open(&owners->clues, handovers_fd, &capture->error);
+	err = socket_events_open(&owners->events, handovers_fd, &capture->error);
 	if (err)
 		return err;
 	check_chosen_pid(capture);
 	check_chosen_cgroup(capture);
-	owners->flows.memos = owners->clues.memos;
-	err = clues_scan(&owners->clues);
+	owners->tuples.dedup = owners->events.dedup;
+	err = socket_events_scan(&owners->events);
 	if (err)
 		return fail_system(&capture->error, err,
 				   CANNOT_TELL "cannot list the open sockets");
-	return capture_watch(capture, owners->clues.ring_fd, EPOLLIN | EPOLLET, 0) ?:
+	return capture_watch(capture, owners->events.ring_fd, EPOLLIN | EPOLLET, 0) ?:
 		       follow_nat(owners);
 }
 
@@ -143,65 +143,65 @@ void owners_close(struct owners *owners)
 {
 	if (!owners)
 		return;
-	flows_clear(&owners->flows, true);
-	flows_clear(&owners->flows, false);
+	tuples_clear(&owners->tuples, true);
+	tuples_clear(&owners->tuples, false);
 	sockets_clear(&owners->sockets);
 	nat_close(owners->nat);
-	clues_close(&owners->clues);
+	socket_events_close(&owners->events);
 	free(owners);
 }
 
-static void tell_of_loss(struct owners *owners)
+static void report_loss(struct owners *owners)
 {
-	if (!owners->told_of_loss)
+	if (!owners->reported_loss)
 		capture_notice(owners->capture, "connections came and went faster than they could "
 						"be followed, so some packets have no owner");
-	owners->told_of_loss = true;
+	owners->reported_loss = true;
 }
 
 /* Forgets all about sockets, on both sides, and asks the kernel afresh. */
 static int start_over(struct owners *owners)
 {
-	struct memos *memos = owners->clues.memos;
+	struct dedup_cache *dedup = owners->events.dedup;
 
-	flows_clear(&owners->flows, false);
+	tuples_clear(&owners->tuples, false);
 	sockets_clear(&owners->sockets);
-	memos->lost_ns = 0;
-	/* Processes first: a socket's clue must not name one that is taken for told. */
-	memset(memos->processes, 0, sizeof(memos->processes));
-	memset(memos->sockets, 0, sizeof(memos->sockets));
-	memset(memos->flows, 0, sizeof(memos->flows));
+	dedup->lost_ns = 0;
+	/* Processes first: a socket's event must not name one that is taken for told. */
+	memset(dedup->processes, 0, sizeof(dedup->processes));
+	memset(dedup->sockets, 0, sizeof(dedup->sockets));
+	memset(dedup->flows, 0, sizeof(dedup->flows));
 	owners->sure_from_ns = clock_now(owners->clock);
 	owners->sure_until_ns = UINT64_MAX;
-	tell_of_loss(owners);
-	return clues_scan(&owners->clues);
+	report_loss(owners);
+	return socket_events_scan(&owners->events);
 }
 
-static int read_clues(struct owners *owners, uint64_t now_ns)
+static int read_socket_events(struct owners *owners, uint64_t now_ns)
 {
-	int err = clues_read(&owners->clues, now_ns);
+	int err = socket_events_read(&owners->events, now_ns);
 
 	/* Only once the packets from before the loss have been delivered. */
 	if (!err && owners->sure_until_ns <= owners->delivered_ns)
 		err = start_over(owners);
-	if (owners->clues.memos->lost_ns)
-		owners->sure_until_ns = owners->clues.memos->lost_ns;
+	if (owners->events.dedup->lost_ns)
+		owners->sure_until_ns = owners->events.dedup->lost_ns;
 	return err;
 }
 
-static int read_translations(struct owners *owners, uint64_t now_ns)
+static int read_conntrack_events(struct owners *owners, uint64_t now_ns)
 {
 	int err;
 
-	owners->flows.news_ns = now_ns;
-	err = nat_read(owners->nat, take_translation, owners);
+	owners->tuples.conntrack_ns = now_ns;
+	err = nat_read(owners->nat, take_conntrack_entry, owners);
 	if (err == -ENOBUFS) {
-		flows_clear(&owners->flows, true);
-		owners->flows.earlier_news_ns = now_ns;
-		tell_of_loss(owners);
-		err = nat_list(owners->nat, take_translation, owners);
+		tuples_clear(&owners->tuples, true);
+		owners->tuples.earlier_conntrack_ns = now_ns;
+		report_loss(owners);
+		err = nat_list(owners->nat, take_conntrack_entry, owners);
 	}
-	owners->flows.earlier_news_ns = now_ns;
+	owners->tuples.earlier_conntrack_ns = now_ns;
 	return owners->out_of_memory ? -ENOMEM : err;
 }
 
@@ -211,18 +211,18 @@ int owners_catch_up(struct owners *owners, uint64_t delivered_ns)
 	int err;
 
 	owners->delivered_ns = delivered_ns;
-	owners->flows.now_ns = now_ns;
-	owners->flows.forget_ns = delivered_ns - MIN(delivered_ns, SUMS_LAG_NS);
-	owners->had_news = false;
-	err = read_clues(owners, now_ns) ?: read_translations(owners, now_ns);
+	owners->tuples.now_ns = now_ns;
+	owners->tuples.forget_ns = delivered_ns - MIN(delivered_ns, SUMS_LAG_NS);
+	owners->had_conntrack_events = false;
+	err = read_socket_events(owners, now_ns) ?: read_conntrack_events(owners, now_ns);
 	if (err)
 		return fail_system(&owners->capture->error, err, "cannot follow sockets");
-	if (unlikely(owners->sockets.overflowed) && !owners->told_of_limit) {
+	if (unlikely(owners->sockets.overflowed) && !owners->reported_limit) {
 		capture_notice(owners->capture, "sockets beyond the first %u have no owner",
 			       owners->sockets.count_max);
-		owners->told_of_limit = true;
+		owners->reported_limit = true;
 	}
-	return owners->had_news || owners->sure_until_ns != UINT64_MAX;
+	return owners->had_conntrack_events || owners->sure_until_ns != UINT64_MAX;
 }
 
 void owners_sleep(struct owners *owners)
@@ -234,26 +234,26 @@ void owners_sleep(struct owners *owners)
 
 void owners_expect(struct owners *owners, const uint8_t *next, const uint8_t *end)
 {
-	warm_flows(&owners->flows, next, end);
+	warm_flows(&owners->tuples, next, end);
 }
 
-static inline struct ownership find(struct owners *owners, const struct sighting *sighting)
+static inline struct ownership find(struct owners *owners, const struct lookup_key *key)
 {
-	if (unlikely(sighting->boot_ns < owners->sure_from_ns) ||
-	    unlikely(sighting->boot_ns >= owners->sure_until_ns))
+	if (unlikely(key->boot_ns < owners->sure_from_ns) ||
+	    unlikely(key->boot_ns >= owners->sure_until_ns))
 		return (struct ownership){ 0 };
-	return join(&owners->flows, sighting, owners->clues.home);
+	return join(&owners->tuples, key, owners->events.home);
 }
 
 /* An overlay's outer packet is the kernel's, and the innermost a process's. */
 static struct ownership find_inside(struct owners *owners, const struct ipring_packet *packet,
-				    struct sighting *sighting)
+				    struct lookup_key *key)
 {
 	struct ipring_packet inner[IPRING_TUNNEL_DEPTH_MAX];
 	unsigned int count = decode_tunnels(packet, owners->capture->flags, inner);
 
-	if (count && sight_packet(sighting, &inner[count - 1], &owners->fragments))
-		return find(owners, sighting);
+	if (count && key_from_packet(key, &inner[count - 1], &owners->fragments))
+		return find(owners, key);
 	return (struct ownership){ 0 };
 }
 
@@ -263,15 +263,15 @@ static inline bool wants_peer(const struct owners *owners, const struct ipring_i
 	return unlikely(owners->capture->flags & IPRING_PEERS) && iface->type == ARPHRD_LOOPBACK;
 }
 
-static struct ownership find_peer(struct owners *owners, struct sighting sighting,
+static struct ownership find_peer(struct owners *owners, struct lookup_key key,
 				  struct ownership found)
 {
 	struct ownership peer;
 
-	if (!found.owner || sighting.quoted)
+	if (!found.owner || key.quoted)
 		return (struct ownership){ 0 };
-	sighting.sides &= 1 << (found.from_owner ? RECEIVER : SENDER);
-	peer = find(owners, &sighting);
+	key.sides &= 1 << (found.from_owner ? RECEIVER : SENDER);
+	peer = find(owners, &key);
 	if (peer.owner && !owner_behind(peer.owner)->chosen)
 		return (struct ownership){ 0 };
 	return peer;
@@ -280,19 +280,19 @@ static struct ownership find_peer(struct owners *owners, struct sighting sightin
 void owners_mark_packet(struct owners *owners, struct ipring_packet *packet)
 {
 	struct ownership found = { 0 };
-	struct sighting sighting;
+	struct lookup_key key;
 
-	sighting.boot_ns = packet->time_ns - owners->clock->wall_offset;
+	key.boot_ns = packet->time_ns - owners->clock->wall_offset;
 	if (unlikely(owners->capture->flags & IPRING_TUNNELS))
-		found = find_inside(owners, packet, &sighting);
-	if (!found.owner && sight_packet(&sighting, packet, &owners->fragments))
-		found = find(owners, &sighting);
+		found = find_inside(owners, packet, &key);
+	if (!found.owner && key_from_packet(&key, packet, &owners->fragments))
+		found = find(owners, &key);
 	packet->owner = found.owner;
 	packet->connection = found.connection;
-	packet->from_owner = found.from_owner != sighting.quoted;
+	packet->from_owner = found.from_owner != key.quoted;
 	packet->peer = NULL;
 	if (wants_peer(owners, packet->iface)) {
-		found = find_peer(owners, sighting, found);
+		found = find_peer(owners, key, found);
 		packet->peer = found.owner;
 		packet->peer_connection = found.connection;
 	}
@@ -300,16 +300,16 @@ void owners_mark_packet(struct owners *owners, struct ipring_packet *packet)
 
 void owners_mark_sum(struct owners *owners, struct ipring_sum *sum)
 {
-	struct sighting sighting = { .boot_ns = sum->time_ns - owners->clock->wall_offset };
+	struct lookup_key key = { .boot_ns = sum->time_ns - owners->clock->wall_offset };
 	struct ownership found;
 
-	sight_sum(&sighting, sum);
-	found = find(owners, &sighting);
+	key_from_sum(&key, sum);
+	found = find(owners, &key);
 	sum->owner = found.owner;
 	sum->connection = found.connection;
 	sum->from_owner = found.from_owner;
 	if (wants_peer(owners, sum->iface)) {
-		found = find_peer(owners, sighting, found);
+		found = find_peer(owners, key, found);
 		sum->peer = found.owner;
 		sum->peer_connection = found.connection;
 	}

@@ -15,41 +15,41 @@ static void release_owner(void *owner)
 	owner_release(owner);
 }
 
-/* The clue has the names from the leaf up. Returns where the path begins. */
-static const char *write_cgroup_path(const struct process_clue *clue, char *end)
+/* The event has the names from the leaf up. Returns where the path begins. */
+static const char *write_cgroup_path(const struct process_event *event, char *end)
 {
 	char *path = end;
 
 	*path = '\0';
-	for (size_t at = 0, len; at < clue->cgroup_len; at += len + 1) {
-		len = strlen(clue->cgroup + at);
+	for (size_t at = 0, len; at < event->cgroup_len; at += len + 1) {
+		len = strlen(event->cgroup + at);
 		path -= len + 1;
 		path[0] = '/';
-		memcpy(path + 1, clue->cgroup + at, len);
+		memcpy(path + 1, event->cgroup + at, len);
 	}
 	return path == end ? "/" : path;
 }
 
-bool sockets_add_process(struct sockets *sockets, const struct process_clue *clue)
+bool sockets_add_process(struct sockets *sockets, const struct process_event *event)
 {
-	struct known_process *known = sockets->processes[PROCESS_MEMO(clue->process)];
+	struct known_process *known = sockets->processes[DEDUP_PROCESS_INDEX(event->process)];
 	char path[CGROUP_PATH_MAX + 1];
 
-	if (known[0].process == clue->process)
+	if (known[0].process == event->process)
 		return true;
 	owner_release(known[1].owner);
 	known[1] = known[0];
-	known[0] = (struct known_process){ .process = clue->process };
-	if (clue->cgroup_len == CGROUP_UNKNOWN)
+	known[0] = (struct known_process){ .process = event->process };
+	if (event->cgroup_len == CGROUP_UNKNOWN)
 		return true;
-	known[0].owner = owner_new(sockets->choice, clue->pid, clue->uid, clue->comm,
-				   write_cgroup_path(clue, path + CGROUP_PATH_MAX));
+	known[0].owner = owner_new(sockets->choice, event->pid, event->uid, event->comm,
+				   write_cgroup_path(event, path + CGROUP_PATH_MAX));
 	return known[0].owner;
 }
 
 static struct owner *owner_of_process(const struct sockets *sockets, uint64_t process)
 {
-	const struct known_process *known = sockets->processes[PROCESS_MEMO(process)];
+	const struct known_process *known = sockets->processes[DEDUP_PROCESS_INDEX(process)];
 
 	if (known[0].process == process)
 		return known[0].owner;
@@ -89,22 +89,22 @@ static void rename_socket(struct sockets *sockets, struct socket *socket, uint64
 	link_socket(sockets, socket);
 }
 
-/* A socket that the scan found gets its cookie with the first clue that has one. */
-static struct socket *find_or_rename(struct sockets *sockets, const struct clue *clue)
+/* A socket that the scan found gets its cookie with the first event that has one. */
+static struct socket *find_or_rename(struct sockets *sockets, const struct socket_event *event)
 {
-	struct socket *socket = find(sockets, clue->socket);
+	struct socket *socket = find(sockets, event->socket);
 
 	if (socket)
 		return socket;
-	socket = find(sockets, clue->stand_in);
+	socket = find(sockets, event->address_id);
 	if (socket)
-		rename_socket(sockets, socket, clue->socket);
+		rename_socket(sockets, socket, event->socket);
 	return socket;
 }
 
-struct socket *sockets_hold(struct sockets *sockets, const struct clue *clue)
+struct socket *sockets_hold(struct sockets *sockets, const struct socket_event *event)
 {
-	struct socket *socket = find_or_rename(sockets, clue);
+	struct socket *socket = find_or_rename(sockets, event);
 
 	if (socket) {
 		socket->references++;
@@ -115,7 +115,7 @@ struct socket *sockets_hold(struct sockets *sockets, const struct clue *clue)
 	if (!socket)
 		return NULL;
 	*socket = (struct socket){
-		.closed_ns = STILL_OPEN, .cookie = clue->socket, .table = sockets, .references = 1
+		.closed_ns = STILL_OPEN, .cookie = event->socket, .table = sockets, .references = 1
 	};
 	link_socket(sockets, socket);
 	sockets->count++;
@@ -127,7 +127,7 @@ static void destroy(struct socket *socket)
 	unlink_socket(socket);
 	socket->table->count--;
 	for (int side = 0; side < SIDES; side++)
-		timeline_free(&socket->users[side], release_owner);
+		history_free(&socket->users[side], release_owner);
 	free(socket);
 }
 
@@ -145,7 +145,7 @@ void socket_release(void *holder)
 
 static const struct owner *last_user(const struct socket *socket)
 {
-	const struct span *last = timeline_last(&socket->users[SENDER]);
+	const struct period *last = history_last(&socket->users[SENDER]);
 
 	return last ? last->holder : NULL;
 }
@@ -166,35 +166,36 @@ void socket_set_listener(struct socket *socket, struct socket *listener)
 	socket_release(listener);
 }
 
-static bool hand_over(struct socket *socket, enum side side, struct owner *owner, uint64_t since_ns,
-		      uint64_t forget_ns)
+static bool set_user(struct socket *socket, enum side side, struct owner *owner, uint64_t since_ns,
+		     uint64_t forget_ns)
 {
-	return timeline_add(&socket->users[side],
-			    (struct span){ .since_ns = since_ns, .holder = owner_hold(owner) },
-			    forget_ns, release_owner);
+	return history_add(&socket->users[side],
+			   (struct period){ .since_ns = since_ns, .holder = owner_hold(owner) },
+			   forget_ns, release_owner);
 }
 
 /* The first user is credited with all that came before, such as the handshake. */
-static void add_first_user(struct socket *socket, struct owner *owner, const struct user_clue *clue)
+static void add_first_user(struct socket *socket, struct owner *owner,
+			   const struct user_event *event)
 {
 	struct socket *listener = socket->listener;
 
-	hand_over(socket, SENDER, owner, 0, 0);
-	hand_over(socket, RECEIVER, owner, 0, 0);
+	set_user(socket, SENDER, owner, 0, 0);
+	set_user(socket, RECEIVER, owner, 0, 0);
 	socket->references += socket->closed_ns == STILL_OPEN;
-	if (clue->clue.how == USE_CREATED)
-		socket->created_ns = clue->clue.boot_ns;
+	if (event->head.how == USE_CREATED)
+		socket->created_ns = event->head.boot_ns;
 	socket->listener = NULL;
 	if (listener)
 		socket_set_listener(socket, listener);
 }
 
-static bool add_next_user(struct socket *socket, struct owner *owner, const struct user_clue *clue,
-			  uint64_t forget_ns)
+static bool add_next_user(struct socket *socket, struct owner *owner,
+			  const struct user_event *event, uint64_t forget_ns)
 {
-	uint64_t sends_ns = clue->clue.boot_ns, receives_ns = sends_ns;
+	uint64_t sends_ns = event->head.boot_ns, receives_ns = sends_ns;
 
-	switch ((enum use)clue->clue.how) {
+	switch ((enum use)event->head.how) {
 	case USE_CREATED:
 	case USE_CLOSED:
 		return true;
@@ -204,37 +205,37 @@ static bool add_next_user(struct socket *socket, struct owner *owner, const stru
 		sends_ns = receives_ns = 0;
 		break;
 	case USE_SENT:
-		if (!clue->active_ns)
+		if (!event->active_ns)
 			receives_ns = 0;
 		break;
 	case USE_READ:
 		/* It reads what has arrived since the last user was active, and owes those ACKs. */
-		receives_ns = clue->active_ns;
-		sends_ns = MIN(sends_ns, clue->active_ns + SENDING_NS);
-		if (!clue->active_ns && last_user(socket))
-			sends_ns = clue->clue.boot_ns;
+		receives_ns = event->active_ns;
+		sends_ns = MIN(sends_ns, event->active_ns + SENDING_NS);
+		if (!event->active_ns && last_user(socket))
+			sends_ns = event->head.boot_ns;
 		break;
 	case USE_READ_IN_TURN:
-		if (!hand_over(socket, RECEIVER, NULL, 0, forget_ns))
+		if (!set_user(socket, RECEIVER, NULL, 0, forget_ns))
 			return false;
 		break;
 	}
-	return hand_over(socket, SENDER, owner, sends_ns, forget_ns) &&
-	       hand_over(socket, RECEIVER, owner, receives_ns, forget_ns);
+	return set_user(socket, SENDER, owner, sends_ns, forget_ns) &&
+	       set_user(socket, RECEIVER, owner, receives_ns, forget_ns);
 }
 
-bool sockets_add_user(struct sockets *sockets, const struct user_clue *clue, uint64_t forget_ns)
+bool sockets_add_user(struct sockets *sockets, const struct user_event *event, uint64_t forget_ns)
 {
-	struct socket *socket = sockets_hold(sockets, &clue->clue);
-	struct owner *owner = owner_of_process(sockets, clue->process);
+	struct socket *socket = sockets_hold(sockets, &event->head);
+	struct owner *owner = owner_of_process(sockets, event->process);
 	bool added = true;
 
 	if (!socket)
 		return sockets->count == sockets->count_max;
 	if (!socket->users[SENDER].count)
-		add_first_user(socket, owner, clue);
+		add_first_user(socket, owner, event);
 	else if (owner != last_user(socket))
-		added = add_next_user(socket, owner, clue, forget_ns);
+		added = add_next_user(socket, owner, event, forget_ns);
 	socket_release(socket);
 	return added;
 }
@@ -249,16 +250,16 @@ static void close_socket(struct socket *socket, uint64_t boot_ns)
 		socket_release(socket);
 }
 
-void sockets_close(struct sockets *sockets, const struct clue *clue)
+void sockets_close(struct sockets *sockets, const struct socket_event *event)
 {
 	struct socket *twin;
 
-	close_socket(find_or_rename(sockets, clue), clue->boot_ns);
-	/* If it got its cookie while the scan was at it, the scan's clue made another. */
-	twin = find(sockets, clue->stand_in);
+	close_socket(find_or_rename(sockets, event), event->boot_ns);
+	/* If it got its cookie while the scan was at it, the scan's event made another. */
+	twin = find(sockets, event->address_id);
 	if (twin) {
-		rename_socket(sockets, twin, clue->socket);
-		close_socket(twin, clue->boot_ns);
+		rename_socket(sockets, twin, event->socket);
+		close_socket(twin, event->boot_ns);
 	}
 }
 
@@ -270,8 +271,8 @@ void sockets_clear(struct sockets *sockets)
 			next = socket->next;
 			destroy(socket);
 		}
-	for (size_t memo = 0; memo < PROCESS_MEMOS; memo++)
+	for (size_t dedup_index = 0; dedup_index < DEDUP_PROCESSES; dedup_index++)
 		for (int age = 0; age < 2; age++)
-			owner_release(sockets->processes[memo][age].owner);
+			owner_release(sockets->processes[dedup_index][age].owner);
 	memset(sockets->processes, 0, sizeof(sockets->processes));
 }

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* The sockets that clues have named, and which process used each one when. */
+/* The sockets that events have named, and which process used each one when. */
+#include "history.h"
 #include "owner.h"
-#include "owners/clue.h"
-#include "timeline.h"
+#include "owners/event.h"
 
 #define SOCKET_BUCKETS (1 << 18)
 #define SOCKETS_MAX    (1 << 19)
@@ -15,7 +15,7 @@ enum side { SENDER, RECEIVER, SIDES };
 struct socket {
 	uint64_t closed_ns;
 	/* Of struct owner. They differ, since packets arrive before anybody reads them. */
-	struct timeline users[SIDES];
+	struct history users[SIDES];
 	struct socket *listener; /* that made it, until it has a user of its own */
 	uint64_t created_ns;	 /* 0 if that was not seen */
 	uint64_t cookie;
@@ -37,18 +37,19 @@ struct sockets {
 	struct owner_choice *choice;
 	uint32_t count, count_max;
 	bool overflowed; /* a socket has ever found no room */
-	/* Mirrors the kernel's memos. The second is for a clue that another CPU has overtaken. */
-	struct known_process processes[PROCESS_MEMOS][2];
+	/* Mirrors the kernel's dedup cache. The second is for an event that another CPU has
+	 * overtaken. */
+	struct known_process processes[DEDUP_PROCESSES][2];
 	struct socket *buckets[SOCKET_BUCKETS];
 };
 
 /* These return false if memory is short. No time before forget_ns will be asked about. */
-bool sockets_add_process(struct sockets *sockets, const struct process_clue *clue);
-bool sockets_add_user(struct sockets *sockets, const struct user_clue *clue, uint64_t forget_ns);
-void sockets_close(struct sockets *sockets, const struct clue *clue);
+bool sockets_add_process(struct sockets *sockets, const struct process_event *event);
+bool sockets_add_user(struct sockets *sockets, const struct user_event *event, uint64_t forget_ns);
+void sockets_close(struct sockets *sockets, const struct socket_event *event);
 
-/* Returns a reference to the clue's socket, or NULL if there is no room for it. */
-struct socket *sockets_hold(struct sockets *sockets, const struct clue *clue);
+/* Returns a reference to the event's socket, or NULL if there is no room for it. */
+struct socket *sockets_hold(struct sockets *sockets, const struct socket_event *event);
 /* Accepts NULL. */
 void socket_release(void *socket);
 
@@ -68,7 +69,7 @@ static inline bool socket_is_in_use(const struct socket *socket)
 static inline struct owner *socket_owner(const struct socket *socket, enum side side, bool offered,
 					 uint64_t boot_ns)
 {
-	const struct timeline *users;
+	const struct history *users;
 	uint32_t begun;
 
 	if (socket->listener) {
@@ -78,6 +79,6 @@ static inline struct owner *socket_owner(const struct socket *socket, enum side 
 	if (offered && (!socket->served_itself || socket->served_others))
 		return NULL;
 	users = &socket->users[side];
-	begun = timeline_begun(users, boot_ns);
-	return begun ? users->spans[begun - 1].holder : NULL;
+	begun = history_begun(users, boot_ns);
+	return begun ? users->periods[begun - 1].holder : NULL;
 }

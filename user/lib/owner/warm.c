@@ -2,8 +2,8 @@
 #include "warm.h"
 
 #include "bytes.h"
+#include "lookup_key.h"
 #include "record.h"
-#include "sighting.h"
 
 #define CACHED_FLOWS_MAX 1024
 #define RECORDS_MAX	 96 /* more than a batch of headers has */
@@ -15,7 +15,7 @@ static void prefetch(const void *object, size_t size)
 }
 
 /* Takes the packet for plain TCP or UDP, since a wrong guess does no harm. */
-static struct flow **likely_bucket(struct flows *flows, const struct record *record)
+static struct tuple_entry **likely_bucket(struct tuples *tuples, const struct record *record)
 {
 	const bool ipv6 = RECORD_KIND(record->type) == RECORD_PACKET_IPV6;
 	const size_t address_len = ipv6 ? 16 : 4;
@@ -24,32 +24,32 @@ static struct flow **likely_bucket(struct flows *flows, const struct record *rec
 	struct tuple tuple;
 
 	if (record->length < ports_at + PORTS_LEN)
-		return flows->buckets;
+		return tuples->buckets;
 	read_address(tuple.src, ports - 2 * address_len, ipv6);
 	read_address(tuple.dst, ports - address_len, ipv6);
 	tuple.rest = rest_word(load_be16(ports), load_be16(ports + 2), 0, ipv6);
-	return flows_bucket(flows, &tuple);
+	return tuples_bucket(tuples, &tuple);
 }
 
-void warm_flows(struct flows *flows, const uint8_t *next, const uint8_t *end)
+void warm_flows(struct tuples *tuples, const uint8_t *next, const uint8_t *end)
 {
-	struct flow **buckets[RECORDS_MAX];
+	struct tuple_entry **buckets[RECORDS_MAX];
 	unsigned int count = 0;
 
-	if (flows->count <= CACHED_FLOWS_MAX)
+	if (tuples->count <= CACHED_FLOWS_MAX)
 		return;
 	for (; next != end && count < RECORDS_MAX; count++) {
 		const struct record *record = (const struct record *)next;
 
-		buckets[count] = likely_bucket(flows, record);
+		buckets[count] = likely_bucket(tuples, record);
 		__builtin_prefetch(buckets[count]);
 		next += RECORD_SIZE(record->length);
 	}
 	for (unsigned int i = 0; i < count; i++)
 		if (*buckets[i])
-			prefetch(*buckets[i], sizeof(struct flow));
+			prefetch(*buckets[i], sizeof(struct tuple_entry));
 	for (unsigned int i = 0; i < count; i++)
-		if (*buckets[i] && !(*buckets[i])->is_alias)
-			prefetch(timeline_last(&(*buckets[i])->end.sockets)->holder,
+		if (*buckets[i] && !(*buckets[i])->is_nat)
+			prefetch(history_last(&(*buckets[i])->end.sockets)->holder,
 				 sizeof(struct socket));
 }

@@ -5,7 +5,7 @@
  * With many connections, each step from a tuple to its owner waits for memory. Asking for the same
  * step of a whole batch at once lets those waits overlap.
  */
-#include "flows.h"
+#include "tuples.h"
 
 /* Only a hint to the CPU, for the records from next to end. */
-void warm_flows(struct flows *flows, const uint8_t *next, const uint8_t *end);
+void warm_flows(struct tuples *tuples, const uint8_t *next, const uint8_t *end);

@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Writes clues to their ring. */
-#ifndef IPRING_TELL_H
-#define IPRING_TELL_H
+/* Writes events to their ring. */
+#ifndef IPRING_EMIT_H
+#define IPRING_EMIT_H
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, CLUE_RING_SIZE);
-} clues SEC(".maps");
+	__uint(max_entries, EVENT_RING_SIZE);
+} events SEC(".maps");
 
 const volatile struct scope scope;
-struct memos memos;
+struct dedup_cache dedup;
 
 /* A socket as any of the hooks has it. */
-struct subject {
+struct socket_ref {
 	__u64 cookie;
 	const struct sock *sk; /* a plain address, for BPF_CORE_READ() */
 };
@@ -52,33 +52,36 @@ static __always_inline __u64 remote_port_of(const struct sock *sk)
 }
 
 /* NULL if the ring is full. */
-static __always_inline void *begin_clue(const __u64 size, enum clue_kind kind, __u8 how)
+static __always_inline void *reserve_event(const __u64 size, enum event_kind kind, __u8 how)
 {
-	struct clue *clue = bpf_ringbuf_reserve(&clues, size, 0);
+	struct socket_event *event = bpf_ringbuf_reserve(&events, size, 0);
 
-	if (unlikely(!clue)) {
-		if (!ONCE(memos.lost_ns))
-			ONCE(memos.lost_ns) = bpf_ktime_get_boot_ns();
+	if (unlikely(!event)) {
+		if (!ONCE(dedup.lost_ns))
+			ONCE(dedup.lost_ns) = bpf_ktime_get_boot_ns();
 		return NULL;
 	}
-	*clue = (struct clue){ .boot_ns = bpf_ktime_get_boot_ns(), .kind = kind, .how = how };
-	return clue;
+	*event = (struct socket_event){ .boot_ns = bpf_ktime_get_boot_ns(),
+					.kind = kind,
+					.how = how };
+	return event;
 }
 
 /* The reader comes by itself while there are packets. */
-static __always_inline void end_clue(void *clue)
+static __always_inline void submit_event(void *event)
 {
-	bool backlog = bpf_ringbuf_query(&clues, BPF_RB_AVAIL_DATA) > CLUE_RING_SIZE / 8;
+	bool backlog = bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > EVENT_RING_SIZE / 8;
 
-	bpf_ringbuf_submit(clue, backlog ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+	bpf_ringbuf_submit(event, backlog ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }
 
-static __always_inline void end_clue_about(struct clue *clue, const struct subject *subject)
+static __always_inline void submit_event_about(struct socket_event *event,
+					       const struct socket_ref *ref)
 {
-	/* Its address, which no other socket gets before this one's CLUE_CLOSE. */
-	clue->stand_in = __builtin_bswap64(mix(0, (__u64)subject->sk)) | 1ULL << 63;
-	clue->socket = subject->cookie ?: clue->stand_in;
-	end_clue(clue);
+	/* Its address, which no other socket gets before this one's EVENT_CLOSE. */
+	event->address_id = __builtin_bswap64(mix(0, (__u64)ref->sk)) | 1ULL << 63;
+	event->socket = ref->cookie ?: event->address_id;
+	submit_event(event);
 }
 
 #endif

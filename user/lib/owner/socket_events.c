@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "clues.h"
+#include "socket_events.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -58,7 +58,8 @@ static int explain(int err, const char *step, struct ipring_error *error)
 		    step, strerror(-err));
 }
 
-static int load(struct clues *clues, int cgroup_fd, int handovers_fd, struct ipring_error *error)
+static int load(struct socket_events *events, int cgroup_fd, int handovers_fd,
+		struct ipring_error *error)
 {
 	struct owners_bpf *skeleton;
 	bool has_tracepoint;
@@ -67,13 +68,13 @@ static int load(struct clues *clues, int cgroup_fd, int handovers_fd, struct ipr
 	if (access(KERNEL_TYPES, R_OK))
 		return fail(error, -EOPNOTSUPP,
 			    CANNOT_TELL KERNEL_TYPES ": %m; they need CONFIG_DEBUG_INFO_BTF");
-	clues->skeleton = skeleton = owners_bpf__open();
+	events->skeleton = skeleton = owners_bpf__open();
 	if (!skeleton)
 		return explain(-errno, "open", error);
 	err = find_scope(&skeleton->rodata->scope, cgroup_fd, error);
 	if (err)
 		return err;
-	clues->home = skeleton->rodata->scope.netns;
+	events->home = skeleton->rodata->scope.netns;
 	has_tracepoint = libbpf_find_vmlinux_btf_id("sock_recv_length", BPF_TRACE_RAW_TP) > 0;
 	bpf_program__set_autoload(skeleton->progs.ipring_read, has_tracepoint);
 	bpf_program__set_autoload(skeleton->progs.ipring_read_tcp, !has_tracepoint);
@@ -108,66 +109,67 @@ static int attach(struct owners_bpf *skeleton, int cgroup_fd)
 	return owners_bpf__attach(skeleton);
 }
 
-static int take_clue(void *ctx, void *data, size_t size __attribute__((unused)))
+static int take_event(void *ctx, void *data, size_t size __attribute__((unused)))
 {
-	const struct clues *clues = ctx;
-	const struct clue *clue = data;
-	int err = clues->visit(clues->ctx, clue);
+	const struct socket_events *events = ctx;
+	const struct socket_event *event = data;
+	int err = events->visit(events->ctx, event);
 
 	if (err)
 		return err;
-	return clue->boot_ns > clues->until_ns ? CAUGHT_UP : 0;
+	return event->boot_ns > events->until_ns ? CAUGHT_UP : 0;
 }
 
-static int start(struct clues *clues, int cgroup_fd, int handovers_fd, struct ipring_error *error)
+static int start(struct socket_events *events, int cgroup_fd, int handovers_fd,
+		 struct ipring_error *error)
 {
-	int err = load(clues, cgroup_fd, handovers_fd, error);
+	int err = load(events, cgroup_fd, handovers_fd, error);
 
 	if (err)
 		return err;
-	clues->memos = &clues->skeleton->bss->memos;
-	clues->ring_fd = bpf_map__fd(clues->skeleton->maps.clues);
-	clues->reader = ring_buffer__new(clues->ring_fd, take_clue, clues, NULL);
-	err = clues->reader ? attach(clues->skeleton, cgroup_fd) : -errno;
+	events->dedup = &events->skeleton->bss->dedup;
+	events->ring_fd = bpf_map__fd(events->skeleton->maps.events);
+	events->reader = ring_buffer__new(events->ring_fd, take_event, events, NULL);
+	err = events->reader ? attach(events->skeleton, cgroup_fd) : -errno;
 	return err ? explain(err, "attach", error) : 0;
 }
 
-int clues_open(struct clues *clues, int handovers_fd, struct ipring_error *error)
+int socket_events_open(struct socket_events *events, int handovers_fd, struct ipring_error *error)
 {
 	int cgroup_fd = cgroup_root_open(error), err;
 
 	if (cgroup_fd < 0)
 		return cgroup_fd;
-	err = start(clues, cgroup_fd, handovers_fd, error);
+	err = start(events, cgroup_fd, handovers_fd, error);
 	close(cgroup_fd);
 	return err;
 }
 
-void clues_close(struct clues *clues)
+void socket_events_close(struct socket_events *events)
 {
-	ring_buffer__free(clues->reader);
-	owners_bpf__destroy(clues->skeleton);
+	ring_buffer__free(events->reader);
+	owners_bpf__destroy(events->skeleton);
 }
 
-int clues_read(struct clues *clues, uint64_t until_ns)
+int socket_events_read(struct socket_events *events, uint64_t until_ns)
 {
 	int result;
 
-	clues->until_ns = until_ns;
-	result = ring_buffer__consume(clues->reader);
+	events->until_ns = until_ns;
+	result = ring_buffer__consume(events->reader);
 	return result < 0 && result != CAUGHT_UP ? result : 0;
 }
 
-int clues_scan(struct clues *clues)
+int socket_events_scan(struct socket_events *events)
 {
-	int fd = bpf_iter_create(bpf_link__fd(clues->skeleton->links.ipring_scan)), err = 0;
+	int fd = bpf_iter_create(bpf_link__fd(events->skeleton->links.ipring_scan)), err = 0;
 	char files[FILES_AT_A_TIME];
 	ssize_t len;
 
 	if (fd < 0)
 		return fd;
 	while (!err && (len = read(fd, files, sizeof(files))))
-		err = len < 0 && errno != EAGAIN ? -errno : clues_read(clues, UINT64_MAX);
+		err = len < 0 && errno != EAGAIN ? -errno : socket_events_read(events, UINT64_MAX);
 	close(fd);
 	return err;
 }

@@ -1,22 +1,23 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * What the programs on sockets tell the reader, which joins it to packets. See docs/owners.md.
- * Each thing is told once: the memos hold what has been told, and what they lose is told again.
+ * Each thing is told once: the dedup cache hold what has been told, and what they lose is told
+ * again.
  */
-#ifndef IPRING_CLUE_H
-#define IPRING_CLUE_H
+#ifndef IPRING_EVENT_H
+#define IPRING_EVENT_H
 
 #include "../tuple.h"
 
-#define CLUE_RING_SIZE (8 << 20)
+#define EVENT_RING_SIZE (8 << 20)
 
-enum clue_kind { CLUE_PROCESS, CLUE_USER, CLUE_FLOW, CLUE_CLOSE };
+enum event_kind { EVENT_PROCESS, EVENT_USER, EVENT_FLOW, EVENT_CLOSE };
 
-struct clue {
+struct socket_event {
 	__u64 boot_ns;
-	__u64 socket;	/* its cookie, which is never reused */
-	__u64 stand_in; /* names it in a scan if it has no cookie yet, which a scan cannot give it
-			 */
+	__u64 socket;	  /* its cookie, which is never reused */
+	__u64 address_id; /* names it in a scan if it has no cookie yet, which a scan cannot give it
+			   */
 	__u8 kind;
 	__u8 how; /* enum use or enum flow_start */
 	__u8 padding[6];
@@ -32,8 +33,8 @@ enum use {
 };
 
 /* A socket has another user. */
-struct user_clue {
-	struct clue clue;
+struct user_event {
+	struct socket_event head;
 	__u64 process;
 	__u64 active_ns; /* when the one before last used it; 0 for never */
 };
@@ -46,10 +47,10 @@ enum flow_start {
 };
 
 /* A socket is one end of a flow. */
-struct flow_clue {
-	struct clue clue;
+struct flow_event {
+	struct socket_event head;
 	struct tuple tuple; /* as the socket sends */
-	__u32 memo;	    /* its place among the flows' memos */
+	__u32 dedup_index;  /* its place among the flows' dedup cache */
 	__u32 netns;	    /* the low half of its cookie */
 };
 
@@ -58,9 +59,9 @@ struct flow_clue {
 #define CGROUP_NAME_MAX	 256
 #define CGROUP_UNKNOWN	 0xffffffff /* outside the cgroup namespace, or beyond those limits */
 
-/* Comes before the first user_clue that names the process. */
-struct process_clue {
-	struct clue clue;
+/* Comes before the first user_event that names the process. */
+struct process_event {
+	struct socket_event head;
 	__u64 process; /* changes with any of the rest; never 0 */
 	__u32 pid, uid;
 	char comm[16];
@@ -69,16 +70,17 @@ struct process_clue {
 		    CGROUP_NAME_MAX]; /* names from the leaf up, each with a NUL */
 };
 
-#define SOCKET_MEMOS   (1 << 17)
-#define FLOW_MEMOS     (1 << 16)
-#define FLOW_MEMO_WAYS 4
-#define PROCESS_MEMOS  (1 << 12)
+#define DEDUP_SOCKETS	(1 << 17)
+#define DEDUP_FLOWS	(1 << 16)
+#define DEDUP_FLOW_WAYS 4
+#define DEDUP_PROCESSES (1 << 12)
 
-#define SOCKET_MEMO(socket)   ((socket) % SOCKET_MEMOS)
-#define PROCESS_MEMO(process) (((process) >> 32) % PROCESS_MEMOS)
+#define DEDUP_SOCKET_INDEX(socket)   ((socket) % DEDUP_SOCKETS)
+#define DEDUP_PROCESS_INDEX(process) (((process) >> 32) % DEDUP_PROCESSES)
 
-/* Two sockets may write one memo at once, so the words that silence a clue each name their own. */
-struct socket_memo {
+/* Two sockets may write one dedup entry at once, so the words that silence an event each name their
+ * own. */
+struct dedup_socket {
 	__u64 user;	 /* the process plus the socket */
 	__u64 connected; /* the TCP socket whose flow has been told */
 	__u64 socket;	 /* whose user has been told, and to which active_ns belongs */
@@ -86,23 +88,23 @@ struct socket_memo {
 };
 
 /* Each has bits of a tuple's hash above those of the datagram socket that last had the tuple. */
-struct flow_memo {
-	__u64 ways[FLOW_MEMO_WAYS];
+struct dedup_flow {
+	__u64 ways[DEDUP_FLOW_WAYS];
 };
 
-/* The reader maps this, and clears the memo of what it has forgotten. */
-struct memos {
-	struct socket_memo sockets[SOCKET_MEMOS];
-	struct flow_memo flows[FLOW_MEMOS];
-	__u64 processes[PROCESS_MEMOS];
-	__u64 lost_ns; /* when a clue first found the ring full, or 0 */
+/* The reader maps this, and clears the dedup entry of what it has forgotten. */
+struct dedup_cache {
+	struct dedup_socket sockets[DEDUP_SOCKETS];
+	struct dedup_flow flows[DEDUP_FLOWS];
+	__u64 processes[DEDUP_PROCESSES];
+	__u64 lost_ns; /* when an event first found the ring full, or 0 */
 };
 
 /* Fixed before loading. */
 struct scope {
 	__u64 root_cgroup; /* the id of the one that the programs are attached to */
 	__u32 pid_namespace;
-	__u32 netns; /* the watched one, as in a clue */
+	__u32 netns; /* the watched one, as in an event */
 };
 
 #endif

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* Loads and attaches the programs on sockets, and reads what they tell. */
+#include "ipring.h"
+#include "owners/event.h"
+
+/* Returns 0 to go on, or a negative errno. */
+typedef int (*socket_event_visitor)(void *ctx, const struct socket_event *event);
+
+/* Starts zeroed, with visit and ctx set. */
+struct socket_events {
+	socket_event_visitor visit;
+	void *ctx;
+	struct dedup_cache *dedup;
+	uint32_t home; /* the watched network namespace, as in an event */
+	int ring_fd;
+
+	struct owners_bpf *skeleton;
+	struct ring_buffer *reader;
+	uint64_t until_ns;
+};
+
+/* Call in the watched network namespace. events_close() is due even if this fails. */
+int socket_events_open(struct socket_events *events, int handovers_fd, struct ipring_error *error);
+void socket_events_close(struct socket_events *events);
+
+/* Shows the waiting events to visit, up to the first that is later than until_ns. */
+int socket_events_read(struct socket_events *events, uint64_t until_ns);
+
+/* Shows to visit who has each socket open, unless the dedup cache say that this has been told. */
+int socket_events_scan(struct socket_events *events);

@@ -104,6 +104,7 @@ linters:
 		-isystem $(PYTHON_INCLUDE)' tidy
 	clang-tidy --quiet $(call FILES,'*.bpf.c') -- $(BPF_CFLAGS) -Wno-unused-parameter
 	$(LINTERS)/ruff check
+	! grep -nE '^\s*(from|import) (test_|conftest)' $(call FILES,'*.py')  # share through support/
 	$(LINTERS)/ruff format --check -q
 	$(LINTERS)/mypy --strict --ignore-missing-imports --cache-dir $(BUILD)/mypy \
 		$(filter-out tests/%,$(call FILES,'*.py' '*.pyi'))

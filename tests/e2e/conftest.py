@@ -4,7 +4,10 @@ a cgroup namespace."""
 
 import ctypes
 import os
+import shutil
 import signal
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -65,3 +68,24 @@ def world(confinement):
     made = owners.World(confinement)
     yield made
     made.end()
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    monkeypatch.setenv("TZ", "UTC")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def public(monkeypatch):
+    """A directory that anyone can enter and only root can write, with a copy of the program."""
+    with tempfile.TemporaryDirectory() as directory:
+        os.chmod(directory, 0o755)
+        monkeypatch.setattr(harness, "IPRING", shutil.copy(harness.IPRING, directory))
+        yield Path(directory)
+
+
+@pytest.fixture
+def under_sudo(not_under_sudo, monkeypatch):
+    for name in ("SUDO_UID", "SUDO_GID"):
+        monkeypatch.setenv(name, str(owners.NOBODY))

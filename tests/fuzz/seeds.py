@@ -7,7 +7,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+from dns_messages import TYPES, message, record
+from links import LINKS as CONVERTED_LINKS
+from links import cooked
 from openings import hello, request
+from owner_comments import OWNERS
 from packets import (
     DESTINATION,
     HOP_BY_HOP,
@@ -18,6 +22,7 @@ from packets import (
     ether,
     ether6,
     fragment_header,
+    fragments,
     icmp,
     interface,
     ipv6,
@@ -29,10 +34,6 @@ from packets import (
     wrapped,
     write_pcap,
 )
-from test_detail import TYPES, fragments, message, record
-from test_link_types import LINKS as CONVERTED_LINKS
-from test_owner_output import OWNERS
-from test_read import cooked
 from tunnels import geneve, gre, ipip, vxlan
 
 DATA = [bytes(4), bytes(16), b"\xc0\x0c", b"\0\1\0\0\1\0\3\2h2", b"\0\x08\0\5\0\1\x08\0\1", b"\1a"]

@@ -10,6 +10,7 @@ import struct
 
 import pytest
 
+from dns_messages import TYPES, answer, message, record
 from harness import (
     add_veth,
     attach,
@@ -23,35 +24,9 @@ from harness import (
     sh,
     tshark,
 )
-from packets import ACK, DST, SRC, UDP, checksum, ether, icmp, ipv4, tcp, udp, write_pcap
+from packets import ACK, DST, SRC, UDP, checksum, ether, fragments, icmp, ipv4, tcp, udp, write_pcap
 
-TYPES = {"A": 1, "NS": 2, "CNAME": 5, "SOA": 6, "PTR": 12, "MX": 15, "TXT": 16, "AAAA": 28}
 TYPES.update(SRV=33, OPT=41, SVCB=64, HTTPS=65, ANY=255, CAA=257)
-
-
-def name(text):
-    return b"".join(bytes([len(label)]) + label for label in text.split(b".")) + b"\0"
-
-
-def record(kind, data, owner=b"\xc0\x0c", dns_class=1, ttl=60):
-    return owner + struct.pack("!HHIH", TYPES.get(kind, kind), dns_class, ttl, len(data)) + data
-
-
-def message(*answers, question=b"example.com", additional=(), number=7):
-    header = struct.pack("!6H", number, 0x8180, 1, len(answers), 0, len(additional))
-    return header + name(question) + b"\0\1\0\1" + b"".join([*answers, *additional])
-
-
-def answer(*answers, **options):
-    return udp(message(*answers, **options), sport=53)
-
-
-def fragments(packet, size=24, **fields):
-    body, last = packet[20:], (len(packet) - 21) // size * size
-    return [
-        ipv4(packet[9], body[at : at + size], frag=at // 8 | (0x2000 if at < last else 0), **fields)
-        for at in range(0, len(body), size)
-    ]
 
 
 @pytest.fixture

@@ -9,10 +9,10 @@ import sys
 
 import pytest
 
+from dns_messages import message
 from harness import (
     CAPTURES,
     IPRING,
-    ROOT,
     Listener,
     add_tun,
     allow_big_tcp,
@@ -53,11 +53,9 @@ from packets import (
     wrapped,
     write_pcap,
 )
-from test_detail import message
-from test_write import frames_of
+from reference import MORE, frames_of
 
 SECRET = b"secret" * 8
-MORE = sorted((ROOT.parent / "shared/captures/more").glob("*.pcap*"))
 LLDP = ether(SECRET, kind=0x88CC)
 MIXED = [ether(udp()), *[ether6(as_ipv6(udp()))] * 3, arp(), LLDP]
 CHAINS = [

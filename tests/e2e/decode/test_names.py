@@ -11,6 +11,7 @@ import subprocess
 
 import pytest
 
+from filters import LARGEST, filter_file
 from harness import (
     IPRING,
     SLOWDOWN,
@@ -35,7 +36,6 @@ from harness import (
 )
 from openings import SECRET, application_data, hello, request, segments
 from packets import ACK, DST, SRC, SYN, as_ipv6, ether, ether6, tcp, udp, write_pcap
-from test_filter_families import LARGEST, filter_file
 from tunnels import gre, vxlan
 
 SITE = b"www.example.org"

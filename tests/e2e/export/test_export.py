@@ -36,6 +36,7 @@ from harness import (
     wait_until,
     wait_until_up,
 )
+from metrics import series
 from owners import TCP, UDP, bound, connected, transfer
 from packets import (
     ACK,
@@ -443,15 +444,6 @@ def test_a_malformed_collector_is_refused(value):
 
 def test_an_unknown_collector_is_refused():
     only_error(ipring("flows", "lo", "--ipfix", "no.invalid:9"), 1, "cannot look up 'no.invalid'")
-
-
-def series(text):
-    found = []
-    for name, labels, value in re.findall(r"^ipring_(\w+){(.*)} (\S+)$", text, re.M):
-        pairs = re.findall(r'(\w+)=("(?:[^"\\]|\\.)*")', labels)
-        found.append((name, {key: json.loads(quoted) for key, quoted in pairs}, float(value)))
-    assert len({(name, str(labels)) for name, labels, _ in found}) == len(found)
-    return found
 
 
 def checked(path):

@@ -21,6 +21,7 @@ from harness import (
     status_field,
     tshark,
 )
+from links import cooked
 from packets import (
     DST,
     SRC,
@@ -35,7 +36,7 @@ from packets import (
     udp,
     write_pcap,
 )
-from test_decode import expected_by_tshark
+from reference import expected_by_tshark
 
 PACKET = udp(b"hello", id=9)
 
@@ -257,10 +258,6 @@ def test_big_tcp_in_a_tunnel(tmp_path):
         ("udp", 4789, 80090, None),
         ("gre", None, 80090, None),
     ]
-
-
-def cooked(index, packet_type, address=SRC_MAC):
-    return struct.pack("!HHIHBB8s", 0x800, 0, index, 1, packet_type, len(address), address) + PACKET
 
 
 def test_a_cooked_header_gives_the_interface_and_the_sender(tmp_path):

@@ -5,8 +5,8 @@ import signal
 import subprocess
 
 from harness import IPRING, ipring, start
+from links import V4, snap, wifi
 from packets import numbered, write_pcap
-from test_link_types import V4, snap, wifi
 
 WIFI, PROTECTED = 105, 0x40
 FRAMES = [wifi(snap(V4), flags=PROTECTED), wifi(snap(V4)), wifi(snap(V4))]

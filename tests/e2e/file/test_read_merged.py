@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 
 from harness import counts, ids, ipring, only_error, python_sniffer, read_json, sh, tshark
+from owner_comments import CURL, NGINX
 from packets import block, ether, interface, packet, section, udp, write_pcap
-from test_owner_output import CURL, NGINX
 
 START = 1_700_000_000  # 2023-11-14T22:13:20Z
 # POSIX's form needs no time zone database.

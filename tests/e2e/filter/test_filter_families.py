@@ -8,6 +8,16 @@ import subprocess
 
 import pytest
 
+from filters import (
+    HOSTS,
+    LARGEST,
+    MACS,
+    PADDING,
+    PORTS,
+    filter_file,
+    random_expression,
+    random_packets,
+)
 from harness import (
     IPRING,
     Listener,
@@ -40,9 +50,7 @@ from packets import (
     wrapped,
     write_pcap,
 )
-from test_families import MORE
-from test_filter import HOSTS, MACS, PADDING, PORTS, filter_file, random_expression, random_packets
-from test_write import frames_of
+from reference import MORE, frames_of
 
 ALL = "--family", "all"
 HOSTS6 = [SRC6, DST6, "fe80::1", "ff02::fb"]
@@ -203,20 +211,6 @@ def test_a_block_list(veth, tmp_path, count):
         assert [packet["src"] for packet in packets] == sources[:4]
     if count == 125_000:
         only_error(ipring("read", path, *filter_file(tmp_path, text + " or ::2")), 2, "500000")
-
-
-# With all families, each has about the most code for its place in the program.
-LARGEST = {
-    "ports": [f"src and dst portrange {n}-{n + 977}" for n in range(1024)],
-    "pairs": [f"(host ::{n:x} and port {n + 1489})" for n in range(512)],
-    "lists": [
-        f"(host ({' or '.join(f'::{i:x}:{n:x}' for i in range(1100))}) and port {n + 1489})"
-        for n in range(399, 512)
-    ],
-    "payload": [f"ip6[{1123 - n}] = 7" for n in range(1023)] + ["ip6[48] = 8"],
-    "in passing": ["ether[70] = 8", "ether broadcast", "port 1", "vlan 5"],
-    "deepest stack": ["host ::1fe or ::1fc", *["port 1"] * 70, "ip6[99] = 8"],
-}
 
 
 @pytest.mark.vm

@@ -45,11 +45,13 @@ from packets import (
     ether,
     ether6,
     icmp,
+    interface,
     ipv4,
+    packet,
+    section,
     tcp,
     udp,
 )
-from test_read import interface, packet, section
 
 COUNTS = ("in_packets", "in_bytes", "out_packets", "out_bytes")
 START = 1_700_000_000

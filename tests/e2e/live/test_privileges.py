@@ -2,9 +2,7 @@
 """What ipring needs, and what it gives up."""
 
 import os
-import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -28,21 +26,6 @@ from packets import ether, numbered, udp, write_pcap
 NOBODY = 65534
 CAP_NET_ADMIN = 1 << 12
 pytestmark = pytest.mark.vm
-
-
-@pytest.fixture
-def public(monkeypatch):
-    """A directory that anyone can enter and only root can write, with a copy of the program."""
-    with tempfile.TemporaryDirectory() as directory:
-        os.chmod(directory, 0o755)
-        monkeypatch.setattr(harness, "IPRING", shutil.copy(harness.IPRING, directory))
-        yield Path(directory)
-
-
-@pytest.fixture
-def under_sudo(not_under_sudo, monkeypatch):
-    for name in ("SUDO_UID", "SUDO_GID"):
-        monkeypatch.setenv(name, str(NOBODY))
 
 
 def assert_keeps_only(process, kept, bounding=0):

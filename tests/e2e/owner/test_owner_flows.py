@@ -7,9 +7,9 @@ import re
 import pytest
 
 from harness import IPRING, Listener, Terminal, ipring, only_error, send, sh, wait_until
+from metrics import series
 from owners import TCP, UDP, bound, connected, transfer
 from packets import ether, udp, write_pcap
-from test_export import series
 
 COUNTS = ("in_packets", "in_bytes", "out_packets", "out_bytes")
 OWNER = ("pid", "comm", "uid", "cgroup", "container")

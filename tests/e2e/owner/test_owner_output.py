@@ -4,11 +4,8 @@
 import json
 import os
 import random
-import re
 import subprocess
 import threading
-import zlib
-from collections import namedtuple
 
 import pytest
 
@@ -24,41 +21,9 @@ from harness import (
     sh,
     tshark,
 )
+from owner_comments import CURL, HOSTILE, ID, NGINX, OWNERS, Owner, owner_keys, write_commented
 from owners import OWNER_KEYS, PATIENT, UDP, connected, identity, owner_of
-from packets import ether, numbered, udp, wrapped, write_pcap
-from test_detail import fragments
-from test_read import interface, packet, section
-
-ID = "4f797c539e6c745de61a93ca3ff892358ecbcaccd8414d5db545c38428142970"
-
-
-def escaped(text):
-    return re.sub(rb"[^!-~]|\\", lambda byte: b"\\x%02x" % byte[0][0], text)
-
-
-class Owner(namedtuple("Owner", "pid comm uid cgroup")):
-    def comments(self, connection=1, sent=True, tell=True, tag=None):
-        """As pcapng options."""
-        tag = zlib.crc32(self.cgroup) if tag is None else tag
-        text = b"pid=%d comm=%s uid=%d cg=%08x" % (self.pid, escaped(self.comm), self.uid, tag)
-        text += b" %s=%016x" % (b"from" if sent else b"to", connection)
-        return [(1, text), (1, b"cgroup=" + escaped(self.cgroup))][: 1 + tell]
-
-
-CURL = Owner(812, b"curl", 1000, b"/user.slice")
-NGINX = Owner(9, b"nginx", 0, f"/system.slice/docker-{ID}.scope".encode())
-JOURNAL = Owner(0, b"systemd-journal", 0, b"/system.slice")
-HOSTILE = Owner(7, b'\x1b[2J\n" \\x41\xff\xc3\xa9', 2**32 - 2, b"/system.slice2/a b\r\xe2\x80\xae")
-OWNERS = [CURL, NGINX, JOURNAL, HOSTILE]
-
-
-def write_commented(path, frames, comments):
-    blocks = (
-        packet("<", 0, 1_700_000_000_000_000 + number, frame, (2, b"\1\0\0\0"), *options)
-        for number, (frame, options) in enumerate(zip(frames, comments))
-    )
-    path.write_bytes(section("<") + interface("<", 1, (2, b"eth0")) + b"".join(blocks))
-    return path
+from packets import ether, fragments, numbered, udp, wrapped, write_pcap
 
 
 @pytest.fixture
@@ -66,10 +31,6 @@ def five(tmp_path):
     """A packet of each of OWNERS, and one of nobody's."""
     comments = [owner.comments() for owner in OWNERS] + [[]]
     return write_commented(tmp_path / "five", numbered(5), comments)
-
-
-def owner_keys(path, *args):
-    return [owner_of(each) for each in read_json(path, *args)]
 
 
 def tails(path, *args):

@@ -4,9 +4,9 @@
 import pytest
 
 from harness import ipring, json_of
+from owner_comments import CURL, ID, NGINX, OWNERS, owner_keys, write_commented
 from owners import OWNER_KEYS
 from packets import ether, udp
-from test_owner_output import CURL, ID, NGINX, OWNERS, owner_keys, write_commented
 
 
 def records(path, *args):

@@ -31,7 +31,6 @@ from owners import (
     transfer,
 )
 from puppets import checked, libc
-from test_privileges import public, under_sudo  # noqa: F401
 
 CLONE_NEWPID = 0x20000000
 

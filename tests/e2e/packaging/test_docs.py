@@ -10,9 +10,9 @@ import time
 import pytest
 
 import scene
+from dns_messages import message
 from harness import BUILD, ROOT, Terminal, add_veth, send, sh, start
 from packets import SRC, ether, udp
-from test_detail import message
 
 STAND_INS = {"sudo": 'exec "$@"', "ssh": 'shift; exec "$@"', "wireshark": "exec tshark -nr -"}
 IN_THE_SCENE = {

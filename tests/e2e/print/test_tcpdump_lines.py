@@ -7,6 +7,7 @@ import shlex
 
 import pytest
 
+from filters import PADDING, compare_with_tcpdump
 from harness import (
     IPRING,
     Listener,
@@ -36,7 +37,6 @@ from packets import (
     wrapped,
     write_pcap,
 )
-from test_filter import PADDING, compare_with_tcpdump
 
 TRAFFIC = [ether(udp(dport=9, id=0)), ether(udp(dport=53, id=1)), ether(tcp(flags=2, id=2))]
 

@@ -17,6 +17,7 @@ import time
 
 import pytest
 
+from dns_messages import answer, record
 from harness import (
     BUILD,
     SLOWDOWN,
@@ -29,8 +30,7 @@ from harness import (
     send,
     wait_until,
 )
-from packets import DST, SRC, ether, icmp, numbered, tcp, udp, write_pcap
-from test_detail import answer, fragments, record
+from packets import DST, SRC, ether, fragments, icmp, numbered, tcp, udp, write_pcap
 
 sys.path.insert(0, str(BUILD / "python"))
 from ipring import DropWarning, Sniffer  # noqa: E402

@@ -9,9 +9,23 @@ import sys
 
 import pytest
 
+from dns_messages import answer, message, record
 from harness import BUILD, attach_json, each_capture, ip, read_json, send
-from packets import ACK, DST, SRC, SRC6, as_ipv6, ether, ether6, icmp, ipv4, tcp, udp, write_pcap
-from test_detail import answer, fragments, message, record
+from packets import (
+    ACK,
+    DST,
+    SRC,
+    SRC6,
+    as_ipv6,
+    ether,
+    ether6,
+    fragments,
+    icmp,
+    ipv4,
+    tcp,
+    udp,
+    write_pcap,
+)
 
 sys.path.insert(0, str(BUILD / "python"))
 from ipring import Sniffer  # noqa: E402

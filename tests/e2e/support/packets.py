@@ -160,3 +160,11 @@ def wrapped(packet, wrapper, vlans=()):
         return ether(header + packet, vlans, kind=len(header + packet))
     labels = [(100 + n) << 12 | (n == wrapper - 1) << 8 | 64 for n in range(wrapper)]
     return ether(struct.pack(f"!{wrapper}I", *labels) + packet, vlans, kind=0x8847)
+
+
+def fragments(packet, size=24, **fields):
+    body, last = packet[20:], (len(packet) - 21) // size * size
+    return [
+        ipv4(packet[9], body[at : at + size], frag=at // 8 | (0x2000 if at < last else 0), **fields)
+        for at in range(0, len(body), size)
+    ]

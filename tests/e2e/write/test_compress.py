@@ -10,10 +10,11 @@ from pathlib import Path
 
 import pytest
 
+from file_series import capture, listing, split, total_size
 from harness import IPRING, attach, ids, ipring, only_error, read_json, send, sh, start
-from packets import ether, numbered, udp
-from test_read import interface, packet, section
-from test_series import capture, here, listing, split, total_size  # noqa: F401
+from packets import ether, interface, numbered, packet, section, udp
+
+pytestmark = pytest.mark.usefixtures("here")
 
 SUFFIXES = {"gzip": ".gz", "zstd": ".zst"}
 each_format = pytest.mark.parametrize("tool", SUFFIXES)

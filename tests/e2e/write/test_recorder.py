@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from file_series import contents, listing, split, total_size
 from harness import (
     attach,
     counts,
@@ -26,9 +27,21 @@ from harness import (
     tshark,
     wait_until,
 )
-from packets import arp, as_ipv6, ether, ether6, numbered, udp, wrapped, write_pcap
-from test_read import interface, packet, section
-from test_series import contents, here, listing, split, total_size  # noqa: F401
+from packets import (
+    arp,
+    as_ipv6,
+    ether,
+    ether6,
+    interface,
+    numbered,
+    packet,
+    section,
+    udp,
+    wrapped,
+    write_pcap,
+)
+
+pytestmark = pytest.mark.usefixtures("here")
 
 
 def on(*numbers):

@@ -13,12 +13,12 @@ from pathlib import Path
 
 import pytest
 
+from file_series import START, capture, contents, listing, split, total_size
 from harness import (
     IPRING,
     attach,
     counts,
     flood,
-    ids,
     ipring,
     only_error,
     read_json,
@@ -28,46 +28,14 @@ from harness import (
     status_field,
     wait_until,
 )
-from packets import arp, ether, numbered, udp
-from test_read import block, interface, packet, section
+from packets import arp, block, ether, interface, numbered, packet, section, udp
 
-START = 1_700_000_000  # 2023-11-14 22:13:20 UTC
+pytestmark = pytest.mark.usefixtures("here")
+
 DAY = 86400
 OTHER = 1234
 CAP_DAC_OVERRIDE = 1 << 1
 IPV6_UDP = struct.pack("!IHBB32xHHHH", 6 << 28, 8, 17, 64, 1, 2, 8, 0)
-
-
-@pytest.fixture(autouse=True)
-def here(tmp_path, monkeypatch):
-    monkeypatch.setenv("TZ", "UTC")
-    monkeypatch.chdir(tmp_path)
-
-
-def capture(numbers, seconds_apart=0):
-    """Packets with these ids, of which one fills a file of -C 1K."""
-    return (section("<") + interface("<", 1)) + b"".join(
-        packet("<", 0, (START + n * seconds_apart) * 10**6, ether(udp(bytes(500), id=n)))
-        for n in numbers
-    )
-
-
-def split(numbers, *args, seconds_apart=0, **options):
-    done = ipring("read", "-", *args, input=capture(numbers, seconds_apart), text=False, **options)
-    assert done.returncode == 0, done.stderr
-    return done.stderr.decode()
-
-
-def listing(directory="."):
-    return sh(["ls", "-v", directory]).split()
-
-
-def contents(*names):
-    return [number for name in names or listing() for number in ids(read_json(name))]
-
-
-def total_size():
-    return sum(map(os.path.getsize, listing()))
 
 
 @pytest.mark.parametrize("keep", [None, 3])

@@ -34,6 +34,7 @@ from harness import (
     wait_until,
 )
 from packets import DST_MAC, ether, icmp, numbered, read_pcap, tcp, udp, write_pcap
+from reference import frames_of
 
 FRAMES = [
     ether(udp(b"x")) + bytes(17),
@@ -46,11 +47,6 @@ FRAMES = [
 @pytest.fixture
 def out(tmp_path):
     return tmp_path / "out.pcapng"
-
-
-def frames_of(path):
-    sh(["editcap", "-Fpcap", path, path.with_name("converted.pcap")])
-    return read_pcap(path.with_name("converted.pcap"))
 
 
 def send_both_ways():

@@ -17,7 +17,7 @@
 
 #define NAME_PREFIX "ipring:"
 /* Ends the name of a filter on a qdisc that an ipring made; the last one out removes it. */
-#define QDISC_MARK ":qdisc"
+#define QDISC_SUFFIX ":qdisc"
 /*
  * Ahead of tc's automatic priorities, yet clear of the first few, which tools ask for by number
  * and could not have if a filter of another kind held them.
@@ -36,7 +36,7 @@ struct filter_id {
 };
 
 /* What is on one interface's qdisc. */
-struct survey {
+struct filter_list {
 	struct filter_id iprings[OWN_FILTERS_MAX];
 	unsigned int ipring_count;
 	unsigned int entries;	    /* anything at all */
@@ -107,10 +107,10 @@ static void note_filter(void *ctx, struct nlmsghdr *message)
 {
 	struct nlattr *options = nlmsg_find_attr(message, sizeof(struct tcmsg), TCA_OPTIONS), *name;
 	const struct tcmsg *filter = nlmsg_data(message);
-	struct survey *survey = ctx;
-	uint32_t *first = &survey->first_priority[survey->parent == PARENT_OUT];
+	struct filter_list *filters = ctx;
+	uint32_t *first = &filters->first_priority[filters->parent == PARENT_OUT];
 
-	survey->entries++;
+	filters->entries++;
 	if (filter->tcm_info >> 16 < *first)
 		*first = filter->tcm_info >> 16;
 	if (!options || !is_kind(message, "bpf"))
@@ -119,24 +119,24 @@ static void note_filter(void *ctx, struct nlmsghdr *message)
 	if (!name || strncmp(nla_get_string(name), NAME_PREFIX, strlen(NAME_PREFIX)) != 0 ||
 	    strtoul(nla_get_string(name) + strlen(NAME_PREFIX), NULL, 16) != filter->tcm_handle)
 		return;
-	survey->qdisc_is_ours |= !!strstr(nla_get_string(name), QDISC_MARK);
-	if (survey->ipring_count < OWN_FILTERS_MAX)
-		survey->iprings[survey->ipring_count++] =
-			(struct filter_id){ survey->parent, filter->tcm_info, filter->tcm_handle };
+	filters->qdisc_is_ours |= !!strstr(nla_get_string(name), QDISC_SUFFIX);
+	if (filters->ipring_count < OWN_FILTERS_MAX)
+		filters->iprings[filters->ipring_count++] =
+			(struct filter_id){ filters->parent, filter->tcm_info, filter->tcm_handle };
 }
 
-static int take_survey(const struct clsact *clsact, uint32_t ifindex, struct survey *survey)
+static int list_filters(const struct clsact *clsact, uint32_t ifindex, struct filter_list *filters)
 {
 	static const uint32_t parents[] = { PARENT_IN, PARENT_OUT };
 	int err = 0;
 
-	*survey = (struct survey){ .first_priority = { UINT32_MAX, UINT32_MAX } };
+	*filters = (struct filter_list){ .first_priority = { UINT32_MAX, UINT32_MAX } };
 	for (size_t i = 0; i < ARRAY_SIZE(parents) && !err; i++) {
-		survey->parent = parents[i];
+		filters->parent = parents[i];
 		err = netlink_request(
 			clsact->netlink,
 			tc_message(RTM_GETTFILTER, NLM_F_DUMP, ifindex, parents[i], 0, 0, NULL),
-			note_filter, survey);
+			note_filter, filters);
 	}
 	return err;
 }
@@ -151,19 +151,19 @@ static int change_qdisc(const struct clsact *clsact, int type, int flags, uint32
 
 static void remove_qdisc_if_empty(const struct clsact *clsact, uint32_t ifindex)
 {
-	struct survey survey;
+	struct filter_list filters;
 
-	if (!take_survey(clsact, ifindex, &survey) && !survey.entries)
+	if (!list_filters(clsact, ifindex, &filters) && !filters.entries)
 		change_qdisc(clsact, RTM_DELQDISC, 0, ifindex);
 }
 
 static int remove_filters(const struct clsact *clsact, uint32_t ifindex, bool stale)
 {
-	struct survey survey;
-	int removed = 0, err = take_survey(clsact, ifindex, &survey);
+	struct filter_list filters;
+	int removed = 0, err = list_filters(clsact, ifindex, &filters);
 
-	for (unsigned int i = 0; i < survey.ipring_count && !err; i++) {
-		const struct filter_id *filter = &survey.iprings[i];
+	for (unsigned int i = 0; i < filters.ipring_count && !err; i++) {
+		const struct filter_id *filter = &filters.iprings[i];
 
 		if (stale ? !owner_is_dead(filter->token) : filter->token != clsact->token)
 			continue;
@@ -176,7 +176,7 @@ static int remove_filters(const struct clsact *clsact, uint32_t ifindex, bool st
 		if (err == -ENOENT || err == -EINVAL)
 			err = 0;
 	}
-	if (removed && survey.qdisc_is_ours)
+	if (removed && filters.qdisc_is_ours)
 		remove_qdisc_if_empty(clsact, ifindex);
 	return err ?: removed;
 }
@@ -218,7 +218,7 @@ static int add_filter(const struct clsact *clsact, uint32_t ifindex, uint32_t pa
 	if (!request)
 		return -ENOMEM;
 	snprintf(name, sizeof(name), NAME_PREFIX "%08x%s", clsact->token,
-		 qdisc_is_ours ? QDISC_MARK : "");
+		 qdisc_is_ours ? QDISC_SUFFIX : "");
 	options = nla_nest_start(request, TCA_OPTIONS);
 	nla_put_u32(request, TCA_BPF_FD, program_fd);
 	nla_put_string(request, TCA_BPF_NAME, name);
@@ -233,15 +233,15 @@ static int add_filter(const struct clsact *clsact, uint32_t ifindex, uint32_t pa
  * one priority the newest runs first.
  */
 static int add_filter_first(const struct clsact *clsact, uint32_t ifindex, uint32_t parent,
-			    int program_fd, const struct survey *survey)
+			    int program_fd, const struct filter_list *filters)
 {
-	uint32_t first = survey->first_priority[parent == PARENT_OUT];
+	uint32_t first = filters->first_priority[parent == PARENT_OUT];
 	uint32_t priority = first > 1 ? MIN(first - 1, USUAL_PRIORITY) : 1;
 	int err = -EINVAL;
 
 	for (int try = 0; try < PRIORITY_TRIES && err == -EINVAL; try++) {
 		err = add_filter(clsact, ifindex, parent, priority + try, program_fd,
-				 survey->qdisc_is_ours);
+				 filters->qdisc_is_ours);
 		if (!err)
 			return try ? CLSACT_ADDED_LATE : CLSACT_ADDED;
 	}
@@ -254,7 +254,7 @@ int clsact_attach(const struct clsact *clsact, const struct ipring_interface *if
 	uint32_t parent = direction == IPRING_IN ? PARENT_IN : PARENT_OUT;
 	int result = change_qdisc(clsact, RTM_NEWQDISC, NLM_F_CREATE | NLM_F_EXCL, iface->index);
 	bool made_qdisc = !result;
-	struct survey survey;
+	struct filter_list filters;
 
 	/* There the kernel would take an egress filter without complaint, and run it on ingress. */
 	if (result == -EEXIST && direction == IPRING_OUT && has_legacy_qdisc(clsact, iface->index))
@@ -264,14 +264,14 @@ int clsact_attach(const struct clsact *clsact, const struct ipring_interface *if
 			"capture incoming ones only (-Q in), or replace it with clsact",
 			iface->name);
 	if (!result || result == -EEXIST)
-		result = take_survey(clsact, iface->index, &survey);
+		result = list_filters(clsact, iface->index, &filters);
 	if (!result) {
-		for (unsigned int i = 0; i < survey.ipring_count; i++)
-			if (survey.iprings[i].token == clsact->token &&
-			    survey.iprings[i].parent == parent)
+		for (unsigned int i = 0; i < filters.ipring_count; i++)
+			if (filters.iprings[i].token == clsact->token &&
+			    filters.iprings[i].parent == parent)
 				return CLSACT_PRESENT;
-		survey.qdisc_is_ours |= made_qdisc;
-		result = add_filter_first(clsact, iface->index, parent, program_fd, &survey);
+		filters.qdisc_is_ours |= made_qdisc;
+		result = add_filter_first(clsact, iface->index, parent, program_fd, &filters);
 	}
 	if (result >= 0)
 		return result;

@@ -7,7 +7,7 @@
 #include "error.h"
 
 #define MESSAGE_BUFFER 32768
-#define NEWS_BUFFER    (4 << 20)
+#define EVENT_BUFFER   (4 << 20)
 #define DUMP_TRIES     16
 
 struct exchange {
@@ -51,7 +51,7 @@ struct nl_sock *netlink_subscribe(bool tc)
 		errno = EIO;
 		return NULL;
 	}
-	netlink_enlarge(socket, NEWS_BUFFER);
+	netlink_enlarge(socket, EVENT_BUFFER);
 	return socket;
 }
 
@@ -104,7 +104,7 @@ int netlink_request(struct nl_sock *socket, struct nl_msg *request, netlink_visi
 	return err ?: exchange.result;
 }
 
-int netlink_read_news(struct nl_sock *socket, netlink_visitor visit, void *ctx)
+int netlink_read_events(struct nl_sock *socket, netlink_visitor visit, void *ctx)
 {
 	struct exchange exchange = { .visit = visit, .ctx = ctx };
 	int err, lost = 0;

@@ -41,7 +41,7 @@ int netlink_request(struct nl_sock *socket, struct nl_msg *request, netlink_visi
 		    void *ctx);
 
 /* Shows all waiting news to visit. Returns -ENOBUFS if some were lost. */
-int netlink_read_news(struct nl_sock *socket, netlink_visitor visit, void *ctx);
+int netlink_read_events(struct nl_sock *socket, netlink_visitor visit, void *ctx);
 
 bool netlink_parse_device(struct nlmsghdr *message, struct device *device);
 

@@ -107,7 +107,7 @@ static long owner_pid(const struct netns *netns)
 	return strtol(netns->path + strlen(proc), NULL, 10);
 }
 
-struct pollfd netns_watch(const struct netns *netns)
+struct pollfd netns_end_event(const struct netns *netns)
 {
 	long pid = owner_pid(netns);
 
@@ -116,10 +116,10 @@ struct pollfd netns_watch(const struct netns *netns)
 	return (struct pollfd){ open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC), POLLPRI, 0 };
 }
 
-bool netns_abandoned(const struct netns *netns, int watch_fd)
+bool netns_abandoned(const struct netns *netns, int event_fd)
 {
 	if (owner_pid(netns) > 0)
-		return poll(&(struct pollfd){ .fd = watch_fd, .events = POLLIN }, 1, 0) > 0;
+		return poll(&(struct pollfd){ .fd = event_fd, .events = POLLIN }, 1, 0) > 0;
 	errno = 0;
 	/* Having given up its privileges, a process may no longer be let to look. */
 	return !is_at(netns, netns->path) && errno != EACCES && errno != EPERM;

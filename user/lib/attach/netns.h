@@ -31,5 +31,5 @@ void netns_stay(struct netns *netns);
  * Our hold keeps a namespace and its interfaces alive after its owner has let go, so its end shows
  * only in its path. Returns a descriptor that has an event when netns_abandoned() may have changed.
  */
-struct pollfd netns_watch(const struct netns *netns);
-bool netns_abandoned(const struct netns *netns, int watch_fd);
+struct pollfd netns_end_event(const struct netns *netns);
+bool netns_abandoned(const struct netns *netns, int event_fd);

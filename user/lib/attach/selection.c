@@ -189,13 +189,13 @@ bool selection_lacks(const struct selection *selection, const char *pattern)
 }
 
 /* The selected devices are gathered at the front of the array of all. */
-static void take_device(struct selection *selection, int place)
+static void take_device(struct selection *selection, int position)
 {
-	struct device device = selection->devices[place];
+	struct device device = selection->devices[position];
 
-	if (place < selection->count)
+	if (position < selection->count)
 		return;
-	selection->devices[place] = selection->devices[selection->count];
+	selection->devices[position] = selection->devices[selection->count];
 	selection->devices[selection->count++] = device;
 }
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 
-#include "attach/follower.h"
+#include "attach/link_monitor.h"
 #include "bpf_log.h"
 #include "delivery.h"
 #include "filter/filter.h"
@@ -38,7 +38,7 @@ struct live {
 
 	struct program program;
 	struct interfaces interfaces;
-	struct follower follower;
+	struct link_monitor monitor;
 };
 
 static void stop_live(struct source *source)
@@ -56,7 +56,7 @@ static void end_with(struct live *live, int err, const char *message)
 
 static void take_changes(struct live *live)
 {
-	struct changes *changes = &live->follower.changes;
+	struct changes *changes = &live->monitor.changes;
 	struct change *change = changes_take(changes), *next;
 
 	for (; change; change = next) {
@@ -143,7 +143,7 @@ static bool end_round(struct live *live)
 	if (unlikely(live->interfaces.updates))
 		interfaces_catch_up(&live->interfaces, merge_watermark(live->merge));
 	/* Named interfaces stay, so that their drops can still be asked for. */
-	if (selection_follows(&live->follower.watches.selection))
+	if (selection_follows(&live->monitor.links.selection))
 		interfaces_forget_gone(&live->interfaces);
 	if (live->rounds_after_stop || behind)
 		return true;
@@ -151,10 +151,10 @@ static bool end_round(struct live *live)
 			       clock_now(&live->clock));
 }
 
-/* The capture ends only once the follower has, since its last changes may hold notices. */
+/* The capture ends only once the link monitor has, since its last changes may hold notices. */
 static int end_if_followed_up(struct live *live)
 {
-	if (!follower_finish(&live->follower))
+	if (!link_monitor_finish(&live->monitor))
 		return 0;
 	take_changes(live);
 	return live->failure ?: SOURCE_ENDED;
@@ -167,10 +167,10 @@ static int drain_live(struct source *source, unsigned int budget)
 	bool again, resumed = live->in_round;
 	int err;
 
-	if (unlikely(!live->follower.starter) && !live->failure) {
-		err = follower_start(&live->follower);
+	if (unlikely(!live->monitor.starter) && !live->failure) {
+		err = link_monitor_start(&live->monitor);
 		if (err)
-			end_with(live, err, live->follower.watches.error.message);
+			end_with(live, err, live->monitor.links.error.message);
 	}
 	do {
 		err = live->in_round ? 0 : begin_round(live);
@@ -224,13 +224,13 @@ static void info_live(const struct source *source, struct ipring_info *info)
 	const struct live *live = (const struct live *)source;
 
 	info->buffer_size = live->program.settings.ring_size;
-	info->capabilities = follower_capabilities(&live->follower);
+	info->capabilities = link_monitor_capabilities(&live->monitor);
 	/* To list the translations of NAT again, if news of them is lost. */
 	if (live->owners)
 		info->capabilities |= 1ULL << CAP_NET_ADMIN;
-	info->hook = live->follower.watches.hooks.incoming;
+	info->hook = live->monitor.links.hooks.incoming;
 	info->caught_up_ns = live->caught_up_ns;
-	info->follows = selection_follows(&live->follower.watches.selection);
+	info->follows = selection_follows(&live->monitor.links.selection);
 }
 
 static void close_live(struct source *source)
@@ -238,10 +238,10 @@ static void close_live(struct source *source)
 	struct live *live = (struct live *)source;
 
 	/* Detaching from many interfaces takes a while, and until then the hooks run. */
-	if (live->program.control && !follower_is_forked(&live->follower))
+	if (live->program.control && !link_monitor_is_forked(&live->monitor))
 		stop_live(source);
 	owners_close(live->owners);
-	follower_close(&live->follower);
+	link_monitor_close(&live->monitor);
 	interfaces_free(&live->interfaces);
 	merge_free(live->merge);
 	program_unload(&live->program);
@@ -260,22 +260,21 @@ static int select_interfaces(struct live *live, const struct ipring_options *opt
 		.promisc = options->flags & IPRING_PROMISC,
 		.filter_needs = capture->filter ? capture->filter->needs : 0,
 	};
-	int err =
-		follower_open(&live->follower, options, &request, &live->clock, capture->again_fd);
+	int err = link_monitor_open(&live->monitor, options, &request, &live->clock,
+				    capture->again_fd);
 
 	if (err)
-		capture->error = live->follower.watches.error;
+		capture->error = live->monitor.links.error;
 	return err;
 }
 
 static int load(struct live *live, const struct ipring_options *options)
 {
-	const struct watches *watches = &live->follower.watches;
+	const struct link_table *links = &live->monitor.links;
 	struct program *program = &live->program;
 	struct ipring *capture = live->capture;
-	int err = program_load(program, capture, options, watches_programs(watches),
-			       selection_follows(&watches->selection) ||
-				       watches->selection.count > 1);
+	int err = program_load(program, capture, options, link_table_programs(links),
+			       selection_follows(&links->selection) || links->selection.count > 1);
 
 	if (err)
 		return err;
@@ -308,11 +307,11 @@ static int follow_owners(struct live *live, const struct ipring_options *options
 
 static int attach(struct live *live)
 {
-	int err = follower_attach(&live->follower);
+	int err = link_monitor_attach(&live->monitor);
 
 	take_changes(live);
 	if (err) {
-		live->capture->error = live->follower.watches.error;
+		live->capture->error = live->monitor.links.error;
 		return err;
 	}
 	return live->failure;
@@ -322,7 +321,7 @@ static void enable(struct live *live)
 {
 	waker_start(&live->waker, live->program.control, live->program.settings.backlog_limit);
 	__atomic_store_n(&live->program.control->enabled, 1, __ATOMIC_SEQ_CST);
-	/* The first drain starts the follower, so it should not wait for a packet. */
+	/* The first drain starts the link monitor, so it should not wait for a packet. */
 	capture_again(live->capture);
 }
 
@@ -360,11 +359,10 @@ int live_open(struct ipring *capture, const struct ipring_options *options)
 					.info = info_live,
 					.close = close_live };
 	live->capture = capture;
-	live->delivery =
-		(struct delivery){ .capture = capture,
-				   .interfaces = &live->interfaces,
-				   .clock = &live->clock,
-				   .incoming_hook = &live->follower.watches.hooks.incoming };
+	live->delivery = (struct delivery){ .capture = capture,
+					    .interfaces = &live->interfaces,
+					    .clock = &live->clock,
+					    .incoming_hook = &live->monitor.links.hooks.incoming };
 	capture->source = &live->source;
 	err = waker_open(&live->waker, capture, options);
 	if (err)
@@ -372,7 +370,7 @@ int live_open(struct ipring *capture, const struct ipring_options *options)
 
 	err = start(live, options);
 	/* Selecting has stepped into the interfaces' network namespace. */
-	netns = &live->follower.watches.host.netns;
+	netns = &live->monitor.links.host.netns;
 	if (!err && options->flags & IPRING_STAY_IN_NETNS)
 		netns_stay(netns);
 	netns_leave(netns);

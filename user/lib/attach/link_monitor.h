@@ -8,38 +8,39 @@
  */
 #include <pthread.h>
 
-#include "watches.h"
+#include "link_table.h"
 
-struct follower {
-	struct watches watches;
+struct link_monitor {
+	struct link_table links;
 	struct changes changes;
-	struct nl_sock *news;
+	struct nl_sock *events;
 	struct pollfd netns_end; /* has an event when the namespace's owner may have gone */
 	int finish_fd;
 	pthread_t thread;
-	pid_t opener;  /* 0 until follower_open() */
+	pid_t opener;  /* 0 until link_monitor_open() */
 	pid_t starter; /* the process that has the thread, or 0 */
 	atomic_bool busy, finished;
 };
 
 /*
  * Steps into the network namespace, and selects the interfaces. These three fail with
- * watches.error set. follower_close() is due even then.
+ * links.error set. link_monitor_close() is due even then.
  */
-int follower_open(struct follower *follower, const struct ipring_options *options,
-		  const struct hooks_request *request, const struct boot_clock *clock, int wake_fd);
+int link_monitor_open(struct link_monitor *monitor, const struct ipring_options *options,
+		      const struct hooks_request *request, const struct boot_clock *clock,
+		      int wake_fd);
 /* Attaches the program, which has been loaded since. */
-int follower_attach(struct follower *follower);
+int link_monitor_attach(struct link_monitor *monitor);
 /* The thread gets the caller's credentials, so this waits until privileges have been given up. */
-int follower_start(struct follower *follower);
+int link_monitor_start(struct link_monitor *monitor);
 
 /* Asks the thread to end, and tells whether all its changes are posted. If not, wake_fd will. */
-bool follower_finish(struct follower *follower);
+bool link_monitor_finish(struct link_monitor *monitor);
 
 /* Bit n: capability n is still needed. */
-uint64_t follower_capabilities(const struct follower *follower);
+uint64_t link_monitor_capabilities(const struct link_monitor *monitor);
 
 /* Whether this process is a child of the one that opened it, whose capture must go on. */
-bool follower_is_forked(const struct follower *follower);
+bool link_monitor_is_forked(const struct link_monitor *monitor);
 
-void follower_close(struct follower *follower);
+void link_monitor_close(struct link_monitor *monitor);

@@ -2,9 +2,9 @@
 #pragma once
 
 /*
- * The interfaces that are attached to, and what each piece of the kernel's news means for them.
+ * The interfaces that are attached to, and what each piece of the kernel's events means for them.
  * Nearly every call here waits for the kernel's network lock, so once a capture runs only the
- * follower's thread makes them, from inside the network namespace.
+ * monitor's thread makes them, from inside the network namespace.
  */
 #include <sys/queue.h>
 
@@ -14,21 +14,22 @@
 
 #define WATCH_BUCKETS 1024
 
-struct watch {
+struct link_state {
 	struct device latest;
 	struct attachment attachment;
 	uint64_t since_ns;
 	uint64_t first_frames; /* its counters when it appeared */
-	bool named;	  /* by the user, so it stays under a new name and must be attached to */
-	bool refused;	  /* it could not be attached to */
-	bool unaccounted; /* frames may have crossed it unseen, and the user has not been told */
-	bool unconfirmed; /* its clsact filters may be gone, or the interface itself */
-	LIST_ENTRY(watch) entry;
+	bool named;   /* by the user, so it stays under a new name and must be attached to */
+	bool refused; /* it could not be attached to */
+	bool may_have_missed; /* frames may have crossed it unseen, and the user has not been told
+			       */
+	bool unconfirmed;     /* its clsact filters may be gone, or the interface itself */
+	LIST_ENTRY(link_state) entry;
 };
 
-LIST_HEAD(watch_list, watch);
+LIST_HEAD(link_list, link_state);
 
-struct watches {
+struct link_table {
 	struct host host;
 	struct hooks hooks;
 	struct changes *changes;
@@ -36,25 +37,25 @@ struct watches {
 	struct selection selection; /* its devices are those at the start */
 	bool capturing;		    /* so an interface that appears may already carry traffic */
 	unsigned int present_count;
-	struct watch_list present[WATCH_BUCKETS];
-	struct watch_list
+	struct link_list present[WATCH_BUCKETS];
+	struct link_list
 		leaving; /* gone from the namespace, but their hooks are not released yet */
 	struct ipring_error error; /* of whichever call failed */
 };
 
 /* Finds the named interfaces, once host and hooks are open, and checks that they can be watched. */
-int watches_select(struct watches *watches, const char *names);
+int link_table_select(struct link_table *links, const char *names);
 
 /* A bit for each enum program_kind that the selection takes. */
-unsigned int watches_programs(const struct watches *watches);
+unsigned int link_table_programs(const struct link_table *links);
 
-int watches_attach(struct watches *watches);
+int link_table_attach(struct link_table *links);
 
-/* Acts on all the news that wait on the socket. */
-int watches_read_news(struct watches *watches, struct nl_sock *news);
+/* Acts on all the events that wait on the socket. */
+int link_table_read_events(struct link_table *links, struct nl_sock *events);
 
 /* Releases the hooks of one interface that has left. Returns false if there is none. */
-bool watches_release_one(struct watches *watches);
+bool link_table_release_one(struct link_table *links);
 
 /* A forked child only lets go of its copies; otherwise the host is left as it was found. */
-void watches_close(struct watches *watches, bool forked);
+void link_table_close(struct link_table *links, bool forked);

@@ -92,12 +92,21 @@ static void v1_beside_v2_with_a_mount_of_only_its_own_part(void **state)
 	assert_int_equal(cgroup_memory_room("."), 8250);
 }
 
+static void a_mount_point_may_have_spaces(void **state)
+{
+	put("self/cgroup", "0::/\n");
+	put("thread-self/mountinfo", "30 20 0:26 / /c\\040g rw shared:4 - cgroup2 none rw\n");
+	put("thread-self/root/c g/memory.max", "5000\n");
+	assert_int_equal(cgroup_memory_room("."), 5000);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, enter_directory, remove_directory)
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(v2_takes_the_ancestor_with_least_room),
+		TEST(a_mount_point_may_have_spaces),
 		TEST(v2_in_a_container_and_under_ip_netns_exec),
 		TEST(v1_beside_v2_with_a_mount_of_only_its_own_part),
 	};

@@ -10,6 +10,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "mounts.h"
+
 /* Version 1 spells "no limit" as a number near INT64_MAX. */
 #define LIMIT_MAX (1ULL << 62)
 
@@ -128,32 +130,25 @@ static void find_own(const char *proc, struct cgroup *own)
 	fclose(file);
 }
 
-/* Returns whether the mount, a line of the process's mountinfo, shows our cgroup. */
-static bool measure_in_mount(const char *process, char *line, const struct cgroup *own,
-			     uint64_t *room)
+/* Returns whether the process's mount shows our cgroup. */
+static bool measure_in_mount(const char *process, const struct mounts *mount,
+			     const struct cgroup *own, uint64_t *room)
 {
-	enum { ID, PARENT, DEVICE, ROOT, MOUNT_POINT, FIELDS };
-	char *type = strstr(line, own->is_v1 ? " - cgroup " : " - cgroup2 ");
-	char *fields[FIELDS], directory[PATH_MAX];
+	char directory[PATH_MAX];
 	const char *below;
 	size_t root_len;
 	int len;
 
-	if (!type || (own->is_v1 && !lists_memory(strrchr(type, ' ') + 1)))
-		return false;
-	for (int i = 0; i < FIELDS; i++)
-		fields[i] = strsep(&line, " ");
-	if (!line)
+	if (own->is_v1 && !lists_memory(mount->options))
 		return false;
 	/* Both paths start at the root of our cgroup namespace, and may begin with "/..". */
-	root_len = strcmp(fields[ROOT], "/") != 0 ? strlen(fields[ROOT]) : 0;
-	if (strncmp(own->path, fields[ROOT], root_len) != 0)
+	root_len = strcmp(mount->root, "/") != 0 ? strlen(mount->root) : 0;
+	if (strncmp(own->path, mount->root, root_len) != 0)
 		return false;
 	below = own->path + root_len;
 	if ((*below && *below != '/') || strstr(below, "/.."))
 		return false;
-	len = snprintf(directory, sizeof(directory), "%s/root%s%s", process, fields[MOUNT_POINT],
-		       below);
+	len = snprintf(directory, sizeof(directory), "%s/root%s%s", process, mount->point, below);
 	if (len >= (int)sizeof(directory) || access(directory, F_OK))
 		return false;
 	*room = least_room(directory, len - strlen(below), own->is_v1);
@@ -164,24 +159,18 @@ static bool measure_in_mount(const char *process, char *line, const struct cgrou
 static bool measure_in_mounts(const char *proc, const char *name, const struct cgroup *own,
 			      uint64_t *least)
 {
-	char process[PATH_MAX], *line = NULL;
+	char process[PATH_MAX];
+	struct mounts mount = { 0 };
 	bool found = false;
-	size_t size = 0;
 	uint64_t room;
-	FILE *mounts;
 
 	snprintf(process, sizeof(process), "%s/%s", proc, name);
-	mounts = open_in(process, "mountinfo");
-	if (!mounts)
-		return false;
-	while (getline(&line, &size, mounts) > 0) {
-		if (!measure_in_mount(process, line, own, &room))
+	while (mounts_next(&mount, process, own->is_v1 ? "cgroup" : "cgroup2")) {
+		if (!measure_in_mount(process, &mount, own, &room))
 			continue;
 		*least = MIN(*least, room);
 		found = true;
 	}
-	free(line);
-	fclose(mounts);
 	return found;
 }
 

@@ -1,26 +1,21 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "worker.h"
 
-#include <signal.h>
 #include <string.h>
 
 #include "clock.h"
 #include "messages.h"
 #include "signals.h"
+#include "thread.h"
 
 /* Also long enough for two signals that were sent as one request to have arrived. */
 #define JOIN_STEP_NS (200 * NS_PER_MS)
 
 int worker_start(pthread_t *thread, void *(*run)(void *ctx), void *ctx)
 {
-	sigset_t all, before;
-	int err;
+	int err = thread_start(thread, run, ctx);
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	err = pthread_create(thread, NULL, run, ctx);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return err ? failure(-err, "cannot start a thread: %s", strerror(err)) : 0;
+	return err ? failure(err, "cannot start a thread: %s", strerror(-err)) : 0;
 }
 
 static bool ends_soon(pthread_t thread)

@@ -4,8 +4,8 @@
 /* What the thread that follows interfaces tells the reader. Neither ever waits for the other. */
 #include <stdatomic.h>
 
+#include "devices.h"
 #include "ipring.h"
-#include "netlink.h"
 
 enum change_kind {
 	CHANGE_APPEARED, /* posted before attaching, so that it precedes the first packet */

@@ -3,12 +3,29 @@
 
 #include <errno.h>
 #include <linux/capability.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#define STACK_SIZE (256 << 10)
+#include "thread.h"
+
+#define EVENT_BUFFER (4 << 20)
+
+/* Subscribes to the events of devices and, where our filters can be deleted, of tc. */
+static int subscribe(struct link_monitor *monitor)
+{
+	int tc = monitor->links.hooks.outgoing == IPRING_HOOK_CLSACT ? RTNLGRP_TC : 0;
+
+	monitor->events = netlink_open(NETLINK_ROUTE);
+	if (!monitor->events)
+		return -errno;
+	if (nl_socket_add_memberships(monitor->events, RTNLGRP_LINK, tc, 0) ||
+	    nl_socket_set_nonblocking(monitor->events))
+		return -EIO;
+	netlink_enlarge(monitor->events, EVENT_BUFFER);
+	monitor->finish_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	return monitor->finish_fd < 0 ? -errno : 0;
+}
 
 int link_monitor_open(struct link_monitor *monitor, const struct ipring_options *options,
 		      const struct hooks_request *request, const struct boot_clock *clock,
@@ -31,13 +48,13 @@ int link_monitor_open(struct link_monitor *monitor, const struct ipring_options 
 		return err;
 
 	/* Before the interfaces are listed, so that no change falls in between. */
-	monitor->events = netlink_subscribe(links->hooks.outgoing == IPRING_HOOK_CLSACT);
-	if (monitor->events)
-		monitor->finish_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (monitor->finish_fd >= 0 && options->netns)
+	err = subscribe(monitor);
+	if (!err && options->netns) {
 		monitor->netns_end = netns_end_event(&links->host.netns);
-	if (monitor->finish_fd < 0 || (options->netns && monitor->netns_end.fd < 0))
-		return fail_system(&links->error, -errno, "cannot follow the interfaces");
+		err = monitor->netns_end.fd < 0 ? -errno : 0;
+	}
+	if (err)
+		return fail_system(&links->error, err, "cannot follow the interfaces");
 	return link_table_select(links, options->interfaces);
 }
 
@@ -101,18 +118,8 @@ static void *run(void *ctx)
 
 int link_monitor_start(struct link_monitor *monitor)
 {
-	pthread_attr_t attributes;
-	sigset_t all, callers;
-	int err;
+	int err = thread_start(&monitor->thread, run, monitor);
 
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, STACK_SIZE);
-	/* The application's signals must reach its own threads. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &callers);
-	err = -pthread_create(&monitor->thread, &attributes, run, monitor);
-	pthread_sigmask(SIG_SETMASK, &callers, NULL);
-	pthread_attr_destroy(&attributes);
 	if (err)
 		return fail_system(&monitor->links.error, err,
 				   "cannot start a thread to follow the interfaces");

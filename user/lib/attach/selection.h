@@ -2,8 +2,8 @@
 #pragma once
 
 /* The interfaces of a network namespace, and which of them the user has named. */
+#include "devices.h"
 #include "ipring.h"
-#include "netlink.h"
 #include "netns.h"
 
 struct host {

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /*
- * reader CPUS: prints the reader's CPU time for each packet, in ns, from the trays and the ring to
- * a handler. A fake kernel side gives each packet to a CPU at random, as a NIC's hash of many flows
- * does, and a round begins whenever the real one would wake the reader for a backlog.
+ * reader CPUS: prints the reader's CPU time for each packet, in ns, from the per-CPU buffers and
+ * the ring to a handler. A fake kernel side gives each packet to a CPU at random, as a NIC's hash
+ * of many flows does, and a round begins whenever the real one would wake the reader for a backlog.
  */
 #include <stdio.h>
 #include <time.h>

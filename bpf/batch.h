@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Gathers records in a tray per CPU and moves each full batch into the ring, so that the ring's
- * lock is taken once a batch. user/lib/live/merge.c is the other half, and docs/batches.md explains
- * the protocol between them.
+ * Gathers records in a buffer for each CPU and moves each full batch into the ring, so that the
+ * ring's lock is taken once a batch. user/lib/live/merge.c is the other half, and docs/batches.md
+ * explains the protocol between them.
  */
 #ifndef IPRING_BATCH_H
 #define IPRING_BATCH_H
@@ -14,12 +14,12 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } ring SEC(".maps");
 
-/* The loader sets the number of trays, and their size from the settings. */
+/* The loader sets the number of per-CPU buffers, and their size from the settings. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
 	__uint(key_size, sizeof(__u32));
-} trays SEC(".maps");
+} cpu_buffers SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -41,9 +41,9 @@ struct draft {
 	struct metadata metadata;
 };
 
-static __always_inline void count_drop(struct cpu_tray *tray, const struct frame *frame)
+static __always_inline void count_drop(struct cpu_buffer *buffer, const struct frame *frame)
 {
-	atomic_add(&tray->dropped, 1);
+	atomic_add(&buffer->dropped, 1);
 	if (settings.drops_by_interface) {
 		__u32 bucket = frame_ifindex(frame) % DROP_BUCKETS;
 		__u64 *dropped = bpf_map_lookup_elem(&drop_buckets, &bucket);
@@ -54,13 +54,13 @@ static __always_inline void count_drop(struct cpu_tray *tray, const struct frame
 }
 
 /* Orders the record before the new state. x86 keeps stores in order, if the compiler does. */
-static __always_inline void publish(struct cpu_tray *tray, __u64 state)
+static __always_inline void publish(struct cpu_buffer *buffer, __u64 state)
 {
 	asm volatile("" ::: "memory");
 	if (settings.atomics)
-		__sync_lock_test_and_set(&tray->state, state);
+		__sync_lock_test_and_set(&buffer->state, state);
 	else
-		ONCE(tray->state) = state;
+		ONCE(buffer->state) = state;
 	asm volatile("" ::: "memory");
 }
 
@@ -69,29 +69,29 @@ static __always_inline void publish(struct cpu_tray *tray, __u64 state)
  * reads the clock, control.enabled or control.turn.wake. On x86 any locked instruction is such a
  * barrier.
  */
-static __always_inline void announce(struct cpu_tray *tray, __u64 from, __u64 to)
+static __always_inline void announce(struct cpu_buffer *buffer, __u64 from, __u64 to)
 {
 	if (settings.atomics)
-		publish(tray, to);
+		publish(buffer, to);
 	else
-		atomic_add(&tray->state, to - from);
+		atomic_add(&buffer->state, to - from);
 }
 
 /*
- * Marks the tray busy. Fails only if this hook has preempted another on its CPU, which takes
- * PREEMPT_RT. A kernel without barriers does no batching, and the reader then waits instead.
+ * Marks the per-CPU buffer busy. Fails only if this hook has preempted another on its CPU, which
+ * takes PREEMPT_RT. A kernel without barriers does no batching, and the reader then waits instead.
  */
-static __always_inline bool claim(struct cpu_tray *tray, __u64 state, bool batching)
+static __always_inline bool claim(struct cpu_buffer *buffer, __u64 state, bool batching)
 {
 	if (unlikely(state & POSITION_BUSY))
 		return false;
 	if (settings.atomics)
-		return __sync_val_compare_and_swap(&tray->state, state, state | POSITION_BUSY) ==
+		return __sync_val_compare_and_swap(&buffer->state, state, state | POSITION_BUSY) ==
 		       state;
 	if (batching)
-		atomic_add(&tray->state, POSITION_BUSY);
+		atomic_add(&buffer->state, POSITION_BUSY);
 	else
-		publish(tray, state | POSITION_BUSY);
+		publish(buffer, state | POSITION_BUSY);
 	return true;
 }
 
@@ -116,7 +116,7 @@ static __always_inline bool ring_has_room(__u64 size)
 }
 
 /* Moves the batch to the ring. On failure it stays: the reader may have delivered part of it. */
-static __always_inline bool flush(struct cpu_tray *tray, __u64 *position)
+static __always_inline bool flush(struct cpu_buffer *buffer, __u64 *position)
 {
 	__u64 length = POSITION_OFFSET(*position);
 
@@ -124,13 +124,13 @@ static __always_inline bool flush(struct cpu_tray *tray, __u64 *position)
 	if (length > settings.batch_limit + RECORD_ROOM(settings.batched_max) ||
 	    !ring_has_room(sizeof(struct batch) + length))
 		return false;
-	tray->batch.position = POSITION_BATCH_START(*position);
-	tray->batch.cpu = bpf_get_smp_processor_id();
-	tray->batch.length = length;
-	if (bpf_ringbuf_output(&ring, &tray->batch, sizeof(struct batch) + length,
+	buffer->batch.position = POSITION_BATCH_START(*position);
+	buffer->batch.cpu = bpf_get_smp_processor_id();
+	buffer->batch.length = length;
+	if (bpf_ringbuf_output(&ring, &buffer->batch, sizeof(struct batch) + length,
 			       BPF_RB_NO_WAKEUP))
 		return false;
-	announce(tray, *position | POSITION_BUSY, POSITION_NEXT_BATCH(*position) | POSITION_BUSY);
+	announce(buffer, *position | POSITION_BUSY, POSITION_NEXT_BATCH(*position) | POSITION_BUSY);
 	*position = POSITION_NEXT_BATCH(*position);
 	return true;
 }
@@ -179,7 +179,7 @@ static __always_inline void set_sizes(struct record *record, const struct draft 
 
 /* Copies the bytes that a record's sizes ask for, to a place with room for limit. */
 static __always_inline bool copy_packet(const struct record *record, const struct frame *frame,
-					__u8 *to, const __u64 limit, const bool in_tray)
+					__u8 *to, const __u64 limit, const bool in_buffer)
 {
 	/* Read back from the record, so that the verifier does not follow each way to these values.
 	 */
@@ -201,7 +201,7 @@ static __always_inline bool copy_packet(const struct record *record, const struc
 		*(__u32 *)(to + ETHER_ADDRS_LEN) = frame->meta_tag;
 		return !frame_load(frame, 0, to, ETHER_ADDRS_LEN);
 	}
-	if (in_tray && likely(copy_words(frame, offset, to, len)))
+	if (in_buffer && likely(copy_words(frame, offset, to, len)))
 		return true;
 	if (!len)
 		return true;
@@ -215,7 +215,7 @@ static __always_inline bool copy_packet(const struct record *record, const struc
  * recorded without its bytes, so that a drop always means that there was no room.
  */
 static __always_inline void fill(struct record *record, const struct frame *frame,
-				 const struct draft *draft, const __u64 limit, const bool in_tray)
+				 const struct draft *draft, const __u64 limit, const bool in_buffer)
 {
 	struct metadata *metadata = (struct metadata *)(record + 1);
 	__u64 has_metadata = draft->kind == RECORD_PACKET_WITH_METADATA;
@@ -226,7 +226,7 @@ static __always_inline void fill(struct record *record, const struct frame *fram
 	set_sizes(record, draft);
 	stamp(record, frame, draft->kind);
 	if (unlikely(!copy_packet(record, frame, (__u8 *)(metadata + has_metadata), limit,
-				  in_tray))) {
+				  in_buffer))) {
 		record->type = RECORD_TYPE(RECORD_PACKET_UNREAD, frame->direction);
 		record->length = record->link_len = 0;
 	} else if (unlikely(has_metadata)) {
@@ -235,19 +235,20 @@ static __always_inline void fill(struct record *record, const struct frame *fram
 	}
 }
 
-static __always_inline bool store_batched(struct cpu_tray *tray, __u64 *position,
+static __always_inline bool store_batched(struct cpu_buffer *buffer, __u64 *position,
 					  const struct frame *frame, const struct draft *draft)
 {
 	struct record *record;
 	__u64 offset;
 
-	if (unlikely(POSITION_OFFSET(*position) >= settings.batch_limit) && !flush(tray, position))
+	if (unlikely(POSITION_OFFSET(*position) >= settings.batch_limit) &&
+	    !flush(buffer, position))
 		return false;
-	offset = POSITION_OFFSET(ONCE(tray->state)) & ~7ULL;
+	offset = POSITION_OFFSET(ONCE(buffer->state)) & ~7ULL;
 	opaque(offset);
 	if (offset >= settings.batch_limit)
 		return false;
-	record = (struct record *)(tray->batch.records + offset);
+	record = (struct record *)(buffer->batch.records + offset);
 	fill(record, frame, draft, settings.batched_max, true);
 	*position += RECORD_SIZE(record->length);
 	return true;
@@ -322,10 +323,10 @@ static __always_inline bool store_in_least_room(const struct frame *given_frame,
 }
 
 /* A large packet is a batch by itself, copied once. */
-static __always_inline bool store_alone(struct cpu_tray *tray, __u64 *position,
+static __always_inline bool store_alone(struct cpu_buffer *buffer, __u64 *position,
 					const struct frame *frame, const struct draft *draft)
 {
-	if (POSITION_OFFSET(*position) && !flush(tray, position))
+	if (POSITION_OFFSET(*position) && !flush(buffer, position))
 		return false;
 	if (!ring_has_room(draft->captured) || !store_in_least_room(frame, draft, *position))
 		return false;
@@ -339,46 +340,46 @@ static __always_inline bool large_records(void)
 	return settings.keep_max > settings.batched_max;
 }
 
-static __always_inline struct cpu_tray *own_tray(void)
+static __always_inline struct cpu_buffer *own_buffer(void)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
 
-	return bpf_map_lookup_elem(&trays, &cpu);
+	return bpf_map_lookup_elem(&cpu_buffers, &cpu);
 }
 
 static __always_inline void count_passed_over(enum family family)
 {
-	struct cpu_tray *tray = own_tray();
+	struct cpu_buffer *buffer = own_buffer();
 	__u64 index = family;
 
 	opaque(index);
-	if (!tray || index >= FAMILY_COUNT || !ONCE(control.enabled))
+	if (!buffer || index >= FAMILY_COUNT || !ONCE(control.enabled))
 		return;
-	atomic_add(&tray->passed_over[index], 1);
+	atomic_add(&buffer->passed_over[index], 1);
 	/* So that a user who sees no packets can be told at once that there is IPv6. */
-	if (index == FAMILY_IPV6 && unlikely(ONCE(tray->passed_over[FAMILY_IPV6]) == 1) &&
+	if (index == FAMILY_IPV6 && unlikely(ONCE(buffer->passed_over[FAMILY_IPV6]) == 1) &&
 	    ONCE(control.turn.wake) == WAKE_ON_PACKET)
 		wake_reader();
 }
 
 /*
  * Appends len linear bytes, from 24 to WORD_COPY_MAX, if nothing else needs doing: no flush, no
- * wake-up and no count of a drop. Otherwise it leaves the tray as it was, for store().
+ * wake-up and no count of a drop. Otherwise it leaves the per-CPU buffer as it was, for store().
  */
 static __always_inline bool store_quickly(const struct frame *frame, const __u8 kind,
 					  __u64 link_len, __u64 len)
 {
-	struct cpu_tray *tray = own_tray();
+	struct cpu_buffer *buffer = own_buffer();
 	struct record *record;
 	__u64 position, offset;
 
-	if (unlikely(!tray))
+	if (unlikely(!buffer))
 		return false;
-	position = ONCE(tray->state);
+	position = ONCE(buffer->state);
 	offset = position & POSITION_OFFSET_MASK & ~7ULL;
-	if (unlikely(offset >= settings.batch_limit) || unlikely(!claim(tray, position, true)))
+	if (unlikely(offset >= settings.batch_limit) || unlikely(!claim(buffer, position, true)))
 		return false;
-	record = (struct record *)(tray->batch.records + offset);
+	record = (struct record *)(buffer->batch.records + offset);
 	set_sizes(record, &(struct draft){ .wire_len = frame->length - frame->network,
 					   .captured = len,
 					   .link_len = link_len });
@@ -386,40 +387,41 @@ static __always_inline bool store_quickly(const struct frame *frame, const __u8 
 	if (unlikely(!copy_words(frame, frame->network - link_len, (__u8 *)(record + 1), len)) ||
 	    unlikely(!ONCE(control.enabled)) ||
 	    unlikely(ONCE(control.turn.wake) == WAKE_ON_PACKET)) {
-		publish(tray, position);
+		publish(buffer, position);
 		return false;
 	}
-	publish(tray, position + RECORD_SIZE(len));
+	publish(buffer, position + RECORD_SIZE(len));
 	return true;
 }
 
 static __always_inline void store(const struct frame *frame, const struct draft *draft)
 {
-	struct cpu_tray *tray = own_tray();
+	struct cpu_buffer *buffer = own_buffer();
 	__u64 position;
 	bool stored;
 
-	if (!tray)
+	if (!buffer)
 		return;
-	position = ONCE(tray->state);
-	if (unlikely(!claim(tray, position, settings.batched_max))) {
+	position = ONCE(buffer->state);
+	if (unlikely(!claim(buffer, position, settings.batched_max))) {
 		if (ONCE(control.enabled))
-			count_drop(tray, frame);
+			count_drop(buffer, frame);
 		return;
 	}
-	/* After the claim: a reader that has turned capture off waits for every busy tray. */
+	/* After the claim: a reader that has turned capture off waits for every busy per-CPU
+	 * buffer. */
 	if (unlikely(!ONCE(control.enabled))) {
-		publish(tray, position);
+		publish(buffer, position);
 		return;
 	}
 
 	if (large_records() && (!settings.batched_max || draft->captured > settings.batched_max))
-		stored = store_alone(tray, &position, frame, draft);
+		stored = store_alone(buffer, &position, frame, draft);
 	else
-		stored = store_batched(tray, &position, frame, draft);
+		stored = store_batched(buffer, &position, frame, draft);
 	if (unlikely(!stored))
-		count_drop(tray, frame);
-	publish(tray, position);
+		count_drop(buffer, frame);
+	publish(buffer, position);
 
 	if (unlikely(ONCE(control.turn.wake) == WAKE_ON_PACKET))
 		wake_reader();

@@ -2,8 +2,8 @@
 /*
  * What to keep of a packet: its headers, or the snap length if that is more, or what a rule asks
  * for if that is more still. The loader reads the table of rules too, and derives from it the
- * trays' size, the short cut and the ring's overhang. So a new case is a row and its function, both
- * here.
+ * per-CPU buffers' size, the short cut and the ring's overhang. So a new case is a row and its
+ * function, both here.
  */
 #ifndef IPRING_KEEP_H
 #define IPRING_KEEP_H

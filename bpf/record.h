@@ -67,11 +67,11 @@ _Static_assert(sizeof(struct metadata) == 8, "the metadata has hidden padding");
 /*
  * A position names a byte of one CPU's stream of records: the batch's number above
  * POSITION_BITS, the offset in that batch below. It only grows, so the reader, which may meet a
- * record both in the CPU's tray and in the ring, can tell what it has already delivered.
+ * record both in the CPU's buffer and in the ring, can tell what it has already delivered.
  */
 #define POSITION_BITS		 20
 #define POSITION_OFFSET_MASK	 ((1ULL << POSITION_BITS) - 1)
-#define POSITION_BUSY		 1ULL /* in cpu_tray.state: a record is being written */
+#define POSITION_BUSY		 1ULL /* in cpu_buffer.state: a record is being written */
 #define POSITION_OFFSET(at)	 ((at)&POSITION_OFFSET_MASK & ~POSITION_BUSY)
 #define POSITION_BATCH_START(at) ((at) & ~POSITION_OFFSET_MASK)
 #define POSITION_NEXT_BATCH(at)	 (((at) | POSITION_OFFSET_MASK) + 1)
@@ -86,13 +86,13 @@ struct batch {
 _Static_assert(sizeof(struct batch) == 16, "the batch has hidden padding");
 
 /* Where a CPU gathers its next batch. The reader maps it, to get at a batch that is not full. */
-struct cpu_tray {
+struct cpu_buffer {
 	__u64 state; /* the position after the last whole record, and POSITION_BUSY */
 	__u64 dropped;
 	__u64 passed_over[FAMILY_COUNT]; /* frames of the families that are not wanted */
 	struct batch batch;
 };
-_Static_assert(sizeof(struct cpu_tray) == 56, "the tray has hidden padding");
+_Static_assert(sizeof(struct cpu_buffer) == 56, "the per-CPU buffer has hidden padding");
 
 /* The packets of one flow on one CPU, since the last round. */
 struct sum {

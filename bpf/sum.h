@@ -132,23 +132,24 @@ static __always_inline bool add_to_bank(const struct addend *addend)
 	const __u32 number = 2 * cpu + side;
 	struct bank *bank = bpf_map_lookup_elem(&banks, &number);
 	__u64 place = hash >> (64 - SUM_PLACE_BITS), state;
-	struct cpu_tray *tray;
+	struct cpu_buffer *buffer;
 	union turn turn;
 	bool added;
 
 	if (unlikely(!bank) || unlikely(!find_place(bank, &place, tag)))
 		return false;
-	tray = bpf_map_lookup_elem(&trays, &cpu);
-	if (unlikely(!tray))
+	buffer = bpf_map_lookup_elem(&cpu_buffers, &cpu);
+	if (unlikely(!buffer))
 		return false;
-	state = ONCE(tray->state);
-	if (unlikely(!claim(tray, state, true)))
+	state = ONCE(buffer->state);
+	if (unlikely(!claim(buffer, state, true)))
 		return false;
-	/* Only now is the bank ours: the reader takes one after it has seen every tray change. */
+	/* Only now is the bank ours: the reader takes one after it has seen every per-CPU buffer
+	 * change. */
 	turn.both = ONCE(control.turn.both);
 	added = likely(turn.bank == side) && likely(ONCE(control.enabled)) &&
 		add_at(bank, place, tag, addend, turn.wake);
-	publish(tray, state);
+	publish(buffer, state);
 	return added;
 }
 

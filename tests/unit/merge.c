@@ -25,7 +25,7 @@ static void copy_while_cpus_run(void *to, const void *from, size_t len);
 #define CPUS_MAX    9
 #define RING_SIZE   8192
 #define BATCH_LIMIT 512
-#define IN_FLIGHT   1024 /* more records than the ring and a tray hold */
+#define IN_FLIGHT   1024 /* more records than the ring and a per-CPU buffer hold */
 
 static struct world {
 	struct producer *producer;
@@ -40,7 +40,7 @@ static struct world {
 
 /* How often each hard case came up, so that the test cannot pass by missing them. */
 static struct {
-	unsigned int busy_trays, busy_entries, flushes_in_copies, retries, broken_off, drops;
+	unsigned int busy_buffers, busy_entries, flushes_in_copies, retries, broken_off, drops;
 } seen;
 
 static uint32_t pick(uint32_t limit)
@@ -88,7 +88,8 @@ static void let_cpus_run(void)
 static void copy_while_cpus_run(void *to, const void *from, size_t len)
 {
 	const struct shared *shared = &world.producer->shared;
-	unsigned int number = ((const uint8_t *)from - shared->trays) / shared->tray_size;
+	unsigned int number =
+		((const uint8_t *)from - shared->cpu_buffers) / shared->cpu_buffer_size;
 	const struct fake_cpu *cpu = &world.producer->cpus[number];
 	uint64_t batch = POSITION_BATCH_START(cpu->position);
 
@@ -154,7 +155,7 @@ static void run_round(struct merge *merge)
 	int err;
 
 	for (unsigned int cpu = 0; cpu < producer->shared.cpus; cpu++)
-		seen.busy_trays += producer->cpus[cpu].step != CLAIM;
+		seen.busy_buffers += producer->cpus[cpu].step != CLAIM;
 	err = merge_begin(merge, NULL);
 	if (err) {
 		assert_int_equal(err, -EAGAIN);
@@ -213,7 +214,7 @@ static void every_record_comes_once_whole_and_in_time_order(void **state)
 {
 	for (uint64_t seed = 1; seed <= SEEDS; seed++)
 		run_seed(seed);
-	assert_true(seen.busy_trays > SEEDS);
+	assert_true(seen.busy_buffers > SEEDS);
 	assert_true(seen.busy_entries > SEEDS);
 	assert_true(seen.flushes_in_copies > SEEDS);
 	assert_true(seen.retries > SEEDS);

@@ -67,19 +67,19 @@ static inline struct producer *producer_new(unsigned int cpus, size_t ring_size,
 					    uint32_t batch_limit)
 {
 	struct producer *producer = calloc(1, sizeof(*producer) + cpus * sizeof(struct fake_cpu));
-	size_t tray_size =
-		sizeof(struct cpu_tray) + batch_limit + RECORD_ROOM(PRODUCER_BATCHED_MAX);
-	uint8_t *trays = calloc(cpus, tray_size);
+	size_t cpu_buffer_size =
+		sizeof(struct cpu_buffer) + batch_limit + RECORD_ROOM(PRODUCER_BATCHED_MAX);
+	uint8_t *cpu_buffers = calloc(cpus, cpu_buffer_size);
 
-	if (!producer || !trays)
+	if (!producer || !cpu_buffers)
 		abort();
 	producer->batch_limit = batch_limit;
 	producer->shared = (struct shared){ .consumer_position = &producer->consumer_position,
 					    .producer_position = &producer->producer_position,
 					    .ring = map_ring(ring_size),
 					    .ring_size = ring_size,
-					    .trays = trays,
-					    .tray_size = tray_size,
+					    .cpu_buffers = cpu_buffers,
+					    .cpu_buffer_size = cpu_buffer_size,
 					    .cpus = cpus };
 	return producer;
 }
@@ -87,7 +87,7 @@ static inline struct producer *producer_new(unsigned int cpus, size_t ring_size,
 static inline void producer_free(struct producer *producer)
 {
 	munmap((void *)producer->shared.ring, 2 * producer->shared.ring_size);
-	free((void *)producer->shared.trays);
+	free((void *)producer->shared.cpu_buffers);
 	free(producer);
 }
 
@@ -128,9 +128,9 @@ static inline void producer_wake(struct producer *producer)
 		*entry = BPF_RINGBUF_DISCARD_BIT;
 }
 
-static inline enum step drop(struct fake_cpu *cpu, struct cpu_tray *tray)
+static inline enum step drop(struct fake_cpu *cpu, struct cpu_buffer *buffer)
 {
-	tray->dropped = ++cpu->dropped;
+	buffer->dropped = ++cpu->dropped;
 	return PUBLISH;
 }
 
@@ -138,8 +138,9 @@ static inline enum step drop(struct fake_cpu *cpu, struct cpu_tray *tray)
 static inline enum step producer_step(struct producer *producer, unsigned int number,
 				      uint32_t length)
 {
-	struct cpu_tray *tray =
-		(struct cpu_tray *)(producer->shared.trays + number * producer->shared.tray_size);
+	struct cpu_buffer *buffer =
+		(struct cpu_buffer *)(producer->shared.cpu_buffers +
+				      number * producer->shared.cpu_buffer_size);
 	struct fake_cpu *cpu = &producer->cpus[number];
 	uint32_t offset = POSITION_OFFSET(cpu->position);
 	bool alone = cpu->length > PRODUCER_BATCHED_MAX;
@@ -148,31 +149,31 @@ static inline enum step producer_step(struct producer *producer, unsigned int nu
 	switch (step) {
 	case CLAIM:
 		cpu->length = length;
-		tray->state = cpu->position | POSITION_BUSY;
+		buffer->state = cpu->position | POSITION_BUSY;
 		if (!offset || (offset < producer->batch_limit && length <= PRODUCER_BATCHED_MAX))
 			cpu->step = STAMP;
 		break;
 	case RESERVE_FLUSH:
 		cpu->entry = ring_reserve(producer, sizeof(struct batch) + offset);
 		if (!cpu->entry)
-			cpu->step = drop(cpu, tray);
+			cpu->step = drop(cpu, buffer);
 		break;
 	case COMMIT_FLUSH:
-		memcpy(batch_in(cpu->entry)->records, tray->batch.records, offset);
+		memcpy(batch_in(cpu->entry)->records, buffer->batch.records, offset);
 		ring_commit(cpu, number, offset);
 		break;
 	case NEXT_BATCH:
-		tray->state = cpu->position | POSITION_BUSY;
+		buffer->state = cpu->position | POSITION_BUSY;
 		/* From now on the old batch may be overwritten, so spoil it at once. */
-		memset(tray->batch.records, POISON, producer->batch_limit);
+		memset(buffer->batch.records, POISON, producer->batch_limit);
 		break;
 	case STAMP:
-		cpu->record = (struct record *)(tray->batch.records + offset);
+		cpu->record = (struct record *)(buffer->batch.records + offset);
 		if (alone) {
 			cpu->entry = ring_reserve(
 				producer, sizeof(struct batch) + RECORD_ROOM(PRODUCER_PACKET_MAX));
 			if (!cpu->entry) {
-				cpu->step = drop(cpu, tray);
+				cpu->step = drop(cpu, buffer);
 				break;
 			}
 			cpu->record = (struct record *)batch_in(cpu->entry)->records;
@@ -196,7 +197,7 @@ static inline enum step producer_step(struct producer *producer, unsigned int nu
 			cpu->position += RECORD_SIZE(cpu->length);
 		break;
 	case PUBLISH:
-		tray->state = cpu->position;
+		buffer->state = cpu->position;
 		cpu->step = CLAIM;
 		break;
 	}

@@ -25,10 +25,10 @@
 int ipring_bpf__created_elsewhere(struct ipring_bpf *skeleton);
 #endif
 
-#define TRAY_ALIGNMENT	 128 /* CPUs fetch cache lines in pairs */
-#define DEPARTURES_SIZE	 (DEPARTURE_BUCKETS * sizeof(struct departure))
-#define BANKS_SIZE(cpus) (2 * sizeof(struct bank) * (cpus))
-#define POSSIBLE_CPUS	 "/sys/devices/system/cpu/possible"
+#define CPU_BUFFER_ALIGNMENT 128 /* CPUs fetch cache lines in pairs */
+#define DEPARTURES_SIZE	     (DEPARTURE_BUCKETS * sizeof(struct departure))
+#define BANKS_SIZE(cpus)     (2 * sizeof(struct bank) * (cpus))
+#define POSSIBLE_CPUS	     "/sys/devices/system/cpu/possible"
 
 static struct bpf_program *program_of_kind(const struct program *program, enum program_kind kind)
 {
@@ -69,9 +69,9 @@ static int configure(struct program *program, unsigned int kinds)
 
 	shared->ring_size = settings->ring_size;
 	shared->no_barriers = !settings->batched_max;
-	shared->tray_size = roundup(sizeof(struct cpu_tray) + settings->batch_limit +
-					    RECORD_ROOM(settings->batched_max),
-				    TRAY_ALIGNMENT);
+	shared->cpu_buffer_size = roundup(sizeof(struct cpu_buffer) + settings->batch_limit +
+						  RECORD_ROOM(settings->batched_max),
+					  CPU_BUFFER_ALIGNMENT);
 	skeleton->rodata->settings = *settings;
 	for (int kind = 0; kind < PROGRAM_KINDS; kind++)
 		bpf_program__set_autoload(program_of_kind(program, kind), kinds & 1 << kind);
@@ -85,8 +85,8 @@ static int configure(struct program *program, unsigned int kinds)
 	}
 	bpf_map__set_autocreate(skeleton->maps.spans, settings->keep_rules & 1 << KEEP_NAMES);
 	bpf_map__set_max_entries(skeleton->maps.ring, settings->ring_size);
-	bpf_map__set_max_entries(skeleton->maps.trays, shared->cpus);
-	return bpf_map__set_value_size(skeleton->maps.trays, shared->tray_size);
+	bpf_map__set_max_entries(skeleton->maps.cpu_buffers, shared->cpus);
+	return bpf_map__set_value_size(skeleton->maps.cpu_buffers, shared->cpu_buffer_size);
 }
 
 static void *map(struct bpf_map *bpf_map, size_t offset, size_t len, int protection)
@@ -102,18 +102,19 @@ static int map_shared(struct program *program)
 	struct ipring_bpf *skeleton = program->skeleton;
 	struct shared *shared = &program->shared;
 	size_t page = getpagesize();
-	/* The longest entry: a full tray, or the room for one large packet. */
+	/* The longest entry: a full per-CPU buffer, or the room for one large packet. */
 	size_t overhang = program->settings.keep_max > program->settings.batched_max ?
 				  FRAME_MAX + page :
-				  shared->tray_size;
+				  shared->cpu_buffer_size;
 
 	program->control = &skeleton->bss->control;
 	program->ring_mapped = page + shared->ring_size + MIN(overhang, shared->ring_size);
 	shared->consumer_position = map(skeleton->maps.ring, 0, page, PROT_READ | PROT_WRITE);
 	shared->producer_position = map(skeleton->maps.ring, page, program->ring_mapped, PROT_READ);
-	shared->trays = map(skeleton->maps.trays, 0, shared->cpus * shared->tray_size, PROT_READ);
+	shared->cpu_buffers = map(skeleton->maps.cpu_buffers, 0,
+				  shared->cpus * shared->cpu_buffer_size, PROT_READ);
 	program->departures = map(skeleton->maps.departures, 0, DEPARTURES_SIZE, PROT_READ);
-	if (!shared->consumer_position || !shared->producer_position || !shared->trays ||
+	if (!shared->consumer_position || !shared->producer_position || !shared->cpu_buffers ||
 	    !program->departures)
 		return -errno;
 	shared->ring = (const uint8_t *)shared->producer_position + page;
@@ -264,7 +265,7 @@ void program_unload(struct program *program)
 
 	unmap(shared->consumer_position, getpagesize());
 	unmap(shared->producer_position, program->ring_mapped);
-	unmap(shared->trays, shared->cpus * shared->tray_size);
+	unmap(shared->cpu_buffers, shared->cpus * shared->cpu_buffer_size);
 	unmap(program->banks, BANKS_SIZE(shared->cpus));
 	unmap(program->handovers, sizeof(struct handovers));
 	unmap(program->departures, DEPARTURES_SIZE);

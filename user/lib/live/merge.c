@@ -35,7 +35,7 @@ struct cursor {
 	uint32_t current;      /* the entry that holds the run, or NO_ENTRY */
 	uint32_t first, last;  /* the entries still to come */
 	uint32_t leaf;	       /* its place in the tournament */
-	struct batch *copy;    /* of the tray's unfinished batch */
+	struct batch *copy;    /* of the per-CPU buffer's unfinished batch */
 };
 
 /* A cursor and the time of its next record, which is NO_RECORD once it has none. */
@@ -75,7 +75,7 @@ struct merge *merge_new(const struct shared *shared)
 	merge->shared = *shared;
 	merge->cursors = calloc(shared->cpus, sizeof(*merge->cursors));
 	merge->tree = calloc(2UL * shared->cpus, sizeof(*merge->tree));
-	merge->copies = calloc(shared->cpus, shared->tray_size);
+	merge->copies = calloc(shared->cpus, shared->cpu_buffer_size);
 	if (!merge->cursors || !merge->tree || !merge->copies) {
 		merge_free(merge);
 		return NULL;
@@ -94,9 +94,10 @@ void merge_free(struct merge *merge)
 	free(merge);
 }
 
-static const struct cpu_tray *tray_of(const struct merge *merge, unsigned int cpu)
+static const struct cpu_buffer *buffer_of(const struct merge *merge, unsigned int cpu)
 {
-	return (const struct cpu_tray *)(merge->shared.trays + cpu * merge->shared.tray_size);
+	return (const struct cpu_buffer *)(merge->shared.cpu_buffers +
+					   cpu * merge->shared.cpu_buffer_size);
 }
 
 static const uint32_t *ring_header_at(const struct merge *merge, unsigned long position)
@@ -111,25 +112,27 @@ static const struct batch *batch_at(const struct merge *merge, unsigned long pos
 }
 
 /* Waits out a record in progress: it may be older than the watermark, unlike any after it. */
-static bool read_state(const struct cpu_tray *tray, const struct boot_clock *clock, uint64_t *state)
+static bool read_state(const struct cpu_buffer *buffer, const struct boot_clock *clock,
+		       uint64_t *state)
 {
-	uint64_t first = load_acquire(&tray->state), deadline;
+	uint64_t first = load_acquire(&buffer->state), deadline;
 
 	*state = first;
 	if (!(first & POSITION_BUSY))
 		return true;
 	deadline = clock_now(clock) + BUSY_WAIT_NS;
-	while ((*state = load_acquire(&tray->state)) == first)
+	while ((*state = load_acquire(&buffer->state)) == first)
 		if (clock_now(clock) > deadline)
 			return false;
 	return true;
 }
 
-/* Copies the records not yet taken from a tray, which its CPU may flush and refill meanwhile. */
-static void copy_tray(struct merge *merge, unsigned int cpu, uint64_t state)
+/* Copies the records not yet taken from a per-CPU buffer, which its CPU may flush and refill
+ * meanwhile. */
+static void copy_buffer(struct merge *merge, unsigned int cpu, uint64_t state)
 {
-	struct batch *copy = (struct batch *)(merge->copies + cpu * merge->shared.tray_size);
-	const struct cpu_tray *tray = tray_of(merge, cpu);
+	struct batch *copy = (struct batch *)(merge->copies + cpu * merge->shared.cpu_buffer_size);
+	const struct cpu_buffer *buffer = buffer_of(merge, cpu);
 	struct cursor *cursor = &merge->cursors[cpu];
 	uint64_t start = POSITION_BATCH_START(state), end = state & ~POSITION_BUSY;
 	uint64_t from = cursor->end_position > start ? cursor->end_position : start;
@@ -138,10 +141,10 @@ static void copy_tray(struct merge *merge, unsigned int cpu, uint64_t state)
 		return;
 	copy->position = from;
 	copy->length = end - from;
-	memcpy(copy->records, tray->batch.records + (from - start), copy->length);
+	memcpy(copy->records, buffer->batch.records + (from - start), copy->length);
 	/* Orders the copy before the second look. If the batch has moved on, the ring has it. */
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
-	if (POSITION_BATCH_START(load_acquire(&tray->state)) == start)
+	if (POSITION_BATCH_START(load_acquire(&buffer->state)) == start)
 		cursor->copy = copy;
 }
 
@@ -170,7 +173,8 @@ static int add_entry(struct merge *merge, unsigned long position, struct cursor 
 	return 0;
 }
 
-/* After the trays: a batch that left its tray too early to be copied is in the ring by now. */
+/* After the per-CPU buffers: a batch that left its buffer too early to be copied is in the ring by
+ * now. */
 static int index_ring(struct merge *merge)
 {
 	unsigned long position = merge->released;
@@ -186,7 +190,7 @@ static int index_ring(struct merge *merge)
 
 		/*
 		 * A busy entry only holds its place until the next round. Its records are in the
-		 * copy of their tray, or later than the watermark.
+		 * copy of their buffer, or later than the watermark.
 		 */
 		if (header & BPF_RINGBUF_BUSY_BIT)
 			err = add_entry(merge, position, NULL);
@@ -316,7 +320,8 @@ static uint64_t end_of_turn(const struct merge *merge, const struct cursor *curs
 	return until_ns;
 }
 
-/* Orders the clock before the trays: a hook whose claim we then miss reads a later time. */
+/* Orders the clock before the per-CPU buffers: a hook whose claim we then miss reads a later time.
+ */
 static void take_watermark(struct merge *merge, const struct boot_clock *clock)
 {
 	merge->watermark = clock_now(clock);
@@ -346,9 +351,9 @@ int merge_begin(struct merge *merge, const struct boot_clock *clock)
 			.current = NO_ENTRY,
 			.first = NO_ENTRY,
 		};
-		if (!read_state(tray_of(merge, cpu), clock, &state))
+		if (!read_state(buffer_of(merge, cpu), clock, &state))
 			return -EAGAIN;
-		copy_tray(merge, cpu, state);
+		copy_buffer(merge, cpu, state);
 	}
 	err = index_ring(merge);
 	if (err)
@@ -405,7 +410,7 @@ uint64_t merge_dropped(const struct merge *merge)
 	uint64_t dropped = 0;
 
 	for (unsigned int cpu = 0; cpu < merge->shared.cpus; cpu++)
-		dropped += __atomic_load_n(&tray_of(merge, cpu)->dropped, __ATOMIC_RELAXED);
+		dropped += __atomic_load_n(&buffer_of(merge, cpu)->dropped, __ATOMIC_RELAXED);
 	return dropped;
 }
 
@@ -413,6 +418,6 @@ void merge_passed_over(const struct merge *merge, uint64_t counts[FAMILY_COUNT])
 {
 	for (unsigned int cpu = 0; cpu < merge->shared.cpus; cpu++)
 		for (int family = 0; family < FAMILY_COUNT; family++)
-			counts[family] += __atomic_load_n(&tray_of(merge, cpu)->passed_over[family],
-							  __ATOMIC_RELAXED);
+			counts[family] += __atomic_load_n(
+				&buffer_of(merge, cpu)->passed_over[family], __ATOMIC_RELAXED);
 }

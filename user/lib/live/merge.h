@@ -18,8 +18,8 @@ struct shared {
 	const unsigned long *producer_position;
 	const uint8_t *ring; /* an entry that wraps around reads on past ring_size */
 	size_t ring_size;
-	const uint8_t *trays;
-	size_t tray_size;
+	const uint8_t *cpu_buffers;
+	size_t cpu_buffer_size;
 	unsigned int cpus;
 	bool no_barriers; /* a hook may read the clock before its claim can be seen */
 };

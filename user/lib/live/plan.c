@@ -109,7 +109,8 @@ static void choose_batching(struct settings *settings)
 	if (told_to_assume("failing-copies"))
 		settings->keep_max = settings->batched_max = SHORT_SNAPLEN;
 	settings->atomics = needs_atomics();
-	/* Without barriers a tray cannot be read safely, so every record goes through the ring. */
+	/* Without barriers a per-CPU buffer cannot be read safely, so every record goes through the
+	 * ring. */
 	if (settings->atomics && !has_atomics())
 		settings->atomics = settings->batched_max = 0;
 }

@@ -119,13 +119,13 @@ _Static_assert(sizeof(struct sum) == 64, "a sum is not one cache line");
 
 /* Each CPU has two. It adds to one, while the reader empties the other. */
 struct bank {
-	/* 0 for a free place. Otherwise a few bits of the hash, which turn most other flows away.
+	/* 0 for a free bucket. Otherwise a few bits of the hash, which turn most other flows away.
 	 */
 	union {
 		__u16 tags[SUM_PLACES];
 		__u64 tag_words[SUM_PLACES / SUM_TAGS_PER_WORD];
 	};
-	__u16 candidates[SUM_PLACES]; /* the tag of a flow that hashed here and had no place */
+	__u16 candidates[SUM_PLACES]; /* the tag of a flow that hashed here and had no bucket */
 	struct sum sums[SUM_PLACES];
 	__u64 random __attribute__((aligned(sizeof(struct sum))));
 };

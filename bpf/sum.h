@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Adds up plain TCP and UDP packets by flow, in a hash table for each CPU. A place belongs to one
+ * Adds up plain TCP and UDP packets by flow, in a hash table for each CPU. A bucket belongs to one
  * flow until the next round, and the packets of a flow that finds none go to the ring. The reader
  * is user/lib/live/sums.c, and docs/batches.md explains how the two take turns.
  */
@@ -64,17 +64,17 @@ static __always_inline void begin_sum(struct sum *sum, const struct addend *adde
 	sum->boot_ns = bpf_ktime_get_boot_ns();
 }
 
-/* The place is free, or its flow has the same tag. */
-static __always_inline bool add_at(struct bank *bank, __u64 place, __u16 tag,
+/* The bucket is free, or its flow has the same tag. */
+static __always_inline bool add_at(struct bank *bank, __u64 bucket, __u16 tag,
 				   const struct addend *addend, enum wake wake)
 {
-	struct sum *sum = &bank->sums[place];
+	struct sum *sum = &bank->sums[bucket];
 
-	if (unlikely(!ONCE(bank->tags[place]))) {
+	if (unlikely(!ONCE(bank->tags[bucket]))) {
 		/* Waking the reader is left to store(). */
 		if (wake == WAKE_ON_PACKET)
 			return false;
-		bank->tags[place] = tag;
+		bank->tags[bucket] = tag;
 		begin_sum(sum, addend);
 		return true;
 	}
@@ -87,7 +87,7 @@ static __always_inline bool add_at(struct bank *bank, __u64 place, __u16 tag,
 }
 
 /*
- * A sum of one packet costs more than a record, so a flow must come twice for a place. A candidate
+ * A sum of one packet costs more than a record, so a flow must come twice for a bucket. A candidate
  * gives way only by chance: otherwise flows that take turns would keep each other out for good.
  */
 static __always_inline bool admits(struct bank *bank, __u64 home, __u16 tag)
@@ -103,19 +103,19 @@ static __always_inline bool admits(struct bank *bank, __u64 home, __u16 tag)
 }
 
 /*
- * Moves *place on to the flow's own, or to a free one that it may take. Places become free only all
- * at once, so a flow's own never lies behind a free one.
+ * Moves *bucket on to the flow's own, or to a free one that it may take. Buckets become free only
+ * all at once, so a flow's own never lies behind a free one.
  */
-static __always_inline bool find_place(struct bank *bank, __u64 *place, __u16 tag)
+static __always_inline bool find_bucket(struct bank *bank, __u64 *bucket, __u16 tag)
 {
-	const __u64 home = *place;
+	const __u64 home = *bucket;
 
 #pragma unroll
 	for (int probe = 0; probe < SUM_PROBES; probe++) {
 		__u16 found;
 
-		*place = (home + probe) % SUM_PLACES;
-		found = bank->tags[*place];
+		*bucket = (home + probe) % SUM_PLACES;
+		found = bank->tags[*bucket];
 		if (likely(found == tag))
 			return true;
 		if (!found)
@@ -131,12 +131,12 @@ static __always_inline bool add_to_bank(const struct addend *addend)
 	const __u32 cpu = bpf_get_smp_processor_id(), side = ONCE(control.turn.bank);
 	const __u32 number = 2 * cpu + side;
 	struct bank *bank = bpf_map_lookup_elem(&banks, &number);
-	__u64 place = hash >> (64 - SUM_PLACE_BITS), state;
+	__u64 bucket = hash >> (64 - SUM_PLACE_BITS), state;
 	struct cpu_buffer *buffer;
 	union turn turn;
 	bool added;
 
-	if (unlikely(!bank) || unlikely(!find_place(bank, &place, tag)))
+	if (unlikely(!bank) || unlikely(!find_bucket(bank, &bucket, tag)))
 		return false;
 	buffer = bpf_map_lookup_elem(&cpu_buffers, &cpu);
 	if (unlikely(!buffer))
@@ -148,7 +148,7 @@ static __always_inline bool add_to_bank(const struct addend *addend)
 	 * change. */
 	turn.both = ONCE(control.turn.both);
 	added = likely(turn.bank == side) && likely(ONCE(control.enabled)) &&
-		add_at(bank, place, tag, addend, turn.wake);
+		add_at(bank, bucket, tag, addend, turn.wake);
 	publish(buffer, state);
 	return added;
 }

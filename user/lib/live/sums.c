@@ -11,7 +11,7 @@ void sums_turn(struct sums *sums, const struct boot_clock *clock)
 		return;
 	sums->turned = true;
 	sums->turned_ns = clock_now(clock);
-	sums->cpu = sums->place = 0;
+	sums->cpu = sums->bucket = 0;
 	/* Around the turn, so that a mark made in between holds for both banks. */
 	if (sums->handovers)
 		sums->handovers->mark++;
@@ -44,18 +44,18 @@ const struct sum *sums_next(struct sums *sums)
 {
 	if (!sums->turned)
 		return NULL;
-	for (; sums->cpu < sums->cpus; sums->cpu++, sums->place = 0) {
+	for (; sums->cpu < sums->cpus; sums->cpu++, sums->bucket = 0) {
 		struct bank *bank = old_bank(sums, sums->cpu);
 
-		while (sums->place < SUM_PLACES) {
-			unsigned int place = sums->place++;
+		while (sums->bucket < SUM_PLACES) {
+			unsigned int bucket = sums->bucket++;
 
-			if (bank->tags[place]) {
-				bank->tags[place] = 0;
-				return &bank->sums[place];
+			if (bank->tags[bucket]) {
+				bank->tags[bucket] = 0;
+				return &bank->sums[bucket];
 			}
-			if (!bank->tag_words[place / SUM_TAGS_PER_WORD])
-				sums->place = (place | (SUM_TAGS_PER_WORD - 1)) + 1;
+			if (!bank->tag_words[bucket / SUM_TAGS_PER_WORD])
+				sums->bucket = (bucket | (SUM_TAGS_PER_WORD - 1)) + 1;
 		}
 	}
 	sums->turned = false;

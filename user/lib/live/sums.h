@@ -15,8 +15,8 @@ struct sums {
 	struct handovers *handovers; /* or NULL */
 	unsigned int cpus;
 
-	bool turned;		 /* the banks that the CPUs have left are not yet empty */
-	unsigned int cpu, place; /* how far they are */
+	bool turned;		  /* the banks that the CPUs have left are not yet empty */
+	unsigned int cpu, bucket; /* how far they are */
 	uint64_t turned_ns;
 };
 

@@ -32,7 +32,7 @@ struct {
 struct control control;
 
 /* What the hook has decided about a packet, before there is a place for its record. */
-struct draft {
+struct record_spec {
 	__u32 wire_len;
 	__u32 captured; /* the link header included */
 	__u16 segments;
@@ -169,12 +169,12 @@ static __always_inline void stamp(struct record *record, const struct frame *fra
 	record->boot_ns = bpf_ktime_get_boot_ns();
 }
 
-static __always_inline void set_sizes(struct record *record, const struct draft *draft)
+static __always_inline void set_sizes(struct record *record, const struct record_spec *spec)
 {
-	record->wire_len = draft->wire_len;
-	record->length = draft->captured;
-	record->segments = draft->segments;
-	record->link_len = draft->link_len;
+	record->wire_len = spec->wire_len;
+	record->length = spec->captured;
+	record->segments = spec->segments;
+	record->link_len = spec->link_len;
 }
 
 /* Copies the bytes that a record's sizes ask for, to a place with room for limit. */
@@ -187,7 +187,7 @@ static __always_inline bool copy_packet(const struct record *record, const struc
 	__u64 len = ONCE(record->length);
 
 	/* Lengths are checked less one, so that one comparison also tells the verifier "not 0". */
-	if (unlikely(frame->meta_tag)) {
+	if (unlikely(frame->hw_tag)) {
 		len -= ETHER_ADDRS_LEN + VLAN_TAG_LEN + 1;
 		opaque(len);
 		/*
@@ -198,7 +198,7 @@ static __always_inline bool copy_packet(const struct record *record, const struc
 		    frame_load(frame, ETHER_ADDRS_LEN, to + ETHER_ADDRS_LEN + VLAN_TAG_LEN,
 			       len + 1))
 			return false;
-		*(__u32 *)(to + ETHER_ADDRS_LEN) = frame->meta_tag;
+		*(__u32 *)(to + ETHER_ADDRS_LEN) = frame->hw_tag;
 		return !frame_load(frame, 0, to, ETHER_ADDRS_LEN);
 	}
 	if (in_buffer && likely(copy_words(frame, offset, to, len)))
@@ -215,28 +215,29 @@ static __always_inline bool copy_packet(const struct record *record, const struc
  * recorded without its bytes, so that a drop always means that there was no room.
  */
 static __always_inline void fill(struct record *record, const struct frame *frame,
-				 const struct draft *draft, const __u64 limit, const bool in_buffer)
+				 const struct record_spec *spec, const __u64 limit,
+				 const bool in_buffer)
 {
 	struct metadata *metadata = (struct metadata *)(record + 1);
-	__u64 has_metadata = draft->kind == RECORD_PACKET_WITH_METADATA;
+	__u64 has_metadata = spec->kind == RECORD_PACKET_WITH_METADATA;
 
 	/* The verifier of Linux 6.1 takes a bool from the stack for any byte. */
 	opaque(has_metadata);
 	has_metadata &= 1;
-	set_sizes(record, draft);
-	stamp(record, frame, draft->kind);
+	set_sizes(record, spec);
+	stamp(record, frame, spec->kind);
 	if (unlikely(!copy_packet(record, frame, (__u8 *)(metadata + has_metadata), limit,
 				  in_buffer))) {
 		record->type = RECORD_TYPE(RECORD_PACKET_UNREAD, frame->direction);
 		record->length = record->link_len = 0;
 	} else if (unlikely(has_metadata)) {
 		record->length += sizeof(*metadata);
-		*metadata = draft->metadata;
+		*metadata = spec->metadata;
 	}
 }
 
 static __always_inline bool store_batched(struct cpu_buffer *buffer, __u64 *position,
-					  const struct frame *frame, const struct draft *draft)
+					  const struct frame *frame, const struct record_spec *spec)
 {
 	struct record *record;
 	__u64 offset;
@@ -249,12 +250,12 @@ static __always_inline bool store_batched(struct cpu_buffer *buffer, __u64 *posi
 	if (offset >= settings.batch_limit)
 		return false;
 	record = (struct record *)(buffer->batch.records + offset);
-	fill(record, frame, draft, settings.batched_max, true);
+	fill(record, frame, spec, settings.batched_max, true);
 	*position += RECORD_SIZE(record->length);
 	return true;
 }
 
-static __always_inline bool store_in_room(const struct frame *given, const struct draft *draft,
+static __always_inline bool store_in_room(const struct frame *given, const struct record_spec *spec,
 					  __u64 position, __u64 room, const bool xdp)
 {
 	struct frame frame = *given;
@@ -267,7 +268,7 @@ static __always_inline bool store_in_room(const struct frame *given, const struc
 	batch->position = position;
 	batch->cpu = bpf_get_smp_processor_id();
 	record = (struct record *)batch->records;
-	fill(record, &frame, draft, room, false);
+	fill(record, &frame, spec, room, false);
 	batch->length = RECORD_SIZE(record->length);
 	bpf_ringbuf_submit(batch, BPF_RB_NO_WAKEUP);
 	return true;
@@ -277,22 +278,24 @@ static __always_inline bool store_in_room(const struct frame *given, const struc
  * The verifier wants the room to be constant, so each size has a call of its own. Where sizes share
  * an instruction, a verifier that merges paths starts over several times, filter and all.
  */
-#define STORE_IN_ROOM(hook, xdp)                                                                  \
-	static __noinline __attribute__((nomerge)) int store_in_room_##hook(                      \
-		const struct frame *frame, const struct draft *draft, __u64 position, __u64 room) \
-	{                                                                                         \
-		return store_in_room(frame, draft, position, room, xdp);                          \
+#define STORE_IN_ROOM(hook, xdp)                                                           \
+	static __noinline __attribute__((nomerge)) int store_in_room_##hook(               \
+		const struct frame *frame, const struct record_spec *spec, __u64 position, \
+		__u64 room)                                                                \
+	{                                                                                  \
+		return store_in_room(frame, spec, position, room, xdp);                    \
 	}
 
 STORE_IN_ROOM(tc, false)
 STORE_IN_ROOM(xdp, true)
 
 /*
- * Takes the smallest size that has room. The callee gets copies of the frame and the draft: taking
+ * Takes the smallest size that has room. The callee gets copies of the frame and the spec: taking
  * the originals' address would move them from registers to the stack for every packet.
  */
 static __always_inline bool store_in_least_room(const struct frame *given_frame,
-						const struct draft *given_draft, __u64 position)
+						const struct record_spec *given_spec,
+						__u64 position)
 {
 	/* Field by field, or every packet pays for setting the original's padding. */
 	const struct frame frame = { .ctx = given_frame->ctx,
@@ -300,35 +303,35 @@ static __always_inline bool store_in_least_room(const struct frame *given_frame,
 				     .direction = given_frame->direction,
 				     .length = given_frame->length,
 				     .network = given_frame->network,
-				     .meta_tag = given_frame->meta_tag };
+				     .hw_tag = given_frame->hw_tag };
 	const bool xdp = given_frame->xdp;
 	__u64 room = settings.batched_max ?: 64;
-	const struct draft draft = { .wire_len = given_draft->wire_len,
-				     .captured = given_draft->captured,
-				     .segments = given_draft->segments,
-				     .link_len = given_draft->link_len,
-				     .kind = given_draft->kind,
-				     .metadata = given_draft->metadata };
+	const struct record_spec spec = { .wire_len = given_spec->wire_len,
+					  .captured = given_spec->captured,
+					  .segments = given_spec->segments,
+					  .link_len = given_spec->link_len,
+					  .kind = given_spec->kind,
+					  .metadata = given_spec->metadata };
 	int stored = -1;
 
 	/* Without a break, since the compiler would not unroll the call with the loop. */
 #pragma unroll
 	for (int size = 0; size < ROOM_SIZES; size++) {
 		room = min((room + room / 2) & ~7ULL, FRAME_MAX);
-		if (stored < 0 && (room >= draft.captured || room == FRAME_MAX))
-			stored = xdp ? store_in_room_xdp(&frame, &draft, position, room) :
-				       store_in_room_tc(&frame, &draft, position, room);
+		if (stored < 0 && (room >= spec.captured || room == FRAME_MAX))
+			stored = xdp ? store_in_room_xdp(&frame, &spec, position, room) :
+				       store_in_room_tc(&frame, &spec, position, room);
 	}
 	return stored > 0;
 }
 
 /* A large packet is a batch by itself, copied once. */
 static __always_inline bool store_alone(struct cpu_buffer *buffer, __u64 *position,
-					const struct frame *frame, const struct draft *draft)
+					const struct frame *frame, const struct record_spec *spec)
 {
 	if (POSITION_OFFSET(*position) && !flush(buffer, position))
 		return false;
-	if (!ring_has_room(draft->captured) || !store_in_least_room(frame, draft, *position))
+	if (!ring_has_room(spec->captured) || !store_in_least_room(frame, spec, *position))
 		return false;
 	*position = POSITION_NEXT_BATCH(*position);
 	return true;
@@ -366,8 +369,8 @@ static __always_inline void count_passed_over(enum family family)
  * Appends len linear bytes, from 24 to WORD_COPY_MAX, if nothing else needs doing: no flush, no
  * wake-up and no count of a drop. Otherwise it leaves the per-CPU buffer as it was, for store().
  */
-static __always_inline bool store_quickly(const struct frame *frame, const __u8 kind,
-					  __u64 link_len, __u64 len)
+static __always_inline bool append_fast(const struct frame *frame, const __u8 kind, __u64 link_len,
+					__u64 len)
 {
 	struct cpu_buffer *buffer = own_buffer();
 	struct record *record;
@@ -380,9 +383,9 @@ static __always_inline bool store_quickly(const struct frame *frame, const __u8 
 	if (unlikely(offset >= settings.batch_limit) || unlikely(!claim(buffer, position, true)))
 		return false;
 	record = (struct record *)(buffer->batch.records + offset);
-	set_sizes(record, &(struct draft){ .wire_len = frame->length - frame->network,
-					   .captured = len,
-					   .link_len = link_len });
+	set_sizes(record, &(struct record_spec){ .wire_len = frame->length - frame->network,
+						 .captured = len,
+						 .link_len = link_len });
 	stamp(record, frame, kind);
 	if (unlikely(!copy_words(frame, frame->network - link_len, (__u8 *)(record + 1), len)) ||
 	    unlikely(!ONCE(control.enabled)) ||
@@ -394,7 +397,7 @@ static __always_inline bool store_quickly(const struct frame *frame, const __u8 
 	return true;
 }
 
-static __always_inline void store(const struct frame *frame, const struct draft *draft)
+static __always_inline void store(const struct frame *frame, const struct record_spec *spec)
 {
 	struct cpu_buffer *buffer = own_buffer();
 	__u64 position;
@@ -415,10 +418,10 @@ static __always_inline void store(const struct frame *frame, const struct draft 
 		return;
 	}
 
-	if (large_records() && (!settings.batched_max || draft->captured > settings.batched_max))
-		stored = store_alone(buffer, &position, frame, draft);
+	if (large_records() && (!settings.batched_max || spec->captured > settings.batched_max))
+		stored = store_alone(buffer, &position, frame, spec);
 	else
-		stored = store_batched(buffer, &position, frame, draft);
+		stored = store_batched(buffer, &position, frame, spec);
 	if (unlikely(!stored))
 		count_drop(buffer, frame);
 	publish(buffer, position);

@@ -188,8 +188,8 @@ static __always_inline bool ipv4_matches(struct filter_view *view, const struct 
 }
 
 /* start has FILTER_START_LEN bytes. */
-static __always_inline bool plain_ipv6_matches(struct filter_view *view, const struct frame *frame,
-					       const __u8 *start)
+static __always_inline bool linear_ipv6_matches(struct filter_view *view, const struct frame *frame,
+						const __u8 *start)
 {
 	fill_view(view, frame, TYPE_IPV6);
 	return run_filter(view, start, FAMILY_IPV6, frame->xdp);

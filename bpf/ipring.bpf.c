@@ -69,18 +69,19 @@ static __always_inline bool is_decrypted(const struct frame *frame)
 	       !bpf_skb_get_xfrm_state(frame->ctx, 0, &state, sizeof(state), 0);
 }
 
-/* The second half of the short cut, for a frame whose IP header has no options. */
-static __always_inline bool store_plain(const struct frame *frame, const __u8 kind, __u64 protocol,
-					const __u64 ip_len, const __u8 *transport, const bool bare)
+/* The second half of the fast path, for a frame whose IP header has no options. */
+static __always_inline bool store_fast(const struct frame *frame, const __u8 kind, __u64 protocol,
+				       const __u64 ip_len, const __u8 *transport,
+				       const bool no_options)
 {
 	const struct packet packet = {
-		.frame = frame, .plain_transport = transport, .plain = true, .ip_len = ip_len
+		.frame = frame, .linear_transport = transport, .fast = true, .ip_len = ip_len
 	};
 	__u64 len;
 
 	if (!frame->xdp && unlikely(SKB(frame)->gso_size))
 		return false;
-	if (!bare && marks_decrypted(frame) &&
+	if (!no_options && marks_decrypted(frame) &&
 	    unlikely(is_ipsec(&packet, protocol) || is_decrypted(frame)))
 		return false;
 	if (protocol == IPPROTO_TCP)
@@ -89,23 +90,23 @@ static __always_inline bool store_plain(const struct frame *frame, const __u8 ki
 		len = ip_len + UDP_LEN;
 	else
 		return false;
-	if (bare)
-		return store_quickly(frame, kind, 0, len);
+	if (no_options)
+		return append_fast(frame, kind, 0, len);
 	/* A sum would hide the SYN that tells a connection from the last one between its ends. */
 	if (KEEPS(NAMES) && protocol == IPPROTO_TCP &&
 	    (transport[TCP_FLAGS_AT] & TCP_SYN ||
 	     (frame->length > ETHER_LEN + len && may_hold_opening(&packet, ETHER_LEN + len))))
 		return false;
-	if (likely(settings.short_cut == SHORT_CUT_HEADERS))
-		return store_quickly(frame, kind, 0, len);
-	if (settings.short_cut == SHORT_CUT_SUMS)
+	if (likely(settings.fast_path == FAST_PATH_HEADERS))
+		return append_fast(frame, kind, 0, len);
+	if (settings.fast_path == FAST_PATH_SUMS)
 		return likely(add_to_sum(frame, kind, protocol, ip_len, transport)) ||
-		       store_quickly(frame, kind, 0, len);
-	if (settings.short_cut == SHORT_CUT_UNLESS_RULE)
-		return !rules_want(&packet) && store_quickly(frame, kind, 0, len);
+		       append_fast(frame, kind, 0, len);
+	if (settings.fast_path == FAST_PATH_UNLESS_RULE)
+		return !rules_want(&packet) && append_fast(frame, kind, 0, len);
 	len = min(max(ETHER_LEN + len, settings.snaplen), frame->length);
-	return settings.short_cut == SHORT_CUT_FRAMES && len <= WORD_COPY_MAX &&
-	       store_quickly(frame, kind, ETHER_LEN, len);
+	return settings.fast_path == FAST_PATH_FRAMES && len <= WORD_COPY_MAX &&
+	       append_fast(frame, kind, ETHER_LEN, len);
 }
 
 /*
@@ -113,15 +114,15 @@ static __always_inline bool store_plain(const struct frame *frame, const __u8 ki
  * offloads. Takes such a packet in a third of the instructions, or returns false. It sets *matched
  * once the filter has accepted the packet, so that the general path does not run it again.
  */
-static __always_inline bool capture_plain(struct frame frame, bool filter, struct filter_view *view,
-					  bool *matched, const bool bare)
+static __always_inline bool capture_fast(struct frame frame, bool filter, struct filter_view *view,
+					 bool *matched, const bool no_options)
 {
 	const __u8 *bytes = linear_start(&frame), *end = linear_end(&frame);
 	const struct iphdr *ip = (const struct iphdr *)(bytes + ETHER_LEN);
 	const __u8 *transport = (const __u8 *)(ip + 1);
 	__u64 type;
 
-	if (unlikely(transport + PLAIN_TRANSPORT_LEN > end) ||
+	if (unlikely(transport + FAST_TRANSPORT_LEN > end) ||
 	    (!frame.xdp && unlikely(SKB(&frame)->vlan_present)))
 		return false;
 	type = *(const __be16 *)(bytes + ETHER_ADDRS_LEN);
@@ -135,23 +136,23 @@ static __always_inline bool capture_plain(struct frame frame, bool filter, struc
 		if (filter && !ipv4_matches(view, &frame, ip))
 			return true;
 		*matched = true;
-		return store_plain(&frame, RECORD_PACKET, ip->protocol, IPV4_MIN_LEN, transport,
-				   bare);
+		return store_fast(&frame, RECORD_PACKET, ip->protocol, IPV4_MIN_LEN, transport,
+				  no_options);
 	}
 	transport = bytes + ETHER_LEN + IPV6_LEN;
 	if (!WANTS(FAMILY_IPV6) || type != bpf_htons(TYPE_IPV6) ||
-	    unlikely(transport + PLAIN_TRANSPORT_LEN > end))
+	    unlikely(transport + FAST_TRANSPORT_LEN > end))
 		return false;
 	if (filter) {
 		if (unlikely(bytes + ETHER_LEN + FILTER_START_LEN > end) ||
 		    (KEEPS(FRAGMENTS) && IS_IPV6_EXTENSION(bytes[ETHER_LEN + IPV6_NEXT_HEADER_AT])))
 			return false;
-		if (!plain_ipv6_matches(view, &frame, bytes + ETHER_LEN))
+		if (!linear_ipv6_matches(view, &frame, bytes + ETHER_LEN))
 			return true;
 	}
 	*matched = true;
-	return store_plain(&frame, RECORD_PACKET_IPV6, bytes[ETHER_LEN + IPV6_NEXT_HEADER_AT],
-			   IPV6_LEN, transport, bare);
+	return store_fast(&frame, RECORD_PACKET_IPV6, bytes[ETHER_LEN + IPV6_NEXT_HEADER_AT],
+			  IPV6_LEN, transport, no_options);
 }
 
 static __always_inline enum record_kind kind_of(const struct frame *frame,
@@ -169,7 +170,7 @@ static __always_inline void forget_the_walk(struct frame *frame, struct packet *
 	frame->network = forget(frame->network) & 0xff;
 	frame->type = forget(frame->type);
 	frame->length = forget_wide(frame->length);
-	frame->meta_tag = forget_wide(frame->meta_tag);
+	frame->hw_tag = forget_wide(frame->hw_tag);
 	packet->ip_len = forget(packet->ip_len) & 0x7ff;
 	packet->protocol = forget(packet->protocol);
 	packet->fragment = forget(packet->fragment);
@@ -182,7 +183,7 @@ static __always_inline void capture_with_options(struct frame *frame)
 	const __u32 filter = settings.filter;
 	struct packet packet = { .frame = frame };
 	struct filter_room room;
-	struct draft draft;
+	struct record_spec spec;
 	struct iphdr spare;
 	bool matched = false;
 	enum family family;
@@ -193,9 +194,9 @@ static __always_inline void capture_with_options(struct frame *frame)
 		matched = true;
 	else if (unlikely(filter == FILTER_UP_FRONT) && !matches_up_front(&room, *frame))
 		return; /* NOLINT(bugprone-branch-clone): turned away here, taken below */
-	else if (frame->ethernet && !settings.bare &&
-		 likely(capture_plain(*frame, filter == FILTER_IN_PASSING, &room.view, &matched,
-				      false)))
+	else if (frame->ethernet && !settings.no_options &&
+		 likely(capture_fast(*frame, filter == FILTER_IN_PASSING, &room.view, &matched,
+				     false)))
 		return;
 	walk_link(frame);
 	family = family_of_type(frame->type);
@@ -217,50 +218,50 @@ static __always_inline void capture_with_options(struct frame *frame)
 	headers = packet.ip_len + transport_len(&packet);
 	if (settings.keep_rules)
 		headers = forget(headers);
-	draft.link_len = link_to_keep(frame);
-	draft.captured = bytes_to_keep(&packet, draft.link_len, headers);
+	spec.link_len = link_to_keep(frame);
+	spec.captured = bytes_to_keep(&packet, spec.link_len, headers);
 	if (settings.keep_rules)
-		draft.captured = forget_wide(draft.captured);
-	draft.wire_len = frame->length - frame->network;
-	draft.segments = count_segments(frame, draft.wire_len - headers);
-	draft.metadata = (struct metadata){ .type = frame->type };
+		spec.captured = forget_wide(spec.captured);
+	spec.wire_len = frame->length - frame->network;
+	spec.segments = count_segments(frame, spec.wire_len - headers);
+	spec.metadata = (struct metadata){ .type = frame->type };
 	if (KEEPS(INNER) && filter)
-		draft.metadata.unfiltered = forget(packet.tunnel_end != 0);
+		spec.metadata.unfiltered = forget(packet.tunnel_end != 0);
 	if (marks_decrypted(frame)) {
-		draft.metadata.decrypted = is_decrypted(frame);
+		spec.metadata.decrypted = is_decrypted(frame);
 		if (is_ipsec(&packet, packet.protocol) && !ONCE(control.saw_ipsec))
 			ONCE(control.saw_ipsec) = 1;
 	}
 	if (KEEPS(NAMES) && (packet.protocol == IPPROTO_TCP || packet.tunnel_end))
-		add_opening(&packet, &draft);
-	if (add_late_to_sum(&packet, &draft))
+		add_opening(&packet, &spec);
+	if (add_late_to_sum(&packet, &spec))
 		return;
-	draft.kind = kind_of(frame, &draft.metadata);
-	store(frame, &draft);
+	spec.kind = kind_of(frame, &spec.metadata);
+	store(frame, &spec);
 }
 
 /*
- * The default job has a copy of the short cut to itself. The verifier removes the code of options
+ * The default job has a copy of the fast path to itself. The verifier removes the code of options
  * that are off, but not the stores to the stack with which the compiler made room for them.
  */
 static __always_inline void capture(struct frame *frame)
 {
 	bool matched;
 
-	if (frame->ethernet && likely(settings.bare) &&
-	    likely(capture_plain(*frame, false, NULL, &matched, true)))
+	if (frame->ethernet && likely(settings.no_options) &&
+	    likely(capture_fast(*frame, false, NULL, &matched, true)))
 		return;
 	opaque(frame->ctx);
 	capture_with_options(frame);
 }
 
 /* TCX_NEXT is also clsact's TC_ACT_UNSPEC: any other verdict would skip the programs after ours. */
-#define TC_HOOK(name, is_ethernet, way)                                               \
-	SEC("tc") int name(struct __sk_buff *skb)                                     \
-	{                                                                             \
-		capture(&(struct frame){                                              \
-			.ctx = skb, .ethernet = (is_ethernet), .direction = (way) }); \
-		return TCX_NEXT;                                                      \
+#define TC_HOOK(name, is_ethernet, record_direction)                                               \
+	SEC("tc") int name(struct __sk_buff *skb)                                                  \
+	{                                                                                          \
+		capture(&(struct frame){                                                           \
+			.ctx = skb, .ethernet = (is_ethernet), .direction = (record_direction) }); \
+		return TCX_NEXT;                                                                   \
 	}
 
 TC_HOOK(ipring_eth_in, true, RECORD_IN)

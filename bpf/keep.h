@@ -2,7 +2,7 @@
 /*
  * What to keep of a packet: its headers, or the snap length if that is more, or what a rule asks
  * for if that is more still. The loader reads the table of rules too, and derives from it the
- * per-CPU buffers' size, the short cut and the ring's overhang. So a new case is a row and its
+ * per-CPU buffers' size, the fast path and the ring's overhang. So a new case is a row and its
  * function, both here.
  */
 #ifndef IPRING_KEEP_H
@@ -24,7 +24,7 @@
  */
 #define KEEP_RULES(RULE)                                                                        \
 	RULE(FRAGMENTS, IPRING_REASSEMBLE, keep_fragment, FRAME_MAX, RULE_BEATS_SNAPLEN)        \
-	RULE(DNS, IPRING_DNS, keep_dns, FRAME_MAX, RULE_FOR_PLAIN)                              \
+	RULE(DNS, IPRING_DNS, keep_dns, FRAME_MAX, RULE_IN_FAST_PATH)                           \
 	RULE(ICMP_QUOTES, IPRING_ICMP_QUOTES, keep_icmp_quote, ICMP_ERROR_MAX, 0)               \
 	RULE(INNER, IPRING_TUNNELS, keep_inner_headers, FRAME_MAX, RULE_BEATS_SNAPLEN)          \
 	RULE(NAMES, IPRING_NAMES, keep_nothing, TCP_HEADER_MAX + HELLO_MAX, RULE_BEATS_SNAPLEN) \
@@ -32,7 +32,7 @@
 
 enum rule_trait {
 	RULE_BEATS_SNAPLEN = 1, /* it is on even if the user has given a snap length */
-	RULE_FOR_PLAIN = 2,	/* it may apply to TCP or UDP that is not a fragment */
+	RULE_IN_FAST_PATH = 2,	/* it may apply to TCP or UDP that is not a fragment */
 };
 
 #define RULE_NUMBER(name, ...) KEEP_##name,
@@ -58,7 +58,7 @@ static __always_inline __u64 keep_dns(const struct packet *packet)
 {
 	__u64 source, destination;
 
-	if (!packet->plain && packet->protocol != IPPROTO_UDP && packet->protocol != IPPROTO_TCP)
+	if (!packet->fast && packet->protocol != IPPROTO_UDP && packet->protocol != IPPROTO_TCP)
 		return 0;
 	source = transport_u16(packet, 0);
 	destination = transport_u16(packet, 2);
@@ -108,10 +108,10 @@ static __always_inline __u64 rules_want(const struct packet *packet)
 {
 	__u64 wanted = 0, len;
 
-#define ASK_RULE(name, flag, function, most, traits)                      \
-	if ((!packet->plain || (traits)&RULE_FOR_PLAIN) && KEEPS(name)) { \
-		len = function(packet);                                   \
-		wanted = forget_wide(max(wanted, min(len, most)));        \
+#define ASK_RULE(name, flag, function, most, traits)                        \
+	if ((!packet->fast || (traits)&RULE_IN_FAST_PATH) && KEEPS(name)) { \
+		len = function(packet);                                     \
+		wanted = forget_wide(max(wanted, min(len, most)));          \
 	}
 	KEEP_RULES(ASK_RULE)
 	return wanted;

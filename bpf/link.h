@@ -27,11 +27,11 @@ static __always_inline void step_over_vlan_tags(struct frame *frame)
 {
 #pragma unroll
 	for (int tag = 1; tag <= VLAN_TAGS_MAX; tag++) {
-		if (!IS_VLAN_TYPE(frame->type) || (tag == VLAN_TAGS_MAX && frame->meta_tag) ||
+		if (!IS_VLAN_TYPE(frame->type) || (tag == VLAN_TAGS_MAX && frame->hw_tag) ||
 		    frame->network + VLAN_TAG_LEN > frame->length)
 			return;
 		if (settings.filter_needs & NEEDS_VLAN)
-			note_vlan(frame, tag == 1 && !frame->meta_tag,
+			note_vlan(frame, tag == 1 && !frame->hw_tag,
 				  frame_u16(frame, frame->network));
 		frame->network += VLAN_TAG_LEN;
 		frame->type = frame_u16(frame, frame->network - 2);
@@ -87,7 +87,7 @@ static __always_inline void walk_ethernet(struct frame *frame)
 	if (!frame->xdp && unlikely(SKB(frame)->vlan_present)) {
 		__u32 tag = bpf_ntohs(SKB(frame)->vlan_proto) << 16 | SKB(frame)->vlan_tci;
 
-		frame->meta_tag = bpf_htonl(tag);
+		frame->hw_tag = bpf_htonl(tag);
 		note_vlan(frame, true, tag);
 	}
 	if (likely(frame->type == TYPE_IPV4) || frame->type == TYPE_IPV6)
@@ -135,13 +135,13 @@ static __always_inline void walk_link(struct frame *frame)
 /* Whether the link header has more than Ethernet's 14 bytes. */
 static __always_inline bool is_wrapped(const struct frame *frame)
 {
-	return frame->meta_tag || frame->network != ETHER_LEN;
+	return frame->hw_tag || frame->network != ETHER_LEN;
 }
 
 /* The link header's length as on the wire, with every tag in place. */
 static __always_inline __u64 link_header_len(const struct frame *frame)
 {
-	return frame->network + (frame->meta_tag ? VLAN_TAG_LEN : 0);
+	return frame->network + (frame->hw_tag ? VLAN_TAG_LEN : 0);
 }
 
 #endif

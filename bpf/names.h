@@ -65,10 +65,10 @@ static __always_inline __u16 tag_for(__u64 hash)
 	return hash >> 32 & ~SPAN_OF_REQUEST;
 }
 
-/* Lets bulk data take the short cut. Its IP header is linear, and so are the ports. */
+/* Lets bulk data take the fast path. Its IP header is linear, and so are the ports. */
 static __always_inline bool may_hold_opening(const struct packet *packet, __u64 payload_at)
 {
-	const __be16 *end = (const __be16 *)packet->plain_transport;
+	const __be16 *end = (const __be16 *)packet->linear_transport;
 	__u64 source = packet->ip_len == IPV6_LEN ? end[-9] : end[-3];
 	__u64 hash = hash_connection(*(const __u32 *)end,
 				     ((__u64)bpf_ntohs(source) << 16 | bpf_ntohs(end[-1])) ^
@@ -242,7 +242,7 @@ static __noinline __u64 opening_end_xdp(void *ctx, __u32 place, __u32 innermost)
 }
 
 /* Adds any part of an opening to a record, and notes how much the record would have had without. */
-static __always_inline void add_opening(const struct packet *packet, struct draft *draft)
+static __always_inline void add_opening(const struct packet *packet, struct record_spec *spec)
 {
 	const struct frame *frame = packet->frame;
 	const __u32 place = forget_wide(place_of(frame));
@@ -253,8 +253,8 @@ static __always_inline void add_opening(const struct packet *packet, struct draf
 	end = forget(end) & OPENING_END_MAX;
 	if (likely(!end))
 		return;
-	draft->metadata.shown = draft->captured;
-	draft->captured = max(draft->captured, draft->link_len + end - frame->network);
+	spec->metadata.shown = spec->captured;
+	spec->captured = max(spec->captured, spec->link_len + end - frame->network);
 }
 
 #endif

@@ -3,14 +3,14 @@
 #ifndef IPRING_PACKET_H
 #define IPRING_PACKET_H
 
-#define TCP_OFFSET_AT	    12
-#define PLAIN_TRANSPORT_LEN (TCP_FLAGS_AT + 1)
+#define TCP_OFFSET_AT	   12
+#define FAST_TRANSPORT_LEN (TCP_FLAGS_AT + 1)
 
 struct packet {
 	const struct frame *frame;
-	/* Only from capture_plain(): PLAIN_TRANSPORT_LEN linear bytes of TCP or UDP. */
-	const __u8 *plain_transport;
-	bool plain;
+	/* Only from capture_fast(): FAST_TRANSPORT_LEN linear bytes of TCP or UDP. */
+	const __u8 *linear_transport;
+	bool fast;
 	bool fragment;
 	__u64 ip_len;	  /* of the IP header, with options or extension headers */
 	__u64 protocol;	  /* of the header that follows; IPPROTO_NONE if none does */
@@ -23,8 +23,8 @@ struct packet {
 /* The 16 bits at an offset from the end of the IP header, or 0 past the end of the frame. */
 static __always_inline __u64 transport_u16(const struct packet *packet, const __u64 offset)
 {
-	if (packet->plain && offset + 2 <= PLAIN_TRANSPORT_LEN)
-		return bpf_ntohs(*(const __be16 *)(packet->plain_transport + offset));
+	if (packet->fast && offset + 2 <= FAST_TRANSPORT_LEN)
+		return bpf_ntohs(*(const __be16 *)(packet->linear_transport + offset));
 	return frame_u16(packet->frame, packet->frame->network + packet->ip_len + offset);
 }
 

@@ -5,13 +5,13 @@
 
 #include "record.h"
 
-/* What capture_plain() may do, summed up from the other settings so that it tests only one. */
-enum short_cut {
-	SHORT_CUT_NONE,
-	SHORT_CUT_HEADERS,
-	SHORT_CUT_UNLESS_RULE,
-	SHORT_CUT_FRAMES,
-	SHORT_CUT_SUMS
+/* What capture_fast() may do, summed up from the other settings so that it tests only one. */
+enum fast_path {
+	FAST_PATH_NONE,
+	FAST_PATH_HEADERS,
+	FAST_PATH_UNLESS_RULE,
+	FAST_PATH_FRAMES,
+	FAST_PATH_SUMS
 };
 
 /* Where the filter runs; bpf/filter.h says why there are two places. */
@@ -33,12 +33,12 @@ struct settings {
 	__u8 drops_by_interface;
 	__u8 atomics; /* stores can be reordered, or hooks can preempt each other */
 	__u8 xdp_frags;
-	__u8 short_cut;
+	__u8 fast_path;
 	__u8 mark_decrypted;
 	__u8 families; /* a bit for each enum family that is wanted */
 	__u8 owners;
 	__u8 udp_is_vxlan;
-	__u8 bare; /* plain packets need nothing but their headers stored */
+	__u8 no_options; /* plain packets need nothing but their headers stored */
 };
 _Static_assert(sizeof(struct settings) == 44, "the settings have hidden padding");
 

@@ -187,7 +187,7 @@ static __always_inline bool may_have_changed_hands(const struct addend *addend, 
 	       (protocol == IPPROTO_UDP && marks->any_udp >= marks->valid_from);
 }
 
-/* For a packet that store_plain() would take. Returns false if it needs a record after all. */
+/* For a packet that store_fast() would take. Returns false if it needs a record after all. */
 static __always_inline bool add_to_sum(const struct frame *frame, const __u8 kind, __u64 protocol,
 				       const __u64 ip_len, const __u8 *transport)
 {
@@ -245,13 +245,14 @@ static __noinline bool add_short_udp_xdp(void *ctx)
 }
 
 /* For a packet on the general path. Returns false if it needs a record. */
-static __always_inline bool add_late_to_sum(const struct packet *packet, const struct draft *draft)
+static __always_inline bool add_late_to_sum(const struct packet *packet,
+					    const struct record_spec *spec)
 {
 	const struct frame *frame = packet->frame;
 
-	if (settings.short_cut != SHORT_CUT_SUMS || !frame->ethernet ||
-	    packet->protocol != IPPROTO_UDP || draft->wire_len >= FILTER_START_LEN ||
-	    draft->link_len || draft->metadata.decrypted || draft->metadata.unfiltered)
+	if (settings.fast_path != FAST_PATH_SUMS || !frame->ethernet ||
+	    packet->protocol != IPPROTO_UDP || spec->wire_len >= FILTER_START_LEN ||
+	    spec->link_len || spec->metadata.decrypted || spec->metadata.unfiltered)
 		return false;
 	return frame->xdp ? add_short_udp_xdp(frame->ctx) :
 			    add_short_udp_tc(frame->ctx, frame->direction);

@@ -81,7 +81,7 @@ static __always_inline bool step_into_tunnel(struct frame *frame, const struct p
 		frame->network += ETHER_LEN;
 	}
 	if (frame->type != TYPE_IPV4 && frame->type != TYPE_IPV6) {
-		frame->meta_tag = 0;
+		frame->hw_tag = 0;
 		step_over_vlan_tags(frame);
 		step_over_wrapper(frame);
 	}
@@ -130,12 +130,12 @@ __noinline __u32 open_layer_xdp(struct xdp_md *ctx, __u32 depth, __u32 place)
 }
 
 /* Where the transport header begins, if this is linear, untagged and plain IPv4 in Ethernet. */
-static __always_inline const __u8 *plain_transport_at(const __u8 *ether, const __u8 *end)
+static __always_inline const __u8 *simple_transport_at(const __u8 *ether, const __u8 *end)
 {
 	const struct iphdr *ip = (const struct iphdr *)(ether + ETHER_LEN);
 	const __u8 *transport = (const __u8 *)(ip + 1);
 
-	if (transport + PLAIN_TRANSPORT_LEN > end ||
+	if (transport + FAST_TRANSPORT_LEN > end ||
 	    *(const __be16 *)(ether + ETHER_ADDRS_LEN) != bpf_htons(TYPE_IPV4) ||
 	    ip->version_ihl != 0x45 || is_fragment(ip) ||
 	    (ip->protocol != IPPROTO_TCP && ip->protocol != IPPROTO_UDP))
@@ -143,36 +143,36 @@ static __always_inline const __u8 *plain_transport_at(const __u8 *ether, const _
 	return transport;
 }
 
-static __always_inline __u64 plain_protocol(const __u8 *transport)
+static __always_inline __u64 simple_protocol(const __u8 *transport)
 {
 	return ((const struct iphdr *)transport - 1)->protocol;
 }
 
-static __always_inline enum tunnel_type plain_tunnel_type(const __u8 *transport, bool outermost)
+static __always_inline enum tunnel_type simple_tunnel_type(const __u8 *transport, bool outermost)
 {
-	return tunnel_type_of(plain_protocol(transport), bpf_ntohs(((const __be16 *)transport)[1]),
+	return tunnel_type_of(simple_protocol(transport), bpf_ntohs(((const __be16 *)transport)[1]),
 			      settings.udp_is_vxlan && outermost);
 }
 
-/* A short cut for TCP or UDP, by itself or in one VXLAN. IS_PLACE means that it cannot tell. */
-static __always_inline __u32 plain_tunnel_end(const struct frame *frame)
+/* A fast path for TCP or UDP, by itself or in one VXLAN. IS_PLACE means that it cannot tell. */
+static __always_inline __u32 tunnel_end_fast(const struct frame *frame)
 {
 	const __u8 *start = linear_start(frame), *end = linear_end(frame);
-	const __u8 *outer = frame->ethernet ? plain_transport_at(start, end) : NULL, *inner;
+	const __u8 *outer = frame->ethernet ? simple_transport_at(start, end) : NULL, *inner;
 	const __u32 inner_at = 2 * (ETHER_LEN + IPV4_MIN_LEN) + UDP_LEN + VXLAN_LEN;
 
 	if (!outer)
 		return IS_PLACE;
-	if (!plain_tunnel_type(outer, true))
+	if (!simple_tunnel_type(outer, true))
 		return 0;
-	if (KEEPS(DNS) || KEEPS(NAMES) || plain_tunnel_type(outer, true) != TUNNEL_VXLAN ||
+	if (KEEPS(DNS) || KEEPS(NAMES) || simple_tunnel_type(outer, true) != TUNNEL_VXLAN ||
 	    !(bpf_ntohl(*(const __be32 *)(outer + UDP_LEN)) & VXLAN_HAS_VNI))
 		return IS_PLACE;
-	inner = plain_transport_at(outer + UDP_LEN + VXLAN_LEN, end);
-	if (!inner || plain_tunnel_type(inner, false))
+	inner = simple_transport_at(outer + UDP_LEN + VXLAN_LEN, end);
+	if (!inner || simple_tunnel_type(inner, false))
 		return IS_PLACE;
 	return min(inner_at + settings.inner_extra +
-			   (plain_protocol(inner) == IPPROTO_TCP ?
+			   (simple_protocol(inner) == IPPROTO_TCP ?
 				    tcp_header_len(inner[TCP_OFFSET_AT]) :
 				    UDP_LEN),
 		   TUNNEL_END_WHOLE);
@@ -188,7 +188,7 @@ static __always_inline __u64 tunnel_end(const struct frame *frame, __u64 *innerm
 
 	if (!KEEPS(INNER))
 		return 0;
-	found = plain_tunnel_end(frame);
+	found = tunnel_end_fast(frame);
 	if (likely(found != IS_PLACE))
 		return forget(found);
 	found = 0;

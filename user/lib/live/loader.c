@@ -79,7 +79,7 @@ static int configure(struct program *program, unsigned int kinds)
 		bpf_program__set_flags(skeleton->progs.ipring_xdp, BPF_F_XDP_HAS_FRAGS);
 	if (settings->drops_by_interface)
 		bpf_map__set_max_entries(skeleton->maps.drop_buckets, DROP_BUCKETS);
-	if (settings->short_cut == SHORT_CUT_SUMS) {
+	if (settings->fast_path == FAST_PATH_SUMS) {
 		bpf_map__set_max_entries(skeleton->maps.banks, 2 * shared->cpus);
 		bpf_map__set_value_size(skeleton->maps.banks, sizeof(struct bank));
 	}
@@ -118,7 +118,7 @@ static int map_shared(struct program *program)
 	    !program->departures)
 		return -errno;
 	shared->ring = (const uint8_t *)shared->producer_position + page;
-	if (program->settings.short_cut == SHORT_CUT_SUMS) {
+	if (program->settings.fast_path == FAST_PATH_SUMS) {
 		program->banks = map(skeleton->maps.banks, 0, BANKS_SIZE(shared->cpus),
 				     PROT_READ | PROT_WRITE);
 		if (!program->banks)

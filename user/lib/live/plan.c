@@ -115,15 +115,15 @@ static void choose_batching(struct settings *settings)
 		settings->atomics = settings->batched_max = 0;
 }
 
-static enum short_cut choose_short_cut(const struct settings *settings, uint32_t rule_traits)
+static enum fast_path choose_fast_path(const struct settings *settings, uint32_t rule_traits)
 {
-	bool ask_rules = rule_traits & RULE_FOR_PLAIN;
+	bool ask_rules = rule_traits & RULE_IN_FAST_PATH;
 
 	if (!settings->batched_max)
-		return SHORT_CUT_NONE;
+		return FAST_PATH_NONE;
 	if (settings->keep_link)
-		return ask_rules ? SHORT_CUT_NONE : SHORT_CUT_FRAMES;
-	return ask_rules ? SHORT_CUT_UNLESS_RULE : SHORT_CUT_HEADERS;
+		return ask_rules ? FAST_PATH_NONE : FAST_PATH_FRAMES;
+	return ask_rules ? FAST_PATH_UNLESS_RULE : FAST_PATH_HEADERS;
 }
 
 struct settings plan_settings(const struct ipring_options *options, const struct filter *filter,
@@ -142,16 +142,16 @@ struct settings plan_settings(const struct ipring_options *options, const struct
 	if (filter)
 		choose_filter_place(&settings, filter);
 	choose_batching(&settings);
-	settings.short_cut = choose_short_cut(&settings, rule_traits);
+	settings.fast_path = choose_fast_path(&settings, rule_traits);
 	/* A sum could take the capture past its count. */
-	if (settings.short_cut == SHORT_CUT_HEADERS && options->on_sum && !options->count)
-		settings.short_cut = SHORT_CUT_SUMS;
+	if (settings.fast_path == FAST_PATH_HEADERS && options->on_sum && !options->count)
+		settings.fast_path = FAST_PATH_SUMS;
 	if (options->flags & IPRING_MARK_DECRYPTED)
 		settings.mark_decrypted =
 			has_helper(BPF_PROG_TYPE_SCHED_CLS, BPF_FUNC_skb_get_xfrm_state);
-	settings.bare = settings.short_cut == SHORT_CUT_HEADERS && !settings.filter &&
-			!settings.mark_decrypted &&
-			!(settings.keep_rules & (1 << KEEP_INNER | 1 << KEEP_NAMES));
+	settings.no_options = settings.fast_path == FAST_PATH_HEADERS && !settings.filter &&
+			      !settings.mark_decrypted &&
+			      !(settings.keep_rules & (1 << KEEP_INNER | 1 << KEEP_NAMES));
 	if (xdp && !told_to_assume("no-xdp-frags"))
 		settings.xdp_frags = has_helper(BPF_PROG_TYPE_XDP, BPF_FUNC_xdp_load_bytes);
 	return settings;

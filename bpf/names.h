@@ -30,7 +30,7 @@ struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(key_size, sizeof(__u32));
 	__uint(value_size, sizeof(union span));
-	__uint(max_entries, 1 << OPENING_PLACE_BITS);
+	__uint(max_entries, 1 << OPENING_BUCKET_BITS);
 } spans SEC(".maps");
 
 struct tcp_start {
@@ -55,9 +55,9 @@ static __always_inline __u64 hash_connection(__u64 ports, __u64 ends)
 
 static __always_inline union span *span_for(__u64 hash)
 {
-	__u32 place = hash >> (64 - OPENING_PLACE_BITS);
+	__u32 bucket = hash >> (64 - OPENING_BUCKET_BITS);
 
-	return bpf_map_lookup_elem(&spans, &place);
+	return bpf_map_lookup_elem(&spans, &bucket);
 }
 
 static __always_inline __u16 tag_for(__u64 hash)
@@ -176,14 +176,14 @@ static __always_inline bool find_segment(const struct packet *packet, __u32 path
 }
 
 /* The VNI or key of the tunnel whose outer packet is the frame's own, or 0. */
-static __always_inline __u32 tunnel_id(const struct frame *frame, __u32 outer_place)
+static __always_inline __u32 tunnel_id(const struct frame *frame, __u32 outer_layer)
 {
 	struct frame outer = { .ctx = frame->ctx, .xdp = frame->xdp };
 	struct packet packet = { .frame = &outer };
 	__u64 at;
 	__u32 flags;
 
-	walk_to(&outer, outer_place | IS_PLACE);
+	walk_to(&outer, outer_layer | IS_LAYER);
 	walk_network(&packet);
 	at = outer.network + packet.ip_len;
 	if (packet.protocol == IPPROTO_UDP)
@@ -195,7 +195,7 @@ static __always_inline __u32 tunnel_id(const struct frame *frame, __u32 outer_pl
 
 /* Tells apart tenants that share addresses. Of an untagged packet in the open, it is the ifindex.
  */
-static __always_inline __u32 path_of(const struct frame *frame, __u32 outer_place, bool in_tunnel)
+static __always_inline __u32 path_of(const struct frame *frame, __u32 outer_layer, bool in_tunnel)
 {
 	const __u32 first_tag = frame->ethernet ? frame_u32(frame, ETHER_ADDRS_LEN) : 0;
 	__u64 tenant = 0;
@@ -205,19 +205,19 @@ static __always_inline __u32 path_of(const struct frame *frame, __u32 outer_plac
 	if (IS_VLAN_TYPE(first_tag >> 16))
 		tenant = tenant << 16 | (first_tag & VLAN_ID_MASK);
 	if (KEEPS(INNER) && in_tunnel)
-		tenant = forget_wide(tenant) << 32 | tunnel_id(frame, outer_place);
+		tenant = forget_wide(tenant) << 32 | tunnel_id(frame, outer_layer);
 	return forget_wide(tenant * GOLDEN_RATIO >> 32 ^ frame_ifindex(frame));
 }
 
-/* innermost is the place of the last packet in a tunnel, or 0. */
-static __always_inline __u64 find_opening_end(struct frame *frame, __u32 place, __u32 innermost)
+/* innermost is the layer of the last packet in a tunnel, or 0. */
+static __always_inline __u64 find_opening_end(struct frame *frame, __u32 layer, __u32 innermost)
 {
-	const __u32 path = path_of(frame, place, innermost);
+	const __u32 path = path_of(frame, layer, innermost);
 	struct packet packet = { .frame = frame };
 	struct segment segment;
 	__u64 len;
 
-	walk_to(frame, forget_wide(innermost ?: place) | IS_PLACE);
+	walk_to(frame, forget_wide(innermost ?: layer) | IS_LAYER);
 	walk_network(&packet);
 	if (packet.protocol != IPPROTO_TCP)
 		return 0;
@@ -229,15 +229,15 @@ static __always_inline __u64 find_opening_end(struct frame *frame, __u32 place, 
 }
 
 /* Apart from capture(), which has neither stack nor verifier time to spare. */
-static __noinline __u64 opening_end_tc(void *ctx, bool ethernet, __u32 place, __u32 innermost)
+static __noinline __u64 opening_end_tc(void *ctx, bool ethernet, __u32 layer, __u32 innermost)
 {
-	return find_opening_end(&(struct frame){ .ctx = ctx, .ethernet = ethernet }, place,
+	return find_opening_end(&(struct frame){ .ctx = ctx, .ethernet = ethernet }, layer,
 				innermost);
 }
 
-static __noinline __u64 opening_end_xdp(void *ctx, __u32 place, __u32 innermost)
+static __noinline __u64 opening_end_xdp(void *ctx, __u32 layer, __u32 innermost)
 {
-	return find_opening_end(&(struct frame){ .ctx = ctx, .xdp = true, .ethernet = true }, place,
+	return find_opening_end(&(struct frame){ .ctx = ctx, .xdp = true, .ethernet = true }, layer,
 				innermost);
 }
 
@@ -245,10 +245,10 @@ static __noinline __u64 opening_end_xdp(void *ctx, __u32 place, __u32 innermost)
 static __always_inline void add_opening(const struct packet *packet, struct record_spec *spec)
 {
 	const struct frame *frame = packet->frame;
-	const __u32 place = forget_wide(place_of(frame));
+	const __u32 layer = forget_wide(layer_of(frame));
 	__u64 end = frame->xdp ?
-			    opening_end_xdp(frame->ctx, place, packet->innermost) :
-			    opening_end_tc(frame->ctx, frame->ethernet, place, packet->innermost);
+			    opening_end_xdp(frame->ctx, layer, packet->innermost) :
+			    opening_end_tc(frame->ctx, frame->ethernet, layer, packet->innermost);
 
 	end = forget(end) & OPENING_END_MAX;
 	if (likely(!end))

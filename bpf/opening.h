@@ -60,6 +60,6 @@ static inline __attribute__((__always_inline__)) enum opening opening_of(__u64 s
 }
 
 /* The size of the kernel side's table of openings that go on in later segments. */
-#define OPENING_PLACE_BITS 15
+#define OPENING_BUCKET_BITS 15
 
 #endif

@@ -8,8 +8,8 @@
 #define INNER_OFFSET_MASK 0x1fff /* above what the limits on headers and depth allow */
 
 /* Where a packet begins, in one word: this bit, its EtherType and its offset. */
-#define IS_PLACE	 (1U << 29)
-#define PLACE_TYPE_SHIFT 13
+#define IS_LAYER	 (1U << 29)
+#define LAYER_TYPE_SHIFT 13
 
 /* As frame_u32(), but without a call where the bytes are linear. */
 static __always_inline __u64 peek_u32(const struct frame *frame, __u64 offset)
@@ -40,18 +40,18 @@ static __always_inline void walk_network(struct packet *packet)
 	}
 }
 
-static __always_inline __u32 place_of(const struct frame *frame)
+static __always_inline __u32 layer_of(const struct frame *frame)
 {
-	return IS_PLACE | frame->type << PLACE_TYPE_SHIFT | (frame->network & INNER_OFFSET_MASK);
+	return IS_LAYER | frame->type << LAYER_TYPE_SHIFT | (frame->network & INNER_OFFSET_MASK);
 }
 
-/* As walk_link(), but to the inner packet at this place, unless that is 0. */
-static __always_inline void walk_to(struct frame *frame, __u32 place)
+/* As walk_link(), but to the inner packet at this layer, unless that is 0. */
+static __always_inline void walk_to(struct frame *frame, __u32 layer)
 {
-	if (place) {
+	if (layer) {
 		frame->length = frame_length(frame);
-		frame->network = place;
-		frame->type = place >> PLACE_TYPE_SHIFT;
+		frame->network = layer;
+		frame->type = layer >> LAYER_TYPE_SHIFT;
 	} else {
 		walk_link(frame);
 	}
@@ -100,33 +100,33 @@ static __always_inline __u64 end_of_innermost(const struct packet *packet)
 }
 
 /*
- * Looks at the packet at this place, or at depth 0 at the frame's own. Returns the place of the one
+ * Looks at the packet at this layer, or at depth 0 at the frame's own. Returns the layer of the one
  * inside it, or else what tunnel_end() does.
  */
-static __always_inline __u32 open_layer(struct frame *frame, __u32 depth, __u32 place)
+static __always_inline __u32 open_layer(struct frame *frame, __u32 depth, __u32 layer)
 {
 	struct packet packet = { .frame = frame };
 
 	/* Before Linux 6.8, a global function is verified even if nothing calls it. */
 	if (!KEEPS(INNER))
 		return 0;
-	walk_to(frame, place);
+	walk_to(frame, layer);
 	walk_network(&packet);
 	if (depth < TUNNEL_DEPTH_MAX && step_into_tunnel(frame, &packet, !depth))
-		return place_of(frame);
+		return layer_of(frame);
 	return depth ? end_of_innermost(&packet) : 0;
 }
 
 /* Global, so that the verifier checks them once, and not at each depth and for each caller. */
-__noinline __u32 open_layer_tc(struct __sk_buff *ctx, __u32 ethernet, __u32 depth, __u32 place)
+__noinline __u32 open_layer_tc(struct __sk_buff *ctx, __u32 ethernet, __u32 depth, __u32 layer)
 {
-	return open_layer(&(struct frame){ .ctx = ctx, .ethernet = ethernet }, depth, place);
+	return open_layer(&(struct frame){ .ctx = ctx, .ethernet = ethernet }, depth, layer);
 }
 
-__noinline __u32 open_layer_xdp(struct xdp_md *ctx, __u32 depth, __u32 place)
+__noinline __u32 open_layer_xdp(struct xdp_md *ctx, __u32 depth, __u32 layer)
 {
 	return open_layer(&(struct frame){ .ctx = ctx, .xdp = true, .ethernet = true }, depth,
-			  place);
+			  layer);
 }
 
 /* Where the transport header begins, if this is linear, untagged and plain IPv4 in Ethernet. */
@@ -154,7 +154,7 @@ static __always_inline enum tunnel_type simple_tunnel_type(const __u8 *transport
 			      settings.udp_is_vxlan && outermost);
 }
 
-/* A fast path for TCP or UDP, by itself or in one VXLAN. IS_PLACE means that it cannot tell. */
+/* A fast path for TCP or UDP, by itself or in one VXLAN. IS_LAYER means that it cannot tell. */
 static __always_inline __u32 tunnel_end_fast(const struct frame *frame)
 {
 	const __u8 *start = linear_start(frame), *end = linear_end(frame);
@@ -162,15 +162,15 @@ static __always_inline __u32 tunnel_end_fast(const struct frame *frame)
 	const __u32 inner_at = 2 * (ETHER_LEN + IPV4_MIN_LEN) + UDP_LEN + VXLAN_LEN;
 
 	if (!outer)
-		return IS_PLACE;
+		return IS_LAYER;
 	if (!simple_tunnel_type(outer, true))
 		return 0;
 	if (KEEPS(DNS) || KEEPS(NAMES) || simple_tunnel_type(outer, true) != TUNNEL_VXLAN ||
 	    !(bpf_ntohl(*(const __be32 *)(outer + UDP_LEN)) & VXLAN_HAS_VNI))
-		return IS_PLACE;
+		return IS_LAYER;
 	inner = simple_transport_at(outer + UDP_LEN + VXLAN_LEN, end);
 	if (!inner || simple_tunnel_type(inner, false))
-		return IS_PLACE;
+		return IS_LAYER;
 	return min(inner_at + settings.inner_extra +
 			   (simple_protocol(inner) == IPPROTO_TCP ?
 				    tcp_header_len(inner[TCP_OFFSET_AT]) :
@@ -180,7 +180,7 @@ static __always_inline __u32 tunnel_end_fast(const struct frame *frame)
 
 /*
  * The offset in the frame up to which a tunnel's packet is kept; 0 for any other packet. Sets
- * *innermost, which begins as 0, to the place of the last packet inside.
+ * *innermost, which begins as 0, to the layer of the last packet inside.
  */
 static __always_inline __u64 tunnel_end(const struct frame *frame, __u64 *innermost)
 {
@@ -189,7 +189,7 @@ static __always_inline __u64 tunnel_end(const struct frame *frame, __u64 *innerm
 	if (!KEEPS(INNER))
 		return 0;
 	found = tunnel_end_fast(frame);
-	if (likely(found != IS_PLACE))
+	if (likely(found != IS_LAYER))
 		return forget(found);
 	found = 0;
 #pragma unroll
@@ -198,7 +198,7 @@ static __always_inline __u64 tunnel_end(const struct frame *frame, __u64 *innerm
 			found = open_layer_xdp(frame->ctx, depth, found);
 		else
 			found = open_layer_tc(frame->ctx, frame->ethernet, depth, found);
-		if (!(found & IS_PLACE))
+		if (!(found & IS_LAYER))
 			break;
 		*innermost = found;
 	}

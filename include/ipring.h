@@ -222,6 +222,15 @@ struct ipring_packet {
 
 typedef void (*ipring_handler)(void *ctx, const struct ipring_packet *packet);
 
+/*
+ * Keeps a packet beyond its handler, with all that it points to: its bytes, interface, owner, name
+ * and annotations. The copy outlives the capture, and any thread may use it. Fails with -ENOMEM.
+ */
+IPRING_API int ipring_packet_copy(const struct ipring_packet *packet, struct ipring_packet **copy);
+
+/* Frees such a copy. Accepts NULL. */
+IPRING_API void ipring_packet_free(struct ipring_packet *copy);
+
 /* The captured bytes after the transport header, or after the IP header if there is none. */
 IPRING_API const uint8_t *ipring_payload(const struct ipring_packet *packet, size_t *len);
 

@@ -2,11 +2,9 @@
 /* ipring.Packet: libipring's decoded view and its bytes. A field becomes an object when read. */
 #include "packet.h"
 
-#include <netinet/ip.h>
-#include <netinet/ip6.h>
-
 #include "fields.h"
 #include "owner_copy.h"
+#include "packet_copy.h"
 
 PyObject *interface_names_new(const char *name)
 {
@@ -26,29 +24,10 @@ PyObject *shared_owner_new(const struct ipring_owner *owner)
 	return shared;
 }
 
-/* A snap length may end inside the headers that the addresses point into. */
-static size_t addressed_len(const struct ipring_packet *view)
-{
-	if (view->has & IPRING_HAS_ARP)
-		return view->ip_header_len;
-	if (!view->has)
-		return 0;
-	return view->family == AF_INET6 ? sizeof(struct ip6_hdr) : sizeof(struct iphdr);
-}
-
-static const uint8_t *moved(const struct packet *self, const struct ipring_packet *view,
-			    const uint8_t *place)
-{
-	return place ? self->view.ip + (place - view->ip) : NULL;
-}
-
 PyObject *packet_new(const struct ipring_packet *view, PyObject *names, PyObject *owner,
 		     uint32_t flags)
 {
-	size_t len = Py_MAX(view->frame_captured, view->link_len + addressed_len(view));
-	size_t name_size = view->server_name ? strlen(view->server_name) + 1 : 0;
-	struct packet *self =
-		PyObject_NewVar(struct packet, &packet_type, len + view->wrapper_len + name_size);
+	struct packet *self = PyObject_NewVar(struct packet, &packet_type, packet_bytes_size(view));
 
 	if (!self)
 		return NULL;
@@ -57,28 +36,13 @@ PyObject *packet_new(const struct ipring_packet *view, PyObject *names, PyObject
 	self->flags = flags;
 	self->iface = *view->iface;
 	self->iface.name = PyBytes_AS_STRING(INTERFACE_NAME_BYTES(names));
-	self->view = *view;
+	packet_copy(&self->view, self->bytes, view);
 	self->view.iface = &self->iface;
 	self->owner = owner;
 	if (owner) {
 		Py_INCREF(owner);
 		self->view.owner = shared_owner(owner);
 	}
-	self->view.frame = memcpy(self->bytes, view->frame, len);
-	self->view.ip = self->bytes + view->link_len;
-	if (view->has) {
-		self->view.src = moved(self, view, view->src);
-		self->view.dst = moved(self, view, view->dst);
-	}
-	if (view->has & IPRING_HAS_ARP) {
-		self->view.arp.sender_mac = moved(self, view, view->arp.sender_mac);
-		self->view.arp.target_mac = moved(self, view, view->arp.target_mac);
-	}
-	if (view->wrapper_len)
-		self->view.wrapper = memcpy(self->bytes + len, view->wrapper, view->wrapper_len);
-	if (name_size)
-		self->view.server_name =
-			memcpy(self->bytes + len + view->wrapper_len, view->server_name, name_size);
 	return (PyObject *)self;
 }
 

@@ -630,6 +630,214 @@ IPRING_API int ipring_interface_dropped(const struct ipring *capture,
 IPRING_API const char *ipring_hook_name(enum ipring_hook hook);
 IPRING_API const char *ipring_version(void);
 
+/* Flows: packets counted by conversation, an interval at a time, as by "ipring flows" */
+
+enum { IPRING_FLOW_IN, IPRING_FLOW_OUT }; /* the index of each array of two */
+
+enum ipring_group {
+	IPRING_GROUP_CONVERSATION,
+	IPRING_GROUP_HOST,
+	IPRING_GROUP_PORT,
+	IPRING_GROUP_INTERFACE,
+	/* The groups of owners count each byte once, and in and out as its owner does. */
+	IPRING_GROUP_PROCESS,
+	IPRING_GROUP_CONTAINER,
+	IPRING_GROUP_PROGRAM, /* the processes of one name in one container */
+	IPRING_GROUP_ENDS,    /* conversations, whoever owns them */
+};
+
+enum ipring_key_parts {
+	IPRING_KEY_LOCAL = 1 << 0,
+	IPRING_KEY_REMOTE = 1 << 1,
+	IPRING_KEY_LOCAL_PORT = 1 << 2,
+	IPRING_KEY_REMOTE_PORT = 1 << 3,
+	IPRING_KEY_ETHERTYPE = 1 << 4, /* in place of the protocol and the ports: it is not IP */
+	IPRING_KEY_OTHER = 1 << 5,     /* all of an interface that has no record of its own */
+	/* The family of the addresses. With neither, it is IPv4. */
+	IPRING_KEY_IPV6 = 1 << 6,
+	IPRING_KEY_MAC = 1 << 7,
+};
+
+/* Frozen. The parts that a key does not have are 0, so memcmp() tells keys apart. */
+struct ipring_flow_key {
+	uint8_t local[16], remote[16]; /* in network byte order */
+	union {
+		uint16_t local_port;
+		uint16_t ethertype; /* 0 for LLC */
+	};
+	uint16_t remote_port;
+	uint16_t interface; /* for ipring_flows_interface() */
+	uint8_t proto;
+	uint8_t parts; /* enum ipring_key_parts */
+	uint64_t rest; /* private: stands for the owner and the tunnel */
+};
+
+/* Frozen. As on the wire, without link headers. */
+struct ipring_amount {
+	uint64_t packets, bytes;
+};
+
+struct ipring_tcp_counts {
+	uint64_t retransmits[2];
+	uint64_t resets, zero_windows, unanswered;
+	uint64_t handshakes, handshakes_ns; /* how many, and how long they took together */
+};
+
+/* An interface in one interval. */
+struct ipring_flow_interface {
+	char name[64];		  /* empty if a file does not tell */
+	uint32_t index, instance; /* as in struct ipring_interface */
+	bool in_use;		  /* otherwise its number is free */
+	bool held_back;	  /* the qdisc dropped or queued; the next four have a meaning only then */
+	bool has_offered; /* no filter or family hides a part of it */
+	struct ipring_amount offered; /* to the qdisc: the sum of the outgoing records */
+	struct ipring_amount sent;    /* by the qdisc, whatever the filter */
+	uint64_t sent_ns; /* in how long; more than the interval if the kernel was busy */
+	uint64_t dropped, qdisc_dropped; /* packets lost by ipring, and by the qdisc */
+
+	/* With IPRING_FLOWS_TOTALS: the sums of its records. */
+	struct ipring_amount amounts[2];
+	uint64_t total_bytes[2];
+	uint64_t remote_owner_bytes; /* of both totals, those of containers behind it */
+};
+
+struct ipring_interval {
+	int64_t end_ns;	    /* since 1970; in a file, by the packets' times */
+	uint64_t length_ns; /* true even if the wall clock was set meanwhile */
+	bool last;
+};
+
+/* A conversation or a group in one interval. */
+struct ipring_flow_record {
+	struct ipring_flow_key key;
+	struct ipring_amount amounts[2];
+	uint64_t total_bytes[2]; /* with earlier intervals'; of a group, only in a snapshot */
+	/* Since 1970: the conversation's first packet, and this interval's first and last. */
+	int64_t began_ns, first_ns, last_ns;
+	const struct ipring_interval *interval;
+	const struct ipring_flow_interface *iface; /* NULL for a group of owners */
+	const struct ipring_tcp_counts *tcp; /* NULL without IPRING_FLOWS_TCP, or if not TCP */
+	/* Or NULL. A program has only comm and container, and a container only its id or NULL. */
+	const struct ipring_owner *owner;
+	const char *server_name; /* or NULL */
+	struct {
+		uint32_t id;
+		uint8_t type; /* enum ipring_tunnel */
+		bool has_id;
+	} tunnel;
+	uint8_t tcp_flags[2]; /* those seen in this interval */
+	uint8_t group;	      /* enum ipring_group */
+
+	/* With IPRING_QUERY_SPLIT, whose tunnel.id is the one on the wire. Otherwise all 0. */
+	uint8_t tos;
+	uint16_t vlan[2];
+	uint16_t icmp_type_code;
+	bool is_icmp;
+};
+
+struct ipring_flows;
+
+enum ipring_flows_flags {
+	IPRING_FLOWS_TCP = 1 << 0, /* count retransmissions, resets and other signs of trouble */
+	/* For ipring_flows_snapshot(). TCP's counts then run on from one interval to the next. */
+	IPRING_FLOWS_TOTALS = 1 << 1,
+	IPRING_FLOWS_EXPORT = 1 << 2, /* for IPRING_QUERY_SPLIT and IPRING_QUERY_NO_COPIES */
+};
+
+/* Zero is the default of every field but size and on_interval. */
+struct ipring_flows_options {
+	size_t size; /* sizeof(struct ipring_flows_options) */
+	/* An interval has ended, and its records can be read. Returns 0, or an error to pass on. */
+	int (*on_interval)(void *ctx, struct ipring_flows *flows,
+			   const struct ipring_interval *interval);
+	void *ctx;
+	uint64_t interval_ns; /* 0 is a second */
+	uint32_t group;	      /* enum ipring_group */
+	uint32_t flags;	      /* enum ipring_flows_flags */
+	size_t memory; /* the most for the flow table; with 0 it shares the capture's bound */
+};
+
+/*
+ * Makes a flow table, and changes capture so that ipring_open() feeds it: it sets the handlers and
+ * ctx, and adds flags. Tunnels, names and owners are as capture asks, and families defaults to all.
+ * on_notice still gets the ctx that capture had. error may be NULL.
+ */
+IPRING_API int ipring_flows_open(const struct ipring_flows_options *options,
+				 struct ipring_options *capture, struct ipring_flows **flows,
+				 struct ipring_error *error);
+
+/* Begins the first interval. Call it right after ipring_open(), in the capture's namespace. */
+IPRING_API int ipring_flows_start(struct ipring_flows *flows, struct ipring *capture,
+				  struct ipring_error *error);
+
+/* Runs the capture until it ends, and finishes. Returns the first error of either. */
+IPRING_API int ipring_flows_run(struct ipring_flows *flows);
+
+/*
+ * In place of that, an event loop calls ipring_flows_update() after each ipring_drain(), drains all
+ * that waits once CLOCK_MONOTONIC reaches ipring_flows_due_ns() (UINT64_MAX for a file), and calls
+ * ipring_flows_finish() once at the end. A file's intervals end within ipring_drain().
+ */
+IPRING_API int ipring_flows_update(struct ipring_flows *flows);
+IPRING_API uint64_t ipring_flows_due_ns(const struct ipring_flows *flows);
+IPRING_API int ipring_flows_finish(struct ipring_flows *flows);
+
+/* Leaves the capture open, which must not be run afterwards. Accepts NULL. */
+IPRING_API void ipring_flows_close(struct ipring_flows *flows);
+
+/* The largest first. The last five need IPRING_FLOWS_TCP. */
+enum ipring_order {
+	IPRING_ORDER_NONE, /* as they came */
+	IPRING_ORDER_BYTES,
+	IPRING_ORDER_IN_BYTES,
+	IPRING_ORDER_OUT_BYTES,
+	IPRING_ORDER_TOTAL,
+	IPRING_ORDER_RETRANSMITS,
+	IPRING_ORDER_RESETS,
+	IPRING_ORDER_ZERO_WINDOWS,
+	IPRING_ORDER_UNANSWERED,
+	IPRING_ORDER_HANDSHAKE,
+};
+
+enum ipring_query_flags {
+	IPRING_QUERY_SNAPSHOT = 1 << 0,	 /* from the latest snapshot, at any time */
+	IPRING_QUERY_HIDE_IDLE = 1 << 1, /* leave out those without a packet for 5 seconds */
+	/* These two are for all of an interval's conversations, in no order. */
+	IPRING_QUERY_SPLIT = 1 << 2,	 /* a record for each ToS, VLAN, ICMP type and VNI */
+	IPRING_QUERY_NO_COPIES = 1 << 3, /* count 0 where another interface has the same packets */
+};
+
+struct ipring_flow_query {
+	size_t size;	/* sizeof(struct ipring_flow_query) */
+	uint32_t group; /* enum ipring_group; one of owners only if the table has them */
+	uint32_t order; /* enum ipring_order */
+	uint32_t flags; /* enum ipring_query_flags */
+	/* Unless this is 0, only the conversations of the group that has this key. */
+	uint32_t within_group;
+	struct ipring_flow_key within;
+	/* If set, only the conversations for which it returns true. */
+	bool (*matches)(void *ctx, const struct ipring_flow_record *conversation);
+	void *ctx;
+	uint64_t idle; /* the call sets it to how many records are idle, hidden or not */
+};
+
+/*
+ * In on_interval: selects records, and returns how many. With NULL, they are those of
+ * options.group that had traffic or losses.
+ */
+IPRING_API int ipring_flows_select(struct ipring_flows *flows, struct ipring_flow_query *query);
+
+/* The selected records from 0 on, and NULL after the last. Each lasts until the next call. */
+IPRING_API const struct ipring_flow_record *ipring_flows_record(struct ipring_flows *flows,
+								uint32_t number);
+
+/* The interfaces from 0 on, and NULL after the last. */
+IPRING_API const struct ipring_flow_interface *
+ipring_flows_interface(const struct ipring_flows *flows, uint32_t number);
+
+/* In on_interval: keeps a copy of all conversations, idle ones too, until the next such call. */
+IPRING_API int ipring_flows_snapshot(struct ipring_flows *flows);
+
 /* A second filter, for a handler to pick packets with */
 
 struct ipring_filter;

@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/*
+ * Every field of a flow record, once, for the command's text and JSON and for Python. A row is
+ * FIELD(kind, name, whether the record has it, value), where r is the record. The kinds' values:
+ *
+ *   NUMBER    an unsigned integer           TIME     nanoseconds since 1970, shown as RFC 3339
+ *   TEXT      a string                      SECONDS  nanoseconds, shown with three decimals
+ *   ADDRESS   bytes, of the key's family    MAC      six bytes
+ *   FLAGS     enum ipring_tcp_flags         PROTO    the key: "other", an EtherType or a protocol
+ *   TUNNEL    the record, for its tunnel
+ */
+#include <ipring.h>
+
+static inline bool groups_by_owner(enum ipring_group group)
+{
+	return group == IPRING_GROUP_PROCESS || group == IPRING_GROUP_CONTAINER ||
+	       group == IPRING_GROUP_PROGRAM;
+}
+
+static inline bool flow_is_other(const struct ipring_flow_record *r)
+{
+	return r->key.parts & IPRING_KEY_OTHER;
+}
+
+static inline bool flow_has_proto(const struct ipring_flow_record *r)
+{
+	return r->group == IPRING_GROUP_CONVERSATION || r->group == IPRING_GROUP_ENDS ||
+	       r->group == IPRING_GROUP_PORT || flow_is_other(r);
+}
+
+static inline bool flow_has_process(const struct ipring_flow_record *r)
+{
+	return r->owner && r->group != IPRING_GROUP_CONTAINER && r->group != IPRING_GROUP_PROGRAM;
+}
+
+/* What a group of owners stands for: "process", "container", "host" or "unknown". */
+static inline const char *flow_owner_word(const struct ipring_flow_record *r)
+{
+	if (!r->owner)
+		return "unknown";
+	if (r->group != IPRING_GROUP_CONTAINER)
+		return "process";
+	return r->owner->container ? "container" : "host";
+}
+
+/* An interface's losses go with its "other" record, or with its own. */
+static inline bool flow_has_losses(const struct ipring_flow_record *r)
+{
+	return flow_is_other(r) || r->group == IPRING_GROUP_INTERFACE;
+}
+
+/* The mean. Call it only if there was a handshake. */
+static inline uint64_t tcp_handshake_us(const struct ipring_tcp_counts *counts)
+{
+	return (counts->handshakes_ns / counts->handshakes + 500) / 1000;
+}
+
+#define FLOW_HAS_IP(r, end)  (((r)->key.parts & ((end) | IPRING_KEY_MAC)) == (end))
+#define FLOW_HAS_MAC(r, end) ((r)->key.parts & (end) && (r)->key.parts & IPRING_KEY_MAC)
+#define FLOW_HELD_BACK(r)    (flow_has_losses(r) && (r)->iface->held_back)
+
+/* clang-format off */
+/* The same for all of an interface's records in one interval. */
+#define FLOW_PREFIX(FIELD, r) \
+	FIELD(TIME, time, true, (r)->interval->end_ns) \
+	FIELD(SECONDS, seconds, true, (r)->interval->length_ns) \
+	FIELD(TEXT, iface, (r)->iface && *(r)->iface->name, (r)->iface->name)
+
+/* A text line has these in columns, without names. */
+#define FLOW_COLUMNS(FIELD, r) \
+	FIELD(PROTO, proto, flow_has_proto(r), &(r)->key) \
+	FIELD(NUMBER, ethertype, (r)->key.parts & IPRING_KEY_ETHERTYPE && (r)->key.ethertype, (r)->key.ethertype) \
+	FIELD(ADDRESS, local, FLOW_HAS_IP(r, IPRING_KEY_LOCAL), (r)->key.local) \
+	FIELD(MAC, local_mac, FLOW_HAS_MAC(r, IPRING_KEY_LOCAL), (r)->key.local) \
+	FIELD(ADDRESS, remote, FLOW_HAS_IP(r, IPRING_KEY_REMOTE), (r)->key.remote) \
+	FIELD(MAC, remote_mac, FLOW_HAS_MAC(r, IPRING_KEY_REMOTE), (r)->key.remote) \
+	FIELD(NUMBER, local_port, (r)->key.parts & IPRING_KEY_LOCAL_PORT, (r)->key.local_port) \
+	FIELD(NUMBER, remote_port, (r)->key.parts & IPRING_KEY_REMOTE_PORT, (r)->key.remote_port) \
+	FIELD(NUMBER, in_packets, true, (r)->amounts[IPRING_FLOW_IN].packets) \
+	FIELD(NUMBER, in_bytes, true, (r)->amounts[IPRING_FLOW_IN].bytes) \
+	FIELD(NUMBER, out_packets, true, (r)->amounts[IPRING_FLOW_OUT].packets) \
+	FIELD(NUMBER, out_bytes, true, (r)->amounts[IPRING_FLOW_OUT].bytes)
+
+/* A text line has these as name=value. */
+#define FLOW_DETAILS(FIELD, r) \
+	FIELD(TIME, began, !flow_is_other(r) && ((r)->amounts[0].packets || (r)->amounts[1].packets), (r)->began_ns) \
+	FIELD(FLAGS, in_tcp_flags, (r)->tcp_flags[IPRING_FLOW_IN], (r)->tcp_flags[IPRING_FLOW_IN]) \
+	FIELD(FLAGS, out_tcp_flags, (r)->tcp_flags[IPRING_FLOW_OUT], (r)->tcp_flags[IPRING_FLOW_OUT]) \
+	FIELD(TUNNEL, tunnel, (r)->tunnel.type, r) \
+	FIELD(NUMBER, pid, flow_has_process(r) && (r)->owner->pid, (r)->owner->pid) \
+	FIELD(TEXT, comm, (r)->owner && (r)->group != IPRING_GROUP_CONTAINER, (r)->owner->comm) \
+	FIELD(NUMBER, uid, flow_has_process(r), (r)->owner->uid) \
+	FIELD(TEXT, cgroup, flow_has_process(r), (r)->owner->cgroup) \
+	FIELD(TEXT, owner, groups_by_owner((r)->group) && !flow_is_other(r) && \
+		(!(r)->owner || ((r)->group == IPRING_GROUP_CONTAINER && !(r)->owner->container)), flow_owner_word(r)) \
+	FIELD(TEXT, container, (r)->owner && (r)->owner->container, (r)->owner->container) \
+	FIELD(TEXT, server_name, (r)->server_name, (r)->server_name) \
+	FIELD(NUMBER, in_retransmits, (r)->tcp, (r)->tcp->retransmits[IPRING_FLOW_IN]) \
+	FIELD(NUMBER, out_retransmits, (r)->tcp, (r)->tcp->retransmits[IPRING_FLOW_OUT]) \
+	FIELD(NUMBER, resets, (r)->tcp, (r)->tcp->resets) \
+	FIELD(NUMBER, zero_windows, (r)->tcp, (r)->tcp->zero_windows) \
+	FIELD(NUMBER, handshake_us, (r)->tcp && (r)->tcp->handshakes, tcp_handshake_us((r)->tcp)) \
+	FIELD(NUMBER, unanswered, (r)->tcp, (r)->tcp->unanswered) \
+	FIELD(NUMBER, dropped, flow_has_losses(r) && (r)->iface->dropped, (r)->iface->dropped) \
+	FIELD(NUMBER, qdisc_dropped, flow_has_losses(r) && (r)->iface->qdisc_dropped, (r)->iface->qdisc_dropped) \
+	FIELD(NUMBER, offered_packets, FLOW_HELD_BACK(r) && (r)->iface->has_offered, (r)->iface->offered.packets) \
+	FIELD(NUMBER, offered_bytes, FLOW_HELD_BACK(r) && (r)->iface->has_offered, (r)->iface->offered.bytes) \
+	FIELD(NUMBER, sent_packets, FLOW_HELD_BACK(r), (r)->iface->sent.packets) \
+	FIELD(NUMBER, sent_bytes, FLOW_HELD_BACK(r), (r)->iface->sent.bytes) \
+	FIELD(SECONDS, sent_seconds, FLOW_HELD_BACK(r), (r)->iface->sent_ns)
+
+#define FLOW_FIELDS(FIELD, r) FLOW_PREFIX(FIELD, r) FLOW_COLUMNS(FIELD, r) FLOW_DETAILS(FIELD, r)
+/* clang-format on */

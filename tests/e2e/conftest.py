@@ -6,8 +6,11 @@ import ctypes
 import os
 import shutil
 import signal
+import sys
 import tempfile
+import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -17,8 +20,23 @@ import owners
 
 CLONE_NEWNET = 0x40000000
 libc = ctypes.CDLL(None, use_errno=True)
+# /proc/PID/ns shows the main thread's namespaces, which would otherwise stay the machine's own.
+if threading.current_thread() is not threading.main_thread():
+    raise RuntimeError("the tests must run on the main thread")
 # A shell has a background job ignore SIGINT, which the programs under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(optionalhook=True, tryfirst=True)
+def pytest_xdist_newgateway(gateway):
+    """Keeps a worker's main thread free. With -v, xdist first asks it for these, and execnet
+    before 2.1 starts the tests on another thread if the main one has not quite finished."""
+    gateway._rinfo = lambda: SimpleNamespace(
+        platform=sys.platform,
+        version_info=sys.version_info,
+        executable=sys.executable,
+        cwd=os.getcwd(),
+    )
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -18,6 +18,9 @@ import cgroups
 import harness
 import owners
 
+# So that a failed assertion in a case shows its values.
+pytest.register_assert_rewrite("owner_cases")
+
 CLONE_NEWNET = 0x40000000
 libc = ctypes.CDLL(None, use_errno=True)
 # /proc/PID/ns shows the main thread's namespaces, which would otherwise stay the machine's own.

@@ -7,6 +7,10 @@ UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,\
 	$(filter-out %.bpf.c,$(wildcard tests/e2e/programs/*.c examples/*.c)))
 TEST_BPF := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/e2e/programs/*.bpf.c))
+# Copies of three programs, whose library has tests/e2e/assume.c besides.
+ASSUMING := $(BUILD)/tests/e2e/assuming
+ASSUMING_PROGRAMS := $(ASSUMING)/audit $(ASSUMING)/sums
+E2E_PROGRAMS := $(TEST_PROGRAMS) $(TEST_BPF) $(ASSUMING)/ipring $(ASSUMING_PROGRAMS)
 # What "make test" runs. Other .mk files add to it.
 CHECKS += unit unit-sanitized e2e
 PYTEST = $(PYTHON) -B -m pytest -c tests/pytest.ini
@@ -22,7 +26,7 @@ test:
 	$(MAKE) $(JOBS) all test-programs
 	$(MAKE) --no-print-directory $(CHECKS)
 
-test-programs: all python $(UNIT_TESTS) $(TEST_PROGRAMS) $(TEST_BPF)
+test-programs: all python $(UNIT_TESTS) $(E2E_PROGRAMS)
 
 $(BUILD)/tests/internal.a: $(LIB_OBJECTS) $(filter-out %/main.o,$(CLI_OBJECTS))
 	@mkdir -p $(@D)
@@ -42,6 +46,20 @@ $(TEST_BPF): $(BUILD)/%.o: %.c vmlinux.h
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_CFLAGS) -Wno-unused-parameter -c $< -o $@
 
+$(ASSUMING)/assume.o: tests/e2e/assume.c $(LIB_OBJECTS)
+	@mkdir -p $(@D)
+	$(CC) $(LIB_CFLAGS) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+
+$(ASSUMING)/libipring.o: $(LIB_OBJECTS) $(ASSUMING)/assume.o
+	$(CC) -r -nostdlib $$(sed -n 's/^WRAP(\(.*\));/-Wl,--wrap=\1/p' tests/e2e/assume.c) $^ -o $@
+	$(OBJCOPY) --localize-hidden $@
+
+$(ASSUMING)/ipring: $(CLI_OBJECTS) $(SHARED_OBJECTS) $(ASSUMING)/libipring.o
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(CLI_LIBS) $(LIB_LIBS) -o $@
+
+$(ASSUMING_PROGRAMS): $(ASSUMING)/%: tests/e2e/programs/%.c $(ASSUMING)/libipring.o
+	$(CC) $(BASE_CFLAGS) -Wno-unused-parameter $(CFLAGS) $(LDFLAGS) $^ $(LIB_LIBS) -o $@
+
 unit: $(UNIT_TESTS)
 	set -e; for test in $^; do timeout 120 $$test; done
 
@@ -55,7 +73,7 @@ else
 e2e_runs = $(1) -n $(E2E_WORKERS) -m 'not alone' tests/e2e && $(1) -m alone tests/e2e
 endif
 
-e2e: all python $(TEST_PROGRAMS) $(TEST_BPF)
+e2e: all python $(E2E_PROGRAMS)
 	$(call e2e_runs,$(E2E))
 
 # Without the tests that build or measure, or that load the library into another program.
@@ -67,7 +85,7 @@ E2E_SANITIZED = IPRING_BUILD=$(abspath $(BUILD))/sanitized $(PYTEST) \
 # Reports go to files, since a test may expect a failure or never look at the status.
 e2e-sanitized:
 	$(MAKE) $(JOBS) $(SANITIZED) $(patsubst $(BUILD)/%,$(BUILD)/sanitized/%,\
-		$(BUILD)/ipring $(TEST_PROGRAMS) $(TEST_BPF))
+		$(BUILD)/ipring $(E2E_PROGRAMS))
 	reports=$$(mktemp -d) && chmod 1777 $$reports && trap 'rm -rf $$reports' EXIT && \
 	export ASAN_OPTIONS=log_path=$$reports/asan && \
 	export UBSAN_OPTIONS=log_path=$$reports/ubsan:print_stacktrace=1 && \

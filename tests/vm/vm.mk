@@ -21,7 +21,7 @@ in_vm = files=$$($(PYTHON) -m pytest -c tests/pytest.ini --collect-only -q -m '$
 		$(PYTHON) -m pytest -c tests/pytest.ini --color=no --timeout 600 -m '$(3)' \
 		$(or $(TESTS),$$files) $(PYTEST_FLAGS)
 
-vm vm-all $(filter %-amd64,$(KERNELS)): all python $(TEST_PROGRAMS) $(TEST_BPF)
+vm vm-all $(filter %-amd64,$(KERNELS)): all python $(E2E_PROGRAMS)
 
 vm:
 	$(call in_vm,$(BUILD)/vm,$(BUILD),core or devices)
@@ -56,7 +56,7 @@ arm64-programs: | $(ARM64_ROOT)
 	$(MAKE) $(JOBS) BUILD=$(ARM64_BUILD) OBJCOPY=aarch64-linux-gnu-objcopy \
 		CC="$(CLANG) --target=aarch64-linux-gnu --sysroot=$(ARM64_ROOT)" \
 		PYTHON_INCLUDE=$(ARM64_ROOT)/usr/include/python3.11 python \
-		$(patsubst $(BUILD)/%,$(ARM64_BUILD)/%,$(BUILD)/ipring $(TEST_PROGRAMS) $(TEST_BPF))
+		$(patsubst $(BUILD)/%,$(ARM64_BUILD)/%,$(BUILD)/ipring $(E2E_PROGRAMS))
 
 # Compiles only, which needs no libraries for arm64. Their headers suit any 64-bit CPU.
 arm64:

@@ -19,6 +19,7 @@ from harness import (
     each_capture,
     ip,
     ipring,
+    pretend,
     read_json,
     send,
     sh,
@@ -550,7 +551,7 @@ def test_a_flood_of_fragments_is_evicted_and_counted(tmp_path):
 
 @pytest.mark.parametrize("assume", ["", "weak-ordering,no-atomics"])
 def test_large_messages_that_wrap_around_the_ring(monkeypatch, assume):
-    monkeypatch.setenv("IPRING_ASSUME", assume)
+    pretend(monkeypatch, assume)
     add_veth("near", "far", mtu=65535)
     listener, data = (
         attach_json("near", "--dns", "-B", "256K", "--latency", 0),

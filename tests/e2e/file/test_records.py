@@ -3,14 +3,14 @@
 
 import pytest
 
-from harness import attach, send, tshark
+from harness import attach, pretend, send, tshark
 from packets import ether, udp
 
 pytestmark = pytest.mark.vm
 
 
 def test_a_packet_that_cannot_be_copied_is_not_a_drop(veth, monkeypatch, tmp_path):
-    monkeypatch.setenv("IPRING_ASSUME", "failing-copies")
+    pretend(monkeypatch, "failing-copies")
     writer = attach("near", "-w", tmp_path / "out")
     send("far", *(ether(udp(bytes(size))) for size in (100, 1000, 1200, 101)))
     result = writer.stop()

@@ -21,6 +21,7 @@ from harness import (
     ids,
     ipring,
     only_error,
+    pretend,
     read_json,
     send,
     send_offloaded,
@@ -172,7 +173,7 @@ def test_words_after_geneve(veth, tmp_path, padding):
 @pytest.mark.parametrize("assume", ["", "no-xdp-frags"])
 @pytest.mark.parametrize("expression", BY_HAND[3:6])
 def test_at_xdp(veth, tmp_path, monkeypatch, assume, expression):
-    monkeypatch.setenv("IPRING_ASSUME", assume)
+    pretend(monkeypatch, assume)
     compare_with_tcpdump(tmp_path, random.Random(1), [expression], "--hook", "xdp-generic")
 
 

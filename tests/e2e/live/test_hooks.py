@@ -22,6 +22,7 @@ from harness import (
     ipring,
     needs_tcx,
     only_error,
+    pretend,
     read_json,
     send,
     sh,
@@ -170,7 +171,7 @@ def test_xdp_refusals_name_the_cause(veth, monkeypatch):
     assert ids(listener.stop().packets) == [5]
     ip("link add name bridge0 type bridge", "link set dev far mtu 9000")
     only_error(ipring("attach", "bridge0", "--hook", "xdp"), 1, "xdp-generic")
-    monkeypatch.setenv("IPRING_ASSUME", "no-xdp-frags")
+    pretend(monkeypatch, "no-xdp-frags")
     only_error(ipring("attach", "near", "--hook", "xdp-forced"), 1, "MTU")
 
 

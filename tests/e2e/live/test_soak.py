@@ -11,12 +11,13 @@ from pathlib import Path
 import pytest
 
 from harness import (
-    BUILD,
     SLOWDOWN,
     Listener,
     add_veth,
     each_tc_hook,
     ip,
+    pretend,
+    program,
     sh,
     start_flood,
     status_field,
@@ -52,7 +53,7 @@ def soak(hook, snaplen, packets):
     senders = [f"near{number}" for number in range(max(len(os.sched_getaffinity(0)), 2))]
     for name in senders:
         add_veth(name, name.replace("near", "far"))
-    auditor = Listener([BUILD / "tests/e2e/programs/audit", "any", hook, snaplen])
+    auditor = Listener([program("audit"), "any", hook, snaplen])
     memory, descriptors = resources(auditor.process)
     flood = start_flood(packets // len(senders), *senders)
     for turn in itertools.takewhile(lambda _: flood.poll() is None, itertools.count()):
@@ -75,5 +76,5 @@ def test_soak(hook):
 
 @pytest.mark.parametrize("assume", ["", "weak-ordering", "weak-ordering,no-atomics"])
 def test_the_paths_of_other_cpus_with_whole_packets(monkeypatch, assume):
-    monkeypatch.setenv("IPRING_ASSUME", assume)
+    pretend(monkeypatch, assume)
     soak("auto", 262144, min(PACKETS // 3, 1_000_000))

@@ -13,7 +13,6 @@ import time
 import pytest
 
 from harness import (
-    BUILD,
     Listener,
     add_device,
     add_veth,
@@ -21,6 +20,8 @@ from harness import (
     each_hook,
     flood,
     ip,
+    pretend,
+    program,
     send,
     send_offloaded,
     sh,
@@ -46,7 +47,6 @@ from packets import (
 
 pytestmark = pytest.mark.vm
 
-SUMS = BUILD / "tests/e2e/programs/sums"
 IN, OUT = 1, 2
 Sum = collections.namedtuple(
     "Sum", "iface way proto src sport dst dport packets bytes flags time until tos"
@@ -63,7 +63,7 @@ for _ in range(int(sys.argv[3])):
 
 
 def listen(interfaces, hook="auto", *count):
-    return Listener([SUMS, interfaces, hook, *count])
+    return Listener([program("sums"), interfaces, hook, *count])
 
 
 def sums_of(listener):
@@ -156,7 +156,7 @@ def test_a_sum_has_its_first_time_and_all_flags_and_comes_unasked(veth):
 @pytest.mark.parametrize("stalled", [False, True])
 @pytest.mark.parametrize("assume", ["", "weak-ordering"])
 def test_one_flow_on_every_cpu_needs_no_ring(veth, stalled, assume, monkeypatch):
-    monkeypatch.setenv("IPRING_ASSUME", assume)
+    pretend(monkeypatch, assume)
     sums, frame, count = listen("near,far"), ether(udp(bytes(22))), 20_000
     if stalled:
         sums.process.send_signal(signal.SIGSTOP)
@@ -216,7 +216,7 @@ def test_a_deleted_interface_keeps_its_sums(veth):
 
 def test_a_file_gives_a_sum_for_each_packet(tmp_path):
     write_pcap(tmp_path / "in", [ether(tcp(bytes(10))), ether(icmp())])
-    lines = sh([SUMS, tmp_path / "in", "auto"]).splitlines()
+    lines = sh([program("sums"), tmp_path / "in", "auto"]).splitlines()
     assert [json.loads(line)[1:10] for line in lines] == [
         [0, 6, SRC, 50312, DST, 443, 1, 50, SYN],
         [0, 1, SRC, 0, DST, 0, 1, 28, 0],

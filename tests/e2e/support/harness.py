@@ -93,6 +93,19 @@ def ipring(*args, **options):
     return subprocess.run([IPRING, *map(str, args)], check=False, **options)
 
 
+def pretend(monkeypatch, traits):
+    """If there are any, ipring(), attach() and program() then use the build with assume.c."""
+    if traits:
+        monkeypatch.setenv("IPRING_ASSUME", traits)
+        monkeypatch.setitem(globals(), "IPRING", str(program("ipring")))
+
+
+def program(name):
+    return (
+        BUILD / "tests/e2e" / ("assuming" if "IPRING_ASSUME" in os.environ else "programs") / name
+    )
+
+
 def counts(stderr):
     match = SUMMARY.fullmatch(stderr.splitlines()[-1])
     assert match, stderr

@@ -66,7 +66,7 @@ static __always_inline void publish(struct cpu_buffer *buffer, __u64 state)
 
 /*
  * Changes the state with a full barrier, so that the reader can see the change before this CPU
- * reads the clock, control.enabled or control.turn.wake. On x86 any locked instruction is such a
+ * reads the clock, control.enabled or control.request.wake. On x86 any locked instruction is such a
  * barrier.
  */
 static __always_inline void announce(struct cpu_buffer *buffer, __u64 from, __u64 to)
@@ -99,7 +99,7 @@ static __always_inline void wake_reader(void)
 {
 	void *nothing;
 
-	ONCE(control.turn.wake) = WAKE_NEVER;
+	ONCE(control.request.wake) = WAKE_NEVER;
 	nothing = bpf_ringbuf_reserve(&ring, 0, 0);
 	if (nothing)
 		bpf_ringbuf_discard(nothing, BPF_RB_FORCE_WAKEUP);
@@ -110,7 +110,7 @@ static __always_inline bool ring_has_room(__u64 size)
 {
 	__u64 backlog = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) + BPF_RINGBUF_HDR_SZ + size;
 
-	if (backlog > settings.backlog_limit && ONCE(control.turn.wake) != WAKE_NEVER)
+	if (backlog > settings.backlog_limit && ONCE(control.request.wake) != WAKE_NEVER)
 		wake_reader();
 	return backlog < settings.ring_size;
 }
@@ -361,7 +361,7 @@ static __always_inline void count_passed_over(enum family family)
 	atomic_add(&buffer->passed_over[index], 1);
 	/* So that a user who sees no packets can be told at once that there is IPv6. */
 	if (index == FAMILY_IPV6 && unlikely(ONCE(buffer->passed_over[FAMILY_IPV6]) == 1) &&
-	    ONCE(control.turn.wake) == WAKE_ON_PACKET)
+	    ONCE(control.request.wake) == WAKE_ON_PACKET)
 		wake_reader();
 }
 
@@ -389,7 +389,7 @@ static __always_inline bool append_fast(const struct frame *frame, const __u8 ki
 	stamp(record, frame, kind);
 	if (unlikely(!copy_words(frame, frame->network - link_len, (__u8 *)(record + 1), len)) ||
 	    unlikely(!ONCE(control.enabled)) ||
-	    unlikely(ONCE(control.turn.wake) == WAKE_ON_PACKET)) {
+	    unlikely(ONCE(control.request.wake) == WAKE_ON_PACKET)) {
 		publish(buffer, position);
 		return false;
 	}
@@ -426,7 +426,7 @@ static __always_inline void store(const struct frame *frame, const struct record
 		count_drop(buffer, frame);
 	publish(buffer, position);
 
-	if (unlikely(ONCE(control.turn.wake) == WAKE_ON_PACKET))
+	if (unlikely(ONCE(control.request.wake) == WAKE_ON_PACKET))
 		wake_reader();
 }
 

@@ -114,19 +114,19 @@ _Static_assert(sizeof(struct sum) == 64, "a sum is not one cache line");
 #define SUM_TOS(traits)		     ((traits)&0xff)
 
 #define SUM_TAGS_PER_WORD 4
-#define SUM_PLACE_BITS	  11
-#define SUM_PLACES	  (1 << SUM_PLACE_BITS)
+#define SUM_BUCKET_BITS	  11
+#define SUM_BUCKETS	  (1 << SUM_BUCKET_BITS)
 
 /* Each CPU has two. It adds to one, while the reader empties the other. */
-struct bank {
+struct sum_table {
 	/* 0 for a free bucket. Otherwise a few bits of the hash, which turn most other flows away.
 	 */
 	union {
-		__u16 tags[SUM_PLACES];
-		__u64 tag_words[SUM_PLACES / SUM_TAGS_PER_WORD];
+		__u16 tags[SUM_BUCKETS];
+		__u64 tag_words[SUM_BUCKETS / SUM_TAGS_PER_WORD];
 	};
-	__u16 candidates[SUM_PLACES]; /* the tag of a flow that hashed here and had no bucket */
-	struct sum sums[SUM_PLACES];
+	__u16 candidates[SUM_BUCKETS]; /* the tag of a flow that hashed here and had no bucket */
+	struct sum sums[SUM_BUCKETS];
 	__u64 random __attribute__((aligned(sizeof(struct sum))));
 };
 
@@ -136,17 +136,17 @@ enum wake {
 	WAKE_ON_PACKET,
 };
 
-/* One load gets both, so a hook that sees the reader's new bank also sees its request. */
-union turn {
+/* One load gets both, so a hook that sees the reader's new table also sees its request. */
+union request {
 	struct {
 		__u32 wake;
-		__u32 bank; /* which of its two each CPU adds to */
+		__u32 table; /* which of its two each CPU adds to */
 	};
 	__u64 both;
 };
 
 struct control {
-	union turn turn;
+	union request request;
 	__u64 boot_ns; /* when ipring_clock() last ran */
 	__u32 enabled;
 	__u32 saw_ipsec;

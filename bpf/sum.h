@@ -18,10 +18,10 @@ struct {
 	__uint(key_size, sizeof(__u32));
 	__uint(value_size, sizeof(__u64));
 	__uint(max_entries, 1);
-} banks SEC(".maps");
+} sum_tables SEC(".maps");
 
 /* A packet as the table sees it. Its addresses are read where they lie. */
-struct addend {
+struct sum_input {
 	const __u64 *addresses;
 	__u64 ports_and_ifindex;
 	__u64 len;
@@ -30,59 +30,59 @@ struct addend {
 	__u8 words; /* of the addresses */
 };
 
-static __always_inline __u64 hash_of(const struct addend *addend)
+static __always_inline __u64 hash_of(const struct sum_input *input)
 {
-	__u64 hash = (addend->ports_and_ifindex + addend->traits) * GOLDEN_RATIO;
+	__u64 hash = (input->ports_and_ifindex + input->traits) * GOLDEN_RATIO;
 
 #pragma unroll
-	for (int word = 0; word < addend->words; word++)
-		hash = (hash ^ hash >> 32 ^ addend->addresses[word]) * GOLDEN_RATIO;
+	for (int word = 0; word < input->words; word++)
+		hash = (hash ^ hash >> 32 ^ input->addresses[word]) * GOLDEN_RATIO;
 	return hash;
 }
 
-static __always_inline bool belongs_to(const struct sum *sum, const struct addend *addend)
+static __always_inline bool belongs_to(const struct sum *sum, const struct sum_input *input)
 {
-	__u64 difference = (sum->ports_and_ifindex ^ addend->ports_and_ifindex) |
-			   (sum->traits ^ addend->traits);
+	__u64 difference =
+		(sum->ports_and_ifindex ^ input->ports_and_ifindex) | (sum->traits ^ input->traits);
 
 #pragma unroll
-	for (int word = 0; word < addend->words; word++)
-		difference |= sum->addresses[word] ^ addend->addresses[word];
+	for (int word = 0; word < input->words; word++)
+		difference |= sum->addresses[word] ^ input->addresses[word];
 	return !difference;
 }
 
-static __always_inline void begin_sum(struct sum *sum, const struct addend *addend)
+static __always_inline void begin_sum(struct sum *sum, const struct sum_input *input)
 {
 #pragma unroll
-	for (int word = 0; word < addend->words; word++)
-		sum->addresses[word] = addend->addresses[word];
-	sum->ports_and_ifindex = addend->ports_and_ifindex;
-	sum->traits = addend->traits;
-	sum->tcp_flags = addend->tcp_flags;
-	sum->bytes = addend->len;
+	for (int word = 0; word < input->words; word++)
+		sum->addresses[word] = input->addresses[word];
+	sum->ports_and_ifindex = input->ports_and_ifindex;
+	sum->traits = input->traits;
+	sum->tcp_flags = input->tcp_flags;
+	sum->bytes = input->len;
 	sum->packets = 1;
 	sum->boot_ns = bpf_ktime_get_boot_ns();
 }
 
 /* The bucket is free, or its flow has the same tag. */
-static __always_inline bool add_at(struct bank *bank, __u64 bucket, __u16 tag,
-				   const struct addend *addend, enum wake wake)
+static __always_inline bool add_at(struct sum_table *table, __u64 bucket, __u16 tag,
+				   const struct sum_input *input, enum wake wake)
 {
-	struct sum *sum = &bank->sums[bucket];
+	struct sum *sum = &table->sums[bucket];
 
-	if (unlikely(!ONCE(bank->tags[bucket]))) {
+	if (unlikely(!ONCE(table->tags[bucket]))) {
 		/* Waking the reader is left to store(). */
 		if (wake == WAKE_ON_PACKET)
 			return false;
-		bank->tags[bucket] = tag;
-		begin_sum(sum, addend);
+		table->tags[bucket] = tag;
+		begin_sum(sum, input);
 		return true;
 	}
-	if (unlikely(!belongs_to(sum, addend)) || unlikely(sum->packets == (__u32)-1))
+	if (unlikely(!belongs_to(sum, input)) || unlikely(sum->packets == (__u32)-1))
 		return false;
 	sum->packets++;
-	sum->bytes += addend->len;
-	sum->tcp_flags |= addend->tcp_flags;
+	sum->bytes += input->len;
+	sum->tcp_flags |= input->tcp_flags;
 	return true;
 }
 
@@ -90,15 +90,15 @@ static __always_inline bool add_at(struct bank *bank, __u64 bucket, __u16 tag,
  * A sum of one packet costs more than a record, so a flow must come twice for a bucket. A candidate
  * gives way only by chance: otherwise flows that take turns would keep each other out for good.
  */
-static __always_inline bool admits(struct bank *bank, __u64 home, __u16 tag)
+static __always_inline bool admits(struct sum_table *table, __u64 home, __u16 tag)
 {
-	const __u16 candidate = bank->candidates[home];
+	const __u16 candidate = table->candidates[home];
 
 	if (candidate == tag)
 		return true;
-	bank->random = bank->random * GOLDEN_RATIO + 1;
-	if (!candidate || bank->random >> 63)
-		bank->candidates[home] = tag;
+	table->random = table->random * GOLDEN_RATIO + 1;
+	if (!candidate || table->random >> 63)
+		table->candidates[home] = tag;
 	return false;
 }
 
@@ -106,7 +106,7 @@ static __always_inline bool admits(struct bank *bank, __u64 home, __u16 tag)
  * Moves *bucket on to the flow's own, or to a free one that it may take. Buckets become free only
  * all at once, so a flow's own never lies behind a free one.
  */
-static __always_inline bool find_bucket(struct bank *bank, __u64 *bucket, __u16 tag)
+static __always_inline bool find_bucket(struct sum_table *table, __u64 *bucket, __u16 tag)
 {
 	const __u64 home = *bucket;
 
@@ -114,29 +114,29 @@ static __always_inline bool find_bucket(struct bank *bank, __u64 *bucket, __u16 
 	for (int probe = 0; probe < SUM_PROBES; probe++) {
 		__u16 found;
 
-		*bucket = (home + probe) % SUM_PLACES;
-		found = bank->tags[*bucket];
+		*bucket = (home + probe) % SUM_BUCKETS;
+		found = table->tags[*bucket];
 		if (likely(found == tag))
 			return true;
 		if (!found)
-			return admits(bank, home, tag);
+			return admits(table, home, tag);
 	}
 	return false;
 }
 
-static __always_inline bool add_to_bank(const struct addend *addend)
+static __always_inline bool add_to_table(const struct sum_input *input)
 {
-	const __u64 hash = hash_of(addend);
-	const __u16 tag = hash >> (64 - SUM_PLACE_BITS - 16) | 1;
-	const __u32 cpu = bpf_get_smp_processor_id(), side = ONCE(control.turn.bank);
+	const __u64 hash = hash_of(input);
+	const __u16 tag = hash >> (64 - SUM_BUCKET_BITS - 16) | 1;
+	const __u32 cpu = bpf_get_smp_processor_id(), side = ONCE(control.request.table);
 	const __u32 number = 2 * cpu + side;
-	struct bank *bank = bpf_map_lookup_elem(&banks, &number);
-	__u64 bucket = hash >> (64 - SUM_PLACE_BITS), state;
+	struct sum_table *table = bpf_map_lookup_elem(&sum_tables, &number);
+	__u64 bucket = hash >> (64 - SUM_BUCKET_BITS), state;
 	struct cpu_buffer *buffer;
-	union turn turn;
+	union request request;
 	bool added;
 
-	if (unlikely(!bank) || unlikely(!find_bucket(bank, &bucket, tag)))
+	if (unlikely(!table) || unlikely(!find_bucket(table, &bucket, tag)))
 		return false;
 	buffer = bpf_map_lookup_elem(&cpu_buffers, &cpu);
 	if (unlikely(!buffer))
@@ -144,11 +144,11 @@ static __always_inline bool add_to_bank(const struct addend *addend)
 	state = ONCE(buffer->state);
 	if (unlikely(!claim(buffer, state, true)))
 		return false;
-	/* Only now is the bank ours: the reader takes one after it has seen every per-CPU buffer
+	/* Only now is the table ours: the reader takes one after it has seen every per-CPU buffer
 	 * change. */
-	turn.both = ONCE(control.turn.both);
-	added = likely(turn.bank == side) && likely(ONCE(control.enabled)) &&
-		add_at(bank, bucket, tag, addend, turn.wake);
+	request.both = ONCE(control.request.both);
+	added = likely(request.table == side) && likely(ONCE(control.enabled)) &&
+		add_at(table, bucket, tag, input, request.wake);
 	publish(buffer, state);
 	return added;
 }
@@ -167,10 +167,10 @@ static __always_inline bool can_be_summed(__u64 protocol, const __u8 *transport,
 	return bpf_ntohs(udp[2]) == transport_len && transport_len >= UDP_LEN;
 }
 
-static __always_inline bool may_have_changed_hands(const struct addend *addend, __u64 protocol)
+static __always_inline bool may_have_changed_hands(const struct sum_input *input, __u64 protocol)
 {
-	__u64 sport = addend->ports_and_ifindex >> 48;
-	__u64 dport = addend->ports_and_ifindex >> 32 & 0xffff;
+	__u64 sport = input->ports_and_ifindex >> 48;
+	__u64 dport = input->ports_and_ifindex >> 32 & 0xffff;
 	const struct handovers *marks = find_handovers();
 
 	opaque(sport);
@@ -178,8 +178,8 @@ static __always_inline bool may_have_changed_hands(const struct addend *addend, 
 	if (unlikely(!marks))
 		return true;
 	/* A SYN passes here before any socket sees it. The client's port is the rarer one. */
-	if (unlikely(addend->tcp_flags & TCP_SYN)) {
-		mark_handover(addend->tcp_flags & TCP_ACK ? dport : sport);
+	if (unlikely(input->tcp_flags & TCP_SYN)) {
+		mark_handover(input->tcp_flags & TCP_ACK ? dport : sport);
 		return true;
 	}
 	return marks->ports[sport % HANDOVER_PORTS] >= marks->valid_from ||
@@ -194,7 +194,7 @@ static __always_inline bool add_to_sum(const struct frame *frame, const __u8 kin
 	const bool ipv6 = kind == RECORD_PACKET_IPV6;
 	const __u8 words = ipv6 ? 4 : 1, *ip = transport - ip_len;
 	const __be16 *fields = (const __be16 *)ip;
-	const struct addend addend = {
+	const struct sum_input input = {
 		.addresses = (const __u64 *)transport - words,
 		.words = words,
 		.ports_and_ifindex =
@@ -205,13 +205,13 @@ static __always_inline bool add_to_sum(const struct frame *frame, const __u8 kin
 		.len = ipv6 ? IPV6_LEN + bpf_ntohs(fields[2]) : bpf_ntohs(fields[1]),
 	};
 
-	if (unlikely(ipv6 && ip[0] >> 4 != 6) || unlikely(addend.len < ip_len) ||
-	    unlikely(frame->network + addend.len > frame->length) ||
-	    unlikely(!can_be_summed(protocol, transport, addend.len - ip_len)))
+	if (unlikely(ipv6 && ip[0] >> 4 != 6) || unlikely(input.len < ip_len) ||
+	    unlikely(frame->network + input.len > frame->length) ||
+	    unlikely(!can_be_summed(protocol, transport, input.len - ip_len)))
 		return false;
-	if (settings.owners && unlikely(may_have_changed_hands(&addend, protocol)))
+	if (settings.owners && unlikely(may_have_changed_hands(&input, protocol)))
 		return false;
-	return add_to_bank(&addend);
+	return add_to_table(&input);
 }
 
 /* For untagged UDP, whose frame may end before the bytes that the fast path reads. */

@@ -207,7 +207,7 @@ bool deliver_sums(struct delivery *delivery, struct sums *sums, uint64_t waterma
 {
 	struct ipring *capture = delivery->capture;
 
-	while (sums->turned) {
+	while (sums->flipped) {
 		const struct sum *made;
 
 		if (capture_delivered(capture) == until || atomic_load(&capture->halt))

@@ -25,10 +25,10 @@
 int ipring_bpf__created_elsewhere(struct ipring_bpf *skeleton);
 #endif
 
-#define CPU_BUFFER_ALIGNMENT 128 /* CPUs fetch cache lines in pairs */
-#define DEPARTURES_SIZE	     (DEPARTURE_BUCKETS * sizeof(struct departure))
-#define BANKS_SIZE(cpus)     (2 * sizeof(struct bank) * (cpus))
-#define POSSIBLE_CPUS	     "/sys/devices/system/cpu/possible"
+#define CPU_BUFFER_ALIGNMENT  128 /* CPUs fetch cache lines in pairs */
+#define DEPARTURES_SIZE	      (DEPARTURE_BUCKETS * sizeof(struct departure))
+#define SUM_TABLES_SIZE(cpus) (2 * sizeof(struct sum_table) * (cpus))
+#define POSSIBLE_CPUS	      "/sys/devices/system/cpu/possible"
 
 static struct bpf_program *program_of_kind(const struct program *program, enum program_kind kind)
 {
@@ -80,8 +80,8 @@ static int configure(struct program *program, unsigned int kinds)
 	if (settings->drops_by_interface)
 		bpf_map__set_max_entries(skeleton->maps.drop_buckets, DROP_BUCKETS);
 	if (settings->fast_path == FAST_PATH_SUMS) {
-		bpf_map__set_max_entries(skeleton->maps.banks, 2 * shared->cpus);
-		bpf_map__set_value_size(skeleton->maps.banks, sizeof(struct bank));
+		bpf_map__set_max_entries(skeleton->maps.sum_tables, 2 * shared->cpus);
+		bpf_map__set_value_size(skeleton->maps.sum_tables, sizeof(struct sum_table));
 	}
 	bpf_map__set_autocreate(skeleton->maps.spans, settings->keep_rules & 1 << KEEP_NAMES);
 	bpf_map__set_max_entries(skeleton->maps.ring, settings->ring_size);
@@ -119,12 +119,12 @@ static int map_shared(struct program *program)
 		return -errno;
 	shared->ring = (const uint8_t *)shared->producer_position + page;
 	if (program->settings.fast_path == FAST_PATH_SUMS) {
-		program->banks = map(skeleton->maps.banks, 0, BANKS_SIZE(shared->cpus),
-				     PROT_READ | PROT_WRITE);
-		if (!program->banks)
+		program->sum_tables = map(skeleton->maps.sum_tables, 0,
+					  SUM_TABLES_SIZE(shared->cpus), PROT_READ | PROT_WRITE);
+		if (!program->sum_tables)
 			return -errno;
 	}
-	if (program->banks && program->settings.owners) {
+	if (program->sum_tables && program->settings.owners) {
 		program->handovers = map(skeleton->maps.handovers, 0, sizeof(struct handovers),
 					 PROT_READ | PROT_WRITE);
 		if (!program->handovers)
@@ -266,7 +266,7 @@ void program_unload(struct program *program)
 	unmap(shared->consumer_position, getpagesize());
 	unmap(shared->producer_position, program->ring_mapped);
 	unmap(shared->cpu_buffers, shared->cpus * shared->cpu_buffer_size);
-	unmap(program->banks, BANKS_SIZE(shared->cpus));
+	unmap(program->sum_tables, SUM_TABLES_SIZE(shared->cpus));
 	unmap(program->handovers, sizeof(struct handovers));
 	unmap(program->departures, DEPARTURES_SIZE);
 	unmap(program->drop_buckets, DROP_BUCKETS * sizeof(uint64_t));

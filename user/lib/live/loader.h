@@ -22,8 +22,8 @@ struct program {
 	struct control *control;
 	const uint64_t *drop_buckets; /* NULL with a single interface */
 	const struct departure *departures;
-	struct bank *banks;	     /* NULL unless the kernel sums */
-	struct handovers *handovers; /* NULL unless it sums, and there are owners */
+	struct sum_table *sum_tables; /* NULL unless the kernel sums */
+	struct handovers *handovers;  /* NULL unless it sums, and there are owners */
 	struct shared shared;
 	size_t ring_mapped;
 };

@@ -89,7 +89,7 @@ static int begin_round(struct live *live)
 
 	waker_begin_round(&live->waker);
 	clock_refresh(&live->clock);
-	sums_turn(&live->sums, &live->clock);
+	sums_flip(&live->sums, &live->clock);
 	err = merge_begin(live->merge, &live->clock);
 	if (err == -ENOMEM)
 		return fail(&live->capture->error, err, "out of memory");
@@ -282,7 +282,7 @@ static int load(struct live *live, const struct ipring_options *options)
 	if (err)
 		return fail_system(&capture->error, err, "cannot read the kernel's clock");
 	interfaces_init(&live->interfaces, program->departures, program->drop_buckets);
-	live->sums = (struct sums){ .banks = program->banks,
+	live->sums = (struct sums){ .sum_tables = program->sum_tables,
 				    .control = program->control,
 				    .handovers = program->handovers,
 				    .cpus = program->shared.cpus };

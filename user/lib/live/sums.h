@@ -10,24 +10,25 @@
 
 struct sums {
 	/* Set by the owner. The rest starts zeroed. */
-	struct bank *banks; /* two for each CPU; NULL if the kernel does not sum */
+	struct sum_table *sum_tables; /* two for each CPU; NULL if the kernel does not sum */
 	struct control *control;
 	struct handovers *handovers; /* or NULL */
 	unsigned int cpus;
 
-	bool turned;		  /* the banks that the CPUs have left are not yet empty */
+	bool flipped;		  /* the tables that the CPUs have left are not yet empty */
 	unsigned int cpu, bucket; /* how far they are */
-	uint64_t turned_ns;
+	uint64_t flipped_ns;
 };
 
-/* Turns the CPUs to their other banks. Once merge_begin() succeeds, none is left in the old one. */
-void sums_turn(struct sums *sums, const struct boot_clock *clock);
+/* Flips the CPUs to their other tables. Once merge_begin() succeeds, none is left in the old one.
+ */
+void sums_flip(struct sums *sums, const struct boot_clock *clock);
 
-/* Whether the reader stalled after the turn, so that the new banks hold much from before this. */
+/* Whether the reader stalled after the flip, so that the new tables hold much from before this. */
 bool sums_are_behind(const struct sums *sums, uint64_t watermark);
 
-/* Whether the old banks hold any. */
+/* Whether the old tables hold any. */
 bool sums_are_waiting(const struct sums *sums);
 
-/* Takes the next sum of the old banks, which lasts until they turn again. NULL after the last. */
+/* Takes the next sum of the old tables, which lasts until they flip again. NULL after the last. */
 const struct sum *sums_next(struct sums *sums);

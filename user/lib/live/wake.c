@@ -15,7 +15,7 @@
 /* A full barrier: a hook sees the request, or the round that follows sees that hook's claim. */
 static void ask_kernel(struct waker *waker, enum wake wake)
 {
-	__atomic_store_n(&waker->control->turn.wake, wake, __ATOMIC_SEQ_CST);
+	__atomic_store_n(&waker->control->request.wake, wake, __ATOMIC_SEQ_CST);
 }
 
 static void set_timer(struct waker *waker, uint64_t ns)
@@ -111,7 +111,7 @@ bool waker_holds_round(struct waker *waker, const struct merge *merge, uint64_t 
 static bool woken_during_round(const struct waker *waker)
 {
 	return rounds_ask_for_packet(waker) &&
-	       __atomic_load_n(&waker->control->turn.wake, __ATOMIC_SEQ_CST) != WAKE_ON_PACKET;
+	       __atomic_load_n(&waker->control->request.wake, __ATOMIC_SEQ_CST) != WAKE_ON_PACKET;
 }
 
 static enum reader_state next_state(enum reader_state state, bool traffic)

@@ -95,7 +95,7 @@ static __always_inline bool store_fast(const struct frame *frame, const __u8 kin
 	/* A sum would hide the SYN that tells a connection from the last one between its ends. */
 	if (KEEPS(NAMES) && protocol == IPPROTO_TCP &&
 	    (transport[TCP_FLAGS_AT] & TCP_SYN ||
-	     (frame->length > ETHER_LEN + len && may_hold_opening(&packet, ETHER_LEN + len))))
+	     (frame->length > ETHER_LEN + len && may_hold_hello(&packet, ETHER_LEN + len))))
 		return false;
 	if (likely(settings.fast_path == FAST_PATH_HEADERS))
 		return append_fast(frame, kind, 0, len);
@@ -233,7 +233,7 @@ static __always_inline void capture_with_options(struct frame *frame)
 			ONCE(control.saw_ipsec) = 1;
 	}
 	if (KEEPS(NAMES) && (packet.protocol == IPPROTO_TCP || packet.tunnel_end))
-		add_opening(&packet, &spec);
+		add_hello(&packet, &spec);
 	if (add_late_to_sum(&packet, &spec))
 		return;
 	spec.kind = kind_of(frame, &spec.metadata);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Finds the TCP segments that hold part of an opening, in which the reader looks for the server's
+ * Finds the TCP segments that hold part of a hello, in which the reader looks for the server's
  * name. The first is told by its bytes, and later ones by their sequence numbers.
  */
 #ifndef IPRING_NAMES_H
@@ -8,30 +8,30 @@
 
 #include "opening.h"
 
-#define BLANK_LINE	0x0d0a0d0a
-#define SPARE_RECORDS	8
-#define LONG_AFTER	(1 << 20) /* bytes */
-#define OPENING_END_MAX 0x7fff	  /* above any headers and HELLO_MAX */
+#define BLANK_LINE    0x0d0a0d0a
+#define SPARE_RECORDS 8
+#define LONG_AFTER    (1 << 20) /* bytes */
+#define HELLO_END_MAX 0x7fff	/* above any headers and HELLO_MAX */
 
-/* The bytes of a connection that an opening takes. One word, so that CPUs need no lock. */
-union span {
+/* The bytes of a connection that a hello takes. One word, so that CPUs need no lock. */
+union hello_range {
 	struct {
 		__u32 seq;
 		__u16 len;
-		__u16 tag; /* more bits of the hash, and SPAN_OF_REQUEST */
+		__u16 tag; /* more bits of the hash, and RANGE_IS_HTTP */
 	};
 	__u64 word;
 };
 
-#define SPAN_OF_REQUEST 1
+#define RANGE_IS_HTTP 1
 
-/* By the hash of a connection. A newer opening takes the place of an older one. */
+/* By the hash of a connection. A newer hello takes the place of an older one. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(union span));
-	__uint(max_entries, 1 << OPENING_BUCKET_BITS);
-} spans SEC(".maps");
+	__uint(value_size, sizeof(union hello_range));
+	__uint(max_entries, 1 << HELLO_BUCKET_BITS);
+} hello_ranges SEC(".maps");
 
 struct tcp_start {
 	__u32 ports;
@@ -53,37 +53,37 @@ static __always_inline __u64 hash_connection(__u64 ports, __u64 ends)
 	return (ends << 32 | ports) * GOLDEN_RATIO;
 }
 
-static __always_inline union span *span_for(__u64 hash)
+static __always_inline union hello_range *range_for(__u64 hash)
 {
-	__u32 bucket = hash >> (64 - OPENING_BUCKET_BITS);
+	__u32 bucket = hash >> (64 - HELLO_BUCKET_BITS);
 
-	return bpf_map_lookup_elem(&spans, &bucket);
+	return bpf_map_lookup_elem(&hello_ranges, &bucket);
 }
 
 static __always_inline __u16 tag_for(__u64 hash)
 {
-	return hash >> 32 & ~SPAN_OF_REQUEST;
+	return hash >> 32 & ~RANGE_IS_HTTP;
 }
 
 /* Lets bulk data take the fast path. Its IP header is linear, and so are the ports. */
-static __always_inline bool may_hold_opening(const struct packet *packet, __u64 payload_at)
+static __always_inline bool may_hold_hello(const struct packet *packet, __u64 payload_at)
 {
 	const __be16 *end = (const __be16 *)packet->linear_transport;
 	__u64 source = packet->ip_len == IPV6_LEN ? end[-9] : end[-3];
 	__u64 hash = hash_connection(*(const __u32 *)end,
 				     ((__u64)bpf_ntohs(source) << 16 | bpf_ntohs(end[-1])) ^
 					     frame_ifindex(packet->frame));
-	const union span *kept = span_for(hash);
+	const union hello_range *kept = range_for(hash);
 
-	if (!kept || (kept->tag & ~SPAN_OF_REQUEST) == tag_for(hash) ||
+	if (!kept || (kept->tag & ~RANGE_IS_HTTP) == tag_for(hash) ||
 	    packet->frame->length < payload_at + sizeof(__u32))
 		return true;
-	return may_begin_opening(frame_u32(packet->frame, payload_at) << 32);
+	return may_begin_hello(frame_u32(packet->frame, payload_at) << 32);
 }
 
-/* How many bytes the hello takes with its records' headers. start is as for opening_of(). */
-static __always_inline __u64 hello_len(const struct frame *frame, const struct segment *segment,
-				       __u64 start)
+/* How many bytes the hello takes with its records' headers. start is as for hello_of(). */
+static __always_inline __u64 tls_hello_len(const struct frame *frame, const struct segment *segment,
+					   __u64 start)
 {
 	__u64 record = start >> 24 & 0xffff, len;
 
@@ -101,14 +101,14 @@ static __always_inline bool ends_request(const struct frame *frame, const struct
 	return frame_u32(frame, segment->at + segment->len - 4) == BLANK_LINE;
 }
 
-/* How many of the segment's bytes belong to an opening. It may see a segment any number of times.
+/* How many of the segment's bytes belong to a hello. It may see a segment any number of times.
  */
-static __always_inline __u64 opening_bytes(const struct frame *frame, const struct segment *segment)
+static __always_inline __u64 hello_bytes(const struct frame *frame, const struct segment *segment)
 {
 	const __u16 tag = tag_for(segment->hash);
-	union span *kept = span_for(segment->hash), span;
+	union hello_range *kept = range_for(segment->hash), range;
 	__u32 offset;
-	enum opening opening;
+	enum hello_kind kind;
 	__u64 start;
 
 	if (!kept)
@@ -116,29 +116,30 @@ static __always_inline __u64 opening_bytes(const struct frame *frame, const stru
 	if (unlikely(frame_load(frame, segment->at, &start, sizeof(start))))
 		frame_load_padded(frame, segment->at, &start, sizeof(start));
 	start = bpf_be64_to_cpu(start);
-	opening = opening_of(start, segment->len);
-	if (likely(!opening)) {
-		span.word = ONCE(kept->word);
-		if (likely((span.tag & ~SPAN_OF_REQUEST) != tag))
+	kind = hello_kind_of(start, segment->len);
+	if (likely(!kind)) {
+		range.word = ONCE(kept->word);
+		if (likely((range.tag & ~RANGE_IS_HTTP) != tag))
 			return 0;
-	} else if (opening == OPENING_HELLO) {
-		span = (union span){ { segment->seq, hello_len(frame, segment, start), tag } };
+	} else if (kind == HELLO_TLS) {
+		range = (union hello_range){ { segment->seq, tls_hello_len(frame, segment, start),
+					       tag } };
 	} else {
-		span = (union span){ { segment->seq, REQUEST_MAX, tag | SPAN_OF_REQUEST } };
+		range = (union hello_range){ { segment->seq, REQUEST_MAX, tag | RANGE_IS_HTTP } };
 	}
-	offset = segment->seq - span.seq;
-	if (offset >= span.len) {
+	offset = segment->seq - range.seq;
+	if (offset >= range.len) {
 		/* Or the sequence numbers would come round to it again. */
 		if ((__s32)offset > LONG_AFTER)
 			ONCE(kept->word) = 0;
 		return 0;
 	}
-	if (span.tag & SPAN_OF_REQUEST && ends_request(frame, segment))
-		span.len = min(offset + segment->len, span.len);
+	if (range.tag & RANGE_IS_HTTP && ends_request(frame, segment))
+		range.len = min(offset + segment->len, range.len);
 	/* One that fits its segment needs no place, unless to end the connection's last one. */
-	if (span.len > segment->len || (kept->tag & ~SPAN_OF_REQUEST) == tag)
-		ONCE(kept->word) = span.word;
-	return min(segment->len, span.len - offset);
+	if (range.len > segment->len || (kept->tag & ~RANGE_IS_HTTP) == tag)
+		ONCE(kept->word) = range.word;
+	return min(segment->len, range.len - offset);
 }
 
 /* Returns false if the TCP packet has no payload. */
@@ -210,7 +211,7 @@ static __always_inline __u32 path_of(const struct frame *frame, __u32 outer_laye
 }
 
 /* innermost is the layer of the last packet in a tunnel, or 0. */
-static __always_inline __u64 find_opening_end(struct frame *frame, __u32 layer, __u32 innermost)
+static __always_inline __u64 find_hello_end(struct frame *frame, __u32 layer, __u32 innermost)
 {
 	const __u32 path = path_of(frame, layer, innermost);
 	struct packet packet = { .frame = frame };
@@ -224,33 +225,33 @@ static __always_inline __u64 find_opening_end(struct frame *frame, __u32 layer, 
 	packet.ip_len = forget(packet.ip_len) & INNER_OFFSET_MASK;
 	if (!find_segment(&packet, path, &segment))
 		return 0;
-	len = opening_bytes(frame, &segment);
+	len = hello_bytes(frame, &segment);
 	return len ? segment.at + len : 0;
 }
 
 /* Apart from capture(), which has neither stack nor verifier time to spare. */
-static __noinline __u64 opening_end_tc(void *ctx, bool ethernet, __u32 layer, __u32 innermost)
+static __noinline __u64 hello_end_tc(void *ctx, bool ethernet, __u32 layer, __u32 innermost)
 {
-	return find_opening_end(&(struct frame){ .ctx = ctx, .ethernet = ethernet }, layer,
-				innermost);
+	return find_hello_end(&(struct frame){ .ctx = ctx, .ethernet = ethernet }, layer,
+			      innermost);
 }
 
-static __noinline __u64 opening_end_xdp(void *ctx, __u32 layer, __u32 innermost)
+static __noinline __u64 hello_end_xdp(void *ctx, __u32 layer, __u32 innermost)
 {
-	return find_opening_end(&(struct frame){ .ctx = ctx, .xdp = true, .ethernet = true }, layer,
-				innermost);
+	return find_hello_end(&(struct frame){ .ctx = ctx, .xdp = true, .ethernet = true }, layer,
+			      innermost);
 }
 
-/* Adds any part of an opening to a record, and notes how much the record would have had without. */
-static __always_inline void add_opening(const struct packet *packet, struct record_spec *spec)
+/* Adds any part of a hello to a record, and notes how much the record would have had without. */
+static __always_inline void add_hello(const struct packet *packet, struct record_spec *spec)
 {
 	const struct frame *frame = packet->frame;
 	const __u32 layer = forget_wide(layer_of(frame));
 	__u64 end = frame->xdp ?
-			    opening_end_xdp(frame->ctx, layer, packet->innermost) :
-			    opening_end_tc(frame->ctx, frame->ethernet, layer, packet->innermost);
+			    hello_end_xdp(frame->ctx, layer, packet->innermost) :
+			    hello_end_tc(frame->ctx, frame->ethernet, layer, packet->innermost);
 
-	end = forget(end) & OPENING_END_MAX;
+	end = forget(end) & HELLO_END_MAX;
 	if (likely(!end))
 		return;
 	spec->metadata.shown = spec->captured;

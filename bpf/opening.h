@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * An opening is a message in which a client names its server: a TLS ClientHello, or the head of an
+ * A hello is a message in which a client names its server: a TLS ClientHello, or the head of an
  * HTTP request. Both sides of the ring tell one by the first bytes of a TCP segment.
  */
-#ifndef IPRING_OPENING_H
-#define IPRING_OPENING_H
+#ifndef IPRING_HELLO_H
+#define IPRING_HELLO_H
 
 #ifndef __VMLINUX_H__
 #include <linux/types.h>
@@ -19,7 +19,7 @@
 #define TLS_CLIENT_HELLO     1
 #define HANDSHAKE_HEADER_LEN 4 /* type and length */
 
-enum opening { OPENING_NONE, OPENING_HELLO, OPENING_REQUEST };
+enum hello_kind { HELLO_NONE, HELLO_TLS, HELLO_HTTP };
 
 /* clang-format off */
 /* As far as they fit in eight bytes. */
@@ -39,27 +39,28 @@ enum opening { OPENING_NONE, OPENING_HELLO, OPENING_REQUEST };
 			0
 
 /* By the first three bytes: a TLS handshake record or, roughly, three capitals. */
-static inline __attribute__((__always_inline__)) int may_begin_opening(__u64 start)
+static inline __attribute__((__always_inline__)) int may_begin_hello(__u64 start)
 {
 	return start >> 48 == (TLS_HANDSHAKE << 8 | 3) || (start >> 40 & 0xe0e0e0) == 0x404040;
 }
 
 /* start has the first eight of a segment's len bytes, the first on top, and zeros past the end. */
-static inline __attribute__((__always_inline__)) enum opening opening_of(__u64 start, __u64 len)
+static inline __attribute__((__always_inline__)) enum hello_kind hello_kind_of(__u64 start,
+									       __u64 len)
 {
-	if (!may_begin_opening(start))
-		return OPENING_NONE;
+	if (!may_begin_hello(start))
+		return HELLO_NONE;
 	if (start >> 56 == TLS_HANDSHAKE) {
 		if ((start >> 40 & 0xff) > 4)
-			return OPENING_NONE;
+			return HELLO_NONE;
 		if (len <= TLS_RECORD_LEN || (start >> 16 & 0xff) == TLS_CLIENT_HELLO)
-			return OPENING_HELLO;
-		return OPENING_NONE;
+			return HELLO_TLS;
+		return HELLO_NONE;
 	}
-	return (0 HTTP_METHODS(OR_BEGINS_WITH)) ? OPENING_REQUEST : OPENING_NONE;
+	return (0 HTTP_METHODS(OR_BEGINS_WITH)) ? HELLO_HTTP : HELLO_NONE;
 }
 
-/* The size of the kernel side's table of openings that go on in later segments. */
-#define OPENING_BUCKET_BITS 15
+/* The size of the kernel side's table of hellos that go on in later segments. */
+#define HELLO_BUCKET_BITS 15
 
 #endif

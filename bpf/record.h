@@ -56,7 +56,7 @@ struct metadata {
 	__u16 type;	 /* the EtherType */
 	__u8 decrypted;	 /* by IPsec */
 	__u8 unfiltered; /* a tunnel's packet, which the reader judges by all its layers */
-	/* 0 unless it has part of an opening. Then the bytes past these serve only for the name. */
+	/* 0 unless it has part of a hello. Then the bytes past these serve only for the name. */
 	__u32 shown;
 } __attribute__((aligned(8)));
 _Static_assert(sizeof(struct metadata) == 8, "the metadata has hidden padding");

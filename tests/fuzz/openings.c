@@ -11,7 +11,7 @@
 #define HEADERS_LEN (IPV4_MIN_LEN + TCP_MIN_LEN)
 
 /* As a whole packet that is really decoded, since what shows it trusts the decoder's lengths. */
-static void add_segment(struct openings *openings, const uint8_t *head, size_t captured)
+static void add_segment(struct hellos *hellos, const uint8_t *head, size_t captured)
 {
 	uint8_t *ip = calloc(1, HEADERS_LEN + captured), *tcp = ip + IPV4_MIN_LEN;
 	uint32_t seq = htonl((int16_t)load_be16(head + 1));
@@ -26,7 +26,7 @@ static void add_segment(struct openings *openings, const uint8_t *head, size_t c
 	memcpy(ip + HEADERS_LEN, head + HEAD_LEN, captured);
 	decode_bytes(&packet, TYPE_IPV4, ip, HEADERS_LEN + captured, HEADERS_LEN + head[3]);
 	assert(packet.has & IPRING_HAS_TCP);
-	packet.server_name = openings_add(openings, &packet, 0);
+	packet.server_name = hellos_add(hellos, &packet, 0);
 	if (packet.server_name)
 		show_everything(NULL, &packet);
 	free(ip);
@@ -34,15 +34,15 @@ static void add_segment(struct openings *openings, const uint8_t *head, size_t c
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct openings *openings = openings_new(SIZE_MAX);
+	struct hellos *hellos = hellos_new(SIZE_MAX);
 
 	while (size >= HEAD_LEN) {
 		size_t captured = MIN(data[3], size - HEAD_LEN);
 
-		add_segment(openings, data, captured);
+		add_segment(hellos, data, captured);
 		data += HEAD_LEN + captured;
 		size -= HEAD_LEN + captured;
 	}
-	openings_free(openings);
+	hellos_free(hellos);
 	return 0;
 }

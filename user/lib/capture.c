@@ -181,8 +181,8 @@ static int start(struct ipring *capture, struct ipring_options *options)
 			return fail(&capture->error, -ENOMEM, "out of memory");
 	}
 	if (options->flags & IPRING_NAMES) {
-		capture->openings = openings_new(capture->memory.parts[MEMORY_NAMES].share);
-		if (!capture->openings)
+		capture->hellos = hellos_new(capture->memory.parts[MEMORY_NAMES].share);
+		if (!capture->hellos)
 			return fail(&capture->error, -ENOMEM, "out of memory");
 	}
 	return options->file ? file_open(capture, options) : live_open(capture, options);
@@ -221,7 +221,7 @@ void ipring_close(struct ipring *capture)
 	filter_free(capture->filter);
 	layered_free(capture->layered);
 	reassembly_free(capture->reassembly);
-	openings_free(capture->openings);
+	hellos_free(capture->hellos);
 	owner_choice_free(&capture->choice);
 	close_fd(capture->epoll_fd);
 	close_fd(capture->again_fd);
@@ -233,8 +233,8 @@ static void end(struct ipring *capture, int status)
 	ipring_stop(capture);
 	if (capture->reassembly)
 		reassembly_give_up(capture->reassembly);
-	if (status == SOURCE_ENDED && capture->reads_file && capture->openings &&
-	    openings_lacked_payload(capture->openings))
+	if (status == SOURCE_ENDED && capture->reads_file && capture->hellos &&
+	    hellos_lacked_payload(capture->hellos))
 		capture_notice(
 			capture,
 			"no server name was found in a file whose packets are cut short; 'ipring attach -s 0 -w' keeps them whole");

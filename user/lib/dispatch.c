@@ -125,8 +125,8 @@ void dispatch_unfiltered(struct ipring *capture, struct ipring_packet *packet)
 		packet = reassembly_add(capture->reassembly, packet);
 	if (!packet || !matches(capture, packet))
 		return;
-	if (unlikely(capture->openings))
-		packet->server_name = openings_add(capture->openings, packet, capture->flags);
+	if (unlikely(capture->hellos))
+		packet->server_name = hellos_add(capture->hellos, packet, capture->flags);
 	deliver(capture, packet);
 }
 
@@ -137,7 +137,7 @@ void dispatch_take_name(struct ipring *capture, struct ipring_packet *packet, ui
 	decode_link(&whole);
 	decode_network(&whole);
 	if (!awaits_reassembly(capture, &whole))
-		packet->server_name = openings_add(capture->openings, &whole, capture->flags);
+		packet->server_name = hellos_add(capture->hellos, &whole, capture->flags);
 	packet->frame_captured = MIN(packet->frame_captured, shown);
 }
 

@@ -61,7 +61,7 @@ struct ipring {
 	struct filter *filter;		/* or NULL */
 	struct layered_filter *layered; /* or NULL; the same filter, for IPRING_TUNNELS */
 	struct reassembly *reassembly;	/* or NULL */
-	struct openings *openings;	/* or NULL */
+	struct hellos *hellos;		/* or NULL */
 	void (*on_notice)(void *ctx, const char *message);
 	void (*on_sum)(void *ctx, const struct ipring_sum *sum);
 	void *ctx;
@@ -120,7 +120,7 @@ void dispatch_unfiltered(struct ipring *capture, struct ipring_packet *packet);
 void dispatch_tunnel(struct ipring *capture, struct ipring_packet *packet);
 
 /*
- * For a live packet that has part of an opening, before it is decoded: sets its server_name, and
+ * For a live packet that has part of a hello, before it is decoded: sets its server_name, and
  * leaves it the bytes that it would have had without IPRING_NAMES.
  */
 void dispatch_take_name(struct ipring *capture, struct ipring_packet *packet, uint32_t shown);

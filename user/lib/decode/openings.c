@@ -25,13 +25,13 @@ struct stream {
 	uint16_t family, direction;
 };
 
-/* An opening that waits for its next segment. */
+/* A hello that waits for its next segment. */
 struct unfinished {
 	struct stream stream;
 	uint8_t *bytes;
 	uint64_t serial; /* the oldest has the lowest, and a free place 0 */
 	uint32_t seq, len;
-	enum opening opening;
+	enum hello_kind kind;
 };
 
 struct segment {
@@ -41,7 +41,7 @@ struct segment {
 	bool cut; /* so whatever follows is of no use */
 };
 
-struct openings {
+struct hellos {
 	char name[IPRING_SERVER_NAME_SIZE];
 	uint64_t serial;
 	uint32_t waiting, set_count;
@@ -49,31 +49,31 @@ struct openings {
 	struct unfinished sets[SETS_MAX][PLACES_PER_SET];
 };
 
-struct openings *openings_new(size_t memory)
+struct hellos *hellos_new(size_t memory)
 {
-	struct openings *openings = calloc(1, sizeof(*openings));
+	struct hellos *hellos = calloc(1, sizeof(*hellos));
 
-	if (openings)
-		openings->set_count = memory_fit(
+	if (hellos)
+		hellos->set_count = memory_fit(
 			memory, PLACES_PER_SET * (HELLO_MAX + sizeof(struct unfinished)), SETS_MAX);
-	return openings;
+	return hellos;
 }
 
-static void release(struct openings *openings, struct unfinished *place)
+static void release(struct hellos *hellos, struct unfinished *place)
 {
 	if (!place->serial)
 		return;
 	free(place->bytes);
 	*place = (struct unfinished){ 0 };
-	openings->waiting--;
+	hellos->waiting--;
 }
 
-void openings_free(struct openings *openings)
+void hellos_free(struct hellos *hellos)
 {
-	for (size_t set = 0; openings && set < ARRAY_SIZE(openings->sets); set++)
+	for (size_t set = 0; hellos && set < ARRAY_SIZE(hellos->sets); set++)
 		for (size_t i = 0; i < PLACES_PER_SET; i++)
-			release(openings, &openings->sets[set][i]);
-	free(openings);
+			release(hellos, &hellos->sets[set][i]);
+	free(hellos);
 }
 
 static uint64_t mix(uint64_t hash, uint64_t word)
@@ -110,8 +110,7 @@ static struct stream stream_of(const struct ipring_packet *packet, uint64_t path
 }
 
 /* The stream's place, or else the one that it would take. */
-static struct unfinished *place_for(struct openings *openings, const struct stream *stream,
-				    bool *found)
+static struct unfinished *place_for(struct hellos *hellos, const struct stream *stream, bool *found)
 {
 	uint64_t words[sizeof(*stream) / sizeof(uint64_t)], hash = 0;
 	struct unfinished *set, *oldest;
@@ -119,7 +118,7 @@ static struct unfinished *place_for(struct openings *openings, const struct stre
 	memcpy(words, stream, sizeof(words));
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
 		hash = mix(hash, words[i]);
-	oldest = set = openings->sets[(hash >> 32) * openings->set_count >> 32];
+	oldest = set = hellos->sets[(hash >> 32) * hellos->set_count >> 32];
 	for (struct unfinished *place = set; place < set + PLACES_PER_SET; place++) {
 		*found = place->serial && !memcmp(&place->stream, stream, sizeof(*stream));
 		if (*found)
@@ -130,28 +129,28 @@ static struct unfinished *place_for(struct openings *openings, const struct stre
 	return oldest;
 }
 
-static size_t limit_of(enum opening opening)
+static size_t limit_of(enum hello_kind kind)
 {
-	return opening == OPENING_HELLO ? HELLO_MAX : REQUEST_MAX;
+	return kind == HELLO_TLS ? HELLO_MAX : REQUEST_MAX;
 }
 
-/* Returns whether the opening is over, and then the name is set. */
-static bool read_name(struct openings *openings, enum opening opening, const uint8_t *bytes,
-		      size_t len, bool cut)
+/* Returns whether the hello is over, and then the name is set. */
+static bool read_name(struct hellos *hellos, enum hello_kind kind, const uint8_t *bytes, size_t len,
+		      bool cut)
 {
-	bool last = cut || len >= limit_of(opening);
+	bool last = cut || len >= limit_of(kind);
 
-	len = MIN(len, limit_of(opening));
-	if (opening == OPENING_HELLO)
-		return read_hello_name(bytes, len, last, openings->name);
-	return read_request_name(bytes, len, last, openings->name);
+	len = MIN(len, limit_of(kind));
+	if (kind == HELLO_TLS)
+		return read_hello_name(bytes, len, last, hellos->name);
+	return read_request_name(bytes, len, last, hellos->name);
 }
 
 /* Returns false if the segment has nothing new, or lies after a gap. */
 static bool append(struct unfinished *place, const struct segment *segment)
 {
 	uint32_t offset = segment->seq - place->seq;
-	size_t end = MIN(offset + segment->len, limit_of(place->opening));
+	size_t end = MIN(offset + segment->len, limit_of(place->kind));
 	uint8_t *bytes;
 
 	if (offset > place->len)
@@ -167,47 +166,46 @@ static bool append(struct unfinished *place, const struct segment *segment)
 	return true;
 }
 
-/* Returns whether the segment ends an opening. */
-static bool add_segment(struct openings *openings, const struct ipring_packet *outer,
+/* Returns whether the segment ends a hello. */
+static bool add_segment(struct hellos *hellos, const struct ipring_packet *outer,
 			const struct ipring_packet *inner, unsigned int depth,
 			const struct segment *segment)
 {
 	struct unfinished *place;
 	uint8_t start[8] = { 0 };
-	enum opening opening;
+	enum hello_kind kind;
 	struct stream stream;
 	bool found, over;
 
 	memcpy(start, segment->bytes, MIN(segment->len, sizeof(start)));
-	opening = opening_of((uint64_t)load_be32(start) << 32 | load_be32(start + 4), segment->len);
-	if (!opening && !openings->waiting)
+	kind = hello_kind_of((uint64_t)load_be32(start) << 32 | load_be32(start + 4), segment->len);
+	if (!kind && !hellos->waiting)
 		return false;
 	stream = stream_of(depth ? &inner[depth - 1] : outer, path_of(outer, inner, depth));
-	place = place_for(openings, &stream, &found);
-	if (opening && read_name(openings, opening, segment->bytes, segment->len, segment->cut)) {
+	place = place_for(hellos, &stream, &found);
+	if (kind && read_name(hellos, kind, segment->bytes, segment->len, segment->cut)) {
 		if (found)
-			release(openings, place);
+			release(hellos, place);
 		return true;
 	}
-	if (opening && (!found || place->seq != segment->seq)) {
-		openings->waiting += !place->serial;
+	if (kind && (!found || place->seq != segment->seq)) {
+		hellos->waiting += !place->serial;
 		*place = (struct unfinished){ .stream = stream,
 					      .bytes = place->bytes,
-					      .serial = ++openings->serial,
+					      .serial = ++hellos->serial,
 					      .seq = segment->seq,
-					      .opening = opening };
+					      .kind = kind };
 		found = true;
 	}
 	if (!found || !append(place, segment))
 		return false;
-	over = read_name(openings, place->opening, place->bytes, place->len, segment->cut);
+	over = read_name(hellos, place->kind, place->bytes, place->len, segment->cut);
 	if (over)
-		release(openings, place);
+		release(hellos, place);
 	return over;
 }
 
-const char *openings_add(struct openings *openings, const struct ipring_packet *packet,
-			 uint32_t flags)
+const char *hellos_add(struct hellos *hellos, const struct ipring_packet *packet, uint32_t flags)
 {
 	struct ipring_packet inner[IPRING_TUNNEL_DEPTH_MAX];
 	unsigned int depth = flags & IPRING_TUNNELS ? decode_tunnels(packet, flags, inner) : 0;
@@ -222,15 +220,14 @@ const char *openings_add(struct openings *openings, const struct ipring_packet *
 	segment.bytes = ipring_payload(packet, &segment.len);
 	segment.seq = packet->tcp.seq + !!(packet->tcp.flags & IPRING_TCP_SYN);
 	segment.cut = packet->captured < packet->len || packet->more_fragments;
-	openings->saw_cut |= packet->captured < packet->len;
-	if (!segment.len || !add_segment(openings, outer, inner, depth, &segment) ||
-	    !*openings->name)
+	hellos->saw_cut |= packet->captured < packet->len;
+	if (!segment.len || !add_segment(hellos, outer, inner, depth, &segment) || !*hellos->name)
 		return NULL;
-	openings->found_name = true;
-	return openings->name;
+	hellos->found_name = true;
+	return hellos->name;
 }
 
-bool openings_lacked_payload(const struct openings *openings)
+bool hellos_lacked_payload(const struct hellos *hellos)
 {
-	return openings->saw_cut && !openings->found_name;
+	return hellos->saw_cut && !hellos->found_name;
 }

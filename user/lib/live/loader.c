@@ -83,7 +83,8 @@ static int configure(struct program *program, unsigned int kinds)
 		bpf_map__set_max_entries(skeleton->maps.sum_tables, 2 * shared->cpus);
 		bpf_map__set_value_size(skeleton->maps.sum_tables, sizeof(struct sum_table));
 	}
-	bpf_map__set_autocreate(skeleton->maps.spans, settings->keep_rules & 1 << KEEP_NAMES);
+	bpf_map__set_autocreate(skeleton->maps.hello_ranges,
+				settings->keep_rules & 1 << KEEP_NAMES);
 	bpf_map__set_max_entries(skeleton->maps.ring, settings->ring_size);
 	bpf_map__set_max_entries(skeleton->maps.cpu_buffers, shared->cpus);
 	return bpf_map__set_value_size(skeleton->maps.cpu_buffers, shared->cpu_buffer_size);

@@ -15,7 +15,7 @@ struct {
 } departures SEC(".maps");
 
 /* The start of a netlink message about an interface: struct nlmsghdr, then struct ifinfomsg. */
-struct interface_news {
+struct link_event {
 	__u32 length;
 	__u16 type;
 	__u8 unused_6[10];
@@ -26,22 +26,23 @@ struct interface_news {
 
 /*
  * A hook moves with its interface to another namespace, whose traffic is not ours to record. This
- * filters the socket that gets the news of the move, so it runs even while ipring is suspended.
+ * filters the socket that gets the netlink event of the move, so it runs even while ipring is
+ * suspended.
  */
-SEC("socket") int ipring_news(struct __sk_buff *skb)
+SEC("socket") int ipring_links(struct __sk_buff *skb)
 {
 	struct departure *departure;
-	struct interface_news news;
+	struct link_event event;
 	__u32 bucket;
 
 	/* With a family, the message is only about a port leaving a bridge. */
-	if (bpf_skb_load_bytes(skb, 0, &news, sizeof(news)) || news.type != RTM_DELLINK ||
-	    news.family)
+	if (bpf_skb_load_bytes(skb, 0, &event, sizeof(event)) || event.type != RTM_DELLINK ||
+	    event.family)
 		return KEEP_ALL;
-	bucket = news.ifindex % DEPARTURE_BUCKETS;
+	bucket = event.ifindex % DEPARTURE_BUCKETS;
 	departure = bpf_map_lookup_elem(&departures, &bucket);
 	if (departure) {
-		departure->ifindex = news.ifindex;
+		departure->ifindex = event.ifindex;
 		departure->boot_ns = bpf_ktime_get_boot_ns();
 	}
 	return KEEP_ALL;

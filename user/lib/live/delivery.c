@@ -27,7 +27,7 @@ static bool switch_interface(struct delivery *delivery, uint32_t ifindex, uint64
 	delivery->packet_ifindex = 0;
 	if (!interface) {
 		/* Some drivers hand their XDP program on to the device beneath. */
-		delivery->packet.iface = &delivery->interfaces->stranger.iface;
+		delivery->packet.iface = &delivery->interfaces->unknown.iface;
 		return *delivery->incoming_hook == IPRING_HOOK_XDP;
 	}
 	delivery->packet.iface = &interface->iface;

@@ -33,7 +33,7 @@ void interfaces_init(struct interfaces *interfaces, const struct departure *depa
 	interfaces->drop_buckets = drop_buckets;
 	interfaces->first_free_slot = 1;
 	interfaces->updates_end = &interfaces->updates;
-	describe(interfaces, &interfaces->stranger, &(struct device){ .name = "" });
+	describe(interfaces, &interfaces->unknown, &(struct device){ .name = "" });
 }
 
 void interfaces_free(struct interfaces *interfaces)

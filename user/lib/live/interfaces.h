@@ -20,14 +20,14 @@ struct interface {
 struct interfaces {
 	const struct departure *departures;
 	const uint64_t *drop_buckets; /* or NULL */
-	struct interface **slots;     /* slot 0 is the stranger's */
+	struct interface **slots;     /* slot 0 is the unknown's */
 	uint32_t slot_count, first_free_slot;
 	uint64_t last_serial;
 	struct interface *gone_lately, *gone_earlier;
 	struct change *updates,
 		**updates_end; /* oldest first: new names that packets have yet to reach */
 	struct interface *buckets[INTERFACE_BUCKETS];
-	struct interface stranger; /* stands for a device that the table does not have */
+	struct interface unknown; /* stands for a device that the table does not have */
 };
 
 void interfaces_init(struct interfaces *interfaces, const struct departure *departures,

@@ -244,7 +244,7 @@ int program_load(struct program *program, struct ipring *capture,
 
 	program->ring_fd = bpf_map__fd(program->skeleton->maps.ring);
 	program->handovers_fd = bpf_map__fd(program->skeleton->maps.handovers);
-	program->news_filter_fd = bpf_program__fd(program->skeleton->progs.ipring_news);
+	program->news_filter_fd = bpf_program__fd(program->skeleton->progs.ipring_links);
 	program->clock_fd = bpf_program__fd(program->skeleton->progs.ipring_clock);
 	if (capture->filter)
 		return load_filtered(program, capture, kinds, debug);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-/* The hooks on sockets, which tell the reader who uses each one, and for which flows. */
+/* The hooks on sockets. Their events say who uses each socket, and for which flows. */
 #include "vmlinux.h"
 
 #include "owners/kernel.h"
@@ -33,7 +33,7 @@ SEC("cgroup/sock_create") int ipring_created(struct bpf_sock *sk)
 	return ALLOW;
 }
 
-/* Runs when the last descriptor is closed, before TCP says goodbye. */
+/* Runs when the last descriptor is closed, before TCP sends its FIN. */
 SEC("cgroup/sock_release") int ipring_closed(struct bpf_sock *sk)
 {
 	const struct socket_ref ref = { bpf_get_socket_cookie(sk), address_of(sk) };
@@ -54,7 +54,7 @@ SEC("cgroup/sock_release") int ipring_closed(struct bpf_sock *sk)
 	return ALLOW;
 }
 
-/* Asking the kernel is dear, and needed only to have it make one. */
+/* The helper is slow, and needed only to assign a cookie to a socket that has none. */
 #define cookie_of(sk, asked_with) \
 	((__u64)(sk)->__sk_common.skc_cookie.counter ?: bpf_get_socket_cookie(asked_with))
 
@@ -93,7 +93,7 @@ SEC("cgroup_skb/egress") int ipring_sent(struct __sk_buff *skb)
 	return ALLOW;
 }
 
-/* Before Linux 6.6 an IPv6 SYN-ACK skips the egress hook, so the SYN tells of the listener. */
+/* Before Linux 6.6 an IPv6 SYN-ACK skips the egress hook, so the SYN makes the flow event. */
 static __always_inline void note_ipv6_syn(struct __sk_buff *skb, const __u8 *transport,
 					  struct tuple *tuple)
 {

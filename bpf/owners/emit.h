@@ -22,7 +22,7 @@ static __always_inline __u64 mix(__u64 hash, __u64 word)
 	return (hash ^ hash >> 32 ^ word) * GOLDEN_RATIO;
 }
 
-/* Each kind of hook has a pointer of another kind, and BPF_CORE_READ() wants to add to it. */
+/* Turns any hook's typed pointer into a number, on which the verifier allows arithmetic. */
 static __always_inline const void *address_of(const void *pointer)
 {
 	const void *address;
@@ -67,7 +67,7 @@ static __always_inline void *reserve_event(const __u64 size, enum event_kind kin
 	return event;
 }
 
-/* The reader comes by itself while there are packets. */
+/* The reader empties the ring in each round of packets, so only a backlog needs to wake it. */
 static __always_inline void submit_event(void *event)
 {
 	bool backlog = bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > EVENT_RING_SIZE / 8;
@@ -78,7 +78,7 @@ static __always_inline void submit_event(void *event)
 static __always_inline void submit_event_about(struct socket_event *event,
 					       const struct socket_ref *ref)
 {
-	/* Its address, which no other socket gets before this one's EVENT_CLOSE. */
+	/* A hash of its address, which no other socket gets before this one's EVENT_CLOSE. */
 	event->address_id = __builtin_bswap64(mix(0, (__u64)ref->sk)) | 1ULL << 63;
 	event->socket = ref->cookie ?: event->address_id;
 	submit_event(event);

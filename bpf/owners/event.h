@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * What the programs on sockets tell the reader, which joins it to packets. See docs/owners.md.
- * Each thing is told once: the dedup cache hold what has been told, and what they lose is told
- * again.
+ * The events that the hooks on sockets send to the reader, which joins them to packets. See
+ * docs/owners.md. A dedup cache suppresses repeats; an eviction only causes an event to be
+ * repeated.
  */
 #ifndef IPRING_EVENT_H
 #define IPRING_EVENT_H
@@ -16,8 +16,7 @@ enum event_kind { EVENT_PROCESS, EVENT_USER, EVENT_FLOW, EVENT_CLOSE };
 struct socket_event {
 	__u64 boot_ns;
 	__u64 socket;	  /* its cookie, which is never reused */
-	__u64 address_id; /* names it in a scan if it has no cookie yet, which a scan cannot give it
-			   */
+	__u64 address_id; /* stands for the cookie until it has one: a scan cannot make it */
 	__u8 kind;
 	__u8 how; /* enum use or enum flow_start */
 	__u8 padding[6];
@@ -29,28 +28,28 @@ enum use {
 	USE_CLOSED,
 	USE_SENT,
 	USE_READ,
-	USE_READ_IN_TURN, /* a datagram, after another process read at a time that is not known */
+	USE_READ_IN_TURN, /* a datagram, after another process read one at an unknown time */
 };
 
 /* A socket has another user. */
 struct user_event {
 	struct socket_event head;
 	__u64 process;
-	__u64 active_ns; /* when the one before last used it; 0 for never */
+	__u64 active_ns; /* when the previous user last used it; 0 for never */
 };
 
 enum flow_start {
 	FLOW_SENT,
 	FLOW_RECEIVED,
 	FLOW_OFFERED, /* a listener has answered a SYN */
-	FLOW_OLD,     /* some time ago */
+	FLOW_OLD,     /* found by the scan or at close, so its start is unknown */
 };
 
 /* A socket is one end of a flow. */
 struct flow_event {
 	struct socket_event head;
 	struct tuple tuple; /* as the socket sends */
-	__u32 dedup_index;  /* its place among the flows' dedup cache */
+	__u32 dedup_index;  /* into dedup_cache.flows */
 	__u32 netns;	    /* the low half of its cookie */
 };
 
@@ -78,21 +77,22 @@ struct process_event {
 #define DEDUP_SOCKET_INDEX(socket)   ((socket) % DEDUP_SOCKETS)
 #define DEDUP_PROCESS_INDEX(process) (((process) >> 32) % DEDUP_PROCESSES)
 
-/* Two sockets may write one dedup entry at once, so the words that silence an event each name their
- * own. */
+/*
+ * Two sockets may write one entry at once, so each word that suppresses an event includes a cookie.
+ */
 struct dedup_socket {
 	__u64 user;	 /* the process plus the socket */
-	__u64 connected; /* the TCP socket whose flow has been told */
-	__u64 socket;	 /* whose user has been told, and to which active_ns belongs */
+	__u64 connected; /* the TCP socket whose flow event has been emitted */
+	__u64 socket;	 /* of the last user event; active_ns is this socket's */
 	__u64 active_ns; /* by the monotonic clock; for datagrams only whether any was read */
 };
 
-/* Each has bits of a tuple's hash above those of the datagram socket that last had the tuple. */
+/* Each way is 32 bits of a tuple's hash, above the low half of its datagram socket's cookie. */
 struct dedup_flow {
 	__u64 ways[DEDUP_FLOW_WAYS];
 };
 
-/* The reader maps this, and clears the dedup entry of what it has forgotten. */
+/* The reader maps this, and clears the entries of what it has forgotten. */
 struct dedup_cache {
 	struct dedup_socket sockets[DEDUP_SOCKETS];
 	struct dedup_flow flows[DEDUP_FLOWS];

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Tells of which flows a socket is an end. */
+/* Emits flow events: of which flows a socket is an end. */
 #ifndef IPRING_FLOW_H
 #define IPRING_FLOW_H
 
@@ -74,19 +74,21 @@ static __noinline int emit_flow(const struct socket_ref *ref, const struct tuple
 	return 0;
 }
 
-/* What stays within another namespace is never seen, and its tuples may well be those of others. */
+/* Another namespace's loopback is never captured, and its tuples could collide with ours. */
 static __always_inline bool can_be_seen(const struct __sk_buff *skb, const struct sock *sk)
 {
 	return skb->ifindex != LOOPBACK_IFINDEX || netns_of(sk) == scope.netns;
 }
 
-/* From the packet rather than the socket, since NAT in the socket's namespace has been at work. */
+/* The tuple comes from the packet, since NAT in the socket's namespace may have changed it. */
 static __always_inline void emit_connection(const struct __sk_buff *skb,
 					    const struct socket_ref *ref, enum flow_start start)
 {
 	struct tuple tuple;
 
-	/* A tunnel's packet still belongs to the socket of the inner one, which came by before. */
+	/*
+	 * An encapsulated packet keeps the socket of the inner one, which has passed here already.
+	 */
 	if (!read_tuple(skb, &tuple) || tuple.proto != IPPROTO_TCP)
 		return;
 	dedup_of(ref->cookie)->connected = ref->cookie;
@@ -94,7 +96,7 @@ static __always_inline void emit_connection(const struct __sk_buff *skb,
 		emit_flow(ref, &tuple, start, 0);
 }
 
-/* For a connection whose packets have not come by. */
+/* For a connection that has sent no packet since the hooks were attached. */
 static __always_inline void emit_old_connection(const struct socket_ref *ref)
 {
 	const struct sock_common *sk = &ref->sk->__sk_common;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Tells of a process while it runs, since it may be gone before the reader could look. */
+/* Emits a process's event while it runs, since it may be gone before the reader could look. */
 #ifndef IPRING_PROCESS_H
 #define IPRING_PROCESS_H
 
@@ -19,7 +19,7 @@ static __always_inline const struct cgroup *parent_of(const struct cgroup *cgrou
 	return BPF_CORE_READ(cgroup, self.parent, cgroup);
 }
 
-/* Tracepoints and the scan meet every socket of the machine, but the other hooks only these. */
+/* Tracepoints and the scan see every socket of the machine; cgroup hooks see only these. */
 static __always_inline bool is_in_scope(const struct sock *sk)
 {
 	const struct cgroup *cgroup;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Tells which process uses a socket. */
+/* Emits user events: which process uses a socket. */
 #ifndef IPRING_USER_H
 #define IPRING_USER_H
 
@@ -22,7 +22,7 @@ static __noinline int emit_user(const struct socket_ref *ref, const struct task_
 	const __u64 active_ns = cached->socket == ref->cookie ? cached->active_ns : 0;
 	struct user_event *event;
 
-	/* A process that only has it open must still tell when it begins to use it. */
+	/* A process that only holds the socket must emit another event when it first uses it. */
 	if (use != USE_HELD) {
 		cached->socket = ref->cookie;
 		cached->user = process + ref->cookie;
@@ -106,7 +106,7 @@ static __always_inline bool note_sender(const void *sk, __u64 cookie)
 	return true;
 }
 
-/* TCP has read the clock for its latest packet, which saves us from it. */
+/* TCP has read the clock for its latest packet, so the hook need not. */
 static __always_inline void note_tcp_activity(const struct tcp_sock *tcp, __u64 cookie)
 {
 	dedup_of(cookie)->active_ns = tcp->tcp_clock_cache;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* Who held something, from when. Nearly always there is one holder, which takes no allocation. */
+/* Who held something, and since when. The usual single holder takes no allocation. */
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -9,7 +9,7 @@
 /* It lasts until the next one begins. */
 struct period {
 	uint64_t since_ns : 62;
-	uint64_t how : 2; /* for the history's user */
+	uint64_t how : 2; /* the caller's own flags */
 	void *holder;	  /* NULL if it is not known */
 };
 
@@ -25,7 +25,7 @@ typedef void (*holder_release)(void *holder);
 
 /*
  * Appends the period, no earlier than the last, and takes over its reference even if it fails for
- * lack of memory. Spans that ended before forget_ns may go.
+ * lack of memory. Periods that ended before forget_ns may be dropped.
  */
 bool history_add(struct history *history, struct period period, uint64_t forget_ns,
 		 holder_release release);

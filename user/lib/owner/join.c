@@ -4,9 +4,9 @@
 #include <netinet/in.h>
 #include <sys/param.h>
 
-/* From the hook of an interface to a socket, which may lie in another namespace. */
+/* The longest a packet takes from an interface to its socket, maybe in another namespace. */
 #define ARRIVING_NS (50 * NS_PER_MS)
-/* A SYN is sent again only after a second, so until then it cannot be taken for another. */
+/* A SYN is retransmitted only after a second, so a shorter wait cannot confuse two of them. */
 #define SYN_ARRIVING_NS (900 * NS_PER_MS)
 #define NAT_ENTRIES_MAX 4
 
@@ -15,7 +15,7 @@ struct candidate {
 	struct tuple_entry *entry;
 	const struct period *period;
 	uint64_t since_ns;
-	bool translated; /* found by the packet's other form */
+	bool translated; /* found by the packet's NAT tuple */
 	bool behind_nat; /* its own address is the one that was translated */
 	bool contested;
 };
@@ -45,7 +45,8 @@ static bool lingers(const struct tuple_entry *entry, const struct period *period
 	return side == SENDER && key->boot_ns < socket->closed_ns + RESOLVING_NS;
 }
 
-/* Whether the packet is the one that began the period, when it had got from the hook to the socket.
+/*
+ * Whether this packet began the period: its event comes a little later, when it reaches the socket.
  */
 static bool begins(const struct period *period, const struct lookup_key *key)
 {
@@ -104,7 +105,7 @@ static bool differs_at(enum side side, const struct tuple *one, const struct tup
 	return one->dst[0] != other->dst[0] || one->dst[1] != other->dst[1];
 }
 
-/* translated is NULL, or the packet's form by the NAT tuple. */
+/* nat is the mapping that gave the tuple "translated", or NULL for the packet's own tuple. */
 static always_inline void consider(struct search *search, struct tuple_entry *entry, enum side side,
 				   const struct nat_tuple *nat, const struct tuple *translated)
 {
@@ -121,7 +122,7 @@ static always_inline void consider(struct search *search, struct tuple_entry *en
 	if (nat) {
 		found.translated = true;
 		found.behind_nat = differs_at(side, &search->key->tuple, translated);
-		/* A datagram socket outlives its translations. */
+		/* A datagram socket outlives its conntrack entries. */
 		if (entry->tuple.proto != IPPROTO_TCP)
 			found.since_ns = MAX(found.since_ns, nat->since_ns);
 	}
@@ -194,7 +195,10 @@ static inline const struct owner *owner_at(const struct search *search, enum sid
 			    search->key->boot_ns);
 }
 
-/* Of two ends on this machine, the one that is asked for, a container's, ours, or behind NAT. */
+/*
+ * When both ends are on this machine, the higher score is shown. In order of preference: the chosen
+ * owner, a container, the watched namespace, the end behind NAT.
+ */
 static int interest_in(const struct search *search, enum side side)
 {
 	const struct candidate *candidate = &search->sides[side];
@@ -249,8 +253,7 @@ search_all(struct tuples *tuples, const struct lookup_key *key, uint32_t home)
 	return ownership_of(owner_at(&search, side), search.sides[side].entry, side);
 }
 
-/* Mostly one open socket is all that is known of a tuple, and there is nothing to choose between.
- */
+/* The fast path: usually the tuple has one entry with one open socket, and no NAT. */
 struct ownership join(struct tuples *tuples, const struct lookup_key *key, uint32_t home)
 {
 	const struct tuple *tuple = &key->tuple, mirror = mirror_of(tuple);

@@ -41,7 +41,7 @@ static always_inline void read_address(__u64 words[2], const uint8_t *address, b
 	words[1] = 0;
 }
 
-/* Of a packet or a sum, which name these fields alike. */
+/* seen is a packet or a sum, which name these fields alike. */
 #define SET_KEY_TUPLE(key, seen, sport, dport)                                    \
 	do {                                                                      \
 		const bool ipv6 = (seen)->family == AF_INET6;                     \

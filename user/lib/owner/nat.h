@@ -6,8 +6,7 @@
 #include "tuple.h"
 
 struct conntrack_entry {
-	/* As the first packet came, and as an answer to it comes. They are not each other's mirror.
-	 */
+	/* The tuples of the first packet and of a reply. NAT makes them no mirror images. */
 	struct tuple original, reply;
 	bool ended; /* connection tracking has forgotten it */
 };
@@ -26,15 +25,15 @@ struct nat;
 int nat_open(struct nat **nat, conntrack_visitor visit, void *ctx, struct ipring_error *error);
 void nat_close(struct nat *nat);
 
-/* Why translations will be missed, in words for the user, or NULL. */
+/* Why entries will be missed, in words for the user, or NULL. */
 const char *nat_warning(const struct nat *nat);
 
-/* Readable when there is news; -1 if there will be none. */
+/* Readable when there are events; -1 if there will be none. */
 int nat_fd(const struct nat *nat);
 
 /*
- * Shows the news without waiting. Returns -ENOBUFS if some were lost, and nat_list() should then
- * be called, which needs CAP_NET_ADMIN.
+ * Shows the waiting events. Returns -ENOBUFS if some were lost, and nat_list() should then be
+ * called, which needs CAP_NET_ADMIN.
  */
 int nat_read(struct nat *nat, conntrack_visitor visit, void *ctx);
 int nat_list(struct nat *nat, conntrack_visitor visit, void *ctx);

@@ -17,7 +17,10 @@
 #include "socket_events.h"
 #include "warm.h"
 
-/* The banks are turned just before a round takes its time, so a later sum may begin before it. */
+/*
+ * The table of sums is flipped just before a round reads the clock, so a sum of the next round may
+ * start this much before the time up to which packets were delivered.
+ */
 #define SUMS_LAG_NS (100 * NS_PER_MS)
 
 /* A socket and a flow, with malloc()'s overhead and a part of a process. */
@@ -65,7 +68,7 @@ static void take_conntrack_entry(void *ctx, const struct conntrack_entry *conntr
 	struct owners *owners = ctx;
 
 	owners->had_conntrack_events = true;
-	/* Read now, since news may go on coming while the socket is read. */
+	/* Read the clock again, since events keep coming while the socket is read. */
 	if (conntrack->ended)
 		owners->tuples.conntrack_ns = clock_now(owners->clock);
 	owners->out_of_memory |= !tuples_add_conntrack(&owners->tuples, conntrack);
@@ -159,7 +162,7 @@ static void report_loss(struct owners *owners)
 	owners->reported_loss = true;
 }
 
-/* Forgets all about sockets, on both sides, and asks the kernel afresh. */
+/* After lost events: empties the join and the dedup cache, and scans the open sockets again. */
 static int start_over(struct owners *owners)
 {
 	struct dedup_cache *dedup = owners->events.dedup;
@@ -167,7 +170,7 @@ static int start_over(struct owners *owners)
 	tuples_clear(&owners->tuples, false);
 	sockets_clear(&owners->sockets);
 	dedup->lost_ns = 0;
-	/* Processes first: a socket's event must not name one that is taken for told. */
+	/* Processes first, or a new user event could name a process whose event is suppressed. */
 	memset(dedup->processes, 0, sizeof(dedup->processes));
 	memset(dedup->sockets, 0, sizeof(dedup->sockets));
 	memset(dedup->flows, 0, sizeof(dedup->flows));

@@ -85,7 +85,10 @@ static int load(struct socket_events *events, int cgroup_fd, int handovers_fd,
 	return err ? explain(err, "load", error) : 0;
 }
 
-/* By links, which the kernel removes when the process ends. The end of a socket comes first. */
+/*
+ * By links, which the kernel removes when the process ends. The hook on close goes first, so that
+ * no socket is seen to open and then closes unseen.
+ */
 static int attach(struct owners_bpf *skeleton, int cgroup_fd)
 {
 #define HOOK(name)                                          \

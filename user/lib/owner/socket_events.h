@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* Loads and attaches the programs on sockets, and reads what they tell. */
+/* Loads and attaches the hooks on sockets, and reads their events. */
 #include "ipring.h"
 #include "owners/event.h"
 
@@ -21,12 +21,12 @@ struct socket_events {
 	uint64_t until_ns;
 };
 
-/* Call in the watched network namespace. events_close() is due even if this fails. */
+/* Call in the watched network namespace. Call socket_events_close() even if this fails. */
 int socket_events_open(struct socket_events *events, int handovers_fd, struct ipring_error *error);
 void socket_events_close(struct socket_events *events);
 
-/* Shows the waiting events to visit, up to the first that is later than until_ns. */
+/* Passes the waiting events to visit, up to the first that is later than until_ns. */
 int socket_events_read(struct socket_events *events, uint64_t until_ns);
 
-/* Shows to visit who has each socket open, unless the dedup cache say that this has been told. */
+/* Passes to visit the events for the sockets that are open now, unless the dedup cache has them. */
 int socket_events_scan(struct socket_events *events);

@@ -7,7 +7,7 @@
 
 #include "macros.h"
 
-/* From a socket to the hook of an interface, which may lie in another namespace. */
+/* The longest a packet takes from its socket to an interface, maybe in another namespace. */
 #define SENDING_NS NS_PER_MS
 
 static void release_owner(void *owner)
@@ -200,7 +200,7 @@ static bool add_next_user(struct socket *socket, struct owner *owner,
 	case USE_CLOSED:
 		return true;
 	case USE_HELD:
-		/* By several processes, of which none has yet been seen to use it. */
+		/* The scan found it open in several processes, and none has used it since. */
 		owner = NULL;
 		sends_ns = receives_ns = 0;
 		break;
@@ -209,7 +209,10 @@ static bool add_next_user(struct socket *socket, struct owner *owner,
 			receives_ns = 0;
 		break;
 	case USE_READ:
-		/* It reads what has arrived since the last user was active, and owes those ACKs. */
+		/*
+		 * Data that arrived after the previous process last used the socket will be read by
+		 * this one, so credit it with that data and its ACKs.
+		 */
 		receives_ns = event->active_ns;
 		sends_ns = MIN(sends_ns, event->active_ns + SENDING_NS);
 		if (!event->active_ns && last_user(socket))
@@ -255,7 +258,7 @@ void sockets_close(struct sockets *sockets, const struct socket_event *event)
 	struct socket *twin;
 
 	close_socket(find_or_rename(sockets, event), event->boot_ns);
-	/* If it got its cookie while the scan was at it, the scan's event made another. */
+	/* A socket that got its cookie during the scan has a second entry, under its address. */
 	twin = find(sockets, event->address_id);
 	if (twin) {
 		rename_socket(sockets, twin, event->socket);

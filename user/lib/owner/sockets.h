@@ -14,7 +14,7 @@ enum side { SENDER, RECEIVER, SIDES };
 
 struct socket {
 	uint64_t closed_ns;
-	/* Of struct owner. They differ, since packets arrive before anybody reads them. */
+	/* Of struct owner. The two sides differ, since packets arrive before anybody reads them. */
 	struct history users[SIDES];
 	struct socket *listener; /* that made it, until it has a user of its own */
 	uint64_t created_ns;	 /* 0 if that was not seen */
@@ -22,8 +22,7 @@ struct socket {
 	struct socket *next, **link;
 	struct sockets *table;
 	uint32_t references; /* of flows, and one from its first user until it is closed */
-	/* Of a listener: whether its own process, or any other, has taken one of its connections.
-	 */
+	/* Of a listener: whether its own process, and any other, has accepted a connection. */
 	bool served_itself, served_others;
 };
 
@@ -37,8 +36,10 @@ struct sockets {
 	struct owner_choice *choice;
 	uint32_t count, count_max;
 	bool overflowed; /* a socket has ever found no room */
-	/* Mirrors the kernel's dedup cache. The second is for an event that another CPU has
-	 * overtaken. */
+	/*
+	 * Indexed like the kernel's dedup cache. The entry that was displaced last is kept too,
+	 * since an event from another CPU may still name it.
+	 */
 	struct known_process processes[DEDUP_PROCESSES][2];
 	struct socket *buckets[SOCKET_BUCKETS];
 };
@@ -64,8 +65,7 @@ static inline bool socket_is_in_use(const struct socket *socket)
 	return socket->closed_ns == STILL_OPEN && socket->users[SENDER].count;
 }
 
-/* A connection that nobody has taken yet is its listener's, if that has always taken them itself.
- */
+/* A connection not accepted yet belongs to its listener's process, if that accepted all others. */
 static inline struct owner *socket_owner(const struct socket *socket, enum side side, bool offered,
 					 uint64_t boot_ns)
 {

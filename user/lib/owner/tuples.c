@@ -7,9 +7,9 @@
 
 #define CHECKS_PER_ENTRY 2
 #define CHECKS_WHEN_FULL 16
-/* The packet that ends a translation is still on its way to the interface. */
+/* The packet that ends a conntrack entry may still be on its way to the interface. */
 #define LAST_PACKET_NS (10 * NS_PER_MS)
-/* For the events of one round. */
+/* The longest that reading one round's socket events is assumed to take. */
 #define READING_MAX_NS (NS_PER_SEC / 2)
 
 static const struct socket *last_socket(const struct tuple_entry *entry)
@@ -17,7 +17,7 @@ static const struct socket *last_socket(const struct tuple_entry *entry)
 	return history_last(&entry->end.sockets)->holder;
 }
 
-/* Has the kernel side tell of the flow again, should it go on. */
+/* Makes the hooks emit a flow event again if the flow has another packet. */
 static void clear_dedup(struct tuples *tuples, const struct tuple_entry *entry)
 {
 	uint64_t cookie = last_socket(entry)->cookie;
@@ -75,9 +75,9 @@ static bool has_expired(const struct tuples *tuples, const struct tuple_entry *e
 }
 
 /*
- * An expired flow of an open socket may have just gone on, with packets that are yet to be
- * delivered and that its dedup entry kept from telling. So the dedup entry goes first, and the flow
- * once those have come.
+ * An idle flow of an open socket may just have resumed. The dedup cache suppressed its event, and
+ * its packets are not delivered yet, so destroying the entry now would leave them without an owner.
+ * Clear the dedup entry first, and destroy the entry once those packets have been delivered.
  */
 static bool may_destroy(struct tuples *tuples, struct tuple_entry *entry)
 {
@@ -116,7 +116,7 @@ static struct tuple_entry *take_next_to_check(struct tuples *tuples)
 	return entry;
 }
 
-/* Each new flow pays for a look at old ones, so that the table needs no timer. */
+/* Each new entry checks a few old ones for expiry, so that the table needs no timer. */
 static void make_room(struct tuples *tuples)
 {
 	for (int checks = 0; checks < CHECKS_PER_ENTRY && tuples->first_to_check; checks++) {
@@ -170,14 +170,16 @@ static bool add_socket(struct tuples *tuples, struct tuple_entry *entry, struct 
 	struct period *last = history_last(&entry->end.sockets);
 	struct period period = { .since_ns = event->boot_ns, .how = event->how, .holder = socket };
 
-	/* What is only known to be old says nothing against a socket that is still open. */
+	/*
+	 * A FLOW_OLD event has no start time, so it must not displace a socket that is still open.
+	 */
 	if (last &&
 	    (last->holder == socket || (event->how == FLOW_OLD && last->how != FLOW_OFFERED &&
 					socket_is_in_use(last->holder)))) {
 		socket_release(socket);
 		return true;
 	}
-	/* The connection that the listener offered, which began with the SYN. */
+	/* An accepted socket replaces its listener in the period that began with the SYN. */
 	if (last && last->how == FLOW_OFFERED && event->how != FLOW_OFFERED &&
 	    !socket->created_ns) {
 		socket_set_listener(socket, last->holder);
@@ -198,10 +200,13 @@ bool tuples_add_end(struct tuples *tuples, const struct flow_event *event)
 	if (!socket) {
 		bool is_full = tuples->sockets->count == tuples->sockets->count_max;
 
-		/* Better no owner than the one before. */
+		/* No owner is better than the previous socket's. */
 		if (entry)
 			entry->end.over_ns = event->head.boot_ns;
-		/* Closed sockets go only with their flows, so the table would stay full. */
+		/*
+		 * A closed socket is freed only with its entries, so without this the table stays
+		 * full.
+		 */
 		make_room(tuples);
 		return is_full;
 	}
@@ -219,7 +224,7 @@ bool tuples_add_end(struct tuples *tuples, const struct flow_event *event)
 	return add_socket(tuples, entry, socket, &event->head);
 }
 
-/* A tuple has one translation at a time, so a new one ends the old, should that news be missed. */
+/* A tuple has one NAT mapping at a time, so a new one ends the old even if that event was lost. */
 static bool set_nat_tuple(struct tuples *tuples, const struct tuple *tuple,
 			  const struct nat_tuple *nat)
 {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* What is known of each tuple: the sockets that have sent it, and its other form across NAT. */
+/* The table from a tuple to the sockets that have sent it, and to its NAT tuple. */
 #include "macros.h"
 #include "nat.h"
 #include "sockets.h"
@@ -18,19 +18,18 @@ struct tuple_entry {
 	struct tuple_entry *next; /* in its bucket, which a tuple shares with its mirror */
 	uint64_t seen_ns;	  /* of the last packet; 0 if there was none */
 	bool is_nat;
-	uint32_t netns; /* of an end */
+	uint32_t netns; /* of a socket's entry */
 	union {
 		struct end {
 			struct history sockets; /* how is enum flow_start */
-			uint64_t over_ns; /* a SYN has come that none of the sockets until then took
-					   */
+			uint64_t over_ns;	/* when a new SYN ended the earlier periods; or 0 */
 			uint64_t serial;
 			uint32_t dedup_index;
 			uint32_t cleared_s; /* when its dedup entry was cleared, rounded up; or 0 */
 		} end;
 		struct nat_tuple {
 			struct tuple other;
-			uint64_t since_ns, until_ns; /* no later and no earlier than the truth */
+			uint64_t since_ns, until_ns; /* an interval that includes the real one */
 		} nat;
 	};
 	struct tuple_entry *next_to_check;
@@ -55,7 +54,7 @@ struct tuples {
 bool tuples_add_end(struct tuples *tuples, const struct flow_event *event);
 bool tuples_add_conntrack(struct tuples *tuples, const struct conntrack_entry *conntrack);
 
-/* Forgets all the ends, or all the NAT tuples. */
+/* Forgets either all NAT entries or all the others. */
 void tuples_clear(struct tuples *tuples, bool nat_entries);
 
 static inline uint64_t hash_of_end(const uint64_t seeds[2], const __u64 address[2], uint64_t port)

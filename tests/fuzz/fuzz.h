@@ -6,7 +6,7 @@
 
 #include "decode/network.h"
 #include "pcapng.h"
-#include "print/lines.h"
+#include "print/printer.h"
 #include "write/pcapng_blocks.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

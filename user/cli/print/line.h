@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* What text.c and json.c keep from one line to the next, and the pieces that both write. */
+/* What text.c and json_line.c keep from one line to the next, and the pieces that both write. */
 #include "escape.h"
 #include "format/append.h"
 #include "lines_options.h"
@@ -25,13 +25,13 @@ struct lines {
 		uint64_t serial;
 		struct snippet name;
 	} names[NAME_CACHE_SIZE];
-	/* Only the part that is used takes memory. */
+	/* The text of recent owners. Pages that are never touched take no memory. */
 	struct cached_owner {
 		uint64_t serial;
 		uint32_t len;
 		char text[500]; /* enough for the JSON of a container in Kubernetes */
 	} owners[OWNER_CACHE_SIZE];
-	/* Where the packets in the output's buffer end, if newlines do not tell. */
+	/* With -A, -x or -X: where each packet ends in the buffer, to count those not written. */
 	uint32_t record_ends[RECORD_ENDS_MAX];
 	unsigned int record_count;
 };
@@ -60,8 +60,7 @@ typedef char *owner_formatter(char *to, struct lines *lines, const struct ipring
 char *put_owner(char *to, struct lines *lines, const struct ipring_packet *packet,
 		owner_formatter *format);
 
-/* Compressed DNS names can make a message a hundred times as long. Past this, records are left out.
- */
+/* Compressed DNS names can expand a hundredfold. Once the line is full, records are left out. */
 static inline bool line_is_full(const char *to, const struct lines *lines)
 {
 	return to - lines->output.cursor > OUTPUT_RECORD_MAX / 2;

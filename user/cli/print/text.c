@@ -12,7 +12,7 @@
 
 enum { IFACE_WIDTH = 5, PROTO_WIDTH = 4, ENDPOINT_WIDTH = 21, LEN_WIDTH = 5 };
 
-/* What is not IP or ARP has its MAC address there. */
+/* A frame that is neither IP nor ARP shows its MAC addresses as source and destination. */
 static char *put_other_end(char *to, const struct ipring_packet *packet, bool source)
 {
 	const uint8_t *mac = has_link_addresses(packet) ? packet->frame : NULL;
@@ -37,9 +37,9 @@ static inline char *put_protocol(char *to, const struct ipring_packet *packet)
 	return is_not_ip(packet) ? put_ethertype(to, packet->ethertype) : PUT(to, "-");
 }
 
-static always_inline char *put_place(char *to, const struct lines *lines,
-				     const struct ipring_packet *p, unsigned int has,
-				     enum text_place here)
+static always_inline char *put_part(char *to, const struct lines *lines,
+				    const struct ipring_packet *p, unsigned int has,
+				    enum text_part here)
 {
 	const struct lines_options *asked = lines->options;
 
@@ -54,18 +54,18 @@ static __attribute__((noinline)) char *put_extras(char *to, const struct lines *
 {
 	unsigned int has = packet->has;
 
-	to = put_place(to, lines, packet, has, AT_LINK);
+	to = put_part(to, lines, packet, has, AT_LINK);
 	if (lines->options->verbose) {
-		to = put_place(to, lines, packet, has, AT_VERBOSE_IP);
-		to = put_place(to, lines, packet, has, AT_VERBOSE_TRANSPORT);
+		to = put_part(to, lines, packet, has, AT_VERBOSE_IP);
+		to = put_part(to, lines, packet, has, AT_VERBOSE_TRANSPORT);
 	}
-	return put_place(to, lines, packet, has, AT_END);
+	return put_part(to, lines, packet, has, AT_END);
 }
 
 static char *format_owner(char *to, struct lines *lines, const struct ipring_packet *p)
 {
 	const struct lines_options *asked = lines->options;
-	const enum text_place here = AT_OWNER;
+	const enum text_part here = AT_OWNER;
 
 	OWNER_FIELDS(TEXT_FIELD, TEXT_FIELD)
 	return to;
@@ -77,13 +77,13 @@ static always_inline char *put_own_details(char *to, const struct lines *lines,
 	unsigned int has = packet->has;
 
 	if (has & IPRING_HAS_TCP && likely(!lines->options->quiet))
-		to = put_place(to, lines, packet, has, AT_TCP);
-	to = put_place(to, lines, packet, has, AT_TRANSPORT);
-	to = put_place(to, lines, packet, has, AT_FRAGMENT);
-	return put_place(to, lines, packet, has, AT_NOTES);
+		to = put_part(to, lines, packet, has, AT_TCP);
+	to = put_part(to, lines, packet, has, AT_TRANSPORT);
+	to = put_part(to, lines, packet, has, AT_FRAGMENT);
+	return put_part(to, lines, packet, has, AT_NOTES);
 }
 
-/* Each tunnel, and the packet in it as from the fourth column on. */
+/* Each tunnel, and then the packet in it, from the protocol column on. */
 static __attribute__((noinline)) char *put_tunnels(char *to, const struct lines *lines,
 						   const struct ipring_packet *p)
 {
@@ -139,6 +139,7 @@ static inline char *put_direction(char *to, const struct lines *lines, uint8_t d
 	if (colour)
 		to = direction == IPRING_IN ? PUT(to, COLOUR_IN) : PUT(to, COLOUR_OUT);
 	memcpy(to, names[direction], 4);
+	/* With its space, "-" takes 2 bytes, "in" 3 and "out" 4. */
 	to += align ? 4 : 2 + direction;
 	return colour ? PUT(to, COLOUR_OFF) : to;
 }

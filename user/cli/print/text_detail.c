@@ -40,7 +40,7 @@ WRITER(put_macs)
 	return has_link_addresses(packet) ? put_mac(to, packet->frame) : PUT(to, "-");
 }
 
-/* Any other frame that is not IP has them in its columns. */
+/* ARP's columns hold IP addresses. Other frames that are not IP have the MACs there already. */
 WRITER(put_macs_of_arp)
 {
 	if (packet->has & IPRING_HAS_ARP && lines->options->link_addresses)

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* The text of the fields that are more than a label and a value. fields.h says when each is used.
- */
+/* The text of fields that are more than a label and a value. fields.h says when each is used. */
 #include "line.h"
 
 #define COLOUR_FAULT "\033[31m"

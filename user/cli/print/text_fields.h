@@ -36,22 +36,22 @@ static inline char *text_labels(char *to, const struct ipring_packet *packet)
 }
 
 /* A row's text becomes the name of one of the three macros below, and more arguments for it. */
-#define COLUMN			    WRITE_NOTHING,
-#define TEXT_WITH(attribute)	    WRITE_NOTHING,
-#define TEXT(place, label)	    WRITE_LABELLED, place, label, true
-#define TEXT_IF(place, label, test) WRITE_LABELLED, place, label, test
-#define TEXT_BY(place, function)    WRITE_BY, place, function
+#define COLUMN			   WRITE_NOTHING,
+#define TEXT_WITH(attribute)	   WRITE_NOTHING,
+#define TEXT(part, label)	   WRITE_LABELLED, part, label, true
+#define TEXT_IF(part, label, test) WRITE_LABELLED, part, label, test
+#define TEXT_BY(part, function)	   WRITE_BY, part, function
 
 #define WRITE_NOTHING(...)
-#define WRITE_LABELLED(kind, value, wanted, place, label, test) \
-	if (here == (place) && (wanted) && (test))              \
+#define WRITE_LABELLED(kind, value, wanted, part, label, test) \
+	if (here == (part) && (wanted) && (test))              \
 		to = text_##kind(PUT(to, label), value);
-#define WRITE_BY(kind, value, wanted, place, function) \
-	if (here == (place) && (wanted))               \
+#define WRITE_BY(kind, value, wanted, part, function) \
+	if (here == (part) && (wanted))               \
 		to = function(to, lines, p);
 
 #define WRITE_WITH(kind, value, wanted, macro, ...) macro(kind, value, wanted, __VA_ARGS__)
 
-/* Appends the field to "to" if its place is "here", a constant, so that other rows cost nothing. */
+/* Appends the field to "to" if its part is "here", a constant, so that other rows cost nothing. */
 #define TEXT_FIELD(attribute, key, kind, value, applies, shown, text) \
 	WRITE_WITH(kind, value, (shown) && (applies), text)

@@ -15,11 +15,11 @@
  * value      An expression of the packet p.
  * applies    Whether the packet has the field. If not, the attribute is None.
  * shown      Whether a line or record then shows it. "asked" holds the user's options.
- * text       Where and how the text line has it. Within a place, rows keep their order.
+ * text       Where and how the text line has it. Within a part, rows keep their order.
  *              COLUMN                        In one of the fixed columns.
- *              TEXT(place, label)            The label, then the value.
- *              TEXT_IF(place, label, test)   The same, if the test holds too.
- *              TEXT_BY(place, function)      As that function writes it.
+ *              TEXT(part, label)             The label, then the value.
+ *              TEXT_IF(part, label, test)    The same, if the test holds too.
+ *              TEXT_BY(part, function)       As that function writes it.
  *              TEXT_WITH(attribute)          As part of that other field's text.
  */
 #include <ipring.h>
@@ -33,7 +33,7 @@
 #include "macros.h"
 
 /* The parts of a text line after its columns, from left to right. */
-enum text_place {
+enum text_part {
 	AT_TCP, /* not with -q */
 	AT_TRANSPORT,
 	AT_FRAGMENT,

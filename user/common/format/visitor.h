@@ -3,7 +3,7 @@
 
 /*
  * What a format of keys and values must define in order to use visit.h. There are two: JSON in
- * json.c, and Python objects in python/fields.c. They are bound at compile time, so that a JSON
+ * json_line.c, and Python objects in python/fields.c. They are bound at compile time, so that a JSON
  * line costs no call through a pointer.
  *
  * The format also defines struct visitor, struct key, KEY("name") to make a key of a literal, and

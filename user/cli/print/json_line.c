@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* One JSON object a packet: the visitor that writes the fields of fields.h as JSON. */
-#include "json.h"
+#include "json_line.h"
 
 #include "format/append.h"
 #include "line.h"

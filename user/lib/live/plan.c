@@ -2,7 +2,7 @@
 #include "plan.h"
 
 #include <bpf/libbpf.h>
-#include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 #include <sys/utsname.h>
 
@@ -27,27 +27,15 @@ static const struct rule {
 
 _Static_assert(KEEP_RULE_COUNT <= 8 * sizeof((struct settings){}.keep_rules), "too many rules");
 
-/* Lets the tests take, on this kernel and CPU, the paths that serve others. */
-static bool told_to_assume(const char *trait)
-{
-	return strstr(secure_getenv("IPRING_ASSUME") ?: "", trait);
-}
-
 static bool needs_atomics(void)
 {
 #if defined(__x86_64__)
 	struct utsname kernel;
 
-	return told_to_assume("weak-ordering") ||
-	       (!uname(&kernel) && strstr(kernel.version, "PREEMPT_RT"));
+	return !uname(&kernel) && strstr(kernel.version, "PREEMPT_RT");
 #else
 	return true;
 #endif
-}
-
-static bool has_atomics(void)
-{
-	return kernel_has_exchanges() && !told_to_assume("no-atomics");
 }
 
 static bool has_helper(enum bpf_prog_type type, enum bpf_func_id helper)
@@ -105,13 +93,10 @@ static void choose_batching(struct settings *settings)
 	settings->backlog_limit = MIN(settings->ring_size / 8, BACKLOG_MAX);
 	settings->batch_limit = MIN(batch, settings->ring_size / 16);
 	settings->batched_max = MIN(settings->keep_max, BATCHED_MAX);
-	/* For the tests: a limit that is too low makes the copy of any longer packet fail. */
-	if (told_to_assume("failing-copies"))
-		settings->keep_max = settings->batched_max = SHORT_SNAPLEN;
 	settings->atomics = needs_atomics();
 	/* Without barriers a per-CPU buffer cannot be read safely, so every record goes through the
 	 * ring. */
-	if (settings->atomics && !has_atomics())
+	if (settings->atomics && !kernel_has_exchanges())
 		settings->atomics = settings->batched_max = 0;
 }
 
@@ -152,7 +137,7 @@ struct settings plan_settings(const struct ipring_options *options, const struct
 	settings.no_options = settings.fast_path == FAST_PATH_HEADERS && !settings.filter &&
 			      !settings.mark_decrypted &&
 			      !(settings.keep_rules & (1 << KEEP_INNER | 1 << KEEP_NAMES));
-	if (xdp && !told_to_assume("no-xdp-frags"))
+	if (xdp)
 		settings.xdp_frags = has_helper(BPF_PROG_TYPE_XDP, BPF_FUNC_xdp_load_bytes);
 	return settings;
 }

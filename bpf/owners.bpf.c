@@ -11,7 +11,7 @@
 #include "idioms.h"
 #include "protocols.h"
 
-#include "handovers.h"
+#include "owner_changes.h"
 #include "owners/event.h"
 
 #include "owners/emit.h"
@@ -44,7 +44,7 @@ SEC("cgroup/sock_release") int ipring_closed(struct bpf_sock *sk)
 		note_use(sk, ref.cookie, USE_CLOSED);
 	if (sk->type != SOCK_STREAM) {
 		if (local_port_of(ref.sk))
-			mark_handover(remote_port_of(ref.sk));
+			note_owner_change(remote_port_of(ref.sk));
 	} else if (cached->connected != ref.cookie) {
 		emit_old_connection(&ref);
 	}

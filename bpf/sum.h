@@ -7,7 +7,7 @@
 #ifndef IPRING_SUM_H
 #define IPRING_SUM_H
 
-#include "handovers.h"
+#include "owner_changes.h"
 
 #define SUM_PROBES 8
 
@@ -171,20 +171,20 @@ static __always_inline bool may_have_changed_hands(const struct sum_input *input
 {
 	__u64 sport = input->ports_and_ifindex >> 48;
 	__u64 dport = input->ports_and_ifindex >> 32 & 0xffff;
-	const struct handovers *marks = find_handovers();
+	const struct owner_changes *changes = find_owner_changes();
 
 	opaque(sport);
 	opaque(dport);
-	if (unlikely(!marks))
+	if (unlikely(!changes))
 		return true;
 	/* A SYN passes here before any socket sees it. The client's port is the rarer one. */
 	if (unlikely(input->tcp_flags & TCP_SYN)) {
-		mark_handover(input->tcp_flags & TCP_ACK ? dport : sport);
+		note_owner_change(input->tcp_flags & TCP_ACK ? dport : sport);
 		return true;
 	}
-	return marks->ports[sport % HANDOVER_PORTS] >= marks->valid_from ||
-	       marks->ports[dport % HANDOVER_PORTS] >= marks->valid_from ||
-	       (protocol == IPPROTO_UDP && marks->any_udp >= marks->valid_from);
+	return changes->ports[sport % OWNER_CHANGE_PORTS] >= changes->valid_from ||
+	       changes->ports[dport % OWNER_CHANGE_PORTS] >= changes->valid_from ||
+	       (protocol == IPPROTO_UDP && changes->any_udp >= changes->valid_from);
 }
 
 /* For a packet that store_fast() would take. Returns false if it needs a record after all. */

@@ -160,7 +160,7 @@ static __always_inline void note_datagram(const struct __sk_buff *skb, __u64 coo
 	ref = (struct socket_ref){ cookie, address_of(skb->sk) };
 	if (is_kernel_socket(ref.sk) || !can_be_seen(skb, ref.sk))
 		return;
-	mark_handover(tuple->dport);
+	note_owner_change(tuple->dport);
 	emit_flow(&ref, tuple, start, index);
 }
 

@@ -31,7 +31,7 @@ static __noinline int emit_user(const struct socket_ref *ref, const struct task_
 	if (use != USE_CREATED && !is_in_scope(ref->sk))
 		return 0;
 	if (use == USE_SENT || use == USE_READ)
-		mark_handover(remote_port_of(ref->sk));
+		note_owner_change(remote_port_of(ref->sk));
 	if (dedup.processes[DEDUP_PROCESS_INDEX(process)] != process)
 		emit_process((__u64)address_of(task), process);
 	if (active_ns == READ_SOME_TIME && use == USE_READ)

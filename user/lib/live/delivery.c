@@ -94,7 +94,7 @@ static void dispatch_with_extras(struct delivery *delivery, const struct record 
 	decode_link(packet);
 	decode_network(packet);
 	if (delivery->owners)
-		owners_mark_packet(delivery->owners, packet);
+		owners_attribute_packet(delivery->owners, packet);
 	if (has_metadata && metadata->unfiltered)
 		dispatch_tunnel(delivery->capture, packet);
 	else
@@ -199,7 +199,7 @@ static void deliver_sum(struct delivery *delivery, const struct sum *made, uint6
 		.tcp_flags = made->tcp_flags,
 	};
 	if (delivery->owners)
-		owners_mark_sum(delivery->owners, &sum);
+		owners_attribute_sum(delivery->owners, &sum);
 	dispatch_sum(delivery->capture, &sum);
 }
 

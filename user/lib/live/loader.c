@@ -126,9 +126,9 @@ static int map_shared(struct program *program)
 			return -errno;
 	}
 	if (program->sum_tables && program->settings.owners) {
-		program->handovers = map(skeleton->maps.handovers, 0, sizeof(struct handovers),
-					 PROT_READ | PROT_WRITE);
-		if (!program->handovers)
+		program->owner_changes = map(skeleton->maps.owner_changes, 0,
+					     sizeof(struct owner_changes), PROT_READ | PROT_WRITE);
+		if (!program->owner_changes)
 			return -errno;
 	}
 	if (!program->settings.drops_by_interface)
@@ -243,7 +243,7 @@ int program_load(struct program *program, struct ipring *capture,
 		return explain(program, err, &capture->error);
 
 	program->ring_fd = bpf_map__fd(program->skeleton->maps.ring);
-	program->handovers_fd = bpf_map__fd(program->skeleton->maps.handovers);
+	program->owner_changes_fd = bpf_map__fd(program->skeleton->maps.owner_changes);
 	program->news_filter_fd = bpf_program__fd(program->skeleton->progs.ipring_links);
 	program->clock_fd = bpf_program__fd(program->skeleton->progs.ipring_clock);
 	if (capture->filter)
@@ -268,7 +268,7 @@ void program_unload(struct program *program)
 	unmap(shared->producer_position, program->ring_mapped);
 	unmap(shared->cpu_buffers, shared->cpus * shared->cpu_buffer_size);
 	unmap(program->sum_tables, SUM_TABLES_SIZE(shared->cpus));
-	unmap(program->handovers, sizeof(struct handovers));
+	unmap(program->owner_changes, sizeof(struct owner_changes));
 	unmap(program->departures, DEPARTURES_SIZE);
 	unmap(program->drop_buckets, DROP_BUCKETS * sizeof(uint64_t));
 	for (int kind = 0; kind < PROGRAM_KINDS; kind++)

@@ -2,8 +2,8 @@
 #pragma once
 
 /* Loads the kernel side, set up for one capture, and maps the memory it shares with us. */
-#include "handovers.h"
 #include "merge.h"
+#include "owner_changes.h"
 #include "settings.h"
 #include "source.h"
 
@@ -17,13 +17,13 @@ struct program {
 	struct ipring_bpf *skeleton;
 	int fds[PROGRAM_KINDS];
 	unsigned int own_fds; /* a bit for each that is ours to close, not libbpf's */
-	int ring_fd, handovers_fd, news_filter_fd, clock_fd;
+	int ring_fd, owner_changes_fd, news_filter_fd, clock_fd;
 	struct settings settings;
 	struct control *control;
 	const uint64_t *drop_buckets; /* NULL with a single interface */
 	const struct departure *departures;
-	struct sum_table *sum_tables; /* NULL unless the kernel sums */
-	struct handovers *handovers;  /* NULL unless it sums, and there are owners */
+	struct sum_table *sum_tables;	     /* NULL unless the kernel sums */
+	struct owner_changes *owner_changes; /* NULL unless it sums, and there are owners */
 	struct shared shared;
 	size_t ring_mapped;
 };

@@ -28,8 +28,8 @@ struct live {
 	struct owners *owners; /* or NULL */
 
 	bool in_round;
-	bool awaits_clues; /* the round has begun, but the owners of its packets are not yet known
-			    */
+	bool awaits_owners; /* the round has begun, but the owners of its packets are not yet known
+			     */
 	bool held;
 	uint64_t delivered_ns; /* the watermark of the last whole round */
 	uint64_t caught_up_ns;
@@ -98,8 +98,8 @@ static int begin_round(struct live *live)
 	/* After the watermark, so that the table has the interface of every packet before it. */
 	take_changes(live);
 	live->in_round = true;
-	live->awaits_clues = live->owners;
-	if (!live->awaits_clues)
+	live->awaits_owners = live->owners;
+	if (!live->awaits_owners)
 		live->caught_up_ns = 0;
 	live->delivery.had_records = false;
 	live->rounds_after_stop += stopped;
@@ -110,21 +110,22 @@ static int begin_round(struct live *live)
  * A packet comes in before it has reached a socket, or been read. So with owners a round is held
  * for a while, and until then this returns -EAGAIN.
  */
-static int await_clues(struct live *live)
+static int await_owners(struct live *live)
 {
 	int result;
 
 	capture_clear_events(live->capture);
 	live->held = (live->held || merge_has_any(live->merge) || sums_are_waiting(&live->sums)) &&
 		     waker_holds_round(&live->waker, live->merge, clock_now(&live->clock));
-	/* Also while it is held, since it may have been woken to make room for more clues. */
+	/* Also while it is held, since it may have been woken to make room for more socket events.
+	 */
 	result = owners_catch_up(live->owners, live->delivered_ns);
 	if (result < 0)
 		return result;
 	live->delivery.had_records |= result;
 	if (live->held)
 		return -EAGAIN;
-	live->awaits_clues = false;
+	live->awaits_owners = false;
 	live->caught_up_ns = 0;
 	return 0;
 }
@@ -178,8 +179,8 @@ static int drain_live(struct source *source, unsigned int budget)
 			waker_retry_soon(&live->waker);
 			return 0;
 		}
-		if (!err && live->awaits_clues)
-			err = await_clues(live);
+		if (!err && live->awaits_owners)
+			err = await_owners(live);
 		if (err)
 			return err == -EAGAIN ? 0 : err;
 		if (!deliver_round(&live->delivery, live->merge, until) ||
@@ -284,7 +285,7 @@ static int load(struct live *live, const struct ipring_options *options)
 	interfaces_init(&live->interfaces, program->departures, program->drop_buckets);
 	live->sums = (struct sums){ .sum_tables = program->sum_tables,
 				    .control = program->control,
-				    .handovers = program->handovers,
+				    .owner_changes = program->owner_changes,
 				    .cpus = program->shared.cpus };
 	live->merge = merge_new(&program->shared);
 	if (!live->merge)
@@ -299,7 +300,7 @@ static int follow_owners(struct live *live, const struct ipring_options *options
 	int err;
 
 	bpf_log_begin(options->flags & IPRING_DEBUG ? capture : NULL);
-	err = owners_open(&live->owners, capture, &live->clock, live->program.handovers_fd);
+	err = owners_open(&live->owners, capture, &live->clock, live->program.owner_changes_fd);
 	bpf_log_end();
 	live->delivery.owners = live->owners;
 	return err;

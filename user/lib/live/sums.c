@@ -13,13 +13,13 @@ void sums_flip(struct sums *sums, const struct boot_clock *clock)
 	sums->flipped_ns = clock_now(clock);
 	sums->cpu = sums->bucket = 0;
 	/* Around the flip, so that a mark made in between holds for both tables. */
-	if (sums->handovers)
-		sums->handovers->mark++;
+	if (sums->owner_changes)
+		sums->owner_changes->round++;
 	/* A full barrier: a hook sees the new table, or the round sees that hook's claim. */
 	__atomic_store_n(&sums->control->request.table, !sums->control->request.table,
 			 __ATOMIC_SEQ_CST);
-	if (sums->handovers)
-		sums->handovers->valid_from = sums->handovers->mark;
+	if (sums->owner_changes)
+		sums->owner_changes->valid_from = sums->owner_changes->round;
 }
 
 static struct sum_table *old_table(const struct sums *sums, unsigned int cpu)

@@ -5,14 +5,14 @@
 #include <stdbool.h>
 
 #include "clock.h"
-#include "handovers.h"
+#include "owner_changes.h"
 #include "record.h"
 
 struct sums {
 	/* Set by the owner. The rest starts zeroed. */
 	struct sum_table *sum_tables; /* two for each CPU; NULL if the kernel does not sum */
 	struct control *control;
-	struct handovers *handovers; /* or NULL */
+	struct owner_changes *owner_changes; /* or NULL */
 	unsigned int cpus;
 
 	bool flipped;		  /* the tables that the CPUs have left are not yet empty */

@@ -109,7 +109,7 @@ static void check_chosen_cgroup(struct ipring *capture)
 }
 
 int owners_open(struct owners **opened, struct ipring *capture, const struct boot_clock *clock,
-		int handovers_fd)
+		int owner_changes_fd)
 {
 	struct owners *owners = calloc(1, sizeof(*owners));
 	int err;
@@ -128,7 +128,7 @@ int owners_open(struct owners **opened, struct ipring *capture, const struct boo
 			   CONNECTION_SIZE, SOCKETS_MAX);
 	if (getrandom(owners->tuples.seeds, sizeof(owners->tuples.seeds), 0) < 0)
 		return fail_system(&capture->error, -errno, "cannot get random numbers");
-	err = socket_events_open(&owners->events, handovers_fd, &capture->error);
+	err = socket_events_open(&owners->events, owner_changes_fd, &capture->error);
 	if (err)
 		return err;
 	check_chosen_pid(capture);
@@ -280,7 +280,7 @@ static struct ownership find_peer(struct owners *owners, struct lookup_key key,
 	return peer;
 }
 
-void owners_mark_packet(struct owners *owners, struct ipring_packet *packet)
+void owners_attribute_packet(struct owners *owners, struct ipring_packet *packet)
 {
 	struct ownership found = { 0 };
 	struct lookup_key key;
@@ -301,7 +301,7 @@ void owners_mark_packet(struct owners *owners, struct ipring_packet *packet)
 	}
 }
 
-void owners_mark_sum(struct owners *owners, struct ipring_sum *sum)
+void owners_attribute_sum(struct owners *owners, struct ipring_sum *sum)
 {
 	struct lookup_key key = { .boot_ns = sum->time_ns - owners->clock->wall_offset };
 	struct ownership found;

@@ -12,7 +12,7 @@ struct owners;
  * capture->error. The clock is borrowed.
  */
 int owners_open(struct owners **owners, struct ipring *capture, const struct boot_clock *clock,
-		int handovers_fd);
+		int owner_changes_fd);
 /* Accepts NULL. */
 void owners_close(struct owners *owners);
 
@@ -25,9 +25,9 @@ int owners_catch_up(struct owners *owners, uint64_t delivered_ns);
 /* Call before the reader sleeps with no timer, so that conntrack events wake it. */
 void owners_sleep(struct owners *owners);
 
-/* A hint that the records from next to end are about to be marked. */
+/* A hint that the records from next to end are about to get their owners. */
 void owners_expect(struct owners *owners, const uint8_t *next, const uint8_t *end);
 
 /* These set owner, from_owner and connection. The packet is decoded. */
-void owners_mark_packet(struct owners *owners, struct ipring_packet *packet);
-void owners_mark_sum(struct owners *owners, struct ipring_sum *sum);
+void owners_attribute_packet(struct owners *owners, struct ipring_packet *packet);
+void owners_attribute_sum(struct owners *owners, struct ipring_sum *sum);

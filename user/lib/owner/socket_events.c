@@ -58,7 +58,7 @@ static int explain(int err, const char *step, struct ipring_error *error)
 		    step, strerror(-err));
 }
 
-static int load(struct socket_events *events, int cgroup_fd, int handovers_fd,
+static int load(struct socket_events *events, int cgroup_fd, int owner_changes_fd,
 		struct ipring_error *error)
 {
 	struct owners_bpf *skeleton;
@@ -80,8 +80,8 @@ static int load(struct socket_events *events, int cgroup_fd, int handovers_fd,
 	bpf_program__set_autoload(skeleton->progs.ipring_read_tcp, !has_tracepoint);
 	bpf_program__set_autoload(skeleton->progs.ipring_read_udp4, !has_tracepoint);
 	bpf_program__set_autoload(skeleton->progs.ipring_read_udp6, !has_tracepoint);
-	err = bpf_map__reuse_fd(skeleton->maps.handovers, handovers_fd) ?:
-									  owners_bpf__load(skeleton);
+	err = bpf_map__reuse_fd(skeleton->maps.owner_changes, owner_changes_fd) ?:
+		      owners_bpf__load(skeleton);
 	return err ? explain(err, "load", error) : 0;
 }
 
@@ -123,10 +123,10 @@ static int take_event(void *ctx, void *data, size_t size __attribute__((unused))
 	return event->boot_ns > events->until_ns ? CAUGHT_UP : 0;
 }
 
-static int start(struct socket_events *events, int cgroup_fd, int handovers_fd,
+static int start(struct socket_events *events, int cgroup_fd, int owner_changes_fd,
 		 struct ipring_error *error)
 {
-	int err = load(events, cgroup_fd, handovers_fd, error);
+	int err = load(events, cgroup_fd, owner_changes_fd, error);
 
 	if (err)
 		return err;
@@ -137,13 +137,14 @@ static int start(struct socket_events *events, int cgroup_fd, int handovers_fd,
 	return err ? explain(err, "attach", error) : 0;
 }
 
-int socket_events_open(struct socket_events *events, int handovers_fd, struct ipring_error *error)
+int socket_events_open(struct socket_events *events, int owner_changes_fd,
+		       struct ipring_error *error)
 {
 	int cgroup_fd = cgroup_root_open(error), err;
 
 	if (cgroup_fd < 0)
 		return cgroup_fd;
-	err = start(events, cgroup_fd, handovers_fd, error);
+	err = start(events, cgroup_fd, owner_changes_fd, error);
 	close(cgroup_fd);
 	return err;
 }

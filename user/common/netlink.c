@@ -10,6 +10,7 @@ struct exchange {
 	netlink_visitor visit;
 	void *ctx;
 	int result;
+	uint32_t sequence; /* of the request; 0 for events */
 	bool done;
 };
 
@@ -56,6 +57,9 @@ static int receive(struct nl_sock *socket, struct exchange *exchange)
 		return len == -NLE_AGAIN ? -EAGAIN : -ENOBUFS;
 	for (struct nlmsghdr *message = (struct nlmsghdr *)buffer;
 	     !sender.nl_pid && nlmsg_ok(message, len); message = nlmsg_next(message, &len)) {
+		/* What is left of the reply to a request that failed half way. */
+		if (exchange->sequence && message->nlmsg_seq != exchange->sequence)
+			continue;
 		if (message->nlmsg_flags & NLM_F_DUMP_INTR)
 			exchange->result = -EINTR;
 		if (message->nlmsg_type == NLMSG_ERROR || message->nlmsg_type == NLMSG_DONE) {
@@ -78,6 +82,7 @@ int netlink_request(struct nl_sock *socket, struct nl_msg *request, netlink_visi
 	if (!request)
 		return -ENOMEM;
 	err = nl_send_auto(socket, request) < 0 ? -EIO : 0;
+	exchange.sequence = nlmsg_hdr(request)->nlmsg_seq;
 	nlmsg_free(request);
 	while (!err && !exchange.done)
 		err = receive(socket, &exchange);

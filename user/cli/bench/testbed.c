@@ -7,14 +7,12 @@
 #include <ifaddrs.h>
 #include <linux/veth.h>
 #include <net/if.h>
-#include <netlink/attr.h>
-#include <netlink/msg.h>
-#include <netlink/netlink.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "cli.h"
+#include "netlink.h"
 #include "run/messages.h"
 
 static int new_namespace(int *fd)
@@ -48,12 +46,15 @@ static void describe_end(struct nl_msg *message)
 
 static int add_veth(int peer_netns)
 {
-	struct nl_msg *message = nlmsg_alloc_simple(RTM_NEWLINK, NLM_F_CREATE | NLM_F_EXCL);
-	struct nl_sock *socket = nl_socket_alloc();
+	struct nl_sock *socket = netlink_open(NETLINK_ROUTE);
 	struct nlattr *info, *data, *peer;
-	int err = message && socket ? nl_connect(socket, NETLINK_ROUTE) : -NLE_NOMEM;
+	struct nl_msg *message;
+	int err;
 
-	if (!err) {
+	if (!socket)
+		return errno_failure("cannot make a veth pair: %m");
+	message = nlmsg_alloc_simple(RTM_NEWLINK, NLM_F_CREATE | NLM_F_EXCL);
+	if (message) {
 		describe_end(message);
 		info = nla_nest_start(message, IFLA_LINKINFO);
 		nla_put_string(message, IFLA_INFO_KIND, "veth");
@@ -64,11 +65,10 @@ static int add_veth(int peer_netns)
 		nla_nest_end(message, peer);
 		nla_nest_end(message, data);
 		nla_nest_end(message, info);
-		err = nl_send_auto(socket, message) < 0 ? -NLE_FAILURE : nl_wait_for_ack(socket);
 	}
-	nlmsg_free(message);
+	err = netlink_request(socket, message, NULL, NULL);
 	nl_socket_free(socket);
-	return err ? failure(-EIO, "cannot make a veth pair: %s", nl_geterror(err)) : 0;
+	return err ? failure(-EIO, "cannot make a veth pair: %s", strerror(-err)) : 0;
 }
 
 struct sockaddr_in pair_address(enum end end, uint16_t port)

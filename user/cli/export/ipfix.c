@@ -261,7 +261,7 @@ static int export_interval(void *ctx, const struct interval *interval)
 	struct ipfix *ipfix = ctx;
 	int err = 0;
 
-	if (!ipfix->pacer.started)
+	if (!ipfix->pacer.worker.started)
 		err = pacer_start(&ipfix->pacer, &ipfix->collector, ipfix->interval_ns, memory_share(MEMORY_EXPORT)) ?:
 			      add_sampling(ipfix);
 	if (err)

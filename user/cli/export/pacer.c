@@ -8,7 +8,6 @@
 #include "memory_bound.h"
 #include "run/clock.h"
 #include "run/signals.h"
-#include "run/worker.h"
 
 /* 240 MiB, which holds both directions of a full flow table, in IPv6 and with tags. */
 #define LIVE_QUEUE_MAX 12288
@@ -31,14 +30,12 @@ static uint64_t longest_pause_ns(const struct pacer *pacer)
 	return pacer->interval_ns ? LIVE_PAUSE_NS : FILE_PAUSE_NS;
 }
 
-/* NULL at the end. */
+/* NULL if the queue is empty. */
 static struct burst *next_burst(struct pacer *pacer, uint64_t *pause_ns, uint64_t *give_up_ns)
 {
 	struct burst *burst;
 
 	pthread_mutex_lock(&pacer->lock);
-	while (!pacer->first && pacer->give_up_ns == NEVER)
-		pthread_cond_wait(&pacer->changed, &pacer->lock);
 	burst = pacer->first;
 	*pause_ns = pacer->pause_ns;
 	*give_up_ns = pacer->give_up_ns;
@@ -46,16 +43,16 @@ static struct burst *next_burst(struct pacer *pacer, uint64_t *pause_ns, uint64_
 		pacer->first = burst->next;
 		if (!--pacer->queued)
 			pacer->pause_ns = longest_pause_ns(pacer);
-		pthread_cond_broadcast(&pacer->changed);
+		pthread_cond_broadcast(&pacer->taken);
 	}
 	pthread_mutex_unlock(&pacer->lock);
 	return burst;
 }
 
-static void *send_bursts(void *ctx)
+static void send_bursts(void *ctx)
 {
 	struct pacer *pacer = ctx;
-	uint64_t due_ns = 0, pause_ns, give_up_ns;
+	uint64_t pause_ns, give_up_ns;
 	struct burst *burst;
 
 	while ((burst = next_burst(pacer, &pause_ns, &give_up_ns))) {
@@ -64,35 +61,31 @@ static void *send_bursts(void *ctx)
 		if (now >= give_up_ns) {
 			collector_lose(pacer->collector, burst, 0, ETIMEDOUT);
 		} else {
-			struct timespec due = timespec_of(due_ns);
+			struct timespec due = timespec_of(pacer->due_ns);
 
-			if (due_ns > now)
+			if (pacer->due_ns > now)
 				clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
 			collector_send(pacer->collector, burst);
 			/* Time that was missed is not made up for, which would join bursts. */
-			due_ns = MAX(due_ns, now) + pause_ns * burst->count / BURST_MESSAGES;
+			pacer->due_ns =
+				MAX(pacer->due_ns, now) + pause_ns * burst->count / BURST_MESSAGES;
 		}
 		free(burst);
 	}
-	return NULL;
 }
 
 int pacer_start(struct pacer *pacer, struct collector *collector, uint64_t interval_ns,
 		size_t memory)
 {
-	int err;
-
 	*pacer = (struct pacer){ .collector = collector,
 				 .interval_ns = interval_ns,
 				 .queue_max =
 					 memory_fit(memory, sizeof(struct burst), LIVE_QUEUE_MAX),
 				 .lock = PTHREAD_MUTEX_INITIALIZER,
-				 .changed = PTHREAD_COND_INITIALIZER,
+				 .taken = PTHREAD_COND_INITIALIZER,
 				 .give_up_ns = NEVER };
 	pacer->pause_ns = longest_pause_ns(pacer);
-	err = worker_start(&pacer->thread, send_bursts, pacer);
-	pacer->started = !err;
-	return err;
+	return worker_wake(&pacer->worker, send_bursts, pacer);
 }
 
 void pacer_add(struct pacer *pacer, struct burst *burst)
@@ -100,7 +93,7 @@ void pacer_add(struct pacer *pacer, struct burst *burst)
 	pthread_mutex_lock(&pacer->lock);
 	while (!pacer->interval_ns && pacer->queued >= MIN(pacer->queue_max, FILE_QUEUE_MAX) &&
 	       !signals_stop_asked())
-		pthread_cond_wait(&pacer->changed, &pacer->lock);
+		pthread_cond_wait(&pacer->taken, &pacer->lock);
 	if (pacer->queued < pacer->queue_max) {
 		burst->next = NULL;
 		if (pacer->first)
@@ -111,7 +104,7 @@ void pacer_add(struct pacer *pacer, struct burst *burst)
 		pacer->queued++;
 		if (pacer->interval_ns)
 			hurry(pacer, pacer->interval_ns);
-		pthread_cond_broadcast(&pacer->changed);
+		worker_wake(&pacer->worker, send_bursts, pacer);
 	} else {
 		collector_lose(pacer->collector, burst, 0, ENOBUFS);
 		free(burst);
@@ -123,14 +116,12 @@ void pacer_finish(struct pacer *pacer)
 {
 	uint64_t allowed_ns;
 
-	if (!pacer->started)
+	if (!pacer->worker.started)
 		return;
 	pthread_mutex_lock(&pacer->lock);
 	allowed_ns = FINISH_NS + pacer->queued * FINISH_BURST_NS;
 	pacer->give_up_ns = monotonic_ns() + allowed_ns;
 	hurry(pacer, allowed_ns / 2);
-	pthread_cond_broadcast(&pacer->changed);
 	pthread_mutex_unlock(&pacer->lock);
-	pthread_join(pacer->thread, NULL);
-	pacer->started = false;
+	worker_finish(&pacer->worker, NULL);
 }

@@ -5,19 +5,17 @@
  * A queue of bursts, and a thread that sends them with pauses between. UDP has no flow control, so
  * a whole interval sent at once would overflow the collector's socket buffer.
  */
-#include <pthread.h>
-#include <stdbool.h>
-
 #include "collector.h"
+#include "run/worker.h"
 
 struct pacer {
 	struct collector *collector;
 	uint64_t interval_ns; /* 0 for a file, whose reading waits for room in the queue */
 	unsigned int queue_max;
-	pthread_t thread;
-	bool started;
+	struct worker worker;
+	uint64_t due_ns;      /* when the worker may send the next burst */
 	pthread_mutex_t lock; /* for all that follows */
-	pthread_cond_t changed;
+	pthread_cond_t taken;
 	struct burst *first, *last;
 	unsigned int queued;
 	uint64_t pause_ns;   /* after a full burst */

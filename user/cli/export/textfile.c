@@ -11,7 +11,6 @@
 #include "cli.h"
 #include "run/inputs.h"
 #include "run/messages.h"
-#include "run/worker.h"
 #include "write/fileio.h"
 
 #define READABLE_BY_ALL 0644
@@ -120,7 +119,6 @@ int textfile_open(struct textfile *file, const char *path, const struct user *us
 	*file = (struct textfile){ .path = path,
 				   .contents = -1,
 				   .helper = { .run = run_request, .ctx = file } };
-	sem_init(&file->wake, 0, 0);
 	err = find_place(file, user, source);
 	if (err)
 		return err;
@@ -163,31 +161,21 @@ int textfile_replace(struct textfile *file)
 	return text ? write_text(file, text) : -ENOMEM;
 }
 
-static void *write_texts(void *ctx)
+static void write_latest(void *ctx)
 {
 	struct textfile *file = ctx;
+	char *text = atomic_exchange(&file->waiting, NULL);
 
-	for (bool ending = false; !ending;) {
-		char *text;
-
-		sem_wait(&file->wake);
-		ending = file->ending;
-		text = atomic_exchange(&file->waiting, NULL);
-		if (text)
-			file->err = write_text(file, text);
-	}
-	return NULL;
+	if (text)
+		file->err = write_text(file, text);
 }
 
 static int hand_to_thread(struct textfile *file)
 {
-	int err = file->started ? 0 : worker_start(&file->thread, write_texts, file);
 	char *text = take_text(file);
 
-	file->started = !err;
 	free(atomic_exchange(&file->waiting, text));
-	sem_post(&file->wake);
-	return text ? err : -ENOMEM;
+	return text ? worker_wake(&file->worker, write_latest, file) : -ENOMEM;
 }
 
 int textfile_replace_later(struct textfile *file)
@@ -198,14 +186,10 @@ int textfile_replace_later(struct textfile *file)
 /* Returns false if the user would not wait. The thread then still uses the file. */
 static bool end_thread(struct textfile *file)
 {
-	if (file->started && !file->ending) {
-		file->ending = true;
-		sem_post(&file->wake);
-		file->started = !worker_join(
-			file->thread,
-			"waiting for the disk to take the metrics; a signal ends the wait");
-	}
-	return !file->started;
+	if (!file->worker.ending)
+		worker_finish(&file->worker,
+			      "waiting for the disk to take the metrics; a signal ends the wait");
+	return !file->worker.started;
 }
 
 int textfile_finish(struct textfile *file)

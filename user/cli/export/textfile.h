@@ -6,12 +6,10 @@
  * that a stalled disk does not hold up the capture.
  */
 #include <ipring.h>
-#include <pthread.h>
-#include <semaphore.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "run/worker.h"
 #include "write/resolve.h"
 #include "write/root_helper.h"
 
@@ -24,12 +22,9 @@ struct textfile {
 	char *buffer;
 	size_t buffer_len;
 
-	pthread_t thread;
-	bool started;
-	sem_t wake;
+	struct worker worker;
 	_Atomic(char *) waiting; /* the latest text that the thread has not taken, or NULL */
-	atomic_bool ending;
-	atomic_int err; /* of the latest write */
+	atomic_int err;		 /* of the latest write */
 };
 
 /*

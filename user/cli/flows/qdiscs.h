@@ -5,11 +5,9 @@
  * The counters of each interface's root qdisc, which include its children's. Reading them takes the
  * kernel's network lock, which others can hold for seconds, so a thread does it on request.
  */
-#include <pthread.h>
-#include <semaphore.h>
-#include <stdatomic.h>
-#include <stdbool.h>
 #include <stdint.h>
+
+#include "run/worker.h"
 
 struct qdisc {
 	uint32_t ifindex, handle;
@@ -26,11 +24,7 @@ struct qdiscs {
 	uint64_t read_ns; /* by monotonic_ns() */
 
 	struct nl_sock *socket;
-	pthread_t thread;
-	bool started;
-	sem_t wake;
-	atomic_uint asked, answered;
-	atomic_bool closing;
+	struct worker worker;
 };
 
 /* Takes zeroes, and reads a first answer in the thread's namespace. qdiscs_close() is due anyway.

@@ -18,6 +18,41 @@ int worker_start(pthread_t *thread, void *(*run)(void *ctx), void *ctx)
 	return err ? failure(err, "cannot start a thread: %s", strerror(-err)) : 0;
 }
 
+static void *run(void *ctx)
+{
+	struct worker *worker = ctx;
+
+	for (bool ending = false; !ending;) {
+		unsigned int asked;
+
+		sem_wait(&worker->wake);
+		/* In this order, so that work which was asked for before the end is done. */
+		ending = worker->ending;
+		asked = worker->asked;
+		if (asked != worker->done)
+			worker->work(worker->ctx);
+		worker->done = asked;
+	}
+	return NULL;
+}
+
+int worker_wake(struct worker *worker, void (*work)(void *ctx), void *ctx)
+{
+	if (!worker->started) {
+		int err;
+
+		*worker = (struct worker){ .work = work, .ctx = ctx };
+		sem_init(&worker->wake, 0, 0);
+		err = worker_start(&worker->thread, run, worker);
+		if (err)
+			return err;
+		worker->started = true;
+	}
+	worker->asked++;
+	sem_post(&worker->wake);
+	return 0;
+}
+
 static bool ends_soon(pthread_t thread)
 {
 	struct timespec until = timespec_of(monotonic_ns() + JOIN_STEP_NS);
@@ -25,7 +60,7 @@ static bool ends_soon(pthread_t thread)
 	return !pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &until);
 }
 
-bool worker_join(pthread_t thread, const char *notice)
+static bool join_unless_stopped(pthread_t thread, const char *notice)
 {
 	unsigned int stops;
 
@@ -36,5 +71,19 @@ bool worker_join(pthread_t thread, const char *notice)
 	while (!ends_soon(thread))
 		if (signals_stop_count() != stops)
 			return false;
+	return true;
+}
+
+bool worker_finish(struct worker *worker, const char *notice)
+{
+	if (!worker->started)
+		return true;
+	worker->ending = true;
+	sem_post(&worker->wake);
+	if (!notice)
+		pthread_join(worker->thread, NULL);
+	else if (!join_unless_stopped(worker->thread, notice))
+		return false;
+	worker->started = false;
 	return true;
 }

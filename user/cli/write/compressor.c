@@ -12,7 +12,6 @@
 #include "run/clock.h"
 #include "run/messages.h"
 #include "run/signals.h"
-#include "run/worker.h"
 
 /* The backlog may always have the first number of files, and within these bytes the second. */
 #define BACKLOG_FILES_MIN 4
@@ -70,25 +69,18 @@ static void perform(struct compressor *compressor, struct job *job)
 	pthread_mutex_lock(&compressor->lock);
 }
 
-static void *run(void *ctx)
+static void compress_waiting(void *ctx)
 {
 	struct compressor *compressor = ctx;
 
 	/* On Linux this holds for the one thread, which must not take the CPU from the reader. */
 	setpriority(PRIO_PROCESS, gettid(), NICENESS);
 	pthread_mutex_lock(&compressor->lock);
-	while (compressor->waiting_count || !compressor->ending) {
-		struct job *job = TAILQ_FIRST(&compressor->waiting);
-
-		if (job) {
-			unqueue(compressor, job);
-			perform(compressor, job);
-		} else {
-			pthread_cond_wait(&compressor->changed, &compressor->lock);
-		}
+	for (struct job *job; (job = TAILQ_FIRST(&compressor->waiting));) {
+		unqueue(compressor, job);
+		perform(compressor, job);
 	}
 	pthread_mutex_unlock(&compressor->lock);
-	return NULL;
 }
 
 static bool backlog_overflows(const struct compressor *compressor)
@@ -110,16 +102,8 @@ static void forget_oldest(struct compressor *compressor)
 int compressor_add(struct compressor *compressor, const char *path, uint64_t place, uint64_t bytes,
 		   void *owner)
 {
-	struct job *job;
+	struct job *job = malloc(sizeof(*job) + strlen(path) + 1);
 
-	if (!compressor->running) {
-		int err = worker_start(&compressor->thread, run, compressor);
-
-		if (err)
-			return err;
-		compressor->running = true;
-	}
-	job = malloc(sizeof(*job) + strlen(path) + 1);
 	if (!job)
 		return -ENOMEM;
 	*job = (struct job){ .owner = owner, .place = place, .bytes = bytes };
@@ -131,13 +115,12 @@ int compressor_add(struct compressor *compressor, const char *path, uint64_t pla
 	/* The oldest is also the first that the bound removes. */
 	for (; backlog_overflows(compressor); compressor->passed_over++)
 		forget_oldest(compressor);
-	pthread_cond_broadcast(&compressor->changed);
 	pthread_mutex_unlock(&compressor->lock);
 	if (compressor->passed_over && !compressor->told_of_backlog) {
 		compressor->told_of_backlog = true;
 		say("files come faster than they can be compressed, so some stay as they are");
 	}
-	return 0;
+	return worker_wake(&compressor->worker, compress_waiting, compressor);
 }
 
 void compressor_withdraw(struct compressor *compressor, const void *owner)
@@ -174,7 +157,7 @@ void *compressor_take_done(struct compressor *compressor, struct stat *status)
 void compressor_catch_up(struct compressor *compressor)
 {
 	pthread_mutex_lock(&compressor->lock);
-	while (compressor->source_can_wait && !signals_stop_asked() &&
+	while (compressor->source_can_wait && compressor->worker.started && !signals_stop_asked() &&
 	       (compressor->current || compressor->waiting_count)) {
 		struct timespec until = timespec_of(monotonic_ns() + WAIT_NS);
 
@@ -185,27 +168,25 @@ void compressor_catch_up(struct compressor *compressor)
 }
 
 /* Returns how many files were still to be compressed. */
-static uint64_t ask_for_end(struct compressor *compressor, bool at_once)
+static uint64_t count_backlog(struct compressor *compressor, bool cancel)
 {
 	uint64_t count;
 
 	pthread_mutex_lock(&compressor->lock);
 	count = compressor->waiting_count + (compressor->current ? 1 : 0);
-	compressor->ending = true;
-	if (at_once)
+	if (cancel)
 		compressor->cancelled = true;
-	while (at_once && compressor->waiting_count)
+	while (cancel && compressor->waiting_count)
 		forget_oldest(compressor);
-	pthread_cond_broadcast(&compressor->changed);
 	pthread_mutex_unlock(&compressor->lock);
 	return count;
 }
 
 static uint64_t stop(struct compressor *compressor)
 {
-	uint64_t count = ask_for_end(compressor, true);
+	uint64_t count = count_backlog(compressor, true);
 
-	pthread_join(compressor->thread, NULL);
+	worker_finish(&compressor->worker, NULL);
 	return count;
 }
 
@@ -214,13 +195,12 @@ int compressor_finish(struct compressor *compressor)
 	uint64_t left = compressor->passed_over;
 	char notice[128];
 
-	if (!compressor->running)
+	if (!compressor->worker.started)
 		return 0;
 	sprintf(notice, "waiting for %" PRIu64 " files to be compressed; a signal ends the wait",
-		ask_for_end(compressor, false));
-	if (!worker_join(compressor->thread, notice))
+		count_backlog(compressor, false));
+	if (!worker_finish(&compressor->worker, notice))
 		left += stop(compressor);
-	compressor->running = false;
 	if (left)
 		say("%" PRIu64 " files were not compressed; the next run with -z takes them up",
 		    left);
@@ -243,9 +223,7 @@ void compressor_free(struct compressor *compressor)
 {
 	struct stat status;
 
-	if (compressor->running)
-		stop(compressor);
-	compressor->running = false;
+	stop(compressor);
 	while (compressor_take_done(compressor, &status))
 		;
 }

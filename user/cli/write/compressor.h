@@ -2,20 +2,19 @@
 #pragma once
 
 /* Compresses the finished files of a series, oldest first, on a thread of its own. */
-#include <pthread.h>
-#include <stdatomic.h>
 #include <sys/queue.h>
 #include <sys/stat.h>
 
 #include "options.h"
 #include "resolve.h"
+#include "run/worker.h"
 
 struct compressor {
 	const struct writer_options *options;
 	const struct trust *trust;
 	bool source_can_wait; /* as a file can, so there need be no backlog */
-	pthread_t thread;
-	bool running, told_of_backlog;
+	struct worker worker;
+	bool told_of_backlog;
 	uint64_t passed_over; /* files, because the backlog was full */
 
 	pthread_mutex_t lock;
@@ -23,7 +22,6 @@ struct compressor {
 	TAILQ_HEAD(jobs, job) waiting, done;
 	struct job *current;
 	uint64_t waiting_count, waiting_bytes;
-	bool ending;
 	int err;
 	atomic_bool cancelled; /* the current job */
 };

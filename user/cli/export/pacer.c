@@ -3,10 +3,12 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "memory_bound.h"
 #include "run/clock.h"
+#include "run/messages.h"
 #include "run/signals.h"
 
 /* 240 MiB, which holds both directions of a full flow table, in IPv6 and with tags. */
@@ -77,6 +79,8 @@ static void send_bursts(void *ctx)
 int pacer_start(struct pacer *pacer, struct collector *collector, uint64_t interval_ns,
 		size_t memory)
 {
+	int err;
+
 	*pacer = (struct pacer){ .collector = collector,
 				 .interval_ns = interval_ns,
 				 .queue_max =
@@ -85,7 +89,8 @@ int pacer_start(struct pacer *pacer, struct collector *collector, uint64_t inter
 				 .taken = PTHREAD_COND_INITIALIZER,
 				 .give_up_ns = NEVER };
 	pacer->pause_ns = longest_pause_ns(pacer);
-	return worker_wake(&pacer->worker, send_bursts, pacer);
+	err = worker_wake(&pacer->worker, send_bursts, pacer);
+	return err ? failure(err, "cannot start a thread: %s", strerror(-err)) : 0;
 }
 
 void pacer_add(struct pacer *pacer, struct burst *burst)
@@ -123,5 +128,5 @@ void pacer_finish(struct pacer *pacer)
 	pacer->give_up_ns = monotonic_ns() + allowed_ns;
 	hurry(pacer, allowed_ns / 2);
 	pthread_mutex_unlock(&pacer->lock);
-	worker_finish(&pacer->worker, NULL);
+	worker_finish(&pacer->worker);
 }

@@ -6,7 +6,7 @@
  * a whole interval sent at once would overflow the collector's socket buffer.
  */
 #include "collector.h"
-#include "run/worker.h"
+#include "worker.h"
 
 struct pacer {
 	struct collector *collector;

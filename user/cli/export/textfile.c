@@ -11,6 +11,7 @@
 #include "cli.h"
 #include "run/inputs.h"
 #include "run/messages.h"
+#include "run/waiting.h"
 #include "write/fileio.h"
 
 #define READABLE_BY_ALL 0644
@@ -187,8 +188,8 @@ int textfile_replace_later(struct textfile *file)
 static bool end_thread(struct textfile *file)
 {
 	if (!file->worker.ending)
-		worker_finish(&file->worker,
-			      "waiting for the disk to take the metrics; a signal ends the wait");
+		wait_for_worker(&file->worker,
+				"waiting for the disk to take the metrics; a signal ends the wait");
 	return !file->worker.started;
 }
 

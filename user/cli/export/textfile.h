@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "run/worker.h"
+#include "worker.h"
 #include "write/resolve.h"
 #include "write/root_helper.h"
 

@@ -83,7 +83,9 @@ int qdiscs_open(struct qdiscs *qdiscs)
 
 int qdiscs_ask(struct qdiscs *qdiscs)
 {
-	return worker_wake(&qdiscs->worker, read_all, qdiscs);
+	int err = worker_wake(&qdiscs->worker, read_all, qdiscs);
+
+	return err ? failure(err, "cannot start a thread: %s", strerror(-err)) : 0;
 }
 
 bool qdiscs_answered(const struct qdiscs *qdiscs)
@@ -101,7 +103,7 @@ const struct qdisc *qdiscs_find(const struct qdiscs *qdiscs, uint32_t ifindex)
 
 void qdiscs_close(struct qdiscs *qdiscs)
 {
-	worker_finish(&qdiscs->worker, NULL);
+	worker_finish(&qdiscs->worker);
 	nl_socket_free(qdiscs->socket);
 	free(qdiscs->all);
 }

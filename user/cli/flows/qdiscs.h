@@ -7,7 +7,7 @@
  */
 #include <stdint.h>
 
-#include "run/worker.h"
+#include "worker.h"
 
 struct qdisc {
 	uint32_t ifindex, handle;

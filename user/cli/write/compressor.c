@@ -12,6 +12,7 @@
 #include "run/clock.h"
 #include "run/messages.h"
 #include "run/signals.h"
+#include "run/waiting.h"
 
 /* The backlog may always have the first number of files, and within these bytes the second. */
 #define BACKLOG_FILES_MIN 4
@@ -103,6 +104,7 @@ int compressor_add(struct compressor *compressor, const char *path, uint64_t pla
 		   void *owner)
 {
 	struct job *job = malloc(sizeof(*job) + strlen(path) + 1);
+	int err;
 
 	if (!job)
 		return -ENOMEM;
@@ -120,7 +122,8 @@ int compressor_add(struct compressor *compressor, const char *path, uint64_t pla
 		compressor->told_of_backlog = true;
 		say("files come faster than they can be compressed, so some stay as they are");
 	}
-	return worker_wake(&compressor->worker, compress_waiting, compressor);
+	err = worker_wake(&compressor->worker, compress_waiting, compressor);
+	return err ? failure(err, "cannot start a thread: %s", strerror(-err)) : 0;
 }
 
 void compressor_withdraw(struct compressor *compressor, const void *owner)
@@ -186,7 +189,7 @@ static uint64_t stop(struct compressor *compressor)
 {
 	uint64_t count = count_backlog(compressor, true);
 
-	worker_finish(&compressor->worker, NULL);
+	worker_finish(&compressor->worker);
 	return count;
 }
 
@@ -199,7 +202,7 @@ int compressor_finish(struct compressor *compressor)
 		return 0;
 	sprintf(notice, "waiting for %" PRIu64 " files to be compressed; a signal ends the wait",
 		count_backlog(compressor, false));
-	if (!worker_finish(&compressor->worker, notice))
+	if (!wait_for_worker(&compressor->worker, notice))
 		left += stop(compressor);
 	if (left)
 		say("%" PRIu64 " files were not compressed; the next run with -z takes them up",

@@ -7,7 +7,7 @@
 
 #include "options.h"
 #include "resolve.h"
-#include "run/worker.h"
+#include "worker.h"
 
 struct compressor {
 	const struct writer_options *options;

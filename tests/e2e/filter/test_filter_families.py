@@ -362,6 +362,15 @@ def test_transport_loads_select_in_ipv6_what_they_do_in_ipv4(veth, tmp_path, tex
     assert len(feed.lines) == len(chosen) and f"({len(chosen)} IPv6)" in feed.stderr
 
 
+@pytest.mark.parametrize("only", ["ip6", f"host {SRC6}", "not ip"])
+def test_a_transport_load_in_a_filter_for_ipv6_alone(tmp_path, only):
+    frames = [ether(tcp(flags=4)), *(ether6(as_ipv6(tcp(flags=flags))) for flags in (2, 4))]
+    path = write_pcap(tmp_path / "in", frames)
+    found = read_json(path, f"{only} and tcp[13] & 4 != 0")
+    assert [(packet["src"], packet["tcp_flags"]) for packet in found] == [(SRC6, "R")]
+    only_error(ipring("read", path, "tcp and udp[0] = 1"), 2, "rejects all packets")
+
+
 def test_families_that_were_asked_for_stay(tmp_path):
     path = write_pcap(tmp_path / "in", MIXED)
     assert [p["proto"] for p in read_json(path, "-6", "icmp or icmp6 or arp")] == ["icmp6"]

@@ -57,6 +57,21 @@ static int compile_short(struct filter *filter, const char *as_given, const char
 	return err;
 }
 
+/* As "ip6 and tcp[13] = 2" is, which libpcap takes for never true. */
+static bool is_for_ipv6_alone(const char *text)
+{
+	struct filter joined = { 0 };
+	struct tree *tree;
+	bool result = !tree_parse(text, &tree, NULL) && tree->has_ipv6_code &&
+		      !filter_join(&joined, tree) &&
+		      filter_families_of(&joined.code) == IPRING_FAMILY_IPV6;
+
+	free(joined.code.steps);
+	free(joined.ranges);
+	tree_free(tree);
+	return result;
+}
+
 static int compile(struct filter *filter, const char *as_given, const char *text, int tests,
 		   struct ipring_error *error)
 {
@@ -70,6 +85,8 @@ static int compile(struct filter *filter, const char *as_given, const char *text
 	if (result == -EINVAL && filter->has_layers && tests <= OPTIMIZED_TESTS_MAX &&
 	    !compile_long(filter, text, NULL))
 		result = 0;
+	else if (result == -EINVAL && tests <= OPTIMIZED_TESTS_MAX && is_for_ipv6_alone(text))
+		result = compile_long(filter, text, error);
 	if (result)
 		return result;
 	filter->frame = malloc(ETHER_LEN + FRAME_MAX);

@@ -3,7 +3,7 @@
 
 #include "cli.h"
 #include "run/messages.h"
-#include "run/source.h"
+#include "run/source_options.h"
 
 static int detach(const struct source_options *options)
 {

@@ -17,7 +17,7 @@
 #include "flows.h"
 #include "read.h"
 #include "run/messages.h"
-#include "run/source.h"
+#include "run/source_options.h"
 #include "top.h"
 
 #define EXIT_USAGE 2

@@ -2,7 +2,7 @@
 #include "owners.h"
 
 #include "messages.h"
-#include "source.h"
+#include "source_options.h"
 
 #define FIELD(name) offsetof(struct source_options, library.name)
 

@@ -3,7 +3,7 @@
 
 /* Runs one capture, live or from a file, from opening to the last line on standard error. */
 #include "consumer.h"
-#include "source.h"
+#include "source_options.h"
 
 /* A number that is 0 was not given. */
 struct run_options {

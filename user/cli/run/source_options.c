@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "source.h"
+#include "source_options.h"
 
 #include <net/if_arp.h>
 #include <stdio.h>

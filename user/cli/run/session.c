@@ -9,8 +9,8 @@
 
 #include "budget.h"
 #include "messages.h"
-#include "report.h"
 #include "signals.h"
+#include "status.h"
 #include "watchdog.h"
 
 #define CATCH_UP_RETRY_NS (50 * NS_PER_MS)
@@ -55,7 +55,7 @@ static struct {
 	unsigned int output_count;
 	struct ipring *capture;
 	bool reads_file;
-	struct report report;
+	struct status status;
 } session;
 
 /* Returns when the next report is due. */
@@ -63,7 +63,7 @@ static uint64_t report_now(void)
 {
 	bool asked = signals_take_stats_request();
 
-	return session.screen_owner ? NEVER : report_due(&session.report, asked);
+	return session.screen_owner ? NEVER : status_due(&session.status, asked);
 }
 
 static void on_stall(struct output *stalled)
@@ -88,7 +88,7 @@ void session_notice(const char *message)
 		session.screen_owner->on_notice(session.screen_owner->ctx, message);
 		return;
 	}
-	report_clear_progress(&session.report);
+	status_clear_progress(&session.status);
 	say("%s", message);
 }
 
@@ -289,7 +289,7 @@ static int report_outcome(int err)
 			err = output_err;
 		complete &= !session.outputs[i]->error;
 	}
-	report_end(&session.report, session.outputs, session.output_count, complete);
+	status_end(&session.status, session.outputs, session.output_count, complete);
 	return err;
 }
 
@@ -300,9 +300,9 @@ static int run_to_end(void)
 	bool no_directions = capture_err == -ENOMSG;
 
 	end_err = end_consumers(capture_err && !no_directions);
-	report_clear_progress(&session.report);
+	status_clear_progress(&session.status);
 	flush_outputs();
-	if (no_directions && session.report.source->local)
+	if (no_directions && session.status.source->local)
 		say("%s", ipring_last_error(session.capture));
 	else if (no_directions)
 		say("no packet of the file has a direction: name this host's networks with --local");
@@ -340,7 +340,7 @@ int session_run(const struct source_options *source, const struct run_options *o
 	if (err) {
 		end_consumers(true);
 	} else {
-		report_start(&session.report, session.capture, &source->library, options->stats_ns,
+		status_start(&session.status, session.capture, &source->library, options->stats_ns,
 			     prints_lines);
 		err = run_to_end();
 	}

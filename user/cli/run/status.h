@@ -4,7 +4,7 @@
 /* What a capture tells on standard error: its start, drops, rates and its end. */
 #include "output.h"
 
-struct report {
+struct status {
 	const struct ipring_options *source;
 	uint64_t stats_ns; /* the period of --stats, or 0 */
 	struct ipring *capture;
@@ -16,15 +16,15 @@ struct report {
 	bool told_of_ipv6;
 };
 
-void report_start(struct report *report, struct ipring *capture,
+void status_start(struct status *status, struct ipring *capture,
 		  const struct ipring_options *source, uint64_t stats_ns, bool prints_lines);
 
 /* Prints what is due, and returns when the next thing will be, by monotonic_ns(). */
-uint64_t report_due(struct report *report, bool stats_asked);
+uint64_t status_due(struct status *status, bool stats_asked);
 
 /* Call before printing anything else while a file is read. */
-void report_clear_progress(struct report *report);
+void status_clear_progress(struct status *status);
 
 /* The last lines: what each output lost, and the counts. */
-void report_end(struct report *report, struct output *const *outputs, unsigned int output_count,
+void status_end(struct status *status, struct output *const *outputs, unsigned int output_count,
 		bool output_complete);

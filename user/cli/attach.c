@@ -2,12 +2,11 @@
 #include "attach.h"
 
 #include "dump/dump.h"
-#include "list.h"
 #include "read.h"
-#include "run/owners.h"
 
-static int attach(struct dump_options *options, int count, char **words)
+static int run_attach(void *values, int count, char **words)
 {
+	struct dump_options *options = values;
 	int err = 0;
 
 	if (options->source.list_interfaces)
@@ -18,17 +17,6 @@ static int attach(struct dump_options *options, int count, char **words)
 	if (!err)
 		err = source_take_interfaces(&options->source, &count, &words);
 	return err ?: dump_packets(options, count, words);
-}
-
-static int run_attach(void *options, int count, char **words)
-{
-	return attach(options, count, words);
-}
-
-static int run_unnamed(void *options, int count, char **words)
-{
-	((struct dump_options *)options)->as_tcpdump = true;
-	return attach(options, count, words);
 }
 
 static const struct command_group groups[] = {
@@ -56,11 +44,4 @@ const struct command attach_command = {
 	/* As with tcpdump, "ipring -r FILE" needs no command. */
 	.with_file = &read_command,
 	.run = run_attach,
-};
-
-const struct command unnamed_command = {
-	.groups = groups,
-	.options_size = sizeof(struct dump_options),
-	.with_file = &unnamed_read_command,
-	.run = run_unnamed,
 };

@@ -4,6 +4,3 @@
 #include "args/command.h"
 
 extern const struct command attach_command;
-
-/* A line without a command, as tcpdump takes it: a filter may come where attach has IFACE. */
-extern const struct command unnamed_command;

@@ -5,26 +5,21 @@
 #include "run/messages.h"
 #include "run/source_options.h"
 
-static int detach(const struct source_options *options)
+static int run_detach(void *values, int count, char **words)
 {
+	struct source_options *options = values;
 	struct ipring_error error;
-	int removed = ipring_detach(options->library.interfaces, options->library.netns, &error);
+	int removed, err = source_take_interfaces(options, &count, &words);
 
+	if (!err)
+		err = refuse_words(count, words);
+	if (err)
+		return err;
+	removed = ipring_detach(options->library.interfaces, options->library.netns, &error);
 	if (removed < 0)
 		return library_failure(removed, error.message);
 	say("removed %d leftover filter%s", removed, removed == 1 ? "" : "s");
 	return 0;
-}
-
-static int run_detach(void *options, int count, char **words)
-{
-	int err = source_take_interfaces(options, &count, &words);
-
-	if (!err)
-		err = refuse_words(count, words);
-	if (!err)
-		err = detach(options);
-	return err;
 }
 
 static const struct command_group groups[] = {

@@ -14,10 +14,10 @@
 #include "bench.h"
 #include "cli.h"
 #include "detach.h"
+#include "dump/dump.h"
 #include "flows.h"
 #include "read.h"
 #include "run/messages.h"
-#include "run/source_options.h"
 #include "top.h"
 
 #define EXIT_USAGE 2
@@ -60,14 +60,16 @@ static void free_options(const struct command *command, char *options)
 	free(options);
 }
 
-/* named is false if the user left the command out. */
-static int run(const struct command *command, bool named, int argc, char **argv)
+static int run(const struct command *command, bool as_tcpdump, int argc, char **argv)
 {
 	struct invocation call = { .command = command,
+				   .as_tcpdump = as_tcpdump,
 				   .options = calloc(1, command->options_size) };
 	int err = call.options ? parse_arguments(&call, commands, argc, argv) : out_of_memory();
 
-	if (!err && call.help && named)
+	if (!err && as_tcpdump)
+		((struct dump_options *)call.options)->as_tcpdump = true;
+	if (!err && call.help && !as_tcpdump)
 		print_help(command);
 	else if (!err && call.help)
 		print_overview(stdout);
@@ -105,10 +107,10 @@ static int dispatch(int argc, char **argv)
 	give_children_own_namespace("/proc/self/ns/time");
 	/* As with tcpdump, "ipring -i eth0", "ipring -D" and "ipring port 53" need no command. */
 	if (argv[1][0] == '-' || starts_filter(argc - 1, argv + 1))
-		return run(&unnamed_command, false, argc, argv);
+		return run(&attach_command, true, argc, argv);
 	for (size_t i = 0; commands[i]; i++)
 		if (!strcmp(argv[1], commands[i]->name))
-			return run(commands[i], true, argc - 1, argv + 1);
+			return run(commands[i], false, argc - 1, argv + 1);
 	return usage_error("unknown command '%s'; see 'ipring --help'", argv[1]);
 }
 

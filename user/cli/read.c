@@ -2,8 +2,6 @@
 #include "read.h"
 
 #include "dump/dump.h"
-#include "list.h"
-#include "run/owners.h"
 
 static int run_read(void *values, int count, char **words)
 {
@@ -14,17 +12,7 @@ static int run_read(void *values, int count, char **words)
 	if (options->source.list_interfaces)
 		return list_interfaces(options->source.library.netns);
 	err = source_take_file(&options->source, &count, &words);
-	if (err) {
-		source_free(&options->source);
-		return err;
-	}
-	return dump_packets(options, count, words);
-}
-
-static int run_unnamed(void *options, int count, char **words)
-{
-	((struct dump_options *)options)->as_tcpdump = true;
-	return run_read(options, count, words);
+	return err ?: dump_packets(options, count, words);
 }
 
 static const struct command_group groups[] = {
@@ -48,10 +36,4 @@ const struct command read_command = {
 	.groups = groups,
 	.options_size = sizeof(struct dump_options),
 	.run = run_read,
-};
-
-const struct command unnamed_read_command = {
-	.groups = groups,
-	.options_size = sizeof(struct dump_options),
-	.run = run_unnamed,
 };

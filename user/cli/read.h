@@ -4,6 +4,3 @@
 #include "args/command.h"
 
 extern const struct command read_command;
-
-/* What "ipring -r FILE" becomes. */
-extern const struct command unnamed_read_command;

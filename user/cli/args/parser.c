@@ -209,9 +209,8 @@ int parse_arguments(struct invocation *invocation, const struct command *const *
 	struct option names[2 * OPTIONS_MAX + 1] = { 0 };
 	char letters[2 * OPTIONS_MAX + 2] = "";
 	struct option_list list = { 0 };
-	const char *command = invocation->command->name;
 	/* In "attach -V eth0" the word is an interface, and -V asks for the version. */
-	bool takes_list = !command || !strcmp(command, "read");
+	bool takes_list = invocation->as_tcpdump || !strcmp(invocation->command->name, "read");
 	int key;
 
 	add_options_of(&list, invocation->command);

@@ -9,6 +9,7 @@
 struct invocation {
 	const struct command *command; /* -r may change it */
 	void *options;		       /* the command's struct */
+	bool as_tcpdump;	       /* the line names no command */
 	bool help, version;
 	int word_count;
 	char **words; /* the arguments that are not options */

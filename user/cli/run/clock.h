@@ -6,12 +6,20 @@
 #include <time.h>
 
 #include "macros.h"
+
 #define NEVER UINT64_MAX
 
-uint64_t monotonic_ns(void);
-uint64_t wall_clock_ns(void);
-/* Of this process, in the kernel and out of it. */
-uint64_t process_cpu_ns(void);
+static inline uint64_t clock_ns(clockid_t id)
+{
+	struct timespec now = { 0 };
+
+	clock_gettime(id, &now);
+	return now.tv_sec * NS_PER_SEC + now.tv_nsec;
+}
+
+#define monotonic_ns()	 clock_ns(CLOCK_MONOTONIC)
+#define wall_clock_ns()	 clock_ns(CLOCK_REALTIME)
+#define process_cpu_ns() clock_ns(CLOCK_PROCESS_CPUTIME_ID)
 
 /* The first time after now that lies whole periods after due, which has passed. */
 static inline uint64_t next_due_ns(uint64_t due, uint64_t period, uint64_t now)

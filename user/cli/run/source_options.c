@@ -8,6 +8,7 @@
 
 #include "args/filter_start.h"
 #include "cli.h"
+#include "escape.h"
 #include "messages.h"
 #include "time_window.h"
 
@@ -135,36 +136,76 @@ const struct option_spec file_group[] = {
 };
 /* clang-format on */
 
+/* A second pid would silently replace the first. */
+static SETTER(set_pid)
+{
+	const struct source_options *options = values;
+
+	if (options->library.pid)
+		return usage_error("--pid is given twice");
+	return set_count(values, spec, argument);
+}
+
+/* clang-format off */
+const struct option_spec owner_group[] = {
+	{ 61, "process", 0, NULL, "show the process and container that own each packet", set_flag, FIELD(library.flags), 0, IPRING_OWNERS },
+	{ 62, "pid", 0, "PID", "take only the packets of this process", set_pid, FIELD(library.pid), 1, INT32_MAX },
+	{ 63, "comm", 0, "NAME", "only those of processes with this name", set_string, FIELD(library.comm), 0, 0 },
+	{ 64, "cgroup", 0, "PATH", "only those of this cgroup and the ones beneath it", set_string, FIELD(library.cgroup), 0, 0 },
+	{ 65, "container", 0, "ID", "only those of the container whose id begins so", set_string, FIELD(library.container), 0, 0 },
+	{ 0 }
+};
+/* clang-format on */
+
+static void print_interface(void *ctx, const struct ipring_interface *iface, bool up)
+{
+	char name[ESCAPED_SIZE(IFNAMSIZ)];
+
+	(void)ctx;
+	*escape(name, iface->name, strlen(iface->name), ESCAPE_COLUMN) = '\0';
+	printf("%-15s %-4s %-8s %u\n", name, up ? "up" : "down",
+	       iface->ethernet ? "ethernet" : "ip", iface->slot + 1);
+}
+
+int list_interfaces(const char *netns)
+{
+	struct ipring_error error;
+	int err = ipring_list_interfaces(netns, print_interface, NULL, &error);
+
+	return err ? library_failure(err, error.message) : 0;
+}
+
 /* What the list of interfaces says about a command line that may name none. */
-struct survey {
+struct default_interface {
 	const char *first_word;
 	bool names_interface;
 	char *choice;
 };
 
-static void survey_interface(void *ctx, const struct ipring_interface *iface, bool up)
+static void consider_interface(void *ctx, const struct ipring_interface *iface, bool up)
 {
-	struct survey *survey = ctx;
+	struct default_interface *found = ctx;
 
-	survey->names_interface |= !strcmp(iface->name, survey->first_word);
+	found->names_interface |= !strcmp(iface->name, found->first_word);
 	/* As tcpdump does, take the first of the list, but "any" rather than loopback. */
 	if (!iface->slot && up && iface->type != ARPHRD_LOOPBACK)
-		snprintf(survey->choice, IFNAMSIZ, "%s", iface->name);
+		snprintf(found->choice, IFNAMSIZ, "%s", iface->name);
 }
 
 int source_choose_interface(struct source_options *options, int count, char **words)
 {
-	struct survey survey = { .first_word = count ? words[0] : "", .choice = options->chosen };
+	struct default_interface found = { .first_word = count ? words[0] : "",
+					   .choice = options->chosen };
 	struct ipring_error error;
 	int err;
 
 	if (options->library.interfaces || (count && !starts_filter(count, words)))
 		return 0;
 	snprintf(options->chosen, sizeof(options->chosen), "any");
-	err = ipring_list_interfaces(options->library.netns, survey_interface, &survey, &error);
+	err = ipring_list_interfaces(options->library.netns, consider_interface, &found, &error);
 	if (err)
 		return library_failure(err, error.message);
-	if (!survey.names_interface)
+	if (!found.names_interface)
 		options->library.interfaces = options->chosen;
 	return 0;
 }

@@ -21,8 +21,11 @@ struct source_options {
 	char chosen[IFNAMSIZ]; /* by source_choose_interface() */
 };
 
-/* All three fill a struct source_options: for any source, for interfaces, and for a file. */
-extern const struct option_spec source_group[], live_group[], file_group[];
+/* All fill a struct source_options: for any source, for interfaces, for a file, and for owners. */
+extern const struct option_spec source_group[], live_group[], file_group[], owner_group[];
+
+/* -D: prints the interfaces, one a line. netns may be NULL. */
+int list_interfaces(const char *netns);
 
 /*
  * Chooses an interface if no option names one and the words are none or a filter. An interface that

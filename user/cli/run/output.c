@@ -7,29 +7,21 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/time.h>
 #include <unistd.h>
 
 #include "messages.h"
+#include "signals.h"
 
-/* What a pipe holds, less room for the record that crosses the mark. */
+/* What a pipe holds, less room for the record that crosses this size. */
 #define FLUSH_SIZE (60 << 10)
 /* Lets a file system take large pages, and a pipe's reader wake less often. */
 #define LARGE_FLUSH_SIZE (256 << 10)
 
-static volatile sig_atomic_t stall_ticked;
-
-static void note_tick(int signal)
-{
-	(void)signal;
-	stall_ticked = true;
-}
-
 int output_open(struct output *output, int fd, const char *name)
 {
-	struct stat err;
+	struct stat status;
 
-	if (fstat(fd, &err))
+	if (fstat(fd, &status))
 		return errno_failure("cannot write to %s: %m", name);
 	output->buffer = output->memory = malloc(LARGE_FLUSH_SIZE + OUTPUT_RECORD_MAX);
 	if (!output->buffer)
@@ -38,8 +30,7 @@ int output_open(struct output *output, int fd, const char *name)
 	output->flush_at = output->buffer + FLUSH_SIZE;
 	output->fd = fd;
 	output->name = name;
-	output->may_block = S_ISFIFO(err.st_mode) || S_ISSOCK(err.st_mode) || isatty(fd);
-	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = note_tick }, NULL);
+	output->may_block = S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) || isatty(fd);
 	return 0;
 }
 
@@ -66,16 +57,6 @@ void output_close(struct output *output)
 	output->memory = NULL;
 }
 
-/*
- * Interrupts a blocked write each second, so that on_stall can run. O_NONBLOCK is no way to do
- * that: other processes share the descriptor, and would get the flag too.
- */
-static void tick_each_second(const struct output *output, bool on)
-{
-	if (output->may_block)
-		setitimer(ITIMER_REAL, &(struct itimerval){ { on, 0 }, { on, 0 } }, NULL);
-}
-
 static size_t write_all(struct output *output, size_t len)
 {
 	size_t done = 0;
@@ -91,16 +72,15 @@ static size_t write_all(struct output *output, size_t len)
 		} else if (errno != EINTR) {
 			output->error = -errno;
 		}
-		if (stall_ticked && done < len && output->on_stall)
+		if (signals_take_tick() && done < len && output->on_stall)
 			output->on_stall(output);
-		stall_ticked = false;
 	}
 	return done;
 }
 
 void output_flush(struct output *output)
 {
-	size_t len = output->cursor - output->buffer, done = 0;
+	size_t len = output->cursor - output->buffer, done;
 
 	if (!len)
 		return;
@@ -108,11 +88,11 @@ void output_flush(struct output *output)
 		output->hand_over(output);
 		return;
 	}
-	if (!output->error) {
-		tick_each_second(output, true);
-		done = write_all(output, len);
-		tick_each_second(output, false);
-	}
+	if (output->may_block)
+		signals_interrupt_writes(true);
+	done = write_all(output, len);
+	if (output->may_block)
+		signals_interrupt_writes(false);
 	if (done < len && output->count_lost)
 		output->lost += output->count_lost(output, done, len);
 	output->cursor = output->buffer;

@@ -177,8 +177,7 @@ static int end_consumers(bool capture_failed)
 
 static uint64_t wake_time_of(const struct consumer *consumer)
 {
-	/* A drain has not caught up, so the capture holds packets back, and will say when it is
-	 * done. */
+	/* It is still due after its drain, so the capture is holding packets back: do not spin. */
 	if (consumer->catches_up && *consumer->due_ns &&
 	    *consumer->due_ns <= session.catching_up_ns)
 		return session.catching_up_ns + CATCH_UP_RETRY_NS;
@@ -328,13 +327,12 @@ int session_run(const struct source_options *source, const struct run_options *o
 			session.outputs[session.output_count++] = consumer->output;
 		}
 	}
-	err = watchdog_init(session.outputs, session.output_count, session.screen_owner);
-	if (err)
-		return err;
-	signals_catch();
-	err = open_all(source, options->user);
+	watchdog_init(session.outputs, session.output_count, session.screen_owner);
+	err = signals_catch();
+	if (!err)
+		err = open_all(source, options->user);
 	if (!err && options->duration_ns)
-		err = signals_stop_after(options->duration_ns);
+		signals_stop_after(options->duration_ns);
 	if (!err)
 		err = begin_consumers();
 	if (err) {

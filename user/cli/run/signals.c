@@ -2,64 +2,128 @@
 #include "signals.h"
 
 #include <signal.h>
+#include <sys/param.h>
 
 #include "cli.h"
 #include "messages.h"
 #include "watchdog.h"
 
+#define TICK_NS NS_PER_SEC
+/* timeout(1), a service manager and a terminal's hang-up can each send two signals at once. */
+#define SAME_REQUEST_NS (200 * NS_PER_MS)
 /* Two signals may have been sent as one request, so the disk gets this long in any case. */
 #define HURRY_AFTER_NS (2 * NS_PER_SEC)
 
-static volatile uint64_t first_stop_ns;
 static struct ipring *volatile running;
 static volatile sig_atomic_t stop_count, stats_asked, dump_asked;
+static volatile uint64_t first_stop_ns;
 
-static void on_signal(int signal)
+/*
+ * The one timer raises SIGALRM at the end of --duration. It also ticks each second while a write
+ * may be blocked and after a stop signal, but never wakes an idle run.
+ */
+static timer_t timer;
+static volatile uint64_t duration_end_ns = NEVER; /* by CLOCK_BOOTTIME */
+static volatile sig_atomic_t ticking, writing, ticked, gave_up;
+
+static void set_timer(bool tick)
 {
-	if (signal == SIGUSR1) {
-		stats_asked = true;
-		return;
-	}
-	if (signal == SIGUSR2) {
-		dump_asked = true;
-		/* Wakes a reader that was just about to sleep. */
+	uint64_t due = MIN(duration_end_ns, tick ? clock_ns(CLOCK_BOOTTIME) + TICK_NS : NEVER);
+	const struct itimerspec once = { .it_value = timespec_of(due == NEVER ? 0 : due) };
+
+	ticking = tick;
+	timer_settime(timer, TIMER_ABSTIME, &once, NULL);
+}
+
+static void on_timer(void)
+{
+	/* The end of --duration is no reason to give up on a reader. */
+	if (clock_ns(CLOCK_BOOTTIME) >= duration_end_ns) {
+		duration_end_ns = NEVER;
 		if (running)
-			ipring_break(running);
-		return;
+			ipring_stop(running);
 	}
-	/* The end of --duration is no reason to hurry a slow reader. */
-	if (signal != SIGRTMIN) {
-		if (!stop_count++)
-			first_stop_ns = monotonic_ns();
-		watchdog_signalled();
+	if (stop_count)
+		watchdog_tick();
+	ticked = writing;
+	set_timer(stop_count || writing);
+}
+
+static void on_stop(void)
+{
+	if (!stop_count++) {
+		first_stop_ns = monotonic_ns();
+		watchdog_tick();
+		set_timer(true);
+	} else if (!gave_up && monotonic_ns() - first_stop_ns >= SAME_REQUEST_NS) {
+		gave_up = true;
+		watchdog_give_up();
+		set_timer(true);
 	}
 	if (running)
 		ipring_stop(running);
 }
 
-void signals_catch(void)
+static void on_signal(int signal)
 {
-	const int signals[] = { SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGRTMIN };
-	struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART };
+	int interrupted_errno = errno;
 
-	sigfillset(&action.sa_mask);
-	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
-		sigaction(signals[i], &action, NULL);
-	if (signal(SIGHUP, SIG_IGN) != SIG_IGN) /* as under nohup */
-		sigaction(SIGHUP, &action, NULL);
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
+	if (signal == SIGALRM) {
+		on_timer();
+	} else if (signal == SIGUSR1) {
+		stats_asked = true;
+	} else if (signal == SIGUSR2) {
+		dump_asked = true;
+		/* Wakes the run if it was just about to sleep. */
+		if (running)
+			ipring_break(running);
+	} else {
+		on_stop();
+	}
+	errno = interrupted_errno;
 }
 
-int signals_stop_after(uint64_t duration_ns)
+static void catch_signal(int signal, int flags)
 {
-	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGRTMIN };
-	struct itimerspec once = { .it_value = timespec_of(duration_ns) };
-	timer_t timer;
+	struct sigaction action = { .sa_handler = on_signal, .sa_flags = flags };
 
-	if (timer_create(CLOCK_BOOTTIME, &event, &timer) || timer_settime(timer, 0, &once, NULL))
+	sigfillset(&action.sa_mask);
+	sigaction(signal, &action, NULL);
+}
+
+int signals_catch(void)
+{
+	const int signals[] = { SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM };
+
+	if (timer_create(CLOCK_BOOTTIME, NULL, &timer))
 		return errno_failure("cannot set a timer: %m");
+	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
+		catch_signal(signals[i], SA_RESTART);
+	if (signal(SIGHUP, SIG_IGN) != SIG_IGN) /* as under nohup */
+		catch_signal(SIGHUP, SA_RESTART);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
 	return 0;
+}
+
+void signals_stop_after(uint64_t duration_ns)
+{
+	duration_end_ns = clock_ns(CLOCK_BOOTTIME) + duration_ns;
+	/* With a tick, or this could undo what a stop signal has just set. */
+	set_timer(true);
+}
+
+void signals_interrupt_writes(bool on)
+{
+	catch_signal(SIGALRM, on ? 0 : SA_RESTART);
+	writing = on;
+	if (on && !ticking)
+		set_timer(true);
+}
+
+bool signals_take_tick(void)
+{
+	return __atomic_exchange_n(&ticked, false, __ATOMIC_RELAXED);
 }
 
 void signals_set_capture(struct ipring *capture)
@@ -91,16 +155,10 @@ bool signals_dump_asked(void)
 
 bool signals_take_dump_request(void)
 {
-	if (!dump_asked)
-		return false;
-	dump_asked = false;
-	return true;
+	return __atomic_exchange_n(&dump_asked, false, __ATOMIC_RELAXED);
 }
 
 bool signals_take_stats_request(void)
 {
-	if (!stats_asked)
-		return false;
-	stats_asked = false;
-	return true;
+	return __atomic_exchange_n(&stats_asked, false, __ATOMIC_RELAXED);
 }

@@ -4,14 +4,22 @@
 /* The signals that end a run or ask for its statistics or a dump. */
 #include <ipring.h>
 
-void signals_catch(void);
+int signals_catch(void);
 
 /* The capture that a stop signal stops, or NULL. One that came earlier stops it now. */
 void signals_set_capture(struct ipring *capture);
 
-/* Stops the capture after this long. It takes a signal, which also works while a write is blocked.
+/* Stops the capture after this long, even while a write is blocked. */
+void signals_stop_after(uint64_t duration_ns);
+
+/*
+ * While on, a blocked system call fails with EINTR each second. O_NONBLOCK is no way to keep a
+ * write from blocking: other processes share the descriptor, and would get the flag too.
  */
-int signals_stop_after(uint64_t duration_ns);
+void signals_interrupt_writes(bool on);
+
+/* Whether such a second has ended since the last call. */
+bool signals_take_tick(void);
 
 /* Whether SIGINT, SIGTERM or SIGHUP has asked for the end. */
 bool signals_stop_asked(void);

@@ -3,16 +3,19 @@
 
 /*
  * Makes sure that a stop signal ends the program, whichever pipe, socket or terminal a write is
- * blocked on. A reader that takes data is waited for; one that takes none is cut off, and writes
- * to it then fail.
+ * blocked on. Readers are waited for while any of them takes data. After that they are cut off,
+ * and writes to them fail.
  */
 #include "consumer.h"
 
 /* With owns_screen, a terminal that is cut off gets its present modes back. */
-int watchdog_init(struct output *const *outputs, unsigned int count, bool owns_screen);
+void watchdog_init(struct output *const *outputs, unsigned int count, bool owns_screen);
 
-/* For the handler of a stop signal. The first begins the watch, and a second ends the waiting. */
-void watchdog_signalled(void);
+/* For a signal handler, at the first stop signal and each second after it. */
+void watchdog_tick(void);
+
+/* For the same: cuts off the outputs now, and a stalled standard error at the next tick. */
+void watchdog_give_up(void);
 
 /* Call before the outputs go away. Standard error is still watched. */
 void watchdog_forget_outputs(void);

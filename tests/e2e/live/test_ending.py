@@ -10,6 +10,7 @@ import socket
 import subprocess
 import termios
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -31,35 +32,45 @@ def open_channel(kind, directory):
     return ours, os.open(directory / "fifo", os.O_WRONLY)
 
 
-@pytest.fixture(params=["pipe", "fifo", "socket", "terminal"])
-def channel(request, tmp_path):
-    ends = open_channel(request.param, tmp_path)
-    yield ends
-    for end in ends:
-        os.close(end)
+@pytest.fixture
+def channels(tmp_path):
+    """One of each kind, to be tested side by side: each takes the deadline of eight seconds."""
+    kinds = {kind: open_channel(kind, tmp_path) for kind in ("pipe", "fifo", "socket", "terminal")}
+    yield {kind: ends[1] for kind, ends in kinds.items()}
+    for ends in kinds.values():
+        os.close(ends[0])
+        os.close(ends[1])
 
 
-def wait_until_full(fd):
-    wait_until(lambda: not select.select([], [fd], [], 0)[1])
+def is_blocked_on(process, fd):
+    """select() alone calls a socket full when three quarters of its buffer are still free."""
+    first_argument = Path(f"/proc/{process.pid}/syscall").read_text().split()[1:2]
+    return first_argument == ["0x1"] and not select.select([], [fd], [], 0)[1]
 
 
-@pytest.mark.parametrize(
-    "kind, size, pause", [("pipe", 20, 0.1), ("pipe", 8192, 3.5), ("socket", 20, 0.1)]
-)
-def test_a_slow_reader_gets_every_packet(veth, tmp_path, kind, size, pause):
-    ours, theirs = open_channel(kind, tmp_path)
-    listener = attach("near", stdout=theirs)
-    os.close(theirs)
+def test_a_slow_reader_gets_every_packet(veth, tmp_path):
+    """For longer than the deadline, two of them take too little to make room for a write."""
+
+    def read_slowly(listener, ours, size, pause):
+        with open(ours, "rb", buffering=0) as reader:
+            taken, until = reader.read(size), time.monotonic() + 9.5
+            listener.process.send_signal(signal.SIGTERM)
+            while time.monotonic() < until:
+                time.sleep(pause)
+                taken += reader.read(size)
+            return taken + reader.readall()
+
+    readers = []
+    for kind, size, pause in [("pipe", 20, 0.1), ("pipe", 8192, 5), ("socket", 20, 0.1)]:
+        ours, theirs = open_channel(kind, tmp_path)
+        readers.append((attach("near", stdout=theirs), ours, size, pause))
+        os.close(theirs)
     flood(20000, "far")
-    with open(ours, "rb", buffering=0) as reader:
-        taken, until = reader.read(size), time.monotonic() + 3.4
-        listener.process.send_signal(signal.SIGTERM)
-        while time.monotonic() < until:
-            time.sleep(pause)
-            taken += reader.read(size)
-        taken += reader.readall()
-    assert taken.count(b"\n") == listener.wait().counts.captured == 20000
-    assert "a second signal ends at once" in listener.stderr
+    with ThreadPoolExecutor(len(readers)) as pool:
+        results = pool.map(lambda reader: read_slowly(*reader), readers)
+        for (listener, *_), taken in zip(readers, results, strict=True):
+            assert taken.count(b"\n") == listener.wait().counts.captured == 20000
+            assert "a second signal ends at once" in listener.stderr
 
 
 def test_two_signals_at_once_are_one_request(veth):
@@ -83,11 +94,13 @@ def test_a_second_signal_leaves_a_slow_reader_and_cleans_up(veth):
     assert "clsact" not in sh("tc qdisc show dev near")
 
 
-def test_packets_that_a_reader_never_takes_are_a_failure(veth, channel):
-    listener = attach("near", stdout=channel[1])
+def test_packets_that_a_reader_never_takes_are_a_failure(veth, channels):
+    listeners = {kind: attach("near", stdout=fd) for kind, fd in channels.items()}
     flood(20000, "far")
-    listener.process.send_signal(signal.SIGINT)
-    assert 0 < unwritten(listener.wait(1).stderr) < listener.counts.captured == 20000
+    for listener in listeners.values():
+        listener.process.send_signal(signal.SIGINT)
+    for kind, listener in listeners.items():
+        assert 0 < unwritten(listener.wait(1).stderr) < listener.counts.captured == 20000, kind
 
 
 def test_a_named_pipe_that_takes_no_capture_is_a_failure(veth, tmp_path):
@@ -100,12 +113,14 @@ def test_a_named_pipe_that_takes_no_capture_is_a_failure(veth, tmp_path):
         os.close(end)
 
 
-def test_it_ends_when_output_and_errors_share_a_stalled_reader(channel, tmp_path):
+def test_it_ends_when_output_and_errors_share_a_stalled_reader(channels, tmp_path):
     path = write_pcap(tmp_path / "in", [ether(udp())] * 20000)
-    process = start([IPRING, "read", path], stdout=channel[1], stderr=channel[1])
-    wait_until_full(channel[1])
-    process.send_signal(signal.SIGTERM)
-    assert process.wait(30 * SLOWDOWN) == 1
+    runs = {fd: start([IPRING, "read", path], stdout=fd, stderr=fd) for fd in channels.values()}
+    wait_until(lambda: all(is_blocked_on(process, fd) for fd, process in runs.items()))
+    for process in runs.values():
+        process.send_signal(signal.SIGTERM)
+    for kind, fd in channels.items():
+        assert runs[fd].wait(30 * SLOWDOWN) == 1, kind
 
 
 def test_stalled_errors_cost_the_output_nothing(veth, tmp_path):

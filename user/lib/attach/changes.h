@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* What the thread that follows interfaces tells the reader. Neither ever waits for the other. */
+/* The queue from the link monitor to the reader. Neither ever waits for the other. */
 #include <stdatomic.h>
 
 #include "devices.h"
@@ -21,7 +21,7 @@ struct change {
 	enum change_kind kind;
 	struct device device;
 	uint64_t boot_ns;	/* when it happened */
-	uint64_t earlier_drops; /* in its bucket, when it appeared */
+	uint64_t earlier_drops; /* what its shared drop counter held when it appeared */
 	int err;
 	char text[];
 };
@@ -36,7 +36,8 @@ struct changes {
 /* Posts a copy. text may be NULL. */
 void changes_post(struct changes *changes, const struct change *change, const char *text);
 
-/* While the reader is stalled only so many are kept; the others count in notices_left_out. */
+/* While the reader is stalled only so many notices are kept; the others count in notices_left_out.
+ */
 __attribute__((format(printf, 2, 3))) void changes_notice(struct changes *changes,
 							  const char *format, ...);
 

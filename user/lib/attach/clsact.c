@@ -16,7 +16,7 @@
 #include "error.h"
 
 #define NAME_PREFIX "ipring:"
-/* Ends the name of a filter on a qdisc that an ipring made; the last one out removes it. */
+/* Ends the name of a filter on a qdisc that an ipring made. The last ipring removes the qdisc. */
 #define QDISC_SUFFIX ":qdisc"
 /*
  * Ahead of tc's automatic priorities, yet clear of the first few, which tools ask for by number
@@ -39,7 +39,7 @@ struct filter_id {
 struct filter_list {
 	struct filter_id iprings[OWN_FILTERS_MAX];
 	unsigned int ipring_count;
-	unsigned int entries;	    /* anything at all */
+	unsigned int entries;	    /* of any program */
 	uint32_t first_priority[2]; /* in, out */
 	uint32_t parent;	    /* being dumped */
 	bool qdisc_is_ours;
@@ -256,7 +256,8 @@ int clsact_attach(const struct clsact *clsact, const struct ipring_interface *if
 	bool made_qdisc = !result;
 	struct filter_list filters;
 
-	/* There the kernel would take an egress filter without complaint, and run it on ingress. */
+	/* On such a qdisc the kernel would take an egress filter without complaint, and run it on
+	 * ingress. */
 	if (result == -EEXIST && direction == IPRING_OUT && has_legacy_qdisc(clsact, iface->index))
 		return fail(
 			error, -EBUSY,

@@ -40,7 +40,7 @@ static void parse_attribute(struct nlattr *attribute, struct device *device)
 	}
 }
 
-bool netlink_parse_device(struct nlmsghdr *message, struct device *device)
+bool device_parse(struct nlmsghdr *message, struct device *device)
 {
 	const struct ifinfomsg *info = nlmsg_data(message);
 	struct nlattr *attribute;
@@ -65,10 +65,10 @@ bool netlink_parse_device(struct nlmsghdr *message, struct device *device)
 
 static void note_device(void *device, struct nlmsghdr *message)
 {
-	netlink_parse_device(message, device);
+	device_parse(message, device);
 }
 
-int netlink_get_device(struct nl_sock *socket, uint32_t ifindex, struct device *device)
+int device_get(struct nl_sock *socket, uint32_t ifindex, struct device *device)
 {
 	const struct ifinfomsg header = { .ifi_family = AF_UNSPEC, .ifi_index = (int)ifindex };
 
@@ -88,12 +88,12 @@ static void append_device(void *ctx, struct nlmsghdr *message)
 	struct device_list *list = ctx;
 
 	if (array_reserve(list->devices, list->capacity, list->count + 1))
-		list->count += netlink_parse_device(message, &list->devices[list->count]);
+		list->count += device_parse(message, &list->devices[list->count]);
 	else
 		list->out_of_memory = true;
 }
 
-int netlink_list_devices(struct nl_sock *socket, struct device **devices)
+int devices_list(struct nl_sock *socket, struct device **devices)
 {
 	const struct ifinfomsg header = { .ifi_family = AF_UNSPEC };
 	struct device_list list = { 0 };

@@ -20,9 +20,9 @@ struct device {
 };
 
 /* False for a message that does not describe a whole device. */
-bool netlink_parse_device(struct nlmsghdr *message, struct device *device);
+bool device_parse(struct nlmsghdr *message, struct device *device);
 
-int netlink_get_device(struct nl_sock *socket, uint32_t ifindex, struct device *device);
+int device_get(struct nl_sock *socket, uint32_t ifindex, struct device *device);
 
 /* Sets *devices to an array to free(), and returns its length. */
-int netlink_list_devices(struct nl_sock *socket, struct device **devices);
+int devices_list(struct nl_sock *socket, struct device **devices);

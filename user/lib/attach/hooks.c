@@ -15,15 +15,29 @@
 /* After <net/if.h>, whose names it would otherwise define again. */
 #include <linux/if_arp.h>
 
+const char *ipring_hook_name(enum ipring_hook hook)
+{
+	static const char *const names[] = {
+		[IPRING_HOOK_AUTO] = "auto",
+		[IPRING_HOOK_TCX] = "tcx",
+		[IPRING_HOOK_CLSACT] = "clsact",
+		[IPRING_HOOK_XDP] = "xdp",
+		[IPRING_HOOK_XDP_GENERIC] = "xdp-generic",
+		[IPRING_HOOK_XDP_FORCED] = "xdp-forced",
+	};
+
+	return hook < ARRAY_SIZE(names) ? names[hook] : NULL;
+}
+
 static bool is_xdp(enum ipring_hook hook)
 {
 	return hook == IPRING_HOOK_XDP || hook == IPRING_HOOK_XDP_GENERIC;
 }
 
-static void note_all_offloads(struct hooks *hooks)
+static void save_all_offloads(struct hooks *hooks)
 {
 	struct device *devices = NULL;
-	int count = netlink_list_devices(hooks->clsact.netlink, &devices);
+	int count = devices_list(hooks->clsact.netlink, &devices);
 
 	for (int i = 0; i < count; i++)
 		offloads_note(&hooks->offloads, devices[i].index);
@@ -56,7 +70,7 @@ int hooks_open(struct hooks *hooks, const struct hooks_request *request, struct 
 	hooks->outgoing = tcx && hook != IPRING_HOOK_CLSACT ? IPRING_HOOK_TCX : IPRING_HOOK_CLSACT;
 	hooks->incoming = is_xdp(hook) && request->incoming ? hook : hooks->outgoing;
 	if (hooks->incoming == IPRING_HOOK_XDP_GENERIC)
-		note_all_offloads(hooks);
+		save_all_offloads(hooks);
 
 	/* The kernel ends a socket's memberships with it, so not even kill -9 leaves them. */
 	if (request->promisc) {
@@ -203,7 +217,7 @@ static int attach_tcx(const struct device *device, enum ipring_direction directi
 		    fd == -ERANGE ? "its hook holds all the programs it can" : strerror(-fd));
 }
 
-/* Attached this way, it never replaces another XDP program. */
+/* A BPF link never replaces another XDP program. */
 static int attach_xdp(struct hooks *hooks, const struct device *device, int program_fd,
 		      struct ipring_error *error)
 {

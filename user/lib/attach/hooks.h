@@ -44,7 +44,7 @@ void hooks_close(struct hooks *hooks);
 /* A bit for each enum program_kind that such an interface may take. */
 unsigned int hooks_programs_for(const struct hooks *hooks, bool ethernet);
 
-/* Fails if the hook cannot see on this interface IP packets, or what the filter asks about. */
+/* Fails if the interface carries no IP, or the hook cannot see there what the filter tests. */
 int hooks_check(const struct hooks *hooks, const struct device *device, struct ipring_error *error);
 /* For an interface that the user has named: also fails where the hook would do harm. */
 int hooks_check_named(const struct hooks *hooks, const struct device *device,

@@ -40,9 +40,9 @@ int link_monitor_open(struct link_monitor *monitor, const struct ipring_options 
 	monitor->changes.wake_fd = wake_fd;
 	links->changes = &monitor->changes;
 	links->clock = clock;
-	err = host_enter(&links->host, options->netns, &links->error);
+	err = netns_open(&links->netns, options->netns, &links->error);
 	if (!err)
-		err = hooks_open(&links->hooks, request, links->host.netlink, links->changes,
+		err = hooks_open(&links->hooks, request, links->netns.netlink, links->changes,
 				 &links->error);
 	if (err)
 		return err;
@@ -50,7 +50,7 @@ int link_monitor_open(struct link_monitor *monitor, const struct ipring_options 
 	/* Before the interfaces are listed, so that no change falls in between. */
 	err = subscribe(monitor);
 	if (!err && options->netns) {
-		monitor->netns_end = netns_end_event(&links->host.netns);
+		monitor->netns_end = netns_end_event(&links->netns);
 		err = monitor->netns_end.fd < 0 ? -errno : 0;
 	}
 	if (err)
@@ -77,7 +77,7 @@ static bool attaches_later(const struct link_table *links)
 static int run_until_finished(struct link_monitor *monitor)
 {
 	struct link_table *links = &monitor->links;
-	struct netns *netns = &links->host.netns;
+	struct netns *netns = &links->netns;
 	enum { EVENTS, FINISH, NETNS_END };
 	struct pollfd fds[] = { [EVENTS] = { nl_socket_get_fd(monitor->events), POLLIN, 0 },
 				[FINISH] = { monitor->finish_fd, POLLIN, 0 },
@@ -130,8 +130,7 @@ int link_monitor_start(struct link_monitor *monitor)
 bool link_monitor_finish(struct link_monitor *monitor)
 {
 	struct pollfd events = { nl_socket_get_fd(monitor->events), POLLIN, 0 };
-	/* In this order: the thread is busy from before it takes events until it has acted on them.
-	 */
+	/* In this order: the thread is busy from before it reads an event until it has acted. */
 	bool idle = !poll(&events, 1, 0) && !atomic_load(&monitor->busy);
 
 	eventfd_write(monitor->finish_fd, 1);
@@ -148,7 +147,7 @@ uint64_t link_monitor_capabilities(const struct link_monitor *monitor)
 	/* Before Linux 5.19, every BPF call can be closed to the unprivileged. */
 	if (selection_follows(&links->selection) && links->hooks.incoming != links->hooks.outgoing)
 		needed |= 1ULL << CAP_BPF;
-	if (attaches_later(links) && !netns_is_current(&links->host.netns))
+	if (attaches_later(links) && !netns_is_current(&links->netns))
 		needed |= 1ULL << CAP_SYS_ADMIN;
 	return needed;
 }

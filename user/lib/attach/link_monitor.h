@@ -4,7 +4,7 @@
 /*
  * A thread that follows interfaces as they come, go and are renamed. Attaching and detaching wait
  * for the kernel's network lock, at times for seconds, while the reader may wait for its output.
- * Apart, neither holds up the other.
+ * On separate threads, neither holds up the other.
  */
 #include <pthread.h>
 
@@ -29,9 +29,9 @@ struct link_monitor {
 int link_monitor_open(struct link_monitor *monitor, const struct ipring_options *options,
 		      const struct hooks_request *request, const struct boot_clock *clock,
 		      int wake_fd);
-/* Attaches the program, which has been loaded since. */
+/* Attaches the program, which must have been loaded by now. */
 int link_monitor_attach(struct link_monitor *monitor);
-/* The thread gets the caller's credentials, so this waits until privileges have been given up. */
+/* The thread gets the caller's credentials, so call this after giving up privileges. */
 int link_monitor_start(struct link_monitor *monitor);
 
 /* Asks the thread to end, and tells whether all its changes are posted. If not, wake_fd will. */

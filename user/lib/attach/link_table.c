@@ -3,28 +3,32 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <search.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 #include "live/interfaces.h"
 
-#define EACH_BUCKET(bucket, links)                           \
-	for (struct link_list * (bucket) = (links)->present; \
-	     (bucket) < (links)->present + WATCH_BUCKETS; (bucket)++)
-
-static struct link_state *find(struct link_list *list, uint32_t ifindex)
+static int compare_indexes(const void *left, const void *right)
 {
-	struct link_state *link;
+	const struct link_state *a = left, *b = right;
 
-	LIST_FOREACH (link, list, entry)
-		if (link->latest.index == ifindex)
-			break;
-	return link;
+	return (a->latest.index > b->latest.index) - (a->latest.index < b->latest.index);
+}
+
+static struct link_state *find(struct link_table *links, uint32_t ifindex)
+{
+	struct link_state **node = tfind(&(struct link_state){ .latest.index = ifindex },
+					 &links->by_index, compare_indexes);
+
+	return node ? *node : NULL;
 }
 
 static struct link_state *find_present(struct link_table *links, uint32_t ifindex)
 {
-	return find(&links->present[ifindex % WATCH_BUCKETS], ifindex);
+	struct link_state *link = find(links, ifindex);
+
+	return link && !link->gone ? link : NULL;
 }
 
 static void post(struct link_table *links, enum change_kind kind, const struct link_state *link,
@@ -45,15 +49,16 @@ static void post(struct link_table *links, enum change_kind kind, const struct l
 static void release(struct link_table *links, struct link_state *link)
 {
 	LIST_REMOVE(link, entry);
+	tdelete(link, &links->by_index, compare_indexes);
 	hooks_detach(&links->hooks, link->latest.index, &link->attachment);
 	free(link);
 }
 
 bool link_table_release_one(struct link_table *links)
 {
-	if (LIST_EMPTY(&links->leaving))
+	if (LIST_EMPTY(&links->gone))
 		return false;
-	release(links, LIST_FIRST(&links->leaving));
+	release(links, LIST_FIRST(&links->gone));
 	return true;
 }
 
@@ -61,13 +66,13 @@ static void release_all(struct link_table *links)
 {
 	while (link_table_release_one(links))
 		continue;
-	EACH_BUCKET (bucket, links)
-		while (!LIST_EMPTY(bucket))
-			release(links, LIST_FIRST(bucket));
+	while (!LIST_EMPTY(&links->present))
+		release(links, LIST_FIRST(&links->present));
 }
 /* NOLINTEND(clang-analyzer-unix.Malloc) */
 
-/* Returns how many hooks it added. Only a named interface is worth giving up the others for. */
+/* Returns how many hooks it added. A failure ends the capture only if the user named the interface,
+ * or if the others would fail too. */
 static int attach(struct link_table *links, struct link_state *link)
 {
 	int result = hooks_check(&links->hooks, &link->latest, &links->error);
@@ -78,7 +83,7 @@ static int attach(struct link_table *links, struct link_state *link)
 	if (result >= 0)
 		return result;
 	hooks_detach(&links->hooks, link->latest.index, &link->attachment);
-	/* It has gone already, and the events of that is on its way. */
+	/* It has gone already, and the event that says so is on its way. */
 	if (result == -ENODEV && (!link->named || links->capturing))
 		return 0;
 	if (link->named || result == -EMFILE || result == -ENOMEM || result == -EPERM)
@@ -115,7 +120,7 @@ static int add(struct link_table *links, const struct device *device, uint64_t f
 	       bool named)
 {
 	struct link_state *link = calloc(1, sizeof(*link));
-	struct link_state *returning = find(&links->leaving, device->index);
+	struct link_state *returning = find(links, device->index);
 	struct device now;
 	int result;
 
@@ -130,17 +135,20 @@ static int add(struct link_table *links, const struct device *device, uint64_t f
 				     .first_frames = first_frames,
 				     .named = named,
 				     .may_have_missed = links->capturing };
-	LIST_INSERT_HEAD(&links->present[device->index % WATCH_BUCKETS], link, entry);
-	links->present_count++;
+	if (!tsearch(link, &links->by_index, compare_indexes)) {
+		free(link);
+		return fail(&links->error, -ENOMEM, "out of memory");
+	}
+	LIST_INSERT_HEAD(&links->present, link, entry);
 	post(links, CHANGE_APPEARED, link, link->since_ns);
 	result = attach(links, link);
 	if (link->may_have_missed && result > 0 &&
-	    !netlink_get_device(links->host.netlink, device->index, &now))
+	    !device_get(links->netns.netlink, device->index, &now))
 		report_missed_frames(links, link, &now);
 	return MIN(result, 0);
 }
 
-/* Releasing hooks can take the kernel tens of milliseconds, so new interfaces go first. */
+/* Releasing its hooks can take tens of milliseconds, so that waits until no event does. */
 static int retire(struct link_table *links, struct link_state *link)
 {
 	uint64_t left_ns =
@@ -148,20 +156,21 @@ static int retire(struct link_table *links, struct link_state *link)
 
 	if (!link->refused)
 		post(links, CHANGE_GONE, link, MIN(left_ns, clock_now(links->clock)));
-	link->attachment.clsact = link->attachment.promisc = false; /* these ended with it */
+	link->attachment.clsact = link->attachment.promisc =
+		false; /* the kernel has removed these */
 	LIST_REMOVE(link, entry);
-	LIST_INSERT_HEAD(&links->leaving, link, entry);
-	links->present_count--;
+	LIST_INSERT_HEAD(&links->gone, link, entry);
+	link->gone = true;
 	if (!link->named)
 		return 0;
-	if (!links->present_count && !selection_follows(&links->selection))
+	if (LIST_EMPTY(&links->present) && !selection_follows(&links->selection))
 		return fail(&links->error, -ENODEV, "interface %s is gone", link->latest.name);
 	changes_notice(links->changes, "interface %s is gone", link->latest.name);
 	return 0;
 }
 
 /* For an interface that is still there, whose hooks would otherwise go on delivering. */
-static int give_up(struct link_table *links, struct link_state *link)
+static int detach_and_retire(struct link_table *links, struct link_state *link)
 {
 	hooks_detach(&links->hooks, link->latest.index, &link->attachment);
 	return retire(links, link);
@@ -182,12 +191,12 @@ static int apply(struct link_table *links, const struct device *device, uint64_t
 	}
 	/* It has been renamed. */
 	if (!matches && !link->named)
-		return give_up(links, link);
-	/* As a bond does with its first member. The attached programs are for the other framing. */
+		return detach_and_retire(links, link);
+	/* A bond takes the link type of its first member, and then needs other programs. */
 	if (interface_of(device).ethernet != interface_of(&link->latest).ethernet) {
 		changes_notice(links->changes, "%s has become another kind of device",
 			       link->latest.name);
-		err = give_up(links, link);
+		err = detach_and_retire(links, link);
 		if (err || !matches)
 			return err;
 		return add(links, device, watched_frames(links, device), false);
@@ -215,20 +224,20 @@ static void apply_event(void *ctx, struct nlmsghdr *event)
 
 	if (batch->err)
 		return;
-	if (netlink_parse_device(event, &device)) {
+	if (device_parse(event, &device)) {
 		batch->err = apply(links, &device, watched_frames(links, &device));
 	} else if (event->nlmsg_type == RTM_DELQDISC || event->nlmsg_type == RTM_DELTFILTER) {
 		link = find_present(links, ((struct tcmsg *)nlmsg_data(event))->tcm_ifindex);
 		if (link)
-			batch->tc_changed = link->unconfirmed = true;
+			batch->tc_changed = link->check_filters = true;
 	}
 }
 
-/* After events were lost. Leaves every link that is still there unconfirmed. */
-static int compare_with_kernel(struct link_table *links)
+/* After events were lost: compares the table with the kernel's list of devices. */
+static int resynchronize(struct link_table *links)
 {
 	struct device *devices = NULL;
-	int count = host_list(&links->host, &devices, &links->error);
+	int count = netns_list_devices(&links->netns, &devices, &links->error);
 	int err = MIN(count, 0);
 	struct link_state *link, *next;
 
@@ -236,27 +245,24 @@ static int compare_with_kernel(struct link_table *links)
 		changes_notice(links->changes,
 			       "interfaces changed faster than ipring could follow; one that came "
 			       "and went meanwhile was neither seen nor counted");
-	EACH_BUCKET (bucket, links)
-		LIST_FOREACH (link, bucket, entry)
-			link->unconfirmed = false;
+	LIST_FOREACH (link, &links->present, entry)
+		link->listed = false;
 	for (int i = 0; i < count && !err; i++) {
 		link = find_present(links, devices[i].index);
-		/* It was away, and is back. */
+		/* It left the namespace and came back, so it needs new hooks. */
 		if (link && departure_ns(links->hooks.program->departures, devices[i].index,
 					 link->since_ns) != UINT64_MAX)
 			err = retire(links, link);
 		err = err ?: apply(links, &devices[i], 0);
 		link = find_present(links, devices[i].index);
 		if (link)
-			link->unconfirmed = true;
+			link->listed = link->check_filters = true;
 	}
 	free(devices);
-	EACH_BUCKET (bucket, links) {
-		for (link = LIST_FIRST(bucket); link && !err; link = next) {
-			next = LIST_NEXT(link, entry);
-			if (!link->unconfirmed)
-				err = retire(links, link);
-		}
+	for (link = LIST_FIRST(&links->present); link && !err; link = next) {
+		next = LIST_NEXT(link, entry);
+		if (!link->listed)
+			err = retire(links, link);
 	}
 	return err;
 }
@@ -267,21 +273,18 @@ static int restore_filters(struct link_table *links)
 	struct link_state *link;
 	int added;
 
-	EACH_BUCKET (bucket, links) {
-		LIST_FOREACH (link, bucket, entry) {
-			if (!link->unconfirmed || !link->attachment.clsact)
-				continue;
-			link->unconfirmed = false;
-			added = attach(links, link);
-			if (added < 0)
-				return added;
-			if (added)
-				changes_notice(
-					links->changes,
-					"another program removed the tc filter from %s: it is back, "
-					"but packets in between were neither seen nor counted",
-					link->latest.name);
-		}
+	LIST_FOREACH (link, &links->present, entry) {
+		if (!link->check_filters || !link->attachment.clsact)
+			continue;
+		link->check_filters = false;
+		added = attach(links, link);
+		if (added < 0)
+			return added;
+		if (added)
+			changes_notice(links->changes,
+				       "another program removed the tc filter from %s: it is back, "
+				       "but packets in between were neither seen nor counted",
+				       link->latest.name);
 	}
 	return 0;
 }
@@ -291,7 +294,7 @@ int link_table_read_events(struct link_table *links, struct nl_sock *events)
 	struct event_batch batch = { .links = links };
 
 	if (netlink_read_events(events, apply_event, &batch) && !batch.err) {
-		batch.err = compare_with_kernel(links);
+		batch.err = resynchronize(links);
 		batch.tc_changed = true;
 	}
 	if (!batch.err && batch.tc_changed)
@@ -302,10 +305,10 @@ int link_table_read_events(struct link_table *links, struct nl_sock *events)
 int link_table_select(struct link_table *links, const char *names)
 {
 	struct selection *selection = &links->selection;
-	int err = host_select(&links->host, names, selection, &links->error);
+	int err = selection_open(&links->netns, names, selection, &links->error);
 
 	for (int i = 0; i < selection->named_count && !err; i++) {
-		err = host_refuse_vrf(&links->host, &selection->devices[i], &links->error);
+		err = refuse_vrf(&links->netns, &selection->devices[i], &links->error);
 		if (!err)
 			err = hooks_check_named(&links->hooks, &selection->devices[i],
 						&links->error);
@@ -350,5 +353,5 @@ void link_table_close(struct link_table *links, bool forked)
 	release_all(links);
 	selection_free(&links->selection);
 	hooks_close(&links->hooks);
-	host_close(&links->host);
+	netns_close(&links->netns);
 }

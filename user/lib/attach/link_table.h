@@ -2,7 +2,7 @@
 #pragma once
 
 /*
- * The interfaces that are attached to, and what each piece of the kernel's events means for them.
+ * The interfaces that are attached to, and what each netlink event means for them.
  * Nearly every call here waits for the kernel's network lock, so once a capture runs only the
  * monitor's thread makes them, from inside the network namespace.
  */
@@ -12,8 +12,6 @@
 #include "live/clock.h"
 #include "selection.h"
 
-#define WATCH_BUCKETS 1024
-
 struct link_state {
 	struct device latest;
 	struct attachment attachment;
@@ -21,29 +19,29 @@ struct link_state {
 	uint64_t first_frames; /* its counters when it appeared */
 	bool named;   /* by the user, so it stays under a new name and must be attached to */
 	bool refused; /* it could not be attached to */
-	bool may_have_missed; /* frames may have crossed it unseen, and the user has not been told
-			       */
-	bool unconfirmed;     /* its clsact filters may be gone, or the interface itself */
+	bool may_have_missed; /* it appeared while capturing, and its counters are unchecked */
+	bool check_filters;   /* its clsact filters may have been deleted */
+	bool listed;	      /* in the kernel's list, during resynchronize() */
+	bool gone;	      /* from the namespace or the selection */
 	LIST_ENTRY(link_state) entry;
 };
 
 LIST_HEAD(link_list, link_state);
 
 struct link_table {
-	struct host host;
+	struct netns netns;
 	struct hooks hooks;
 	struct changes *changes;
 	const struct boot_clock *clock;
 	struct selection selection; /* its devices are those at the start */
 	bool capturing;		    /* so an interface that appears may already carry traffic */
-	unsigned int present_count;
-	struct link_list present[WATCH_BUCKETS];
-	struct link_list
-		leaving; /* gone from the namespace, but their hooks are not released yet */
+	struct link_list present;
+	struct link_list gone;	   /* their hooks are not released yet */
+	void *by_index;		   /* both lists, for tsearch() */
 	struct ipring_error error; /* of whichever call failed */
 };
 
-/* Finds the named interfaces, once host and hooks are open, and checks that they can be watched. */
+/* Finds the named interfaces, once netns and hooks are open, and checks that they suit the hook. */
 int link_table_select(struct link_table *links, const char *names);
 
 /* A bit for each enum program_kind that the selection takes. */
@@ -57,5 +55,5 @@ int link_table_read_events(struct link_table *links, struct nl_sock *events);
 /* Releases the hooks of one interface that has left. Returns false if there is none. */
 bool link_table_release_one(struct link_table *links);
 
-/* A forked child only lets go of its copies; otherwise the host is left as it was found. */
+/* A forked child only closes its descriptors; otherwise the host is left as it was found. */
 void link_table_close(struct link_table *links, bool forked);

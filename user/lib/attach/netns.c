@@ -40,7 +40,7 @@ static char *path_of(const char *name)
 	return asprintf(&path, "/proc/%s/ns/net", name) < 0 ? NULL : path;
 }
 
-int netns_open(struct netns *netns, const char *name, struct ipring_error *error)
+static int open_by_name(struct netns *netns, const char *name, struct ipring_error *error)
 {
 	*netns = (struct netns){ .path = name ? path_of(name) : NULL, .fd = -1, .return_fd = -1 };
 	if (name && !netns->path)
@@ -54,8 +54,27 @@ int netns_open(struct netns *netns, const char *name, struct ipring_error *error
 		    strerror(errno));
 }
 
+int netns_open(struct netns *netns, const char *name, struct ipring_error *error)
+{
+	int err = open_by_name(netns, name, error) ?: netns_enter(netns, error);
+
+	if (err)
+		return err;
+	netns->netlink = netlink_open(NETLINK_ROUTE);
+	return netns->netlink ? 0 : fail_system(error, -errno, "cannot open a netlink socket");
+}
+
+int netns_list_devices(const struct netns *netns, struct device **devices,
+		       struct ipring_error *error)
+{
+	int count = devices_list(netns->netlink, devices);
+
+	return count < 0 ? fail_system(error, count, "cannot list the interfaces") : count;
+}
+
 void netns_close(struct netns *netns)
 {
+	nl_socket_free(netns->netlink);
 	netns_leave(netns);
 	close_fd(netns->fd);
 	free(netns->path);
@@ -121,6 +140,6 @@ bool netns_abandoned(const struct netns *netns, int event_fd)
 	if (owner_pid(netns) > 0)
 		return poll(&(struct pollfd){ .fd = event_fd, .events = POLLIN }, 1, 0) > 0;
 	errno = 0;
-	/* Having given up its privileges, a process may no longer be let to look. */
+	/* Having given up its privileges, a process may no longer be allowed to look. */
 	return !is_at(netns, netns->path) && errno != EACCES && errno != EPERM;
 }

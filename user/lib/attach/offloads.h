@@ -3,7 +3,7 @@
 
 /*
  * Generic XDP turns off LRO and hardware GRO, on its device and on those beneath it, and the kernel
- * never turns them on again. This does.
+ * never turns them on again. These calls restore them.
  */
 #include <stdbool.h>
 #include <stddef.h>

@@ -12,28 +12,6 @@
 
 #define NAMES_LISTED_MAX 20
 
-int host_enter(struct host *host, const char *netns, struct ipring_error *error)
-{
-	int err = netns_open(&host->netns, netns, error) ?: netns_enter(&host->netns, error);
-
-	host->netlink = NULL;
-	if (err)
-		return err;
-	host->netlink = netlink_open(NETLINK_ROUTE);
-	return host->netlink ? 0 : fail_system(error, -errno, "cannot open a netlink socket");
-}
-
-void host_close(struct host *host)
-{
-	nl_socket_free(host->netlink);
-	netns_close(&host->netns);
-}
-
-static bool names_any(const char *names)
-{
-	return !strcmp(names, "any");
-}
-
 struct ipring_interface interface_of(const struct device *device)
 {
 	return (struct ipring_interface){
@@ -68,8 +46,7 @@ static int no_such_interface(const char *name, const struct device *devices, int
 		    list_names(known, devices, count, ", "));
 }
 
-int host_refuse_vrf(const struct host *host, const struct device *device,
-		    struct ipring_error *error)
+int refuse_vrf(const struct netns *netns, const struct device *device, struct ipring_error *error)
 {
 	struct device *devices = NULL;
 	char names[NAMES_SIZE];
@@ -77,7 +54,7 @@ int host_refuse_vrf(const struct host *host, const struct device *device,
 
 	if (strcmp(device->kind, "vrf") != 0)
 		return 0;
-	count = netlink_list_devices(host->netlink, &devices);
+	count = devices_list(netns->netlink, &devices);
 	for (int i = 0; i < count; i++)
 		if (devices[i].master == device->index)
 			devices[members++] = devices[i];
@@ -94,7 +71,7 @@ static void note_index(void *ctx, struct nlmsghdr *message)
 }
 
 /* The kernel looks it up, since it may be one of the interface's alternative names. */
-static int find_by_name(const struct host *host, const char *name, const struct device *devices,
+static int find_by_name(const struct netns *netns, const char *name, const struct device *devices,
 			int count)
 {
 	const struct ifinfomsg header = { .ifi_family = AF_UNSPEC };
@@ -105,7 +82,7 @@ static int find_by_name(const struct host *host, const char *name, const struct 
 		nlmsg_free(request);
 		return -1;
 	}
-	netlink_request(host->netlink, request, note_index, &index);
+	netlink_request(netns->netlink, request, note_index, &index);
 	for (int i = 0; i < count; i++)
 		if (devices[i].index == index)
 			return i;
@@ -115,10 +92,10 @@ static int find_by_name(const struct host *host, const char *name, const struct 
 /* As libpcap ranks them: the likelier a device is to be the one that is wanted, the lower. */
 static uint64_t rank_of(const struct device *device)
 {
-	uint64_t faults =
+	uint64_t drawbacks =
 		!device->running << 2 | !device->up << 1 | (device->type == ARPHRD_LOOPBACK);
 
-	return faults << 32 | device->index;
+	return drawbacks << 32 | device->index;
 }
 
 static int compare_ranks(const void *first, const void *second)
@@ -143,7 +120,7 @@ static int find_by_number(const char *word, const struct device *devices, int co
 }
 
 /* "eth0:1" labels an address of eth0. As for the kernel's ioctls, any label will do. */
-static int find_by_label(const char *word, const struct device *devices, int count)
+static int find_by_address_label(const char *word, const struct device *devices, int count)
 {
 	size_t len = strcspn(word, ":");
 
@@ -153,22 +130,22 @@ static int find_by_label(const char *word, const struct device *devices, int cou
 	return -1;
 }
 
-/* No name has a space or a slash. Such a word is more likely a filter or a file out of place. */
+/* No name has a space or a slash. Such a word is more likely a misplaced filter or file. */
 static bool is_pattern(const char *word)
 {
 	return (strpbrk(word, "*?") || strchr(strchrnul(word, '['), ']')) &&
 	       !strpbrk(word, "/ \t\n");
 }
 
-static int find_device(const struct host *host, const char *word, const struct device *devices,
+static int find_device(const struct netns *netns, const char *word, const struct device *devices,
 		       int count)
 {
-	int found = find_by_name(host, word, devices, count);
+	int found = find_by_name(netns, word, devices, count);
 
 	if (found < 0)
 		found = find_by_number(word, devices, count);
 	if (found < 0 && !is_pattern(word))
-		found = find_by_label(word, devices, count);
+		found = find_by_address_label(word, devices, count);
 	return found;
 }
 
@@ -188,7 +165,7 @@ bool selection_lacks(const struct selection *selection, const char *pattern)
 	return true;
 }
 
-/* The selected devices are gathered at the front of the array of all. */
+/* Moves a device to the selected ones, which are at the front of the array of all devices. */
 static void take_device(struct selection *selection, int position)
 {
 	struct device device = selection->devices[position];
@@ -199,65 +176,47 @@ static void take_device(struct selection *selection, int position)
 	selection->devices[selection->count++] = device;
 }
 
-static int take_pattern(struct selection *selection, const char *pattern,
-			struct ipring_error *error)
-{
-	const char **patterns =
-		reallocarray(selection->patterns, selection->pattern_count + 1, sizeof(*patterns));
-
-	if (!patterns)
-		return fail(error, -ENOMEM, "out of memory");
-	patterns[selection->pattern_count++] = pattern;
-	selection->patterns = patterns;
-	return 0;
-}
-
 /* A name may hold commas and the signs of a pattern, so an interface that exists comes first. */
-static int take_words(const struct host *host, struct selection *selection, int total,
+static int take_words(const struct netns *netns, struct selection *selection, int total,
 		      struct ipring_error *error)
 {
 	const struct device *devices = selection->devices;
 	char *words = selection->text;
-	const char *separators = find_by_name(host, words, devices, total) < 0 ? "," : "";
+	const char *separators = find_by_name(netns, words, devices, total) < 0 ? "," : "";
 	int err = 0;
 
 	for (const char *word; !err && (word = strsep(&words, separators));) {
-		int found = find_device(host, word, devices, total);
+		int found = find_device(netns, word, devices, total);
 
 		if (!*word)
 			err = fail(error, -EINVAL, "an interface's name is empty");
 		else if (found >= 0)
 			take_device(selection, found);
-		else if (names_any(word))
+		else if (!strcmp(word, "any"))
 			err = fail(error, -EINVAL,
 				   "'any' cannot be combined with other interfaces");
 		else if (is_pattern(word))
-			err = take_pattern(selection, word, error);
+			selection->patterns[selection->pattern_count++] = word;
 		else
 			err = no_such_interface(word, devices, total, error);
 	}
 	return err;
 }
 
-int host_list(const struct host *host, struct device **devices, struct ipring_error *error)
+int selection_open(const struct netns *netns, const char *names, struct selection *selection,
+		   struct ipring_error *error)
 {
-	int count = netlink_list_devices(host->netlink, devices);
-
-	return count < 0 ? fail_system(error, count, "cannot list the interfaces") : count;
-}
-
-int host_select(const struct host *host, const char *names, struct selection *selection,
-		struct ipring_error *error)
-{
-	int total = host_list(host, &selection->devices, error), err;
+	int total = netns_list_devices(netns, &selection->devices, error), err;
 
 	if (total < 0)
 		return total;
-	selection->any = names_any(names);
+	selection->any = !strcmp(names, "any");
 	selection->text = strdup(names);
-	if (!selection->text)
+	selection->patterns =
+		calloc(strlen(names) / strlen("*,") + 1, sizeof(*selection->patterns));
+	if (!selection->text || !selection->patterns)
 		return fail(error, -ENOMEM, "out of memory");
-	err = selection->any ? 0 : take_words(host, selection, total, error);
+	err = selection->any ? 0 : take_words(netns, selection, total, error);
 	if (err)
 		return err;
 	selection->named_count = selection->count;
@@ -274,15 +233,16 @@ void selection_free(struct selection *selection)
 	free(selection->patterns);
 }
 
-int ipring_list_interfaces(const char *netns,
+int ipring_list_interfaces(const char *netns_name,
 			   void (*visit)(void *ctx, const struct ipring_interface *iface, bool up),
 			   void *ctx, struct ipring_error *error)
 {
 	struct device *devices = NULL;
-	struct host host;
-	int count = host_enter(&host, netns, error) ?: host_list(&host, &devices, error);
+	struct netns netns;
+	int count = netns_open(&netns, netns_name, error) ?:
+			    netns_list_devices(&netns, &devices, error);
 
-	host_close(&host);
+	netns_close(&netns);
 	if (devices && count > 0)
 		qsort(devices, count, sizeof(*devices), compare_ranks);
 	for (int i = 0; devices && i < count; i++) {
@@ -296,15 +256,15 @@ int ipring_list_interfaces(const char *netns,
 	return count < 0 ? count : 0;
 }
 
-int ipring_detach(const char *interfaces, const char *netns, struct ipring_error *error)
+int ipring_detach(const char *interfaces, const char *netns_name, struct ipring_error *error)
 {
 	struct selection selection = { 0 };
-	struct host host;
-	int total = host_enter(&host, netns, error) ?:
-			    host_select(&host, interfaces, &selection, error);
+	struct netns netns;
+	int total = netns_open(&netns, netns_name, error) ?:
+			    selection_open(&netns, interfaces, &selection, error);
 
 	for (int i = 0; i < selection.count && total >= 0; i++) {
-		int removed = clsact_remove_stale(&(struct clsact){ .netlink = host.netlink },
+		int removed = clsact_remove_stale(&(struct clsact){ .netlink = netns.netlink },
 						  selection.devices[i].index);
 
 		if (removed == -EPERM)
@@ -315,7 +275,7 @@ int ipring_detach(const char *interfaces, const char *netns, struct ipring_error
 		else
 			total += removed;
 	}
-	host_close(&host);
+	netns_close(&netns);
 	selection_free(&selection);
 	return total;
 }

@@ -3,20 +3,7 @@
 
 /* The interfaces of a network namespace, and which of them the user has named. */
 #include "devices.h"
-#include "ipring.h"
 #include "netns.h"
-
-struct host {
-	struct netns netns;
-	struct nl_sock *netlink;
-};
-
-/* Leaves the thread inside the namespace. host_close() is due even if this fails. */
-int host_enter(struct host *host, const char *netns, struct ipring_error *error);
-void host_close(struct host *host);
-
-/* Sets *devices to an array to free(), and returns its length. */
-int host_list(const struct host *host, struct device **devices, struct ipring_error *error);
 
 /* What a list such as "eth0,veth*" stands for. */
 struct selection {
@@ -29,8 +16,8 @@ struct selection {
 };
 
 /* selection starts as zeros. selection_free() is due even if this fails. */
-int host_select(const struct host *host, const char *names, struct selection *selection,
-		struct ipring_error *error);
+int selection_open(const struct netns *netns, const char *names, struct selection *selection,
+		   struct ipring_error *error);
 void selection_free(struct selection *selection);
 
 /* Whether interfaces may join it later, as with "any" or a pattern. */
@@ -46,8 +33,7 @@ bool selection_matches(const struct selection *selection, const struct device *d
 bool selection_lacks(const struct selection *selection, const char *pattern);
 
 /* A VRF's traffic passes the hooks of its members, not its own. The error names them. */
-int host_refuse_vrf(const struct host *host, const struct device *device,
-		    struct ipring_error *error);
+int refuse_vrf(const struct netns *netns, const struct device *device, struct ipring_error *error);
 
 /* The result borrows the device's name. */
 struct ipring_interface interface_of(const struct device *device);

@@ -838,6 +838,86 @@ ipring_flows_interface(const struct ipring_flows *flows, uint32_t number);
 /* In on_interval: keeps a copy of all conversations, idle ones too, until the next such call. */
 IPRING_API int ipring_flows_snapshot(struct ipring_flows *flows);
 
+/* Writing pcapng */
+
+struct ipring_writer;
+
+/* The most that a packet's block takes, besides frame_captured, its annotation and its comments. */
+#define IPRING_BLOCK_OVERHEAD 128u
+/* The most that any block takes. */
+#define IPRING_BLOCK_MAX (IPRING_SNAPLEN_MAX + IPRING_ANNOTATION_MAX + 20480u)
+
+/* Memory of the caller's, in which a writer makes its blocks. It is frozen. */
+struct ipring_buffer {
+	char *cursor;	/* where the next block goes; IPRING_BLOCK_MAX bytes must be free here */
+	char *flush_at; /* on_flush is called once the cursor has come this far */
+};
+
+/* Zero is the default of every field but size. No string is needed after ipring_writer_open(). */
+struct ipring_writer_options {
+	size_t size; /* sizeof(struct ipring_writer_options) */
+
+	/* Exactly one of path, fd and buffer. */
+	const char *path;   /* is created or emptied, and gets mode 0600 */
+	int fd;		    /* above 0; it stays the caller's to close */
+	uint32_t link_type; /* 1 is Ethernet and 276 Linux cooked v2; 0 suits the interfaces */
+	struct ipring_buffer *buffer;
+	void (*on_flush)(void *ctx); /* takes the buffer's blocks, and may move both its pointers */
+	void *ctx;
+
+	/*
+	 * If all packets come from one capture: gives the file its drops, secrets and names. It
+	 * must stay open until the writer is closed.
+	 */
+	const struct ipring *capture;
+	/* What that was opened with, or NULL: gives the file its filter and snap length. */
+	const struct ipring_options *capture_options;
+
+	/* A packet that may take a file past this size gets -EFBIG, unless it is the first. */
+	uint64_t file_size_max;
+};
+
+/* A writer belongs to one thread at a time. error may be NULL. */
+IPRING_API int ipring_writer_open(const struct ipring_writer_options *options,
+				  struct ipring_writer **writer, struct ipring_error *error);
+
+/*
+ * Takes a packet of any capture, in its handler or kept. Blocks are gathered, so a failure to write
+ * may show only in a later call. Nothing is written after it, and every call returns it.
+ */
+IPRING_API int ipring_writer_write(struct ipring_writer *writer,
+				   const struct ipring_packet *packet);
+IPRING_API int ipring_writer_flush(struct ipring_writer *writer);
+
+/*
+ * Ends the file with its drop counts, flushes, and frees the writer even if that fails. dropped is
+ * the total since opening; with NULL it is options.capture's, or 0. writer and error may be NULL.
+ */
+IPRING_API int ipring_writer_close(struct ipring_writer *writer, const uint64_t *dropped,
+				   struct ipring_error *error);
+
+/*
+ * For a program that rotates files in a buffer. A file, which is a section of pcapng, otherwise
+ * begins with its first packet. comment, or NULL, becomes its first option, cut to 255 bytes.
+ */
+IPRING_API int ipring_writer_begin_file(struct ipring_writer *writer, const char *comment);
+/* Flushes too. dropped is as for closing, and the file tells those that no earlier one has. */
+IPRING_API int ipring_writer_end_file(struct ipring_writer *writer, const uint64_t *dropped);
+/* Describes an interface before its first packet, which a reader of a pipe may be waiting for. */
+IPRING_API int ipring_writer_add_interface(struct ipring_writer *writer,
+					   const struct ipring_interface *iface);
+
+/*
+ * Writing in two steps, for a program that holds many packets back. The first makes an Enhanced
+ * Packet Block with any comment, and returns its length. Its interface id is the caller's to use.
+ * The second reads only the packet's iface, owner, from_owner and connection.
+ */
+IPRING_API size_t ipring_writer_encode(struct ipring_writer *writer,
+				       const struct ipring_packet *packet, const char *comment,
+				       void *block);
+IPRING_API int ipring_writer_write_encoded(struct ipring_writer *writer,
+					   const struct ipring_packet *packet, const void *block);
+
 /* A second filter, for a handler to pick packets with */
 
 struct ipring_filter;

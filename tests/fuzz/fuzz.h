@@ -48,7 +48,7 @@ static inline void show_and_write(void *ctx, const struct ipring_packet *packet)
 {
 	static const uint16_t link_types[] = { LINKTYPE_ETHERNET, LINKTYPE_LINUX_SLL2 };
 	const struct ipring_annotation *annotation = packet->annotation;
-	char *block = malloc(packet->frame_captured + PACKET_BLOCK_OVERHEAD +
+	char *block = malloc(packet->frame_captured + IPRING_BLOCK_OVERHEAD +
 			     (annotation ? annotation->len : 0));
 
 	assert(packet->captured <= packet->frame_captured);

@@ -23,7 +23,7 @@ static void write_and_read_back(const struct stored_owner *first)
 	const struct ipring_packet packet = { .owner = was,
 					      .connection = first->connection,
 					      .from_owner = first->from_owner };
-	char *block = malloc(EMPTY_BLOCK_LEN + owner_spelling(&comments, was)->room);
+	char *block = malloc(EMPTY_BLOCK_LEN + owner_text(&comments, was)->room);
 	const char *option = block + 2 * sizeof(uint32_t);
 	struct file_owners owners = { .choice = &(struct owner_choice){ 0 } };
 	struct stored_owner again = { 0 };

@@ -17,19 +17,6 @@
 
 #define KNOWN_FLAGS (2 * IPRING_ANNOTATIONS - 1)
 
-/* Takes the options of an older or newer header, unless they set a field unknown to this one. */
-static int copy_options(struct ipring_options *to, const struct ipring_options *from,
-			struct ipring_error *error)
-{
-	if (from->size < offsetof(struct ipring_options, filter))
-		return fail(error, -EINVAL, "options.size must be sizeof(struct ipring_options)");
-	for (size_t at = sizeof(*to); at < from->size; at++)
-		if (((const uint8_t *)from)[at])
-			return fail(error, -EINVAL, "the options need a newer libipring");
-	memcpy(to, from, from->size < sizeof(*to) ? from->size : sizeof(*to));
-	return 0;
-}
-
 static bool wants_only_sums(const struct ipring_options *options)
 {
 	return options->on_sum && !options->on_packet && !options->on_undirected &&
@@ -196,7 +183,8 @@ int ipring_open(const struct ipring_options *given, struct ipring **opened,
 	int err;
 
 	*opened = NULL;
-	err = copy_options(&options, given, error) ?: check_options(&options, error);
+	err = copy_options(&options, given, offsetof(struct ipring_options, filter), error) ?:
+		      check_options(&options, error);
 	if (err)
 		return err;
 	capture = calloc(1, sizeof(*capture));

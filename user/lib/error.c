@@ -23,6 +23,25 @@ int fail_system(struct ipring_error *error, int code, const char *what)
 	return fail(error, code == -EINVAL ? -EOPNOTSUPP : code, "%s: %s", what, strerror(-code));
 }
 
+int copy_sized(void *to, size_t size, const void *from, size_t from_size, size_t least,
+	       struct ipring_error *error)
+{
+	if (from_size < least)
+		return fail(error, -EINVAL, "options.size must be the size of its struct");
+	for (size_t at = size; at < from_size; at++)
+		if (((const uint8_t *)from)[at])
+			return fail(error, -EINVAL, "the options need a newer libipring");
+	memcpy(to, from, from_size < size ? from_size : size);
+	return 0;
+}
+
+uint64_t new_serial(void)
+{
+	static _Atomic uint64_t last;
+
+	return ++last;
+}
+
 void close_fd(int fd)
 {
 	if (fd >= 0)

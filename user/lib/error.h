@@ -24,5 +24,17 @@ int fail_system(struct ipring_error *error, int code, const char *what);
 /* Begins each failure to find owners. By it, the command knows that top can go on without. */
 #define CANNOT_TELL "cannot tell owners: "
 
+/*
+ * Copies options that begin with their size into zeroed ones. They may be of an older header, down
+ * to least bytes, or of a newer one, unless they set a field that is unknown to this one.
+ */
+#define copy_options(to, from, least, error) \
+	copy_sized(to, sizeof(*(to)), from, (from)->size, least, error)
+int copy_sized(void *to, size_t size, const void *from, size_t from_size, size_t least,
+	       struct ipring_error *error);
+
+/* For an interface or an owner. No two captures of a process share one. */
+uint64_t new_serial(void);
+
 /* Accepts -1. */
 void close_fd(int fd);

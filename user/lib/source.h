@@ -3,6 +3,7 @@
 
 /* What a source of packets, live or a file, sees of its capture, and what it must offer. */
 #include <stdatomic.h>
+#include <sys/stat.h>
 
 #include "error.h"
 #include "ipring.h"
@@ -87,6 +88,9 @@ static inline uint64_t capture_delivered(const struct ipring *capture)
 /* These set capture->source before anything can fail, and report in capture->error. */
 int live_open(struct ipring *capture, const struct ipring_options *options);
 int file_open(struct ipring *capture, const struct ipring_options *options);
+
+/* Whether a capture of files reads this one. */
+bool file_is_input(const struct ipring *capture, const struct stat *status);
 
 /* The ring, the timer, two for owners, and again_fd; or a file and again_fd. */
 #define WATCHED_FDS_MAX 5

@@ -9,10 +9,10 @@
 #include <unistd.h>
 
 #include "cli.h"
+#include "fileio.h"
 #include "run/inputs.h"
 #include "run/messages.h"
 #include "run/waiting.h"
-#include "write/fileio.h"
 
 #define READABLE_BY_ALL 0644
 

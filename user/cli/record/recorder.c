@@ -147,7 +147,7 @@ static bool move_incidents(struct recorder *recorder)
 			}
 			incident->packets++;
 			recorder->packets++;
-			writer_put_block(writer, &held.packet, held.block, held.len);
+			writer_put_block(writer, &held.packet, held.block);
 		} else if (recorder->begun == recorder->triggered && recorder->phase != WAITING) {
 			output_flush(recorder->writer.output);
 			break;
@@ -283,8 +283,6 @@ static void record_packet(void *ctx, const struct ipring_packet *packet)
 	uint64_t time_ns;
 	int err;
 
-	if (unlikely(!window->link_type))
-		window->link_type = writer_link_type(recorder->writer.ctx);
 	if (unlikely(packet->time_ns - window->clock_offset - recorder->packet_ns > STEP_MIN_NS) &&
 	    !recorder->source->file)
 		look_for_step(recorder, packet->time_ns);
@@ -343,9 +341,11 @@ static int after_drain(void *ctx)
 static int open_recorder(void *ctx, struct ipring *capture, const struct user *user)
 {
 	struct recorder *recorder = ctx;
+	int err = recorder->writer.open(recorder->writer.ctx, capture, user);
 
 	recorder->capture = capture;
-	return recorder->writer.open(recorder->writer.ctx, capture, user);
+	recorder->window.encoder = writer_pcapng(recorder->writer.ctx);
+	return err;
 }
 
 static void say_counts(const struct recorder *recorder)

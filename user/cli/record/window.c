@@ -17,7 +17,6 @@
 
 #include "owner_copy.h"
 #include "pcapng.h"
-#include "write/pcapng_blocks.h"
 
 /* Memory is given up a chunk at a time, so one chunk must be a small part of it. */
 #define CHUNKS_MIN 16
@@ -234,9 +233,9 @@ static __attribute__((noinline)) int prepare_for(struct window *window,
 int window_add_packet(struct window *window, const struct ipring_packet *packet,
 		      const char *comment)
 {
-	size_t room = sizeof(struct block) + packet->frame_captured + PACKET_BLOCK_OVERHEAD +
+	size_t room = sizeof(struct block) + packet->frame_captured + IPRING_BLOCK_OVERHEAD +
 		      BLOCK_ALIGNMENT;
-	char *start = window->scratch, *end;
+	struct block *block = (struct block *)window->scratch;
 
 	if (unlikely(packet->annotation))
 		room += packet->annotation->len;
@@ -255,13 +254,9 @@ int window_add_packet(struct window *window, const struct ipring_packet *packet,
 					.owned = { packet->connection,
 						   noted_owner(window, packet->owner)->offset,
 						   packet->from_owner } });
-	end = put_packet_block(start, window->interfaces[packet->iface->slot].offset,
-			       window->link_type, packet);
-	if (unlikely(packet->annotation))
-		end = put_packet_annotation(start, end, packet->annotation);
-	if (unlikely(comment))
-		put_block_comment(start, end, comment);
-	append(window, (const struct block *)start);
+	ipring_writer_encode(window->encoder, packet, comment, block);
+	block->packet.interface = window->interfaces[packet->iface->slot].offset;
+	append(window, block);
 	window->latest_ns = MAX(window->latest_ns, packet->time_ns - window->clock_offset);
 	return 0;
 }

@@ -5,7 +5,7 @@
  * The recent packets that the flight recorder holds, as pcapng blocks, oldest first. Its times are
  * the recorder's, which do not step. A position counts the bytes of all chunks so far.
  */
-#include "run/output.h"
+#include "cli.h"
 #include "write/chunk.h"
 
 #define NOTED_OWNERS	4096
@@ -25,7 +25,7 @@ struct window {
 	struct noted *interfaces; /* by slot */
 	uint32_t interface_count;
 	struct noted *owners; /* NOTED_OWNERS of them by serial, or NULL until a packet has one */
-	uint16_t link_type;   /* for the caller to set before the first packet */
+	struct ipring_writer *encoder; /* for the caller to set before the first packet */
 
 	uint64_t span_ns;
 	struct chunks chunks;
@@ -38,7 +38,7 @@ struct window {
 	uint64_t given_up;   /* what lies before has gaps */
 	uint64_t evicted_ns; /* for the caller to clear: the latest time that had no room, or 0 */
 
-	alignas(BLOCK_ALIGNMENT) char scratch[OUTPUT_BLOCK_MAX]; /* where a block is made */
+	alignas(BLOCK_ALIGNMENT) char scratch[IPRING_BLOCK_MAX]; /* where a block is made */
 };
 
 /* What window_take() finds. It is valid until the next call on the window. */

@@ -13,32 +13,59 @@
 #include "cli.h"
 #include "codec.h"
 #include "fileio.h"
+#include "hash.h"
 #include "pattern.h"
-#include "pcapng_blocks.h"
+#include "pcapng.h"
 #include "tail.h"
 
-#define CUT_SUFFIX	 " cut"
-#define FNV_OFFSET_BASIS 0xcbf29ce484222325
-#define FNV_PRIME	 0x100000001b3
+#define CUT_SUFFIX " cut"
 
-/* FNV-1a, with the NUL that ends the text. */
+/* A section header, up to the text of its first option. */
+struct section_head {
+	uint32_t type, block_len, byte_order, version, section_len[2];
+	uint16_t option, option_len;
+};
+
+/* With the NUL that ends the text. */
 static uint64_t hash_text(uint64_t hash, const char *text)
 {
-	do
-		hash = (hash ^ (unsigned char)*text) * FNV_PRIME;
-	while (*text++);
-	return hash;
+	return hash_fnv(hash, text, strlen(text) + 1);
+}
+
+void mark_store(char *section, const char *mark)
+{
+	char *text = section + sizeof(struct section_head);
+
+	/* In pcapng, a NUL ends a text before its option does. */
+	memset(text, 0, STORED_MARK_LEN);
+	memcpy(text, mark, strnlen(mark, STORED_MARK_LEN));
+}
+
+/* Copies the comment that begins a section header, if these bytes have one and it fits. */
+static bool get_section_comment(const char *bytes, size_t len, char *comment, size_t size)
+{
+	struct section_head head;
+
+	if (len < sizeof(head))
+		return false;
+	memcpy(&head, bytes, sizeof(head));
+	if (head.type != PCAPNG_SECTION || head.byte_order != PCAPNG_BYTE_ORDER ||
+	    head.option != PCAPNG_COMMENT || head.option_len >= size ||
+	    head.option_len > len - sizeof(head))
+		return false;
+	*(char *)mempcpy(comment, bytes + sizeof(head), head.option_len) = '\0';
+	return true;
 }
 
 /* Writes the mark up to the place that ends it, and returns that length. */
 static int begin_mark(const struct writer_options *options, const char *path, char *mark)
 {
 	size_t fixed_len = pattern_fixed_len(options);
-	uint64_t hash = FNV_OFFSET_BASIS;
+	uint64_t hash = FNV_START;
 
 	hash = hash_text(hash, options->path + fixed_len);
 	hash = hash_text(hash, path + fixed_len);
-	return sprintf(mark, "series=%016" PRIx64 " file=", hash);
+	return sprintf(mark, PCAPNG_SERIES_COMMENT "%016" PRIx64 " file=", hash);
 }
 
 void mark_make(const struct writer_options *options, const char *path, uint64_t place,
@@ -50,17 +77,15 @@ void mark_make(const struct writer_options *options, const char *path, uint64_t 
 bool mark_rename(const struct writer_options *options, const char *path, const char *new_path,
 		 uint64_t place, bool closed, char *section, size_t len)
 {
-	char mark[MARK_SIZE], found[MARK_SIZE], *text;
+	char mark[MARK_SIZE], found[MARK_SIZE];
 
 	mark_make(options, path, place, mark);
 	if (!get_section_comment(section, len, found, sizeof(found)) || strcmp(found, mark) != 0)
 		return false;
-	text = memmem(section, len, found, strlen(found));
 	mark_make(options, new_path, place, mark);
 	if (!closed)
 		stpcpy(strchr(mark, '\0'), CUT_SUFFIX);
-	/* The comment is padded with NULs, so there is room. */
-	memcpy(text, mark, strnlen(mark, SECTION_COMMENT_LEN));
+	mark_store(section, mark);
 	return true;
 }
 

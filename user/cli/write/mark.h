@@ -14,6 +14,8 @@
 #include "options.h"
 
 #define MARK_SIZE 64
+/* A mark takes this much room in a file, so that one can be written over another. */
+#define STORED_MARK_LEN 48
 /* No section header that ipring writes is longer. */
 #define SECTION_MAX_LEN 512
 
@@ -28,6 +30,9 @@ struct examined {
 
 void mark_make(const struct writer_options *options, const char *path, uint64_t place,
 	       char mark[MARK_SIZE]);
+
+/* Writes over the comment of a section header, which must have STORED_MARK_LEN bytes. */
+void mark_store(char *section, const char *mark);
 
 /* Makes the mark in a file's first bytes hold for new_path. False if it is not this member's. */
 bool mark_rename(const struct writer_options *options, const char *path, const char *new_path,

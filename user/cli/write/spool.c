@@ -7,9 +7,9 @@
 #include <sys/param.h>
 
 #include "chunk.h"
-#include "pcapng_blocks.h"
 #include "run/messages.h"
 #include "run/worker.h"
+#include "tail.h"
 
 /* A direct write costs much the same CPU whatever its length, so chunks are large. */
 #define CHUNK_SIZE_MAX (4 << 20)
@@ -178,7 +178,7 @@ static void begin_piece(struct spool *spool, char *at, size_t alignment)
 	STAILQ_INSERT_TAIL(&spool->queue, piece, next);
 	spool->current = piece;
 	output->buffer = output->cursor = start;
-	output->flush_at = (char *)spool->chunk + spool->chunk->size - OUTPUT_BLOCK_MAX;
+	output->flush_at = (char *)spool->chunk + spool->chunk->size - IPRING_BLOCK_MAX;
 }
 
 static void hand_over(struct output *output)

@@ -10,7 +10,6 @@
 #include "codec.h"
 #include "fileio.h"
 #include "pcapng.h"
-#include "run/output.h"
 
 /* A file that only describes its interfaces is no longer, even with thousands of them. */
 #define EMPTY_FILE_MAX (4 << 20)
@@ -61,7 +60,7 @@ static off_t start_of_torn_block(int fd, off_t size)
 				return size;
 		}
 		memcpy(&header, piece + (at - piece_start), sizeof(header));
-		if (header.len < BLOCK_MIN_LEN || header.len > OUTPUT_BLOCK_MAX)
+		if (header.len < BLOCK_MIN_LEN || header.len > IPRING_BLOCK_MAX)
 			return size;
 		if (header.len > size - at)
 			break;
@@ -87,6 +86,22 @@ void tail_trim(const char *path, struct stat *status)
 		fstat(fd, status);
 	}
 	close(fd);
+}
+
+uint64_t count_packets_after(const char *blocks, size_t len, size_t cut, size_t *whole_len)
+{
+	uint64_t count = 0;
+	uint32_t head[2]; /* type, length */
+
+	*whole_len = 0;
+	for (size_t at = 0; at < len; at += head[1]) {
+		memcpy(head, blocks + at, sizeof(head));
+		if (at + head[1] <= cut)
+			*whole_len = at + head[1];
+		else
+			count += head[0] == PCAPNG_PACKET;
+	}
+	return count;
 }
 
 static bool blocks_hold_nothing(const char *blocks, size_t len)

@@ -11,24 +11,21 @@
 #include "pcapng.h"
 #include "run/budget.h"
 #include "run/messages.h"
-#include "section.h"
 #include "spool.h"
-
-/* An option of pcapng holds 65,532 bytes with its padding, and if_filter's first is its type. */
-#define STORED_FILTER_MAX 65531
-/* How many of an input file's interfaces each rotation asks for their drops. */
-#define INTERFACES_ASKED_MAX 1024
+#include "tail.h"
 
 struct writer {
-	struct section section;
+	struct output output;
+	struct ipring_writer *pcapng; /* makes its blocks in output */
+	struct ipring *capture;
 	const struct writer_options *options;
 	const struct ipring_options *source;
 	struct destination destination;
 	/* The destination belongs to its thread. NULL for a pipe or a device without --before. */
 	struct spool *spool;
 	int err; /* of beginning the first file */
-	bool begun, file_has_packets, past_last_period;
-	uint64_t bytes_max;
+	bool begun, past_last_period;
+	const uint64_t *dropped; /* the recorder's count, or NULL for the capture's */
 	uint64_t period_start_ns, period_end_ns, periods;
 };
 
@@ -41,7 +38,7 @@ static int use_file(void *ctx, const struct spool_step *step, struct disk *disk,
 	if (fstat(destination->fd, &status))
 		return -errno;
 	if (destination->mark)
-		set_section_comment(blocks, destination->mark);
+		mark_store(blocks, destination->mark);
 	disk_begin_file(disk, destination->fd,
 			destination->kind == TO_STANDARD_OUTPUT || !S_ISREG(status.st_mode));
 	return 0;
@@ -73,15 +70,26 @@ static void make_room(void *ctx, uint64_t file_size)
 	destination_make_room(&((struct writer *)ctx)->destination, file_size);
 }
 
+/* Takes a result of the library's writer, which fails only if memory is short. */
+static void check(struct writer *writer, int err)
+{
+	if (!writer->output.error)
+		writer->output.error = err;
+}
+
 /* The spool's thread runs open, which also fills in the mark of a series. */
 static void begin_file(struct writer *writer, spool_step_fn *open)
 {
+	char room_for_mark[STORED_MARK_LEN + 1] = { 0 };
+
+	memset(room_for_mark, ' ', STORED_MARK_LEN);
 	if (writer->spool)
 		spool_begin_file(writer->spool,
 				 &(struct spool_step){ open, { writer->period_start_ns } });
 	writer->begun = true;
-	writer->file_has_packets = false;
-	section_begin(&writer->section, writer->destination.kind == TO_SERIES ? "" : NULL);
+	check(writer, ipring_writer_begin_file(
+			      writer->pcapng,
+			      writer->destination.kind == TO_SERIES ? room_for_mark : NULL));
 }
 
 static void begin_period(struct writer *writer, uint64_t start_ns)
@@ -91,39 +99,6 @@ static void begin_period(struct writer *writer, uint64_t start_ns)
 	writer->period_start_ns = start_ns;
 	if (!period_ns || __builtin_add_overflow(start_ns, period_ns, &writer->period_end_ns))
 		writer->period_end_ns = UINT64_MAX;
-}
-
-static uint16_t choose_link_type(const struct writer *writer)
-{
-	const struct writer_options *options = writer->options;
-	struct ipring_info info = { .size = sizeof(info) };
-	bool ethernet;
-
-	ipring_info(writer->section.capture, &info);
-	ethernet = !info.follows;
-	for (const struct ipring_interface *iface = NULL;
-	     (iface = ipring_next_interface(writer->section.capture, iface));)
-		ethernet &= iface->ethernet;
-	if (options->link_type)
-		ethernet = options->link_type == LINK_TYPE_EN10MB;
-	return ethernet ? LINKTYPE_ETHERNET : LINKTYPE_LINUX_SLL2;
-}
-
-/* libpcap wants one link type and snap length a file, and no packet longer than that. */
-static uint32_t stated_snaplen(const struct writer *writer)
-{
-	uint32_t snaplen = MIN(writer->source->snaplen ?: IPRING_SNAPLEN_MAX, IPRING_SNAPLEN_MAX);
-
-	if (writer->options->link_type || writer->source->file ||
-	    writer->section.link_type != LINKTYPE_ETHERNET)
-		snaplen += link_header_growth(writer->section.link_type);
-	return MIN(snaplen, IPRING_SNAPLEN_MAX);
-}
-
-static void choose_format(struct writer *writer)
-{
-	writer->section.link_type = choose_link_type(writer);
-	writer->section.snaplen = stated_snaplen(writer);
 }
 
 static uint64_t latency_ns(const struct ipring_options *source)
@@ -140,18 +115,18 @@ static int open_spool(struct writer *writer)
 		.memory = MIN(memory_share(MEMORY_WRITER),
 			      can_wait ? SPOOL_MEMORY_STORED : SPOOL_MEMORY_LIVE),
 		.latency_ns = latency_ns(writer->source),
-		.capture = writer->section.capture,
+		.capture = writer->capture,
 		.before_write = make_room,
 		.ctx = writer,
 	};
 
-	return spool_open(&writer->spool, &writer->section.output, &options);
+	return spool_open(&writer->spool, &writer->output, &options);
 }
 
 static int open_output(struct writer *writer)
 {
 	struct destination *destination = &writer->destination;
-	struct output *output = &writer->section.output;
+	struct output *output = &writer->output;
 	struct stat status;
 	int err;
 
@@ -172,24 +147,23 @@ static bool begin_first_file(struct writer *writer, uint64_t time_ns)
 	if (!writer->err)
 		writer->err = open_output(writer);
 	if (writer->err) {
-		ipring_stop(writer->section.capture);
+		ipring_stop(writer->capture);
 		return false;
 	}
 	begin_period(writer, time_ns);
 	writer->periods = 1;
-	choose_format(writer);
 	begin_file(writer, use_file);
 	/* Without its mark, the file of a killed run would never be removed. */
 	if (writer->destination.kind == TO_SERIES)
-		output_flush(&writer->section.output);
+		output_flush(&writer->output);
 	return true;
 }
 
 static void rotate(struct writer *writer)
 {
-	if (writer->destination.kind != TO_SERIES || writer->section.output.error)
+	if (writer->destination.kind != TO_SERIES || writer->output.error)
 		return;
-	section_end(&writer->section, writer->source->file ? INTERFACES_ASKED_MAX : UINT32_MAX);
+	check(writer, ipring_writer_end_file(writer->pcapng, writer->dropped));
 	begin_file(writer, create_next_file);
 }
 
@@ -213,52 +187,94 @@ static bool enter_period(struct writer *writer, uint64_t time_ns)
 	if (!writer->past_last_period)
 		say("stopped at the first packet beyond the last file of -W, which is left out");
 	writer->past_last_period = true;
-	ipring_stop(writer->section.capture);
+	ipring_stop(writer->capture);
 	return false;
 }
 
-/* Sees to the file that the packet goes into. Returns false if there is none. */
-static always_inline bool admit(struct writer *writer, const struct ipring_packet *packet,
-				uint32_t block_len)
+/* block is the packet's from ipring_writer_encode(), or NULL. */
+static always_inline int put(struct writer *writer, const struct ipring_packet *packet,
+			     const void *block)
 {
-	if (unlikely(!writer->begun) && !begin_first_file(writer, packet->time_ns)) {
-		writer->section.output.lost++;
-		return false;
-	}
-	if (unlikely(packet->time_ns >= writer->period_end_ns) &&
-	    !enter_period(writer, packet->time_ns))
-		return false;
-	if (unlikely(writer->section.file_bytes + block_len > writer->bytes_max) &&
-	    writer->file_has_packets)
-		rotate(writer);
-	writer->file_has_packets = true;
-	return true;
+	return block ? ipring_writer_write_encoded(writer->pcapng, packet, block) :
+		       ipring_writer_write(writer->pcapng, packet);
 }
 
-static __attribute__((noinline)) void write_commented(struct writer *writer,
-						      const struct ipring_packet *packet)
+static __attribute__((noinline)) void after_failed_put(struct writer *writer, int err,
+						       const struct ipring_packet *packet,
+						       const void *block)
 {
-	uint32_t room = section_comments_room(&writer->section, packet);
+	if (err == -EFBIG) {
+		rotate(writer);
+		err = put(writer, packet, block);
+	}
+	check(writer, err);
+	writer->output.lost += !!err;
+}
 
-	if (admit(writer, packet, packet->frame_captured + PACKET_BLOCK_OVERHEAD + room))
-		section_put_commented_packet(&writer->section, packet);
+/* Sees to the file of this time. Returns false if there is none. */
+static __attribute__((noinline)) bool enter_file(struct writer *writer, uint64_t time_ns)
+{
+	if (!writer->begun && !begin_first_file(writer, time_ns)) {
+		writer->output.lost++;
+		return false;
+	}
+	return time_ns < writer->period_end_ns || enter_period(writer, time_ns);
+}
+
+static always_inline void write_in_period(struct writer *writer, const struct ipring_packet *packet,
+					  const void *block)
+{
+	int err;
+
+	/* Before the first file, the period's end is 0. */
+	if (unlikely(packet->time_ns >= writer->period_end_ns) &&
+	    !enter_file(writer, packet->time_ns))
+		return;
+	err = put(writer, packet, block);
+	if (unlikely(err))
+		after_failed_put(writer, err, packet, block);
 }
 
 static void write_packet(void *ctx, const struct ipring_packet *packet)
 {
-	struct writer *writer = ctx;
+	write_in_period(ctx, packet, NULL);
+}
 
-	if (unlikely(packet->owner || packet->annotation))
-		write_commented(writer, packet);
-	else if (likely(admit(writer, packet, packet->frame_captured + PACKET_BLOCK_OVERHEAD)))
-		section_put_packet(&writer->section, packet);
+/* Without -C, one busy period must neither pass --keep SIZE nor push out all that came before. */
+static uint64_t largest_file(const struct writer *writer)
+{
+	if (writer->destination.kind != TO_SERIES)
+		return 0;
+	return writer->options->rotate_bytes ?: (writer->options->keep_bytes + 1) / 2;
+}
+
+static void flush_output(void *output)
+{
+	output_flush(output);
 }
 
 static int open_writer(void *ctx, struct ipring *capture, const struct user *user)
 {
+	static const uint32_t link_types[] = {
+		[LINK_TYPE_EN10MB] = LINKTYPE_ETHERNET, [LINK_TYPE_LINUX_SLL2] = LINKTYPE_LINUX_SLL2
+	};
 	struct writer *writer = ctx;
+	const struct ipring_writer_options options = {
+		.size = sizeof(options),
+		.link_type = link_types[writer->options->link_type],
+		.buffer = (struct ipring_buffer *)&writer->output.cursor,
+		.on_flush = flush_output,
+		.ctx = &writer->output,
+		.capture = capture,
+		.capture_options = writer->source,
+		.file_size_max = largest_file(writer),
+	};
+	struct ipring_error error;
+	int err = ipring_writer_open(&options, &writer->pcapng, &error);
 
-	writer->section.capture = capture;
+	if (err)
+		return failure(err, "%s", error.message);
+	writer->capture = capture;
 	return destination_open(&writer->destination, user);
 }
 
@@ -275,7 +291,7 @@ static int follow_clock(void *ctx)
 
 static void flush_and_wait(struct writer *writer)
 {
-	output_flush(&writer->section.output);
+	output_flush(&writer->output);
 	if (writer->spool)
 		spool_wait(writer->spool);
 }
@@ -290,8 +306,8 @@ static int begin_writer(void *ctx)
 		return 0;
 	if (!begin_first_file(writer, wall_clock_ns()))
 		return writer->err;
-	while ((iface = ipring_next_interface(writer->section.capture, iface)))
-		section_entry(&writer->section, iface);
+	while ((iface = ipring_next_interface(writer->capture, iface)))
+		check(writer, ipring_writer_add_interface(writer->pcapng, iface));
 	flush_and_wait(writer);
 	return 0;
 }
@@ -310,58 +326,34 @@ static int close_incident(void *ctx, const struct spool_step *step, struct disk 
 	return err;
 }
 
-uint16_t writer_link_type(struct writer *writer)
+struct ipring_writer *writer_pcapng(const struct writer *writer)
 {
-	if (!writer->section.snaplen)
-		choose_format(writer);
-	return writer->section.link_type;
+	return writer->pcapng;
 }
 
 int writer_prepare_incidents(struct writer *writer, const uint64_t *dropped, struct spool **spool)
 {
 	int err = open_spool(writer);
 
-	writer->section.dropped = dropped;
+	writer->dropped = dropped;
 	*spool = writer->spool;
 	return err;
 }
 
 void writer_begin_incident(struct writer *writer, uint64_t time_ns)
 {
-	writer_link_type(writer);
 	begin_period(writer, time_ns);
 	begin_file(writer, writer->begun ? create_next_file : create_first_file);
 }
 
-void writer_put_block(struct writer *writer, const struct ipring_packet *packet, const char *block,
-		      uint32_t len)
+void writer_put_block(struct writer *writer, const struct ipring_packet *packet, const char *block)
 {
-	struct section *section = &writer->section;
-	const struct described *entry;
-	char *start, *end;
-
-	if (!admit(writer, packet, len + section_comments_room(section, packet)))
-		return;
-	entry = section_entry(section, packet->iface);
-	if (!entry || (packet->owner && !section->owners)) {
-		section->output.lost++;
-		return;
-	}
-	/* Wireshark decrypts only the packets that follow their secrets. */
-	if (writer->source->file)
-		section_put_annotations(section);
-	start = section->output.cursor;
-	end = mempcpy(start, block, len);
-	/* The id follows the block's type and length. */
-	memcpy(start + 2 * sizeof(uint32_t), &entry->id, sizeof(entry->id));
-	if (packet->owner)
-		end = put_owner_comments(start, end, section->owners, packet);
-	section_commit(section, end);
+	write_in_period(writer, packet, block);
 }
 
 void writer_end_incident(struct writer *writer, uint64_t number, uint64_t packets)
 {
-	section_end(&writer->section, UINT32_MAX);
+	check(writer, ipring_writer_end_file(writer->pcapng, writer->dropped));
 	spool_end_file(writer->spool, &(struct spool_step){ close_incident, { number, packets } });
 }
 
@@ -380,8 +372,8 @@ int writer_finish_incidents(struct writer *writer)
 	if (writer->err)
 		return writer->err;
 	err = settle(writer);
-	writer->section.output.name = writer->destination.path;
-	return output_check(&writer->section.output) ?: err;
+	writer->output.name = writer->destination.path;
+	return output_check(&writer->output) ?: err;
 }
 
 static int end_writer(void *ctx, bool capture_failed)
@@ -393,21 +385,20 @@ static int end_writer(void *ctx, bool capture_failed)
 		return 0;
 	if (!writer->begun && !begin_first_file(writer, wall_clock_ns()))
 		return writer->err;
-	section_end(&writer->section, UINT32_MAX);
+	check(writer, ipring_writer_close(writer->pcapng, NULL, NULL));
+	writer->pcapng = NULL;
 	flush_and_wait(writer);
 	if (writer->destination.kind == TO_SERIES)
 		err = destination_end_file(&writer->destination);
-	if (!writer->section.output.error)
-		writer->section.output.error = err;
+	check(writer, err);
 	return settle(writer);
 }
 
-/* Without -C, one busy period must neither pass --keep SIZE nor push out all that came before. */
-static uint64_t largest_file(const struct writer_options *options)
+static uint64_t count_unwritten(struct output *output, size_t written, size_t len)
 {
-	if (options->rotate_bytes)
-		return options->rotate_bytes;
-	return options->keep_bytes ? options->keep_bytes / 2 : UINT64_MAX;
+	size_t whole_len;
+
+	return count_packets_after(output->buffer, len, written, &whole_len);
 }
 
 static int close_writer(void *ctx, bool failed)
@@ -415,9 +406,10 @@ static int close_writer(void *ctx, bool failed)
 	struct writer *writer = ctx;
 	int err;
 
+	ipring_writer_close(writer->pcapng, writer->dropped, NULL);
 	spool_close(writer->spool);
 	err = destination_close(&writer->destination, failed);
-	section_free(&writer->section);
+	output_close(&writer->output);
 	free(writer);
 	return err;
 }
@@ -432,16 +424,11 @@ int writer_create(struct consumer *consumer, const struct writer_options *option
 		return out_of_memory();
 	*writer = (struct writer){ .options = options,
 				   .source = source,
-				   .bytes_max = largest_file(options) };
-	section_init(&writer->section, options->path);
-	if (!source->file)
-		section_name_host(&writer->section, source->netns);
-	/* Half a filter would claim that other packets were selected. */
-	if (source->filter && strlen(source->filter) <= STORED_FILTER_MAX)
-		writer->section.filter = source->filter;
+				   .output = { .name = options->path,
+					       .count_lost = count_unwritten } };
 	*consumer = (struct consumer){ .on_packet = write_packet,
 				       .ctx = writer,
-				       .output = &writer->section.output,
+				       .output = &writer->output,
 				       .flags = IPRING_LINK_HEADER | IPRING_ANNOTATIONS,
 				       .snaplen = IPRING_SNAPLEN_MAX,
 				       .open = open_writer,

@@ -19,15 +19,14 @@ int writer_create(struct consumer *consumer, const struct writer_options *option
 struct writer;
 struct spool;
 
-/* The first call chooses it, so the first packet must have come. */
-uint16_t writer_link_type(struct writer *writer);
+/* For ipring_writer_encode(), once the consumer is open. */
+struct ipring_writer *writer_pcapng(const struct writer *writer);
 /* Before the first incident. *dropped is to count the drops of all files. */
 int writer_prepare_incidents(struct writer *writer, const uint64_t *dropped, struct spool **spool);
 /* A failure stops the capture, and the consumer's output will count the packets as lost. */
 void writer_begin_incident(struct writer *writer, uint64_t time_ns);
-/* Copies the block, and gives it the id of packet->iface and the comments of packet->owner. */
-void writer_put_block(struct writer *writer, const struct ipring_packet *packet, const char *block,
-		      uint32_t len);
+/* As ipring_writer_write_encoded(), in the file of the packet's time. */
+void writer_put_block(struct writer *writer, const struct ipring_packet *packet, const char *block);
 /* Announces the file, once it is written. */
 void writer_end_incident(struct writer *writer, uint64_t number, uint64_t packets);
 /* Waits for the disk and for what is being compressed, and says what has failed. */

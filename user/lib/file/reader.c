@@ -21,7 +21,7 @@ struct file_interface *reader_add_interface(struct reader *reader, uint32_t link
 	interface = &reader->interfaces[slot];
 	*interface = (struct file_interface){
 		.iface = { .name = strndup(name, name_len),
-			   .serial = ++reader->last_serial,
+			   .serial = new_serial(),
 			   .slot = slot,
 			   .type = ethernet ? ARPHRD_ETHER : ARPHRD_NONE,
 			   .ethernet = ethernet },

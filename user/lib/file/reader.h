@@ -44,8 +44,7 @@ struct reader {
 	struct file_interface *interfaces; /* of the current section */
 	uint32_t interface_count, interface_capacity;
 	uint32_t named_count; /* the last of them, which only the headers of packets name */
-	struct conversion *conversion; /* or NULL; see links/convert.h */
-	uint64_t last_serial;
+	struct conversion *conversion;	  /* or NULL; see links/convert.h */
 	struct shared_interfaces *shared; /* NULL unless files are merged */
 	uint64_t section;		  /* its number among those of all the files */
 	struct host host;		  /* as the section describes it */

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "error.h"
+
 static int compare(const void *first, const void *second)
 {
 	const struct shared_interface *a = first, *b = second;
@@ -45,7 +47,7 @@ static struct shared_interface *find_or_add(struct shared_interfaces *all,
 	*added = *key;
 	added->iface.name = strdup(key->iface.name);
 	added->iface.slot = all->count;
-	added->iface.serial = all->count + 1;
+	added->iface.serial = new_serial();
 	if (!added->iface.name || !tsearch(added, &all->tree, compare)) {
 		free_interface(added);
 		return NULL;

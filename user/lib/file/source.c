@@ -409,6 +409,19 @@ const struct ipring_annotation *ipring_next_annotation(const struct ipring *capt
 	return capture->reads_file ? annotations_next(&file->set.annotations, previous) : NULL;
 }
 
+bool file_is_input(const struct ipring *capture, const struct stat *status)
+{
+	const struct file_set *set = &((const struct file *)capture->source)->set;
+
+	for (size_t i = 0; i < set->count; i++) {
+		const struct input *input = &set->parts[i].reader.input;
+
+		if (input->device == status->st_dev && input->inode == status->st_ino)
+			return true;
+	}
+	return false;
+}
+
 static void close_file(struct source *source)
 {
 	struct file *file = (struct file *)source;

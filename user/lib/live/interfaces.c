@@ -13,8 +13,7 @@ static struct interface **bucket_of(struct interfaces *interfaces, uint32_t ifin
 	return &interfaces->buckets[ifindex % INTERFACE_BUCKETS];
 }
 
-static void describe(struct interfaces *interfaces, struct interface *interface,
-		     const struct device *message)
+static void describe(struct interface *interface, const struct device *message)
 {
 	struct ipring_interface before = interface->iface;
 	bool same_name = before.serial && !strcmp(interface->latest.name, message->name);
@@ -22,7 +21,7 @@ static void describe(struct interfaces *interfaces, struct interface *interface,
 	interface->latest = *message;
 	interface->iface = interface_of(&interface->latest);
 	interface->iface.slot = before.slot;
-	interface->iface.serial = same_name ? before.serial : ++interfaces->last_serial;
+	interface->iface.serial = same_name ? before.serial : new_serial();
 	interface->iface.instance = before.instance ?: interface->iface.serial;
 }
 
@@ -33,7 +32,7 @@ void interfaces_init(struct interfaces *interfaces, const struct departure *depa
 	interfaces->drop_buckets = drop_buckets;
 	interfaces->first_free_slot = 1;
 	interfaces->updates_end = &interfaces->updates;
-	describe(interfaces, &interfaces->unknown, &(struct device){ .name = "" });
+	describe(&interfaces->unknown, &(struct device){ .name = "" });
 }
 
 void interfaces_free(struct interfaces *interfaces)
@@ -75,7 +74,7 @@ static int add(struct interfaces *interfaces, const struct change *change)
 		free(interface);
 		return -ENOMEM;
 	}
-	describe(interfaces, interface, &change->device);
+	describe(interface, &change->device);
 	interface->since_ns = change->boot_ns;
 	interface->until_ns = UINT64_MAX;
 	interface->earlier_drops = change->earlier_drops;
@@ -130,7 +129,7 @@ void interfaces_catch_up(struct interfaces *interfaces, uint64_t boot_ns)
 			interfaces_find(interfaces, change->device.index, change->boot_ns);
 
 		if (interface)
-			describe(interfaces, interface, &change->device);
+			describe(interface, &change->device);
 		interfaces->updates = change->next;
 		if (!change->next)
 			interfaces->updates_end = &interfaces->updates;

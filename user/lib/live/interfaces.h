@@ -22,7 +22,6 @@ struct interfaces {
 	const uint64_t *drop_buckets; /* or NULL */
 	struct interface **slots;     /* slot 0 is the unknown's */
 	uint32_t slot_count, first_free_slot;
-	uint64_t last_serial;
 	struct interface *gone_lately, *gone_earlier;
 	struct change *updates,
 		**updates_end; /* oldest first: new names that packets have yet to reach */

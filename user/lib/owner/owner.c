@@ -93,7 +93,7 @@ struct owner *owner_new(struct owner_choice *choice, uint32_t pid, uint32_t uid,
 	if (!owner)
 		return NULL;
 	owner->shown = (struct ipring_owner){
-		.serial = ++choice->last_serial,
+		.serial = new_serial(),
 		.comm = memcpy(owner->text, comm, comm_size),
 		.cgroup = memcpy(owner->text + comm_size, cgroup, cgroup_size),
 		.pid = pid,

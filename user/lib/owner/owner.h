@@ -11,11 +11,10 @@ struct owner {
 	char text[];
 };
 
-/* What options.pid, comm, cgroup and container ask for, and the serials given so far. */
+/* What options.pid, comm, cgroup and container ask for. */
 struct owner_choice {
 	char *comm, *cgroup, *container;
 	uint64_t pid;
-	uint64_t last_serial;
 	bool any; /* of the four is set */
 };
 

@@ -2,15 +2,16 @@
 #pragma once
 
 /* The comments that store a packet's owner. pcapng.h tells their form. */
-#include "cli.h"
+#include "ipring.h"
+#include "macros.h"
 #include "pcapng.h"
 
-#define SPELLED_OWNERS 4096
+#define OWNER_TEXTS 4096
 
 /* An owner's comment up to its connection, which is made once and copied for each packet. */
-struct spelled_owner {
+struct owner_text {
 	uint64_t serial;
-	uint64_t told_number; /* of the last slot that was found to hold its cgroup */
+	uint64_t path_number; /* of the last slot that was found to hold its cgroup */
 	uint32_t tag;
 	uint16_t room; /* the most that put_owner_comments() adds to a block */
 	uint8_t len;
@@ -20,29 +21,29 @@ struct spelled_owner {
 
 /* Begins zeroed. Only the part that is used takes memory. */
 struct owner_comments {
-	struct spelled_owner spelled[SPELLED_OWNERS]; /* by serial */
+	struct owner_text texts[OWNER_TEXTS]; /* by serial */
 	/* What a reader of the file has in each slot by now. */
 	struct cgroup_slot {
 		char *path;	 /* or NULL */
-		uint64_t number; /* counts all paths that were told, from 1 */
+		uint64_t number; /* counts all paths that were written, from 1 */
 	} slots[PCAPNG_CGROUP_SLOTS];
-	uint64_t paths_told;
+	uint64_t paths_written;
 };
 
 /* Frees the paths. Call it between files, so that each can be read without the others. */
 void owner_comments_forget(struct owner_comments *comments);
 
-/* The slow half of owner_spelling(). */
-void spell_owner(struct spelled_owner *spelled, const struct ipring_owner *owner);
+/* The slow half of owner_text(). */
+void format_owner_text(struct owner_text *cached, const struct ipring_owner *owner);
 
-static inline struct spelled_owner *owner_spelling(struct owner_comments *comments,
-						   const struct ipring_owner *owner)
+static inline struct owner_text *owner_text(struct owner_comments *comments,
+					    const struct ipring_owner *owner)
 {
-	struct spelled_owner *spelled = &comments->spelled[owner->serial % SPELLED_OWNERS];
+	struct owner_text *cached = &comments->texts[owner->serial % OWNER_TEXTS];
 
-	if (unlikely(spelled->serial != owner->serial))
-		spell_owner(spelled, owner);
-	return spelled;
+	if (unlikely(cached->serial != owner->serial))
+		format_owner_text(cached, owner);
+	return cached;
 }
 
 /* Adds to the block that lies between start and end. The packet has an owner. */

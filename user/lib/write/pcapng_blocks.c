@@ -8,17 +8,19 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "mac.h"
+#include "macros.h"
 #include "pcapng.h"
 
-#define OPTION_MAX_LEN	    65532
+#define COMMENT_MAX	    255
+#define WRAPPER_MAX	    32 /* eight MPLS labels */
 #define NANOSECONDS	    9
 #define PACKET_TYPE_UNKNOWN 255
 #define VLAN_TAG_LEN	    4
 #define ETHER_ADDRS_LEN	    (2 * ETHER_ADDR_LEN)
 
-/* Where the fields before a block's options, or before a packet, end. */
-#define SECTION_FIELDS_END 24
-#define PACKET_FIELDS_END  28
+/* Where the fields before a packet end. */
+#define PACKET_FIELDS_END 28
 
 #define PUT_VALUE(to, type, value) ((char *)mempcpy(to, &(type){ value }, sizeof(type)))
 
@@ -65,7 +67,8 @@ char *put_block_comment(char *start, char *end, const char *comment)
 {
 	char *text = begin_block_comment(end);
 
-	return end_block_comment(start, text, stpcpy(text, comment));
+	return end_block_comment(start, text,
+				 mempcpy(text, comment, strnlen(comment, COMMENT_MAX)));
 }
 
 /* Where a block that end_block() has ended takes another option. */
@@ -130,15 +133,6 @@ char *put_annotation_block(char *start, const struct ipring_annotation *annotati
 	return end_block(start, mempcpy(to, annotation->bytes, annotation->len));
 }
 
-void set_section_comment(char *start, const char *comment)
-{
-	/* In pcapng, a NUL ends a text before its option does. */
-	char padded[SECTION_COMMENT_LEN] = { 0 };
-
-	memcpy(padded, comment, strnlen(comment, sizeof(padded)));
-	memcpy(start + SECTION_FIELDS_END + PCAPNG_OPTION_ROOM(0), padded, sizeof(padded));
-}
-
 char *put_section_block(char *start, const char *comment)
 {
 	const char application[] = "ipring " IPRING_VERSION;
@@ -146,31 +140,10 @@ char *put_section_block(char *start, const char *comment)
 
 	to = PUT_VALUE(PUT_VALUE(to, uint16_t, 1), uint16_t, 0); /* version */
 	to = PUT_VALUE(to, int64_t, -1);			 /* length unknown */
-	if (comment) {
-		to = put_option(to, PCAPNG_COMMENT, (char[SECTION_COMMENT_LEN]){ 0 },
-				SECTION_COMMENT_LEN);
-		set_section_comment(start, comment);
-	}
+	if (comment)
+		to = put_option(to, PCAPNG_COMMENT, comment, strnlen(comment, COMMENT_MAX));
 	return end_block(start,
 			 put_option(to, PCAPNG_SHB_USERAPPL, application, strlen(application)));
-}
-
-bool get_section_comment(const char *bytes, size_t len, char *comment, size_t size)
-{
-	struct {
-		uint32_t type, block_len, byte_order, version, section_len[2];
-		uint16_t option, option_len;
-	} head;
-
-	if (len < sizeof(head))
-		return false;
-	memcpy(&head, bytes, sizeof(head));
-	if (head.type != PCAPNG_SECTION || head.byte_order != PCAPNG_BYTE_ORDER ||
-	    head.option != PCAPNG_COMMENT || head.option_len >= size ||
-	    head.option_len > len - sizeof(head))
-		return false;
-	*(char *)mempcpy(comment, bytes + sizeof(head), head.option_len) = '\0';
-	return true;
 }
 
 char *put_interface_block(char *start, const struct interface_block *interface)
@@ -184,7 +157,9 @@ char *put_interface_block(char *start, const struct interface_block *interface)
 		to = put_option(to, PCAPNG_IF_NAME, interface->name, strlen(interface->name));
 	to = put_option(to, PCAPNG_IF_TSRESOL, &(uint8_t){ NANOSECONDS }, 1);
 	if (interface->filter) {
-		char value[OPTION_MAX_LEN] = { 0 }; /* the first byte says that text follows */
+		char value[STORED_FILTER_MAX + 1] = {
+			0
+		}; /* the first byte says that text follows */
 		size_t len = strnlen(interface->filter, sizeof(value) - 1);
 
 		memcpy(value + 1, interface->filter, len);
@@ -237,8 +212,8 @@ static uint16_t type_field(const struct ipring_packet *packet, bool cooked)
 
 /*
  * Completes a link header that is made here: sets its EtherType field, at type, and appends the
- * VLAN tags and the wrapper that the library found. All tags become 802.1Q, the only kind that
- * tcpdump reads behind a cooked header.
+ * VLAN tags and the encapsulation that the library found. All tags become 802.1Q, the only kind
+ * that tcpdump reads behind a cooked header.
  */
 static char *put_types(char *type, char *to, const struct ipring_packet *packet, bool cooked)
 {
@@ -318,20 +293,4 @@ char *put_packet_block(char *start, uint32_t interface_id, uint16_t link_type,
 				sprintf(comment, PCAPNG_SEGMENTS_COMMENT "%u", packet->segments));
 	}
 	return end_block(start, to);
-}
-
-uint64_t count_packets_after(const char *blocks, size_t len, size_t cut, size_t *whole_len)
-{
-	uint64_t count = 0;
-	uint32_t head[2]; /* type, length */
-
-	*whole_len = 0;
-	for (size_t at = 0; at < len; at += head[1]) {
-		memcpy(head, blocks + at, sizeof(head));
-		if (at + head[1] <= cut)
-			*whole_len = at + head[1];
-		else
-			count += head[0] == PCAPNG_PACKET;
-	}
-	return count;
 }

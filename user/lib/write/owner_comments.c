@@ -33,58 +33,58 @@ static char *put_cgroup_text(char *to, const char *cgroup)
 		      ESCAPE_COLUMN);
 }
 
-void spell_owner(struct spelled_owner *spelled, const struct ipring_owner *owner)
+void format_owner_text(struct owner_text *cached, const struct ipring_owner *owner)
 {
 	char cgroup[sizeof(PCAPNG_CGROUP_COMMENT) + ESCAPED_SIZE(PCAPNG_CGROUP_MAX)];
-	char *to = spelled->text;
+	char *to = cached->text;
 
-	*spelled = (struct spelled_owner){ .serial = owner->serial };
+	*cached = (struct owner_text){ .serial = owner->serial };
 	to += sprintf(to, PCAPNG_OWNER_COMMENT "%u" PCAPNG_OWNER_COMM, owner->pid);
 	to = escape(to, owner->comm, strnlen(owner->comm, PCAPNG_COMM_MAX), ESCAPE_COLUMN);
 	to += sprintf(to, PCAPNG_OWNER_UID "%u", owner->uid);
 	if (owner->container)
 		to = put_short_container(PUT(to, PCAPNG_OWNER_CONTAINER), owner->container);
 	if (*owner->cgroup) {
-		spelled->tag = tag_of(owner->cgroup);
-		spelled->has_cgroup = true;
-		spelled->room = PCAPNG_OPTION_ROOM(put_cgroup_text(cgroup, owner->cgroup) - cgroup);
-		to = put_hex_word(PUT(to, PCAPNG_OWNER_TAG), spelled->tag);
+		cached->tag = tag_of(owner->cgroup);
+		cached->has_cgroup = true;
+		cached->room = PCAPNG_OPTION_ROOM(put_cgroup_text(cgroup, owner->cgroup) - cgroup);
+		to = put_hex_word(PUT(to, PCAPNG_OWNER_TAG), cached->tag);
 	}
-	spelled->len = to - spelled->text;
-	spelled->room += PCAPNG_OPTION_ROOM(spelled->len + strlen(PCAPNG_OWNER_FROM) +
-					    PCAPNG_CONNECTION_DIGITS);
+	cached->len = to - cached->text;
+	cached->room += PCAPNG_OPTION_ROOM(cached->len + strlen(PCAPNG_OWNER_FROM) +
+					   PCAPNG_CONNECTION_DIGITS);
 }
 
-/* Adds the path to the block, unless its slot has it. Without memory, it is told every time. */
-static __attribute__((noinline)) char *tell_cgroup(char *start, char *end,
-						   struct owner_comments *comments,
-						   struct spelled_owner *spelled,
-						   const char *cgroup)
+/* Adds the path to the block, unless its slot has it. Without memory, it is written every time. */
+static __attribute__((noinline)) char *put_cgroup_comment(char *start, char *end,
+							  struct owner_comments *comments,
+							  struct owner_text *cached,
+							  const char *cgroup)
 {
-	struct cgroup_slot *slot = &comments->slots[spelled->tag % PCAPNG_CGROUP_SLOTS];
+	struct cgroup_slot *slot = &comments->slots[cached->tag % PCAPNG_CGROUP_SLOTS];
 	char *text = begin_block_comment(end);
 
 	if (!slot->path || strcmp(slot->path, cgroup) != 0) {
 		free(slot->path);
-		*slot = (struct cgroup_slot){ strdup(cgroup), ++comments->paths_told };
+		*slot = (struct cgroup_slot){ strdup(cgroup), ++comments->paths_written };
 		end = end_block_comment(start, text, put_cgroup_text(text, cgroup));
 	}
-	spelled->told_number = slot->number;
+	cached->path_number = slot->number;
 	return end;
 }
 
 char *put_owner_comments(char *start, char *end, struct owner_comments *comments,
 			 const struct ipring_packet *packet)
 {
-	struct spelled_owner *spelled = owner_spelling(comments, packet->owner);
-	const struct cgroup_slot *slot = &comments->slots[spelled->tag % PCAPNG_CGROUP_SLOTS];
+	struct owner_text *cached = owner_text(comments, packet->owner);
+	const struct cgroup_slot *slot = &comments->slots[cached->tag % PCAPNG_CGROUP_SLOTS];
 	char *text = begin_block_comment(end);
-	char *to = mempcpy(text, spelled->text, spelled->len);
+	char *to = mempcpy(text, cached->text, cached->len);
 
 	to = packet->from_owner ? PUT(to, PCAPNG_OWNER_FROM) : PUT(to, PCAPNG_OWNER_TO);
 	to = put_hex_word(put_hex_word(to, packet->connection >> 32), packet->connection);
 	end = end_block_comment(start, text, to);
-	if (likely(slot->path && slot->number == spelled->told_number) || !spelled->has_cgroup)
+	if (likely(slot->path && slot->number == cached->path_number) || !cached->has_cgroup)
 		return end;
-	return tell_cgroup(start, end, comments, spelled, packet->owner->cgroup);
+	return put_cgroup_comment(start, end, comments, cached, packet->owner->cgroup);
 }

@@ -104,33 +104,24 @@ static __always_inline __u64 frame_u32(const struct frame *frame, __u64 offset)
 }
 
 /*
- * Passes a number of up to 16 bits through the stack, so that the verifier forgets its value.
+ * Passes a number through part of a stack slot, so that the verifier forgets all but its width.
  * Otherwise it checks the rest of the program once for each value.
  */
-static __always_inline __u64 forget(__u64 value)
-{
-	union {
-		__u64 aligned;
-		__u16 parts[4];
-	} place;
+#define FORGET(name, type)                                  \
+	static __always_inline __u64 name(__u64 value)      \
+	{                                                   \
+		union {                                     \
+			__u64 aligned;                      \
+			type parts[2];                      \
+		} slot;                                     \
+                                                            \
+		asm volatile("" : : "r"(&slot) : "memory"); \
+		ONCE(slot.parts[1]) = value;                \
+		return ONCE(slot.parts[1]);                 \
+	}
 
-	asm volatile("" : : "r"(&place) : "memory");
-	ONCE(place.parts[1]) = value;
-	return ONCE(place.parts[1]);
-}
-
-/* The same for up to 32 bits. */
-static __always_inline __u64 forget_wide(__u64 value)
-{
-	union {
-		__u64 aligned;
-		__u32 parts[2];
-	} place;
-
-	asm volatile("" : : "r"(&place) : "memory");
-	ONCE(place.parts[1]) = value;
-	return ONCE(place.parts[1]);
-}
+FORGET(forget, __u16)
+FORGET(forget_wide, __u32)
 
 static __always_inline __u64 frame_length(const struct frame *frame)
 {

@@ -33,6 +33,7 @@ from harness import (
     sh,
     start_flood,
     status_field,
+    unwritten,
     wait_until,
 )
 from packets import DST, SRC, ether, numbered, udp
@@ -144,7 +145,7 @@ def test_a_full_disk_is_a_failure(veth):
         listener = attach("near", stdout=full)
     send("far", *numbered(3))
     assert "No space left" in listener.wait(1).stderr
-    assert "3 of the captured packets were not written" in listener.stderr
+    assert unwritten(listener.stderr) == listener.counts.captured > 0
 
 
 @pytest.mark.vm

@@ -7,7 +7,6 @@
 #include "flows/capacity.h"
 #include "flows/feed.h"
 #include "run/messages.h"
-#include "run/owners.h"
 
 #define FIELD(name) offsetof(struct meter_options, name)
 

@@ -8,7 +8,6 @@
 #include "flows.h"
 #include "flows/capacity.h"
 #include "run/messages.h"
-#include "run/owners.h"
 #include "top/screen.h"
 
 /* Fewer than in records, since the screen copies and sorts them all in each interval. */

@@ -7,7 +7,6 @@
 #include <sys/param.h>
 
 #include "format/append.h"
-#include "list.h"
 #include "run/budget.h"
 #include "run/messages.h"
 

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "bench/compare.h"
-#include "bench/observed_report.h"
 #include "bench/progress.h"
 #include "run/messages.h"
 

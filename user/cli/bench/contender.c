@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #include "args/values.h"
+#include "escape.h"
 #include "run/messages.h"
 
 #define KINDS		 "ipring|tpacket-v3|raw-socket|ipring-text|tcpdump|tpacket-v3-any"
@@ -164,7 +165,7 @@ static int run_child(const struct contender *contender, const struct pair *pair,
 		return -ECHILD;
 	signal(SIGINT, SIG_DFL);
 	pin_to_cpu(cpu_count() - 1);
-	return contender->read ? contender->read(&contender->settings, contender->tally) :
+	return contender->read ? contender->read(&contender->settings, contender->counters) :
 				 run_command(contender);
 }
 
@@ -216,7 +217,8 @@ static int wait_until_listening(struct contender *contender)
 			cpu_ns = contender_cpu_ns(contender);
 			last_active = now;
 		}
-		if (contender->read && __atomic_load_n(&contender->tally->ready, __ATOMIC_ACQUIRE))
+		if (contender->read &&
+		    __atomic_load_n(&contender->counters->ready, __ATOMIC_ACQUIRE))
 			return 0;
 		if (!contender->read && (strcasestr(read_log(contender, log), "listening on") ||
 					 now > last_active + RESTING_NS))
@@ -230,14 +232,14 @@ int contender_start(struct contender *contender, const struct pair *pair)
 {
 	pid_t parent = getpid();
 
-	if (!contender->tally) {
-		contender->tally = mmap(NULL, sizeof(struct tally), PROT_READ | PROT_WRITE,
-					MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (!contender->counters) {
+		contender->counters = mmap(NULL, sizeof(struct counters), PROT_READ | PROT_WRITE,
+					   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 		contender->log_fd = memfd_create("log", MFD_CLOEXEC);
 	}
-	if (contender->tally == MAP_FAILED || contender->log_fd < 0)
+	if (contender->counters == MAP_FAILED || contender->log_fd < 0)
 		return errno_failure("cannot start %s: %m", contender->name);
-	*contender->tally = (struct tally){ 0 };
+	*contender->counters = (struct counters){ 0 };
 	fflush(stdout);
 	contender->pid = fork();
 	if (contender->pid < 0)
@@ -277,7 +279,7 @@ int contender_stop(struct contender *contender)
 	}
 	if (contender->read) {
 		contender->captured = contender_packets(contender);
-		contender->dropped = contender->tally->dropped;
+		contender->dropped = contender->counters->dropped;
 		return wait_status ? failure(-ECHILD, "%s failed", contender->name) : 0;
 	}
 	/* As tcpdump, ipring, netsniff-ng and dumpcap put it. */
@@ -327,16 +329,16 @@ static uint64_t cpu_ns_of_children(pid_t pid)
 
 uint64_t contender_cpu_ns(const struct contender *contender)
 {
-	struct tally *tally = contender->tally;
+	struct counters *counters = contender->counters;
 	uint64_t children_ns;
 
 	if (contender->read)
 		return cpu_ns_of(contender->pid);
 	/* A child that ends leaves the sum, which must not go back. */
 	children_ns = cpu_ns_of_children(contender->pid);
-	if (children_ns > tally->children_ns)
-		tally->children_ns = children_ns;
-	return cpu_ns_of(contender->pid) + tally->children_ns;
+	if (children_ns > counters->children_ns)
+		counters->children_ns = children_ns;
+	return cpu_ns_of(contender->pid) + counters->children_ns;
 }
 
 bool contender_is_running(const struct contender *contender)
@@ -357,6 +359,20 @@ bool contender_is_running(const struct contender *contender)
 
 uint64_t contender_packets(const struct contender *contender)
 {
-	return __atomic_load_n(&contender->tally->packets[0], __ATOMIC_RELAXED) +
-	       __atomic_load_n(&contender->tally->packets[1], __ATOMIC_RELAXED);
+	return __atomic_load_n(&contender->counters->packets[0], __ATOMIC_RELAXED) +
+	       __atomic_load_n(&contender->counters->packets[1], __ATOMIC_RELAXED);
+}
+
+void print_json_start(const struct contender *contender)
+{
+	char name[ESCAPED_SIZE(sizeof(contender->name))];
+
+	*escape(name, contender->name, strlen(contender->name), ESCAPE_JSON) = '\0';
+	printf("{\"contender\":\"%s\"", name);
+}
+
+void print_json_count(const char *key, uint64_t count)
+{
+	if (count != UNKNOWN_COUNT)
+		printf(",\"%s\":%" PRIu64, key, count);
 }

@@ -23,7 +23,7 @@ struct contender {
 	struct reader_settings settings;
 
 	pid_t pid;
-	struct tally *tally;
+	struct counters *counters;
 	int log_fd;		    /* a command's standard error */
 	uint64_t captured, dropped; /* after contender_stop() */
 };
@@ -48,3 +48,8 @@ bool contender_is_running(const struct contender *contender);
 uint64_t contender_packets(const struct contender *contender);
 
 void sleep_ns(uint64_t ns);
+
+/* Begins a JSON object with the contender's name. */
+void print_json_start(const struct contender *contender);
+/* Prints ,"key":count unless the count is unknown. */
+void print_json_count(const char *key, uint64_t count);

@@ -6,8 +6,6 @@
 #include <sys/param.h>
 
 #include "compare.h"
-#include "json.h"
-#include "observed_report.h"
 #include "progress.h"
 #include "run/messages.h"
 #include "verdict.h"

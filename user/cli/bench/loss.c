@@ -6,7 +6,6 @@
 #include <sys/param.h>
 
 #include "compare.h"
-#include "json.h"
 #include "progress.h"
 #include "run/messages.h"
 

@@ -108,8 +108,8 @@ static void send_round(struct sender *sender)
 	sender->burst.next_number -= sender->burst.count;
 	burst_fill(&sender->burst, rig->workload, rig->burst_size);
 
-	for (unsigned int turn = 0; turn <= rig->bare; turn++) {
-		unsigned int pair = rig->order[turn];
+	for (unsigned int i = 0; i <= rig->bare; i++) {
+		unsigned int pair = rig->order[i];
 		int64_t start;
 
 		if (rig->workload->senders > 1)
@@ -279,22 +279,23 @@ static void let_contenders_finish(const struct rig *rig)
 	let_contenders_catch_up(rig);
 }
 
-struct mark {
+struct snapshot {
 	uint64_t packets, cpu_ns;
 };
 
-static void set_marks(const struct rig *rig, struct mark *marks)
+static void take_snapshots(const struct rig *rig, struct snapshot *snapshots)
 {
 	for (unsigned int i = 0; i <= rig->bare; i++) {
-		marks[i].packets = rig->workload->preset == PRESET_BULK ?
-					   pair_packets(&rig->pairs[i]) :
-					   rig->rounds * rig->burst_size * rig->workload->senders;
-		marks[i].cpu_ns = i < rig->bare ? contender_cpu_ns(&rig->contenders[i]) : 0;
+		snapshots[i].packets =
+			rig->workload->preset == PRESET_BULK ?
+				pair_packets(&rig->pairs[i]) :
+				rig->rounds * rig->burst_size * rig->workload->senders;
+		snapshots[i].cpu_ns = i < rig->bare ? contender_cpu_ns(&rig->contenders[i]) : 0;
 	}
 }
 
-static void work_out_cost(struct rig *rig, unsigned int pair, uint64_t rounds, struct mark start,
-			  struct mark end, struct cost *cost)
+static void work_out_cost(struct rig *rig, unsigned int pair, uint64_t rounds,
+			  struct snapshot start, struct snapshot end, struct cost *cost)
 {
 	struct estimate added = estimate_from(rig->added_ns[pair]);
 	double bare_ns = estimate_from(rig->bare_ns).mean;
@@ -313,16 +314,16 @@ static void work_out_cost(struct rig *rig, unsigned int pair, uint64_t rounds, s
 
 static int run(struct rig *rig, struct cost *costs)
 {
-	struct mark first[PAIRS_MAX] = { 0 }, start[PAIRS_MAX] = { 0 }, end[PAIRS_MAX] = { 0 };
+	struct snapshot first[PAIRS_MAX] = { 0 }, start[PAIRS_MAX] = { 0 }, end[PAIRS_MAX] = { 0 };
 	uint64_t warm_up_rounds, start_ns, elapsed_ns;
 	int err;
 
-	set_marks(rig, first);
+	take_snapshots(rig, first);
 	err = sample_for(rig, WARM_UP_NS);
 	/* Or what is still queued from the warm-up would be paid for by the packets after it. */
 	let_contenders_finish(rig);
 	warm_up_rounds = rig->rounds;
-	set_marks(rig, start);
+	take_snapshots(rig, start);
 	start_ns = monotonic_ns();
 	for (unsigned int part = 0; part < RUN_PARTS && !err; part++)
 		err = measure_part(rig, part);
@@ -330,7 +331,7 @@ static int run(struct rig *rig, struct cost *costs)
 		return err;
 	elapsed_ns = monotonic_ns() - start_ns;
 	let_contenders_finish(rig);
-	set_marks(rig, end);
+	take_snapshots(rig, end);
 	for (unsigned int i = 0; i <= rig->bare && !err; i++) {
 		work_out_cost(rig, i, rig->rounds - warm_up_rounds, start[i], end[i], &costs[i]);
 		costs[i].sent = end[i].packets - first[i].packets;

@@ -36,3 +36,11 @@ int observe(const struct bench_options *options, struct observed *observed);
 
 /* Packets a second, the dropped ones too. */
 double observed_rate(const struct observed *observed);
+
+void print_observed_text(const struct observed *observed);
+
+/* Prints ,"observed":{...} */
+void print_observed_json(const struct observed *observed);
+
+/* On standard error: where the reproduced traffic will differ from the real. */
+void say_differences(const struct observed *observed);

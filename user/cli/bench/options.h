@@ -2,7 +2,7 @@
 #pragma once
 
 /* What the command line says about a benchmark. */
-#include "family.h"
+#include "frames.h"
 #include "print/lines_options.h"
 #include "run/session.h"
 

@@ -28,15 +28,16 @@ static struct ipring *running;
 static int socket_fd = -1;
 
 /* The one handler of all three. It reads IPv4's addresses, or as much of IPv6's. */
-static __attribute__((noinline)) void count(struct tally *tally, bool outgoing, const uint8_t *ip,
-					    uint32_t len)
+static __attribute__((noinline)) void count(struct counters *counters, bool outgoing,
+					    const uint8_t *ip, uint32_t len)
 {
 	uint32_t addresses[2];
 
 	memcpy(addresses, ip + SOURCE_OFFSET, sizeof(addresses));
-	tally->address_hash += addresses[0] ^ addresses[1];
-	tally->bytes += len;
-	__atomic_store_n(&tally->packets[outgoing], tally->packets[outgoing] + 1, __ATOMIC_RELAXED);
+	counters->address_hash += addresses[0] ^ addresses[1];
+	counters->bytes += len;
+	__atomic_store_n(&counters->packets[outgoing], counters->packets[outgoing] + 1,
+			 __ATOMIC_RELAXED);
 }
 
 static void on_interrupt(int signal)
@@ -48,31 +49,31 @@ static void on_interrupt(int signal)
 	alarm(1); /* in case this came just before a blocking call */
 }
 
-static void announce_ready(struct tally *tally)
+static void announce_ready(struct counters *counters)
 {
 	const struct sigaction action = { .sa_handler = on_interrupt };
 
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGALRM, &action, NULL);
-	__atomic_store_n(&tally->ready, true, __ATOMIC_RELEASE);
+	__atomic_store_n(&counters->ready, true, __ATOMIC_RELEASE);
 }
 
-static void on_packet(void *tally, const struct ipring_packet *packet)
+static void on_packet(void *counters, const struct ipring_packet *packet)
 {
 	static const uint8_t no_header[SOURCE_OFFSET + 8];
 
-	count(tally, packet->direction == IPRING_OUT,
+	count(counters, packet->direction == IPRING_OUT,
 	      likely(packet->has & IPRING_HAS_IP) ? packet->ip : no_header, packet->len);
 }
 
-int read_with_ipring(const struct reader_settings *settings, struct tally *tally)
+int read_with_ipring(const struct reader_settings *settings, struct counters *counters)
 {
 	struct ipring_options options = {
 		.size = sizeof(options),
 		.interfaces = settings->interface,
 		.families = settings->family,
 		.on_packet = on_packet,
-		.ctx = tally,
+		.ctx = counters,
 		.buffer_size = settings->buffer_size,
 		.latency_ms = settings->latency_ms,
 		.snaplen = settings->snaplen,
@@ -84,11 +85,11 @@ int read_with_ipring(const struct reader_settings *settings, struct tally *tally
 
 	if (err)
 		return library_failure(err, error.message);
-	announce_ready(tally);
+	announce_ready(counters);
 	err = ipring_run(capture);
 	if (err)
 		say("%s", ipring_last_error(capture));
-	tally->dropped = stats_of(capture).dropped;
+	counters->dropped = stats_of(capture).dropped;
 	running = NULL;
 	ipring_close(capture);
 	return err;
@@ -129,7 +130,7 @@ static int open_socket(const struct reader_settings *settings)
 	return 0;
 }
 
-static int start_socket(const struct reader_settings *settings, struct tally *tally)
+static int start_socket(const struct reader_settings *settings, struct counters *counters)
 {
 	/* "any" has no index, and 0 binds to every interface. */
 	struct sockaddr_ll address = { .sll_family = AF_PACKET,
@@ -138,22 +139,22 @@ static int start_socket(const struct reader_settings *settings, struct tally *ta
 
 	if (bind(socket_fd, (struct sockaddr *)&address, sizeof(address)))
 		return errno_failure("cannot bind the packet socket: %m");
-	announce_ready(tally);
+	announce_ready(counters);
 	return 0;
 }
 
-static int note_socket_drops(struct tally *tally)
+static int note_socket_drops(struct counters *counters)
 {
 	struct tpacket_stats_v3 stats = { 0 };
 
 	if (getsockopt(socket_fd, SOL_PACKET, PACKET_STATISTICS, &stats,
 		       &(socklen_t){ sizeof(stats) }))
 		return errno_failure("cannot read the packet socket's drops: %m");
-	tally->dropped = stats.tp_drops;
+	counters->dropped = stats.tp_drops;
 	return 0;
 }
 
-int read_with_recvfrom(const struct reader_settings *settings, struct tally *tally)
+int read_with_recvfrom(const struct reader_settings *settings, struct counters *counters)
 {
 	static uint8_t packet[IPRING_SNAPLEN_MAX];
 	int size = (int)MIN(settings->buffer_size, INT32_MAX / 2), err = open_socket(settings);
@@ -161,20 +162,21 @@ int read_with_recvfrom(const struct reader_settings *settings, struct tally *tal
 	if (!err && setsockopt(socket_fd, SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof(size)))
 		err = errno_failure("cannot size the packet socket's buffer: %m");
 	if (!err)
-		err = start_socket(settings, tally);
+		err = start_socket(settings, counters);
 	while (!err && !stopped) {
 		struct sockaddr_ll from = { 0 };
 
 		if (recvfrom(socket_fd, packet, sizeof(packet), 0, (struct sockaddr *)&from,
 			     &(socklen_t){ sizeof(from) }) >= 0)
-			count(tally, from.sll_pkttype == PACKET_OUTGOING, packet, ip_len(packet));
+			count(counters, from.sll_pkttype == PACKET_OUTGOING, packet,
+			      ip_len(packet));
 	}
 	if (err)
 		return err;
-	return note_socket_drops(tally);
+	return note_socket_drops(counters);
 }
 
-static void read_block(const struct tpacket_block_desc *block, struct tally *tally)
+static void read_block(const struct tpacket_block_desc *block, struct counters *counters)
 {
 	const uint8_t *at = (const uint8_t *)block + block->hdr.bh1.offset_to_first_pkt;
 
@@ -183,13 +185,13 @@ static void read_block(const struct tpacket_block_desc *block, struct tally *tal
 		const struct sockaddr_ll *from =
 			(const struct sockaddr_ll *)(at + TPACKET_ALIGN(sizeof(*header)));
 
-		count(tally, from->sll_pkttype == PACKET_OUTGOING, at + header->tp_net,
+		count(counters, from->sll_pkttype == PACKET_OUTGOING, at + header->tp_net,
 		      header->tp_len);
 		at += header->tp_next_offset;
 	}
 }
 
-int read_with_tpacket(const struct reader_settings *settings, struct tally *tally)
+int read_with_tpacket(const struct reader_settings *settings, struct counters *counters)
 {
 	size_t block_size = MIN(settings->buffer_size / BLOCKS_MIN, BLOCK_SIZE_MAX);
 	struct tpacket_req3 request = { .tp_block_size = block_size,
@@ -209,20 +211,20 @@ int read_with_tpacket(const struct reader_settings *settings, struct tally *tall
 			    socket_fd, 0);
 	if (ring == MAP_FAILED)
 		return errno_failure("cannot set up a TPACKET_V3 ring: %m");
-	err = start_socket(settings, tally);
+	err = start_socket(settings, counters);
 	for (size_t next = 0; !err;) {
 		struct tpacket_block_desc *block = (void *)(ring + next * block_size);
 		uint32_t *state = &block->hdr.bh1.block_status;
 
 		if (__atomic_load_n(state, __ATOMIC_ACQUIRE) & TP_STATUS_USER) {
 			last_block = block->hdr.bh1.seq_num;
-			read_block(block, tally);
+			read_block(block, counters);
 			__atomic_store_n(state, TP_STATUS_KERNEL, __ATOMIC_RELEASE);
 			next = (next + 1) % request.tp_block_nr;
 		} else if (stopped) {
 			/* The open block's packets were captured too; its timer just hasn't come.
 			 */
-			tally->packets[0] +=
+			counters->packets[0] +=
 				block->hdr.bh1.seq_num > last_block ? block->hdr.bh1.num_pkts : 0;
 			break;
 		} else {
@@ -231,5 +233,5 @@ int read_with_tpacket(const struct reader_settings *settings, struct tally *tall
 	}
 	if (err)
 		return err;
-	return note_socket_drops(tally);
+	return note_socket_drops(counters);
 }

@@ -5,7 +5,7 @@
 #include "options.h"
 
 /* In memory shared with the benchmark. */
-struct tally {
+struct counters {
 	uint64_t packets[2]; /* in, out */
 	uint64_t bytes;
 	uint32_t address_hash;
@@ -22,7 +22,7 @@ struct reader_settings {
 	uint32_t snaplen;    /* of the frame; 0 for headers */
 };
 
-typedef int (*reader)(const struct reader_settings *settings, struct tally *tally);
-int read_with_ipring(const struct reader_settings *settings, struct tally *tally);
-int read_with_tpacket(const struct reader_settings *settings, struct tally *tally);
-int read_with_recvfrom(const struct reader_settings *settings, struct tally *tally);
+typedef int (*reader)(const struct reader_settings *settings, struct counters *counters);
+int read_with_ipring(const struct reader_settings *settings, struct counters *counters);
+int read_with_tpacket(const struct reader_settings *settings, struct counters *counters);
+int read_with_recvfrom(const struct reader_settings *settings, struct counters *counters);

@@ -2,16 +2,14 @@
 #include "bench.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "bench/compare.h"
 #include "bench/progress.h"
 #include "run/messages.h"
 
-#define DOWNLOAD_BYTES_PER_SECOND 4400000
-#define DEFAULT_FLOWS		  1024
-#define DEFAULT_DURATION_NS	  (10 * NS_PER_SEC)
+#define DEFAULT_FLOWS	    1024
+#define DEFAULT_DURATION_NS (10 * NS_PER_SEC)
 
 #define FIELD(name) offsetof(struct bench_options, name)
 
@@ -39,7 +37,7 @@ static SETTER(set_family)
 
 /* clang-format off */
 static const struct option_spec bench_group[] = {
-	{ 330, "preset", 0, "flood|download|bulk|mix|vxlan", "small frames, 4.4 MB/s, TCP with offloads, TCP with UDP and DNS, or VXLAN", set_choice, FIELD(preset), 0, 0 },
+	{ 330, "preset", 0, PRESET_NAMES, "small frames, 4.4 MB/s, TCP with offloads, TCP with UDP and DNS, or VXLAN", set_choice, FIELD(preset), 0, 0 },
 	{ 335, "family", 0, "ipv4|ipv6", "of the traffic (ipv4; with IFACE, both)", set_family, 0, 0, 0 },
 	{ 340, "size", 0, "BYTES", "frame size", set_count, FIELD(frame_size), 60, 1514 },
 	{ 350, "rate", 0, "PPS", "packets a second for each contender", set_count, FIELD(rate), RATE_MIN, 100000000 },
@@ -55,27 +53,23 @@ static const struct option_spec bench_group[] = {
 
 static struct workload workload_from(const struct bench_options *options)
 {
-	bool download = options->preset == PRESET_DOWNLOAD;
+	const struct preset *preset = &presets[options->preset];
 	struct workload workload = {
-		.preset = options->preset,
-		.direction = download && !options->source.direction ? DIRECTION_IN :
-								      options->source.direction,
+		.preset = preset,
+		.direction = options->source.direction ?: preset->direction,
 		.family = options->family,
-		.frame_size = download ? ETH_FRAME_LEN : 64 + extra_header_len(options->family),
-		.flows = download ? 1 : DEFAULT_FLOWS,
-		.rate = options->rate,
+		.frame_size = preset->frame_size ?: 64 + extra_header_len(options->family),
+		.flows = options->flows	       ?:
+				 preset->flows ?:
+						 DEFAULT_FLOWS,
 		.senders = options->senders ?: 1,
 		.duration_ns = options->run.duration_ns,
 	};
 
-	if (options->preset == PRESET_VXLAN)
-		workload.frame_size += vxlan_len(options->family);
-	if (options->frame_size)
-		workload.frame_size = options->frame_size;
-	if (options->flows)
-		workload.flows = options->flows;
-	if (download && !workload.rate)
-		workload.rate = DOWNLOAD_BYTES_PER_SECOND / workload.frame_size;
+	if (preset->added_len)
+		workload.frame_size += preset->added_len(options->family);
+	workload.frame_size = options->frame_size ?: workload.frame_size;
+	workload.rate = options->rate ?: preset->bytes_per_second / workload.frame_size;
 	return workload;
 }
 
@@ -99,6 +93,7 @@ static int imitate(const struct bench_options *options, struct workload *workloa
 static int check(const struct bench_options *options)
 {
 	const struct frame_kind tcp = { .family = options->family, .proto = IPPROTO_TCP };
+	const struct preset *preset = &presets[options->preset];
 	bool shapes_traffic =
 		options->frame_size || options->rate || options->senders || options->flows;
 
@@ -109,16 +104,15 @@ static int check(const struct bench_options *options)
 		return usage_error(
 			"bench reproduces the traffic of a real interface, so it takes no "
 			"options that shape traffic");
-	if (options->preset == PRESET_BULK && (shapes_traffic || options->loss))
+	if (preset->is_stream && (shapes_traffic || options->loss))
 		return usage_error("TCP shapes the traffic of --preset bulk by itself");
-	if (options->family == BENCH_IPV6 && options->preset == PRESET_BULK)
+	if (options->family == BENCH_IPV6 && preset->is_stream)
 		return usage_error("--preset bulk has only IPv4");
 	if (options->frame_size && options->frame_size < headers_len(&tcp))
 		return usage_error("--size: the headers alone take %u bytes", headers_len(&tcp));
-	if (options->preset == PRESET_MIX && options->frame_size)
-		return usage_error("--preset mix has its own frame sizes");
-	if (options->preset == PRESET_VXLAN && options->frame_size)
-		return usage_error("--preset vxlan has its own frame size");
+	if (options->frame_size && (preset->mix || preset->added_len))
+		return usage_error("--preset %s has its own frame size%s", preset->name,
+				   preset->mix ? "s" : "");
 	if (options->loss && (options->senders || options->peer_count || options->run.duration_ns))
 		return usage_error("--loss takes no --senders, --peer or --duration");
 	if (options->stall_ms && !options->loss)
@@ -128,45 +122,34 @@ static int check(const struct bench_options *options)
 	return 0;
 }
 
-static int compare(struct bench_options *options)
+static int run_bench(void *values, int word_count, char **words)
 {
 	static struct contender contenders[CONTENDERS_MAX];
-	const char *defaults = options->loss ? "ipring,tpacket-v3" :
-					       "ipring,tpacket-v3,raw-socket,ipring-text,tcpdump";
+	struct bench_options *options = values;
 	struct workload workload;
 	unsigned int count = 0;
-	int err = check(options);
-
-	if (!err)
-		err = contenders_choose(options, defaults, contenders, &count);
-
-	options->run.duration_ns = options->run.duration_ns ?: DEFAULT_DURATION_NS;
-	workload = workload_from(options);
-	if (!err && options->source.library.interfaces)
-		err = imitate(options, &workload);
-	if (!err && options->loss)
-		err = compare_losses(options, &workload, contenders, count);
-	else if (!err)
-		err = compare_costs(options, &workload, contenders, count);
-	end_progress();
-	for (unsigned int i = 0; i < count; i++) {
-		contender_kill(&contenders[i]);
-		free(contenders[i].command);
-	}
-	return err;
-}
-
-static int run_bench(void *values, int count, char **words)
-{
-	struct bench_options *options = values;
-	int err = count ? source_take_interfaces(&options->source, &count, &words) : 0;
+	int err = word_count ? source_take_interfaces(&options->source, &word_count, &words) : 0;
 
 	if (!options->family)
 		options->family = options->source.library.interfaces ? BENCH_BOTH : BENCH_IPV4;
 	if (!err)
-		err = refuse_words(count, words);
+		err = refuse_words(word_count, words);
 	if (!err)
-		err = compare(options);
+		err = check(options);
+	if (!err)
+		err = contenders_choose(options, contenders, &count);
+	if (err)
+		return err;
+	options->run.duration_ns = options->run.duration_ns ?: DEFAULT_DURATION_NS;
+	workload = workload_from(options);
+	if (options->source.library.interfaces)
+		err = imitate(options, &workload);
+	if (!err)
+		err = (options->loss ? compare_losses : compare_costs)(options, &workload,
+								       contenders, count);
+	end_progress();
+	for (unsigned int i = 0; i < count; i++)
+		contender_kill(&contenders[i]);
 	return err;
 }
 

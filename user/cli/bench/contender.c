@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -20,16 +21,50 @@
 #include "escape.h"
 #include "run/messages.h"
 
-#define KINDS		 "ipring|tpacket-v3|raw-socket|ipring-text|tcpdump|tpacket-v3-any"
 #define START_TIMEOUT_NS (30 * NS_PER_SEC)
 #define STOP_TIMEOUT_NS	 (10 * NS_PER_SEC)
 /* A command that does not say when it is listening is taken to be, once it has rested this long. */
-#define RESTING_NS	(500 * NS_PER_MS)
-#define POLL_NS		(2 * NS_PER_MS)
-#define LOG_TAIL	4096
-#define TCPDUMP_SNAPLEN 96
+#define RESTING_NS (500 * NS_PER_MS)
+#define POLL_NS	   (2 * NS_PER_MS)
+#define LOG_TAIL   4096
 
-enum kind { KIND_IPRING, KIND_TPACKET, KIND_RECVFROM, KIND_TEXT, KIND_TCPDUMP, KIND_TPACKET_ANY };
+/* In a command, the variables are those of export_settings(). */
+static const struct contender known[] = {
+	{ .name = "ipring",
+	  .work = WORK_HANDLER,
+	  .is_ipring = true,
+	  .is_default = true,
+	  .read = read_with_ipring },
+	{ .name = "tpacket-v3",
+	  .title = "TPACKET_V3",
+	  .work = WORK_HANDLER,
+	  .is_best_rival = true,
+	  .is_default = true,
+	  .read = read_with_tpacket },
+	{ .name = "raw-socket",
+	  .title = "a raw socket",
+	  .work = WORK_HANDLER,
+	  .is_default = true,
+	  .read = read_with_recvfrom },
+	{ .name = "ipring-text",
+	  .title = "ipring",
+	  .work = WORK_TEXT,
+	  .is_ipring = true,
+	  .is_default = true,
+	  .command =
+		  "\"$IPRING\" attach \"$IFACE\" -B $BUFFER_KIB -s ${SNAPLEN:-headers} --latency $LATENCY_MS $FAMILY_OPTION" },
+	{ .name = "tcpdump",
+	  .work = WORK_TEXT,
+	  .is_default = true,
+	  .is_installed = "command -v tcpdump >/dev/null",
+	  .command =
+		  "tcpdump -n -p -Z root -i \"$IFACE\" -B $BUFFER_KIB -s ${SNAPLEN:-96} $FAMILY_FILTER" },
+	{ .name = "tpacket-v3-any",
+	  .title = "TPACKET_V3 on all interfaces",
+	  .work = WORK_HANDLER,
+	  .watches_any = true,
+	  .read = read_with_tpacket },
+};
 
 void sleep_ns(uint64_t ns)
 {
@@ -43,7 +78,6 @@ static struct reader_settings settings_from(const struct bench_options *options)
 {
 	const struct ipring_options *library = &options->source.library;
 	struct reader_settings settings = {
-		.interface = PAIR_INTERFACE,
 		.family = options->family,
 		.buffer_size = IPRING_BUFFER_MIN,
 		.latency_ms = library->latency_ms ?: IPRING_LATENCY_DEFAULT,
@@ -57,82 +91,71 @@ static struct reader_settings settings_from(const struct bench_options *options)
 	return settings;
 }
 
-static int set_kind(struct contender *contender, enum kind kind)
+static int find_known(const char *name, unsigned int *index)
 {
-	static const reader readers[] = { [KIND_IPRING] = read_with_ipring,
-					  [KIND_TPACKET] = read_with_tpacket,
-					  [KIND_RECVFROM] = read_with_recvfrom,
-					  [KIND_TPACKET_ANY] = read_with_tpacket };
-	static const char *const titles[] = {
-		[KIND_IPRING] = "ipring",
-		[KIND_TPACKET] = "TPACKET_V3",
-		[KIND_RECVFROM] = "a raw socket",
-		[KIND_TEXT] = "ipring",
-		[KIND_TCPDUMP] = "tcpdump",
-		[KIND_TPACKET_ANY] = "TPACKET_V3 on all interfaces",
-	};
-	static const struct {
-		const char *ipring, *tcpdump;
-	} asks[] = { [BENCH_IPV4] = { "-4", "ip" },
-		     [BENCH_IPV6] = { "-6", "ip6" },
-		     [BENCH_BOTH] = { "-46", "ip or ip6" } };
-	struct reader_settings *settings = &contender->settings;
-	char snaplen[16] = "headers";
-	int len = 0;
+	char names[ARRAY_SIZE(known) * sizeof(known->name)], *end = names;
 
-	contender->read = readers[kind];
-	contender->title = titles[kind];
-	contender->work = contender->read ? WORK_HANDLER : WORK_TEXT;
-	contender->is_ipring = kind == KIND_IPRING || kind == KIND_TEXT;
-	if (kind == KIND_TPACKET_ANY)
-		settings->interface = "any";
-	if (settings->snaplen || kind == KIND_TCPDUMP)
-		snprintf(snaplen, sizeof(snaplen), "%u", settings->snaplen ?: TCPDUMP_SNAPLEN);
-	if (kind == KIND_TEXT)
-		len = asprintf(&contender->command,
-			       "\"$IPRING\" attach \"$IFACE\" -B %zu -s %s --latency %u %s",
-			       settings->buffer_size >> 10, snaplen, settings->latency_ms,
-			       asks[settings->family].ipring);
-	else if (kind == KIND_TCPDUMP)
-		len = asprintf(
-			&contender->command, "tcpdump -n -p -Z root -i \"$IFACE\" -B %zu -s %s %s",
-			settings->buffer_size >> 10, snaplen, asks[settings->family].tcpdump);
-	return len < 0 ? out_of_memory() : 0;
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++)
+		end = stpcpy(i ? stpcpy(end, "|") : end, known[i].name);
+	return parse_choice((struct argument){ "contenders", name }, names, index);
 }
 
-int contenders_choose(const struct bench_options *options, const char *defaults,
-		      struct contender *contenders, unsigned int *count)
+int contenders_choose(const struct bench_options *options, struct contender *contenders,
+		      unsigned int *count)
 {
-	const struct contender blank = { .settings = settings_from(options), .log_fd = -1 };
-	const char *unless_named = options->peer_count ? "ipring" : defaults;
-	char *names = strdupa(options->contenders ?: unless_named);
-	unsigned int kind;
-	int err = 0;
+	const char *named = options->contenders;
+	char *names;
 
+	if (!named && options->peer_count)
+		named = "ipring";
+	if (!named && options->loss)
+		named = "ipring,tpacket-v3";
 	*count = 0;
-	for (const char *name; !err && (name = strsep(&names, ","));) {
-		err = parse_choice((struct argument){ "contenders", name }, KINDS, &kind);
-		if (!err && *count == CONTENDERS_MAX - PEERS_MAX)
-			err = usage_error("--contenders: too many");
-		if (err || (kind == KIND_TCPDUMP && !options->contenders &&
-			    system("command -v tcpdump >/dev/null")))
-			continue;
-		contenders[*count] = blank;
-		snprintf(contenders[*count].name, sizeof(blank.name), "%s", name);
-		err = set_kind(&contenders[(*count)++], kind);
+	for (size_t i = 0; !named && i < ARRAY_SIZE(known); i++)
+		if (known[i].is_default &&
+		    (!known[i].is_installed || !system(known[i].is_installed)))
+			contenders[(*count)++] = known[i];
+	for (names = named ? strdupa(named) : NULL; names;) {
+		unsigned int index;
+		int err = find_known(strsep(&names, ","), &index);
+
+		if (err)
+			return err;
+		if (*count == CONTENDERS_MAX - PEERS_MAX)
+			return usage_error("--contenders: too many");
+		contenders[(*count)++] = known[index];
 	}
-	for (unsigned int i = 0; i < options->peer_count && !err; i++) {
+	for (unsigned int i = 0; i < options->peer_count; i++) {
 		struct contender *peer = &contenders[(*count)++];
 		const char *equals = strchr(options->peers[i], '=');
 
-		*peer = blank;
+		*peer = (struct contender){ .command = equals + 1 };
 		snprintf(peer->name, sizeof(peer->name), "%.*s", (int)(equals - options->peers[i]),
 			 options->peers[i]);
-		peer->title = peer->name;
-		peer->command = strdup(equals + 1);
-		err = peer->command ? 0 : out_of_memory();
 	}
-	return err;
+	for (struct contender *each = contenders; each < contenders + *count; each++) {
+		each->title = each->title ?: each->name;
+		each->settings = settings_from(options);
+		each->settings.interface = each->watches_any ? "any" : PAIR_INTERFACE;
+	}
+	return 0;
+}
+
+static void export_number(const char *name, uint64_t number, const char *if_zero)
+{
+	char text[24];
+
+	snprintf(text, sizeof(text), "%" PRIu64, number);
+	setenv(name, number ? text : if_zero, 1);
+}
+
+static void export_settings(const struct reader_settings *settings)
+{
+	export_number("BUFFER_KIB", settings->buffer_size >> 10, "0");
+	export_number("LATENCY_MS", settings->latency_ms, "0");
+	export_number("SNAPLEN", settings->snaplen, "");
+	setenv("FAMILY_OPTION", family_words(settings->family)->option, 1);
+	setenv("FAMILY_FILTER", family_words(settings->family)->filter, 1);
 }
 
 /* The shell execs the command, so that the process we time and signal is the command's own. */
@@ -147,6 +170,9 @@ static int run_command(const struct contender *contender)
 		return errno_failure("cannot start %s: %m", contender->name);
 	setenv("IPRING", self, 1);
 	setenv("IFACE", contender->settings.interface, 1);
+	/* A peer is promised only those two, and may have its own use for the other names. */
+	if (contender->work != WORK_UNKNOWN)
+		export_settings(&contender->settings);
 	dup2(silence[0], STDIN_FILENO);
 	dup2(null, STDOUT_FILENO);
 	dup2(contender->log_fd, STDERR_FILENO);
@@ -302,12 +328,9 @@ void contender_kill(struct contender *contender)
 
 static uint64_t cpu_ns_of(pid_t pid)
 {
-	struct timespec used = { 0 };
 	clockid_t clock;
 
-	if (!clock_getcpuclockid(pid, &clock))
-		clock_gettime(clock, &used);
-	return used.tv_sec * NS_PER_SEC + used.tv_nsec;
+	return clock_getcpuclockid(pid, &clock) ? 0 : clock_ns(clock);
 }
 
 /* Some programs, such as pmacctd, do part of their work in child processes. */
@@ -327,18 +350,13 @@ static uint64_t cpu_ns_of_children(pid_t pid)
 	return sum;
 }
 
-uint64_t contender_cpu_ns(const struct contender *contender)
+uint64_t contender_cpu_ns(struct contender *contender)
 {
-	struct counters *counters = contender->counters;
-	uint64_t children_ns;
-
-	if (contender->read)
-		return cpu_ns_of(contender->pid);
 	/* A child that ends leaves the sum, which must not go back. */
-	children_ns = cpu_ns_of_children(contender->pid);
-	if (children_ns > counters->children_ns)
-		counters->children_ns = children_ns;
-	return cpu_ns_of(contender->pid) + counters->children_ns;
+	uint64_t children_ns = contender->read ? 0 : cpu_ns_of_children(contender->pid);
+
+	contender->children_ns = MAX(contender->children_ns, children_ns);
+	return cpu_ns_of(contender->pid) + contender->children_ns;
 }
 
 bool contender_is_running(const struct contender *contender)

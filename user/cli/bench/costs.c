@@ -49,7 +49,7 @@ static void print_json(const struct results *results)
 		}
 		if (results->workload->observed)
 			print_observed_json(results->workload->observed);
-		if (results->workload->preset == PRESET_BULK)
+		if (results->workload->preset->is_stream)
 			printf(",\"gbit_per_s\":%.2f,\"bare_gbit_per_s\":%.2f",
 			       cost->bits_per_second / 1e9,
 			       results->costs[results->count].bits_per_second / 1e9);
@@ -159,7 +159,7 @@ static void print_text(const struct results *results)
 	print_table(results);
 	putchar('\n');
 	print_bars(results);
-	if (results->workload->preset == PRESET_BULK)
+	if (results->workload->preset->is_stream)
 		print_throughput(results);
 	printf("\ncore is the share of one core at %" PRIu64
 	       " packets a second; spread is how far\n"

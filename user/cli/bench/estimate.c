@@ -51,7 +51,7 @@ static double spread_of(double variance)
 	return T_95 * sqrt(2 * variance / RUN_PARTS);
 }
 
-/* Neighbours that err alike widen the spread, and those that make up for each other narrow it. */
+/* Correlation between neighbouring parts widens the spread if positive, and else narrows it. */
 double lagging_spread(const double parts[RUN_PARTS])
 {
 	return spread_of(fmax(covariance(parts, 0) + 2 * covariance(parts, 1), 0));

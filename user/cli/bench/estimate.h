@@ -5,7 +5,7 @@
 #include <stddef.h>
 
 /*
- * Neighbouring samples share the machine's mood and a TCP connection's state, so their scatter
+ * Neighbouring samples share the machine's load and a TCP connection's state, so their scatter
  * says little about the next run. A run is therefore cut into parts, and the parts are compared.
  */
 #define RUN_PARTS 20

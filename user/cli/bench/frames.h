@@ -15,13 +15,19 @@ enum bench_family {
 	BENCH_BOTH = IPRING_FAMILY_IP,
 };
 
-static inline const char *family_name(enum bench_family family)
+struct family_words {
+	const char *name, *option, *filter; /* in a sentence, for ipring, and for tcpdump */
+};
+
+static inline const struct family_words *family_words(enum bench_family family)
 {
-	static const char *const names[] = {
-		[BENCH_IPV4] = "IPv4", [BENCH_IPV6] = "IPv6", [BENCH_BOTH] = "IP"
+	static const struct family_words words[] = {
+		[BENCH_IPV4] = { "IPv4", "-4", "ip" },
+		[BENCH_IPV6] = { "IPv6", "-6", "ip6" },
+		[BENCH_BOTH] = { "IP", "-46", "ip or ip6" },
 	};
 
-	return names[family];
+	return &words[family];
 }
 
 static inline uint16_t ethertype_of(enum bench_family family)

@@ -134,7 +134,7 @@ static int count_held(struct trial *trial, uint64_t *held)
 
 static void print_heading(const struct workload *workload, const uint64_t *rates, size_t count)
 {
-	if (workload->preset != PRESET_MIX)
+	if (!workload->preset->mix)
 		printf("%u-byte frames. ", workload->frame_size);
 	printf("Percent dropped, by packets a second:\n\n%-11s %7s %7s", "", "buffer", "stall");
 	for (size_t i = 0; i < count; i++)

@@ -27,8 +27,8 @@
 /* libpcap's programs wait up to a second for a block to fill. */
 #define COMMAND_SETTLE_NS (1200 * NS_PER_MS)
 /*
- * Each start places a capture's memory anew and meets another load, which no part of one run can
- * show. Repeated runs on a busy machine differ by about this share of a cost beyond their parts.
+ * Memory layout and the machine's load differ between runs, but not between the parts of one run,
+ * so the parts' scatter misses them. On a busy machine they move a cost by about this share.
  */
 #define START_VARIATION 0.1
 
@@ -92,7 +92,7 @@ static void send_burst(struct sender *sender, unsigned int pair)
 
 	if (sender->status)
 		return;
-	if (workload->preset == PRESET_BULK)
+	if (workload->preset->is_stream)
 		sender->status = path_stream(&sender->paths[pair], workload->direction);
 	else
 		sender->status = path_send(&sender->paths[pair], &sender->burst);
@@ -221,7 +221,7 @@ static int sample_for(struct rig *rig, uint64_t duration_ns)
 	return err;
 }
 
-/* Two connections on bare pairs differ by more than a capture costs, for as long as they last. */
+/* Two TCP connections keep differing by more than a capture costs, so each part gets new ones. */
 static int renew_streams(struct rig *rig)
 {
 	struct sender *sender = &rig->senders[0];
@@ -245,7 +245,7 @@ static int measure_part(struct rig *rig, unsigned int part)
 
 	for (unsigned int i = 0; i < rig->bare; i++)
 		start_cpu_ns[i] = contender_cpu_ns(&rig->contenders[i]);
-	if (rig->workload->preset == PRESET_BULK)
+	if (rig->workload->preset->is_stream)
 		err = renew_streams(rig);
 	show_progress("measuring", (double)part / RUN_PARTS);
 	if (!err)
@@ -287,7 +287,7 @@ static void take_snapshots(const struct rig *rig, struct snapshot *snapshots)
 {
 	for (unsigned int i = 0; i <= rig->bare; i++) {
 		snapshots[i].packets =
-			rig->workload->preset == PRESET_BULK ?
+			rig->workload->preset->is_stream ?
 				pair_packets(&rig->pairs[i]) :
 				rig->rounds * rig->burst_size * rig->workload->senders;
 		snapshots[i].cpu_ns = i < rig->bare ? contender_cpu_ns(&rig->contenders[i]) : 0;

@@ -115,7 +115,7 @@ static int watch(struct ipring *capture, uint64_t duration_ns, struct observed *
 
 	sigaction(SIGINT, &action, &before);
 	say("listening on %s, %s only; Ctrl-C goes on to the measuring", observed->interfaces,
-	    family_name(observed->family));
+	    family_words(observed->family)->name);
 	while (drained >= 0 && !interrupted && (elapsed = monotonic_ns() - start) < duration_ns) {
 		show_progress("watching", (double)elapsed / (double)duration_ns);
 		if (drained < DRAIN_BUDGET)
@@ -179,7 +179,7 @@ int observe(const struct bench_options *options, struct observed *observed)
 			-ENODATA,
 			"no %s packet crossed %s in %.1f s (other frames: %" PRIu64 "), so there "
 			"is nothing to reproduce: try a longer --duration, or 'ipring bench' alone",
-			family_name(options->family), names,
+			family_words(options->family)->name, names,
 			(double)observed->duration_ns / NS_PER_SEC, observed->passed_over);
 	return err;
 }
@@ -200,8 +200,8 @@ void print_observed_text(const struct observed *observed)
 	uint64_t other = observed->packets - observed->tcp - observed->udp - observed->icmp;
 	double mean_size = (double)observed->bytes / (double)observed->packets;
 
-	printf("%s seen on %s in %.1f s:\n", family_name(observed->family), observed->interfaces,
-	       (double)observed->duration_ns / NS_PER_SEC);
+	printf("%s seen on %s in %.1f s:\n", family_words(observed->family)->name,
+	       observed->interfaces, (double)observed->duration_ns / NS_PER_SEC);
 	printf("  packets     %" PRIu64 "\n", observed->packets + observed->dropped);
 	printf("  rate        %.1f packets a second, %.2f Mbit/s\n", observed_rate(observed),
 	       8 * mean_size * observed_rate(observed) / 1e6);
@@ -258,7 +258,7 @@ void say_differences(const struct observed *observed)
 		    observed->oversized, FRAME_SIZE_MAX - ETH_HLEN);
 	if (observed->passed_over)
 		say("%" PRIu64 " frames were not %s, and are not reproduced", observed->passed_over,
-		    family_name(observed->family));
+		    family_words(observed->family)->name);
 	if (observed->dropped)
 		say("%" PRIu64 " packets came too fast to look at, and count only in the rate",
 		    observed->dropped);

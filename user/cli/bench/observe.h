@@ -10,7 +10,8 @@
 #define FLOWS_MAX	(1 << 16)
 #define SHOWN_NAMES_MAX 64 /* bytes of the interfaces' names */
 
-/* A made-up packet in the likeness of a real one. Those that went out are replies. */
+/* A real packet, reduced to what it takes to make a similar one. Those that went out are replies.
+ */
 struct shape {
 	struct frame_kind kind;
 	struct flow flow;

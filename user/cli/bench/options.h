@@ -6,13 +6,9 @@
 #include "print/lines_options.h"
 #include "run/session.h"
 
-/* In the order of the option's choices. */
-enum preset { PRESET_FLOOD, PRESET_DOWNLOAD, PRESET_BULK, PRESET_MIX, PRESET_VXLAN };
-
 #define PEERS_MAX 16
-#define RATE_MIN                                                                         \
-	100 /* packets a second; any slower, and the samples of a run would take minutes \
-	     */
+/* Packets a second. Any slower, and the samples of a run would take minutes. */
+#define RATE_MIN 100
 
 /* A number that is 0 was not given. */
 struct bench_options {
@@ -20,7 +16,7 @@ struct bench_options {
 	struct run_options run;
 	struct lines_options lines;
 
-	unsigned int preset;
+	unsigned int preset; /* an index of presets[] */
 	enum bench_family family;
 	uint64_t frame_size, rate, senders, flows, stall_ms;
 	const char *contenders;

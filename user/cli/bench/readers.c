@@ -171,9 +171,7 @@ int read_with_recvfrom(const struct reader_settings *settings, struct counters *
 			count(counters, from.sll_pkttype == PACKET_OUTGOING, packet,
 			      ip_len(packet));
 	}
-	if (err)
-		return err;
-	return note_socket_drops(counters);
+	return err ?: note_socket_drops(counters);
 }
 
 static void read_block(const struct tpacket_block_desc *block, struct counters *counters)
@@ -231,7 +229,5 @@ int read_with_tpacket(const struct reader_settings *settings, struct counters *c
 			poll(&(struct pollfd){ .fd = socket_fd, .events = POLLIN }, 1, -1);
 		}
 	}
-	if (err)
-		return err;
-	return note_socket_drops(counters);
+	return err ?: note_socket_drops(counters);
 }

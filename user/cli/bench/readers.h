@@ -11,7 +11,6 @@ struct counters {
 	uint32_t address_hash;
 	uint64_t dropped; /* at the end */
 	bool ready;
-	uint64_t children_ns; /* the most CPU time that a command's children have had */
 };
 
 struct reader_settings {

@@ -41,9 +41,27 @@ static const struct frame_kind mix[] = {
 	FRAME(TCP, 60),	  DNS_FRAME(dns_answer),
 };
 
+const struct preset presets[] = {
+	{ .name = "flood", .noun = "frames" },
+	{ .name = "download",
+	  .noun = "frames",
+	  .frame_size = ETH_FRAME_LEN,
+	  .flows = 1,
+	  .bytes_per_second = 4400000,
+	  .direction = DIRECTION_IN,
+	  .only_tcp = true },
+	{ .name = "bulk", .noun = "one TCP stream with offloads", .is_stream = true },
+	{ .name = "mix", .noun = "TCP, UDP and DNS", .mix = mix, .mix_count = ARRAY_SIZE(mix) },
+	{ .name = "vxlan",
+	  .noun = "frames of VXLAN",
+	  .put = put_frame_in_vxlan,
+	  .added_len = vxlan_len },
+};
+
 static void fill_from_preset(struct burst *burst, const struct workload *workload)
 {
-	typeof(put_frame) *put = workload->preset == PRESET_VXLAN ? put_frame_in_vxlan : put_frame;
+	const struct preset *preset = workload->preset;
+	typeof(put_frame) *put = preset->put ?: put_frame;
 
 	for (unsigned int i = 0; i < burst->count; i++) {
 		uint64_t number = burst->next_number++;
@@ -51,11 +69,11 @@ static void fill_from_preset(struct burst *burst, const struct workload *workloa
 		uint32_t flow = scramble(number) % workload->flows;
 		struct frame_kind kind = FRAME(TCP, workload->frame_size);
 
-		if (workload->preset == PRESET_MIX) {
-			kind = mix[scramble(~number) % ARRAY_SIZE(mix)];
+		if (preset->mix) {
+			kind = preset->mix[scramble(~number) % preset->mix_count];
 			kind.size =
 				MIN(kind.size + extra_header_len(workload->family), ETH_FRAME_LEN);
-		} else if (workload->preset != PRESET_DOWNLOAD && flow % 2) {
+		} else if (!preset->only_tcp && flow % 2) {
 			kind = (struct frame_kind)FRAME(UDP, workload->frame_size);
 		}
 		kind.family = workload->family;
@@ -155,7 +173,7 @@ int path_open(struct path *path, const struct pair *pair, const struct workload 
 {
 	int err = 0;
 
-	if (workload->preset == PRESET_BULK)
+	if (workload->preset->is_stream)
 		return open_stream(path, pair);
 	for (enum end end = FAR; end <= NEAR && !err; end++) {
 		err = open_packet_socket(pair, end, &path->fds[end]);

@@ -10,8 +10,28 @@
 
 #define BURST_MAX 1024
 
+struct preset {
+	const char *name;
+	const char *noun;	   /* what is sent, for a sentence */
+	bool is_stream;		   /* real TCP, to which nothing below applies */
+	uint32_t frame_size;	   /* or 0 for the smallest */
+	uint32_t flows;		   /* or 0 for the default */
+	uint64_t bytes_per_second; /* or 0 for a flood */
+	enum direction direction;
+	bool only_tcp;		      /* or else half of the flows are UDP */
+	const struct frame_kind *mix; /* if set, frames are drawn from these */
+	unsigned int mix_count;
+	/* For frames with a tag or in a tunnel: how to write one, and the bytes that this adds. */
+	typeof(put_frame) *put;
+	unsigned int (*added_len)(uint8_t family);
+};
+
+/* In the order of these names. */
+#define PRESET_NAMES "flood|download|bulk|mix|vxlan"
+extern const struct preset presets[];
+
 struct workload {
-	enum preset preset;
+	const struct preset *preset;
 	enum direction direction;
 	enum bench_family family;
 	uint32_t frame_size;

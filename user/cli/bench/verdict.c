@@ -3,7 +3,6 @@
 
 #include <math.h>
 #include <stdio.h>
-#include <string.h>
 
 #define NOISE_LIMIT    0.25 /* of a cost */
 #define RATE_TOLERANCE 0.9
@@ -63,22 +62,20 @@ bool fell_behind(const struct results *results)
 void print_traffic(const struct workload *workload)
 {
 	static const char *const directions[] = { "in and out", "incoming", "outgoing" };
-	const char *direction = directions[workload->direction];
+	const char *direction = directions[workload->direction], *noun = workload->preset->noun;
 	const char *family = workload->family == BENCH_IPV6 ? " IPv6" : "";
 
 	if (workload->observed)
 		printf("traffic like that on %s", workload->observed->interfaces);
-	else if (workload->preset == PRESET_BULK)
-		fputs("one TCP stream with offloads", stdout);
-	else if (workload->preset == PRESET_MIX)
-		printf("a mix of%s TCP, UDP and DNS, %s", family, direction);
-	else if (workload->preset == PRESET_VXLAN)
-		printf("%u-byte%s frames of VXLAN, %s", workload->frame_size, family, direction);
+	else if (workload->preset->is_stream)
+		fputs(noun, stdout);
+	else if (workload->preset->mix)
+		printf("a mix of%s %s, %s", family, noun, direction);
 	else
-		printf("%u-byte%s frames, %s", workload->frame_size, family, direction);
+		printf("%u-byte%s %s, %s", workload->frame_size, family, noun, direction);
 }
 
-/* Who stands against ipring in this work: TPACKET_V3 if it ran, as the best. -1 if nobody does. */
+/* The contender that ipring is compared with in this work, or -1. */
 static int rival_in(const struct results *results, enum work work)
 {
 	int rival = -1;
@@ -89,7 +86,7 @@ static int rival_in(const struct results *results, enum work work)
 		if (contender->work != work || contender->is_ipring ||
 		    !results->contenders[baseline_of(results, i)].is_ipring)
 			continue;
-		if (rival < 0 || !strcmp(contender->name, "tpacket-v3"))
+		if (rival < 0 || contender->is_best_rival)
 			rival = (int)i;
 	}
 	return rival;
@@ -111,8 +108,8 @@ static void print_comparison(const struct results *results, unsigned int rival, 
 		 hypot(ours->spread_ns, theirs->spread_ns))
 		printf("ipring takes about as much CPU as %s %s", name, task);
 	else
-		printf("ipring takes %.*f times %s CPU than %s %s",
-		       factor<10, factor, ratio> 1 ? "less" : "more", name, task);
+		printf("ipring takes %.*f times %s CPU than %s %s", (factor < 10), factor,
+		       (ratio > 1) ? "less" : "more", name, task);
 }
 
 static void print_first_cost(const struct results *results)
@@ -129,7 +126,11 @@ static void print_first_cost(const struct results *results)
 
 void print_verdict(const struct results *results)
 {
-	int handler = rival_in(results, WORK_HANDLER), text = rival_in(results, WORK_TEXT);
+	static const char *const tasks[WORK_KINDS] = {
+		[WORK_HANDLER] = "to hand packets to a program",
+		[WORK_TEXT] = "to print packets",
+	};
+	bool compared = false;
 	double rate = (double)results->workload->rate;
 
 	fputs("For ", stdout);
@@ -139,13 +140,16 @@ void print_verdict(const struct results *results)
 	if (results->workload->rate)
 		printf(", at %.0f packets a second", rate);
 	fputs(", ", stdout);
-	if (handler >= 0)
-		print_comparison(results, handler, "to hand packets to a program");
-	if (handler >= 0 && text >= 0)
-		fputs(", and ", stdout);
-	if (text >= 0)
-		print_comparison(results, text, "to print packets");
-	if (handler < 0 && text < 0)
+	for (enum work work = WORK_HANDLER; work < WORK_KINDS; work++) {
+		int rival = rival_in(results, work);
+
+		if (rival < 0)
+			continue;
+		fputs(compared ? ", and " : "", stdout);
+		print_comparison(results, rival, tasks[work]);
+		compared = true;
+	}
+	if (!compared)
 		print_first_cost(results);
 	fputs(".\n", stdout);
 }

@@ -10,18 +10,13 @@
 
 #include "args/filter_start.h"
 #include "args/values.h"
+#include "array.h"
 #include "messages.h"
 
 int file_names_add(struct file_names *files, const char *name)
 {
-	if (files->count + 2 > files->capacity) {
-		char **larger = reallocarray(files->names, 2 * files->count + 2, sizeof(char *));
-
-		if (!larger)
-			return out_of_memory();
-		files->names = larger;
-		files->capacity = 2 * files->count + 2;
-	}
+	if (!array_reserve(files->names, files->capacity, files->count + 2))
+		return out_of_memory();
 	files->names[files->count] = strdup(name);
 	if (!files->names[files->count])
 		return out_of_memory();

@@ -8,6 +8,8 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
+#include "array.h"
+
 #define FEATURES_MAX 256
 #define BLOCK_BITS   32
 #define BLOCKS_MAX   (FEATURES_MAX / BLOCK_BITS)
@@ -68,19 +70,15 @@ static uint64_t read_requested(const struct offloads *offloads, uint32_t ifindex
 
 void offloads_note(struct offloads *offloads, uint32_t ifindex)
 {
-	struct offloading_device *devices;
 	uint32_t blocks;
 	uint64_t on;
 
 	if (!offloads->wanted)
 		offloads->wanted = find_wanted_bits(offloads, ifindex);
 	on = read_requested(offloads, ifindex, &blocks);
-	devices =
-		on ? reallocarray(offloads->devices, offloads->count + 1, sizeof(*devices)) : NULL;
-	if (!devices)
-		return;
-	devices[offloads->count++] = (struct offloading_device){ .ifindex = ifindex, .on = on };
-	offloads->devices = devices;
+	if (on && array_reserve(offloads->devices, offloads->capacity, offloads->count + 1))
+		offloads->devices[offloads->count++] =
+			(struct offloading_device){ .ifindex = ifindex, .on = on };
 }
 
 void offloads_compare(struct offloads *offloads)

@@ -16,7 +16,7 @@ struct offloads {
 		uint32_t ifindex;
 		uint64_t on, lost;
 	} * devices;
-	size_t count;
+	size_t count, capacity;
 };
 
 /* Before attaching: notes what the device has on. */

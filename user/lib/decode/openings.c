@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 
 #include "bytes.h"
+#include "hash.h"
 #include "memory_bound.h"
 #include "opening.h"
 #include "server_name.h"
@@ -15,7 +16,6 @@
 /* With HELLO_MAX bytes in each place, that is 32 MiB. */
 #define SETS_MAX       128
 #define PLACES_PER_SET 16
-#define GOLDEN_RATIO   0x9e3779b97f4a7c15ULL
 
 /* One way of a connection, where it is seen: a packet that passes twice gets its name twice. */
 struct stream {
@@ -76,22 +76,17 @@ void hellos_free(struct hellos *hellos)
 	free(hellos);
 }
 
-static uint64_t mix(uint64_t hash, uint64_t word)
-{
-	return (hash ^ hash >> 32 ^ word) * GOLDEN_RATIO;
-}
-
 static uint64_t path_of(const struct ipring_packet *outer, const struct ipring_packet *inner,
 			unsigned int depth)
 {
-	uint64_t path = mix(mix(0, outer->iface->serial), outer->iface->index);
+	uint64_t path = hash_add(hash_add(0, outer->iface->serial), outer->iface->index);
 
 	for (unsigned int i = 0; i <= depth; i++) {
 		const struct ipring_packet *layer = i ? &inner[i - 1] : outer;
 
-		path = mix(path, (uint64_t)layer->tunnel.type << 32 | layer->tunnel.id);
+		path = hash_add(path, (uint64_t)layer->tunnel.type << 32 | layer->tunnel.id);
 		for (unsigned int tag = 0; tag < layer->vlan_count; tag++)
-			path = mix(path, layer->vlan[tag] + 1);
+			path = hash_add(path, layer->vlan[tag] + 1);
 	}
 	return path;
 }
@@ -112,13 +107,12 @@ static struct stream stream_of(const struct ipring_packet *packet, uint64_t path
 /* The stream's place, or else the one that it would take. */
 static struct unfinished *place_for(struct hellos *hellos, const struct stream *stream, bool *found)
 {
-	uint64_t words[sizeof(*stream) / sizeof(uint64_t)], hash = 0;
+	uint64_t words[sizeof(*stream) / sizeof(uint64_t)];
 	struct unfinished *set, *oldest;
 
 	memcpy(words, stream, sizeof(words));
-	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
-		hash = mix(hash, words[i]);
-	oldest = set = hellos->sets[(hash >> 32) * hellos->set_count >> 32];
+	oldest = set =
+		hellos->sets[hash_below(hash_words(words, ARRAY_SIZE(words)), hellos->set_count)];
 	for (struct unfinished *place = set; place < set + PLACES_PER_SET; place++) {
 		*found = place->serial && !memcmp(&place->stream, stream, sizeof(*stream));
 		if (*found)

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "error.h"
+#include "mounts.h"
 
 #define USUAL_MOUNT_POINT "/sys/fs/cgroup"
 
@@ -41,26 +42,16 @@ static char *join(const char *first, const char *second)
 /* A directory under a mount of cgroup2 stands for its cgroup. NULL without memory. */
 static char *without_mount_point(const char *path)
 {
-	FILE *mounts = fopen("/proc/self/mountinfo", "re");
-	char *line = NULL, *found = NULL;
-	size_t size;
+	struct mounts mount = { 0 };
+	char *found = NULL;
 
 	/* The last mount that fits lies on top of the others. */
-	while (mounts && getline(&line, &size, mounts) > 0) {
-		char *root = NULL, *point = NULL;
-
-		if (strstr(line, " - cgroup2 ") &&
-		    sscanf(line, "%*s %*s %*s %ms %ms", &root, &point) == 2 &&
-		    cgroup_choice_covers(point, path)) {
+	while (mounts_next(&mount, "/proc/self", "cgroup2")) {
+		if (cgroup_choice_covers(mount.point, path)) {
 			free(found);
-			found = join(root, path + strlen(point));
+			found = join(mount.root, path + strlen(mount.point));
 		}
-		free(root);
-		free(point);
 	}
-	free(line);
-	if (mounts)
-		fclose(mounts);
 	if (found)
 		return found;
 	/* A file may come from a host that mounts its cgroups otherwise. */

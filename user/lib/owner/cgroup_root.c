@@ -12,31 +12,25 @@
 #include <unistd.h>
 
 #include "error.h"
+#include "mounts.h"
 
 #define INITIAL_NAMESPACE_INODE 0xeffffffb /* the kernel's PROC_CGROUP_INIT_INO */
 #define DIRECTORY		(O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 
-/* Opens the mount that a line of mountinfo describes, if it is the one we want; else -1. */
-static int open_if_root(const char *process, char *line)
+/* -1 unless the mount shows the root of our cgroup namespace. */
+static int open_if_root(const char *process, const struct mounts *mount)
 {
-	enum { ID, PARENT, DEVICE, ROOT, MOUNT_POINT, FIELDS };
-	char *fields[FIELDS], path[PATH_MAX];
+	char path[PATH_MAX];
 	struct statx status;
 	int fd;
 
-	if (!strstr(line, " - cgroup2 "))
+	if (strcmp(mount->root, "/") != 0)
 		return -1;
-	for (int i = 0; i < FIELDS; i++)
-		fields[i] = strsep(&line, " ");
-	/* Whoever's mount it is, its root is given as a path from that of the reader's namespace.
-	 */
-	if (!line || strcmp(fields[ROOT], "/") != 0)
-		return -1;
-	snprintf(path, sizeof(path), "%s/root%s", process, fields[MOUNT_POINT]);
+	snprintf(path, sizeof(path), "%s/root%s", process, mount->point);
 	fd = open(path, DIRECTORY);
 	/* Another mount may cover it. */
 	if (fd >= 0 && !statx(fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &status) &&
-	    status.stx_mnt_id == strtoull(fields[ID], NULL, 10))
+	    status.stx_mnt_id == mount->id)
 		return fd;
 	close_fd(fd);
 	return -1;
@@ -44,19 +38,12 @@ static int open_if_root(const char *process, char *line)
 
 static int open_among_mounts_of(const char *process)
 {
-	char path[PATH_MAX], *line = NULL;
-	size_t size = 0;
-	FILE *mounts;
+	struct mounts mount = { 0 };
 	int fd = -1;
 
-	snprintf(path, sizeof(path), "%s/mountinfo", process);
-	mounts = fopen(path, "re");
-	if (!mounts)
-		return -1;
-	while (fd < 0 && getline(&line, &size, mounts) > 0)
-		fd = open_if_root(process, line);
-	free(line);
-	fclose(mounts);
+	while (mounts_next(&mount, process, "cgroup2"))
+		if (fd < 0)
+			fd = open_if_root(process, &mount);
 	return fd;
 }
 

@@ -13,8 +13,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "attach/netlink.h"
 #include "error.h"
+#include "netlink.h"
 
 #define EVENTS_BUFFER (16 << 20) /* about 25,000 events; only those that wait take memory */
 #define BATCH	      64

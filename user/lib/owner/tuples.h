@@ -2,6 +2,7 @@
 #pragma once
 
 /* The table from a tuple to the sockets that have sent it, and to its NAT tuple. */
+#include "hash.h"
 #include "macros.h"
 #include "nat.h"
 #include "sockets.h"
@@ -59,9 +60,7 @@ void tuples_clear(struct tuples *tuples, bool nat_entries);
 
 static inline uint64_t hash_of_end(const uint64_t seeds[2], const __u64 address[2], uint64_t port)
 {
-	__uint128_t product = (__uint128_t)(address[0] ^ seeds[0]) * (address[1] ^ port ^ seeds[1]);
-
-	return (uint64_t)product ^ (uint64_t)(product >> 64);
+	return folded_product(address[0] ^ seeds[0], address[1] ^ port ^ seeds[1]);
 }
 
 static inline struct tuple_entry **tuples_bucket(struct tuples *tuples, const struct tuple *tuple)

@@ -3,8 +3,8 @@
 
 #include <sys/socket.h>
 
-#include "packet.h"
-#include "report.h"
+#include "exceptions.h"
+#include "packet_type.h"
 
 static Py_ssize_t address_len_of(const struct ipring_packet *packet)
 {
@@ -65,18 +65,18 @@ int set_handlers(struct sniffer *self, struct arguments *arguments)
 						 &options->on_outgoing };
 	bool any_callback = false;
 
-	for (int way = 0; way < DIRECTIONS; way++) {
-		self->callbacks[way] = arguments->callbacks[way];
-		Py_XINCREF(self->callbacks[way]);
-		any_callback |= !!self->callbacks[way];
+	for (int direction = 0; direction < DIRECTIONS; direction++) {
+		self->callbacks[direction] = arguments->callbacks[direction];
+		Py_XINCREF(self->callbacks[direction]);
+		any_callback |= !!self->callbacks[direction];
 	}
-	for (int way = 0; way < DIRECTIONS; way++) {
-		if (arguments->direction && arguments->direction != way)
+	for (int direction = 0; direction < DIRECTIONS; direction++) {
+		if (arguments->direction && arguments->direction != direction)
 			continue;
 		if (!any_callback)
-			*handlers[way] = keep_packet;
-		else if (self->callbacks[way])
-			*handlers[way] = call_back;
+			*handlers[direction] = keep_packet;
+		else if (self->callbacks[direction])
+			*handlers[direction] = call_back;
 	}
 	options->on_notice = keep_notice;
 	options->ctx = self;

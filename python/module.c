@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "exceptions.h"
 #include "fields.h"
-#include "packet.h"
-#include "report.h"
-#include "sniffer.h"
-#include "stats.h"
+#include "packet_type.h"
+#include "sniffer_type.h"
+#include "stats_type.h"
 
 static struct PyModuleDef definition = { PyModuleDef_HEAD_INIT, .m_name = "ipring._ipring",
 					 .m_size = -1 };
@@ -15,7 +15,7 @@ PyMODINIT_FUNC PyInit__ipring(void)
 
 	fields_init(packet_new);
 	if (!module || stats_add_type(module) || PyModule_AddType(module, &packet_type) ||
-	    report_add_type(module) || sniffer_add_type(module) ||
+	    drop_warning_add_type(module) || sniffer_add_type(module) ||
 	    PyModule_AddStringConstant(module, "__version__", ipring_version()))
 		Py_CLEAR(module);
 	return module;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "report.h"
+#include "exceptions.h"
 
 static PyObject *drop_warning;
 
@@ -77,7 +77,7 @@ int give_warnings(struct sniffer *self)
 		(unsigned long long)untold, (unsigned long long)self->drops_told);
 }
 
-int report_add_type(PyObject *module)
+int drop_warning_add_type(PyObject *module)
 {
 	drop_warning = PyErr_NewExceptionWithDoc("ipring.DropWarning", "Packets were dropped.",
 						 PyExc_RuntimeWarning, NULL);

@@ -5,7 +5,7 @@
 #include "state.h"
 
 /* Adds DropWarning. Returns -1 with an exception set. */
-int report_add_type(PyObject *module);
+int drop_warning_add_type(PyObject *module);
 
 /* Returns NULL. */
 PyObject *raise_error(const struct sniffer *self, int err, const char *message);

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* ipring.Sniffer, as Python sees it. */
-#include "sniffer.h"
+#include "sniffer_type.h"
 
-#include "capture.h"
+#include "drive.h"
+#include "exceptions.h"
 #include "handlers.h"
-#include "report.h"
-#include "stats.h"
+#include "stats_type.h"
 
 #define DRAIN_BUDGET 1024
 /* So that the objects are still in the CPU's cache when they are used. */
@@ -74,7 +74,7 @@ static PyObject *sniffer_drain(struct sniffer *self, PyObject *args, PyObject *k
 
 static PyObject *sniffer_stop(struct sniffer *self, PyObject *Py_UNUSED(none))
 {
-	if (self->capture && self->owner == getpid())
+	if (self->capture && self->reader_pid == getpid())
 		ipring_stop(self->capture);
 	Py_RETURN_NONE;
 }
@@ -82,9 +82,9 @@ static PyObject *sniffer_stop(struct sniffer *self, PyObject *Py_UNUSED(none))
 static PyObject *sniffer_close(struct sniffer *self, PyObject *Py_UNUSED(exception))
 {
 	self->closing = true;
-	/* The step under way closes it, unless its thread stayed behind in the parent. */
+	/* The step under direction closes it, unless its thread stayed behind in the parent. */
 	if (self->busy &&
-	    (self->owner == getpid() || self->busy_thread == PyThread_get_thread_ident()))
+	    (self->reader_pid == getpid() || self->busy_thread == PyThread_get_thread_ident()))
 		return sniffer_stop(self, NULL);
 	close_capture(self);
 	return give_warnings(self) ? NULL : Py_BuildValue("");
@@ -136,8 +136,8 @@ static PyObject *sniffer_new(PyTypeObject *type, PyObject *args, PyObject *keywo
 
 static int sniffer_traverse(PyObject *self, visitproc visit, void *arg)
 {
-	for (int way = 0; way < DIRECTIONS; way++)
-		Py_VISIT(((struct sniffer *)self)->callbacks[way]);
+	for (int direction = 0; direction < DIRECTIONS; direction++)
+		Py_VISIT(((struct sniffer *)self)->callbacks[direction]);
 	Py_VISIT(((struct sniffer *)self)->feed);
 	return 0;
 }
@@ -145,8 +145,8 @@ static int sniffer_traverse(PyObject *self, visitproc visit, void *arg)
 static int sniffer_clear(PyObject *self)
 {
 	close_capture((struct sniffer *)self);
-	for (int way = 0; way < DIRECTIONS; way++)
-		Py_CLEAR(((struct sniffer *)self)->callbacks[way]);
+	for (int direction = 0; direction < DIRECTIONS; direction++)
+		Py_CLEAR(((struct sniffer *)self)->callbacks[direction]);
 	Py_CLEAR(((struct sniffer *)self)->feed);
 	return 0;
 }

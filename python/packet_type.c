@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* ipring.Packet: libipring's decoded view and its bytes. A field becomes an object when read. */
-#include "packet.h"
+#include "packet_type.h"
 
 #include "fields.h"
 #include "owner_copy.h"

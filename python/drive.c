@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "capture.h"
+#include "drive.h"
 
 #include <poll.h>
 
-#include "report.h"
+#include "exceptions.h"
 
 void close_capture(struct sniffer *self)
 {
@@ -13,8 +13,8 @@ void close_capture(struct sniffer *self)
 	if (!capture)
 		return;
 	stats_of(self);
-	/* The drops are for the owner to tell. */
-	if (self->owner != getpid())
+	/* The process that reads the capture reports the drops, not a forked child. */
+	if (self->reader_pid != getpid())
 		self->drops_told = self->stats.dropped;
 	self->capture = NULL;
 	thread = PyEval_SaveThread();
@@ -30,16 +30,16 @@ bool ended(const struct sniffer *self)
 }
 
 /* Returns -1 with an exception set, as the three below do. */
-static int take_ownership(struct sniffer *self)
+static int become_reader(struct sniffer *self)
 {
 	pid_t pid = getpid();
-	int err = self->owner == pid ? 0 : deadline_watch(&self->deadline);
+	int err = self->reader_pid == pid ? 0 : deadline_watch(&self->deadline);
 
 	if (err) {
 		raise_error(self, err, "cannot start a thread to keep the duration");
 		return -1;
 	}
-	self->owner = pid;
+	self->reader_pid = pid;
 	return 0;
 }
 
@@ -101,7 +101,7 @@ int step(struct sniffer *self, unsigned int budget, bool wait)
 						"the sniffer is closed");
 		return -1;
 	}
-	if (take_ownership(self))
+	if (become_reader(self))
 		return -1;
 	self->busy = true;
 	self->busy_thread = PyThread_get_thread_ident();
@@ -129,6 +129,6 @@ void open_capture(struct sniffer *self, const struct arguments *arguments)
 	if (!err && arguments->duration)
 		deadline_set(&self->deadline, self->capture, arguments->duration);
 	PyEval_RestoreThread(thread);
-	if (!take_ownership(self) && !give_warnings(self) && err)
+	if (!become_reader(self) && !give_warnings(self) && err)
 		raise_error(self, err, error.message);
 }

@@ -3,7 +3,7 @@
 
 #include "format/timestamp.h"
 
-/* Each of these is an "O&" converter, which returns 0 with an exception set. */
+/* Each to_...() converts one argument, or returns 0 with an exception set. */
 
 static int to_name(PyObject *value, void *bytes)
 {
@@ -270,35 +270,110 @@ static int to_tunnels(PyObject *value, void *flags)
 	return false;
 }
 
-int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *keywords)
+static int to_filter(PyObject *value, void *filter)
 {
-	static char *names[] = {
-		"interfaces", "on_incoming", "on_outgoing", "on_undirected", "file",	  "filter",
-		"direction",  "snaplen",     "buffer_size", "latency_ms",    "count",	  "hook",
-		"netns",      "local",	     "promisc",	    "reassemble",    "duration",  "family",
-		"process",    "pid",	     "comm",	    "cgroup",	     "container", "names",
-		"tunnels",    "since",	     "until",	    "memory",	     NULL
-	};
+	if (value == Py_None || PyUnicode_Check(value))
+		return PyArg_Parse(value, "z", filter);
+	PyErr_Format(PyExc_TypeError, "the filter is a string, not %R", value);
+	return false;
+}
+
+static int to_bool(PyObject *value, void *flag)
+{
+	int truth = PyObject_IsTrue(value);
+
+	*(bool *)flag = truth > 0;
+	return truth >= 0;
+}
+
+#define AT(member) offsetof(struct arguments, member)
+
+/* The first ones may also be given by position. */
+static const struct keyword {
+	const char *name;
+	int (*convert)(PyObject *value, void *to);
+	size_t offset;
+} keywords[] = {
+	{ "interfaces", to_interfaces, AT(interfaces) },
+	{ "on_incoming", to_callback, AT(callbacks[IPRING_IN]) },
+	{ "on_outgoing", to_callback, AT(callbacks[IPRING_OUT]) },
+	{ "on_undirected", to_callback, AT(callbacks[IPRING_UNDIRECTED]) },
+	{ "snaplen", to_snaplen, AT(options.snaplen) },
+	{ "reassemble", to_bool, AT(reassemble) },
+	{ "file", to_file, 0 },
+	{ "filter", to_filter, AT(options.filter) },
+	{ "direction", to_direction, AT(direction) },
+	{ "buffer_size", to_count, AT(buffer_size) },
+	{ "latency_ms", to_count, AT(latency_ms) },
+	{ "count", to_count, AT(options.count) },
+	{ "hook", to_hook, AT(options.hook) },
+	{ "netns", to_netns, AT(netns) },
+	{ "local", to_networks, AT(local) },
+	{ "promisc", to_bool, AT(promisc) },
+	{ "duration", to_seconds, AT(duration) },
+	{ "family", to_family, AT(options.families) },
+	{ "process", to_bool, AT(process) },
+	{ "pid", to_pid, AT(options.pid) },
+	{ "comm", to_name, AT(comm) },
+	{ "cgroup", to_name, AT(cgroup) },
+	{ "container", to_name, AT(container) },
+	{ "names", to_bool, AT(names) },
+	{ "tunnels", to_tunnels, AT(options.flags) },
+	{ "since", to_since, AT(options.since_ns) },
+	{ "until", to_until, AT(options.until_ns) },
+	{ "memory", to_count, AT(memory) },
+};
+
+static Py_ssize_t index_of_keyword(PyObject *name)
+{
+	for (Py_ssize_t i = 0; i < (Py_ssize_t)Py_ARRAY_LENGTH(keywords); i++)
+		if (PyUnicode_Check(name) &&
+		    !PyUnicode_CompareWithASCIIString(name, keywords[i].name))
+			return i;
+	return -1;
+}
+
+static bool convert(struct arguments *arguments, Py_ssize_t index, PyObject *value)
+{
+	return keywords[index].convert(value, (char *)arguments + keywords[index].offset);
+}
+
+static bool convert_all(struct arguments *arguments, PyObject *args, PyObject *named)
+{
+	const char *type = "Sniffer";
+	Py_ssize_t given = PyTuple_GET_SIZE(args), most = 3, at = 0;
+	PyObject *name, *value;
+
+	if (given > most)
+		return PyErr_Format(PyExc_TypeError, "%s() takes at most %zd by position, not %zd",
+				    type, most, given);
+	for (Py_ssize_t i = 0; i < given; i++)
+		if (!convert(arguments, i, PyTuple_GET_ITEM(args, i)))
+			return false;
+	while (named && PyDict_Next(named, &at, &name, &value)) {
+		Py_ssize_t index = index_of_keyword(name);
+
+		if (index < given)
+			return PyErr_Format(PyExc_TypeError,
+					    index < 0 ?
+						    "%s() got an unexpected keyword argument %R" :
+						    "%s() got multiple values for argument %R",
+					    type, name);
+		if (!convert(arguments, index, value))
+			return false;
+	}
+	return true;
+}
+
+int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *named)
+{
 	struct ipring_options *options = &arguments->options;
-	uint64_t buffer_size = 0, memory = 0, latency_ms = IPRING_LATENCY_DEFAULT;
 	PyObject **callbacks = arguments->callbacks;
-	int promisc = false, reassemble = false, process = false, server_names = false;
 
 	options->size = sizeof(*options);
 	options->snaplen = IPRING_SNAPLEN_MAX;
-	if (!PyArg_ParseTupleAndKeywords(
-		    args, keywords, "|O&O&O&$O&O&zO&O&O&O&O&O&O&O&ppO&O&pO&O&O&O&pO&O&O&O&:Sniffer",
-		    names, to_interfaces, &arguments->interfaces, to_callback,
-		    &callbacks[IPRING_IN], to_callback, &callbacks[IPRING_OUT], to_callback,
-		    &callbacks[IPRING_UNDIRECTED], to_file, arguments, &options->filter,
-		    to_direction, &arguments->direction, to_snaplen, &options->snaplen, to_count,
-		    &buffer_size, to_count, &latency_ms, to_count, &options->count, to_hook,
-		    &options->hook, to_netns, &arguments->netns, to_networks, &arguments->local,
-		    &promisc, &reassemble, to_seconds, &arguments->duration, to_family,
-		    &options->families, &process, to_pid, &options->pid, to_name, &arguments->comm,
-		    to_name, &arguments->cgroup, to_name, &arguments->container, &server_names,
-		    to_tunnels, &options->flags, to_since, &options->since_ns, to_until,
-		    &options->until_ns, to_count, &memory))
+	arguments->latency_ms = IPRING_LATENCY_DEFAULT;
+	if (!convert_all(arguments, args, named))
 		return -1;
 	if (arguments->direction && callbacks[IPRING_IN + IPRING_OUT - arguments->direction]) {
 		PyErr_SetString(PyExc_ValueError,
@@ -313,12 +388,14 @@ int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *keywo
 	options->comm = string_of(arguments->comm);
 	options->cgroup = string_of(arguments->cgroup);
 	options->container = string_of(arguments->container);
-	options->buffer_size = buffer_size;
-	options->memory = memory;
-	options->latency_ms = Py_MIN(latency_ms, UINT32_MAX);
-	options->flags |= (promisc ? IPRING_PROMISC : 0) | (reassemble ? IPRING_REASSEMBLE : 0) |
-			  (process ? IPRING_OWNERS : 0) | (server_names ? IPRING_NAMES : 0) |
-			  (latency_ms ? 0 : IPRING_IMMEDIATE);
+	options->buffer_size = arguments->buffer_size;
+	options->memory = arguments->memory;
+	options->latency_ms = Py_MIN(arguments->latency_ms, UINT32_MAX);
+	options->flags |= (arguments->promisc ? IPRING_PROMISC : 0) |
+			  (arguments->reassemble ? IPRING_REASSEMBLE : 0) |
+			  (arguments->process ? IPRING_OWNERS : 0) |
+			  (arguments->names ? IPRING_NAMES : 0) |
+			  (arguments->latency_ms ? 0 : IPRING_IMMEDIATE);
 	return 0;
 }
 

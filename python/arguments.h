@@ -1,10 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-#define PY_SSIZE_T_CLEAN
-#include <Python.h>
-
-#include <ipring.h>
+#include "module.h"
 
 #define DIRECTIONS 3
 
@@ -14,6 +11,8 @@ struct arguments {
 	PyObject *callbacks[DIRECTIONS]; /* borrowed or NULL, by enum ipring_direction */
 	double duration;		 /* in seconds, or 0 */
 	int direction;			 /* the only one wanted, or 0 */
+	uint64_t buffer_size, memory, latency_ms;
+	bool promisc, reassemble, process, names;
 	/* These own the strings in options. */
 	PyObject *interfaces, *file, *netns, *local, *comm, *cgroup, *container;
 	PyObject *more_files;	 /* a list of bytes, or NULL */
@@ -22,5 +21,5 @@ struct arguments {
 };
 
 /* Returns -1 with an exception set. arguments begins zeroed, and is released even then. */
-int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *keywords);
+int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *named);
 void arguments_release(struct arguments *arguments);

@@ -2,23 +2,24 @@
 #include "deadline.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <sys/param.h>
 #include <unistd.h>
 
-#define NS_PER_SEC 1000000000LL
+#include "macros.h"
+#include "thread.h"
+
 /* Thirty years, in place of infinity. */
 #define SECONDS_MAX 1e9
 
 void deadline_set(struct deadline *deadline, struct ipring *capture, double seconds)
 {
 	struct timespec now;
-	long long ns;
+	uint64_t ns;
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	ns = now.tv_nsec + (long long)(MIN(seconds, SECONDS_MAX) * NS_PER_SEC);
-	deadline->at.tv_sec = now.tv_sec + ns / NS_PER_SEC;
-	deadline->at.tv_nsec = ns % NS_PER_SEC;
+	ns = now.tv_nsec + (uint64_t)(MIN(seconds, SECONDS_MAX) * NS_PER_SEC);
+	deadline->at.tv_sec = now.tv_sec + (time_t)(ns / NS_PER_SEC);
+	deadline->at.tv_nsec = (long)(ns % NS_PER_SEC);
 	deadline->capture = capture;
 }
 
@@ -37,19 +38,14 @@ static void *stop_on_time(void *ctx)
 
 int deadline_watch(struct deadline *deadline)
 {
-	sigset_t all, before;
-	int cause;
+	int err;
 
 	if (!deadline->capture)
 		return 0;
 	sem_init(&deadline->cancelled, false, 0);
-	/* A signal must reach the thread that waits for packets, or Ctrl-C would not wake it. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	cause = pthread_create(&deadline->thread, NULL, stop_on_time, deadline);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	deadline->watcher = cause ? 0 : getpid();
-	return -cause;
+	err = thread_start(&deadline->thread, stop_on_time, deadline);
+	deadline->watcher = err ? 0 : getpid();
+	return err;
 }
 
 void deadline_cancel(struct deadline *deadline)

@@ -29,7 +29,7 @@ bool ended(const struct sniffer *self)
 	return !self->capture || ipring_ended(self->capture);
 }
 
-/* Returns -1 with an exception set, as the three below do. */
+/* A forked child may take the capture over. This and the next three return -1 on an exception. */
 static int become_reader(struct sniffer *self)
 {
 	pid_t pid = getpid();
@@ -76,7 +76,7 @@ static int wait_for_work(struct sniffer *self)
 	return 0;
 }
 
-/* The library and the feed repeat their failures, so the packets before one can come first. */
+/* Waits until the user has taken the packets before it: the next drain fails in the same way. */
 static void raise_failure(struct sniffer *self, int result)
 {
 	bool may_have_failed = result < 0 || (self->feed && ended(self));

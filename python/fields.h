@@ -2,10 +2,7 @@
 #pragma once
 
 /* What a Packet holds, and how its fields become Python objects when they are read. */
-#define PY_SSIZE_T_CLEAN
-#include <Python.h>
-
-#include <ipring.h>
+#include "module.h"
 
 /* An interface's name is kept as a tuple of its text and its bytes, which packets share. */
 #define INTERFACE_NAME_TEXT(names)  PyTuple_GET_ITEM(names, 0)

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+#include "module.h"
 #include "exceptions.h"
 #include "fields.h"
 #include "packet_type.h"
-#include "sniffer_type.h"
-#include "stats_type.h"
 
 static struct PyModuleDef definition = { PyModuleDef_HEAD_INIT, .m_name = "ipring._ipring",
 					 .m_size = -1 };

@@ -77,7 +77,7 @@ static PyObject *packet_repr(PyObject *self)
 }
 
 static PyMethodDef methods[] = {
-	{ "to_dict", (PyCFunction)(void (*)(void))packet_to_dict, METH_VARARGS | METH_KEYWORDS,
+	{ "to_dict", METHOD(packet_to_dict), METH_VARARGS | METH_KEYWORDS,
 	  "to_dict($self, /, verbose=False, dns=False, checksums=False, link_addresses=False, "
 	  "payload=False, names=True, tunnels=False)\n--\n\n"
 	  "The command's JSON record, under the options of these names." },

@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* ipring.Sniffer, as Python sees it. */
-#include "sniffer_type.h"
-
 #include "drive.h"
 #include "exceptions.h"
 #include "handlers.h"
-#include "stats_type.h"
+#include "module.h"
 
 #define DRAIN_BUDGET 1024
 /* So that the objects are still in the CPU's cache when they are used. */
@@ -179,8 +177,6 @@ static void sniffer_free(PyObject *object)
 		Py_XDECREF(self->owners[i]);
 	Py_TYPE(object)->tp_free(object);
 }
-
-#define METHOD(function) ((PyCFunction)(void (*)(void))(function))
 
 static PyMethodDef methods[] = {
 	{ "run", METHOD(sniffer_run), METH_NOARGS, "Calls the callbacks until the capture ends." },

@@ -24,8 +24,7 @@ struct sniffer {
 	time_t told_at;
 	PyObject *feed; /* as in struct arguments */
 	struct deadline deadline;
-	pid_t reader_pid; /* made it, or has read from it since; a forked child shares the capture
-			   */
+	pid_t reader_pid; /* the process that made it, or a forked child that has read from it */
 	unsigned long busy_thread;
 	bool busy, closing, failure_due;
 };

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* ipring.Stats: a capture's counters. */
-#include "stats_type.h"
+#include "module.h"
 
 /* The members of struct ipring_stats. A new one goes at the end. */
 #define COUNTERS(COUNTER)                                                            \

@@ -10,7 +10,7 @@
 #include "run/budget.h"
 #include "run/inputs.h"
 #include "run/messages.h"
-#include "write/spool.h"
+#include "write/write_queue.h"
 #include "write/writer.h"
 
 #define RECORDER_MEMORY (256 * MIB)
@@ -84,7 +84,7 @@ static int settle_memory(struct dump_options *options)
 		capture.flags |= IPRING_NAMES;
 	if (writer->path)
 		memory_need(&plan, MEMORY_WRITER, 4 * MIB,
-			    writer_can_wait ? SPOOL_MEMORY_STORED : SPOOL_MEMORY_LIVE);
+			    writer_can_wait ? WRITE_QUEUE_MEMORY_STORED : WRITE_QUEUE_MEMORY_LIVE);
 	if (!writer->before_ns)
 		return budget_settle(&plan, &capture, given);
 	/* A recorder's --memory is for its packets alone, since that sets how far back it reaches.

@@ -4,7 +4,7 @@
 /* What "attach" and "read" share: each packet becomes a line, goes into a file, or both. */
 #include "print/lines_options.h"
 #include "run/session.h"
-#include "write/options.h"
+#include "write/writer_options.h"
 
 struct dump_options {
 	struct source_options source;

@@ -2,7 +2,7 @@
 /*
  * The recorder's times are the boot clock's in a live capture, so that a step of the wall clock
  * moves no window, and otherwise the file's. Between drains, it moves what incidents are owed from
- * the window to the writer, as far as the writer's spool has room.
+ * the window to the writer, as far as the writer's write queue has room.
  */
 #include "recorder.h"
 
@@ -13,13 +13,13 @@
 #include "run/messages.h"
 #include "run/signals.h"
 #include "window.h"
-#include "write/spool.h"
+#include "write/write_queue.h"
 #include "write/writer.h"
 
 #define TRIGGER_COMMENT "trigger"
 /* How often an idle link's incident is held against the clock, and a wait looks for signals. */
 #define TICK_NS (100 * NS_PER_MS)
-/* How soon a full spool is tried again. */
+/* How soon a full write queue is tried again. */
 #define RETRY_NS (2 * NS_PER_MS)
 /* Also long enough for two signals that were sent as one request to have arrived. */
 #define QUIET_WAIT_NS (200 * NS_PER_MS)
@@ -53,7 +53,7 @@ struct recorder {
 	uint64_t packet_ns;  /* of the last packet */
 
 	struct consumer writer;
-	struct spool *spool; /* NULL until the first incident */
+	struct write_queue *queue; /* NULL until the first incident */
 	/* How many incidents were triggered, and how many the writer has begun and ended. */
 	uint64_t triggered, begun, ended;
 	uint64_t packets, dropped; /* that the writer was given */
@@ -131,7 +131,7 @@ static bool move_incidents(struct recorder *recorder)
 	while (recorder->ended < recorder->triggered) {
 		struct incident *incident = incident_at(recorder, recorder->ended);
 
-		if (moved > MOVE_BYTES_MAX || spool_is_full(recorder->spool))
+		if (moved > MOVE_BYTES_MAX || write_queue_is_full(recorder->queue))
 			return false;
 		if (recorder->begun == recorder->ended) {
 			recorder->begun++;
@@ -161,19 +161,19 @@ static bool move_incidents(struct recorder *recorder)
 /* Moves what it can, or else waits a moment for the disk. Returns whether to go on. */
 static bool wait_for_disk(struct recorder *recorder)
 {
-	if (signals_hurry_asked() && spool_is_full(recorder->spool))
+	if (signals_hurry_asked() && write_queue_is_full(recorder->queue))
 		recorder->abandoned = true;
 	if (recorder->abandoned)
 		return false;
-	if (spool_is_full(recorder->spool))
-		spool_wait_for(recorder->spool, TICK_NS);
+	if (write_queue_is_full(recorder->queue))
+		write_queue_wait_for(recorder->queue, TICK_NS);
 	return !move_incidents(recorder);
 }
 
 /* A file can wait for the disk at no loss. */
 static void catch_up_if_stored(struct recorder *recorder)
 {
-	while (recorder->source->file && recorder->spool && wait_for_disk(recorder))
+	while (recorder->source->file && recorder->queue && wait_for_disk(recorder))
 		;
 }
 
@@ -240,12 +240,12 @@ static bool begin_incident(struct recorder *recorder, uint64_t time_ns, const ch
 	uint64_t before_ns = recorder->options->before_ns;
 	uint64_t since_ns = time_ns - MIN(time_ns, before_ns);
 
-	if (!recorder->spool && !recorder->err)
+	if (!recorder->queue && !recorder->err)
 		check(recorder, writer_prepare_incidents(recorder->writer.ctx, &recorder->dropped,
-							 &recorder->spool));
+							 &recorder->queue));
 	while (recorder->triggered - recorder->ended == INCIDENTS_MAX && wait_for_disk(recorder))
 		;
-	if (!recorder->spool || recorder->abandoned)
+	if (!recorder->queue || recorder->abandoned)
 		return false;
 	*incident_at(recorder, recorder->triggered++) =
 		(struct incident){ .from = window->given_up,
@@ -332,7 +332,8 @@ static int after_drain(void *ctx)
 	if (recorder->abandoned)
 		ipring_stop(recorder->capture);
 	else if (!move_incidents(recorder))
-		recorder->due_ns = monotonic_ns() + (spool_is_full(recorder->spool) ? RETRY_NS : 0);
+		recorder->due_ns =
+			monotonic_ns() + (write_queue_is_full(recorder->queue) ? RETRY_NS : 0);
 	else if (is_live && recorder->phase != WAITING)
 		recorder->due_ns = monotonic_ns() + TICK_NS;
 	return 0;
@@ -371,8 +372,8 @@ static bool write_the_rest(struct recorder *recorder)
 	for (;;) {
 		bool moved_all = move_incidents(recorder);
 
-		if ((moved_all || spool_is_full(recorder->spool)) &&
-		    spool_wait_for(recorder->spool, TICK_NS) && moved_all)
+		if ((moved_all || write_queue_is_full(recorder->queue)) &&
+		    write_queue_wait_for(recorder->queue, TICK_NS) && moved_all)
 			return true;
 		if (notice_ns == NEVER && signals_stop_count() != stops)
 			return false;
@@ -393,11 +394,11 @@ static int end_recorder(void *ctx, bool capture_failed)
 	trigger_if_asked(recorder);
 	if (recorder->phase != WAITING)
 		end_incident(recorder);
-	if (recorder->abandoned || (recorder->spool && !write_the_rest(recorder))) {
+	if (recorder->abandoned || (recorder->queue && !write_the_rest(recorder))) {
 		recorder->abandoned = true;
 		return failure(-ECANCELED, "stopped waiting, so the incident is incomplete");
 	}
-	if (recorder->spool)
+	if (recorder->queue)
 		err = writer_finish_incidents(recorder->writer.ctx);
 	say_counts(recorder);
 	return recorder->err ?: err;
@@ -409,7 +410,8 @@ static int close_recorder(void *ctx, bool failed)
 	const struct consumer *writer = &recorder->writer;
 	int err;
 
-	/* The spool's thread is stuck in a write, and may use the writer until the process ends. */
+	/* The write queue's thread is stuck in a write, and may use the writer until the process
+	 * ends. */
 	if (recorder->abandoned)
 		return 0;
 	err = writer->close ? writer->close(writer->ctx, failed) : 0;

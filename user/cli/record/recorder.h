@@ -6,7 +6,7 @@
  * the writer store them, and those that follow, as an incident.
  */
 #include "run/consumer.h"
-#include "write/options.h"
+#include "write/writer_options.h"
 
 /* Like writer_create(), whose place it takes. */
 int recorder_create(struct consumer *consumer, const struct writer_options *options,

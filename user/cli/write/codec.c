@@ -159,7 +159,7 @@ int codec_compress(enum compression compression, struct codec_input input, int t
 }
 
 /*
- * A stranger's file may have any length and yield nothing, so only so much is read: a whole block
+ * An unrelated file may have any length and yield nothing, so only so much is read: a whole block
  * of zstd, and what was asked for.
  */
 static size_t input_limit(size_t size)

@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 #include <sys/types.h>
 
-#include "options.h"
+#include "writer_options.h"
 
 /* What a file's name gains, such as ".gz". It is empty for COMPRESS_NONE. */
 const char *codec_suffix(enum compression compression);

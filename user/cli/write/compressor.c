@@ -8,7 +8,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "draft.h"
+#include "compressed_copy.h"
 #include "run/clock.h"
 #include "run/messages.h"
 #include "run/signals.h"
@@ -23,8 +23,8 @@
 
 struct job {
 	TAILQ_ENTRY(job) next;
-	void *owner;
-	uint64_t place, bytes;
+	void *ctx;
+	uint64_t sequence, bytes;
 	struct stat status;
 	char path[];
 };
@@ -39,7 +39,7 @@ static void unqueue(struct compressor *compressor, struct job *job)
 /* Called with the lock, which it gives up while it writes. */
 static void perform(struct compressor *compressor, struct job *job)
 {
-	struct draft draft;
+	struct compressed_copy copy;
 	char path[PATH_MAX];
 	int err;
 
@@ -47,21 +47,21 @@ static void perform(struct compressor *compressor, struct job *job)
 	compressor->current = job;
 	compressor->cancelled = false;
 	pthread_mutex_unlock(&compressor->lock);
-	err = draft_write(&draft, compressor->options, compressor->trust, path, job->place,
-			  &compressor->cancelled);
+	err = compressed_copy_write(&copy, compressor->options, compressor->trust, path,
+				    job->sequence, &compressor->cancelled);
 	pthread_mutex_lock(&compressor->lock);
 	if (compressor->cancelled)
 		err = -ECANCELED;
 	if (!err)
-		err = draft_replace_original(&draft, &job->status);
-	if (!err && job->owner)
+		err = compressed_copy_replace_original(&copy, &job->status);
+	if (!err && job->ctx)
 		TAILQ_INSERT_TAIL(&compressor->done, job, next);
 	else
 		free(job);
 	compressor->current = NULL;
 	pthread_cond_broadcast(&compressor->changed);
 	pthread_mutex_unlock(&compressor->lock);
-	draft_close(&draft);
+	compressed_copy_close(&copy);
 	/* A user may take files away at any time. */
 	if (err && err != -ECANCELED && err != -ENOENT) {
 		say("cannot compress %s, which stays as it is: %s", path, strerror(-err));
@@ -100,15 +100,15 @@ static void forget_oldest(struct compressor *compressor)
 	free(oldest);
 }
 
-int compressor_add(struct compressor *compressor, const char *path, uint64_t place, uint64_t bytes,
-		   void *owner)
+int compressor_add(struct compressor *compressor, const char *path, uint64_t sequence,
+		   uint64_t bytes, void *ctx)
 {
 	struct job *job = malloc(sizeof(*job) + strlen(path) + 1);
 	int err;
 
 	if (!job)
 		return -ENOMEM;
-	*job = (struct job){ .owner = owner, .place = place, .bytes = bytes };
+	*job = (struct job){ .ctx = ctx, .sequence = sequence, .bytes = bytes };
 	stpcpy(job->path, path);
 	pthread_mutex_lock(&compressor->lock);
 	TAILQ_INSERT_TAIL(&compressor->waiting, job, next);
@@ -126,35 +126,35 @@ int compressor_add(struct compressor *compressor, const char *path, uint64_t pla
 	return err ? failure(err, "cannot start a thread: %s", strerror(-err)) : 0;
 }
 
-void compressor_withdraw(struct compressor *compressor, const void *owner)
+void compressor_withdraw(struct compressor *compressor, const void *ctx)
 {
 	struct job *oldest;
 
 	pthread_mutex_lock(&compressor->lock);
-	if (compressor->current && compressor->current->owner == owner)
+	if (compressor->current && compressor->current->ctx == ctx)
 		compressor->cancelled = true;
 	/* Files are removed in the order in which they were added. */
 	oldest = TAILQ_FIRST(&compressor->waiting);
-	if (oldest && oldest->owner == owner)
+	if (oldest && oldest->ctx == ctx)
 		forget_oldest(compressor);
 	pthread_mutex_unlock(&compressor->lock);
 }
 
 void *compressor_take_done(struct compressor *compressor, struct stat *status)
 {
-	void *owner = NULL;
+	void *ctx = NULL;
 	struct job *job;
 
 	pthread_mutex_lock(&compressor->lock);
 	job = TAILQ_FIRST(&compressor->done);
 	if (job) {
 		TAILQ_REMOVE(&compressor->done, job, next);
-		owner = job->owner;
+		ctx = job->ctx;
 		*status = job->status;
 		free(job);
 	}
 	pthread_mutex_unlock(&compressor->lock);
-	return owner;
+	return ctx;
 }
 
 void compressor_catch_up(struct compressor *compressor)

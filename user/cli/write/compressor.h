@@ -5,9 +5,9 @@
 #include <sys/queue.h>
 #include <sys/stat.h>
 
-#include "options.h"
 #include "resolve.h"
 #include "worker.h"
+#include "writer_options.h"
 
 struct compressor {
 	const struct writer_options *options;
@@ -29,14 +29,14 @@ struct compressor {
 void compressor_init(struct compressor *compressor, const struct writer_options *options,
 		     const struct trust *trust, bool source_can_wait);
 
-/* owner comes back from compressor_take_done(), unless it is NULL. Silent about memory. */
-int compressor_add(struct compressor *compressor, const char *path, uint64_t place, uint64_t bytes,
-		   void *owner);
+/* ctx comes back from compressor_take_done(), unless it is NULL. Silent about memory. */
+int compressor_add(struct compressor *compressor, const char *path, uint64_t sequence,
+		   uint64_t bytes, void *ctx);
 
-/* From now on the owner's file stays as it is, though it may be among those that are done. */
-void compressor_withdraw(struct compressor *compressor, const void *owner);
+/* From now on the file of this ctx stays as it is, though it may be among those that are done. */
+void compressor_withdraw(struct compressor *compressor, const void *ctx);
 
-/* Returns the owner of a file that has been replaced, with the new one's status, or NULL. */
+/* Returns the ctx of a file that has been replaced, with the new one's status, or NULL. */
 void *compressor_take_done(struct compressor *compressor, struct stat *status);
 
 /* If the source can wait, waits until nothing is left to do. */

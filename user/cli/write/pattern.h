@@ -5,7 +5,7 @@
 #include <glob.h>
 #include <limits.h>
 
-#include "options.h"
+#include "writer_options.h"
 
 /* The length of the leading directories that do not depend on the time, with the last slash. */
 size_t pattern_fixed_len(const struct writer_options *options);

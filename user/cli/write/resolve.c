@@ -16,8 +16,8 @@
 
 struct walk {
 	const struct trust *trust;
-	struct resolved *place;
-	char rest[PATH_MAX]; /* of the path, from place->directory on */
+	struct resolved *resolved;
+	char rest[PATH_MAX]; /* of the path, from resolved->directory on */
 	unsigned int links;
 	bool arrived;
 };
@@ -46,15 +46,16 @@ bool is_trusted(const struct trust *trust, uid_t owner)
 	return !stat("/", &root) && owner == root.st_uid;
 }
 
-static int enter(struct resolved *place, const char *name, int follow)
+static int enter(struct resolved *resolved, const char *name, int follow)
 {
-	int directory = openat(place->directory, name, O_PATH | O_DIRECTORY | O_CLOEXEC | follow);
+	int directory =
+		openat(resolved->directory, name, O_PATH | O_DIRECTORY | O_CLOEXEC | follow);
 
 	if (directory < 0)
 		return -errno;
-	if (place->directory >= 0)
-		close(place->directory);
-	place->directory = directory;
+	if (resolved->directory >= 0)
+		close(resolved->directory);
+	resolved->directory = directory;
 	return 0;
 }
 
@@ -66,11 +67,11 @@ static int follow_link(struct walk *walk, int link, uid_t owner)
 	ssize_t len;
 
 	if (!is_trusted(walk->trust, owner)) {
-		walk->place->stranger = owner;
+		walk->resolved->untrusted_uid = owner;
 		return -EACCES;
 	}
 	if (user)
-		walk->place->linked_by = *user;
+		walk->resolved->linked_by = *user;
 	if (++walk->links > LINKS_MAX)
 		return -ELOOP;
 	len = readlinkat(link, "", text, sizeof(text));
@@ -80,10 +81,10 @@ static int follow_link(struct walk *walk, int link, uid_t owner)
 		return -ENAMETOOLONG;
 	stpcpy(text + len, walk->rest);
 	stpcpy(walk->rest, text);
-	return *text == '/' ? enter(walk->place, "/", 0) : 0;
+	return *text == '/' ? enter(walk->resolved, "/", 0) : 0;
 }
 
-/* Moves the first name of the rest to place->name. */
+/* Moves the first name of the rest to resolved->name. */
 static int take_name(struct walk *walk)
 {
 	const char *name = walk->rest + strspn(walk->rest, "/");
@@ -93,15 +94,15 @@ static int take_name(struct walk *walk)
 		return -EISDIR;
 	if (len > NAME_MAX)
 		return -ENAMETOOLONG;
-	*(char *)mempcpy(walk->place->name, name, len) = '\0';
+	*(char *)mempcpy(walk->resolved->name, name, len) = '\0';
 	memmove(walk->rest, name + len, strlen(name + len) + 1);
 	return 0;
 }
 
 static int step(struct walk *walk)
 {
-	struct resolved *place = walk->place;
-	int entry = openat(place->directory, place->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	struct resolved *resolved = walk->resolved;
+	int entry = openat(resolved->directory, resolved->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	bool last = !*walk->rest;
 	struct statfs file_system;
 	struct stat status;
@@ -116,35 +117,35 @@ static int step(struct walk *walk)
 	} else if (S_ISLNK(status.st_mode) && file_system.f_type != PROC_SUPER_MAGIC) {
 		err = follow_link(walk, entry, status.st_uid);
 	} else if (last) {
-		place->is_descriptor = S_ISLNK(status.st_mode);
+		resolved->is_descriptor = S_ISLNK(status.st_mode);
 		walk->arrived = true;
 	} else {
 		/* The links in /proc are the kernel's own, and only it can follow them. */
-		err = enter(place, place->name, S_ISLNK(status.st_mode) ? 0 : O_NOFOLLOW);
+		err = enter(resolved, resolved->name, S_ISLNK(status.st_mode) ? 0 : O_NOFOLLOW);
 	}
 	close(entry);
 	return err;
 }
 
-int resolve(const char *path, const struct trust *trust, struct resolved *place)
+int resolve(const char *path, const struct trust *trust, struct resolved *resolved)
 {
-	struct walk walk = { .trust = trust, .place = place };
+	struct walk walk = { .trust = trust, .resolved = resolved };
 	int err = -ENAMETOOLONG;
 
-	*place = (struct resolved){ .directory = AT_FDCWD };
+	*resolved = (struct resolved){ .directory = AT_FDCWD };
 	if (snprintf(walk.rest, sizeof(walk.rest), "%s", path) < PATH_MAX)
-		err = enter(place, *path == '/' ? "/" : ".", 0);
+		err = enter(resolved, *path == '/' ? "/" : ".", 0);
 	while (!err && !walk.arrived) {
 		err = take_name(&walk);
 		if (!err)
 			err = step(&walk);
 	}
-	if (err && place->directory >= 0)
-		close(place->directory);
+	if (err && resolved->directory >= 0)
+		close(resolved->directory);
 	return err;
 }
 
-int resolve_parent(const char *path, const struct trust *trust, struct resolved *place,
+int resolve_parent(const char *path, const struct trust *trust, struct resolved *resolved,
 		   const char **name)
 {
 	const struct trust everyone = { .everyone = true };
@@ -152,22 +153,22 @@ int resolve_parent(const char *path, const struct trust *trust, struct resolved 
 
 	*name = basename(path);
 	stpcpy(mempcpy(parent, path, *name - path), ".");
-	return resolve(parent, geteuid() ? &everyone : trust, place) ?: place->directory;
+	return resolve(parent, geteuid() ? &everyone : trust, resolved) ?: resolved->directory;
 }
 
-int cannot_resolve(const char *path, const struct resolved *place, int err)
+int cannot_resolve(const char *path, const struct resolved *resolved, int err)
 {
-	if (place->stranger)
+	if (resolved->untrusted_uid)
 		return failure(-EACCES,
 			       "cannot write to %s: the symbolic link %s belongs to user %u", path,
-			       place->name, place->stranger);
+			       resolved->name, resolved->untrusted_uid);
 	return failure(err, "cannot write to %s: %s", path, strerror(-err));
 }
 
-int refuse_link(const char *path, const struct resolved *place)
+int refuse_link(const char *path, const struct resolved *resolved)
 {
 	return failure(-EACCES,
 		       "%s leads through a symbolic link of user %u to a file that this user may "
 		       "not write: name the file itself",
-		       path, place->linked_by.uid);
+		       path, resolved->linked_by.uid);
 }

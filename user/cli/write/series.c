@@ -11,7 +11,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "draft.h"
+#include "compressed_copy.h"
 #include "fileio.h"
 #include "pattern.h"
 #include "run/messages.h"
@@ -29,7 +29,7 @@ int series_open(struct series *series, const struct writer_options *options,
 	int err, result;
 
 	*series = (struct series){ .options = options, .fixed_len = pattern_fixed_len(options) };
-	members_init(&series->members, options, &series->trust, inputs->count);
+	retention_init(&series->retention, options, &series->trust, inputs->count);
 	trust_callers(&series->trust, user);
 	err = pattern_expand(options, wall_clock_ns(), name);
 	if (!err)
@@ -44,15 +44,15 @@ int series_open(struct series *series, const struct writer_options *options,
 		globfree(&names);
 		return result;
 	}
-	result = members_find(&series->members, &names, user->change ? user->uid : geteuid(),
-			      inputs, &series->next_place, series->path);
+	result = retention_find(&series->retention, &names, user->change ? user->uid : geteuid(),
+				inputs, &series->next_sequence, series->path);
 	globfree(&names);
 	return result;
 }
 
 void series_close(struct series *series)
 {
-	members_free(&series->members);
+	retention_free(&series->retention);
 }
 
 bool series_may_write_now(const struct series *series)
@@ -175,7 +175,7 @@ static int choose_stem(struct series *series, uint64_t time_ns)
 	len = stpcpy(series->stem, stem) - series->stem;
 	series->next_number = 0;
 	if (!series->options->is_dated)
-		series->next_number = series->next_place;
+		series->next_number = series->next_sequence;
 	else if (!strncmp(series->path, stem, len) && series->path[len] == '.')
 		series->next_number = strtoull(series->path + len + 1, NULL, 10) + 1;
 	else if (!strcmp(series->path, stem))
@@ -188,18 +188,19 @@ static int create_under_free_name(struct series *series, bool refuse_busy)
 	for (;;) {
 		const char *path = name_file(series, series->next_number);
 		int fd = is_taken(path) ? -EEXIST : create_entry(series, path, false);
-		struct examined file;
+		struct labelled_file file;
 
 		if (fd != -EEXIST)
 			return fd;
-		if (refuse_busy && mark_examine(series->options, path, &file) == BEING_WRITTEN &&
-		    !mark_is_planted(path, &file.status, geteuid()))
+		if (refuse_busy && label_examine(series->options, path, &file) == BEING_WRITTEN &&
+		    !label_is_planted(path, &file.status, geteuid()))
 			return -EBUSY;
 		series->next_number = free_number_after(series, series->next_number);
 	}
 }
 
-/* Looks for a stranger's link on the way before any file is removed, since it fails the start. */
+/* Looks for an untrusted user's link on the way before any file is removed, since it fails the
+ * start. */
 static int check_parent(struct series *series)
 {
 	const char *name;
@@ -221,15 +222,15 @@ static int take_over(struct series *series)
 	if (err)
 		return err;
 	for (size_t i = 0; i < names.gl_pathc; i++)
-		draft_remove_if_stale(names.gl_pathv[i]);
+		compressed_copy_remove_if_stale(names.gl_pathv[i]);
 	globfree(&names);
-	return members_take_over(&series->members);
+	return retention_take_over(&series->retention);
 }
 
 int series_create(struct series *series, uint64_t time_ns)
 {
 	const struct writer_options *options = series->options;
-	bool first = !*series->mark;
+	bool first = !*series->label;
 	/* A recorder started long ago, and a refusal now would lose its incident. */
 	bool refuse_busy = first && !options->before_ns;
 	int fd, err = choose_stem(series, time_ns);
@@ -240,14 +241,14 @@ int series_create(struct series *series, uint64_t time_ns)
 		err = take_over(series);
 	/* No file is open between incidents, so another recorder may have added some. */
 	if (!err && options->before_ns && (first || time_ns != series->incident_ns))
-		err = members_find_foreign(&series->members, &series->next_place);
+		err = retention_find_foreign(&series->retention, &series->next_sequence);
 	if (err)
 		return err;
 	series->incident_ns = time_ns;
 	if (!options->is_dated)
-		series->next_number = MAX(series->next_number, series->next_place);
+		series->next_number = MAX(series->next_number, series->next_sequence);
 	/* Removing comes first, so that a series that has filled its disk can go on. */
-	members_make_room_for_file(&series->members);
+	retention_make_room_for_file(&series->retention);
 	fd = create_under_free_name(series, refuse_busy);
 	if (fd == -ENOENT && series->dated_levels) {
 		err = make_directories(series);
@@ -259,9 +260,9 @@ int series_create(struct series *series, uint64_t time_ns)
 		return fd;
 	lock_file(fd);
 	if (!options->is_dated)
-		series->next_place = series->next_number;
-	mark_make(options, series->path, series->next_place, series->mark);
-	series->next_place++;
+		series->next_sequence = series->next_number;
+	label_make(options, series->path, series->next_sequence, series->label);
+	series->next_sequence++;
 	series->next_number++;
 	return fd;
 }
@@ -272,13 +273,13 @@ int series_finish(struct series *series, int fd)
 
 	if (fstat(fd, &status))
 		return -errno;
-	/* The disk had no room for the mark, so no later run could remove it. */
+	/* The disk had no room for the label, so no later run could remove it. */
 	if (!status.st_size && !lstat(series->path, &named) && is_same_file(&status, &named))
 		return unlink(series->path) ? -errno : 0;
-	return members_add(&series->members, series->path, &status, series->next_place - 1);
+	return retention_add(&series->retention, series->path, &status, series->next_sequence - 1);
 }
 
 int series_settle(struct series *series)
 {
-	return members_settle(&series->members);
+	return retention_settle(&series->retention);
 }

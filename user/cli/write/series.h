@@ -3,33 +3,33 @@
 
 /*
  * A rotating capture is one series of files, which outlives the runs that write it. This names
- * and creates its files; members.h keeps the bound.
+ * and creates its files; retention.h keeps the bound.
  */
 #include <limits.h>
 #include <sys/stat.h>
 
-#include "mark.h"
-#include "members.h"
 #include "resolve.h"
+#include "retention.h"
+#include "series_label.h"
 
 struct series {
 	const struct writer_options *options;
 	size_t fixed_len; /* of the name's leading directories that do not depend on the time */
 	unsigned int dated_levels; /* of directories after those */
-	struct members members;
+	struct retention retention;
 	struct trust trust;
 	struct resolved parent; /* the last one looked up, which tells of a refused link */
 
 	/* The file that is being written, or else the newest. */
 	char path[PATH_MAX];
-	char mark[MARK_SIZE];
+	char label[LABEL_SIZE];
 	char stem[PATH_MAX]; /* the path without its number */
-	uint64_t next_place, next_number;
+	uint64_t next_sequence, next_number;
 	uint64_t incident_ns; /* the time that all files of one incident are created with */
 };
 
 /*
- * Finds the members of earlier runs, for the user who will go on, and removes nothing. The input,
+ * Finds the files of earlier runs, for the user who will go on, and removes nothing. The input,
  * if it is one of them, is spared. series_close() is due even on failure.
  */
 int series_open(struct series *series, const struct writer_options *options,
@@ -42,7 +42,7 @@ bool series_may_write_always(const struct series *series);
 
 /*
  * Makes room for the next file, and creates it with the name for this time. The caller writes
- * series->mark into its section header at once. Returns a descriptor or a negative errno, which is
+ * series->label into its section header at once. Returns a descriptor or a negative errno, which is
  * -EBUSY if another run has begun to write the series.
  */
 int series_create(struct series *series, uint64_t time_ns);

@@ -7,12 +7,12 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "destination.h"
+#include "block_scan.h"
 #include "pcapng.h"
 #include "run/budget.h"
 #include "run/messages.h"
-#include "spool.h"
-#include "tail.h"
+#include "savefile.h"
+#include "write_queue.h"
 
 struct writer {
 	struct output output;
@@ -20,54 +20,54 @@ struct writer {
 	struct ipring *capture;
 	const struct writer_options *options;
 	const struct ipring_options *source;
-	struct destination destination;
-	/* The destination belongs to its thread. NULL for a pipe or a device without --before. */
-	struct spool *spool;
+	struct savefile savefile;
+	/* The savefile belongs to its thread. NULL for a pipe or a device without --before. */
+	struct write_queue *queue;
 	int err; /* of beginning the first file */
 	bool begun, past_last_period;
 	const uint64_t *dropped; /* the recorder's count, or NULL for the capture's */
 	uint64_t period_start_ns, period_end_ns, periods;
 };
 
-static int use_file(void *ctx, const struct spool_step *step, struct disk *disk, char *blocks)
+static int use_file(void *ctx, const struct write_queue_step *step, struct disk *disk, char *blocks)
 {
-	const struct destination *destination = &((struct writer *)ctx)->destination;
+	const struct savefile *savefile = &((struct writer *)ctx)->savefile;
 	struct stat status;
 
 	(void)step;
-	if (fstat(destination->fd, &status))
+	if (fstat(savefile->fd, &status))
 		return -errno;
-	if (destination->mark)
-		mark_store(blocks, destination->mark);
-	disk_begin_file(disk, destination->fd,
-			destination->kind == TO_STANDARD_OUTPUT || !S_ISREG(status.st_mode));
+	if (savefile->label)
+		label_store(blocks, savefile->label);
+	disk_begin_file(disk, savefile->fd,
+			savefile->kind == TO_STANDARD_OUTPUT || !S_ISREG(status.st_mode));
 	return 0;
 }
 
-static int create_first_file(void *ctx, const struct spool_step *step, struct disk *disk,
+static int create_first_file(void *ctx, const struct write_queue_step *step, struct disk *disk,
 			     char *blocks)
 {
 	struct writer *writer = ctx;
 
-	writer->err = destination_begin(&writer->destination, step->values[0]);
+	writer->err = savefile_begin(&writer->savefile, step->values[0]);
 	return writer->err ?: use_file(writer, step, disk, blocks);
 }
 
 /* Where there is no series, the next section follows in the same file. */
-static int create_next_file(void *ctx, const struct spool_step *step, struct disk *disk,
+static int create_next_file(void *ctx, const struct write_queue_step *step, struct disk *disk,
 			    char *blocks)
 {
 	struct writer *writer = ctx;
 
-	if (writer->destination.kind != TO_SERIES)
+	if (writer->savefile.kind != TO_SERIES)
 		return 0;
-	return destination_rotate(&writer->destination, step->values[0]) ?:
+	return savefile_rotate(&writer->savefile, step->values[0]) ?:
 		       use_file(writer, step, disk, blocks);
 }
 
 static void make_room(void *ctx, uint64_t file_size)
 {
-	destination_make_room(&((struct writer *)ctx)->destination, file_size);
+	savefile_make_room(&((struct writer *)ctx)->savefile, file_size);
 }
 
 /* Takes a result of the library's writer, which fails only if memory is short. */
@@ -77,19 +77,19 @@ static void check(struct writer *writer, int err)
 		writer->output.error = err;
 }
 
-/* The spool's thread runs open, which also fills in the mark of a series. */
-static void begin_file(struct writer *writer, spool_step_fn *open)
+/* The write queue's thread runs open, which also fills in the label of a series. */
+static void begin_file(struct writer *writer, write_queue_step_fn *open)
 {
-	char room_for_mark[STORED_MARK_LEN + 1] = { 0 };
+	char room_for_label[STORED_LABEL_LEN + 1] = { 0 };
 
-	memset(room_for_mark, ' ', STORED_MARK_LEN);
-	if (writer->spool)
-		spool_begin_file(writer->spool,
-				 &(struct spool_step){ open, { writer->period_start_ns } });
+	memset(room_for_label, ' ', STORED_LABEL_LEN);
+	if (writer->queue)
+		write_queue_begin_file(writer->queue, &(struct write_queue_step){
+							      open, { writer->period_start_ns } });
 	writer->begun = true;
-	check(writer, ipring_writer_begin_file(
-			      writer->pcapng,
-			      writer->destination.kind == TO_SERIES ? room_for_mark : NULL));
+	check(writer,
+	      ipring_writer_begin_file(writer->pcapng,
+				       writer->savefile.kind == TO_SERIES ? room_for_label : NULL));
 }
 
 static void begin_period(struct writer *writer, uint64_t start_ns)
@@ -108,32 +108,32 @@ static uint64_t latency_ns(const struct ipring_options *source)
 	return (source->latency_ms ?: IPRING_LATENCY_DEFAULT) * NS_PER_MS;
 }
 
-static int open_spool(struct writer *writer)
+static int open_queue(struct writer *writer)
 {
 	bool can_wait = writer->source->file || writer->options->before_ns;
-	const struct spool_options options = {
+	const struct write_queue_options options = {
 		.memory = MIN(memory_share(MEMORY_WRITER),
-			      can_wait ? SPOOL_MEMORY_STORED : SPOOL_MEMORY_LIVE),
+			      can_wait ? WRITE_QUEUE_MEMORY_STORED : WRITE_QUEUE_MEMORY_LIVE),
 		.latency_ns = latency_ns(writer->source),
 		.capture = writer->capture,
 		.before_write = make_room,
 		.ctx = writer,
 	};
 
-	return spool_open(&writer->spool, &writer->output, &options);
+	return write_queue_open(&writer->queue, &writer->output, &options);
 }
 
 static int open_output(struct writer *writer)
 {
-	struct destination *destination = &writer->destination;
+	struct savefile *savefile = &writer->savefile;
 	struct output *output = &writer->output;
 	struct stat status;
 	int err;
 
-	output->name = destination->path;
-	if (!fstat(destination->fd, &status) && S_ISREG(status.st_mode))
-		return open_spool(writer);
-	err = output_open(output, destination->fd, destination->path);
+	output->name = savefile->path;
+	if (!fstat(savefile->fd, &status) && S_ISREG(status.st_mode))
+		return open_queue(writer);
+	err = output_open(output, savefile->fd, savefile->path);
 	if (!err)
 		output_expect_bulk(output);
 	return err;
@@ -143,7 +143,7 @@ static int open_output(struct writer *writer)
 static bool begin_first_file(struct writer *writer, uint64_t time_ns)
 {
 	if (!writer->err)
-		writer->err = destination_begin(&writer->destination, time_ns);
+		writer->err = savefile_begin(&writer->savefile, time_ns);
 	if (!writer->err)
 		writer->err = open_output(writer);
 	if (writer->err) {
@@ -153,15 +153,15 @@ static bool begin_first_file(struct writer *writer, uint64_t time_ns)
 	begin_period(writer, time_ns);
 	writer->periods = 1;
 	begin_file(writer, use_file);
-	/* Without its mark, the file of a killed run would never be removed. */
-	if (writer->destination.kind == TO_SERIES)
+	/* Without its label, the file of a killed run would never be removed. */
+	if (writer->savefile.kind == TO_SERIES)
 		output_flush(&writer->output);
 	return true;
 }
 
 static void rotate(struct writer *writer)
 {
-	if (writer->destination.kind != TO_SERIES || writer->output.error)
+	if (writer->savefile.kind != TO_SERIES || writer->output.error)
 		return;
 	check(writer, ipring_writer_end_file(writer->pcapng, writer->dropped));
 	begin_file(writer, create_next_file);
@@ -243,7 +243,7 @@ static void write_packet(void *ctx, const struct ipring_packet *packet)
 /* Without -C, one busy period must neither pass --keep SIZE nor push out all that came before. */
 static uint64_t largest_file(const struct writer *writer)
 {
-	if (writer->destination.kind != TO_SERIES)
+	if (writer->savefile.kind != TO_SERIES)
 		return 0;
 	return writer->options->rotate_bytes ?: (writer->options->keep_bytes + 1) / 2;
 }
@@ -275,7 +275,7 @@ static int open_writer(void *ctx, struct ipring *capture, const struct user *use
 	if (err)
 		return failure(err, "%s", error.message);
 	writer->capture = capture;
-	return destination_open(&writer->destination, user);
+	return savefile_open(&writer->savefile, user);
 }
 
 /* If the clock has been set back, the period would otherwise last until it has caught up. */
@@ -292,8 +292,8 @@ static int follow_clock(void *ctx)
 static void flush_and_wait(struct writer *writer)
 {
 	output_flush(&writer->output);
-	if (writer->spool)
-		spool_wait(writer->spool);
+	if (writer->queue)
+		write_queue_wait(writer->queue);
 }
 
 /* A reader at the end of a pipe waits for the first interface before it shows anything. */
@@ -313,16 +313,17 @@ static int begin_writer(void *ctx)
 }
 
 /* The step's values are the incident's number and its count of packets. */
-static int close_incident(void *ctx, const struct spool_step *step, struct disk *disk, char *blocks)
+static int close_incident(void *ctx, const struct write_queue_step *step, struct disk *disk,
+			  char *blocks)
 {
-	struct destination *destination = &((struct writer *)ctx)->destination;
-	int err = destination->kind == TO_SERIES ? destination_end_file(destination) : 0;
+	struct savefile *savefile = &((struct writer *)ctx)->savefile;
+	int err = savefile->kind == TO_SERIES ? savefile_end_file(savefile) : 0;
 
 	(void)disk;
 	(void)blocks;
 	if (!err)
 		say("incident %" PRIu64 " has %" PRIu64 " packets, and ends in %s", step->values[0],
-		    step->values[1], destination->path);
+		    step->values[1], savefile->path);
 	return err;
 }
 
@@ -331,12 +332,13 @@ struct ipring_writer *writer_pcapng(const struct writer *writer)
 	return writer->pcapng;
 }
 
-int writer_prepare_incidents(struct writer *writer, const uint64_t *dropped, struct spool **spool)
+int writer_prepare_incidents(struct writer *writer, const uint64_t *dropped,
+			     struct write_queue **queue)
 {
-	int err = open_spool(writer);
+	int err = open_queue(writer);
 
 	writer->dropped = dropped;
-	*spool = writer->spool;
+	*queue = writer->queue;
 	return err;
 }
 
@@ -354,14 +356,15 @@ void writer_put_block(struct writer *writer, const struct ipring_packet *packet,
 void writer_end_incident(struct writer *writer, uint64_t number, uint64_t packets)
 {
 	check(writer, ipring_writer_end_file(writer->pcapng, writer->dropped));
-	spool_end_file(writer->spool, &(struct spool_step){ close_incident, { number, packets } });
+	write_queue_end_file(writer->queue,
+			     &(struct write_queue_step){ close_incident, { number, packets } });
 }
 
 static int settle(struct writer *writer)
 {
-	if (writer->destination.kind != TO_SERIES)
+	if (writer->savefile.kind != TO_SERIES)
 		return 0;
-	return series_settle(&writer->destination.series);
+	return series_settle(&writer->savefile.series);
 }
 
 int writer_finish_incidents(struct writer *writer)
@@ -372,7 +375,7 @@ int writer_finish_incidents(struct writer *writer)
 	if (writer->err)
 		return writer->err;
 	err = settle(writer);
-	writer->output.name = writer->destination.path;
+	writer->output.name = writer->savefile.path;
 	return output_check(&writer->output) ?: err;
 }
 
@@ -388,8 +391,8 @@ static int end_writer(void *ctx, bool capture_failed)
 	check(writer, ipring_writer_close(writer->pcapng, NULL, NULL));
 	writer->pcapng = NULL;
 	flush_and_wait(writer);
-	if (writer->destination.kind == TO_SERIES)
-		err = destination_end_file(&writer->destination);
+	if (writer->savefile.kind == TO_SERIES)
+		err = savefile_end_file(&writer->savefile);
 	check(writer, err);
 	return settle(writer);
 }
@@ -407,8 +410,8 @@ static int close_writer(void *ctx, bool failed)
 	int err;
 
 	ipring_writer_close(writer->pcapng, writer->dropped, NULL);
-	spool_close(writer->spool);
-	err = destination_close(&writer->destination, failed);
+	write_queue_close(writer->queue);
+	err = savefile_close(&writer->savefile, failed);
 	output_close(&writer->output);
 	free(writer);
 	return err;
@@ -437,7 +440,7 @@ int writer_create(struct consumer *consumer, const struct writer_options *option
 				       .close = close_writer };
 	if (options->rotate_seconds && !source->file)
 		consumer->drained = follow_clock;
-	err = destination_prepare(&writer->destination, options, source, user_name);
-	consumer->capabilities = writer->destination.capabilities;
+	err = savefile_prepare(&writer->savefile, options, source, user_name);
+	consumer->capabilities = writer->savefile.capabilities;
 	return err;
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-#include "options.h"
 #include "run/consumer.h"
+#include "writer_options.h"
 
 /*
  * Makes the consumer for -w: a pcapng file, or several in rotation. user_name is what -Z gave, or
@@ -14,15 +14,16 @@ int writer_create(struct consumer *consumer, const struct writer_options *option
 /*
  * For the flight recorder, which makes its packets' blocks, and begins and ends the files itself.
  * Of the consumer's steps it takes only open and close. The writer is the consumer's ctx. Nothing
- * but the last call waits for the disk, unless the spool is full.
+ * but the last call waits for the disk, unless the write queue is full.
  */
 struct writer;
-struct spool;
+struct write_queue;
 
 /* For ipring_writer_encode(), once the consumer is open. */
 struct ipring_writer *writer_pcapng(const struct writer *writer);
 /* Before the first incident. *dropped is to count the drops of all files. */
-int writer_prepare_incidents(struct writer *writer, const uint64_t *dropped, struct spool **spool);
+int writer_prepare_incidents(struct writer *writer, const uint64_t *dropped,
+			     struct write_queue **queue);
 /* A failure stops the capture, and the consumer's output will count the packets as lost. */
 void writer_begin_incident(struct writer *writer, uint64_t time_ns);
 /* As ipring_writer_write_encoded(), in the file of the packet's time. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "mark.h"
+#include "series_label.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,13 +10,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "block_scan.h"
 #include "cli.h"
 #include "codec.h"
 #include "fileio.h"
 #include "hash.h"
 #include "pattern.h"
 #include "pcapng.h"
-#include "tail.h"
 
 #define CUT_SUFFIX " cut"
 
@@ -32,13 +32,13 @@ static uint64_t hash_text(uint64_t hash, const char *text)
 	return hash_fnv(hash, text, strlen(text) + 1);
 }
 
-void mark_store(char *section, const char *mark)
+void label_store(char *section, const char *label)
 {
 	char *text = section + sizeof(struct section_head);
 
 	/* In pcapng, a NUL ends a text before its option does. */
-	memset(text, 0, STORED_MARK_LEN);
-	memcpy(text, mark, strnlen(mark, STORED_MARK_LEN));
+	memset(text, 0, STORED_LABEL_LEN);
+	memcpy(text, label, strnlen(label, STORED_LABEL_LEN));
 }
 
 /* Copies the comment that begins a section header, if these bytes have one and it fits. */
@@ -57,69 +57,69 @@ static bool get_section_comment(const char *bytes, size_t len, char *comment, si
 	return true;
 }
 
-/* Writes the mark up to the place that ends it, and returns that length. */
-static int begin_mark(const struct writer_options *options, const char *path, char *mark)
+/* Writes the label up to the sequence number that ends it, and returns that length. */
+static int begin_label(const struct writer_options *options, const char *path, char *label)
 {
 	size_t fixed_len = pattern_fixed_len(options);
 	uint64_t hash = FNV_START;
 
 	hash = hash_text(hash, options->path + fixed_len);
 	hash = hash_text(hash, path + fixed_len);
-	return sprintf(mark, PCAPNG_SERIES_COMMENT "%016" PRIx64 " file=", hash);
+	return sprintf(label, PCAPNG_SERIES_COMMENT "%016" PRIx64 " file=", hash);
 }
 
-void mark_make(const struct writer_options *options, const char *path, uint64_t place,
-	       char mark[MARK_SIZE])
+void label_make(const struct writer_options *options, const char *path, uint64_t sequence,
+		char label[LABEL_SIZE])
 {
-	sprintf(mark + begin_mark(options, path, mark), "%" PRIu64, place);
+	sprintf(label + begin_label(options, path, label), "%" PRIu64, sequence);
 }
 
-bool mark_rename(const struct writer_options *options, const char *path, const char *new_path,
-		 uint64_t place, bool closed, char *section, size_t len)
+bool label_rename(const struct writer_options *options, const char *path, const char *new_path,
+		  uint64_t sequence, bool closed, char *section, size_t len)
 {
-	char mark[MARK_SIZE], found[MARK_SIZE];
+	char label[LABEL_SIZE], found[LABEL_SIZE];
 
-	mark_make(options, path, place, mark);
-	if (!get_section_comment(section, len, found, sizeof(found)) || strcmp(found, mark) != 0)
+	label_make(options, path, sequence, label);
+	if (!get_section_comment(section, len, found, sizeof(found)) || strcmp(found, label) != 0)
 		return false;
-	mark_make(options, new_path, place, mark);
+	label_make(options, new_path, sequence, label);
 	if (!closed)
-		stpcpy(strchr(mark, '\0'), CUT_SUFFIX);
-	mark_store(section, mark);
+		stpcpy(strchr(label, '\0'), CUT_SUFFIX);
+	label_store(section, label);
 	return true;
 }
 
-static bool read_mark(const struct writer_options *options, const char *path, int fd,
-		      struct examined *file)
+static bool read_label(const struct writer_options *options, const char *path, int fd,
+		       struct labelled_file *file)
 {
-	char section[SECTION_MAX_LEN], found[MARK_SIZE], expected[MARK_SIZE], *end;
+	char section[SECTION_MAX_LEN], found[LABEL_SIZE], expected[LABEL_SIZE], *end;
 	ssize_t len = codec_read_start(fd, section, sizeof(section));
-	int prefix_len = begin_mark(options, path, expected);
+	int prefix_len = begin_label(options, path, expected);
 
 	if (len < 0 || !get_section_comment(section, len, found, sizeof(found)) ||
 	    strncmp(found, expected, prefix_len) != 0)
 		return false;
-	file->place = strtoull(found + prefix_len, &end, 10);
+	file->sequence = strtoull(found + prefix_len, &end, 10);
 	file->compressed = codec_is_compressed(fd);
-	file->cut = file->compressed ? *end : !tail_is_closed(fd, file->status.st_size);
-	return (!*end || !strcmp(end, CUT_SUFFIX)) && file->place < INT64_MAX;
+	file->cut = file->compressed ? *end : !ends_with_statistics(fd, file->status.st_size);
+	return (!*end || !strcmp(end, CUT_SUFFIX)) && file->sequence < INT64_MAX;
 }
 
-enum membership mark_examine(const struct writer_options *options, const char *path,
-			     struct examined *file)
+enum file_state label_examine(const struct writer_options *options, const char *path,
+			      struct labelled_file *file)
 {
 	int fd = open_regular(AT_FDCWD, path, O_RDONLY, &file->status);
-	enum membership membership = STRANGER;
+	enum file_state state = NOT_IN_SERIES;
 
 	if (fd < 0)
-		return fd == -ENOENT ? STRANGER : UNREADABLE;
-	if (read_mark(options, path, fd, file))
-		membership = is_locked(fd) ? BEING_WRITTEN : FINISHED;
+		return fd == -ENOENT ? NOT_IN_SERIES : UNREADABLE;
+	if (read_label(options, path, fd, file))
+		state = is_locked(fd) ? BEING_WRITTEN : FINISHED;
 	close(fd);
-	return membership;
+	return state;
 }
 
-bool mark_is_planted(const char *path, const struct stat *status, uid_t user)
+bool label_is_planted(const char *path, const struct stat *status, uid_t user)
 {
 	struct stat directory;
 	char copy[PATH_MAX];

@@ -6,12 +6,12 @@
 #include <sys/stat.h>
 
 #include "fileio.h"
-#include "options.h"
 #include "root_helper.h"
 #include "run/inputs.h"
 #include "run/privileges.h"
+#include "writer_options.h"
 
-struct target {
+struct single_file {
 	const struct writer_options *options;
 	int fd;
 	int directory;		 /* where the path leads, after its symbolic links */
@@ -24,15 +24,15 @@ struct target {
 };
 
 /*
- * Opens the target for the user that we are about to become, and leaves an existing file as it is.
- * target_close() is due either way.
+ * Opens the file for the user that we are about to become, and leaves an existing file as it is.
+ * single_file_close() is due either way.
  */
-int target_open(struct target *target, const struct writer_options *options,
-		const struct user *user, const struct inputs *inputs);
+int single_file_open(struct single_file *single, const struct writer_options *options,
+		     const struct user *user, const struct inputs *inputs);
 
 /* The start has succeeded: empties the file, and makes it private. Silent. */
-int target_begin(struct target *target);
+int single_file_begin(struct single_file *single);
 
 /* Removes what was created but never begun. After a failed run, the temporary file replaces
  * nothing. */
-int target_close(struct target *target, bool failed);
+int single_file_close(struct single_file *single, bool failed);

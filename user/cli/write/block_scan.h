@@ -8,10 +8,10 @@
 #include <sys/stat.h>
 
 /* Whether an uncompressed file ends with statistics, as all do but after a failure or a kill. */
-bool tail_is_closed(int fd, off_t size);
+bool ends_with_statistics(int fd, off_t size);
 
 /* Removes a torn last block from the uncompressed file of this status, and renews the status. */
-void tail_trim(const char *path, struct stat *status);
+void trim_torn_block(const char *path, struct stat *status);
 
 /* Whether a file, compressed or not, is known to have neither a frame of any kind nor a drop. */
 bool holds_nothing(const char *path);

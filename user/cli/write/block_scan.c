@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "tail.h"
+#include "block_scan.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -40,7 +40,7 @@ static uint32_t last_block_type(int fd, off_t size)
 	return header.type;
 }
 
-bool tail_is_closed(int fd, off_t size)
+bool ends_with_statistics(int fd, off_t size)
 {
 	return last_block_type(fd, size) == PCAPNG_STATISTICS;
 }
@@ -68,7 +68,7 @@ static off_t start_of_torn_block(int fd, off_t size)
 	return at;
 }
 
-void tail_trim(const char *path, struct stat *status)
+void trim_torn_block(const char *path, struct stat *status)
 {
 	struct stat opened;
 	int fd = open_regular(AT_FDCWD, path, O_RDWR, &opened);
@@ -79,7 +79,7 @@ void tail_trim(const char *path, struct stat *status)
 	len = opened.st_size;
 	if (is_same_file(&opened, status) && !last_block_type(fd, len))
 		len = start_of_torn_block(fd, len);
-	/* No mark fits in less than one block. The file's time still tells when its packets ended.
+	/* No label fits in less than one block. The file's time still tells when its packets ended.
 	 */
 	if (len && len < opened.st_size && !ftruncate(fd, len)) {
 		futimens(fd, (struct timespec[]){ opened.st_atim, opened.st_mtim });

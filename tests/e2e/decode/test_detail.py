@@ -27,8 +27,6 @@ from harness import (
 )
 from packets import ACK, DST, SRC, UDP, checksum, ether, fragments, icmp, ipv4, tcp, udp, write_pcap
 
-TYPES.update(SRV=33, OPT=41, SVCB=64, HTTPS=65, ANY=255, CAA=257)
-
 
 @pytest.fixture
 def decode(veth, tmp_path):

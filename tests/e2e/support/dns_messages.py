@@ -6,6 +6,7 @@ import struct
 from packets import udp
 
 TYPES = {"A": 1, "NS": 2, "CNAME": 5, "SOA": 6, "PTR": 12, "MX": 15, "TXT": 16, "AAAA": 28}
+TYPES.update(SRV=33, OPT=41, SVCB=64, HTTPS=65, ANY=255, CAA=257)
 
 
 def name(text):

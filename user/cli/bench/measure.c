@@ -16,6 +16,7 @@
 #include "estimate.h"
 #include "progress.h"
 #include "run/messages.h"
+#include "thread.h"
 
 #define PAIRS_MAX	      (CONTENDERS_MAX + 2)
 #define SAMPLES_MAX	      2000 /* in one part of the run */
@@ -372,7 +373,7 @@ static int run_with_senders(struct rig *rig, struct cost *costs)
 		sender->rig = rig;
 		sender->index = i;
 		sender->burst.next_number = (uint64_t)i << 26;
-		if (i && pthread_create(&sender->thread, NULL, follow_rounds, sender)) {
+		if (i && thread_start(&sender->thread, follow_rounds, sender)) {
 			say("cannot start a sender");
 			exit(EXIT_FAILURE);
 		}

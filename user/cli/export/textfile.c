@@ -12,7 +12,7 @@
 #include "fileio.h"
 #include "run/inputs.h"
 #include "run/messages.h"
-#include "run/waiting.h"
+#include "run/signals.h"
 
 #define READABLE_BY_ALL 0644
 

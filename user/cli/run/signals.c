@@ -162,3 +162,19 @@ bool signals_take_stats_request(void)
 {
 	return __atomic_exchange_n(&stats_asked, false, __ATOMIC_RELAXED);
 }
+
+/* Each step is long enough for two signals that were sent as one request to have arrived. */
+bool wait_for_worker(struct worker *worker, const char *notice)
+{
+	const unsigned int step_ms = SAME_REQUEST_NS / NS_PER_MS;
+	unsigned int stops;
+
+	if (worker_finish_within(worker, step_ms))
+		return true;
+	stops = signals_stop_count();
+	say("%s", notice);
+	while (!worker_finish_within(worker, step_ms))
+		if (signals_stop_count() != stops)
+			return false;
+	return true;
+}

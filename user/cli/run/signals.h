@@ -4,6 +4,8 @@
 /* The signals that end a run or ask for its statistics or a dump. */
 #include <ipring.h>
 
+#include "worker.h"
+
 int signals_catch(void);
 
 /* The capture that a stop signal stops, or NULL. One that came earlier stops it now. */
@@ -34,3 +36,9 @@ bool signals_take_dump_request(void);
 
 /* Whether SIGUSR1 has come since the last call. */
 bool signals_take_stats_request(void);
+
+/*
+ * As worker_finish(), but says the notice if that takes a while. Returns false if a stop signal
+ * came after the notice; the thread then lives on.
+ */
+bool wait_for_worker(struct worker *worker, const char *notice);

@@ -12,7 +12,6 @@
 #include "run/clock.h"
 #include "run/messages.h"
 #include "run/signals.h"
-#include "run/waiting.h"
 
 /* The backlog may always have the first number of files, and within these bytes the second. */
 #define BACKLOG_FILES_MIN 4

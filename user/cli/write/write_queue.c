@@ -4,12 +4,13 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "block_scan.h"
 #include "chunk.h"
 #include "run/messages.h"
-#include "run/worker.h"
+#include "thread.h"
 
 /* A direct write costs much the same CPU whatever its length, so chunks are large. */
 #define CHUNK_SIZE_MAX (4 << 20)
@@ -295,12 +296,14 @@ int write_queue_open(struct write_queue **result, struct output *output,
 	queue->chunk = chunk_take(&queue->chunks, chunk_size);
 	if (queue->chunk)
 		begin_piece(queue, NULL, 1);
-	err = queue->chunk ? worker_start(&queue->thread, run_queue, queue) : out_of_memory();
-	if (err)
+	err = queue->chunk ? thread_start(&queue->thread, run_queue, queue) : -ENOMEM;
+	if (err) {
 		free_queue(queue);
-	else
-		*result = queue;
-	return err;
+		return err == -ENOMEM ? out_of_memory() :
+					failure(err, "cannot start a thread: %s", strerror(-err));
+	}
+	*result = queue;
+	return 0;
 }
 
 void write_queue_close(struct write_queue *queue)

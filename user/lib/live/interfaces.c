@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "array.h"
 #include "attach/selection.h"
 #include "error.h"
 
@@ -49,17 +50,8 @@ static int take_slot(struct interfaces *interfaces, struct interface *interface)
 
 	while (slot < interfaces->slot_count && interfaces->slots[slot])
 		slot++;
-	if (slot >= interfaces->slot_count) {
-		struct interface **slots =
-			reallocarray(interfaces->slots, 2UL * slot, sizeof(struct interface *));
-
-		if (!slots)
-			return -ENOMEM;
-		memset(slots + interfaces->slot_count, 0,
-		       (2UL * slot - interfaces->slot_count) * sizeof(struct interface *));
-		interfaces->slots = slots;
-		interfaces->slot_count = 2 * slot;
-	}
+	if (!array_reserve(interfaces->slots, interfaces->slot_count, slot + 1))
+		return -ENOMEM;
 	interfaces->slots[slot] = interface;
 	interfaces->first_free_slot = slot + 1;
 	interface->iface.slot = slot;
@@ -89,7 +81,7 @@ struct interface *interfaces_find(struct interfaces *interfaces, uint32_t ifinde
 
 	while (interface && (interface->iface.index != ifindex || interface->since_ns > boot_ns))
 		interface = interface->next_in_bucket;
-	/* The kernel side knows of a departure before the follower does. */
+	/* The kernel side knows of a departure before the link monitor does. */
 	if (interface)
 		interface->until_ns =
 			MIN(interface->until_ns,

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* The reader's table of interfaces, kept up to date from the follower's changes. */
+/* The reader's table of interfaces, kept up to date from the link monitor's changes. */
 #include "attach/changes.h"
 #include "record.h"
 

@@ -1,14 +1,29 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "join.h"
 
-#include <netinet/in.h>
+#include <errno.h>
+#include <net/if_arp.h>
 #include <sys/param.h>
+#include <sys/random.h>
 
+#include "decode/tunnel.h"
+
+/*
+ * The table of sums is flipped just before a round reads the clock, so a sum of the next round may
+ * start this much before the time up to which packets were delivered.
+ */
+#define SUMS_LAG_NS (100 * NS_PER_MS)
 /* The longest a packet takes from an interface to its socket, maybe in another namespace. */
 #define ARRIVING_NS (50 * NS_PER_MS)
 /* A SYN is retransmitted only after a second, so a shorter wait cannot confuse two of them. */
 #define SYN_ARRIVING_NS (900 * NS_PER_MS)
 #define NAT_ENTRIES_MAX 4
+
+struct ownership {
+	const struct ipring_owner *owner;
+	uint64_t connection;
+	bool from_owner;
+};
 
 /* The best guess so far at the socket on one side of the packet. */
 struct candidate {
@@ -28,6 +43,57 @@ struct search {
 	struct tuple_entry *nat_entries[NAT_ENTRIES_MAX];
 	unsigned int nat_count;
 };
+
+int join_init(struct join *join, struct owner_choice *choice, uint32_t connections_max)
+{
+	join->sure_until_ns = UINT64_MAX;
+	join->sockets.choice = choice;
+	join->tuples.sockets = &join->sockets;
+	join->tuples.count_max = join->sockets.count_max = connections_max;
+	return getrandom(join->tuples.seeds, sizeof(join->tuples.seeds), 0) < 0 ? -errno : 0;
+}
+
+void join_free(struct join *join)
+{
+	tuples_clear(&join->tuples, true);
+	tuples_clear(&join->tuples, false);
+	sockets_clear(&join->sockets);
+}
+
+void join_advance(struct join *join, uint64_t now_ns, uint64_t delivered_ns)
+{
+	join->tuples.now_ns = now_ns;
+	join->tuples.forget_ns = delivered_ns - MIN(delivered_ns, SUMS_LAG_NS);
+}
+
+int join_add_event(void *ctx, const struct socket_event *event)
+{
+	struct join *join = ctx;
+	bool taken = true;
+
+	switch ((enum event_kind)event->kind) {
+	case EVENT_PROCESS:
+		taken = sockets_add_process(&join->sockets, (const struct process_event *)event);
+		break;
+	case EVENT_USER:
+		taken = sockets_add_user(&join->sockets, (const struct user_event *)event,
+					 join->tuples.forget_ns);
+		break;
+	case EVENT_FLOW:
+		taken = tuples_add_end(&join->tuples, (const struct flow_event *)event);
+		break;
+	case EVENT_CLOSE:
+		sockets_close(&join->sockets, event);
+		break;
+	}
+	return taken ? 0 : -ENOMEM;
+}
+
+int join_add_conntrack(struct join *join, const struct conntrack_entry *conntrack,
+		       uint64_t after_ns, uint64_t before_ns)
+{
+	return tuples_add_conntrack(&join->tuples, conntrack, after_ns, before_ns) ? 0 : -ENOMEM;
+}
 
 static inline bool is_open(const struct period *period, uint64_t boot_ns)
 {
@@ -254,7 +320,8 @@ search_all(struct tuples *tuples, const struct lookup_key *key, uint32_t home)
 }
 
 /* The fast path: usually the tuple has one entry with one open socket, and no NAT. */
-struct ownership join(struct tuples *tuples, const struct lookup_key *key, uint32_t home)
+static struct ownership find_owner(struct tuples *tuples, const struct lookup_key *key,
+				   uint32_t home)
 {
 	const struct tuple *tuple = &key->tuple, mirror = mirror_of(tuple);
 	struct tuple_entry *entry = *tuples_bucket(tuples, tuple);
@@ -274,4 +341,81 @@ struct ownership join(struct tuples *tuples, const struct lookup_key *key, uint3
 	return ownership_of(
 		socket_owner(period->holder, side, period->how == FLOW_OFFERED, key->boot_ns),
 		entry, side);
+}
+
+static inline struct ownership find(struct join *join, const struct lookup_key *key)
+{
+	if (unlikely(key->boot_ns < join->sure_from_ns) ||
+	    unlikely(key->boot_ns >= join->sure_until_ns))
+		return (struct ownership){ 0 };
+	return find_owner(&join->tuples, key, join->home);
+}
+
+/* An overlay's outer packet is the kernel's, and the innermost a process's. */
+static struct ownership find_inside(struct join *join, const struct ipring_packet *packet,
+				    struct lookup_key *key)
+{
+	struct ipring_packet inner[IPRING_TUNNEL_DEPTH_MAX];
+	unsigned int count = decode_tunnels(packet, join->flags, inner);
+
+	if (count && key_from_packet(key, &inner[count - 1], &join->fragments))
+		return find(join, key);
+	return (struct ownership){ 0 };
+}
+
+/* Loopback shows a packet only once, though it has a process at each end. */
+static inline bool wants_peer(const struct join *join, const struct ipring_interface *iface)
+{
+	return unlikely(join->flags & IPRING_PEERS) && iface->type == ARPHRD_LOOPBACK;
+}
+
+static struct ownership find_peer(struct join *join, struct lookup_key key, struct ownership found)
+{
+	struct ownership peer;
+
+	if (!found.owner || key.quoted)
+		return (struct ownership){ 0 };
+	key.sides &= 1 << (found.from_owner ? RECEIVER : SENDER);
+	peer = find(join, &key);
+	if (peer.owner && !owner_behind(peer.owner)->chosen)
+		return (struct ownership){ 0 };
+	return peer;
+}
+
+void join_packet(struct join *join, struct ipring_packet *packet, uint64_t boot_ns)
+{
+	struct ownership found = { 0 };
+	struct lookup_key key;
+
+	key.boot_ns = boot_ns;
+	if (unlikely(join->flags & IPRING_TUNNELS))
+		found = find_inside(join, packet, &key);
+	if (!found.owner && key_from_packet(&key, packet, &join->fragments))
+		found = find(join, &key);
+	packet->owner = found.owner;
+	packet->connection = found.connection;
+	packet->from_owner = found.from_owner != key.quoted;
+	packet->peer = NULL;
+	if (wants_peer(join, packet->iface)) {
+		found = find_peer(join, key, found);
+		packet->peer = found.owner;
+		packet->peer_connection = found.connection;
+	}
+}
+
+void join_sum(struct join *join, struct ipring_sum *sum, uint64_t boot_ns)
+{
+	struct lookup_key key = { .boot_ns = boot_ns };
+	struct ownership found;
+
+	key_from_sum(&key, sum);
+	found = find(join, &key);
+	sum->owner = found.owner;
+	sum->connection = found.connection;
+	sum->from_owner = found.from_owner;
+	if (wants_peer(join, sum->iface)) {
+		found = find_peer(join, key, found);
+		sum->peer = found.owner;
+		sum->peer_connection = found.connection;
+	}
 }

@@ -1,15 +1,35 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* Finds the socket, and so the process, at each end of a packet, and picks one of the two. */
+/*
+ * Takes socket events and conntrack entries, and finds the owners of packets. It reads nothing from
+ * the kernel itself. All times are by the boot clock.
+ */
 #include "lookup_key.h"
 #include "tuples.h"
 
-struct ownership {
-	const struct ipring_owner *owner;
-	uint64_t connection;
-	bool from_owner;
+struct join {
+	uint32_t flags; /* the capture's */
+	uint32_t home;	/* the watched network namespace, as in an event */
+	/* Packets outside this time get no owner, since a lost event may have been about them. */
+	uint64_t sure_from_ns, sure_until_ns;
+	struct fragment_cache fragments;
+	struct sockets sockets;
+	struct tuples tuples;
 };
 
-/* home is the watched network namespace. */
-struct ownership join(struct tuples *tuples, const struct lookup_key *key, uint32_t home);
+/* The join starts zeroed. Set flags, home and tuples.dedup before the first event. */
+int join_init(struct join *join, struct owner_choice *choice, uint32_t connections_max);
+void join_free(struct join *join);
+
+/* Begins a round of events at now_ns. Packets up to delivered_ns will not be asked about again. */
+void join_advance(struct join *join, uint64_t now_ns, uint64_t delivered_ns);
+
+/* These return 0 or -ENOMEM. A conntrack entry has no time, but changed between these two. */
+int join_add_event(void *ctx, const struct socket_event *event); /* ctx is the join */
+int join_add_conntrack(struct join *join, const struct conntrack_entry *conntrack,
+		       uint64_t after_ns, uint64_t before_ns);
+
+/* These set owner, from_owner, connection and, if asked for, the peer. */
+void join_packet(struct join *join, struct ipring_packet *packet, uint64_t boot_ns);
+void join_sum(struct join *join, struct ipring_sum *sum, uint64_t boot_ns);

@@ -37,7 +37,7 @@ static bool key_from_icmp_error(struct lookup_key *key, const struct ipring_pack
 	return key_from_transport(key, &quoted);
 }
 
-static struct first_fragment *first_fragment_of(struct fragments *fragments,
+static struct first_fragment *first_fragment_of(struct fragment_cache *fragments,
 						const struct ipring_packet *packet)
 {
 	const size_t last = packet->family == AF_INET6 ? 15 : 3;
@@ -58,7 +58,7 @@ static bool key_from_later_fragment(struct lookup_key *key, const struct ipring_
 }
 
 bool key_from_rare_packet(struct lookup_key *key, const struct ipring_packet *packet,
-			  struct fragments *fragments)
+			  struct fragment_cache *fragments)
 {
 	if (!(packet->has & IPRING_HAS_IP))
 		return false;

@@ -21,7 +21,7 @@ struct lookup_key {
 };
 
 /* The latest first fragments, since the others have no ports. Starts zeroed. */
-struct fragments {
+struct fragment_cache {
 	struct first_fragment {
 		struct lookup_key key;
 		uint32_t id;
@@ -52,11 +52,11 @@ static always_inline void read_address(__u64 words[2], const uint8_t *address, b
 	} while (0)
 
 bool key_from_rare_packet(struct lookup_key *key, const struct ipring_packet *packet,
-			  struct fragments *fragments);
+			  struct fragment_cache *fragments);
 
 /* boot_ns is set already. Returns false for a packet that no socket can have. */
 static inline bool key_from_packet(struct lookup_key *key, const struct ipring_packet *packet,
-				   struct fragments *fragments)
+				   struct fragment_cache *fragments)
 {
 	const uint8_t flags = packet->has & IPRING_HAS_TCP ? packet->tcp.flags : 0;
 

@@ -9,7 +9,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cgroup_root.h"
 #include "error.h"
 #include "owners.skel.h"
 
@@ -123,8 +122,8 @@ static int take_event(void *ctx, void *data, size_t size __attribute__((unused))
 	return event->boot_ns > events->until_ns ? CAUGHT_UP : 0;
 }
 
-static int start(struct socket_events *events, int cgroup_fd, int owner_changes_fd,
-		 struct ipring_error *error)
+int socket_events_open(struct socket_events *events, int cgroup_fd, int owner_changes_fd,
+		       struct ipring_error *error)
 {
 	int err = load(events, cgroup_fd, owner_changes_fd, error);
 
@@ -135,18 +134,6 @@ static int start(struct socket_events *events, int cgroup_fd, int owner_changes_
 	events->reader = ring_buffer__new(events->ring_fd, take_event, events, NULL);
 	err = events->reader ? attach(events->skeleton, cgroup_fd) : -errno;
 	return err ? explain(err, "attach", error) : 0;
-}
-
-int socket_events_open(struct socket_events *events, int owner_changes_fd,
-		       struct ipring_error *error)
-{
-	int cgroup_fd = cgroup_root_open(error), err;
-
-	if (cgroup_fd < 0)
-		return cgroup_fd;
-	err = start(events, cgroup_fd, owner_changes_fd, error);
-	close(cgroup_fd);
-	return err;
 }
 
 void socket_events_close(struct socket_events *events)

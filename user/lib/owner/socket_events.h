@@ -22,7 +22,7 @@ struct socket_events {
 };
 
 /* Call in the watched network namespace. Call socket_events_close() even if this fails. */
-int socket_events_open(struct socket_events *events, int owner_changes_fd,
+int socket_events_open(struct socket_events *events, int cgroup_fd, int owner_changes_fd,
 		       struct ipring_error *error);
 void socket_events_close(struct socket_events *events);
 

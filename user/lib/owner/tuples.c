@@ -226,7 +226,7 @@ bool tuples_add_end(struct tuples *tuples, const struct flow_event *event)
 
 /* A tuple has one NAT mapping at a time, so a new one ends the old even if that event was lost. */
 static bool set_nat_tuple(struct tuples *tuples, const struct tuple *tuple,
-			  const struct nat_tuple *nat)
+			  const struct nat_tuple *nat, uint64_t now_ns)
 {
 	const bool ended = nat->until_ns != UINT64_MAX;
 	struct tuple_entry *entry;
@@ -240,7 +240,7 @@ static bool set_nat_tuple(struct tuples *tuples, const struct tuple *tuple,
 			entry->nat.until_ns = nat->until_ns;
 			known = true;
 		} else if (!ended) {
-			entry->nat.until_ns = tuples->conntrack_ns;
+			entry->nat.until_ns = now_ns;
 		}
 	}
 	if (known || ended)
@@ -253,19 +253,20 @@ static bool set_nat_tuple(struct tuples *tuples, const struct tuple *tuple,
 	return true;
 }
 
-bool tuples_add_conntrack(struct tuples *tuples, const struct conntrack_entry *conntrack)
+bool tuples_add_conntrack(struct tuples *tuples, const struct conntrack_entry *conntrack,
+			  uint64_t after_ns, uint64_t before_ns)
 {
 	const struct tuple translated = mirror_of(&conntrack->reply);
 	struct nat_tuple nat = { .other = translated,
-				 .since_ns = tuples->earlier_conntrack_ns,
+				 .since_ns = after_ns,
 				 .until_ns = UINT64_MAX };
 
 	if (conntrack->ended)
-		nat.until_ns = tuples->conntrack_ns + LAST_PACKET_NS;
-	if (!set_nat_tuple(tuples, &conntrack->original, &nat))
+		nat.until_ns = before_ns + LAST_PACKET_NS;
+	if (!set_nat_tuple(tuples, &conntrack->original, &nat, before_ns))
 		return false;
 	nat.other = conntrack->original;
-	return set_nat_tuple(tuples, &translated, &nat);
+	return set_nat_tuple(tuples, &translated, &nat, before_ns);
 }
 
 void tuples_clear(struct tuples *tuples, bool nat_entries)

@@ -43,8 +43,6 @@ struct tuples {
 	uint64_t seeds[2];
 	uint64_t now_ns;    /* when the reading of these events began */
 	uint64_t forget_ns; /* no earlier time will be asked about */
-	uint64_t earlier_conntrack_ns,
-		conntrack_ns; /* translations have no time, but came between these */
 	uint64_t last_serial;
 	uint32_t count, count_max;
 	struct tuple_entry *first_to_check, *last_to_check;
@@ -53,7 +51,8 @@ struct tuples {
 
 /* These return false if memory is short. */
 bool tuples_add_end(struct tuples *tuples, const struct flow_event *event);
-bool tuples_add_conntrack(struct tuples *tuples, const struct conntrack_entry *conntrack);
+bool tuples_add_conntrack(struct tuples *tuples, const struct conntrack_entry *conntrack,
+			  uint64_t after_ns, uint64_t before_ns);
 
 /* Forgets either all NAT entries or all the others. */
 void tuples_clear(struct tuples *tuples, bool nat_entries);

@@ -358,7 +358,8 @@ static struct ownership find_inside(struct join *join, const struct ipring_packe
 	struct ipring_packet inner[IPRING_TUNNEL_DEPTH_MAX];
 	unsigned int count = decode_tunnels(packet, join->flags, inner);
 
-	if (count && key_from_packet(key, &inner[count - 1], &join->fragments))
+	if (count && key_from_packet(key, &inner[count - 1], tunnels_hash(packet, inner, count),
+				     &join->fragments))
 		return find(join, key);
 	return (struct ownership){ 0 };
 }
@@ -390,7 +391,7 @@ void join_packet(struct join *join, struct ipring_packet *packet, uint64_t boot_
 	key.boot_ns = boot_ns;
 	if (unlikely(join->flags & IPRING_TUNNELS))
 		found = find_inside(join, packet, &key);
-	if (!found.owner && key_from_packet(&key, packet, &join->fragments))
+	if (!found.owner && key_from_packet(&key, packet, 0, &join->fragments))
 		found = find(join, &key);
 	packet->owner = found.owner;
 	packet->connection = found.connection;

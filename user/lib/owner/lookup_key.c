@@ -2,6 +2,7 @@
 #include "lookup_key.h"
 
 #include "decode/icmp.h"
+#include "hash.h"
 #include "protocols.h"
 
 #define FRAGMENTS_APART_NS NS_PER_SEC
@@ -37,13 +38,33 @@ static bool key_from_icmp_error(struct lookup_key *key, const struct ipring_pack
 	return key_from_transport(key, &quoted);
 }
 
-static struct first_fragment *first_fragment_of(struct fragment_cache *fragments,
-						const struct ipring_packet *packet)
+static bool is_fragment(const struct ipring_packet *packet)
 {
-	const size_t last = packet->family == AF_INET6 ? 15 : 3;
+	return packet->has & IPRING_HAS_IP && (packet->fragment_offset || packet->more_fragments);
+}
 
-	return &fragments->firsts[(packet->id + 31U * packet->src[last] + 97U * packet->dst[last]) %
-				  FRAGMENT_CACHE_SIZE];
+static uint64_t hash_addresses(uint64_t hash, const struct ipring_packet *packet)
+{
+	struct tuple tuple;
+
+	read_address(tuple.src, packet->src, packet->family == AF_INET6);
+	read_address(tuple.dst, packet->dst, packet->family == AF_INET6);
+	for (int word = 0; word < 2; word++)
+		hash = hash_add(hash_add(hash, tuple.src[word]), tuple.dst[word]);
+	return hash;
+}
+
+uint64_t tunnels_hash(const struct ipring_packet *outer, const struct ipring_packet *inner,
+		      unsigned int count)
+{
+	uint64_t hash = 0;
+
+	if (!is_fragment(&inner[count - 1]))
+		return 0;
+	for (; count--; outer = inner++)
+		hash = hash_add(hash_addresses(hash, outer),
+				(uint64_t)inner->tunnel.type << 32 | inner->tunnel.id);
+	return hash;
 }
 
 static bool key_from_later_fragment(struct lookup_key *key, const struct ipring_packet *packet,
@@ -53,20 +74,26 @@ static bool key_from_later_fragment(struct lookup_key *key, const struct ipring_
 
 	SET_KEY_TUPLE(key, packet, tuple->sport, tuple->dport);
 	key->sides = first->key.sides;
-	return first->id == packet->id && !memcmp(&key->tuple, tuple, sizeof(*tuple)) &&
+	return !memcmp(&key->tuple, tuple, sizeof(*tuple)) &&
 	       key->boot_ns < first->key.boot_ns + FRAGMENTS_APART_NS;
 }
 
 bool key_from_rare_packet(struct lookup_key *key, const struct ipring_packet *packet,
-			  struct fragment_cache *fragments)
+			  uint64_t tunnels, struct fragment_cache *fragments)
 {
+	struct first_fragment *first;
+	uint64_t id;
+
 	if (!(packet->has & IPRING_HAS_IP))
 		return false;
-	if (packet->fragment_offset)
-		return key_from_later_fragment(key, packet, first_fragment_of(fragments, packet));
-	if (!key_from_transport(key, packet))
+	if (!packet->fragment_offset && !key_from_transport(key, packet))
 		return key_from_icmp_error(key, packet);
-	if (packet->more_fragments)
-		*first_fragment_of(fragments, packet) = (struct first_fragment){ *key, packet->id };
+	if (!is_fragment(packet))
+		return true;
+	id = hash_add(hash_addresses(tunnels, packet), packet->id);
+	first = &fragments->firsts[hash_below(id, FRAGMENT_CACHE_SIZE)];
+	if (packet->fragment_offset)
+		return first->id == id && key_from_later_fragment(key, packet, first);
+	*first = (struct first_fragment){ *key, id };
 	return true;
 }

@@ -24,7 +24,7 @@ struct lookup_key {
 struct fragment_cache {
 	struct first_fragment {
 		struct lookup_key key;
-		uint32_t id;
+		uint64_t id; /* a hash of the tunnels, the addresses and IP's id */
 	} firsts[FRAGMENT_CACHE_SIZE];
 };
 
@@ -52,11 +52,18 @@ static always_inline void read_address(__u64 words[2], const uint8_t *address, b
 	} while (0)
 
 bool key_from_rare_packet(struct lookup_key *key, const struct ipring_packet *packet,
-			  struct fragment_cache *fragments);
+			  uint64_t tunnels, struct fragment_cache *fragments);
 
-/* boot_ns is set already. Returns false for a packet that no socket can have. */
+/* Tells apart the fragments of tenants that use the same addresses. 0 for a whole datagram. */
+uint64_t tunnels_hash(const struct ipring_packet *outer, const struct ipring_packet *inner,
+		      unsigned int count);
+
+/*
+ * boot_ns is set already. tunnels is tunnels_hash(), or 0 outside any. Returns false for a packet
+ * that no socket can have.
+ */
 static inline bool key_from_packet(struct lookup_key *key, const struct ipring_packet *packet,
-				   struct fragment_cache *fragments)
+				   uint64_t tunnels, struct fragment_cache *fragments)
 {
 	const uint8_t flags = packet->has & IPRING_HAS_TCP ? packet->tcp.flags : 0;
 
@@ -65,7 +72,7 @@ static inline bool key_from_packet(struct lookup_key *key, const struct ipring_p
 	key->syn = (flags & (IPRING_TCP_SYN | IPRING_TCP_ACK)) == IPRING_TCP_SYN;
 	key->quoted = false;
 	if (unlikely(!(packet->has & IPRING_HAS_PORTS) || packet->more_fragments))
-		return key_from_rare_packet(key, packet, fragments);
+		return key_from_rare_packet(key, packet, tunnels, fragments);
 	SET_KEY_TUPLE(key, packet, packet->sport, packet->dport);
 	return true;
 }

@@ -23,7 +23,6 @@ static bool wants_only_sums(const struct ipring_options *options)
 	       !options->on_incoming && !options->on_outgoing;
 }
 
-/* NULL for a direction that is not to be captured. */
 static ipring_handler handler_for(const struct ipring_options *options,
 				  enum ipring_direction direction)
 {
@@ -31,20 +30,23 @@ static ipring_handler handler_for(const struct ipring_options *options,
 				       [IPRING_IN] = options->on_incoming,
 				       [IPRING_OUT] = options->on_outgoing };
 
-	if (options->directions && !(options->directions & 1U << direction))
-		return NULL;
-	if (wants_only_sums(options))
-		return dispatch_as_sum;
 	return own[direction] ?: options->on_packet;
 }
 
-static int check_directions(const struct ipring_options *options, struct ipring_error *error)
+static unsigned int captured_directions(const struct ipring_options *options)
 {
 	unsigned int handled = 0;
 
 	for (int direction = IPRING_UNDIRECTED; direction <= IPRING_OUT; direction++)
-		if (handler_for(options, direction))
+		if (handler_for(options, direction) || wants_only_sums(options))
 			handled |= 1U << direction;
+	return options->directions ? options->directions & handled : handled;
+}
+
+static int check_directions(const struct ipring_options *options, struct ipring_error *error)
+{
+	unsigned int handled = captured_directions(options);
+
 	if (options->directions & ~handled)
 		return fail(error, -EINVAL, "a direction is wanted that has no handler");
 	if (!options->file)
@@ -106,13 +108,7 @@ static int take_owner_choice(struct ipring *capture, struct ipring_options *opti
 	if (err || !capture->choice.any)
 		return err;
 	capture->flags = options->flags |= IPRING_OWNERS;
-	for (int direction = IPRING_UNDIRECTED; direction <= IPRING_OUT; direction++) {
-		capture->chosen_handlers[direction] = capture->handlers[direction];
-		if (capture->handlers[direction])
-			capture->handlers[direction] = dispatch_if_chosen;
-	}
-	capture->chosen_ctx = capture->handler_ctx;
-	capture->handler_ctx = capture;
+	capture->chooses_or_sums = true;
 	return 0;
 }
 
@@ -137,7 +133,8 @@ static int start(struct ipring *capture, struct ipring_options *options)
 	capture->on_notice = options->on_notice;
 	capture->on_sum = options->on_sum;
 	capture->ctx = options->ctx;
-	capture->handler_ctx = wants_only_sums(options) ? capture : options->ctx;
+	capture->chooses_or_sums = wants_only_sums(options);
+	capture->directions = captured_directions(options);
 	if (options->on_sum)
 		options->flags |= IPRING_TUNNEL_HEADERS;
 	if (options->flags & IPRING_UDP_IS_VXLAN)

@@ -15,13 +15,14 @@
 #include "filter/filter.h"
 #include "filter/layers.h"
 #include "keep.h"
+#include "owner/owners.h"
 #include "protocols.h"
 #include "source.h"
 
-/* With these, the kernel copies what may be a header, and leaves the proof to the reader. */
-#define COPIES_ON_SUSPICION                                                            \
+/* With these, the kernel may copy more than the handler is to get, or leave the filter to us. */
+#define LIVE_OPTIONS                                                                   \
 	(IPRING_ICMP_QUOTES | IPRING_OWNERS | IPRING_TUNNELS | IPRING_TUNNEL_HEADERS | \
-	 IPRING_REASSEMBLE)
+	 IPRING_REASSEMBLE | IPRING_NAMES)
 
 /* A header that claims more than its packet has cannot be believed: the rest may be payload. */
 static uint32_t end_of_headers(const struct ipring_packet *packet)
@@ -88,104 +89,6 @@ static __attribute__((noinline)) void cut_to_rules(const struct ipring *capture,
 	cut_to_snaplen(packet, end_of_inner_headers(packet, capture->flags, true), 0);
 }
 
-static inline void deliver(struct ipring *capture, struct ipring_packet *packet)
-{
-	if (capture->snaplen)
-		cut_to_snaplen(packet, capture->snaplen, capture->flags);
-	capture->delivered[packet->direction]++;
-	capture->handlers[packet->direction](capture->handler_ctx, packet);
-}
-
-static inline bool awaits_reassembly(const struct ipring *capture,
-				     const struct ipring_packet *packet)
-{
-	return unlikely(capture->reassembly) && (packet->more_fragments || packet->fragment_offset);
-}
-
-static inline bool matches(struct ipring *capture, const struct ipring_packet *packet)
-{
-	return !capture->filter ||
-	       filter_takes(capture->filter, capture->layered, packet, capture->flags);
-}
-
-void dispatch_tunnel(struct ipring *capture, struct ipring_packet *packet)
-{
-	if (awaits_reassembly(capture, packet)) {
-		dispatch_unfiltered(capture, packet);
-	} else if (matches(capture, packet)) {
-		if (!capture->snaplen)
-			cut_to_rules(capture, packet);
-		deliver(capture, packet);
-	}
-}
-
-void dispatch_unfiltered(struct ipring *capture, struct ipring_packet *packet)
-{
-	if (awaits_reassembly(capture, packet))
-		packet = reassembly_add(capture->reassembly, packet);
-	if (!packet || !matches(capture, packet))
-		return;
-	if (unlikely(capture->hellos))
-		packet->server_name = hellos_add(capture->hellos, packet, capture->flags);
-	deliver(capture, packet);
-}
-
-void dispatch_take_name(struct ipring *capture, struct ipring_packet *packet, uint32_t shown)
-{
-	struct ipring_packet whole = *packet;
-
-	decode_link(&whole);
-	decode_network(&whole);
-	if (!awaits_reassembly(capture, &whole))
-		packet->server_name = hellos_add(capture->hellos, &whole, capture->flags);
-	packet->frame_captured = MIN(packet->frame_captured, shown);
-}
-
-/* What the kernel takes for a fragment, however damaged the rest of the header is. */
-static bool has_fragment_bits(const struct ipring_packet *packet)
-{
-	uint8_t start[8] = { 0 };
-
-	/* Damage may hide IPv6's fragment header. A whole packet can safely be filtered again. */
-	if (packet->ethertype != TYPE_IPV4)
-		return packet->more_fragments || packet->fragment_offset ||
-		       (packet->malformed && packet->frame_captured == packet->frame_len);
-	memcpy(start, packet->ip, MIN(packet->captured, sizeof(start)));
-	return load_be16(start + 6) & (IPV4_MORE | IPV4_OFFSET);
-}
-
-static always_inline void hand_on(struct ipring *capture, struct ipring_packet *packet)
-{
-	bool surplus = false;
-
-	if (unlikely(capture->flags & COPIES_ON_SUSPICION)) {
-		/* The kernel lets fragments past the filter, which must judge the whole datagram.
-		 */
-		if (unlikely(capture->reassembly) && has_fragment_bits(packet)) {
-			dispatch_tunnel(capture, packet);
-			return;
-		}
-		surplus =
-			packet->captured > (uint32_t)packet->ip_header_len + packet->l4_header_len;
-	}
-	/* The kernel takes the headers' lengths on trust. */
-	if (unlikely(surplus || packet->malformed) && !capture->snaplen)
-		cut_to_rules(capture, packet);
-	deliver(capture, packet);
-}
-
-void dispatch(struct ipring *capture, struct ipring_packet *packet)
-{
-	decode_link(packet);
-	decode_network(packet);
-	hand_on(capture, packet);
-}
-
-void dispatch_decoded(struct ipring *capture, struct ipring_packet *packet)
-{
-	hand_on(capture, packet);
-}
-
 /* Counts the packets if the choice of owner leaves them out. */
 static bool pass_over(struct ipring *capture, const struct ipring_owner *owner, uint64_t packets)
 {
@@ -198,29 +101,8 @@ static bool pass_over(struct ipring *capture, const struct ipring_owner *owner, 
 	return true;
 }
 
-/* Stands in for the handler, so that a capture without a choice has nothing to test. */
-void dispatch_if_chosen(void *ctx, const struct ipring_packet *packet)
+static void deliver_as_sum(const struct ipring *capture, const struct ipring_packet *packet)
 {
-	struct ipring *capture = ctx;
-
-	if (pass_over(capture, packet->owner, 1))
-		capture->delivered[packet->direction]--;
-	else
-		capture->chosen_handlers[packet->direction](capture->chosen_ctx, packet);
-}
-
-void dispatch_sum(struct ipring *capture, const struct ipring_sum *sum)
-{
-	if (capture->choice.any && pass_over(capture, sum->owner, sum->packets))
-		return;
-	capture->delivered[sum->direction]++;
-	capture->summed[sum->direction] += sum->packets - 1;
-	capture->on_sum(capture->ctx, sum);
-}
-
-void dispatch_as_sum(void *ctx, const struct ipring_packet *packet)
-{
-	const struct ipring *capture = ctx;
 	struct ipring_sum sum = { .time_ns = packet->time_ns,
 				  .until_ns = packet->time_ns,
 				  .iface = packet->iface,
@@ -249,4 +131,128 @@ void dispatch_as_sum(void *ctx, const struct ipring_packet *packet)
 	if (packet->has & IPRING_HAS_TCP)
 		sum.tcp_flags = packet->tcp.flags;
 	capture->on_sum(capture->ctx, &sum);
+}
+
+static __attribute__((noinline)) void choose_and_deliver(struct ipring *capture,
+							 const struct ipring_packet *packet)
+{
+	if (capture->choice.any && pass_over(capture, packet->owner, 1))
+		return;
+	capture->delivered[packet->direction]++;
+	if (capture->handlers[packet->direction])
+		capture->handlers[packet->direction](capture->ctx, packet);
+	else
+		deliver_as_sum(capture, packet);
+}
+
+static inline void deliver(struct ipring *capture, struct ipring_packet *packet)
+{
+	if (capture->snaplen)
+		cut_to_snaplen(packet, capture->snaplen, capture->flags);
+	if (unlikely(capture->chooses_or_sums)) {
+		choose_and_deliver(capture, packet);
+		return;
+	}
+	capture->delivered[packet->direction]++;
+	capture->handlers[packet->direction](capture->ctx, packet);
+}
+
+static inline bool awaits_reassembly(const struct ipring *capture,
+				     const struct ipring_packet *packet)
+{
+	return unlikely(capture->reassembly) && (packet->more_fragments || packet->fragment_offset);
+}
+
+static inline bool matches(struct ipring *capture, const struct ipring_packet *packet)
+{
+	return !capture->filter ||
+	       filter_takes(capture->filter, capture->layered, packet, capture->flags);
+}
+
+void dispatch_unfiltered(struct ipring *capture, struct ipring_packet *packet)
+{
+	if (awaits_reassembly(capture, packet))
+		packet = reassembly_add(capture->reassembly, packet);
+	if (!packet || !matches(capture, packet))
+		return;
+	if (unlikely(capture->hellos))
+		packet->server_name = hellos_add(capture->hellos, packet, capture->flags);
+	deliver(capture, packet);
+}
+
+/* The kernel has copied a hello's bytes for its name alone, so the packet loses them again. */
+static void take_server_name(struct ipring *capture, struct ipring_packet *packet, uint32_t shown)
+{
+	struct ipring_packet whole = *packet;
+
+	decode_link(&whole);
+	decode_network(&whole);
+	if (!awaits_reassembly(capture, &whole))
+		packet->server_name = hellos_add(capture->hellos, &whole, capture->flags);
+	packet->frame_captured = MIN(packet->frame_captured, shown);
+}
+
+/* What the kernel takes for a fragment, however damaged the rest of the header is. */
+static bool has_fragment_bits(const struct ipring_packet *packet)
+{
+	uint8_t start[8] = { 0 };
+
+	/* Damage may hide IPv6's fragment header. A whole packet can safely be filtered again. */
+	if (packet->ethertype != TYPE_IPV4)
+		return packet->more_fragments || packet->fragment_offset ||
+		       (packet->malformed && packet->frame_captured == packet->frame_len);
+	memcpy(start, packet->ip, MIN(packet->captured, sizeof(start)));
+	return load_be16(start + 6) & (IPV4_MORE | IPV4_OFFSET);
+}
+
+static void dispatch_with_options(struct ipring *capture, struct ipring_packet *packet,
+				  const struct metadata *metadata)
+{
+	bool unfiltered = metadata && metadata->unfiltered;
+
+	packet->server_name = NULL;
+	if (metadata && metadata->shown)
+		take_server_name(capture, packet, metadata->shown);
+	decode_link(packet);
+	decode_network(packet);
+	if (capture->owners)
+		owners_attribute_packet(capture->owners, packet);
+	/* The kernel lets fragments past the filter, which must judge the whole datagram. */
+	if (unlikely(capture->reassembly) && has_fragment_bits(packet))
+		unfiltered = true;
+	if (unfiltered && awaits_reassembly(capture, packet)) {
+		dispatch_unfiltered(capture, packet);
+		return;
+	}
+	if (unfiltered && !matches(capture, packet))
+		return;
+	if (!capture->snaplen &&
+	    unlikely(unfiltered || packet->malformed ||
+		     packet->captured > (uint32_t)packet->ip_header_len + packet->l4_header_len))
+		cut_to_rules(capture, packet);
+	deliver(capture, packet);
+}
+
+void dispatch_live(struct ipring *capture, struct ipring_packet *packet,
+		   const struct metadata *metadata)
+{
+	if (unlikely(capture->flags & LIVE_OPTIONS)) {
+		dispatch_with_options(capture, packet, metadata);
+		return;
+	}
+	decode_link(packet);
+	decode_network(packet);
+	/* The kernel takes the headers' lengths on trust. */
+	if (unlikely(packet->malformed) && !capture->snaplen)
+		cut_to_rules(capture, packet);
+	deliver(capture, packet);
+}
+
+void dispatch_sum(struct ipring *capture, const struct ipring_sum *sum)
+{
+	if (capture->choice.any && pass_over(capture, sum->owner, sum->packets))
+		return;
+	capture->delivered[sum->direction]++;
+	capture->summed[sum->direction] += sum->packets - 1;
+	capture->on_sum(capture->ctx, sum);
 }

@@ -36,15 +36,17 @@ struct source {
 #define SOURCE_ENDED 1
 
 struct ipring {
-	ipring_handler handlers[3]; /* by enum ipring_direction */
-	void *handler_ctx;	    /* ctx, unless the handlers are our own */
-	uint64_t delivered[3];	    /* a sum counts as one */
-	uint64_t summed[3];	    /* the other packets of those sums */
-	uint64_t count;		    /* the capture ends when this many are delivered */
-	uint32_t snaplen;	    /* as in the options */
-	uint32_t families;	    /* enum ipring_families */
-	uint32_t flags;		    /* enum ipring_flags */
-	atomic_bool halt;	    /* the source must return after the packet in hand */
+	ipring_handler handlers[3]; /* by enum ipring_direction; all NULL if on_sum takes all */
+	void *ctx;
+	bool chooses_or_sums;  /* so a packet may not reach its handler */
+	uint8_t directions;    /* enum ipring_directions */
+	uint64_t delivered[3]; /* a sum counts as one */
+	uint64_t summed[3];    /* the other packets of those sums */
+	uint64_t count;	       /* the capture ends when this many are delivered */
+	uint32_t snaplen;      /* as in the options */
+	uint32_t families;     /* enum ipring_families */
+	uint32_t flags;	       /* enum ipring_flags */
+	atomic_bool halt;      /* the source must return after the packet in hand */
 	atomic_bool broken;
 	atomic_bool stopped;
 	bool draining; /* so a call to run or drain comes from a handler */
@@ -63,17 +65,14 @@ struct ipring {
 	struct layered_filter *layered; /* or NULL; the same filter, for IPRING_TUNNELS */
 	struct reassembly *reassembly;	/* or NULL */
 	struct hellos *hellos;		/* or NULL */
+	struct owners *owners;		/* or NULL; the live source's */
 	void (*on_notice)(void *ctx, const char *message);
 	void (*on_sum)(void *ctx, const struct ipring_sum *sum);
-	void *ctx;
 	int epoll_fd; /* a source adds its own descriptors */
 	int again_fd;
 	struct ipring_error error;
 
 	struct owner_choice choice;
-	/* With a choice, the handlers are dispatch_if_chosen(), which calls these. */
-	ipring_handler chosen_handlers[3];
-	void *chosen_ctx;
 	uint64_t passed_over_owned, passed_over_unowned;
 	uint64_t passed_over_earlier, passed_over_later;
 	struct memory_plan memory;
@@ -83,6 +82,11 @@ static inline uint64_t capture_delivered(const struct ipring *capture)
 {
 	return capture->delivered[IPRING_UNDIRECTED] + capture->delivered[IPRING_IN] +
 	       capture->delivered[IPRING_OUT];
+}
+
+static inline bool capture_wants(const struct ipring *capture, enum ipring_direction direction)
+{
+	return capture->directions & 1U << direction;
 }
 
 /* These set capture->source before anything can fail, and report in capture->error. */
@@ -108,32 +112,15 @@ __attribute__((format(printf, 2, 3))) void capture_notice(struct ipring *capture
 							  const char *format, ...);
 
 /*
- * Decodes a packet and calls its handler, which must exist. The source has set time_ns, iface,
- * direction, segments, frame, frame_captured, frame_len, link_len and ethertype, and zeroed the
- * rest once.
+ * A packet that the kernel has filtered. The source has set time_ns, iface, direction, segments,
+ * frame, frame_captured, frame_len, link_len and ethertype, and zeroed the rest once. metadata is
+ * its record's, or NULL.
  */
-void dispatch(struct ipring *capture, struct ipring_packet *packet);
+void dispatch_live(struct ipring *capture, struct ipring_packet *packet,
+		   const struct metadata *metadata);
 
-/* The same for a packet that is decoded. */
-void dispatch_decoded(struct ipring *capture, struct ipring_packet *packet);
-
-/* The same for a packet that is decoded, but that no filter has seen. */
+/* A packet that is decoded, but that no filter has seen. */
 void dispatch_unfiltered(struct ipring *capture, struct ipring_packet *packet);
 
-/* The same for a tunnel's packet, of which the kernel has kept more for the filter's sake. */
-void dispatch_tunnel(struct ipring *capture, struct ipring_packet *packet);
-
-/*
- * For a live packet that has part of a hello, before it is decoded: sets its server_name, and
- * leaves it the bytes that it would have had without IPRING_NAMES.
- */
-void dispatch_take_name(struct ipring *capture, struct ipring_packet *packet, uint32_t shown);
-
-/* For a sum that the kernel has made. */
+/* A sum that the kernel has made. */
 void dispatch_sum(struct ipring *capture, const struct ipring_sum *sum);
-
-/* The handler of a capture with a choice of owner. Its context is the capture. */
-void dispatch_if_chosen(void *capture, const struct ipring_packet *packet);
-
-/* The handler of a capture that wants nothing but sums. Its context is the capture. */
-void dispatch_as_sum(void *capture, const struct ipring_packet *packet);

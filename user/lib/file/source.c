@@ -104,7 +104,7 @@ static void pass_over_family(struct file *file, const struct stored_frame *frame
 	link_decode(frame, IPRING_FAMILY_ALL, &packet);
 	if (!packet.direction && file->local.count)
 		packet.direction = local_direction(&file->local, &packet);
-	if ((!packet.direction || capture->handlers[packet.direction]) &&
+	if ((!packet.direction || capture_wants(capture, packet.direction)) &&
 	    (!capture->filter ||
 	     filter_takes(capture->filter, capture->layered, &packet, capture->flags)))
 		file->of_unwanted_family[family_of_type(packet.ethertype)]++;
@@ -168,7 +168,7 @@ static always_inline int pass_on(struct file *file, struct reader *reader,
 	file->has_directions |= packet->direction != IPRING_UNDIRECTED;
 	if (unlikely(file->to_mention))
 		mention_missing(file, packet);
-	if (file->capture->handlers[packet->direction])
+	if (capture_wants(file->capture, packet->direction))
 		dispatch_unfiltered(file->capture, packet);
 	return 0;
 }
@@ -452,7 +452,7 @@ int file_open(struct ipring *capture, const struct ipring_options *options)
 	file->last_ns = options->until_ns ? options->until_ns - 1 : UINT64_MAX;
 	file->wants_owners = options->flags & IPRING_OWNERS;
 	file->to_mention = (capture->filter ? capture->filter->needs : 0) |
-			   (capture->handlers[IPRING_UNDIRECTED] ? 0 : 1 << FACT_DIRECTION);
+			   (capture_wants(capture, IPRING_UNDIRECTED) ? 0 : 1 << FACT_DIRECTION);
 	file->needs_directions = file->to_mention & 1 << FACT_DIRECTION;
 	err = options->local ? local_parse(&file->local, options->local, &capture->error) : 0;
 	if (err)

@@ -4,8 +4,6 @@
 #include <sys/param.h>
 #include <sys/socket.h>
 
-#include "decode/link.h"
-#include "decode/network.h"
 #include "owner/owners.h"
 
 #define PREFETCH_BYTES	     1024
@@ -52,8 +50,9 @@ static uint8_t link_role_of(const struct ipring_packet *packet)
 	return IPRING_ROLE_MULTICAST;
 }
 
-/* Corrects a packet that was filled in as if its record were a plain one. */
-static void take_other_kind(struct delivery *delivery, const struct record *record)
+/* Corrects a packet that was filled in as RECORD_PACKET. Returns its metadata, or NULL. */
+static const struct metadata *take_other_kind(struct delivery *delivery,
+					      const struct record *record)
 {
 	const struct metadata *metadata = (const struct metadata *)(record + 1);
 	struct ipring_packet *packet = &delivery->packet;
@@ -70,7 +69,7 @@ static void take_other_kind(struct delivery *delivery, const struct record *reco
 		packet->frame += sizeof(*metadata);
 		packet->frame_captured -= sizeof(*metadata);
 		packet->decrypted = metadata->decrypted;
-		break;
+		return metadata;
 	case RECORD_PACKET_UNREAD:
 		if (!delivery->told_of_unread)
 			capture_notice(
@@ -80,25 +79,7 @@ static void take_other_kind(struct delivery *delivery, const struct record *reco
 		delivery->told_of_unread = true;
 		break;
 	}
-}
-
-static void dispatch_with_extras(struct delivery *delivery, const struct record *record)
-{
-	const struct metadata *metadata = (const struct metadata *)(record + 1);
-	struct ipring_packet *packet = &delivery->packet;
-	const bool has_metadata = RECORD_KIND(record->type) == RECORD_PACKET_WITH_METADATA;
-
-	packet->server_name = NULL;
-	if (has_metadata && metadata->shown)
-		dispatch_take_name(delivery->capture, packet, metadata->shown);
-	decode_link(packet);
-	decode_network(packet);
-	if (delivery->owners)
-		owners_attribute_packet(delivery->owners, packet);
-	if (has_metadata && metadata->unfiltered)
-		dispatch_tunnel(delivery->capture, packet);
-	else
-		dispatch_decoded(delivery->capture, packet);
+	return NULL;
 }
 
 /* Takes at most budget records. */
@@ -110,6 +91,7 @@ static void deliver_run(struct delivery *delivery, struct run *run, unsigned int
 
 	do {
 		const struct record *record = (const struct record *)next;
+		const struct metadata *metadata = NULL;
 
 		if (record->boot_ns > run->until_ns)
 			break;
@@ -137,12 +119,9 @@ static void deliver_run(struct delivery *delivery, struct run *run, unsigned int
 		packet->decrypted = false;
 		packet->ethertype = TYPE_IPV4;
 		if (unlikely(RECORD_KIND(record->type) != RECORD_PACKET))
-			take_other_kind(delivery, record);
+			metadata = take_other_kind(delivery, record);
 		packet->link_role = record->link_len ? link_role_of(packet) : IPRING_ROLE_UNKNOWN;
-		if (unlikely(capture->flags & (IPRING_OWNERS | IPRING_TUNNELS | IPRING_NAMES)))
-			dispatch_with_extras(delivery, record);
-		else
-			dispatch(capture, packet);
+		dispatch_live(capture, packet, metadata);
 		budget--;
 	} while (next != run->end && budget &&
 		 !atomic_load_explicit(&capture->halt, memory_order_relaxed));
@@ -161,8 +140,8 @@ bool deliver_round(struct delivery *delivery, struct merge *merge, uint64_t unti
 		if (!budget || atomic_load(&capture->halt))
 			return false;
 		delivery->had_records = true;
-		if (unlikely(delivery->owners) && run->fresh) {
-			owners_expect(delivery->owners, run->next, run->end);
+		if (unlikely(delivery->capture->owners) && run->fresh) {
+			owners_expect(delivery->capture->owners, run->next, run->end);
 			run->fresh = false;
 		}
 		deliver_run(delivery, run, budget);
@@ -198,8 +177,8 @@ static void deliver_sum(struct delivery *delivery, const struct sum *made, uint6
 		.tos = SUM_TOS(made->traits),
 		.tcp_flags = made->tcp_flags,
 	};
-	if (delivery->owners)
-		owners_attribute_sum(delivery->owners, &sum);
+	if (delivery->capture->owners)
+		owners_attribute_sum(delivery->capture->owners, &sum);
 	dispatch_sum(delivery->capture, &sum);
 }
 

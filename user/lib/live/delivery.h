@@ -13,7 +13,6 @@ struct delivery {
 	struct interfaces *interfaces;
 	const struct boot_clock *clock;
 	const enum ipring_hook *incoming_hook;
-	struct owners *owners; /* or NULL */
 
 	struct ipring_packet packet;
 	uint32_t packet_ifindex; /* for which packet.iface holds; 0 has it looked up again */

@@ -256,8 +256,8 @@ static int select_interfaces(struct live *live, const struct ipring_options *opt
 	const struct hooks_request request = {
 		.program = &live->program,
 		.hook = options->hook,
-		.incoming = capture->handlers[IPRING_IN],
-		.outgoing = capture->handlers[IPRING_OUT],
+		.incoming = capture_wants(capture, IPRING_IN),
+		.outgoing = capture_wants(capture, IPRING_OUT),
 		.promisc = options->flags & IPRING_PROMISC,
 		.filter_needs = capture->filter ? capture->filter->needs : 0,
 	};
@@ -302,7 +302,7 @@ static int follow_owners(struct live *live, const struct ipring_options *options
 	bpf_log_begin(options->flags & IPRING_DEBUG ? capture : NULL);
 	err = owners_open(&live->owners, capture, &live->clock, live->program.owner_changes_fd);
 	bpf_log_end();
-	live->delivery.owners = live->owners;
+	capture->owners = live->owners;
 	return err;
 }
 

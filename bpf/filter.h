@@ -95,14 +95,14 @@ static __always_inline __s64 load_any(const struct filter_view *view, __u64 offs
 FILTER_FUNCTIONS(tc, false)
 FILTER_FUNCTIONS(xdp, true)
 
-static __always_inline void view_facts(struct filter_view *view, const struct frame *frame)
+static __always_inline void view_metadata(struct filter_view *view, const struct frame *frame)
 {
-	view->facts[FACT_DIRECTION] = frame->direction;
-	view->facts[FACT_IFINDEX] = frame_ifindex(frame);
+	view->metadata[META_DIRECTION] = frame->direction;
+	view->metadata[META_IFINDEX] = frame_ifindex(frame);
 	if (!(settings.filter_needs & NEEDS_VLAN))
 		return;
-	view->facts[FACT_OUTER_VLAN] = frame->outer_vlan;
-	view->facts[FACT_INNER_VLAN] = frame->inner_vlan;
+	view->metadata[META_OUTER_VLAN] = frame->outer_vlan;
+	view->metadata[META_INNER_VLAN] = frame->inner_vlan;
 }
 
 static __always_inline void view_bytes(const struct frame *frame, __u64 offset, __u64 *to)
@@ -118,7 +118,7 @@ static __always_inline void view_bytes(const struct frame *frame, __u64 offset, 
 }
 
 /* Walks the tags again, so that no other capture has to remember where they end. */
-static __always_inline void view_wrapper(struct filter_view *view, struct frame frame)
+static __always_inline void view_encap(struct filter_view *view, struct frame frame)
 {
 	bool has_label;
 
@@ -127,17 +127,17 @@ static __always_inline void view_wrapper(struct filter_view *view, struct frame 
 		frame.network = ETHER_LEN;
 		step_over_vlan_tags(&frame);
 	}
-	view->facts[FACT_PPPOE_SESSION] = FACT_NO_WRAPPER;
+	view->metadata[META_PPPOE_SESSION] = META_NO_ENCAP;
 	if (frame.type == TYPE_PPPOE && frame.network + PPPOE_SESSION_AT + 2 <= frame.length)
-		view->facts[FACT_PPPOE_SESSION] = frame_u32(&frame, frame.network) & 0xffff;
+		view->metadata[META_PPPOE_SESSION] = frame_u32(&frame, frame.network) & 0xffff;
 	has_label = IS_MPLS_TYPE(frame.type);
 #pragma unroll
-	for (int depth = 0; depth < FACT_LABELS_MAX; depth++, frame.network += MPLS_LABEL_LEN) {
-		view->facts[FACT_MPLS_LABEL + depth] = FACT_NO_WRAPPER;
+	for (int depth = 0; depth < META_LABELS_MAX; depth++, frame.network += MPLS_LABEL_LEN) {
+		view->metadata[META_MPLS_LABEL + depth] = META_NO_ENCAP;
 		if (has_label && frame.network + MPLS_LABEL_LEN <= frame.length) {
 			__u64 entry = frame_u32(&frame, frame.network);
 
-			view->facts[FACT_MPLS_LABEL + depth] = entry >> MPLS_LABEL_SHIFT;
+			view->metadata[META_MPLS_LABEL + depth] = entry >> MPLS_LABEL_SHIFT;
 			has_label = !(entry & MPLS_BOTTOM);
 		}
 	}
@@ -149,8 +149,8 @@ static __always_inline void fill_view(struct filter_view *view, const struct fra
 	view->ctx = frame->ctx;
 	view->network = frame->network;
 	view->length = frame->length - frame->network + ETHER_LEN;
-	if (settings.filter_needs & NEEDS_FACTS & ~(1 << FACT_ETHERTYPE))
-		view_facts(view, frame);
+	if (settings.filter_needs & NEEDS_METADATA & ~(1 << META_ETHERTYPE))
+		view_metadata(view, frame);
 	if (settings.filter_needs & (NEEDS_LINK | NEEDS_ANY_BYTE)) {
 		if (frame->ethernet)
 			view_bytes(frame, 0, (__u64 *)view->link);
@@ -239,7 +239,7 @@ static __always_inline bool rest_matches(struct filter_room *room, const struct 
 	__u64 *start = room->start;
 
 	frame_load_padded(frame, frame->network, start, sizeof(room->start));
-	view->facts[FACT_ETHERTYPE] = frame->type;
+	view->metadata[META_ETHERTYPE] = frame->type;
 	if (up_front) {
 		hide_from_verifier(view, __builtin_offsetof(struct filter_view, ctx));
 		hide_from_verifier(start, sizeof(room->start));
@@ -270,8 +270,8 @@ static __always_inline bool matches_up_front(struct filter_room *room, struct fr
 		return true;
 	room->view = (struct filter_view){};
 	fill_view(&room->view, &frame, frame.type);
-	if (settings.filter_needs & NEEDS_WRAPPER)
-		view_wrapper(&room->view, frame);
+	if (settings.filter_needs & NEEDS_ENCAP)
+		view_encap(&room->view, frame);
 	if (frame.type == TYPE_IPV4)
 		return ipv4_matches_up_front(room, &frame);
 	return rest_matches(room, &frame, true);

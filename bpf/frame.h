@@ -16,7 +16,7 @@ struct frame {
 	__u64 network; /* offset of the IP header, or of whatever else follows the link header */
 	__u64 type;    /* the EtherType of that */
 	__u32 hw_tag;  /* a VLAN tag that the kernel holds beside the bytes, as on the wire */
-	__u32 outer_vlan, inner_vlan; /* ids, or FACT_NO_VLAN; only for a filter that asks */
+	__u32 outer_vlan, inner_vlan; /* ids, or META_NO_VLAN; only for a filter that asks */
 };
 
 #define SKB(frame) ((struct __sk_buff *)(frame)->ctx)

@@ -116,7 +116,7 @@ static __always_inline bool capture_fast(struct frame frame, bool filter, struct
 		return false;
 	type = *(const __be16 *)(bytes + ETHER_ADDRS_LEN);
 	frame.network = ETHER_LEN;
-	frame.outer_vlan = frame.inner_vlan = FACT_NO_VLAN;
+	frame.outer_vlan = frame.inner_vlan = META_NO_VLAN;
 	frame.length = frame_length(&frame);
 	if (likely(type == bpf_htons(TYPE_IPV4))) {
 		if (unlikely(!WANTS(FAMILY_IPV4)) || unlikely(ip->version_ihl != 0x45) ||

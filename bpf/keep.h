@@ -144,7 +144,7 @@ static __always_inline __u64 transport_len(const struct packet *packet)
 /* The link header is left out unless it is asked for, has tags, or has a frame's only addresses. */
 static __always_inline __u64 link_to_keep(const struct frame *frame)
 {
-	if (frame->ethernet && (settings.keep_link || is_wrapped(frame) ||
+	if (frame->ethernet && (settings.keep_link || has_tag_or_encap(frame) ||
 				family_of_type(frame->type) == FAMILY_OTHER))
 		return link_header_len(frame);
 	return 0;

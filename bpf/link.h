@@ -57,7 +57,7 @@ static __always_inline __u64 type_behind_mpls(const struct frame *frame, __u64 *
 }
 
 /* Steps over PPPoE, MPLS or SNAP, but only if IP lies behind. */
-static __always_inline void step_over_wrapper(struct frame *frame)
+static __always_inline void step_over_encap(struct frame *frame)
 {
 	__u64 type = 0, len = 0, protocol;
 
@@ -93,7 +93,7 @@ static __always_inline void walk_ethernet(struct frame *frame)
 	if (likely(frame->type == TYPE_IPV4) || frame->type == TYPE_IPV6)
 		return;
 	step_over_vlan_tags(frame);
-	step_over_wrapper(frame);
+	step_over_encap(frame);
 	frame->type = forget(frame->type);
 	frame->network = forget(frame->network) & 0xff;
 }
@@ -125,7 +125,7 @@ static __always_inline void walk_other_link(struct frame *frame)
 static __always_inline void walk_link(struct frame *frame)
 {
 	frame->length = frame_length(frame);
-	frame->outer_vlan = frame->inner_vlan = FACT_NO_VLAN;
+	frame->outer_vlan = frame->inner_vlan = META_NO_VLAN;
 	if (frame->ethernet)
 		walk_ethernet(frame);
 	else
@@ -133,7 +133,7 @@ static __always_inline void walk_link(struct frame *frame)
 }
 
 /* Whether the link header has more than Ethernet's 14 bytes. */
-static __always_inline bool is_wrapped(const struct frame *frame)
+static __always_inline bool has_tag_or_encap(const struct frame *frame)
 {
 	return frame->hw_tag || frame->network != ETHER_LEN;
 }

@@ -42,25 +42,25 @@ struct settings {
 };
 _Static_assert(sizeof(struct settings) == 44, "the settings have hidden padding");
 
-#define FACT_LABELS_MAX 4
+#define META_LABELS_MAX 4
 
 /* What a filter can ask about a packet besides its bytes. */
-enum filter_fact {
-	FACT_OUTER_VLAN,
-	FACT_INNER_VLAN,
-	FACT_DIRECTION,
-	FACT_IFINDEX,
-	FACT_ETHERTYPE, /* only of a frame that is not IP */
-	FACT_PPPOE_SESSION,
-	FACT_MPLS_LABEL, /* the outermost, and then the others */
-	FACT_COUNT = FACT_MPLS_LABEL + FACT_LABELS_MAX
+enum meta_field {
+	META_OUTER_VLAN,
+	META_INNER_VLAN,
+	META_DIRECTION,
+	META_IFINDEX,
+	META_ETHERTYPE, /* only of a frame that is not IP */
+	META_PPPOE_SESSION,
+	META_MPLS_LABEL, /* the outermost, and then the others */
+	META_COUNT = META_MPLS_LABEL + META_LABELS_MAX
 };
 
 /* The constant by which the loader knows the function that a filter replaces. */
 #define FILTER_STUB_MARK (-0x7e5a57ab)
 
-#define FACT_NO_VLAN	0xffff
-#define FACT_NO_WRAPPER 0xffffffff
+#define META_NO_VLAN  0xffff
+#define META_NO_ENCAP 0xffffffff
 
 /*
  * A filter reads the start of a packet directly: IPv4's fixed header, and of any other family this
@@ -70,10 +70,10 @@ enum filter_fact {
 
 /* The parts of a filter_view that are filled only for a filter that needs them. */
 enum filter_needs {
-	NEEDS_FACTS = (1 << FACT_COUNT) - 1, /* a bit for each */
-	NEEDS_VLAN = 1 << FACT_OUTER_VLAN | 1 << FACT_INNER_VLAN,
-	NEEDS_WRAPPER = NEEDS_FACTS & -(1 << FACT_PPPOE_SESSION),
-	NEEDS_LINK = 1 << FACT_COUNT,
+	NEEDS_METADATA = (1 << META_COUNT) - 1, /* a bit for each */
+	NEEDS_VLAN = 1 << META_OUTER_VLAN | 1 << META_INNER_VLAN,
+	NEEDS_ENCAP = NEEDS_METADATA & -(1 << META_PPPOE_SESSION),
+	NEEDS_LINK = 1 << META_COUNT,
 	NEEDS_TRANSPORT = NEEDS_LINK << 1,
 	NEEDS_ANY_BYTE = NEEDS_LINK << 2,
 };
@@ -85,7 +85,7 @@ struct filter_view {
 	__s64 transport_len;
 	__u32 length;
 	__u32 network; /* where the IP header really is */
-	__u32 facts[FACT_COUNT];
+	__u32 metadata[META_COUNT];
 	void *ctx;
 };
 

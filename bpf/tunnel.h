@@ -83,7 +83,7 @@ static __always_inline bool step_into_tunnel(struct frame *frame, const struct p
 	if (frame->type != TYPE_IPV4 && frame->type != TYPE_IPV6) {
 		frame->hw_tag = 0;
 		step_over_vlan_tags(frame);
-		step_over_wrapper(frame);
+		step_over_encap(frame);
 	}
 	return true;
 }

@@ -47,22 +47,22 @@ static void mention_missing(struct file *file, const struct ipring_packet *packe
 		unsigned int need;
 		bool missing;
 		const char *what;
-	} facts[] = {
-		{ 1 << FACT_DIRECTION, !packet->direction && file->local.count,
+	} metadata[] = {
+		{ 1 << META_DIRECTION, !packet->direction && file->local.count,
 		  "a direction, since both ends or neither are in the local networks" },
-		{ 1 << FACT_DIRECTION, !packet->direction,
+		{ 1 << META_DIRECTION, !packet->direction,
 		  "a direction, which are neither in nor out; naming the local networks gives them one" },
-		{ 1 << FACT_IFINDEX, !packet->iface->index,
+		{ 1 << META_IFINDEX, !packet->iface->index,
 		  "the interface index that the filter tests" },
 		{ NEEDS_LINK, !packet->link_len, "the Ethernet addresses that the filter tests" },
 	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(facts); i++) {
-		if (!(file->to_mention & facts[i].need) || !facts[i].missing)
+	for (size_t i = 0; i < ARRAY_SIZE(metadata); i++) {
+		if (!(file->to_mention & metadata[i].need) || !metadata[i].missing)
 			continue;
 		capture_notice(file->capture, "%s has packets without %s", file->name,
-			       facts[i].what);
-		file->to_mention &= ~facts[i].need;
+			       metadata[i].what);
+		file->to_mention &= ~metadata[i].need;
 	}
 }
 
@@ -452,8 +452,8 @@ int file_open(struct ipring *capture, const struct ipring_options *options)
 	file->last_ns = options->until_ns ? options->until_ns - 1 : UINT64_MAX;
 	file->wants_owners = options->flags & IPRING_OWNERS;
 	file->to_mention = (capture->filter ? capture->filter->needs : 0) |
-			   (capture_wants(capture, IPRING_UNDIRECTED) ? 0 : 1 << FACT_DIRECTION);
-	file->needs_directions = file->to_mention & 1 << FACT_DIRECTION;
+			   (capture_wants(capture, IPRING_UNDIRECTED) ? 0 : 1 << META_DIRECTION);
+	file->needs_directions = file->to_mention & 1 << META_DIRECTION;
 	err = options->local ? local_parse(&file->local, options->local, &capture->error) : 0;
 	if (err)
 		return err;

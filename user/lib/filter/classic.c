@@ -10,17 +10,19 @@
 /* As tcpdump has it, live and in files: "ip broadcast" is to 255.255.255.255 or 0.0.0.0. */
 #define NETMASK 0
 
-static struct step step_of(struct bpf_insn classic, uint32_t after)
+static struct instruction insn_of(struct bpf_insn classic, uint32_t after)
 {
-	struct step step = { .code = classic.code, .k = classic.k, .next = { after, after } };
+	struct instruction insn = { .code = classic.code,
+				    .k = classic.k,
+				    .next = { after, after } };
 
 	if (classic.code == (BPF_JMP | BPF_JA)) {
-		step.next[0] = step.next[1] = after + classic.k;
+		insn.next[0] = insn.next[1] = after + classic.k;
 	} else if (BPF_CLASS(classic.code) == BPF_JMP) {
-		step.next[false] += classic.jf;
-		step.next[true] += classic.jt;
+		insn.next[false] += classic.jf;
+		insn.next[true] += classic.jt;
 	}
-	return step;
+	return insn;
 }
 
 int filter_compile_text(const char *text, const char *as_given, bool optimize, struct code *code,
@@ -38,11 +40,11 @@ int filter_compile_text(const char *text, const char *as_given, bool optimize, s
 	pcap_close(ethernet);
 	if (err)
 		return err;
-	code->steps = calloc(program.bf_len, sizeof(*code->steps));
-	for (code->len = 0; code->steps && code->len < program.bf_len; code->len++)
-		code->steps[code->len] = step_of(program.bf_insns[code->len], code->len + 1);
+	code->insns = calloc(program.bf_len, sizeof(*code->insns));
+	for (code->len = 0; code->insns && code->len < program.bf_len; code->len++)
+		code->insns[code->len] = insn_of(program.bf_insns[code->len], code->len + 1);
 	pcap_freecode(&program);
-	return code->steps ? 0 : fail(error, -ENOMEM, "out of memory");
+	return code->insns ? 0 : fail(error, -ENOMEM, "out of memory");
 }
 
 static void append_moved(struct code *to, const struct code *from)
@@ -50,27 +52,27 @@ static void append_moved(struct code *to, const struct code *from)
 	const uint32_t start = to->len;
 
 	for (uint32_t at = 0; at < from->len; at++) {
-		struct step *step = &to->steps[to->len++];
+		struct instruction *insn = &to->insns[to->len++];
 
-		*step = from->steps[at];
-		step->next[false] += start;
-		step->next[true] += start;
+		*insn = from->insns[at];
+		insn->next[false] += start;
+		insn->next[true] += start;
 	}
 }
 
 int filter_branch_on_ipv6(struct code *code, const struct code *for_ipv6)
 {
-	struct code both = { calloc(2 + code->len + for_ipv6->len, sizeof(struct step)), 2 };
+	struct code both = { calloc(2 + code->len + for_ipv6->len, sizeof(struct instruction)), 2 };
 
-	if (!both.steps)
+	if (!both.insns)
 		return -ENOMEM;
-	both.steps[0] =
-		(struct step){ BPF_LD | BPF_ABS | BPF_H, ETHER_ADDRS_LEN, .next = { 1, 1 } };
-	both.steps[1] =
-		(struct step){ BPF_JMP | BPF_JEQ | BPF_K, TYPE_IPV6, .next = { 2, 2 + code->len } };
+	both.insns[0] =
+		(struct instruction){ BPF_LD | BPF_ABS | BPF_H, ETHER_ADDRS_LEN, .next = { 1, 1 } };
+	both.insns[1] = (struct instruction){ BPF_JMP | BPF_JEQ | BPF_K, TYPE_IPV6,
+					      .next = { 2, 2 + code->len } };
 	append_moved(&both, code);
 	append_moved(&both, for_ipv6);
-	free(code->steps);
+	free(code->insns);
 	*code = both;
 	return 0;
 }

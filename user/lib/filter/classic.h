@@ -3,7 +3,7 @@
 
 #include "steps.h"
 
-/* Has libpcap compile the text, to steps to free(). A message quotes as_given. */
+/* Has libpcap compile the text, to instructions to free(). A message quotes as_given. */
 int filter_compile_text(const char *text, const char *as_given, bool optimize, struct code *code,
 			struct ipring_error *error);
 

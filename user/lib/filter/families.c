@@ -21,9 +21,9 @@ static bool compares_ipv6_address(const struct code *test)
 {
 	const uint32_t src_end = ETHER_LEN + IPV6_LEN - sizeof(struct in6_addr) - sizeof(uint32_t);
 
-	for (const struct step *step = test->steps; step < test->steps + test->len; step++)
-		if (step->code == (BPF_LD | BPF_ABS | BPF_W) &&
-		    (step->k == src_end || step->k == src_end + sizeof(struct in6_addr)))
+	for (const struct instruction *insn = test->insns; insn < test->insns + test->len; insn++)
+		if (insn->code == (BPF_LD | BPF_ABS | BPF_W) &&
+		    (insn->k == src_end || insn->k == src_end + sizeof(struct in6_addr)))
 			return true;
 	return false;
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-/* From an expression to its steps. */
+/* From an expression to its instructions. */
 #include <errno.h>
 #include <stdlib.h>
 
@@ -34,7 +34,7 @@ static int take_ipv6_code(struct filter *filter, struct tree *tree)
 	err = filter_join(filter, tree);
 	if (!err && filter_branch_on_ipv6(&whole, &filter->code))
 		err = fail(tree->error, -ENOMEM, "out of memory");
-	free(filter->code.steps);
+	free(filter->code.insns);
 	filter->code = whole;
 	return err;
 }
@@ -66,7 +66,7 @@ static bool is_for_ipv6_alone(const char *text)
 		      !filter_join(&joined, tree) &&
 		      filter_families_of(&joined.code) == IPRING_FAMILY_IPV6;
 
-	free(joined.code.steps);
+	free(joined.code.insns);
 	free(joined.ranges);
 	tree_free(tree);
 	return result;
@@ -125,7 +125,7 @@ void filter_free(struct filter *filter)
 {
 	if (!filter)
 		return;
-	free(filter->code.steps);
+	free(filter->code.insns);
 	free(filter->ranges);
 	free(filter->frame);
 	free(filter);

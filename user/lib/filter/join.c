@@ -6,7 +6,7 @@
 #include "classic.h"
 #include "join.h"
 
-/* In place of the next step, until it is known what follows a part of the expression. */
+/* In place of the next instruction, until it is known what follows a part of the expression. */
 #define IF_FALSE (UINT32_MAX - 1)
 #define IF_TRUE	 UINT32_MAX
 
@@ -16,15 +16,15 @@ struct joiner {
 	int tests;
 };
 
-static int append(struct joiner *joiner, const struct step *steps, uint32_t count)
+static int append(struct joiner *joiner, const struct instruction *insns, uint32_t count)
 {
 	struct code *code = &joiner->filter->code;
-	struct step *all = reallocarray(code->steps, code->len + count, sizeof(*all));
+	struct instruction *all = reallocarray(code->insns, code->len + count, sizeof(*all));
 
 	if (!all)
 		return fail(joiner->tree->error, -ENOMEM, "out of memory");
-	memcpy(all + code->len, steps, count * sizeof(*all));
-	code->steps = all;
+	memcpy(all + code->len, insns, count * sizeof(*all));
+	code->insns = all;
 	code->len += count;
 	return 0;
 }
@@ -35,22 +35,22 @@ static int append_test(struct joiner *joiner, struct code *test)
 
 	if (++joiner->tests > IPRING_FILTER_TESTS_MAX)
 		return tree_too_many_tests(joiner->tree);
-	for (struct step *step = test->steps; step < test->steps + test->len; step++) {
-		step->next[false] += start;
-		step->next[true] += start;
-		if (BPF_CLASS(step->code) == BPF_RET) {
-			step->code = BPF_JMP | BPF_JA;
-			step->next[false] = step->next[true] = step->k ? IF_TRUE : IF_FALSE;
+	for (struct instruction *insn = test->insns; insn < test->insns + test->len; insn++) {
+		insn->next[false] += start;
+		insn->next[true] += start;
+		if (BPF_CLASS(insn->code) == BPF_RET) {
+			insn->code = BPF_JMP | BPF_JA;
+			insn->next[false] = insn->next[true] = insn->k ? IF_TRUE : IF_FALSE;
 		}
 	}
-	return append(joiner, test->steps, test->len);
+	return append(joiner, test->insns, test->len);
 }
 
-/* Says where the steps from start on lead. A test's ways out are all plain jumps. */
+/* Says where the instructions from start on lead. A test's ways out are all plain jumps. */
 static void lead_to(struct code *code, uint32_t start, uint32_t if_false, uint32_t if_true)
 {
 	for (uint32_t at = start; at < code->len; at++) {
-		uint32_t *next = code->steps[at].next;
+		uint32_t *next = code->insns[at].next;
 
 		if (next[false] >= IF_FALSE)
 			next[false] = next[true] = next[false] == IF_TRUE ? if_true : if_false;
@@ -75,29 +75,29 @@ static int append_search(struct joiner *joiner, const struct node *node,
 		return err;
 	if (words > 1 && count > 1)
 		joiner->tests += WIDE_LIST_TESTS - 1;
-	for (struct step *step = test.steps; step < test.steps + test.len; step++) {
-		uint32_t word = step->k - model;
+	for (struct instruction *insn = test.insns; insn < test.insns + test.len; insn++) {
+		uint32_t word = insn->k - model;
 
-		if (step->code != (BPF_JMP | BPF_JEQ | BPF_K) || word >= words)
+		if (insn->code != (BPF_JMP | BPF_JEQ | BPF_K) || word >= words)
 			continue;
 		if (one_value) {
-			step->k = list_range(entries, word).first;
+			insn->k = list_range(entries, word).first;
 		} else if (word < words - 1) {
 			/* libpcap compares the words in order, so the search finds them all. */
-			step->code = BPF_ST;
-			step->k = WIDE_SCRATCH + word;
-			step->next[false] = step->next[true];
+			insn->code = BPF_ST;
+			insn->k = WIDE_SCRATCH + word;
+			insn->next[false] = insn->next[true];
 		} else {
-			step->code = words > 1 ? SEARCH_WIDE_RANGES : SEARCH_RANGES;
-			step->k = filter->range_count;
-			step->range_count = count;
+			insn->code = words > 1 ? SEARCH_WIDE_RANGES : SEARCH_RANGES;
+			insn->k = filter->range_count;
+			insn->range_count = count;
 		}
 	}
 	for (size_t i = 0; i < count && !one_value; i++)
 		for (uint32_t word = 0; word < words; word++)
 			filter->ranges[filter->range_count++] = list_range(&entries[i], word);
 	err = append_test(joiner, &test);
-	free(test.steps);
+	free(test.insns);
 	return err;
 }
 
@@ -143,8 +143,8 @@ static int append_node(struct joiner *joiner, struct node *node)
 
 int filter_join(struct filter *filter, struct tree *tree)
 {
-	static const struct step verdicts[] = { { .code = BPF_RET, .k = false },
-						{ .code = BPF_RET, .k = true } };
+	static const struct instruction verdicts[] = { { .code = BPF_RET, .k = false },
+						       { .code = BPF_RET, .k = true } };
 	struct joiner joiner = { .tree = tree, .filter = filter };
 	int err;
 

@@ -70,18 +70,18 @@ static int take_tree(struct tree *tree, struct layered_filter **layered)
 /* How many bytes after a packet's transport header the filter may read. */
 static uint32_t reach_of(const struct filter *filter)
 {
-	const struct step *end = filter->code.steps + filter->code.len;
+	const struct instruction *end = filter->code.insns + filter->code.len;
 	uint32_t reach = 0;
 
 	/* In every family's version, since an inner packet may be of any. */
-	for (const struct step *step = filter->code.steps; step < end; step++) {
-		uint32_t transport = step->place == IN_HEADERS ? ETHER_LEN + IPV6_LEN : 0;
+	for (const struct instruction *insn = filter->code.insns; insn < end; insn++) {
+		uint32_t transport = insn->area == IN_HEADERS ? ETHER_LEN + IPV6_LEN : 0;
 
-		if (!LOADS_MEMORY(step->code) || step->place == IN_FACTS)
+		if (!LOADS_MEMORY(insn->code) || insn->area == IN_METADATA)
 			continue;
-		if (step->place == ANYWHERE)
+		if (insn->area == ANYWHERE)
 			return FRAME_MAX;
-		if (step->k + LOAD_SIZE(step->code) > transport + PORTS_LEN)
+		if (insn->k + LOAD_SIZE(insn->code) > transport + PORTS_LEN)
 			reach = sizeof((struct filter_view){}.transport);
 	}
 	return reach;

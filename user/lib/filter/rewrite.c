@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /*
  * Prepares an expression for libpcap. Its "vlan", "mpls" and "pppoes" shift every offset after
- * them, even across an "or", and "inbound" needs a live handle, so such words become tests of facts
- * kept beside the packet.
+ * them, even across an "or", and "inbound" needs a live handle, so such words become tests of
+ * metadata kept beside the packet.
  */
 #include <errno.h>
 #include <netinet/in.h>
@@ -27,13 +27,13 @@ enum stack { TAGS, LABELS, STACKS };
 
 static const struct {
 	const char *word, *item, *limit;
-	int first_fact, depth_max;
+	int first_field, depth_max;
 	uint32_t id_max, absent;
 } stacks[STACKS] = {
-	[TAGS] = { "vlan", "tag", "two VLAN tags", FACT_OUTER_VLAN, VLAN_TAGS_MAX, VLAN_ID_MASK,
-		   FACT_NO_VLAN },
-	[LABELS] = { "mpls", "label", "four MPLS labels", FACT_MPLS_LABEL, FACT_LABELS_MAX,
-		     UINT32_MAX >> MPLS_LABEL_SHIFT, FACT_NO_WRAPPER },
+	[TAGS] = { "vlan", "tag", "two VLAN tags", META_OUTER_VLAN, VLAN_TAGS_MAX, VLAN_ID_MASK,
+		   META_NO_VLAN },
+	[LABELS] = { "mpls", "label", "four MPLS labels", META_MPLS_LABEL, META_LABELS_MAX,
+		     UINT32_MAX >> MPLS_LABEL_SHIFT, META_NO_ENCAP },
 };
 
 /* In place of a depth. */
@@ -81,9 +81,9 @@ static int take_number(struct rewriter *rewriter, const char *what, uint32_t max
 	return true;
 }
 
-static int put_fact(struct rewriter *rewriter, int fact, const char *relation, uint32_t value)
+static int put_field(struct rewriter *rewriter, int field, const char *relation, uint32_t value)
 {
-	fprintf(rewriter->out, " ether[%u:4] %s %u ", FACTS_OFFSET + 4 * fact, relation, value);
+	fprintf(rewriter->out, " ether[%u:4] %s %u ", METADATA_OFFSET + 4 * field, relation, value);
 	return 0;
 }
 
@@ -93,7 +93,7 @@ static int put_stacked(struct rewriter *rewriter, enum stack which)
 	const typeof(*stacks) *stack = &stacks[which];
 	int8_t *depth = &rewriter->depths.of[which];
 	uint32_t id = stack->absent;
-	int fact = stack->first_fact + *depth;
+	int field = stack->first_field + *depth;
 	int has_id = take_number(rewriter, stack->word, stack->id_max, &id);
 
 	if (has_id < 0)
@@ -107,17 +107,17 @@ static int put_stacked(struct rewriter *rewriter, enum stack which)
 		return fail(rewriter->error, -EINVAL, "filter: it can test at most %s",
 			    stack->limit);
 	*depth += !rewriter->negated;
-	return put_fact(rewriter, fact, has_id ? "=" : "!=", id);
+	return put_field(rewriter, field, has_id ? "=" : "!=", id);
 }
 
 static int put_pppoes(struct rewriter *rewriter)
 {
-	uint32_t session = FACT_NO_WRAPPER;
+	uint32_t session = META_NO_ENCAP;
 	int found = take_number(rewriter, "pppoes", UINT16_MAX, &session);
 
 	if (found < 0)
 		return found;
-	return put_fact(rewriter, FACT_PPPOE_SESSION, found ? "=" : "!=", session);
+	return put_field(rewriter, META_PPPOE_SESSION, found ? "=" : "!=", session);
 }
 
 static int put_ifindex(struct rewriter *rewriter)
@@ -127,7 +127,7 @@ static int put_ifindex(struct rewriter *rewriter)
 
 	if (!found)
 		return fail(rewriter->error, -EINVAL, "filter: ifindex needs a number");
-	return found < 0 ? found : put_fact(rewriter, FACT_IFINDEX, "=", index);
+	return found < 0 ? found : put_field(rewriter, META_IFINDEX, "=", index);
 }
 
 static void join_alternatives(struct rewriter *rewriter)
@@ -188,7 +188,8 @@ static int put_word(struct rewriter *rewriter, struct word word)
 			"filter: 'protochain' needs a loop, which the kernel refuses: use 'proto'");
 	if (word_is(word, "geneve") && !rewriter->negated)
 		rewriter->depths = (struct depths){ { IN_TUNNEL, IN_TUNNEL } };
-	/* The inner frame's tags and wrappers are among its bytes, where libpcap finds them. */
+	/* The inner frame's tags and encapsulation are among its bytes, where libpcap finds them.
+	 */
 	for (int stack = 0; stack < STACKS; stack++)
 		if (word_is(word, stacks[stack].word) && !is_in_tunnel(rewriter))
 			return put_stacked(rewriter, stack);
@@ -197,8 +198,8 @@ static int put_word(struct rewriter *rewriter, struct word word)
 	if (word_is(word, "ifindex"))
 		return put_ifindex(rewriter);
 	if (word_is(word, "inbound") || word_is(word, "outbound"))
-		return put_fact(rewriter, FACT_DIRECTION, "=",
-				word_is(word, "inbound") ? RECORD_IN : RECORD_OUT);
+		return put_field(rewriter, META_DIRECTION, "=",
+				 word_is(word, "inbound") ? RECORD_IN : RECORD_OUT);
 	fwrite(word.text, 1, word.len, rewriter->out);
 	return follow_structure(rewriter, word);
 }

@@ -12,59 +12,60 @@ struct subject {
 	uint32_t captured, length;
 };
 
-/* A wrapper around anything but IP has not been stepped over, and is the start of the packet. */
-static uint32_t wrapper_fact_of(const struct ipring_packet *packet, enum filter_fact fact)
+/* An encapsulation around anything but IP has not been stepped over, and is the start of the
+ * packet. */
+static uint32_t encap_field_of(const struct ipring_packet *packet, enum meta_field field)
 {
 	const uint8_t *header = packet->ip;
 	uint32_t len = packet->frame_captured - packet->link_len, type = packet->ethertype;
-	uint32_t at = (fact - FACT_MPLS_LABEL) * MPLS_LABEL_LEN;
+	uint32_t at = (field - META_MPLS_LABEL) * MPLS_LABEL_LEN;
 
 	if (packet->wrapper_len) {
 		header = packet->wrapper;
 		len = packet->wrapper_len;
 		type = packet->wrapper_type;
 	}
-	if (fact == FACT_PPPOE_SESSION) {
+	if (field == META_PPPOE_SESSION) {
 		if (type != TYPE_PPPOE || len < PPPOE_SESSION_AT + 2)
-			return FACT_NO_WRAPPER;
+			return META_NO_ENCAP;
 		return load_be16(header + PPPOE_SESSION_AT);
 	}
 	if (!IS_MPLS_TYPE(type) || len < at + MPLS_LABEL_LEN)
-		return FACT_NO_WRAPPER;
+		return META_NO_ENCAP;
 	for (uint32_t above = 0; above < at; above += MPLS_LABEL_LEN)
 		if (load_be32(header + above) & MPLS_BOTTOM)
-			return FACT_NO_WRAPPER;
+			return META_NO_ENCAP;
 	return load_be32(header + at) >> MPLS_LABEL_SHIFT;
 }
 
-static uint32_t fact_of(const struct ipring_packet *packet, enum filter_fact fact)
+static uint32_t field_of(const struct ipring_packet *packet, enum meta_field field)
 {
-	unsigned int tag = fact - FACT_OUTER_VLAN;
+	unsigned int tag = field - META_OUTER_VLAN;
 
-	if (fact == FACT_DIRECTION)
+	if (field == META_DIRECTION)
 		return packet->direction;
-	if (fact == FACT_IFINDEX)
+	if (field == META_IFINDEX)
 		return packet->iface->index;
-	if (fact == FACT_ETHERTYPE)
+	if (field == META_ETHERTYPE)
 		return packet->ethertype;
-	if (NEEDS_WRAPPER & 1U << fact)
-		return wrapper_fact_of(packet, fact);
-	return packet->vlan_count > tag ? packet->vlan[tag] : FACT_NO_VLAN;
+	if (NEEDS_ENCAP & 1U << field)
+		return encap_field_of(packet, field);
+	return packet->vlan_count > tag ? packet->vlan[tag] : META_NO_VLAN;
 }
 
-static uint64_t index_of(const struct step *step, uint32_t x)
+static uint64_t index_of(const struct instruction *insn, uint32_t x)
 {
-	return (uint64_t)x + (step->place == IN_TRANSPORT ? ETHER_LEN : 0);
+	return (uint64_t)x + (insn->area == IN_TRANSPORT ? ETHER_LEN : 0);
 }
 
 /* Returns false past the end of the frame. */
-static always_inline bool load(const struct subject *subject, const struct step *step,
+static always_inline bool load(const struct subject *subject, const struct instruction *insn,
 			       uint64_t index, uint32_t size, uint32_t *value)
 {
-	uint64_t offset = index + step->k;
+	uint64_t offset = index + insn->k;
 
-	if (size == 4 && unlikely(step->place == IN_FACTS))
-		*value = fact_of(subject->packet, step->k);
+	if (size == 4 && unlikely(insn->area == IN_METADATA))
+		*value = field_of(subject->packet, insn->k);
 	else if (offset + size > subject->captured)
 		return false;
 	else if (size == 4)
@@ -151,43 +152,43 @@ static bool search_wide(const struct range *ranges, uint32_t count, const uint32
 
 static bool run(const struct filter *filter, const struct subject *subject)
 {
-	const struct step *steps = filter->code.steps, *step;
+	const struct instruction *insns = filter->code.insns, *insn;
 	uint32_t a = 0, x = 0, operand, scratch[SCRATCH_WORDS] = { 0 };
 
-	step = steps + filter->first[family_of_type(subject->packet->ethertype)];
+	insn = insns + filter->first[family_of_type(subject->packet->ethertype)];
 	for (bool sound = true; sound;) {
-		switch (step->code) {
+		switch (insn->code) {
 		case BPF_RET | BPF_K:
-			return step->k;
+			return insn->k;
 		case BPF_LD | BPF_ABS: /* BPF_W is 0 */
-			sound = load(subject, step, 0, 4, &a);
+			sound = load(subject, insn, 0, 4, &a);
 			break;
 		case BPF_LD | BPF_ABS | BPF_H:
-			sound = load(subject, step, 0, 2, &a);
+			sound = load(subject, insn, 0, 2, &a);
 			break;
 		case BPF_LD | BPF_ABS | BPF_B:
-			sound = load(subject, step, 0, 1, &a);
+			sound = load(subject, insn, 0, 1, &a);
 			break;
 		case BPF_LD | BPF_IND:
 		case BPF_LD | BPF_IND | BPF_H:
 		case BPF_LD | BPF_IND | BPF_B:
-			sound = load(subject, step, index_of(step, x), LOAD_SIZE(step->code), &a);
+			sound = load(subject, insn, index_of(insn, x), LOAD_SIZE(insn->code), &a);
 			break;
 		case BPF_LDX | BPF_MSH | BPF_B:
-			sound = load(subject, step, 0, 1, &x);
+			sound = load(subject, insn, 0, 1, &x);
 			x = (x & 0xf) * 4;
 			break;
 		case BPF_LD | BPF_IMM:
-			a = step->k;
+			a = insn->k;
 			break;
 		case BPF_LDX | BPF_IMM:
-			x = step->k;
+			x = insn->k;
 			break;
 		case BPF_LD | BPF_MEM:
-			a = scratch[step->k];
+			a = scratch[insn->k];
 			break;
 		case BPF_LDX | BPF_MEM:
-			x = scratch[step->k];
+			x = scratch[insn->k];
 			break;
 		case BPF_LD | BPF_LEN:
 			a = subject->length;
@@ -196,10 +197,10 @@ static bool run(const struct filter *filter, const struct subject *subject)
 			x = subject->length;
 			break;
 		case BPF_ST:
-			scratch[step->k] = a;
+			scratch[insn->k] = a;
 			break;
 		case BPF_STX:
-			scratch[step->k] = x;
+			scratch[insn->k] = x;
 			break;
 		case BPF_MISC | BPF_TAX:
 			x = a;
@@ -210,29 +211,29 @@ static bool run(const struct filter *filter, const struct subject *subject)
 		case BPF_JMP | BPF_JEQ | BPF_K:
 			/* A branch, which the CPU predicts, rather than an index that it waits for.
 			 */
-			if (likely(a != step->k))
+			if (likely(a != insn->k))
 				break;
-			step = steps + step->next[true];
+			insn = insns + insn->next[true];
 			continue;
 		case SEARCH_RANGES:
-			step = steps +
-			       step->next[search(filter->ranges + step->k, step->range_count, a)];
+			insn = insns +
+			       insn->next[search(filter->ranges + insn->k, insn->range_count, a)];
 			continue;
 		case SEARCH_WIDE_RANGES:
-			step = steps +
-			       step->next[search_wide(filter->ranges + step->k, step->range_count,
+			insn = insns +
+			       insn->next[search_wide(filter->ranges + insn->k, insn->range_count,
 						      scratch + WIDE_SCRATCH, a)];
 			continue;
 		default:
-			operand = BPF_SRC(step->code) == BPF_X ? x : step->k;
-			if (BPF_CLASS(step->code) == BPF_ALU) {
-				sound = calculate(BPF_OP(step->code), &a, operand);
-			} else if (test_holds(step->code, a, operand)) {
-				step = steps + step->next[true];
+			operand = BPF_SRC(insn->code) == BPF_X ? x : insn->k;
+			if (BPF_CLASS(insn->code) == BPF_ALU) {
+				sound = calculate(BPF_OP(insn->code), &a, operand);
+			} else if (test_holds(insn->code, a, operand)) {
+				insn = insns + insn->next[true];
 				continue;
 			}
 		}
-		step = steps + step->next[false];
+		insn = insns + insn->next[false];
 	}
 	return false;
 }

@@ -8,7 +8,7 @@
 #include "translate.h"
 
 /* What is known about an instruction of the linked program. */
-struct site {
+struct insn_info {
 	bool starts_function;
 	bool used;   /* of a function's start: the verifier refuses one that is never called */
 	int address; /* of a function's start, in the spliced program */
@@ -16,7 +16,7 @@ struct site {
 
 struct splicer {
 	const struct bpf_insn *program;
-	struct site *sites; /* one more than instructions */
+	struct insn_info *info; /* one more than instructions */
 	int len;
 	int stub, load_any;
 };
@@ -35,14 +35,14 @@ static int64_t named_function(const struct splicer *splicer, int at)
 
 static int function_end(const struct splicer *splicer, int start)
 {
-	while (!splicer->sites[++start].starts_function)
+	while (!splicer->info[++start].starts_function)
 		;
 	return start;
 }
 
 static bool find_functions(struct splicer *splicer)
 {
-	splicer->sites[0].starts_function = splicer->sites[splicer->len].starts_function = true;
+	splicer->info[0].starts_function = splicer->info[splicer->len].starts_function = true;
 	for (int at = 0; at < splicer->len; at++) {
 		int64_t start = named_function(splicer, at);
 
@@ -50,7 +50,7 @@ static bool find_functions(struct splicer *splicer)
 			continue;
 		if (start <= 0 || start >= splicer->len)
 			return false;
-		splicer->sites[start].starts_function = true;
+		splicer->info[start].starts_function = true;
 	}
 	return true;
 }
@@ -63,7 +63,7 @@ static bool find_stub(struct splicer *splicer)
 	for (int at = 0, function = 0; at < splicer->len; at++) {
 		const struct bpf_insn *insn = &splicer->program[at];
 
-		if (splicer->sites[at].starts_function)
+		if (splicer->info[at].starts_function)
 			function = at;
 		if (insn->code == (BPF_ALU64 | BPF_MOV | BPF_K) && insn->imm == FILTER_STUB_MARK) {
 			splicer->stub = function;
@@ -84,9 +84,9 @@ static bool find_stub(struct splicer *splicer)
 /* NOLINTNEXTLINE(misc-no-recursion): each function is visited once */
 static void mark_used(struct splicer *splicer, int start)
 {
-	if (splicer->sites[start].used || start == splicer->stub)
+	if (splicer->info[start].used || start == splicer->stub)
 		return;
-	splicer->sites[start].used = true;
+	splicer->info[start].used = true;
 	for (int at = start, end = function_end(splicer, at); at < end; at++)
 		if (names_function(&splicer->program[at]))
 			mark_used(splicer, (int)named_function(splicer, at));
@@ -98,23 +98,23 @@ static int lay_out(struct splicer *splicer)
 	int address = 0;
 
 	for (int start = 0; start < splicer->len; start = function_end(splicer, start)) {
-		splicer->sites[start].address = address;
-		if (splicer->sites[start].used)
+		splicer->info[start].address = address;
+		if (splicer->info[start].used)
 			address += function_end(splicer, start) - start;
 	}
-	splicer->sites[splicer->stub].address = address;
+	splicer->info[splicer->stub].address = address;
 	return address;
 }
 
 static void copy_function(const struct splicer *splicer, int start, struct bpf_insn *spliced)
 {
-	int to = splicer->sites[start].address;
+	int to = splicer->info[start].address;
 
 	for (int at = start, end = function_end(splicer, at); at < end; at++, to++) {
 		spliced[to] = splicer->program[at];
 		if (names_function(&spliced[to]))
 			spliced[to].imm =
-				splicer->sites[named_function(splicer, at)].address - to - 1;
+				splicer->info[named_function(splicer, at)].address - to - 1;
 	}
 }
 
@@ -129,10 +129,10 @@ static int splice_into(struct splicer *splicer, const struct filter *filter, int
 	if (filter->needs & NEEDS_ANY_BYTE)
 		mark_used(splicer, splicer->load_any);
 	address = lay_out(splicer);
-	len = filter_translate(filter, address, splicer->sites[splicer->load_any].address,
-			       ranges_fd, spliced);
+	len = filter_translate(filter, address, splicer->info[splicer->load_any].address, ranges_fd,
+			       spliced);
 	for (int start = 0; len > 0 && start < splicer->len; start++)
-		if (splicer->sites[start].used)
+		if (splicer->info[start].used)
 			copy_function(splicer, start, *spliced);
 	return len;
 }
@@ -141,12 +141,12 @@ int filter_splice(const struct filter *filter, int ranges_fd, const struct bpf_i
 		  size_t len, struct bpf_insn **spliced)
 {
 	struct splicer splicer = { .program = program,
-				   .sites = calloc(len + 1, sizeof(struct site)),
+				   .info = calloc(len + 1, sizeof(struct insn_info)),
 				   .len = (int)len };
 	int result;
 
 	*spliced = NULL;
-	result = splicer.sites ? splice_into(&splicer, filter, ranges_fd, spliced) : -ENOMEM;
-	free(splicer.sites);
+	result = splicer.info ? splice_into(&splicer, filter, ranges_fd, spliced) : -ENOMEM;
+	free(splicer.info);
 	return result;
 }

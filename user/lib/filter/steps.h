@@ -7,8 +7,9 @@
 #include "error.h"
 #include "settings.h"
 
-/* The rewritten expression asks for fact n as the four bytes at FACTS_OFFSET + 4 * n. */
-#define FACTS_OFFSET 0x7e5a1000U
+/* The rewritten expression asks for metadata field n as the four bytes at METADATA_OFFSET + 4 * n.
+ */
+#define METADATA_OFFSET 0x7e5a1000U
 
 #define FILTER_WORDS_MAX (16 * IPRING_FILTER_TESTS_MAX) /* outside lists */
 
@@ -29,22 +30,22 @@
 #define LOAD_SIZE(code) (BPF_SIZE(code) == BPF_B ? 1U : BPF_SIZE(code) == BPF_H ? 2U : 4U)
 
 /* Where a load finds its bytes. */
-enum place { IN_HEADERS, IN_TRANSPORT, IN_FACTS, ANYWHERE };
+enum load_area { IN_HEADERS, IN_TRANSPORT, IN_METADATA, ANYWHERE };
 
 /* An instruction of classic BPF, and what is known when it runs. */
-struct step {
+struct instruction {
 	uint16_t code;
 	uint32_t k;
 	uint32_t next[2]; /* by the outcome of a test; both the same after anything else */
 	uint32_t range_count;
-	/* With IN_TRANSPORT k counts from there, and with IN_FACTS it is the fact. */
-	enum place place;
+	/* With IN_TRANSPORT k counts from there, and with IN_METADATA it is the metadata field. */
+	enum load_area area;
 	bool in_bounds; /* an earlier load went at least as far */
 	bool reachable;
 };
 
 struct code {
-	struct step *steps;
+	struct instruction *insns;
 	uint32_t len;
 };
 
@@ -55,7 +56,7 @@ struct range {
 
 struct filter {
 	struct code code; /* once simplified, a version for each family, one after the other */
-	uint32_t first[FAMILY_COUNT]; /* step */
+	uint32_t first[FAMILY_COUNT]; /* instruction */
 	uint32_t can_match;	      /* enum ipring_families */
 	bool names_other_family;      /* it has a term, not under "not", that IPv4 cannot match */
 	bool has_layers;	      /* its tests may each hold for another packet in a tunnel */
@@ -66,7 +67,7 @@ struct filter {
 	uint32_t unset_scratch; /* a bit for each word that can be read before it is written */
 	uint8_t *frame;		/* room to take a packet's tags out */
 
-	/* Of the versions that are in use, whose steps alone are marked as reachable. */
+	/* Of the versions that are in use, whose instructions alone are marked as reachable. */
 	uint32_t families;
 	unsigned int needs; /* enum filter_needs */
 	uint32_t far_loads; /* of bytes that are not in a filter_view or the packet's start */

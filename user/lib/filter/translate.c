@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /*
- * Turns a filter's steps into an eBPF function of (struct filter_view *, the packet's start, its
- * family) that returns a negative number for no match. It does what libpcap's interpreter does, to
- * the last corner.
+ * Turns a filter's instructions into an eBPF function of (struct filter_view *, the packet's start,
+ * its family) that returns a negative number for no match. It does what libpcap's interpreter does,
+ * to the last corner.
  */
 #include <errno.h>
 #include <linux/bpf.h>
@@ -26,15 +26,15 @@ enum { FAMILY = BPF_REG_3 }; /* at the start */
 
 struct target {
 	int address;
-	int relay;   /* the address of the latest jump that passes others on to this step */
-	bool wanted; /* a jump to this step has been emitted */
+	int relay;   /* the address of the latest jump that passes others on to this instruction */
+	bool wanted; /* a jump to this instruction has been emitted */
 };
 
 struct emitter {
-	struct bpf_insn *insns; /* NULL in the first pass, which finds the length */
+	struct bpf_insn *ebpf; /* NULL in the first pass, which finds the length */
 	int len;
-	uint32_t *waiting;	/* for each jump whose offset is not yet set, the step plus one */
-	struct target *targets; /* for each step */
+	uint32_t *waiting; /* for each jump whose offset is not yet set, the instruction plus one */
+	struct target *targets; /* for each instruction */
 	int relayed;		/* the address before which no jump is waiting */
 	int load_any;		/* the address of that function of bpf/filter.h */
 	int ranges_fd;
@@ -42,8 +42,8 @@ struct emitter {
 
 static void emit(struct emitter *out, int code, int to, int from, int offset, uint32_t immediate)
 {
-	if (out->insns)
-		out->insns[out->len] = (struct bpf_insn){ code, to, from, offset, (int)immediate };
+	if (out->ebpf)
+		out->ebpf[out->len] = (struct bpf_insn){ code, to, from, offset, (int)immediate };
 	out->len++;
 }
 
@@ -63,43 +63,45 @@ static void emit_read(struct emitter *out, int size, int to, int base, int offse
 }
 
 static void emit_jump(struct emitter *out, int code, int left, int right, uint32_t constant,
-		      uint32_t step)
+		      uint32_t insn)
 {
-	out->targets[step].wanted = true;
+	out->targets[insn].wanted = true;
 	if (out->waiting)
-		out->waiting[out->len] = step + 1;
+		out->waiting[out->len] = insn + 1;
 	emit(out, code, left, right, 0, constant);
 }
 
-static void emit_goto(struct emitter *out, uint32_t step)
+static void emit_goto(struct emitter *out, uint32_t insn)
 {
-	emit_jump(out, BPF_JMP | BPF_JA, 0, 0, 0, step);
+	emit_jump(out, BPF_JMP | BPF_JA, 0, 0, 0, insn);
 }
 
-/* Points each waiting jump before end at its step, or at its relay if the step is still to come. */
+/* Points each waiting jump before end at its instruction, or at its relay if the instruction is
+ * still to come. */
 static void aim_jumps(struct emitter *out, int end)
 {
-	for (int at = out->relayed; out->insns && at < end; at++) {
+	for (int at = out->relayed; out->ebpf && at < end; at++) {
 		const struct target *target;
 
 		if (!out->waiting[at])
 			continue;
 		target = &out->targets[out->waiting[at] - 1];
-		out->insns[at].off = (int16_t)((target->address ?: target->relay) - at - 1);
+		out->ebpf[at].off = (int16_t)((target->address ?: target->relay) - at - 1);
 	}
 	out->relayed = end;
 }
 
-/* Passes on the jumps to the steps from next on, which might otherwise be out of their reach. */
-static void emit_relays(struct emitter *out, uint32_t next, uint32_t steps)
+/* Passes on the jumps to the instructions from next on, which might otherwise be out of their
+ * reach. */
+static void emit_relays(struct emitter *out, uint32_t next, uint32_t insns)
 {
 	int start = out->len;
 
-	for (uint32_t step = next; step < steps; step++) {
-		if (!out->targets[step].wanted)
+	for (uint32_t insn = next; insn < insns; insn++) {
+		if (!out->targets[insn].wanted)
 			continue;
-		out->targets[step].relay = out->len;
-		emit_goto(out, step);
+		out->targets[insn].relay = out->len;
+		emit_goto(out, insn);
 	}
 	aim_jumps(out, start);
 }
@@ -110,20 +112,20 @@ static void emit_fault_if_below(struct emitter *out, uint32_t bound)
 	emit(out, BPF_ALU64 | BPF_OR | BPF_X, FAULT, TEMP, 0, 0);
 }
 
-static void emit_bounds_check(struct emitter *out, const struct step *step, uint32_t end)
+static void emit_bounds_check(struct emitter *out, const struct instruction *insn, uint32_t end)
 {
-	if (step->in_bounds)
+	if (insn->in_bounds)
 		return;
-	if (step->place == IN_TRANSPORT)
+	if (insn->area == IN_TRANSPORT)
 		emit_read(out, BPF_DW, TEMP, VIEW, IN_VIEW(transport_len));
 	else
 		emit_read(out, BPF_W, TEMP, VIEW, IN_VIEW(length));
 	emit_fault_if_below(out, end);
 }
 
-static void emit_near_read(struct emitter *out, enum place place, int size, int to, int offset)
+static void emit_near_read(struct emitter *out, enum load_area area, int size, int to, int offset)
 {
-	if (place == IN_TRANSPORT)
+	if (area == IN_TRANSPORT)
 		emit_read(out, size, to, VIEW, IN_VIEW(transport) + offset);
 	else if (offset >= ETHER_LEN)
 		emit_read(out, size, to, IP, offset - ETHER_LEN);
@@ -135,74 +137,74 @@ static void emit_near_read(struct emitter *out, enum place place, int size, int 
 }
 
 /* The bytes may be on the stack, where the verifier wants loads aligned. */
-static void emit_near_load(struct emitter *out, const struct step *step)
+static void emit_near_load(struct emitter *out, const struct instruction *insn)
 {
-	int size = LOAD_SIZE(step->code), offset = (int)step->k;
-	bool in_link = step->place == IN_HEADERS && offset < ETHER_LEN;
-	int in_header = step->place == IN_HEADERS && !in_link ? offset - ETHER_LEN : offset;
+	int size = LOAD_SIZE(insn->code), offset = (int)insn->k;
+	bool in_link = insn->area == IN_HEADERS && offset < ETHER_LEN;
+	int in_header = insn->area == IN_HEADERS && !in_link ? offset - ETHER_LEN : offset;
 
-	emit_bounds_check(out, step, offset + size);
+	emit_bounds_check(out, insn, offset + size);
 	if (size > 1 && in_header % size == 0 && !(in_link && offset >= ETHER_ADDRS_LEN)) {
-		emit_near_read(out, step->place, BPF_SIZE(step->code), A, offset);
+		emit_near_read(out, insn->area, BPF_SIZE(insn->code), A, offset);
 		emit(out, BPF_ALU | BPF_END | BPF_TO_BE, A, 0, 0, 8 * size);
 		return;
 	}
-	emit_near_read(out, step->place, BPF_B, A, offset);
+	emit_near_read(out, insn->area, BPF_B, A, offset);
 	for (int i = 1; i < size; i++) {
-		emit_near_read(out, step->place, BPF_B, TEMP, offset + i);
+		emit_near_read(out, insn->area, BPF_B, TEMP, offset + i);
 		emit_alu(out, BPF_LSH, A, 8);
 		emit(out, BPF_ALU | BPF_OR | BPF_X, A, TEMP, 0, 0);
 	}
 }
 
-static void emit_far_load(struct emitter *out, const struct step *step)
+static void emit_far_load(struct emitter *out, const struct instruction *insn)
 {
 	emit_move(out, BPF_REG_1, VIEW);
-	emit_alu(out, BPF_MOV, BPF_REG_2, step->k);
-	if (BPF_MODE(step->code) == BPF_IND)
+	emit_alu(out, BPF_MOV, BPF_REG_2, insn->k);
+	if (BPF_MODE(insn->code) == BPF_IND)
 		emit(out, BPF_ALU64 | BPF_ADD | BPF_X, BPF_REG_2, X, 0, 0);
-	emit_alu(out, BPF_MOV, BPF_REG_3, LOAD_SIZE(step->code));
+	emit_alu(out, BPF_MOV, BPF_REG_3, LOAD_SIZE(insn->code));
 	emit(out, BPF_JMP | BPF_CALL, 0, BPF_PSEUDO_CALL, 0, out->load_any - out->len - 1);
 	emit(out, BPF_JMP | BPF_JSGE | BPF_K, A, 0, 1, 0);
 	emit(out, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
 }
 
-static void emit_load(struct emitter *out, const struct step *step, int to)
+static void emit_load(struct emitter *out, const struct instruction *insn, int to)
 {
-	if (BPF_MODE(step->code) == BPF_IMM) {
-		emit_alu(out, BPF_MOV, to, step->k);
-	} else if (BPF_MODE(step->code) == BPF_MEM) {
-		emit_read(out, BPF_W, to, STACK, SCRATCH(step->k));
-	} else if (BPF_MODE(step->code) == BPF_LEN) {
+	if (BPF_MODE(insn->code) == BPF_IMM) {
+		emit_alu(out, BPF_MOV, to, insn->k);
+	} else if (BPF_MODE(insn->code) == BPF_MEM) {
+		emit_read(out, BPF_W, to, STACK, SCRATCH(insn->k));
+	} else if (BPF_MODE(insn->code) == BPF_LEN) {
 		emit_read(out, BPF_W, to, VIEW, IN_VIEW(length));
-	} else if (BPF_MODE(step->code) == BPF_MSH) {
-		emit_bounds_check(out, step, ETHER_LEN + 1);
+	} else if (BPF_MODE(insn->code) == BPF_MSH) {
+		emit_bounds_check(out, insn, ETHER_LEN + 1);
 		emit_read(out, BPF_B, to, IP, 0);
 		emit_alu(out, BPF_AND, to, 0xf);
 		emit_alu(out, BPF_LSH, to, 2);
-	} else if (step->place == IN_FACTS) {
-		emit_read(out, BPF_W, to, VIEW, IN_VIEW(facts) + 4 * (int)step->k);
-	} else if (step->place == ANYWHERE) {
-		emit_far_load(out, step);
+	} else if (insn->area == IN_METADATA) {
+		emit_read(out, BPF_W, to, VIEW, IN_VIEW(metadata) + 4 * (int)insn->k);
+	} else if (insn->area == ANYWHERE) {
+		emit_far_load(out, insn);
 	} else {
-		emit_near_load(out, step);
+		emit_near_load(out, insn);
 	}
 }
 
-static void emit_arithmetic(struct emitter *out, const struct step *step)
+static void emit_arithmetic(struct emitter *out, const struct instruction *insn)
 {
-	int operation = BPF_OP(step->code);
+	int operation = BPF_OP(insn->code);
 	bool shift = operation == BPF_LSH || operation == BPF_RSH;
 
-	if (BPF_SRC(step->code) == BPF_K) {
-		emit_alu(out, operation, A, operation == BPF_NEG ? 0 : step->k);
+	if (BPF_SRC(insn->code) == BPF_K) {
+		emit_alu(out, operation, A, operation == BPF_NEG ? 0 : insn->k);
 		return;
 	}
 	if (operation == BPF_DIV || operation == BPF_MOD) {
 		emit_move(out, TEMP, X);
 		emit_fault_if_below(out, 1);
 	}
-	emit(out, step->code, A, X, 0, 0);
+	emit(out, insn->code, A, X, 0, 0);
 	/* eBPF takes the distance modulo 32. */
 	if (shift) {
 		emit(out, BPF_JMP32 | BPF_JLT | BPF_K, X, 0, 1, 32);
@@ -236,14 +238,14 @@ static void emit_beyond_wide_end(struct emitter *out, int base, bool last)
  * Points RANGE at the one range that may hold the value. This binary search has no branches, so
  * that the verifier has one path to follow.
  */
-static void emit_halvings(struct emitter *out, const struct step *step)
+static void emit_halvings(struct emitter *out, const struct instruction *insn)
 {
-	const bool wide = step->code == SEARCH_WIDE_RANGES;
+	const bool wide = insn->code == SEARCH_WIDE_RANGES;
 	const uint32_t size = sizeof(struct range) * (wide ? WIDE_WORDS : 1);
 
 	emit(out, BPF_LD | BPF_IMM | BPF_DW, RANGE, BPF_PSEUDO_MAP_VALUE, 0, out->ranges_fd);
-	emit(out, 0, 0, 0, 0, step->k * sizeof(struct range));
-	for (uint32_t count = step->range_count; count > 1; count -= count / 2) {
+	emit(out, 0, 0, 0, 0, insn->k * sizeof(struct range));
+	for (uint32_t count = insn->range_count; count > 1; count -= count / 2) {
 		uint32_t half = count / 2 * size;
 
 		/* Moves on by half if the last range of the lower half ends below the value. */
@@ -261,82 +263,82 @@ static void emit_halvings(struct emitter *out, const struct step *step)
 	}
 }
 
-static void emit_search(struct emitter *out, const struct step *step)
+static void emit_search(struct emitter *out, const struct instruction *insn)
 {
-	emit_halvings(out, step);
+	emit_halvings(out, insn);
 	/* A is within the range if A - first <= last - first, without sign. */
 	emit_read(out, BPF_W, BOUND, RANGE, offsetof(struct range, last));
 	emit_read(out, BPF_W, RANGE, RANGE, offsetof(struct range, first));
 	emit_move(out, TEMP, A);
 	emit(out, BPF_ALU | BPF_SUB | BPF_X, TEMP, RANGE, 0, 0);
 	emit(out, BPF_ALU | BPF_SUB | BPF_X, BOUND, RANGE, 0, 0);
-	emit_jump(out, BPF_JMP32 | BPF_JLE | BPF_X, TEMP, BOUND, 0, step->next[true]);
+	emit_jump(out, BPF_JMP32 | BPF_JLE | BPF_X, TEMP, BOUND, 0, insn->next[true]);
 }
 
-static void emit_wide_search(struct emitter *out, const struct step *step)
+static void emit_wide_search(struct emitter *out, const struct instruction *insn)
 {
-	emit_halvings(out, step);
+	emit_halvings(out, insn);
 	emit_beyond_wide_end(out, RANGE, true);
 	emit_move(out, BOUND, TEMP);
 	emit_beyond_wide_end(out, RANGE, false);
 	emit(out, BPF_ALU64 | BPF_OR | BPF_X, TEMP, BOUND, 0, 0);
-	emit_jump(out, BPF_JMP | BPF_JSGE | BPF_K, TEMP, 0, 0, step->next[true]);
+	emit_jump(out, BPF_JMP | BPF_JSGE | BPF_K, TEMP, 0, 0, insn->next[true]);
 }
 
-static void emit_test(struct emitter *out, const struct step *step)
+static void emit_test(struct emitter *out, const struct instruction *insn)
 {
-	int code = BPF_JMP32 | BPF_OP(step->code) | BPF_SRC(step->code);
+	int code = BPF_JMP32 | BPF_OP(insn->code) | BPF_SRC(insn->code);
 
-	if (step->code == SEARCH_RANGES)
-		emit_search(out, step);
-	else if (step->code == SEARCH_WIDE_RANGES)
-		emit_wide_search(out, step);
-	else if (BPF_SRC(step->code) == BPF_X)
-		emit_jump(out, code, A, X, 0, step->next[true]);
+	if (insn->code == SEARCH_RANGES)
+		emit_search(out, insn);
+	else if (insn->code == SEARCH_WIDE_RANGES)
+		emit_wide_search(out, insn);
+	else if (BPF_SRC(insn->code) == BPF_X)
+		emit_jump(out, code, A, X, 0, insn->next[true]);
 	else
-		emit_jump(out, code, A, 0, step->k, step->next[true]);
+		emit_jump(out, code, A, 0, insn->k, insn->next[true]);
 }
 
-/* following is the step that is emitted next. */
-static void emit_step(struct emitter *out, const struct step *step, uint32_t following)
+/* following is the instruction that is emitted next. */
+static void emit_insn(struct emitter *out, const struct instruction *insn, uint32_t following)
 {
-	switch (BPF_CLASS(step->code)) {
+	switch (BPF_CLASS(insn->code)) {
 	case BPF_LD:
 	case BPF_LDX:
-		emit_load(out, step, BPF_CLASS(step->code) == BPF_LD ? A : X);
+		emit_load(out, insn, BPF_CLASS(insn->code) == BPF_LD ? A : X);
 		break;
 	case BPF_ST:
 	case BPF_STX:
-		emit(out, BPF_STX | BPF_MEM | BPF_W, STACK, BPF_CLASS(step->code) == BPF_ST ? A : X,
-		     SCRATCH(step->k), 0);
+		emit(out, BPF_STX | BPF_MEM | BPF_W, STACK, BPF_CLASS(insn->code) == BPF_ST ? A : X,
+		     SCRATCH(insn->k), 0);
 		break;
 	case BPF_ALU:
-		emit_arithmetic(out, step);
+		emit_arithmetic(out, insn);
 		break;
 	case BPF_MISC:
-		if (BPF_MISCOP(step->code) == BPF_TAX)
+		if (BPF_MISCOP(insn->code) == BPF_TAX)
 			emit_move(out, X, A);
 		else
 			emit_move(out, A, X);
 		break;
 	case BPF_JMP:
-		emit_test(out, step);
+		emit_test(out, insn);
 		break;
 	default:
-		if (step->k)
+		if (insn->k)
 			emit_move(out, A, FAULT);
 		else
 			emit(out, BPF_ALU64 | BPF_MOV | BPF_K, A, 0, 0, -1);
 		emit(out, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
 		return;
 	}
-	if (step->next[false] != following)
-		emit_goto(out, step->next[false]);
+	if (insn->next[false] != following)
+		emit_goto(out, insn->next[false]);
 }
 
 static void emit_filter(struct emitter *out, const struct filter *filter, int address)
 {
-	const struct step *steps = filter->code.steps;
+	const struct instruction *insns = filter->code.insns;
 	uint32_t count = filter->code.len;
 	int lowest = __builtin_ctz(filter->families);
 
@@ -363,10 +365,10 @@ static void emit_filter(struct emitter *out, const struct filter *filter, int ad
 		bool relays_due = out->len - out->relayed > RELAY_DISTANCE;
 
 		following = at + 1;
-		while (following < count && !steps[following].reachable)
+		while (following < count && !insns[following].reachable)
 			following++;
 		out->targets[at].address = out->len;
-		emit_step(out, &steps[at], relays_due ? count : following);
+		emit_insn(out, &insns[at], relays_due ? count : following);
 		if (relays_due)
 			emit_relays(out, following, count);
 	}
@@ -385,11 +387,11 @@ int filter_translate(const struct filter *filter, int address, int load_any, int
 		out.waiting = calloc(out.len, sizeof(*out.waiting));
 	}
 	if (out.waiting)
-		out.insns = calloc(out.len, sizeof(*out.insns));
-	if (out.insns)
+		out.ebpf = calloc(out.len, sizeof(*out.ebpf));
+	if (out.ebpf)
 		emit_filter(&out, filter, address);
 	free(out.waiting);
 	free(out.targets);
-	*program = out.insns;
-	return out.insns ? out.len : -ENOMEM;
+	*program = out.ebpf;
+	return out.ebpf ? out.len : -ENOMEM;
 }

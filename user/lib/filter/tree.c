@@ -116,7 +116,7 @@ static int add_ipv6_code(struct tree *tree, struct word test, struct code *code)
 		err = filter_branch_on_ipv6(code, &ipv6);
 		tree->has_ipv6_code = true;
 	}
-	free(ipv6.steps);
+	free(ipv6.insns);
 	free(text);
 	return err ? fail(tree->error, err, "out of memory") : 0;
 }
@@ -285,7 +285,7 @@ void tree_free(struct tree *tree)
 		return;
 	for (size_t i = 0; i < tree->node_count; i++)
 		if (tree->nodes[i].kind == NODE_TEST)
-			free(tree->nodes[i].test.steps);
+			free(tree->nodes[i].test.insns);
 	free(tree->entries);
 	free(tree);
 }

@@ -74,7 +74,7 @@ static uint32_t choose_rules(struct settings *settings, const struct ipring_opti
 static void choose_filter_place(struct settings *settings, const struct filter *filter)
 {
 	/* Only the place up front looks at wrappers, which keeps the other one small. */
-	if (filter->weight >= LONG_FILTER_WEIGHT || filter->needs & NEEDS_WRAPPER)
+	if (filter->weight >= LONG_FILTER_WEIGHT || filter->needs & NEEDS_ENCAP)
 		settings->filter = FILTER_UP_FRONT;
 	else
 		settings->filter = FILTER_IN_PASSING;

@@ -8,7 +8,7 @@
 #ifndef IPRING_KEEP_H
 #define IPRING_KEEP_H
 
-#include "opening.h"
+#include "hello.h"
 #include "protocols.h"
 
 #define QUOTED_TRANSPORT_LEN 8

@@ -6,7 +6,7 @@
 #ifndef IPRING_NAMES_H
 #define IPRING_NAMES_H
 
-#include "opening.h"
+#include "hello.h"
 
 #define BLANK_LINE    0x0d0a0d0a
 #define SPARE_RECORDS 8

@@ -71,7 +71,7 @@ FRAMES = [
     ether(bytes(8), kind=0x88CC),
     ether(b"\x42\x42\3", kind=3),
 ]
-OPENINGS = [hello(b"a.test", 9, 9), hello(b"a.test", record_len=30), request(b"a.test")]
+HELLOS = [hello(b"a.test", 9, 9), hello(b"a.test", record_len=30), request(b"a.test")]
 TUNNELS = [put(frame) for put in (vxlan, geneve, gre) for frame in FRAMES] + [
     ipip(gre(vxlan(FRAMES[0], 6), key=1), 6)
 ]
@@ -131,10 +131,10 @@ def main(root):
         "link": [make(udp()) for _, make, _ in CONVERTED_LINKS.values()],
         "tunnel": [frame[14:] for frame in TUNNELS],
         "dns": MESSAGES + [(struct.pack("!H", len(m)) + m) * 2 for m in MESSAGES],
-        "server_name": OPENINGS,
-        "openings": [
+        "server_name": HELLOS,
+        "hellos": [
             bytes([1, 0, 0, 20]) + data[:20] + bytes([1, 0, 20, len(data) - 20]) + data[20:]
-            for data in OPENINGS
+            for data in HELLOS
         ],
         "reassembly": [
             bytes([1, 0, 0x20, 0, 100, 2 | traits, 1, 0, 0, 100, 9, traits]) * 2

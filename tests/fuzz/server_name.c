@@ -2,7 +2,7 @@
 /* The start of a TLS hello, and of an HTTP request. */
 #include "decode/server_name.h"
 #include "fuzz.h"
-#include "opening.h"
+#include "hello.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -5,10 +5,10 @@
 #include <sys/socket.h>
 
 #include "bytes.h"
+#include "decode/hellos.h"
 #include "decode/icmp.h"
 #include "decode/link.h"
 #include "decode/network.h"
-#include "decode/openings.h"
 #include "decode/reassembly.h"
 #include "decode/tunnel.h"
 #include "decode/wire.h"

@@ -15,8 +15,8 @@ static uint32_t type_behind_mpls(const uint8_t *labels, uint32_t captured, uint3
 	return 0;
 }
 
-void link_step_over_wrapper(struct link *link, const uint8_t *header, uint32_t captured,
-			    struct ipring_packet *packet)
+void link_step_over_encap(struct link *link, const uint8_t *header, uint32_t captured,
+			  struct ipring_packet *packet)
 {
 	uint32_t type = 0, len = 0, protocol;
 

@@ -38,8 +38,8 @@ static inline bool step_over_vlan_tag(struct link *link, const uint8_t *header, 
 }
 
 /* Steps over PPPoE, MPLS or SNAP, but only if IP lies behind. */
-void link_step_over_wrapper(struct link *link, const uint8_t *header, uint32_t captured,
-			    struct ipring_packet *packet);
+void link_step_over_encap(struct link *link, const uint8_t *header, uint32_t captured,
+			  struct ipring_packet *packet);
 
 /* Advances link over every header that only wraps another, and notes in the packet what they tell.
  */
@@ -52,7 +52,7 @@ static inline void link_unwrap(struct link *link, const uint8_t *frame, uint32_t
 		if (!step_over_vlan_tag(link, frame + link->len, captured - link->len, packet))
 			return;
 	if (link->type != TYPE_IPV4 && link->type != TYPE_IPV6)
-		link_step_over_wrapper(link, frame + link->len, captured - link->len, packet);
+		link_step_over_encap(link, frame + link->len, captured - link->len, packet);
 }
 
 /* Sets the VLAN ids and the wrapper of a packet whose link_len is known, as it is from the kernel.

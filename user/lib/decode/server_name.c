@@ -7,7 +7,7 @@
 #include <sys/param.h>
 
 #include "bytes.h"
-#include "opening.h"
+#include "hello.h"
 
 #define VERSION_AND_RANDOM_LEN 34
 #define EXTENSION_SERVER_NAME  0

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-#include "steps.h"
+#include "program.h"
 
 /* Has libpcap compile the text, to instructions to free(). A message quotes as_given. */
 int filter_compile_text(const char *text, const char *as_given, bool optimize, struct code *code,

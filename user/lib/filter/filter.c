@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "classic.h"
+#include "combine.h"
 #include "families.h"
 #include "filter.h"
-#include "join.h"
 #include "rewrite.h"
 #include "simplify.h"
 
@@ -19,7 +19,7 @@ static int compile_long(struct filter *filter, const char *text, struct ipring_e
 	int err = tree_parse(text, &tree, error);
 
 	if (!err)
-		err = filter_find_other_family(filter, tree) ?: filter_join(filter, tree);
+		err = filter_find_other_family(filter, tree) ?: filter_combine(filter, tree);
 	tree_free(tree);
 	return err;
 }
@@ -31,7 +31,7 @@ static int take_ipv6_code(struct filter *filter, struct tree *tree)
 	int err;
 
 	filter->code = (struct code){ 0 };
-	err = filter_join(filter, tree);
+	err = filter_combine(filter, tree);
 	if (!err && filter_branch_on_ipv6(&whole, &filter->code))
 		err = fail(tree->error, -ENOMEM, "out of memory");
 	free(filter->code.insns);
@@ -63,7 +63,7 @@ static bool is_for_ipv6_alone(const char *text)
 	struct filter joined = { 0 };
 	struct tree *tree;
 	bool result = !tree_parse(text, &tree, NULL) && tree->has_ipv6_code &&
-		      !filter_join(&joined, tree) &&
+		      !filter_combine(&joined, tree) &&
 		      filter_families_of(&joined.code) == IPRING_FAMILY_IPV6;
 
 	free(joined.code.insns);

@@ -3,10 +3,10 @@
 
 /*
  * A tcpdump expression goes through rewrite.c, libpcap and simplify.c; a long one reaches libpcap
- * in pieces, as tree.h describes. run.c runs the result here, and translate.c and splice.c prepare
- * it for the kernel.
+ * in pieces, as tree.h describes. interpret.c runs the result here, and translate.c and splice.c
+ * prepare it for the kernel.
  */
-#include "run.h"
+#include "interpret.h"
 
 /* Leaves *filter NULL for an expression without words. */
 int filter_compile(const char *expression, struct filter **filter, struct ipring_error *error);

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "combine.h"
 #include "decode/tunnel.h"
 #include "filter.h"
-#include "join.h"
 #include "rewrite.h"
 #include "simplify.h"
 
@@ -37,7 +37,7 @@ static int compile_test(struct tree *tree, struct node *node, struct filter **te
 		return -ENOMEM;
 	node->negated = false;
 	tree->root = node;
-	err = filter_join(*test, tree);
+	err = filter_combine(*test, tree);
 	if (err)
 		return err;
 	(*test)->frame = malloc(ETHER_LEN + FRAME_MAX);

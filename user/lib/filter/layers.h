@@ -5,7 +5,7 @@
  * A filter for a packet with others inside. Each test holds if it does for any of the layers, so
  * "port 22" takes SSH in a tunnel, and "not port 22" leaves it out.
  */
-#include "run.h"
+#include "interpret.h"
 
 struct layered_filter;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 /* The entries of a list of hosts, nets and ports, each as a range of numbers. */
-#include "steps.h"
+#include "program.h"
 #include "words.h"
 
 /* What an entry is compared with: "tcp dst port", "src host" and so on. */

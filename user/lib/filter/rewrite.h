@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-#include "steps.h"
+#include "program.h"
 
 /*
  * Sets *rewritten to text for libpcap, to free(). Returns 0 if it has no words, or else about how

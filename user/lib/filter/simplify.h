@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-#include "steps.h"
+#include "program.h"
 
 /* Makes a version of the code for each family, and sets can_match. Returns 0 or -ENOMEM. */
 int filter_simplify(struct filter *filter);

@@ -4,4 +4,4 @@
 #include "tree.h"
 
 /* Sets the code and the ranges, in time that grows only as the text does. */
-int filter_join(struct filter *filter, struct tree *tree);
+int filter_combine(struct filter *filter, struct tree *tree);

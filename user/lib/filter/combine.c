@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "classic.h"
-#include "join.h"
+#include "combine.h"
 
 /* In place of the next instruction, until it is known what follows a part of the expression. */
 #define IF_FALSE (UINT32_MAX - 1)
@@ -141,7 +141,7 @@ static int append_node(struct joiner *joiner, struct node *node)
 	return err;
 }
 
-int filter_join(struct filter *filter, struct tree *tree)
+int filter_combine(struct filter *filter, struct tree *tree)
 {
 	static const struct instruction verdicts[] = { { .code = BPF_RET, .k = false },
 						       { .code = BPF_RET, .k = true } };

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* Follows each TLS hello and HTTP request (see bpf/opening.h) through its TCP segments. */
+/* Follows each TLS hello and HTTP request (see bpf/hello.h) through its TCP segments. */
 #include "ipring.h"
 
 struct hellos;

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "bytes.h"
-#include "run.h"
+#include "interpret.h"
 
 /* The packet as an untagged Ethernet frame. */
 struct subject {

@@ -226,7 +226,7 @@ static void info_live(const struct source *source, struct ipring_info *info)
 
 	info->buffer_size = live->program.settings.ring_size;
 	info->capabilities = link_monitor_capabilities(&live->monitor);
-	/* To list the translations of NAT again, if news of them is lost. */
+	/* To list the translations of NAT again, if events about them are lost. */
 	if (live->owners)
 		info->capabilities |= 1ULL << CAP_NET_ADMIN;
 	info->hook = live->monitor.links.hooks.incoming;

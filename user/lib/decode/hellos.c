@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "openings.h"
+#include "hellos.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -8,8 +8,8 @@
 
 #include "bytes.h"
 #include "hash.h"
+#include "hello.h"
 #include "memory_bound.h"
-#include "opening.h"
 #include "server_name.h"
 #include "tunnel.h"
 

@@ -9,8 +9,8 @@
 
 #include "cgroup_root.h"
 #include "join.h"
+#include "prefetch.h"
 #include "socket_events.h"
-#include "warm.h"
 
 /* A socket and a flow, with malloc()'s overhead and a part of a process. */
 #define CONNECTION_SIZE (sizeof(struct socket) + sizeof(struct tuple_entry) + 128)
@@ -219,7 +219,7 @@ void owners_sleep(struct owners *owners)
 
 void owners_expect(struct owners *owners, const uint8_t *next, const uint8_t *end)
 {
-	warm_flows(&owners->join.tuples, next, end);
+	prefetch_tuples(&owners->join.tuples, next, end);
 }
 
 void owners_attribute_packet(struct owners *owners, struct ipring_packet *packet)

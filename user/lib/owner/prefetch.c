@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "warm.h"
+#include "prefetch.h"
 
 #include "bytes.h"
 #include "lookup_key.h"
@@ -31,7 +31,7 @@ static struct tuple_entry **likely_bucket(struct tuples *tuples, const struct re
 	return tuples_bucket(tuples, &tuple);
 }
 
-void warm_flows(struct tuples *tuples, const uint8_t *next, const uint8_t *end)
+void prefetch_tuples(struct tuples *tuples, const uint8_t *next, const uint8_t *end)
 {
 	struct tuple_entry **buckets[RECORDS_MAX];
 	unsigned int count = 0;

@@ -66,6 +66,7 @@ struct ipring_owner {
 	const char *container; /* the id in that path, or NULL */
 	uint32_t pid;	       /* 0 for a process outside the capture's pid namespace */
 	uint32_t uid;	       /* the effective one */
+	uint32_t slot;	       /* small, for the caller's tables; reused once the owner is gone */
 };
 
 /* Which groups of fields a packet has. The other fields hold no meaning. */
@@ -514,8 +515,8 @@ struct ipring;
 
 /*
  * Packets are captured from the moment this returns 0. It fails with -EINVAL for a wrong option or
- * filter and for nothing else, -EPERM without privileges and -ENODEV for an unknown interface.
- * error may be NULL.
+ * filter and for nothing else, -EPERM without privileges, -ENODEV for an unknown interface, and
+ * -EOPNOTSUPP for owners on a host that cannot find them. error may be NULL.
  */
 IPRING_API int ipring_open(const struct ipring_options *options, struct ipring **capture,
 			   struct ipring_error *error);

@@ -36,6 +36,7 @@ static void write_and_read_back(const struct stored_owner *first)
 	assert(!strcmp(again.owner->comm, was->comm) && !strcmp(again.owner->cgroup, was->cgroup));
 	assert(again.connection == first->connection && again.from_owner == first->from_owner);
 	file_owners_free(&owners);
+	owner_choice_free(owners.choice);
 	owner_comments_forget(&comments);
 	free(block);
 }

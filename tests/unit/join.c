@@ -407,6 +407,28 @@ static void idle_flows_of_an_open_socket_are_forgotten(void **state)
 	assert_in_range(host->join.tuples.count, 1, 2000);
 }
 
+static void a_slot_has_one_owner_at_a_time_and_is_reused(void **state)
+{
+	enum { ALIVE = 64 };
+	struct owner *alive[ALIVE] = { 0 };
+	bool taken[ALIVE] = { 0 };
+	unsigned int random = 1;
+
+	for (int step = 0; step < 5000; step++) {
+		struct owner **owner = &alive[rand_r(&random) % ALIVE];
+
+		if (*owner)
+			taken[(*owner)->shown.slot] = false;
+		owner_release(*owner);
+		*owner = owner_new(&host->choice, step, 0, "program", "/");
+		assert_in_range((*owner)->shown.slot, 0, ALIVE - 1);
+		assert_false(taken[(*owner)->shown.slot]);
+		taken[(*owner)->shown.slot] = true;
+	}
+	for (int i = 0; i < ALIVE; i++)
+		owner_release(alive[i]);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, begin, clean_up)
 
 int main(void)
@@ -420,6 +442,7 @@ int main(void)
 		TEST(fragments_in_different_tunnels_keep_their_owners),
 		TEST(an_idle_flow_that_resumes_beside_new_ones_keeps_its_owner),
 		TEST(idle_flows_of_an_open_socket_are_forgotten),
+		TEST(a_slot_has_one_owner_at_a_time_and_is_reused),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

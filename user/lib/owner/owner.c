@@ -66,6 +66,7 @@ void owner_choice_free(struct owner_choice *choice)
 	free(choice->comm);
 	free(choice->cgroup);
 	free(choice->container);
+	free(choice->free_slots);
 }
 
 static bool meets(const struct owner_choice *choice, const struct ipring_owner *owner)
@@ -82,14 +83,32 @@ static bool meets(const struct owner_choice *choice, const struct ipring_owner *
 	       !strncmp(choice->container, owner->container, strlen(choice->container));
 }
 
+/* Grows the stack here, so that giving a slot back cannot fail. */
+static bool add_free_slots(struct owner_choice *choice)
+{
+	const uint32_t count = 2 * choice->slot_count ?: 16;
+	uint32_t *slots = reallocarray(choice->free_slots, count, sizeof(*slots));
+
+	if (!slots)
+		return false;
+	for (uint32_t slot = count; slot > choice->slot_count;)
+		slots[choice->free_count++] = --slot;
+	choice->free_slots = slots;
+	choice->slot_count = count;
+	return true;
+}
+
 struct owner *owner_new(struct owner_choice *choice, uint32_t pid, uint32_t uid, const char *comm,
 			const char *cgroup)
 {
 	size_t comm_size = strlen(comm) + 1, cgroup_size = strlen(cgroup) + 1;
 	const char *id = container_id_in(cgroup);
 	size_t id_size = id ? CONTAINER_ID_LEN + 1 : 0;
-	struct owner *owner = calloc(1, sizeof(*owner) + comm_size + cgroup_size + id_size);
+	struct owner *owner;
 
+	if (!choice->free_count && !add_free_slots(choice))
+		return NULL;
+	owner = calloc(1, sizeof(*owner) + comm_size + cgroup_size + id_size);
 	if (!owner)
 		return NULL;
 	owner->shown = (struct ipring_owner){
@@ -98,10 +117,12 @@ struct owner *owner_new(struct owner_choice *choice, uint32_t pid, uint32_t uid,
 		.cgroup = memcpy(owner->text + comm_size, cgroup, cgroup_size),
 		.pid = pid,
 		.uid = uid,
+		.slot = choice->free_slots[--choice->free_count],
 	};
 	if (id)
 		owner->shown.container =
 			memcpy(owner->text + comm_size + cgroup_size, id, CONTAINER_ID_LEN);
+	owner->choice = choice;
 	owner->references = 1;
 	owner->chosen = meets(choice, &owner->shown);
 	return owner;
@@ -109,6 +130,8 @@ struct owner *owner_new(struct owner_choice *choice, uint32_t pid, uint32_t uid,
 
 void owner_release(struct owner *owner)
 {
-	if (owner && !--owner->references)
-		free(owner);
+	if (!owner || --owner->references)
+		return;
+	owner->choice->free_slots[owner->choice->free_count++] = owner->shown.slot;
+	free(owner);
 }

@@ -6,6 +6,7 @@
 
 struct owner {
 	struct ipring_owner shown;
+	struct owner_choice *choice; /* which gets the slot back */
 	unsigned int references;
 	bool chosen; /* by the capture's choice of owner, or because there is none */
 	char text[];
@@ -15,6 +16,8 @@ struct owner {
 struct owner_choice {
 	char *comm, *cgroup, *container;
 	uint64_t pid;
+	uint32_t *free_slots; /* of owners: a stack, with room for every slot */
+	uint32_t free_count, slot_count;
 	bool any; /* of the four is set */
 };
 
@@ -23,7 +26,10 @@ int owner_choice_init(struct owner_choice *choice, const struct ipring_options *
 		      struct ipring_error *error);
 void owner_choice_free(struct owner_choice *choice);
 
-/* Has one reference, a new serial, and the container that the cgroup names. NULL without memory. */
+/*
+ * Has one reference, a new serial, a free slot, and the container that the cgroup names. NULL
+ * without memory. Release it before owner_choice_free().
+ */
 struct owner *owner_new(struct owner_choice *choice, uint32_t pid, uint32_t uid, const char *comm,
 			const char *cgroup);
 

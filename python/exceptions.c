@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "exceptions.h"
 
+#include "packet_type.h"
+
 static PyObject *drop_warning;
 
 /* The library knows a file object only as the path of a pipe. */
@@ -49,8 +51,10 @@ void keep_notice(void *ctx, const char *message)
 
 struct ipring_stats stats_of(struct sniffer *self)
 {
-	if (self->capture)
+	if (self->capture) {
 		ipring_stats(self->capture, &self->stats);
+		drop_counter(self->drop_counter)->dropped = self->stats.dropped;
+	}
 	return self->stats;
 }
 

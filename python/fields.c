@@ -147,7 +147,7 @@ VISITOR void visit_time(struct visitor *visitor, struct key key, uint64_t time_n
 VISITOR void visit_interface(struct visitor *visitor, struct key key,
 			     const struct ipring_interface *iface)
 {
-	PyObject *name = INTERFACE_NAME_TEXT(visitor->packet->names);
+	PyObject *name = ORIGIN_NAME(visitor->packet->origin);
 
 	if (visitor->attribute)
 		Py_INCREF(name);
@@ -248,7 +248,7 @@ static PyObject *get_inner(PyObject *self, void *Py_UNUSED(closure))
 
 	if (!ipring_inner(&outer->view, outer->flags, &inner, sizeof(inner)))
 		Py_RETURN_NONE;
-	return copy_packet(&inner, outer->names, outer->owner, outer->flags);
+	return copy_packet(&inner, outer->origin, outer->owner, outer->flags);
 }
 
 /* Attributes that have no key of their own in a record. */

@@ -4,13 +4,14 @@
 /* What a Packet holds, and how its fields become Python objects when they are read. */
 #include "module.h"
 
-/* An interface's name is kept as a tuple of its text and its bytes, which packets share. */
-#define INTERFACE_NAME_TEXT(names)  PyTuple_GET_ITEM(names, 0)
-#define INTERFACE_NAME_BYTES(names) PyTuple_GET_ITEM(names, 1)
+/* An origin is a tuple of what the packets from one interface of one sniffer share. */
+#define ORIGIN_NAME(origin)	    PyTuple_GET_ITEM(origin, 0)
+#define ORIGIN_NAME_BYTES(origin)   PyTuple_GET_ITEM(origin, 1)
+#define ORIGIN_DROP_COUNTER(origin) PyTuple_GET_ITEM(origin, 2)
 
 struct packet {
 	PyVarObject head;
-	PyObject *names;
+	PyObject *origin;
 	PyObject *owner; /* holds what view.owner points to, or is NULL */
 	uint32_t flags;	 /* for ipring_inner() */
 	struct ipring_interface iface;
@@ -25,7 +26,7 @@ static inline PyObject *bytes_of(const uint8_t *bytes, size_t len)
 	return PyBytes_FromStringAndSize((const char *)bytes, (Py_ssize_t)len);
 }
 
-typedef PyObject *packet_maker(const struct ipring_packet *view, PyObject *names, PyObject *owner,
+typedef PyObject *packet_maker(const struct ipring_packet *view, PyObject *origin, PyObject *owner,
 			       uint32_t flags);
 
 /* Call once, before any field is read. Packet.inner is made by maker. */

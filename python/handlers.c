@@ -48,11 +48,11 @@ static void keep_packet(void *ctx, const struct ipring_packet *view)
 	PyObject *owner = view->owner ? share_owner(self, view->owner) : NULL, *packet = NULL;
 
 	if (self->iface_serial != view->iface->serial) {
-		Py_XSETREF(self->iface_names, interface_names_new(view->iface->name));
-		self->iface_serial = self->iface_names ? view->iface->serial : 0;
+		Py_XSETREF(self->origin, origin_new(view->iface->name, self->drop_counter));
+		self->iface_serial = self->origin ? view->iface->serial : 0;
 	}
-	if (self->iface_names && (!view->owner || owner))
-		packet = packet_new(view, self->iface_names, owner, self->flags);
+	if (self->origin && (!view->owner || owner))
+		packet = packet_new(view, self->origin, owner, self->flags);
 	if (!packet || PyList_Append(self->packets, packet))
 		ipring_break(self->capture);
 	Py_XDECREF(packet);
@@ -81,6 +81,8 @@ int set_handlers(struct sniffer *self, struct arguments *arguments)
 	options->on_notice = keep_notice;
 	options->ctx = self;
 	self->notices = PyList_New(0);
+	self->drop_counter = PyByteArray_FromStringAndSize(
+		(const char *)&(struct drop_counter){ 0 }, sizeof(struct drop_counter));
 	self->packets = any_callback ? NULL : PyList_New(0);
 	return PyErr_Occurred() ? -1 : 0;
 }

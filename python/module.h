@@ -9,6 +9,12 @@
 
 #define METHOD(function) ((PyCFunction)(void (*)(void))(function))
 
+static inline PyObject *enter_context(PyObject *self, PyObject *Py_UNUSED(none))
+{
+	return Py_BuildValue("O", self);
+}
+
+int writer_add_type(PyObject *module);
 int sniffer_add_type(PyObject *module);
 int stats_add_type(PyObject *module);
 

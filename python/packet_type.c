@@ -6,11 +6,11 @@
 #include "owner_copy.h"
 #include "packet_copy.h"
 
-PyObject *interface_names_new(const char *name)
+PyObject *origin_new(const char *name, PyObject *counter)
 {
 	PyObject *text = *name ? PyUnicode_DecodeFSDefault(name) : Py_BuildValue("");
 
-	return Py_BuildValue("(Ny)", text, name);
+	return Py_BuildValue("(NyO)", text, name, counter);
 }
 
 PyObject *shared_owner_new(const struct ipring_owner *owner)
@@ -24,18 +24,18 @@ PyObject *shared_owner_new(const struct ipring_owner *owner)
 	return shared;
 }
 
-PyObject *packet_new(const struct ipring_packet *view, PyObject *names, PyObject *owner,
+PyObject *packet_new(const struct ipring_packet *view, PyObject *origin, PyObject *owner,
 		     uint32_t flags)
 {
 	struct packet *self = PyObject_NewVar(struct packet, &packet_type, packet_bytes_size(view));
 
 	if (!self)
 		return NULL;
-	Py_INCREF(names);
-	self->names = names;
+	Py_INCREF(origin);
+	self->origin = origin;
 	self->flags = flags;
 	self->iface = *view->iface;
-	self->iface.name = PyBytes_AS_STRING(INTERFACE_NAME_BYTES(names));
+	self->iface.name = PyBytes_AS_STRING(ORIGIN_NAME_BYTES(origin));
 	packet_copy(&self->view, self->bytes, view);
 	self->view.iface = &self->iface;
 	self->owner = owner;
@@ -48,7 +48,7 @@ PyObject *packet_new(const struct ipring_packet *view, PyObject *names, PyObject
 
 static void packet_free(PyObject *self)
 {
-	Py_DECREF(((struct packet *)self)->names);
+	Py_DECREF(((struct packet *)self)->origin);
 	Py_XDECREF(((struct packet *)self)->owner);
 	PyObject_Free(self);
 }

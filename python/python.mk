@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 PYTHON_SOURCES := $(wildcard python/*.c)
-PYTHON_LINKED = $(FORMAT_OBJECTS) $(BUILD)/libipring.a
+PYTHON_LINKED = $(FORMAT_OBJECTS) $(BUILD)/user/common/fileio.o $(BUILD)/libipring.a
 PYTHON_INCLUDE = $(shell $(PYTHON) -c "import sysconfig; print(sysconfig.get_path('include'))")
 # setup.py asks for the module where its wheel is put together, with PYTHON set to pip's.
 PYTHON_MODULE ?= $(BUILD)/python/ipring/_ipring.so

@@ -101,11 +101,6 @@ static PyObject *sniffer_fileno(struct sniffer *self, PyObject *Py_UNUSED(none))
 			       PyErr_Format(PyExc_ValueError, "the sniffer is closed");
 }
 
-static PyObject *sniffer_enter(PyObject *self, PyObject *Py_UNUSED(none))
-{
-	return Py_BuildValue("O", self);
-}
-
 static PyObject *sniffer_ended(PyObject *object, void *Py_UNUSED(closure))
 {
 	const struct sniffer *self = (struct sniffer *)object;
@@ -172,7 +167,8 @@ static void sniffer_free(PyObject *object)
 	sniffer_clear(object);
 	Py_XDECREF(self->packets);
 	Py_XDECREF(self->notices);
-	Py_XDECREF(self->iface_names);
+	Py_XDECREF(self->drop_counter);
+	Py_XDECREF(self->origin);
 	for (int i = 0; i < SHARED_OWNERS; i++)
 		Py_XDECREF(self->owners[i]);
 	Py_TYPE(object)->tp_free(object);
@@ -187,7 +183,7 @@ static PyMethodDef methods[] = {
 	{ "close", METHOD(sniffer_close), METH_NOARGS, "Detaches at once." },
 	{ "stats", METHOD(sniffer_stats), METH_NOARGS, "The counters, also after close()." },
 	{ "fileno", METHOD(sniffer_fileno), METH_NOARGS, "Readable when drain() has work." },
-	{ "__enter__", sniffer_enter, METH_NOARGS, NULL },
+	{ "__enter__", enter_context, METH_NOARGS, NULL },
 	{ "__exit__", METHOD(sniffer_close), METH_VARARGS, NULL },
 	{ 0 },
 };

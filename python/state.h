@@ -14,12 +14,13 @@ struct sniffer {
 	/* Without callbacks: a list of which the user has had the first "taken". */
 	PyObject *packets;
 	Py_ssize_t taken;
-	PyObject *iface_names;
+	PyObject *origin;
 	uint32_t flags; /* as in the options */
 	uint64_t iface_serial;
 	PyObject *owners[SHARED_OWNERS]; /* of recent packets, by serial */
 	PyObject *notices;
 	struct ipring_stats stats;
+	PyObject *drop_counter;
 	uint64_t drops_told;
 	time_t told_at;
 	PyObject *feed; /* as in struct arguments */

@@ -44,6 +44,17 @@ bool is_locked(int fd)
 	return !fcntl(fd, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK;
 }
 
+int take_over_file(int fd, const struct stat *status, bool existed)
+{
+	if (existed && status->st_uid && status->st_uid != geteuid())
+		return -EACCES;
+	if (lock_file(fd) == -EAGAIN)
+		return -EBUSY;
+	/* Some file systems have no modes, which is no reason to lose the capture. */
+	fchmod(fd, PRIVATE_FILE);
+	return ftruncate(fd, 0) ? -errno : 0;
+}
+
 int temp_create(struct temp_file *temp, int directory, const char *name)
 {
 	char random_name[32];

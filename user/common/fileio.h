@@ -18,6 +18,12 @@ int create_private(int directory, const char *name);
 int lock_file(int fd);
 bool is_locked(int fd);
 
+/*
+ * Locks a regular file, makes it private and empties it. Leaves it whole, with -EBUSY, if another
+ * program has locked it, and with -EACCES if it existed and another user owns it.
+ */
+int take_over_file(int fd, const struct stat *status, bool existed);
+
 /* A new file that takes another's name only once it is whole. */
 struct temp_file {
 	int directory;

@@ -481,6 +481,7 @@ static int open_path(struct ipring_writer *writer, struct ipring_error *error)
 	const char *path = writer->name;
 	struct stat status;
 	bool existed;
+	int err;
 
 	writer->fd = create_private(AT_FDCWD, path);
 	existed = writer->fd == -EEXIST;
@@ -492,16 +493,15 @@ static int open_path(struct ipring_writer *writer, struct ipring_error *error)
 		return 0;
 	if (writer->reads_file && file_is_input(writer->options.capture, &status))
 		return fail(error, -EINVAL, "%s is the file that is being read", path);
-	if (existed && status.st_uid && status.st_uid != geteuid())
+	err = take_over_file(writer->fd, &status, existed);
+	if (err == -EACCES)
 		return fail(error, -EACCES,
 			    "%s belongs to user %u, who could read the capture: remove it, or "
 			    "choose another name",
 			    path, status.st_uid);
-	if (lock_file(writer->fd) == -EAGAIN)
+	if (err == -EBUSY)
 		return fail(error, -EBUSY, "another program, such as ipring, is writing %s", path);
-	/* Some file systems have no modes, which is no reason to lose the capture. */
-	fchmod(writer->fd, PRIVATE_FILE);
-	return ftruncate(writer->fd, 0) ? cannot_write(writer, -errno, error) : 0;
+	return err ? cannot_write(writer, err, error) : 0;
 }
 
 static int open_own_buffer(struct ipring_writer *writer, struct ipring_error *error)

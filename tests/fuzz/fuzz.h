@@ -34,7 +34,7 @@ static inline void show_everything(void *unused, const struct ipring_packet *pac
 		}
 		/* Each input's capture counts its serials from 1. */
 		if (packet->owner)
-			format->owners[packet->owner->serial % OWNER_CACHE_SIZE].serial = 0;
+			format->owners[packet->owner->slot % OWNER_CACHE_SIZE].serial = 0;
 		handlers[options.format](format, packet);
 		for (const char *at = format->output.buffer; at < format->output.cursor - 1; at++)
 			assert((uint8_t)*at >= ' ');

@@ -21,7 +21,7 @@ __attribute__((format(printf, 2, 3))) void error_set(struct ipring_error *error,
 /* Fails with "what: reason" for the negative errno of a call into the kernel. */
 int fail_system(struct ipring_error *error, int code, const char *what);
 
-/* Begins each failure to find owners. By it, the command knows that top can go on without. */
+/* Begins the message of each failure to find owners. */
 #define CANNOT_TELL "cannot tell owners: "
 
 /*

@@ -20,7 +20,7 @@ char *put_uncached_name(char *to, struct lines *lines, const struct ipring_inter
 char *put_owner(char *to, struct lines *lines, const struct ipring_packet *packet,
 		owner_formatter *format)
 {
-	struct cached_owner *cached = &lines->owners[packet->owner->serial % OWNER_CACHE_SIZE];
+	struct cached_owner *cached = &lines->owners[packet->owner->slot % OWNER_CACHE_SIZE];
 	char *end;
 
 	if (likely(cached->serial == packet->owner->serial))

@@ -3,7 +3,6 @@
 
 #include <limits.h>
 #include <poll.h>
-#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -17,8 +16,6 @@
 #define MEMORY_MIN	  (64ULL << 10)
 #define MEMORY_MAX	  (1ULL << 50)
 #define DRAIN_BUDGET	  16384
-/* How the library begins its message, whatever the errno. */
-#define NO_OWNERS "cannot tell owners"
 
 #define FIELD(name) offsetof(struct run_options, name)
 
@@ -114,12 +111,16 @@ static int open_capture(const struct source_options *source)
 	consumers_configure(session.consumers, &library);
 	budget_configure(&library);
 	err = ipring_open(&library, &capture, &error);
-	if (err && screen && screen->on_no_owners &&
-	    !strncmp(error.message, NO_OWNERS, strlen(NO_OWNERS))) {
-		say("%s", error.message);
-		screen->on_no_owners(screen->ctx, error.message);
+	/* Owners are to blame if it opens without them. */
+	if (err && library.flags & IPRING_OWNERS && screen && screen->on_no_owners) {
+		const struct ipring_error with_owners = error;
+
 		library.flags &= ~IPRING_OWNERS;
 		err = ipring_open(&library, &capture, &error);
+		if (!err) {
+			say("%s", with_owners.message);
+			screen->on_no_owners(screen->ctx, with_owners.message);
+		}
 	}
 	if (err)
 		return library_failure(err, error.message);

@@ -73,6 +73,16 @@ def test_a_slow_reader_gets_every_packet(veth, tmp_path):
             assert "a second signal ends at once" in listener.stderr
 
 
+def test_a_blocked_write_holds_up_neither_the_duration_nor_the_rates(veth):
+    seconds = 2 * SLOWDOWN
+    listener = attach("near", f"--duration={seconds}", "--stats=1", stdout=subprocess.PIPE)
+    flood(5000, "far")
+    # One line a second, so this is past the duration.
+    wait_until(lambda: listener.stderr.count("packets/s") > seconds)
+    flood(5000, "far")
+    assert listener.process.stdout.read().count(b"\n") == listener.wait().counts.captured == 5000
+
+
 def test_two_signals_at_once_are_one_request(veth):
     listener = attach("near", stdout=subprocess.PIPE)
     flood(5000, "far")

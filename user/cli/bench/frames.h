@@ -21,13 +21,13 @@ struct family_words {
 
 static inline const struct family_words *family_words(enum bench_family family)
 {
-	static const struct family_words words[] = {
-		[BENCH_IPV4] = { "IPv4", "-4", "ip" },
-		[BENCH_IPV6] = { "IPv6", "-6", "ip6" },
-		[BENCH_BOTH] = { "IP", "-46", "ip or ip6" },
-	};
+	static const struct family_words ipv4 = { "IPv4", "-4", "ip" },
+					 ipv6 = { "IPv6", "-6", "ip6" },
+					 both = { "IP", "-46", "ip or ip6" };
 
-	return &words[family];
+	if (family == BENCH_BOTH)
+		return &both;
+	return family == BENCH_IPV6 ? &ipv6 : &ipv4;
 }
 
 static inline uint16_t ethertype_of(enum bench_family family)

@@ -329,7 +329,7 @@ int session_run(const struct source_options *source, const struct run_options *o
 		}
 	}
 	watchdog_init(session.outputs, session.output_count, session.screen_owner);
-	err = signals_catch();
+	err = signals_catch((struct stop_hooks){ watchdog_tick, watchdog_give_up });
 	if (!err)
 		err = open_all(source, options->user);
 	if (!err && options->duration_ns)

@@ -6,7 +6,6 @@
 
 #include "cli.h"
 #include "messages.h"
-#include "watchdog.h"
 
 #define TICK_NS NS_PER_SEC
 /* timeout(1), a service manager and a terminal's hang-up can each send two signals at once. */
@@ -14,6 +13,7 @@
 /* Two signals may have been sent as one request, so the disk gets this long in any case. */
 #define HURRY_AFTER_NS (2 * NS_PER_SEC)
 
+static struct stop_hooks hooks;
 static struct ipring *volatile running;
 static volatile sig_atomic_t stop_count, stats_asked, dump_asked;
 static volatile uint64_t first_stop_ns;
@@ -44,7 +44,7 @@ static void on_timer(void)
 			ipring_stop(running);
 	}
 	if (stop_count)
-		watchdog_tick();
+		hooks.tick();
 	ticked = writing;
 	set_timer(stop_count || writing);
 }
@@ -53,11 +53,11 @@ static void on_stop(void)
 {
 	if (!stop_count++) {
 		first_stop_ns = monotonic_ns();
-		watchdog_tick();
+		hooks.tick();
 		set_timer(true);
 	} else if (!gave_up && monotonic_ns() - first_stop_ns >= SAME_REQUEST_NS) {
 		gave_up = true;
-		watchdog_give_up();
+		hooks.give_up();
 		set_timer(true);
 	}
 	if (running)
@@ -91,12 +91,13 @@ static void catch_signal(int signal, int flags)
 	sigaction(signal, &action, NULL);
 }
 
-int signals_catch(void)
+int signals_catch(struct stop_hooks on_stop_signal)
 {
 	const int signals[] = { SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM };
 
 	if (timer_create(CLOCK_BOOTTIME, NULL, &timer))
 		return errno_failure("cannot set a timer: %m");
+	hooks = on_stop_signal;
 	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
 		catch_signal(signals[i], SA_RESTART);
 	if (signal(SIGHUP, SIG_IGN) != SIG_IGN) /* as under nohup */

@@ -6,7 +6,13 @@
 
 #include "worker.h"
 
-int signals_catch(void);
+/* These run in a signal handler. */
+struct stop_hooks {
+	void (*tick)(void);    /* at the first stop signal, and each second after it */
+	void (*give_up)(void); /* at the second one */
+};
+
+int signals_catch(struct stop_hooks on_stop_signal);
 
 /* The capture that a stop signal stops, or NULL. One that came earlier stops it now. */
 void signals_set_capture(struct ipring *capture);

@@ -35,24 +35,33 @@ static void call_back(void *ctx, const struct ipring_packet *packet)
 /* Borrowed. NULL with an exception set. */
 static PyObject *share_owner(struct sniffer *self, const struct ipring_owner *owner)
 {
-	PyObject **shared = &self->owners[owner->serial % SHARED_OWNERS];
+	PyObject **shared = &self->owners[owner->slot % SHARED_OWNERS];
 
 	if (!*shared || shared_owner(*shared)->serial != owner->serial)
 		Py_XSETREF(*shared, shared_owner_new(owner));
 	return *shared;
 }
 
+/* Likewise. */
+static PyObject *share_origin(struct sniffer *self, const struct ipring_interface *iface)
+{
+	struct shared_origin *shared = &self->origins[iface->slot % SHARED_ORIGINS];
+
+	if (!shared->origin || shared->serial != iface->serial) {
+		Py_XSETREF(shared->origin, origin_new(iface->name, self->drop_counter));
+		shared->serial = iface->serial;
+	}
+	return shared->origin;
+}
+
 static void keep_packet(void *ctx, const struct ipring_packet *view)
 {
 	struct sniffer *self = ctx;
 	PyObject *owner = view->owner ? share_owner(self, view->owner) : NULL, *packet = NULL;
+	PyObject *origin = owner || !view->owner ? share_origin(self, view->iface) : NULL;
 
-	if (self->iface_serial != view->iface->serial) {
-		Py_XSETREF(self->origin, origin_new(view->iface->name, self->drop_counter));
-		self->iface_serial = self->origin ? view->iface->serial : 0;
-	}
-	if (self->origin && (!view->owner || owner))
-		packet = packet_new(view, self->origin, owner, self->flags);
+	if (origin)
+		packet = packet_new(view, origin, owner, self->flags);
 	if (!packet || PyList_Append(self->packets, packet))
 		ipring_break(self->capture);
 	Py_XDECREF(packet);

@@ -38,6 +38,8 @@ static PyObject *sniffer_run(struct sniffer *self, PyObject *Py_UNUSED(none))
 
 static PyObject *sniffer_next(struct sniffer *self)
 {
+	PyObject *next;
+
 	if (!self->packets)
 		return PyErr_Format(PyExc_TypeError,
 				    "a sniffer with callbacks is run(), not iterated");
@@ -47,7 +49,9 @@ static PyObject *sniffer_next(struct sniffer *self)
 		if (refill(self, ITERATION_BUDGET, true))
 			return NULL;
 	}
-	return Py_BuildValue("O", PyList_GET_ITEM(self->packets, self->taken++));
+	next = PyList_GET_ITEM(self->packets, self->taken++);
+	Py_INCREF(next);
+	return next;
 }
 
 static PyObject *sniffer_drain(struct sniffer *self, PyObject *args, PyObject *keywords)
@@ -168,7 +172,8 @@ static void sniffer_free(PyObject *object)
 	Py_XDECREF(self->packets);
 	Py_XDECREF(self->notices);
 	Py_XDECREF(self->drop_counter);
-	Py_XDECREF(self->origin);
+	for (int i = 0; i < SHARED_ORIGINS; i++)
+		Py_XDECREF(self->origins[i].origin);
 	for (int i = 0; i < SHARED_OWNERS; i++)
 		Py_XDECREF(self->owners[i]);
 	Py_TYPE(object)->tp_free(object);

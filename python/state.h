@@ -5,7 +5,8 @@
 #include "arguments.h"
 #include "deadline.h"
 
-#define SHARED_OWNERS 256
+#define SHARED_ORIGINS 64
+#define SHARED_OWNERS  256
 
 struct sniffer {
 	PyObject head;
@@ -14,10 +15,13 @@ struct sniffer {
 	/* Without callbacks: a list of which the user has had the first "taken". */
 	PyObject *packets;
 	Py_ssize_t taken;
-	PyObject *origin;
 	uint32_t flags; /* as in the options */
-	uint64_t iface_serial;
-	PyObject *owners[SHARED_OWNERS]; /* of recent packets, by serial */
+	/* What recent packets share, by the slots of their interfaces and owners. */
+	struct shared_origin {
+		uint64_t serial;
+		PyObject *origin;
+	} origins[SHARED_ORIGINS];
+	PyObject *owners[SHARED_OWNERS];
 	PyObject *notices;
 	struct ipring_stats stats;
 	PyObject *drop_counter;

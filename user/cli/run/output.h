@@ -9,12 +9,14 @@
 
 /* There is always this much room at the cursor. Only the part that is used takes memory. */
 #define OUTPUT_RECORD_MAX (8 << 20)
-/* The same for an output of pcapng blocks: the longest packet, its comments and the rest. */
-#define OUTPUT_BLOCK_MAX (IPRING_SNAPLEN_MAX + IPRING_ANNOTATION_MAX + 20480)
 
 struct output {
-	char *cursor;
-	char *flush_at;
+	union {
+		struct {
+			char *cursor, *flush_at;
+		};
+		struct ipring_buffer blocks; /* the same two, for an ipring_writer */
+	};
 	char *buffer; /* the first byte that is not flushed */
 	char *memory; /* to free() */
 	int fd;

@@ -262,7 +262,7 @@ static int open_writer(void *ctx, struct ipring *capture, const struct user *use
 	const struct ipring_writer_options options = {
 		.size = sizeof(options),
 		.link_type = link_types[writer->options->link_type],
-		.buffer = (struct ipring_buffer *)&writer->output.cursor,
+		.buffer = &writer->output.blocks,
 		.on_flush = flush_output,
 		.ctx = &writer->output,
 		.capture = capture,

@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* The numbers of pcapng and its link types, for libipring's reader and the command's writer. */
-#include <stddef.h>
-#include <stdint.h>
+/* The numbers of pcapng and its link types, for all that reads or writes it. */
 
 #define PCAPNG_BYTE_ORDER  0x1a2b3c4d
 #define PCAPNG_PADDED(len) (((len) + 3) & ~3U)
@@ -60,16 +58,6 @@ enum pcapng_option {
 /* Begins the comment on an interface that tells whose it is. A hash follows, in hexadecimal. */
 #define PCAPNG_HOST_COMMENT "host="
 #define PCAPNG_HOST_DIGITS  16
-
-#define PCAPNG_HASH_START 0xcbf29ce484222325
-
-/* FNV-1a. Stored files have its results, so it never changes. */
-static inline uint64_t pcapng_hash(uint64_t hash, const void *bytes, size_t len)
-{
-	for (size_t i = 0; i < len; i++)
-		hash = (hash ^ ((const uint8_t *)bytes)[i]) * 0x100000001b3;
-	return hash;
-}
 
 /* Begins the comment on an offloaded packet. The number of segments follows. */
 #define PCAPNG_SEGMENTS_COMMENT "segs="

@@ -15,6 +15,7 @@
 #include <emmintrin.h>
 #endif
 
+#include "array.h"
 #include "owner_copy.h"
 #include "pcapng.h"
 
@@ -89,7 +90,8 @@ static struct chunk *take_chunk(struct window *window, size_t size, uint64_t now
 	for (;;) {
 		size_t bytes;
 		struct chunk *oldest = oldest_unowed(window, &bytes), *chunk;
-		bool expired = oldest && oldest->latest_ns < now_ns - MIN(now_ns, window->span_ns);
+		bool expired =
+			oldest && oldest->latest_ns < now_ns - MIN(now_ns, window->before_ns);
 
 		if (!oldest || (!expired && bytes + size <= most)) {
 			chunk = chunk_take(&window->chunks, size);
@@ -167,19 +169,10 @@ static void *add_copy(struct window *window, struct noted *noted, uint64_t seria
 	return copy;
 }
 
-static int expect(struct window *window, const struct ipring_packet *packet)
+static int grow_tables(struct window *window, const struct ipring_packet *packet)
 {
-	uint32_t count = 2 * packet->iface->slot + 1, known = window->interface_count;
-
-	if (packet->iface->slot >= known) {
-		struct noted *more = reallocarray(window->interfaces, count, sizeof(*more));
-
-		if (!more)
-			return -ENOMEM;
-		memset(more + known, 0, (count - known) * sizeof(*more));
-		window->interfaces = more;
-		window->interface_count = count;
-	}
+	if (!array_reserve(window->interfaces, window->interface_count, packet->iface->slot + 1))
+		return -ENOMEM;
 	if (packet->owner && !window->owners)
 		window->owners = calloc(NOTED_OWNERS, sizeof(*window->owners));
 	return packet->owner && !window->owners ? -ENOMEM : 0;
@@ -210,7 +203,7 @@ static __attribute__((noinline)) int prepare_for(struct window *window,
 	const struct ipring_owner *owner = packet->owner;
 	size_t iface_len = sizeof(struct interface_note) + strlen(iface->name) + 1;
 	size_t owner_len = owner ? owner_copy_size(owner) : 0;
-	int err = expect(window, packet);
+	int err = grow_tables(window, packet);
 
 	room += iface_len + owner_len + 2 * (BLOCK_HEAD_LEN + BLOCK_ALIGNMENT);
 	if (!err)
@@ -340,9 +333,9 @@ bool window_take(struct window *window, uint64_t until, struct held *held)
 	return false;
 }
 
-void window_init(struct window *window, uint64_t span_ns, size_t memory)
+void window_init(struct window *window, uint64_t before_ns, size_t memory)
 {
-	window->span_ns = span_ns;
+	window->before_ns = before_ns;
 	window->generation = 1;
 	chunks_init(&window->chunks, memory,
 		    MIN(memory / CHUNKS_MIN / CACHE_LINE * CACHE_LINE, HUGE_PAGE_SIZE));

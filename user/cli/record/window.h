@@ -27,7 +27,7 @@ struct window {
 	struct noted *owners; /* NOTED_OWNERS of them by serial, or NULL until a packet has one */
 	struct ipring_writer *encoder; /* for the caller to set before the first packet */
 
-	uint64_t span_ns;
+	uint64_t before_ns;
 	struct chunks chunks;
 	struct chunk_list held;
 	struct chunk *newest; /* or NULL */
@@ -51,7 +51,7 @@ struct held {
 };
 
 /* The window begins zeroed. */
-void window_init(struct window *window, uint64_t span_ns, size_t memory);
+void window_init(struct window *window, uint64_t before_ns, size_t memory);
 void window_free(struct window *window);
 
 void window_set_clock_offset(struct window *window, int64_t offset);

@@ -335,24 +335,18 @@ int retention_take_over(struct retention *retention)
 	return err;
 }
 
-int retention_settle(struct retention *retention)
-{
-	return compressor_finish(&retention->compressor);
-}
-
-uint64_t retention_make_room(struct retention *retention, uint64_t bytes)
+void retention_make_room(struct retention *retention, uint64_t bytes)
 {
 	uint64_t bound = retention->options->keep_bytes;
 
 	if (!bound)
-		return UINT64_MAX;
+		return;
 	if (retention->bytes + bytes > bound) {
 		compressor_catch_up(&retention->compressor);
 		note_compressed(retention);
 	}
 	while (!STAILQ_EMPTY(&retention->list) && retention->bytes + bytes > bound)
 		remove_oldest(retention);
-	return bound - retention->bytes;
 }
 
 void retention_make_room_for_file(struct retention *retention)

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* The finished files of a series. It has them compressed, and removes the oldest to keep the bound.
- */
+/* Lists the finished files of a series, has them compressed, and removes the oldest for --keep. */
 #include <glob.h>
 #include <limits.h>
 #include <sys/queue.h>
@@ -36,8 +35,7 @@ void retention_free(struct retention *retention);
 int retention_find(struct retention *retention, const glob_t *names, uid_t user,
 		   const struct inputs *inputs, uint64_t *next_sequence, char newest[PATH_MAX]);
 
-/* Takes in the files that another recorder has finished, and moves the sequence number past them.
- * Silent. */
+/* Takes in the files that another recorder has finished, and raises next_sequence. Silent. */
 int retention_find_foreign(struct retention *retention, uint64_t *next_sequence);
 
 /* Adds the newest. Silent. */
@@ -47,11 +45,8 @@ int retention_add(struct retention *retention, const char *path, const struct st
 /* Before this run's first file: tidies up after earlier runs, and resumes compressing. Silent. */
 int retention_take_over(struct retention *retention);
 
-/* After its last: waits for the compressor. */
-int retention_settle(struct retention *retention);
-
-/* Removes old files until the current file may have this size. Returns the size it may reach. */
-uint64_t retention_make_room(struct retention *retention, uint64_t bytes);
+/* Removes old files until the current file may have this size. */
+void retention_make_room(struct retention *retention, uint64_t bytes);
 
 /* Removes old files until one more file is within the bound. */
 void retention_make_room_for_file(struct retention *retention);

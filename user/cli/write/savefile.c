@@ -151,19 +151,9 @@ int savefile_end_file(struct savefile *savefile)
 	return err;
 }
 
-void savefile_make_room(struct savefile *savefile, uint64_t bytes)
-{
-	if (savefile->kind == TO_SERIES)
-		retention_make_room(&savefile->series.retention, bytes);
-}
-
 int savefile_rotate(struct savefile *savefile, uint64_t period_start_ns)
 {
-	int err = savefile_end_file(savefile);
-
-	if (!err)
-		err = begin_in_series(savefile, period_start_ns);
-	return err;
+	return savefile_end_file(savefile) ?: begin_in_series(savefile, period_start_ns);
 }
 
 int savefile_close(struct savefile *savefile, bool failed)
@@ -174,6 +164,6 @@ int savefile_close(struct savefile *savefile, bool failed)
 	if (savefile->single.options)
 		return single_file_close(&savefile->single, failed);
 	err = savefile_end_file(savefile);
-	series_close(&savefile->series);
+	retention_free(&savefile->series.retention);
 	return err ? failure(err, "cannot write to %s: %s", savefile->path, strerror(-err)) : 0;
 }

@@ -33,8 +33,6 @@ int savefile_open(struct savefile *savefile, const struct user *user);
 /* Makes fd the first file, and empty. */
 int savefile_begin(struct savefile *savefile, uint64_t time_ns);
 
-/* Removes old files of a series until the current one may have this size. */
-void savefile_make_room(struct savefile *savefile, uint64_t bytes);
 /* For a series. Silent. */
 int savefile_rotate(struct savefile *savefile, uint64_t period_start_ns);
 /* For a series: closes the current file, and leaves the next to savefile_rotate(). Silent. */

@@ -50,11 +50,6 @@ int series_open(struct series *series, const struct writer_options *options,
 	return result;
 }
 
-void series_close(struct series *series)
-{
-	retention_free(&series->retention);
-}
-
 bool series_may_write_now(const struct series *series)
 {
 	char name[PATH_MAX], *directory;
@@ -277,9 +272,4 @@ int series_finish(struct series *series, int fd)
 	if (!status.st_size && !lstat(series->path, &named) && is_same_file(&status, &named))
 		return unlink(series->path) ? -errno : 0;
 	return retention_add(&series->retention, series->path, &status, series->next_sequence - 1);
-}
-
-int series_settle(struct series *series)
-{
-	return retention_settle(&series->retention);
 }

@@ -30,11 +30,10 @@ struct series {
 
 /*
  * Finds the files of earlier runs, for the user who will go on, and removes nothing. The input,
- * if it is one of them, is spared. series_close() is due even on failure.
+ * if it is one of them, is spared. retention_free() is due even on failure.
  */
 int series_open(struct series *series, const struct writer_options *options,
 		const struct user *user, const struct inputs *inputs);
-void series_close(struct series *series);
 
 /* Whether this process may create files in the series' present directory, or in all of them. */
 bool series_may_write_now(const struct series *series);
@@ -49,6 +48,3 @@ int series_create(struct series *series, uint64_t time_ns);
 
 /* Counts the current file as finished, or removes it if it is empty. Silent. */
 int series_finish(struct series *series, int fd);
-
-/* After the last file: waits for the work that is still to be done on the finished ones. */
-int series_settle(struct series *series);

@@ -67,7 +67,7 @@ static int create_next_file(void *ctx, const struct write_queue_step *step, stru
 
 static void make_room(void *ctx, uint64_t file_size)
 {
-	savefile_make_room(&((struct writer *)ctx)->savefile, file_size);
+	retention_make_room(&((struct writer *)ctx)->savefile.series.retention, file_size);
 }
 
 /* Takes a result of the library's writer, which fails only if memory is short. */
@@ -116,7 +116,7 @@ static int open_queue(struct writer *writer)
 			      can_wait ? WRITE_QUEUE_MEMORY_STORED : WRITE_QUEUE_MEMORY_LIVE),
 		.latency_ns = latency_ns(writer->source),
 		.capture = writer->capture,
-		.before_write = make_room,
+		.before_write = writer->savefile.kind == TO_SERIES ? make_room : NULL,
 		.ctx = writer,
 	};
 
@@ -360,11 +360,10 @@ void writer_end_incident(struct writer *writer, uint64_t number, uint64_t packet
 			     &(struct write_queue_step){ close_incident, { number, packets } });
 }
 
-static int settle(struct writer *writer)
+/* Without a series, the compressor is zeroed and has nothing to do. */
+static int wait_for_compressor(struct writer *writer)
 {
-	if (writer->savefile.kind != TO_SERIES)
-		return 0;
-	return series_settle(&writer->savefile.series);
+	return compressor_finish(&writer->savefile.series.retention.compressor);
 }
 
 int writer_finish_incidents(struct writer *writer)
@@ -374,7 +373,7 @@ int writer_finish_incidents(struct writer *writer)
 	flush_and_wait(writer);
 	if (writer->err)
 		return writer->err;
-	err = settle(writer);
+	err = wait_for_compressor(writer);
 	writer->output.name = writer->savefile.path;
 	return output_check(&writer->output) ?: err;
 }
@@ -394,7 +393,7 @@ static int end_writer(void *ctx, bool capture_failed)
 	if (writer->savefile.kind == TO_SERIES)
 		err = savefile_end_file(&writer->savefile);
 	check(writer, err);
-	return settle(writer);
+	return wait_for_compressor(writer);
 }
 
 static uint64_t count_unwritten(struct output *output, size_t written, size_t len)

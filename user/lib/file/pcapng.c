@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "annotations.h"
+#include "hash.h"
 #include "links/convert.h"
 #include "protocols.h"
 #include "reader.h"
@@ -43,16 +44,14 @@ static uint64_t ticks_per_second(uint8_t resolution)
 static void describe_host(struct host *host, struct body description)
 {
 	if (!host->named)
-		host->hash = pcapng_hash(host->hash ?: PCAPNG_HASH_START, description.bytes,
-					 description.len);
+		host->hash = hash_fnv(host->hash ?: FNV_START, description.bytes, description.len);
 }
 
 static void learn_host(struct host *host, uint16_t code, struct body value)
 {
 	if (code == PCAPNG_COMMENT && begins_with(value, PCAPNG_HOST_COMMENT) &&
 	    value.len == strlen(PCAPNG_HOST_COMMENT) + PCAPNG_HOST_DIGITS)
-		*host = (struct host){ pcapng_hash(PCAPNG_HASH_START, value.bytes, value.len),
-				       true };
+		*host = (struct host){ hash_fnv(FNV_START, value.bytes, value.len), true };
 	else if (code == PCAPNG_IF_DESCRIPTION || code == PCAPNG_IF_MACADDR ||
 		 code == PCAPNG_IF_OS || code == PCAPNG_IF_HARDWARE)
 		describe_host(host, value);

@@ -4,6 +4,8 @@
 #include <net/if_arp.h>
 #include <stdlib.h>
 
+#include "array.h"
+
 struct file_interface *reader_add_interface(struct reader *reader, uint32_t link_type,
 					    const char *name, size_t name_len, struct host host)
 {
@@ -11,13 +13,8 @@ struct file_interface *reader_add_interface(struct reader *reader, uint32_t link
 	uint32_t slot = reader->interface_count;
 	struct file_interface *interface;
 
-	if (slot == reader->interface_capacity) {
-		interface = reallocarray(reader->interfaces, 2UL * slot + 4, sizeof(*interface));
-		if (!interface)
-			return NULL;
-		reader->interfaces = interface;
-		reader->interface_capacity = 2 * slot + 4;
-	}
+	if (!array_reserve(reader->interfaces, reader->interface_capacity, slot + 1))
+		return NULL;
 	interface = &reader->interfaces[slot];
 	*interface = (struct file_interface){
 		.iface = { .name = strndup(name, name_len),

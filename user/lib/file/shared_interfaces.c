@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "array.h"
 #include "error.h"
 
 static int compare(const void *first, const void *second)
@@ -33,14 +34,8 @@ static struct shared_interface *find_or_add(struct shared_interfaces *all,
 
 	if (found)
 		return *found;
-	if (all->count == all->capacity) {
-		found = reallocarray(all->by_slot, 2UL * all->count + 4,
-				     sizeof(struct shared_interface *));
-		if (!found)
-			return NULL;
-		all->by_slot = found;
-		all->capacity = 2 * all->count + 4;
-	}
+	if (!array_reserve(all->by_slot, all->capacity, all->count + 1))
+		return NULL;
 	added = malloc(sizeof(*added));
 	if (!added)
 		return NULL;

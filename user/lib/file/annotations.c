@@ -53,10 +53,10 @@ static const struct copied_option *find_copied(uint32_t type, uint16_t code)
 	return NULL;
 }
 
-/* A file is read a second time after the glance, and is counted then. */
+/* A file is read a second time after the peek at its start, and is counted then. */
 int annotations_leave_out(struct reader *reader)
 {
-	reader->annotations->left_out += !reader->input.glancing;
+	reader->annotations->left_out += !reader->input.peeking;
 	return 0;
 }
 

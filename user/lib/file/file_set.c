@@ -6,53 +6,53 @@
 #include <sys/param.h>
 #include <sys/resource.h>
 
-/* So many files keep their descriptors, within a quarter of the limit. The others are parked. */
+/* So many files keep their descriptors, within a quarter of the limit. Others reopen. */
 #define HELD_MAX 256
 
-static bool is_before(const struct part *a, const struct part *b)
+static bool is_before(const struct capture_file *a, const struct capture_file *b)
 {
 	if (a->frame.time_ns != b->frame.time_ns)
 		return a->frame.time_ns < b->frame.time_ns;
 	return a->rank < b->rank;
 }
 
-static int compare_parts(const void *a, const void *b)
+static int compare_files(const void *a, const void *b)
 {
-	return is_before(*(struct part *const *)b, *(struct part *const *)a) -
-	       is_before(*(struct part *const *)a, *(struct part *const *)b);
+	return is_before(*(struct capture_file *const *)b, *(struct capture_file *const *)a) -
+	       is_before(*(struct capture_file *const *)a, *(struct capture_file *const *)b);
 }
 
 /* Moves the heap's first file down to its place. */
-static void sink_first(struct file_set *set)
+static void sift_down(struct file_set *set)
 {
-	struct part **heap = set->heap, *sinking = heap[0];
+	struct capture_file **heap = set->heap, *moved = heap[0];
 	size_t at = 0;
 
 	for (size_t child = 1; child < set->remaining; child = 2 * at + 1) {
 		if (child + 1 < set->remaining && is_before(heap[child + 1], heap[child]))
 			child++;
-		if (!is_before(heap[child], sinking))
+		if (!is_before(heap[child], moved))
 			break;
 		heap[at] = heap[child];
 		at = child;
 	}
-	heap[at] = sinking;
+	heap[at] = moved;
 }
 
 /*
  * Learns the first frame's time, and the interfaces before it. Where that fails the time stays 0,
  * so the file is read first, and its fault is told then.
  */
-static void glance_at(struct part *part)
+static void peek_at(struct capture_file *file)
 {
-	struct reader *reader = &part->reader;
+	struct reader *reader = &file->reader;
 	struct stored_frame frame;
 
-	reader->input.glancing = true;
+	reader->input.peeking = true;
 	if (!reader->read(reader, &frame))
-		part->frame.time_ns = frame.time_ns;
-	reader->input.glancing = false;
-	part_rewind(part);
+		file->frame.time_ns = frame.time_ns;
+	reader->input.peeking = false;
+	capture_file_rewind(file);
 }
 
 static size_t descriptors_to_hold(void)
@@ -70,20 +70,21 @@ static struct annotations *wanted_annotations(struct file_set *set)
 static int open_merged(struct file_set *set, const char *path, struct owner_choice *choice,
 		       struct ipring_error *error)
 {
-	struct part *part = &set->parts[set->count];
+	struct capture_file *file = &set->files[set->count];
 	int err;
 
-	part->rank = set->count;
-	set->heap[set->count++] = part;
-	err = part_open(part, path, choice, &set->interfaces, wanted_annotations(set), error);
-	if (err || !part->reader.input.can_rewind)
+	file->rank = set->count;
+	set->heap[set->count++] = file;
+	err = capture_file_open(file, path, choice, &set->interfaces, wanted_annotations(set),
+				error);
+	if (err || !file->reader.input.can_rewind)
 		return err;
-	glance_at(part);
+	peek_at(file);
 	if (set->count <= descriptors_to_hold())
 		return 0;
-	set->any_parked = true;
-	err = input_park(&part->reader.input, path);
-	return err ? part_explain(part, err, error) : 0;
+	set->reopens_files = true;
+	err = input_release_fd(&file->reader.input, path);
+	return err ? capture_file_explain(file, err, error) : 0;
 }
 
 /* Of two frames of one time, that of the file that began earlier comes first, as in a series. */
@@ -91,7 +92,7 @@ static void put_in_order(struct file_set *set)
 {
 	bool size_is_known = true;
 
-	qsort(set->heap, set->count, sizeof(struct part *), compare_parts);
+	qsort(set->heap, set->count, sizeof(struct capture_file *), compare_files);
 	for (size_t i = 0; i < set->count; i++) {
 		const struct input *input = &set->heap[i]->reader.input;
 
@@ -104,23 +105,23 @@ static void put_in_order(struct file_set *set)
 	set->remaining = set->count;
 }
 
-static void begin(struct file_set *set, struct part *part)
+static void begin(struct file_set *set, struct capture_file *file)
 {
-	part->begun = true;
-	LIST_INSERT_HEAD(&set->begun, part, among_begun);
+	file->begun = true;
+	LIST_INSERT_HEAD(&set->begun, file, among_begun);
 }
 
 static int open_lone(struct file_set *set, const char *path, struct owner_choice *choice,
 		     struct ipring_error *error)
 {
-	struct part *part = set->heap[set->count++] = set->parts;
-	int err = part_open(part, path, choice, NULL, wanted_annotations(set), error);
+	struct capture_file *file = set->heap[set->count++] = set->files;
+	int err = capture_file_open(file, path, choice, NULL, wanted_annotations(set), error);
 
-	begin(set, part);
-	if (err || part->reader.input.can_wait)
+	begin(set, file);
+	if (err || file->reader.input.can_wait)
 		return err;
-	err = part_tell_format(part);
-	return err && err != -EINTR ? part_explain(part, err, error) : 0;
+	err = capture_file_tell_format(file);
+	return err && err != -EINTR ? capture_file_explain(file, err, error) : 0;
 }
 
 int file_set_open(struct file_set *set, const struct ipring_options *options,
@@ -135,9 +136,9 @@ int file_set_open(struct file_set *set, const struct ipring_options *options,
 		return fail(error, -EINVAL, "standard input can be read only once");
 	set->keeps_annotations = options->flags & IPRING_ANNOTATIONS;
 	set->annotations.headers_only = options->snaplen == IPRING_SNAPLEN_HEADERS;
-	set->parts = calloc(1 + more, sizeof(*set->parts));
-	set->heap = calloc(1 + more, sizeof(struct part *));
-	if (!set->parts || !set->heap)
+	set->files = calloc(1 + more, sizeof(*set->files));
+	set->heap = calloc(1 + more, sizeof(struct capture_file *));
+	if (!set->files || !set->heap)
 		return fail(error, -ENOMEM, "out of memory");
 	err = (more ? open_merged : open_lone)(set, options->file, choice, error);
 	for (size_t i = 0; i < more && !err; i++)
@@ -150,34 +151,34 @@ int file_set_open(struct file_set *set, const struct ipring_options *options,
 void file_set_close(struct file_set *set)
 {
 	for (size_t i = 0; i < set->count; i++)
-		part_free(&set->parts[i]);
+		capture_file_free(&set->files[i]);
 	shared_interfaces_free(&set->interfaces);
 	annotations_free(&set->annotations);
-	free(set->parts);
+	free(set->files);
 	free(set->heap);
 }
 
 int file_set_read(struct file_set *set, struct stored_frame *frame)
 {
-	struct part *part;
+	struct capture_file *file;
 
-	while (!(part = file_set_current(set))->has_frame) {
+	while (!(file = file_set_current(set))->has_frame) {
 		int err;
 
-		if (unlikely(!part->begun))
-			begin(set, part);
-		err = part->reader.read(&part->reader, frame);
+		if (unlikely(!file->begun))
+			begin(set, file);
+		err = file->reader.read(&file->reader, frame);
 		if (err)
 			return err;
-		part->frame.time_ns = frame->time_ns;
-		sink_first(set);
-		if (file_set_current(set) == part)
+		file->frame.time_ns = frame->time_ns;
+		sift_down(set);
+		if (file_set_current(set) == file)
 			return 0;
-		part->frame = *frame;
-		part->has_frame = true;
+		file->frame = *frame;
+		file->has_frame = true;
 	}
-	*frame = part->frame;
-	part->has_frame = false;
+	*frame = file->frame;
+	file->has_frame = false;
 	return 0;
 }
 
@@ -191,21 +192,21 @@ static void add_to_totals(struct file_totals *totals, const struct reader *reade
 
 void file_set_drop_current(struct file_set *set)
 {
-	struct part *part = file_set_current(set);
+	struct capture_file *file = file_set_current(set);
 
-	add_to_totals(&set->ended, &part->reader);
-	LIST_REMOVE(part, among_begun);
-	part_close(part);
+	add_to_totals(&set->ended, &file->reader);
+	LIST_REMOVE(file, among_begun);
+	capture_file_close(file);
 	set->heap[0] = set->heap[--set->remaining];
-	sink_first(set);
+	sift_down(set);
 }
 
 struct file_totals file_set_totals(const struct file_set *set)
 {
 	struct file_totals totals = set->ended;
 
-	for (const struct part *part = LIST_FIRST(&set->begun); part;
-	     part = LIST_NEXT(part, among_begun))
-		add_to_totals(&totals, &part->reader);
+	for (const struct capture_file *file = LIST_FIRST(&set->begun); file;
+	     file = LIST_NEXT(file, among_begun))
+		add_to_totals(&totals, &file->reader);
 	return totals;
 }

@@ -6,7 +6,7 @@
  * next. A file takes buffers only from its first frame's time to its end.
  */
 #include "annotations.h"
-#include "part.h"
+#include "capture_file.h"
 
 /* What has been read of some files. */
 struct file_totals {
@@ -15,16 +15,16 @@ struct file_totals {
 };
 
 struct file_set {
-	struct part *parts;
+	struct capture_file *files;
 	size_t count;
-	struct part **heap; /* those that have not ended; the first is the current one */
+	struct capture_file **heap; /* those that have not ended; the first is the current one */
 	size_t remaining;
-	LIST_HEAD(, part) begun;	     /* those of the heap that have been read from */
+	LIST_HEAD(, capture_file) begun;     /* those of the heap that have been read from */
 	struct shared_interfaces interfaces; /* empty for a lone file */
 	struct annotations annotations;
 	bool keeps_annotations;
 	uint64_t size; /* 0 if any is a pipe */
-	bool any_parked;
+	bool reopens_files;
 	struct file_totals ended;
 };
 
@@ -33,7 +33,7 @@ int file_set_open(struct file_set *set, const struct ipring_options *options,
 		  struct owner_choice *choice, struct ipring_error *error);
 void file_set_close(struct file_set *set);
 
-static inline struct part *file_set_current(const struct file_set *set)
+static inline struct capture_file *file_set_current(const struct file_set *set)
 {
 	return set->heap[0];
 }

@@ -13,8 +13,8 @@
 #include "unpack.h"
 
 /* Small enough to still be in the CPU's cache when it is decoded. */
-#define READ_SIZE   PACKED_PIECE_MAX
-#define GLANCE_SIZE 4096u
+#define READ_SIZE PACKED_PIECE_MAX
+#define PEEK_SIZE 4096u
 /* A small compressed file can stand for gigabytes without a packet, and must not hold up a stop. */
 #define PIECES_PER_PAUSE 256
 /* O_NONBLOCK, or opening a named pipe would wait for its writer. */
@@ -51,16 +51,16 @@ void input_close(struct input *input)
 {
 	input_rewind(input);
 	close_fd(input->fd);
-	free(input->parked_path);
+	free(input->reopen_path);
 	input->fd = -1;
-	input->parked_path = NULL;
+	input->reopen_path = NULL;
 }
 
-int input_park(struct input *input, const char *path)
+int input_release_fd(struct input *input, const char *path)
 {
 	/* The program may change its directory. */
-	input->parked_path = realpath(path, NULL);
-	if (!input->parked_path)
+	input->reopen_path = realpath(path, NULL);
+	if (!input->reopen_path)
 		return -errno;
 	close(input->fd);
 	input->fd = -1;
@@ -111,9 +111,9 @@ static bool make_room(struct input *input)
 	return true;
 }
 
-static ssize_t read_parked(const struct input *input, uint8_t *bytes, size_t size)
+static ssize_t read_reopened(const struct input *input, uint8_t *bytes, size_t size)
 {
-	int fd = open(input->parked_path, OPEN_FLAGS);
+	int fd = open(input->reopen_path, OPEN_FLAGS);
 	struct stat status;
 	ssize_t got = -ESTALE;
 
@@ -146,7 +146,7 @@ static ssize_t read_descriptor(const struct input *input, uint8_t *bytes, size_t
 /* Returns a count above 0, or fails as input_need() does. */
 static ssize_t read_stored(struct input *input, uint8_t *bytes, size_t size)
 {
-	ssize_t got = input->parked_path ? read_parked(input, bytes, size) :
+	ssize_t got = input->reopen_path ? read_reopened(input, bytes, size) :
 					   read_descriptor(input, bytes, size);
 
 	if (got > 0)
@@ -172,7 +172,7 @@ static ssize_t read_unpacked(struct input *input, uint8_t *bytes, size_t size)
 
 int input_fill(struct input *input, size_t len)
 {
-	size_t size = input->glancing ? GLANCE_SIZE : READ_SIZE;
+	size_t size = input->peeking ? PEEK_SIZE : READ_SIZE;
 
 	while ((size_t)(input->end - input->next) < len) {
 		ssize_t got;

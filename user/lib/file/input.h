@@ -17,11 +17,11 @@ struct input {
 	struct unpacker *unpacker; /* NULL unless the file is compressed */
 	uint64_t file_read;	   /* before unpacking */
 	unsigned int pieces;
-	bool glancing; /* only the first records are wanted, so little is read at once */
+	bool peeking; /* only the first records are wanted, so little is read at once */
 
 	uint64_t size; /* 0 for a pipe */
 	int fd;
-	char *parked_path; /* or NULL; see input_park() */
+	char *reopen_path; /* or NULL; see input_release_fd() */
 	dev_t device;
 	ino_t inode;
 	bool can_wait; /* so it can be polled */
@@ -35,7 +35,7 @@ void input_close(struct input *input);
 /* These two are for an input that can rewind. Rewinding frees the buffers. */
 void input_rewind(struct input *input);
 /* Gives up the descriptor: each read opens the file anew, and fails if it has been replaced. */
-int input_park(struct input *input, const char *path);
+int input_release_fd(struct input *input, const char *path);
 
 /* Takes the file for compressed. Call it after input_need() for no more than the magic number. */
 int input_unpack(struct input *input);

@@ -167,7 +167,7 @@ static void recount_drops(struct reader *reader, struct file_interface *interfac
 		dropped = MAX(interface->device_drops, interface->system_drops);
 	dropped = MAX(dropped, interface->packet_drops);
 	reader->dropped = add_saturating(reader->dropped, dropped - interface->dropped);
-	if (interface->shared && !reader->input.glancing)
+	if (interface->shared && !reader->input.peeking)
 		interface->shared->dropped =
 			add_saturating(interface->shared->dropped, dropped - interface->dropped);
 	interface->dropped = dropped;

@@ -110,7 +110,7 @@ static inline uint16_t take_option(const struct reader *reader, struct body *opt
 struct file_interface *reader_add_interface(struct reader *reader, uint32_t link_type,
 					    const char *name, size_t name_len, struct host host);
 void reader_forget_interfaces(struct reader *reader);
-/* Makes way for an interface that the file describes, whose place is its number. */
+/* Makes way for an interface that the file describes, whose index must be its id. */
 void reader_forget_named_interfaces(struct reader *reader);
 
 int pcapng_read(struct reader *reader, struct stored_frame *frame);

@@ -16,8 +16,8 @@ static int compare(const void *first, const void *second)
 		return a->host < b->host ? -1 : 1;
 	if (a->link_type != b->link_type)
 		return a->link_type < b->link_type ? -1 : 1;
-	if (a->place != b->place)
-		return a->place < b->place ? -1 : 1;
+	if (a->ordinal != b->ordinal)
+		return a->ordinal < b->ordinal ? -1 : 1;
 	return strcmp(a->iface.name, b->iface.name);
 }
 
@@ -73,7 +73,7 @@ struct shared_interface *shared_interfaces_meet(struct shared_interfaces *all, u
 	if (first->section != section)
 		first->times_described = 0;
 	first->section = section;
-	key.place = first->times_described++;
+	key.ordinal = first->times_described++;
 	return find_or_add(all, &key);
 }
 

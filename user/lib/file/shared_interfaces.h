@@ -19,8 +19,8 @@ struct shared_interface {
 	uint64_t dropped;
 	uint64_t host; /* its hash, or 0 for the first that is named */
 	uint32_t link_type;
-	uint32_t place; /* among the like ones of a section, from 0 */
-	/* In the one of place 0: the section that described it last, and how often. */
+	uint32_t ordinal; /* among the like ones of a section, from 0 */
+	/* In the one of ordinal 0: the section that described it last, and how often. */
 	uint64_t section;
 	uint32_t times_described;
 };

@@ -6,33 +6,33 @@
 
 #include "reader.h"
 
-struct part {
+struct capture_file {
 	struct reader reader; /* reader.read tells the format at its first call */
 	char *name;	      /* for messages */
 
 	/* For the merge. */
 	struct stored_frame frame; /* the next to be delivered; before that, only its time */
 	bool has_frame, begun;
-	LIST_ENTRY(part) among_begun;
+	LIST_ENTRY(capture_file) among_begun;
 	size_t rank; /* decides between frames of the same time */
 };
 
 /*
- * part begins zeroed. shared is NULL for a lone file, and annotations unless they are wanted.
- * part_free() is due even if this fails.
+ * file begins zeroed. shared is NULL for a lone file, and annotations unless they are wanted.
+ * capture_file_free() is due even if this fails.
  */
-int part_open(struct part *part, const char *path, struct owner_choice *choice,
-	      struct shared_interfaces *shared, struct annotations *annotations,
-	      struct ipring_error *error);
+int capture_file_open(struct capture_file *file, const char *path, struct owner_choice *choice,
+		      struct shared_interfaces *shared, struct annotations *annotations,
+		      struct ipring_error *error);
 
 /* Fails as reader.read does. */
-int part_tell_format(struct part *part);
+int capture_file_tell_format(struct capture_file *file);
 
 /* Takes an error of reader.read. Returns 0 if it is the file's proper end; otherwise fails. */
-int part_explain(const struct part *part, int err, struct ipring_error *error);
+int capture_file_explain(const struct capture_file *file, int err, struct ipring_error *error);
 
 /* Forgets and frees all that was read. */
-void part_rewind(struct part *part);
+void capture_file_rewind(struct capture_file *file);
 /* Leaves only the name. */
-void part_close(struct part *part);
-void part_free(struct part *part);
+void capture_file_close(struct capture_file *file);
+void capture_file_free(struct capture_file *file);

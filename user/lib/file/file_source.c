@@ -7,17 +7,17 @@
 #include <sys/epoll.h>
 #include <sys/param.h>
 
-#include "direction.h"
 #include "file_set.h"
 #include "filter/filter.h"
 #include "filter/layers.h"
 #include "links/convert.h"
+#include "local_networks.h"
 #include "source.h"
 
 /* A drain looks at this many frames, however small its budget, for those that the filter takes. */
 #define FRAMES_PER_DRAIN_MIN 16384
 
-struct file {
+struct file_source {
 	struct source source;
 	struct ipring *capture;
 	struct file_set set;
@@ -41,7 +41,7 @@ struct file {
 };
 
 /* A question that the file cannot answer would otherwise select nothing, in silence. */
-static void mention_missing(struct file *file, const struct ipring_packet *packet)
+static void mention_missing(struct file_source *file, const struct ipring_packet *packet)
 {
 	const struct {
 		unsigned int need;
@@ -66,7 +66,7 @@ static void mention_missing(struct file *file, const struct ipring_packet *packe
 	}
 }
 
-static int refuse_link_type(struct file *file, const char *name)
+static int refuse_link_type(struct file_source *file, const char *name)
 {
 	return fail(&file->capture->error, -EPROTONOSUPPORT,
 		    "%s has link type %u; ipring reads Ethernet, Linux cooked, raw IP, BSD "
@@ -75,28 +75,28 @@ static int refuse_link_type(struct file *file, const char *name)
 }
 
 /* Classic pcap has one interface, but in pcapng a readable one may yet follow. */
-static int pass_over_unknown_link(struct file *file, struct file_interface *interface)
+static int pass_over_unknown_link(struct file_source *file, struct file_interface *interface)
 {
 	if (interface->link_type == LINKTYPE_PASSED_OVER) {
 		file->has_known_link = true;
 		return 0;
 	}
-	const struct part *part = file_set_current(&file->set);
+	const struct capture_file *current = file_set_current(&file->set);
 
 	file->of_unknown_link++;
 	file->unknown_link_type = interface->link_type;
-	if (part->reader.classic_format)
-		return refuse_link_type(file, part->name);
+	if (current->reader.classic_format)
+		return refuse_link_type(file, current->name);
 	if (!interface->unsupported)
 		capture_notice(file->capture,
-			       "%s: passing over an interface of unknown link type %u", part->name,
-			       interface->link_type);
+			       "%s: passing over an interface of unknown link type %u",
+			       current->name, interface->link_type);
 	interface->unsupported = true;
 	return 0;
 }
 
 /* As in a live capture, only a frame that the direction and the filter would take is counted. */
-static void pass_over_family(struct file *file, const struct stored_frame *frame)
+static void pass_over_family(struct file_source *file, const struct stored_frame *frame)
 {
 	struct ipring *capture = file->capture;
 	struct ipring_packet packet = { 0 };
@@ -116,7 +116,7 @@ static void forget_extras(struct reader *reader)
 	reader->gathered.len = 0;
 }
 
-static inline void take_extras(struct file *file, struct reader *reader)
+static inline void take_extras(struct file_source *file, struct reader *reader)
 {
 	struct ipring_packet *packet = &file->packet;
 
@@ -143,7 +143,7 @@ static void share_interface(struct ipring_packet *packet, const struct file_inte
 	packet->iface = shared;
 }
 
-static always_inline int pass_on(struct file *file, struct reader *reader,
+static always_inline int pass_on(struct file_source *file, struct reader *reader,
 				 const struct stored_frame *frame, bool merged)
 {
 	struct ipring_packet *packet = &file->packet;
@@ -173,7 +173,7 @@ static always_inline int pass_on(struct file *file, struct reader *reader,
 	return 0;
 }
 
-static int refuse_undirected(struct file *file)
+static int refuse_undirected(struct file_source *file)
 {
 	if (file->local.count)
 		return fail(&file->capture->error, -ENOMSG,
@@ -186,7 +186,7 @@ static int refuse_undirected(struct file *file)
 		    file->name);
 }
 
-static void mention_missing_owners(struct file *file)
+static void mention_missing_owners(struct file_source *file)
 {
 	struct file_totals totals = file_set_totals(&file->set);
 
@@ -203,7 +203,7 @@ static void mention_missing_owners(struct file *file)
 }
 
 /* Tells what the packets so far leave out, and fails if any file has. */
-static int report_omissions(struct file *file)
+static int report_omissions(struct file_source *file)
 {
 	if (file->of_unknown_link)
 		capture_notice(file->capture, "%s has %" PRIu64 " packets of unknown link types",
@@ -227,15 +227,15 @@ static int report_omissions(struct file *file)
 }
 
 /* By the count, or by ipring_stop(). */
-static int end_early(struct file *file)
+static int end_early(struct file_source *file)
 {
-	for (const struct part *part = LIST_FIRST(&file->set.begun); part;
-	     part = LIST_NEXT(part, among_begun))
-		conversion_report(&part->reader, file->capture, part->name);
+	for (const struct capture_file *current = LIST_FIRST(&file->set.begun); current;
+	     current = LIST_NEXT(current, among_begun))
+		conversion_report(&current->reader, file->capture, current->name);
 	return report_omissions(file) ?: SOURCE_ENDED;
 }
 
-static int end_of_file(struct file *file)
+static int end_of_file(struct file_source *file)
 {
 	int err;
 
@@ -252,7 +252,7 @@ static int end_of_file(struct file *file)
 }
 
 /* Only the pipe that holds up the merge is watched, since the others may stay readable. */
-static int await(struct file *file, int fd)
+static int await(struct file_source *file, int fd)
 {
 	if (file->awaited_fd == fd)
 		return 0;
@@ -263,12 +263,12 @@ static int await(struct file *file, int fd)
 }
 
 /* err is 0, or goes with capture->error. One file's fault does not stop the others. */
-static int end_current(struct file *file, int err)
+static int end_current(struct file_source *file, int err)
 {
-	const struct part *part = file_set_current(&file->set);
+	const struct capture_file *current = file_set_current(&file->set);
 	struct ipring *capture = file->capture;
 
-	conversion_report(&part->reader, capture, part->name);
+	conversion_report(&current->reader, capture, current->name);
 	if (err && file->set.count == 1)
 		return err;
 	if (err) {
@@ -286,19 +286,19 @@ static int end_current(struct file *file, int err)
 	return 0;
 }
 
-static int after_failed_read(struct file *file, int err)
+static int after_failed_read(struct file_source *file, int err)
 {
-	const struct part *part = file_set_current(&file->set);
+	const struct capture_file *current = file_set_current(&file->set);
 
 	if (err == -EAGAIN)
-		return await(file, part->reader.input.fd);
+		return await(file, current->reader.input.fd);
 	if (err != -EINTR)
-		return end_current(file, part_explain(part, err, &file->capture->error));
+		return end_current(file, capture_file_explain(current, err, &file->capture->error));
 	capture_again(file->capture);
 	return 0;
 }
 
-static bool is_left_out(struct file *file, struct reader *reader, uint64_t time_ns)
+static bool is_left_out(struct file_source *file, struct reader *reader, uint64_t time_ns)
 {
 	if (time_ns < file->since_ns)
 		file->capture->passed_over_earlier++;
@@ -311,7 +311,8 @@ static bool is_left_out(struct file *file, struct reader *reader, uint64_t time_
 }
 
 /* Compiled once for each source below, so that a plain file pays for neither option. */
-static always_inline int drain(struct file *file, unsigned int budget, bool merged, bool windowed)
+static always_inline int drain(struct file_source *file, unsigned int budget, bool merged,
+			       bool windowed)
 {
 	struct reader *reader = &file_set_current(&file->set)->reader;
 	struct ipring *capture = file->capture;
@@ -348,12 +349,12 @@ static always_inline int drain(struct file *file, unsigned int budget, bool merg
 
 static int drain_plain(struct source *source, unsigned int budget)
 {
-	return drain((struct file *)source, budget, false, false);
+	return drain((struct file_source *)source, budget, false, false);
 }
 
 static int drain_merged_or_windowed(struct source *source, unsigned int budget)
 {
-	struct file *file = (struct file *)source;
+	struct file_source *file = (struct file_source *)source;
 
 	return drain(file, budget, file->set.count > 1, true);
 }
@@ -361,7 +362,7 @@ static int drain_merged_or_windowed(struct source *source, unsigned int budget)
 static int dropped_file(const struct source *source, const struct ipring_interface *iface,
 			uint64_t *dropped)
 {
-	const struct file_set *set = &((const struct file *)source)->set;
+	const struct file_set *set = &((const struct file_source *)source)->set;
 
 	if (!iface)
 		*dropped = file_set_totals(set).dropped;
@@ -374,7 +375,7 @@ static int dropped_file(const struct source *source, const struct ipring_interfa
 
 static void passed_over_file(const struct source *source, uint64_t counts[FAMILY_COUNT])
 {
-	const struct file *file = (const struct file *)source;
+	const struct file_source *file = (const struct file_source *)source;
 
 	memcpy(counts, file->of_unwanted_family, sizeof(file->of_unwanted_family));
 }
@@ -382,8 +383,8 @@ static void passed_over_file(const struct source *source, uint64_t counts[FAMILY
 static const struct ipring_interface *next_interface_file(const struct source *source,
 							  const struct ipring_interface *previous)
 {
-	const struct file_set *set = &((const struct file *)source)->set;
-	const struct reader *reader = &set->parts->reader;
+	const struct file_set *set = &((const struct file_source *)source)->set;
+	const struct reader *reader = &set->files->reader;
 	uint32_t slot = previous ? previous->slot + 1 : 0;
 
 	if (set->count > 1)
@@ -393,28 +394,28 @@ static const struct ipring_interface *next_interface_file(const struct source *s
 
 static void info_file(const struct source *source, struct ipring_info *info)
 {
-	const struct file_set *set = &((const struct file *)source)->set;
+	const struct file_set *set = &((const struct file_source *)source)->set;
 
 	info->file_offset = file_set_totals(set).bytes;
 	info->file_size = set->size;
-	if (set->any_parked)
+	if (set->reopens_files)
 		info->capabilities = 1ULL << CAP_DAC_READ_SEARCH;
 }
 
 const struct ipring_annotation *ipring_next_annotation(const struct ipring *capture,
 						       const struct ipring_annotation *previous)
 {
-	const struct file *file = (const struct file *)capture->source;
+	const struct file_source *file = (const struct file_source *)capture->source;
 
 	return capture->reads_file ? annotations_next(&file->set.annotations, previous) : NULL;
 }
 
 bool file_is_input(const struct ipring *capture, const struct stat *status)
 {
-	const struct file_set *set = &((const struct file *)capture->source)->set;
+	const struct file_set *set = &((const struct file_source *)capture->source)->set;
 
 	for (size_t i = 0; i < set->count; i++) {
-		const struct input *input = &set->parts[i].reader.input;
+		const struct input *input = &set->files[i].reader.input;
 
 		if (input->device == status->st_dev && input->inode == status->st_ino)
 			return true;
@@ -424,7 +425,7 @@ bool file_is_input(const struct ipring *capture, const struct stat *status)
 
 static void close_file(struct source *source)
 {
-	struct file *file = (struct file *)source;
+	struct file_source *file = (struct file_source *)source;
 
 	file_set_close(&file->set);
 	free(file->local.networks);
@@ -433,7 +434,7 @@ static void close_file(struct source *source)
 
 int file_open(struct ipring *capture, const struct ipring_options *options)
 {
-	struct file *file = calloc(1, sizeof(*file));
+	struct file_source *file = calloc(1, sizeof(*file));
 	int err;
 
 	if (!file)
@@ -460,7 +461,7 @@ int file_open(struct ipring *capture, const struct ipring_options *options)
 	err = file_set_open(&file->set, options, &capture->choice, &capture->error);
 	if (err)
 		return err;
-	file->name = file->set.count > 1 ? "the input" : file->set.parts->name;
+	file->name = file->set.count > 1 ? "the input" : file->set.files->name;
 	if (file->set.count > 1 || options->since_ns || options->until_ns)
 		file->source.drain = drain_merged_or_windowed;
 	capture_again(capture);

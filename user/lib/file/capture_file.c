@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "part.h"
+#include "capture_file.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -59,38 +59,38 @@ static int read_first(struct reader *reader, struct stored_frame *frame)
 	return tell_format(reader) ?: reader->read(reader, frame);
 }
 
-int part_tell_format(struct part *part)
+int capture_file_tell_format(struct capture_file *file)
 {
-	return tell_format(&part->reader);
+	return tell_format(&file->reader);
 }
 
-int part_explain(const struct part *part, int err, struct ipring_error *error)
+int capture_file_explain(const struct capture_file *file, int err, struct ipring_error *error)
 {
-	const struct reader *reader = &part->reader;
+	const struct reader *reader = &file->reader;
 	const char *unpacked = reader->input.unpacker ? " of the unpacked data" : "";
 
 	if (err == -ENODATA && reader->input.next == reader->input.end && !reader->input.to_skip)
 		return 0;
 	if (err == -ENODATA)
 		return fail(error, -EBADMSG, "%s is cut off in the record at offset %" PRIu64 "%s",
-			    part->name, reader->record_offset, unpacked);
+			    file->name, reader->record_offset, unpacked);
 	if (err == -EILSEQ && reader->input.unpacker)
-		return fail(error, -EBADMSG, "%s %s", part->name,
+		return fail(error, -EBADMSG, "%s %s", file->name,
 			    unpacker_fault(reader->input.unpacker));
 	if (err == -EBADMSG && reader->read == read_first)
-		return fail(error, err, "%s %s", part->name, reader->damage.message);
+		return fail(error, err, "%s %s", file->name, reader->damage.message);
 	if (err == -EBADMSG)
-		return fail(error, err, "%s is damaged at offset %" PRIu64 "%s: %s", part->name,
+		return fail(error, err, "%s is damaged at offset %" PRIu64 "%s: %s", file->name,
 			    reader->record_offset, unpacked, reader->damage.message);
-	return fail(error, err == -EINVAL ? -EIO : err, "cannot read %s: %s", part->name,
+	return fail(error, err == -EINVAL ? -EIO : err, "cannot read %s: %s", file->name,
 		    strerror(-err));
 }
 
-int part_open(struct part *part, const char *path, struct owner_choice *choice,
-	      struct shared_interfaces *shared, struct annotations *annotations,
-	      struct ipring_error *error)
+int capture_file_open(struct capture_file *file, const char *path, struct owner_choice *choice,
+		      struct shared_interfaces *shared, struct annotations *annotations,
+		      struct ipring_error *error)
 {
-	struct reader *reader = &part->reader;
+	struct reader *reader = &file->reader;
 	int err;
 
 	*reader = (struct reader){ .input.fd = -1,
@@ -98,20 +98,20 @@ int part_open(struct part *part, const char *path, struct owner_choice *choice,
 				   .owners.choice = choice,
 				   .shared = shared,
 				   .annotations = annotations };
-	part->name = strdup(strcmp(path, "-") != 0 ? path : "standard input");
-	if (!part->name)
+	file->name = strdup(strcmp(path, "-") != 0 ? path : "standard input");
+	if (!file->name)
 		return fail(error, -ENOMEM, "out of memory");
 	err = input_open(&reader->input, path);
 	if (err)
-		return part_explain(part, err, error);
+		return capture_file_explain(file, err, error);
 	if (isatty(reader->input.fd))
-		return fail(error, -EINVAL, "%s is a terminal, not a capture", part->name);
+		return fail(error, -EINVAL, "%s is a terminal, not a capture", file->name);
 	return 0;
 }
 
-void part_rewind(struct part *part)
+void capture_file_rewind(struct capture_file *file)
 {
-	struct reader *reader = &part->reader;
+	struct reader *reader = &file->reader;
 
 	reader_forget_interfaces(reader);
 	free(reader->interfaces);
@@ -126,14 +126,14 @@ void part_rewind(struct part *part)
 				   .annotations = reader->annotations };
 }
 
-void part_close(struct part *part)
+void capture_file_close(struct capture_file *file)
 {
-	part_rewind(part);
-	input_close(&part->reader.input);
+	capture_file_rewind(file);
+	input_close(&file->reader.input);
 }
 
-void part_free(struct part *part)
+void capture_file_free(struct capture_file *file)
 {
-	part_close(part);
-	free(part->name);
+	capture_file_close(file);
+	free(file->name);
 }

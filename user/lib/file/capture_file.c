@@ -97,6 +97,7 @@ int capture_file_open(struct capture_file *file, const char *path, struct owner_
 				   .read = read_first,
 				   .owners.choice = choice,
 				   .shared = shared,
+				   .has_extras = shared,
 				   .annotations = annotations };
 	file->name = strdup(strcmp(path, "-") != 0 ? path : "standard input");
 	if (!file->name)
@@ -123,6 +124,7 @@ void capture_file_rewind(struct capture_file *file)
 				   .read = read_first,
 				   .owners.choice = reader->owners.choice,
 				   .shared = reader->shared,
+				   .has_extras = reader->shared,
 				   .annotations = reader->annotations };
 }
 

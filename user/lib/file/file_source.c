@@ -143,17 +143,20 @@ static void share_interface(struct ipring_packet *packet, const struct file_inte
 	packet->iface = shared;
 }
 
-static always_inline int pass_on(struct file_source *file, struct reader *reader,
-				 const struct stored_frame *frame, bool merged)
+static int pass_on(struct file_source *file, struct reader *reader,
+		   const struct stored_frame *frame)
 {
 	struct ipring_packet *packet = &file->packet;
 	int found = link_decode(frame, file->capture->families, packet);
 
-	if (unlikely(merged || reader->has_extras))
+	if (unlikely(reader->has_extras)) {
 		take_extras(file, reader);
-	if (unlikely(found == -EPROTONOSUPPORT))
-		return pass_over_unknown_link(file, frame->interface);
-	if (found <= 0) {
+		if (found > 0 && frame->interface->shared)
+			share_interface(packet, frame->interface);
+	}
+	if (unlikely(found <= 0)) {
+		if (found == -EPROTONOSUPPORT)
+			return pass_over_unknown_link(file, frame->interface);
 		file->has_known_link = true;
 		if (found == -ENODATA)
 			file->too_short++;
@@ -161,9 +164,7 @@ static always_inline int pass_on(struct file_source *file, struct reader *reader
 			pass_over_family(file, frame);
 		return 0;
 	}
-	if (merged)
-		share_interface(packet, frame->interface);
-	if (!packet->direction && file->local.count)
+	if (unlikely(file->local.count) && !packet->direction)
 		packet->direction = local_direction(&file->local, packet);
 	file->has_directions |= packet->direction != IPRING_UNDIRECTED;
 	if (unlikely(file->to_mention))
@@ -310,10 +311,10 @@ static bool is_left_out(struct file_source *file, struct reader *reader, uint64_
 	return true;
 }
 
-/* Compiled once for each source below, so that a plain file pays for neither option. */
-static always_inline int drain(struct file_source *file, unsigned int budget, bool merged,
-			       bool windowed)
+static int drain_file(struct source *source, unsigned int budget)
 {
+	struct file_source *file = (struct file_source *)source;
+	const bool merged = file->set.count > 1;
 	struct reader *reader = &file_set_current(&file->set)->reader;
 	struct ipring *capture = file->capture;
 	uint64_t until = capture_delivered(capture) + budget;
@@ -324,20 +325,25 @@ static always_inline int drain(struct file_source *file, unsigned int budget, bo
 	epoll_wait(capture->epoll_fd, events, ARRAY_SIZE(events), 0);
 	if (atomic_load(&capture->stopped))
 		return end_early(file);
-	for (unsigned int frames = MAX(budget, FRAMES_PER_DRAIN_MIN); frames; frames--) {
-		if (capture_delivered(capture) == until ||
-		    atomic_load_explicit(&capture->halt, memory_order_relaxed))
+	for (unsigned int frames = 0; !atomic_load_explicit(&capture->halt, memory_order_relaxed);
+	     frames++) {
+		/* A frame makes at most one packet, so the budget cannot be used up any earlier. */
+		if (frames >= budget &&
+		    (capture_delivered(capture) == until || frames >= FRAMES_PER_DRAIN_MIN))
 			break;
 		if (atomic_load_explicit(&capture->stopped, memory_order_relaxed))
 			return end_early(file);
-		err = merged ? file_set_read(&file->set, &frame) : reader->read(reader, &frame);
+		if (unlikely(merged)) {
+			err = file_set_read(&file->set, &frame);
+			reader = &file_set_current(&file->set)->reader;
+		} else {
+			err = reader->read(reader, &frame);
+		}
 		if (err)
 			return after_failed_read(file, err);
-		if (merged)
-			reader = &file_set_current(&file->set)->reader;
-		if (windowed && is_left_out(file, reader, frame.time_ns))
+		if (is_left_out(file, reader, frame.time_ns))
 			continue;
-		err = pass_on(file, reader, &frame, merged);
+		err = pass_on(file, reader, &frame);
 		if (err)
 			return end_current(file, err);
 	}
@@ -345,18 +351,6 @@ static always_inline int drain(struct file_source *file, unsigned int budget, bo
 		return end_early(file);
 	capture_again(capture);
 	return 0;
-}
-
-static int drain_plain(struct source *source, unsigned int budget)
-{
-	return drain((struct file_source *)source, budget, false, false);
-}
-
-static int drain_merged_or_windowed(struct source *source, unsigned int budget)
-{
-	struct file_source *file = (struct file_source *)source;
-
-	return drain(file, budget, file->set.count > 1, true);
 }
 
 static int dropped_file(const struct source *source, const struct ipring_interface *iface,
@@ -439,7 +433,7 @@ int file_open(struct ipring *capture, const struct ipring_options *options)
 
 	if (!file)
 		return fail(&capture->error, -ENOMEM, "out of memory");
-	file->source = (struct source){ .drain = drain_plain,
+	file->source = (struct source){ .drain = drain_file,
 					.dropped = dropped_file,
 					.passed_over = passed_over_file,
 					.next_interface = next_interface_file,
@@ -462,8 +456,6 @@ int file_open(struct ipring *capture, const struct ipring_options *options)
 	if (err)
 		return err;
 	file->name = file->set.count > 1 ? "the input" : file->set.files->name;
-	if (file->set.count > 1 || options->since_ns || options->until_ns)
-		file->source.drain = drain_merged_or_windowed;
 	capture_again(capture);
 	return 0;
 }

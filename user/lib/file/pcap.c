@@ -69,7 +69,7 @@ static void read_record_header(const struct reader *reader, const uint8_t *heade
 	uint32_t first = reader_u32(reader, header + 8), second = reader_u32(reader, header + 12);
 	uint16_t version = reader->classic_minor_version;
 	/* Version 2.3 put the captured length first, but some of its writers kept the old order. */
-	bool old_order = version < 3 || (version == 3 && first > second);
+	bool old_order = unlikely(version <= 3) && (version < 3 || first > second);
 
 	*frame = (struct stored_frame){
 		.interface = reader->interfaces,

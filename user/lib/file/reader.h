@@ -49,7 +49,8 @@ struct reader {
 	uint64_t section;		  /* its number among those of all the files */
 	struct host host;		  /* as the section describes it */
 	uint64_t dropped;
-	bool has_extras; /* a frame may have an owner or an annotation */
+	/* The file is merged, or a frame may have an owner or an annotation. */
+	bool has_extras;
 	struct file_owners owners;
 	struct stored_owner owner; /* set by a frame that has one, and cleared by who takes it */
 	struct annotations *annotations;   /* NULL unless they are wanted */

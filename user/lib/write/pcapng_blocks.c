@@ -260,37 +260,62 @@ static char *put_cooked_header(char *to, const struct ipring_packet *packet)
 	return put_types(to, to + sizeof(header), packet, true);
 }
 
+/* Takes the frame from replaced on, after the made bytes of a link header that are in the block. */
+static always_inline char *put_packet_fields(char *start, uint32_t interface_id,
+					     const struct ipring_packet *packet, uint32_t made,
+					     uint32_t replaced)
+{
+	char *to = put_interface_and_time(begin_block(start, PCAPNG_PACKET), interface_id,
+					  packet->time_ns);
+	uint32_t captured = packet->frame_captured - MIN(replaced, packet->frame_captured);
+
+	captured = MIN(captured, IPRING_SNAPLEN_MAX - made);
+	to = PUT_VALUE(to, uint32_t, made + captured);
+	to = PUT_VALUE(to, uint32_t, made + packet->frame_len - replaced);
+	put_padded(to + made, packet->frame + replaced, captured);
+	return put_option(to + PCAPNG_PADDED(made + captured), PCAPNG_EPB_FLAGS,
+			  &(uint32_t){ packet->direction }, sizeof(uint32_t));
+}
+
+static __attribute__((noinline)) char *end_offloaded_block(char *start, char *to, uint16_t segments)
+{
+	char comment[sizeof(PCAPNG_SEGMENTS_COMMENT "65535")];
+	int len = sprintf(comment, PCAPNG_SEGMENTS_COMMENT "%u", segments);
+
+	return end_block(start, put_option(to, PCAPNG_COMMENT, comment, len));
+}
+
+static always_inline char *end_packet_block(char *start, char *to,
+					    const struct ipring_packet *packet)
+{
+	return unlikely(packet->segments > 1) ? end_offloaded_block(start, to, packet->segments) :
+						end_block(start, to);
+}
+
+/* Not inlined, so that a frame that is stored as it is does not pay for these registers. */
+static __attribute__((noinline)) char *put_with_new_link_header(char *start, uint32_t interface_id,
+								uint16_t link_type,
+								const struct ipring_packet *packet)
+{
+	char *frame = start + PACKET_FIELDS_END, *to;
+
+	if (link_type != LINKTYPE_ETHERNET) {
+		to = put_cooked_header(frame, packet);
+	} else {
+		memset(frame, 0, ETHER_ADDRS_LEN);
+		if (packet->link_address_len == ETHER_ADDR_LEN)
+			memcpy(frame + ETHER_ADDR_LEN, packet->link_address, ETHER_ADDR_LEN);
+		to = put_types(frame + ETHER_ADDRS_LEN, frame + ETHER_HDR_LEN, packet, false);
+	}
+	to = put_packet_fields(start, interface_id, packet, to - frame, packet->link_len);
+	return end_packet_block(start, to, packet);
+}
+
 char *put_packet_block(char *start, uint32_t interface_id, uint16_t link_type,
 		       const struct ipring_packet *packet)
 {
-	char *lengths = put_interface_and_time(begin_block(start, PCAPNG_PACKET), interface_id,
-					       packet->time_ns);
-	char *frame = lengths + 2 * sizeof(uint32_t), *to = frame;
-	uint32_t replaced = 0, made, captured;
-
-	if (link_type != LINKTYPE_ETHERNET) {
-		to = put_cooked_header(to, packet);
-		replaced = packet->link_len;
-	} else if (unlikely(!packet->link_len)) {
-		memset(to, 0, ETHER_ADDRS_LEN);
-		if (packet->link_address_len == ETHER_ADDR_LEN)
-			memcpy(to + ETHER_ADDR_LEN, packet->link_address, ETHER_ADDR_LEN);
-		to = put_types(to + ETHER_ADDRS_LEN, to + ETHER_HDR_LEN, packet, false);
-	}
-	made = to - frame;
-	captured = packet->frame_captured > replaced ? packet->frame_captured - replaced : 0;
-	captured = MIN(captured, IPRING_SNAPLEN_MAX - made);
-	memset(mempcpy(to, packet->frame + replaced, captured), 0, 4);
-	lengths = PUT_VALUE(lengths, uint32_t, made + captured);
-	memcpy(lengths, &(uint32_t){ made + packet->frame_len - replaced }, sizeof(uint32_t));
-
-	to = put_option(frame + PCAPNG_PADDED(made + captured), PCAPNG_EPB_FLAGS,
-			&(uint32_t){ packet->direction }, sizeof(uint32_t));
-	if (unlikely(packet->segments > 1)) {
-		char comment[sizeof(PCAPNG_SEGMENTS_COMMENT "65535")];
-
-		to = put_option(to, PCAPNG_COMMENT, comment,
-				sprintf(comment, PCAPNG_SEGMENTS_COMMENT "%u", packet->segments));
-	}
-	return end_block(start, to);
+	if (link_type != LINKTYPE_ETHERNET || !packet->link_len)
+		return put_with_new_link_header(start, interface_id, link_type, packet);
+	return end_packet_block(start, put_packet_fields(start, interface_id, packet, 0, 0),
+				packet);
 }

@@ -207,7 +207,7 @@ static const struct ipring_annotation *next_annotation(const struct ipring_write
 }
 
 /* Adds the secrets and names that have been read, and that this file lacks. */
-static void put_annotations(struct ipring_writer *writer)
+static inline void put_annotations(struct ipring_writer *writer)
 {
 	const struct ipring_annotation *next;
 
@@ -257,7 +257,8 @@ int ipring_writer_add_interface(struct ipring_writer *writer, const struct iprin
 }
 
 /* Readies the file for a packet whose block takes at most len bytes besides its owner. */
-static int admit(struct ipring_writer *writer, const struct ipring_packet *packet, uint32_t len)
+static always_inline int admit(struct ipring_writer *writer, const struct ipring_packet *packet,
+			       uint32_t len)
 {
 	if (unlikely(packet->owner && !writer->owners) &&
 	    !(writer->owners = calloc(1, sizeof(*writer->owners))))
@@ -329,21 +330,20 @@ size_t ipring_writer_encode(struct ipring_writer *writer, const struct ipring_pa
 int ipring_writer_write_encoded(struct ipring_writer *writer, const struct ipring_packet *packet,
 				const void *block)
 {
-	struct {
-		uint32_t type, len, interface_id;
-	} head;
 	char *start, *end;
+	uint32_t len;
 	int err;
 
-	memcpy(&head, block, sizeof(head));
-	err = admit(writer, packet, head.len);
+	/* A block begins with its type, its length and its interface's id. */
+	memcpy(&len, (const char *)block + sizeof(uint32_t), sizeof(len));
+	err = admit(writer, packet, len);
 	if (unlikely(err))
 		return err;
 	put_annotations(writer);
 	start = writer->buffer->cursor;
-	end = mempcpy(start, block, head.len);
-	head.interface_id = writer->slots[packet->iface->slot].id;
-	memcpy(start, &head, sizeof(head));
+	end = mempcpy(start, block, len);
+	memcpy(start + 2 * sizeof(uint32_t), &writer->slots[packet->iface->slot].id,
+	       sizeof(uint32_t));
 	if (packet->owner)
 		end = put_owner_comments(start, end, writer->owners, packet);
 	return commit(writer, end);

@@ -3,10 +3,11 @@
 
 import os
 import re
+import sys
 
 import pytest
 
-from harness import IPRING, Listener, Terminal, ipring, only_error, send, sh, wait_until
+from harness import BUILD, IPRING, Listener, Terminal, ipring, only_error, send, sh, wait_until
 from metrics import series
 from owners import TCP, UDP, bound, connected, transfer
 from packets import ether, udp, write_pcap
@@ -233,3 +234,19 @@ def test_without_the_means_the_screen_says_why_and_process_fails(veth, tmp_path)
         terminal.shows("1-1 of 1")
         terminal.run("send-keys", "q")
         assert terminal.shows("status 1").count("ipring: cannot tell owners") == 2
+
+
+def test_a_host_that_cannot_find_owners_is_known_by_the_code(veth):
+    program = """if True:
+        import errno, ipring
+        try:
+            ipring.Sniffer("near", process=True).__enter__()
+        except OSError as error:
+            print(errno.errorcode[error.errno], error)
+    """
+    without_proc = ["unshare", "-m", "sh", "-c", 'mount -t tmpfs none /proc && exec "$@"', "sh"]
+    said = sh(
+        [*without_proc, sys.executable, "-Bc", program],
+        env={**os.environ, "PYTHONPATH": str(BUILD / "python")},
+    )
+    assert re.match("E(OP)?NOTSUPP? .*cgroup2 is not mounted", said)

@@ -334,7 +334,7 @@ static struct ownership find_owner(struct tuples *tuples, const struct lookup_ke
 		return search_all(tuples, key, home);
 	side = entry->tuple.rest == tuple->rest ? SENDER : RECEIVER;
 	period = history_last(&entry->end.sockets);
-	if (!tuples_equal(&entry->tuple, side == SENDER ? tuple : &mirror) ||
+	if (!period || !tuples_equal(&entry->tuple, side == SENDER ? tuple : &mirror) ||
 	    period->since_ns > key->boot_ns || !is_open(period, key->boot_ns))
 		return search_all(tuples, key, home);
 	entry->seen_ns = key->boot_ns;

@@ -71,4 +71,5 @@ def main() -> None:
     Path("docs/top.svg").write_text(svg(screen))
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -52,7 +52,7 @@ def configure(settings):
         Path("/proc/sys/net", name).write_text(value)
 
 
-def _new_network():
+def new_network():
     checked(libc.unshare(CLONE_NEWNET))
     configure(SETTINGS)
 
@@ -87,7 +87,7 @@ class Machine:
 
     def __init__(self, world, address, cgroup, pid=None, container=None):
         self.world, self.address, self.cgroup, self.container = world, address, cgroup, container
-        self.pid = pid or Puppet("network", _new_network).pid
+        self.pid = pid or Puppet("network", new_network).pid
         self.path = f"/proc/{self.pid}/ns/net"
 
     def entry(self, cgroup=None):

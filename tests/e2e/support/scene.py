@@ -277,8 +277,9 @@ def begin(world, directory):
 
 @contextlib.contextmanager
 def running(directory):
-    """The same for a program that is no test, and has a network namespace to itself."""
+    """The same for a program that is no test. It moves into a new network namespace for good."""
     with cgroups.confined() as confinement:
+        owners.new_network()
         world = owners.World(confinement)
         try:
             begin(world, directory)

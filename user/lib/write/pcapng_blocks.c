@@ -215,7 +215,8 @@ static uint16_t type_field(const struct ipring_packet *packet, bool cooked)
  * VLAN tags and the encapsulation that the library found. All tags become 802.1Q, the only kind
  * that tcpdump reads behind a cooked header.
  */
-static char *put_types(char *type, char *to, const struct ipring_packet *packet, bool cooked)
+static always_inline char *put_types(char *type, char *to, const struct ipring_packet *packet,
+				     bool cooked)
 {
 	for (unsigned int i = 0; i < packet->vlan_count; i++) {
 		memcpy(type, &(uint16_t){ htons(ETHERTYPE_VLAN) }, sizeof(uint16_t));
@@ -292,10 +293,8 @@ static always_inline char *end_packet_block(char *start, char *to,
 						end_block(start, to);
 }
 
-/* Not inlined, so that a frame that is stored as it is does not pay for these registers. */
-static __attribute__((noinline)) char *put_with_new_link_header(char *start, uint32_t interface_id,
-								uint16_t link_type,
-								const struct ipring_packet *packet)
+char *put_packet_with_new_header(char *start, uint32_t interface_id, uint16_t link_type,
+				 const struct ipring_packet *packet)
 {
 	char *frame = start + PACKET_FIELDS_END, *to;
 
@@ -311,11 +310,8 @@ static __attribute__((noinline)) char *put_with_new_link_header(char *start, uin
 	return end_packet_block(start, to, packet);
 }
 
-char *put_packet_block(char *start, uint32_t interface_id, uint16_t link_type,
-		       const struct ipring_packet *packet)
+char *put_packet_as_captured(char *start, uint32_t interface_id, const struct ipring_packet *packet)
 {
-	if (link_type != LINKTYPE_ETHERNET || !packet->link_len)
-		return put_with_new_link_header(start, interface_id, link_type, packet);
 	return end_packet_block(start, put_packet_fields(start, interface_id, packet, 0, 0),
 				packet);
 }

@@ -3,6 +3,7 @@
 
 /* Appenders for the blocks of pcapng, in the host's byte order. Each returns the new end. */
 #include "ipring.h"
+#include "pcapng.h"
 
 /* An option of pcapng holds 65,532 bytes with its padding, and if_filter's first is its type. */
 #define STORED_FILTER_MAX 65531
@@ -19,8 +20,6 @@ struct interface_block {
 /* comment may be NULL. */
 char *put_section_block(char *to, const char *comment);
 char *put_interface_block(char *to, const struct interface_block *interface);
-char *put_packet_block(char *to, uint32_t interface_id, uint16_t link_type,
-		       const struct ipring_packet *packet);
 char *put_statistics_block(char *to, uint32_t interface_id, uint64_t time_ns, uint64_t dropped);
 /* For secrets and names, which are blocks of their own. */
 char *put_annotation_block(char *to, const struct ipring_annotation *annotation);
@@ -36,6 +35,19 @@ static inline char *begin_block_comment(char *end)
 	return end - sizeof(uint32_t);
 }
 char *end_block_comment(char *start, char *text, char *text_end);
+
+/* The two halves of put_packet_block(), apart so that neither pays for the other's registers. */
+char *put_packet_as_captured(char *to, uint32_t interface_id, const struct ipring_packet *packet);
+char *put_packet_with_new_header(char *to, uint32_t interface_id, uint16_t link_type,
+				 const struct ipring_packet *packet);
+
+static inline char *put_packet_block(char *to, uint32_t interface_id, uint16_t link_type,
+				     const struct ipring_packet *packet)
+{
+	if (link_type == LINKTYPE_ETHERNET && packet->link_len)
+		return put_packet_as_captured(to, interface_id, packet);
+	return put_packet_with_new_header(to, interface_id, link_type, packet);
+}
 
 /* The most that a link type's header can be longer than the frame's own. */
 uint32_t link_header_growth(uint16_t link_type);

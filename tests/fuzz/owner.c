@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* A packet's two comments, a line each. An owner that is read must come back from being written. */
-#include "file/owners.h"
+#include "file/stored_owners.h"
 #include "fuzz.h"
 #include "write/owner_comments.h"
 

@@ -4,9 +4,9 @@
 /* What the file source asks of a format: pcapng.c, or pcap.c for the classic one. */
 #include "error.h"
 #include "input.h"
-#include "owners.h"
 #include "pcapng.h"
 #include "shared_interfaces.h"
+#include "stored_owners.h"
 
 struct file_interface {
 	struct ipring_interface iface;	 /* owns its name */

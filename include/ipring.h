@@ -868,7 +868,7 @@ struct ipring_writer_options {
 
 	/*
 	 * If all packets come from one capture: gives the file its drops, secrets and names. It
-	 * must stay open until the writer is closed.
+	 * must stay open until the last file has ended, which closing the writer sees to.
 	 */
 	const struct ipring *capture;
 	/* What that was opened with, or NULL: gives the file its filter and snap length. */

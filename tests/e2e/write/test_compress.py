@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-"""-z: the finished files of a series are compressed, and stay its members."""
+"""-z: the finished files of a series are compressed, and stay in the series."""
 
 import os
 import random

@@ -129,18 +129,19 @@ static inline const struct period *period_of(struct tuple_entry *entry, enum sid
 {
 	const struct history *sockets = &entry->end.sockets;
 	const uint32_t begun = history_begun(sockets, key->boot_ns);
-	const struct period *period = begun ? &sockets->periods[begun - 1] : NULL;
-	bool open;
+	const struct period *next = sockets->periods + begun;
+	const uint64_t over_ns = entry->end.over_ns;
+	const bool has_current = begun && !(unlikely(over_ns) && next[-1].since_ns < over_ns &&
+					    over_ns <= key->boot_ns);
+	const bool open = has_current && is_open(next - 1, key->boot_ns);
 
-	if (unlikely(entry->end.over_ns) && period && period->since_ns < entry->end.over_ns &&
-	    entry->end.over_ns <= key->boot_ns)
-		period = NULL;
-	open = period && is_open(period, key->boot_ns);
 	if (unlikely(begun < sockets->count) && side == RECEIVER && (!open || key->syn) &&
-	    begins(&sockets->periods[begun], key))
-		return &sockets->periods[begun];
-	if (likely(open) || !period || lingers(entry, period, side, key))
-		return period;
+	    begins(next, key))
+		return next;
+	if (!has_current)
+		return NULL;
+	if (likely(open) || lingers(entry, next - 1, side, key))
+		return next - 1;
 	if (key->syn)
 		entry->end.over_ns = key->boot_ns;
 	return NULL;
@@ -334,7 +335,7 @@ static struct ownership find_owner(struct tuples *tuples, const struct lookup_ke
 		return search_all(tuples, key, home);
 	side = entry->tuple.rest == tuple->rest ? SENDER : RECEIVER;
 	period = history_last(&entry->end.sockets);
-	if (!period || !tuples_equal(&entry->tuple, side == SENDER ? tuple : &mirror) ||
+	if (!tuples_equal(&entry->tuple, side == SENDER ? tuple : &mirror) ||
 	    period->since_ns > key->boot_ns || !is_open(period, key->boot_ns))
 		return search_all(tuples, key, home);
 	entry->seen_ns = key->boot_ns;

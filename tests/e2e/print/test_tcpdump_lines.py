@@ -53,6 +53,8 @@ def watched(line):
 def eth0():
     """The only interface that is up, besides loopback. What is sent on it goes out."""
     there = connect_namespace()
+    # Or the far end announces itself, which a capture without a filter shows.
+    sh([*there.enter, "sh", "-c", "echo 1 >/proc/sys/net/ipv6/conf/far/disable_ipv6"])
     ip("link set near down", "link set near name eth0", "link set eth0 up")
     wait_until_up("eth0")
     return there

@@ -30,7 +30,7 @@ def test_stored_owners_can_be_chosen():
     "name", ["0.2-series.pcapng", "0.2-gzip.pcapng.gz", "0.2-zstd.pcapng.zst", "0.2-trigger.pcapng"]
 )
 def test_a_released_series_is_continued(name, tmp_path):
-    """Only a file whose mark is still understood is removed to make room."""
+    """Only a file whose label is still understood is removed to make room."""
     shutil.copy(STORED / name, tmp_path)
     series = f"{name.partition('.pcapng')[0]}.pcapng"
     done = ipring("read", STORED / "0.1-sll2.pcapng", "-w", tmp_path / series, "-C1", "--keep=1")

@@ -122,11 +122,11 @@ def test_nothing_outside_the_series_is_touched(tmp_path):
     os.mkfifo("eth16")
     os.mkdir("eth17")
     (tmp_path / "eth18").touch()
-    strangers = {name: os.lstat(name).st_ino for name in listing() if name != "eth12"}
+    unrelated = {name: os.lstat(name).st_ino for name in listing() if name != "eth12"}
     split(range(1, 20), "-w", "eth1", "-C", "1K", "-W", 2)
-    assert {name: os.lstat(name).st_ino for name in strangers} == strangers
+    assert {name: os.lstat(name).st_ino for name in unrelated} == unrelated
     assert contents("eth1", "eth11", "eth13", "eth14") == [100, 101, 0, 0]
-    assert contents(*(name for name in listing() if name not in strangers)) == [18, 19]
+    assert contents(*(name for name in listing() if name not in unrelated)) == [18, 19]
 
 
 def test_a_member_that_is_replaced_meanwhile_is_spared(veth, tmp_path):

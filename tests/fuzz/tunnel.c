@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* An IP packet that may be a tunnel's: whole, cut short, and with VXLAN on any port. */
-#include "flows/tunnel.h"
+#include "flows/tunnel_ids.h"
 #include "fuzz.h"
 
 static void check_layers(const struct ipring_packet *packet, uint32_t flags)

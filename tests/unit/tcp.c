@@ -7,7 +7,7 @@
 #include <netinet/tcp.h>
 #include <stdlib.h>
 
-#include "flows/tcp.h"
+#include "flows/tcp_health.h"
 #include "unit.h"
 
 #define SEEDS	    5
@@ -44,7 +44,7 @@ struct event {
 static struct simulation {
 	struct scene scene;
 	unsigned int seed;
-	struct tally tally;
+	struct flow_table table;
 	struct tcp_health health;
 	struct event events[EVENTS_MAX]; /* the latest first */
 	uint32_t event_count;
@@ -255,15 +255,15 @@ static void expect(struct scene scene, unsigned int percent)
 			sim->ends[end].first_stamp = rand_r(&sim->seed);
 			sim->ends[end].id = rand_r(&sim->seed);
 		}
-		assert_int_equal(tally_init(&sim->tally, 1024, false), 0);
-		assert_int_equal(tcp_health_init(&sim->health, &sim->tally, 1 << 20), 0);
+		assert_int_equal(flow_table_init(&sim->table, 1024, false), 0);
+		assert_int_equal(tcp_health_init(&sim->health, &sim->table, 1 << 20), 0);
 		download();
 		tcp_health_settle(&sim->health, (int64_t)sim->now_ns, true);
-		assert_int_equal(sim->tally.active_count, 1);
-		counts = *tally_tcp(&sim->tally, sim->tally.active[0]);
+		assert_int_equal(sim->table.active_count, 1);
+		counts = *flow_table_tcp(&sim->table, sim->table.active[0]);
 		truth = sim->retransmits;
 		tcp_health_free(&sim->health);
-		tally_free(&sim->tally);
+		flow_table_free(&sim->table);
 		free(sim);
 		assert_true(!scene.lost || truth > SEGMENTS * scene.lost / 200);
 		/* Without a handshake or ids, the first copies may pass before one gives them away.

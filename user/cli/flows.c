@@ -5,7 +5,7 @@
 #include "export/ipfix.h"
 #include "export/prometheus.h"
 #include "flows/capacity.h"
-#include "flows/feed.h"
+#include "flows/record_printer.h"
 #include "run/messages.h"
 
 #define FIELD(name) offsetof(struct meter_options, name)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "args/command.h"
-#include "flows/meter.h"
+#include "flows/interval_timer.h"
 
 extern const struct command flows_command;
 

@@ -24,7 +24,7 @@ struct top {
 	struct meter meter; /* first, as the consumer's context */
 	struct display display;
 	uint64_t start_cpu_ns;
-	uint64_t first_due_ns; /* the meter's, until the screen has been drawn once */
+	uint64_t first_due_ns; /* the interval timer's, until the screen has been drawn once */
 };
 
 static int begin_screen(void *ctx)
@@ -34,7 +34,7 @@ static int begin_screen(void *ctx)
 
 	if (!err)
 		view_take(&top->display.view,
-			  &(struct interval){ .tally = &top->meter.tally,
+			  &(struct interval){ .table = &top->meter.table,
 					      .length_ns = top->meter.interval_ns });
 	top->start_cpu_ns = process_cpu_ns();
 	top->first_due_ns = top->meter.due_ns;
@@ -50,8 +50,8 @@ static int show_interval(void *ctx, const struct interval *interval)
 	top->display.stats = stats_of(interval->capture);
 	top->display.cpu_share = (double)(cpu_ns - top->start_cpu_ns) / (double)interval->length_ns;
 	top->start_cpu_ns = cpu_ns;
-	tally_forget_idle(&top->meter.tally, interval->end_ns);
-	view_extend_history(&top->display.view, interval->tally, interval->length_ns);
+	flow_table_forget_idle(&top->meter.table, interval->end_ns);
+	view_extend_history(&top->display.view, interval->table, interval->length_ns);
 	if (!top->display.paused) {
 		view_take(&top->display.view, interval);
 		screen_draw(&top->display);
@@ -85,9 +85,9 @@ static void do_without_owners(void *ctx, const char *why)
 	show_notice(ctx, why);
 }
 
-static void keep_shown_owners(void *ctx, struct roster *roster)
+static void keep_shown_owners(void *ctx, struct owner_table *owners)
 {
-	view_keep_owners(&((struct top *)ctx)->display.view, roster);
+	view_keep_owners(&((struct top *)ctx)->display.view, owners);
 }
 
 static int end_screen(void *ctx, bool capture_failed)
@@ -120,9 +120,9 @@ static int show_screen(const struct meter_options *options)
 	if (err)
 		return err;
 	err = meter_init(&top.meter, options, rows, consumer);
-	top.display.view.roster = &top.meter.tally.roster;
-	top.display.view.sites = top.meter.sites;
-	top.display.view.has_owners = tally_has_owners(&top.meter.tally);
+	top.display.view.owners = &top.meter.table.owners;
+	top.display.view.server_names = top.meter.names;
+	top.display.view.has_owners = flow_table_has_owners(&top.meter.table);
 	meter_add_sink(&top.meter, (struct sink){ .ctx = &top,
 						  .take = show_interval,
 						  .keep_owners = keep_shown_owners,

@@ -13,7 +13,7 @@
 #include <sys/param.h>
 
 #include "contender.h"
-#include "flows/table.h"
+#include "flows/flow_hash.h"
 #include "progress.h"
 #include "run/messages.h"
 
@@ -23,7 +23,7 @@
 
 struct observer {
 	struct observed *observed;
-	struct table flows, hosts;
+	struct flow_hash flows, hosts;
 	unsigned short random_state[3];
 };
 
@@ -36,11 +36,11 @@ static void on_interrupt(int signal)
 }
 
 /* Keys are numbered as they appear. Once the table is full, a new one borrows the spare number. */
-static uint32_t number_of(struct table *table, struct key key, uint32_t spare)
+static uint32_t number_of(struct flow_hash *hash, struct key key, uint32_t spare)
 {
-	const struct conversation *row = table_row(table, key);
+	const struct conversation *row = flow_hash_row(hash, key);
 
-	return row ? row - table->rows : spare;
+	return row ? row - hash->rows : spare;
 }
 
 /* Flows between the same hosts stay so, since tcpdump slows down with each address that it meets.
@@ -161,19 +161,19 @@ int observe(const struct bench_options *options, struct observed *observed)
 {
 	const char *names = options->source.library.interfaces;
 	struct observer observer = { .observed = observed };
-	int err = table_init(&observer.flows, FLOWS_MAX);
+	int err = flow_hash_init(&observer.flows, FLOWS_MAX);
 
 	escape(observed->interfaces, names, strnlen(names, SHOWN_NAMES_MAX), ESCAPE_MESSAGE);
 	observed->family = options->family;
 	observed->smallest = UINT32_MAX;
 	if (!err)
-		err = table_init(&observer.hosts, FLOWS_MAX);
+		err = flow_hash_init(&observer.hosts, FLOWS_MAX);
 	if (!err)
 		err = capture_into(&observer, options);
 	observed->flows = observer.flows.count;
 	observed->shape_count = MIN(observed->packets, SHAPES_MAX);
-	table_free(&observer.flows);
-	table_free(&observer.hosts);
+	flow_hash_free(&observer.flows);
+	flow_hash_free(&observer.hosts);
 	if (!err && !observed->packets)
 		return failure(
 			-ENODATA,

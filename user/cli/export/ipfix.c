@@ -97,16 +97,16 @@ static always_inline uint8_t *add_record(struct ipfix *ipfix, struct domain *dom
 	return message->bytes + message->len - ipfix->record_len;
 }
 
-static int add_flow(struct ipfix *ipfix, const struct tally *tally, const struct conversation *row,
-		    struct flow_record record)
+static int add_flow(struct ipfix *ipfix, const struct flow_table *table,
+		    const struct conversation *row, struct flow_record record)
 {
 	enum template_id template;
 	uint8_t *to;
 
-	if (!record.amount.packets || is_copy(&ipfix->dedup, row, record.way))
+	if (!record.amount.packets || is_copy(&ipfix->copy_finder, row, record.dir))
 		return 0;
 	record.key = &row->key;
-	record.ifindex = tally->interfaces[row->key.interface].index;
+	record.ifindex = table->interfaces[row->key.interface].index;
 	template = template_of(&record);
 	to = add_record(ipfix, &ipfix->flows, template);
 	if (!to)
@@ -116,78 +116,79 @@ static int add_flow(struct ipfix *ipfix, const struct tally *tally, const struct
 }
 
 /* Sums what the splits hold of each active row in taken. */
-static int add_splits(struct ipfix *ipfix, const struct tally *tally, struct amount (*taken)[2])
+static int add_splits(struct ipfix *ipfix, const struct flow_table *table,
+		      struct amount (*taken)[2])
 {
 	int err = 0;
 
-	for (uint32_t i = 0; i < tally->splits.count; i++) {
-		const struct conversation *split = &tally->splits.rows[i];
+	for (uint32_t i = 0; i < table->splits.count; i++) {
+		const struct conversation *split = &table->splits.rows[i];
 		const struct split_key key = split_key_of(split);
 
-		for (int way = IN; way <= OUT && !err; way++) {
-			taken[key.row][way].packets += split->recent[way].packets;
-			taken[key.row][way].bytes += split->recent[way].bytes;
-			err = add_flow(ipfix, tally, tally->active[key.row],
+		for (int dir = IN; dir <= OUT && !err; dir++) {
+			taken[key.row][dir].packets += split->recent[dir].packets;
+			taken[key.row][dir].bytes += split->recent[dir].bytes;
+			err = add_flow(ipfix, table, table->active[key.row],
 				       (struct flow_record){ .split = &key,
 							     .seen = split,
-							     .amount = split->recent[way],
-							     .way = way });
+							     .amount = split->recent[dir],
+							     .dir = dir });
 		}
 	}
 	return err;
 }
 
 /* What of one direction of the row is in no split. */
-static int add_rest(struct ipfix *ipfix, const struct tally *tally, const struct conversation *row,
-		    int way, struct amount taken)
+static int add_rest(struct ipfix *ipfix, const struct flow_table *table,
+		    const struct conversation *row, int dir, struct amount taken)
 {
-	const struct amount *all = &row->recent[way];
+	const struct amount *all = &row->recent[dir];
 	uint8_t *to;
 
 	if (taken.packets || !is_ipv4(&row->key))
-		return add_flow(ipfix, tally, row,
+		return add_flow(ipfix, table, row,
 				(struct flow_record){ .split = &(struct split_key){ 0 },
 						      .seen = row,
 						      .amount = { all->packets - taken.packets,
 								  all->bytes - taken.bytes },
-						      .way = way });
-	if (is_copy(&ipfix->dedup, row, way))
+						      .dir = dir });
+	if (is_copy(&ipfix->copy_finder, row, dir))
 		return 0;
 	to = add_record(ipfix, &ipfix->flows, TEMPLATE_IPV4);
 	if (!to)
 		return out_of_memory();
-	put_ipv4_record(to, row, way, tally->interfaces[row->key.interface].index);
+	put_ipv4_record(to, row, dir, table->interfaces[row->key.interface].index);
 	return 0;
 }
 
 /* taken is NULL if there are no splits. */
-static int add_rows(struct ipfix *ipfix, const struct tally *tally, struct amount (*taken)[2])
+static int add_rows(struct ipfix *ipfix, const struct flow_table *table, struct amount (*taken)[2])
 {
-	for_each_active (row, tally)
-		for (int way = IN; way <= OUT; way++) {
+	for_each_active (row, table)
+		for (int dir = IN; dir <= OUT; dir++) {
 			int err;
 
-			if (!row->recent[way].packets)
+			if (!row->recent[dir].packets)
 				continue;
-			err = add_rest(ipfix, tally, row, way,
-				       taken ? taken[row->active - 1][way] : (struct amount){ 0 });
+			err = add_rest(ipfix, table, row, dir,
+				       taken ? taken[row->active - 1][dir] : (struct amount){ 0 });
 			if (err)
 				return err;
 		}
 	return 0;
 }
 
-static int add_flows(struct ipfix *ipfix, const struct tally *tally)
+static int add_flows(struct ipfix *ipfix, const struct flow_table *table)
 {
 	struct amount(*taken)[2] = NULL;
-	int err = ipfix->watches_any ? dedup_take(&ipfix->dedup, tally) : 0;
+	int err = ipfix->watches_any ? copy_finder_take(&ipfix->copy_finder, table) : 0;
 
-	if (!err && tally->splits.count) {
-		taken = calloc(tally->active_count, sizeof(*taken));
-		err = taken ? add_splits(ipfix, tally, taken) : out_of_memory();
+	if (!err && table->splits.count) {
+		taken = calloc(table->active_count, sizeof(*taken));
+		err = taken ? add_splits(ipfix, table, taken) : out_of_memory();
 	}
 	if (!err)
-		err = add_rows(ipfix, tally, taken);
+		err = add_rows(ipfix, table, taken);
 	free(taken);
 	end_message(ipfix);
 	return err;
@@ -213,7 +214,7 @@ static int add_sampling(struct ipfix *ipfix)
 /* Losses are told at once. All is repeated now and then, for a collector that starts late. */
 static int add_options(struct ipfix *ipfix, const struct interval *interval)
 {
-	const struct tally *tally = interval->tally;
+	const struct flow_table *table = interval->table;
 	struct loss_totals losses = { stats_of(interval->capture).dropped,
 				      ipfix->collector.lost_records };
 	uint64_t now = monotonic_ns();
@@ -229,8 +230,8 @@ static int add_options(struct ipfix *ipfix, const struct interval *interval)
 		put_losses_record(to, ipfix->flows.id, losses);
 		ipfix->exported = losses;
 	}
-	for (uint32_t i = 0; i < tally->interface_count; i++) {
-		const struct interface *interface = &tally->interfaces[i];
+	for (uint32_t i = 0; i < table->interface_count; i++) {
+		const struct interface *interface = &table->interfaces[i];
 
 		if (!interface->in_use || !(due || interface->qdisc_dropped))
 			continue;
@@ -268,7 +269,7 @@ static int export_interval(void *ctx, const struct interval *interval)
 		return err;
 	collector_take_error(&ipfix->collector);
 	ipfix->flows.messages = ipfix->options.messages = 0;
-	err = add_flows(ipfix, interval->tally) ?: add_options(ipfix, interval);
+	err = add_flows(ipfix, interval->table) ?: add_options(ipfix, interval);
 	end_burst(ipfix);
 	if (interval->last)
 		pacer_finish(&ipfix->pacer);
@@ -286,7 +287,7 @@ static int open_ipfix(void *ctx, struct ipring *capture, const struct user *user
 
 	(void)user;
 	if (ipfix->watches_any)
-		dedup_open(&ipfix->dedup);
+		copy_finder_open(&ipfix->copy_finder);
 	/* A collector tells the runs of one host apart by their domains. */
 	ipfix->flows.id = first && first->index ? first->index : 1;
 	return 0;
@@ -299,7 +300,7 @@ static int close_ipfix(void *ctx, bool failed)
 	(void)failed;
 	pacer_finish(&ipfix->pacer);
 	collector_close(&ipfix->collector);
-	dedup_close(&ipfix->dedup);
+	copy_finder_close(&ipfix->copy_finder);
 	return 0;
 }
 
@@ -308,7 +309,7 @@ int ipfix_add(struct ipfix *ipfix, struct meter *meter, const char *collector_na
 	const struct ipring_options *source = &meter->options->source.library;
 
 	*ipfix = (struct ipfix){
-		.dedup.routes = -1,
+		.copy_finder.routes = -1,
 		.watches_any = !source->file && !strcmp(source->interfaces, "any"),
 		.interval_ns = source->file ? 0 : meter->interval_ns,
 		.flows.put_templates = put_flow_templates,
@@ -319,5 +320,5 @@ int ipfix_add(struct ipfix *ipfix, struct meter *meter, const char *collector_na
 					     .take = export_interval,
 					     .close = close_ipfix });
 	return collector_open(&ipfix->collector, collector_name) ?:
-		       table_init(&meter->tally.splits, meter->tally.table.capacity);
+		       flow_hash_init(&meter->table.splits, meter->table.hash.capacity);
 }

@@ -2,10 +2,10 @@
 #pragma once
 
 /* --ipfix: packs each interval into IPFIX messages (RFC 7011) for a collector. */
-#include "dedup.h"
-#include "flows/meter.h"
+#include "copies.h"
+#include "flows/interval_timer.h"
+#include "ipfix_records.h"
 #include "pacer.h"
-#include "records.h"
 
 /* An observation domain has templates and sequence numbers of its own. */
 struct domain {
@@ -18,7 +18,7 @@ struct domain {
 struct ipfix {
 	struct collector collector;
 	struct pacer pacer;
-	struct dedup dedup;
+	struct copy_finder copy_finder;
 	bool watches_any;
 	uint64_t interval_ns; /* 0 for a file */
 	/* Options go in domain 0, since nfcapd would take them for gaps in the flows' sequence. */

@@ -5,8 +5,8 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "flows/feed.h"
-#include "flows/tunnel.h"
+#include "flows/record_printer.h"
+#include "flows/tunnel_ids.h"
 #include "format/append.h"
 #include "run/messages.h"
 
@@ -64,12 +64,12 @@ static void print_amounts(const struct prometheus *prometheus, bool bytes)
 		      bytes ? "Bytes, without link headers." : "Packets, as on the wire.");
 	for_each_total (total, prometheus->totals)
 		for (int proto = 0; proto < CLASSES; proto++)
-			for (int way = IN; way <= OUT; way++) {
-				const struct amount *amount = &total->amounts[proto][way];
+			for (int dir = IN; dir <= OUT; dir++) {
+				const struct amount *amount = &total->amounts[proto][dir];
 
 				begin_series_of_interface(prometheus, metric, total);
 				fprintf(text, ",direction=\"%s\",proto=\"%s\"} %" PRIu64 "\n",
-					directions[way], classes[proto],
+					directions[dir], classes[proto],
 					bytes ? amount->bytes : amount->packets);
 			}
 }
@@ -121,15 +121,15 @@ static uint64_t bytes_of(const struct conversation *row)
 
 static void rank(struct ranking *ranking, const struct conversation *row)
 {
-	unsigned int place = ranking->count;
+	unsigned int position = ranking->count;
 
 	if (!bytes_of(row))
 		return;
-	for (; place && bytes_of(ranking->rows[place - 1]) < bytes_of(row); place--)
-		if (place < TOP_ROWS)
-			ranking->rows[place] = ranking->rows[place - 1];
-	if (place < TOP_ROWS)
-		ranking->rows[place] = row;
+	for (; position && bytes_of(ranking->rows[position - 1]) < bytes_of(row); position--)
+		if (position < TOP_ROWS)
+			ranking->rows[position] = ranking->rows[position - 1];
+	if (position < TOP_ROWS)
+		ranking->rows[position] = row;
 	ranking->count = MIN(ranking->count + 1, TOP_ROWS);
 }
 
@@ -155,17 +155,17 @@ static void set_owner_name(char *label, const char *name)
 static void set_labels(struct labels *labels, const struct prometheus *prometheus,
 		       const struct key *key)
 {
-	const struct member *member = member_of(&prometheus->meter->tally.roster, key);
+	const struct owner_entry *entry = owner_entry_of(&prometheus->meter->table.owners, key);
 
 	labels->total = key_has_interface(key) ? total_of(prometheus->totals, key) : NULL;
 	*put_key_protocol(labels->proto, key) = '\0';
 	*put_local_end(labels->local, key) = '\0';
 	*put_remote_end(labels->remote, key) = '\0';
 	*put_key_tunnel(labels->tunnel, key) = '\0';
-	labels->owner = key->parts & KEY_OTHER ? "other" : owner_word(member);
-	set_owner_name(labels->comm, member ? member->owner.comm : "");
+	labels->owner = key->parts & KEY_OTHER ? "other" : owner_word(entry);
+	set_owner_name(labels->comm, entry ? entry->owner.comm : "");
 	set_owner_name(labels->container,
-		       member && member->owner.container ? member->owner.container : "");
+		       entry && entry->owner.container ? entry->owner.container : "");
 }
 
 static void print_owner_labels(FILE *text, const struct labels *labels)
@@ -179,7 +179,7 @@ static void print_owner_labels(FILE *text, const struct labels *labels)
 static void rank_rows(struct ranking *ranking, struct sums *sums, const struct interval *interval)
 {
 	if (sums->grouping == BY_CONVERSATION) {
-		for_each_active (row, interval->tally)
+		for_each_active (row, interval->table)
 			rank(ranking, row);
 		return;
 	}
@@ -206,7 +206,7 @@ static void print_top(FILE *text, struct prometheus *prometheus, const struct in
 		/* Interfaces can share a name, but no two series their labels. */
 		while (!same_labels(same, own))
 			same++;
-		for (int way = IN; way <= OUT && same == own; way++) {
+		for (int dir = IN; dir <= OUT && same == own; dir++) {
 			if (by_owner) {
 				begin_series_of_run(text, metric, prometheus);
 				print_owner_labels(text, own);
@@ -214,14 +214,14 @@ static void print_top(FILE *text, struct prometheus *prometheus, const struct in
 				begin_series_of_interface(prometheus, metric,
 							  total_of(prometheus->totals, &row->key));
 			}
-			print_label(text, ",direction", directions[way]);
+			print_label(text, ",direction", directions[dir]);
 			if (!by_owner)
 				fprintf(text, ",proto=\"%s\",local=\"%s\",remote=\"%s\"",
 					own->proto, own->local, own->remote);
 			if (row->key.in_tunnel)
 				print_label(text, ",tunnel", own->tunnel);
 			fprintf(text, "} %.1f\n",
-				(double)row->recent[way].bytes * NS_PER_SEC /
+				(double)row->recent[dir].bytes * NS_PER_SEC /
 					(double)(interval->length_ns ?:
 							 prometheus->meter->interval_ns));
 		}
@@ -243,7 +243,7 @@ static void print_metrics(struct prometheus *prometheus, const struct interval *
 		print_unsent(text, prometheus);
 }
 
-/* Says why a write failed, unless the one before failed in the same way. */
+/* Says why a write failed, unless the one before failed in the same direction. */
 static int say_result(struct prometheus *prometheus, int err)
 {
 	if (err && err != prometheus->said_err)
@@ -258,7 +258,7 @@ static int open_prometheus(void *ctx, struct ipring *capture, const struct user 
 	int err;
 
 	(void)capture;
-	totals_add(prometheus->totals, &prometheus->meter->tally);
+	totals_add(prometheus->totals, &prometheus->meter->table);
 	err = textfile_open(&prometheus->file, prometheus->path, user,
 			    &prometheus->meter->options->source.library);
 	if (err)
@@ -271,7 +271,7 @@ static int take_interval(void *ctx, const struct interval *interval)
 {
 	struct prometheus *prometheus = ctx;
 
-	totals_add(prometheus->totals, interval->tally);
+	totals_add(prometheus->totals, interval->table);
 	/* The file outlives the run, and rates would then stand for ever. */
 	if (interval->last) {
 		print_metrics(prometheus, NULL);
@@ -302,7 +302,7 @@ static enum grouping gauge_grouping(const struct meter *meter)
 {
 	enum grouping grouping = meter->options->grouping;
 
-	if (grouping == BY_CONVERSATION && tally_has_owners(&meter->tally))
+	if (grouping == BY_CONVERSATION && flow_table_has_owners(&meter->table))
 		return BY_ENDS;
 	return grouping == BY_PROCESS ? BY_PROGRAM : grouping;
 }
@@ -322,5 +322,5 @@ int prometheus_add(struct prometheus *prometheus, struct meter *meter, const cha
 	if (!prometheus->totals || !prometheus->file_label)
 		return out_of_memory();
 	*escape(prometheus->file_label, path, strlen(path), ESCAPE_MESSAGE) = '\0';
-	return sums_init(&prometheus->sums, &meter->tally, gauge_grouping(meter), false);
+	return sums_init(&prometheus->sums, &meter->table, gauge_grouping(meter), false);
 }

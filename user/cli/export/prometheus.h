@@ -3,7 +3,7 @@
 
 /* --prometheus: keeps a file of metrics up to date, for node_exporter's textfile collector. */
 #include "collector.h"
-#include "flows/meter.h"
+#include "flows/interval_timer.h"
 #include "flows/sums.h"
 #include "textfile.h"
 #include "totals.h"

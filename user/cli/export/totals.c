@@ -8,15 +8,15 @@
 /* No interface's name has a space. */
 #define REST_NAME "all others"
 
-static uint16_t find_place(struct totals *totals, const char *name)
+static uint16_t find_position(struct totals *totals, const char *name)
 {
 	uint16_t vacant = TOTALS_NAMES_MAX;
 
-	for (uint16_t place = 0; place < TOTALS_NAMES_MAX; place++) {
-		if (!strcmp(totals->all[place].name, name))
-			return place;
-		if (!*totals->all[place].name)
-			vacant = MIN(vacant, place);
+	for (uint16_t position = 0; position < TOTALS_NAMES_MAX; position++) {
+		if (!strcmp(totals->all[position].name, name))
+			return position;
+		if (!*totals->all[position].name)
+			vacant = MIN(vacant, position);
 	}
 	/* A file may name an interface anything. */
 	if (!strcmp(name, REST_NAME))
@@ -25,17 +25,17 @@ static uint16_t find_place(struct totals *totals, const char *name)
 	return vacant;
 }
 
-static void add_interface(struct totals *totals, const struct interface *interface, uint16_t *place,
-			  uint64_t now)
+static void add_interface(struct totals *totals, const struct interface *interface,
+			  uint16_t *position, uint64_t now)
 {
 	const char *given = *interface->name ? interface->name : "-";
 	char name[ESCAPED_SIZE(INTERFACE_NAME_SIZE)];
 	struct total *total;
 
 	*escape(name, given, strlen(given), ESCAPE_MESSAGE) = '\0';
-	if (strcmp(totals->all[*place].name, name) != 0)
-		*place = find_place(totals, name);
-	total = &totals->all[*place];
+	if (strcmp(totals->all[*position].name, name) != 0)
+		*position = find_position(totals, name);
+	total = &totals->all[*position];
 	total->seen_ns = now;
 	total->dropped += interface->dropped;
 	total->qdisc_dropped += interface->qdisc_dropped;
@@ -56,19 +56,19 @@ static enum protocol_class class_of(const struct key *key)
 	}
 }
 
-void totals_add(struct totals *totals, const struct tally *tally)
+void totals_add(struct totals *totals, const struct flow_table *table)
 {
 	uint64_t now = monotonic_ns();
 
-	for (uint32_t i = 0; i < tally->interface_count; i++)
-		if (tally->interfaces[i].in_use)
-			add_interface(totals, &tally->interfaces[i], &totals->place_of[i], now);
-	for_each_active (row, tally) {
+	for (uint32_t i = 0; i < table->interface_count; i++)
+		if (table->interfaces[i].in_use)
+			add_interface(totals, &table->interfaces[i], &totals->position_of[i], now);
+	for_each_active (row, table) {
 		struct amount *amounts = total_of(totals, &row->key)->amounts[class_of(&row->key)];
 
-		for (int way = IN; way <= OUT; way++) {
-			amounts[way].packets += row->recent[way].packets;
-			amounts[way].bytes += row->recent[way].bytes;
+		for (int dir = IN; dir <= OUT; dir++) {
+			amounts[dir].packets += row->recent[dir].packets;
+			amounts[dir].bytes += row->recent[dir].bytes;
 		}
 	}
 	for (struct total *total = totals->all; total < totals->all + TOTALS_NAMES_MAX; total++)

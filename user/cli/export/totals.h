@@ -3,7 +3,7 @@
 
 /* Counters since the start, by the name of the interface, in bounded memory. */
 #include "escape.h"
-#include "flows/tally.h"
+#include "flows/flow_table.h"
 
 #define TOTALS_NAMES_MAX 256
 
@@ -11,21 +11,21 @@ enum protocol_class { CLASS_TCP, CLASS_UDP, CLASS_ICMP, CLASS_OTHER, CLASSES };
 
 struct total {
 	char name[ESCAPED_SIZE(
-		INTERFACE_NAME_SIZE)]; /* as plain UTF-8; empty if the place is free */
+		INTERFACE_NAME_SIZE)]; /* as plain UTF-8; empty if the position is free */
 	uint64_t seen_ns;	       /* when an interface last had the name */
 	struct amount amounts[CLASSES][2];
 	uint64_t dropped, qdisc_dropped;
 };
 
 struct totals {
-	struct total all[TOTALS_NAMES_MAX + 1]; /* the last is for all that have no place */
-	uint16_t place_of[INTERFACES_MAX];	/* by the tally's interface */
+	struct total all[TOTALS_NAMES_MAX + 1]; /* the last is for all that have no position */
+	uint16_t position_of[INTERFACES_MAX];	/* by the flow table's interface */
 };
 
-/* Adds the tally's interval. */
-void totals_add(struct totals *totals, const struct tally *tally);
+/* Adds the flow table's interval. */
+void totals_add(struct totals *totals, const struct flow_table *table);
 
 static inline struct total *total_of(struct totals *totals, const struct key *key)
 {
-	return &totals->all[totals->place_of[key->interface]];
+	return &totals->all[totals->position_of[key->interface]];
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 /* What "flows" and "top" need of the bound on memory. */
-#include "meter.h"
+#include "interval_timer.h"
 
 /*
  * Settles the budget, and lowers *rows to as many conversations as fit. screen_row_cost is what

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "group.h"
 
-static uint32_t owner_group_of(const struct member *process, enum grouping grouping)
+static uint32_t owner_group_of(const struct owner_entry *process, enum grouping grouping)
 {
 	if (grouping == BY_CONTAINER)
 		return process->container;
 	return grouping == BY_PROGRAM ? process->program : process->number;
 }
 
-struct key group_of(struct key key, enum grouping grouping, const struct roster *roster)
+struct key group_of(struct key key, enum grouping grouping, const struct owner_table *owners)
 {
 	struct key group = { .interface = key.interface };
 
@@ -19,7 +19,8 @@ struct key group_of(struct key key, enum grouping grouping, const struct roster 
 	if (key.parts & KEY_OTHER)
 		return key;
 	if (groups_by_owner(grouping) && key.owner)
-		return (struct key){ .owner = owner_group_of(member_of(roster, &key), grouping) };
+		return (struct key){ .owner = owner_group_of(owner_entry_of(owners, &key),
+							     grouping) };
 	if (groups_by_owner(grouping))
 		return group;
 	if (grouping == BY_ENDS) {
@@ -50,11 +51,11 @@ struct key group_of(struct key key, enum grouping grouping, const struct roster 
 	return group;
 }
 
-const char *owner_word(const struct member *member)
+const char *owner_word(const struct owner_entry *entry)
 {
-	if (!member)
+	if (!entry)
 		return "unknown";
-	if (member->kind != OWNER_CONTAINER)
+	if (entry->kind != OWNER_CONTAINER)
 		return "process";
-	return member->owner.container ? "container" : "host";
+	return entry->owner.container ? "container" : "host";
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 /* Which conversations are summed into one row. */
-#include "roster.h"
+#include "owner_table.h"
 
 enum grouping {
 	/* In the order of --group's choices. */
@@ -18,14 +18,15 @@ enum grouping {
 	GROUPINGS,
 };
 
-/* Such groups are sums of the ledger's rows, and of those in the tally that have no owner. */
+/* Such groups are sums of the dedup table's rows, and of those in the flow table that have no
+ * owner. */
 static inline bool groups_by_owner(enum grouping grouping)
 {
 	return grouping == BY_PROCESS || grouping == BY_CONTAINER || grouping == BY_PROGRAM;
 }
 
 /* The key, less the parts that the grouping does not tell apart. */
-struct key group_of(struct key key, enum grouping grouping, const struct roster *roster);
+struct key group_of(struct key key, enum grouping grouping, const struct owner_table *owners);
 
 /* What a row of such a grouping stands for: "process", "container", "host" or "unknown". */
-const char *owner_word(const struct member *member);
+const char *owner_word(const struct owner_entry *entry);

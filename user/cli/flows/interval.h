@@ -2,16 +2,16 @@
 #pragma once
 
 /* An interval that has just ended, and those who take it. */
-#include "ledger.h"
+#include "dedup_table.h"
+#include "flow_table.h"
 #include "run/privileges.h"
-#include "tally.h"
 
 struct interval {
-	const struct tally *tally;   /* for_each_active() walks the interval's rows */
-	const struct ledger *ledger; /* NULL unless the meter counts each byte once */
-	int64_t end_ns;		     /* since 1970; in a file, by the packets' times */
-	uint64_t length_ns;	     /* true even if the wall clock was set meanwhile */
-	struct ipring *capture;	     /* for ipring_stats() */
+	const struct flow_table *table;	 /* for_each_active() walks the interval's rows */
+	const struct dedup_table *dedup; /* NULL unless the interval timer counts each byte once */
+	int64_t end_ns;			 /* since 1970; in a file, by the packets' times */
+	uint64_t length_ns;		 /* true even if the wall clock was set meanwhile */
+	struct ipring *capture;		 /* for ipring_stats() */
 	bool last;
 };
 
@@ -21,7 +21,7 @@ struct sink {
 	int (*open)(void *ctx, struct ipring *capture, const struct user *user);
 	/* An error ends the run. */
 	int (*take)(void *ctx, const struct interval *interval);
-	/* For a sink that holds keys from one interval to the next: roster_keep() for each. */
-	void (*keep_owners)(void *ctx, struct roster *roster);
+	/* For a sink that holds keys from one interval to the next: owner_table_keep() for each. */
+	void (*keep_owners)(void *ctx, struct owner_table *owners);
 	int (*close)(void *ctx, bool failed);
 };

@@ -38,16 +38,16 @@ struct key {
 		uint16_t ethertype; /* 0 for LLC, whose frames have their length there */
 	};
 	uint16_t remote_port;
-	uint16_t interface; /* among struct tally's */
+	uint16_t interface; /* among struct flow table's */
 	uint8_t proto;
 	uint8_t parts;
 	union {
 		struct {
-			uint64_t owner : OWNER_BITS;  /* among the roster's, or 0 */
+			uint64_t owner : OWNER_BITS;  /* among the owner table's, or 0 */
 			uint64_t owner_is_remote : 1; /* as a container is, on the host's veth */
 			uint64_t turned : 1;	      /* see key_turned() */
 			uint64_t in_tunnel : 1;
-			/* Only for the ledger. In a tunnel, it has key_tunnel() instead. */
+			/* Only for the dedup table. In a tunnel, it has key_tunnel() instead. */
 			uint64_t connection : CONNECTION_BITS;
 		};
 		uint64_t ownership;
@@ -96,7 +96,8 @@ static always_inline void key_drop_owner(struct key *key)
 	key->ownership = unlikely(key->in_tunnel) ? tunnel.ownership : 0;
 }
 
-/* Between a row of the tally and the same with its owner as the local end, either way. */
+/* Between a row of the flow table and the same with its owner as the local end, either direction.
+ */
 static inline struct key key_turned(struct key key)
 {
 	struct key turned = key;

@@ -16,16 +16,16 @@ static const struct ipring_interface unknown_interface = { .name = "",
 	for (const struct ipring_interface *(iface) = NULL; \
 	     ((iface) = ipring_next_interface(capture, iface));)
 
-int losses_open(struct losses *losses, struct tally *tally, struct ipring *capture,
+int losses_open(struct losses *losses, struct flow_table *table, struct ipring *capture,
 		bool sees_outgoing)
 {
 	int err = sees_outgoing ? qdiscs_open(&losses->qdiscs) : 0;
 
-	losses->tally = tally;
+	losses->table = table;
 	losses->capture = capture;
 	losses->reads_qdiscs = sees_outgoing;
 	for_each_interface (iface, capture) {
-		struct interface *interface = tally_meet(tally, iface);
+		struct interface *interface = flow_table_interface(table, iface);
 		const struct qdisc *qdisc = qdiscs_find(&losses->qdiscs, iface->index);
 
 		if (qdisc)
@@ -115,20 +115,20 @@ static void take_qdisc(struct losses *losses, const struct ipring_interface *ifa
 	interface->qdisc_read_ns = losses->qdiscs.read_ns;
 }
 
-static void sum_offered(struct tally *tally)
+static void sum_offered(struct flow_table *table)
 {
-	for_each_active (row, tally) {
-		struct amount *offered = &tally->interfaces[row->key.interface].offered;
+	for_each_active (row, table) {
+		struct amount *offered = &table->interfaces[row->key.interface].offered;
 
 		offered->packets += row->recent[OUT].packets;
 		offered->bytes += row->recent[OUT].bytes;
 	}
 }
 
-static void forget_last_interval(struct tally *tally)
+static void forget_last_interval(struct flow_table *table)
 {
-	for (uint32_t i = 0; i < tally->interface_count; i++) {
-		struct interface *interface = &tally->interfaces[i];
+	for (uint32_t i = 0; i < table->interface_count; i++) {
+		struct interface *interface = &table->interfaces[i];
 
 		interface->dropped = interface->qdisc_dropped = 0;
 		interface->held_back = false;
@@ -138,32 +138,32 @@ static void forget_last_interval(struct tally *tally)
 
 void losses_take(struct losses *losses, int64_t end_ns)
 {
-	struct tally *tally = losses->tally;
+	struct flow_table *table = losses->table;
 	uint64_t untold = stats_of(losses->capture).dropped - losses->dropped;
 	/* Looked at once, since the answer may come at any moment. */
 	bool answered = qdiscs_answered(&losses->qdiscs), any_held_back = false;
 
 	losses->dropped += untold;
-	forget_last_interval(tally);
+	forget_last_interval(table);
 	for_each_interface (iface, losses->capture) {
-		struct interface *interface = tally_meet(tally, iface);
+		struct interface *interface = flow_table_interface(table, iface);
 
 		if (untold)
 			take_drops(losses, iface, interface, &untold);
 		if (answered)
 			take_qdisc(losses, iface, interface);
 		if (interface->dropped || interface->held_back)
-			tally_activate_other(tally, interface, end_ns);
+			flow_table_activate_other(table, interface, end_ns);
 		any_held_back |= interface->held_back;
 	}
 	if (untold) {
-		struct interface *interface = tally_meet(tally, &unknown_interface);
+		struct interface *interface = flow_table_interface(table, &unknown_interface);
 
 		interface->dropped += untold;
-		tally_activate_other(tally, interface, end_ns);
+		flow_table_activate_other(table, interface, end_ns);
 	}
 	if (any_held_back)
-		sum_offered(tally);
+		sum_offered(table);
 	if (answered)
 		losses->earlier_read_ns = losses->qdiscs.read_ns;
 	losses->overdue = !answered;

@@ -2,11 +2,11 @@
 #pragma once
 
 /* What a live interval's rows do not show: packets that ipring lost, and what the qdiscs did. */
-#include "tally.h"
+#include "flow_table.h"
 
 /* Begins zeroed. */
 struct losses {
-	struct tally *tally;
+	struct flow_table *table;
 	struct ipring *capture;
 	uint64_t dropped; /* so far */
 	struct qdiscs qdiscs;
@@ -18,7 +18,7 @@ struct losses {
 };
 
 /* Meets the capture's interfaces. losses_close() is due even if this fails. */
-int losses_open(struct losses *losses, struct tally *tally, struct ipring *capture,
+int losses_open(struct losses *losses, struct flow_table *table, struct ipring *capture,
 		bool sees_outgoing);
 void losses_close(struct losses *losses);
 

@@ -5,7 +5,7 @@
  */
 _Static_assert(sizeof(struct split_key) <= offsetof(struct key, local_port), "it does not fit");
 
-void splits_add(struct table *splits, const struct conversation *row, struct split_key split,
+void splits_add(struct flow_hash *splits, const struct conversation *row, struct split_key split,
 		const struct conversation *part)
 {
 	struct key key = { .parts = KEY_IPV6 };
@@ -15,7 +15,7 @@ void splits_add(struct table *splits, const struct conversation *row, struct spl
 		return;
 	split.row = row->active - 1;
 	memcpy(&key, &split, sizeof(split));
-	sum = table_row(splits, key);
+	sum = flow_hash_row(splits, key);
 	if (sum)
 		conversation_add(sum, part);
 }

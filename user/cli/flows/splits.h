@@ -6,7 +6,7 @@
  * with any of these also counts in a split of its row, in a second table that lasts one interval.
  * So the rows stay as they are, and the usual packet, which has none of them, costs no more.
  */
-#include "table.h"
+#include "flow_hash.h"
 
 /* All 0 for the packets of a row that are in no split. */
 struct split_key {
@@ -43,7 +43,7 @@ static always_inline struct split_key split_of(const struct ipring_packet *packe
 }
 
 /* part is what a packet added to the active row. If the table is full, it counts only there. */
-void splits_add(struct table *splits, const struct conversation *row, struct split_key split,
+void splits_add(struct flow_hash *splits, const struct conversation *row, struct split_key split,
 		const struct conversation *part);
 
 struct split_key split_key_of(const struct conversation *split);

@@ -7,11 +7,12 @@
 
 struct sums {
 	enum grouping grouping;
-	struct table groups; /* with --tcp's counts, if they were asked for */
+	struct flow_hash groups; /* with --tcp's counts, if they were asked for */
 };
 
-/* Takes no memory for conversations, which the tally has. sums_free() is due even if this fails. */
-int sums_init(struct sums *sums, const struct tally *tally, enum grouping grouping, bool tcp);
+/* Takes no memory for conversations, which the flow table has. sums_free() is due even if this
+ * fails. */
+int sums_init(struct sums *sums, const struct flow_table *table, enum grouping grouping, bool tcp);
 void sums_free(struct sums *sums);
 
 /* Replaces the groups with those of this interval. */

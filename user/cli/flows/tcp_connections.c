@@ -10,7 +10,7 @@ static int init_generation(struct tcp_generation *generation, uint32_t capacity)
 	generation->states = calloc(capacity, sizeof(*generation->states));
 	if (!generation->states)
 		return out_of_memory();
-	return table_init(&generation->keys, capacity);
+	return flow_hash_init(&generation->keys, capacity);
 }
 
 int tcp_connections_init(struct tcp_connections *connections, uint32_t capacity)
@@ -21,8 +21,8 @@ int tcp_connections_init(struct tcp_connections *connections, uint32_t capacity)
 
 void tcp_connections_free(struct tcp_connections *connections)
 {
-	table_free(&connections->young.keys);
-	table_free(&connections->old.keys);
+	flow_hash_free(&connections->young.keys);
+	flow_hash_free(&connections->old.keys);
 	free(connections->young.states);
 	free(connections->old.states);
 }
@@ -33,7 +33,7 @@ void tcp_connections_age(struct tcp_connections *connections)
 
 	connections->old = connections->young;
 	connections->young = forgotten;
-	table_keep(&connections->young.keys, 0);
+	flow_hash_keep(&connections->young.keys, 0);
 }
 
 struct tcp_connection *tcp_connections_add(struct tcp_connections *connections, struct key key)
@@ -41,7 +41,7 @@ struct tcp_connection *tcp_connections_add(struct tcp_connections *connections, 
 	struct tcp_generation *young = &connections->young;
 	const struct tcp_connection *known = tcp_connection_in(&connections->old, &key);
 	struct tcp_connection *state =
-		&young->states[table_row(&young->keys, key) - young->keys.rows];
+		&young->states[flow_hash_row(&young->keys, key) - young->keys.rows];
 
 	*state = known ? *known : (struct tcp_connection){ 0 };
 	return state;

@@ -14,8 +14,8 @@ struct tcp_counts {
 
 static inline void tcp_counts_add(struct tcp_counts *sum, const struct tcp_counts *part)
 {
-	for (size_t way = 0; way < ARRAY_SIZE(sum->retransmits); way++)
-		sum->retransmits[way] += part->retransmits[way];
+	for (size_t dir = 0; dir < ARRAY_SIZE(sum->retransmits); dir++)
+		sum->retransmits[dir] += part->retransmits[dir];
 	sum->resets += part->resets;
 	sum->zero_windows += part->zero_windows;
 	sum->unanswered += part->unanswered;

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "cells.h"
 
-#include "flows/feed.h"
-#include "flows/tunnel.h"
+#include "flows/record_printer.h"
+#include "flows/tunnel_ids.h"
 
 /* As much of an id as "docker ps" shows. */
 #define CONTAINER_LEN 12
@@ -20,34 +20,34 @@ static void set_text(struct text *cell, const char *text, size_t len_max)
 	*escape(cell->text, text, strnlen(text, len_max), ESCAPE_QUOTED) = '\0';
 }
 
-static void name_owner(const struct member *member, struct text *cells)
+static void name_owner(const struct owner_entry *entry, struct text *cells)
 {
 	for (int cell = COMM_CELL; cell <= CONTAINER_CELL; cell++)
 		stpcpy(cells[cell].text, "-");
-	if (!member)
+	if (!entry)
 		return;
-	if (member->kind == OWNER_PROCESS)
-		set_text(&cells[COMM_CELL], member->owner.comm, INTERFACE_NAME_SIZE);
-	if (member->owner.pid)
-		*put_u32(cells[PID_CELL].text, member->owner.pid) = '\0';
-	if (member->owner.container)
-		set_text(&cells[CONTAINER_CELL], member->owner.container, CONTAINER_LEN);
+	if (entry->kind == OWNER_PROCESS)
+		set_text(&cells[COMM_CELL], entry->owner.comm, INTERFACE_NAME_SIZE);
+	if (entry->owner.pid)
+		*put_u32(cells[PID_CELL].text, entry->owner.pid) = '\0';
+	if (entry->owner.container)
+		set_text(&cells[CONTAINER_CELL], entry->owner.container, CONTAINER_LEN);
 }
 
-void whole_names(const struct interface *interface, const struct member *member, const char *site,
-		 const struct key *key, struct text *cells)
+void whole_names(const struct interface *interface, const struct owner_entry *entry,
+		 const char *server_name, const struct key *key, struct text *cells)
 {
 	cells[IFACE_CELL] = name_of(interface);
 	*put_local_end(cells[LOCAL_CELL].text, key) = '\0';
 	*put_remote_end(cells[REMOTE_CELL].text, key) = '\0';
 	*put_key_protocol(cells[PROTO_CELL].text, key) = '\0';
 	*put_key_tunnel(cells[TUNNEL_CELL].text, key) = '\0';
-	name_owner(member, cells);
+	name_owner(entry, cells);
 	/* The end of a long name says the most. */
-	site = site ?: "-";
-	if (strlen(site) > INTERFACE_NAME_SIZE)
-		site += strlen(site) - INTERFACE_NAME_SIZE;
-	set_text(&cells[SERVER_CELL], site, INTERFACE_NAME_SIZE);
+	server_name = server_name ?: "-";
+	if (strlen(server_name) > INTERFACE_NAME_SIZE)
+		server_name += strlen(server_name) - INTERFACE_NAME_SIZE;
+	set_text(&cells[SERVER_CELL], server_name, INTERFACE_NAME_SIZE);
 	if (!key_has_interface(key))
 		stpcpy(cells[IFACE_CELL].text, "-");
 	if (key->parts & KEY_OTHER) {
@@ -64,12 +64,12 @@ static bool has_word(const char *text, const char *word, size_t len)
 	return false;
 }
 
-bool names_match(const struct interface *interface, const struct member *member, const char *site,
-		 const struct key *key, const char *search)
+bool names_match(const struct interface *interface, const struct owner_entry *entry,
+		 const char *server_name, const struct key *key, const char *search)
 {
 	struct text cells[NAME_CELLS];
 
-	whole_names(interface, member, site, key, cells);
+	whole_names(interface, entry, server_name, key, cells);
 	while (*(search += strspn(search, " "))) {
 		size_t len = strcspn(search, " ");
 		bool found = false;

@@ -3,7 +3,7 @@
 
 /* The words that name a row, which the screen shows and the search looks in. */
 #include "escape.h"
-#include "flows/tally.h"
+#include "flows/flow_table.h"
 #include "format/append.h"
 
 struct text {
@@ -24,10 +24,10 @@ enum {
 };
 
 struct text name_of(const struct interface *interface);
-/* member is the key's owner and site its server name, or NULL. */
-void whole_names(const struct interface *interface, const struct member *member, const char *site,
-		 const struct key *key, struct text *cells);
+/* owner is the key's owner and site its server name, or NULL. */
+void whole_names(const struct interface *interface, const struct owner_entry *entry,
+		 const char *server_name, const struct key *key, struct text *cells);
 
 /* Whether each of the search's words is part of some cell, in either case. */
-bool names_match(const struct interface *interface, const struct member *member, const char *site,
-		 const struct key *key, const char *search);
+bool names_match(const struct interface *interface, const struct owner_entry *entry,
+		 const char *server_name, const struct key *key, const char *search);

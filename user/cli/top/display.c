@@ -42,9 +42,9 @@ void write_cell(int y, int x, int attributes, const char *cell)
 	mvaddstr(y, x, cell);
 }
 
-void write_bar_cell(const struct display *display, int y, int x, int way)
+void write_bar_cell(const struct display *display, int y, int x, int dir)
 {
 	static const char *const cells[][2] = { { "<", ">" }, { "█", "▒" } };
 
-	write_cell(y, x, colour_of(display, COLOUR_IN + way), cells[display->unicode][way]);
+	write_cell(y, x, colour_of(display, COLOUR_IN + dir), cells[display->unicode][dir]);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 /* The state of the screen, and the strokes that all of its parts are drawn with. */
-#include "names.h"
+#include "columns.h"
 
 struct display {
 	struct view view;
@@ -33,5 +33,5 @@ __attribute__((format(printf, 4, 5))) void write_at(int y, int x, int attributes
 /* One cell, of however many bytes. */
 void write_cell(int y, int x, int attributes, const char *cell);
 
-/* The two ways differ in shape too, for terminals without colour. */
-void write_bar_cell(const struct display *display, int y, int x, int way);
+/* The two directions differ in shape too, for terminals without colour. */
+void write_bar_cell(const struct display *display, int y, int x, int dir);

@@ -58,29 +58,29 @@ static void draw_title(const struct display *display, const struct interface_vie
 		 status);
 }
 
-static void draw_graph(const struct display *display, const struct interface_view *shown, int way,
+static void draw_graph(const struct display *display, const struct interface_view *shown, int dir,
 		       int height)
 {
 	static const char *const blocks[][9] = {
 		{ " ", "_", "_", ".", ".", ":", ":", "#", "#" },
 		{ " ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" },
 	};
-	int width = MIN(COLS / 2 - 1, HISTORY_LEN), left = way * (COLS / 2 + 1);
-	int colour = colour_of(display, COLOUR_IN + way);
-	const struct amount *recent = &shown->sum.recent[way];
-	const double *history = shown->bytes_per_second[way];
+	int width = MIN(COLS / 2 - 1, HISTORY_LEN), left = dir * (COLS / 2 + 1);
+	int colour = colour_of(display, COLOUR_IN + dir);
+	const struct amount *recent = &shown->sum.recent[dir];
+	const double *history = shown->bytes_per_second[dir];
 	double seconds = display->view.seconds, peak = 0;
 
 	for (int age = 0; age < width; age++)
 		peak = MAX(peak, history[age]);
 	/* On a narrow screen, the incoming side's text runs into this one's. */
-	for (int y = 1; y <= 2 && way == OUT; y++)
+	for (int y = 1; y <= 2 && dir == OUT; y++)
 		write_at(y, left - 1, 0, "%*s", COLS, "");
 	write_at(1, left, A_BOLD | colour, "%-3s %5s bit/s  %5s packets/s",
-		 way == IN ? "in" : "out", scaled(8 * (double)recent->bytes / seconds).text,
+		 dir == IN ? "in" : "out", scaled(8 * (double)recent->bytes / seconds).text,
 		 scaled((double)recent->packets / seconds).text);
 	write_at(2, left, 0, "peak %s bit/s  total %s bytes", scaled(8 * peak).text,
-		 scaled((double)total_bytes(&shown->sum, way)).text);
+		 scaled((double)total_bytes(&shown->sum, dir)).text);
 	for (int age = 0; age < width && peak > 0; age++) {
 		int eighths =
 			history[age] > 0 ? MAX((int)(8 * height * history[age] / peak), 1) : 0;
@@ -183,8 +183,8 @@ static void draw_traffic(struct display *display)
 	int graph_height = MIN(MAX((LINES - 8) / 4, 0), 10), top = 3 + graph_height;
 
 	draw_title(display, shown);
-	for (int way = IN; way <= OUT; way++)
-		draw_graph(display, shown, way, graph_height);
+	for (int dir = IN; dir <= OUT; dir++)
+		draw_graph(display, shown, dir, graph_height);
 	if (is_inner(shown))
 		write_at(top++, 0, A_BOLD,
 			 "%s leads to containers: what comes in on it is what they send",

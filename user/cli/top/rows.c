@@ -34,17 +34,17 @@ static void draw_bar(const struct display *display, int y, int x, const struct r
 			mvchgat(y, 0, len, A_REVERSE, 0, NULL);
 		return;
 	}
-	for (int way = IN; way <= OUT; way++) {
+	for (int dir = IN; dir <= OUT; dir++) {
 		if (view->order == BY_RETRANSMITS)
-			end += scale * (double)view_tcp_counts(view, ranked->row).retransmits[way];
+			end += scale * (double)view_tcp_counts(view, ranked->row).retransmits[dir];
 		else if (view->order > BY_TOTAL)
-			end += way == IN ? scale * (double)ranked->weight : 0;
+			end += dir == IN ? scale * (double)ranked->weight : 0;
 		else if (view->order == BY_TOTAL)
-			end += scale * (double)total_bytes(ranked->row, way);
-		else if (view->order != (way == IN ? BY_OUT_RATE : BY_IN_RATE))
-			end += scale * (double)ranked->row->recent[way].bytes;
+			end += scale * (double)total_bytes(ranked->row, dir);
+		else if (view->order != (dir == IN ? BY_OUT_RATE : BY_IN_RATE))
+			end += scale * (double)ranked->row->recent[dir].bytes;
 		for (; x + 0.5 < end; x++)
-			write_bar_cell(display, y, x, way);
+			write_bar_cell(display, y, x, dir);
 	}
 }
 
@@ -73,11 +73,11 @@ static void draw_position(const struct display *display, int y, int rows)
 static void draw_amounts(const struct display *display, int y, int x, int width,
 			 const struct conversation *row)
 {
-	for (int way = IN; way <= OUT; way++) {
-		write_at(y, x + way * width, colour_of(display, COLOUR_IN + way), "%*s", width,
-			 scaled(8 * (double)row->recent[way].bytes / display->view.seconds).text);
-		write_at(y, x + (2 + way) * width, 0, "%*s", width,
-			 scaled((double)total_bytes(row, way)).text);
+	for (int dir = IN; dir <= OUT; dir++) {
+		write_at(y, x + dir * width, colour_of(display, COLOUR_IN + dir), "%*s", width,
+			 scaled(8 * (double)row->recent[dir].bytes / display->view.seconds).text);
+		write_at(y, x + (2 + dir) * width, 0, "%*s", width,
+			 scaled((double)total_bytes(row, dir)).text);
 	}
 }
 

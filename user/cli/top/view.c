@@ -26,17 +26,17 @@ int view_init(struct view *view)
 	view->ranking = calloc(ROWS_MAX, sizeof(*view->ranking));
 	if (!view->conversations || !view->interfaces || !view->ranking)
 		return out_of_memory();
-	err = table_init(&view->groups, ROWS_MAX);
+	err = flow_hash_init(&view->groups, ROWS_MAX);
 	if (err || !view->has_tcp)
 		return err;
 	view->tcp = calloc(ROWS_MAX, sizeof(*view->tcp));
-	return view->tcp ? table_init_tcp(&view->groups) : out_of_memory();
+	return view->tcp ? flow_hash_init_tcp(&view->groups) : out_of_memory();
 }
 
 void view_free(struct view *view)
 {
 	free(view->tcp);
-	table_free(&view->groups);
+	flow_hash_free(&view->groups);
 	free(view->conversations);
 	free(view->interfaces);
 	free(view->ranking);
@@ -44,31 +44,31 @@ void view_free(struct view *view)
 
 static void add_to_history(struct view *view, const struct conversation *row, double seconds)
 {
-	for (int way = IN; way <= OUT; way++)
-		view->interfaces[row->key.interface].bytes_per_second[way][0] +=
-			(double)row->recent[way].bytes / seconds;
+	for (int dir = IN; dir <= OUT; dir++)
+		view->interfaces[row->key.interface].bytes_per_second[dir][0] +=
+			(double)row->recent[dir].bytes / seconds;
 }
 
-void view_extend_history(struct view *view, const struct tally *tally, uint64_t interval_ns)
+void view_extend_history(struct view *view, const struct flow_table *table, uint64_t interval_ns)
 {
 	double seconds = (double)(interval_ns ?: 1) / NS_PER_SEC;
 
-	for (uint32_t i = 0; i < tally->interface_count; i++) {
+	for (uint32_t i = 0; i < table->interface_count; i++) {
 		struct interface_view *shown = &view->interfaces[i];
 
-		if (shown->history_instance != tally->interfaces[i].instance)
+		if (shown->history_instance != table->interfaces[i].instance)
 			memset(shown->bytes_per_second, 0, sizeof(shown->bytes_per_second));
-		shown->history_instance = tally->interfaces[i].instance;
-		for (int way = IN; way <= OUT; way++) {
-			double *history = shown->bytes_per_second[way];
+		shown->history_instance = table->interfaces[i].instance;
+		for (int dir = IN; dir <= OUT; dir++) {
+			double *history = shown->bytes_per_second[dir];
 
 			memmove(history + 1, history, (HISTORY_LEN - 1) * sizeof(*history));
 			*history = 0;
 		}
-		add_to_history(view, &tally->interfaces[i].other, seconds);
+		add_to_history(view, &table->interfaces[i].other, seconds);
 	}
-	for (uint32_t row = 0; row < tally->table.count; row++)
-		add_to_history(view, &tally->table.rows[row], seconds);
+	for (uint32_t row = 0; row < table->hash.count; row++)
+		add_to_history(view, &table->hash.rows[row], seconds);
 }
 
 static void sum_interfaces(struct view *view)
@@ -86,30 +86,30 @@ static void sum_interfaces(struct view *view)
 /* For the rows that view_take() has copied. */
 static void take_tcp_counts(struct view *view, const struct interval *interval)
 {
-	const struct tally *tally = interval->tally;
-	uint32_t ledger_first =
-		view->conversation_count - (interval->ledger ? interval->ledger->table.count : 0);
+	const struct flow_table *table = interval->table;
+	uint32_t dedup_first =
+		view->conversation_count - (interval->dedup ? interval->dedup->hash.count : 0);
 
-	memcpy(view->tcp, tally->table.tcp, tally->table.count * sizeof(*view->tcp));
-	for (uint32_t i = tally->table.count; i < ledger_first; i++)
-		view->tcp[i] = tally->interfaces[view->conversations[i].key.interface].other_tcp;
-	for (uint32_t i = ledger_first; i < view->conversation_count; i++)
-		view->tcp[i] = ledger_tcp(interval->ledger, tally, i - ledger_first);
+	memcpy(view->tcp, table->hash.tcp, table->hash.count * sizeof(*view->tcp));
+	for (uint32_t i = table->hash.count; i < dedup_first; i++)
+		view->tcp[i] = table->interfaces[view->conversations[i].key.interface].other_tcp;
+	for (uint32_t i = dedup_first; i < view->conversation_count; i++)
+		view->tcp[i] = dedup_tcp(interval->dedup, table, i - dedup_first);
 }
 
 void view_take(struct view *view, const struct interval *interval)
 {
-	const struct tally *tally = interval->tally;
-	const struct ledger *ledger = interval->ledger;
+	const struct flow_table *table = interval->table;
+	const struct dedup_table *dedup = interval->dedup;
 
 	view->seconds = (double)(interval->length_ns ?: 1) / NS_PER_SEC;
 	view->end_ns = interval->end_ns;
-	view->conversation_count = tally->table.count;
-	memcpy(view->conversations, tally->table.rows,
-	       tally->table.count * sizeof(*view->conversations));
-	view->interface_count = tally->interface_count;
+	view->conversation_count = table->hash.count;
+	memcpy(view->conversations, table->hash.rows,
+	       table->hash.count * sizeof(*view->conversations));
+	view->interface_count = table->interface_count;
 	for (uint32_t i = 0; i < view->interface_count; i++) {
-		const struct interface *interface = &tally->interfaces[i];
+		const struct interface *interface = &table->interfaces[i];
 
 		view->interfaces[i].interface = *interface;
 		view->interfaces[i].sum = (struct conversation){ 0 };
@@ -119,19 +119,19 @@ void view_take(struct view *view, const struct interval *interval)
 			view->conversations[view->conversation_count++] = interface->other;
 	}
 	sum_interfaces(view);
-	for (uint32_t i = 0; ledger && i < ledger->table.count; i++)
-		view->conversations[view->conversation_count++] = ledger_row(ledger, i);
+	for (uint32_t i = 0; dedup && i < dedup->hash.count; i++)
+		view->conversations[view->conversation_count++] = dedup_row(dedup, i);
 	if (view->has_tcp)
 		take_tcp_counts(view, interval);
 	view_arrange(view);
 }
 
-void view_keep_owners(const struct view *view, struct roster *roster)
+void view_keep_owners(const struct view *view, struct owner_table *owners)
 {
 	for (uint32_t i = 0; i < view->conversation_count; i++)
-		roster_keep(roster, &view->conversations[i].key);
-	roster_keep(roster, &view->opened.key);
-	roster_keep(roster, &view->cursor_key);
+		owner_table_keep(owners, &view->conversations[i].key);
+	owner_table_keep(owners, &view->opened.key);
+	owner_table_keep(owners, &view->cursor_key);
 }
 
 static uint64_t tcp_weight(const struct view *view, const struct conversation *row)
@@ -180,14 +180,14 @@ static void sort_first_rows(struct view *view)
 
 	qsort(first, FIRST_ROWS, sizeof(*first), heavier_first);
 	for (struct ranked *next = last + 1; next < first + view->ranked_count; next++) {
-		struct ranked rising = *next, *place = last;
+		struct ranked rising = *next, *position = last;
 
 		if (heavier_first(&rising, last) > 0)
 			continue;
 		*next = *last;
-		for (; place > first && heavier_first(&rising, place - 1) < 0; place--)
-			*place = place[-1];
-		*place = rising;
+		for (; position > first && heavier_first(&rising, position - 1) < 0; position--)
+			*position = position[-1];
+		*position = rising;
 	}
 	view->sorted_count = FIRST_ROWS;
 }
@@ -206,21 +206,22 @@ void view_sort(struct view *view, uint32_t count)
 
 static bool is_selected(const struct view *view, const struct key *key)
 {
-	/* An interface has all that crossed it. Elsewhere the ledger's rows replace those with an
-	 * owner. */
+	/* An interface has all that crossed it. Elsewhere the dedup table's rows replace those with
+	 * an owner. */
 	bool by_interface = view->grouping == BY_INTERFACE || view->opened.grouping == BY_INTERFACE;
 
 	if (key->owner && key->turned == by_interface)
 		return false;
 	if (view->opened.grouping != BY_CONVERSATION) {
-		struct key group = group_of(*key, view->opened.grouping, view->roster);
+		struct key group = group_of(*key, view->opened.grouping, view->owners);
 
 		if (!keys_equal(&group, &view->opened.key))
 			return false;
 	}
-	return !*view->search || names_match(&view->interfaces[key->interface].interface,
-					     member_of(view->roster, key),
-					     sites_name(view->sites, key), key, view->search);
+	return !*view->search ||
+	       names_match(&view->interfaces[key->interface].interface,
+			   owner_entry_of(view->owners, key),
+			   name_table_find(view->server_names, key), key, view->search);
 }
 
 static bool is_idle(const struct view *view, const struct conversation *row)
@@ -239,10 +240,10 @@ static void add_to_ranking(struct view *view, const struct conversation *row)
 static void add_to_group(struct view *view, const struct conversation *row)
 {
 	struct conversation *group =
-		table_row(&view->groups, group_of(row->key, view->grouping, view->roster));
+		flow_hash_row(&view->groups, group_of(row->key, view->grouping, view->owners));
 
 	if (view->has_tcp)
-		tcp_counts_add(table_tcp(&view->groups, group),
+		tcp_counts_add(flow_hash_tcp(&view->groups, group),
 			       &view->tcp[row - view->conversations]);
 	conversation_add(group, row);
 	group->last_ns = MAX(group->last_ns, row->last_ns);
@@ -268,7 +269,7 @@ static void follow_cursor(struct view *view)
 void view_arrange(struct view *view)
 {
 	view->ranked_count = view->idle_count = view->sorted_count = 0;
-	table_keep(&view->groups, 0);
+	flow_hash_keep(&view->groups, 0);
 	for (uint32_t i = 0; i < view->conversation_count; i++) {
 		const struct conversation *row = &view->conversations[i];
 

@@ -4,7 +4,7 @@
 /* What the screen shows: the last whole interval, selected, grouped and sorted. */
 #include "flows/group.h"
 #include "flows/interval.h"
-#include "flows/sites.h"
+#include "flows/name_table.h"
 
 #define HISTORY_LEN 256
 #define SEARCH_MAX  64 /* bytes, with the NUL */
@@ -37,7 +37,7 @@ struct ranked {
 };
 
 /* What a row takes: its copy, its rank and its group. */
-#define VIEW_ROW_COST (sizeof(struct conversation) + sizeof(struct ranked) + TABLE_ROW_COST)
+#define VIEW_ROW_COST (sizeof(struct conversation) + sizeof(struct ranked) + HASH_ROW_COST)
 
 struct view {
 	enum grouping grouping;
@@ -46,8 +46,8 @@ struct view {
 	bool shows_idle;
 	bool has_tcp; /* set before view_init() */
 	bool has_owners;
-	const struct roster *roster;
-	struct sites *sites; /* NULL without --names */
+	const struct owner_table *owners;
+	struct name_table *server_names; /* NULL without --names */
 	struct {
 		enum grouping grouping; /* BY_CONVERSATION if no group is open */
 		struct key key;
@@ -56,13 +56,13 @@ struct view {
 	double seconds; /* the interval's length */
 	int64_t end_ns; /* the interval's, since 1970 */
 
-	struct conversation *conversations; /* the tally's, and then the ledger's */
+	struct conversation *conversations; /* the flow table's, and then the dedup table's */
 	struct tcp_counts *tcp;		    /* in the same order, if it has them */
 	uint32_t conversation_count;
 	struct interface_view *interfaces;
 	uint32_t interface_count;
 
-	struct table groups;
+	struct flow_hash groups;
 	struct ranked *ranking;
 	uint32_t ranked_count, idle_count;
 	uint32_t sorted_count; /* the rest of the ranking is lighter, but in no order */
@@ -78,12 +78,12 @@ int view_init(struct view *view);
 void view_free(struct view *view);
 
 /* For every interval, also while the screen is paused. */
-void view_extend_history(struct view *view, const struct tally *tally, uint64_t interval_ns);
+void view_extend_history(struct view *view, const struct flow_table *table, uint64_t interval_ns);
 
 /* Copies the interval that ends now, and arranges it. */
 void view_take(struct view *view, const struct interval *interval);
 
-void view_keep_owners(const struct view *view, struct roster *roster);
+void view_keep_owners(const struct view *view, struct owner_table *owners);
 
 /* Call after a change of what is selected, or of the grouping or order. */
 void view_arrange(struct view *view);
@@ -100,7 +100,7 @@ static inline bool view_has_groups(const struct view *view)
 static inline struct tcp_counts view_tcp_counts(const struct view *view,
 						const struct conversation *row)
 {
-	return view_has_groups(view) ? *table_tcp(&view->groups, row) :
+	return view_has_groups(view) ? *flow_hash_tcp(&view->groups, row) :
 				       view->tcp[row - view->conversations];
 }
 
@@ -110,7 +110,7 @@ void view_move_cursor(struct view *view, int rows);
 void view_open_group(struct view *view);
 void view_close_group(struct view *view);
 
-static inline uint64_t total_bytes(const struct conversation *row, int way)
+static inline uint64_t total_bytes(const struct conversation *row, int dir)
 {
-	return row->earlier_bytes[way] + row->recent[way].bytes;
+	return row->earlier_bytes[dir] + row->recent[dir].bytes;
 }

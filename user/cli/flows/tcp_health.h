@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* --tcp: counts, for each row of the tally, the signs of why a connection is slow. */
-#include "tally.h"
+/* --tcp: counts, for each row of the flow table, the signs of why a connection is slow. */
+#include "flow_table.h"
 #include "tcp_connections.h"
 
 struct tcp_health {
-	struct tally *tally;
+	struct flow_table *table;
 	struct tcp_connections connections;
 	struct tcp_recent *recent;
 
@@ -18,20 +18,20 @@ struct tcp_health {
 };
 
 /*
- * Gives the tally's rows their counts. memory bounds the connections and the SYNs.
+ * Gives the flow table's rows their counts. memory bounds the connections and the SYNs.
  * tcp_health_free() is due even if this fails, and accepts zeros.
  */
-int tcp_health_init(struct tcp_health *health, struct tally *tally, size_t memory);
+int tcp_health_init(struct tcp_health *health, struct flow_table *table, size_t memory);
 void tcp_health_free(struct tcp_health *health);
 
-/* In place of tally_packet(). The packet must have a direction. */
+/* In position of flow_table_packet(). The packet must have a direction. */
 void tcp_health_packet(struct tcp_health *health, const struct ipring_packet *packet);
-/* The same in place of tally_count_inner(). */
+/* The same in place of flow_table_count_inner(). */
 void tcp_health_inner(struct tcp_health *health, const struct ipring_packet *packet,
 		      const struct ipring_packet *inner);
 
 /* Keeps the owners of the SYNs that wait. */
-void tcp_health_keep_owners(const struct tcp_health *health, struct roster *roster);
+void tcp_health_keep_owners(const struct tcp_health *health, struct owner_table *owners);
 
 /* Before an interval is handed over: counts the SYNs that have waited long enough, or all. */
 void tcp_health_settle(struct tcp_health *health, int64_t now_ns, bool all);

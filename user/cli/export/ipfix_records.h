@@ -2,8 +2,8 @@
 #pragma once
 
 /* IPFIX's templates, and the data records that follow them. */
+#include "flows/flow_table.h"
 #include "flows/splits.h"
-#include "flows/tally.h"
 
 enum template_id {
 	TEMPLATE_IPV4 = 256,
@@ -30,7 +30,7 @@ struct flow_record {
 	const struct split_key *split;
 	const struct conversation *seen; /* for the times and the flags */
 	struct amount amount;
-	int way;
+	int dir;
 	uint32_t ifindex;
 };
 
@@ -56,7 +56,7 @@ size_t record_len(enum template_id template);
 
 void put_flow_record(uint8_t *to, enum template_id template, const struct flow_record *record);
 /* The same but faster, for the usual row: one that is_ipv4() and has no split. */
-void put_ipv4_record(uint8_t *to, const struct conversation *row, int way, uint32_t ifindex);
+void put_ipv4_record(uint8_t *to, const struct conversation *row, int dir, uint32_t ifindex);
 void put_sampling_record(uint8_t *to, uint32_t domain);
 void put_losses_record(uint8_t *to, uint32_t domain, struct loss_totals losses);
 void put_interface_record(uint8_t *to, uint32_t domain, const struct interface *interface);

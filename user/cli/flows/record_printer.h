@@ -3,18 +3,18 @@
 
 /* The sink that prints a record for each active row, as text or JSON. */
 #include "format/append.h"
-#include "meter.h"
+#include "interval_timer.h"
 #include "sums.h"
 
 struct feed {
 	const struct meter_options *options;
 	struct output output;
 	struct sums sums;
-	struct sites *sites;	      /* or NULL */
+	struct name_table *names;     /* or NULL */
 	struct time_cache began[256]; /* by second, since neighbouring rows began at any time */
 };
 
-/* Gives the meter the sink, and its consumer the output. */
+/* Gives the interval timer the sink, and its consumer the output. */
 int feed_add(struct feed *feed, struct meter *meter, struct consumer *consumer);
 
 /* The address and the port, as far as the key has them; "-" if neither. */

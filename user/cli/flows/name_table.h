@@ -4,17 +4,17 @@
 /* The server name of each TCP connection, in bounded memory. The longest unused gives way. */
 #include "key.h"
 
-struct sites;
-struct tally;
+struct name_table;
+struct flow_table;
 
 /* NULL if memory is short. */
-struct sites *sites_new(size_t memory);
+struct name_table *name_table_new(size_t memory);
 /* Accepts NULL. */
-void sites_free(struct sites *sites);
+void name_table_free(struct name_table *names);
 
 /* flags are from tunnel_flags(), and say whether the connection is the one inside a tunnel. */
-void sites_take(struct sites *sites, struct tally *tally, const struct ipring_packet *packet,
-		uint32_t flags);
+void name_table_take(struct name_table *names, struct flow_table *table,
+		     const struct ipring_packet *packet, uint32_t flags);
 
 /* The name for a row of any interface and owner, or NULL. Accepts NULL. */
-const char *sites_name(struct sites *sites, const struct key *key);
+const char *name_table_find(struct name_table *names, const struct key *key);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "tcp.h"
+#include "tcp_health.h"
 
 #include <stdlib.h>
 
@@ -15,20 +15,20 @@ struct tcp_syn {
 	uint64_t time_ns;
 };
 
-int tcp_health_init(struct tcp_health *health, struct tally *tally, size_t memory)
+int tcp_health_init(struct tcp_health *health, struct flow_table *table, size_t memory)
 {
-	size_t each = 2 * (TABLE_ROW_COST + sizeof(struct tcp_connection)) + sizeof(struct tcp_syn);
+	size_t each = 2 * (HASH_ROW_COST + sizeof(struct tcp_connection)) + sizeof(struct tcp_syn);
 	uint32_t capacity =
 		memory_fit(memory - MIN(memory, sizeof(*health->recent)), each, CONNECTIONS_MAX);
 
-	health->tally = tally;
+	health->table = table;
 	health->syn_capacity = 1U << (31 - __builtin_clz(capacity));
 	health->syns = calloc(health->syn_capacity, sizeof(*health->syns));
 	health->recent = calloc(1, sizeof(*health->recent));
 	if (!health->syns || !health->recent)
 		return out_of_memory();
 	return tcp_connections_init(&health->connections, capacity) ?:
-								      table_init_tcp(&tally->table);
+		       flow_hash_init_tcp(&table->hash);
 }
 
 void tcp_health_free(struct tcp_health *health)
@@ -69,8 +69,8 @@ static void give_up_syn(struct tcp_health *health, uint32_t number, int64_t now_
 	if (!state)
 		return;
 	state->awaits_answer = false;
-	row = tally_touch(health->tally, syn_at(health, number)->key, now_ns);
-	tally_tcp(health->tally, row)->unanswered++;
+	row = flow_table_touch(health->table, syn_at(health, number)->key, now_ns);
+	flow_table_tcp(health->table, row)->unanswered++;
 }
 
 static void give_up_first_syn(struct tcp_health *health, int64_t now_ns)
@@ -80,10 +80,10 @@ static void give_up_first_syn(struct tcp_health *health, int64_t now_ns)
 		health->first_young_syn++;
 }
 
-void tcp_health_keep_owners(const struct tcp_health *health, struct roster *roster)
+void tcp_health_keep_owners(const struct tcp_health *health, struct owner_table *owners)
 {
 	for (uint32_t number = health->first_syn; number != health->next_syn; number++)
-		roster_keep(roster, &syn_at(health, number)->key);
+		owner_table_keep(owners, &syn_at(health, number)->key);
 }
 
 static bool is_overdue(uint64_t syn_ns, uint64_t now_ns)
@@ -93,12 +93,12 @@ static bool is_overdue(uint64_t syn_ns, uint64_t now_ns)
 
 void tcp_health_settle(struct tcp_health *health, int64_t now_ns, bool all)
 {
-	const struct tally *tally = health->tally;
+	const struct flow_table *table = health->table;
 
 	/* From the next interval on, a gone interface's number may be another's. */
-	for (uint32_t number = health->first_syn; tally->any_gone && number != health->next_syn;
+	for (uint32_t number = health->first_syn; table->any_gone && number != health->next_syn;
 	     number++)
-		if (tally->interfaces[syn_at(health, number)->key.interface].gone)
+		if (table->interfaces[syn_at(health, number)->key.interface].gone)
 			give_up_syn(health, number, now_ns);
 	while (health->first_syn != health->next_syn &&
 	       (all || is_overdue(syn_at(health, health->first_syn)->time_ns, now_ns) ||
@@ -118,7 +118,7 @@ add_connection(struct tcp_health *health, struct key key, int64_t now_ns)
 	return tcp_connections_add(&health->connections, key);
 }
 
-static int way_of(const struct ipring_packet *packet)
+static int dir_of(const struct ipring_packet *packet)
 {
 	return packet->direction == IPRING_OUT;
 }
@@ -126,18 +126,18 @@ static int way_of(const struct ipring_packet *packet)
 static void take_syn(struct tcp_health *health, struct tcp_connection *state, const struct key *key,
 		     const struct ipring_packet *packet, struct tcp_counts *counts)
 {
-	int way = way_of(packet);
-	bool same = state->has_syn && state->opener == way && state->syn_seq == packet->tcp.seq;
+	int dir = dir_of(packet);
+	bool same = state->has_syn && state->opener == dir && state->syn_seq == packet->tcp.seq;
 
 	if (health->next_syn - health->first_syn == health->syn_capacity)
 		give_up_first_syn(health, (int64_t)packet->time_ns);
 	/* When both ends open at once, the second SYN belongs to the same connection. */
-	if (state->awaits_answer && state->opener != way && !state->ends[way].seen)
+	if (state->awaits_answer && state->opener != dir && !state->ends[dir].seen)
 		return;
 	counts->unanswered = state->awaits_answer;
 	if (!same)
 		*state = (struct tcp_connection){ .has_syn = true,
-						  .opener = way,
+						  .opener = dir,
 						  .syn_seq = packet->tcp.seq };
 	state->syn_ns = packet->time_ns;
 	state->syn_number = health->next_syn;
@@ -149,15 +149,15 @@ static void take_syn(struct tcp_health *health, struct tcp_connection *state, co
 /* A SYN-ACK that is not the one before begins a connection too, whether its SYN was seen or not. */
 static void take_syn_ack(struct tcp_connection *state, const struct ipring_packet *packet)
 {
-	int way = way_of(packet);
+	int dir = dir_of(packet);
 
-	if (!state->ends[way].seen || state->syn_ack_seq == packet->tcp.seq)
+	if (!state->ends[dir].seen || state->syn_ack_seq == packet->tcp.seq)
 		return;
-	state->ends[way] = (struct tcp_sender){ 0 };
+	state->ends[dir] = (struct tcp_sender){ 0 };
 	if (state->has_syn && packet->tcp.ack == state->syn_seq + 1)
-		state->ends[!way].has_acked = false;
+		state->ends[!dir].has_acked = false;
 	else
-		state->ends[!way] = (struct tcp_sender){ 0 };
+		state->ends[!dir] = (struct tcp_sender){ 0 };
 }
 
 /* The opener's own ACK proves an answer too, which may have come by another interface. */
@@ -165,7 +165,7 @@ static void follow_handshake(struct tcp_connection *state, const struct ipring_p
 			     struct tcp_counts *counts)
 {
 	uint8_t flags = packet->tcp.flags & (IPRING_TCP_SYN | IPRING_TCP_ACK | IPRING_TCP_RST);
-	bool by_opener = way_of(packet) == state->opener;
+	bool by_opener = dir_of(packet) == state->opener;
 
 	if (state->awaits_answer && (!by_opener || flags & IPRING_TCP_ACK)) {
 		counts->unanswered = is_overdue(state->syn_ns, packet->time_ns);
@@ -194,10 +194,10 @@ static struct key ownerless_key(const struct ipring_packet *packet, uint16_t int
 	return key;
 }
 
-/* Giving up a SYN can move the rows, but not their places among the active ones. */
+/* Giving up a SYN can move the rows, but not their positions among the active ones. */
 static struct tcp_counts *counts_of(const struct tcp_health *health, uint32_t active)
 {
-	return tally_tcp(health->tally, health->tally->active[active]);
+	return flow_table_tcp(health->table, health->table->active[active]);
 }
 
 /* For a packet that may be more than plain data or an ACK. Its row may be "other". */
@@ -205,7 +205,7 @@ static __attribute__((noinline)) void take_event(struct tcp_health *health,
 						 struct tcp_connection *state, uint32_t active,
 						 const struct ipring_packet *packet)
 {
-	struct key row = health->tally->active[active]->key;
+	struct key row = health->table->active[active]->key;
 	uint8_t flags = packet->tcp.flags & (IPRING_TCP_SYN | IPRING_TCP_ACK);
 	struct tcp_counts counts = { .resets = !!(packet->tcp.flags & IPRING_TCP_RST),
 				     .zero_windows =
@@ -228,8 +228,8 @@ static always_inline uint32_t follow_connection(struct tcp_health *health,
 						struct tcp_connection *state, uint32_t active,
 						const struct ipring_packet *packet)
 {
-	struct tcp_sender *sender = &state->ends[way_of(packet)],
-			  *peer = &state->ends[!way_of(packet)];
+	struct tcp_sender *sender = &state->ends[dir_of(packet)],
+			  *peer = &state->ends[!dir_of(packet)];
 
 	if (unlikely(state->has_copies || (packet->tcp.seq != sender->next && sender->seen)) &&
 	    tcp_is_copy(health->recent, &state->has_copies, sender, peer, packet))
@@ -268,7 +268,7 @@ static __attribute__((noinline)) uint32_t follow_other(struct tcp_health *health
 {
 	struct key swapped = with_ends_swapped(key);
 	int64_t now_ns = (int64_t)packet->time_ns;
-	int way = way_of(packet);
+	int dir = dir_of(packet);
 	struct ipring_packet answer;
 
 	state = state ?: add_connection(health, key, now_ns);
@@ -277,12 +277,12 @@ static __attribute__((noinline)) uint32_t follow_other(struct tcp_health *health
 	} else if (!state->is_reverse && !state->ends[IN].seen && !state->ends[OUT].seen) {
 		const struct tcp_connection *request = find_connection(health, &swapped);
 
-		state->is_reverse = request && request->ends[way].seen && !request->ends[!way].seen;
+		state->is_reverse = request && request->ends[dir].seen && !request->ends[!dir].seen;
 	}
 	if (!state->is_reverse)
 		return follow_connection(health, state, active, packet);
 	answer = *packet;
-	answer.direction = way == OUT ? IPRING_IN : IPRING_OUT;
+	answer.direction = dir == OUT ? IPRING_IN : IPRING_OUT;
 	state = tcp_connection_in(&health->connections.young, &swapped) ?:
 			add_connection(health, swapped, now_ns);
 	return follow_connection(health, state, active, &answer);
@@ -309,16 +309,16 @@ static always_inline void follow(struct tcp_health *health, const struct convers
 	else
 		retransmits = follow_other(health, state, key, active, packet);
 	if (unlikely(retransmits))
-		counts_of(health, active)->retransmits[way_of(packet)] += retransmits;
+		counts_of(health, active)->retransmits[dir_of(packet)] += retransmits;
 }
 
 void tcp_health_packet(struct tcp_health *health, const struct ipring_packet *packet)
 {
-	follow(health, tally_count(health->tally, packet), packet);
+	follow(health, flow_table_count(health->table, packet), packet);
 }
 
 void tcp_health_inner(struct tcp_health *health, const struct ipring_packet *packet,
 		      const struct ipring_packet *inner)
 {
-	follow(health, tally_count_inner(health->tally, packet, inner), inner);
+	follow(health, flow_table_count_inner(health->table, packet, inner), inner);
 }

@@ -4,9 +4,9 @@
 /* Counts packets by conversation and interface, an interval at a time. */
 #include <net/if.h>
 
+#include "flow_hash.h"
+#include "owner_table.h"
 #include "qdiscs.h"
-#include "roster.h"
-#include "table.h"
 
 #define CONVERSATIONS_MAX (1u << 20)
 /* After this long without a packet, a conversation has ended. */
@@ -35,11 +35,11 @@ struct interface {
 	struct qdisc qdisc;
 };
 
-/* What a packet, or a run of packets one way, adds to its row. */
+/* What a packet, or a run of packets one direction, adds to its row. */
 struct addition {
 	struct amount amount;
 	int64_t time_ns, until_ns;
-	int way;
+	int dir;
 	uint8_t tcp_flags;
 };
 
@@ -51,8 +51,8 @@ static inline bool counts_all_offered(const struct ipring_options *source)
 	return !source->filter && source->families == IPRING_FAMILY_ALL;
 }
 
-struct tally {
-	struct table table;
+struct flow_table {
+	struct flow_hash hash;
 	struct conversation **active; /* this interval's rows, "other" ones too, as they came */
 	uint32_t active_count;
 	uint32_t forget_at;	      /* idle rows are looked for once the table has this many */
@@ -66,17 +66,18 @@ struct tally {
 	struct slot {
 		uint64_t serial;
 		uint16_t interface;
-	} * slots;	      /* by the library's slot, modulo INTERFACES_MAX */
-	struct roster roster; /* all zeros unless rows have owners */
-	/* The ledger's, in the order of the rows, or NULL. With it, each connection has its own
-	 * row. */
-	struct amount (*levels)[2];
+	} * slots;		   /* by the library's slot, modulo INTERFACES_MAX */
+	struct owner_table owners; /* all zeros unless rows have owners */
+	/* The dedup table's, in the order of the rows, or NULL. With it, each connection has its
+	 * own row. */
+	struct amount (*high_waters)[2];
 	uint64_t *connections; /* likewise, for the rows whose key has a tunnel in its place */
 	/* Likewise: this interval's loopback traffic once more, as the other end's owner sees it.
 	 */
-	struct table peers;
-	struct table splits;	 /* see splits.h; all zeros unless someone needs them */
-	uint32_t wire_tunnel_id; /* for tally_count_inner(), whose packet has the id of its row */
+	struct flow_hash peers;
+	struct flow_hash splits; /* see splits.h; all zeros unless someone needs them */
+	uint32_t wire_tunnel_id; /* for flow_table_count_inner(), whose packet has the id of its row
+				  */
 	uint32_t queued;
 	struct queued {
 		struct key key;
@@ -85,58 +86,63 @@ struct tally {
 	} queue[QUEUE_LEN];
 };
 
-static inline bool tally_has_owners(const struct tally *tally)
+static inline bool flow_table_has_owners(const struct flow_table *table)
 {
-	return tally->roster.members;
+	return table->owners.entries;
 }
 
-/* The counts of one of the tally's own rows, if it has any. */
-static inline struct tcp_counts *tally_tcp(const struct tally *tally,
-					   const struct conversation *row)
+/* The counts of one of the flow table's own rows, if it has any. */
+static inline struct tcp_counts *flow_table_tcp(const struct flow_table *table,
+						const struct conversation *row)
 {
 	if (row->key.parts & KEY_OTHER)
-		return &tally->interfaces[row->key.interface].other_tcp;
-	return table_tcp(&tally->table, row);
+		return &table->interfaces[row->key.interface].other_tcp;
+	return flow_hash_tcp(&table->hash, row);
 }
 
-#define for_each_active(row, tally)                                       \
-	for (struct conversation *const *next_ = (tally)->active, *(row); \
-	     next_ < (tally)->active + (tally)->active_count && ((row) = *next_); next_++)
+#define for_each_active(row, table)                                       \
+	for (struct conversation *const *next_ = (table)->active, *(row); \
+	     next_ < (table)->active + (table)->active_count && ((row) = *next_); next_++)
 
-/* owner_memory is 0 if rows have no owners. tally_free() is due even if this fails. */
-int tally_init(struct tally *tally, uint32_t capacity, size_t owner_memory);
-void tally_free(struct tally *tally);
+/* owner_memory is 0 if rows have no owners. flow_table_free() is due even if this fails. */
+int flow_table_init(struct flow_table *table, uint32_t capacity, size_t owner_memory);
+void flow_table_free(struct flow_table *table);
 
 /* An ipring_handler. */
-void tally_packet(void *tally, const struct ipring_packet *packet);
+void flow_table_packet(void *table, const struct ipring_packet *packet);
 /* For options.on_sum, beside that handler. */
-void tally_sum(void *tally, const struct ipring_sum *sum);
-/* In place of those two, if the tally has owners. */
-void tally_owned_packet(void *tally, const struct ipring_packet *packet);
-void tally_owned_sum(void *tally, const struct ipring_sum *sum);
-struct interface *tally_meet(struct tally *tally, const struct ipring_interface *iface);
+void flow_table_sum(void *table, const struct ipring_sum *sum);
+/* In position of those two, if the flow table has owners. */
+void flow_table_owned_packet(void *table, const struct ipring_packet *packet);
+void flow_table_owned_sum(void *table, const struct ipring_sum *sum);
+struct interface *flow_table_interface(struct flow_table *table,
+				       const struct ipring_interface *iface);
 
-/* As tally_packet(). Returns the row that an IP packet counted in, or NULL. The next call may move
- * it. */
-const struct conversation *tally_count(struct tally *tally, const struct ipring_packet *packet);
+/* As flow_table_packet(). Returns the row that an IP packet counted in, or NULL. The next call may
+ * move it. */
+const struct conversation *flow_table_count(struct flow_table *table,
+					    const struct ipring_packet *packet);
 /* The same in the row of inner, from innermost_packet(), but with the whole packet's size. */
-const struct conversation *tally_count_inner(struct tally *tally,
-					     const struct ipring_packet *packet,
-					     const struct ipring_packet *inner);
+const struct conversation *flow_table_count_inner(struct flow_table *table,
+						  const struct ipring_packet *packet,
+						  const struct ipring_packet *inner);
 /* Lists the key's row in this interval, even if it has no packet; or "other", if there is no room.
  */
-const struct conversation *tally_touch(struct tally *tally, struct key key, int64_t time_ns);
+const struct conversation *flow_table_touch(struct flow_table *table, struct key key,
+					    int64_t time_ns);
 
 /* Lists the interface's "other" row in this interval, even if it has no packet. */
-void tally_activate_other(struct tally *tally, struct interface *interface, int64_t time_ns);
+void flow_table_activate_other(struct flow_table *table, struct interface *interface,
+			       int64_t time_ns);
 
 /* The handlers may hold a few additions back. Call this before reading the rows. */
-void tally_settle(struct tally *tally);
+void flow_table_flush(struct flow_table *table);
 
 /* Begins the next interval. It takes time only for the rows that were active. */
-void tally_advance(struct tally *tally, int64_t now_ns);
+void flow_table_advance(struct flow_table *table, int64_t now_ns);
 
-/* Sums the conversations that have ended into "other". The tally does so itself as it grows. */
-void tally_forget_idle(struct tally *tally, int64_t now_ns);
+/* Sums the conversations that have ended into "other". The flow table does so itself as it grows.
+ */
+void flow_table_forget_idle(struct flow_table *table, int64_t now_ns);
 /* The same for all that are not active. */
-void tally_evict_idle(struct tally *tally, int64_t now_ns);
+void flow_table_evict_idle(struct flow_table *table, int64_t now_ns);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "records.h"
+#include "ipfix_records.h"
 
 #include <endian.h>
 
@@ -177,26 +177,26 @@ size_t record_len(enum template_id template)
 	return templates AT(template).record_len;
 }
 
-static always_inline uint8_t *put_addresses(uint8_t *to, const struct key *key, int way, size_t len)
+static always_inline uint8_t *put_addresses(uint8_t *to, const struct key *key, int dir, size_t len)
 {
-	to = mempcpy(to, way == OUT ? &key->local : &key->remote, len);
-	return mempcpy(to, way == OUT ? &key->remote : &key->local, len);
+	to = mempcpy(to, dir == OUT ? &key->local : &key->remote, len);
+	return mempcpy(to, dir == OUT ? &key->remote : &key->local, len);
 }
 
 static always_inline uint8_t *put_ip(uint8_t *to, enum template_id template,
 				     const struct flow_record *record)
 {
 	const struct key *key = record->key;
-	int way = record->way;
+	int dir = record->dir;
 
-	to = template != TEMPLATE_IPV4 && key->parts & KEY_IPV6 ? put_addresses(to, key, way, 16) :
-								  put_addresses(to, key, way, 4);
+	to = template != TEMPLATE_IPV4 && key->parts & KEY_IPV6 ? put_addresses(to, key, dir, 16) :
+								  put_addresses(to, key, dir, 4);
 	to = put_number(put_number(to, key->proto, 1), record->split->tos, 1);
 	if (template == TEMPLATE_ICMP || template == TEMPLATE_ICMPV6)
 		return put_number(to, record->split->icmp_type_code, 2);
-	to = put_number(to, way == OUT ? key->local_port : key->remote_port, 2);
-	to = put_number(to, way == OUT ? key->remote_port : key->local_port, 2);
-	return put_number(to, record->seen->tcp_flags[way], 1);
+	to = put_number(to, dir == OUT ? key->local_port : key->remote_port, 2);
+	to = put_number(to, dir == OUT ? key->remote_port : key->local_port, 2);
+	return put_number(to, record->seen->tcp_flags[dir], 1);
 }
 
 /* IANA has no kind of segment for Geneve, whose VNI is like VXLAN's. */
@@ -222,16 +222,16 @@ static always_inline void put_fields(uint8_t *to, enum template_id template,
 				     const struct flow_record *record)
 {
 	uint32_t ifindex = record->ifindex;
-	int way = record->way;
+	int dir = record->dir;
 
 	to = put_milliseconds(put_milliseconds(to, record->seen->first_ns), record->seen->last_ns);
 	to = put_number(put_number(to, record->amount.packets, 8), record->amount.bytes, 8);
-	to = put_number(put_number(to, way == IN ? ifindex : 0, 4), way == OUT ? ifindex : 0, 4);
-	to = put_number(put_number(to, way == OUT, 1), 1, 1);
+	to = put_number(put_number(to, dir == IN ? ifindex : 0, 4), dir == OUT ? ifindex : 0, 4);
+	to = put_number(put_number(to, dir == OUT, 1), 1, 1);
 	if (template == TEMPLATE_OTHER)
 		return;
 	if (template == TEMPLATE_MAC)
-		to = put_addresses(to, record->key, way, ETH_ALEN);
+		to = put_addresses(to, record->key, dir, ETH_ALEN);
 	if (template >= TEMPLATE_MAC)
 		to = put_number(to, record->key->ethertype, 2);
 	else
@@ -245,11 +245,11 @@ void put_flow_record(uint8_t *to, enum template_id template, const struct flow_r
 	put_fields(to, template, record);
 }
 
-void put_ipv4_record(uint8_t *to, const struct conversation *row, int way, uint32_t ifindex)
+void put_ipv4_record(uint8_t *to, const struct conversation *row, int dir, uint32_t ifindex)
 {
 	put_fields(to, TEMPLATE_IPV4,
 		   &(struct flow_record){ &row->key, &(struct split_key){ 0 }, row,
-					  row->recent[way], way, ifindex });
+					  row->recent[dir], dir, ifindex });
 }
 
 void put_sampling_record(uint8_t *to, uint32_t domain)

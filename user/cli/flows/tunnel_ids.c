@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "tunnel.h"
+#include "tunnel_ids.h"
 
 #include <stdlib.h>
 
+#include "flow_table.h"
 #include "format/append.h"
 #include "run/messages.h"
-#include "tally.h"
 
 #define PAIRS_PER_SET 4
 #define ROWS_PER_PAIR 4
@@ -18,7 +18,7 @@ struct tunnel_pair {
 	uint64_t used_ns;
 	uint32_t id, answer_id;
 	uint32_t seq;	   /* TCP's latest under id */
-	uint8_t direction; /* of the first packet; 0 in a free place */
+	uint8_t direction; /* of the first packet; 0 in a free position */
 	enum __attribute__((packed)) { UNANSWERED, PAIRED, APART } state;
 };
 
@@ -57,7 +57,7 @@ void tunnel_pairs_free(struct tunnel_pairs *pairs)
 	free(pairs->pairs);
 }
 
-/* The same both ways. */
+/* The same both directions. */
 static uint64_t hash_of(const struct ipring_packet *outer, const struct ipring_packet *inner)
 {
 	const struct key ends = key_of_ip(outer, 0);
@@ -74,8 +74,8 @@ static uint64_t hash_of(const struct ipring_packet *outer, const struct ipring_p
 	return hash_words(words, ARRAY_SIZE(words));
 }
 
-/* The place that has this hash, or else the one that was used longest ago. */
-static struct tunnel_pair *place_for(const struct tunnel_pairs *pairs, uint64_t hash)
+/* The position that has this hash, or else the one that was used longest ago. */
+static struct tunnel_pair *entry_for(const struct tunnel_pairs *pairs, uint64_t hash)
 {
 	struct tunnel_pair *set =
 		&pairs->pairs[((hash >> 32) * pairs->set_count >> 32) * PAIRS_PER_SET];
@@ -101,7 +101,7 @@ uint32_t tunnel_pairs_id(struct tunnel_pairs *pairs, const struct ipring_packet 
 			 const struct ipring_packet *inner)
 {
 	uint64_t hash = hash_of(outer, inner);
-	struct tunnel_pair *pair = place_for(pairs, hash);
+	struct tunnel_pair *pair = entry_for(pairs, hash);
 	uint32_t id = inner->tunnel.id;
 	bool back;
 
@@ -114,7 +114,7 @@ uint32_t tunnel_pairs_id(struct tunnel_pairs *pairs, const struct ipring_packet 
 	if (id == pair->id && !back) {
 		pair->seq = inner->tcp.seq;
 	} else if (id == pair->id || !back) {
-		/* One id goes both ways, or two go one way: the ids are tenants. */
+		/* One id goes both directions, or two go one direction: the ids are tenants. */
 		pair->state = APART;
 	} else if (pair->state == UNANSWERED && may_answer(pair, inner)) {
 		pair->state = PAIRED;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "dedup.h"
+#include "copies.h"
 
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -12,10 +12,10 @@
 #define LOOPBACK_INDEX 1
 #define NO_UPLINK      UINT32_MAX
 
-/* A record's number is twice its row's place among the active ones, plus its way. */
+/* A record's number is twice its row's position among the active ones, plus its direction. */
 struct search {
-	const struct tally *tally;
-	uint32_t uplink; /* among the tally's interfaces */
+	const struct flow_table *table;
+	uint32_t uplink; /* among the flow table's interfaces */
 	uint32_t *index; /* by hash, as large as the table's: 1 + a record's number, or 0 */
 	bool *copies;
 	bool *forwarded; /* it came in and went out with the same addresses and ports */
@@ -23,32 +23,32 @@ struct search {
 
 typedef struct key (*key_maker)(const struct search *search, uint32_t record);
 
-void dedup_open(struct dedup *dedup)
+void copy_finder_open(struct copy_finder *copy_finder)
 {
-	dedup->routes = open("/proc/thread-self/net/route", O_RDONLY | O_CLOEXEC);
+	copy_finder->routes = open("/proc/thread-self/net/route", O_RDONLY | O_CLOEXEC);
 }
 
-void dedup_close(struct dedup *dedup)
+void copy_finder_close(struct copy_finder *copy_finder)
 {
-	if (dedup->routes >= 0)
-		close(dedup->routes);
-	free(dedup->copies);
+	if (copy_finder->routes >= 0)
+		close(copy_finder->routes);
+	free(copy_finder->copies);
 }
 
 /* The routes to 0.0.0.0 come first. Unlike netlink, the file never waits for the network lock. */
-static uint32_t find_uplink(const struct dedup *dedup, const struct tally *tally)
+static uint32_t find_uplink(const struct copy_finder *copy_finder, const struct flow_table *table)
 {
 	char text[1024], name[IF_NAMESIZE], mask[9];
-	ssize_t len = pread(dedup->routes, text, sizeof(text) - 1, 0);
+	ssize_t len = pread(copy_finder->routes, text, sizeof(text) - 1, 0);
 
 	text[MAX(len, 0)] = '\0';
 	for (const char *line = text; (line = strchr(line, '\n')); line++) {
 		if (sscanf(line, "%15s %*s %*s %*s %*s %*s %*s %8s", name, mask) != 2 ||
 		    strcmp(mask, "00000000") != 0)
 			continue;
-		for (uint32_t i = 0; i < tally->interface_count; i++)
-			if (tally->interfaces[i].in_use && !tally->interfaces[i].gone &&
-			    !strcmp(tally->interfaces[i].name, name))
+		for (uint32_t i = 0; i < table->interface_count; i++)
+			if (table->interfaces[i].in_use && !table->interfaces[i].gone &&
+			    !strcmp(table->interfaces[i].name, name))
 				return i;
 	}
 	return NO_UPLINK;
@@ -56,7 +56,7 @@ static uint32_t find_uplink(const struct dedup *dedup, const struct tally *tally
 
 static const struct conversation *row_of(const struct search *search, uint32_t record)
 {
-	return search->tally->active[record / 2];
+	return search->table->active[record / 2];
 }
 
 static uint16_t interface_of(const struct search *search, uint32_t record)
@@ -65,17 +65,17 @@ static uint16_t interface_of(const struct search *search, uint32_t record)
 }
 
 /* What is on loopback crosses nothing else. */
-static bool may_cross(const struct tally *tally, const struct conversation *row)
+static bool may_cross(const struct flow_table *table, const struct conversation *row)
 {
 	return !(row->key.parts & KEY_OTHER) &&
-	       tally->interfaces[row->key.interface].index != LOOPBACK_INDEX;
+	       table->interfaces[row->key.interface].index != LOOPBACK_INDEX;
 }
 
 static bool is_candidate(const struct search *search, uint32_t record)
 {
 	const struct conversation *row = row_of(search, record);
 
-	return row->recent[record % 2].packets && may_cross(search->tally, row);
+	return row->recent[record % 2].packets && may_cross(search->table, row);
 }
 
 /* The source is its local end, and the destination its remote one, wherever it was seen. */
@@ -116,15 +116,16 @@ static struct key remote_end(const struct search *search, uint32_t record)
 	return one_end(search, record, record % 2 == IN);
 }
 
-/* The place in the index that has a record with this key, or else the free one that it would take.
+/* The position in the index that has a record with this key, or else the free one that it would
+ * take.
  */
-static always_inline uint32_t *place_of(const struct search *search, struct key key,
-					key_maker key_of)
+static always_inline uint32_t *position_of(const struct search *search, struct key key,
+					   key_maker key_of)
 {
-	const struct table *table = &search->tally->table;
-	uint32_t at = table_home(table, &key);
+	const struct flow_hash *hash = &search->table->hash;
+	uint32_t at = flow_hash_home(hash, &key);
 
-	for (; search->index[at]; at = (at + 1) & ((1U << table->index_bits) - 1)) {
+	for (; search->index[at]; at = (at + 1) & ((1U << hash->index_bits) - 1)) {
 		struct key found = key_of(search, search->index[at] - 1);
 
 		if (keys_equal(&found, &key))
@@ -147,19 +148,19 @@ static bool is_better(const struct search *search, uint32_t a, uint32_t b)
 		return packets_a > packets_b;
 	if (on_a == search->uplink || on_b == search->uplink)
 		return on_b != search->uplink;
-	return search->tally->interfaces[on_a].index < search->tally->interfaces[on_b].index;
+	return search->table->interfaces[on_a].index < search->table->interfaces[on_b].index;
 }
 
 static always_inline void index_best(const struct search *search, uint32_t record, key_maker key_of)
 {
-	uint32_t *place = place_of(search, key_of(search, record), key_of);
+	uint32_t *position = position_of(search, key_of(search, record), key_of);
 
-	if (!*place || is_better(search, record, *place - 1))
-		*place = record + 1;
+	if (!*position || is_better(search, record, *position - 1))
+		*position = record + 1;
 }
 
 /* Rows of one interface that differ only in their owner or tunnel are no copies of each other. */
-static void mark_same_ends(const struct search *search, uint32_t count)
+static void find_same_ends(const struct search *search, uint32_t count)
 {
 	for (uint32_t record = 0; record < count; record++)
 		if (is_candidate(search, record))
@@ -169,8 +170,8 @@ static void mark_same_ends(const struct search *search, uint32_t count)
 
 		if (!is_candidate(search, record))
 			continue;
-		best = *place_of(search, source_and_destination(search, record),
-				 source_and_destination) -
+		best = *position_of(search, source_and_destination(search, record),
+				    source_and_destination) -
 		       1;
 		search->forwarded[best] |= best % 2 != record % 2;
 		search->copies[record] = best % 2 != record % 2 ||
@@ -200,9 +201,9 @@ static bool may_be_translated(const struct search *search, uint32_t record)
  * NAT changes one end and leaves the other. Behind it, that other end passes for a local one,
  * while the interface that leads there has it as the remote one.
  */
-static void mark_behind_nat(const struct search *search, uint32_t count)
+static void find_behind_nat(const struct search *search, uint32_t count)
 {
-	memset(search->index, 0, sizeof(*search->index) << search->tally->table.index_bits);
+	memset(search->index, 0, sizeof(*search->index) << search->table->hash.index_bits);
 	for (uint32_t record = 0; record < count; record++)
 		if (may_be_translated(search, record))
 			index_best(search, record, remote_end);
@@ -212,19 +213,20 @@ static void mark_behind_nat(const struct search *search, uint32_t count)
 		if (interface_of(search, record) == search->uplink ||
 		    !may_be_translated(search, record))
 			continue;
-		outer = *place_of(search, one_end(search, record, record % 2 == OUT), remote_end);
+		outer = *position_of(search, one_end(search, record, record % 2 == OUT),
+				     remote_end);
 		search->copies[record] =
 			outer && !search->copies[outer - 1] &&
 			interface_of(search, outer - 1) != interface_of(search, record);
 	}
 }
 
-static bool several_interfaces_are_active(const struct tally *tally)
+static bool several_interfaces_are_active(const struct flow_table *table)
 {
 	const struct conversation *first = NULL;
 
-	for_each_active (row, tally) {
-		if (!may_cross(tally, row))
+	for_each_active (row, table) {
+		if (!may_cross(table, row))
 			continue;
 		first = first ?: row;
 		if (row->key.interface != first->key.interface)
@@ -233,24 +235,24 @@ static bool several_interfaces_are_active(const struct tally *tally)
 	return false;
 }
 
-int dedup_take(struct dedup *dedup, const struct tally *tally)
+int copy_finder_take(struct copy_finder *copy_finder, const struct flow_table *table)
 {
-	uint32_t count = 2 * tally->active_count;
-	struct search search = { .tally = tally };
+	uint32_t count = 2 * table->active_count;
+	struct search search = { .table = table };
 	bool has_memory;
 
-	free(dedup->copies);
-	dedup->copies = NULL;
-	if (!count || !several_interfaces_are_active(tally))
+	free(copy_finder->copies);
+	copy_finder->copies = NULL;
+	if (!count || !several_interfaces_are_active(table))
 		return 0;
-	search.uplink = find_uplink(dedup, tally);
-	search.copies = dedup->copies = calloc(count, sizeof(*search.copies));
+	search.uplink = find_uplink(copy_finder, table);
+	search.copies = copy_finder->copies = calloc(count, sizeof(*search.copies));
 	search.forwarded = calloc(count, sizeof(*search.forwarded));
-	search.index = calloc(1UL << tally->table.index_bits, sizeof(*search.index));
+	search.index = calloc(1UL << table->hash.index_bits, sizeof(*search.index));
 	has_memory = search.copies && search.forwarded && search.index;
 	if (has_memory) {
-		mark_same_ends(&search, count);
-		mark_behind_nat(&search, count);
+		find_same_ends(&search, count);
+		find_behind_nat(&search, count);
 	}
 	free(search.forwarded);
 	free(search.index);

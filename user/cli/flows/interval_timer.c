@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "meter.h"
+#include "interval_timer.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -49,48 +49,48 @@ bool meter_needs_owners(const struct meter_options *options)
 	return asks_for_owners(options) || (options->has_screen && !options->no_process);
 }
 
-bool meter_needs_ledger(const struct meter_options *options)
+bool meter_needs_dedup(const struct meter_options *options)
 {
 	return meter_needs_owners(options) &&
 	       (options->has_screen || groups_by_owner(options->grouping));
 }
 
-static bool has_ledger(const struct meter *meter)
+static bool has_dedup(const struct meter *meter)
 {
-	return meter->ledger.accounts;
+	return meter->dedup.entries;
 }
 
 /* Forgets the owners that nothing refers to. If they are too many, idle rows give way first. */
 static void sweep_owners(struct meter *meter, int64_t now_ns)
 {
-	struct tally *tally = &meter->tally;
-	struct roster *roster = &tally->roster;
+	struct flow_table *table = &meter->table;
+	struct owner_table *owners = &table->owners;
 
-	if (roster_is_crowded(roster)) {
-		tally_evict_idle(tally, now_ns);
-		ledger_forget(&meter->ledger, tally, INT64_MAX);
+	if (owner_table_is_crowded(owners)) {
+		flow_table_evict_idle(table, now_ns);
+		dedup_forget(&meter->dedup, table, INT64_MAX);
 	}
-	for (uint32_t i = 0; i < tally->table.count; i++)
-		roster_keep(roster, &tally->table.rows[i].key);
-	for (uint32_t i = 0; i < meter->ledger.table.count; i++)
-		roster_keep(roster, &meter->ledger.table.rows[i].key);
-	tcp_health_keep_owners(&meter->tcp, roster);
+	for (uint32_t i = 0; i < table->hash.count; i++)
+		owner_table_keep(owners, &table->hash.rows[i].key);
+	for (uint32_t i = 0; i < meter->dedup.hash.count; i++)
+		owner_table_keep(owners, &meter->dedup.hash.rows[i].key);
+	tcp_health_keep_owners(&meter->tcp, owners);
 	for_each_sink (sink, meter)
 		if (sink->keep_owners)
-			sink->keep_owners(sink->ctx, roster);
-	roster_sweep(roster);
+			sink->keep_owners(sink->ctx, owners);
+	owner_table_sweep(owners);
 }
 
 static void tell_of_overflow(struct meter *meter)
 {
 	char message[128];
 
-	if (!meter->tally.overflowed || meter->told_of_overflow || !budget_limits(MEMORY_FLOWS))
+	if (!meter->table.overflowed || meter->told_of_overflow || !budget_limits(MEMORY_FLOWS))
 		return;
 	meter->told_of_overflow = true;
 	snprintf(message, sizeof(message),
 		 "memory holds %u conversations; more are summed as other",
-		 meter->tally.table.capacity);
+		 meter->table.hash.capacity);
 	session_notice(message);
 }
 
@@ -98,26 +98,26 @@ static int hand_over(struct meter *meter, struct interval interval)
 {
 	int first_err = 0;
 
-	tally_settle(&meter->tally);
+	flow_table_flush(&meter->table);
 	tell_of_overflow(meter);
-	interval.tally = &meter->tally;
+	interval.table = &meter->table;
 	interval.capture = meter->capture;
 	if (meter->options->tcp)
 		tcp_health_settle(&meter->tcp, interval.end_ns, interval.last);
-	if (has_ledger(meter)) {
-		ledger_take(&meter->ledger, &meter->tally);
-		interval.ledger = &meter->ledger;
+	if (has_dedup(meter)) {
+		dedup_take(&meter->dedup, &meter->table);
+		interval.dedup = &meter->dedup;
 	}
 	for_each_sink (sink, meter) {
 		int err = sink->take(sink->ctx, &interval);
 
 		first_err = first_err ?: err;
 	}
-	if (has_ledger(meter))
-		ledger_advance(&meter->ledger, &meter->tally, interval.end_ns);
-	if (tally_has_owners(&meter->tally) && roster_needs_sweep(&meter->tally.roster))
+	if (has_dedup(meter))
+		dedup_advance(&meter->dedup, &meter->table, interval.end_ns);
+	if (flow_table_has_owners(&meter->table) && owner_table_needs_sweep(&meter->table.owners))
 		sweep_owners(meter, interval.end_ns);
-	tally_advance(&meter->tally, interval.end_ns);
+	flow_table_advance(&meter->table, interval.end_ns);
 	return first_err;
 }
 
@@ -185,9 +185,9 @@ static int end_last_file_interval(struct meter *meter)
 {
 	int64_t end_ns = (int64_t)meter->start_ns;
 
-	tally_settle(&meter->tally);
+	flow_table_flush(&meter->table);
 	tell_of_overflow(meter);
-	for_each_active (row, &meter->tally)
+	for_each_active (row, &meter->table)
 		end_ns = MAX(end_ns, row->last_ns);
 	return end_file_interval(meter, end_ns, true);
 }
@@ -237,12 +237,12 @@ static void follow_packet(void *meter, const struct ipring_packet *packet)
 
 static void take_file_packet(void *meter, const struct ipring_packet *packet)
 {
-	count_file_packet(meter, packet, tally_packet);
+	count_file_packet(meter, packet, flow_table_packet);
 }
 
 static void take_owned_file_packet(void *meter, const struct ipring_packet *packet)
 {
-	count_file_packet(meter, packet, tally_owned_packet);
+	count_file_packet(meter, packet, flow_table_owned_packet);
 }
 
 static void follow_file_packet(void *meter, const struct ipring_packet *packet)
@@ -256,7 +256,7 @@ static void count_inner(struct meter *meter, const struct ipring_packet *packet,
 	if (meter->options->tcp)
 		tcp_health_inner(&meter->tcp, packet, inner);
 	else
-		tally_count_inner(&meter->tally, packet, inner);
+		flow_table_count_inner(&meter->table, packet, inner);
 }
 
 /* The outer ports say nothing of who is the client. Either layer may be a fragment. */
@@ -270,7 +270,7 @@ static enum ipring_direction guess_in_tunnel(struct meter *meter,
 	return direction_of_datagram(&meter->fragments, packet, guess);
 }
 
-/* Stands in for the handler, so that a meter without --tunnels has nothing to test. */
+/* Stands in for the handler, so that a interval timer without --tunnels has nothing to test. */
 static void open_tunnel(void *ctx, const struct ipring_packet *packet)
 {
 	struct meter *meter = ctx;
@@ -289,7 +289,7 @@ static void open_tunnel(void *ctx, const struct ipring_packet *packet)
 		packet = &mended;
 		keep_up_with_file(meter, packet->time_ns);
 	}
-	meter->tally.wire_tunnel_id = inner.tunnel.id;
+	meter->table.wire_tunnel_id = inner.tunnel.id;
 	if (inner.tunnel.has_id)
 		inner.tunnel.id = tunnel_pairs_id(&meter->pairs, packet, &inner);
 	count_inner(meter, packet, &inner);
@@ -301,8 +301,8 @@ static void take_with_name(void *ctx, const struct ipring_packet *packet)
 	struct meter *meter = ctx;
 
 	meter->count_packet(meter, packet);
-	sites_take(meter->sites, &meter->tally, packet,
-		   tunnel_flags(&meter->options->source.library));
+	name_table_take(meter->names, &meter->table, packet,
+			tunnel_flags(&meter->options->source.library));
 }
 
 static int add_names(struct meter *meter, struct consumer *consumer)
@@ -310,8 +310,8 @@ static int add_names(struct meter *meter, struct consumer *consumer)
 	meter->count_packet = consumer->on_packet;
 	consumer->on_packet = take_with_name;
 	consumer->flags |= IPRING_NAMES;
-	meter->sites = sites_new(memory_share(MEMORY_NAME_TABLE));
-	return meter->sites ? 0 : out_of_memory();
+	meter->names = name_table_new(memory_share(MEMORY_NAME_TABLE));
+	return meter->names ? 0 : out_of_memory();
 }
 
 static int open_meter(void *ctx, struct ipring *capture, const struct user *user)
@@ -320,7 +320,7 @@ static int open_meter(void *ctx, struct ipring *capture, const struct user *user
 
 	meter->capture = capture;
 	if (!meter->options->source.library.file) {
-		int err = losses_open(&meter->losses, &meter->tally, capture,
+		int err = losses_open(&meter->losses, &meter->table, capture,
 				      meter->options->source.direction != DIRECTION_IN);
 
 		if (err)
@@ -360,9 +360,9 @@ static int close_meter(void *ctx, bool failed)
 	losses_close(&meter->losses);
 	tcp_health_free(&meter->tcp);
 	tunnel_pairs_free(&meter->pairs);
-	sites_free(meter->sites);
-	ledger_free(&meter->ledger);
-	tally_free(&meter->tally);
+	name_table_free(meter->names);
+	dedup_free(&meter->dedup);
+	flow_table_free(&meter->table);
 	return first_err;
 }
 
@@ -375,39 +375,40 @@ int meter_init(struct meter *meter, const struct meter_options *options, uint32_
 
 	*meter = (struct meter){ .options = options,
 				 .interval_ns = options->interval_ns ?: NS_PER_SEC };
-	*consumer = (struct consumer){ .on_packet = reads_file ? take_file_packet : tally_packet,
-				       .on_sum = tally_sum,
-				       .ctx = meter,
-				       .flags = IPRING_MARK_DECRYPTED | IPRING_TUNNEL_HEADERS,
-				       .catches_up = !reads_file,
-				       .open = open_meter,
-				       .drained = meter_update,
-				       .end = end_meter,
-				       .close = close_meter,
-				       .due_ns = reads_file ? NULL : &meter->due_ns };
+	*consumer =
+		(struct consumer){ .on_packet = reads_file ? take_file_packet : flow_table_packet,
+				   .on_sum = flow_table_sum,
+				   .ctx = meter,
+				   .flags = IPRING_MARK_DECRYPTED | IPRING_TUNNEL_HEADERS,
+				   .catches_up = !reads_file,
+				   .open = open_meter,
+				   .drained = meter_update,
+				   .end = end_meter,
+				   .close = close_meter,
+				   .due_ns = reads_file ? NULL : &meter->due_ns };
 	put_init();
-	err = tally_init(&meter->tally, capacity,
-			 has_owners ? memory_share(MEMORY_OWNER_TABLE) : 0);
+	err = flow_table_init(&meter->table, capacity,
+			      has_owners ? memory_share(MEMORY_OWNER_TABLE) : 0);
 	if (has_owners) {
 		consumer->flags |= IPRING_OWNERS;
-		consumer->on_packet = reads_file ? take_owned_file_packet : tally_owned_packet;
-		consumer->on_sum = tally_owned_sum;
+		consumer->on_packet = reads_file ? take_owned_file_packet : flow_table_owned_packet;
+		consumer->on_sum = flow_table_owned_sum;
 	}
-	meter->ledger.keeps_idle = options->has_screen;
-	if (!err && meter_needs_ledger(options)) {
+	meter->dedup.keeps_idle = options->has_screen;
+	if (!err && meter_needs_dedup(options)) {
 		consumer->flags |= IPRING_PEERS;
-		err = ledger_init(&meter->ledger, &meter->tally);
+		err = dedup_init(&meter->dedup, &meter->table);
 	}
 	if (!err && options->tcp) {
 		/* The kernel's sums have no sequence numbers. */
 		consumer->on_sum = NULL;
 		consumer->on_packet = reads_file ? follow_file_packet : follow_packet;
 		/* The events are rare, so the screen shows all since each row appeared. */
-		meter->tally.keeps_tcp = options->has_screen;
-		err = tcp_health_init(&meter->tcp, &meter->tally, memory_share(MEMORY_TCP));
+		meter->table.keeps_tcp = options->has_screen;
+		err = tcp_health_init(&meter->tcp, &meter->table, memory_share(MEMORY_TCP));
 	}
 	if (!err && tunnel_flags(&options->source.library)) {
-		err = tunnel_pairs_init(&meter->pairs, meter->tally.table.capacity);
+		err = tunnel_pairs_init(&meter->pairs, meter->table.hash.capacity);
 		meter->on_plain_packet = consumer->on_packet;
 		consumer->on_packet = open_tunnel;
 	}

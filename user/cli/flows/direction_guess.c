@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "direction.h"
+#include "direction_guess.h"
 
 /* Ids have 32 bits at most. */
 #define ANY_ID UINT64_MAX

@@ -4,7 +4,7 @@
 #include <netinet/in.h>
 #include <stdlib.h>
 
-#include "flows/meter.h"
+#include "flows/interval_timer.h"
 #include "flows/sums.h"
 #include "unit.h"
 
@@ -26,26 +26,26 @@ static struct run {
 	struct consumer consumer;
 	struct sums sums;
 	struct amount owned[2], other;
-	uint32_t most_groups, most_members, most_accounts;
+	uint32_t most_groups, most_owners, most_entries;
 } run;
 
 static int add_up(void *ctx, const struct interval *interval)
 {
-	const struct table *groups = &run.sums.groups;
+	const struct flow_hash *groups = &run.sums.groups;
 
 	sums_take(&run.sums, interval);
 	for (const struct conversation *row = groups->rows; row < groups->rows + groups->count;
 	     row++) {
-		for (int way = IN; way <= OUT; way++) {
-			struct amount *sum = row->key.owner ? &run.owned[way] : &run.other;
+		for (int dir = IN; dir <= OUT; dir++) {
+			struct amount *sum = row->key.owner ? &run.owned[dir] : &run.other;
 
-			sum->packets += row->recent[way].packets;
-			sum->bytes += row->recent[way].bytes;
+			sum->packets += row->recent[dir].packets;
+			sum->bytes += row->recent[dir].bytes;
 		}
 	}
 	run.most_groups = MAX(run.most_groups, groups->count);
-	run.most_members = MAX(run.most_members, interval->tally->roster.count);
-	run.most_accounts = MAX(run.most_accounts, interval->ledger->table.count);
+	run.most_owners = MAX(run.most_owners, interval->table->owners.count);
+	run.most_entries = MAX(run.most_entries, interval->dedup->hash.count);
 	return 0;
 }
 
@@ -55,7 +55,7 @@ static int begin(void **state)
 					 .grouping = BY_PROCESS } };
 	assert_int_equal(meter_init(&run.meter, &run.options, CONVERSATIONS_MAX, &run.consumer), 0);
 	meter_add_sink(&run.meter, (struct sink){ .take = add_up });
-	return sums_init(&run.sums, &run.meter.tally, BY_PROCESS, false);
+	return sums_init(&run.sums, &run.meter.table, BY_PROCESS, false);
 }
 
 static int clean_up(void **state)
@@ -69,20 +69,20 @@ static void finish(void)
 	assert_int_equal(run.consumer.end(run.consumer.ctx, false), 0);
 }
 
-struct sighting {
+struct observation {
 	uint64_t ms;
 	enum point point;
-	int way; /* the owner's */
+	int dir; /* the owner's */
 	uint32_t pid, connection, extra_len;
 };
 
 /* A container's packet. NAT gives it another address on the uplinks. Each has a new serial. */
-static void see(struct sighting seen)
+static void see(struct observation seen)
 {
 	static const uint8_t container[] = { 10, 2, 0, 2 }, host[] = { 10, 1, 0, 1 },
 			     server[] = { 10, 1, 0, 2 };
 	static uint64_t serial;
-	bool inner = seen.point == BRIDGE || seen.point == VETH, sent = seen.way == OUT;
+	bool inner = seen.point == BRIDGE || seen.point == VETH, sent = seen.dir == OUT;
 	const uint8_t *own = inner ? container : host;
 	struct ipring_owner owner = {
 		.serial = ++serial, .comm = "curl", .cgroup = "/", .pid = seen.pid
@@ -112,17 +112,17 @@ static void packets_on_their_way_at_an_intervals_end_count_once(void **state)
 	run.meter.interval_ns = *(uint64_t *)*state;
 	/* Three steps of 130 ms, so that every kind of packet meets an interval's end. */
 	for (uint64_t ms = 0; ms < 3000000; ms += 390) {
-		struct sighting seen = { .way = rand_r(&seed) % 2,
-					 .connection = rand_r(&seed) % 3 + ms / 10000,
-					 .extra_len = rand_r(&seed) % 1400 };
+		struct observation seen = { .dir = rand_r(&seed) % 2,
+					    .connection = rand_r(&seed) % 3 + ms / 10000,
+					    .extra_len = rand_r(&seed) % 1400 };
 
 		for (int step = 0; step < 3; step++) {
 			seen.ms = ms + 130ULL * step;
-			seen.point = seen.way == IN ? UPLINK + step : VETH - step;
+			seen.point = seen.dir == IN ? UPLINK + step : VETH - step;
 			see(seen);
 		}
-		expected[seen.way].packets++;
-		expected[seen.way].bytes += PACKET_LEN + seen.extra_len;
+		expected[seen.dir].packets++;
+		expected[seen.dir].bytes += PACKET_LEN + seen.extra_len;
 	}
 	finish();
 	assert_memory_equal(run.owned, expected, sizeof(expected));
@@ -132,8 +132,8 @@ static void packets_on_their_way_at_an_intervals_end_count_once(void **state)
 static void counting_goes_on_when_the_route_changes(void **state)
 {
 	for (uint64_t ms = 0; ms < 30000; ms += 100)
-		see((struct sighting){
-			.ms = ms, .point = ms / 10000 == 1 ? SECOND_UPLINK : UPLINK, .way = OUT });
+		see((struct observation){
+			.ms = ms, .point = ms / 10000 == 1 ? SECOND_UPLINK : UPLINK, .dir = OUT });
 	finish();
 	/* Back on the first route, one interval's packets look like those that were on their way.
 	 */
@@ -145,11 +145,11 @@ static void short_lived_processes_are_forgotten(void **state)
 	const uint32_t count = 2U << OWNER_BITS;
 
 	for (uint32_t pid = 0; pid < count; pid++)
-		see((struct sighting){ .ms = pid / 4, .pid = pid, .connection = pid });
+		see((struct observation){ .ms = pid / 4, .pid = pid, .connection = pid });
 	finish();
 	assert_int_equal(run.owned[IN].packets, count);
-	assert_in_range(run.most_members, 4000, (1U << OWNER_BITS) * 3 / 5);
-	assert_in_range(run.most_accounts, 4000, 20000);
+	assert_in_range(run.most_owners, 4000, (1U << OWNER_BITS) * 3 / 5);
+	assert_in_range(run.most_entries, 4000, 20000);
 }
 
 static void owners_beyond_the_limit_count_as_other(void **state)
@@ -157,7 +157,7 @@ static void owners_beyond_the_limit_count_as_other(void **state)
 	const uint32_t count = (1U << OWNER_BITS) + 1000;
 
 	for (uint32_t pid = 0; pid < count; pid++)
-		see((struct sighting){ .pid = pid, .connection = pid });
+		see((struct observation){ .pid = pid, .connection = pid });
 	finish();
 	assert_in_range(run.other.packets, 1000, 1010);
 	assert_int_equal(run.owned[IN].packets + run.other.packets, count);

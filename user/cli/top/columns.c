@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "names.h"
+#include "columns.h"
 
 #include <stdio.h>
 #include <sys/param.h>
@@ -31,17 +31,17 @@ static unsigned int shown_cells(const struct view *view, enum grouping grouping)
 static void names_of(const struct view *view, const struct key *key, enum grouping grouping,
 		     struct text *cells)
 {
-	const struct member *member = member_of(view->roster, key);
+	const struct owner_entry *entry = owner_entry_of(view->owners, key);
 	char *name = cells[grouping == BY_PROCESS ? COMM_CELL : CONTAINER_CELL].text;
 
-	whole_names(&view->interfaces[key->interface].interface, member,
-		    sites_name(view->sites, key), key, cells);
+	whole_names(&view->interfaces[key->interface].interface, entry,
+		    name_table_find(view->server_names, key), key, cells);
 	if (!groups_by_owner(grouping))
 		return;
 	if (key->parts & KEY_OTHER)
 		stpcpy(name, "(other)");
-	else if (!member || (grouping == BY_CONTAINER && !member->owner.container))
-		sprintf(name, "(%s)", owner_word(member));
+	else if (!entry || (grouping == BY_CONTAINER && !entry->owner.container))
+		sprintf(name, "(%s)", owner_word(entry));
 }
 
 char *put_group_name(char *to, const struct view *view, const struct key *key,
@@ -89,16 +89,16 @@ int measure_names(const struct view *view, const struct ranked *rows, int count,
 	int whole[NAME_CELLS], sum = 0, excess;
 	struct text cells[NAME_CELLS];
 
-	if (view->sites && view->grouping == BY_CONVERSATION)
+	if (view->server_names && view->grouping == BY_CONVERSATION)
 		shown |= 1 << SERVER_CELL;
 	for (int cell = 0; cell < NAME_CELLS; cell++)
 		whole[cell] = widths[cell] = (int)strlen(name_headings[cell].text);
 	for (int row = 0; row < count; row++) {
-		const struct member *member = member_of(view->roster, &rows[row].row->key);
+		const struct owner_entry *entry = owner_entry_of(view->owners, &rows[row].row->key);
 
-		if (member && view->grouping == BY_CONVERSATION)
-			shown |= member->owner.container ? OWNER_CELLS :
-							   OWNER_CELLS & ~(1 << CONTAINER_CELL);
+		if (entry && view->grouping == BY_CONVERSATION)
+			shown |= entry->owner.container ? OWNER_CELLS :
+							  OWNER_CELLS & ~(1 << CONTAINER_CELL);
 		if (rows[row].row->key.in_tunnel)
 			shown |= 1 << TUNNEL_CELL;
 		names_of(view, &rows[row].row->key, view->grouping, cells);

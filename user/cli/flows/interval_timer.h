@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* Feeds a capture to the tally, cuts time into intervals, and hands each to the sinks. */
-#include "direction.h"
+/* Feeds a capture to the flow table, cuts time into intervals, and hands each to the sinks. */
+#include "direction_guess.h"
 #include "group.h"
 #include "interval.h"
 #include "losses.h"
+#include "name_table.h"
 #include "print/lines_options.h"
 #include "run/session.h"
-#include "sites.h"
-#include "tcp.h"
-#include "tunnel.h"
+#include "tcp_health.h"
+#include "tunnel_ids.h"
 
 #define SINKS_MAX 4
 
@@ -32,13 +32,13 @@ extern const struct option_spec meter_group[];
 /* Whether an option needs owners, so that the run must fail without them. */
 bool asks_for_owners(const struct meter_options *options);
 bool meter_needs_owners(const struct meter_options *options);
-bool meter_needs_ledger(const struct meter_options *options);
+bool meter_needs_dedup(const struct meter_options *options);
 
 struct meter {
-	struct tally tally; /* first, as the handler's context */
+	struct flow_table table; /* first, as the handler's context */
 	struct tcp_health tcp;
-	struct ledger ledger;
-	struct sites *sites;	     /* NULL without --names */
+	struct dedup_table dedup;
+	struct name_table *names;    /* NULL without --names */
 	ipring_handler count_packet; /* what the handler for --names stands in for */
 	const struct meter_options *options;
 	struct ipring *capture;

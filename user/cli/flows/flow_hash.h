@@ -19,37 +19,38 @@ struct conversation {
 	uint64_t earlier_bytes[2];
 	/* Since 1970: the conversation's first packet, and this interval's first and last. */
 	int64_t began_ns, first_ns, last_ns;
-	uint32_t active; /* 0 if idle in this interval, or 1 + its place among the tally's active */
+	uint32_t active; /* 0 if idle in this interval, or 1 + its position among the flow table's
+			    active */
 	uint8_t tcp_flags[2]; /* seen in this interval */
 	bool begun;	      /* it has had a packet */
 };
 
-struct table {
+struct flow_hash {
 	struct conversation *rows; /* in the order of their arrival */
-	struct tcp_counts *tcp;	   /* in the same order; NULL without table_init_tcp() */
+	struct tcp_counts *tcp;	   /* in the same order; NULL without flow_hash_init_tcp() */
 	uint32_t count, capacity;
 	uint32_t *index; /* by hash, with linear probing: 1 + the row's number, or 0 */
 	uint32_t index_bits;
 	uint64_t seeds[KEY_WORDS]; /* secret, so that a sender cannot make keys collide */
 };
 
-/* The memory that a row can take, with its places in the index. */
-#define TABLE_ROW_COST (sizeof(struct conversation) + 8 * sizeof(uint32_t))
+/* The memory that a row can take, with its positions in the index. */
+#define HASH_ROW_COST (sizeof(struct conversation) + 8 * sizeof(uint32_t))
 
-/* table_free() is due even if this fails. */
-int table_init(struct table *table, uint32_t capacity);
+/* flow_hash_free() is due even if this fails. */
+int flow_hash_init(struct flow_hash *hash, uint32_t capacity);
 /* Gives each row of an empty table --tcp's counts. */
-int table_init_tcp(struct table *table);
-void table_free(struct table *table);
+int flow_hash_init_tcp(struct flow_hash *hash);
+void flow_hash_free(struct flow_hash *hash);
 
-static inline struct tcp_counts *table_tcp(const struct table *table,
-					   const struct conversation *row)
+static inline struct tcp_counts *flow_hash_tcp(const struct flow_hash *hash,
+					       const struct conversation *row)
 {
-	return &table->tcp[row - table->rows];
+	return &hash->tcp[row - hash->rows];
 }
 
-/* The second half of table_row(). place is the free one that the search ended at. */
-struct conversation *table_add(struct table *table, uint32_t *place, struct key key);
+/* The second half of flow_hash_row(). position is the free one that the search ended at. */
+struct conversation *flow_hash_add(struct flow_hash *hash, uint32_t *position, struct key key);
 
 /* This word holds all but the addresses and the owner. */
 static always_inline uint64_t key_ports_word(const struct key *key)
@@ -76,23 +77,23 @@ static always_inline uint64_t folded_product(uint64_t a, uint64_t b)
 }
 
 /* Where in the index the search for a key begins. */
-static always_inline uint32_t table_home(const struct table *table, const struct key *key)
+static always_inline uint32_t flow_hash_home(const struct flow_hash *hash, const struct key *key)
 {
-	const uint64_t *seeds = table->seeds;
-	uint64_t hash =
+	const uint64_t *seeds = hash->seeds;
+	uint64_t mix =
 		folded_product(key->local.words[0] ^ seeds[0], key->remote.words[0] ^ seeds[1]);
 
 	if (unlikely(key->parts & KEY_IPV6))
-		hash += folded_product(key->local.words[1] ^ seeds[2],
-				       key->remote.words[1] ^ seeds[3]);
-	hash = folded_product(hash ^ key->ownership ^ seeds[4], key_ports_word(key) ^ seeds[5]);
-	return hash * 0x9e3779b97f4a7c15 >> (64 - table->index_bits);
+		mix += folded_product(key->local.words[1] ^ seeds[2],
+				      key->remote.words[1] ^ seeds[3]);
+	mix = folded_product(mix ^ key->ownership ^ seeds[4], key_ports_word(key) ^ seeds[5]);
+	return mix * 0x9e3779b97f4a7c15 >> (64 - hash->index_bits);
 }
 
 /* Asks the CPU to fetch the row that a search from this home would meet first. */
-static always_inline void table_prefetch_row(const struct table *table, uint32_t home)
+static always_inline void flow_hash_prefetch_row(const struct flow_hash *hash, uint32_t home)
 {
-	const char *row = (const char *)&table->rows[(table->index[home] ?: table->count + 1) - 1];
+	const char *row = (const char *)&hash->rows[(hash->index[home] ?: hash->count + 1) - 1];
 
 	__builtin_prefetch(row, 1);
 	__builtin_prefetch(row + sizeof(struct conversation) / 2, 1);
@@ -100,45 +101,44 @@ static always_inline void table_prefetch_row(const struct table *table, uint32_t
 }
 
 /* Where in the index the key is, or would go. */
-static always_inline uint32_t *table_place(const struct table *table, const struct key *key)
+static always_inline uint32_t *flow_hash_bucket(const struct flow_hash *hash, const struct key *key)
 {
-	uint32_t at = table_home(table, key);
+	uint32_t at = flow_hash_home(hash, key);
 
-	while (table->index[at] &&
-	       unlikely(!keys_equal(&table->rows[table->index[at] - 1].key, key)))
-		at = (at + 1) & ((1U << table->index_bits) - 1);
-	return &table->index[at];
+	while (hash->index[at] && unlikely(!keys_equal(&hash->rows[hash->index[at] - 1].key, key)))
+		at = (at + 1) & ((1U << hash->index_bits) - 1);
+	return &hash->index[at];
 }
 
 /* Finds the row, or adds it. NULL if the table is full. Inline, to keep the key in registers. */
-static always_inline struct conversation *table_row(struct table *table, struct key key)
+static always_inline struct conversation *flow_hash_row(struct flow_hash *hash, struct key key)
 {
-	uint32_t *place = table_place(table, &key);
+	uint32_t *position = flow_hash_bucket(hash, &key);
 
-	return likely(*place) ? &table->rows[*place - 1] : table_add(table, place, key);
+	return likely(*position) ? &hash->rows[*position - 1] : flow_hash_add(hash, position, key);
 }
 
 /* Keeps only the first rows, which the caller may have moved there. */
-void table_keep(struct table *table, uint32_t count);
+void flow_hash_keep(struct flow_hash *hash, uint32_t count);
 
 /* Begins the next interval. */
 static inline void conversation_advance(struct conversation *row)
 {
 	row->active = 0;
-	for (int way = IN; way <= OUT; way++) {
-		row->earlier_bytes[way] += row->recent[way].bytes;
-		row->recent[way] = (struct amount){ 0 };
-		row->tcp_flags[way] = 0;
+	for (int dir = IN; dir <= OUT; dir++) {
+		row->earlier_bytes[dir] += row->recent[dir].bytes;
+		row->recent[dir] = (struct amount){ 0 };
+		row->tcp_flags[dir] = 0;
 	}
 }
 
 static inline void conversation_add(struct conversation *sum, const struct conversation *part)
 {
-	for (int way = IN; way <= OUT; way++) {
-		sum->recent[way].packets += part->recent[way].packets;
-		sum->recent[way].bytes += part->recent[way].bytes;
-		sum->earlier_bytes[way] += part->earlier_bytes[way];
-		sum->tcp_flags[way] |= part->tcp_flags[way];
+	for (int dir = IN; dir <= OUT; dir++) {
+		sum->recent[dir].packets += part->recent[dir].packets;
+		sum->recent[dir].bytes += part->recent[dir].bytes;
+		sum->earlier_bytes[dir] += part->earlier_bytes[dir];
+		sum->tcp_flags[dir] |= part->tcp_flags[dir];
 	}
 	if (!part->active)
 		return;

@@ -6,20 +6,21 @@
  * the copies, from an interval's rows alone. A record, which is one direction of a row, is a copy
  * only if the interval has another that stands for it, so traffic within the host is exported too.
  */
-#include "flows/tally.h"
+#include "flows/flow_table.h"
 
-struct dedup {
+struct copy_finder {
 	int routes;   /* the namespace's /proc/net/route, or -1 */
 	bool *copies; /* of this interval: two for each active row, or NULL if there are none */
 };
 
 /* Call it in the capture's network namespace. */
-void dedup_open(struct dedup *dedup);
-void dedup_close(struct dedup *dedup);
+void copy_finder_open(struct copy_finder *copy_finder);
+void copy_finder_close(struct copy_finder *copy_finder);
 
-int dedup_take(struct dedup *dedup, const struct tally *tally);
+int copy_finder_take(struct copy_finder *copy_finder, const struct flow_table *table);
 
-static inline bool is_copy(const struct dedup *dedup, const struct conversation *row, int way)
+static inline bool is_copy(const struct copy_finder *copy_finder, const struct conversation *row,
+			   int dir)
 {
-	return dedup->copies && dedup->copies[2 * (row->active - 1) + way];
+	return copy_finder->copies && copy_finder->copies[2 * (row->active - 1) + dir];
 }

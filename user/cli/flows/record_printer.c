@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "feed.h"
+#include "record_printer.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -7,7 +7,7 @@
 #include "escape.h"
 #include "format/append.h"
 #include "format/format.h"
-#include "tunnel.h"
+#include "tunnel_ids.h"
 
 /* What the records of one interface and interval begin with. */
 struct prefix {
@@ -61,9 +61,9 @@ static char *put_columns(char *to, const struct feed *feed, const struct convers
 
 	to = has_protocol(feed, key) ? put_key_protocol(PUT(to, " "), key) : PUT(to, " -");
 	to = put_remote_end(PUT(put_local_end(PUT(to, " "), key), " "), key);
-	for (int way = IN; way <= OUT; way++) {
-		to = put_u64(PUT(to, " "), row->recent[way].packets);
-		to = put_u64(PUT(to, " "), row->recent[way].bytes);
+	for (int dir = IN; dir <= OUT; dir++) {
+		to = put_u64(PUT(to, " "), row->recent[dir].packets);
+		to = put_u64(PUT(to, " "), row->recent[dir].bytes);
 	}
 	return to;
 }
@@ -155,18 +155,18 @@ static char *put_text(char *to, bool json, const char *text)
 }
 
 static char *put_row_owner(char *to, const struct feed *feed, bool json,
-			   const struct member *member)
+			   const struct owner_entry *entry)
 {
-	const struct ipring_owner *owner = member ? &member->owner : NULL;
+	const struct ipring_owner *owner = entry ? &entry->owner : NULL;
 
-	if (member && member->kind == OWNER_PROCESS) {
+	if (entry && entry->kind == OWNER_PROCESS) {
 		if (owner->pid)
 			to = put_u32(PUT_NAME(to, json, "pid"), owner->pid);
 		to = put_text(PUT_NAME(to, json, "comm"), json, owner->comm);
 		to = put_u32(PUT_NAME(to, json, "uid"), owner->uid);
 		to = put_text(PUT_NAME(to, json, "cgroup"), json, owner->cgroup);
 	} else if (groups_by_owner(feed->options->grouping) && !(owner && owner->container)) {
-		to = put_text(PUT_NAME(to, json, "owner"), json, owner_word(member));
+		to = put_text(PUT_NAME(to, json, "owner"), json, owner_word(entry));
 	}
 	if (owner && owner->container)
 		to = put_text(PUT_NAME(to, json, "container"), json, owner->container);
@@ -175,7 +175,7 @@ static char *put_row_owner(char *to, const struct feed *feed, bool json,
 
 static char *put_site(char *to, const struct feed *feed, bool json, const struct key *key)
 {
-	const char *name = sites_name(feed->sites, key);
+	const char *name = name_table_find(feed->names, key);
 
 	return name ? put_text(PUT_NAME(to, json, "server_name"), json, name) : to;
 }
@@ -232,12 +232,12 @@ static void name_interface(struct prefix *prefix, bool json, const struct interf
 }
 
 /* tcp is NULL without --tcp. */
-static void print_row(struct feed *feed, struct prefix *prefix, const struct tally *tally,
+static void print_row(struct feed *feed, struct prefix *prefix, const struct flow_table *table,
 		      const struct conversation *row, const struct tcp_counts *tcp)
 {
 	static const struct interface nameless;
 	const struct interface *interface =
-		key_has_interface(&row->key) ? &tally->interfaces[row->key.interface] : &nameless;
+		key_has_interface(&row->key) ? &table->interfaces[row->key.interface] : &nameless;
 	bool json = feed->options->lines.format == FORMAT_JSON;
 	char *to;
 
@@ -248,9 +248,9 @@ static void print_row(struct feed *feed, struct prefix *prefix, const struct tal
 	to = put_details(to, feed, json, row);
 	if (row->key.in_tunnel)
 		to = put_tunnel(to, json, &row->key);
-	if (tally_has_owners(tally) && !(row->key.parts & KEY_OTHER))
-		to = put_row_owner(to, feed, json, member_of(&tally->roster, &row->key));
-	if (feed->sites)
+	if (flow_table_has_owners(table) && !(row->key.parts & KEY_OTHER))
+		to = put_row_owner(to, feed, json, owner_entry_of(&table->owners, &row->key));
+	if (feed->names)
 		to = put_site(to, feed, json, &row->key);
 	if (tcp && may_be_tcp(&row->key))
 		to = put_tcp_counts(to, json, tcp);
@@ -261,11 +261,11 @@ static void print_row(struct feed *feed, struct prefix *prefix, const struct tal
 
 static void print_groups(struct feed *feed, struct prefix *prefix, const struct interval *interval)
 {
-	const struct table *groups = &feed->sums.groups;
+	const struct flow_hash *groups = &feed->sums.groups;
 
 	sums_take(&feed->sums, interval);
 	for (uint32_t i = 0; i < groups->count; i++)
-		print_row(feed, prefix, interval->tally, &groups->rows[i],
+		print_row(feed, prefix, interval->table, &groups->rows[i],
 			  groups->tcp ? &groups->tcp[i] : NULL);
 }
 
@@ -283,9 +283,9 @@ static int print_interval(void *ctx, const struct interval *interval)
 		to = put_seconds(PUT(to, "\",\"seconds\":"), interval->length_ns);
 	prefix.time_len = to - prefix.text;
 	if (feed->options->grouping == BY_CONVERSATION) {
-		for_each_active (row, interval->tally)
-			print_row(feed, &prefix, interval->tally, row,
-				  feed->options->tcp ? tally_tcp(interval->tally, row) : NULL);
+		for_each_active (row, interval->table)
+			print_row(feed, &prefix, interval->table, row,
+				  feed->options->tcp ? flow_table_tcp(interval->table, row) : NULL);
 	} else {
 		print_groups(feed, &prefix, interval);
 	}
@@ -308,11 +308,11 @@ int feed_add(struct feed *feed, struct meter *meter, struct consumer *consumer)
 {
 	int err;
 
-	*feed = (struct feed){ .options = meter->options, .sites = meter->sites };
+	*feed = (struct feed){ .options = meter->options, .names = meter->names };
 	meter_add_sink(meter,
 		       (struct sink){ .ctx = feed, .take = print_interval, .close = close_feed });
 	consumer->output = &feed->output;
 	consumer->prints_lines = true;
-	err = sums_init(&feed->sums, &meter->tally, meter->options->grouping, meter->options->tcp);
+	err = sums_init(&feed->sums, &meter->table, meter->options->grouping, meter->options->tcp);
 	return err ?: output_open(&feed->output, STDOUT_FILENO, "standard output");
 }

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/*
+ * Counts each byte of an owner's connection once, and in and out as the owner does.
+ *
+ * The flow table has a row for each observation point that a connection crosses, such as a veth, a
+ * bridge and the uplink. Each row has a high-water mark, which rises by what it counts, and the
+ * connection's count is the highest high-water mark. So a packet that reaches the next point only
+ * in the next interval adds nothing.
+ */
+#include "flow_table.h"
+
+struct dedup_entry {
+	struct key observed; /* of the row that is nearest to the owner, and names the connection */
+	struct amount counted[2]; /* the highest high-water mark when this interval began */
+	/* The same at two earlier moments. What was counted at the older has reached every point.
+	 */
+	struct amount checkpoint[2], arrived[2];
+	int64_t checkpoint_ns;
+	uint64_t interval; /* the latest in which it was active */
+};
+
+struct dedup_table {
+	struct flow_hash hash;	     /* by owner and connection */
+	struct dedup_entry *entries; /* in the order of the table's rows */
+	uint32_t *active;	     /* this interval's, by their position in both */
+	uint32_t active_count;
+	uint32_t forget_at;
+	uint64_t interval;
+	bool keeps_idle; /* for as long as the flow table does, for the sake of their totals */
+};
+
+/* ledger_free() is due even if this fails, and accepts zeros. */
+int dedup_init(struct dedup_table *dedup, struct flow_table *table);
+void dedup_free(struct dedup_table *dedup);
+
+/* Counts the interval that the flow table has just settled. */
+void dedup_take(struct dedup_table *dedup, struct flow_table *table);
+
+/* Begins the next interval. Call it before the flow table forgets the interfaces that are gone. */
+void dedup_advance(struct dedup_table *dedup, const struct flow_table *table, int64_t now_ns);
+
+/* Forgets the connections that were idle in the latest interval, and have been since before_ns. */
+void dedup_forget(struct dedup_table *dedup, const struct flow_table *table, int64_t before_ns);
+
+/* The connection at this position of the table, as its owner sees it. */
+static inline struct conversation dedup_row(const struct dedup_table *dedup, uint32_t position)
+{
+	struct conversation row = dedup->hash.rows[position];
+
+	row.key = key_turned(dedup->entries[position].observed);
+	return row;
+}
+
+/* Its counts for --tcp, which are those of the point that names it. */
+static inline struct tcp_counts dedup_tcp(const struct dedup_table *dedup,
+					  const struct flow_table *table, uint32_t position)
+{
+	const struct key *observed = &dedup->entries[position].observed;
+	uint32_t found = *flow_hash_bucket(&table->hash, observed);
+	struct tcp_counts counts = { 0 };
+
+	if (!found)
+		return counts;
+	counts = table->hash.tcp[found - 1];
+	for (int dir = IN; dir <= OUT; dir++)
+		counts.retransmits[dir] =
+			table->hash.tcp[found - 1].retransmits[dir ^ observed->owner_is_remote];
+	return counts;
+}

@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* The owners that rows refer to, by a small number, in bounded memory. */
+#include "key.h"
+
+#define OWNER_TABLE_CACHE_SIZE (1u << 16)
+#define OWNER_TABLE_SIZE_MAX   ((size_t)64 << 20) /* of its owners */
+/* Of a owner table's memory: the cache, and the whole at its largest. */
+#define OWNER_TABLE_FIXED_SIZE (OWNER_TABLE_CACHE_SIZE * sizeof(struct cached_serial))
+#define OWNER_TABLE_FULL_SIZE  (OWNER_TABLE_FIXED_SIZE + 2 * OWNER_TABLE_SIZE_MAX)
+
+/* A process's groups are owners too, with only the fields that their members share. */
+enum owner_kind {
+	OWNER_PROCESS,
+	OWNER_PROGRAM,	 /* the processes of one name in one container */
+	OWNER_CONTAINER, /* or the host, for all processes outside containers */
+};
+
+struct owner_entry {
+	struct ipring_owner owner;
+	enum owner_kind kind;
+	uint32_t number;
+	uint32_t program, container; /* a process's groups */
+	uint32_t size;
+	bool kept;
+	char text[];
+};
+
+struct owner_table {
+	struct owner_entry **entries; /* by number; 0 is nobody's */
+	void *tree;		      /* of the same, for tsearch() */
+	uint32_t count, end;	      /* no number from end on is in use */
+	uint32_t first_unused;	      /* no number before it is */
+	uint32_t sweep_at;
+	size_t size, size_max;
+	struct cached_serial {
+		uint64_t serial;
+		uint32_t number;
+	} * cache;
+};
+
+/* owner_table_free() is due even if this fails, and accepts zeros. */
+int owner_table_init(struct owner_table *owners, size_t memory);
+void owner_table_free(struct owner_table *owners);
+
+/* The second half of owner_table_number(). */
+uint32_t owner_table_add(struct owner_table *owners, const struct ipring_owner *owner);
+
+/* The same for the same fields, whatever the serial. 0 if there is no room. */
+static always_inline uint32_t owner_table_number(struct owner_table *owners,
+						 const struct ipring_owner *owner)
+{
+	const struct cached_serial *cached = &owners->cache[owner->serial % OWNER_TABLE_CACHE_SIZE];
+
+	return likely(cached->serial == owner->serial) ? cached->number :
+							 owner_table_add(owners, owner);
+}
+
+/* NULL if the key has no owner. */
+static inline const struct owner_entry *owner_entry_of(const struct owner_table *owners,
+						       const struct key *key)
+{
+	return key->owner ? owners->entries[key->owner] : NULL;
+}
+
+/* More than half of its room is taken. */
+bool owner_table_is_crowded(const struct owner_table *owners);
+
+static inline bool owner_table_needs_sweep(const struct owner_table *owners)
+{
+	return owners->count >= owners->sweep_at || owner_table_is_crowded(owners);
+}
+
+/* A sweep forgets every owner that has not been kept since the last one. */
+void owner_table_keep(struct owner_table *owners, const struct key *key);
+void owner_table_sweep(struct owner_table *owners);

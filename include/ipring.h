@@ -8,7 +8,7 @@
  * A program built against an earlier release keeps running. So structs that begin with their size,
  * and those that the library allocates (such as ipring_packet), grow only at their end.
  * The others, which the caller allocates, are frozen: ipring_option, ipring_flow, ipring_dns,
- * ipring_dns_record and ipring_error.
+ * ipring_dns_record, ipring_flow_key, ipring_amount and ipring_error.
  */
 #ifndef IPRING_H
 #define IPRING_H
@@ -715,6 +715,7 @@ struct ipring_flow_record {
 	uint64_t total_bytes[2]; /* with earlier intervals'; of a group, only in a snapshot */
 	/* Since 1970: the conversation's first packet, and this interval's first and last. */
 	int64_t began_ns, first_ns, last_ns;
+	uint64_t weight; /* what the query's order went by */
 	const struct ipring_interval *interval;
 	const struct ipring_flow_interface *iface; /* NULL for a group of owners */
 	const struct ipring_tcp_counts *tcp; /* NULL without IPRING_FLOWS_TCP, or if not TCP */
@@ -767,7 +768,7 @@ IPRING_API int ipring_flows_open(const struct ipring_flows_options *options,
 				 struct ipring_options *capture, struct ipring_flows **flows,
 				 struct ipring_error *error);
 
-/* Begins the first interval. Call it right after ipring_open(), in the capture's namespace. */
+/* Begins the first interval. Call it right after ipring_open(). */
 IPRING_API int ipring_flows_start(struct ipring_flows *flows, struct ipring *capture,
 				  struct ipring_error *error);
 
@@ -813,7 +814,8 @@ struct ipring_flow_query {
 	uint32_t group; /* enum ipring_group; one of owners only if the table has them */
 	uint32_t order; /* enum ipring_order */
 	uint32_t flags; /* enum ipring_query_flags */
-	/* Unless this is 0, only the conversations of the group that has this key. */
+	/* The rest needs a snapshot. Unless 0, only the conversations of the group with this key.
+	 */
 	uint32_t within_group;
 	struct ipring_flow_key within;
 	/* If set, only the conversations for which it returns true. */

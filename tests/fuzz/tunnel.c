@@ -15,7 +15,7 @@ static void check_layers(const struct ipring_packet *packet, uint32_t flags)
 		assert(layer.frame_captured <= layer.frame_len);
 	}
 	if (innermost_packet(packet, flags, &layer) && !(layer.has & IPRING_HAS_IP))
-		assert(key_of_frame(&layer, 0).parts & KEY_ETHERTYPE);
+		assert(key_of_frame(&layer, 0).parts & IPRING_KEY_ETHERTYPE);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -4,8 +4,7 @@
 #include <netinet/in.h>
 #include <stdlib.h>
 
-#include "flows/interval_timer.h"
-#include "flows/sums.h"
+#include "flows/flows.h"
 #include "unit.h"
 
 #define START_MS   1000000
@@ -21,52 +20,54 @@ static const struct ipring_interface interfaces[POINTS] = {
 };
 
 static struct run {
-	struct meter_options options;
-	struct meter meter;
-	struct consumer consumer;
-	struct sums sums;
-	struct amount owned[2], other;
+	struct ipring_options capture;
+	struct ipring_flows *flows;
+	struct ipring_amount owned[2], other;
 	uint32_t most_groups, most_owners, most_entries;
 } run;
 
-static int add_up(void *ctx, const struct interval *interval)
+static int add_up(void *ctx, struct ipring_flows *flows, const struct ipring_interval *interval)
 {
-	const struct flow_hash *groups = &run.sums.groups;
+	int count = ipring_flows_select(flows, NULL);
 
-	sums_take(&run.sums, interval);
-	for (const struct conversation *row = groups->rows; row < groups->rows + groups->count;
-	     row++) {
+	for (int i = 0; i < count; i++) {
+		const struct ipring_flow_record *record = ipring_flows_record(flows, i);
+
 		for (int dir = IN; dir <= OUT; dir++) {
-			struct amount *sum = row->key.owner ? &run.owned[dir] : &run.other;
+			struct ipring_amount *sum = record->owner ? &run.owned[dir] : &run.other;
 
-			sum->packets += row->recent[dir].packets;
-			sum->bytes += row->recent[dir].bytes;
+			sum->packets += record->amounts[dir].packets;
+			sum->bytes += record->amounts[dir].bytes;
 		}
 	}
-	run.most_groups = MAX(run.most_groups, groups->count);
-	run.most_owners = MAX(run.most_owners, interval->table->owners.count);
-	run.most_entries = MAX(run.most_entries, interval->dedup->hash.count);
+	run.most_groups = MAX(run.most_groups, (uint32_t)count);
+	run.most_owners = MAX(run.most_owners, flows->table.owners.count);
+	run.most_entries = MAX(run.most_entries, flows->dedup.hash.count);
 	return 0;
 }
 
 static int begin(void **state)
 {
-	run = (struct run){ .options = { .source.library.file = "made up",
-					 .grouping = BY_PROCESS } };
-	assert_int_equal(meter_init(&run.meter, &run.options, CONVERSATIONS_MAX, &run.consumer), 0);
-	meter_add_sink(&run.meter, (struct sink){ .take = add_up });
-	return sums_init(&run.sums, &run.meter.table, BY_PROCESS, false);
+	const struct ipring_flows_options options = { .size = sizeof(options),
+						      .on_interval = add_up,
+						      .interval_ns =
+							      *state ? *(uint64_t *)*state : 0,
+						      .group = IPRING_GROUP_PROCESS,
+						      .memory = SIZE_MAX };
+
+	run = (struct run){ .capture = { .size = sizeof(run.capture), .file = "made up" } };
+	return ipring_flows_open(&options, &run.capture, &run.flows, NULL);
 }
 
 static int clean_up(void **state)
 {
-	sums_free(&run.sums);
-	return run.consumer.close(run.consumer.ctx, false);
+	ipring_flows_close(run.flows);
+	return 0;
 }
 
 static void finish(void)
 {
-	assert_int_equal(run.consumer.end(run.consumer.ctx, false), 0);
+	assert_int_equal(ipring_flows_finish(run.flows), 0);
 }
 
 struct observation {
@@ -101,15 +102,14 @@ static void see(struct observation seen)
 					.connection = seen.connection + 1,
 					.owner = &owner };
 
-	run.consumer.on_packet(run.consumer.ctx, &packet);
+	run.capture.on_packet(run.capture.ctx, &packet);
 }
 
 static void packets_on_their_way_at_an_intervals_end_count_once(void **state)
 {
-	struct amount expected[2] = { 0 };
+	struct ipring_amount expected[2] = { 0 };
 	unsigned int seed = 1;
 
-	run.meter.interval_ns = *(uint64_t *)*state;
 	/* Three steps of 130 ms, so that every kind of packet meets an interval's end. */
 	for (uint64_t ms = 0; ms < 3000000; ms += 390) {
 		struct observation seen = { .dir = rand_r(&seed) % 2,

@@ -241,7 +241,7 @@ static void download(void)
 static void expect(struct scene scene, unsigned int percent)
 {
 	for (unsigned int seed = 1; seed <= SEEDS; seed++) {
-		struct tcp_counts counts;
+		struct ipring_tcp_counts counts;
 		uint64_t truth, early, missed;
 
 		sim = calloc(1, sizeof(*sim));

@@ -5,7 +5,7 @@
 #include <ipring.h>
 #include <sys/stat.h>
 
-#include "run/clock.h"
+#include "clock.h"
 
 #include "mac.h"
 #include "macros.h"

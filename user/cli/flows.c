@@ -4,11 +4,11 @@
 
 #include "export/ipfix.h"
 #include "export/prometheus.h"
-#include "flows/capacity.h"
+
 #include "flows/record_printer.h"
 #include "run/messages.h"
 
-#define FIELD(name) offsetof(struct meter_options, name)
+#define FIELD(name) offsetof(struct flow_options, name)
 
 static SETTER(set_metrics_path)
 {
@@ -26,26 +26,19 @@ static const struct option_spec export_group[] = {
 };
 /* clang-format on */
 
-int print_flows(const struct meter_options *options)
+int print_flows(const struct flow_options *options)
 {
 	struct consumers consumers = { 0 };
 	struct consumer *consumer = consumers_add(&consumers);
-	struct meter meter;
-	struct feed feed;
+	struct record_printer printer;
 	struct ipfix ipfix;
 	struct prometheus prometheus;
-	uint32_t rows = CONVERSATIONS_MAX;
-	int err = settle_capacity(options, 0, &rows);
+	int err = flow_run_init(options, consumer) ?: record_printer_add(&printer, consumer);
 
-	if (err)
-		return err;
-	err = meter_init(&meter, options, rows, consumer);
-	if (!err)
-		err = feed_add(&feed, &meter, consumer);
 	if (!err && options->collector)
-		err = ipfix_add(&ipfix, &meter, options->collector);
+		err = ipfix_add(&ipfix, options->collector);
 	if (!err && options->metrics_path)
-		err = prometheus_add(&prometheus, &meter, options->metrics_path,
+		err = prometheus_add(&prometheus, options->metrics_path,
 				     options->collector ? &ipfix.collector : NULL);
 	if (!err)
 		err = session_run(&options->source, &options->run, &consumers);
@@ -54,18 +47,18 @@ int print_flows(const struct meter_options *options)
 
 static int run_flows(void *options, int count, char **words)
 {
-	return meter_command(options, count, words, print_flows);
+	return flow_command(options, count, words, print_flows);
 }
 
 static const struct command_group groups[] = {
-	{ source_group, offsetof(struct meter_options, source),
+	{ source_group, offsetof(struct flow_options, source),
 	  "family ipv4 ipv6 direction filter-file count tunnels udp-type numeric" },
-	{ live_group, offsetof(struct meter_options, source), NULL },
-	{ file_group, offsetof(struct meter_options, source), NULL },
-	{ owner_group, offsetof(struct meter_options, source), NULL },
-	{ run_group, offsetof(struct meter_options, run), NULL },
-	{ lines_group, offsetof(struct meter_options, lines), "format names" },
-	{ meter_group, 0, NULL },
+	{ live_group, offsetof(struct flow_options, source), NULL },
+	{ file_group, offsetof(struct flow_options, source), NULL },
+	{ owner_group, offsetof(struct flow_options, source), NULL },
+	{ run_group, offsetof(struct flow_options, run), NULL },
+	{ lines_group, offsetof(struct flow_options, lines), "format names" },
+	{ flow_group, 0, NULL },
 	{ export_group, 0, NULL },
 	{ 0 },
 };
@@ -77,6 +70,6 @@ const struct command flows_command = {
 	.examples = "  sudo ipring flows any --format json --interval 10 not port 22\n"
 		    "  ipring flows -r capture.pcapng --group host --interval 3600\n",
 	.groups = groups,
-	.options_size = sizeof(struct meter_options),
+	.options_size = sizeof(struct flow_options),
 	.run = run_flows,
 };

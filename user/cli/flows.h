@@ -2,9 +2,9 @@
 #pragma once
 
 #include "args/command.h"
-#include "flows/interval_timer.h"
+#include "flows/flow_run.h"
 
 extern const struct command flows_command;
 
 /* What "flows" does, and "top" without a screen. */
-int print_flows(const struct meter_options *options);
+int print_flows(const struct flow_options *options);

@@ -3,130 +3,102 @@
 #include "top.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "flows.h"
-#include "flows/capacity.h"
+
 #include "run/messages.h"
 #include "top/screen.h"
 
-/* Fewer than in records, since the screen copies and sorts them all in each interval. */
-#define CONVERSATIONS_SHOWN_MAX (1u << 18)
-
 /* clang-format off */
 static const struct option_spec screen_group[] = {
-	{ 66, "no-process", 0, NULL, "leave owners off the screen", set_true, offsetof(struct meter_options, no_process), 0, 0 },
+	{ 66, "no-process", 0, NULL, "leave owners off the screen", set_true, offsetof(struct flow_options, no_process), 0, 0 },
 	{ 0 }
 };
 /* clang-format on */
 
-struct top {
-	struct meter meter; /* first, as the consumer's context */
-	struct display display;
-	uint64_t start_cpu_ns;
-	uint64_t first_due_ns; /* the interval timer's, until the screen has been drawn once */
-};
+static struct display display;
+static uint64_t start_cpu_ns;
+static bool drawn;
 
-static int begin_screen(void *ctx)
+static int begin_screen(void *flows)
 {
-	struct top *top = ctx;
-	int err = screen_open(&top->display);
+	int err = view_take(&display.view, flow_run.interval_ns) ?: screen_open(&display);
 
-	if (!err)
-		view_take(&top->display.view,
-			  &(struct interval){ .table = &top->meter.table,
-					      .length_ns = top->meter.interval_ns });
-	top->start_cpu_ns = process_cpu_ns();
-	top->first_due_ns = top->meter.due_ns;
-	top->meter.due_ns = 0; /* to draw at once */
+	(void)flows;
+	start_cpu_ns = process_cpu_ns();
+	flow_run.due_ns = 0; /* to draw at once */
 	return err;
 }
 
-static int show_interval(void *ctx, const struct interval *interval)
+static int show_interval(void *ctx, struct ipring_flows *flows,
+			 const struct ipring_interval *interval)
 {
-	struct top *top = ctx;
 	uint64_t cpu_ns = process_cpu_ns();
+	int err;
 
-	top->display.stats = stats_of(interval->capture);
-	top->display.cpu_share = (double)(cpu_ns - top->start_cpu_ns) / (double)interval->length_ns;
-	top->start_cpu_ns = cpu_ns;
-	flow_table_forget_idle(&top->meter.table, interval->end_ns);
-	view_extend_history(&top->display.view, interval->table, interval->length_ns);
-	if (!top->display.paused) {
-		view_take(&top->display.view, interval);
-		screen_draw(&top->display);
-	}
+	(void)ctx, (void)flows;
+	display.stats = stats_of(flow_run.capture);
+	display.cpu_share = (double)(cpu_ns - start_cpu_ns) / (double)interval->length_ns;
+	start_cpu_ns = cpu_ns;
+	view_extend_history(&display.view, interval->length_ns);
+	if (display.paused)
+		return 0;
+	err = view_take(&display.view, interval->length_ns);
+	if (!err)
+		screen_draw(&display);
+	return err;
+}
+
+static int update_screen(void *flows)
+{
+	if (!drawn)
+		screen_draw(&display);
+	drawn = true;
+	if (isatty(STDIN_FILENO) && !screen_take_keys(&display))
+		ipring_stop(flow_run.capture);
+	return flow_run_update(flows);
+}
+
+static void show_notice(void *flows, const char *message)
+{
+	(void)flows;
+	snprintf(display.notice, sizeof(display.notice), "%s", message);
+}
+
+static void do_without_owners(void *flows, const char *why)
+{
+	display.view.has_owners = false;
+	show_notice(flows, why);
+}
+
+static int end_screen(void *flows, bool capture_failed)
+{
+	(void)flows, (void)capture_failed;
+	screen_close(&display);
 	return 0;
 }
 
-static int update_screen(void *ctx)
+static int show_screen(const struct flow_options *options)
 {
-	struct top *top = ctx;
-
-	if (!top->meter.due_ns) {
-		top->meter.due_ns = top->first_due_ns;
-		screen_draw(&top->display);
-	}
-	if (isatty(STDIN_FILENO) && !screen_take_keys(&top->display))
-		ipring_stop(top->meter.capture);
-	return meter_update(&top->meter);
-}
-
-static void show_notice(void *ctx, const char *message)
-{
-	struct display *display = &((struct top *)ctx)->display;
-
-	snprintf(display->notice, sizeof(display->notice), "%s", message);
-}
-
-static void do_without_owners(void *ctx, const char *why)
-{
-	((struct top *)ctx)->display.view.has_owners = false;
-	show_notice(ctx, why);
-}
-
-static void keep_shown_owners(void *ctx, struct owner_table *owners)
-{
-	view_keep_owners(&((struct top *)ctx)->display.view, owners);
-}
-
-static int end_screen(void *ctx, bool capture_failed)
-{
-	(void)capture_failed;
-	screen_close(&((struct top *)ctx)->display);
-	return 0;
-}
-
-static int free_view(void *ctx, bool failed)
-{
-	(void)failed;
-	view_free(&((struct top *)ctx)->display.view);
-	return 0;
-}
-
-static int show_screen(const struct meter_options *options)
-{
-	struct top top = { .display = {
-				   .source = &options->source.library,
-				   .prefers_tcp = options->tcp,
-				   .view = { .grouping = options->grouping,
-					     .has_tcp = options->tcp,
-					     .order = options->tcp ? BY_RETRANSMITS : BY_RATE } } };
 	struct consumers consumers = { 0 };
 	struct consumer *consumer = consumers_add(&consumers);
-	uint32_t rows = CONVERSATIONS_SHOWN_MAX;
-	int err = settle_capacity(options, VIEW_ROW_COST, &rows);
+	int err = flow_run_init(options, consumer);
 
-	if (err)
-		return err;
-	err = meter_init(&top.meter, options, rows, consumer);
-	top.display.view.owners = &top.meter.table.owners;
-	top.display.view.server_names = top.meter.names;
-	top.display.view.has_owners = flow_table_has_owners(&top.meter.table);
-	meter_add_sink(&top.meter, (struct sink){ .ctx = &top,
-						  .take = show_interval,
-						  .keep_owners = keep_shown_owners,
-						  .close = free_view });
+	display = (struct display){
+		.source = &options->source.library,
+		.prefers_tcp = options->tcp,
+		.view = { .group = options->group,
+			  .order = options->tcp ? IPRING_ORDER_RETRANSMITS : IPRING_ORDER_BYTES,
+			  .has_tcp = options->tcp,
+			  .has_owners = flow_run.has_owners,
+			  .has_names = options->lines.names,
+			  .interfaces = calloc(INTERFACES_MAX, sizeof(struct interface_view)) }
+	};
+	if (!err && !display.view.interfaces)
+		err = out_of_memory();
+	flow_run_add_sink((struct sink){ .take = show_interval });
 	consumer->begin = begin_screen;
 	consumer->drained = update_screen;
 	consumer->end = end_screen;
@@ -135,29 +107,29 @@ static int show_screen(const struct meter_options *options)
 	consumer->reads_keys = isatty(STDIN_FILENO);
 	if (!err)
 		err = session_run(&options->source, &options->run, &consumers);
+	free(display.view.interfaces);
 	return consumers_close(&consumers, err);
 }
 
 static int run_top(void *values, int count, char **words)
 {
-	struct meter_options *options = values;
+	struct flow_options *options = values;
 
 	if (options->no_process && asks_for_owners(options))
 		return usage_error(
 			"--no-process does not go with an option or a group that needs owners");
 	options->has_screen = !options->lines.format_given && isatty(STDOUT_FILENO);
-	return meter_command(options, count, words,
-			     options->has_screen ? show_screen : print_flows);
+	return flow_command(options, count, words, options->has_screen ? show_screen : print_flows);
 }
 
 static const struct command_group groups[] = {
-	{ source_group, offsetof(struct meter_options, source),
+	{ source_group, offsetof(struct flow_options, source),
 	  "family ipv4 ipv6 direction filter-file count tunnels udp-type numeric" },
-	{ live_group, offsetof(struct meter_options, source), NULL },
-	{ owner_group, offsetof(struct meter_options, source), NULL },
-	{ run_group, offsetof(struct meter_options, run), NULL },
-	{ lines_group, offsetof(struct meter_options, lines), "format names" },
-	{ meter_group, 0, NULL },
+	{ live_group, offsetof(struct flow_options, source), NULL },
+	{ owner_group, offsetof(struct flow_options, source), NULL },
+	{ run_group, offsetof(struct flow_options, run), NULL },
+	{ lines_group, offsetof(struct flow_options, lines), "format names" },
+	{ flow_group, 0, NULL },
 	{ screen_group, 0, NULL },
 	{ 0 },
 };
@@ -170,6 +142,6 @@ const struct command top_command = {
 		    "  sudo ipring top any --group container\n"
 		    "  sudo ipring top eth0 --tcp port 443\n",
 	.groups = groups,
-	.options_size = sizeof(struct meter_options),
+	.options_size = sizeof(struct flow_options),
 	.run = run_top,
 };

@@ -6,6 +6,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "flow_fields.h"
+
 /* Code, stacks and buffers of a fixed size. */
 #define PROGRAM_SIZE (4 * MIB)
 /* This part of a cgroup's room is left for page cache, page tables and other processes. */
@@ -34,16 +36,79 @@ void memory_plan_capture(struct memory_plan *plan, const struct ipring_options *
 		memory_need(plan, MEMORY_REASSEMBLY, MIB, 26 * MIB);
 	if (options->file)
 		return;
-	if (options->flags & IPRING_OWNERS || options->pid || options->comm || options->cgroup ||
-	    options->container)
+	if (wants_owners(options))
 		memory_need(plan, MEMORY_OWNERS, OWNERS_FIXED_SIZE + MIB, 220 * MIB);
-	memory_need_exactly(plan, MEMORY_CPU_BUFFERS,
-			    (size_t)sysconf(_SC_NPROCESSORS_CONF) *
-				    (options->on_sum ? CPU_SUMS_SIZE : CPU_BUFFER_SIZE));
+	memory_need_exactly(
+		plan, MEMORY_CPU_BUFFERS,
+		(size_t)sysconf(_SC_NPROCESSORS_CONF) *
+			(options->on_sum || plan->has_sums ? CPU_SUMS_SIZE : CPU_BUFFER_SIZE));
 	if (options->buffer_size)
 		memory_need_exactly(plan, MEMORY_RING, ring_size_for(options->buffer_size));
 	else
 		memory_need(plan, MEMORY_RING, MIB, IPRING_BUFFER_DEFAULT);
+}
+
+bool flows_need_dedup(const struct ipring_flows_options *options,
+		      const struct ipring_options *capture)
+{
+	return groups_by_owner(options->group) ||
+	       (options->flags & IPRING_FLOWS_TOTALS && wants_owners(capture));
+}
+
+size_t flow_row_cost(const struct ipring_flows_options *options,
+		     const struct ipring_options *capture)
+{
+	const size_t hashed = FLOW_ROW_SIZE + 8 * sizeof(uint32_t), rank = 3 * sizeof(uint64_t);
+	size_t tcp = options->flags & IPRING_FLOWS_TCP ? sizeof(struct ipring_tcp_counts) : 0;
+	/* The row, its entries in the active list and among the tunnels' ids, and its rank. */
+	size_t cost = hashed + tcp + sizeof(void *) + sizeof(uint64_t) + rank, shown = 0;
+
+	/* At worst each row is a group of its own. A snapshot also copies it. */
+	if (options->flags & IPRING_FLOWS_TOTALS)
+		shown = FLOW_ROW_SIZE + hashed + 2 * tcp;
+	else if (options->group || wants_owners(capture))
+		cost += hashed + tcp;
+	/* A split, the sums of its splits, and its buckets in the search for copies. */
+	if (options->flags & IPRING_FLOWS_EXPORT)
+		cost += hashed + 2 * sizeof(struct ipring_amount) + 9 * sizeof(uint32_t);
+	/* A loopback peer's row, the high-water marks, and two rows of the dedup table. */
+	if (flows_need_dedup(options, capture))
+		cost += hashed + 2 * sizeof(struct ipring_amount) + sizeof(uint64_t) +
+			2 * (hashed + DEDUP_ENTRY_SIZE + sizeof(uint32_t) +
+			     (shown ? shown + rank : 0));
+	return cost + shown;
+}
+
+void memory_plan_flows(struct memory_plan *plan, const struct ipring_flows_options *options,
+		       const struct ipring_options *capture)
+{
+	memory_need(plan, MEMORY_FLOWS, MIB,
+		    flow_rows_max(options) * flow_row_cost(options, capture));
+	if (wants_owners(capture))
+		memory_need(plan, MEMORY_OWNER_TABLE, MIB + MIB / 2, 129 * MIB);
+	if (capture->flags & IPRING_NAMES)
+		memory_need(plan, MEMORY_NAME_TABLE, MIB / 2, 22 * MIB);
+	if (options->flags & IPRING_FLOWS_TCP)
+		memory_need(plan, MEMORY_TCP, MIB, 184 * MIB);
+	else
+		plan->has_sums = true;
+}
+
+size_t memory_sum(const struct memory_plan *plan, enum memory_part first, enum memory_part last)
+{
+	/* With 0, the library would take the cgroup's room a second time. */
+	size_t sum = 1;
+
+	for (enum memory_part part = first; part <= last; part++)
+		if (__builtin_add_overflow(sum, plan->parts[part].share, &sum))
+			sum = MEMORY_UNBOUNDED;
+	return sum;
+}
+
+void memory_configure_capture(const struct memory_plan *plan, struct ipring_options *capture)
+{
+	capture->memory = memory_sum(plan, MEMORY_RING, MEMORY_REASSEMBLY);
+	capture->buffer_size = plan->parts[MEMORY_RING].share;
 }
 
 /* Gives each part its least, and raises all alike until each is full. Returns what is left. */

@@ -12,13 +12,13 @@
 #include <stdint.h>
 
 enum memory_part {
-	/* The library's. */
+	/* The capture's. */
 	MEMORY_RING,
 	MEMORY_CPU_BUFFERS,
 	MEMORY_OWNERS,
 	MEMORY_NAMES,
 	MEMORY_REASSEMBLY,
-	/* The command's. */
+	/* The flow table's, from MEMORY_FLOWS to MEMORY_TCP, and the command's. */
 	MEMORY_WRITER,
 	MEMORY_RECORDER,
 	MEMORY_FLOWS, /* with all that has an entry for each row, such as groups and the screen */
@@ -42,6 +42,7 @@ struct memory_plan {
 		size_t share;
 	} parts[MEMORY_PARTS];
 	size_t bound;
+	bool has_sums; /* the kernel will add up packets for a flow table */
 	bool is_tight; /* a part has less than its full size */
 };
 
@@ -60,8 +61,42 @@ static inline void memory_need_exactly(struct memory_plan *plan, enum memory_par
 	memory_need(plan, part, size, size);
 }
 
-/* States the needs of the library's parts. */
+static inline bool wants_owners(const struct ipring_options *options)
+{
+	return options->flags & IPRING_OWNERS || options->pid || options->comm || options->cgroup ||
+	       options->container;
+}
+
+/* States the needs of the capture's parts. */
 void memory_plan_capture(struct memory_plan *plan, const struct ipring_options *options);
+
+/* The same for a flow table on that capture. Call it first: it notes that the kernel will sum. */
+void memory_plan_flows(struct memory_plan *plan, const struct ipring_flows_options *options,
+		       const struct ipring_options *capture);
+
+/* The library asserts that these are the sizes of its structs. */
+#define FLOW_ROW_SIZE	 128
+#define DEDUP_ENTRY_SIZE 160
+
+/* The most memory that a conversation takes, in all the tables that have an entry for it. */
+size_t flow_row_cost(const struct ipring_flows_options *options,
+		     const struct ipring_options *capture);
+
+/* Fewer with totals, since a snapshot copies and ranks them all in each interval. */
+static inline uint32_t flow_rows_max(const struct ipring_flows_options *options)
+{
+	return options->flags & IPRING_FLOWS_TOTALS ? 1U << 18 : 1U << 20;
+}
+
+/* Whether there may be groups of owners, which count each byte once. */
+bool flows_need_dedup(const struct ipring_flows_options *options,
+		      const struct ipring_options *capture);
+
+/* The shares of these parts and those between them together, or MEMORY_UNBOUNDED. Never 0. */
+size_t memory_sum(const struct memory_plan *plan, enum memory_part first, enum memory_part last);
+
+/* Hands the capture its parts' shares. */
+void memory_configure_capture(const struct memory_plan *plan, struct ipring_options *capture);
 
 /*
  * Sets the shares. given is the user's bound and room the cgroup's; either may be MEMORY_UNBOUNDED.

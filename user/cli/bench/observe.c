@@ -13,7 +13,7 @@
 #include <sys/param.h>
 
 #include "contender.h"
-#include "flows/flow_hash.h"
+#include "hash.h"
 #include "progress.h"
 #include "run/messages.h"
 
@@ -21,9 +21,20 @@
 #define POLL_MS		   20
 #define PROTO_EXPERIMENTAL 253 /* stands in where the IP header is broken */
 
+/* Numbers keys in the order in which they appear. A key is known by its hash. */
+struct numbering {
+	struct bucket {
+		uint64_t hash; /* 0 if free */
+		uint32_t number;
+	} * buckets;
+	uint32_t count;
+};
+
+#define BUCKETS (2 * FLOWS_MAX)
+
 struct observer {
 	struct observed *observed;
-	struct flow_hash flows, hosts;
+	struct numbering flows, hosts;
 	unsigned short random_state[3];
 };
 
@@ -35,12 +46,18 @@ static void on_interrupt(int signal)
 	interrupted = true;
 }
 
-/* Keys are numbered as they appear. Once the table is full, a new one borrows the spare number. */
-static uint32_t number_of(struct flow_hash *hash, struct key key, uint32_t spare)
+/* Once FLOWS_MAX keys have a number, a new one borrows the spare number. */
+static uint32_t number_of(struct numbering *numbering, uint64_t hash, uint32_t spare)
 {
-	const struct conversation *row = flow_hash_row(hash, key);
+	struct bucket *buckets = numbering->buckets;
+	size_t at = hash_below(hash * GOLDEN_RATIO, BUCKETS);
 
-	return row ? row - hash->rows : spare;
+	hash = hash ?: 1;
+	while (buckets[at].hash && buckets[at].hash != hash)
+		at = (at + 1) % BUCKETS;
+	if (!buckets[at].hash && numbering->count < FLOWS_MAX)
+		buckets[at] = (struct bucket){ hash, numbering->count++ };
+	return buckets[at].hash ? buckets[at].number : spare;
 }
 
 /* Flows between the same hosts stay so, since tcpdump slows down with each address that it meets.
@@ -48,13 +65,20 @@ static uint32_t number_of(struct flow_hash *hash, struct key key, uint32_t spare
 static struct flow flow_of(struct observer *observer, const struct ipring_packet *packet)
 {
 	uint32_t spare = observer->observed->packets % FLOWS_MAX;
-	struct key key = packet->has & IPRING_HAS_IP ? key_of_ip(packet, 0) : (struct key){ 0 };
-	struct key hosts = { .local = key.local,
-			     .remote = key.remote,
-			     .parts = key.parts & KEY_IPV6 };
+	size_t len = packet->family == AF_INET6 ? 16 : 4;
+	bool out = packet->direction == IPRING_OUT;
+	uint64_t hosts = FNV_START, flow = FNV_START;
 
+	if (packet->has & IPRING_HAS_IP) {
+		hosts = hash_fnv(hosts, out ? packet->src : packet->dst, len);
+		hosts = hash_fnv(hosts, out ? packet->dst : packet->src, len);
+		flow = hash_add(hosts, packet->proto);
+	}
+	if (packet->has & IPRING_HAS_PORTS)
+		flow = hash_add(hash_add(flow, out ? packet->sport : packet->dport),
+				out ? packet->dport : packet->sport);
 	return (struct flow){ .hosts = number_of(&observer->hosts, hosts, spare),
-			      .port = number_of(&observer->flows, key, spare) };
+			      .port = number_of(&observer->flows, flow, spare) };
 }
 
 static struct frame_kind kind_of(const struct ipring_packet *packet)
@@ -160,20 +184,21 @@ static int capture_into(struct observer *observer, const struct bench_options *o
 int observe(const struct bench_options *options, struct observed *observed)
 {
 	const char *names = options->source.library.interfaces;
+	struct bucket *buckets = calloc(BUCKETS, 2 * sizeof(*buckets));
 	struct observer observer = { .observed = observed };
-	int err = flow_hash_init(&observer.flows, FLOWS_MAX);
+	int err;
 
+	if (!buckets)
+		return out_of_memory();
+	observer.flows.buckets = buckets;
+	observer.hosts.buckets = buckets + BUCKETS;
 	escape(observed->interfaces, names, strnlen(names, SHOWN_NAMES_MAX), ESCAPE_MESSAGE);
 	observed->family = options->family;
 	observed->smallest = UINT32_MAX;
-	if (!err)
-		err = flow_hash_init(&observer.hosts, FLOWS_MAX);
-	if (!err)
-		err = capture_into(&observer, options);
+	err = capture_into(&observer, options);
 	observed->flows = observer.flows.count;
 	observed->shape_count = MIN(observed->packets, SHAPES_MAX);
-	flow_hash_free(&observer.flows);
-	flow_hash_free(&observer.hosts);
+	free(buckets);
 	if (!err && !observed->packets)
 		return failure(
 			-ENODATA,

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "run/clock.h"
+#include "clock.h"
 #include "run/messages.h"
 
 #define SEND_TIMEOUT_US 500000

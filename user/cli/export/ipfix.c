@@ -97,101 +97,31 @@ static always_inline uint8_t *add_record(struct ipfix *ipfix, struct domain *dom
 	return message->bytes + message->len - ipfix->record_len;
 }
 
-static int add_flow(struct ipfix *ipfix, const struct flow_table *table,
-		    const struct conversation *row, struct flow_record record)
+/* IPFIX has a record for each direction that has packets. */
+static int add_flows(struct ipfix *ipfix, struct ipring_flows *flows)
 {
-	enum template_id template;
-	uint8_t *to;
+	struct ipring_flow_query query = {
+		.flags = IPRING_QUERY_SPLIT | (ipfix->watches_any ? IPRING_QUERY_NO_COPIES : 0)
+	};
+	int count = select_records(flows, &query);
 
-	if (!record.amount.packets || is_copy(&ipfix->copy_finder, row, record.dir))
-		return 0;
-	record.key = &row->key;
-	record.ifindex = table->interfaces[row->key.interface].index;
-	template = template_of(&record);
-	to = add_record(ipfix, &ipfix->flows, template);
-	if (!to)
-		return out_of_memory();
-	put_flow_record(to, template, &record);
-	return 0;
-}
+	for (int i = 0; i < count; i++) {
+		const struct ipring_flow_record *record = ipring_flows_record(flows, i);
+		enum template_id template = template_of(record);
 
-/* Sums what the splits hold of each active row in taken. */
-static int add_splits(struct ipfix *ipfix, const struct flow_table *table,
-		      struct amount (*taken)[2])
-{
-	int err = 0;
-
-	for (uint32_t i = 0; i < table->splits.count; i++) {
-		const struct conversation *split = &table->splits.rows[i];
-		const struct split_key key = split_key_of(split);
-
-		for (int dir = IN; dir <= OUT && !err; dir++) {
-			taken[key.row][dir].packets += split->recent[dir].packets;
-			taken[key.row][dir].bytes += split->recent[dir].bytes;
-			err = add_flow(ipfix, table, table->active[key.row],
-				       (struct flow_record){ .split = &key,
-							     .seen = split,
-							     .amount = split->recent[dir],
-							     .dir = dir });
-		}
-	}
-	return err;
-}
-
-/* What of one direction of the row is in no split. */
-static int add_rest(struct ipfix *ipfix, const struct flow_table *table,
-		    const struct conversation *row, int dir, struct amount taken)
-{
-	const struct amount *all = &row->recent[dir];
-	uint8_t *to;
-
-	if (taken.packets || !is_ipv4(&row->key))
-		return add_flow(ipfix, table, row,
-				(struct flow_record){ .split = &(struct split_key){ 0 },
-						      .seen = row,
-						      .amount = { all->packets - taken.packets,
-								  all->bytes - taken.bytes },
-						      .dir = dir });
-	if (is_copy(&ipfix->copy_finder, row, dir))
-		return 0;
-	to = add_record(ipfix, &ipfix->flows, TEMPLATE_IPV4);
-	if (!to)
-		return out_of_memory();
-	put_ipv4_record(to, row, dir, table->interfaces[row->key.interface].index);
-	return 0;
-}
-
-/* taken is NULL if there are no splits. */
-static int add_rows(struct ipfix *ipfix, const struct flow_table *table, struct amount (*taken)[2])
-{
-	for_each_active (row, table)
 		for (int dir = IN; dir <= OUT; dir++) {
-			int err;
+			uint8_t *to;
 
-			if (!row->recent[dir].packets)
+			if (!record->amounts[dir].packets)
 				continue;
-			err = add_rest(ipfix, table, row, dir,
-				       taken ? taken[row->active - 1][dir] : (struct amount){ 0 });
-			if (err)
-				return err;
+			to = add_record(ipfix, &ipfix->flows, template);
+			if (!to)
+				return out_of_memory();
+			put_flow_record(to, template, record, dir);
 		}
-	return 0;
-}
-
-static int add_flows(struct ipfix *ipfix, const struct flow_table *table)
-{
-	struct amount(*taken)[2] = NULL;
-	int err = ipfix->watches_any ? copy_finder_take(&ipfix->copy_finder, table) : 0;
-
-	if (!err && table->splits.count) {
-		taken = calloc(table->active_count, sizeof(*taken));
-		err = taken ? add_splits(ipfix, table, taken) : out_of_memory();
 	}
-	if (!err)
-		err = add_rows(ipfix, table, taken);
-	free(taken);
 	end_message(ipfix);
-	return err;
+	return count < 0 ? count : 0;
 }
 
 /*
@@ -212,10 +142,10 @@ static int add_sampling(struct ipfix *ipfix)
 }
 
 /* Losses are told at once. All is repeated now and then, for a collector that starts late. */
-static int add_options(struct ipfix *ipfix, const struct interval *interval)
+static int add_options(struct ipfix *ipfix, const struct ipring_interval *interval)
 {
-	const struct flow_table *table = interval->table;
-	struct loss_totals losses = { stats_of(interval->capture).dropped,
+	const struct ipring_flow_interface *interface;
+	struct loss_totals losses = { stats_of(flow_run.capture).dropped,
 				      ipfix->collector.lost_records };
 	uint64_t now = monotonic_ns();
 	bool due = interval->last || now >= ipfix->options_due_ns;
@@ -230,9 +160,7 @@ static int add_options(struct ipfix *ipfix, const struct interval *interval)
 		put_losses_record(to, ipfix->flows.id, losses);
 		ipfix->exported = losses;
 	}
-	for (uint32_t i = 0; i < table->interface_count; i++) {
-		const struct interface *interface = &table->interfaces[i];
-
+	for (uint32_t i = 0; (interface = ipring_flows_interface(flow_run.flows, i)); i++) {
 		if (!interface->in_use || !(due || interface->qdisc_dropped))
 			continue;
 		to = add_record(ipfix, &ipfix->options, TEMPLATE_INTERFACE);
@@ -257,7 +185,8 @@ static void say_losses(struct ipfix *ipfix, bool last)
 	ipfix->say_due_ns = now + SAYING_PERIOD_NS;
 }
 
-static int export_interval(void *ctx, const struct interval *interval)
+static int export_interval(void *ctx, struct ipring_flows *flows,
+			   const struct ipring_interval *interval)
 {
 	struct ipfix *ipfix = ctx;
 	int err = 0;
@@ -269,7 +198,7 @@ static int export_interval(void *ctx, const struct interval *interval)
 		return err;
 	collector_take_error(&ipfix->collector);
 	ipfix->flows.messages = ipfix->options.messages = 0;
-	err = add_flows(ipfix, interval->table) ?: add_options(ipfix, interval);
+	err = add_flows(ipfix, flows) ?: add_options(ipfix, interval);
 	end_burst(ipfix);
 	if (interval->last)
 		pacer_finish(&ipfix->pacer);
@@ -286,8 +215,6 @@ static int open_ipfix(void *ctx, struct ipring *capture, const struct user *user
 	struct ipfix *ipfix = ctx;
 
 	(void)user;
-	if (ipfix->watches_any)
-		copy_finder_open(&ipfix->copy_finder);
 	/* A collector tells the runs of one host apart by their domains. */
 	ipfix->flows.id = first && first->index ? first->index : 1;
 	return 0;
@@ -300,25 +227,20 @@ static int close_ipfix(void *ctx, bool failed)
 	(void)failed;
 	pacer_finish(&ipfix->pacer);
 	collector_close(&ipfix->collector);
-	copy_finder_close(&ipfix->copy_finder);
 	return 0;
 }
 
-int ipfix_add(struct ipfix *ipfix, struct meter *meter, const char *collector_name)
+int ipfix_add(struct ipfix *ipfix, const char *collector_name)
 {
-	const struct ipring_options *source = &meter->options->source.library;
+	const struct ipring_options *source = &flow_run.options->source.library;
 
 	*ipfix = (struct ipfix){
-		.copy_finder.routes = -1,
 		.watches_any = !source->file && !strcmp(source->interfaces, "any"),
-		.interval_ns = source->file ? 0 : meter->interval_ns,
+		.interval_ns = source->file ? 0 : flow_run.interval_ns,
 		.flows.put_templates = put_flow_templates,
 		.options.put_templates = put_options_templates,
 	};
-	meter_add_sink(meter, (struct sink){ .ctx = ipfix,
-					     .open = open_ipfix,
-					     .take = export_interval,
-					     .close = close_ipfix });
-	return collector_open(&ipfix->collector, collector_name) ?:
-		       flow_hash_init(&meter->table.splits, meter->table.hash.capacity);
+	flow_run_add_sink((struct sink){
+		.ctx = ipfix, .open = open_ipfix, .take = export_interval, .close = close_ipfix });
+	return collector_open(&ipfix->collector, collector_name);
 }

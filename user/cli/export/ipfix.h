@@ -2,8 +2,8 @@
 #pragma once
 
 /* --ipfix: packs each interval into IPFIX messages (RFC 7011) for a collector. */
-#include "copies.h"
-#include "flows/interval_timer.h"
+
+#include "flows/flow_run.h"
 #include "ipfix_records.h"
 #include "pacer.h"
 
@@ -18,7 +18,6 @@ struct domain {
 struct ipfix {
 	struct collector collector;
 	struct pacer pacer;
-	struct copy_finder copy_finder;
 	bool watches_any;
 	uint64_t interval_ns; /* 0 for a file */
 	/* Options go in domain 0, since nfcapd would take them for gaps in the flows' sequence. */
@@ -34,4 +33,4 @@ struct ipfix {
 };
 
 /* Call it before the capture enters another network namespace. collector_name is HOST:PORT. */
-int ipfix_add(struct ipfix *ipfix, struct meter *meter, const char *collector_name);
+int ipfix_add(struct ipfix *ipfix, const char *collector_name);

@@ -2,6 +2,8 @@
 #include "ipfix_records.h"
 
 #include <endian.h>
+#include <net/ethernet.h>
+#include <sys/param.h>
 
 #include "escape.h"
 
@@ -59,17 +61,17 @@ struct template
 
 /* The put functions below write the fields in these orders. */
 /* clang-format off */
-#define FLOW_LEN 42
-#define FLOW_FIELDS \
+#define COMMON_LEN 42
+#define COMMON_FIELDS \
 	{ FLOW_START_MILLISECONDS, 8 }, { FLOW_END_MILLISECONDS, 8 }, \
 	{ PACKET_DELTA_COUNT, 8 }, { OCTET_DELTA_COUNT, 8 }, \
 	{ INGRESS_INTERFACE, 4 }, { EGRESS_INTERFACE, 4 }, { FLOW_DIRECTION, 1 }, \
 	{ SAMPLING_INTERVAL, 1 }
-#define IPV4_LEN (FLOW_LEN + 2 * 4 + 2)
-#define IPV4_FIELDS FLOW_FIELDS, { SOURCE_IPV4_ADDRESS, 4 }, { DESTINATION_IPV4_ADDRESS, 4 }, \
+#define IPV4_LEN (COMMON_LEN + 2 * 4 + 2)
+#define IPV4_FIELDS COMMON_FIELDS, { SOURCE_IPV4_ADDRESS, 4 }, { DESTINATION_IPV4_ADDRESS, 4 }, \
 	{ PROTOCOL_IDENTIFIER, 1 }, { IP_CLASS_OF_SERVICE, 1 }
-#define IPV6_LEN (FLOW_LEN + 2 * 16 + 2)
-#define IPV6_FIELDS FLOW_FIELDS, { SOURCE_IPV6_ADDRESS, 16 }, { DESTINATION_IPV6_ADDRESS, 16 }, \
+#define IPV6_LEN (COMMON_LEN + 2 * 16 + 2)
+#define IPV6_FIELDS COMMON_FIELDS, { SOURCE_IPV6_ADDRESS, 16 }, { DESTINATION_IPV6_ADDRESS, 16 }, \
 	{ PROTOCOL_IDENTIFIER, 1 }, { IP_CLASS_OF_SERVICE, 1 }
 #define TRANSPORT_LEN 5
 #define TRANSPORT_FIELDS \
@@ -89,12 +91,12 @@ static const struct template templates[] = {
 		{ IPV4_FIELDS, { ICMP_TYPE_CODE_IPV4, 2 }, TAG_FIELDS } },
 	AT(TEMPLATE_ICMPV6) = { IPV6_LEN + 2 + TAGS_LEN, 0,
 		{ IPV6_FIELDS, { ICMP_TYPE_CODE_IPV6, 2 }, TAG_FIELDS } },
-	AT(TEMPLATE_MAC) = { FLOW_LEN + 2 * ETH_ALEN + 2 + TAGS_LEN, 0, { FLOW_FIELDS,
+	AT(TEMPLATE_MAC) = { COMMON_LEN + 2 * ETH_ALEN + 2 + TAGS_LEN, 0, { COMMON_FIELDS,
 		{ SOURCE_MAC_ADDRESS, ETH_ALEN }, { DESTINATION_MAC_ADDRESS, ETH_ALEN },
 		{ ETHERNET_TYPE, 2 }, TAG_FIELDS } },
-	AT(TEMPLATE_ETHERTYPE) = { FLOW_LEN + 2 + TAGS_LEN, 0,
-		{ FLOW_FIELDS, { ETHERNET_TYPE, 2 }, TAG_FIELDS } },
-	AT(TEMPLATE_OTHER) = { FLOW_LEN, 0, { FLOW_FIELDS } },
+	AT(TEMPLATE_ETHERTYPE) = { COMMON_LEN + 2 + TAGS_LEN, 0,
+		{ COMMON_FIELDS, { ETHERNET_TYPE, 2 }, TAG_FIELDS } },
+	AT(TEMPLATE_OTHER) = { COMMON_LEN, 0, { COMMON_FIELDS } },
 	AT(TEMPLATE_LOSSES) = { 4 + 8 + 8, 1, { { OBSERVATION_DOMAIN_ID, 4 },
 		{ IGNORED_PACKET_TOTAL_COUNT, 8 }, { NOT_SENT_FLOW_TOTAL_COUNT, 8 } } },
 	AT(TEMPLATE_INTERFACE) = { 4 + 4 + NAME_LEN + 8, 2, { { OBSERVATION_DOMAIN_ID, 4 },
@@ -155,19 +157,19 @@ uint8_t *put_sampling_template(uint8_t *to)
 	return put_template_set(to, OPTIONS_TEMPLATE_SET, TEMPLATE_SAMPLING, TEMPLATE_SAMPLING);
 }
 
-enum template_id template_of(const struct flow_record *record)
+enum template_id template_of(const struct ipring_flow_record *record)
 {
-	const struct split_key *split = record->split;
-	const struct key *key = record->key;
-	bool ipv6 = key->parts & KEY_IPV6;
 
-	if (key->parts & KEY_OTHER)
+	const struct ipring_flow_key *key = &record->key;
+	bool ipv6 = key->parts & IPRING_KEY_IPV6;
+
+	if (key->parts & IPRING_KEY_OTHER)
 		return TEMPLATE_OTHER;
-	if (key->parts & KEY_ETHERTYPE)
-		return key->parts & KEY_MAC ? TEMPLATE_MAC : TEMPLATE_ETHERTYPE;
-	if (split->is_icmp)
+	if (key->parts & IPRING_KEY_ETHERTYPE)
+		return key->parts & IPRING_KEY_MAC ? TEMPLATE_MAC : TEMPLATE_ETHERTYPE;
+	if (record->is_icmp)
 		return ipv6 ? TEMPLATE_ICMPV6 : TEMPLATE_ICMP;
-	if (split->vlan[0] || split->vlan[1] || split->tunnel_type)
+	if (record->vlan[0] || record->vlan[1] || record->tunnel.has_id)
 		return ipv6 ? TEMPLATE_TAGGED_IPV6 : TEMPLATE_TAGGED_IPV4;
 	return ipv6 ? TEMPLATE_IPV6 : TEMPLATE_IPV4;
 }
@@ -177,39 +179,40 @@ size_t record_len(enum template_id template)
 	return templates AT(template).record_len;
 }
 
-static always_inline uint8_t *put_addresses(uint8_t *to, const struct key *key, int dir, size_t len)
+static always_inline uint8_t *put_addresses(uint8_t *to, const struct ipring_flow_key *key, int dir,
+					    size_t len)
 {
 	to = mempcpy(to, dir == OUT ? &key->local : &key->remote, len);
 	return mempcpy(to, dir == OUT ? &key->remote : &key->local, len);
 }
 
 static always_inline uint8_t *put_ip(uint8_t *to, enum template_id template,
-				     const struct flow_record *record)
+				     const struct ipring_flow_record *record, int dir)
 {
-	const struct key *key = record->key;
-	int dir = record->dir;
+	const struct ipring_flow_key *key = &record->key;
 
-	to = template != TEMPLATE_IPV4 && key->parts & KEY_IPV6 ? put_addresses(to, key, dir, 16) :
-								  put_addresses(to, key, dir, 4);
-	to = put_number(put_number(to, key->proto, 1), record->split->tos, 1);
+	to = template != TEMPLATE_IPV4 && key->parts & IPRING_KEY_IPV6 ?
+		     put_addresses(to, key, dir, 16) :
+		     put_addresses(to, key, dir, 4);
+	to = put_number(put_number(to, key->proto, 1), record->tos, 1);
 	if (template == TEMPLATE_ICMP || template == TEMPLATE_ICMPV6)
-		return put_number(to, record->split->icmp_type_code, 2);
+		return put_number(to, record->icmp_type_code, 2);
 	to = put_number(to, dir == OUT ? key->local_port : key->remote_port, 2);
 	to = put_number(to, dir == OUT ? key->remote_port : key->local_port, 2);
-	return put_number(to, record->seen->tcp_flags[dir], 1);
+	return put_number(to, record->tcp_flags[dir], 1);
 }
 
 /* IANA has no kind of segment for Geneve, whose VNI is like VXLAN's. */
-static void put_tags(uint8_t *to, const struct split_key *split)
+static void put_tags(uint8_t *to, const struct ipring_flow_record *record)
 {
-	uint8_t kind = 0;
+	uint8_t type = record->tunnel.has_id ? record->tunnel.type : IPRING_TUNNEL_NONE, kind = 0;
 
-	if (split->tunnel_type == IPRING_TUNNEL_VXLAN || split->tunnel_type == IPRING_TUNNEL_GENEVE)
+	if (type == IPRING_TUNNEL_VXLAN || type == IPRING_TUNNEL_GENEVE)
 		kind = SEGMENT_VXLAN;
-	else if (split->tunnel_type == IPRING_TUNNEL_GRE)
+	else if (type == IPRING_TUNNEL_GRE)
 		kind = SEGMENT_NVGRE;
-	to = put_number(put_number(to, split->vlan[0], 2), split->vlan[1], 2);
-	put_number(to, (uint64_t)kind << 56 | split->tunnel_id, 8);
+	to = put_number(put_number(to, record->vlan[0], 2), record->vlan[1], 2);
+	put_number(to, (uint64_t)kind << 56 | record->tunnel.id, 8);
 }
 
 /* IPFIX has no times before 1970. */
@@ -219,37 +222,35 @@ static uint8_t *put_milliseconds(uint8_t *to, int64_t time_ns)
 }
 
 static always_inline void put_fields(uint8_t *to, enum template_id template,
-				     const struct flow_record *record)
+				     const struct ipring_flow_record *record, int dir)
 {
-	uint32_t ifindex = record->ifindex;
-	int dir = record->dir;
+	uint32_t ifindex = record->iface->index;
 
-	to = put_milliseconds(put_milliseconds(to, record->seen->first_ns), record->seen->last_ns);
-	to = put_number(put_number(to, record->amount.packets, 8), record->amount.bytes, 8);
+	to = put_milliseconds(put_milliseconds(to, record->first_ns), record->last_ns);
+	to = put_number(put_number(to, record->amounts[dir].packets, 8), record->amounts[dir].bytes,
+			8);
 	to = put_number(put_number(to, dir == IN ? ifindex : 0, 4), dir == OUT ? ifindex : 0, 4);
 	to = put_number(put_number(to, dir == OUT, 1), 1, 1);
 	if (template == TEMPLATE_OTHER)
 		return;
 	if (template == TEMPLATE_MAC)
-		to = put_addresses(to, record->key, dir, ETH_ALEN);
+		to = put_addresses(to, &record->key, dir, ETH_ALEN);
 	if (template >= TEMPLATE_MAC)
-		to = put_number(to, record->key->ethertype, 2);
+		to = put_number(to, record->key.ethertype, 2);
 	else
-		to = put_ip(to, template, record);
+		to = put_ip(to, template, record, dir);
 	if (template >= TEMPLATE_TAGGED_IPV4)
-		put_tags(to, record->split);
+		put_tags(to, record);
 }
 
-void put_flow_record(uint8_t *to, enum template_id template, const struct flow_record *record)
+void put_flow_record(uint8_t *to, enum template_id template,
+		     const struct ipring_flow_record *record, int dir)
 {
-	put_fields(to, template, record);
-}
-
-void put_ipv4_record(uint8_t *to, const struct conversation *row, int dir, uint32_t ifindex)
-{
-	put_fields(to, TEMPLATE_IPV4,
-		   &(struct flow_record){ &row->key, &(struct split_key){ 0 }, row,
-					  row->recent[dir], dir, ifindex });
+	/* With a constant, the usual record has code of its own. */
+	if (likely(template == TEMPLATE_IPV4))
+		put_fields(to, TEMPLATE_IPV4, record, dir);
+	else
+		put_fields(to, template, record, dir);
 }
 
 void put_sampling_record(uint8_t *to, uint32_t domain)
@@ -276,7 +277,8 @@ static uint8_t *put_name(uint8_t *to, const char *name)
 	return to + NAME_LEN;
 }
 
-void put_interface_record(uint8_t *to, uint32_t domain, const struct interface *interface)
+void put_interface_record(uint8_t *to, uint32_t domain,
+			  const struct ipring_flow_interface *interface)
 {
 	to = put_number(put_number(to, domain, 4), interface->index, 4);
 	put_number(put_name(to, interface->name), interface->qdisc_dropped, 8);

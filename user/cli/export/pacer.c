@@ -6,8 +6,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "clock.h"
 #include "memory_bound.h"
-#include "run/clock.h"
 #include "run/messages.h"
 #include "run/signals.h"
 

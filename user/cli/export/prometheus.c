@@ -5,8 +5,6 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "flows/record_printer.h"
-#include "flows/tunnel_ids.h"
 #include "format/append.h"
 #include "run/messages.h"
 
@@ -65,7 +63,7 @@ static void print_amounts(const struct prometheus *prometheus, bool bytes)
 	for_each_total (total, prometheus->totals)
 		for (int proto = 0; proto < CLASSES; proto++)
 			for (int dir = IN; dir <= OUT; dir++) {
-				const struct amount *amount = &total->amounts[proto][dir];
+				const struct ipring_amount *amount = &total->amounts[proto][dir];
 
 				begin_series_of_interface(prometheus, metric, total);
 				fprintf(text, ",direction=\"%s\",proto=\"%s\"} %" PRIu64 "\n",
@@ -90,7 +88,7 @@ static void print_drops(const struct prometheus *prometheus, bool of_qdisc)
 
 static void begin_series_of_run(FILE *text, const char *metric, const struct prometheus *prometheus)
 {
-	const struct ipring_options *library = &prometheus->meter->options->source.library;
+	const struct ipring_options *library = &flow_run.options->source.library;
 	const char *source = library->file ?: library->interfaces;
 	char safe[ESCAPED_SIZE(PATH_MAX)];
 
@@ -107,30 +105,6 @@ static void print_unsent(FILE *text, const struct prometheus *prometheus)
 		      "IPFIX records that are known not to have reached the collector.");
 	begin_series_of_run(text, metric, prometheus);
 	fprintf(text, "} %" PRIu64 "\n", prometheus->collector->lost_records);
-}
-
-struct ranking {
-	const struct conversation *rows[TOP_ROWS]; /* the largest first */
-	unsigned int count;
-};
-
-static uint64_t bytes_of(const struct conversation *row)
-{
-	return row->recent[IN].bytes + row->recent[OUT].bytes;
-}
-
-static void rank(struct ranking *ranking, const struct conversation *row)
-{
-	unsigned int position = ranking->count;
-
-	if (!bytes_of(row))
-		return;
-	for (; position && bytes_of(ranking->rows[position - 1]) < bytes_of(row); position--)
-		if (position < TOP_ROWS)
-			ranking->rows[position] = ranking->rows[position - 1];
-	if (position < TOP_ROWS)
-		ranking->rows[position] = row;
-	ranking->count = MIN(ranking->count + 1, TOP_ROWS);
 }
 
 struct labels {
@@ -153,19 +127,19 @@ static void set_owner_name(char *label, const char *name)
 }
 
 static void set_labels(struct labels *labels, const struct prometheus *prometheus,
-		       const struct key *key)
+		       const struct ipring_flow_record *record)
 {
-	const struct owner_entry *entry = owner_entry_of(&prometheus->meter->table.owners, key);
+	const struct ipring_flow_key *key = &record->key;
+	const struct ipring_owner *owner = record->owner;
 
-	labels->total = key_has_interface(key) ? total_of(prometheus->totals, key) : NULL;
+	labels->total = record->iface ? total_of(prometheus->totals, key) : NULL;
 	*put_key_protocol(labels->proto, key) = '\0';
 	*put_local_end(labels->local, key) = '\0';
 	*put_remote_end(labels->remote, key) = '\0';
-	*put_key_tunnel(labels->tunnel, key) = '\0';
-	labels->owner = key->parts & KEY_OTHER ? "other" : owner_word(entry);
-	set_owner_name(labels->comm, entry ? entry->owner.comm : "");
-	set_owner_name(labels->container,
-		       entry && entry->owner.container ? entry->owner.container : "");
+	*put_record_tunnel(labels->tunnel, record) = '\0';
+	labels->owner = key->parts & IPRING_KEY_OTHER ? "other" : flow_owner_word(record);
+	set_owner_name(labels->comm, owner ? owner->comm : "");
+	set_owner_name(labels->container, owner && owner->container ? owner->container : "");
 }
 
 static void print_owner_labels(FILE *text, const struct labels *labels)
@@ -176,33 +150,33 @@ static void print_owner_labels(FILE *text, const struct labels *labels)
 	print_label(text, ",container", labels->container);
 }
 
-static void rank_rows(struct ranking *ranking, struct sums *sums, const struct interval *interval)
+/* No label holds a pid, since Prometheus keeps every series that it has seen. */
+static enum ipring_group gauge_group(void)
 {
-	if (sums->grouping == BY_CONVERSATION) {
-		for_each_active (row, interval->table)
-			rank(ranking, row);
-		return;
-	}
-	sums_take(sums, interval);
-	for (uint32_t i = 0; i < sums->groups.count; i++)
-		rank(ranking, &sums->groups.rows[i]);
+	enum ipring_group group = flow_run.options->group;
+
+	if (group == IPRING_GROUP_CONVERSATION && flow_run.has_owners)
+		return IPRING_GROUP_ENDS;
+	return group == IPRING_GROUP_PROCESS ? IPRING_GROUP_PROGRAM : group;
 }
 
-static void print_top(FILE *text, struct prometheus *prometheus, const struct interval *interval)
+static void print_top(FILE *text, struct prometheus *prometheus,
+		      const struct ipring_interval *interval)
 {
-	bool by_owner = groups_by_owner(prometheus->sums.grouping);
+	struct ipring_flow_query query = { .group = gauge_group(), .order = IPRING_ORDER_BYTES };
+	bool by_owner = groups_by_owner(query.group);
 	const char *metric = by_owner ? "owner_bytes_per_second" : "top_bytes_per_second";
-	struct ranking ranking = { .count = 0 };
+	const struct ipring_flow_record *row;
 	struct labels labels[TOP_ROWS];
 
-	rank_rows(&ranking, &prometheus->sums, interval);
+	select_records(flow_run.flows, &query);
 	print_heading(text, metric, "gauge", "The largest rows of the latest interval.");
-	for (unsigned int i = 0; i < ranking.count; i++) {
-		const struct conversation *row = ranking.rows[i];
+	for (int i = 0;
+	     i < TOP_ROWS && (row = ipring_flows_record(flow_run.flows, i)) && row->weight; i++) {
 		struct labels *own = &labels[i];
 		const struct labels *same = labels;
 
-		set_labels(own, prometheus, &row->key);
+		set_labels(own, prometheus, row);
 		/* Interfaces can share a name, but no two series their labels. */
 		while (!same_labels(same, own))
 			same++;
@@ -218,18 +192,17 @@ static void print_top(FILE *text, struct prometheus *prometheus, const struct in
 			if (!by_owner)
 				fprintf(text, ",proto=\"%s\",local=\"%s\",remote=\"%s\"",
 					own->proto, own->local, own->remote);
-			if (row->key.in_tunnel)
+			if (row->tunnel.type)
 				print_label(text, ",tunnel", own->tunnel);
 			fprintf(text, "} %.1f\n",
-				(double)row->recent[dir].bytes * NS_PER_SEC /
-					(double)(interval->length_ns ?:
-							 prometheus->meter->interval_ns));
+				(double)row->amounts[dir].bytes * NS_PER_SEC /
+					(double)(interval->length_ns ?: flow_run.interval_ns));
 		}
 	}
 }
 
 /* interval is the one whose largest rows to show, or NULL. */
-static void print_metrics(struct prometheus *prometheus, const struct interval *interval)
+static void print_metrics(struct prometheus *prometheus, const struct ipring_interval *interval)
 {
 	FILE *text = prometheus->file.text;
 
@@ -258,26 +231,29 @@ static int open_prometheus(void *ctx, struct ipring *capture, const struct user 
 	int err;
 
 	(void)capture;
-	totals_add(prometheus->totals, &prometheus->meter->table);
-	err = textfile_open(&prometheus->file, prometheus->path, user,
-			    &prometheus->meter->options->source.library);
+	err = totals_add(prometheus->totals, flow_run.flows) ?:
+		      textfile_open(&prometheus->file, prometheus->path, user,
+				    &flow_run.options->source.library);
 	if (err)
 		return err;
 	print_metrics(prometheus, NULL);
 	return say_result(prometheus, textfile_replace(&prometheus->file));
 }
 
-static int take_interval(void *ctx, const struct interval *interval)
+static int take_interval(void *ctx, struct ipring_flows *flows,
+			 const struct ipring_interval *interval)
 {
 	struct prometheus *prometheus = ctx;
+	int err = totals_add(prometheus->totals, flows);
 
-	totals_add(prometheus->totals, interval->table);
+	if (err)
+		return err;
 	/* The file outlives the run, and rates would then stand for ever. */
 	if (interval->last) {
 		print_metrics(prometheus, NULL);
 		return say_result(prometheus, textfile_finish(&prometheus->file));
 	}
-	if (prometheus->meter->options->source.library.file)
+	if (flow_run.options->source.library.file)
 		return 0;
 	print_metrics(prometheus, interval);
 	/* A full disk ends nothing: the next write that succeeds has every count. */
@@ -291,36 +267,26 @@ static int close_prometheus(void *ctx, bool failed)
 
 	(void)failed;
 	textfile_close(&prometheus->file);
-	sums_free(&prometheus->sums);
+
 	free(prometheus->totals);
 	free(prometheus->file_label);
 	return 0;
 }
 
-/* No label holds a pid, since Prometheus keeps every series that it has seen. */
-static enum grouping gauge_grouping(const struct meter *meter)
-{
-	enum grouping grouping = meter->options->grouping;
-
-	if (grouping == BY_CONVERSATION && flow_table_has_owners(&meter->table))
-		return BY_ENDS;
-	return grouping == BY_PROCESS ? BY_PROGRAM : grouping;
-}
-
-int prometheus_add(struct prometheus *prometheus, struct meter *meter, const char *path,
+int prometheus_add(struct prometheus *prometheus, const char *path,
 		   const struct collector *collector)
 {
 	*prometheus = (struct prometheus){ .path = path,
 					   .file_label = malloc(ESCAPED_SIZE(strlen(path))),
-					   .meter = meter,
+
 					   .collector = collector,
 					   .totals = calloc(1, sizeof(*prometheus->totals)) };
-	meter_add_sink(meter, (struct sink){ .ctx = prometheus,
-					     .open = open_prometheus,
-					     .take = take_interval,
-					     .close = close_prometheus });
+	flow_run_add_sink((struct sink){ .ctx = prometheus,
+					 .open = open_prometheus,
+					 .take = take_interval,
+					 .close = close_prometheus });
 	if (!prometheus->totals || !prometheus->file_label)
 		return out_of_memory();
 	*escape(prometheus->file_label, path, strlen(path), ESCAPE_MESSAGE) = '\0';
-	return sums_init(&prometheus->sums, &meter->table, gauge_grouping(meter), false);
+	return 0;
 }

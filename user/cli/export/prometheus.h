@@ -3,21 +3,19 @@
 
 /* --prometheus: keeps a file of metrics up to date, for node_exporter's textfile collector. */
 #include "collector.h"
-#include "flows/interval_timer.h"
-#include "flows/sums.h"
 #include "textfile.h"
 #include "totals.h"
 
 struct prometheus {
 	const char *path;
 	char *file_label; /* the path, as plain UTF-8 */
-	const struct meter *meter;
+
 	const struct collector *collector; /* of --ipfix, or NULL */
 	struct totals *totals;
-	struct sums sums;
+
 	struct textfile file;
 	int said_err;
 };
 
-int prometheus_add(struct prometheus *prometheus, struct meter *meter, const char *path,
+int prometheus_add(struct prometheus *prometheus, const char *path,
 		   const struct collector *collector);

@@ -2,6 +2,7 @@
 #include "totals.h"
 
 #include <netinet/in.h>
+#include <sys/param.h>
 
 /* Longer than Prometheus looks back, so a name that returns later begins a series anew. */
 #define GONE_KEPT_NS (600 * NS_PER_SEC)
@@ -25,7 +26,7 @@ static uint16_t find_position(struct totals *totals, const char *name)
 	return vacant;
 }
 
-static void add_interface(struct totals *totals, const struct interface *interface,
+static void add_interface(struct totals *totals, const struct ipring_flow_interface *interface,
 			  uint16_t *position, uint64_t now)
 {
 	const char *given = *interface->name ? interface->name : "-";
@@ -41,7 +42,7 @@ static void add_interface(struct totals *totals, const struct interface *interfa
 	total->qdisc_dropped += interface->qdisc_dropped;
 }
 
-static enum protocol_class class_of(const struct key *key)
+static enum protocol_class class_of(const struct ipring_flow_key *key)
 {
 	switch (key->proto) {
 	case IPPROTO_TCP:
@@ -56,22 +57,27 @@ static enum protocol_class class_of(const struct key *key)
 	}
 }
 
-void totals_add(struct totals *totals, const struct flow_table *table)
+int totals_add(struct totals *totals, struct ipring_flows *flows)
 {
+	int count = select_records(flows, &(struct ipring_flow_query){ 0 });
+	const struct ipring_flow_interface *interface;
 	uint64_t now = monotonic_ns();
 
-	for (uint32_t i = 0; i < table->interface_count; i++)
-		if (table->interfaces[i].in_use)
-			add_interface(totals, &table->interfaces[i], &totals->position_of[i], now);
-	for_each_active (row, table) {
-		struct amount *amounts = total_of(totals, &row->key)->amounts[class_of(&row->key)];
+	for (uint32_t i = 0; (interface = ipring_flows_interface(flows, i)); i++)
+		if (interface->in_use)
+			add_interface(totals, interface, &totals->position_of[i], now);
+	for (int i = 0; i < count; i++) {
+		const struct ipring_flow_record *row = ipring_flows_record(flows, i);
+		struct ipring_amount *amounts =
+			total_of(totals, &row->key)->amounts[class_of(&row->key)];
 
 		for (int dir = IN; dir <= OUT; dir++) {
-			amounts[dir].packets += row->recent[dir].packets;
-			amounts[dir].bytes += row->recent[dir].bytes;
+			amounts[dir].packets += row->amounts[dir].packets;
+			amounts[dir].bytes += row->amounts[dir].bytes;
 		}
 	}
 	for (struct total *total = totals->all; total < totals->all + TOTALS_NAMES_MAX; total++)
 		if (*total->name && now - total->seen_ns > GONE_KEPT_NS)
 			*total = (struct total){ 0 };
+	return MIN(count, 0);
 }

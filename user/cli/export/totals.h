@@ -3,7 +3,7 @@
 
 /* Counters since the start, by the name of the interface, in bounded memory. */
 #include "escape.h"
-#include "flows/flow_table.h"
+#include "flows/flow_run.h"
 
 #define TOTALS_NAMES_MAX 256
 
@@ -13,7 +13,7 @@ struct total {
 	char name[ESCAPED_SIZE(
 		INTERFACE_NAME_SIZE)]; /* as plain UTF-8; empty if the position is free */
 	uint64_t seen_ns;	       /* when an interface last had the name */
-	struct amount amounts[CLASSES][2];
+	struct ipring_amount amounts[CLASSES][2];
 	uint64_t dropped, qdisc_dropped;
 };
 
@@ -23,9 +23,9 @@ struct totals {
 };
 
 /* Adds the flow table's interval. */
-void totals_add(struct totals *totals, const struct flow_table *table);
+int totals_add(struct totals *totals, struct ipring_flows *flows);
 
-static inline struct total *total_of(struct totals *totals, const struct key *key)
+static inline struct total *total_of(struct totals *totals, const struct ipring_flow_key *key)
 {
 	return &totals->all[totals->position_of[key->interface]];
 }

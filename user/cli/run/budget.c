@@ -34,19 +34,7 @@ size_t memory_share(enum memory_part part)
 	return budget.parts[part].share ?: MEMORY_UNBOUNDED;
 }
 
-bool budget_limits(enum memory_part part)
-{
-	return budget.parts[part].share < budget.parts[part].full;
-}
-
 void budget_configure(struct ipring_options *capture)
 {
-	/* Never 0, with which the library would take the cgroup's room a second time. */
-	size_t sum = 1;
-
-	for (int part = 0; part < MEMORY_WRITER; part++)
-		if (__builtin_add_overflow(sum, budget.parts[part].share, &sum))
-			sum = MEMORY_UNBOUNDED;
-	capture->memory = sum;
-	capture->buffer_size = budget.parts[MEMORY_RING].share;
+	memory_configure_capture(&budget, capture);
 }

@@ -13,8 +13,5 @@ int budget_settle(struct memory_plan *plan, const struct ipring_options *capture
 /* The bytes that a part may take, or MEMORY_UNBOUNDED. */
 size_t memory_share(enum memory_part part);
 
-/* Whether the bound leaves the part less than its full size. */
-bool budget_limits(enum memory_part part);
-
 /* Hands the library its parts' shares. */
 void budget_configure(struct ipring_options *capture);

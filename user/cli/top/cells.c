@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "cells.h"
 
-#include "flows/record_printer.h"
-#include "flows/tunnel_ids.h"
-
 /* As much of an id as "docker ps" shows. */
 #define CONTAINER_LEN 12
 
-struct text name_of(const struct interface *interface)
+struct text name_of(const struct ipring_flow_interface *interface)
 {
 	struct text out;
 
@@ -20,37 +17,39 @@ static void set_text(struct text *cell, const char *text, size_t len_max)
 	*escape(cell->text, text, strnlen(text, len_max), ESCAPE_QUOTED) = '\0';
 }
 
-static void name_owner(const struct owner_entry *entry, struct text *cells)
+static void name_owner(const struct ipring_flow_record *record, struct text *cells)
 {
+	const struct ipring_owner *owner = record->owner;
+
 	for (int cell = COMM_CELL; cell <= CONTAINER_CELL; cell++)
 		stpcpy(cells[cell].text, "-");
-	if (!entry)
+	if (!owner)
 		return;
-	if (entry->kind == OWNER_PROCESS)
-		set_text(&cells[COMM_CELL], entry->owner.comm, INTERFACE_NAME_SIZE);
-	if (entry->owner.pid)
-		*put_u32(cells[PID_CELL].text, entry->owner.pid) = '\0';
-	if (entry->owner.container)
-		set_text(&cells[CONTAINER_CELL], entry->owner.container, CONTAINER_LEN);
+	if (flow_has_process(record))
+		set_text(&cells[COMM_CELL], owner->comm, INTERFACE_NAME_SIZE);
+	if (owner->pid)
+		*put_u32(cells[PID_CELL].text, owner->pid) = '\0';
+	if (owner->container)
+		set_text(&cells[CONTAINER_CELL], owner->container, CONTAINER_LEN);
 }
 
-void whole_names(const struct interface *interface, const struct owner_entry *entry,
-		 const char *server_name, const struct key *key, struct text *cells)
+void whole_names(const struct ipring_flow_record *record, struct text *cells)
 {
-	cells[IFACE_CELL] = name_of(interface);
+	const struct ipring_flow_key *key = &record->key;
+	const char *server_name = record->server_name ?: "-";
+
+	cells[IFACE_CELL] = record->iface ? name_of(record->iface) : (struct text){ "-" };
 	*put_local_end(cells[LOCAL_CELL].text, key) = '\0';
 	*put_remote_end(cells[REMOTE_CELL].text, key) = '\0';
 	*put_key_protocol(cells[PROTO_CELL].text, key) = '\0';
-	*put_key_tunnel(cells[TUNNEL_CELL].text, key) = '\0';
-	name_owner(entry, cells);
+	*put_record_tunnel(cells[TUNNEL_CELL].text, record) = '\0';
+	name_owner(record, cells);
 	/* The end of a long name says the most. */
-	server_name = server_name ?: "-";
+
 	if (strlen(server_name) > INTERFACE_NAME_SIZE)
 		server_name += strlen(server_name) - INTERFACE_NAME_SIZE;
 	set_text(&cells[SERVER_CELL], server_name, INTERFACE_NAME_SIZE);
-	if (!key_has_interface(key))
-		stpcpy(cells[IFACE_CELL].text, "-");
-	if (key->parts & KEY_OTHER) {
+	if (key->parts & IPRING_KEY_OTHER) {
 		stpcpy(cells[REMOTE_CELL].text, "other");
 		stpcpy(cells[PROTO_CELL].text, "-");
 	}
@@ -64,12 +63,12 @@ static bool has_word(const char *text, const char *word, size_t len)
 	return false;
 }
 
-bool names_match(const struct interface *interface, const struct owner_entry *entry,
-		 const char *server_name, const struct key *key, const char *search)
+bool names_match(void *ctx, const struct ipring_flow_record *record)
 {
+	const char *search = ctx;
 	struct text cells[NAME_CELLS];
 
-	whole_names(interface, entry, server_name, key, cells);
+	whole_names(record, cells);
 	while (*(search += strspn(search, " "))) {
 		size_t len = strcspn(search, " ");
 		bool found = false;

@@ -2,9 +2,7 @@
 #pragma once
 
 /* The words that name a row, which the screen shows and the search looks in. */
-#include "escape.h"
-#include "flows/flow_table.h"
-#include "format/append.h"
+#include "flows/flow_text.h"
 
 struct text {
 	char text[ESCAPED_SIZE(INTERFACE_NAME_SIZE) + PUT_SLACK];
@@ -23,11 +21,8 @@ enum {
 	NAME_CELLS
 };
 
-struct text name_of(const struct interface *interface);
-/* owner is the key's owner and site its server name, or NULL. */
-void whole_names(const struct interface *interface, const struct owner_entry *entry,
-		 const char *server_name, const struct key *key, struct text *cells);
+struct text name_of(const struct ipring_flow_interface *interface);
+void whole_names(const struct ipring_flow_record *record, struct text *cells);
 
 /* Whether each of the search's words is part of some cell, in either case. */
-bool names_match(const struct interface *interface, const struct owner_entry *entry,
-		 const char *server_name, const struct key *key, const char *search);
+bool names_match(void *search, const struct ipring_flow_record *record);

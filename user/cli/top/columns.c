@@ -14,44 +14,41 @@ const struct text name_headings[] = { { "IFACE" }, { "LOCAL" },	    { "REMOTE" }
 				      { "PROTO" }, { "TUNNEL" },    { "PROCESS" },
 				      { "PID" },   { "CONTAINER" }, { "SERVER" } };
 
-static const unsigned int shown_by[GROUPINGS] = {
-	[BY_CONVERSATION] = 1 << LOCAL_CELL | 1 << REMOTE_CELL | 1 << PROTO_CELL,
-	[BY_HOST] = 1 << REMOTE_CELL,
-	[BY_PORT] = 1 << LOCAL_CELL | 1 << REMOTE_CELL | 1 << PROTO_CELL,
-	[BY_INTERFACE] = 1 << IFACE_CELL,
-	[BY_PROCESS] = OWNER_CELLS,
-	[BY_CONTAINER] = 1 << CONTAINER_CELL,
+static const unsigned int shown_by[] = {
+	[IPRING_GROUP_CONVERSATION] = 1 << LOCAL_CELL | 1 << REMOTE_CELL | 1 << PROTO_CELL,
+	[IPRING_GROUP_HOST] = 1 << REMOTE_CELL,
+	[IPRING_GROUP_PORT] = 1 << LOCAL_CELL | 1 << REMOTE_CELL | 1 << PROTO_CELL,
+	[IPRING_GROUP_INTERFACE] = 1 << IFACE_CELL,
+	[IPRING_GROUP_PROCESS] = OWNER_CELLS,
+	[IPRING_GROUP_CONTAINER] = 1 << CONTAINER_CELL,
 };
 
-static unsigned int shown_cells(const struct view *view, enum grouping grouping)
+static unsigned int shown_cells(const struct view *view, enum ipring_group group)
 {
-	return shown_by[grouping] | (view->interface_count > 1) << IFACE_CELL;
+	return shown_by[group] | (view->interface_count > 1) << IFACE_CELL;
 }
 
-static void names_of(const struct view *view, const struct key *key, enum grouping grouping,
-		     struct text *cells)
+static void names_of(const struct ipring_flow_record *record, struct text *cells)
 {
-	const struct owner_entry *entry = owner_entry_of(view->owners, key);
-	char *name = cells[grouping == BY_PROCESS ? COMM_CELL : CONTAINER_CELL].text;
+	char *name = cells[record->group == IPRING_GROUP_PROCESS ? COMM_CELL : CONTAINER_CELL].text;
 
-	whole_names(&view->interfaces[key->interface].interface, entry,
-		    name_table_find(view->server_names, key), key, cells);
-	if (!groups_by_owner(grouping))
+	whole_names(record, cells);
+	if (!groups_by_owner(record->group))
 		return;
-	if (key->parts & KEY_OTHER)
+	if (flow_is_other(record))
 		stpcpy(name, "(other)");
-	else if (!entry || (grouping == BY_CONTAINER && !entry->owner.container))
-		sprintf(name, "(%s)", owner_word(entry));
+	else if (!record->owner ||
+		 (record->group == IPRING_GROUP_CONTAINER && !record->owner->container))
+		sprintf(name, "(%s)", flow_owner_word(record));
 }
 
-char *put_group_name(char *to, const struct view *view, const struct key *key,
-		     enum grouping grouping)
+char *put_group_name(char *to, const struct view *view, const struct ipring_flow_record *record)
 {
 	const char *start = to;
-	unsigned int shown = shown_cells(view, grouping) | 1 << TUNNEL_CELL;
+	unsigned int shown = shown_cells(view, record->group) | 1 << TUNNEL_CELL;
 	struct text cells[NAME_CELLS];
 
-	names_of(view, key, grouping, cells);
+	names_of(record, cells);
 	for (int cell = 0; cell < NAME_CELLS; cell++)
 		if (shown & 1 << cell && strcmp(cells[cell].text, "-") != 0)
 			to += sprintf(to, "%s%s", to == start ? "" : " ", cells[cell].text);
@@ -59,11 +56,11 @@ char *put_group_name(char *to, const struct view *view, const struct key *key,
 }
 
 /* How short a cell may be made. The remote end says more than the local one, so it keeps more. */
-static int least_len(const struct key *key, int cell, int len)
+static int least_len(const struct ipring_flow_key *key, int cell, int len)
 {
-	if (key->parts & KEY_IPV6 && cell == LOCAL_CELL)
+	if (key->parts & IPRING_KEY_IPV6 && cell == LOCAL_CELL)
 		return MIN(len, (int)strlen("[" GAP "7348]:50312"));
-	if (key->parts & KEY_IPV6 && cell == REMOTE_CELL)
+	if (key->parts & IPRING_KEY_IPV6 && cell == REMOTE_CELL)
 		return MIN(len, (int)strlen("[2001:db8" GAP "7348]:50312"));
 	if (cell == SERVER_CELL)
 		return MIN(len, SERVER_LEN_MIN);
@@ -80,33 +77,32 @@ static int give_way(int *widths, int cell, int sum, int room)
 	return sum;
 }
 
-int measure_names(const struct view *view, const struct ranked *rows, int count, int room,
-		  bool is_tcp, int *widths)
+int measure_names(const struct view *view, int first, int count, int room, bool is_tcp, int *widths)
 {
 	static const int lengthened[] = { SERVER_CELL, COMM_CELL, REMOTE_CELL, LOCAL_CELL,
 					  IFACE_CELL };
-	unsigned int shown = shown_cells(view, view->grouping);
+	unsigned int shown = shown_cells(view, view->group);
 	int whole[NAME_CELLS], sum = 0, excess;
 	struct text cells[NAME_CELLS];
 
-	if (view->server_names && view->grouping == BY_CONVERSATION)
+	if (view->has_names && view->group == IPRING_GROUP_CONVERSATION)
 		shown |= 1 << SERVER_CELL;
 	for (int cell = 0; cell < NAME_CELLS; cell++)
 		whole[cell] = widths[cell] = (int)strlen(name_headings[cell].text);
 	for (int row = 0; row < count; row++) {
-		const struct owner_entry *entry = owner_entry_of(view->owners, &rows[row].row->key);
+		const struct ipring_flow_record *record = view_row(first + row);
 
-		if (entry && view->grouping == BY_CONVERSATION)
-			shown |= entry->owner.container ? OWNER_CELLS :
-							  OWNER_CELLS & ~(1 << CONTAINER_CELL);
-		if (rows[row].row->key.in_tunnel)
+		if (record->owner && view->group == IPRING_GROUP_CONVERSATION)
+			shown |= record->owner->container ? OWNER_CELLS :
+							    OWNER_CELLS & ~(1 << CONTAINER_CELL);
+		if (record->tunnel.type)
 			shown |= 1 << TUNNEL_CELL;
-		names_of(view, &rows[row].row->key, view->grouping, cells);
+		names_of(record, cells);
 		for (int cell = 0; cell < NAME_CELLS; cell++) {
 			int len = (int)strlen(cells[cell].text);
 
 			whole[cell] = MAX(whole[cell], len);
-			widths[cell] = MAX(widths[cell], least_len(&rows[row].row->key, cell, len));
+			widths[cell] = MAX(widths[cell], least_len(&record->key, cell, len));
 		}
 	}
 	for (int cell = 0; cell < NAME_CELLS; cell++) {
@@ -184,15 +180,15 @@ static void shorten_server(char *text, int width)
 	memmove(mempcpy(text, GAP, GAP_LEN), tail, strlen(tail) + 1);
 }
 
-void fit_names(const struct view *view, const struct key *key, const int *widths,
+void fit_names(const struct view *view, const struct ipring_flow_record *record, const int *widths,
 	       struct text *cells)
 {
-	names_of(view, key, view->grouping, cells);
+	names_of(record, cells);
 	for (int cell = LOCAL_CELL; cell <= REMOTE_CELL; cell++)
-		if (key->parts & KEY_IPV6 && widths[cell])
+		if (record->key.parts & IPRING_KEY_IPV6 && widths[cell])
 			shorten_ipv6(cells[cell].text, widths[cell] - 1);
 	/* Rows without an owner are by interface, whose column may have given way. */
-	if (view->interface_count > 1 && !widths[IFACE_CELL] && !key->owner &&
+	if (view->interface_count > 1 && !widths[IFACE_CELL] && !record->owner &&
 	    !view_has_groups(view))
 		stpcpy(stpcpy(stpcpy(cells[COMM_CELL].text, "("), cells[IFACE_CELL].text), ")");
 	if (widths[SERVER_CELL])

@@ -9,18 +9,17 @@
 
 extern const struct text name_headings[NAME_CELLS];
 
-/* The cells that a row of this grouping shows, in one line of less than ROW_NAME_SIZE. */
-char *put_group_name(char *to, const struct view *view, const struct key *key,
-		     enum grouping grouping);
+/* The cells that a row of this group shows, in one line of less than ROW_NAME_SIZE. */
+char *put_group_name(char *to, const struct view *view, const struct ipring_flow_record *record);
 
 /*
  * Sets the columns' widths for these rows, each with the space after it; 0 leaves one out. Returns
  * their sum, which is within room if that can be done. is_tcp says that the protocol goes without
  * saying.
  */
-int measure_names(const struct view *view, const struct ranked *rows, int count, int room,
-		  bool is_tcp, int *widths);
+int measure_names(const struct view *view, int first, int count, int room, bool is_tcp,
+		  int *widths);
 
 /* A row's cells, with IPv6 addresses and the process's name shortened to those widths. */
-void fit_names(const struct view *view, const struct key *key, const int *widths,
+void fit_names(const struct view *view, const struct ipring_flow_record *record, const int *widths,
 	       struct text *cells);

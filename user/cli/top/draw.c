@@ -12,8 +12,8 @@
 /* Most of its traffic is that of containers behind it, for which its "in" is "out". */
 static bool is_inner(const struct interface_view *shown)
 {
-	return 2 * shown->inner_bytes >
-	       total_bytes(&shown->sum, IN) + total_bytes(&shown->sum, OUT);
+	return 2 * shown->interface.remote_owner_bytes >
+	       shown->interface.total_bytes[IN] + shown->interface.total_bytes[OUT];
 }
 
 /* The busiest. An uplink goes before the veth and the bridge that carry the same bytes. */
@@ -27,7 +27,8 @@ int screen_graphed_interface(const struct display *display)
 		return display->graphed;
 	for (uint32_t i = 0; i < view->interface_count; i++) {
 		const struct interface_view *shown = &view->interfaces[i];
-		uint64_t bytes = total_bytes(&shown->sum, IN) + total_bytes(&shown->sum, OUT);
+		uint64_t bytes =
+			shown->interface.total_bytes[IN] + shown->interface.total_bytes[OUT];
 
 		if (is_inner(shown))
 			bytes /= INNER_DISCOUNT;
@@ -67,7 +68,7 @@ static void draw_graph(const struct display *display, const struct interface_vie
 	};
 	int width = MIN(COLS / 2 - 1, HISTORY_LEN), left = dir * (COLS / 2 + 1);
 	int colour = colour_of(display, COLOUR_IN + dir);
-	const struct amount *recent = &shown->sum.recent[dir];
+	const struct ipring_amount *recent = &shown->interface.amounts[dir];
 	const double *history = shown->bytes_per_second[dir];
 	double seconds = display->view.seconds, peak = 0;
 
@@ -80,7 +81,7 @@ static void draw_graph(const struct display *display, const struct interface_vie
 		 dir == IN ? "in" : "out", scaled(8 * (double)recent->bytes / seconds).text,
 		 scaled((double)recent->packets / seconds).text);
 	write_at(2, left, 0, "peak %s bit/s  total %s bytes", scaled(8 * peak).text,
-		 scaled((double)total_bytes(&shown->sum, dir)).text);
+		 scaled((double)shown->interface.total_bytes[dir]).text);
 	for (int age = 0; age < width && peak > 0; age++) {
 		int eighths =
 			history[age] > 0 ? MAX((int)(8 * height * history[age] / peak), 1) : 0;
@@ -101,8 +102,8 @@ static const char *more_keys(const struct display *display)
 
 static void draw_keys(const struct display *display)
 {
-	static const char *const groupings[] = { "conversation", "host",    "port",
-						 "interface",	 "process", "container" };
+	static const char *const groups[] = { "conversation", "host",	 "port",
+					      "interface",    "process", "container" };
 	static const char *const orders[] = { "rate",	      "in",	     "out",
 					      "total",	      "retransmits", "resets",
 					      "zero windows", "unanswered",  "handshake" };
@@ -113,8 +114,8 @@ static void draw_keys(const struct display *display)
 			 "type part of an address, port, protocol or name  enter keep  esc clear");
 	else
 		write_at(LINES - 1, 0, A_BOLD,
-			 "q quit  ? help  / search  g group: %s  s sort: %s%s",
-			 groupings[view->grouping], orders[view->order], more_keys(display));
+			 "q quit  ? help  / search  g group: %s  s sort: %s%s", groups[view->group],
+			 orders[view->order - IPRING_ORDER_BYTES], more_keys(display));
 }
 
 /* Says why rows are missing from the table. Returns how many lines it took. */
@@ -124,8 +125,8 @@ static int draw_selection(const struct display *display, int y)
 	char search[ESCAPED_SIZE(SEARCH_MAX)], names[ROW_NAME_SIZE];
 	int lines = 0;
 
-	if (view->opened.grouping != BY_CONVERSATION) {
-		*put_group_name(names, view, &view->opened.key, view->opened.grouping) = '\0';
+	if (view->opened.group != IPRING_GROUP_CONVERSATION) {
+		*put_group_name(names, view, &view->opened) = '\0';
 		write_at(y + lines++, 0, A_BOLD, "conversations of %s  (esc goes back)", names);
 	}
 	if (display->typing || *view->search) {
@@ -139,14 +140,14 @@ static int draw_selection(const struct display *display, int y)
 /* The rows and the graph count what the qdisc is offered. Returns how many lines it took. */
 static int draw_qdisc(const struct display *display, const struct interface_view *shown, int y)
 {
-	const struct interface *interface = &shown->interface;
+	const struct ipring_flow_interface *interface = &shown->interface;
 	double seconds = (double)(interface->sent_ns ?: 1) / NS_PER_SEC;
 	double offered = 8 * (double)interface->offered.bytes / display->view.seconds;
 	char of_offered[32] = "in all";
 
 	if (!interface->held_back)
 		return 0;
-	if (counts_all_offered(display->source))
+	if (interface->has_offered)
 		snprintf(of_offered, sizeof(of_offered), "of %.5s offered", scaled(offered).text);
 	write_at(y, 0,
 		 A_BOLD | colour_of(display, interface->qdisc_dropped ? COLOUR_ALARM : COLOUR_OUT),

@@ -81,12 +81,12 @@ static void edit_search(struct display *display, int key)
 	start_at_top(display);
 }
 
-static void group_by(struct display *display, enum grouping grouping)
+static void group_by(struct display *display, enum ipring_group group)
 {
-	if (groups_by_owner(grouping) && !display->view.has_owners)
+	if (groups_by_owner(group) && !display->view.has_owners)
 		return;
-	display->view.grouping = grouping;
-	display->view.opened.grouping = BY_CONVERSATION;
+	display->view.group = group;
+	display->view.opened = (struct ipring_flow_record){ 0 };
 	start_at_top(display);
 }
 
@@ -94,8 +94,9 @@ static void sort_by_next(struct display *display)
 {
 	struct view *view = &display->view;
 
-	view->order = (view->order + 1) % (view->has_tcp ? ORDERS : BY_TOTAL + 1);
-	display->prefers_tcp = view->order > BY_TOTAL;
+	view->order =
+		view->order % (view->has_tcp ? IPRING_ORDER_HANDSHAKE : IPRING_ORDER_TOTAL) + 1;
+	display->prefers_tcp = view->order > IPRING_ORDER_TOTAL;
 	start_at_top(display);
 }
 
@@ -124,8 +125,8 @@ static void graph_next_interface(struct display *display)
 
 static void take_command(struct display *display, int key)
 {
-	static const char groupings[] = "chpioO";
-	const char *grouping = key > 0 && key < 128 ? strchr(groupings, key) : NULL;
+	static const char groups[] = "chpioO";
+	const char *group = key > 0 && key < 128 ? strchr(groups, key) : NULL;
 	int rows = distance_of(key, display->rows_shown);
 	struct view *view = &display->view;
 
@@ -133,12 +134,13 @@ static void take_command(struct display *display, int key)
 		view_move_cursor(view, rows);
 	} else if (rows) {
 		scroll_by(&display->first_row, rows);
-	} else if (grouping) {
-		group_by(display, grouping - groupings);
+	} else if (group) {
+		group_by(display, group - groups);
 	} else if (key == 'g') {
-		enum grouping last = view->has_owners ? BY_CONTAINER : BY_INTERFACE;
+		enum ipring_group last =
+			view->has_owners ? IPRING_GROUP_CONTAINER : IPRING_GROUP_INTERFACE;
 
-		group_by(display, (view->grouping + 1) % (last + 1));
+		group_by(display, (view->group + 1) % (last + 1));
 	} else if (key == 's') {
 		sort_by_next(display);
 	} else if (key == 't') {

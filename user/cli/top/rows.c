@@ -20,29 +20,30 @@ static void draw_names(int y, int x, int attributes, const int *widths, const st
 }
 
 /* Incoming, then outgoing. */
-static void draw_bar(const struct display *display, int y, int x, const struct ranked *ranked)
+static void draw_bar(const struct display *display, int y, int x,
+		     const struct ipring_flow_record *row, double heaviest)
 {
 	const struct view *view = &display->view;
-	double scale = (double)(COLS - x) / (double)(view->ranking[0].weight ?: 1), end = x;
+	double scale = (double)(COLS - x) / heaviest, end = x;
 
 	/* Without room of its own, the bar lies across the row. */
 	if (COLS - x < BAR_MIN) {
-		int len = (int)((double)COLS * (double)ranked->weight /
-				(double)(view->ranking[0].weight ?: 1));
+		int len = (int)((double)COLS * (double)row->weight / heaviest);
 
 		if (len)
 			mvchgat(y, 0, len, A_REVERSE, 0, NULL);
 		return;
 	}
 	for (int dir = IN; dir <= OUT; dir++) {
-		if (view->order == BY_RETRANSMITS)
-			end += scale * (double)view_tcp_counts(view, ranked->row).retransmits[dir];
-		else if (view->order > BY_TOTAL)
-			end += dir == IN ? scale * (double)ranked->weight : 0;
-		else if (view->order == BY_TOTAL)
-			end += scale * (double)total_bytes(ranked->row, dir);
-		else if (view->order != (dir == IN ? BY_OUT_RATE : BY_IN_RATE))
-			end += scale * (double)ranked->row->recent[dir].bytes;
+		if (view->order == IPRING_ORDER_RETRANSMITS)
+			end += scale * (double)(row->tcp ? row->tcp->retransmits[dir] : 0);
+		else if (view->order > IPRING_ORDER_TOTAL)
+			end += dir == IN ? scale * (double)row->weight : 0;
+		else if (view->order == IPRING_ORDER_TOTAL)
+			end += scale * (double)row->total_bytes[dir];
+		else if (view->order !=
+			 (dir == IN ? IPRING_ORDER_OUT_BYTES : IPRING_ORDER_IN_BYTES))
+			end += scale * (double)row->amounts[dir].bytes;
 		for (; x + 0.5 < end; x++)
 			write_bar_cell(display, y, x, dir);
 	}
@@ -55,7 +56,7 @@ static void scroll_into_range(struct display *display)
 
 	if (view_has_groups(view))
 		first = MIN(MAX(first, view->cursor - display->rows_shown + 1), view->cursor);
-	display->first_row = MAX(MIN(first, (int)view->ranked_count - display->rows_shown), 0);
+	display->first_row = MAX(MIN(first, (int)view->row_count - display->rows_shown), 0);
 }
 
 static void draw_position(const struct display *display, int y, int rows)
@@ -67,17 +68,17 @@ static void draw_position(const struct display *display, int y, int rows)
 		snprintf(idle, sizeof(idle), ", %u idle %s (a)", view->idle_count,
 			 view->shows_idle ? "shown" : "hidden");
 	write_at(y, 0, A_REVERSE, "%d-%d of %u%s", display->first_row + !!rows,
-		 display->first_row + rows, view->ranked_count, idle);
+		 display->first_row + rows, view->row_count, idle);
 }
 
 static void draw_amounts(const struct display *display, int y, int x, int width,
-			 const struct conversation *row)
+			 const struct ipring_flow_record *row)
 {
 	for (int dir = IN; dir <= OUT; dir++) {
 		write_at(y, x + dir * width, colour_of(display, COLOUR_IN + dir), "%*s", width,
-			 scaled(8 * (double)row->recent[dir].bytes / display->view.seconds).text);
+			 scaled(8 * (double)row->amounts[dir].bytes / display->view.seconds).text);
 		write_at(y, x + (2 + dir) * width, 0, "%*s", width,
-			 scaled((double)total_bytes(row, dir)).text);
+			 scaled((double)row->total_bytes[dir]).text);
 	}
 }
 
@@ -97,14 +98,12 @@ static struct text duration(uint64_t us)
 }
 
 static void draw_tcp_counts(const struct display *display, int y, int x, int width,
-			    const struct conversation *row)
+			    const struct ipring_flow_record *row)
 {
-	const struct tcp_counts found = view_tcp_counts(&display->view, row), *counts = &found;
+	const struct ipring_tcp_counts *counts = row->tcp;
 	const uint64_t faults[] = { counts->retransmits[IN], counts->retransmits[OUT],
 				    counts->resets, counts->zero_windows, counts->unanswered };
 
-	if (!may_be_tcp(&row->key))
-		return;
 	for (size_t i = 0; i < ARRAY_SIZE(faults); i++, x += width)
 		write_at(y, x, faults[i] ? colour_of(display, COLOUR_ALARM) : 0, "%*s", width,
 			 scaled((double)faults[i]).text);
@@ -131,8 +130,8 @@ static struct layout lay_out(const struct display *display, int rows)
 	int tcp = view->has_tcp && (display->prefers_tcp || shows_all_columns()) ? TCP_COLUMNS : 0;
 	int room = COLS - (amounts + tcp) * NUMBER_WIDTH;
 
-	at.amounts = at.names + measure_names(view, view->ranking + display->first_row, rows,
-					      room - at.names, !amounts, at.name_widths);
+	at.amounts = at.names + measure_names(view, display->first_row, rows, room - at.names,
+					      !amounts, at.name_widths);
 	at.amounts = MAX(at.amounts, MIN(POSITION_WIDTH, room));
 	at.number_width = NUMBER_WIDTH + (at.amounts + amounts + tcp + 1 + 2 * BAR_MIN <= room);
 	at.tcp = at.amounts + amounts * at.number_width;
@@ -171,27 +170,28 @@ void draw_rows(struct display *display, int top)
 {
 	const struct view *view = &display->view;
 	struct text cells[NAME_CELLS];
+	double heaviest = view->row_count ? (double)(view_row(0)->weight ?: 1) : 1;
 	struct layout at;
 	int rows;
 
 	display->rows_shown = MAX(LINES - top - 3, 0);
 	scroll_into_range(display);
-	rows = MIN(display->rows_shown, (int)view->ranked_count - display->first_row);
-	view_sort(&display->view, display->first_row + rows);
+	rows = MIN(display->rows_shown, (int)view->row_count - display->first_row);
+
 	at = lay_out(display, rows);
 	draw_head(display, top, rows, &at);
 	for (int i = 0, y = top + 2; i < rows; i++, y++) {
-		const struct ranked *ranked = &view->ranking[display->first_row + i];
+		const struct ipring_flow_record *row = view_row(display->first_row + i);
 		bool chosen = view_has_groups(view) && display->first_row + i == view->cursor;
 
 		if (chosen)
 			write_at(y, 0, A_BOLD, ">");
-		fit_names(view, &ranked->row->key, at.name_widths, cells);
+		fit_names(view, row, at.name_widths, cells);
 		draw_names(y, at.names, chosen ? A_BOLD : 0, at.name_widths, cells);
 		if (at.amounts < at.tcp)
-			draw_amounts(display, y, at.amounts, at.number_width, ranked->row);
-		if (at.tcp < at.bar)
-			draw_tcp_counts(display, y, at.tcp, at.number_width, ranked->row);
-		draw_bar(display, y, at.bar + 1, ranked);
+			draw_amounts(display, y, at.amounts, at.number_width, row);
+		if (at.tcp < at.bar && row->tcp)
+			draw_tcp_counts(display, y, at.tcp, at.number_width, row);
+		draw_bar(display, y, at.bar + 1, row, heaviest);
 	}
 }

@@ -21,10 +21,7 @@ int screen_open(struct display *display)
 {
 	const int fatal[] = { SIGQUIT, SIGABRT, SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGUSR2, SIGXCPU };
 	const struct sigaction action = { .sa_handler = restore_and_die, .sa_flags = SA_RESETHAND };
-	int err = view_init(&display->view);
 
-	if (err)
-		return err;
 	setlocale(LC_CTYPE, "");
 	display->unicode = !strcmp(nl_langinfo(CODESET), "UTF-8");
 	display->graphed = -1;

@@ -8,8 +8,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "clock.h"
 #include "compressed_copy.h"
-#include "run/clock.h"
 #include "run/messages.h"
 #include "run/signals.h"
 

@@ -7,7 +7,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "run/messages.h"
 #include "splits.h"
 
 #define ESP_IN_UDP_PORT 4500
@@ -22,7 +21,7 @@ int flow_table_init(struct flow_table *table, uint32_t capacity, size_t owner_me
 	table->slots = calloc(INTERFACES_MAX, sizeof(*table->slots));
 	table->active = calloc(capacity + INTERFACES_MAX, sizeof(struct conversation *));
 	if (!table->interfaces || !table->slots || !table->active)
-		return out_of_memory();
+		return -ENOMEM;
 	err = flow_hash_init(&table->hash, capacity);
 	return !err && owner_memory ? owner_table_init(&table->owners, owner_memory) : err;
 }
@@ -46,17 +45,15 @@ static uint16_t add_interface(struct flow_table *table, const struct ipring_inte
 	uint16_t number;
 
 	while (table->first_unused < INTERFACES_MAX &&
-	       table->interfaces[table->first_unused].in_use)
+	       table->interfaces[table->first_unused].info.in_use)
 		table->first_unused++;
 	if (table->first_unused == INTERFACES_MAX)
 		return INTERFACES_MAX - 1;
 	number = table->first_unused;
 	table->interface_count = MAX(table->interface_count, number + 1U);
 	table->interfaces[number] = (struct interface){
-		.index = iface->index,
-		.instance = iface->instance,
-		.in_use = true,
-		.other.key = { .interface = number, .parts = KEY_OTHER },
+		.info = { .index = iface->index, .instance = iface->instance, .in_use = true },
+		.other.key = { .interface = number, .parts = IPRING_KEY_OTHER },
 	};
 	return number;
 }
@@ -67,7 +64,7 @@ struct interface *flow_table_interface(struct flow_table *table,
 {
 	struct slot *slot = &table->slots[iface->slot % INTERFACES_MAX];
 	struct interface *interface = &table->interfaces[slot->interface];
-	char name[sizeof(interface->name)];
+	char name[sizeof(interface->info.name)];
 
 	if (slot->serial == iface->serial)
 		return interface;
@@ -76,16 +73,16 @@ struct interface *flow_table_interface(struct flow_table *table,
 	else
 		snprintf(name, sizeof(name), "%s", iface->name);
 	/* A file does not tell of renaming, so there another name is another interface. */
-	if (!slot->serial || interface->index != iface->index ||
-	    interface->instance != iface->instance ||
-	    (!iface->instance && strcmp(interface->name, name) != 0)) {
+	if (!slot->serial || interface->info.index != iface->index ||
+	    interface->info.instance != iface->instance ||
+	    (!iface->instance && strcmp(interface->info.name, name) != 0)) {
 		interface->gone |= !!slot->serial;
 		table->any_gone |= !!slot->serial;
 		slot->interface = add_interface(table, iface);
 		interface = &table->interfaces[slot->interface];
 	}
 	slot->serial = iface->serial;
-	memcpy(interface->name, name, sizeof(name));
+	memcpy(interface->info.name, name, sizeof(name));
 	return interface;
 }
 
@@ -533,7 +530,7 @@ void flow_table_owned_sum(void *table, const struct ipring_sum *sum)
 static void release_gone_interfaces(struct flow_table *table)
 {
 	for (uint32_t i = 0; i < table->interface_count; i++)
-		table->interfaces[i].in_use &= !table->interfaces[i].gone;
+		table->interfaces[i].info.in_use &= !table->interfaces[i].gone;
 	table->first_unused = 0;
 	table->any_gone = false;
 }
@@ -542,7 +539,7 @@ void flow_table_advance(struct flow_table *table, int64_t now_ns)
 {
 	if (table->hash.tcp && !table->keeps_tcp)
 		for_each_active (row, table)
-			*flow_table_tcp(table, row) = (struct tcp_counts){ 0 };
+			*flow_table_tcp(table, row) = (struct ipring_tcp_counts){ 0 };
 	for_each_active (row, table)
 		conversation_advance(row);
 	table->active_count = 0;

@@ -8,7 +8,8 @@
  * sent. The last resort is the guess of "TCP Analysis" in Wireshark's User's Guide, which also has
  * the rules for keep-alives and window probes.
  */
-#include "cli.h"
+#include "ipring.h"
+#include "macros.h"
 
 #define TCP_GAPS_MAX	8
 #define TCP_RECENT_BITS 12

@@ -13,10 +13,10 @@
 
 struct dedup_entry {
 	struct key observed; /* of the row that is nearest to the owner, and names the connection */
-	struct amount counted[2]; /* the highest high-water mark when this interval began */
+	struct ipring_amount counted[2]; /* the highest high-water mark when this interval began */
 	/* The same at two earlier moments. What was counted at the older has reached every point.
 	 */
-	struct amount checkpoint[2], arrived[2];
+	struct ipring_amount checkpoint[2], arrived[2];
 	int64_t checkpoint_ns;
 	uint64_t interval; /* the latest in which it was active */
 };
@@ -31,7 +31,7 @@ struct dedup_table {
 	bool keeps_idle; /* for as long as the flow table does, for the sake of their totals */
 };
 
-/* ledger_free() is due even if this fails, and accepts zeros. */
+/* dedup_free() is due even if this fails, and accepts zeros. */
 int dedup_init(struct dedup_table *dedup, struct flow_table *table);
 void dedup_free(struct dedup_table *dedup);
 
@@ -53,13 +53,13 @@ static inline struct conversation dedup_row(const struct dedup_table *dedup, uin
 	return row;
 }
 
-/* Its counts for --tcp, which are those of the point that names it. */
-static inline struct tcp_counts dedup_tcp(const struct dedup_table *dedup,
-					  const struct flow_table *table, uint32_t position)
+/* Its counts of TCP, which are those of the point that names it. */
+static inline struct ipring_tcp_counts dedup_tcp(const struct dedup_table *dedup,
+						 const struct flow_table *table, uint32_t position)
 {
 	const struct key *observed = &dedup->entries[position].observed;
 	uint32_t found = *flow_hash_bucket(&table->hash, observed);
-	struct tcp_counts counts = { 0 };
+	struct ipring_tcp_counts counts = { 0 };
 
 	if (!found)
 		return counts;

@@ -2,27 +2,19 @@
 #pragma once
 
 /* What tells one conversation from another, in every family. */
+#include <errno.h>
 #include <net/ethernet.h>
 #include <string.h>
 #include <sys/socket.h>
 
-#include "cli.h"
+#include "clock.h"
+#include "hash.h"
+#include "ipring.h"
+#include "mac.h"
 
 #define KEY_WORDS	6
 #define OWNER_BITS	18
 #define CONNECTION_BITS (64 - OWNER_BITS - 3)
-
-enum key_parts {
-	KEY_LOCAL = 1 << 0,
-	KEY_REMOTE = 1 << 1,
-	KEY_LOCAL_PORT = 1 << 2,
-	KEY_REMOTE_PORT = 1 << 3,
-	KEY_ETHERTYPE = 1 << 4, /* in place of the protocol and the ports: it is not IP */
-	KEY_OTHER = 1 << 5,	/* all that has no row of its own */
-	/* The family of the addresses. With neither, it is IPv4. */
-	KEY_IPV6 = 1 << 6,
-	KEY_MAC = 1 << 7,
-};
 
 /* In network byte order. A shorter address comes first, and zeros follow it. */
 union key_address {
@@ -30,7 +22,7 @@ union key_address {
 	uint64_t words[2];
 };
 
-/* The parts that it does not have are 0, so keys are hashed and compared as words. */
+/* struct ipring_flow_key, with its private part spelled out, and in words to hash and compare. */
 struct key {
 	union key_address local, remote;
 	union {
@@ -55,16 +47,27 @@ struct key {
 };
 _Static_assert(sizeof(struct key) == KEY_WORDS * sizeof(uint64_t), "the key has padding");
 
-/* Unseeded, so only for tables of a fixed size, where a collision costs no time. */
-static always_inline uint64_t hash_words(const uint64_t *words, size_t count)
-{
-	uint64_t hash = count;
+_Static_assert(sizeof(struct key) == sizeof(struct ipring_flow_key), "a record has a copy");
 
-	for (size_t i = 0; i < count; i++) {
-		hash = (hash ^ words[i]) * 0x9e3779b97f4a7c15;
-		hash ^= hash >> 32;
+static inline struct key key_from(const struct ipring_flow_key *given)
+{
+	struct key key;
+
+	memcpy(&key, given, sizeof(key));
+	return key;
+}
+
+static inline struct key with_ends_swapped(struct key key)
+{
+	struct key swapped = key;
+
+	swapped.local = key.remote;
+	swapped.remote = key.local;
+	if (!(key.parts & IPRING_KEY_ETHERTYPE)) {
+		swapped.local_port = key.remote_port;
+		swapped.remote_port = key.local_port;
 	}
-	return hash;
+	return swapped;
 }
 
 /* Its type is IPRING_TUNNEL_NONE for a conversation in the open. */
@@ -100,16 +103,8 @@ static always_inline void key_drop_owner(struct key *key)
  */
 static inline struct key key_turned(struct key key)
 {
-	struct key turned = key;
-
-	turned.turned = !key.turned;
-	if (key.owner_is_remote) {
-		turned.local = key.remote;
-		turned.remote = key.local;
-		turned.local_port = key.remote_port;
-		turned.remote_port = key.local_port;
-	}
-	return turned;
+	key.turned = !key.turned;
+	return key.owner_is_remote ? with_ends_swapped(key) : key;
 }
 
 /* A group of owners is summed over all interfaces, so the key's own means nothing. */
@@ -136,7 +131,7 @@ static always_inline void key_set_addresses(struct key *key, const struct ipring
 
 	key->local = key_address_from(out ? src : dst, len);
 	key->remote = key_address_from(out ? dst : src, len);
-	key->parts |= KEY_LOCAL | KEY_REMOTE;
+	key->parts |= IPRING_KEY_LOCAL | IPRING_KEY_REMOTE;
 }
 
 /* For a packet with IPRING_HAS_IP. */
@@ -149,12 +144,12 @@ static always_inline struct key key_of_ip(const struct ipring_packet *packet, ui
 		key_set_addresses(&key, packet, packet->src, packet->dst, 4);
 	} else {
 		key_set_addresses(&key, packet, packet->src, packet->dst, 16);
-		key.parts |= KEY_IPV6;
+		key.parts |= IPRING_KEY_IPV6;
 	}
 	if (likely(packet->has & IPRING_HAS_PORTS)) {
 		key.local_port = out ? packet->sport : packet->dport;
 		key.remote_port = out ? packet->dport : packet->sport;
-		key.parts |= KEY_LOCAL_PORT | KEY_REMOTE_PORT;
+		key.parts |= IPRING_KEY_LOCAL_PORT | IPRING_KEY_REMOTE_PORT;
 	}
 	return key;
 }
@@ -162,7 +157,7 @@ static always_inline struct key key_of_ip(const struct ipring_packet *packet, ui
 /* For a frame that is not IP. ARP's ends are the IPv4 addresses that it is about. */
 static inline struct key key_of_frame(const struct ipring_packet *packet, uint16_t interface)
 {
-	struct key key = { .interface = interface, .parts = KEY_ETHERTYPE };
+	struct key key = { .interface = interface, .parts = IPRING_KEY_ETHERTYPE };
 
 	if (packet->ethertype > ETH_DATA_LEN)
 		key.ethertype = packet->ethertype;
@@ -170,7 +165,7 @@ static inline struct key key_of_frame(const struct ipring_packet *packet, uint16
 		key_set_addresses(&key, packet, packet->src, packet->dst, 4);
 	} else if (has_link_addresses(packet)) {
 		key_set_addresses(&key, packet, packet->frame + ETH_ALEN, packet->frame, ETH_ALEN);
-		key.parts |= KEY_MAC;
+		key.parts |= IPRING_KEY_MAC;
 	}
 	return key;
 }

@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "run/messages.h"
-
 #define ENTRIES_MAX	  (1u << OWNER_BITS)
 #define SWEEP_ENTRIES_MIN 1024
 
@@ -22,7 +20,7 @@ int owner_table_init(struct owner_table *owners, size_t memory)
 				      .first_unused = 1,
 				      .size_max = size_max,
 				      .sweep_at = SWEEP_ENTRIES_MIN };
-	return owners->entries && owners->cache ? 0 : out_of_memory();
+	return owners->entries && owners->cache ? 0 : -ENOMEM;
 }
 
 void owner_table_free(struct owner_table *owners)

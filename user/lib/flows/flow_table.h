@@ -8,27 +8,16 @@
 #include "owner_table.h"
 #include "qdiscs.h"
 
-#define CONVERSATIONS_MAX (1u << 20)
 /* After this long without a packet, a conversation has ended. */
-#define IDLE_MAX_NS (60 * (int64_t)NS_PER_SEC)
-/* A file's names can be longer than the kernel's, as those from Windows are. */
-#define INTERFACE_NAME_SIZE 64
-#define INTERFACES_MAX	    (UINT16_MAX + 1)
+#define IDLE_MAX_NS    (60 * (int64_t)NS_PER_SEC)
+#define INTERFACES_MAX (UINT16_MAX + 1)
 
 struct interface {
-	char name[INTERFACE_NAME_SIZE];
-	uint32_t index, instance; /* as in struct ipring_interface */
-	bool in_use, gone;
+	struct ipring_flow_interface info;
+	bool gone;
 	bool counts_esp;	   /* so what IPsec decrypts has been counted already */
 	struct conversation other; /* what has no row, or no longer has one */
-	struct tcp_counts other_tcp;
-
-	/* Of the interval that has just ended. */
-	uint64_t dropped, qdisc_dropped; /* packets lost by ipring, and by the qdisc */
-	bool held_back; /* the qdisc dropped or queued; the next three have a meaning only then */
-	struct amount offered; /* the sum of the outgoing rows */
-	struct amount sent;    /* by the qdisc, whatever the filter */
-	uint64_t sent_ns;      /* in how long; more than the interval if the kernel was busy */
+	struct ipring_tcp_counts other_tcp;
 
 	/* As last read. */
 	uint64_t dropped_so_far, qdisc_read_ns;
@@ -37,7 +26,7 @@ struct interface {
 
 /* What a packet, or a run of packets one direction, adds to its row. */
 struct addition {
-	struct amount amount;
+	struct ipring_amount amount;
 	int64_t time_ns, until_ns;
 	int dir;
 	uint8_t tcp_flags;
@@ -45,19 +34,13 @@ struct addition {
 
 #define QUEUE_LEN 32
 
-/* Otherwise the rows are only a part of what the qdisc was offered. */
-static inline bool counts_all_offered(const struct ipring_options *source)
-{
-	return !source->filter && source->families == IPRING_FAMILY_ALL;
-}
-
 struct flow_table {
 	struct flow_hash hash;
 	struct conversation **active; /* this interval's rows, "other" ones too, as they came */
 	uint32_t active_count;
 	uint32_t forget_at;	      /* idle rows are looked for once the table has this many */
 	bool all_active;	      /* the table is full, and has no idle row to give up */
-	bool keeps_tcp;		      /* --tcp's counts run on from one interval to the next */
+	bool keeps_tcp;		      /* TCP's counts run on from one interval to the next */
 	bool overflowed;	      /* a conversation has ever found no row */
 	bool any_gone;		      /* among the interfaces */
 	struct interface *interfaces; /* INTERFACES_MAX of them */
@@ -70,7 +53,7 @@ struct flow_table {
 	struct owner_table owners; /* all zeros unless rows have owners */
 	/* The dedup table's, in the order of the rows, or NULL. With it, each connection has its
 	 * own row. */
-	struct amount (*high_waters)[2];
+	struct ipring_amount (*high_waters)[2];
 	uint64_t *connections; /* likewise, for the rows whose key has a tunnel in its place */
 	/* Likewise: this interval's loopback traffic once more, as the other end's owner sees it.
 	 */
@@ -92,10 +75,10 @@ static inline bool flow_table_has_owners(const struct flow_table *table)
 }
 
 /* The counts of one of the flow table's own rows, if it has any. */
-static inline struct tcp_counts *flow_table_tcp(const struct flow_table *table,
-						const struct conversation *row)
+static inline struct ipring_tcp_counts *flow_table_tcp(const struct flow_table *table,
+						       const struct conversation *row)
 {
-	if (row->key.parts & KEY_OTHER)
+	if (row->key.parts & IPRING_KEY_OTHER)
 		return &table->interfaces[row->key.interface].other_tcp;
 	return flow_hash_tcp(&table->hash, row);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* Which conversation a tunnel's packet counts in, and how its tunnel is named. */
+/* Which conversation a tunnel's packet counts in. */
 #include "key.h"
 
 /*
@@ -28,6 +28,3 @@ void tunnel_pairs_free(struct tunnel_pairs *pairs);
 /* The id that names inner's conversation: that of its first packet. inner must have a direction. */
 uint32_t tunnel_pairs_id(struct tunnel_pairs *pairs, const struct ipring_packet *outer,
 			 const struct ipring_packet *inner);
-
-/* As "vxlan:42" or "ipip"; "-" for none. */
-char *put_key_tunnel(char *to, const struct key *key);

@@ -59,18 +59,18 @@ int losses_prepare(struct losses *losses, bool last)
 	return now - losses->asked_ns < (last ? LAST_PATIENCE_NS : PATIENCE_NS) ? -EAGAIN : 0;
 }
 
-/* untold is what the capture has lost beyond the shares that interfaces have taken. */
+/* unassigned is what the capture has lost beyond the shares that interfaces have taken. */
 static void take_drops(struct losses *losses, const struct ipring_interface *iface,
-		       struct interface *interface, uint64_t *untold)
+		       struct interface *interface, uint64_t *unassigned)
 {
 	uint64_t dropped;
 
 	if (ipring_interface_dropped(losses->capture, iface, &dropped) ||
 	    dropped < interface->dropped_so_far)
 		return;
-	interface->dropped = MIN(dropped - interface->dropped_so_far, *untold);
-	interface->dropped_so_far += interface->dropped;
-	*untold -= interface->dropped;
+	interface->info.dropped = MIN(dropped - interface->dropped_so_far, *unassigned);
+	interface->dropped_so_far += interface->info.dropped;
+	*unassigned -= interface->info.dropped;
 }
 
 /* The count of drops has 32 bits, and wraps. */
@@ -106,11 +106,11 @@ static void take_qdisc(struct losses *losses, const struct ipring_interface *ifa
 	bytes = now->bytes - before.bytes;
 	if (iface->ethernet)
 		bytes -= MIN(bytes, packets * ETH_HLEN);
-	interface->sent = (struct amount){ packets, bytes };
-	interface->sent_ns =
+	interface->info.sent = (struct ipring_amount){ packets, bytes };
+	interface->info.sent_ns =
 		losses->qdiscs.read_ns - (interface->qdisc_read_ns ?: losses->earlier_read_ns);
-	interface->qdisc_dropped = now->drops - before.drops;
-	interface->held_back = interface->qdisc_dropped || now->backlog || before.backlog;
+	interface->info.qdisc_dropped = now->drops - before.drops;
+	interface->info.held_back = interface->info.qdisc_dropped || now->backlog || before.backlog;
 	interface->qdisc = *now;
 	interface->qdisc_read_ns = losses->qdiscs.read_ns;
 }
@@ -118,7 +118,7 @@ static void take_qdisc(struct losses *losses, const struct ipring_interface *ifa
 static void sum_offered(struct flow_table *table)
 {
 	for_each_active (row, table) {
-		struct amount *offered = &table->interfaces[row->key.interface].offered;
+		struct ipring_amount *offered = &table->interfaces[row->key.interface].info.offered;
 
 		offered->packets += row->recent[OUT].packets;
 		offered->bytes += row->recent[OUT].bytes;
@@ -130,36 +130,39 @@ static void forget_last_interval(struct flow_table *table)
 	for (uint32_t i = 0; i < table->interface_count; i++) {
 		struct interface *interface = &table->interfaces[i];
 
-		interface->dropped = interface->qdisc_dropped = 0;
-		interface->held_back = false;
-		interface->offered = (struct amount){ 0 };
+		interface->info.dropped = interface->info.qdisc_dropped = 0;
+		interface->info.held_back = false;
+		interface->info.offered = (struct ipring_amount){ 0 };
 	}
 }
 
-void losses_take(struct losses *losses, int64_t end_ns)
+void losses_take(struct losses *losses, int64_t end_ns, bool counts_all_offered)
 {
 	struct flow_table *table = losses->table;
-	uint64_t untold = stats_of(losses->capture).dropped - losses->dropped;
+	struct ipring_stats stats = { .size = sizeof(stats) };
+	uint64_t unassigned =
+		ipring_stats(losses->capture, &stats) ? 0 : stats.dropped - losses->dropped;
 	/* Looked at once, since the answer may come at any moment. */
 	bool answered = qdiscs_answered(&losses->qdiscs), any_held_back = false;
 
-	losses->dropped += untold;
+	losses->dropped += unassigned;
 	forget_last_interval(table);
 	for_each_interface (iface, losses->capture) {
 		struct interface *interface = flow_table_interface(table, iface);
 
-		if (untold)
-			take_drops(losses, iface, interface, &untold);
+		if (unassigned)
+			take_drops(losses, iface, interface, &unassigned);
 		if (answered)
 			take_qdisc(losses, iface, interface);
-		if (interface->dropped || interface->held_back)
+		if (interface->info.dropped || interface->info.held_back)
 			flow_table_activate_other(table, interface, end_ns);
-		any_held_back |= interface->held_back;
+		interface->info.has_offered = counts_all_offered;
+		any_held_back |= interface->info.held_back;
 	}
-	if (untold) {
+	if (unassigned) {
 		struct interface *interface = flow_table_interface(table, &unknown_interface);
 
-		interface->dropped += untold;
+		interface->info.dropped += unassigned;
 		flow_table_activate_other(table, interface, end_ns);
 	}
 	if (any_held_back)

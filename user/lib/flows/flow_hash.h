@@ -2,20 +2,16 @@
 #pragma once
 
 /* Conversations by their key, in bounded memory. */
+#include <netinet/in.h>
 #include <sys/param.h>
 
 #include "key.h"
-#include "tcp_counts.h"
 
-enum { IN, OUT };
-
-struct amount {
-	uint64_t packets, bytes;
-};
+enum { IN = IPRING_FLOW_IN, OUT = IPRING_FLOW_OUT };
 
 struct conversation {
 	struct key key;
-	struct amount recent[2]; /* in this interval */
+	struct ipring_amount recent[2]; /* in this interval */
 	uint64_t earlier_bytes[2];
 	/* Since 1970: the conversation's first packet, and this interval's first and last. */
 	int64_t began_ns, first_ns, last_ns;
@@ -26,8 +22,8 @@ struct conversation {
 };
 
 struct flow_hash {
-	struct conversation *rows; /* in the order of their arrival */
-	struct tcp_counts *tcp;	   /* in the same order; NULL without flow_hash_init_tcp() */
+	struct conversation *rows;     /* in the order of their arrival */
+	struct ipring_tcp_counts *tcp; /* in the same order; NULL without flow_hash_init_tcp() */
 	uint32_t count, capacity;
 	uint32_t *index; /* by hash, with linear probing: 1 + the row's number, or 0 */
 	uint32_t index_bits;
@@ -39,12 +35,12 @@ struct flow_hash {
 
 /* flow_hash_free() is due even if this fails. */
 int flow_hash_init(struct flow_hash *hash, uint32_t capacity);
-/* Gives each row of an empty table --tcp's counts. */
+/* Gives each row of an empty table TCP's counts. */
 int flow_hash_init_tcp(struct flow_hash *hash);
 void flow_hash_free(struct flow_hash *hash);
 
-static inline struct tcp_counts *flow_hash_tcp(const struct flow_hash *hash,
-					       const struct conversation *row)
+static inline struct ipring_tcp_counts *flow_hash_tcp(const struct flow_hash *hash,
+						      const struct conversation *row)
 {
 	return &hash->tcp[row - hash->rows];
 }
@@ -69,13 +65,6 @@ static always_inline bool keys_equal(const struct key *a, const struct key *b)
 		 (key_ports_word(a) ^ key_ports_word(b)) | (a->ownership ^ b->ownership));
 }
 
-static always_inline uint64_t folded_product(uint64_t a, uint64_t b)
-{
-	unsigned __int128 product = (unsigned __int128)a * b;
-
-	return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
-
 /* Where in the index the search for a key begins. */
 static always_inline uint32_t flow_hash_home(const struct flow_hash *hash, const struct key *key)
 {
@@ -83,11 +72,11 @@ static always_inline uint32_t flow_hash_home(const struct flow_hash *hash, const
 	uint64_t mix =
 		folded_product(key->local.words[0] ^ seeds[0], key->remote.words[0] ^ seeds[1]);
 
-	if (unlikely(key->parts & KEY_IPV6))
+	if (unlikely(key->parts & IPRING_KEY_IPV6))
 		mix += folded_product(key->local.words[1] ^ seeds[2],
 				      key->remote.words[1] ^ seeds[3]);
 	mix = folded_product(mix ^ key->ownership ^ seeds[4], key_ports_word(key) ^ seeds[5]);
-	return mix * 0x9e3779b97f4a7c15 >> (64 - hash->index_bits);
+	return mix * GOLDEN_RATIO >> (64 - hash->index_bits);
 }
 
 /* Asks the CPU to fetch the row that a search from this home would meet first. */
@@ -127,7 +116,7 @@ static inline void conversation_advance(struct conversation *row)
 	row->active = 0;
 	for (int dir = IN; dir <= OUT; dir++) {
 		row->earlier_bytes[dir] += row->recent[dir].bytes;
-		row->recent[dir] = (struct amount){ 0 };
+		row->recent[dir] = (struct ipring_amount){ 0 };
 		row->tcp_flags[dir] = 0;
 	}
 }
@@ -146,4 +135,29 @@ static inline void conversation_add(struct conversation *sum, const struct conve
 	sum->first_ns = sum->active ? MIN(sum->first_ns, part->first_ns) : part->first_ns;
 	sum->last_ns = sum->active ? MAX(sum->last_ns, part->last_ns) : part->last_ns;
 	sum->active = part->active;
+}
+
+static inline void tcp_counts_add(struct ipring_tcp_counts *sum,
+				  const struct ipring_tcp_counts *part)
+{
+	for (size_t dir = 0; dir < ARRAY_SIZE(sum->retransmits); dir++)
+		sum->retransmits[dir] += part->retransmits[dir];
+	sum->resets += part->resets;
+	sum->zero_windows += part->zero_windows;
+	sum->unanswered += part->unanswered;
+	sum->handshakes += part->handshakes;
+	sum->handshakes_ns += part->handshakes_ns;
+}
+
+/* Whether the row is TCP's, or a sum of several protocols. */
+static inline bool may_be_tcp(const struct key *key)
+{
+	return key->proto == IPPROTO_TCP ||
+	       (!key->proto &&
+		!(key->parts & (IPRING_KEY_LOCAL | IPRING_KEY_ETHERTYPE | IPRING_KEY_MAC)));
+}
+
+static inline uint64_t total_bytes(const struct conversation *row, int dir)
+{
+	return row->earlier_bytes[dir] + row->recent[dir].bytes;
 }

@@ -30,4 +30,4 @@ int losses_prepare(struct losses *losses, bool last);
 #define LOSSES_RETRY_NS NS_PER_MS
 
 /* Fills in each interface's losses, and makes its "other" row active if it has any to tell. */
-void losses_take(struct losses *losses, int64_t end_ns);
+void losses_take(struct losses *losses, int64_t end_ns, bool counts_all_offered);

@@ -12,9 +12,9 @@ struct name_table *name_table_new(size_t memory);
 /* Accepts NULL. */
 void name_table_free(struct name_table *names);
 
-/* flags are from tunnel_flags(), and say whether the connection is the one inside a tunnel. */
+/* packet is the innermost one, and name the server_name of the outer one, or NULL. */
 void name_table_take(struct name_table *names, struct flow_table *table,
-		     const struct ipring_packet *packet, uint32_t flags);
+		     const struct ipring_packet *packet, const char *name);
 
-/* The name for a row of any interface and owner, or NULL. Accepts NULL. */
+/* The name for a row of any interface and owner, or NULL. */
 const char *name_table_find(struct name_table *names, const struct key *key);

@@ -3,8 +3,6 @@
 
 #include <stdlib.h>
 
-#include "run/messages.h"
-
 #define FORGET_ENTRIES_MIN 1024
 /* No packet takes this long from one interface of a host to the next. */
 #define CROSSING_MAX_NS ((int64_t)NS_PER_SEC / 2)
@@ -19,7 +17,7 @@ int dedup_init(struct dedup_table *dedup, struct flow_table *table)
 	table->high_waters = calloc(table->hash.capacity, sizeof(*table->high_waters));
 	table->connections = calloc(table->hash.capacity, sizeof(*table->connections));
 	if (!dedup->entries || !dedup->active || !table->high_waters || !table->connections)
-		return out_of_memory();
+		return -ENOMEM;
 	return flow_hash_init(&table->peers, table->hash.capacity) ?:
 		       flow_hash_init(&dedup->hash, capacity);
 }
@@ -43,7 +41,7 @@ static struct key connection_of(const struct flow_table *table, const struct con
 	return (struct key){ .owner = observed->owner,
 			     .connection = connection,
 			     .proto = observed->proto,
-			     .parts = observed->parts & (KEY_IPV6 | KEY_LOCAL_PORT) };
+			     .parts = observed->parts & (IPRING_KEY_IPV6 | IPRING_KEY_LOCAL_PORT) };
 }
 
 /*
@@ -54,7 +52,8 @@ static bool is_nearer(const struct flow_table *table, const struct key *a, const
 {
 	if (a->owner_is_remote != b->owner_is_remote)
 		return a->owner_is_remote;
-	return table->interfaces[a->interface].index > table->interfaces[b->interface].index;
+	return table->interfaces[a->interface].info.index >
+	       table->interfaces[b->interface].info.index;
 }
 
 static void activate(struct dedup_table *dedup, uint32_t position,
@@ -87,8 +86,8 @@ static void activate(struct dedup_table *dedup, uint32_t position,
  * One that is further behind has missed some, as when a route changes, and must not make up for
  * them.
  */
-static struct amount starting_high_water(const struct dedup_entry *entry, int dir,
-					 struct amount high_water)
+static struct ipring_amount starting_high_water(const struct dedup_entry *entry, int dir,
+						struct ipring_amount high_water)
 {
 	if (high_water.bytes < entry->arrived[dir].bytes)
 		return entry->arrived[dir];
@@ -96,9 +95,9 @@ static struct amount starting_high_water(const struct dedup_entry *entry, int di
 }
 
 static void raise_high_water(struct conversation *sum, const struct dedup_entry *entry, int dir,
-			     struct amount *high_water, struct amount recent)
+			     struct ipring_amount *high_water, struct ipring_amount recent)
 {
-	const struct amount *counted = &entry->counted[dir];
+	const struct ipring_amount *counted = &entry->counted[dir];
 
 	*high_water = starting_high_water(entry, dir, *high_water);
 	high_water->packets += recent.packets;
@@ -115,7 +114,7 @@ static void take_observed(struct dedup_table *dedup, struct flow_table *table,
 	struct conversation *sum = flow_hash_row(&dedup->hash, connection_of(table, observed));
 	uint32_t position = sum - dedup->hash.rows;
 	struct dedup_entry *entry = &dedup->entries[position];
-	struct amount *high_waters = table->high_waters[observed - table->hash.rows];
+	struct ipring_amount *high_waters = table->high_waters[observed - table->hash.rows];
 	bool is_new = observed->began_ns == observed->first_ns;
 	bool joins_late =
 		is_new && sum->begun && observed->began_ns > sum->began_ns + CROSSING_MAX_NS;
@@ -132,7 +131,8 @@ static void take_observed(struct dedup_table *dedup, struct flow_table *table,
 		int seen = dir ^ observed->key.owner_is_remote;
 
 		if (is_new)
-			high_waters[dir] = joins_late ? entry->counted[dir] : (struct amount){ 0 };
+			high_waters[dir] =
+				joins_late ? entry->counted[dir] : (struct ipring_amount){ 0 };
 		raise_high_water(sum, entry, dir, &high_waters[dir], observed->recent[seen]);
 		sum->tcp_flags[dir] |= observed->tcp_flags[seen];
 	}

@@ -6,7 +6,7 @@
  * the copies, from an interval's rows alone. A record, which is one direction of a row, is a copy
  * only if the interval has another that stands for it, so traffic within the host is exported too.
  */
-#include "flows/flow_table.h"
+#include "flow_table.h"
 
 struct copy_finder {
 	int routes;   /* the namespace's /proc/net/route, or -1 */

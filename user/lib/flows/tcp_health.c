@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "memory_bound.h"
-#include "run/messages.h"
 
 /* Longer than the first timeout of any sender, which would have sent the SYN again by then. */
 #define ANSWER_WAIT_NS	(3 * NS_PER_SEC)
@@ -26,7 +25,7 @@ int tcp_health_init(struct tcp_health *health, struct flow_table *table, size_t 
 	health->syns = calloc(health->syn_capacity, sizeof(*health->syns));
 	health->recent = calloc(1, sizeof(*health->recent));
 	if (!health->syns || !health->recent)
-		return out_of_memory();
+		return -ENOMEM;
 	return tcp_connections_init(&health->connections, capacity) ?:
 		       flow_hash_init_tcp(&table->hash);
 }
@@ -124,7 +123,7 @@ static int dir_of(const struct ipring_packet *packet)
 }
 
 static void take_syn(struct tcp_health *health, struct tcp_connection *state, const struct key *key,
-		     const struct ipring_packet *packet, struct tcp_counts *counts)
+		     const struct ipring_packet *packet, struct ipring_tcp_counts *counts)
 {
 	int dir = dir_of(packet);
 	bool same = state->has_syn && state->opener == dir && state->syn_seq == packet->tcp.seq;
@@ -162,7 +161,7 @@ static void take_syn_ack(struct tcp_connection *state, const struct ipring_packe
 
 /* The opener's own ACK proves an answer too, which may have come by another interface. */
 static void follow_handshake(struct tcp_connection *state, const struct ipring_packet *packet,
-			     struct tcp_counts *counts)
+			     struct ipring_tcp_counts *counts)
 {
 	uint8_t flags = packet->tcp.flags & (IPRING_TCP_SYN | IPRING_TCP_ACK | IPRING_TCP_RST);
 	bool by_opener = dir_of(packet) == state->opener;
@@ -195,7 +194,7 @@ static struct key ownerless_key(const struct ipring_packet *packet, uint16_t int
 }
 
 /* Giving up a SYN can move the rows, but not their positions among the active ones. */
-static struct tcp_counts *counts_of(const struct tcp_health *health, uint32_t active)
+static struct ipring_tcp_counts *counts_of(const struct tcp_health *health, uint32_t active)
 {
 	return flow_table_tcp(health->table, health->table->active[active]);
 }
@@ -207,10 +206,10 @@ static __attribute__((noinline)) void take_event(struct tcp_health *health,
 {
 	struct key row = health->table->active[active]->key;
 	uint8_t flags = packet->tcp.flags & (IPRING_TCP_SYN | IPRING_TCP_ACK);
-	struct tcp_counts counts = { .resets = !!(packet->tcp.flags & IPRING_TCP_RST),
-				     .zero_windows =
-					     is_zero_window(packet) ? packet->segments : 0 };
-	struct key key = row.parts & KEY_OTHER ? ownerless_key(packet, row.interface) : row;
+	struct ipring_tcp_counts counts = { .resets = !!(packet->tcp.flags & IPRING_TCP_RST),
+					    .zero_windows =
+						    is_zero_window(packet) ? packet->segments : 0 };
+	struct key key = row.parts & IPRING_KEY_OTHER ? ownerless_key(packet, row.interface) : row;
 
 	if (flags == IPRING_TCP_SYN)
 		take_syn(health, state, &key, packet, &counts);
@@ -243,17 +242,6 @@ static always_inline uint32_t follow_connection(struct tcp_health *health,
 static bool is_syn(const struct ipring_packet *packet)
 {
 	return (packet->tcp.flags & (IPRING_TCP_SYN | IPRING_TCP_ACK)) == IPRING_TCP_SYN;
-}
-
-static struct key with_ends_swapped(struct key key)
-{
-	struct key swapped = key;
-
-	swapped.local = key.remote;
-	swapped.remote = key.local;
-	swapped.local_port = key.remote_port;
-	swapped.remote_port = key.local_port;
-	return swapped;
 }
 
 /*
@@ -299,7 +287,7 @@ static always_inline void follow(struct tcp_health *health, const struct convers
 		return;
 	active = counted->active - 1;
 	key = counted->key;
-	if (unlikely(key.parts & KEY_OTHER))
+	if (unlikely(key.parts & IPRING_KEY_OTHER))
 		key = ownerless_key(packet, key.interface);
 	/* A connection goes on when it passes to another process. */
 	key_drop_owner(&key);

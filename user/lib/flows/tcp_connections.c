@@ -3,13 +3,11 @@
 
 #include <stdlib.h>
 
-#include "run/messages.h"
-
 static int init_generation(struct tcp_generation *generation, uint32_t capacity)
 {
 	generation->states = calloc(capacity, sizeof(*generation->states));
 	if (!generation->states)
-		return out_of_memory();
+		return -ENOMEM;
 	return flow_hash_init(&generation->keys, capacity);
 }
 

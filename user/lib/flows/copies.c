@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "run/messages.h"
-
 #define LOOPBACK_INDEX 1
 #define NO_UPLINK      UINT32_MAX
 
@@ -47,8 +45,8 @@ static uint32_t find_uplink(const struct copy_finder *copy_finder, const struct 
 		    strcmp(mask, "00000000") != 0)
 			continue;
 		for (uint32_t i = 0; i < table->interface_count; i++)
-			if (table->interfaces[i].in_use && !table->interfaces[i].gone &&
-			    !strcmp(table->interfaces[i].name, name))
+			if (table->interfaces[i].info.in_use && !table->interfaces[i].gone &&
+			    !strcmp(table->interfaces[i].info.name, name))
 				return i;
 	}
 	return NO_UPLINK;
@@ -67,8 +65,8 @@ static uint16_t interface_of(const struct search *search, uint32_t record)
 /* What is on loopback crosses nothing else. */
 static bool may_cross(const struct flow_table *table, const struct conversation *row)
 {
-	return !(row->key.parts & KEY_OTHER) &&
-	       table->interfaces[row->key.interface].index != LOOPBACK_INDEX;
+	return !(row->key.parts & IPRING_KEY_OTHER) &&
+	       table->interfaces[row->key.interface].info.index != LOOPBACK_INDEX;
 }
 
 static bool is_candidate(const struct search *search, uint32_t record)
@@ -81,19 +79,10 @@ static bool is_candidate(const struct search *search, uint32_t record)
 /* The source is its local end, and the destination its remote one, wherever it was seen. */
 static struct key source_and_destination(const struct search *search, uint32_t record)
 {
-	const struct key *seen = &row_of(search, record)->key;
-	struct key key = *seen;
+	struct key key = row_of(search, record)->key;
 
 	key.interface = key.ownership = 0;
-	if (record % 2 == OUT)
-		return key;
-	key.local = seen->remote;
-	key.remote = seen->local;
-	if (!(key.parts & KEY_ETHERTYPE)) {
-		key.local_port = seen->remote_port;
-		key.remote_port = seen->local_port;
-	}
-	return key;
+	return record % 2 == OUT ? key : with_ends_swapped(key);
 }
 
 /* Of those two, only the source or only the destination. */
@@ -148,7 +137,8 @@ static bool is_better(const struct search *search, uint32_t a, uint32_t b)
 		return packets_a > packets_b;
 	if (on_a == search->uplink || on_b == search->uplink)
 		return on_b != search->uplink;
-	return search->table->interfaces[on_a].index < search->table->interfaces[on_b].index;
+	return search->table->interfaces[on_a].info.index <
+	       search->table->interfaces[on_b].info.index;
 }
 
 static always_inline void index_best(const struct search *search, uint32_t record, key_maker key_of)
@@ -184,7 +174,7 @@ static bool is_to_group(const struct key *key)
 {
 	uint8_t first = key->remote.bytes[0];
 
-	return key->parts & KEY_IPV6 ? first == 0xff : first >= 224;
+	return key->parts & IPRING_KEY_IPV6 ? first == 0xff : first >= 224;
 }
 
 static bool may_be_translated(const struct search *search, uint32_t record)
@@ -194,7 +184,7 @@ static bool may_be_translated(const struct search *search, uint32_t record)
 	if (!is_candidate(search, record) || search->copies[record] || search->forwarded[record])
 		return false;
 	key = source_and_destination(search, record);
-	return !(key.parts & KEY_ETHERTYPE) && !is_to_group(&key);
+	return !(key.parts & IPRING_KEY_ETHERTYPE) && !is_to_group(&key);
 }
 
 /*
@@ -256,5 +246,5 @@ int copy_finder_take(struct copy_finder *copy_finder, const struct flow_table *t
 	}
 	free(search.forwarded);
 	free(search.index);
-	return has_memory ? 0 : out_of_memory();
+	return has_memory ? 0 : -ENOMEM;
 }

@@ -8,10 +8,10 @@ _Static_assert(sizeof(struct split_key) <= offsetof(struct key, local_port), "it
 void splits_add(struct flow_hash *splits, const struct conversation *row, struct split_key split,
 		const struct conversation *part)
 {
-	struct key key = { .parts = KEY_IPV6 };
+	struct key key = { .parts = IPRING_KEY_IPV6 };
 	struct conversation *sum;
 
-	if (row->key.parts & KEY_OTHER)
+	if (row->key.parts & IPRING_KEY_OTHER)
 		return;
 	split.row = row->active - 1;
 	memcpy(&key, &split, sizeof(split));

@@ -6,9 +6,7 @@
 
 #define OWNER_TABLE_CACHE_SIZE (1u << 16)
 #define OWNER_TABLE_SIZE_MAX   ((size_t)64 << 20) /* of its owners */
-/* Of a owner table's memory: the cache, and the whole at its largest. */
 #define OWNER_TABLE_FIXED_SIZE (OWNER_TABLE_CACHE_SIZE * sizeof(struct cached_serial))
-#define OWNER_TABLE_FULL_SIZE  (OWNER_TABLE_FIXED_SIZE + 2 * OWNER_TABLE_SIZE_MAX)
 
 /* A process's groups are owners too, with only the fields that their members share. */
 enum owner_kind {

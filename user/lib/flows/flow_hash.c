@@ -5,8 +5,6 @@
 #include <string.h>
 #include <sys/random.h>
 
-#include "run/messages.h"
-
 #define INDEX_BITS_MIN 10
 #define SPARSENESS     4 /* positions in the index for each row, at least */
 
@@ -20,16 +18,14 @@ int flow_hash_init(struct flow_hash *hash, uint32_t capacity)
 						    sizeof(*hash->index)),
 				    .index_bits = INDEX_BITS_MIN };
 	if (!hash->rows || !hash->index)
-		return out_of_memory();
-	if (getrandom(hash->seeds, sizeof(hash->seeds), 0) < 0)
-		return errno_failure("cannot get random numbers: %m");
-	return 0;
+		return -ENOMEM;
+	return getrandom(hash->seeds, sizeof(hash->seeds), 0) < 0 ? -errno : 0;
 }
 
 int flow_hash_init_tcp(struct flow_hash *hash)
 {
 	hash->tcp = calloc(hash->capacity, sizeof(*hash->tcp));
-	return hash->tcp ? 0 : out_of_memory();
+	return hash->tcp ? 0 : -ENOMEM;
 }
 
 void flow_hash_free(struct flow_hash *hash)
@@ -64,7 +60,7 @@ struct conversation *flow_hash_add(struct flow_hash *hash, uint32_t *position, s
 		return NULL;
 	hash->rows[hash->count] = (struct conversation){ .key = key };
 	if (hash->tcp)
-		hash->tcp[hash->count] = (struct tcp_counts){ 0 };
+		hash->tcp[hash->count] = (struct ipring_tcp_counts){ 0 };
 	*position = ++hash->count;
 	if (SPARSENESS * hash->count > 1U << hash->index_bits)
 		rebuild_index(hash, hash->count);

@@ -4,8 +4,6 @@
 #include <stdlib.h>
 
 #include "flow_table.h"
-#include "format/append.h"
-#include "run/messages.h"
 
 #define PAIRS_PER_SET 4
 #define ROWS_PER_PAIR 4
@@ -49,7 +47,7 @@ int tunnel_pairs_init(struct tunnel_pairs *pairs, uint32_t rows)
 {
 	pairs->set_count = rows / ROWS_PER_PAIR / PAIRS_PER_SET + 1;
 	pairs->pairs = calloc(pairs->set_count, PAIRS_PER_SET * sizeof(*pairs->pairs));
-	return pairs->pairs ? 0 : out_of_memory();
+	return pairs->pairs ? 0 : -ENOMEM;
 }
 
 void tunnel_pairs_free(struct tunnel_pairs *pairs)
@@ -77,8 +75,7 @@ static uint64_t hash_of(const struct ipring_packet *outer, const struct ipring_p
 /* The position that has this hash, or else the one that was used longest ago. */
 static struct tunnel_pair *entry_for(const struct tunnel_pairs *pairs, uint64_t hash)
 {
-	struct tunnel_pair *set =
-		&pairs->pairs[((hash >> 32) * pairs->set_count >> 32) * PAIRS_PER_SET];
+	struct tunnel_pair *set = &pairs->pairs[hash_below(hash, pairs->set_count) * PAIRS_PER_SET];
 	struct tunnel_pair *oldest = set;
 
 	for (struct tunnel_pair *pair = set; pair < set + PAIRS_PER_SET; pair++) {
@@ -121,12 +118,4 @@ uint32_t tunnel_pairs_id(struct tunnel_pairs *pairs, const struct ipring_packet 
 		pair->answer_id = id;
 	}
 	return pair->state == PAIRED && id == pair->answer_id ? pair->id : id;
-}
-
-char *put_key_tunnel(char *to, const struct key *key)
-{
-	struct key_tunnel tunnel = key_tunnel(key);
-
-	to = stpcpy(to, ipring_tunnel_name(tunnel.type) ?: "-");
-	return tunnel.has_id ? put_u32(PUT(to, ":"), tunnel.id) : to;
 }

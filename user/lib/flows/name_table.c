@@ -6,7 +6,6 @@
 
 #include "flow_table.h"
 #include "memory_bound.h"
-#include "tunnel_ids.h"
 
 #define SETS_MAX	8192
 #define ENTRIES_PER_SET 8
@@ -52,13 +51,7 @@ static struct key ends_of(const struct key *key)
 
 	key_drop_owner(&ends);
 	ends.interface = 0;
-	if (turn) {
-		ends.local = key->remote;
-		ends.remote = key->local;
-		ends.local_port = key->remote_port;
-		ends.remote_port = key->local_port;
-	}
-	return ends;
+	return turn ? with_ends_swapped(ends) : ends;
 }
 
 /*
@@ -72,11 +65,9 @@ static struct name_entry *entry_for(struct name_table *names, const struct key *
 				   ends->remote.words[0], ends->remote.words[1],
 				   key_ports_word(ends),  ends->ownership };
 	struct name_entry *set, *oldest;
-	uint64_t hash = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
-		hash = folded_product(hash ^ words[i], 0x9e3779b97f4a7c15);
-	oldest = set = names->sets[(hash >> 32) * names->set_count >> 32];
+	oldest = set =
+		names->sets[hash_below(hash_words(words, ARRAY_SIZE(words)), names->set_count)];
 	*elsewhere = NULL;
 	for (struct name_entry *entry = set; entry < set + ENTRIES_PER_SET; entry++) {
 		if (keys_equal(&entry->ends, ends)) {
@@ -92,16 +83,14 @@ static struct name_entry *entry_for(struct name_table *names, const struct key *
 }
 
 void name_table_take(struct name_table *names, struct flow_table *table,
-		     const struct ipring_packet *packet, uint32_t flags)
+		     const struct ipring_packet *packet, const char *name)
 {
-	const char *name = packet->server_name;
+
 	struct name_entry *entry, *elsewhere;
-	struct ipring_packet inner;
+
 	uint16_t interface;
 	struct key ends;
 
-	if (flags && innermost_packet(packet, flags, &inner))
-		packet = &inner;
 	if (!(packet->has & IPRING_HAS_TCP))
 		return;
 	/* A new connection between the same ends does not inherit the name. */
@@ -124,7 +113,7 @@ const char *name_table_find(struct name_table *names, const struct key *key)
 	struct name_entry *entry, *elsewhere;
 	struct key ends;
 
-	if (!names || key->proto != IPPROTO_TCP)
+	if (key->proto != IPPROTO_TCP)
 		return NULL;
 	ends = ends_of(key);
 	entry = entry_for(names, &ends, key->interface, &elsewhere);

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "qdiscs.h"
 
+#include <errno.h>
 #include <linux/gen_stats.h>
 #include <linux/pkt_sched.h>
 #include <stdlib.h>
 
 #include "array.h"
+#include "clock.h"
 #include "netlink.h"
-#include "run/clock.h"
-#include "run/messages.h"
 
 static void parse_counters(struct nlattr *nest, struct qdisc *qdisc)
 {
@@ -76,16 +76,14 @@ int qdiscs_open(struct qdiscs *qdiscs)
 {
 	qdiscs->socket = netlink_open(NETLINK_ROUTE);
 	if (!qdiscs->socket)
-		return errno_failure("cannot ask for the qdiscs' counters: %m");
+		return -errno;
 	read_all(qdiscs);
 	return 0;
 }
 
 int qdiscs_ask(struct qdiscs *qdiscs)
 {
-	int err = worker_wake(&qdiscs->worker, read_all, qdiscs);
-
-	return err ? failure(err, "cannot start a thread: %s", strerror(-err)) : 0;
+	return worker_wake(&qdiscs->worker, read_all, qdiscs);
 }
 
 bool qdiscs_answered(const struct qdiscs *qdiscs)

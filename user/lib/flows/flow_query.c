@@ -1,0 +1,503 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* Selects, groups and sorts the flow table's rows, and makes records of them. */
+#include <stdlib.h>
+
+#include "flow_fields.h"
+#include "flows.h"
+#include "splits.h"
+
+/* Longer than an interval, so that a conversation of bursts does not come and go. */
+#define IDLE_NS (5 * (int64_t)NS_PER_SEC)
+/* More than most screens show. Sorting all rows would be most of an interval's work. */
+#define FIRST_ROWS 64
+
+#define SNAPSHOT_FLAGS (IPRING_QUERY_SNAPSHOT | IPRING_QUERY_HIDE_IDLE)
+#define EXPORT_FLAGS   (IPRING_QUERY_SPLIT | IPRING_QUERY_NO_COPIES)
+
+/* Groups */
+
+static uint32_t owner_group_of(const struct owner_entry *process, enum ipring_group group)
+{
+	if (group == IPRING_GROUP_CONTAINER)
+		return process->container;
+	return group == IPRING_GROUP_PROGRAM ? process->program : process->number;
+}
+
+static struct key port_group_of(const struct key *key)
+{
+	struct key group = { .interface = key->interface };
+
+	if (key->parts & IPRING_KEY_ETHERTYPE) {
+		group.ethertype = key->ethertype;
+		group.parts = IPRING_KEY_ETHERTYPE;
+		return group;
+	}
+	/* The service is at the lower port: a client's own is picked from the high ones. */
+	group.proto = key->proto;
+	if (key->local_port <= key->remote_port) {
+		group.local_port = key->local_port;
+		group.parts = key->parts & IPRING_KEY_LOCAL_PORT;
+	} else {
+		group.remote_port = key->remote_port;
+		group.parts = IPRING_KEY_REMOTE_PORT;
+	}
+	return group;
+}
+
+/* The key, less the parts that the group does not tell apart. */
+static always_inline struct key group_of(const struct owner_table *owners, struct key key,
+					 enum ipring_group group)
+{
+	if (group == IPRING_GROUP_INTERFACE)
+		return (struct key){ .interface = key.interface };
+	if (key.parts & IPRING_KEY_OTHER)
+		return key;
+	if (groups_by_owner(group) && key.owner)
+		return (struct key){ .owner = owner_group_of(owner_entry_of(owners, &key), group) };
+	if (groups_by_owner(group))
+		return (struct key){ .interface = key.interface };
+	if (group == IPRING_GROUP_PORT)
+		return port_group_of(&key);
+	key_drop_owner(&key);
+	if (group == IPRING_GROUP_ENDS)
+		return key;
+	return (struct key){ .remote = key.remote,
+			     .interface = key.interface,
+			     .parts = key.parts &
+				      (IPRING_KEY_REMOTE | IPRING_KEY_IPV6 | IPRING_KEY_MAC),
+			     .ownership = key.ownership };
+}
+
+/* Records */
+
+static bool from_snapshot(const struct ipring_flows *flows)
+{
+	return flows->selection.query.flags & IPRING_QUERY_SNAPSHOT;
+}
+
+/* The counts of a conversation, or of a group, of the selection. NULL without IPRING_FLOWS_TCP. */
+static always_inline const struct ipring_tcp_counts *
+tcp_of(const struct ipring_flows *flows, const struct conversation *row, enum ipring_group group)
+{
+	if (!flows->follows_tcp)
+		return NULL;
+	if (group != IPRING_GROUP_CONVERSATION)
+		return flow_hash_tcp(&flows->selection.groups, row);
+	if (from_snapshot(flows))
+		return &flows->snapshot.tcp[row - flows->snapshot.rows];
+	return flow_table_tcp(&flows->table, row);
+}
+
+static always_inline void set_counts(struct ipring_flow_record *record,
+				     const struct conversation *row)
+{
+	memcpy(record->amounts, row->recent, sizeof(record->amounts));
+	memcpy(record->tcp_flags, row->tcp_flags, sizeof(record->tcp_flags));
+	record->total_bytes[IN] = total_bytes(row, IN);
+	record->total_bytes[OUT] = total_bytes(row, OUT);
+	record->began_ns = row->began_ns;
+	record->first_ns = row->first_ns;
+	record->last_ns = row->last_ns;
+}
+
+static always_inline struct ipring_flow_record *
+make_record(struct ipring_flows *flows, const struct conversation *row, enum ipring_group group)
+{
+	struct ipring_flow_record *record = &flows->selection.record;
+	const struct key *key = &row->key;
+
+	memcpy(&record->key, key, sizeof(*key));
+	set_counts(record, row);
+	record->group = group;
+	record->iface = from_snapshot(flows) ? &flows->snapshot.interfaces[key->interface] :
+					       &flows->table.interfaces[key->interface].info;
+	record->owner = NULL;
+	memset(&record->tunnel, 0, sizeof(record->tunnel));
+	if (key->ownership) {
+		struct key_tunnel tunnel = key_tunnel(key);
+
+		if (key->owner)
+			record->owner = &owner_entry_of(&flows->table.owners, key)->owner;
+		if (!key_has_interface(key))
+			record->iface = NULL;
+		record->tunnel.id = tunnel.id;
+		record->tunnel.type = tunnel.type;
+		record->tunnel.has_id = tunnel.has_id;
+	}
+	if (flows->follows_tcp)
+		record->tcp = may_be_tcp(key) ? tcp_of(flows, row, group) : NULL;
+	if (flows->names)
+		record->server_name = name_table_find(flows->names, key);
+	return record;
+}
+
+/* With IPRING_QUERY_SPLIT the splits come first, and then what is left of each row. */
+static __attribute__((noinline)) const struct ipring_flow_record *
+make_export_record(struct ipring_flows *flows, uint32_t number)
+{
+	const struct selection *selection = &flows->selection;
+	const struct flow_table *table = &flows->table;
+	uint32_t split_count = selection->count - table->active_count;
+	struct split_key split = { .row = number - split_count };
+	struct ipring_flow_record *record;
+
+	if (number < split_count)
+		split = split_key_of(&table->splits.rows[number]);
+	record = make_record(flows, table->active[split.row], IPRING_GROUP_CONVERSATION);
+	if (number < split_count)
+		set_counts(record, &table->splits.rows[number]);
+	for (int dir = IN; dir <= OUT && number >= split_count && split_count; dir++) {
+		record->amounts[dir].packets -= selection->in_splits[split.row][dir].packets;
+		record->amounts[dir].bytes -= selection->in_splits[split.row][dir].bytes;
+	}
+	for (int dir = IN; dir <= OUT && selection->query.flags & IPRING_QUERY_NO_COPIES; dir++)
+		if (is_copy(&flows->copy_finder, table->active[split.row], dir))
+			record->amounts[dir] = (struct ipring_amount){ 0 };
+	if (selection->query.flags & IPRING_QUERY_SPLIT) {
+		memcpy(record->vlan, split.vlan, sizeof(split.vlan));
+		record->tos = split.tos;
+		record->icmp_type_code = split.icmp_type_code;
+		record->is_icmp = split.is_icmp;
+		record->tunnel.id = split.tunnel_id;
+		record->tunnel.has_id = split.tunnel_type;
+	}
+	return record;
+}
+
+/* Ranking */
+
+static uint64_t tcp_weight(const struct ipring_tcp_counts *counts, enum ipring_order order)
+{
+	const uint64_t weights[] = {
+		[IPRING_ORDER_RETRANSMITS] = counts->retransmits[IN] + counts->retransmits[OUT],
+		[IPRING_ORDER_RESETS] = counts->resets,
+		[IPRING_ORDER_ZERO_WINDOWS] = counts->zero_windows,
+		[IPRING_ORDER_UNANSWERED] = counts->unanswered,
+		[IPRING_ORDER_HANDSHAKE] = counts->handshakes ? tcp_handshake_us(counts) : 0,
+	};
+
+	return weights[order];
+}
+
+static always_inline void add_to_ranking(struct ipring_flows *flows, const struct conversation *row)
+{
+	struct selection *selection = &flows->selection;
+	struct ipring_flow_query *query = &selection->query;
+	uint64_t total = total_bytes(row, IN) + total_bytes(row, OUT);
+	const uint64_t weights[] = {
+		[IPRING_ORDER_BYTES] = row->recent[IN].bytes + row->recent[OUT].bytes,
+		[IPRING_ORDER_IN_BYTES] = row->recent[IN].bytes,
+		[IPRING_ORDER_OUT_BYTES] = row->recent[OUT].bytes,
+		[IPRING_ORDER_TOTAL] = total,
+	};
+
+	if (!row->active && selection->record.interval->end_ns - row->last_ns >= IDLE_NS) {
+		query->idle++;
+		if (query->flags & IPRING_QUERY_HIDE_IDLE)
+			return;
+	}
+	selection->ranking[selection->count++] =
+		(struct ranked){ query->order > IPRING_ORDER_TOTAL ?
+					 tcp_weight(tcp_of(flows, row, query->group),
+						    query->order) :
+					 weights[query->order],
+				 total, row };
+}
+
+static int heavier_first(const void *left, const void *right)
+{
+	const struct ranked *a = left, *b = right;
+
+	if (a->weight != b->weight)
+		return a->weight > b->weight ? -1 : 1;
+	if (a->total != b->total)
+		return a->total > b->total ? -1 : 1;
+	return (a->row > b->row) - (a->row < b->row);
+}
+
+/* Puts the ranking in its order, at least up to this number. */
+static void sort_up_to(struct selection *selection, uint32_t number)
+{
+	uint32_t count = number < FIRST_ROWS ? MIN(selection->count, FIRST_ROWS) : selection->count;
+	struct ranked *first = selection->ranking, *last = first + count - 1;
+
+	qsort(first, count, sizeof(*first), heavier_first);
+	for (struct ranked *next = last + 1; next < first + selection->count; next++) {
+		struct ranked rising = *next, *to = last;
+
+		if (heavier_first(&rising, last) > 0)
+			continue;
+		*next = *last;
+		for (; to > first && heavier_first(&rising, to - 1) < 0; to--)
+			*to = to[-1];
+		*to = rising;
+	}
+	selection->sorted_count = count;
+}
+
+const struct ipring_flow_record *ipring_flows_record(struct ipring_flows *flows, uint32_t number)
+{
+	struct selection *selection = &flows->selection;
+	const struct conversation *row;
+
+	if (number >= selection->count)
+		return NULL;
+	if (selection->query.flags & EXPORT_FLAGS)
+		return make_export_record(flows, number);
+	if (selection->is_active_list) {
+		row = flows->table.active[number];
+	} else {
+		if (selection->query.order && number >= selection->sorted_count)
+			sort_up_to(selection, number);
+		row = selection->ranking[number].row;
+		selection->record.weight = selection->ranking[number].weight;
+	}
+	return make_record(flows, row, selection->query.group);
+}
+
+/* Selecting */
+
+/* A group has the totals of its idle conversations too, and is idle once they all are. */
+static void add_to_group(struct ipring_flows *flows, const struct conversation *row,
+			 const struct ipring_tcp_counts *tcp)
+{
+	struct flow_hash *groups = &flows->selection.groups;
+	struct conversation *group = flow_hash_row(
+		groups, group_of(&flows->table.owners, row->key, flows->selection.query.group));
+
+	conversation_add(group, row);
+	group->last_ns = MAX(group->last_ns, row->last_ns);
+	if (tcp)
+		tcp_counts_add(flow_hash_tcp(groups, group), tcp);
+}
+
+static always_inline void add_conversation(struct ipring_flows *flows,
+					   const struct conversation *row)
+{
+	if (flows->selection.query.group == IPRING_GROUP_CONVERSATION)
+		add_to_ranking(flows, row);
+	else
+		add_to_group(flows, row, tcp_of(flows, row, IPRING_GROUP_CONVERSATION));
+}
+
+/* In a group of owners, the dedup table's rows stand for all that have an owner. */
+static void select_from_interval(struct ipring_flows *flows)
+{
+	const struct dedup_table *dedup = &flows->dedup;
+	bool by_owner = groups_by_owner(flows->selection.query.group);
+
+	for (uint32_t i = 0; by_owner && i < dedup->active_count; i++) {
+		struct conversation row = dedup_row(dedup, dedup->active[i]);
+		struct ipring_tcp_counts tcp;
+
+		if (flows->follows_tcp)
+			tcp = dedup_tcp(dedup, &flows->table, dedup->active[i]);
+		add_to_group(flows, &row, flows->follows_tcp ? &tcp : NULL);
+	}
+	for_each_active (row, &flows->table)
+		if (!by_owner || !row->key.owner)
+			add_conversation(flows, row);
+}
+
+static __attribute__((noinline)) bool is_wanted(struct ipring_flows *flows,
+						const struct conversation *row)
+{
+	const struct ipring_flow_query *query = &flows->selection.query;
+
+	if (query->within_group) {
+		struct key group = group_of(&flows->table.owners, row->key, query->within_group);
+
+		if (memcmp(&group, &query->within, sizeof(group)) != 0)
+			return false;
+	}
+	return !query->matches ||
+	       query->matches(query->ctx, make_record(flows, row, IPRING_GROUP_CONVERSATION));
+}
+
+/* An interface has all that crossed it. Elsewhere an owner's bytes count once, by the dedup table.
+ */
+static void select_from_snapshot(struct ipring_flows *flows)
+{
+	const struct ipring_flow_query *query = &flows->selection.query;
+	const struct conversation *row = flows->snapshot.rows;
+	bool by_interface = query->group == IPRING_GROUP_INTERFACE ||
+			    query->within_group == IPRING_GROUP_INTERFACE;
+	bool wants_all = !query->within_group && !query->matches;
+
+	for (uint32_t left = flows->snapshot.count; left; left--, row++)
+		if (!(row->key.owner && row->key.turned == by_interface) &&
+		    (wants_all || is_wanted(flows, row)))
+			add_conversation(flows, row);
+}
+
+static int select_for_export(struct ipring_flows *flows)
+{
+	struct selection *selection = &flows->selection;
+	const struct flow_table *table = &flows->table;
+	uint32_t split_count =
+		selection->query.flags & IPRING_QUERY_SPLIT ? table->splits.count : 0;
+	int err = 0;
+
+	free(selection->in_splits);
+	selection->in_splits = NULL;
+	if (split_count) {
+		selection->in_splits = calloc(table->active_count, sizeof(*selection->in_splits));
+		if (!selection->in_splits)
+			return -ENOMEM;
+	}
+	for (uint32_t i = 0; i < split_count; i++) {
+		const struct conversation *split = &table->splits.rows[i];
+		struct ipring_amount *sum = selection->in_splits[split_key_of(split).row];
+
+		for (int dir = IN; dir <= OUT; dir++) {
+			sum[dir].packets += split->recent[dir].packets;
+			sum[dir].bytes += split->recent[dir].bytes;
+		}
+	}
+	if (selection->query.flags & IPRING_QUERY_NO_COPIES)
+		err = copy_finder_take(&flows->copy_finder, table);
+	selection->count = err ? 0 : split_count + table->active_count;
+	return err ?: (int)selection->count;
+}
+
+/* The most rows that a query can meet. Only the part of an array that is used takes memory. */
+static uint32_t rows_max(const struct ipring_flows *flows)
+{
+	return flows->table.hash.capacity + INTERFACES_MAX +
+	       (keeps_totals(flows) ? flows->dedup.hash.capacity : 0);
+}
+
+static int prepare_ranking(struct ipring_flows *flows)
+{
+	struct selection *selection = &flows->selection;
+	struct flow_hash *groups = &selection->groups;
+	int err;
+
+	selection->ranking =
+		selection->ranking ?: calloc(rows_max(flows), sizeof(*selection->ranking));
+	if (!selection->ranking)
+		return -ENOMEM;
+	if (selection->query.group == IPRING_GROUP_CONVERSATION)
+		return 0;
+	if (groups->capacity) {
+		flow_hash_keep(groups, 0);
+		return 0;
+	}
+	err = flow_hash_init(groups, rows_max(flows));
+	if (!err && flows->follows_tcp)
+		err = flow_hash_init_tcp(groups);
+	if (err) {
+		flow_hash_free(groups);
+		*groups = (struct flow_hash){ 0 };
+	}
+	return err;
+}
+
+static bool is_valid(const struct ipring_flows *flows, const struct ipring_flow_query *query)
+{
+	if (query->size < sizeof(*query) || query->flags & ~(SNAPSHOT_FLAGS | EXPORT_FLAGS) ||
+	    MAX(query->group, query->within_group) > IPRING_GROUP_ENDS ||
+	    query->order > (flows->follows_tcp ? IPRING_ORDER_HANDSHAKE : IPRING_ORDER_TOTAL) ||
+	    (groups_by_owner(query->group) && !has_dedup_table(flows)))
+		return false;
+	if (query->flags & IPRING_QUERY_SNAPSHOT)
+		return !(query->flags & EXPORT_FLAGS);
+	if (query->within_group || query->matches)
+		return false;
+	return !(query->flags & EXPORT_FLAGS) ||
+	       (flows->options.flags & IPRING_FLOWS_EXPORT && !query->group && !query->order);
+}
+
+int ipring_flows_select(struct ipring_flows *flows, struct ipring_flow_query *query)
+{
+	struct ipring_flow_query usual = { .size = sizeof(usual), .group = flows->options.group };
+	struct selection *selection = &flows->selection;
+	int err;
+
+	query = query ?: &usual;
+	selection->count = selection->sorted_count = 0;
+	if (!is_valid(flows, query))
+		return -EINVAL;
+	query->idle = 0;
+	selection->query = *query;
+	selection->record = (struct ipring_flow_record){
+		.interval = from_snapshot(flows) ? &flows->snapshot.interval : &flows->interval
+	};
+	if (query->flags & EXPORT_FLAGS)
+		return select_for_export(flows);
+	selection->is_active_list = !query->group && !query->order && !from_snapshot(flows);
+	if (selection->is_active_list)
+		return (int)(selection->count = flows->table.active_count);
+	err = prepare_ranking(flows);
+	if (err)
+		return err;
+	if (from_snapshot(flows))
+		select_from_snapshot(flows);
+	else
+		select_from_interval(flows);
+	for (uint32_t i = 0; query->group && i < selection->groups.count; i++)
+		add_to_ranking(flows, &selection->groups.rows[i]);
+	query->idle = selection->query.idle;
+	return (int)selection->count;
+}
+
+const struct ipring_flow_interface *ipring_flows_interface(const struct ipring_flows *flows,
+							   uint32_t number)
+{
+	return number < flows->table.interface_count ? &flows->table.interfaces[number].info : NULL;
+}
+
+static bool allocate_snapshot(struct snapshot *snapshot, uint32_t rows, bool has_tcp)
+{
+	snapshot->rows = snapshot->rows ?: calloc(rows, sizeof(*snapshot->rows));
+	snapshot->interfaces =
+		snapshot->interfaces ?: calloc(INTERFACES_MAX, sizeof(*snapshot->interfaces));
+	if (has_tcp && !snapshot->tcp)
+		snapshot->tcp = calloc(rows, sizeof(*snapshot->tcp));
+	return snapshot->rows && snapshot->interfaces && (snapshot->tcp || !has_tcp);
+}
+
+int ipring_flows_snapshot(struct ipring_flows *flows)
+{
+	const struct flow_table *table = &flows->table;
+	struct snapshot *snapshot = &flows->snapshot;
+	uint32_t count = table->hash.count;
+
+	if (!keeps_totals(flows))
+		return -EINVAL;
+	if (!allocate_snapshot(snapshot, rows_max(flows), flows->follows_tcp))
+		return -ENOMEM;
+	flows->selection.count = 0;
+	snapshot->interval = flows->interval;
+	memcpy(snapshot->rows, table->hash.rows, count * sizeof(*snapshot->rows));
+	if (snapshot->tcp)
+		memcpy(snapshot->tcp, table->hash.tcp, count * sizeof(*snapshot->tcp));
+	for (uint32_t i = 0; i < table->interface_count; i++) {
+		const struct interface *interface = &table->interfaces[i];
+
+		snapshot->interfaces[i] = interface->info;
+		if (!interface->info.in_use ||
+		    !(total_bytes(&interface->other, IN) || total_bytes(&interface->other, OUT)))
+			continue;
+		if (snapshot->tcp)
+			snapshot->tcp[count] = interface->other_tcp;
+		snapshot->rows[count++] = interface->other;
+	}
+	for (uint32_t i = 0; i < flows->dedup.hash.count; i++) {
+		if (snapshot->tcp)
+			snapshot->tcp[count] = dedup_tcp(&flows->dedup, table, i);
+		snapshot->rows[count++] = dedup_row(&flows->dedup, i);
+	}
+	snapshot->count = count;
+	return 0;
+}
+
+void free_queries(struct ipring_flows *flows)
+{
+	free(flows->snapshot.rows);
+	free(flows->snapshot.tcp);
+	free(flows->snapshot.interfaces);
+	free(flows->selection.ranking);
+	free(flows->selection.in_splits);
+	flow_hash_free(&flows->selection.groups);
+}

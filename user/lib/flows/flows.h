@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/*
+ * What ipring_flows_open() makes. flow_handlers.c takes each packet to the flow table,
+ * interval_timer.c ends the intervals, and flow_query.c makes records of the table's rows.
+ */
+#include "copies.h"
+#include "dedup_table.h"
+#include "direction_guess.h"
+#include "losses.h"
+#include "name_table.h"
+#include "tcp_health.h"
+#include "tunnel_ids.h"
+
+/* The rows at the end of some interval, for a screen that sorts and groups them until the next. */
+struct snapshot {
+	struct ipring_interval interval;
+	struct conversation *rows; /* the flow table's, "other" ones, and then the dedup table's */
+	struct ipring_tcp_counts *tcp; /* in the same order, or NULL */
+	uint32_t count;
+	struct ipring_flow_interface *interfaces;
+};
+
+/* The answer to the latest query. */
+struct selection {
+	struct ipring_flow_query query;
+	uint32_t count;
+	bool is_active_list; /* it is the flow table's list of active rows, and has no ranking */
+	struct ranked {
+		uint64_t weight, total;
+		const struct conversation *row;
+	} * ranking;
+	uint32_t sorted_count; /* the rest of the ranking is lighter, but in no order */
+	struct flow_hash groups;
+	struct ipring_amount (*in_splits)[2]; /* of each active row, or NULL */
+	struct ipring_flow_record record;
+};
+
+struct ipring_flows {
+	struct flow_table table; /* first, so that its own handlers can take this context */
+	struct ipring_flows_options options;
+	bool reads_file, follows_tcp, sees_outgoing, counts_all_offered;
+	uint32_t tunnel_flags;	  /* for ipring_inner(); 0 if tunnels stay closed */
+	struct name_table *names; /* NULL without IPRING_NAMES */
+	struct tcp_health tcp;
+	struct dedup_table dedup; /* all zeros unless there may be groups of owners */
+	struct tunnel_pairs pairs;
+	struct first_fragments fragments;
+	struct losses losses;
+	struct copy_finder copy_finder;
+
+	struct ipring *capture;
+	char *netns; /* the capture's, if the thread is not left in it; or NULL */
+	void (*on_notice)(void *ctx, const char *message);
+	void *notice_ctx;
+	bool tells_of_overflow; /* the bound on memory has made the table smaller; until told */
+
+	uint64_t start_ns, due_ns;	 /* by CLOCK_MONOTONIC; in a file, by the packets' times */
+	uint64_t opened_ns;		 /* intervals lie whole periods from it */
+	bool begun;			 /* the first interval has, and the last has not ended */
+	int err;			 /* of on_interval, from within a file's handler */
+	struct ipring_interval interval; /* the latest that ended */
+
+	struct snapshot snapshot;
+	struct selection selection;
+};
+
+static inline bool has_dedup_table(const struct ipring_flows *flows)
+{
+	return flows->dedup.entries;
+}
+
+static inline bool keeps_totals(const struct ipring_flows *flows)
+{
+	return flows->options.flags & IPRING_FLOWS_TOTALS;
+}
+
+/* Ends a file's interval, if one has begun, and begins the one that has this time. */
+void move_to_interval_of(struct ipring_flows *flows, uint64_t time_ns);
+
+void free_queries(struct ipring_flows *flows);

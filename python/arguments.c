@@ -201,6 +201,14 @@ static bool is_word(PyObject *value, const char *word)
 	       !PyOS_stricmp(PyUnicode_DATA(value), word);
 }
 
+static bool find_word(PyObject *value, const char *const *words, size_t count, uint32_t *index)
+{
+	for (*index = 0; *index < count; ++*index)
+		if (words[*index] && is_word(value, words[*index]))
+			return true;
+	return false;
+}
+
 static int to_snaplen(PyObject *value, void *snaplen)
 {
 	uint64_t len = 0;
@@ -227,9 +235,8 @@ static int to_direction(PyObject *value, void *direction)
 {
 	static const char *const names[DIRECTIONS] = { "inout", "in", "out" };
 
-	for (int *at = direction; *at < DIRECTIONS; ++*at)
-		if (is_word(value, names[*at]))
-			return true;
+	if (find_word(value, names, DIRECTIONS, direction))
+		return true;
 	PyErr_Format(PyExc_ValueError, "direction is in, out or inout, not %R", value);
 	return false;
 }
@@ -241,12 +248,10 @@ static int to_family(PyObject *value, void *families)
 					     [IPRING_FAMILY_IP] = "ip",
 					     [IPRING_FAMILY_ALL] = "all" };
 
-	for (uint32_t *at = families; PyUnicode_Check(value) && *at < Py_ARRAY_LENGTH(names); ++*at)
-		if (names[*at] && is_word(value, names[*at]))
-			return true;
-	if (value != Py_None)
-		PyErr_Format(PyExc_ValueError, "family is ipv4, ipv6, ip or all, not %R", value);
-	return value == Py_None;
+	if (value == Py_None || find_word(value, names, Py_ARRAY_LENGTH(names), families))
+		return true;
+	PyErr_Format(PyExc_ValueError, "family is ipv4, ipv6, ip or all, not %R", value);
+	return false;
 }
 
 static const char *string_of(PyObject *bytes)
@@ -267,6 +272,37 @@ static int to_tunnels(PyObject *value, void *flags)
 	if (!PyUnicode_CompareWithASCIIString(value, "vxlan"))
 		return true;
 	PyErr_Format(PyExc_ValueError, "tunnels must be True, False or 'vxlan', not %R", value);
+	return false;
+}
+
+static int to_interval(PyObject *value, void *interval_ns)
+{
+	double seconds = PyFloat_AsDouble(value);
+
+	if (seconds >= 0.001 && seconds <= 1e9)
+		*(uint64_t *)interval_ns = (uint64_t)(seconds * 1e6 + 0.5) * 1000;
+	else if (!PyErr_Occurred())
+		PyErr_Format(PyExc_ValueError, "the interval is from 0.001 to 1e9 seconds, not %R",
+			     value);
+	return !PyErr_Occurred();
+}
+
+static int to_group(PyObject *value, void *group)
+{
+	static const char *const names[] = {
+		[IPRING_GROUP_CONVERSATION] = "conversation",
+		[IPRING_GROUP_HOST] = "host",
+		[IPRING_GROUP_PORT] = "port",
+		[IPRING_GROUP_INTERFACE] = "interface",
+		[IPRING_GROUP_PROCESS] = "process",
+		[IPRING_GROUP_CONTAINER] = "container",
+	};
+
+	if (find_word(value, names, Py_ARRAY_LENGTH(names), group))
+		return true;
+	PyErr_Format(PyExc_ValueError,
+		     "group is conversation, host, port, interface, process or container, not %R",
+		     value);
 	return false;
 }
 
@@ -293,43 +329,47 @@ static const struct keyword {
 	const char *name;
 	int (*convert)(PyObject *value, void *to);
 	size_t offset;
+	enum taker takers;
 } keywords[] = {
-	{ "interfaces", to_interfaces, AT(interfaces) },
-	{ "on_incoming", to_callback, AT(callbacks[IPRING_IN]) },
-	{ "on_outgoing", to_callback, AT(callbacks[IPRING_OUT]) },
-	{ "on_undirected", to_callback, AT(callbacks[IPRING_UNDIRECTED]) },
-	{ "snaplen", to_snaplen, AT(options.snaplen) },
-	{ "reassemble", to_bool, AT(reassemble) },
-	{ "file", to_file, 0 },
-	{ "filter", to_filter, AT(options.filter) },
-	{ "direction", to_direction, AT(direction) },
-	{ "buffer_size", to_count, AT(buffer_size) },
-	{ "latency_ms", to_count, AT(latency_ms) },
-	{ "count", to_count, AT(options.count) },
-	{ "hook", to_hook, AT(options.hook) },
-	{ "netns", to_netns, AT(netns) },
-	{ "local", to_networks, AT(local) },
-	{ "promisc", to_bool, AT(promisc) },
-	{ "duration", to_seconds, AT(duration) },
-	{ "family", to_family, AT(options.families) },
-	{ "process", to_bool, AT(process) },
-	{ "pid", to_pid, AT(options.pid) },
-	{ "comm", to_name, AT(comm) },
-	{ "cgroup", to_name, AT(cgroup) },
-	{ "container", to_name, AT(container) },
-	{ "names", to_bool, AT(names) },
-	{ "tunnels", to_tunnels, AT(options.flags) },
-	{ "since", to_since, AT(options.since_ns) },
-	{ "until", to_until, AT(options.until_ns) },
-	{ "memory", to_count, AT(memory) },
+	{ "interfaces", to_interfaces, AT(interfaces), BOTH },
+	{ "on_incoming", to_callback, AT(callbacks[IPRING_IN]), SNIFFER },
+	{ "on_outgoing", to_callback, AT(callbacks[IPRING_OUT]), SNIFFER },
+	{ "on_undirected", to_callback, AT(callbacks[IPRING_UNDIRECTED]), SNIFFER },
+	{ "snaplen", to_snaplen, AT(options.snaplen), SNIFFER },
+	{ "reassemble", to_bool, AT(reassemble), SNIFFER },
+	{ "file", to_file, 0, BOTH },
+	{ "filter", to_filter, AT(options.filter), BOTH },
+	{ "direction", to_direction, AT(direction), BOTH },
+	{ "buffer_size", to_count, AT(buffer_size), BOTH },
+	{ "latency_ms", to_count, AT(latency_ms), BOTH },
+	{ "count", to_count, AT(options.count), BOTH },
+	{ "hook", to_hook, AT(options.hook), BOTH },
+	{ "netns", to_netns, AT(netns), BOTH },
+	{ "local", to_networks, AT(local), BOTH },
+	{ "promisc", to_bool, AT(promisc), BOTH },
+	{ "duration", to_seconds, AT(duration), BOTH },
+	{ "family", to_family, AT(options.families), BOTH },
+	{ "process", to_bool, AT(process), BOTH },
+	{ "pid", to_pid, AT(options.pid), BOTH },
+	{ "comm", to_name, AT(comm), BOTH },
+	{ "cgroup", to_name, AT(cgroup), BOTH },
+	{ "container", to_name, AT(container), BOTH },
+	{ "names", to_bool, AT(names), BOTH },
+	{ "tunnels", to_tunnels, AT(options.flags), BOTH },
+	{ "since", to_since, AT(options.since_ns), BOTH },
+	{ "until", to_until, AT(options.until_ns), BOTH },
+	{ "memory", to_count, AT(memory), BOTH },
+	{ "interval", to_interval, AT(flows.interval_ns), FLOWS },
+	{ "group", to_group, AT(flows.group), FLOWS },
+	{ "tcp", to_bool, AT(tcp), FLOWS },
 };
 
-static Py_ssize_t index_of_keyword(PyObject *name)
+static Py_ssize_t index_of_keyword(PyObject *name, enum taker taker)
 {
 	for (Py_ssize_t i = 0; i < (Py_ssize_t)Py_ARRAY_LENGTH(keywords); i++)
 		if (PyUnicode_Check(name) &&
 		    !PyUnicode_CompareWithASCIIString(name, keywords[i].name))
-			return i;
+			return keywords[i].takers & taker ? i : -1;
 	return -1;
 }
 
@@ -340,8 +380,8 @@ static bool convert(struct arguments *arguments, Py_ssize_t index, PyObject *val
 
 static bool convert_all(struct arguments *arguments, PyObject *args, PyObject *named)
 {
-	const char *type = "Sniffer";
-	Py_ssize_t given = PyTuple_GET_SIZE(args), most = 3, at = 0;
+	const char *type = arguments->taker == FLOWS ? "Flows" : "Sniffer";
+	Py_ssize_t given = PyTuple_GET_SIZE(args), most = arguments->taker == FLOWS ? 1 : 3, at = 0;
 	PyObject *name, *value;
 
 	if (given > most)
@@ -351,7 +391,7 @@ static bool convert_all(struct arguments *arguments, PyObject *args, PyObject *n
 		if (!convert(arguments, i, PyTuple_GET_ITEM(args, i)))
 			return false;
 	while (named && PyDict_Next(named, &at, &name, &value)) {
-		Py_ssize_t index = index_of_keyword(name);
+		Py_ssize_t index = index_of_keyword(name, arguments->taker);
 
 		if (index < given)
 			return PyErr_Format(PyExc_TypeError,
@@ -371,7 +411,7 @@ int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *named
 	PyObject **callbacks = arguments->callbacks;
 
 	options->size = sizeof(*options);
-	options->snaplen = IPRING_SNAPLEN_MAX;
+	options->snaplen = arguments->taker == FLOWS ? 0 : IPRING_SNAPLEN_MAX;
 	arguments->latency_ms = IPRING_LATENCY_DEFAULT;
 	if (!convert_all(arguments, args, named))
 		return -1;
@@ -389,6 +429,8 @@ int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *named
 	options->cgroup = string_of(arguments->cgroup);
 	options->container = string_of(arguments->container);
 	options->buffer_size = arguments->buffer_size;
+	arguments->flows.size = sizeof(arguments->flows);
+	arguments->flows.flags = arguments->tcp ? IPRING_FLOWS_TCP : 0;
 	options->memory = arguments->memory;
 	options->latency_ms = Py_MIN(arguments->latency_ms, UINT32_MAX);
 	options->flags |= (arguments->promisc ? IPRING_PROMISC : 0) |

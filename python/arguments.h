@@ -5,14 +5,16 @@
 
 #define DIRECTIONS 3
 
-/* Sniffer's arguments. The handlers in options are left to set. */
+/* The arguments of Sniffer or Flows. The handlers in the options are left to set. */
 struct arguments {
+	enum taker { SNIFFER = 1, FLOWS = 2, BOTH = SNIFFER | FLOWS } taker;
 	struct ipring_options options;
+	struct ipring_flows_options flows;
 	PyObject *callbacks[DIRECTIONS]; /* borrowed or NULL, by enum ipring_direction */
 	double duration;		 /* in seconds, or 0 */
-	int direction;			 /* the only one wanted, or 0 */
+	uint32_t direction;		 /* the only one wanted, or 0 */
 	uint64_t buffer_size, memory, latency_ms;
-	bool promisc, reassemble, process, names;
+	bool promisc, reassemble, process, names, tcp;
 	/* These own the strings in options. */
 	PyObject *interfaces, *file, *netns, *local, *comm, *cgroup, *container;
 	PyObject *more_files;	 /* a list of bytes, or NULL */
@@ -20,6 +22,6 @@ struct arguments {
 	PyObject *feed;		 /* an ipring._feed.Feed if the file is an object, or NULL */
 };
 
-/* Returns -1 with an exception set. arguments begins zeroed, and is released even then. */
+/* Returns -1 with an exception set. arguments begins with only taker set. Always release it. */
 int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *named);
 void arguments_release(struct arguments *arguments);

@@ -4,10 +4,17 @@
 #include <poll.h>
 
 #include "exceptions.h"
+#include "macros.h"
+
+/* A signal may have come just before a wait, or a warning be held back. */
+#define WAIT_MAX_MS 1000
+/* An interval is due, but the capture still holds packets back. */
+#define OVERDUE_WAIT_MS 5
 
 void close_capture(struct sniffer *self)
 {
 	struct ipring *capture = self->capture;
+	struct ipring_flows *flows = self->flows;
 	PyThreadState *thread;
 
 	if (!capture)
@@ -17,8 +24,12 @@ void close_capture(struct sniffer *self)
 	if (self->reader_pid != getpid())
 		self->drops_told = self->stats.dropped;
 	self->capture = NULL;
+	self->flows = NULL;
 	thread = PyEval_SaveThread();
 	deadline_cancel(&self->deadline);
+	/* A forked child has no copy of the thread that closing would wait for. */
+	if (self->reader_pid == getpid())
+		ipring_flows_close(flows);
 	ipring_close(capture);
 	PyEval_RestoreThread(thread);
 	Py_CLEAR(self->feed);
@@ -33,8 +44,15 @@ bool ended(const struct sniffer *self)
 static int become_reader(struct sniffer *self)
 {
 	pid_t pid = getpid();
-	int err = self->reader_pid == pid ? 0 : deadline_watch(&self->deadline);
+	int err;
 
+	if (self->reader_pid == pid)
+		return 0;
+	if (self->reader_pid && self->flows) {
+		PyErr_SetString(PyExc_RuntimeError, "only the process that made a Flows reads it");
+		return -1;
+	}
+	err = deadline_watch(&self->deadline);
 	if (err) {
 		raise_error(self, err, "cannot start a thread to keep the duration");
 		return -1;
@@ -61,17 +79,45 @@ static int feed_if_idle(struct sniffer *self)
 	return call_feed(self, "fill");
 }
 
+/* Until the interval is due, rounded up. 0 once it is. */
+static int due_in_ms(const struct sniffer *self)
+{
+	uint64_t due_ns = self->flows ? ipring_flows_due_ns(self->flows) : UINT64_MAX, now_ns;
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	now_ns = now.tv_sec * NS_PER_SEC + now.tv_nsec;
+	return due_ns > now_ns ? (int)Py_MIN((due_ns - now_ns) / NS_PER_MS + 1, WAIT_MAX_MS) : 0;
+}
+
+/* Returns as ipring_drain() does. The last interval ends with the capture, even one that fails. */
+static int drain_flows(struct sniffer *self, unsigned int budget)
+{
+	int result = ipring_drain(self->capture, due_in_ms(self) ? budget : INT_MAX);
+	int err = ipring_flows_update(self->flows);
+
+	if (!err && (result < 0 || ended(self))) {
+		self->flows_finished = true;
+		err = ipring_flows_finish(self->flows);
+	}
+	/* A table that has failed cannot go on. */
+	self->closing |= err;
+	if (err && !PyErr_Occurred())
+		raise_error(self, err, strerror(-err));
+	return result;
+}
+
 static int wait_for_work(struct sniffer *self)
 {
 	struct pollfd ready = { .fd = ipring_fd(self->capture), .events = POLLIN };
+	int timeout_ms = due_in_ms(self) ?: OVERDUE_WAIT_MS;
 	PyThreadState *thread;
 
 	/* A signal that has come already would not end the wait. */
 	if (feed_if_idle(self) || PyErr_CheckSignals())
 		return -1;
 	thread = PyEval_SaveThread();
-	/* Not for ever: a signal may have come just before this, or a warning be held back. */
-	poll(&ready, 1, 1000);
+	poll(&ready, 1, timeout_ms);
 	PyEval_RestoreThread(thread);
 	return 0;
 }
@@ -81,7 +127,7 @@ static void raise_failure(struct sniffer *self, int result)
 {
 	bool may_have_failed = result < 0 || (self->feed && ended(self));
 
-	self->failure_due = may_have_failed && self->packets && PyList_GET_SIZE(self->packets);
+	self->failure_due = may_have_failed && self->items && PyList_GET_SIZE(self->items);
 	if (!may_have_failed || self->failure_due || PyErr_Occurred())
 		return;
 	/* A file object's error is the cause of whatever the library then finds cut short. */
@@ -108,7 +154,8 @@ int step(struct sniffer *self, unsigned int budget, bool wait)
 	if (wait && !ended(self))
 		wait_for_work(self);
 	if (!PyErr_Occurred() && !PyErr_CheckSignals() && !self->closing)
-		result = ipring_drain(self->capture, budget);
+		result = self->flows && !self->flows_finished ? drain_flows(self, budget) :
+								ipring_drain(self->capture, budget);
 	/* An event loop calls again only if there is work. */
 	if (!wait && !PyErr_Occurred() && !self->closing)
 		feed_if_idle(self);
@@ -119,11 +166,26 @@ int step(struct sniffer *self, unsigned int budget, bool wait)
 	return PyErr_Occurred() ? -1 : give_warnings(self);
 }
 
-void open_capture(struct sniffer *self, const struct arguments *arguments)
+static int open_flows(struct sniffer *self, struct arguments *arguments, struct ipring_error *error)
+{
+	int err = ipring_flows_open(&arguments->flows, &arguments->options, &self->flows, error);
+
+	err = err ?: ipring_open(&arguments->options, &self->capture, error);
+	err = err ?: ipring_flows_start(self->flows, self->capture, error);
+	if (err) {
+		ipring_flows_close(self->flows);
+		self->flows = NULL;
+	}
+	return err;
+}
+
+void open_capture(struct sniffer *self, struct arguments *arguments)
 {
 	PyThreadState *thread = PyEval_SaveThread();
 	struct ipring_error error;
-	int err = ipring_open(&arguments->options, &self->capture, &error);
+	int err = arguments->taker == FLOWS ?
+			  open_flows(self, arguments, &error) :
+			  ipring_open(&arguments->options, &self->capture, &error);
 
 	self->flags = arguments->options.flags;
 	if (!err && arguments->duration)

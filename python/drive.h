@@ -8,7 +8,7 @@
 #include "state.h"
 
 /* A failure leaves an exception set. */
-void open_capture(struct sniffer *self, const struct arguments *arguments);
+void open_capture(struct sniffer *self, struct arguments *arguments);
 void close_capture(struct sniffer *self);
 bool ended(const struct sniffer *self);
 

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-/* Packet's attributes and to_dict(): the visitor that makes Python objects of format/fields.h. */
+/* The attributes and to_dict() of Packet and FlowRecord, expanded from the lists of fields. */
 #include "fields.h"
 
+#include "flow_fields.h"
 #include "format/append.h"
 
 #define DEPTH_MAX      12  /* the deepest is a DNS record in "more_dns" in three tunnels, at 8 */
@@ -313,6 +314,84 @@ PyObject *packet_to_dict(PyObject *self, PyObject *args, PyObject *keywords)
 		visit_tunnel(visitor, KEY("tunnel"), &inner);
 		open_object(visitor, KEY("inner"));
 	}
+	return finish(visitor);
+}
+
+static void visit_u64(struct visitor *visitor, struct key key, uint64_t value)
+{
+	add(visitor, key, PyLong_FromUnsignedLongLong(value));
+}
+
+/* Through the command's text, so that both round alike. */
+static void visit_seconds(struct visitor *visitor, struct key key, uint64_t ns)
+{
+	double seconds = (double)ns / NS_PER_SEC;
+	char *text = PyOS_double_to_string(seconds, 'f', 3, 0, NULL);
+
+	add(visitor, key,
+	    text ? PyFloat_FromDouble(PyOS_string_to_double(text, NULL, NULL)) : PyErr_NoMemory());
+	PyMem_Free(text);
+}
+
+static void visit_flow_protocol(struct visitor *visitor, struct key key,
+				const struct ipring_flow_key *flow)
+{
+	if (flow->parts & IPRING_KEY_OTHER)
+		visit_name(visitor, key, "other");
+	else if (flow->parts & IPRING_KEY_ETHERTYPE)
+		close_string(visitor, put_ethertype(open_string(visitor, key), flow->ethertype));
+	else
+		visit_protocol(visitor, key, flow->proto);
+}
+
+static void visit_flow_tunnel(struct visitor *visitor, struct key key,
+			      const struct ipring_flow_record *r)
+{
+	visit_tunnel(visitor, key,
+		     &(struct ipring_packet){ .tunnel = { .id = r->tunnel.id,
+							  .type = r->tunnel.type,
+							  .has_id = r->tunnel.has_id } });
+}
+
+/* The kinds of flow_fields.h. */
+#define VISIT_NUMBER  visit_u64
+#define VISIT_TIME    visit_time
+#define VISIT_SECONDS visit_seconds
+#define VISIT_TEXT    visit_untrusted
+#define VISIT_MAC     visit_mac
+#define VISIT_FLAGS   visit_tcp_flags
+#define VISIT_PROTO   visit_flow_protocol
+#define VISIT_TUNNEL  visit_flow_tunnel
+#define VISIT_ADDRESS(visitor, name, bytes) \
+	visit_address(visitor, name, (struct address){ bytes, r->key.parts & IPRING_KEY_IPV6 })
+
+#define RECORD_GETTER(kind, name, applies, value)                                    \
+	static PyObject *get_record_##name(PyObject *self, void *Py_UNUSED(closure)) \
+	{                                                                            \
+		const struct ipring_flow_record *r = &((struct record *)self)->view; \
+		struct visitor visitor = { .attribute = true };                      \
+                                                                                     \
+		if (!(applies))                                                      \
+			Py_RETURN_NONE;                                              \
+		VISIT_##kind(&visitor, ITEM, value);                                 \
+		return finish(&visitor);                                             \
+	}
+FLOW_FIELDS(RECORD_GETTER, r)
+
+#define RECORD_ENTRY(kind, attribute, ...) { .name = #attribute, .get = get_record_##attribute },
+PyGetSetDef record_attributes[] = { FLOW_FIELDS(RECORD_ENTRY, r){ 0 } };
+
+#define RECORD_KEY(kind, name, applies, value) \
+	if (applies)                           \
+		VISIT_##kind(visitor, KEY(#name), value);
+
+PyObject *record_to_dict(PyObject *self, PyObject *Py_UNUSED(none))
+{
+	const struct ipring_flow_record *r = &((struct record *)self)->view;
+	struct visitor *visitor = &(struct visitor){ 0 };
+
+	open_object(visitor, ITEM);
+	FLOW_FIELDS(RECORD_KEY, r)
 	return finish(visitor);
 }
 

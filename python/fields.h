@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* What a Packet holds, and how its fields become Python objects when they are read. */
+/* What a Packet and a FlowRecord hold, and how their fields become Python objects when they are
+ * read. */
 #include "module.h"
 
 /* An origin is a tuple of what the packets from one interface of one sniffer share. */
@@ -34,3 +35,15 @@ void fields_init(packet_maker *maker);
 
 extern PyGetSetDef packet_attributes[];
 PyObject *packet_to_dict(PyObject *self, PyObject *args, PyObject *keywords);
+
+struct record {
+	PyVarObject head;
+	PyObject *iface; /* holds what view.iface points to, or is NULL */
+	struct ipring_flow_record view;
+	struct ipring_interval interval;
+	struct ipring_tcp_counts tcp;
+	char rest[]; /* the owner and the server name */
+};
+
+extern PyGetSetDef record_attributes[];
+PyObject *record_to_dict(PyObject *self, PyObject *none);

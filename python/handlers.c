@@ -62,24 +62,53 @@ static void keep_packet(void *ctx, const struct ipring_packet *view)
 
 	if (origin)
 		packet = packet_new(view, origin, owner, self->flags);
-	if (!packet || PyList_Append(self->packets, packet))
+	if (!packet || PyList_Append(self->items, packet))
 		ipring_break(self->capture);
 	Py_XDECREF(packet);
 }
 
-int set_handlers(struct sniffer *self, struct arguments *arguments)
+static int keep_records(void *ctx, struct ipring_flows *flows,
+			const struct ipring_interval *Py_UNUSED(interval))
+{
+	struct sniffer *self = ctx;
+	int count = ipring_flows_select(flows, NULL);
+	PyObject *iface = NULL; /* records in a row share a copy of their interface */
+	uint16_t interface = 0;
+
+	for (int i = 0; i < count && !PyErr_Occurred(); i++) {
+		const struct ipring_flow_record *view = ipring_flows_record(flows, i);
+		PyObject *record = NULL;
+
+		if (!view->iface)
+			Py_CLEAR(iface);
+		else if (!iface || view->key.interface != interface)
+			Py_XSETREF(iface, PyBytes_FromStringAndSize((const char *)view->iface,
+								    sizeof(*view->iface)));
+		interface = view->key.interface;
+		if (iface || !view->iface)
+			record = record_new(view, iface);
+		if (record)
+			PyList_Append(self->items, record);
+		Py_XDECREF(record);
+	}
+	Py_XDECREF(iface);
+	return PyErr_Occurred() ? -ENOMEM : Py_MIN(count, 0);
+}
+
+/* Returns whether the user gave any callback. */
+static bool set_packet_handlers(struct sniffer *self, struct arguments *arguments)
 {
 	struct ipring_options *options = &arguments->options;
 	ipring_handler *handlers[DIRECTIONS] = { &options->on_undirected, &options->on_incoming,
 						 &options->on_outgoing };
 	bool any_callback = false;
 
-	for (int direction = 0; direction < DIRECTIONS; direction++) {
+	for (uint32_t direction = 0; direction < DIRECTIONS; direction++) {
 		self->callbacks[direction] = arguments->callbacks[direction];
 		Py_XINCREF(self->callbacks[direction]);
 		any_callback |= !!self->callbacks[direction];
 	}
-	for (int direction = 0; direction < DIRECTIONS; direction++) {
+	for (uint32_t direction = 0; direction < DIRECTIONS; direction++) {
 		if (arguments->direction && arguments->direction != direction)
 			continue;
 		if (!any_callback)
@@ -87,11 +116,22 @@ int set_handlers(struct sniffer *self, struct arguments *arguments)
 		else if (self->callbacks[direction])
 			*handlers[direction] = call_back;
 	}
+	return any_callback;
+}
+
+int set_handlers(struct sniffer *self, struct arguments *arguments)
+{
+	struct ipring_options *options = &arguments->options;
+	bool any_callback = arguments->taker == SNIFFER && set_packet_handlers(self, arguments);
+
+	if (arguments->taker == FLOWS && arguments->direction)
+		options->directions = 1 << arguments->direction;
+	arguments->flows.on_interval = keep_records;
 	options->on_notice = keep_notice;
-	options->ctx = self;
+	options->ctx = arguments->flows.ctx = self;
 	self->notices = PyList_New(0);
 	self->drop_counter = PyByteArray_FromStringAndSize(
 		(const char *)&(struct drop_counter){ 0 }, sizeof(struct drop_counter));
-	self->packets = any_callback ? NULL : PyList_New(0);
+	self->items = any_callback ? NULL : PyList_New(0);
 	return PyErr_Occurred() ? -1 : 0;
 }

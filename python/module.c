@@ -14,7 +14,8 @@ PyMODINIT_FUNC PyInit__ipring(void)
 
 	fields_init(packet_new);
 	if (!module || stats_add_type(module) || PyModule_AddType(module, &packet_type) ||
-	    drop_warning_add_type(module) || sniffer_add_type(module) || writer_add_type(module) ||
+	    drop_warning_add_type(module) || PyModule_AddType(module, &record_type) ||
+	    sniffer_add_type(module) || writer_add_type(module) ||
 	    PyModule_AddStringConstant(module, "__version__", ipring_version()))
 		Py_CLEAR(module);
 	return module;

@@ -18,4 +18,8 @@ int writer_add_type(PyObject *module);
 int sniffer_add_type(PyObject *module);
 int stats_add_type(PyObject *module);
 
+extern PyTypeObject record_type;
+
 PyObject *stats_new(const struct ipring_stats *stats);
+/* iface is a bytes object with a copy of *view->iface, which its records share, or NULL. */
+PyObject *record_new(const struct ipring_flow_record *view, PyObject *iface);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-/* ipring.Sniffer, as Python sees it. */
+/* ipring.Sniffer and ipring.Flows, as Python sees them. */
 #include "drive.h"
 #include "exceptions.h"
 #include "handlers.h"
@@ -11,21 +11,21 @@
 
 static bool all_taken(const struct sniffer *self)
 {
-	return !self->packets || self->taken == PyList_GET_SIZE(self->packets);
+	return !self->items || self->taken == PyList_GET_SIZE(self->items);
 }
 
-/* A step that replaces the packets, which have all been taken. */
+/* A step that replaces the items, which have all been taken. */
 static int refill(struct sniffer *self, unsigned int budget, bool wait)
 {
 	self->taken = 0;
-	if (PyList_SetSlice(self->packets, 0, PY_SSIZE_T_MAX, NULL))
+	if (PyList_SetSlice(self->items, 0, PY_SSIZE_T_MAX, NULL))
 		return -1;
 	return step(self, budget, wait);
 }
 
 static PyObject *sniffer_run(struct sniffer *self, PyObject *Py_UNUSED(none))
 {
-	if (self->packets)
+	if (self->items)
 		return PyErr_Format(
 			PyExc_TypeError,
 			"run() needs on_incoming or on_outgoing; without them, iterate");
@@ -40,16 +40,16 @@ static PyObject *sniffer_next(struct sniffer *self)
 {
 	PyObject *next;
 
-	if (!self->packets)
+	if (!self->items)
 		return PyErr_Format(PyExc_TypeError,
 				    "a sniffer with callbacks is run(), not iterated");
 	while (all_taken(self)) {
 		if (ended(self) && !(self->capture && self->failure_due))
 			return NULL;
-		if (refill(self, ITERATION_BUDGET, true))
+		if (refill(self, self->flows ? DRAIN_BUDGET : ITERATION_BUDGET, true))
 			return NULL;
 	}
-	next = PyList_GET_ITEM(self->packets, self->taken++);
+	next = PyList_GET_ITEM(self->items, self->taken++);
 	Py_INCREF(next);
 	return next;
 }
@@ -64,14 +64,14 @@ static PyObject *sniffer_drain(struct sniffer *self, PyObject *args, PyObject *k
 		return NULL;
 	if (budget < 1)
 		return PyErr_Format(PyExc_ValueError, "the budget must be at least 1");
-	if (!self->packets)
+	if (!self->items)
 		return step(self, budget, false) ? NULL : PyList_New(0);
 	if (all_taken(self) && refill(self, budget, false))
 		return NULL;
-	end = Py_MIN(self->taken + budget, PyList_GET_SIZE(self->packets));
+	end = Py_MIN(self->taken + budget, PyList_GET_SIZE(self->items));
 	budget = (int)(end - self->taken);
 	self->taken = end;
-	return PyList_GetSlice(self->packets, end - budget, end);
+	return PyList_GetSlice(self->items, end - budget, end);
 }
 
 static PyObject *sniffer_stop(struct sniffer *self, PyObject *Py_UNUSED(none))
@@ -113,10 +113,12 @@ static PyObject *sniffer_ended(PyObject *object, void *Py_UNUSED(closure))
 			       (ended(self) && !self->failure_due && all_taken(self)));
 }
 
+static PyTypeObject flows_type;
+
 static PyObject *sniffer_new(PyTypeObject *type, PyObject *args, PyObject *keywords)
 {
 	struct sniffer *self = (struct sniffer *)type->tp_alloc(type, 0);
-	struct arguments arguments = { 0 };
+	struct arguments arguments = { .taker = type == &flows_type ? FLOWS : SNIFFER };
 
 	if (self && !arguments_parse(&arguments, args, keywords) &&
 	    !set_handlers(self, &arguments)) {
@@ -169,7 +171,7 @@ static void sniffer_free(PyObject *object)
 		return;
 	PyObject_GC_UnTrack(object);
 	sniffer_clear(object);
-	Py_XDECREF(self->packets);
+	Py_XDECREF(self->items);
 	Py_XDECREF(self->notices);
 	Py_XDECREF(self->drop_counter);
 	for (int i = 0; i < SHARED_ORIGINS; i++)
@@ -179,24 +181,34 @@ static void sniffer_free(PyObject *object)
 	Py_TYPE(object)->tp_free(object);
 }
 
+/* Flows has all but the first three. */
+#define SNIFFER_ONLY_METHODS 3
+
 static PyMethodDef methods[] = {
 	{ "run", METHOD(sniffer_run), METH_NOARGS, "Calls the callbacks until the capture ends." },
 	{ "drain", METHOD(sniffer_drain), METH_VARARGS | METH_KEYWORDS,
 	  "Handles waiting packets without blocking: calls the callbacks, or returns the packets." },
+	{ "fileno", METHOD(sniffer_fileno), METH_NOARGS, "Readable when drain() has work." },
 	{ "stop", METHOD(sniffer_stop), METH_NOARGS,
-	  "Ends the capture; packets already captured are still delivered. Safe from any thread." },
+	  "Ends the capture; what was already captured is still delivered. Safe from any thread." },
 	{ "close", METHOD(sniffer_close), METH_NOARGS, "Detaches at once." },
 	{ "stats", METHOD(sniffer_stats), METH_NOARGS, "The counters, also after close()." },
-	{ "fileno", METHOD(sniffer_fileno), METH_NOARGS, "Readable when drain() has work." },
 	{ "__enter__", enter_context, METH_NOARGS, NULL },
 	{ "__exit__", METHOD(sniffer_close), METH_VARARGS, NULL },
 	{ 0 },
 };
 
 static PyGetSetDef properties[] = {
-	{ .name = "ended", .get = sniffer_ended, .doc = "Whether no more packets will come." },
+	{ .name = "ended", .get = sniffer_ended, .doc = "Whether nothing more will come." },
 	{ 0 },
 };
+
+#define SHARED_SLOTS                                                                              \
+	.tp_basicsize = sizeof(struct sniffer),                                                   \
+	.tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC, .tp_new = sniffer_new,               \
+	.tp_finalize = sniffer_finalize, .tp_dealloc = sniffer_free,                              \
+	.tp_traverse = sniffer_traverse, .tp_clear = sniffer_clear, .tp_iter = PyObject_SelfIter, \
+	.tp_iternext = (iternextfunc)sniffer_next, .tp_getset = properties
 
 static PyTypeObject sniffer_type = {
 	.ob_base = { PyObject_HEAD_INIT(NULL) 0 },
@@ -204,20 +216,19 @@ static PyTypeObject sniffer_type = {
 	.tp_doc =
 		"Sniffer('eth0', on_incoming=f, on_outgoing=g).run() calls f(src, dst, frame).\n\n"
 		"Without callbacks, iterate over it for Packet objects. Capture begins at once.",
-	.tp_basicsize = sizeof(struct sniffer),
-	.tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
-	.tp_new = sniffer_new,
-	.tp_finalize = sniffer_finalize,
-	.tp_dealloc = sniffer_free,
-	.tp_traverse = sniffer_traverse,
-	.tp_clear = sniffer_clear,
-	.tp_iter = PyObject_SelfIter,
-	.tp_iternext = (iternextfunc)sniffer_next,
+	SHARED_SLOTS,
 	.tp_methods = methods,
-	.tp_getset = properties,
+};
+
+static PyTypeObject flows_type = {
+	.ob_base = { PyObject_HEAD_INIT(NULL) 0 },
+	.tp_name = "ipring.Flows",
+	.tp_doc = "Flows('eth0') yields a FlowRecord for each conversation and interval.",
+	SHARED_SLOTS,
+	.tp_methods = methods + SNIFFER_ONLY_METHODS,
 };
 
 int sniffer_add_type(PyObject *module)
 {
-	return PyModule_AddType(module, &sniffer_type);
+	return PyModule_AddType(module, &sniffer_type) ?: PyModule_AddType(module, &flows_type);
 }

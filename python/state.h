@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* What a Sniffer holds. */
+/* What a Sniffer holds, and a Flows, which is a sniffer that feeds a flow table. */
 #include "arguments.h"
 #include "deadline.h"
 
@@ -11,9 +11,10 @@
 struct sniffer {
 	PyObject head;
 	struct ipring *capture;
+	struct ipring_flows *flows;	 /* NULL in a Sniffer */
 	PyObject *callbacks[DIRECTIONS]; /* by enum ipring_direction */
-	/* Without callbacks: a list of which the user has had the first "taken". */
-	PyObject *packets;
+	/* Without callbacks: a list of packets or records. The user has had the first "taken". */
+	PyObject *items;
 	Py_ssize_t taken;
 	uint32_t flags; /* as in the options */
 	/* What recent packets share, by the slots of their interfaces and owners. */
@@ -31,5 +32,5 @@ struct sniffer {
 	struct deadline deadline;
 	pid_t reader_pid; /* the process that made it, or a forked child that has read from it */
 	unsigned long busy_thread;
-	bool busy, closing, failure_due;
+	bool busy, closing, failure_due, flows_finished;
 };

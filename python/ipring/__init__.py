@@ -5,6 +5,15 @@ from ipring import Sniffer
 Sniffer("eth0", on_incoming=f, on_outgoing=g).run()  # f(src, dst, frame)
 """
 
-from ._ipring import DropWarning, Packet, Sniffer, Stats, Writer, __version__
+from ._ipring import DropWarning, FlowRecord, Flows, Packet, Sniffer, Stats, Writer, __version__
 
-__all__ = ["DropWarning", "Packet", "Sniffer", "Stats", "Writer", "__version__"]
+__all__ = [
+    "DropWarning",
+    "FlowRecord",
+    "Flows",
+    "Packet",
+    "Sniffer",
+    "Stats",
+    "Writer",
+    "__version__",
+]

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* ipring.FlowRecord: a copy of the library's record. A field becomes an object when read. */
+#include "fields.h"
+#include "owner_copy.h"
+
+PyObject *record_new(const struct ipring_flow_record *view, PyObject *iface)
+{
+	size_t owner_size = view->owner ? owner_copy_size(view->owner) : 0;
+	size_t name_size = view->server_name ? strlen(view->server_name) + 1 : 0;
+	struct record *self = PyObject_NewVar(struct record, &record_type, owner_size + name_size);
+
+	if (!self)
+		return NULL;
+	Py_XINCREF(iface);
+	self->iface = iface;
+	self->view = *view;
+	self->view.iface = iface ? (void *)PyBytes_AS_STRING(iface) : NULL;
+	self->view.interval = memcpy(&self->interval, view->interval, sizeof(self->interval));
+	if (view->tcp)
+		self->view.tcp = memcpy(&self->tcp, view->tcp, sizeof(self->tcp));
+	if (view->owner)
+		self->view.owner = owner_copy(self->rest, view->owner);
+	if (view->server_name)
+		self->view.server_name =
+			memcpy(self->rest + owner_size, view->server_name, name_size);
+	return (PyObject *)self;
+}
+
+static void record_free(PyObject *self)
+{
+	Py_XDECREF(((struct record *)self)->iface);
+	PyObject_Free(self);
+}
+
+static PyObject *record_repr(PyObject *self)
+{
+	PyObject *fields = record_to_dict(self, NULL);
+	PyObject *text = fields ? PyUnicode_FromFormat("<FlowRecord %R>", fields) : NULL;
+
+	Py_XDECREF(fields);
+	return text;
+}
+
+static PyMethodDef methods[] = {
+	{ "to_dict", record_to_dict, METH_NOARGS, "The command's JSON record." },
+	{ 0 },
+};
+
+PyTypeObject record_type = {
+	.ob_base = { PyObject_HEAD_INIT(NULL) 0 },
+	.tp_name = "ipring.FlowRecord",
+	.tp_doc = "A conversation or a group in one interval. A field that does not apply is None.",
+	.tp_basicsize = sizeof(struct record),
+	.tp_itemsize = 1,
+	.tp_flags = Py_TPFLAGS_DEFAULT,
+	.tp_dealloc = record_free,
+	.tp_repr = record_repr,
+	.tp_getset = record_attributes,
+	.tp_methods = methods,
+};

@@ -28,8 +28,8 @@ def cpu_ns(command: list[str]) -> float:
     return (usage.ru_utime + usage.ru_stime) * 1e9
 
 
-def write_large_pcap(path: Path) -> int:
-    """1 GB of TCP of mixed flows and sizes. Returns the number of packets."""
+def write_large_pcap(path: Path, least_size: int = 10**9) -> int:
+    """TCP of mixed flows and sizes. Returns the number of packets."""
     rng, records = random.Random(1), []
     for number in range(100_000):
         size = rng.choice([60, 60, 60, 214, 583, 1514])
@@ -39,7 +39,7 @@ def write_large_pcap(path: Path) -> int:
         frame = (bytes(12) + b"\x08\0" + ip + flow + tcp).ljust(size, b"\0")
         records.append(struct.pack("<4I", 1_700_000_000, number * 10, size, size) + frame)
     block = b"".join(records)
-    repeats = 10**9 // len(block) + 1
+    repeats = least_size // len(block) + 1
     with open(path, "wb") as file:
         file.write(struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 262144, 1))
         file.writelines([block] * repeats)
@@ -128,6 +128,27 @@ def measure_analysing() -> dict[str, Cost]:
     }
 
 
+def measure_python_writing() -> dict[str, Cost]:
+    """Each writes packets that it has read before the clock starts."""
+    environment = {**os.environ, "PYTHONPATH": str(BUILD / "python")}
+
+    def writing_ns(module: str, pcap: Path, out: Path) -> float:
+        command = [sys.executable, "bench/peers/writers.py", module, str(pcap), str(out)]
+        spent, packets = map(int, subprocess.check_output(command, env=environment).split())
+        spent += write_back_ns(out)
+        out.unlink()
+        return spent / packets
+
+    with tempfile.TemporaryDirectory(dir=BUILD) as directory:
+        pcap, out = Path(directory, "in.pcap"), Path(directory, "out")
+        write_large_pcap(pcap, 0)
+        os.sync()
+        return {
+            name: Cost(0, statistics.median(writing_ns(module, pcap, out) for _ in range(RUNS)))
+            for name, module in (("ipring.Writer", "ipring"), ("Scapy wrpcap", "scapy"))
+        }
+
+
 READING = Scene(
     "read a 1 GB file",
     "",
@@ -142,10 +163,12 @@ ANALYSING = Scene(
     "analyse TCP in a 1 GB file", "", [Pair("ipring flows --tcp", "tshark, tcp.analysis", 100)]
 )
 ROTATED = Scene("merge 1 GB of zstd files", "", [Pair("ipring read FILE... -w", "mergecap", 2)])
-SCENES = [READING, SELECTING, ROTATED, ANALYSING]
+WRITING = Scene("write a file in Python", "", [Pair("ipring.Writer", "Scapy wrpcap", 10)])
+SCENES = [READING, SELECTING, ROTATED, ANALYSING, WRITING]
 MEASURES = {
     READING.name: measure_reading,
     SELECTING.name: measure_selecting,
     ROTATED.name: measure_rotated,
     ANALYSING.name: measure_analysing,
+    WRITING.name: measure_python_writing,
 }

@@ -54,6 +54,8 @@ COMMANDS = {
     "ipring top": "$IPRING top $IFACE",
     "ipring --ipfix": f"{COLLECTED} $IPRING flows $IFACE --format none --ipfix 127.0.0.1:4739",
     "ipring Python": f"{PYTHON} ipring $IFACE",
+    "ipring flows": "$IPRING flows $IFACE --format json",
+    "ipring.Flows": f"{PYTHON} flows $IFACE",
     "tcpdump -n": f"{TCPDUMP} -s 96 ip",
     "tcpdump -n, whole": f"{TCPDUMP} ip",
     "tcpdump -nA": f"{TCPDUMP} -A ip",
@@ -182,6 +184,7 @@ SCENES = [
         "--flows 100",
         [Pair("ipring top", "iftop", 3), Pair("ipring top", "ipring none", 0.67)],
     ),
+    Scene("100 flows in Python", "--flows 100", [Pair("ipring.Flows", "ipring flows", 0.83)]),
     Scene("100,000 flows", "--flows 100000 --rate 100000", [Pair("ipring top", "iftop", 3)]),
     Scene(
         "100 flows to IPFIX",

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-"""sniffers.py raw|scapy|ipring IFACE: three Python sniffers with the same two callbacks."""
+"""sniffers.py raw|scapy|ipring|flows IFACE: three sniffers with the same callbacks, and Flows."""
 
 import contextlib
+import signal
 import socket
 import sys
 
@@ -56,6 +57,19 @@ def ipring(interface: str) -> None:
         sniffer.run()
 
 
+def flows(interface: str) -> None:
+    from ipring import Flows
+
+    global incoming, outgoing
+    with Flows(interface) as records:
+        signal.signal(signal.SIGINT, lambda *_: records.stop())
+        announce()
+        for record in records:
+            fields = record.to_dict()
+            incoming += fields["in_packets"]
+            outgoing += fields["out_packets"]
+
+
 with contextlib.suppress(KeyboardInterrupt):
-    {"raw": raw, "scapy": scapy, "ipring": ipring}[sys.argv[1]](sys.argv[2])
+    {"raw": raw, "scapy": scapy, "ipring": ipring, "flows": flows}[sys.argv[1]](sys.argv[2])
 print(incoming + outgoing, "packets captured", file=sys.stderr)

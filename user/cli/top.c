@@ -98,6 +98,7 @@ static int show_screen(const struct flow_options *options)
 	};
 	if (!err && !display.view.interfaces)
 		err = out_of_memory();
+	show_notice(NULL, flow_run.notice);
 	flow_run_add_sink((struct sink){ .take = show_interval });
 	consumer->begin = begin_screen;
 	consumer->drained = update_screen;

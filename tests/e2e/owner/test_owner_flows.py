@@ -250,3 +250,14 @@ def test_a_host_that_cannot_find_owners_is_known_by_the_code(veth):
         env={**os.environ, "PYTHONPATH": str(BUILD / "python")},
     )
     assert re.match("E(OP)?NOTSUPP? .*cgroup2 is not mounted", said)
+
+
+def test_without_room_for_owners_the_screen_says_why_and_process_fails(veth, tmp_path):
+    top = f"{IPRING} top near --interval 0.2 --memory 16M"
+    with Terminal(tmp_path, f"{top}; {top} --process; echo status $?") as terminal:
+        terminal.shows("no room for owners", "q quit")
+        terminal.run("send-keys", "a")
+        send("near", ether(udp()))
+        terminal.shows("1-1 of 1")
+        terminal.run("send-keys", "q")
+        assert terminal.shows("status 2").count("the bound on memory is too low") == 2

@@ -2,6 +2,7 @@
 #include "flow_run.h"
 
 #include <assert.h>
+#include <stdio.h>
 
 #include "run/budget.h"
 #include "run/messages.h"
@@ -113,16 +114,37 @@ static void on_notice(void *ctx, const char *message)
 	session_notice(message);
 }
 
-/* Settles the budget, and gives the flow table its parts' sum. */
-static int divide_memory(struct ipring_flows_options *table, struct ipring_options *capture)
+static struct memory_plan plan_memory(struct ipring_flows_options *table,
+				      struct ipring_options *capture)
 {
 	struct memory_plan plan = { 0 };
-	int err;
 
 	memory_plan_flows(&plan, table, capture);
 	if (flow_run.options->collector)
 		memory_need(&plan, MEMORY_EXPORT, MIB, 256 * MIB);
-	err = budget_settle(&plan, capture, flow_run.options->run.memory);
+	return plan;
+}
+
+/* Settles the budget, and gives the flow table its parts' sum. Owners that nothing asked for give
+ * way. */
+static int divide_memory(struct ipring_flows_options *table, struct ipring_options *capture)
+{
+	const size_t given = flow_run.options->run.memory;
+	struct memory_plan plan = plan_memory(table, capture);
+	struct ipring_error error;
+	int err;
+
+	if (flow_run.has_owners && !asks_for_owners(flow_run.options) &&
+	    budget_check(&plan, capture, given, &error)) {
+		snprintf(flow_run.notice, sizeof(flow_run.notice), "no room for owners: %.200s",
+			 error.message);
+		flow_run.has_owners = false;
+		capture->flags &= ~IPRING_OWNERS;
+	}
+	plan = plan_memory(table, capture);
+	err = budget_settle(&plan, capture, given);
+	if (!err && *flow_run.notice)
+		say("%s", flow_run.notice);
 	table->memory = memory_sum(&plan, MEMORY_FLOWS, MEMORY_TCP);
 	return err;
 }

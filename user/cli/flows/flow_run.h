@@ -43,6 +43,7 @@ extern struct flow_run {
 	uint64_t due_ns; /* by monotonic_ns() */
 	bool has_owners;
 	bool sink_failed; /* and has said why */
+	char notice[256]; /* why the screen has to do without owners, or "" */
 } flow_run;
 
 /* Divides the memory, and fills the consumer, whose close is due even if this fails. */

@@ -8,13 +8,18 @@
 
 static struct memory_plan budget;
 
+int budget_check(struct memory_plan *plan, const struct ipring_options *capture, size_t given,
+		 struct ipring_error *error)
+{
+	memory_plan_capture(plan, capture);
+	return memory_divide(plan, given ?: MEMORY_UNBOUNDED, cgroup_memory_room("/proc"), error);
+}
+
 int budget_settle(struct memory_plan *plan, const struct ipring_options *capture, size_t given)
 {
 	struct ipring_error error;
-	int err;
+	int err = budget_check(plan, capture, given, &error);
 
-	memory_plan_capture(plan, capture);
-	err = memory_divide(plan, given ?: MEMORY_UNBOUNDED, cgroup_memory_room("/proc"), &error);
 	if (err)
 		return failure(err == -EINVAL ? -EUSAGE : err, "%s", error.message);
 	budget = *plan;

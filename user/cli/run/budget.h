@@ -10,6 +10,10 @@
  */
 int budget_settle(struct memory_plan *plan, const struct ipring_options *capture, size_t given);
 
+/* Only asks whether budget_settle() would fail, and why. */
+int budget_check(struct memory_plan *plan, const struct ipring_options *capture, size_t given,
+		 struct ipring_error *error);
+
 /* The bytes that a part may take, or MEMORY_UNBOUNDED. */
 size_t memory_share(enum memory_part part);
 

@@ -181,7 +181,7 @@ static int grow_tables(struct window *window, const struct ipring_packet *packet
 static inline struct noted *noted_owner(const struct window *window,
 					const struct ipring_owner *owner)
 {
-	return &window->owners[owner->serial % NOTED_OWNERS];
+	return &window->owners[owner->slot % NOTED_OWNERS];
 }
 
 static inline bool is_prepared_for(const struct window *window, const struct ipring_packet *packet)

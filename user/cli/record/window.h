@@ -24,7 +24,7 @@ struct window {
 	uint64_t generation;
 	struct noted *interfaces; /* by slot */
 	uint32_t interface_count;
-	struct noted *owners; /* NOTED_OWNERS of them by serial, or NULL until a packet has one */
+	struct noted *owners; /* NOTED_OWNERS of them by slot, or NULL until a packet has one */
 	struct ipring_writer *encoder; /* for the caller to set before the first packet */
 
 	uint64_t before_ns;

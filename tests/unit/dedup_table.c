@@ -86,7 +86,7 @@ static void see(struct observation seen)
 	bool inner = seen.point == BRIDGE || seen.point == VETH, sent = seen.dir == OUT;
 	const uint8_t *own = inner ? container : host;
 	struct ipring_owner owner = {
-		.serial = ++serial, .comm = "curl", .cgroup = "/", .pid = seen.pid
+		.serial = ++serial, .comm = "curl", .cgroup = "/", .pid = seen.pid, .slot = seen.pid
 	};
 	struct ipring_packet packet = { .time_ns = (START_MS + seen.ms) * NS_PER_MS,
 					.iface = &interfaces[seen.point],

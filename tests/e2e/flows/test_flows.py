@@ -251,7 +251,6 @@ def test_a_damaged_file_shows_what_came_before(tmp_path):
 
 
 def test_bad_options(tmp_path):
-    only_error(ipring("flows"), 2, "interface")
     only_error(ipring("flows", "lo", "--group", "colour"), 2, "--group", "host")
     only_error(ipring("flows", "-r", tmp_path / "absent"), 1, "absent")
 

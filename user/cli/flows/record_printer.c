@@ -9,6 +9,12 @@ static always_inline char *put_quote(char *to, bool json)
 	return json ? PUT(to, "\"") : to;
 }
 
+/* Most counts are small, and need no call. */
+static always_inline char *put_count(char *to, uint64_t count)
+{
+	return count < 10000 ? put_small(to, count) : put_u64(to, count);
+}
+
 static always_inline char *put_record_time(char *to, struct record_printer *printer,
 					   uint64_t time_ns)
 {
@@ -32,7 +38,7 @@ static char *put_json_tunnel(char *to, const struct ipring_flow_record *record)
 /* How each kind of field in flow_fields.h is written at to. */
 #define QUOTED(call) (to = put_quote(to, json), put_quote(call, json))
 #define PUT_NUMBER(value) \
-	(sizeof(value) < sizeof(uint64_t) ? put_u32(to, value) : put_u64(to, value))
+	(sizeof(value) < sizeof(uint64_t) ? put_u32(to, value) : put_count(to, value))
 #define PUT_SECONDS(ns)	   (to + sprintf(to, "%.3f", (double)(ns) / NS_PER_SEC))
 #define PUT_TEXT(text)	   QUOTED(put_record_text(to, json, text))
 #define PUT_TIME(ns)	   QUOTED(put_record_time(to, printer, ns))
@@ -73,8 +79,8 @@ static always_inline char *put_text_columns(char *to, const struct ipring_flow_r
 	to = flow_has_proto(record) ? put_key_protocol(PUT(to, " "), key) : PUT(to, " -");
 	to = put_remote_end(PUT(put_local_end(PUT(to, " "), key), " "), key);
 	for (int dir = IN; dir <= OUT; dir++) {
-		to = put_u64(PUT(to, " "), record->amounts[dir].packets);
-		to = put_u64(PUT(to, " "), record->amounts[dir].bytes);
+		to = put_count(PUT(to, " "), record->amounts[dir].packets);
+		to = put_count(PUT(to, " "), record->amounts[dir].bytes);
 	}
 	return to;
 }

@@ -14,8 +14,7 @@
 struct dedup_entry {
 	struct key observed; /* of the row that is nearest to the owner, and names the connection */
 	struct ipring_amount counted[2]; /* the highest high-water mark when this interval began */
-	/* The same at two earlier moments. What was counted at the older has reached every point.
-	 */
+	/* counted at two earlier times. Packets counted by the older have crossed every point. */
 	struct ipring_amount checkpoint[2], arrived[2];
 	int64_t checkpoint_ns;
 	uint64_t interval; /* the latest in which it was active */

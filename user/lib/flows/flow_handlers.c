@@ -100,12 +100,25 @@ static void take_packet(void *ctx, const struct ipring_packet *packet)
 		name_table_take(flows->names, &flows->table, packet, packet->server_name);
 }
 
-/* The fast path of a file without options. */
+/* Fast paths, which are take_packet() without the tests that their options decide. */
 static void take_plain_file_packet(void *flows, const struct ipring_packet *packet)
 {
 	struct ipring_packet copy;
 
 	flow_table_packet(flows, prepare_file_packet(flows, packet, &copy));
+}
+
+static void take_tcp_file_packet(void *ctx, const struct ipring_packet *packet)
+{
+	struct ipring_flows *flows = ctx;
+	struct ipring_packet copy;
+
+	tcp_health_packet(&flows->tcp, prepare_file_packet(flows, packet, &copy));
+}
+
+static void take_tcp_live_packet(void *ctx, const struct ipring_packet *packet)
+{
+	tcp_health_packet(&((struct ipring_flows *)ctx)->tcp, packet);
 }
 
 static void pass_notice_on(void *ctx, const char *message)
@@ -120,9 +133,11 @@ static void set_handlers(struct ipring_flows *flows, struct ipring_options *capt
 	bool has_owners = flow_table_has_owners(&flows->table);
 
 	capture->on_incoming = capture->on_outgoing = capture->on_undirected = NULL;
-	if (flows->follows_tcp || flows->tunnel_flags || flows->names ||
-	    (flows->reads_file && has_owners))
+	if (flows->tunnel_flags || flows->names || (flows->reads_file && has_owners))
 		capture->on_packet = take_packet;
+	else if (flows->follows_tcp)
+		capture->on_packet =
+			flows->reads_file ? take_tcp_file_packet : take_tcp_live_packet;
 	else if (flows->reads_file)
 		capture->on_packet = take_plain_file_packet;
 	else

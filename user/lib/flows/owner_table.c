@@ -108,7 +108,7 @@ uint32_t owner_table_add(struct owner_table *owners, const struct ipring_owner *
 	process.program = find_or_add(owners, &group);
 	if (process.container && process.program)
 		number = find_or_add(owners, &process);
-	owners->cache[owner->serial % OWNER_TABLE_CACHE_SIZE] =
+	owners->cache[owner->slot % OWNER_TABLE_CACHE_SIZE] =
 		(struct cached_serial){ owner->serial, number };
 	return number;
 }

@@ -49,7 +49,7 @@ uint32_t owner_table_add(struct owner_table *owners, const struct ipring_owner *
 static always_inline uint32_t owner_table_number(struct owner_table *owners,
 						 const struct ipring_owner *owner)
 {
-	const struct cached_serial *cached = &owners->cache[owner->serial % OWNER_TABLE_CACHE_SIZE];
+	const struct cached_serial *cached = &owners->cache[owner->slot % OWNER_TABLE_CACHE_SIZE];
 
 	return likely(cached->serial == owner->serial) ? cached->number :
 							 owner_table_add(owners, owner);

@@ -289,7 +289,8 @@ static always_inline void follow(struct tcp_health *health, const struct convers
 	key = counted->key;
 	if (unlikely(key.parts & IPRING_KEY_OTHER))
 		key = ownerless_key(packet, key.interface);
-	/* A connection goes on when it passes to another process. */
+	/* Without the owner, so that sequence numbers carry on when another process takes the
+	 * socket. */
 	key_drop_owner(&key);
 	state = tcp_connection_in(&health->connections.young, &key);
 	if (likely(state && !state->is_reverse))

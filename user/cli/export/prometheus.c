@@ -216,7 +216,7 @@ static void print_metrics(struct prometheus *prometheus, const struct ipring_int
 		print_unsent(text, prometheus);
 }
 
-/* Says why a write failed, unless the one before failed in the same direction. */
+/* Says why a write failed, unless the one before failed alike. */
 static int say_result(struct prometheus *prometheus, int err)
 {
 	if (err && err != prometheus->said_err)

@@ -159,8 +159,7 @@ static void take_peer(struct dedup_table *dedup, const struct flow_table *table,
 		activate(dedup, position, &part);
 	part.active = sum->active;
 	conversation_add(sum, &part);
-	/* ledger_advance() adds it again. The points' high-water marks must not be held against it.
-	 */
+	/* dedup_advance() adds these to counted, which must hold only what the points' rows saw. */
 	for (int dir = IN; dir <= OUT; dir++) {
 		dedup->entries[position].counted[dir].packets -= peer->recent[dir].packets;
 		dedup->entries[position].counted[dir].bytes -= peer->recent[dir].bytes;

@@ -6,7 +6,7 @@
 #include <sys/random.h>
 
 #define INDEX_BITS_MIN 10
-#define SPARSENESS     4 /* positions in the index for each row, at least */
+#define SPARSENESS     4 /* buckets in the index for each row, at least */
 
 /* Only the part that is used takes memory. */
 int flow_hash_init(struct flow_hash *hash, uint32_t capacity)

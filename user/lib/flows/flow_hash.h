@@ -30,7 +30,7 @@ struct flow_hash {
 	uint64_t seeds[KEY_WORDS]; /* secret, so that a sender cannot make keys collide */
 };
 
-/* The memory that a row can take, with its positions in the index. */
+/* The memory that a row can take, with its buckets in the index. */
 #define HASH_ROW_COST (sizeof(struct conversation) + 8 * sizeof(uint32_t))
 
 /* flow_hash_free() is due even if this fails. */

@@ -24,7 +24,7 @@ struct interface {
 	struct qdisc qdisc;
 };
 
-/* What a packet, or a run of packets one direction, adds to its row. */
+/* What a packet, or a run of packets in one direction, adds to its row. */
 struct addition {
 	struct ipring_amount amount;
 	int64_t time_ns, until_ns;
@@ -95,7 +95,7 @@ void flow_table_free(struct flow_table *table);
 void flow_table_packet(void *table, const struct ipring_packet *packet);
 /* For options.on_sum, beside that handler. */
 void flow_table_sum(void *table, const struct ipring_sum *sum);
-/* In position of those two, if the flow table has owners. */
+/* Instead of those two, if the flow table has owners. */
 void flow_table_owned_packet(void *table, const struct ipring_packet *packet);
 void flow_table_owned_sum(void *table, const struct ipring_sum *sum);
 struct interface *flow_table_interface(struct flow_table *table,

@@ -12,7 +12,7 @@
 
 struct name_entry {
 	struct key ends;
-	uint64_t used; /* by the table's clock; 0 in a free position */
+	uint64_t used; /* by the table's clock; 0 in a free entry */
 	char *name;    /* NULL if the connection has none yet */
 	uint16_t interface;
 };
@@ -55,7 +55,7 @@ static struct key ends_of(const struct key *key)
 }
 
 /*
- * The position that has these ends on this interface, or else the one that they would take. Sets
+ * The entry that has these ends on this interface, or else the one that they would take. Sets
  * *elsewhere to the one that was last used with them on another interface, or to NULL.
  */
 static struct name_entry *entry_for(struct name_table *names, const struct key *ends,

@@ -24,7 +24,7 @@ struct tcp_health {
 int tcp_health_init(struct tcp_health *health, struct flow_table *table, size_t memory);
 void tcp_health_free(struct tcp_health *health);
 
-/* In position of flow_table_packet(). The packet must have a direction. */
+/* Instead of flow_table_packet(). The packet must have a direction. */
 void tcp_health_packet(struct tcp_health *health, const struct ipring_packet *packet);
 /* The same in place of flow_table_count_inner(). */
 void tcp_health_inner(struct tcp_health *health, const struct ipring_packet *packet,

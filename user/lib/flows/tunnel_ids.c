@@ -16,7 +16,7 @@ struct tunnel_pair {
 	uint64_t used_ns;
 	uint32_t id, answer_id;
 	uint32_t seq;	   /* TCP's latest under id */
-	uint8_t direction; /* of the first packet; 0 in a free position */
+	uint8_t direction; /* of the first packet; 0 in a free entry */
 	enum __attribute__((packed)) { UNANSWERED, PAIRED, APART } state;
 };
 
@@ -72,7 +72,7 @@ static uint64_t hash_of(const struct ipring_packet *outer, const struct ipring_p
 	return hash_words(words, ARRAY_SIZE(words));
 }
 
-/* The position that has this hash, or else the one that was used longest ago. */
+/* The entry that has this hash, or else the one that was used longest ago. */
 static struct tunnel_pair *entry_for(const struct tunnel_pairs *pairs, uint64_t hash)
 {
 	struct tunnel_pair *set = &pairs->pairs[hash_below(hash, pairs->set_count) * PAIRS_PER_SET];
@@ -111,7 +111,7 @@ uint32_t tunnel_pairs_id(struct tunnel_pairs *pairs, const struct ipring_packet 
 	if (id == pair->id && !back) {
 		pair->seq = inner->tcp.seq;
 	} else if (id == pair->id || !back) {
-		/* One id goes both directions, or two go one direction: the ids are tenants. */
+		/* One id is used in both directions, or two in one: the ids are tenants. */
 		pair->state = APART;
 	} else if (pair->state == UNANSWERED && may_answer(pair, inner)) {
 		pair->state = PAIRED;

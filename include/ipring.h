@@ -744,6 +744,8 @@ enum ipring_flows_flags {
 	/* For ipring_flows_snapshot(). TCP's counts then run on from one interval to the next. */
 	IPRING_FLOWS_TOTALS = 1 << 1,
 	IPRING_FLOWS_EXPORT = 1 << 2, /* for IPRING_QUERY_SPLIT and IPRING_QUERY_NO_COPIES */
+	/* Set memory aside for queries with a group or an order. A group or totals imply this. */
+	IPRING_FLOWS_RANKING = 1 << 3,
 };
 
 /* Zero is the default of every field but size and on_interval. */

@@ -60,22 +60,21 @@ size_t flow_row_cost(const struct ipring_flows_options *options,
 {
 	const size_t hashed = FLOW_ROW_SIZE + 8 * sizeof(uint32_t), rank = 3 * sizeof(uint64_t);
 	size_t tcp = options->flags & IPRING_FLOWS_TCP ? sizeof(struct ipring_tcp_counts) : 0;
-	/* The row, its entries in the active list and among the tunnels' ids, and its rank. */
-	size_t cost = hashed + tcp + sizeof(void *) + sizeof(uint64_t) + rank, shown = 0;
+	/* The row, and its entries in the active list and among the tunnels' ids. */
+	size_t cost = hashed + tcp + sizeof(void *) + sizeof(uint64_t), shown = 0;
 
 	/* At worst each row is a group of its own. A snapshot also copies it. */
 	if (options->flags & IPRING_FLOWS_TOTALS)
-		shown = FLOW_ROW_SIZE + hashed + 2 * tcp;
-	else if (options->group || wants_owners(capture))
-		cost += hashed + tcp;
+		shown = FLOW_ROW_SIZE + hashed + 2 * tcp + rank;
+	else if (options->group || options->flags & IPRING_FLOWS_RANKING)
+		cost += hashed + tcp + rank;
 	/* A split, the sums of its splits, and its buckets in the search for copies. */
 	if (options->flags & IPRING_FLOWS_EXPORT)
 		cost += hashed + 2 * sizeof(struct ipring_amount) + 9 * sizeof(uint32_t);
 	/* A loopback peer's row, the high-water marks, and two rows of the dedup table. */
 	if (flows_need_dedup(options, capture))
 		cost += hashed + 2 * sizeof(struct ipring_amount) + sizeof(uint64_t) +
-			2 * (hashed + DEDUP_ENTRY_SIZE + sizeof(uint32_t) +
-			     (shown ? shown + rank : 0));
+			2 * (hashed + DEDUP_ENTRY_SIZE + sizeof(uint32_t) + shown);
 	return cost + shown;
 }
 

@@ -159,7 +159,8 @@ int flow_run_init(const struct flow_options *options, struct consumer *consumer)
 		.group = options->group,
 		.flags = (options->tcp ? IPRING_FLOWS_TCP : 0) |
 			 (options->has_screen ? IPRING_FLOWS_TOTALS : 0) |
-			 (options->collector ? IPRING_FLOWS_EXPORT : 0),
+			 (options->collector ? IPRING_FLOWS_EXPORT : 0) |
+			 (options->metrics_path ? IPRING_FLOWS_RANKING : 0),
 	};
 	struct ipring_error error;
 	int err;

@@ -12,7 +12,8 @@
 #define LATENESS_MAX_NS NS_PER_SEC
 /* In the year 2116. A damaged file may claim any time, and sums of times must not overflow. */
 #define TIME_MAX_NS (1ULL << 62)
-#define KNOWN_FLAGS (IPRING_FLOWS_TCP | IPRING_FLOWS_TOTALS | IPRING_FLOWS_EXPORT)
+#define KNOWN_FLAGS \
+	(IPRING_FLOWS_TCP | IPRING_FLOWS_TOTALS | IPRING_FLOWS_EXPORT | IPRING_FLOWS_RANKING)
 
 _Static_assert(sizeof(struct conversation) == FLOW_ROW_SIZE, "see flow_row_cost()");
 _Static_assert(sizeof(struct dedup_entry) == DEDUP_ENTRY_SIZE, "see flow_row_cost()");

@@ -404,6 +404,9 @@ static bool is_valid(const struct ipring_flows *flows, const struct ipring_flow_
 		return !(query->flags & EXPORT_FLAGS);
 	if (query->within_group || query->matches)
 		return false;
+	if ((query->group || query->order) && !flows->options.group &&
+	    !(flows->options.flags & (IPRING_FLOWS_TOTALS | IPRING_FLOWS_RANKING)))
+		return false;
 	return !(query->flags & EXPORT_FLAGS) ||
 	       (flows->options.flags & IPRING_FLOWS_EXPORT && !query->group && !query->order);
 }

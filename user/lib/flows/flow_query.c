@@ -356,6 +356,10 @@ static int select_for_export(struct ipring_flows *flows)
 	}
 	if (selection->query.flags & IPRING_QUERY_NO_COPIES)
 		err = copy_finder_take(&flows->copy_finder, table);
+	/* Mostly there is nothing to split or to leave out, and the rows are the records. */
+	selection->is_active_list = true;
+	if (!split_count && !flows->copy_finder.copies)
+		selection->query.flags = 0;
 	selection->count = err ? 0 : split_count + table->active_count;
 	return err ?: (int)selection->count;
 }

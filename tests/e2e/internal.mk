@@ -2,5 +2,5 @@
 # These test programs drive one part of the library, through its own header.
 INTERNAL_PROGRAMS := $(BUILD)/tests/e2e/programs/cgroup_root $(BUILD)/tests/e2e/programs/translations
 
-$(INTERNAL_PROGRAMS): private BASE_CFLAGS += -Iuser/lib -Ibpf
+$(INTERNAL_PROGRAMS): private BASE_CFLAGS += -Iuser/lib -Iuser/common -Ibpf
 $(INTERNAL_PROGRAMS): $(BUILD)/tests/internal.a

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* The path of a cgroup, as an owner has it and as a user chooses it. */
-#include "owner/container.h"
+#include "owner/cgroups.h"
 
 #include "fuzz.h"
-#include "owner/cgroup_choice.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

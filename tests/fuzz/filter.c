@@ -5,7 +5,7 @@
  * are a frame of each family, which the filter must not match if it says that it cannot.
  */
 #include "filter/filter.h"
-#include "decode/network.h"
+#include "decode/decode.h"
 #include "filter/simplify.h"
 #include "filter/splice.h"
 

@@ -4,10 +4,10 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "decode/network.h"
+#include "decode/decode.h"
 #include "pcapng.h"
-#include "print/printer.h"
-#include "write/pcapng_blocks.h"
+#include "print/print.h"
+#include "write/pcapng_write.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

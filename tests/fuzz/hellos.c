@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "bytes.h"
-#include "decode/hellos.h"
+#include "decode/names.h"
 #include "fuzz.h"
 
 #define HEAD_LEN    4

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* A packet's two comments, a line each. An owner that is read must come back from being written. */
-#include "file/stored_owners.h"
+#include "file/file.h"
 #include "fuzz.h"
-#include "write/owner_comments.h"
+#include "write/pcapng_write.h"
 
 #define EMPTY_BLOCK_LEN 16 /* a type, two lengths and the end of options */
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* The start of a TLS hello, and of an HTTP request. */
-#include "decode/server_name.h"
+#include "decode/names.h"
 #include "fuzz.h"
 #include "hello.h"
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* The cgroups that container runtimes make. */
-#include "owner/container.h"
+#include "owner/cgroups.h"
 
 #include "macros.h"
 #include "unit.h"

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "bench/estimate.h"
+#include "bench/bench.h"
 #include "unit.h"
 
 #define TRIALS 2000

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "args/values.h"
+#include "args/args.h"
 #include "escape.h"
 #include "format/append.h"
 #include "run/messages.h"

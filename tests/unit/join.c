@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 #include "bytes.h"
-#include "decode/network.h"
+#include "decode/decode.h"
 #include "unit.h"
 
 #define SEEDS	    20

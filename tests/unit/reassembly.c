@@ -5,7 +5,7 @@
 #include "unit.h"
 
 #include "bytes.h"
-#include "decode/network.h"
+#include "decode/decode.h"
 
 static const struct ipring_packet *add(struct reassembly *all, uint16_t id, uint16_t offset,
 				       bool more, uint64_t seconds)

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "attach.h"
+#include "commands.h"
 
 #include "dump/dump.h"
-#include "read.h"
 
 static int run_attach(void *values, int count, char **words)
 {

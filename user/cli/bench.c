@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "bench.h"
+#include "commands.h"
 
 #include <math.h>
 #include <string.h>
 
-#include "bench/compare.h"
-#include "bench/progress.h"
+#include "bench/bench.h"
 #include "run/messages.h"
 
 #define DEFAULT_FLOWS	    1024

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "detach.h"
+#include "commands.h"
 
 #include "cli.h"
 #include "run/messages.h"
-#include "run/source_options.h"
+#include "run/run.h"
 
 static int run_detach(void *values, int count, char **words)
 {

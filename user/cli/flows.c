@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* "ipring flows": a record for each conversation and interval. */
-#include "flows.h"
+#include "commands.h"
 
-#include "export/ipfix.h"
-#include "export/prometheus.h"
+#include "export/export.h"
 
 #include "flows/record_printer.h"
 #include "run/messages.h"

@@ -8,17 +8,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "args/filter_start.h"
-#include "args/parser.h"
-#include "attach.h"
-#include "bench.h"
+#include "args/args.h"
 #include "cli.h"
-#include "detach.h"
+#include "commands.h"
 #include "dump/dump.h"
-#include "flows.h"
-#include "read.h"
 #include "run/messages.h"
-#include "top.h"
 
 #define EXIT_USAGE 2
 

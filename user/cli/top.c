@@ -1,15 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* "ipring top": hands each interval to the screen. Without a terminal it is "ipring flows". */
-#include "top.h"
+#include "commands.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "flows.h"
-
 #include "run/messages.h"
-#include "top/screen.h"
+#include "top/top.h"
 
 /* clang-format off */
 static const struct option_spec screen_group[] = {

@@ -52,7 +52,7 @@ enum pcapng_option {
 	PCAPNG_ISB_OSDROP = 7,
 };
 
-/* Begins the comment on a file of a series, which write/series_label.h describes. */
+/* Begins the comment on a file of a series, which write/output_files.h describes. */
 #define PCAPNG_SERIES_COMMENT "series="
 
 /* Begins the comment on an interface that tells whose it is. A hash follows, in hexadecimal. */

@@ -8,7 +8,7 @@
 #include <sys/param.h>
 
 #include "cgroup_memory.h"
-#include "decode/hellos.h"
+#include "decode/names.h"
 #include "decode/reassembly.h"
 #include "filter/families.h"
 #include "filter/filter.h"

@@ -5,13 +5,10 @@
 #include <sys/socket.h>
 
 #include "bytes.h"
-#include "decode/hellos.h"
-#include "decode/icmp.h"
+#include "decode/decode.h"
 #include "decode/link.h"
-#include "decode/network.h"
+#include "decode/names.h"
 #include "decode/reassembly.h"
-#include "decode/tunnel.h"
-#include "decode/wire.h"
 #include "filter/filter.h"
 #include "filter/layers.h"
 #include "keep.h"

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* Prints the inode of the cgroup to which owners would be hooked. */
-#include "owner/cgroup_root.h"
+#include "owner/cgroups.h"
 
 #include <stdio.h>
 #include <sys/stat.h>

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "owner/nat.h"
+#include "owner/join_tables.h"
 
 static void print_tuple(const struct tuple *tuple)
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "parser.h"
+#include "args.h"
 
 #include <assert.h>
 #include <ctype.h>
@@ -10,7 +10,6 @@
 
 #include "cli.h"
 #include "run/messages.h"
-#include "tcpdump.h"
 
 #define FIRST_LONG_ONLY 256
 #define HELP_COLUMN	30

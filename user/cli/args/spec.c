@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "spec.h"
+#include "args.h"
 
 #include "cli.h"
 #include "run/messages.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "contender.h"
+#include "bench.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,7 +17,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "args/values.h"
+#include "args/args.h"
 #include "escape.h"
 #include "run/messages.h"
 

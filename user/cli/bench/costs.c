@@ -5,10 +5,8 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#include "compare.h"
-#include "progress.h"
+#include "bench.h"
 #include "run/messages.h"
-#include "verdict.h"
 
 /* A flood has no rate of its own, so its share of a core is given for this one. */
 #define REFERENCE_RATE 100000

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "frames.h"
+#include "bench.h"
 
 #include <net/ethernet.h>
 #include <netinet/icmp6.h>
@@ -113,7 +113,7 @@ static void put_ipv4_header(uint8_t *to, const struct frame_kind *kind, uint32_t
 }
 
 /* Timestamps where they fit, as on most connections, and padding. */
-static void put_tcp_options(uint8_t *to, size_t len)
+static void fill_tcp_options(uint8_t *to, size_t len)
 {
 	static const uint8_t timestamps[TCPOLEN_TSTAMP_APPA] = { TCPOPT_NOP, TCPOPT_NOP,
 								 TCPOPT_TIMESTAMP,
@@ -141,7 +141,7 @@ static void put_transport(uint8_t *to, const struct frame_kind *kind, struct flo
 				      .th_win = htons(502) };
 
 		memcpy(to, &tcp, sizeof(tcp));
-		put_tcp_options(to + sizeof(tcp), kind->tcp_options_len);
+		fill_tcp_options(to + sizeof(tcp), kind->tcp_options_len);
 	} else if (kind->proto == IPPROTO_UDP) {
 		struct udphdr udp = { .uh_sport = source,
 				      .uh_dport = destination,

@@ -5,8 +5,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#include "compare.h"
-#include "progress.h"
+#include "bench.h"
 #include "run/messages.h"
 
 #define DEFAULT_STALL_MS 100
@@ -145,8 +144,8 @@ static void print_heading(const struct workload *workload, const uint64_t *rates
 	printf(" %10s\n", "no loss at");
 }
 
-static void print_verdict(const struct contender *contenders, unsigned int count, size_t buffer,
-			  const uint64_t *held)
+static void print_loss_verdict(const struct contender *contenders, unsigned int count,
+			       size_t buffer, const uint64_t *held)
 {
 	printf("\nWith %zuK of buffer and a stalled reader, %s holds %" PRIu64 " packets",
 	       buffer >> 10, contenders[0].title, held[0]);
@@ -206,6 +205,6 @@ int compare_losses(const struct bench_options *options, const struct workload *w
 	for (size_t run = 0; run < buffer_count * count; run++)
 		printf("%-11s %6zuK %10" PRIu64 "\n", contenders[run % count].name,
 		       buffers[run / count] >> 10, held[run / count][run % count]);
-	print_verdict(contenders, count, buffers[buffer_count - 1], held[buffer_count - 1]);
+	print_loss_verdict(contenders, count, buffers[buffer_count - 1], held[buffer_count - 1]);
 	return 0;
 }

@@ -4,7 +4,7 @@
  * a veth pair of its own, one more pair has none, and each round sends the same burst on all of
  * them in a new order. What a burst takes beyond the bare pair's is the kernel's share.
  */
-#include "measure.h"
+#include "bench.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -13,8 +13,6 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "estimate.h"
-#include "progress.h"
 #include "run/messages.h"
 #include "thread.h"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "observe.h"
+#include "bench.h"
 
 #include <inttypes.h>
 #include <net/ethernet.h>
@@ -12,9 +12,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "contender.h"
 #include "hash.h"
-#include "progress.h"
 #include "run/messages.h"
 
 #define DRAIN_BUDGET	   4096

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "progress.h"
+#include "bench.h"
 
 #include <stdio.h>
 #include <unistd.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "testbed.h"
+#include "bench.h"
 
 #include <arpa/inet.h>
 #include <errno.h>

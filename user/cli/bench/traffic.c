@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "traffic.h"
+#include "bench.h"
 
 #include <errno.h>
 #include <linux/if_packet.h>

@@ -5,12 +5,11 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "print/printer.h"
+#include "print/print.h"
 #include "record/recorder.h"
-#include "run/budget.h"
-#include "run/inputs.h"
 #include "run/messages.h"
-#include "write/write_queue.h"
+#include "run/run.h"
+#include "write/storage.h"
 #include "write/writer.h"
 
 #define RECORDER_MEMORY (256 * MIB)

@@ -2,9 +2,9 @@
 #pragma once
 
 /* What "attach" and "read" share: each packet becomes a line, goes into a file, or both. */
-#include "print/lines_options.h"
-#include "run/session.h"
-#include "write/writer_options.h"
+#include "print/print.h"
+#include "run/run.h"
+#include "write/output_files.h"
 
 struct dump_options {
 	struct source_options source;

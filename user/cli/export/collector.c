@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "collector.h"
+#include "export.h"
 
 #include <netinet/in.h>
 #include <stdlib.h>

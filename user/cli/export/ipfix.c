@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "ipfix.h"
+#include "export.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "run/budget.h"
 #include "run/messages.h"
+#include "run/run.h"
 
 #define IPFIX_VERSION 10
 /* A collector that starts late, or misses the templates, can read on after this many messages. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "ipfix_records.h"
+#include "export.h"
 
 #include <endian.h>
 #include <net/ethernet.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "pacer.h"
+#include "export.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -9,7 +9,7 @@
 #include "clock.h"
 #include "memory_bound.h"
 #include "run/messages.h"
-#include "run/signals.h"
+#include "run/run.h"
 
 /* 240 MiB, which holds both directions of a full flow table, in IPv6 and with tags. */
 #define LIVE_QUEUE_MAX 12288

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "textfile.h"
+#include "export.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -10,9 +10,8 @@
 
 #include "cli.h"
 #include "fileio.h"
-#include "run/inputs.h"
 #include "run/messages.h"
-#include "run/signals.h"
+#include "run/run.h"
 
 #define READABLE_BY_ALL 0644
 

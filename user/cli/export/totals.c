@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "totals.h"
+#include "export.h"
 
 #include <netinet/in.h>
 #include <sys/param.h>

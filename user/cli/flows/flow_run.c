@@ -4,8 +4,8 @@
 #include <assert.h>
 #include <stdio.h>
 
-#include "run/budget.h"
 #include "run/messages.h"
+#include "run/run.h"
 
 #define FIELD(name) offsetof(struct flow_options, name)
 

@@ -3,8 +3,8 @@
 
 /* Runs the library's flow table for "flows" and "top", and hands each interval to the sinks. */
 #include "flow_text.h"
-#include "print/lines_options.h"
-#include "run/session.h"
+#include "print/print.h"
+#include "run/run.h"
 
 #define SINKS_MAX 4
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-static always_inline char *put_quote(char *to, bool json)
+static always_inline char *put_quote_mark(char *to, bool json)
 {
 	return json ? PUT(to, "\"") : to;
 }
@@ -36,7 +36,7 @@ static char *put_json_tunnel(char *to, const struct ipring_flow_record *record)
 }
 
 /* How each kind of field in flow_fields.h is written at to. */
-#define QUOTED(call) (to = put_quote(to, json), put_quote(call, json))
+#define QUOTED(call) (to = put_quote_mark(to, json), put_quote_mark(call, json))
 #define PUT_NUMBER(value) \
 	(sizeof(value) < sizeof(uint64_t) ? put_u32(to, value) : put_count(to, value))
 #define PUT_SECONDS(ns)	   (to + sprintf(to, "%.3f", (double)(ns) / NS_PER_SEC))

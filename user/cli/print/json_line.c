@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* One JSON object a packet: the visitor that writes the fields of fields.h as JSON. */
-#include "json_line.h"
+#include "print.h"
 
 #include "format/append.h"
-#include "line.h"
 
 struct visitor {
 	char *to;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "lines_options.h"
+#include "print.h"
 
 #include "cli.h"
 #include "run/messages.h"

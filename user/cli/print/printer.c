@@ -1,13 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "printer.h"
+#include "print.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "format/format.h"
-#include "json_line.h"
 #include "run/messages.h"
-#include "text.h"
 
 static uint64_t count_unwritten_lines(struct output *output, size_t written, size_t len)
 {

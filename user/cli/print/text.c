@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* TIME IFACE DIR PROTO SOURCE > DESTINATION LEN DETAILS */
-#include "text.h"
+#include "print.h"
 
-#include "text_bytes.h"
-#include "text_detail.h"
 #include "text_fields.h"
-#include "text_time.h"
 
 #define COLOUR_IN  "\033[32m"
 #define COLOUR_OUT "\033[36m"

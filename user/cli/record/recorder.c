@@ -11,9 +11,9 @@
 #include <sys/param.h>
 
 #include "run/messages.h"
-#include "run/signals.h"
+#include "run/run.h"
 #include "window.h"
-#include "write/write_queue.h"
+#include "write/storage.h"
 #include "write/writer.h"
 
 #define TRIGGER_COMMENT "trigger"

@@ -5,8 +5,8 @@
  * The flight recorder: -w with --before. It holds recent packets in a window, and at a trigger has
  * the writer store them, and those that follow, as an incident.
  */
-#include "run/consumer.h"
-#include "write/writer_options.h"
+#include "run/run.h"
+#include "write/output_files.h"
 
 /* Like writer_create(), whose place it takes. */
 int recorder_create(struct consumer *consumer, const struct writer_options *options,

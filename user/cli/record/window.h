@@ -6,7 +6,7 @@
  * the recorder's, which do not step. A position counts the bytes of all chunks so far.
  */
 #include "cli.h"
-#include "write/chunk.h"
+#include "write/storage.h"
 
 #define NOTED_OWNERS	4096
 #define BLOCK_ALIGNMENT 16

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "consumer.h"
+#include "run.h"
 
 #include <assert.h>
 #include <sys/param.h>

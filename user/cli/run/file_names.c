@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "file_names.h"
+#include "run.h"
 
 #include <ipring.h>
 #include <limits.h>
@@ -8,8 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "args/filter_start.h"
-#include "args/values.h"
+#include "args/args.h"
 #include "array.h"
 #include "messages.h"
 

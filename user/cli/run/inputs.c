@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "inputs.h"
+#include "run.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -12,7 +12,6 @@
 
 #include "cli.h"
 #include "messages.h"
-#include "privileges.h"
 
 #define PIECE_SIZE (64 << 10)
 /* Without O_NONBLOCK, opening a named pipe would wait for its writer. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "output.h"
+#include "run.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "messages.h"
-#include "signals.h"
 
 /* What a pipe holds, less room for the record that crosses this size. */
 #define FLUSH_SIZE (60 << 10)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "privileges.h"
+#include "run.h"
 
 #include <cap-ng.h>
 #include <fcntl.h>

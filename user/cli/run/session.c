@@ -1,16 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "session.h"
+#include "run.h"
 
 #include <limits.h>
 #include <poll.h>
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "budget.h"
 #include "messages.h"
-#include "signals.h"
-#include "status.h"
-#include "watchdog.h"
 
 #define CATCH_UP_RETRY_NS (50 * NS_PER_MS)
 #define MEMORY_MIN	  (64ULL << 10)

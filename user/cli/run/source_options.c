@@ -1,16 +1,15 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "source_options.h"
+#include "run.h"
 
 #include <net/if_arp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "args/filter_start.h"
+#include "args/args.h"
 #include "cli.h"
 #include "escape.h"
 #include "messages.h"
-#include "time_window.h"
 
 #define FIELD(name) offsetof(struct source_options, name)
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "status.h"
+#include "run.h"
 
 #include <inttypes.h>
 #include <stdio.h>

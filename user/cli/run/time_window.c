@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "time_window.h"
+#include "run.h"
 
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
 
 #include "format/timestamp.h"
-#include "inputs.h"
 #include "macros.h"
 #include "messages.h"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "unread.h"
+#include "run.h"
 
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>

@@ -4,14 +4,12 @@
  * themselves. To cut a reader off, it puts a descriptor that takes no writes in place of the
  * blocked one, so the retry fails.
  */
-#include "watchdog.h"
+#include "run.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <termios.h>
 #include <unistd.h>
-
-#include "unread.h"
 
 /*
  * A reader that buffers takes kilobytes at once, and then nothing while it works through them.

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "cells.h"
+#include "top.h"
 
 /* As much of an id as "docker ps" shows. */
 #define CONTAINER_LEN 12

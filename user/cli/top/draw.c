@@ -3,9 +3,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "draw.h"
-#include "help.h"
-#include "rows.h"
+#include "top.h"
 
 #define INNER_DISCOUNT 8
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "help.h"
+#include "top.h"
 
 #include <curses.h>
 #include <sys/param.h>

@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "keys.h"
+#include "top.h"
 
 #include <curses.h>
 #include <limits.h>
 #include <sys/param.h>
-
-#include "draw.h"
 
 #define ESCAPE_KEY   0x1b
 #define DELETE_KEY   0x7f

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "screen.h"
+#include "top.h"
 
 #include <curses.h>
 #include <langinfo.h>
@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "keys.h"
 #include "run/messages.h"
 
 static void restore_and_die(int signal)

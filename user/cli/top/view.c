@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "view.h"
+#include "top.h"
 
-#include "cells.h"
 #include "run/messages.h"
 
 void view_extend_history(struct view *view, uint64_t interval_ns)

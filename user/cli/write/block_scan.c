@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "block_scan.h"
+#include "output_files.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "cli.h"
-#include "codec.h"
 #include "fileio.h"
 #include "pcapng.h"
 

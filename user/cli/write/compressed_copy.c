@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "compressed_copy.h"
+#include "output_files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,9 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "block_scan.h"
 #include "cli.h"
-#include "series_label.h"
 
 #define COPY_SUFFIX ".ipring-part"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "compressor.h"
+#include "output_files.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -9,9 +9,8 @@
 #include <unistd.h>
 
 #include "clock.h"
-#include "compressed_copy.h"
 #include "run/messages.h"
-#include "run/signals.h"
+#include "run/run.h"
 
 /* The backlog may always have the first number of files, and within these bytes the second. */
 #define BACKLOG_FILES_MIN 4

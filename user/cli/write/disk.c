@@ -7,7 +7,7 @@
  * io_uring, so nothing can overtake it. Direct writes therefore start small, and grow only while
  * the disk answers quickly.
  */
-#include "disk.h"
+#include "storage.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,17 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "retention.h"
+#include "output_files.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "block_scan.h"
 #include "cli.h"
-#include "compressed_copy.h"
-#include "pattern.h"
 #include "run/messages.h"
-#include "series_label.h"
 
 #define SUFFIX_SIZE sizeof(".zst")
 

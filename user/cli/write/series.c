@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "series.h"
+#include "output_files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,9 +11,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "compressed_copy.h"
 #include "fileio.h"
-#include "pattern.h"
 #include "run/messages.h"
 
 static bool is_too_long(const char *path)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "series_label.h"
+#include "output_files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,12 +10,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "block_scan.h"
 #include "cli.h"
-#include "codec.h"
 #include "fileio.h"
 #include "hash.h"
-#include "pattern.h"
 #include "pcapng.h"
 
 #define CUT_SUFFIX " cut"

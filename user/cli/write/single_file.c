@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "single_file.h"
+#include "output_files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,9 +7,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "resolve.h"
 #include "run/messages.h"
-#include "run/signals.h"
+#include "run/run.h"
 
 #define PIPE_RETRY_US 20000
 

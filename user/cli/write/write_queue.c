@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "write_queue.h"
+#include "storage.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -7,8 +7,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "block_scan.h"
-#include "chunk.h"
+#include "output_files.h"
 #include "run/messages.h"
 #include "thread.h"
 

@@ -7,12 +7,11 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "block_scan.h"
+#include "output_files.h"
 #include "pcapng.h"
-#include "run/budget.h"
 #include "run/messages.h"
-#include "savefile.h"
-#include "write_queue.h"
+#include "run/run.h"
+#include "storage.h"
 
 struct writer {
 	struct output output;

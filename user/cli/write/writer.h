@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-#include "run/consumer.h"
-#include "writer_options.h"
+#include "output_files.h"
+#include "run/run.h"
 
 /*
  * Makes the consumer for -w: a pcapng file, or several in rotation. user_name is what -Z gave, or

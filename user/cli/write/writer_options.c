@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "writer_options.h"
+#include "output_files.h"
 
 #include <string.h>
 #include <sys/param.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "hooks.h"
+#include "attach.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -8,9 +8,6 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
-
-#include "probe.h"
-#include "selection.h"
 
 /* After <net/if.h>, whose names it would otherwise define again. */
 #include <linux/if_arp.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "link_table.h"
+#include "attach.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "offloads.h"
+#include "attach.h"
 
 #include <linux/ethtool.h>
 #include <linux/sockios.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "selection.h"
+#include "attach.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "clsact.h"
 #include "error.h"
 
 #define NAMES_LISTED_MAX 20

@@ -4,8 +4,7 @@
 #include <sys/param.h>
 
 #include "bytes.h"
-#include "ipv4.h"
-#include "ipv6.h"
+#include "decode.h"
 #include "protocols.h"
 #include "tunnel_header.h"
 

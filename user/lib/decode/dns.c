@@ -4,7 +4,7 @@
  * whole message for one stray or missing byte, which would hide the question of a first fragment or
  * of a tunnel's query. Its ns_name_uncompress() follows thousands of pointers for each name.
  */
-#include "dns.h"
+#include "decode.h"
 
 #include <arpa/nameser.h>
 #include <resolv.h>

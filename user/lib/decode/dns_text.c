@@ -5,7 +5,7 @@
 #include <resolv.h>
 #include <sys/param.h>
 
-#include "dns.h"
+#include "decode.h"
 #include "error.h"
 
 enum { EDNS_SUBNET = 8 };

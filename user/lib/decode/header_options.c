@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <sys/param.h>
 
-#include "ipv6.h"
+#include "decode.h"
 #include "protocols.h"
 
 /* IP and TCP agree on these. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "hellos.h"
+#include "names.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -7,11 +7,10 @@
 #include <sys/socket.h>
 
 #include "bytes.h"
+#include "decode.h"
 #include "hash.h"
 #include "hello.h"
 #include "memory_bound.h"
-#include "server_name.h"
-#include "tunnel.h"
 
 /* With HELLO_MAX bytes in each place, that is 32 MiB. */
 #define SETS_MAX       128

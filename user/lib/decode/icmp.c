@@ -1,13 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* What is decoded of ICMP only on request: its name, a neighbour's address, and the packet that an
  * error quotes. */
-#include "icmp.h"
+#include "decode.h"
 
 #include <netinet/ip_icmp.h>
 #include <string.h>
 #include <sys/param.h>
-
-#include "network.h"
 
 static bool is_icmp6(const struct ipring_packet *packet)
 {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* Decodes and checks the IPv4 header, never reading past the captured bytes. */
-#include "ipv4.h"
+#include "decode.h"
 
 #include <netinet/in.h>
 

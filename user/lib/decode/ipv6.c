@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* Decodes the IPv6 header and its extension headers, never reading past the captured bytes. */
-#include "ipv6.h"
+#include "decode.h"
 
 #include <netinet/icmp6.h>
 #include <netinet/ip6.h>

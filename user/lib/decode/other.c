@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* Of frames that are not IP, only ARP for IPv4 is decoded. */
-#include "other.h"
+#include "decode.h"
 
 #include <net/ethernet.h>
 #include <sys/param.h>

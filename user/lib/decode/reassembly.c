@@ -8,9 +8,9 @@
 #include <sys/random.h>
 
 #include "bytes.h"
+#include "decode.h"
 #include "link.h"
 #include "memory_bound.h"
-#include "network.h"
 #include "owner/owner.h"
 
 #define DATAGRAMS_MAX 4096

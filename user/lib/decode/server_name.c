@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* The hello is in RFC 8446, 4.1.2, its server_name in RFC 6066, 3, and the request in RFC 9112. */
-#include "server_name.h"
+#include "names.h"
 
 #include <string.h>
 #include <strings.h>

@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* Decodes what a tunnel carries. bpf/tunnel.h keeps the bytes of all that might be a tunnel. */
-#include "tunnel.h"
+#include "decode.h"
 
 #include <net/ethernet.h>
 #include <sys/param.h>
 #include <sys/socket.h>
 
 #include "link.h"
-#include "network.h"
 #include "tunnel_header.h"
 
 #define VNI_END 7 /* a reserved byte */

@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-/* What an offloaded packet becomes on the wire. */
-#include "wire.h"
+/* Where a packet's payload lies, and what an offloaded packet becomes on the wire. */
+#include "decode.h"
 
 #include <netinet/in.h>
 #include <sys/param.h>
 
 #include "bytes.h"
-#include "network.h"
 
 #define JUMBO_HEADER_LEN 8
 
@@ -86,4 +85,14 @@ uint64_t ipring_wire_bytes(const struct ipring_packet *packet)
 		return bytes;
 	headers = walk_headers(packet, &left_out);
 	return bytes - left_out + (packet->segments - 1ULL) * (headers - left_out);
+}
+
+const uint8_t *ipring_payload(const struct ipring_packet *packet, size_t *len)
+{
+	size_t headers = (size_t)packet->ip_header_len + packet->l4_header_len;
+
+	if (headers > packet->captured)
+		headers = packet->captured;
+	*len = packet->captured - headers;
+	return packet->ip + headers;
 }

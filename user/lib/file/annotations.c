@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "annotations.h"
+#include "file.h"
 
 #include <errno.h>
 #include <search.h>
@@ -7,7 +7,6 @@
 #include <sys/param.h>
 
 #include "pcapng.h"
-#include "reader.h"
 
 #define KEPT_BYTES_MAX (256 << 20)
 /* A block of secrets begins with their format and their length. */

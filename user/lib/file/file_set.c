@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "file_set.h"
+#include "file.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -7,11 +7,10 @@
 #include <sys/epoll.h>
 #include <sys/param.h>
 
-#include "file_set.h"
+#include "file.h"
 #include "filter/filter.h"
 #include "filter/layers.h"
 #include "links/convert.h"
-#include "local_networks.h"
 #include "source.h"
 
 /* A drain looks at this many frames, however small its budget, for those that the filter takes. */

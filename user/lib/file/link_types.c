@@ -6,11 +6,11 @@
 #include <sys/param.h>
 
 #include "bytes.h"
+#include "decode/decode.h"
 #include "decode/link.h"
-#include "decode/network.h"
+#include "file.h"
 #include "pcapng.h"
 #include "protocols.h"
-#include "reader.h"
 #include "record.h"
 
 enum { BSD_AF_INET = 2, NETBSD_AF_INET6 = 24, FREEBSD_AF_INET6 = 28, DARWIN_AF_INET6 = 30 };

@@ -5,9 +5,9 @@
  */
 #include <errno.h>
 
+#include "file.h"
 #include "links/convert.h"
 #include "protocols.h"
-#include "reader.h"
 
 #define FILE_HEADER_LEN 24
 #define VERSION_AT	4

@@ -5,11 +5,10 @@
 #include <errno.h>
 #include <sys/param.h>
 
-#include "annotations.h"
+#include "file.h"
 #include "hash.h"
 #include "links/convert.h"
 #include "protocols.h"
-#include "reader.h"
 
 #define BLOCK_MIN_LEN  12
 #define BLOCK_MAX_LEN  (16u << 20) /* as in libpcap */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "reader.h"
+#include "file.h"
 
 #include <net/if_arp.h>
 #include <stdlib.h>

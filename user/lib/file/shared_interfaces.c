@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "shared_interfaces.h"
+#include "file.h"
 
 #include <search.h>
 #include <stdlib.h>

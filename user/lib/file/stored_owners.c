@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "stored_owners.h"
+#include "file.h"
 
 #include <errno.h>
 #include <search.h>

@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 #include "combine.h"
-#include "decode/tunnel.h"
+#include "decode/decode.h"
 #include "filter.h"
 #include "rewrite.h"
 #include "simplify.h"

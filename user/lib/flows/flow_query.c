@@ -135,7 +135,7 @@ make_record(struct ipring_flows *flows, const struct conversation *row, enum ipr
 static __attribute__((noinline)) const struct ipring_flow_record *
 make_export_record(struct ipring_flows *flows, uint32_t number)
 {
-	const struct selection *selection = &flows->selection;
+	const struct row_selection *selection = &flows->selection;
 	const struct flow_table *table = &flows->table;
 	uint32_t split_count = selection->count - table->active_count;
 	struct split_key split = { .row = number - split_count };
@@ -181,7 +181,7 @@ static uint64_t tcp_weight(const struct ipring_tcp_counts *counts, enum ipring_o
 
 static always_inline void add_to_ranking(struct ipring_flows *flows, const struct conversation *row)
 {
-	struct selection *selection = &flows->selection;
+	struct row_selection *selection = &flows->selection;
 	struct ipring_flow_query *query = &selection->query;
 	uint64_t total = total_bytes(row, IN) + total_bytes(row, OUT);
 	const uint64_t weights[] = {
@@ -216,7 +216,7 @@ static int heavier_first(const void *left, const void *right)
 }
 
 /* Puts the ranking in its order, at least up to this number. */
-static void sort_up_to(struct selection *selection, uint32_t number)
+static void sort_up_to(struct row_selection *selection, uint32_t number)
 {
 	uint32_t count = number < FIRST_ROWS ? MIN(selection->count, FIRST_ROWS) : selection->count;
 	struct ranked *first = selection->ranking, *last = first + count - 1;
@@ -237,7 +237,7 @@ static void sort_up_to(struct selection *selection, uint32_t number)
 
 const struct ipring_flow_record *ipring_flows_record(struct ipring_flows *flows, uint32_t number)
 {
-	struct selection *selection = &flows->selection;
+	struct row_selection *selection = &flows->selection;
 	const struct conversation *row;
 
 	if (number >= selection->count)
@@ -332,7 +332,7 @@ static void select_from_snapshot(struct ipring_flows *flows)
 
 static int select_for_export(struct ipring_flows *flows)
 {
-	struct selection *selection = &flows->selection;
+	struct row_selection *selection = &flows->selection;
 	const struct flow_table *table = &flows->table;
 	uint32_t split_count =
 		selection->query.flags & IPRING_QUERY_SPLIT ? table->splits.count : 0;
@@ -373,7 +373,7 @@ static uint32_t rows_max(const struct ipring_flows *flows)
 
 static int prepare_ranking(struct ipring_flows *flows)
 {
-	struct selection *selection = &flows->selection;
+	struct row_selection *selection = &flows->selection;
 	struct flow_hash *groups = &selection->groups;
 	int err;
 
@@ -418,7 +418,7 @@ static bool is_valid(const struct ipring_flows *flows, const struct ipring_flow_
 int ipring_flows_select(struct ipring_flows *flows, struct ipring_flow_query *query)
 {
 	struct ipring_flow_query usual = { .size = sizeof(usual), .group = flows->options.group };
-	struct selection *selection = &flows->selection;
+	struct row_selection *selection = &flows->selection;
 	int err;
 
 	query = query ?: &usual;

@@ -23,7 +23,7 @@ struct snapshot {
 };
 
 /* The answer to the latest query. */
-struct selection {
+struct row_selection {
 	struct ipring_flow_query query;
 	uint32_t count;
 	bool is_active_list; /* it is the flow table's list of active rows, and has no ranking */
@@ -63,7 +63,7 @@ struct ipring_flows {
 	struct ipring_interval interval; /* the latest that ended */
 
 	struct snapshot snapshot;
-	struct selection selection;
+	struct row_selection selection;
 };
 
 static inline bool has_dedup_table(const struct ipring_flows *flows)

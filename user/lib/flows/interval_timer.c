@@ -4,7 +4,7 @@
 #include <poll.h>
 #include <stdio.h>
 
-#include "attach/netns.h"
+#include "attach/attach.h"
 #include "error.h"
 #include "flows.h"
 

@@ -3,7 +3,7 @@
 
 /* --tcp: counts, for each row of the flow table, the signs of why a connection is slow. */
 #include "flow_table.h"
-#include "tcp_connections.h"
+#include "tcp.h"
 
 struct tcp_health {
 	struct flow_table *table;

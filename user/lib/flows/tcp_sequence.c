@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "tcp_sequence.h"
+#include "tcp.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>

@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 #include "array.h"
-#include "attach/selection.h"
+#include "attach/attach.h"
 #include "error.h"
 
 static struct interface **bucket_of(struct interfaces *interfaces, uint32_t ifindex)

@@ -2,7 +2,7 @@
 #pragma once
 
 /* The reader's table of interfaces, kept up to date from the link monitor's changes. */
-#include "attach/changes.h"
+#include "attach/attach.h"
 #include "record.h"
 
 #define INTERFACE_BUCKETS 1024

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 
-#include "attach/link_monitor.h"
+#include "attach/attach.h"
 #include "bpf_log.h"
 #include "delivery.h"
 #include "filter/filter.h"

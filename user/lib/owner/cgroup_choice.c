@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "cgroup_choice.h"
+#include "cgroups.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "container.h"
+#include "cgroups.h"
 
 #include <stdbool.h>
 #include <string.h>

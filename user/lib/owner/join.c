@@ -6,7 +6,7 @@
 #include <sys/param.h>
 #include <sys/random.h>
 
-#include "decode/tunnel.h"
+#include "decode/decode.h"
 
 /*
  * The table of sums is flipped just before a round reads the clock, so a sum of the next round may

@@ -5,8 +5,7 @@
  * Takes socket events and conntrack entries, and finds the owners of packets. It reads nothing from
  * the kernel itself. All times are by the boot clock.
  */
-#include "lookup_key.h"
-#include "tuples.h"
+#include "join_tables.h"
 
 struct join {
 	uint32_t flags; /* the capture's */

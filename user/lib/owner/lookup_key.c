@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "lookup_key.h"
+#include "join_tables.h"
 
-#include "decode/icmp.h"
+#include "decode/decode.h"
 #include "hash.h"
 #include "protocols.h"
 

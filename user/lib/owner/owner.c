@@ -6,8 +6,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "cgroup_choice.h"
-#include "container.h"
+#include "cgroups.h"
 #include "error.h"
 
 #define COMM_MAX_LEN 15	       /* the kernel keeps no more of a name */

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 
-#include "cgroup_root.h"
+#include "cgroups.h"
 #include "join.h"
 #include "prefetch.h"
 #include "socket_events.h"

@@ -2,7 +2,7 @@
 #include "prefetch.h"
 
 #include "bytes.h"
-#include "lookup_key.h"
+#include "join_tables.h"
 #include "record.h"
 
 #define CACHED_FLOWS_MAX 1024

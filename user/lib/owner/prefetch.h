@@ -6,7 +6,7 @@
  * step of a whole batch at once lets those waits overlap. At 10,000 connections, that takes
  * decoding and joining a packet from about 130 ns to 45.
  */
-#include "tuples.h"
+#include "join_tables.h"
 
 /* Only a hint to the CPU, for the records from next to end. */
 void prefetch_tuples(struct tuples *tuples, const uint8_t *next, const uint8_t *end);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "owner_comments.h"
+#include "pcapng_write.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,7 +7,6 @@
 #include "escape.h"
 #include "format/format.h"
 #include "hex_word.h"
-#include "pcapng_blocks.h"
 
 void owner_comments_forget(struct owner_comments *comments)
 {

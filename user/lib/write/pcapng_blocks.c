@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "pcapng_blocks.h"
+#include "pcapng_write.h"
 
 #include <arpa/inet.h>
 #include <net/ethernet.h>

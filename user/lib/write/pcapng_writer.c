@@ -14,8 +14,7 @@
 #include "array.h"
 #include "fileio.h"
 #include "hash.h"
-#include "owner_comments.h"
-#include "pcapng_blocks.h"
+#include "pcapng_write.h"
 #include "source.h"
 
 /* Lets a file system take large pages. */

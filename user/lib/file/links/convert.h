@@ -5,7 +5,7 @@
  * Turns the frames of the rarer link types into Ethernet or Linux cooked ones as they are read.
  * It steps in front of reader->read only once a file has such an interface, so others pay nothing.
  */
-#include "file/reader.h"
+#include "file/file.h"
 
 /* The link type of a frame that held no packet. The conversion has counted it. */
 #define LINKTYPE_PASSED_OVER UINT32_MAX

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* Cgroups: their root, the one that a user has chosen, and the container in a path. */
+#include "ipring.h"
+
+/* cgroup_choice.c: a cgroup as a user names it, turned into the path that owners have. */
+
+/* The caller frees *path, which is "" for the root and otherwise "/one/two". */
+int cgroup_choice_parse(const char *given, char **path, struct ipring_error *error);
+
+/* Whether cgroup is the one at path, or lies beneath it. */
+bool cgroup_choice_covers(const char *path, const char *cgroup);
+
+/* cgroup_root.c */
+
+/*
+ * Returns a descriptor of the directory in the cgroup2 hierarchy that is the root of the calling
+ * thread's cgroup namespace, and never of one above it.
+ */
+int cgroup_root_open(struct ipring_error *error);
+
+/*
+ * container.c: the ids that Docker, containerd, CRI-O and Podman put in the path of a container's
+ * cgroup.
+ */
+
+#define CONTAINER_ID_LEN    64
+#define CONTAINER_ID_DIGITS "0123456789abcdef"
+
+/* Where the id of the innermost container begins in the path, or NULL. No NUL need follow it. */
+const char *container_id_in(const char *cgroup);

@@ -160,6 +160,20 @@ static __always_inline bool copy_words(const struct frame *frame, __u64 offset, 
 	return true;
 }
 
+/* The same for a whole frame, with the tag that the kernel holds put back in its place. */
+static __always_inline bool copy_tagged_words(const struct frame *frame, __u8 *to, __u64 len)
+{
+	const __u8 *from = linear_start(frame);
+
+	if (from + ETHER_ADDRS_LEN > linear_end(frame))
+		return false;
+	*(__u64 *)to = *(const __u64 *)from;
+	*(__u32 *)(to + 8) = *(const __u32 *)(from + 8);
+	*(__u32 *)(to + ETHER_ADDRS_LEN) = frame->hw_tag;
+	return copy_words(frame, ETHER_ADDRS_LEN, to + ETHER_ADDRS_LEN + VLAN_TAG_LEN,
+			  len - ETHER_ADDRS_LEN - VLAN_TAG_LEN);
+}
+
 /* Call after any flush: a reader that sees the state change takes the next time to be a later one.
  */
 static __always_inline void stamp(struct record *record, const struct frame *frame, __u8 kind)
@@ -188,6 +202,8 @@ static __always_inline bool copy_packet(const struct record *record, const struc
 
 	/* Lengths are checked less one, so that one comparison also tells the verifier "not 0". */
 	if (unlikely(frame->hw_tag)) {
+		if (in_buffer && copy_tagged_words(frame, to, len))
+			return true;
 		len -= ETHER_ADDRS_LEN + VLAN_TAG_LEN + 1;
 		opaque(len);
 		/*
@@ -383,9 +399,11 @@ static __always_inline bool append_fast(const struct frame *frame, const __u8 ki
 	if (unlikely(offset >= settings.batch_limit) || unlikely(!claim(buffer, position, true)))
 		return false;
 	record = (struct record *)(buffer->batch.records + offset);
-	set_sizes(record, &(struct record_spec){ .wire_len = frame->length - frame->network,
-						 .captured = len,
-						 .link_len = link_len });
+	set_sizes(record,
+		  &(struct record_spec){ .wire_len = frame->length - frame->network,
+					 .captured = len,
+					 .segments = is_offloaded(frame) ? SKB(frame)->gso_segs : 0,
+					 .link_len = link_len });
 	stamp(record, frame, kind);
 	if (unlikely(!copy_words(frame, frame->network - link_len, (__u8 *)(record + 1), len)) ||
 	    unlikely(!ONCE(control.enabled)) ||

@@ -25,7 +25,7 @@ static __always_inline bool ipv6_left_to_reader(const struct frame *frame)
 {
 	struct packet packet = { .frame = frame };
 
-	if (!KEEPS(FRAGMENTS) || !WANTS(FAMILY_IPV6) || frame->type != TYPE_IPV6)
+	if (!HAS_RARE(frame, KEEPS(FRAGMENTS)) || !WANTS(FAMILY_IPV6) || frame->type != TYPE_IPV6)
 		return false;
 	walk_ipv6(&packet, frame->network);
 	return packet.fragment;
@@ -179,22 +179,6 @@ static __always_inline bool run_filter(struct filter_view *view, const void *sta
 	       0;
 }
 
-static __always_inline bool ipv4_matches(struct filter_view *view, const struct frame *frame,
-					 const struct iphdr *ip)
-{
-	fill_view(view, frame, TYPE_IPV4);
-	view_transport(view, frame, ip);
-	return run_filter(view, ip, FAMILY_IPV4, frame->xdp);
-}
-
-/* start has FILTER_START_LEN bytes. */
-static __always_inline bool linear_ipv6_matches(struct filter_view *view, const struct frame *frame,
-						const __u8 *start)
-{
-	fill_view(view, frame, TYPE_IPV6);
-	return run_filter(view, start, FAMILY_IPV6, frame->xdp);
-}
-
 /* Never written, which the verifier cannot know. */
 __u64 unknown_zero;
 
@@ -210,12 +194,11 @@ static __always_inline void hide_from_verifier(void *bytes, const __u64 len)
 }
 
 /*
- * The verifier walks the filter once for each state that it is called in, and in the midst of
- * capture() there are dozens: tags or none, linear bytes or not, and so on. So a long filter runs
- * before all else, on copies that look the same whichever way they were made, and is walked once.
+ * The verifier walks the filter once for each state that it is called in, and there are dozens:
+ * tags or none, linear bytes or not, and so on. So the filter gets copies that look the same
+ * whichever way they were made, and is walked once for each family.
  */
-static __always_inline bool ipv4_matches_up_front(struct filter_room *room,
-						  const struct frame *frame)
+static __always_inline bool ipv4_matches(struct filter_room *room, const struct frame *frame)
 {
 	const __u64 ip_len = (sizeof(room->ip) + 7) & ~7UL;
 	const struct iphdr *ip;
@@ -231,39 +214,23 @@ static __always_inline bool ipv4_matches_up_front(struct filter_room *room,
 	return run_filter(&room->view, &room->ip, FAMILY_IPV4, frame->xdp);
 }
 
-/* For IPv6 and for what is not IP. The view is filled. */
-static __always_inline bool rest_matches(struct filter_room *room, const struct frame *frame,
-					 const bool up_front)
+static __always_inline bool other_family_matches(struct filter_room *room,
+						 const struct frame *frame)
 {
 	struct filter_view *view = &room->view;
 	__u64 *start = room->start;
 
 	frame_load_padded(frame, frame->network, start, sizeof(room->start));
 	view->metadata[META_ETHERTYPE] = frame->type;
-	if (up_front) {
-		hide_from_verifier(view, __builtin_offsetof(struct filter_view, ctx));
-		hide_from_verifier(start, sizeof(room->start));
-	}
+	hide_from_verifier(view, __builtin_offsetof(struct filter_view, ctx));
+	hide_from_verifier(start, sizeof(room->start));
 	if (frame->type == TYPE_IPV6)
 		return run_filter(view, start, FAMILY_IPV6, frame->xdp);
 	return run_filter(view, start, FAMILY_OTHER, frame->xdp);
 }
 
 /* Also for a family that is not wanted, since only what matches counts as passed over. */
-static __always_inline bool matches_in_passing(struct filter_room *room, const struct frame *frame)
-{
-	if (likely(frame->type == TYPE_IPV4)) {
-		const struct iphdr *ip = frame_ip(frame, &room->ip);
-
-		return left_to_reader(ip) || ipv4_matches(&room->view, frame, ip);
-	}
-	if (ipv6_left_to_reader(frame))
-		return true;
-	fill_view(&room->view, frame, frame->type);
-	return rest_matches(room, frame, false);
-}
-
-static __always_inline bool matches_up_front(struct filter_room *room, struct frame frame)
+static __always_inline bool filter_matches(struct filter_room *room, struct frame frame)
 {
 	walk_link(&frame);
 	if (ipv6_left_to_reader(&frame))
@@ -272,9 +239,25 @@ static __always_inline bool matches_up_front(struct filter_room *room, struct fr
 	fill_view(&room->view, &frame, frame.type);
 	if (settings.filter_needs & NEEDS_ENCAP)
 		view_encap(&room->view, frame);
-	if (frame.type == TYPE_IPV4)
-		return ipv4_matches_up_front(room, &frame);
-	return rest_matches(room, &frame, true);
+	return frame.type == TYPE_IPV4 ? ipv4_matches(room, &frame) :
+					 other_family_matches(room, &frame);
+}
+
+/*
+ * A call costs a third of what a whole capture does, so the loader replaces the marked instruction
+ * with a short filter itself, which takes the context in r4. Returns an enum inline_verdict. The
+ * stub's own value is negative, so that the verifier has little to walk in a program that only
+ * serves the loader as a pattern.
+ */
+static __always_inline __s64 run_inline_filter(const struct frame *frame)
+{
+	__s64 verdict;
+
+	asm volatile("r4 = %[ctx]; r0 = %[mark]; %[verdict] = r0"
+		     : [verdict] "=r"(verdict)
+		     : [ctx] "r"(frame->ctx), [mark] "i"(INLINE_STUB_MARK)
+		     : "r0", "r1", "r2", "r3", "r4", "r7");
+	return verdict;
 }
 
 #endif

@@ -11,6 +11,7 @@ struct frame {
 	void *ctx;
 	bool xdp;
 	bool ethernet;
+	bool basic; /* the hook has no code for tunnels, names, reassembly or owners */
 	__u8 direction;
 	__u64 length;
 	__u64 network; /* offset of the IP header, or of whatever else follows the link header */
@@ -21,6 +22,19 @@ struct frame {
 
 #define SKB(frame) ((struct __sk_buff *)(frame)->ctx)
 #define XDP(frame) ((struct xdp_md *)(frame)->ctx)
+
+#define HAS_RARE(frame, option) (!(frame)->basic && (option))
+
+static __always_inline bool is_offloaded(const struct frame *frame)
+{
+	return !frame->xdp && SKB(frame)->gso_size;
+}
+
+/* By a tag that the kernel has taken out of the bytes, as it does with any that comes in. */
+static __always_inline bool is_tagged(const struct frame *frame)
+{
+	return !frame->xdp && SKB(frame)->vlan_present;
+}
 
 static __always_inline const __u8 *linear_start(const struct frame *frame)
 {

@@ -40,26 +40,26 @@ const volatile struct settings settings;
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 static __always_inline void capture(struct frame *frame);
-static __always_inline bool capture_fast(struct frame frame, bool filter, struct filter_view *view,
-					 bool *matched, const bool no_options);
+static __always_inline bool capture_fast(struct frame frame);
 static __always_inline bool store_fast(const struct frame *frame, const __u8 kind, __u64 protocol,
-				       const __u64 ip_len, const __u8 *transport,
-				       const bool no_options);
+				       const __u64 ip_len, const __u8 *transport, const __u8 *end);
 static __always_inline void capture_general(struct frame *frame, struct packet *packet);
 
 /* TCX_NEXT is also clsact's TC_ACT_UNSPEC: any other verdict would skip the programs after ours. */
-#define TC_HOOK(name, is_ethernet, record_direction)                                               \
-	SEC("tc") int name(struct __sk_buff *skb)                                                  \
-	{                                                                                          \
-		capture(&(struct frame){                                                           \
-			.ctx = skb, .ethernet = (is_ethernet), .direction = (record_direction) }); \
-		return TCX_NEXT;                                                                   \
+#define TC_HOOK(name, ...)                                           \
+	SEC("tc") int name(struct __sk_buff *skb)                    \
+	{                                                            \
+		capture(&(struct frame){ .ctx = skb, __VA_ARGS__ }); \
+		return TCX_NEXT;                                     \
 	}
 
-TC_HOOK(ipring_eth_in, true, RECORD_IN)
-TC_HOOK(ipring_eth_out, true, RECORD_OUT)
-TC_HOOK(ipring_raw_in, false, RECORD_IN)
-TC_HOOK(ipring_raw_out, false, RECORD_OUT)
+/* The first two lack the code of the rare options, so they load in half the time. */
+TC_HOOK(ipring_in, .ethernet = true, .direction = RECORD_IN, .basic = true)
+TC_HOOK(ipring_out, .ethernet = true, .direction = RECORD_OUT, .basic = true)
+TC_HOOK(ipring_eth_in, .ethernet = true, .direction = RECORD_IN)
+TC_HOOK(ipring_eth_out, .ethernet = true, .direction = RECORD_OUT)
+TC_HOOK(ipring_raw_in, .direction = RECORD_IN)
+TC_HOOK(ipring_raw_out, .direction = RECORD_OUT)
 
 SEC("xdp") int ipring_xdp(struct xdp_md *xdp)
 {
@@ -71,117 +71,98 @@ SEC("xdp") int ipring_xdp(struct xdp_md *xdp)
 
 static __always_inline void capture(struct frame *frame)
 {
-	const __u32 filter = settings.filter;
 	struct packet packet = { .frame = frame };
 	struct filter_room room;
-	bool matched = false;
+	__s64 verdict = settings.filter ? run_inline_filter(frame) : INLINE_MATCHED;
 
-	/*
-	 * The default job has a copy of the fast path to itself. The verifier removes the code of
-	 * options that are off, but not the stores to the stack that the compiler made for them.
-	 */
-	if (frame->ethernet && likely(settings.no_options) &&
-	    likely(capture_fast(*frame, false, NULL, &matched, true)))
+	if (verdict < 0)
 		return;
-	opaque(frame->ctx);
-
 	/* The reader filters a tunnel's packet, by all its layers. */
 	packet.tunnel_end = tunnel_end(frame, &packet.innermost);
-	matched = packet.tunnel_end;
-	if (!matched && unlikely(filter == FILTER_UP_FRONT) && !matches_up_front(&room, *frame))
-		return;
-	if (!matched && frame->ethernet && !settings.no_options &&
-	    likely(capture_fast(*frame, filter == FILTER_IN_PASSING, &room.view, &matched, false)))
-		return;
+	if (likely(!packet.tunnel_end)) {
+		if (unlikely(verdict == INLINE_UNDECIDED) && !filter_matches(&room, *frame))
+			return;
+		/* Or the compiler keeps values for the general path, at the fast one's cost. */
+		opaque(frame->ctx);
+		if (frame->ethernet && likely(capture_fast(*frame)))
+			return;
+	}
+	opaque(frame->ctx);
 	walk_link(frame);
-	if (filter != FILTER_IN_PASSING || matched || matches_in_passing(&room, frame))
-		capture_general(frame, &packet);
+	capture_general(frame, &packet);
 }
 
 /*
- * Nearly every packet is untagged TCP or UDP, with linear headers and neither IP options nor
- * offloads. Takes such a packet in a third of the instructions, or returns false. It sets *matched
- * once the filter has accepted the packet, so that the general path does not run it again.
+ * Nearly every packet is TCP or UDP, with linear headers and no IP options. Takes such a packet in
+ * a third of the instructions, or returns false.
  */
-static __always_inline bool capture_fast(struct frame frame, bool filter, struct filter_view *view,
-					 bool *matched, const bool no_options)
+static __always_inline bool capture_fast(struct frame frame)
 {
 	const __u8 *bytes = linear_start(&frame), *end = linear_end(&frame);
 	const struct iphdr *ip = (const struct iphdr *)(bytes + ETHER_LEN);
 	const __u8 *transport = (const __u8 *)(ip + 1);
 	__u64 type;
 
-	if (unlikely(transport + FAST_TRANSPORT_LEN > end) ||
-	    (!frame.xdp && unlikely(SKB(&frame)->vlan_present)))
+	if (unlikely(transport + UDP_LEN > end))
 		return false;
 	type = *(const __be16 *)(bytes + ETHER_ADDRS_LEN);
 	frame.network = ETHER_LEN;
-	frame.outer_vlan = frame.inner_vlan = META_NO_VLAN;
 	frame.length = frame_length(&frame);
 	if (likely(type == bpf_htons(TYPE_IPV4))) {
 		if (unlikely(!WANTS(FAMILY_IPV4)) || unlikely(ip->version_ihl != 0x45) ||
 		    unlikely(is_fragment(ip)))
 			return false;
-		if (filter && !ipv4_matches(view, &frame, ip))
-			return true;
-		*matched = true;
 		return store_fast(&frame, RECORD_PACKET, ip->protocol, IPV4_MIN_LEN, transport,
-				  no_options);
+				  end);
 	}
 	transport = bytes + ETHER_LEN + IPV6_LEN;
 	if (!WANTS(FAMILY_IPV6) || type != bpf_htons(TYPE_IPV6) ||
-	    unlikely(transport + FAST_TRANSPORT_LEN > end))
+	    unlikely(transport + UDP_LEN > end))
 		return false;
-	if (filter) {
-		if (unlikely(bytes + ETHER_LEN + FILTER_START_LEN > end) ||
-		    (KEEPS(FRAGMENTS) && IS_IPV6_EXTENSION(bytes[ETHER_LEN + IPV6_NEXT_HEADER_AT])))
-			return false;
-		if (!linear_ipv6_matches(view, &frame, bytes + ETHER_LEN))
-			return true;
-	}
-	*matched = true;
 	return store_fast(&frame, RECORD_PACKET_IPV6, bytes[ETHER_LEN + IPV6_NEXT_HEADER_AT],
-			  IPV6_LEN, transport, no_options);
+			  IPV6_LEN, transport, end);
 }
 
-/* The second half of the fast path, for a frame whose IP header has no options. */
+/* The second half of the fast path: adds the packet to a sum, or appends its record. */
 static __always_inline bool store_fast(const struct frame *frame, const __u8 kind, __u64 protocol,
-				       const __u64 ip_len, const __u8 *transport,
-				       const bool no_options)
+				       const __u64 ip_len, const __u8 *transport, const __u8 *end)
 {
 	const struct packet packet = {
 		.frame = frame, .linear_transport = transport, .fast = true, .ip_len = ip_len
 	};
-	__u64 len;
+	__u64 len = ip_len + UDP_LEN, tcp_flags = 0;
 
-	if (!frame->xdp && unlikely(SKB(frame)->gso_size))
+	if (protocol == IPPROTO_TCP) {
+		if (unlikely(transport + TCP_FLAGS_AT + 1 > end))
+			return false;
+		len = ip_len + (transport[TCP_OFFSET_AT] >> 4) * 4UL;
+		tcp_flags = transport[TCP_FLAGS_AT];
+		if (unlikely(len < ip_len + TCP_MIN_LEN))
+			return false;
+		/* A sum would hide the SYN that tells a connection from the last one between its
+		 * ends. */
+		if (HAS_RARE(frame, KEEPS(NAMES)) &&
+		    (tcp_flags & TCP_SYN || is_tagged(frame) ||
+		     (frame->length > ETHER_LEN + len && may_hold_hello(&packet, ETHER_LEN + len))))
+			return false;
+		/* The kernel leaves the count of segments at 0 in a guest's packet. */
+		if (is_offloaded(frame) && unlikely(!SKB(frame)->gso_segs))
+			return false;
+	} else if (unlikely(protocol != IPPROTO_UDP) || unlikely(is_offloaded(frame))) {
 		return false;
-	if (!no_options && marks_decrypted(frame) &&
-	    unlikely(is_ipsec(&packet, protocol) || is_decrypted(frame)))
+	}
+	if (marks_decrypted(frame) && unlikely(is_ipsec(&packet, protocol) || is_decrypted(frame)))
 		return false;
-	if (protocol == IPPROTO_TCP)
-		len = ip_len + tcp_header_len(transport[TCP_OFFSET_AT]);
-	else if (likely(protocol == IPPROTO_UDP))
-		len = ip_len + UDP_LEN;
-	else
+	if (settings.fast_path == FAST_PATH_SUMS &&
+	    likely(add_to_sum(&packet, kind, protocol, len, tcp_flags)))
+		return true;
+	if (settings.fast_path == FAST_PATH_NONE || unlikely(is_tagged(frame)) ||
+	    (settings.fast_path == FAST_PATH_UNLESS_RULE && rules_want(&packet)))
 		return false;
-	if (no_options)
+	if (likely(settings.fast_path != FAST_PATH_FRAMES))
 		return append_fast(frame, kind, 0, len);
-	/* A sum would hide the SYN that tells a connection from the last one between its ends. */
-	if (KEEPS(NAMES) && protocol == IPPROTO_TCP &&
-	    (transport[TCP_FLAGS_AT] & TCP_SYN ||
-	     (frame->length > ETHER_LEN + len && may_hold_hello(&packet, ETHER_LEN + len))))
-		return false;
-	if (likely(settings.fast_path == FAST_PATH_HEADERS))
-		return append_fast(frame, kind, 0, len);
-	if (settings.fast_path == FAST_PATH_SUMS)
-		return likely(add_to_sum(frame, kind, protocol, ip_len, transport)) ||
-		       append_fast(frame, kind, 0, len);
-	if (settings.fast_path == FAST_PATH_UNLESS_RULE)
-		return !rules_want(&packet) && append_fast(frame, kind, 0, len);
 	len = min(max(ETHER_LEN + len, settings.snaplen), frame->length);
-	return settings.fast_path == FAST_PATH_FRAMES && len <= WORD_COPY_MAX &&
-	       append_fast(frame, kind, ETHER_LEN, len);
+	return len <= WORD_COPY_MAX && append_fast(frame, kind, ETHER_LEN, len);
 }
 
 static __always_inline __u64 count_segments(const struct frame *frame, __u64 payload)
@@ -255,10 +236,9 @@ static __always_inline void capture_general(struct frame *frame, struct packet *
 		if (is_ipsec(packet, packet->protocol) && !ONCE(control.saw_ipsec))
 			ONCE(control.saw_ipsec) = 1;
 	}
-	if (KEEPS(NAMES) && (packet->protocol == IPPROTO_TCP || packet->tunnel_end))
+	if (HAS_RARE(frame, KEEPS(NAMES)) &&
+	    (packet->protocol == IPPROTO_TCP || packet->tunnel_end))
 		add_hello(packet, &spec);
-	if (add_late_to_sum(packet, &spec))
-		return;
 	spec.kind = kind_of(frame, &spec.metadata);
 	store(frame, &spec);
 }

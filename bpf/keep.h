@@ -38,6 +38,9 @@ enum rule_trait {
 #define RULE_NUMBER(name, ...) KEEP_##name,
 enum keep_rule { KEEP_RULES(RULE_NUMBER) KEEP_RULE_COUNT };
 
+/* The rules whose packets the kernel lets past the filter, for the reader to judge. */
+#define READER_FILTERS (1 << KEEP_FRAGMENTS | 1 << KEEP_INNER)
+
 #ifdef __bpf__
 
 #define KEEPS(name) (settings.keep_rules & 1 << KEEP_##name)
@@ -93,11 +96,10 @@ static __always_inline __u64 keep_inner_headers(const struct packet *packet)
 
 static __always_inline __u64 keep_tunnel_headers(const struct packet *packet)
 {
-	bool offloaded = !packet->frame->xdp && SKB(packet->frame)->gso_size;
-
 	if (packet->tunnel_end)
 		return 0;
-	return offloaded && MAY_BE_TUNNEL(packet->protocol) ? TUNNEL_HEADERS_MAX : 0;
+	return is_offloaded(packet->frame) && MAY_BE_TUNNEL(packet->protocol) ? TUNNEL_HEADERS_MAX :
+										0;
 }
 
 /*

@@ -84,7 +84,7 @@ static __always_inline void walk_ethernet(struct frame *frame)
 	frame->type = frame_u16(frame, ETHER_ADDRS_LEN);
 	frame->network = ETHER_LEN;
 	/* A tag that the kernel has taken out of the bytes is the outermost. */
-	if (!frame->xdp && unlikely(SKB(frame)->vlan_present)) {
+	if (unlikely(is_tagged(frame))) {
 		__u32 tag = bpf_ntohs(SKB(frame)->vlan_proto) << 16 | SKB(frame)->vlan_tci;
 
 		frame->hw_tag = bpf_htonl(tag);

@@ -3,12 +3,11 @@
 #ifndef IPRING_PACKET_H
 #define IPRING_PACKET_H
 
-#define TCP_OFFSET_AT	   12
-#define FAST_TRANSPORT_LEN (TCP_FLAGS_AT + 1)
+#define TCP_OFFSET_AT 12
 
 struct packet {
 	const struct frame *frame;
-	/* Only from capture_fast(): FAST_TRANSPORT_LEN linear bytes of TCP or UDP. */
+	/* Only from capture_fast(): UDP_LEN linear bytes of TCP or UDP. */
 	const __u8 *linear_transport;
 	bool fast;
 	bool fragment;
@@ -23,7 +22,7 @@ struct packet {
 /* The 16 bits at an offset from the end of the IP header, or 0 past the end of the frame. */
 static __always_inline __u64 transport_u16(const struct packet *packet, const __u64 offset)
 {
-	if (packet->fast && offset + 2 <= FAST_TRANSPORT_LEN)
+	if (packet->fast && offset + 2 <= UDP_LEN)
 		return bpf_ntohs(*(const __be16 *)(packet->linear_transport + offset));
 	return frame_u16(packet->frame, packet->frame->network + packet->ip_len + offset);
 }

@@ -14,9 +14,6 @@ enum fast_path {
 	FAST_PATH_SUMS
 };
 
-/* Where the filter runs; bpf/filter.h says why there are two places. */
-enum filter_place { FILTER_NONE, FILTER_IN_PASSING, FILTER_UP_FRONT };
-
 /* Fixed before loading, so that the verifier removes the code of whatever is off. */
 struct settings {
 	__u32 snaplen;	   /* 0 for headers only */
@@ -29,7 +26,7 @@ struct settings {
 	__u32 inner_extra; /* bytes after a tunnel's innermost headers, for the reader's filter */
 	__u8 keep_rules;   /* a bit for each enum keep_rule that is on */
 	__u8 keep_link;
-	__u8 filter; /* enum filter_place */
+	__u8 filter;
 	__u8 drops_by_interface;
 	__u8 atomics; /* stores can be reordered, or hooks can preempt each other */
 	__u8 xdp_frags;
@@ -38,7 +35,7 @@ struct settings {
 	__u8 families; /* a bit for each enum family that is wanted */
 	__u8 owners;
 	__u8 udp_is_vxlan;
-	__u8 no_options; /* plain packets need nothing but their headers stored */
+	__u8 padding;
 };
 _Static_assert(sizeof(struct settings) == 44, "the settings have hidden padding");
 
@@ -56,8 +53,14 @@ enum meta_field {
 	META_COUNT = META_MPLS_LABEL + META_LABELS_MAX
 };
 
-/* The constant by which the loader knows the function that a filter replaces. */
+/* The constants by which the loader knows the function and the instruction that a filter replaces.
+ */
 #define FILTER_STUB_MARK (-0x7e5a57ab)
+#define INLINE_STUB_MARK (-0x7e5a57ac)
+
+/* How a filter's inline code comes back. At a frame that does not match, it ends the hook itself.
+ */
+enum inline_verdict { INLINE_UNDECIDED, INLINE_MATCHED };
 
 #define META_NO_VLAN  0xffff
 #define META_NO_ENCAP 0xffffffff

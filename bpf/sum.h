@@ -24,7 +24,7 @@ struct {
 struct sum_input {
 	const __u64 *addresses;
 	__u64 ports_and_ifindex;
-	__u64 len;
+	__u64 packets, bytes; /* on the wire */
 	__u16 traits;
 	__u8 tcp_flags;
 	__u8 words; /* of the addresses */
@@ -59,8 +59,8 @@ static __always_inline void begin_sum(struct sum *sum, const struct sum_input *i
 	sum->ports_and_ifindex = input->ports_and_ifindex;
 	sum->traits = input->traits;
 	sum->tcp_flags = input->tcp_flags;
-	sum->bytes = input->len;
-	sum->packets = 1;
+	sum->bytes = input->bytes;
+	sum->packets = input->packets;
 	sum->boot_ns = bpf_ktime_get_boot_ns();
 }
 
@@ -78,10 +78,10 @@ static __always_inline bool add_at(struct sum_table *table, __u64 bucket, __u16 
 		begin_sum(sum, input);
 		return true;
 	}
-	if (unlikely(!belongs_to(sum, input)) || unlikely(sum->packets == (__u32)-1))
+	if (unlikely(!belongs_to(sum, input)) || unlikely(sum->packets >> 31))
 		return false;
-	sum->packets++;
-	sum->bytes += input->len;
+	sum->packets += input->packets;
+	sum->bytes += input->bytes;
 	sum->tcp_flags |= input->tcp_flags;
 	return true;
 }
@@ -153,20 +153,6 @@ static __always_inline bool add_to_table(const struct sum_input *input)
 	return added;
 }
 
-/* Leaves to the reader what it may call malformed. */
-static __always_inline bool can_be_summed(__u64 protocol, const __u8 *transport,
-					  __u64 transport_len)
-{
-	const __be16 *udp = (const __be16 *)transport;
-
-	if (protocol == IPPROTO_TCP) {
-		__u64 header_len = (transport[TCP_OFFSET_AT] >> 4) * 4;
-
-		return header_len >= TCP_MIN_LEN && header_len <= transport_len;
-	}
-	return bpf_ntohs(udp[2]) == transport_len && transport_len >= UDP_LEN;
-}
-
 static __always_inline bool may_have_changed_hands(const struct sum_input *input, __u64 protocol)
 {
 	__u64 sport = input->ports_and_ifindex >> 48;
@@ -187,75 +173,40 @@ static __always_inline bool may_have_changed_hands(const struct sum_input *input
 	       (protocol == IPPROTO_UDP && changes->any_udp >= changes->valid_from);
 }
 
-/* For a packet that store_fast() would take. Returns false if it needs a record after all. */
-static __always_inline bool add_to_sum(const struct frame *frame, const __u8 kind, __u64 protocol,
-				       const __u64 ip_len, const __u8 *transport)
+/* headers is the length of IP's and the transport's. Returns false if the packet needs a record. */
+static __always_inline bool add_to_sum(const struct packet *packet, const __u8 kind, __u64 protocol,
+				       __u64 headers, __u64 tcp_flags)
 {
+	const struct frame *frame = packet->frame;
 	const bool ipv6 = kind == RECORD_PACKET_IPV6;
-	const __u8 words = ipv6 ? 4 : 1, *ip = transport - ip_len;
+	const __u8 *transport = packet->linear_transport;
+	const __u8 words = ipv6 ? 4 : 1, *ip = transport - packet->ip_len;
 	const __be16 *fields = (const __be16 *)ip;
-	const struct sum_input input = {
+	const __u64 len = ipv6 ? IPV6_LEN + bpf_ntohs(fields[2]) : bpf_ntohs(fields[1]);
+	struct sum_input input = {
 		.addresses = (const __u64 *)transport - words,
 		.words = words,
 		.ports_and_ifindex =
 			(__u64)bpf_ntohl(*(const __be32 *)transport) << 32 | frame_ifindex(frame),
 		.traits = SUM_TRAITS(protocol, RECORD_TYPE(kind, frame->direction),
 				     ipv6 ? bpf_ntohs(fields[0]) >> 4 & 0xff : ip[1]),
-		.tcp_flags = protocol == IPPROTO_TCP ? transport[TCP_FLAGS_AT] : 0,
-		.len = ipv6 ? IPV6_LEN + bpf_ntohs(fields[2]) : bpf_ntohs(fields[1]),
+		.tcp_flags = tcp_flags,
+		.bytes = len,
+		.packets = 1,
 	};
 
-	if (unlikely(ipv6 && ip[0] >> 4 != 6) || unlikely(input.len < ip_len) ||
-	    unlikely(frame->network + input.len > frame->length) ||
-	    unlikely(!can_be_summed(protocol, transport, input.len - ip_len)))
+	/* Leaves to the reader what it may call malformed. */
+	if (unlikely(ipv6 && ip[0] >> 4 != 6) || unlikely(len < headers) ||
+	    unlikely(ETHER_LEN + len > frame->length) || unlikely(is_tagged(frame)) ||
+	    (protocol == IPPROTO_UDP && unlikely(transport_u16(packet, 4) != len - packet->ip_len)))
 		return false;
-	if (settings.owners && unlikely(may_have_changed_hands(&input, protocol)))
+	if (is_offloaded(frame)) {
+		input.packets = SKB(frame)->gso_segs;
+		input.bytes += (input.packets - 1) * headers;
+	}
+	if (HAS_RARE(frame, settings.owners) && unlikely(may_have_changed_hands(&input, protocol)))
 		return false;
 	return add_to_table(&input);
-}
-
-/* For untagged UDP, whose frame may end before the bytes that the fast path reads. */
-static __always_inline bool add_short_udp(struct frame frame)
-{
-	const __u8 *ether = linear_start(&frame), *ip = ether + ETHER_LEN,
-		   *end = linear_end(&frame);
-
-	frame.network = ETHER_LEN;
-	if (ip + IPV4_MIN_LEN + UDP_LEN > end || (!frame.xdp && SKB(&frame)->gso_size))
-		return false;
-	frame.length = frame_length(&frame);
-	if (*(const __be16 *)(ether + ETHER_ADDRS_LEN) == bpf_htons(TYPE_IPV4))
-		return ip[0] == 0x45 && !is_fragment((const struct iphdr *)ip) &&
-		       add_to_sum(&frame, RECORD_PACKET, IPPROTO_UDP, IPV4_MIN_LEN,
-				  ip + IPV4_MIN_LEN);
-	return WANTS(FAMILY_IPV6) && ip + IPV6_LEN + UDP_LEN <= end &&
-	       ip[IPV6_NEXT_HEADER_AT] == IPPROTO_UDP &&
-	       add_to_sum(&frame, RECORD_PACKET_IPV6, IPPROTO_UDP, IPV6_LEN, ip + IPV6_LEN);
-}
-
-/* Apart from capture(), which has no stack to spare. */
-static __noinline bool add_short_udp_tc(void *ctx, __u8 direction)
-{
-	return add_short_udp((struct frame){ .ctx = ctx, .direction = direction });
-}
-
-static __noinline bool add_short_udp_xdp(void *ctx)
-{
-	return add_short_udp((struct frame){ .ctx = ctx, .xdp = true, .direction = RECORD_IN });
-}
-
-/* For a packet on the general path. Returns false if it needs a record. */
-static __always_inline bool add_late_to_sum(const struct packet *packet,
-					    const struct record_spec *spec)
-{
-	const struct frame *frame = packet->frame;
-
-	if (settings.fast_path != FAST_PATH_SUMS || !frame->ethernet ||
-	    packet->protocol != IPPROTO_UDP || spec->wire_len >= FILTER_START_LEN ||
-	    spec->link_len || spec->metadata.decrypted || spec->metadata.unfiltered)
-		return false;
-	return frame->xdp ? add_short_udp_xdp(frame->ctx) :
-			    add_short_udp_tc(frame->ctx, frame->direction);
 }
 
 #endif

@@ -135,7 +135,7 @@ static __always_inline const __u8 *simple_transport_at(const __u8 *ether, const 
 	const struct iphdr *ip = (const struct iphdr *)(ether + ETHER_LEN);
 	const __u8 *transport = (const __u8 *)(ip + 1);
 
-	if (transport + FAST_TRANSPORT_LEN > end ||
+	if (transport + TCP_FLAGS_AT + 1 > end ||
 	    *(const __be16 *)(ether + ETHER_ADDRS_LEN) != bpf_htons(TYPE_IPV4) ||
 	    ip->version_ihl != 0x45 || is_fragment(ip) ||
 	    (ip->protocol != IPPROTO_TCP && ip->protocol != IPPROTO_UDP))
@@ -186,7 +186,7 @@ static __always_inline __u64 tunnel_end(const struct frame *frame, __u64 *innerm
 {
 	__u32 found;
 
-	if (!KEEPS(INNER))
+	if (!HAS_RARE(frame, KEEPS(INNER)))
 		return 0;
 	found = tunnel_end_fast(frame);
 	if (likely(found != IS_LAYER))

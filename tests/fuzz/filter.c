@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /*
  * Each byte picks a word of an expression; no word is a host name, so nothing is looked up. The
- * translation must jump only forward and within itself, and must end with an exit. The same bytes
- * are a frame of each family, which the filter must not match if it says that it cannot.
+ * translation must jump only forward and within itself, or back into the hook, and must end with an
+ * exit. The same bytes are a frame of each family, which the filter must not match if it says that
+ * it cannot.
  */
 #include "filter/filter.h"
 #include "decode/decode.h"
@@ -31,14 +32,17 @@ static void check_translation(const struct filter *filter)
 	const struct bpf_insn call_next = { BPF_JMP | BPF_CALL, 0, BPF_PSEUDO_CALL, 0, 1 };
 	const struct bpf_insn leave = { BPF_JMP | BPF_EXIT, 0, 0, 0, 0 };
 	const struct bpf_insn mark = { BPF_ALU64 | BPF_MOV | BPF_K, 0, 0, 0, FILTER_STUB_MARK };
-	const struct bpf_insn stubs[] = { call_next, leave, mark, call_next, leave, leave };
+	const struct bpf_insn inline_mark = { BPF_ALU64 | BPF_MOV | BPF_K, 0, 0, 0,
+					      INLINE_STUB_MARK };
+	const struct bpf_insn stubs[] = { leave, inline_mark, call_next, leave,
+					  mark,	 call_next,   leave,	 leave };
 	struct bpf_insn *insns;
-	int len = filter_splice(filter, -1, stubs, ARRAY_SIZE(stubs), &insns);
+	int len = filter_splice(filter, true, -1, stubs, ARRAY_SIZE(stubs), &insns);
 
 	assert(len > 0 && insns[len - 1].code == leave.code);
 	for (int at = 0; at < len; at++)
 		if (BPF_CLASS(insns[at].code) == BPF_JMP || BPF_CLASS(insns[at].code) == BPF_JMP32)
-			assert(insns[at].off >= 0 &&
+			assert((insns[at].off >= 0 || at + 1 + insns[at].off == 2) &&
 			       (insns[at].code == leave.code || at + 1 + insns[at].off < len));
 	free(insns);
 }

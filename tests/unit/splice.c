@@ -30,7 +30,7 @@ static int splice_filter(const char *expression, const struct bpf_insn *program,
 	int result;
 
 	assert_int_equal(filter_compile(expression, &filter, NULL), 0);
-	result = filter_splice(filter, -1, program, len, spliced);
+	result = filter_splice(filter, true, -1, program, len, spliced);
 	filter_free(filter);
 	return result;
 }

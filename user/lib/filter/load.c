@@ -59,13 +59,15 @@ static int explain(int err, struct ipring_error *error)
 	return fail_system(error, err, "cannot load the BPF program");
 }
 
-int filter_load(struct ipring *capture, const struct bpf_program *linked, int ranges_fd, bool debug)
+int filter_load(struct ipring *capture, const struct bpf_program *linked, bool may_be_inline,
+		int ranges_fd, bool debug)
 {
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .prog_flags = bpf_program__flags(linked),
 		    .expected_attach_type = bpf_program__expected_attach_type(linked));
 	struct bpf_insn *spliced;
-	int result = filter_splice(capture->filter, ranges_fd, bpf_program__insns(linked),
-				   bpf_program__insn_cnt(linked), &spliced);
+	int result =
+		filter_splice(capture->filter, may_be_inline, ranges_fd, bpf_program__insns(linked),
+			      bpf_program__insn_cnt(linked), &spliced);
 
 	if (debug) {
 		options.log_buf = calloc(1, VERIFIER_LOG_SIZE);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-/* Puts a translated filter in place of the stub of bpf/filter.h, in a program that is linked. */
+/* Puts a translated filter in place of the stubs of bpf/filter.h, in a program that is linked. */
 #include <errno.h>
 #include <linux/bpf.h>
 #include <stdlib.h>
@@ -19,6 +19,7 @@ struct splicer {
 	struct insn_info *info; /* one more than instructions */
 	int len;
 	int stub, load_any;
+	int inline_stub; /* in the hook, which is the first function; 0 if there is none */
 };
 
 /* A call, or a function's address that is taken for a callback. */
@@ -69,6 +70,8 @@ static bool find_stub(struct splicer *splicer)
 			splicer->stub = function;
 			marks++;
 		}
+		if (insn->code == (BPF_ALU64 | BPF_MOV | BPF_K) && insn->imm == INLINE_STUB_MARK)
+			splicer->inline_stub = at;
 	}
 	if (marks != 1 || !splicer->stub)
 		return false;
@@ -92,17 +95,15 @@ static void mark_used(struct splicer *splicer, int start)
 			mark_used(splicer, (int)named_function(splicer, at));
 }
 
-/* The functions that stay keep their order, and the filter follows. Returns its address. */
-static int lay_out(struct splicer *splicer)
+/* The other functions that stay follow from address on, in their order. Returns their end. */
+static int lay_out(struct splicer *splicer, int address)
 {
-	int address = 0;
-
-	for (int start = 0; start < splicer->len; start = function_end(splicer, start)) {
+	for (int start = function_end(splicer, 0); start < splicer->len;
+	     start = function_end(splicer, start)) {
 		splicer->info[start].address = address;
 		if (splicer->info[start].used)
 			address += function_end(splicer, start) - start;
 	}
-	splicer->info[splicer->stub].address = address;
 	return address;
 }
 
@@ -118,35 +119,54 @@ static void copy_function(const struct splicer *splicer, int start, struct bpf_i
 	}
 }
 
-static int splice_into(struct splicer *splicer, const struct filter *filter, int ranges_fd,
-		       struct bpf_insn **spliced)
+/* The hook, the inline code, the other functions, and last the filter's. Returns the length. */
+static int splice_into(struct splicer *splicer, const struct filter *filter, bool is_inline,
+		       int ranges_fd, struct bpf_insn *spliced, int len)
 {
-	int address, len;
+	const int stub = splicer->inline_stub;
+	struct placement placement = { .address = function_end(splicer, 0),
+				       .resume = stub + 1,
+				       .ranges_fd = ranges_fd,
+				       .program_len = len };
+	const struct bpf_insn to_inline = { BPF_JMP | BPF_JA,
+					    .off = (int16_t)(placement.address - stub - 1) };
+	const struct bpf_insn undecided = { BPF_ALU64 | BPF_MOV | BPF_K, .imm = INLINE_UNDECIDED };
+	int end = is_inline ? filter_translate(filter, &placement, spliced) : placement.address;
 
-	if (!find_functions(splicer) || !find_stub(splicer))
-		return -ENOEXEC;
-	mark_used(splicer, 0);
-	if (filter->needs & NEEDS_ANY_BYTE)
-		mark_used(splicer, splicer->load_any);
-	address = lay_out(splicer);
-	len = filter_translate(filter, address, splicer->info[splicer->load_any].address, ranges_fd,
-			       spliced);
-	for (int start = 0; len > 0 && start < splicer->len; start++)
+	if (end < 0)
+		return end;
+	placement.address = splicer->info[splicer->stub].address = lay_out(splicer, end);
+	placement.load_any = splicer->info[splicer->load_any].address;
+	placement.resume = 0;
+	for (int start = 0; spliced && start < splicer->len; start++)
 		if (splicer->info[start].used)
-			copy_function(splicer, start, *spliced);
-	return len;
+			copy_function(splicer, start, spliced);
+	if (spliced && stub)
+		spliced[stub] = is_inline ? to_inline : undecided;
+	return filter_translate(filter, &placement, spliced);
 }
 
-int filter_splice(const struct filter *filter, int ranges_fd, const struct bpf_insn *program,
-		  size_t len, struct bpf_insn **spliced)
+int filter_splice(const struct filter *filter, bool may_be_inline, int ranges_fd,
+		  const struct bpf_insn *program, size_t len, struct bpf_insn **spliced)
 {
 	struct splicer splicer = { .program = program,
 				   .info = calloc(len + 1, sizeof(struct insn_info)),
 				   .len = (int)len };
-	int result;
+	bool is_inline;
+	int result = splicer.info ? -ENOEXEC : -ENOMEM;
 
 	*spliced = NULL;
-	result = splicer.info ? splice_into(&splicer, filter, ranges_fd, spliced) : -ENOMEM;
+	if (splicer.info && find_functions(&splicer) && find_stub(&splicer)) {
+		is_inline = may_be_inline && splicer.inline_stub && filter_can_be_inline(filter);
+		mark_used(&splicer, 0);
+		if (filter->needs & NEEDS_ANY_BYTE)
+			mark_used(&splicer, splicer.load_any);
+		result = splice_into(&splicer, filter, is_inline, ranges_fd, NULL, 0);
+		*spliced = result > 0 ? calloc(result, sizeof(**spliced)) : NULL;
+		result = *spliced ? splice_into(&splicer, filter, is_inline, ranges_fd, *spliced,
+						result) :
+				    -ENOMEM;
+	}
 	free(splicer.info);
 	return result;
 }

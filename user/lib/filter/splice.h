@@ -6,8 +6,8 @@
 struct bpf_insn;
 
 /*
- * Sets *spliced to a copy of the program with the filter in place of its stub, to free(). Returns
+ * Sets *spliced to a copy of the program with the filter in place of its stubs, to free(). Returns
  * its length, -ENOMEM, or -ENOEXEC if the stub is not as bpf/filter.h has it.
  */
-int filter_splice(const struct filter *filter, int ranges_fd, const struct bpf_insn *program,
-		  size_t len, struct bpf_insn **spliced);
+int filter_splice(const struct filter *filter, bool may_be_inline, int ranges_fd,
+		  const struct bpf_insn *program, size_t len, struct bpf_insn **spliced);

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /*
- * Turns a filter's instructions into an eBPF function of (struct filter_view *, the packet's start,
- * its family) that returns a negative number for no match. It does what libpcap's interpreter does,
- * to the last corner.
+ * Turns a filter's instructions into eBPF that does what libpcap's interpreter does, to the last
+ * corner. Every filter becomes a function of (struct filter_view *, the packet's start, its family)
+ * that returns a negative number for no match. A short one also becomes inline code, which reads
+ * the linear bytes of an IP frame, and leaves any other frame to the function.
  */
+#include <endian.h>
 #include <errno.h>
 #include <linux/bpf.h>
 #include <stdlib.h>
@@ -16,13 +18,18 @@
  */
 enum { A = BPF_REG_0, TEMP = BPF_REG_1, FAULT = BPF_REG_6, X, IP, VIEW, STACK };
 enum { RANGE = BPF_REG_2, BOUND, RANGE_WORD, ADDRESS_WORD };
-enum { FAMILY = BPF_REG_3 }; /* at the start */
+enum { FAMILY = BPF_REG_3 };		      /* at the start */
+enum { DATA = BPF_REG_2, DATA_END, CONTEXT }; /* of inline code, which has no FAULT, IP or VIEW */
+
+#define INLINE_WEIGHT_MAX 600 /* so that inline code needs no relays */
+#define INLINE_OFFSET_MAX 2048
 
 /* A jump reaches 32,767 instructions, and the kernel may triple them to blind constants. */
 #define RELAY_DISTANCE 8000
 
-#define IN_VIEW(field) ((int)offsetof(struct filter_view, field))
-#define SCRATCH(word)  (-4 * (int)((word) + 1))
+#define IN_VIEW(field)	  ((int)offsetof(struct filter_view, field))
+#define IN_CONTEXT(field) ((int)offsetof(struct __sk_buff, field))
+#define SCRATCH(word)	  (-4 * (int)((word) + 1))
 
 struct target {
 	int address;
@@ -38,6 +45,8 @@ struct emitter {
 	int relayed;		/* the address before which no jump is waiting */
 	int load_any;		/* the address of that function of bpf/filter.h */
 	int ranges_fd;
+	bool is_inline;
+	uint32_t matched, undecided; /* inline code's two targets after the last instruction */
 };
 
 static void emit(struct emitter *out, int code, int to, int from, int offset, uint32_t immediate)
@@ -169,6 +178,34 @@ static void emit_far_load(struct emitter *out, const struct instruction *insn)
 	emit(out, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
 }
 
+static void emit_linear_check(struct emitter *out, int base, uint32_t end)
+{
+	emit_move(out, A, base);
+	emit(out, BPF_ALU64 | BPF_ADD | BPF_K, A, 0, 0, end);
+	emit_jump(out, BPF_JMP | BPF_JGT | BPF_X, A, DATA_END, 0, out->undecided);
+}
+
+static void emit_inline_load(struct emitter *out, const struct instruction *insn)
+{
+	const int size = LOAD_SIZE(insn->code);
+	const int offset = (int)insn->k + (insn->area == IN_TRANSPORT ? ETHER_LEN : 0);
+	int base = DATA;
+
+	if (BPF_MODE(insn->code) == BPF_IND) {
+		if (insn->area != IN_TRANSPORT)
+			emit_jump(out, BPF_JMP | BPF_JGT | BPF_K, X, 0, INLINE_OFFSET_MAX,
+				  out->undecided);
+		base = TEMP;
+		emit_move(out, base, DATA);
+		emit(out, BPF_ALU64 | BPF_ADD | BPF_X, base, X, 0, 0);
+	}
+	if (base != DATA || offset + size > ETHER_LEN + IPV4_MIN_LEN)
+		emit_linear_check(out, base, offset + size);
+	emit_read(out, BPF_SIZE(insn->code), A, base, offset);
+	if (size > 1)
+		emit(out, BPF_ALU | BPF_END | BPF_TO_BE, A, 0, 0, 8 * size);
+}
+
 static void emit_load(struct emitter *out, const struct instruction *insn, int to)
 {
 	if (BPF_MODE(insn->code) == BPF_IMM) {
@@ -176,12 +213,17 @@ static void emit_load(struct emitter *out, const struct instruction *insn, int t
 	} else if (BPF_MODE(insn->code) == BPF_MEM) {
 		emit_read(out, BPF_W, to, STACK, SCRATCH(insn->k));
 	} else if (BPF_MODE(insn->code) == BPF_LEN) {
-		emit_read(out, BPF_W, to, VIEW, IN_VIEW(length));
+		emit_read(out, BPF_W, to, out->is_inline ? CONTEXT : VIEW,
+			  out->is_inline ? IN_CONTEXT(len) : IN_VIEW(length));
 	} else if (BPF_MODE(insn->code) == BPF_MSH) {
-		emit_bounds_check(out, insn, ETHER_LEN + 1);
-		emit_read(out, BPF_B, to, IP, 0);
+		if (!out->is_inline)
+			emit_bounds_check(out, insn, ETHER_LEN + 1);
+		emit_read(out, BPF_B, to, out->is_inline ? DATA : IP,
+			  out->is_inline ? ETHER_LEN : 0);
 		emit_alu(out, BPF_AND, to, 0xf);
 		emit_alu(out, BPF_LSH, to, 2);
+	} else if (out->is_inline) {
+		emit_inline_load(out, insn);
 	} else if (insn->area == IN_METADATA) {
 		emit_read(out, BPF_W, to, VIEW, IN_VIEW(metadata) + 4 * (int)insn->k);
 	} else if (insn->area == ANYWHERE) {
@@ -325,6 +367,11 @@ static void emit_insn(struct emitter *out, const struct instruction *insn, uint3
 		emit_test(out, insn);
 		break;
 	default:
+		if (insn->k && out->is_inline) {
+			emit_goto(out, out->matched);
+			return;
+		}
+		/* For inline code, -1 is TCX_NEXT, with which the whole hook ends. */
 		if (insn->k)
 			emit_move(out, A, FAULT);
 		else
@@ -336,14 +383,28 @@ static void emit_insn(struct emitter *out, const struct instruction *insn, uint3
 		emit_goto(out, insn->next[false]);
 }
 
-static void emit_filter(struct emitter *out, const struct filter *filter, int address)
+static void emit_insns(struct emitter *out, const struct filter *filter, uint32_t first,
+		       uint32_t end)
 {
 	const struct instruction *insns = filter->code.insns;
-	uint32_t count = filter->code.len;
+
+	for (uint32_t at = first, following; at < end; at = following) {
+		bool relays_due = out->len - out->relayed > RELAY_DISTANCE;
+
+		following = at + 1;
+		while (following < end && !insns[following].reachable)
+			following++;
+		out->targets[at].address = out->len;
+		emit_insn(out, &insns[at], relays_due ? end : following);
+		if (relays_due)
+			emit_relays(out, following, end);
+	}
+}
+
+static void emit_function(struct emitter *out, const struct filter *filter)
+{
 	int lowest = __builtin_ctz(filter->families);
 
-	memset(out->targets, 0, count * sizeof(*out->targets));
-	out->len = out->relayed = address;
 	emit_move(out, VIEW, BPF_REG_1);
 	emit_move(out, IP, BPF_REG_2);
 	emit_alu(out, BPF_MOV, FAULT, 0);
@@ -361,37 +422,89 @@ static void emit_filter(struct emitter *out, const struct filter *filter, int ad
 				  filter->first[family]);
 		}
 	}
-	for (uint32_t at = filter->first[lowest], following; at < count; at = following) {
-		bool relays_due = out->len - out->relayed > RELAY_DISTANCE;
-
-		following = at + 1;
-		while (following < count && !insns[following].reachable)
-			following++;
-		out->targets[at].address = out->len;
-		emit_insn(out, &insns[at], relays_due ? count : following);
-		if (relays_due)
-			emit_relays(out, following, count);
-	}
-	aim_jumps(out, out->len);
+	emit_insns(out, filter, filter->first[lowest], filter->code.len);
 }
 
-int filter_translate(const struct filter *filter, int address, int load_any, int ranges_fd,
-		     struct bpf_insn **program)
+/* The instructions of the versions for IP come before this one. */
+static uint32_t end_of_ip_code(const struct filter *filter)
 {
-	struct emitter out = { .targets = calloc(filter->code.len, sizeof(struct target)),
-			       .load_any = load_any,
-			       .ranges_fd = ranges_fd };
+	return filter->code.len / FAMILY_COUNT * FAMILY_OTHER;
+}
 
-	if (out.targets) {
-		emit_filter(&out, filter, address);
-		out.waiting = calloc(out.len, sizeof(*out.waiting));
+static bool can_be_inline(const struct instruction *insn)
+{
+	const int class = BPF_CLASS(insn->code), operation = BPF_OP(insn->code);
+
+	if (LOADS_MEMORY(insn->code))
+		return insn->area != IN_METADATA && insn->k <= INLINE_OFFSET_MAX;
+	if (class == BPF_LD || class == BPF_LDX)
+		return BPF_MODE(insn->code) != BPF_MEM;
+	if (class == BPF_ALU)
+		return BPF_SRC(insn->code) == BPF_K ||
+		       (operation != BPF_DIV && operation != BPF_MOD);
+	return class != BPF_ST && class != BPF_STX && !insn->range_count;
+}
+
+bool filter_can_be_inline(const struct filter *filter)
+{
+	if (filter->weight > INLINE_WEIGHT_MAX || (~filter->families & IPRING_FAMILY_IP))
+		return false;
+	for (uint32_t at = 0; at < end_of_ip_code(filter); at++)
+		if (filter->code.insns[at].reachable && !can_be_inline(&filter->code.insns[at]))
+			return false;
+	return true;
+}
+
+static void emit_inline_verdict(struct emitter *out, uint32_t target, enum inline_verdict verdict,
+				int resume)
+{
+	if (!out->targets[target].wanted)
+		return;
+	out->targets[target].address = out->len;
+	emit(out, BPF_ALU64 | BPF_MOV | BPF_K, A, 0, 0, verdict);
+	emit(out, BPF_JMP | BPF_JA, 0, 0, resume - out->len - 1, 0);
+}
+
+static void emit_inline(struct emitter *out, const struct filter *filter, int resume)
+{
+	emit_read(out, BPF_W, DATA, CONTEXT, IN_CONTEXT(data));
+	emit_read(out, BPF_W, DATA_END, CONTEXT, IN_CONTEXT(data_end));
+	emit_linear_check(out, DATA, ETHER_LEN + IPV4_MIN_LEN);
+	emit_read(out, BPF_H, A, DATA, ETHER_ADDRS_LEN);
+	emit_jump(out, BPF_JMP | BPF_JEQ | BPF_K, A, 0, htobe16(TYPE_IPV6),
+		  filter->first[FAMILY_IPV6]);
+	emit_jump(out, BPF_JMP | BPF_JNE | BPF_K, A, 0, htobe16(TYPE_IPV4), out->undecided);
+	emit_insns(out, filter, filter->first[FAMILY_IPV4], end_of_ip_code(filter));
+	emit_inline_verdict(out, out->matched, INLINE_MATCHED, resume);
+	emit_inline_verdict(out, out->undecided, INLINE_UNDECIDED, resume);
+}
+
+int filter_translate(const struct filter *filter, const struct placement *placement,
+		     struct bpf_insn *program)
+{
+	const uint32_t count = filter->code.len + 2;
+	struct emitter out = { .ebpf = program,
+			       .len = placement->address,
+			       .relayed = placement->address,
+			       .targets = calloc(count, sizeof(struct target)),
+			       .load_any = placement->load_any,
+			       .ranges_fd = placement->ranges_fd,
+			       .is_inline = placement->resume,
+			       .matched = count - 2,
+			       .undecided = count - 1 };
+	int end = -ENOMEM;
+
+	if (program)
+		out.waiting = calloc(placement->program_len, sizeof(*out.waiting));
+	if (out.targets && (out.waiting || !program)) {
+		if (out.is_inline)
+			emit_inline(&out, filter, placement->resume);
+		else
+			emit_function(&out, filter);
+		aim_jumps(&out, out.len);
+		end = out.len;
 	}
-	if (out.waiting)
-		out.ebpf = calloc(out.len, sizeof(*out.ebpf));
-	if (out.ebpf)
-		emit_filter(&out, filter, address);
 	free(out.waiting);
 	free(out.targets);
-	*program = out.ebpf;
-	return out.ebpf ? out.len : -ENOMEM;
+	return end;
 }

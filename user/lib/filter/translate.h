@@ -5,10 +5,18 @@
 
 struct bpf_insn;
 
-/*
- * Sets *program to an array to free(), with the filter as an eBPF function from address on, and
- * returns its length or -ENOMEM. load_any is the address of that function of bpf/filter.h, and
- * ranges_fd a map whose one value holds the filter's ranges, if it has any.
- */
-int filter_translate(const struct filter *filter, int address, int load_any, int ranges_fd,
-		     struct bpf_insn **program);
+/* Where translated code goes in a program. Addresses count instructions. */
+struct placement {
+	int address;
+	int resume;    /* 0 for the function; for inline code, where the hook goes on */
+	int load_any;  /* the address of that function of bpf/filter.h */
+	int ranges_fd; /* a map whose one value holds the filter's ranges, if it has any */
+	int program_len;
+};
+
+/* Whether it is short, and needs no scratch memory, metadata or list. */
+bool filter_can_be_inline(const struct filter *filter);
+
+/* Returns the address after the code, or -ENOMEM. If program is NULL, it only measures. */
+int filter_translate(const struct filter *filter, const struct placement *placement,
+		     struct bpf_insn *program);

@@ -32,9 +32,13 @@ int ipring_bpf__created_elsewhere(struct ipring_bpf *skeleton);
 
 static struct bpf_program *program_of_kind(const struct program *program, enum program_kind kind)
 {
+	const bool basic = !program->settings.owners &&
+			   !(program->settings.keep_rules & (READER_FILTERS | 1 << KEEP_NAMES));
 	struct bpf_program *const all[PROGRAM_KINDS] = {
-		[ETHERNET_IN] = program->skeleton->progs.ipring_eth_in,
-		[ETHERNET_OUT] = program->skeleton->progs.ipring_eth_out,
+		[ETHERNET_IN] = basic ? program->skeleton->progs.ipring_in :
+					program->skeleton->progs.ipring_eth_in,
+		[ETHERNET_OUT] = basic ? program->skeleton->progs.ipring_out :
+					 program->skeleton->progs.ipring_eth_out,
 		[RAW_IN] = program->skeleton->progs.ipring_raw_in,
 		[RAW_OUT] = program->skeleton->progs.ipring_raw_out,
 		[ETHERNET_XDP] = program->skeleton->progs.ipring_xdp,
@@ -66,6 +70,7 @@ static int configure(struct program *program, unsigned int kinds)
 	const struct settings *settings = &program->settings;
 	struct ipring_bpf *skeleton = program->skeleton;
 	struct shared *shared = &program->shared;
+	struct bpf_program *hook;
 
 	shared->ring_size = settings->ring_size;
 	shared->no_barriers = !settings->batched_max;
@@ -73,6 +78,9 @@ static int configure(struct program *program, unsigned int kinds)
 						  RECORD_ROOM(settings->batched_max),
 					  CPU_BUFFER_ALIGNMENT);
 	skeleton->rodata->settings = *settings;
+	bpf_object__for_each_program (hook, skeleton->obj)
+		bpf_program__set_autoload(hook,
+					  bpf_program__type(hook) == BPF_PROG_TYPE_SOCKET_FILTER);
 	for (int kind = 0; kind < PROGRAM_KINDS; kind++)
 		bpf_program__set_autoload(program_of_kind(program, kind), kinds & 1 << kind);
 	if (settings->xdp_frags)
@@ -214,9 +222,13 @@ static int load_filtered(struct program *program, struct ipring *capture, unsign
 	int ranges_fd, result = filter_prepare_load(capture, &ranges_fd);
 
 	for (int kind = 0; kind < PROGRAM_KINDS && result >= 0; kind++) {
+		bool may_be_inline = (kind == ETHERNET_IN || kind == ETHERNET_OUT) &&
+				     !(program->settings.keep_rules & READER_FILTERS);
+
 		if (!(kinds & 1 << kind))
 			continue;
-		result = filter_load(capture, program_of_kind(program, kind), ranges_fd, debug);
+		result = filter_load(capture, program_of_kind(program, kind), may_be_inline,
+				     ranges_fd, debug);
 		program->fds[kind] = result;
 		if (result >= 0)
 			program->own_fds |= 1U << kind;

@@ -17,9 +17,6 @@
 #define PACKET_BATCH  16384
 #define BACKLOG_MAX   (1u << 20)
 
-/* From this weight on, the verifier's time matters more than parsing some frames twice. */
-#define LONG_FILTER_WEIGHT 400
-
 #define RULE_ROW(name, flag, function, most, traits) { flag, most, traits },
 static const struct rule {
 	uint32_t flag, most, traits;
@@ -71,17 +68,12 @@ static uint32_t choose_rules(struct settings *settings, const struct ipring_opti
 	return traits;
 }
 
-static void choose_filter_place(struct settings *settings, const struct filter *filter)
+static void plan_filter(struct settings *settings, const struct filter *filter)
 {
-	/* Only the place up front looks at wrappers, which keeps the other one small. */
-	if (filter->weight >= LONG_FILTER_WEIGHT || filter->needs & NEEDS_ENCAP)
-		settings->filter = FILTER_UP_FRONT;
-	else
-		settings->filter = FILTER_IN_PASSING;
+	settings->filter = true;
 	settings->filter_needs = filter->needs;
 	/* Reassembled datagrams and tunnels are filtered by the reader, which needs the bytes. */
-	if (settings->keep_rules & (1 << KEEP_FRAGMENTS | 1 << KEEP_INNER) &&
-	    filter->needs & NEEDS_LINK)
+	if (settings->keep_rules & READER_FILTERS && filter->needs & NEEDS_LINK)
 		settings->keep_link = true;
 	settings->inner_extra = filter->inner_reach;
 }
@@ -125,7 +117,7 @@ struct settings plan_settings(const struct ipring_options *options, const struct
 	settings.owners = !!(options->flags & IPRING_OWNERS);
 	rule_traits = choose_rules(&settings, options);
 	if (filter)
-		choose_filter_place(&settings, filter);
+		plan_filter(&settings, filter);
 	choose_batching(&settings);
 	settings.fast_path = choose_fast_path(&settings, rule_traits);
 	/* A sum could take the capture past its count. */
@@ -134,9 +126,6 @@ struct settings plan_settings(const struct ipring_options *options, const struct
 	if (options->flags & IPRING_MARK_DECRYPTED)
 		settings.mark_decrypted =
 			has_helper(BPF_PROG_TYPE_SCHED_CLS, BPF_FUNC_skb_get_xfrm_state);
-	settings.no_options = settings.fast_path == FAST_PATH_HEADERS && !settings.filter &&
-			      !settings.mark_decrypted &&
-			      !(settings.keep_rules & (1 << KEEP_INNER | 1 << KEEP_NAMES));
 	if (xdp)
 		settings.xdp_frags = has_helper(BPF_PROG_TYPE_XDP, BPF_FUNC_xdp_load_bytes);
 	return settings;

@@ -174,13 +174,31 @@ static __always_inline bool copy_tagged_words(const struct frame *frame, __u8 *t
 			  len - ETHER_ADDRS_LEN - VLAN_TAG_LEN);
 }
 
-/* Call after any flush: a reader that sees the state change takes the next time to be a later one.
+/*
+ * The kernel's count of ticks is read without a call, which its clocks are not. So with low
+ * precision, a packet gets the time of the first one in its tick on this CPU. buffer may be NULL.
  */
-static __always_inline void stamp(struct record *record, const struct frame *frame, __u8 kind)
+static __always_inline __u64 packet_time(struct cpu_buffer *buffer)
+{
+	__u64 tick;
+
+	if (!settings.low_precision || !buffer)
+		return bpf_ktime_get_boot_ns();
+	tick = bpf_jiffies64() + ONCE(control.epoch);
+	if (unlikely(tick != buffer->tick)) {
+		buffer->tick = tick;
+		buffer->tick_ns = bpf_ktime_get_boot_ns();
+	}
+	return buffer->tick_ns;
+}
+
+/* Call after any flush: a reader that sees the state change takes the next time for a later one. */
+static __always_inline void stamp(struct cpu_buffer *buffer, struct record *record,
+				  const struct frame *frame, __u8 kind)
 {
 	record->ifindex = frame_ifindex(frame);
 	record->type = RECORD_TYPE(kind, frame->direction);
-	record->boot_ns = bpf_ktime_get_boot_ns();
+	record->boot_ns = packet_time(buffer);
 }
 
 static __always_inline void set_sizes(struct record *record, const struct record_spec *spec)
@@ -230,9 +248,9 @@ static __always_inline bool copy_packet(const struct record *record, const struc
  * Writes a record in RECORD_ROOM(limit) bytes. It cannot fail: a packet that cannot be copied is
  * recorded without its bytes, so that a drop always means that there was no room.
  */
-static __always_inline void fill(struct record *record, const struct frame *frame,
-				 const struct record_spec *spec, const __u64 limit,
-				 const bool in_buffer)
+static __always_inline void fill(struct cpu_buffer *buffer, struct record *record,
+				 const struct frame *frame, const struct record_spec *spec,
+				 const __u64 limit, const bool in_buffer)
 {
 	struct metadata *metadata = (struct metadata *)(record + 1);
 	__u64 has_metadata = spec->kind == RECORD_PACKET_WITH_METADATA;
@@ -241,7 +259,7 @@ static __always_inline void fill(struct record *record, const struct frame *fram
 	opaque(has_metadata);
 	has_metadata &= 1;
 	set_sizes(record, spec);
-	stamp(record, frame, spec->kind);
+	stamp(buffer, record, frame, spec->kind);
 	if (unlikely(!copy_packet(record, frame, (__u8 *)(metadata + has_metadata), limit,
 				  in_buffer))) {
 		record->type = RECORD_TYPE(RECORD_PACKET_UNREAD, frame->direction);
@@ -266,7 +284,7 @@ static __always_inline bool store_batched(struct cpu_buffer *buffer, __u64 *posi
 	if (offset >= settings.batch_limit)
 		return false;
 	record = (struct record *)(buffer->batch.records + offset);
-	fill(record, frame, spec, settings.batched_max, true);
+	fill(buffer, record, frame, spec, settings.batched_max, true);
 	*position += RECORD_SIZE(record->length);
 	return true;
 }
@@ -284,7 +302,7 @@ static __always_inline bool store_in_room(const struct frame *given, const struc
 	batch->position = position;
 	batch->cpu = bpf_get_smp_processor_id();
 	record = (struct record *)batch->records;
-	fill(record, &frame, spec, room, false);
+	fill(NULL, record, &frame, spec, room, false);
 	batch->length = RECORD_SIZE(record->length);
 	bpf_ringbuf_submit(batch, BPF_RB_NO_WAKEUP);
 	return true;
@@ -404,7 +422,7 @@ static __always_inline bool append_fast(const struct frame *frame, const __u8 ki
 					 .captured = len,
 					 .segments = is_offloaded(frame) ? SKB(frame)->gso_segs : 0,
 					 .link_len = link_len });
-	stamp(record, frame, kind);
+	stamp(buffer, record, frame, kind);
 	if (unlikely(!copy_words(frame, frame->network - link_len, (__u8 *)(record + 1), len)) ||
 	    unlikely(!ONCE(control.enabled)) ||
 	    unlikely(ONCE(control.request.wake) == WAKE_ON_PACKET)) {

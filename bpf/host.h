@@ -44,6 +44,7 @@ SEC("socket") int ipring_links(struct __sk_buff *skb)
 	if (departure) {
 		departure->ifindex = event.ifindex;
 		departure->boot_ns = bpf_ktime_get_boot_ns();
+		atomic_add(&control.epoch, 1);
 	}
 	return KEEP_ALL;
 }

@@ -90,9 +90,10 @@ struct cpu_buffer {
 	__u64 state; /* the position after the last whole record, and POSITION_BUSY */
 	__u64 dropped;
 	__u64 passed_over[FAMILY_COUNT]; /* frames of the families that are not wanted */
+	__u64 tick, tick_ns; /* with low precision: when the clock was last read, and its time */
 	struct batch batch;
 };
-_Static_assert(sizeof(struct cpu_buffer) == 56, "the per-CPU buffer has hidden padding");
+_Static_assert(sizeof(struct cpu_buffer) == 72, "the per-CPU buffer has hidden padding");
 
 /* The packets of one flow on one CPU, since the last round. */
 struct sum {
@@ -148,6 +149,7 @@ union request {
 struct control {
 	union request request;
 	__u64 boot_ns; /* when ipring_clock() last ran */
+	__u64 epoch;   /* a new one makes each CPU read the clock, even within a tick */
 	__u32 enabled;
 	__u32 saw_ipsec;
 };

@@ -35,7 +35,7 @@ struct settings {
 	__u8 families; /* a bit for each enum family that is wanted */
 	__u8 owners;
 	__u8 udp_is_vxlan;
-	__u8 padding;
+	__u8 low_precision;
 };
 _Static_assert(sizeof(struct settings) == 44, "the settings have hidden padding");
 

@@ -395,6 +395,9 @@ enum ipring_flags {
 	IPRING_NAMES = 1 << 13, /* set packet.server_name; the handler gets no more bytes for it */
 	IPRING_PEERS = 1 << 14, /* with IPRING_OWNERS, set packet.peer in a live capture */
 	IPRING_ANNOTATIONS = 1 << 15, /* keep a file's comments, secrets and names */
+	/* Cheaper times, which may be up to a tick of the kernel early. Owners keep them precise.
+	 */
+	IPRING_LOW_PRECISION = 1 << 16,
 };
 
 enum ipring_families {

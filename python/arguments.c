@@ -260,6 +260,15 @@ static const char *string_of(PyObject *bytes)
 }
 
 /* True, False, or "vxlan" for the command's -T vxlan. */
+static int to_time_stamp_type(PyObject *value, void *is_low)
+{
+	*(bool *)is_low = is_word(value, "host_lowprec");
+	if (*(bool *)is_low || is_word(value, "host"))
+		return true;
+	PyErr_Format(PyExc_ValueError, "time_stamp_type is host or host_lowprec, not %R", value);
+	return false;
+}
+
 static int to_tunnels(PyObject *value, void *flags)
 {
 	int wanted = PyObject_IsTrue(value);
@@ -347,6 +356,7 @@ static const struct keyword {
 	{ "netns", to_netns, AT(netns), BOTH },
 	{ "local", to_networks, AT(local), BOTH },
 	{ "promisc", to_bool, AT(promisc), BOTH },
+	{ "time_stamp_type", to_time_stamp_type, AT(low_precision), BOTH },
 	{ "duration", to_seconds, AT(duration), BOTH },
 	{ "family", to_family, AT(options.families), BOTH },
 	{ "process", to_bool, AT(process), BOTH },
@@ -434,6 +444,7 @@ int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *named
 	options->memory = arguments->memory;
 	options->latency_ms = Py_MIN(arguments->latency_ms, UINT32_MAX);
 	options->flags |= (arguments->promisc ? IPRING_PROMISC : 0) |
+			  (arguments->low_precision ? IPRING_LOW_PRECISION : 0) |
 			  (arguments->reassemble ? IPRING_REASSEMBLE : 0) |
 			  (arguments->process ? IPRING_OWNERS : 0) |
 			  (arguments->names ? IPRING_NAMES : 0) |

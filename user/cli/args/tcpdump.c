@@ -7,7 +7,6 @@
 #include "run/messages.h"
 
 #define READ_WITH_TCPDUMP "write the packets with -w, and give the file to 'tcpdump -r'"
-#define HOST_CLOCK	  "times always come from the host's clock, so leave it out"
 
 /* clang-format off */
 static const struct {
@@ -19,8 +18,6 @@ static const struct {
 	{ 'E', NULL, "IPsec is not decrypted; " READ_WITH_TCPDUMP },
 	{ 'H', NULL, "802.11s mesh headers are not decoded; use 'tcpdump -H'" },
 	{ 'I', "--monitor-mode", "ipring never changes a radio's mode; use 'tcpdump -I -w FILE', then 'ipring read FILE'" },
-	{ 'j', "--time-stamp-type", HOST_CLOCK },
-	{ 'J', "--list-time-stamp-types", HOST_CLOCK },
 	{ 'L', "--list-data-link-types", "-D shows each interface's link, and -y takes EN10MB or LINUX_SLL2" },
 	{ 'm', NULL, "SNMP is not decoded; " READ_WITH_TCPDUMP },
 	{ 'M', NULL, "TCP-MD5 digests are not verified; " READ_WITH_TCPDUMP },

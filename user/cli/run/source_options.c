@@ -40,6 +40,25 @@ static SETTER(set_immediate)
 	return set_latency(values, spec, (struct argument){ argument.name, "0" });
 }
 
+static SETTER(set_time_stamp_type)
+{
+	struct source_options *options = values;
+	unsigned int is_low = false;
+	int err = parse_choice(argument, spec->value, &is_low);
+
+	options->library.flags &= ~IPRING_LOW_PRECISION;
+	options->library.flags |= is_low ? IPRING_LOW_PRECISION : 0;
+	return err;
+}
+
+/* They are the same for every interface, so the rest of the line does not matter. */
+static SETTER(list_time_stamp_types)
+{
+	puts("host          the host's precise clock, which is the default\n"
+	     "host_lowprec  the same clock, read once in each tick of the kernel");
+	exit(fflush(stdout) ? EXIT_FAILURE : EXIT_SUCCESS);
+}
+
 static SETTER(set_snaplen)
 {
 	struct source_options *options = values;
@@ -116,6 +135,8 @@ const struct option_spec live_group[] = {
 	{ 30, "list-interfaces", 'D', NULL, "list the interfaces, with numbers for -i", set_true, FIELD(list_interfaces), 0, 0 },
 	{ 250, "buffer", 'B', "SIZE", "ring size (16M); a bare number is KiB", set_buffer, 0, 0, 0 },
 	{ 260, "latency", 0, "MS", "longest wait from packet to output (100)", set_latency, 0, 0, 0 },
+	{ 265, "time-stamp-type", 'j', "host|host_lowprec", "host_lowprec is cheaper, and right to the kernel's tick", set_time_stamp_type, 0, 0, 0 },
+	{ 266, "list-time-stamp-types", 'J', NULL, "list the choices for -j", list_time_stamp_types, 0, 0, 0 },
 	{ 280, "hook", 0, "auto|tcx|clsact|xdp|xdp-generic|xdp-forced", "where in the kernel to watch", set_choice, FIELD(library.hook), 0, 0 },
 	{ 290, "promisc", 0, NULL, "also take frames meant for other hosts", set_flag, FIELD(library.flags), 0, IPRING_PROMISC },
 	{ 300, "netns", 0, "NAME|PID|PATH", "watch another network namespace", set_string, FIELD(library.netns), 0, 0 },

@@ -131,7 +131,7 @@ static int add(struct link_table *links, const struct device *device, uint64_t f
 		release(links, returning);
 	*link = (struct link_state){ .latest = *device,
 				     .attachment = NOT_ATTACHED,
-				     .since_ns = clock_now(links->clock),
+				     .since_ns = clock_barrier(links->clock),
 				     .first_frames = first_frames,
 				     .named = named,
 				     .may_have_missed = links->capturing };
@@ -155,7 +155,7 @@ static int retire(struct link_table *links, struct link_state *link)
 		departure_ns(links->hooks.program->departures, link->latest.index, link->since_ns);
 
 	if (!link->refused)
-		post(links, CHANGE_GONE, link, MIN(left_ns, clock_now(links->clock)));
+		post(links, CHANGE_GONE, link, MIN(left_ns, clock_barrier(links->clock)));
 	link->attachment.clsact = link->attachment.promisc =
 		false; /* the kernel has removed these */
 	LIST_REMOVE(link, entry);
@@ -205,7 +205,7 @@ static int apply(struct link_table *links, const struct device *device, uint64_t
 		  memcmp(link->latest.address, device->address, sizeof(device->address)) != 0;
 	link->latest = *device;
 	if (differs && !link->refused)
-		post(links, CHANGE_UPDATED, link, clock_now(links->clock));
+		post(links, CHANGE_UPDATED, link, clock_barrier(links->clock));
 	return 0;
 }
 

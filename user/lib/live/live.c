@@ -282,6 +282,8 @@ static int load(struct live *live, const struct ipring_options *options)
 	err = clock_init(&live->clock, program->clock_fd, &program->control->boot_ns);
 	if (err)
 		return fail_system(&capture->error, err, "cannot read the kernel's clock");
+	if (program->settings.low_precision)
+		live->clock.epoch = &program->control->epoch;
 	interfaces_init(&live->interfaces, program->departures, program->drop_buckets);
 	live->sums = (struct sums){ .sum_tables = program->sum_tables,
 				    .control = program->control,

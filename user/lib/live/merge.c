@@ -324,7 +324,7 @@ static uint64_t end_of_turn(const struct merge *merge, const struct cursor *curs
  */
 static void take_watermark(struct merge *merge, const struct boot_clock *clock)
 {
-	merge->watermark = clock_now(clock);
+	merge->watermark = clock_barrier(clock);
 	while (merge->shared.no_barriers && clock_now(clock) < merge->watermark + SETTLE_NS)
 		continue;
 #ifdef __x86_64__

@@ -115,6 +115,8 @@ struct settings plan_settings(const struct ipring_options *options, const struct
 	settings.families = options->families;
 	settings.udp_is_vxlan = !!(options->flags & IPRING_UDP_IS_VXLAN);
 	settings.owners = !!(options->flags & IPRING_OWNERS);
+	/* A packet finds its owner by the order of their times. */
+	settings.low_precision = options->flags & IPRING_LOW_PRECISION && !settings.owners;
 	rule_traits = choose_rules(&settings, options);
 	if (filter)
 		plan_filter(&settings, filter);

@@ -404,7 +404,7 @@ static __always_inline void count_passed_over(enum family family)
  * wake-up and no count of a drop. Otherwise it leaves the per-CPU buffer as it was, for store().
  */
 static __always_inline bool append_fast(const struct frame *frame, const __u8 kind, __u64 link_len,
-					__u64 len)
+					__u64 len, __u64 segments)
 {
 	struct cpu_buffer *buffer = own_buffer();
 	struct record *record;
@@ -417,11 +417,10 @@ static __always_inline bool append_fast(const struct frame *frame, const __u8 ki
 	if (unlikely(offset >= settings.batch_limit) || unlikely(!claim(buffer, position, true)))
 		return false;
 	record = (struct record *)(buffer->batch.records + offset);
-	set_sizes(record,
-		  &(struct record_spec){ .wire_len = frame->length - frame->network,
-					 .captured = len,
-					 .segments = is_offloaded(frame) ? SKB(frame)->gso_segs : 0,
-					 .link_len = link_len });
+	set_sizes(record, &(struct record_spec){ .wire_len = frame->length - frame->network,
+						 .captured = len,
+						 .segments = segments,
+						 .link_len = link_len });
 	stamp(buffer, record, frame, kind);
 	if (unlikely(!copy_words(frame, frame->network - link_len, (__u8 *)(record + 1), len)) ||
 	    unlikely(!ONCE(control.enabled)) ||

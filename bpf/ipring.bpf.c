@@ -40,9 +40,11 @@ const volatile struct settings settings;
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 static __always_inline void capture(struct frame *frame);
-static __always_inline bool capture_fast(struct frame frame);
+static __always_inline bool choose_fast_path(const struct frame *frame);
+static __always_inline bool capture_fast(struct frame frame, const enum fast_path path);
 static __always_inline bool store_fast(const struct frame *frame, const __u8 kind, __u64 protocol,
-				       const __u64 ip_len, const __u8 *transport, const __u8 *end);
+				       const __u64 ip_len, const __u8 *transport, const __u8 *end,
+				       const enum fast_path path);
 static __always_inline void capture_general(struct frame *frame, struct packet *packet);
 
 /* TCX_NEXT is also clsact's TC_ACT_UNSPEC: any other verdict would skip the programs after ours. */
@@ -84,7 +86,7 @@ static __always_inline void capture(struct frame *frame)
 			return;
 		/* Or the compiler keeps values for the general path, at the fast one's cost. */
 		opaque(frame->ctx);
-		if (frame->ethernet && likely(capture_fast(*frame)))
+		if (frame->ethernet && likely(choose_fast_path(frame)))
 			return;
 	}
 	opaque(frame->ctx);
@@ -93,10 +95,28 @@ static __always_inline void capture(struct frame *frame)
 }
 
 /*
+ * The two commonest jobs have a copy of the fast path each. The verifier removes the code of
+ * options that are off, but not the stores to the stack with which the compiler made room for them.
+ */
+static __always_inline bool choose_fast_path(const struct frame *frame)
+{
+	if (frame->basic && likely(settings.fast_path == FAST_PATH_HEADERS))
+		return capture_fast(*frame, FAST_PATH_HEADERS);
+	if (frame->basic && settings.fast_path == FAST_PATH_SUMS)
+		return capture_fast(*frame, FAST_PATH_SUMS);
+	if (frame->basic)
+		return settings.fast_path &&
+		       capture_fast(*frame, settings.fast_path == FAST_PATH_FRAMES ?
+						    FAST_PATH_FRAMES :
+						    FAST_PATH_UNLESS_RULE);
+	return settings.fast_path && capture_fast(*frame, settings.fast_path);
+}
+
+/*
  * Nearly every packet is TCP or UDP, with linear headers and no IP options. Takes such a packet in
  * a third of the instructions, or returns false.
  */
-static __always_inline bool capture_fast(struct frame frame)
+static __always_inline bool capture_fast(struct frame frame, const enum fast_path path)
 {
 	const __u8 *bytes = linear_start(&frame), *end = linear_end(&frame);
 	const struct iphdr *ip = (const struct iphdr *)(bytes + ETHER_LEN);
@@ -112,25 +132,26 @@ static __always_inline bool capture_fast(struct frame frame)
 		if (unlikely(!WANTS(FAMILY_IPV4)) || unlikely(ip->version_ihl != 0x45) ||
 		    unlikely(is_fragment(ip)))
 			return false;
-		return store_fast(&frame, RECORD_PACKET, ip->protocol, IPV4_MIN_LEN, transport,
-				  end);
+		return store_fast(&frame, RECORD_PACKET, ip->protocol, IPV4_MIN_LEN, transport, end,
+				  path);
 	}
 	transport = bytes + ETHER_LEN + IPV6_LEN;
 	if (!WANTS(FAMILY_IPV6) || type != bpf_htons(TYPE_IPV6) ||
 	    unlikely(transport + UDP_LEN > end))
 		return false;
 	return store_fast(&frame, RECORD_PACKET_IPV6, bytes[ETHER_LEN + IPV6_NEXT_HEADER_AT],
-			  IPV6_LEN, transport, end);
+			  IPV6_LEN, transport, end, path);
 }
 
 /* The second half of the fast path: adds the packet to a sum, or appends its record. */
 static __always_inline bool store_fast(const struct frame *frame, const __u8 kind, __u64 protocol,
-				       const __u64 ip_len, const __u8 *transport, const __u8 *end)
+				       const __u64 ip_len, const __u8 *transport, const __u8 *end,
+				       const enum fast_path path)
 {
 	const struct packet packet = {
 		.frame = frame, .linear_transport = transport, .fast = true, .ip_len = ip_len
 	};
-	__u64 len = ip_len + UDP_LEN, tcp_flags = 0;
+	__u64 len = ip_len + UDP_LEN, tcp_flags = 0, segments = 0;
 
 	if (protocol == IPPROTO_TCP) {
 		if (unlikely(transport + TCP_FLAGS_AT + 1 > end))
@@ -146,23 +167,25 @@ static __always_inline bool store_fast(const struct frame *frame, const __u8 kin
 		     (frame->length > ETHER_LEN + len && may_hold_hello(&packet, ETHER_LEN + len))))
 			return false;
 		/* The kernel leaves the count of segments at 0 in a guest's packet. */
-		if (is_offloaded(frame) && unlikely(!SKB(frame)->gso_segs))
-			return false;
+		if (is_offloaded(frame)) {
+			segments = SKB(frame)->gso_segs;
+			if (unlikely(!segments))
+				return false;
+		}
 	} else if (unlikely(protocol != IPPROTO_UDP) || unlikely(is_offloaded(frame))) {
 		return false;
 	}
 	if (marks_decrypted(frame) && unlikely(is_ipsec(&packet, protocol) || is_decrypted(frame)))
 		return false;
-	if (settings.fast_path == FAST_PATH_SUMS &&
-	    likely(add_to_sum(&packet, kind, protocol, len, tcp_flags)))
+	if (path == FAST_PATH_SUMS &&
+	    likely(add_to_sum(&packet, kind, protocol, len, tcp_flags, segments)))
 		return true;
-	if (settings.fast_path == FAST_PATH_NONE || unlikely(is_tagged(frame)) ||
-	    (settings.fast_path == FAST_PATH_UNLESS_RULE && rules_want(&packet)))
+	if (unlikely(is_tagged(frame)) || (path == FAST_PATH_UNLESS_RULE && rules_want(&packet)))
 		return false;
-	if (likely(settings.fast_path != FAST_PATH_FRAMES))
-		return append_fast(frame, kind, 0, len);
+	if (likely(path != FAST_PATH_FRAMES))
+		return append_fast(frame, kind, 0, len, segments);
 	len = min(max(ETHER_LEN + len, settings.snaplen), frame->length);
-	return len <= WORD_COPY_MAX && append_fast(frame, kind, ETHER_LEN, len);
+	return len <= WORD_COPY_MAX && append_fast(frame, kind, ETHER_LEN, len, segments);
 }
 
 static __always_inline __u64 count_segments(const struct frame *frame, __u64 payload)

@@ -175,7 +175,7 @@ static __always_inline bool may_have_changed_hands(const struct sum_input *input
 
 /* headers is the length of IP's and the transport's. Returns false if the packet needs a record. */
 static __always_inline bool add_to_sum(const struct packet *packet, const __u8 kind, __u64 protocol,
-				       __u64 headers, __u64 tcp_flags)
+				       __u64 headers, __u64 tcp_flags, __u64 segments)
 {
 	const struct frame *frame = packet->frame;
 	const bool ipv6 = kind == RECORD_PACKET_IPV6;
@@ -200,9 +200,9 @@ static __always_inline bool add_to_sum(const struct packet *packet, const __u8 k
 	    unlikely(ETHER_LEN + len > frame->length) || unlikely(is_tagged(frame)) ||
 	    (protocol == IPPROTO_UDP && unlikely(transport_u16(packet, 4) != len - packet->ip_len)))
 		return false;
-	if (is_offloaded(frame)) {
-		input.packets = SKB(frame)->gso_segs;
-		input.bytes += (input.packets - 1) * headers;
+	if (segments) {
+		input.packets = segments;
+		input.bytes += (segments - 1) * headers;
 	}
 	if (HAS_RARE(frame, settings.owners) && unlikely(may_have_changed_hands(&input, protocol)))
 		return false;

@@ -17,6 +17,8 @@ from harness import (
     flood,
     ids,
     ip,
+    ipring,
+    only_error,
     python_sniffer,
     send,
     sh,
@@ -78,6 +80,10 @@ def test_an_interface_that_leaves_or_comes_loses_and_gains_nothing(veth):
     send("near", ether(udp(id=3)))
     stop_together(low, precise)
     assert ids(low.packets) == ids(precise.packets) == [0, 1, 2, 3]
+
+
+def test_another_type_is_refused():
+    only_error(ipring("-i", "lo", "-j", "adapter"), 2, "adapter", "host_lowprec")
 
 
 def test_python(veth):

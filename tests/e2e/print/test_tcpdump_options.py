@@ -94,7 +94,6 @@ OPTIONS = [
     ("-I --monitor-mode", "", refused("ipring read")),
     ("--immediate-mode", "", at_once),
     ("-j --time-stamp-type", "host_lowprec -i near", listens("on near")),
-    ("--time-stamp-type", "adapter -i near", refused("host_lowprec")),
     ("-J --list-time-stamp-types", "", tells(r"\Ahost .*\nhost_lowprec ")),
     ("--time-stamp-precision", "nano", prints(r"\A[\d:]+\.\d{9} ")),
     ("--micro", "", same),

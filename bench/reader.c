@@ -8,7 +8,7 @@
 #include <time.h>
 
 #include "../tests/unit/producer.h"
-#include "live/delivery.h"
+#include "live/reader.h"
 
 #define PACKETS	    4000000
 #define BATCH_LIMIT 4096

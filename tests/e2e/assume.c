@@ -9,8 +9,7 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-#include "live/atomics.h"
-#include "live/plan.h"
+#include "live/loader.h"
 
 #define COPY_MAX 160
 #define WRAP(name) \

@@ -7,8 +7,8 @@
  */
 #include "filter/filter.h"
 #include "decode/decode.h"
-#include "filter/simplify.h"
-#include "filter/splice.h"
+#include "filter/compile.h"
+#include "filter/kernel.h"
 
 #include <assert.h>
 #include <linux/bpf.h>

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "filter/filter.h"
-#include "filter/splice.h"
+#include "filter/kernel.h"
 #include "unit.h"
 
 #define CALL(from, to)                                                     \

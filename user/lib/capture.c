@@ -10,7 +10,7 @@
 #include "cgroup_memory.h"
 #include "decode/names.h"
 #include "decode/reassembly.h"
-#include "filter/families.h"
+#include "filter/compile.h"
 #include "filter/filter.h"
 #include "filter/layers.h"
 #include "source.h"

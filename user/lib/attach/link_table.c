@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "live/interfaces.h"
+#include "live/reader.h"
 
 static int compare_indexes(const void *left, const void *right)
 {

@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "classic.h"
+#include "compile.h"
 
 /* As tcpdump has it, live and in files: "ip broadcast" is to 255.255.255.255 or 0.0.0.0. */
 #define NETMASK 0

@@ -3,8 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "classic.h"
-#include "combine.h"
+#include "compile.h"
 
 /* In place of the next instruction, until it is known what follows a part of the expression. */
 #define IF_FALSE (UINT32_MAX - 1)

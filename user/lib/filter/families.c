@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* Which families a capture takes, given its filter. */
-#include "families.h"
+#include "compile.h"
 
 #include <errno.h>
 #include <netinet/in.h>
-
-#include "simplify.h"
 
 static bool has_ipv6_entry(const struct entry *entries, size_t count)
 {

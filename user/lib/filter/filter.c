@@ -3,12 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "classic.h"
-#include "combine.h"
-#include "families.h"
+#include "compile.h"
 #include "filter.h"
-#include "rewrite.h"
-#include "simplify.h"
 
 /* libpcap's optimizer takes 0.1 s at this size, and minutes at ten times as much. */
 #define OPTIMIZED_TESTS_MAX 128

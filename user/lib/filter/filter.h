@@ -3,7 +3,7 @@
 
 /*
  * A tcpdump expression goes through rewrite.c, libpcap and simplify.c; a long one reaches libpcap
- * in pieces, as tree.h describes. interpret.c runs the result here, and translate.c and splice.c
+ * in pieces, as compile.h describes. interpret.c runs the result here, and translate.c and splice.c
  * prepare it for the kernel.
  */
 #include "interpret.h"

@@ -5,11 +5,9 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "combine.h"
+#include "compile.h"
 #include "decode/decode.h"
 #include "filter.h"
-#include "rewrite.h"
-#include "simplify.h"
 
 /* The tree's nodes in the same places, with a filter for each test or list. */
 struct layered_filter {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "list.h"
 #include "bytes.h"
+#include "compile.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>

@@ -1,15 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* Loads a program of bpf/ once more, with the filter in place of its stub. */
-#include "load.h"
+#include "kernel.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <stdlib.h>
 
+#include "compile.h"
 #include "live/bpf_log.h"
-#include "simplify.h"
-#include "splice.h"
 
 #define VERIFIER_LOG_SIZE (16u << 20)
 

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "families.h"
+#include "compile.h"
 #include "filter.h"
 #include "layers.h"
 

@@ -9,9 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "list.h"
-#include "rewrite.h"
-#include "words.h"
+#include "compile.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NESTING_MAX	(IPRING_FILTER_TESTS_MAX + 1)

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "simplify.h"
+#include "compile.h"
 
 /* A register holds a 32-bit constant, or one of these. */
 enum {

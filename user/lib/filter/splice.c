@@ -4,8 +4,7 @@
 #include <linux/bpf.h>
 #include <stdlib.h>
 
-#include "splice.h"
-#include "translate.h"
+#include "kernel.h"
 
 /* What is known about an instruction of the linked program. */
 struct insn_info {

@@ -10,7 +10,7 @@
 #include <linux/bpf.h>
 #include <stdlib.h>
 
-#include "translate.h"
+#include "kernel.h"
 
 /*
  * A load past the end, or a division by zero, rejects the packet. Rather than jump, it makes FAULT

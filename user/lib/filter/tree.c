@@ -5,9 +5,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "classic.h"
-#include "rewrite.h"
-#include "tree.h"
+#include "compile.h"
 
 struct parser {
 	struct tree *tree;

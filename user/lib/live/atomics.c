@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "atomics.h"
+#include "loader.h"
 
 #include <bpf/bpf.h>
 #include <elf.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "delivery.h"
+#include "reader.h"
 
 #include <sys/param.h>
 #include <sys/socket.h>

@@ -7,11 +7,10 @@
 
 #include "attach/attach.h"
 #include "bpf_log.h"
-#include "delivery.h"
 #include "filter/filter.h"
 #include "loader.h"
 #include "owner/owners.h"
-#include "wake.h"
+#include "reader.h"
 
 /* A hook that was under way at the stop may show its record only in the second round after it. */
 #define ROUNDS_AFTER_STOP 2

@@ -12,12 +12,10 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "atomics.h"
 #include "bpf_log.h"
-#include "filter/load.h"
+#include "filter/kernel.h"
 #include "ipring.skel.h"
 #include "keep.h"
-#include "plan.h"
 
 /* The analyzer takes libbpf's destructor, from a system header, for one that frees nothing. */
 #ifdef __clang_analyzer__

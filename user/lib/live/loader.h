@@ -1,11 +1,40 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* Loads the kernel side, set up for one capture, and maps the memory it shares with us. */
+/* Plans the settings of the kernel side, and loads it. */
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "ipring.h"
 #include "merge.h"
 #include "owner_changes.h"
 #include "settings.h"
 #include "source.h"
+
+/* atomics.c: BPF's atomic exchanges, which x86-64 has from Linux 5.12, and arm64 from 5.18. */
+
+bool kernel_has_exchanges(void);
+
+/*
+ * Before Linux 5.12, the verifier refuses an exchange even in code that the settings turn off.
+ * Returns a copy of our own BPF object file with plain stores in their place, or NULL.
+ */
+void *copy_without_exchanges(const void *object, size_t size);
+
+/*
+ * plan.c: works out the kernel side's settings from the user's options and from what this kernel
+ * can do.
+ */
+
+struct filter;
+
+/* filter may be NULL. */
+struct settings plan_settings(const struct ipring_options *options, const struct filter *filter,
+			      bool xdp);
+
+/*
+ * loader.c: loads the kernel side, set up for one capture, and maps the memory it shares with us.
+ */
 
 #define NEEDS_PRIVILEGES                                                                         \
 	"permission denied: run with sudo, or with the capabilities CAP_BPF, CAP_NET_ADMIN and " \

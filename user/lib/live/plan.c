@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "plan.h"
+#include "loader.h"
 
 #include <bpf/libbpf.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/utsname.h>
 
-#include "atomics.h"
 #include "error.h"
 #include "filter/filter.h"
 #include "keep.h"

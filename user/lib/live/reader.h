@@ -59,6 +59,7 @@ struct waker {
 	struct control *control; /* set by waker_start() */
 	size_t backlog_limit;	 /* likewise */
 	uint64_t period_ns;
+	uint64_t traffic_ns; /* when the last round with records ended */
 	uint64_t hold_ns; /* how long a round waits for the socket events of its packets */
 	int timer_fd;
 };

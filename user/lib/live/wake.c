@@ -23,8 +23,7 @@ static void set_timer(struct waker *waker, uint64_t ns)
 	struct itimerspec once = { .it_value = { (time_t)(ns / NS_PER_SEC),
 						 (long)(ns % NS_PER_SEC) } };
 
-	/* Whole milliseconds will do unless the wait is short. They save two system calls a round.
-	 */
+	/* Unless the wait is short, whole milliseconds will do, and save two system calls. */
 	if (waker->capture->running && ns >= COARSE_WAIT_MIN_NS)
 		waker->capture->wait_ms = (int)(ns / NS_PER_MS);
 	else
@@ -35,8 +34,7 @@ int waker_open(struct waker *waker, struct ipring *capture, const struct ipring_
 {
 	uint64_t latency_ns = (options->latency_ms ?: IPRING_LATENCY_DEFAULT) * NS_PER_MS;
 
-	/* The kernel reads no clock for a sum's last packet, so the end of the round stands for it.
-	 */
+	/* The kernel reads no clock for a sum's last packet, so the round's end stands for it. */
 	if (options->on_sum)
 		latency_ns = MIN(latency_ns, SUM_LATENCY_MAX_NS);
 	waker->capture = capture;
@@ -106,19 +104,22 @@ bool waker_holds_round(struct waker *waker, const struct merge *merge, uint64_t 
 	return true;
 }
 
-/* The round may have consumed the ring entry of such a wake-up, and then epoll will not report it.
- */
+/* The round may have consumed such a wake-up's ring entry, which epoll then does not report. */
 static bool woken_during_round(const struct waker *waker)
 {
 	return rounds_ask_for_packet(waker) &&
 	       __atomic_load_n(&waker->control->request.wake, __ATOMIC_SEQ_CST) != WAKE_ON_PACKET;
 }
 
-static enum reader_state next_state(enum reader_state state, bool traffic)
+/*
+ * After a lone packet the timer would only wake the reader for nothing, and so make a short latency
+ * dearer than none. It takes a second packet within the period to start it.
+ */
+static enum reader_state next_state(enum reader_state state, bool traffic, bool lone)
 {
 	if (state == READER_IMMEDIATE)
 		return READER_IMMEDIATE;
-	if (traffic)
+	if (traffic && !(state == READER_ASLEEP && lone))
 		return READER_FLOWING;
 	return state == READER_DOZING ? READER_ASLEEP : READER_DOZING;
 }
@@ -129,7 +130,10 @@ bool waker_end_round(struct waker *waker, const struct merge *merge, bool had_re
 	bool more = woken_during_round(waker) || merge_has_more(merge);
 	uint64_t elapsed_ns = now_ns - merge_watermark(merge);
 
-	waker->state = next_state(waker->state, had_records || more);
+	waker->state = next_state(waker->state, had_records || more,
+				  now_ns - waker->traffic_ns > waker->period_ns);
+	if (had_records)
+		waker->traffic_ns = now_ns;
 	switch (waker->state) {
 	case READER_ASLEEP:
 		break;

@@ -83,9 +83,34 @@ static void a_stub_of_another_shape_is_refused(void **state)
 				 -ENOEXEC);
 }
 
+/* Nothing else would show that a usual filter had lost its speed. */
+static void usual_filters_go_inline(void **state)
+{
+	const struct {
+		const char *expression;
+		bool is_inline;
+	} cases[] = {
+		{ "tcp port 443", true },
+		{ "host 192.0.2.1 and not port 22", true },
+		{ "tcp[tcpflags] & tcp-syn != 0", true },
+		{ "net 2001:db8::/32 or udp portrange 1-99", true },
+		{ "vlan 5", false },
+		{ "inbound", false },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct filter *filter;
+
+		assert_int_equal(filter_compile(cases[i].expression, &filter, NULL), 0);
+		assert_int_equal(filter_can_be_inline(filter), cases[i].is_inline);
+		filter_free(filter);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(usual_filters_go_inline),
 		cmocka_unit_test(other_functions_stay_and_unused_ones_go),
 		cmocka_unit_test(a_stub_of_another_shape_is_refused),
 	};

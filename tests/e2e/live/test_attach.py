@@ -84,6 +84,20 @@ def test_an_idle_capture_never_wakes(veth):
     assert wakes() - before <= 1 and waits_without_a_deadline()
 
 
+def test_a_lone_packet_starts_no_timer(veth):
+    listener = attach("near", "--latency", "1")
+
+    def wakes():
+        return int(status_field(listener.process, "voluntary_ctxt_switches")[0])
+
+    before = wakes()
+    for number, frame in enumerate(numbered(30), 1):
+        time.sleep(0.01 * SLOWDOWN)
+        send("far", frame)
+        listener.wait_for_lines(number)
+    assert wakes() - before < 45
+
+
 @pytest.mark.parametrize("direction, expected", [("in", (2, 2, 0, 0)), ("out", (3, 0, 3, 0))])
 def test_an_unwanted_direction_is_not_attached(veth, direction, expected):
     listener = attach("near", "-Q", direction, "--hook", "clsact")

@@ -36,13 +36,13 @@ static SETTER(set_family)
 
 /* clang-format off */
 static const struct option_spec bench_group[] = {
-	{ 330, "preset", 0, PRESET_NAMES, "small frames, 4.4 MB/s, TCP with offloads, TCP with UDP and DNS, or VXLAN", set_choice, FIELD(preset), 0, 0 },
+	{ 330, "preset", 0, PRESET_NAMES, "small frames, 4.4 MB/s, TCP with offloads, TCP with UDP and DNS, VXLAN, or a VLAN", set_choice, FIELD(preset), 0, 0 },
 	{ 335, "family", 0, "ipv4|ipv6", "of the traffic (ipv4; with IFACE, both)", set_family, 0, 0, 0 },
 	{ 340, "size", 0, "BYTES", "frame size", set_count, FIELD(frame_size), 60, 1514 },
 	{ 350, "rate", 0, "PPS", "packets a second for each contender", set_count, FIELD(rate), RATE_MIN, 100000000 },
 	{ 360, "senders", 0, "N", "sending threads, one a core (1)", set_count, FIELD(senders), 1, 64 },
 	{ 370, "flows", 0, "N", "distinct flows (1024)", set_count, FIELD(flows), 1, 1 << 24 },
-	{ 380, "contenders", 0, "NAME[,NAME...]", "of ipring, tpacket-v3, raw-socket, ipring-text, tcpdump", set_string, FIELD(contenders), 0, 0 },
+	{ 380, "contenders", 0, "NAME[,NAME...]", "which rows to measure, such as ipring,tpacket-v3", set_string, FIELD(contenders), 0, 0 },
 	{ 390, "peer", 0, "NAME=COMMAND", "also measure this command, run on $IFACE", add_peer, 0, 0, 0 },
 	{ 400, "loss", 0, NULL, "find the rates and stalls at which packets get lost", set_true, FIELD(loss), 0, 0 },
 	{ 410, "stall", 0, "MS", "how long the reader stalls under --loss (100)", set_count, FIELD(stall_ms), 1, 5000 },
@@ -107,6 +107,10 @@ static int check(const struct bench_options *options)
 		return usage_error("TCP shapes the traffic of --preset bulk by itself");
 	if (options->family == BENCH_IPV6 && preset->is_stream)
 		return usage_error("--preset bulk has only IPv4");
+	/* A real VLAN device keeps the tag beside an outgoing frame, which a packet socket cannot.
+	 */
+	if (preset->put == put_frame_in_vlan && options->source.direction == DIRECTION_OUT)
+		return usage_error("--preset vlan has only incoming frames");
 	if (options->frame_size && options->frame_size < headers_len(&tcp))
 		return usage_error("--size: the headers alone take %u bytes", headers_len(&tcp));
 	if (options->frame_size && (preset->mix || preset->added_len))
@@ -137,11 +141,9 @@ static int run_bench(void *values, int word_count, char **words)
 		err = check(options);
 	if (!err)
 		err = contenders_choose(options, contenders, &count);
-	if (err)
-		return err;
 	options->run.duration_ns = options->run.duration_ns ?: DEFAULT_DURATION_NS;
 	workload = workload_from(options);
-	if (options->source.library.interfaces)
+	if (!err && options->source.library.interfaces)
 		err = imitate(options, &workload);
 	if (!err)
 		err = (options->loss ? compare_losses : compare_costs)(options, &workload,
@@ -149,6 +151,7 @@ static int run_bench(void *values, int word_count, char **words)
 	end_progress();
 	for (unsigned int i = 0; i < count; i++)
 		contender_kill(&contenders[i]);
+	bench_cgroup_remove();
 	return err;
 }
 
@@ -166,6 +169,7 @@ const struct command bench_command = {
 	.operands = "[IFACE] [OPTION...]",
 	.summary = "CPU use against raw-socket capture",
 	.examples = "  sudo ipring bench\n"
+		    "  sudo ipring bench --preset bulk\n"
 		    "  sudo ipring bench --loss\n"
 		    "  sudo ipring bench eth0 --duration 30\n",
 	.groups = groups,

@@ -7,7 +7,6 @@ import re
 import runpy
 import signal
 import subprocess
-import sys
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -58,13 +57,18 @@ def test_the_default_contenders_capture_every_packet():
     rows = bench("--duration", 0.5)
     assert [row["contender"] for row in rows] == [
         "ipring",
+        "ipring-lowprec",
         "tpacket-v3",
         "raw-socket",
         "ipring-text",
         "tcpdump",
+        "ipring-write",
+        "tcpdump-write",
+        "ipring-flows",
     ]
     assert all(row["captured"] == row["sent"] > 0 and row["process_ns"] > 0 for row in rows)
-    assert [row["baseline"] for row in rows] == 3 * ["ipring"] + 2 * ["ipring-text"]
+    baselines = 4 * ["ipring"] + 2 * ["ipring-text"] + 2 * ["ipring-write"] + ["ipring-flows"]
+    assert [row["baseline"] for row in rows] == baselines
     by_name = {row["contender"]: row for row in rows}
     for row in rows:
         for key, base in ("ratio", rows[0]), ("baseline_ratio", by_name[row["baseline"]]):
@@ -75,15 +79,17 @@ def test_the_default_contenders_capture_every_packet():
 
 
 def test_the_last_sentence_compares_like_with_like():
-    text = sh(
-        f"{IPRING} bench --duration 1 --contenders tcpdump,raw-socket,tpacket-v3,ipring-text,ipring"
-    )
+    names = "ipring,tcpdump,raw-socket,tpacket-v3,ipring-text,tcpdump-write,ipring-write"
+    peer = "--peer=mine=tcpdump -n -Z root -B 16384 -s 96 -i $IFACE"
+    text = ipring("bench", "--duration", 1, "--contenders", names, peer).stdout
     sentence = text.splitlines()[-1]
     assert sentence.startswith("For 64-byte frames, in and out, ") and sentence.endswith(".")
     assert "ratio is to ipring-text for tcpdump." in text
     for own, rival, words in [
         ("ipring", "tpacket-v3", "TPACKET_V3 to hand packets to a program"),
         ("ipring-text", "tcpdump", "tcpdump to print packets"),
+        ("ipring-write", "tcpdump-write", "tcpdump to write packets to /dev/null"),
+        ("ipring", "mine", "mine."),
     ]:
         ours, theirs = (
             re.search(rf"^{name} +(.*)", text, re.M)[1].split() for name in (own, rival)
@@ -144,6 +150,51 @@ def test_what_ipv6_refuses(args, cause):
     only_error(ipring("bench", "--family", "ipv6", *args.split()), 2, cause)
 
 
+def test_vlan_traffic(tmp_path):
+    copy = tmp_path / "copy.pcap"
+    peer = f"--peer=file=tcpdump -Z root -i $IFACE -w {copy}"
+    names = "--contenders=ipring,tpacket-v3,ipring-flows,ipring-write,tcpdump-write"
+    for row in bench("--preset", "vlan", "--rate", 2000, "--duration", 0.3, names, peer):
+        assert row["captured"] == row["sent"] > 0
+    frames = tshark(copy, "frame.len", "vlan.id", "ip.len", "_ws.malformed")
+    assert {tuple(frame.values()) for frame in frames} == {("68", "100", "50", "")}
+    only_error(ipring("bench", "--preset", "vlan", "-Q", "out"), 2, "only incoming")
+
+
+def test_without_tcpdump(tmp_path):
+    bare = {**os.environ, "PATH": str(tmp_path)}
+    done = ipring("bench", "--duration", 0.1, "--format", "json", env=bare)
+    assert done.returncode == 0 and "ipring-write" in done.stdout and "tcpdump" not in done.stdout
+    for name in "tcpdump", "tcpdump-write":
+        assert f"skipping {name}: it is not installed" in done.stderr
+    only_error(ipring("bench", "--contenders", "tcpdump-write", env=bare), 1, "not installed")
+
+
+def bench_cgroups():
+    own = Path("/proc/self/cgroup").read_text().rpartition("0::/")[2].strip()
+    mount = sh("findmnt -nlo TARGET -t cgroup2").split()[0]
+    return list(Path(mount, own).glob("ipring-bench.*"))
+
+
+def test_owners_are_a_default_with_real_sockets():
+    rows = {row["contender"]: row for row in bench("--preset", "bulk", "--duration", 0.1)}
+    owners = rows["ipring-process"]
+    assert owners["captured"] >= owners["sent"] > 0 and owners["baseline"] == "ipring-text"
+    assert bench_cgroups() == []
+
+
+def test_owners_hook_only_a_cgroup_that_even_a_kill_removes():
+    words = ["--preset", "bulk", "--duration", "60", "--contenders", "ipring-process"]
+    process = start([IPRING, "bench", *words], stderr=subprocess.PIPE)
+    assert b"ipring: measuring\n" in process.stderr
+    (made,) = bench_cgroups()
+    assert "cgroup_" in sh(f"bpftool cgroup show {made}")
+    assert "cgroup_" not in sh(f"bpftool cgroup show {made.parent}")
+    process.kill()
+    process.wait(30)
+    wait_until(lambda: not made.exists())
+
+
 def test_on_one_core_with_bars():
     cpu = min(os.sched_getaffinity(0))
     text = sh(f"taskset -c {cpu} {IPRING} bench --duration 0.3 --contenders ipring,tpacket-v3")
@@ -183,9 +234,9 @@ def test_an_interruption_leaves_nothing(how):
     process = start([IPRING, "bench", "--duration", 60], **pipes)
     assert b"ipring: measuring\n" in process.stderr
     made = namespaces_held(process.pid) - namespaces_held(os.getpid())
-    assert len(made) == 2 * (5 + 2)  # both ends of a pair for each contender, and of two bare ones
+    assert len(made) == 2 * (9 + 2)  # both ends of a pair for each contender, and of two bare ones
     holders = [pid for pid in os.listdir("/proc") if pid.isdigit() and namespaces_held(pid) & made]
-    assert len(holders) >= 1 + 5
+    assert len(holders) >= 1 + 9
     process.send_signal(how)
     assert process.wait(30) == -how
     wait_until(lambda: not any(namespaces_held(pid) & made for pid in holders))
@@ -349,18 +400,25 @@ def test_a_peers_child_counts():
     assert row["captured"] == row["sent"] and row["process_ns"] > 10
 
 
-def test_each_table_of_owners_has_a_place_in_the_docs():
-    script = "import owners; print(*owners.TABLES, sep='\\n')"
-    done = subprocess.run(
-        [sys.executable, "-B", "-c", script],
-        cwd=ROOT / "bench",
-        env={**os.environ, "IPRING_BUILD": str(Path(IPRING).parent)},
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    places = re.findall(r"<!-- (owners.*) -->", (ROOT / "docs/performance.md").read_text())
-    assert done.stdout.splitlines() == places != []
+def test_a_table_is_renewed_in_parts():
+    page = runpy.run_path(str(ROOT / "bench/page.py"))
+    table = page["Table"]("t", "| Work | Ratio | Goal |", "", dict.fromkeys("abc"))
+    head = "| Work | Ratio |\n|---|--:|\n"
+
+    def text(*blocks):
+        return "before\n<!-- t -->\n" + "\n".join(blocks) + "<!-- end -->\nafter\n"
+
+    old = text(f"Old.\n\n{head}| a | 1 |\n| b | 2 |\n| b | 3 |\n| gone | 4 |\n")
+    half = page["renewed"](old, table, "b", "New.", ["| b | 5 | 9, **short** |"])
+    assert half == text(f"New.\n\n{head}| b | 5 |\n", f"Old.\n\n{head}| a | 1 |\n")
+    whole = page["renewed"](half, table, "a", "New.", ["| a | 6 | |"])
+    assert whole == text(f"New.\n\n{head}| a | 6 |\n| b | 5 |\n")
+
+
+def test_each_table_has_a_place_in_the_docs():
+    sources = "".join((ROOT / "bench" / name).read_text() for name in ("run.py", "owners.py"))
+    places = set(re.findall(r"<!-- (.*) -->", (ROOT / "docs/performance.md").read_text()))
+    assert {*re.findall(r'Table\(\s*"(.*?)"', sources), "end"} == places
 
 
 def test_only_its_own_bytes_count_as_rightly_given_to_a_process():

@@ -91,6 +91,12 @@ unsigned int vxlan_len(uint8_t family);
 void put_frame_in_vxlan(uint8_t *frame, const struct frame_kind *kind, struct flow flow,
 			uint32_t number);
 
+unsigned int vlan_len(uint8_t family);
+
+/* As put_frame(), with a VLAN tag. kind->size includes vlan_len(). */
+void put_frame_in_vlan(uint8_t *frame, const struct frame_kind *kind, struct flow flow,
+		       uint32_t number);
+
 /* What a packet socket with PACKET_VNET_HDR takes before the frame. */
 struct virtio_net_hdr offload_header(const struct frame_kind *kind);
 
@@ -195,6 +201,21 @@ struct sockaddr_in pair_address(enum end end, uint16_t port);
 unsigned int cpu_count(void);
 void pin_to_cpu(unsigned int nth);
 
+/*
+ * cgroup.c: a cgroup for the contenders that find owners. They hook the root of their cgroup
+ * namespace, which must not be the machine's.
+ */
+
+/* Makes it beneath this process's own, once. It is removed however this process ends. */
+int bench_cgroup_create(void);
+
+/* Moves this process. A socket stays in the cgroup in which it was made. */
+int bench_cgroup_enter(void);
+int bench_cgroup_leave(void);
+
+/* Returns once it is gone. */
+void bench_cgroup_remove(void);
+
 /* traffic.c: the benchmark's traffic: bursts of made-up frames, or a TCP stream. */
 
 #define BURST_MAX 1024
@@ -216,7 +237,7 @@ struct preset {
 };
 
 /* In the order of these names. */
-#define PRESET_NAMES "flood|download|bulk|mix|vxlan"
+#define PRESET_NAMES "flood|download|bulk|mix|vxlan|vlan"
 extern const struct preset presets[];
 
 struct workload {
@@ -275,6 +296,7 @@ struct reader_settings {
 	size_t buffer_size;
 	uint32_t latency_ms; /* 0 for at once */
 	uint32_t snaplen;    /* of the frame; 0 for headers */
+	bool low_precision;  /* of ipring's clock */
 };
 
 typedef int (*reader)(const struct reader_settings *settings, struct counters *counters);
@@ -288,7 +310,7 @@ int read_with_recvfrom(const struct reader_settings *settings, struct counters *
 #define UNKNOWN_COUNT  UINT64_MAX
 
 /* What a contender does with a packet. Only like work compares. */
-enum work { WORK_UNKNOWN, WORK_HANDLER, WORK_TEXT, WORK_KINDS };
+enum work { WORK_UNKNOWN, WORK_HANDLER, WORK_TEXT, WORK_WRITE, WORK_FLOWS, WORK_KINDS };
 
 /* A row of contender.c's table, or a --peer. It has either read or command. */
 struct contender {
@@ -296,10 +318,11 @@ struct contender {
 	const char *title; /* in a sentence, if not its name */
 	enum work work;
 	bool is_ipring;
-	bool is_best_rival;	  /* the closing sentence prefers it to others that do its work */
-	bool is_default;	  /* it runs unless contenders are named, */
-	const char *is_installed; /* or this shell command fails */
+	bool is_best_rival;  /* the closing sentence prefers it to others that do its work */
+	bool is_default;     /* it runs unless contenders are named, */
+	const char *program; /* or this is not installed */
 	bool watches_any;
+	bool finds_owners; /* so it hooks a cgroup, and is a default only with real sockets */
 	reader read;
 	const char *command; /* for the shell */
 

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <regex.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,12 +30,25 @@
 #define LOG_TAIL   4096
 
 /* In a command, the variables are those of export_settings(). */
+#define IPRING_ARGUMENTS "\"$IFACE\" -B $BUFFER_KIB $FAMILY_OPTION"
+#define ATTACH		 "\"$IPRING\" attach " IPRING_ARGUMENTS " --latency $LATENCY_MS"
+#define TCPDUMP		 "tcpdump -n -p -Z root -i \"$IFACE\" -B $BUFFER_KIB"
+/* Not to a disk, which a fast stream would fill in seconds. */
+#define WRITE " -s ${SNAPLEN:-0} -w /dev/null"
+
 static const struct contender known[] = {
 	{ .name = "ipring",
 	  .work = WORK_HANDLER,
 	  .is_ipring = true,
 	  .is_default = true,
 	  .read = read_with_ipring },
+	{ .name = "ipring-lowprec",
+	  .title = "ipring with -j host_lowprec",
+	  .work = WORK_HANDLER,
+	  .is_ipring = true,
+	  .is_default = true,
+	  .read = read_with_ipring,
+	  .settings.low_precision = true },
 	{ .name = "tpacket-v3",
 	  .title = "TPACKET_V3",
 	  .work = WORK_HANDLER,
@@ -51,14 +65,37 @@ static const struct contender known[] = {
 	  .work = WORK_TEXT,
 	  .is_ipring = true,
 	  .is_default = true,
-	  .command =
-		  "\"$IPRING\" attach \"$IFACE\" -B $BUFFER_KIB -s ${SNAPLEN:-headers} --latency $LATENCY_MS $FAMILY_OPTION" },
+	  .command = ATTACH " -s ${SNAPLEN:-headers}" },
+	{ .name = "ipring-process",
+	  .title = "ipring with --process",
+	  .work = WORK_TEXT,
+	  .is_ipring = true,
+	  .is_default = true,
+	  .finds_owners = true,
+	  .command = ATTACH " -s ${SNAPLEN:-headers} --process" },
 	{ .name = "tcpdump",
 	  .work = WORK_TEXT,
 	  .is_default = true,
-	  .is_installed = "command -v tcpdump >/dev/null",
-	  .command =
-		  "tcpdump -n -p -Z root -i \"$IFACE\" -B $BUFFER_KIB -s ${SNAPLEN:-96} $FAMILY_FILTER" },
+	  .program = "tcpdump",
+	  .command = TCPDUMP " -s ${SNAPLEN:-96} $FAMILY_FILTER" },
+	{ .name = "ipring-write",
+	  .title = "ipring",
+	  .work = WORK_WRITE,
+	  .is_ipring = true,
+	  .is_default = true,
+	  .command = ATTACH WRITE },
+	{ .name = "tcpdump-write",
+	  .title = "tcpdump",
+	  .work = WORK_WRITE,
+	  .is_default = true,
+	  .program = "tcpdump",
+	  .command = TCPDUMP WRITE " $FAMILY_FILTER" },
+	{ .name = "ipring-flows",
+	  .title = "ipring flows",
+	  .work = WORK_FLOWS,
+	  .is_ipring = true,
+	  .is_default = true,
+	  .command = "\"$IPRING\" flows " IPRING_ARGUMENTS },
 	{ .name = "tpacket-v3-any",
 	  .title = "TPACKET_V3 on all interfaces",
 	  .work = WORK_HANDLER,
@@ -74,10 +111,13 @@ void sleep_ns(uint64_t ns)
 		continue;
 }
 
-static struct reader_settings settings_from(const struct bench_options *options)
+static struct reader_settings settings_from(const struct bench_options *options,
+					    const struct contender *contender)
 {
 	const struct ipring_options *library = &options->source.library;
 	struct reader_settings settings = {
+		.interface = contender->watches_any ? "any" : PAIR_INTERFACE,
+		.low_precision = contender->settings.low_precision,
 		.family = options->family,
 		.buffer_size = IPRING_BUFFER_MIN,
 		.latency_ms = library->latency_ms ?: IPRING_LATENCY_DEFAULT,
@@ -100,6 +140,41 @@ static int find_known(const char *name, unsigned int *index)
 	return parse_choice((struct argument){ "contenders", name }, names, index);
 }
 
+static bool is_installed(const char *program)
+{
+	char command[64];
+
+	snprintf(command, sizeof(command), "command -v %s >/dev/null", program);
+	return !system(command);
+}
+
+/* NULL if it can run here. */
+static const char *obstacle_to(const struct contender *contender)
+{
+	if (contender->program && !is_installed(contender->program))
+		return "it is not installed";
+	if (contender->finds_owners && bench_cgroup_create())
+		return "no cgroup can be made for it, which takes root and a writable cgroup2";
+	return NULL;
+}
+
+static void choose_defaults(const struct bench_options *options, struct contender *contenders,
+			    unsigned int *count)
+{
+	for (const struct contender *each = known; each < known + ARRAY_SIZE(known); each++) {
+		const char *obstacle;
+
+		if (!each->is_default ||
+		    (each->finds_owners && !presets[options->preset].is_stream))
+			continue;
+		obstacle = obstacle_to(each);
+		if (obstacle)
+			say("skipping %s: %s", each->name, obstacle);
+		else
+			contenders[(*count)++] = *each;
+	}
+}
+
 int contenders_choose(const struct bench_options *options, struct contender *contenders,
 		      unsigned int *count)
 {
@@ -111,11 +186,10 @@ int contenders_choose(const struct bench_options *options, struct contender *con
 	if (!named && options->loss)
 		named = "ipring,tpacket-v3";
 	*count = 0;
-	for (size_t i = 0; !named && i < ARRAY_SIZE(known); i++)
-		if (known[i].is_default &&
-		    (!known[i].is_installed || !system(known[i].is_installed)))
-			contenders[(*count)++] = known[i];
+	if (!named)
+		choose_defaults(options, contenders, count);
 	for (names = named ? strdupa(named) : NULL; names;) {
+		const char *obstacle;
 		unsigned int index;
 		int err = find_known(strsep(&names, ","), &index);
 
@@ -123,6 +197,9 @@ int contenders_choose(const struct bench_options *options, struct contender *con
 			return err;
 		if (*count == CONTENDERS_MAX - PEERS_MAX)
 			return usage_error("--contenders: too many");
+		obstacle = obstacle_to(&known[index]);
+		if (obstacle)
+			return failure(-ENOENT, "cannot run %s: %s", known[index].name, obstacle);
 		contenders[(*count)++] = known[index];
 	}
 	for (unsigned int i = 0; i < options->peer_count; i++) {
@@ -135,8 +212,7 @@ int contenders_choose(const struct bench_options *options, struct contender *con
 	}
 	for (struct contender *each = contenders; each < contenders + *count; each++) {
 		each->title = each->title ?: each->name;
-		each->settings = settings_from(options);
-		each->settings.interface = each->watches_any ? "any" : PAIR_INTERFACE;
+		each->settings = settings_from(options, each);
 	}
 	return 0;
 }
@@ -189,6 +265,8 @@ static int run_child(const struct contender *contender, const struct pair *pair,
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent || setpgid(0, 0) ||
 	    unsetenv("SUDO_UID") || pair_enter(pair, NEAR))
 		return -ECHILD;
+	if (contender->finds_owners && (bench_cgroup_enter() || unshare(CLONE_NEWCGROUP)))
+		return errno_failure("cannot give %s a cgroup namespace: %m", contender->name);
 	signal(SIGINT, SIG_DFL);
 	pin_to_cpu(cpu_count() - 1);
 	return contender->read ? contender->read(&contender->settings, contender->counters) :

@@ -18,6 +18,7 @@
 #define SERVER_NET 0xc6130000
 
 #define VXLAN_PORT 4789
+#define VLAN_ID	   100
 
 static unsigned int transport_offset(const struct frame_kind *kind)
 {
@@ -197,6 +198,25 @@ void put_frame_in_vxlan(uint8_t *frame, const struct frame_kind *kind, struct fl
 	put_frame(frame, &outer, (struct flow){ .port = flow.port }, number);
 	put_frame(mempcpy(frame + headers_len(&outer), vxlan_header, sizeof(vxlan_header)), &inner,
 		  flow, number);
+}
+
+unsigned int vlan_len(uint8_t family)
+{
+	(void)family;
+	return 2 * sizeof(uint16_t);
+}
+
+void put_frame_in_vlan(uint8_t *frame, const struct frame_kind *kind, struct flow flow,
+		       uint32_t number)
+{
+	const uint16_t tag[] = { htons(ETH_P_8021Q), htons(VLAN_ID) };
+	const size_t addresses_len = offsetof(struct ether_header, ether_type);
+	struct frame_kind untagged = *kind;
+
+	untagged.size -= sizeof(tag);
+	put_frame(frame + sizeof(tag), &untagged, flow, number);
+	memmove(frame, frame + sizeof(tag), addresses_len);
+	memcpy(frame + addresses_len, tag, sizeof(tag));
 }
 
 struct virtio_net_hdr offload_header(const struct frame_kind *kind)

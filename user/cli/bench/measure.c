@@ -220,6 +220,17 @@ static int sample_for(struct rig *rig, uint64_t duration_ns)
 	return err;
 }
 
+/* Only the sockets of a contender that finds owners are in the cgroup that it hooks. */
+static int open_path(struct rig *rig, struct sender *sender, unsigned int pair)
+{
+	bool hooked = pair < rig->bare && rig->contenders[pair].finds_owners;
+	int err = hooked ? bench_cgroup_enter() : 0;
+
+	if (!err)
+		err = path_open(&sender->paths[pair], &rig->pairs[pair], rig->workload);
+	return (hooked ? bench_cgroup_leave() : 0) ?: err;
+}
+
 /* Two TCP connections keep differing by more than a capture costs, so each part gets new ones. */
 static int renew_streams(struct rig *rig)
 {
@@ -229,7 +240,7 @@ static int renew_streams(struct rig *rig)
 	for (unsigned int pair = 0; pair <= rig->bare; pair++)
 		path_close(&sender->paths[pair]);
 	for (unsigned int pair = 0; pair <= rig->bare && !err; pair++)
-		err = path_open(&sender->paths[pair], &rig->pairs[pair], rig->workload);
+		err = open_path(rig, sender, pair);
 	for (int round = 0; round < STREAM_WARM_UP_ROUNDS && !err; round++)
 		err = lead_round(rig);
 	memset(sender->busy_ns, 0, sizeof(sender->busy_ns));
@@ -350,7 +361,7 @@ static int set_up(struct rig *rig)
 	for (unsigned int pair = 0; pair < rig->bare + 2 && !err; pair++) {
 		err = pair_create(&rig->pairs[pair]);
 		for (unsigned int i = 0; i < workload->senders && !err; i++)
-			err = path_open(&rig->senders[i].paths[pair], &rig->pairs[pair], workload);
+			err = open_path(rig, &rig->senders[i], pair);
 		if (!err && pair < rig->bare) {
 			show_progress("starting", (double)pair / rig->bare);
 			err = contender_start(&rig->contenders[pair], &rig->pairs[pair]);

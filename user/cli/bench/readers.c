@@ -77,7 +77,8 @@ int read_with_ipring(const struct reader_settings *settings, struct counters *co
 		.buffer_size = settings->buffer_size,
 		.latency_ms = settings->latency_ms,
 		.snaplen = settings->snaplen,
-		.flags = settings->latency_ms ? 0 : IPRING_IMMEDIATE,
+		.flags = (settings->latency_ms ? 0 : IPRING_IMMEDIATE) |
+			 (settings->low_precision ? IPRING_LOW_PRECISION : 0),
 	};
 	struct ipring_error error;
 	int err = ipring_open(&options, &running, &error);

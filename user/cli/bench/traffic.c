@@ -56,6 +56,11 @@ const struct preset presets[] = {
 	  .noun = "frames of VXLAN",
 	  .put = put_frame_in_vxlan,
 	  .added_len = vxlan_len },
+	{ .name = "vlan",
+	  .noun = "frames with a VLAN tag",
+	  .direction = DIRECTION_IN,
+	  .put = put_frame_in_vlan,
+	  .added_len = vlan_len },
 };
 
 static void fill_from_preset(struct burst *burst, const struct workload *workload)

@@ -92,24 +92,32 @@ static int rival_in(const struct results *results, enum work work)
 	return rival;
 }
 
-static void print_comparison(const struct results *results, unsigned int rival, const char *task)
+static void print_comparison(const struct results *results, unsigned int rival)
 {
+	static const char *const tasks[WORK_KINDS] = {
+		[WORK_UNKNOWN] = "",
+		[WORK_HANDLER] = " to hand packets to a program",
+		[WORK_TEXT] = " to print packets",
+		[WORK_WRITE] = " to write packets to /dev/null",
+		[WORK_FLOWS] = " to count flows",
+	};
 	unsigned int own = baseline_of(results, rival);
 	const struct cost *ours = &results->costs[own], *theirs = &results->costs[rival];
-	const char *name = results->contenders[rival].title;
+	const char *we = results->contenders[own].title, *they = results->contenders[rival].title;
+	const char *task = tasks[results->contenders[rival].work];
 	double ratio = ratio_of(results, rival, own), factor = fmax(ratio, 1 / ratio);
 
 	if (lost_packets(results, own) || lost_packets(results, rival))
-		printf("%s lost packets when asked %s",
-		       lost_packets(results, own) ? "ipring" : name, task);
+		printf("%s lost packets%s%s", lost_packets(results, own) ? we : they,
+		       *task ? " when asked" : "", task);
 	else if (isnan(ratio))
-		printf("the noise hides whether ipring takes less CPU than %s %s", name, task);
+		printf("the noise hides whether %s takes less CPU than %s%s", we, they, task);
 	else if (fabs(total_ns(ours) - total_ns(theirs)) <
 		 hypot(ours->spread_ns, theirs->spread_ns))
-		printf("ipring takes about as much CPU as %s %s", name, task);
+		printf("%s takes about as much CPU as %s%s", we, they, task);
 	else
-		printf("ipring takes %.*f times %s CPU than %s %s", (factor < 10), factor,
-		       (ratio > 1) ? "less" : "more", name, task);
+		printf("%s takes %.*f times %s CPU than %s%s", we, (factor < 10), factor,
+		       (ratio > 1) ? "less" : "more", they, task);
 }
 
 static void print_first_cost(const struct results *results)
@@ -126,11 +134,7 @@ static void print_first_cost(const struct results *results)
 
 void print_verdict(const struct results *results)
 {
-	static const char *const tasks[WORK_KINDS] = {
-		[WORK_HANDLER] = "to hand packets to a program",
-		[WORK_TEXT] = "to print packets",
-	};
-	bool compared = false;
+	unsigned int rivals[CONTENDERS_MAX], count = 0;
 	double rate = (double)results->workload->rate;
 
 	fputs("For ", stdout);
@@ -140,16 +144,18 @@ void print_verdict(const struct results *results)
 	if (results->workload->rate)
 		printf(", at %.0f packets a second", rate);
 	fputs(", ", stdout);
-	for (enum work work = WORK_HANDLER; work < WORK_KINDS; work++) {
-		int rival = rival_in(results, work);
+	for (unsigned int i = 0; i < results->count; i++) {
+		enum work work = results->contenders[i].work;
 
-		if (rival < 0)
-			continue;
-		fputs(compared ? ", and " : "", stdout);
-		print_comparison(results, rival, tasks[work]);
-		compared = true;
+		if (work == WORK_UNKNOWN || rival_in(results, work) == (int)i)
+			rivals[count++] = i;
 	}
-	if (!compared)
+	for (unsigned int i = 0; i < count; i++) {
+		if (i)
+			fputs(i == count - 1 ? ", and " : ", ", stdout);
+		print_comparison(results, rivals[i]);
+	}
+	if (!count)
 		print_first_cost(results);
 	fputs(".\n", stdout);
 }

@@ -5,17 +5,20 @@
 CONFINED_PYTHON = IPRING_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/e2e/support/cgroups.py \
 	unshare --net $(PYTHON) -B
 
-# ONLY=word runs the scenes with that word in their name, and leaves docs/ alone.
+# ONLY='word|word' chooses scenes by name. WRITE=1 renews their rows in docs/, as a whole run does.
+# Each scene is run RUNS times, with DURATION seconds of traffic.
+bench: export ONLY ?=
+bench: export WRITE ?= $(if $(ONLY),,1)
+bench: export RUNS ?= 3
+bench: export DURATION ?= 1.5
 bench:
 	tests/packages bench
 	$(MAKE) $(JOBS) all python $(addprefix $(BUILD)/bench/,gopacket decoder reader sockets)
-	$(if $(ONLY),,$(MAKE) rustnet)
-	PATH="$$PATH:$(abspath $(BUILD))/bench/rustnet/bin" $(CONFINED_PYTHON) bench/run.py $(ONLY)
+	PATH="$$PATH:$(abspath $(BUILD))/bench/rustnet/bin" $(CONFINED_PYTHON) bench/run.py
 
-# Debian has no rustnet, and building it takes minutes. Without it, its rows say "skipped".
+# Debian has no rustnet, and building it takes minutes. Until then, its rows say "skipped".
 rustnet:
-	command -v rustnet || cargo install --locked --root $(BUILD)/bench/rustnet rustnet-monitor@1.7.0 || \
-		echo "Skipping rustnet: cargo could not build it. It needs Rust 1.88 or later." >&2
+	command -v rustnet || cargo install --locked --root $(BUILD)/bench/rustnet rustnet-monitor@1.7.0
 
 $(BUILD)/bench/sockets: bench/sockets.c
 	@mkdir -p $(@D)

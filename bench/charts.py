@@ -19,11 +19,11 @@ def save(figure: Any, path: Path) -> None:
 
 
 def draw_costs(costs: dict[str, tuple[float, float]], path: Path) -> None:
-    figure = Figure(figsize=(8, 3.6), layout="constrained")
+    figure = Figure(figsize=(8, 3.9), layout="constrained")
     axes = figure.subplots()
     for name, (kernel, process) in sorted(costs.items(), key=lambda item: -sum(item[1])):
         dark, light = OURS if name.startswith("ipring") else THEIRS
-        label = "ipring C handlers" if name == "ipring" else name
+        label = name.replace("ipring,", "ipring C handlers,")
         axes.barh(label, kernel, color=dark)
         bar = axes.barh(label, process, left=kernel, color=light)
         axes.bar_label(bar, [f"{kernel + process:,.0f}"], padding=4)

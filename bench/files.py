@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 from connections import write_connections
-from costs import BUILD, IPRING, RUNS, Cost, write_back_ns
+from costs import BUILD, IPRING, RUNS, Cost, cost_row, write_back_ns
 from scenes import Pair, Scene
 
 # Of the large file's packets, the first filter takes all, and the second a sixteenth.
@@ -72,14 +72,13 @@ def measure_selecting() -> dict[str, Cost]:
 
 def measure_reading() -> dict[str, Cost]:
     with tempfile.TemporaryDirectory(dir=BUILD) as directory:
-        pcap, pcapng = f"{directory}/in.pcap", f"{directory}/in.pcapng"
+        pcap = f"{directory}/in.pcap"
         packets = write_large_pcap(Path(pcap))
-        cpu_ns([IPRING, "read", pcap, "-w", pcapng])
         os.sync()
-        commands = {}
-        for kind, path in (("pcap", pcap), ("pcapng", pcapng)):
-            commands[f"ipring read, {kind}"] = [IPRING, "read", path]
-            commands[f"tcpdump -nr, {kind}"] = ["tcpdump", "-Zroot", "-nr", path]
+        commands = {
+            "ipring read": [IPRING, "read", pcap],
+            "tcpdump -nr": ["tcpdump", "-Zroot", "-nr", pcap],
+        }
         return {
             name: Cost(0, statistics.median(cpu_ns(command) for _ in range(RUNS)) / packets)
             for name, command in commands.items()
@@ -149,11 +148,7 @@ def measure_python_writing() -> dict[str, Cost]:
         }
 
 
-READING = Scene(
-    "read a 1 GB file",
-    "",
-    [Pair(f"ipring read, {kind}", f"tcpdump -nr, {kind}", 10) for kind in ("pcap", "pcapng")],
-)
+READING = Scene("read a 1 GB file", "", [Pair("ipring read", "tcpdump -nr", 10)])
 SELECTING = Scene(
     "filter a 1 GB file",
     "",
@@ -172,3 +167,8 @@ MEASURES = {
     ANALYSING.name: measure_analysing,
     WRITING.name: measure_python_writing,
 }
+
+
+def scene_rows(scene: Scene) -> list[str]:
+    costs = MEASURES[scene.name]()
+    return [cost_row(scene.name, *pair, costs) for pair in scene.pairs]

@@ -3,20 +3,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from functools import partial
 
 from lanes import Contender, Load
 from owners import ATTACH, paired_rows
+from page import Scenes
 
 CAPTURES = {"ipring --names": Contender((*ATTACH, "--names")), "ipring text": Contender(ATTACH)}
-SCENES = {
-    "server names: bulk TLS, 16 KiB records": Load(["held 16406 20"], 10_000),
-    "server names: bulk TLS, a record a segment": Load(["held 1400 20"], 20_000),
-}
+LOADS = {"server names: bulk TLS": Load(["held 1400 20"], 20_000)}
 GOAL = 0.77  # within 1.3 times
-
-
-def rows(only: str) -> Iterator[str]:
-    for work, load in SCENES.items():
-        if only in work:
-            yield from paired_rows(work, load, CAPTURES, GOAL)
+SCENES: Scenes = {
+    work: partial(paired_rows, work, load, CAPTURES, GOAL) for work, load in LOADS.items()
+}

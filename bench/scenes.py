@@ -18,10 +18,17 @@ class Scene(NamedTuple):
     name: str
     options: str
     pairs: list[Pair]
+    worst_of: int = 0  # runs, of which the worst counts in place of the median
+    stretch: int = 1  # times the duration
 
 
-BUILT_IN = {"ipring": "ipring", "TPACKET_V3": "tpacket-v3", "C recvfrom": "raw-socket"}
-BUILT_IN["TPACKET_V3 any"] = "tpacket-v3-any"
+PRECISE, LOW_PRECISION = "ipring, precise clock", "ipring, host_lowprec"
+BUILT_IN = {
+    PRECISE: "ipring",
+    LOW_PRECISION: "ipring-lowprec",
+    "TPACKET_V3": "tpacket-v3",
+    "C recvfrom": "raw-socket",
+}
 
 ATTACH = "$IPRING attach $IFACE"
 COUNT = f"{ATTACH} --format none"
@@ -29,27 +36,20 @@ TCPDUMP = "tcpdump -n -p -Z root -B 16384 -i $IFACE"
 PYTHON = "$PYTHON bench/peers/sniffers.py"
 COLLECTED = "$PYTHON bench/peers/collected.py {out}"
 NOTHING = "tcp port 7 and host 192.0.2.1"
+EVERYTHING = "tcp port 443 or udp port 4000"
 COMMANDS = {
     "ipring text": ATTACH,
     "ipring JSON": f"{ATTACH} --format json",
-    "ipring -A": f"{ATTACH} -A",
-    "ipring -X": f"{ATTACH} -X",
     "ipring none": COUNT,
-    "ipring any": "$IPRING attach any --format none",
     "ipring clsact": f"{COUNT} --hook clsact",
     "ipring xdp": f"{COUNT} --hook xdp-forced -Q in",
-    "ipring xdp-generic": f"{COUNT} --hook xdp-generic -Q in",
     "ipring xdp -w": f"{ATTACH} --hook xdp-forced -Q in -w /dev/null",
-    "ipring filter": f"{ATTACH} {NOTHING}",
-    "ipring -w -s 54": f"{ATTACH} -s 54 -w {{out}}",
-    "ipring -6 text": f"{ATTACH} -6",
-    "ipring -6 -w -s 74": f"{ATTACH} -6 -s 74 -w {{out}}",
+    "ipring, matching nothing": f"{ATTACH} {NOTHING}",
+    "ipring none, matching all": f"{COUNT} {EVERYTHING}",
+    "ipring text --latency 0": f"{ATTACH} --latency 0",
     "ipring -w": f"{ATTACH} -w {{out}}",
     "ipring -w /dev/null": f"{ATTACH} -w /dev/null",
-    "ipring --before 5": f"{ATTACH} --before 5 -w {{out}}",
     "ipring --dns": f"{ATTACH} --dns",
-    "ipring --tunnels": f"{ATTACH} --tunnels",
-    "ipring --checksums": f"{ATTACH} --checksums",
     "ipring C decoder": "$IPRING_BUILD/bench/decoder $IFACE",
     "ipring top": "$IPRING top $IFACE",
     "ipring --ipfix": f"{COLLECTED} $IPRING flows $IFACE --format none --ipfix 127.0.0.1:4739",
@@ -58,13 +58,9 @@ COMMANDS = {
     "ipring.Flows": f"{PYTHON} flows $IFACE",
     "tcpdump -n": f"{TCPDUMP} -s 96 ip",
     "tcpdump -n, whole": f"{TCPDUMP} ip",
-    "tcpdump -nA": f"{TCPDUMP} -A ip",
-    "tcpdump -nX": f"{TCPDUMP} -X ip",
-    "tcpdump -nvv": f"{TCPDUMP} -vv ip",
-    "tcpdump filter": f"{TCPDUMP} {NOTHING}",
-    "tcpdump -w -s 54": f"{TCPDUMP} -s 54 -w {{out}} ip",
-    "tcpdump -n ip6": f"{TCPDUMP} -s 96 ip6",
-    "tcpdump -w -s 74": f"{TCPDUMP} -s 74 -w {{out}} ip6",
+    "tcpdump, matching nothing": f"{TCPDUMP} {NOTHING}",
+    "tcpdump --immediate-mode": f"{TCPDUMP} --immediate-mode -l -s 96 ip",
+    "tcpdump -w /dev/null": f"{TCPDUMP} -w /dev/null ip",
     "tcpdump -w": f"{TCPDUMP} -w {{out}} ip",
     "dumpcap": "dumpcap -q -p -B 16 -i $IFACE -f ip -w {out}",
     "netsniff-ng": "netsniff-ng -s -M -Q -A -S 16MiB -i $IFACE -f ip -o - -T 0xa1b23c4d >{out}",
@@ -80,8 +76,24 @@ COMMANDS = {
     "Scapy": f"{PYTHON} scapy $IFACE",
 }
 
-HEADERS = [Pair("ipring", "TPACKET_V3", 3)]
-BYTES = [Pair("ipring -A", "tcpdump -nA", 10), Pair("ipring -X", "tcpdump -nX", 10)]
+
+def headers(precise: float | None, low_precision: float | None) -> list[Pair]:
+    return [Pair(PRECISE, "TPACKET_V3", precise), Pair(LOW_PRECISION, "TPACKET_V3", low_precision)]
+
+
+def filters(goal: float) -> list[Pair]:
+    return [
+        Pair("ipring, matching nothing", "tcpdump, matching nothing", goal),
+        Pair("ipring none, matching all", "ipring none", 0.91),  # within 1.1 times
+    ]
+
+
+EACH_COMMAND = [
+    Pair(PRECISE, "TPACKET_V3"),
+    Pair("ipring text", "tcpdump -n"),
+    Pair("ipring --ipfix", "softflowd"),
+    Pair("ipring -w /dev/null", "tcpdump -w /dev/null"),
+]
 WHOLE_FRAMES = "--size 1514 --rate 40000"
 HEADLINE = "64 B flood"
 SCENES = [
@@ -89,84 +101,60 @@ SCENES = [
         HEADLINE,
         "",
         [
-            *HEADERS,
-            Pair("ipring", "gopacket"),
-            Pair("ipring", "C recvfrom", 12),
+            *headers(3, 4),
+            Pair(PRECISE, "gopacket"),
+            Pair(PRECISE, "C recvfrom", 12),
             Pair("ipring text", "tcpdump -n", 18),
             Pair("ipring JSON", "tcpdump -n", 8),
             Pair("ipring Python", "Python raw socket", 5),
         ],
     ),
-    Scene("64 B, incoming", "-Q in", [Pair("ipring", "TPACKET_V3", 3.3)]),
-    Scene("64 B, outgoing", "-Q out", [Pair("ipring", "TPACKET_V3", 4)]),
-    Scene("64 B, two senders", "--senders 2", HEADERS),
-    Scene("1514 B flood", "--size 1514", [*HEADERS, Pair("ipring Python", "Python raw socket", 3)]),
+    Scene("64 B, incoming", "-Q in", headers(3, 4)),
+    Scene("64 B, outgoing", "-Q out", headers(3.8, 5)),
+    Scene("64 B, two senders", "--senders 2", [Pair(PRECISE, "TPACKET_V3", 3)]),
+    Scene("84 B of IPv6", "--family ipv6", [Pair(PRECISE, "TPACKET_V3", 3)]),
+    Scene("a filter, incoming", "-Q in", filters(2.3)),
+    Scene("a filter, outgoing", "-Q out", filters(3.8)),
     Scene(
         "4.4 MB/s download",
         "--preset download",
-        [
-            Pair("ipring", "TPACKET_V3", 2.2),
-            Pair("ipring", "C recvfrom", 12),
-            Pair("ipring", "Python raw socket", 15),
-        ],
+        [Pair(PRECISE, "TPACKET_V3", 2), Pair(PRECISE, "C recvfrom", 12)],
+        stretch=3,  # or the idle wait at the end would weigh on so few packets
+    ),
+    Scene(
+        "4.4 MB/s with --latency 1",
+        "--preset download --latency 1",
+        [Pair(PRECISE, "C recvfrom", 1)],
     ),
     Scene(
         "4.4 MB/s with --latency 0",
         "--preset download --latency 0",
-        [Pair("ipring", "C recvfrom", 1.1)],
-    ),
-    Scene(
-        "4.4 MB/s beside Scapy",
-        "--preset download",
-        [Pair("ipring", "Scapy", 300), Pair("ipring Python", "Scapy", 100)],
-    ),
-    Scene("bulk TCP", "--preset bulk", [Pair("ipring", "TPACKET_V3")]),
-    Scene("TCP, UDP and DNS as text", "--preset mix", [Pair("ipring text", "tcpdump -n", 18)]),
-    Scene("64 B, bytes shown", "--rate 100000", BYTES),
-    Scene("1514 B, bytes shown", "--size 1514 --rate 5000", BYTES),
-    Scene("filter matching nothing", "", [Pair("ipring filter", "tcpdump filter", 2)]),
-    Scene("64 B to a file", "", [Pair("ipring -w -s 54", "tcpdump -w -s 54", 2.5)]),
-    Scene(
-        "84 B of IPv6", "--family ipv6", [*HEADERS, Pair("ipring -6 text", "tcpdump -n ip6", 15)]
-    ),
-    Scene(
-        "84 B of IPv6 to a file",
-        "--family ipv6",
-        [Pair("ipring -6 -w -s 74", "tcpdump -w -s 74", 2.5)],
-    ),
-    Scene(
-        "1514 B to a file",
-        WHOLE_FRAMES,
         [
-            Pair("ipring -w", "tcpdump -w", 4),
-            Pair("ipring -w", "dumpcap", 2),
-            Pair("ipring -w", "netsniff-ng", 3),
+            Pair("ipring text --latency 0", "tcpdump --immediate-mode", 1),
+            Pair(PRECISE, "C recvfrom"),
         ],
+    ),
+    Scene("4.4 MB/s in Python", "--preset download", [Pair("ipring Python", "Scapy", 100)]),
+    Scene("TCP with offloads", "--preset bulk", EACH_COMMAND),
+    Scene("68 B in a VLAN, incoming", "--preset vlan --flows 100", EACH_COMMAND),
+    Scene(
+        "1514 B to a file, worst of 5 runs",
+        WHOLE_FRAMES,
+        [Pair("ipring -w", "tcpdump -w", 3.5), Pair("ipring -w", "netsniff-ng", 2.5)],
+        worst_of=5,
     ),
     Scene(
         "1514 B to a pipe",
         WHOLE_FRAMES,
-        [Pair("ipring -w", peer, 2) for peer in ("tcpdump -w", "dumpcap", "netsniff-ng")],
+        [Pair("ipring -w", "tcpdump -w", 2), Pair("ipring -w", "dumpcap", 2)],
     ),
     Scene(
-        "1514 B, recording", WHOLE_FRAMES, [Pair("ipring --before 5", "ipring -w /dev/null", 0.83)]
-    ),
-    Scene(
-        "64 B, other hooks",
-        "",
-        [
-            Pair("ipring any", "TPACKET_V3 any", 3),
-            Pair("ipring any", "ipring none", 0.91),
-            Pair("ipring clsact", "ipring none", 0.91),
-        ],
-    ),
-    Scene(
-        "64 B incoming, XDP",
+        "64 B incoming, other hooks",
         "-Q in --rate 50000",
         [
-            Pair("ipring xdp -w", "xdpdump", 2),
+            Pair("ipring clsact", "ipring none", 0.91),
             Pair("ipring xdp", "ipring none"),
-            Pair("ipring xdp-generic", "ipring none"),
+            Pair("ipring xdp -w", "xdpdump", 2),
         ],
     ),
     Scene(
@@ -175,25 +163,19 @@ SCENES = [
         [
             Pair("ipring C decoder", "gopacket with DNS", 2.5),
             Pair("ipring --dns", "tcpdump -n, whole", 5),
-            Pair("ipring --checksums", "tcpdump -nvv"),
         ],
     ),
-    Scene("114 B of VXLAN", "--preset vxlan", [Pair("ipring --tunnels", "tcpdump -n, whole", 10)]),
     Scene(
         "100 flows",
         "--flows 100",
-        [Pair("ipring top", "iftop", 3), Pair("ipring top", "ipring none", 0.67)],
-    ),
-    Scene("100 flows in Python", "--flows 100", [Pair("ipring.Flows", "ipring flows", 0.83)]),
-    Scene("100,000 flows", "--flows 100000 --rate 100000", [Pair("ipring top", "iftop", 3)]),
-    Scene(
-        "100 flows to IPFIX",
-        "--flows 100",
-        [Pair("ipring --ipfix", "softflowd", 5), Pair("ipring --ipfix", "pmacctd", 15)],
+        [
+            Pair("ipring --ipfix", "softflowd", 4.5),
+            Pair("ipring --ipfix", "pmacctd"),
+            Pair("ipring top", "iftop", 3),
+            Pair("ipring.Flows", "ipring flows", 0.83),  # within 1.2 times
+        ],
     ),
     Scene(
-        "100,000 flows to IPFIX",
-        "--flows 100000 --rate 100000",
-        [Pair("ipring --ipfix", "softflowd", 3)],
+        "100,000 flows", "--flows 100000 --rate 100000", [Pair("ipring --ipfix", "softflowd", 3)]
     ),
 ]

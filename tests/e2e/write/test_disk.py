@@ -113,6 +113,15 @@ def test_a_growing_file_holds_its_packets_and_nothing_else(veth, tmp_path, mount
     assert frames_in(tmp_path, out) == sent
 
 
+@pytest.mark.parametrize("rotation", [[], ["-C", "3M"]])
+def test_packets_that_wait_for_more_are_written_at_the_end(veth, tmp_path, rotation):
+    sent = frames(5000)
+    writer = attach("near", "--latency=60000", "-w", "out", *rotation, cwd=tmp_path)
+    send_in_step(writer, sent)
+    assert writer.stop().counts == (len(sent), len(sent), 0, 0)
+    assert frames_in(tmp_path, *sorted(tmp_path.glob("out*"))) == sent
+
+
 def test_rotation_under_sudo(veth, tmp_path, mount):
     directory, sent = mount("ext4", 64), frames(6000)
     os.chown(directory, 65534, 65534)

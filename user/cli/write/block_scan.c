@@ -103,6 +103,14 @@ uint64_t count_packets_after(const char *blocks, size_t len, size_t cut, size_t 
 	return count;
 }
 
+uint64_t packet_block_time_ns(const char *block)
+{
+	uint32_t head[5]; /* type, length, interface, and the time's high and low halves */
+
+	memcpy(head, block, sizeof(head));
+	return head[0] == PCAPNG_PACKET ? (uint64_t)head[3] << 32 | head[4] : 0;
+}
+
 static bool blocks_hold_nothing(const char *blocks, size_t len)
 {
 	struct statistics block;

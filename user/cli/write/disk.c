@@ -105,29 +105,29 @@ static ssize_t write_directly(struct disk *disk, const char *bytes, size_t len)
 	return written;
 }
 
-static bool keeps_up(const struct disk *disk, uint64_t queued_ns)
+static bool keeps_up(const struct disk *disk, uint64_t due_ns)
 {
 	uint64_t now = monotonic_ns();
 
-	return now >= disk->resume_ns && now - queued_ns < disk->latency_ns / 4;
+	return now >= disk->resume_ns && now - due_ns < disk->latency_ns / 4;
 }
 
-static ssize_t write_some(struct disk *disk, const char *bytes, size_t len, uint64_t queued_ns)
+static ssize_t write_some(struct disk *disk, const char *bytes, size_t len, uint64_t due_ns)
 {
 	size_t page = disk_page_size(), into_page = disk->size % page;
 
 	if (!disk->may_be_direct || len < DISK_DIRECT_MIN || (uintptr_t)bytes % page != into_page ||
-	    !keeps_up(disk, queued_ns))
+	    !keeps_up(disk, due_ns))
 		return write_once(disk, bytes, len, false);
 	if (into_page)
 		return write_once(disk, bytes, MIN(len, page - into_page), false);
 	return write_directly(disk, bytes, MIN(len - len % page, disk->direct_len));
 }
 
-int disk_append(struct disk *disk, const char *bytes, size_t len, uint64_t queued_ns)
+int disk_append(struct disk *disk, const char *bytes, size_t len, uint64_t due_ns)
 {
 	for (size_t done = 0; done < len;) {
-		ssize_t written = write_some(disk, bytes + done, len - done, queued_ns);
+		ssize_t written = write_some(disk, bytes + done, len - done, due_ns);
 
 		if (written < 0)
 			return (int)written;

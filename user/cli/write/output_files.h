@@ -185,6 +185,9 @@ bool holds_nothing(const char *path);
 /* Of len bytes of blocks: how many packets end after cut. *whole_len ends the last block before. */
 uint64_t count_packets_after(const char *blocks, size_t len, size_t cut, size_t *whole_len);
 
+/* 0 if the block is not a packet's. */
+uint64_t packet_block_time_ns(const char *block);
+
 /* codec.c: the formats of -z. All functions are silent. */
 
 /* What a file's name gains, such as ".gz". It is empty for COMPRESS_NONE. */

@@ -83,10 +83,10 @@ void disk_begin_file(struct disk *disk, int fd, bool shared);
 size_t disk_page_size(void);
 
 /*
- * Appends bytes that have waited since the monotonic_ns() of queued_ns. After a failure,
+ * Appends bytes that were due at the monotonic_ns() of due_ns. After a failure,
  * disk->size tells how far it came. Silent.
  */
-int disk_append(struct disk *disk, const char *bytes, size_t len, uint64_t queued_ns);
+int disk_append(struct disk *disk, const char *bytes, size_t len, uint64_t due_ns);
 
 /* Takes back the last bytes. Silent. */
 int disk_retract(struct disk *disk, size_t len);
@@ -106,6 +106,7 @@ struct write_queue;
 struct write_queue_options {
 	size_t memory;
 	uint64_t latency_ns;	/* within which data should be readable */
+	uint64_t gather_ns;	/* packets younger than this may wait for their chunk to fill */
 	struct ipring *capture; /* which a failure to write stops */
 	/* If set, the thread calls it before the file grows to this size. */
 	void (*before_write)(void *ctx, uint64_t file_size);

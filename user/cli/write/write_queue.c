@@ -18,14 +18,15 @@
 #define CHUNKS_MIN 3
 /* More are given back only after this long without need, since new memory is dear. */
 #define KEEP_SPARE_NS NS_PER_SEC
+#define NEVER	      UINT64_MAX
 
 /* Whole blocks of one file in one chunk. This head lies in the chunk too, before them. */
 struct piece {
 	STAILQ_ENTRY(piece) next;
 	struct write_queue_step step; /* unless it has run */
 	char *taken, *flushed;	      /* between them lie the blocks that wait for the thread */
-	uint64_t queued_ns;	      /* since when they wait */
-	struct chunk *ends;	      /* the chunk, if no piece follows in it */
+	uint64_t due_ns;    /* when to write them, by monotonic_ns(); NEVER if there are none */
+	struct chunk *ends; /* the chunk, if no piece follows in it */
 };
 
 struct write_queue {
@@ -77,7 +78,7 @@ static void write_blocks(struct write_queue *queue, const struct piece *piece)
 	if (len && !queue->error) {
 		if (options->before_write)
 			options->before_write(options->ctx, size_before + len);
-		queue->error = disk_append(&queue->disk, piece->taken, len, piece->queued_ns);
+		queue->error = disk_append(&queue->disk, piece->taken, len, piece->due_ns);
 	}
 	if (queue->error)
 		give_up(queue, piece->taken, len, queue->disk.size - size_before);
@@ -89,6 +90,7 @@ static void write_waiting(struct write_queue *queue, struct piece *piece)
 	const struct piece waiting = *piece;
 
 	piece->taken = piece->flushed;
+	piece->due_ns = NEVER;
 	piece->step.run = NULL;
 	pthread_mutex_unlock(&queue->lock);
 	write_blocks(queue, &waiting);
@@ -111,17 +113,20 @@ static void wait_until(struct write_queue *queue, pthread_cond_t *condition, uin
 {
 	struct timespec until = timespec_of(until_ns);
 
-	pthread_cond_clockwait(condition, &queue->lock, CLOCK_MONOTONIC, &until);
+	if (until_ns == NEVER)
+		pthread_cond_wait(condition, &queue->lock);
+	else
+		pthread_cond_clockwait(condition, &queue->lock, CLOCK_MONOTONIC, &until);
 }
 
-static void rest(struct write_queue *queue)
+static void rest(struct write_queue *queue, uint64_t due_ns)
 {
-	queue->idle = true;
+	queue->idle = due_ns == NEVER;
 	pthread_cond_signal(&queue->progress);
 	if (queue->chunks.allocated <= CHUNKS_MIN * queue->chunks.chunk_size)
-		pthread_cond_wait(&queue->work, &queue->lock);
+		wait_until(queue, &queue->work, due_ns);
 	else if (monotonic_ns() < queue->shrink_ns)
-		wait_until(queue, &queue->work, queue->shrink_ns);
+		wait_until(queue, &queue->work, MIN(queue->shrink_ns, due_ns));
 	else if (chunks_shrink(&queue->chunks))
 		queue->shrink_ns = monotonic_ns() + NS_PER_MS; /* lets the reader have the lock */
 }
@@ -134,16 +139,26 @@ static void *run_queue(void *ctx)
 	while (!queue->closing) {
 		struct piece *oldest = STAILQ_FIRST(&queue->pieces);
 		bool is_closed = oldest && oldest != queue->current;
+		uint64_t due_ns = oldest ? oldest->due_ns : NEVER;
 
-		if (oldest && (oldest->taken != oldest->flushed || (is_closed && oldest->step.run)))
+		if (due_ns <= monotonic_ns() || (is_closed && oldest->step.run))
 			write_waiting(queue, oldest);
 		else if (is_closed)
 			remove_oldest(queue);
 		else
-			rest(queue);
+			rest(queue, due_ns);
 	}
 	pthread_mutex_unlock(&queue->lock);
 	return NULL;
+}
+
+/* With the lock. Ends the current piece's wait for more blocks. */
+static void make_due(struct write_queue *queue)
+{
+	struct piece *piece = queue->current;
+
+	if (piece->taken != piece->flushed)
+		piece->due_ns = MIN(piece->due_ns, monotonic_ns());
 }
 
 /* With the lock. Where memory is short, it waits for a chunk as it does at the bound. */
@@ -174,22 +189,40 @@ static void begin_piece(struct write_queue *queue, char *at, size_t alignment)
 	char *start = align((char *)(piece + 1), alignment, queue->file_bytes);
 	struct output *output = queue->output;
 
-	*piece = (struct piece){ .taken = start, .flushed = start };
+	*piece = (struct piece){ .taken = start, .flushed = start, .due_ns = NEVER };
 	STAILQ_INSERT_TAIL(&queue->pieces, piece, next);
 	queue->current = piece;
 	output->buffer = output->cursor = start;
 	output->flush_at = (char *)queue->chunk + queue->chunk->size - IPRING_BLOCK_MAX;
 }
 
+/*
+ * How long the blocks in the output may wait for more. Heavy traffic is read long before the
+ * latency is over, and one write for several such rounds costs much less than one for each.
+ */
+static uint64_t time_to_gather_ns(const struct write_queue *queue)
+{
+	const struct output *output = queue->output;
+	uint64_t gather_ns = queue->options.gather_ns, age_ns;
+
+	if (output->cursor - output->buffer < DISK_DIRECT_MIN || output->cursor >= output->flush_at)
+		return 0;
+	/* If the clock was set back, this wraps around, and nothing waits. */
+	age_ns = wall_clock_ns() - packet_block_time_ns(output->buffer);
+	return gather_ns - MIN(age_ns, gather_ns);
+}
+
 static void hand_over(struct output *output)
 {
 	struct write_queue *queue = output->sink;
 	struct piece *piece = queue->current;
+	uint64_t due_ns = monotonic_ns() + time_to_gather_ns(queue);
+	bool wakes;
 
 	queue->file_bytes += output->cursor - output->buffer;
 	pthread_mutex_lock(&queue->lock);
-	if (piece->taken == piece->flushed)
-		piece->queued_ns = monotonic_ns();
+	wakes = due_ns < piece->due_ns || output->cursor >= output->flush_at;
+	piece->due_ns = MIN(piece->due_ns, due_ns);
 	output->buffer = piece->flushed = output->cursor;
 	if (output->cursor >= output->flush_at) {
 		next_chunk(queue);
@@ -197,7 +230,8 @@ static void hand_over(struct output *output)
 	}
 	queue->idle = false;
 	pthread_mutex_unlock(&queue->lock);
-	pthread_cond_signal(&queue->work);
+	if (wakes)
+		pthread_cond_signal(&queue->work);
 }
 
 /* Files share chunks, so that small ones have as much room in the queue as large ones. */
@@ -214,6 +248,7 @@ void write_queue_begin_file(struct write_queue *queue, const struct write_queue_
 	queue->file_bytes = 0;
 	at = output->cursor;
 	pthread_mutex_lock(&queue->lock);
+	make_due(queue);
 	if (at + 2 * sizeof(struct piece) + alignment >= output->flush_at) {
 		next_chunk(queue);
 		at = NULL;
@@ -251,6 +286,8 @@ bool write_queue_wait_for(struct write_queue *queue, uint64_t timeout_ns)
 void write_queue_wait(struct write_queue *queue)
 {
 	pthread_mutex_lock(&queue->lock);
+	make_due(queue);
+	pthread_cond_signal(&queue->work);
 	while (!queue->idle)
 		pthread_cond_wait(&queue->progress, &queue->lock);
 	if (queue->error)

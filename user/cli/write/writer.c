@@ -114,6 +114,7 @@ static int open_queue(struct writer *writer)
 		.memory = MIN(memory_share(MEMORY_WRITER),
 			      can_wait ? WRITE_QUEUE_MEMORY_STORED : WRITE_QUEUE_MEMORY_LIVE),
 		.latency_ns = latency_ns(writer->source),
+		.gather_ns = can_wait ? 0 : latency_ns(writer->source) / 4 * 3,
 		.capture = writer->capture,
 		.before_write = writer->savefile.kind == TO_SERIES ? make_room : NULL,
 		.ctx = writer,

@@ -227,7 +227,7 @@ static __always_inline void capture_general(struct frame *frame, struct packet *
 	const enum family family = family_of_type(frame->type);
 	struct record_spec spec;
 	struct iphdr spare;
-	__u64 headers;
+	__u64 headers, hello = 0;
 
 	if (!is_wanted(family)) {
 		count_passed_over(family);
@@ -242,6 +242,9 @@ static __always_inline void capture_general(struct frame *frame, struct packet *
 
 	if (settings.keep_rules)
 		forget_the_walk(frame, packet);
+	/* First, since the verifier walks this call once for each way that leads to it. */
+	if (HAS_RARE(frame, KEEPS(NAMES)))
+		hello = hello_end(packet);
 	headers = packet->ip_len + transport_len(packet);
 	if (settings.keep_rules)
 		headers = forget(headers);
@@ -259,9 +262,8 @@ static __always_inline void capture_general(struct frame *frame, struct packet *
 		if (is_ipsec(packet, packet->protocol) && !ONCE(control.saw_ipsec))
 			ONCE(control.saw_ipsec) = 1;
 	}
-	if (HAS_RARE(frame, KEEPS(NAMES)) &&
-	    (packet->protocol == IPPROTO_TCP || packet->tunnel_end))
-		add_hello(packet, &spec);
+	if (unlikely(hello))
+		add_hello(frame, hello, &spec);
 	spec.kind = kind_of(frame, &spec.metadata);
 	store(frame, &spec);
 }

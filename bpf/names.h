@@ -101,8 +101,7 @@ static __always_inline bool ends_request(const struct frame *frame, const struct
 	return frame_u32(frame, segment->at + segment->len - 4) == BLANK_LINE;
 }
 
-/* How many of the segment's bytes belong to a hello. It may see a segment any number of times.
- */
+/* How many of the segment's bytes belong to a hello. It may see a segment many times. */
 static __always_inline __u64 hello_bytes(const struct frame *frame, const struct segment *segment)
 {
 	const __u16 tag = tag_for(segment->hash);
@@ -194,8 +193,7 @@ static __always_inline __u32 tunnel_id(const struct frame *frame, __u32 outer_la
 				 0;
 }
 
-/* Tells apart tenants that share addresses. Of an untagged packet in the open, it is the ifindex.
- */
+/* Tells apart tenants that share addresses. For an untagged, plain packet, it is the ifindex. */
 static __always_inline __u32 path_of(const struct frame *frame, __u32 outer_layer, bool in_tunnel)
 {
 	const __u32 first_tag = frame->ethernet ? frame_u32(frame, ETHER_ADDRS_LEN) : 0;
@@ -242,18 +240,26 @@ static __noinline __u64 hello_end_xdp(void *ctx, __u32 layer, __u32 innermost)
 			      innermost);
 }
 
-/* Adds any part of a hello to a record, and notes how much the record would have had without. */
-static __always_inline void add_hello(const struct packet *packet, struct record_spec *spec)
+/* The offset in the frame up to which the packet holds part of a hello, or 0. */
+static __always_inline __u64 hello_end(const struct packet *packet)
 {
 	const struct frame *frame = packet->frame;
-	const __u32 layer = forget_wide(layer_of(frame));
-	__u64 end = frame->xdp ?
-			    hello_end_xdp(frame->ctx, layer, packet->innermost) :
-			    hello_end_tc(frame->ctx, frame->ethernet, layer, packet->innermost);
+	__u64 end = 0;
 
-	end = forget(end) & HELLO_END_MAX;
-	if (likely(!end))
-		return;
+	if (packet->protocol == IPPROTO_TCP || packet->tunnel_end) {
+		const __u32 layer = forget_wide(layer_of(frame));
+
+		end = frame->xdp ?
+			      hello_end_xdp(frame->ctx, layer, packet->innermost) :
+			      hello_end_tc(frame->ctx, frame->ethernet, layer, packet->innermost);
+	}
+	return forget(end) & HELLO_END_MAX;
+}
+
+/* Adds part of a hello to a record, and notes how much the record would have had without. */
+static __always_inline void add_hello(const struct frame *frame, __u64 end,
+				      struct record_spec *spec)
+{
 	spec->metadata.shown = spec->captured;
 	spec->captured = max(spec->captured, spec->link_len + end - frame->network);
 }

@@ -213,8 +213,7 @@ static __always_inline void set_sizes(struct record *record, const struct record
 static __always_inline bool copy_packet(const struct record *record, const struct frame *frame,
 					__u8 *to, const __u64 limit, const bool in_buffer)
 {
-	/* Read back from the record, so that the verifier does not follow each way to these values.
-	 */
+	/* Read back from the record, so that the verifier does not follow each way to them. */
 	__u64 offset = record->link_len ? 0 : frame->network;
 	__u64 len = ONCE(record->length);
 

@@ -191,8 +191,7 @@ SEC("iter/task_file") int ipring_scan(struct bpf_iter__task_file *at)
 
 	if (!task || !file)
 		return 0;
-	/* A byte for each file makes read() return now and then, so that the ring can be emptied.
-	 */
+	/* A byte for each file makes read() return now and then, so the ring can be emptied. */
 	bpf_seq_write(at->meta->seq, &(char){ 0 }, 1);
 	socket = bpf_sock_from_file(file);
 	sk = socket ? socket->sk : NULL;

@@ -26,8 +26,7 @@
 #define MDNS_PORT	5353
 #define ESP_IN_UDP_PORT 4500
 
-/* From a tunnel's UDP or GRE header to the end of the innermost TCP header. Geneve's may be long.
- */
+/* From a tunnel's UDP or GRE header to the innermost TCP header's end. Geneve's may be long. */
 #define TUNNEL_HEADERS_MAX 400
 /* IPv4, UDP, IPv6 and GRE. */
 #define MAY_BE_TUNNEL(proto) ((proto) == 4 || (proto) == 17 || (proto) == 41 || (proto) == 47)

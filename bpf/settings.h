@@ -53,13 +53,11 @@ enum meta_field {
 	META_COUNT = META_MPLS_LABEL + META_LABELS_MAX
 };
 
-/* The constants by which the loader knows the function and the instruction that a filter replaces.
- */
+/* The marks by which the loader knows the function and the instruction that a filter replaces. */
 #define FILTER_STUB_MARK (-0x7e5a57ab)
 #define INLINE_STUB_MARK (-0x7e5a57ac)
 
-/* How a filter's inline code comes back. At a frame that does not match, it ends the hook itself.
- */
+/* How a filter's inline code comes back. If a frame does not match, it ends the hook itself. */
 enum inline_verdict { INLINE_UNDECIDED, INLINE_MATCHED };
 
 #define META_NO_VLAN  0xffff

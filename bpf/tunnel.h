@@ -25,8 +25,7 @@ static __always_inline void walk_network(struct packet *packet)
 	const struct frame *frame = packet->frame;
 
 	if (frame->type == TYPE_IPV4) {
-		/* Only the fields that the walk reads, since a copy of the header would take stack.
-		 */
+		/* Only the fields that the walk reads, as a copy of the header takes stack. */
 		const __u64 middle = peek_u32(frame, frame->network + 6);
 		const struct iphdr ip = { .version_ihl = frame_u16(frame, frame->network) >> 8,
 					  .frag_off = bpf_htons(middle >> 16),

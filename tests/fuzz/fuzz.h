@@ -42,8 +42,7 @@ static inline void show_everything(void *unused, const struct ipring_packet *pac
 	}
 }
 
-/* Also stores it with each link type. A block must keep within the room that the writer gives it.
- */
+/* Also stores it with each link type. A block must fit the room that the writer gives it. */
 static inline void show_and_write(void *ctx, const struct ipring_packet *packet)
 {
 	static const uint16_t link_types[] = { LINKTYPE_ETHERNET, LINKTYPE_LINUX_SLL2 };

@@ -135,8 +135,7 @@ static void counting_goes_on_when_the_route_changes(void **state)
 		see((struct observation){
 			.ms = ms, .point = ms / 10000 == 1 ? SECOND_UPLINK : UPLINK, .dir = OUT });
 	finish();
-	/* Back on the first route, one interval's packets look like those that were on their way.
-	 */
+	/* Back on the first route, one interval's packets look like those still on their way. */
 	assert_in_range(run.owned[OUT].packets, 290, 300);
 }
 

@@ -266,8 +266,7 @@ static void expect(struct scene scene, unsigned int percent)
 		flow_table_free(&sim->table);
 		free(sim);
 		assert_true(!scene.lost || truth > SEGMENTS * scene.lost / 200);
-		/* Without a handshake or ids, the first copies may pass before one gives them away.
-		 */
+		/* Without a handshake or ids, the first copies may pass before one is noticed. */
 		early = scene.copy_delay_ns && scene.misses_handshake && scene.ids != RISING_IDS ?
 				WINDOW :
 				0;

@@ -23,6 +23,5 @@ struct nl_msg *netlink_message(int type, int flags, const void *header, size_t h
 int netlink_request(struct nl_sock *socket, struct nl_msg *request, netlink_visitor visit,
 		    void *ctx);
 
-/* Shows the events that wait on a non-blocking socket to visit. Returns -ENOBUFS if some were lost.
- */
+/* Passes a non-blocking socket's waiting events to visit. Returns -ENOBUFS if some were lost. */
 int netlink_read_events(struct nl_sock *socket, netlink_visitor visit, void *ctx);

@@ -86,8 +86,7 @@ static int settle_memory(struct dump_options *options)
 			    writer_can_wait ? WRITE_QUEUE_MEMORY_STORED : WRITE_QUEUE_MEMORY_LIVE);
 	if (!writer->before_ns)
 		return budget_settle(&plan, &capture, given);
-	/* A recorder's --memory is for its packets alone, since that sets how far back it reaches.
-	 */
+	/* A recorder's --memory is for its packets alone, as that sets how far back it reaches. */
 	memory_need(&plan, MEMORY_RECORDER, MIN(window, MIB), window);
 	err = budget_settle(&plan, &capture, 0);
 	writer->memory_bytes = MIN(memory_share(MEMORY_RECORDER), window);

@@ -29,8 +29,7 @@ void consumers_configure(struct consumers *consumers, struct ipring_options *lib
 	}
 	if (!library->snaplen)
 		library->snaplen = snaplen;
-	/* The library calls a lone consumer directly, so the usual run pays nothing for the list.
-	 */
+	/* The library calls a lone consumer directly, so the usual run skips the list. */
 	if (consumers->count == 1) {
 		library->on_packet = consumers->all[0].on_packet;
 		library->on_sum = consumers->all[0].on_sum;

@@ -136,8 +136,7 @@ struct output {
 	uint64_t lost;
 	uint64_t (*count_lost)(struct output *output, size_t written, size_t len);
 
-	/* If set, a flush calls this instead of writing. It moves buffer, and may move the cursor.
-	 */
+	/* If set, a flush calls this instead of writing. It moves buffer, and maybe the cursor. */
 	void (*hand_over)(struct output *output);
 	void *sink; /* for hand_over to use */
 

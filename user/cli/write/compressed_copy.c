@@ -74,8 +74,7 @@ int compressed_copy_replace_original(struct compressed_copy *copy, struct stat *
 	if (!fstatat(copy->directory, name, &named, AT_SYMLINK_NOFOLLOW))
 		return -EEXIST;
 	err = temp_rename(&copy->temp, name);
-	/* Whoever may rename here may remove. The blocks are freed only by compressed_copy_close().
-	 */
+	/* Whoever may rename here may remove. Only compressed_copy_close() frees the blocks. */
 	if (!err)
 		unlinkat(copy->directory, copy->original, 0);
 	return err;

@@ -203,8 +203,7 @@ struct changes {
 /* Posts a copy. text may be NULL. */
 void changes_post(struct changes *changes, const struct change *change, const char *text);
 
-/* While the reader is stalled only so many notices are kept; the others count in notices_left_out.
- */
+/* While the reader is stalled only so many notices are kept; the rest count in notices_left_out. */
 __attribute__((format(printf, 2, 3))) void changes_notice(struct changes *changes,
 							  const char *format, ...);
 

@@ -71,8 +71,7 @@ unsigned int decode_tunnels(const struct ipring_packet *packet, uint32_t flags,
 
 /* wire.c */
 
-/* Where the headers end that each segment of an offloaded IP packet has, counted from packet->ip.
- */
+/* Where the headers of each segment of an offloaded IP packet end, counted from packet->ip. */
 uint32_t offloaded_headers_len(const struct ipring_packet *packet);
 
 /* Decodes whatever follows the link header, by its EtherType. */

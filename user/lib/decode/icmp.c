@@ -76,8 +76,7 @@ bool decode_icmp_quote(const struct ipring_packet *packet, struct ipring_packet 
 	decode_inner(quoted, packet->ethertype, ip, len, MAX(len, IPV4_MAX_LEN));
 	if (!(quoted->has & IPRING_HAS_IP))
 		return false;
-	/* A quote is mostly cut, and IPv6 has no checksum. But an error goes to the quoted source.
-	 */
+	/* Most quotes are cut, and IPv6 has no checksum. But an error goes to the quoted source. */
 	return !memcmp(quoted->src, packet->dst, is_icmp6(packet) ? IPV6_ADDRESS_LEN : 4) ||
 	       is_proved_ip(quoted, quoted->len == packet->len - (ip - packet->ip));
 }

@@ -41,8 +41,7 @@ static inline bool step_over_vlan_tag(struct link *link, const uint8_t *header, 
 void link_step_over_encap(struct link *link, const uint8_t *header, uint32_t captured,
 			  struct ipring_packet *packet);
 
-/* Advances link over every header that only wraps another, and notes in the packet what they tell.
- */
+/* Advances link over headers that only wrap another, and notes in the packet what they tell. */
 static inline void link_unwrap(struct link *link, const uint8_t *frame, uint32_t captured,
 			       struct ipring_packet *packet)
 {
@@ -55,8 +54,7 @@ static inline void link_unwrap(struct link *link, const uint8_t *frame, uint32_t
 		link_step_over_encap(link, frame + link->len, captured - link->len, packet);
 }
 
-/* Sets the VLAN ids and the wrapper of a packet whose link_len is known, as it is from the kernel.
- */
+/* Sets the VLAN ids and wrapper of a packet whose link_len is known, as it is from the kernel. */
 static inline void decode_link(struct ipring_packet *packet)
 {
 	struct link link;

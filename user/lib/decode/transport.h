@@ -40,8 +40,7 @@ static inline void set_malformed(struct ipring_packet *packet, const char *fault
 		packet->malformed = fault;
 }
 
-/* For a packet that is too short for an IP header, or has another version than its EtherType says.
- */
+/* For a packet too short for an IP header, or with another version than its EtherType says. */
 static inline void decode_without_header(struct ipring_packet *packet, uint32_t captured,
 					 uint32_t wire_len, unsigned int version)
 {

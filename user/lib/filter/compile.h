@@ -117,8 +117,7 @@ struct tree {
 	struct entry *entries; /* room for IPRING_FILTER_ENTRIES_MAX */
 	size_t entry_count;
 	size_t entry_words; /* the limit is on these, of which an IPv6 address has four */
-	/* "geneve" moves all later tests to the inner frame. This text does so for a single test.
-	 */
+	/* "geneve" moves all later tests to the inner frame. This text does so for one test. */
 	char context[256];
 	bool has_ipv6_code; /* beyond libpcap's: see filter_rewrite_for_ipv6() */
 	struct ipring_error *error;

@@ -13,8 +13,7 @@ static bool has_ipv6_entry(const struct entry *entries, size_t count)
 	return false;
 }
 
-/* libpcap looks a host's name up, and its code ends an IPv6 address where IPv4 and ARP have none.
- */
+/* libpcap resolves a host name, and its code ends an IPv6 address where IPv4 and ARP have none. */
 static bool compares_ipv6_address(const struct code *test)
 {
 	const uint32_t src_end = ETHER_LEN + IPV6_LEN - sizeof(struct in6_addr) - sizeof(uint32_t);

@@ -209,8 +209,7 @@ static bool run(const struct filter *filter, const struct subject *subject)
 			a = x;
 			break;
 		case BPF_JMP | BPF_JEQ | BPF_K:
-			/* A branch, which the CPU predicts, rather than an index that it waits for.
-			 */
+			/* A branch, which the CPU predicts, not an index that it waits for. */
 			if (likely(a != insn->k))
 				break;
 			insn = insns + insn->next[true];

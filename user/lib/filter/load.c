@@ -12,8 +12,7 @@
 
 #define VERIFIER_LOG_SIZE (16u << 20)
 
-/* Each is a call, and Linux 6.1's verifier takes time that grows with the square of their number.
- */
+/* Each is a call, and Linux 6.1's verifier takes time quadratic in their number. */
 #define FAR_LOADS_MAX 1024
 
 int filter_prepare_load(struct ipring *capture, int *ranges_fd)

@@ -7,8 +7,7 @@
 #include "error.h"
 #include "settings.h"
 
-/* The rewritten expression asks for metadata field n as the four bytes at METADATA_OFFSET + 4 * n.
- */
+/* The rewritten expression reads metadata field n as the four bytes at METADATA_OFFSET + 4 * n. */
 #define METADATA_OFFSET 0x7e5a1000U
 
 #define FILTER_WORDS_MAX (16 * IPRING_FILTER_TESTS_MAX) /* outside lists */

@@ -186,8 +186,7 @@ static int put_word(struct rewriter *rewriter, struct word word)
 			"filter: 'protochain' needs a loop, which the kernel refuses: use 'proto'");
 	if (word_is(word, "geneve") && !rewriter->negated)
 		rewriter->depths = (struct depths){ { IN_TUNNEL, IN_TUNNEL } };
-	/* The inner frame's tags and encapsulation are among its bytes, where libpcap finds them.
-	 */
+	/* The inner frame's tags and encapsulation are in its bytes, where libpcap finds them. */
 	for (int stack = 0; stack < STACKS; stack++)
 		if (word_is(word, stacks[stack].word) && !is_in_tunnel(rewriter))
 			return put_stacked(rewriter, stack);

@@ -29,8 +29,7 @@ void dedup_free(struct dedup_table *dedup)
 	free(dedup->active);
 }
 
-/* A connection's later fragments and ICMP errors have rows of their own at each observation point.
- */
+/* A connection's later fragments and ICMP errors have their own rows at each observation point. */
 static struct key connection_of(const struct flow_table *table, const struct conversation *row)
 {
 	const struct key *observed = &row->key;

@@ -314,8 +314,7 @@ static __attribute__((noinline)) bool is_wanted(struct ipring_flows *flows,
 	       query->matches(query->ctx, make_record(flows, row, IPRING_GROUP_CONVERSATION));
 }
 
-/* An interface has all that crossed it. Elsewhere an owner's bytes count once, by the dedup table.
- */
+/* An interface has all that crossed it. Elsewhere the dedup table counts owners' bytes once. */
 static void select_from_snapshot(struct ipring_flows *flows)
 {
 	const struct ipring_flow_query *query = &flows->selection.query;

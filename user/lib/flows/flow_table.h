@@ -55,12 +55,10 @@ struct flow_table {
 	 * own row. */
 	struct ipring_amount (*high_waters)[2];
 	uint64_t *connections; /* likewise, for the rows whose key has a tunnel in its place */
-	/* Likewise: this interval's loopback traffic once more, as the other end's owner sees it.
-	 */
+	/* Likewise: this interval's loopback traffic again, as the other end's owner sees it. */
 	struct flow_hash peers;
 	struct flow_hash splits; /* see splits.h; all zeros unless someone needs them */
-	uint32_t wire_tunnel_id; /* for flow_table_count_inner(), whose packet has the id of its row
-				  */
+	uint32_t wire_tunnel_id; /* for flow_table_count_inner(), whose packet has its row's id */
 	uint32_t queued;
 	struct queued {
 		struct key key;
@@ -109,8 +107,7 @@ const struct conversation *flow_table_count(struct flow_table *table,
 const struct conversation *flow_table_count_inner(struct flow_table *table,
 						  const struct ipring_packet *packet,
 						  const struct ipring_packet *inner);
-/* Lists the key's row in this interval, even if it has no packet; or "other", if there is no room.
- */
+/* Lists the key's row in this interval, even with no packet; or "other", if there is no room. */
 const struct conversation *flow_table_touch(struct flow_table *table, struct key key,
 					    int64_t time_ns);
 
@@ -124,8 +121,7 @@ void flow_table_flush(struct flow_table *table);
 /* Begins the next interval. It takes time only for the rows that were active. */
 void flow_table_advance(struct flow_table *table, int64_t now_ns);
 
-/* Sums the conversations that have ended into "other". The flow table does so itself as it grows.
- */
+/* Sums ended conversations into "other". The flow table does so itself as it grows. */
 void flow_table_forget_idle(struct flow_table *table, int64_t now_ns);
 /* The same for all that are not active. */
 void flow_table_evict_idle(struct flow_table *table, int64_t now_ns);

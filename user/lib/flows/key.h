@@ -99,8 +99,7 @@ static always_inline void key_drop_owner(struct key *key)
 	key->ownership = unlikely(key->in_tunnel) ? tunnel.ownership : 0;
 }
 
-/* Between a row of the flow table and the same with its owner as the local end, either direction.
- */
+/* Between a flow table row and the same with its owner as the local end, either direction. */
 static inline struct key key_turned(struct key key)
 {
 	key.turned = !key.turned;

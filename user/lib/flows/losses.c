@@ -87,8 +87,7 @@ static struct qdisc baseline_of(const struct qdisc *now, const struct qdisc *bef
 		return (struct qdisc){ 0 };
 	if (!went_back(now, before))
 		return *before;
-	/* It was replaced, and counts from 0. If only one of its queues was, nothing can be told.
-	 */
+	/* It was replaced, and counts from 0. If only one queue was, nothing can be told. */
 	return now->sums_queues ? *now : (struct qdisc){ 0 };
 }
 

@@ -27,8 +27,7 @@ struct qdiscs {
 	struct worker worker;
 };
 
-/* Takes zeroes, and reads a first answer in the thread's namespace. qdiscs_close() is due anyway.
- */
+/* Takes zeroes; reads a first answer in the thread's namespace. qdiscs_close() is due anyway. */
 int qdiscs_open(struct qdiscs *qdiscs);
 void qdiscs_close(struct qdiscs *qdiscs);
 

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "splits.h"
 
-/* A split's key lies in the place of a conversation's addresses, all of which are hashed for IPv6.
- */
+/* A split's key takes the place of a conversation's addresses, which are all hashed for IPv6. */
 _Static_assert(sizeof(struct split_key) <= offsetof(struct key, local_port), "it does not fit");
 
 void splits_add(struct flow_hash *splits, const struct conversation *row, struct split_key split,

@@ -79,8 +79,7 @@ struct tcp_connection {
 	uint8_t opener;	     /* the direction of the SYN */
 	bool has_syn, awaits_answer, awaits_ack;
 	bool has_copies; /* the capture has shown a packet twice */
-	bool is_reverse; /* it only stands for the other direction of the one with its ends swapped
-			  */
+	bool is_reverse; /* only stands for the other direction of the one with swapped ends */
 	struct tcp_sender ends[2]; /* by the direction that they send */
 };
 

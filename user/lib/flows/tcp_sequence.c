@@ -431,8 +431,7 @@ static bool cannot_be_sent(const struct tcp_sender *sender, const struct tcp_sen
 	       end_of(segment) == sender->next;
 }
 
-/* Each copy uses its original up, so a retransmission that is the same in every bit still counts.
- */
+/* Each copy uses its original up, so a retransmission identical in every bit still counts. */
 static bool take_original(struct tcp_recent *recent, const struct ipring_packet *packet,
 			  bool is_copy)
 {

@@ -27,8 +27,7 @@ struct live {
 	struct owners *owners; /* or NULL */
 
 	bool in_round;
-	bool awaits_owners; /* the round has begun, but the owners of its packets are not yet known
-			     */
+	bool awaits_owners; /* the round has begun, but its packets' owners are not yet known */
 	bool held;
 	uint64_t delivered_ns; /* the watermark of the last whole round */
 	uint64_t caught_up_ns;
@@ -116,8 +115,7 @@ static int await_owners(struct live *live)
 	capture_clear_events(live->capture);
 	live->held = (live->held || merge_has_any(live->merge) || sums_are_waiting(&live->sums)) &&
 		     waker_holds_round(&live->waker, live->merge, clock_now(&live->clock));
-	/* Also while it is held, since it may have been woken to make room for more socket events.
-	 */
+	/* Also while held, since it may have been woken to make room for more socket events. */
 	result = owners_catch_up(live->owners, live->delivered_ns);
 	if (result < 0)
 		return result;

@@ -320,16 +320,14 @@ static uint64_t end_of_turn(const struct merge *merge, const struct cursor *curs
 	return until_ns;
 }
 
-/* Orders the clock before the per-CPU buffers: a hook whose claim we then miss reads a later time.
- */
+/* Orders the clock before the per-CPU buffers: a hook whose claim we miss reads a later time. */
 static void take_watermark(struct merge *merge, const struct boot_clock *clock)
 {
 	merge->watermark = clock_barrier(clock);
 	while (merge->shared.no_barriers && clock_now(clock) < merge->watermark + SETTLE_NS)
 		continue;
 #ifdef __x86_64__
-	/* Reading the time stamp counter is no memory access, so only this holds later loads back.
-	 */
+	/* Reading the time stamp counter is no memory access, so only this delays later loads. */
 	__builtin_ia32_lfence();
 #else
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);

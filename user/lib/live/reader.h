@@ -29,8 +29,7 @@ struct sums {
 	uint64_t flipped_ns;
 };
 
-/* Flips the CPUs to their other tables. Once merge_begin() succeeds, none is left in the old one.
- */
+/* Flips the CPUs to their other tables. Once merge_begin() succeeds, none is in the old one. */
 void sums_flip(struct sums *sums, const struct boot_clock *clock);
 
 /* Whether the reader stalled after the flip, so that the new tables hold much from before this. */
@@ -60,7 +59,7 @@ struct waker {
 	size_t backlog_limit;	 /* likewise */
 	uint64_t period_ns;
 	uint64_t traffic_ns; /* when the last round with records ended */
-	uint64_t hold_ns; /* how long a round waits for the socket events of its packets */
+	uint64_t hold_ns;    /* how long a round waits for the socket events of its packets */
 	int timer_fd;
 };
 

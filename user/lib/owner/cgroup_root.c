@@ -74,8 +74,7 @@ int cgroup_root_open(struct ipring_error *error)
 		fd = open_among_mounts_of("/proc/1");
 	if (fd >= 0)
 		return fd;
-	/* In the initial namespace, a new mount would reset the host's options, such as nsdelegate.
-	 */
+	/* In the initial namespace, a new mount would reset host options such as nsdelegate. */
 	if (stat("/proc/thread-self/ns/cgroup", &namespace) ||
 	    namespace.st_ino == INITIAL_NAMESPACE_INODE)
 		return fail(error, -ENOENT, CANNOT_TELL "cgroup2 is not mounted");

@@ -261,8 +261,7 @@ int nat_open(struct nat **result, conntrack_visitor visit, void *ctx, struct ipr
 		return fail(error, -ENOMEM, "out of memory");
 	/* In this order, so that no connection falls between the two. */
 	err = subscribe(nat) ?: nat_list(nat, visit, ctx);
-	/* The answers of a kernel without netfilter's netlink, and without its part for tracking.
-	 */
+	/* The answers of a kernel without netfilter's netlink, and of one without conntrack. */
 	if (err == -EPROTONOSUPPORT || err == -EINVAL) {
 		unsubscribe(nat);
 	} else if (err) {

@@ -82,8 +82,7 @@ char *put_block_options(char *start, char *end, const struct ipring_annotation *
 	return end_block(start, mempcpy(reopen_block(end), annotation->bytes, annotation->len));
 }
 
-/* Steps from *at through an annotation's options. Returns the code, or PCAPNG_END after the last.
- */
+/* Steps from *at through an annotation's options. Returns the code, or PCAPNG_END at the end. */
 static uint16_t next_option(const struct ipring_annotation *annotation, uint32_t *at,
 			    const uint8_t **value, uint16_t *len)
 {

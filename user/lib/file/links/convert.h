@@ -13,8 +13,7 @@
 /* reader->read has changed, and the next frame must be read through it. */
 #define READ_CHANGED 1
 
-/* A format calls this for an interface that it has just added. Returns 0, READ_CHANGED or -ENOMEM.
- */
+/* A format calls this for an interface it has just added. Returns 0, READ_CHANGED or -ENOMEM. */
 int conversion_prepare(struct reader *reader);
 
 /* Gives a notice for each kind of frame that was passed over in the file of this name. */

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-/* Apple's PKTAP: struct pktap_header of XNU's bsd/net/pktap.h, which is little-endian in any file.
- */
+/* Apple's PKTAP: struct pktap_header of XNU's bsd/net/pktap.h, little-endian in any file. */
 #include <pcap/dlt.h>
 
 #include "parsers.h"

@@ -53,8 +53,7 @@ static void take_mesh_control(struct parsed_link *link)
 	link->rest = body;
 }
 
-/* Whether the file has too little of a body to tell that it is no mesh control field and no SNAP.
- */
+/* Whether the file has too little of a body to tell that it is no mesh control field or SNAP. */
 static bool is_cut_too_short(struct span body)
 {
 	uint32_t needed = SNAP_LEN;

@@ -156,7 +156,7 @@ static void run_round(struct merge *merge)
 
 	for (unsigned int cpu = 0; cpu < producer->shared.cpus; cpu++)
 		seen.busy_buffers += producer->cpus[cpu].step != CLAIM;
-	err = merge_begin(merge, NULL);
+	err = merge_begin(merge, &(struct boot_clock){ 0 });
 	if (err) {
 		assert_int_equal(err, -EAGAIN);
 		seen.retries++;

@@ -17,6 +17,7 @@ struct frame {
 	__u64 network; /* offset of the IP header, or of whatever else follows the link header */
 	__u64 type;    /* the EtherType of that */
 	__u32 hw_tag;  /* a VLAN tag that the kernel holds beside the bytes, as on the wire */
+	__u32 skipped_tag; /* one that the fast path has stepped over, as if it were not there */
 	__u32 outer_vlan, inner_vlan; /* ids, or META_NO_VLAN; only for a filter that asks */
 };
 

@@ -128,6 +128,19 @@ static __always_inline bool capture_fast(struct frame frame, const enum fast_pat
 	type = *(const __be16 *)(bytes + ETHER_ADDRS_LEN);
 	frame.network = ETHER_LEN;
 	frame.length = frame_length(&frame);
+	/* Sums take one VLAN tag. At tc, the first of an incoming frame is never in the bytes. */
+	if (path == FAST_PATH_SUMS && (frame.xdp || frame.direction == RECORD_OUT) &&
+	    unlikely(type != bpf_htons(TYPE_IPV4)) && IS_VLAN_TYPE(bpf_ntohs(type)) &&
+	    !is_tagged(&frame)) {
+		frame.skipped_tag = type << 16 | bpf_ntohs(*(const __be16 *)(bytes + ETHER_LEN));
+		frame.length -= VLAN_TAG_LEN;
+		bytes += VLAN_TAG_LEN;
+		ip = (const struct iphdr *)(bytes + ETHER_LEN);
+		transport = (const __u8 *)(ip + 1);
+		if (unlikely(transport + UDP_LEN > end))
+			return false;
+		type = *(const __be16 *)(bytes + ETHER_ADDRS_LEN);
+	}
 	if (likely(type == bpf_htons(TYPE_IPV4))) {
 		if (unlikely(!WANTS(FAMILY_IPV4)) || unlikely(ip->version_ihl != 0x45) ||
 		    unlikely(is_fragment(ip)))
@@ -163,7 +176,7 @@ static __always_inline bool store_fast(const struct frame *frame, const __u8 kin
 		/* A sum would hide the SYN that tells a connection from the last one between its
 		 * ends. */
 		if (HAS_RARE(frame, KEEPS(NAMES)) &&
-		    (tcp_flags & TCP_SYN || is_tagged(frame) ||
+		    (tcp_flags & TCP_SYN || is_tagged(frame) || frame->skipped_tag ||
 		     (frame->length > ETHER_LEN + len && may_hold_hello(&packet, ETHER_LEN + len))))
 			return false;
 		/* The kernel leaves the count of segments at 0 in a guest's packet. */
@@ -180,7 +193,8 @@ static __always_inline bool store_fast(const struct frame *frame, const __u8 kin
 	if (path == FAST_PATH_SUMS &&
 	    likely(add_to_sum(&packet, kind, protocol, len, tcp_flags, segments)))
 		return true;
-	if (unlikely(is_tagged(frame)) || (path == FAST_PATH_UNLESS_RULE && rules_want(&packet)))
+	if (unlikely(is_tagged(frame)) || (path == FAST_PATH_SUMS && frame->skipped_tag) ||
+	    (path == FAST_PATH_UNLESS_RULE && rules_want(&packet)))
 		return false;
 	if (likely(path != FAST_PATH_FRAMES))
 		return append_fast(frame, kind, 0, len, segments);

@@ -102,17 +102,20 @@ struct sum {
 	__u64 boot_ns;		 /* of the first packet */
 	__u64 bytes;
 	__u32 packets;
-	__u16 traits; /* SUM_TRAITS() */
-	__u8 tcp_flags;
-	__u8 padding;
+	__u32 traits; /* SUM_TRAITS() */
 };
 _Static_assert(sizeof(struct sum) == 64, "a sum is not one cache line");
 
-/* The rest of a flow's key, in one word. TCP's and UDP's numbers take 5 bits, and their types 3. */
-#define SUM_TRAITS(proto, type, tos) ((proto) << 11 | (type) << 8 | (tos))
-#define SUM_PROTO(traits)	     ((traits) >> 11)
-#define SUM_TYPE(traits)	     ((traits) >> 8 & 7)
-#define SUM_TOS(traits)		     ((traits)&0xff)
+/* The rest of a flow's key, and above it the TCP flags that were seen. Types take 3 bits. */
+#define SUM_TRAITS(tcp_flags, is_tcp, type, tos) \
+	((tcp_flags) << 24 | (is_tcp) << 11 | (type) << 8 | (tos))
+#define SUM_VLAN_TRAIT(tag)   (((tag)&0xfff) << 12)
+#define SUM_KEY(traits)	      ((traits)&0xffffff)
+#define SUM_TCP_FLAGS(traits) ((traits) >> 24)
+#define SUM_VLAN(traits)      ((traits) >> 12 & 0xfff)
+#define SUM_IS_TCP(traits)    ((traits) >> 11 & 1)
+#define SUM_TYPE(traits)      ((traits) >> 8 & 7)
+#define SUM_TOS(traits)	      ((traits)&0xff)
 
 #define SUM_TAGS_PER_WORD 4
 #define SUM_BUCKET_BITS	  11

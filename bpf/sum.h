@@ -25,14 +25,13 @@ struct sum_input {
 	const __u64 *addresses;
 	__u64 ports_and_ifindex;
 	__u64 packets, bytes; /* on the wire */
-	__u16 traits;
-	__u8 tcp_flags;
+	__u32 traits;
 	__u8 words; /* of the addresses */
 };
 
 static __always_inline __u64 hash_of(const struct sum_input *input)
 {
-	__u64 hash = (input->ports_and_ifindex + input->traits) * GOLDEN_RATIO;
+	__u64 hash = (input->ports_and_ifindex + SUM_KEY(input->traits)) * GOLDEN_RATIO;
 
 #pragma unroll
 	for (int word = 0; word < input->words; word++)
@@ -42,8 +41,8 @@ static __always_inline __u64 hash_of(const struct sum_input *input)
 
 static __always_inline bool belongs_to(const struct sum *sum, const struct sum_input *input)
 {
-	__u64 difference =
-		(sum->ports_and_ifindex ^ input->ports_and_ifindex) | (sum->traits ^ input->traits);
+	__u64 difference = (sum->ports_and_ifindex ^ input->ports_and_ifindex) |
+			   SUM_KEY(sum->traits ^ input->traits);
 
 #pragma unroll
 	for (int word = 0; word < input->words; word++)
@@ -58,7 +57,6 @@ static __always_inline void begin_sum(struct sum *sum, const struct sum_input *i
 		sum->addresses[word] = input->addresses[word];
 	sum->ports_and_ifindex = input->ports_and_ifindex;
 	sum->traits = input->traits;
-	sum->tcp_flags = input->tcp_flags;
 	sum->bytes = input->bytes;
 	sum->packets = input->packets;
 	sum->boot_ns = bpf_ktime_get_boot_ns();
@@ -82,7 +80,7 @@ static __always_inline bool add_at(struct sum_table *table, __u64 bucket, __u16 
 		return false;
 	sum->packets += input->packets;
 	sum->bytes += input->bytes;
-	sum->tcp_flags |= input->tcp_flags;
+	sum->traits |= input->traits;
 	return true;
 }
 
@@ -164,8 +162,8 @@ static __always_inline bool may_have_changed_hands(const struct sum_input *input
 	if (unlikely(!changes))
 		return true;
 	/* A SYN passes here before any socket sees it. The client's port is the rarer one. */
-	if (unlikely(input->tcp_flags & TCP_SYN)) {
-		note_owner_change(input->tcp_flags & TCP_ACK ? dport : sport);
+	if (unlikely(SUM_TCP_FLAGS(input->traits) & TCP_SYN)) {
+		note_owner_change(SUM_TCP_FLAGS(input->traits) & TCP_ACK ? dport : sport);
 		return true;
 	}
 	return changes->ports[sport % OWNER_CHANGE_PORTS] >= changes->valid_from ||
@@ -188,18 +186,21 @@ static __always_inline bool add_to_sum(const struct packet *packet, const __u8 k
 		.words = words,
 		.ports_and_ifindex =
 			(__u64)bpf_ntohl(*(const __be32 *)transport) << 32 | frame_ifindex(frame),
-		.traits = SUM_TRAITS(protocol, RECORD_TYPE(kind, frame->direction),
+		.traits = SUM_VLAN_TRAIT(frame->skipped_tag) |
+			  SUM_TRAITS(tcp_flags, protocol == IPPROTO_TCP,
+				     RECORD_TYPE(kind, frame->direction),
 				     ipv6 ? bpf_ntohs(fields[0]) >> 4 & 0xff : ip[1]),
-		.tcp_flags = tcp_flags,
 		.bytes = len,
 		.packets = 1,
 	};
 
 	/* Leaves to the reader what it may call malformed. */
 	if (unlikely(ipv6 && ip[0] >> 4 != 6) || unlikely(len < headers) ||
-	    unlikely(ETHER_LEN + len > frame->length) || unlikely(is_tagged(frame)) ||
+	    unlikely(ETHER_LEN + len > frame->length) ||
 	    (protocol == IPPROTO_UDP && unlikely(transport_u16(packet, 4) != len - packet->ip_len)))
 		return false;
+	if (unlikely(is_tagged(frame)))
+		input.traits |= SUM_VLAN_TRAIT(SKB(frame)->vlan_tci);
 	if (segments) {
 		input.packets = segments;
 		input.bytes += (segments - 1) * headers;

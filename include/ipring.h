@@ -448,7 +448,8 @@ struct ipring_sum {
 	const char *server_name;
 	const struct ipring_owner *peer;
 	uint64_t peer_connection;
-	uint8_t tos; /* dscp << 2 | ecn, the same in all of the packets */
+	uint8_t tos;   /* dscp << 2 | ecn, the same in all of the packets */
+	uint16_t vlan; /* the id of their outer tag, or 0 */
 };
 
 /* Zero is the default of every field but size. No string is needed after ipring_open(). */

@@ -108,6 +108,7 @@ static void deliver_as_sum(const struct ipring *capture, const struct ipring_pac
 				  .has = packet->has & (IPRING_HAS_IP | IPRING_HAS_PORTS),
 				  .family = packet->family,
 				  .direction = packet->direction,
+				  .vlan = packet->vlan_count ? packet->vlan[0] : 0,
 				  .from_owner = packet->from_owner,
 				  .connection = packet->connection,
 				  .owner = packet->owner,

@@ -7,6 +7,7 @@ import os
 import random
 import signal
 import socket
+import subprocess
 import sys
 import time
 
@@ -15,11 +16,15 @@ import pytest
 from harness import (
     Listener,
     add_device,
+    IPRING,
     add_veth,
+    attach,
     attach_json,
+    connect_namespace,
     each_hook,
     flood,
     ip,
+    json_of,
     pretend,
     program,
     send,
@@ -27,6 +32,7 @@ from harness import (
     sh,
     start,
     status_field,
+    stop_together,
     wait_until,
 )
 from packets import (
@@ -49,7 +55,7 @@ pytestmark = pytest.mark.vm
 
 IN, OUT = 1, 2
 Sum = collections.namedtuple(
-    "Sum", "iface way proto src sport dst dport packets bytes flags time until tos"
+    "Sum", "iface way proto src sport dst dport packets bytes flags time until tos vlan"
 )
 SENDER = """
 import os, socket, sys
@@ -79,7 +85,7 @@ def totals(sums, key):
 
 
 def flow_of(one):
-    return (*one[:7], one.tos)
+    return (*one[:7], one.tos, one.vlan)
 
 
 def damaged(packet, at, value):
@@ -91,7 +97,8 @@ def mixed_frames(count):
     chance = random.Random(15)
     odd = [
         ether(icmp()),
-        ether(udp(bytes(30)), vlans=[7]),
+        ether(udp(bytes(30)), vlans=[7, 8]),
+        ether(udp(bytes(30), length=60), vlans=[7]),
         ether(udp(bytes(30), frag=0x2000)),
         ether(tcp(options=bytes([1] * 4))),
         ether(udp(bytes(30), length=2000)),
@@ -114,7 +121,8 @@ def mixed_frames(count):
         six = as_ipv6(
             packet, src=f"2001:db8::{last}", dst=f"2001:db8:{chance.randrange(2)}::9", tos=tos
         )
-        yield chance.choice([ether(packet) + bytes(3), ether6(six), chance.choice(odd)])
+        tags = chance.choice([[], [], [0], [1], [0xE001], [4095]])
+        yield chance.choice([ether(packet, tags) + bytes(3), ether6(six, tags), chance.choice(odd)])
 
 
 @each_hook
@@ -134,6 +142,69 @@ def test_sums_have_the_totals_of_single_packets(veth, hook):
     assert {one.tos for one in sums if one.packets > 1} == {0, 1, 0xB8}
 
 
+@each_hook
+@pytest.mark.parametrize("tpid", [0x8100, 0x88A8])
+def test_the_kernel_sums_a_tag_in_the_bytes_or_beside_them(veth, hook, tpid):
+    """The kernel takes the tag out of a frame that comes in, but only after XDP."""
+    packets = [(udp(bytes(22)), 0x0800), (as_ipv6(tcp(bytes(10), flags=ACK)), 0x86DD)]
+    frames = [ether(p, [tag], kind, tpids=[tpid]) for p, kind in packets for tag in (5, 0xA006)]
+    sums = listen("near", hook)
+    sums.process.send_signal(signal.SIGSTOP)
+    for name in "near", "far":
+        send(name, *frames * 100)
+    sums.process.send_signal(signal.SIGCONT)
+    expected = {
+        (way, proto, vlan): (100, size)
+        for way in (IN, OUT)
+        for proto, size in ((17, 5000), (6, 7000))
+        for vlan in (5, 6)
+    }
+    found = sums_of(sums.stop())
+    assert totals(found, lambda one: (one.way, one.proto, one.vlan)) == expected
+    assert {(one.way, one.proto, one.vlan) for one in found if one.packets > 1} == set(expected)
+
+
+def totals_of_records(records):
+    result = collections.Counter()
+    for record in records:
+        for name in "in_packets", "in_bytes", "out_packets", "out_bytes":
+            result[record["local_port"], record["remote_port"], name] += record[name]
+    return result
+
+
+@pytest.mark.parametrize("link", ["near", pytest.param("tagged", marks=pytest.mark.devices)])
+def test_flows_of_offloaded_tcp_equal_those_of_its_file(tmp_path, link):
+    there, peer, size = connect_namespace(), "10.9.0.2", 1_000_000
+    if link == "tagged":
+        for run, parent, number in (ip, "near", 1), (there.ip, "far", 2):
+            add_device(f"link add link {parent} name tagged up type vlan id 5", run=run)
+            run(f"addr add 10.8.0.{number}/24 dev tagged")
+        peer = "10.8.0.2"
+    echo = f"""if True:
+        import socket
+        server = socket.create_server(("", 9))
+        print(flush=True)
+        with server.accept()[0] as client:
+            client.sendall(client.recv({size}, socket.MSG_WAITALL))
+    """
+    server = start([*there.enter, sys.executable, "-c", echo], stdout=subprocess.PIPE)
+    server.stdout.readline()
+    flows = Listener([IPRING, "flows", "near", "--format=json", "--interval=600", "tcp"])
+    sums, writer = listen("near"), attach("near", "-w", tmp_path / "file", "tcp")
+    with socket.create_connection((peer, 9)) as client:
+        client.sendall(bytes(size))
+        assert len(client.recv(size, socket.MSG_WAITALL)) == size
+    assert server.wait(60) == 0
+    ip("link set dev near down")
+    stop_together(flows, sums, writer)
+    assert totals_of_records(flows.packets) == totals_of_records(
+        json_of("flows", "-r", tmp_path / "file")
+    )
+    offloaded = [packet for packet in json_of("read", tmp_path / "file") if "segs" in packet]
+    assert {packet["dir"] for packet in offloaded} == {"in", "out"}
+    assert {one.vlan for one in sums_of(sums) if one.packets > 1} == {5 if link == "tagged" else 0}
+
+
 def test_a_sum_has_its_first_time_and_all_flags_and_comes_unasked(veth):
     sums, reference = listen("near"), attach_json("near")
     sums.process.send_signal(signal.SIGSTOP)
@@ -147,7 +218,7 @@ def test_a_sum_has_its_first_time_and_all_flags_and_comes_unasked(veth):
     os.sched_setaffinity(0, cpus)
     sums.process.send_signal(signal.SIGCONT)
     _, only = sums_of(sums.wait_for_lines(2))
-    assert only[:-3] == ("near", OUT, 6, SRC, 50312, DST, 443, 3, 120, SYN | FIN | ACK)
+    assert only[:-4] == ("near", OUT, 6, SRC, 50312, DST, 443, 3, 120, SYN | FIN | ACK)
     assert before - 10**6 < only.time < between + 10**6
     assert reference.stop().counts == sums.stop().counts
 

@@ -25,9 +25,10 @@ static void print_sum(void *ctx, const struct ipring_sum *sum)
 		inet_ntop(sum->family, sum->dst, dst, sizeof(dst));
 	}
 	printf("[\"%s\", %u, %u, \"%s\", %u, \"%s\", %u, %" PRIu64 ", %" PRIu64 ", %u, %" PRIu64
-	       ", %" PRIu64 ", %u]\n",
+	       ", %" PRIu64 ", %u, %u]\n",
 	       sum->iface->name, sum->direction, sum->proto, src, sum->sport, dst, sum->dport,
-	       sum->packets, sum->bytes, sum->tcp_flags, sum->time_ns, sum->until_ns, sum->tos);
+	       sum->packets, sum->bytes, sum->tcp_flags, sum->time_ns, sum->until_ns, sum->tos,
+	       sum->vlan);
 }
 
 static void stop(int signal)

@@ -484,6 +484,8 @@ static always_inline void add_sum(struct flow_table *table, const struct ipring_
 					    .proto = sum->proto,
 					    .dscp = sum->tos >> 2,
 					    .ecn = sum->tos & 3,
+					    .vlan = { sum->vlan },
+					    .vlan_count = !!sum->vlan,
 					    .src = sum->src,
 					    .dst = sum->dst,
 					    .sport = sum->sport,
@@ -509,11 +511,11 @@ static __attribute__((noinline)) void add_split_sum(struct flow_table *table,
 	add_sum(table, sum, ADD_WITH_SPLIT, flow_table_has_owners(table));
 }
 
-/* The kernel sums neither ICMP nor tagged frames. */
+/* The kernel sums neither ICMP nor frames with two tags. */
 static always_inline void count_sum(struct flow_table *table, const struct ipring_sum *sum,
 				    bool has_owners)
 {
-	if (unlikely(sum->tos) && table->splits.rows)
+	if (unlikely(sum->tos | sum->vlan) && table->splits.rows)
 		add_split_sum(table, sum);
 	else
 		add_sum(table, sum, ADD_SOON, has_owners);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "reader.h"
 
+#include <netinet/in.h>
 #include <sys/param.h>
 #include <sys/socket.h>
 
@@ -172,10 +173,11 @@ static void deliver_sum(struct delivery *delivery, const struct sum *made, uint6
 		.sport = made->ports_and_ifindex >> 48,
 		.dport = made->ports_and_ifindex >> 32,
 		.family = ipv6 ? AF_INET6 : AF_INET,
-		.proto = SUM_PROTO(made->traits),
+		.proto = SUM_IS_TCP(made->traits) ? IPPROTO_TCP : IPPROTO_UDP,
 		.direction = RECORD_DIRECTION(SUM_TYPE(made->traits)),
 		.tos = SUM_TOS(made->traits),
-		.tcp_flags = made->tcp_flags,
+		.vlan = SUM_VLAN(made->traits),
+		.tcp_flags = SUM_TCP_FLAGS(made->traits),
 	};
 	if (delivery->capture->owners)
 		owners_attribute_sum(delivery->capture->owners, &sum);

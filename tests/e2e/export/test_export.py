@@ -272,6 +272,61 @@ def test_any_exports_each_packet_once_and_at_the_uplink(world, tmp_path, family,
     assert bytes_by_interface(nfcapd) == dict.fromkeys(enumerate(places, 1001), 3100)
 
 
+def send_to(machine, server_machine, port, count):
+    client = connected(machine.puppet("client"), 4, UDP, server_machine, port)
+    for _ in range(count):
+        client.send(bytes(72))
+
+
+@pytest.mark.parametrize("nat", ["", "fully-random"])
+def test_any_exports_what_the_firewall_drops(world, tmp_path, nat):
+    """To 1001 the host talks too, to 1002 another container, and 1003 gets one packet in four."""
+    (stopped, free), nfcapd = world.containers, Nfcapd(tmp_path)
+    source = f"ip saddr {stopped.address[4]} udp dport"
+    rules = f"""
+        insert rule inet nat postrouting iifname "bridge" udp dport != 1003 masquerade {nat}
+        add chain inet nat wall {{ type filter hook forward priority 0; }}
+        add rule inet nat wall {source} {{ 1001, 1002 }} drop
+        add rule inet nat wall {source} 1003 numgen inc mod 4 != 0 drop
+    """
+    sh("nft -f -", input=rules)
+    silent = [bound(world.internet.puppet("server"), 4, UDP, port) for port in (1002, 1003)]
+    run = flows("any", "--ipfix", COLLECTOR, "--interval=600", "udp and not port 4739")
+    exchange(world.host, world.internet, 4, 1001)
+    send_to(stopped, world.internet, 1001, 3)
+    send_to(free, world.internet, 1002, 3)
+    send_to(stopped, world.internet, 1002, 3)
+    send_to(stopped, world.internet, 1003, 8)
+    for server in silent:
+        server.recv(100)
+    run.stop()
+    assert bytes_by_interface(nfcapd) == {
+        (1001, "uplink"): 3100,
+        (1001, "bridge"): 300,
+        (1002, "uplink"): 300,
+        (1002, "bridge"): 300,
+        (1003, "bridge"): 800,
+    }
+
+
+def test_any_exports_the_other_row_once(world, tmp_path):
+    container, nfcapd, count = world.containers[0], Nfcapd(tmp_path), 4000
+    ip(f"route add default via {world.internet.address[4]}")
+    exchange(container, world.internet, 4, 1001)  # so that no packet waits for ARP
+    options = ["--interval=600", "--memory=8M", "-B4M"]
+    run = flows("any", "--ipfix", COLLECTOR, *options, "udp and not port 4739")
+    script = f"""if True:
+        import socket
+        sender = socket.socket(type=socket.SOCK_DGRAM)
+        for port in range(10000, 10000 + {count}):
+            sender.sendto(b"", ("{world.internet.address[4]}", port))
+    """
+    assert container.start([sys.executable, "-c", script]).wait(60 * SLOWDOWN) == 0
+    assert "summed as other" in run.stop().stderr and run.counts.captured == 3 * count
+    # The conversation that fills the table may have a row on only some of its interfaces.
+    assert sum(int(packets) for (packets,) in nfcapd.stop().records("%pkt")) - count in (0, 1)
+
+
 def test_a_sum_in_nfdump_is_what_the_owners_rows_add_up_to(world, tmp_path):
     container, nfcapd = world.containers[0], Nfcapd(tmp_path)
     server = bound(world.internet.puppet("server"), 4, TCP, 1001)
@@ -313,6 +368,16 @@ def test_any_keeps_what_only_looks_like_a_copy(tmp_path):
     sh([*there.enter, sys.executable, "-c", script])
     run.stop()
     assert bytes_by_interface(nfcapd) == {(p, name): 28 for p in (7, 1000) for name in "ab"}
+
+
+def test_summed_packets_are_exported_by_vlan(veth, tmp_path):
+    receiver, counts = Receiver(), {(): 40, (5,): 50, (0xE006,): 60, (5, 6): 70}
+    run = flows("near", "--ipfix", COLLECTOR, "--interval=600")
+    for tags, count in counts.items():
+        send("far", *[ether(udp(), tags)] * count)
+    run.stop()
+    packets, vlans = receiver.decode(tmp_path, "packets", "vlanid")
+    assert set(zip(packets, [*vlans, ""])) == {("50", "5"), ("60", "6"), ("70", "5"), ("40", "")}
 
 
 def test_a_summed_flow_ends_with_its_last_packet_whatever_the_latency(veth, tmp_path):

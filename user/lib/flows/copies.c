@@ -16,7 +16,9 @@ struct search {
 	uint32_t uplink; /* among the flow table's interfaces */
 	uint32_t *index; /* by hash, as large as the table's: 1 + a record's number, or 0 */
 	bool *copies;
-	bool *forwarded; /* it came in and went out with the same addresses and ports */
+	bool *forwarded;     /* it has been found to come in and go out */
+	uint64_t *unmatched; /* the packets on the outer side of a NAT that have no copy yet */
+	bool port_is_kept;   /* by the NAT that is being looked for */
 };
 
 typedef struct key (*key_maker)(const struct search *search, uint32_t record);
@@ -65,15 +67,15 @@ static uint16_t interface_of(const struct search *search, uint32_t record)
 /* What is on loopback crosses nothing else. */
 static bool may_cross(const struct flow_table *table, const struct conversation *row)
 {
-	return !(row->key.parts & IPRING_KEY_OTHER) &&
-	       table->interfaces[row->key.interface].info.index != LOOPBACK_INDEX;
+	return table->interfaces[row->key.interface].info.index != LOOPBACK_INDEX;
 }
 
 static bool is_candidate(const struct search *search, uint32_t record)
 {
 	const struct conversation *row = row_of(search, record);
 
-	return row->recent[record % 2].packets && may_cross(search->table, row);
+	return row->recent[record % 2].packets && !(row->key.parts & IPRING_KEY_OTHER) &&
+	       may_cross(search->table, row);
 }
 
 /* The source is its local end, and the destination its remote one, wherever it was seen. */
@@ -85,24 +87,26 @@ static struct key source_and_destination(const struct search *search, uint32_t r
 	return record % 2 == OUT ? key : with_ends_swapped(key);
 }
 
-/* Of those two, only the source or only the destination. */
-static struct key one_end(const struct search *search, uint32_t record, bool source)
+/*
+ * What NAT leaves of a record: one of those two ends, and mostly the other's port. Without the
+ * port, all clients of a server look alike, except that one whom a firewall stops gets no answer.
+ */
+static struct key untranslated(const struct search *search, uint32_t record, bool source)
 {
 	struct key key = source_and_destination(search, record);
 
-	if (source) {
-		key.remote = (union key_address){ 0 };
-		key.remote_port = 0;
-	} else {
-		key.local = (union key_address){ 0 };
-		key.local_port = 0;
+	*(source ? &key.remote : &key.local) = (union key_address){ 0 };
+	key.ownership = source;
+	if (!search->port_is_kept) {
+		*(source ? &key.remote_port : &key.local_port) = 0;
+		key.interface = total_bytes(row_of(search, record), !(record % 2)) > 0;
 	}
 	return key;
 }
 
 static struct key remote_end(const struct search *search, uint32_t record)
 {
-	return one_end(search, record, record % 2 == IN);
+	return untranslated(search, record, record % 2 == IN);
 }
 
 /* The position in the index that has a record with this key, or else the free one that it would
@@ -123,22 +127,35 @@ static always_inline uint32_t *position_of(const struct search *search, struct k
 	return &search->index[at];
 }
 
+static uint64_t packets_of(const struct search *search, uint32_t record)
+{
+	return row_of(search, record)->recent[record % 2].packets;
+}
+
+/* The counts of two interfaces may differ by what was between them when an interval ended. */
+static bool is_only_part(uint64_t packets, uint64_t whole)
+{
+	return 4 * packets < 3 * whole;
+}
+
 /*
  * An interface that saw only a part, as one member of a bond may, cannot stand for the others.
  * Otherwise the uplink goes first, and then the oldest: a veth is made after its bridge.
  */
+static bool goes_first(const struct search *search, uint16_t a, uint64_t packets_a, uint16_t b,
+		       uint64_t packets_b)
+{
+	if (is_only_part(MIN(packets_a, packets_b), MAX(packets_a, packets_b)))
+		return packets_a > packets_b;
+	if (a == search->uplink || b == search->uplink)
+		return b != search->uplink;
+	return search->table->interfaces[a].info.index < search->table->interfaces[b].info.index;
+}
+
 static bool is_better(const struct search *search, uint32_t a, uint32_t b)
 {
-	uint64_t packets_a = row_of(search, a)->recent[a % 2].packets;
-	uint64_t packets_b = row_of(search, b)->recent[b % 2].packets;
-	uint16_t on_a = interface_of(search, a), on_b = interface_of(search, b);
-
-	if (4 * MIN(packets_a, packets_b) < 3 * MAX(packets_a, packets_b))
-		return packets_a > packets_b;
-	if (on_a == search->uplink || on_b == search->uplink)
-		return on_b != search->uplink;
-	return search->table->interfaces[on_a].info.index <
-	       search->table->interfaces[on_b].info.index;
+	return goes_first(search, interface_of(search, a), packets_of(search, a),
+			  interface_of(search, b), packets_of(search, b));
 }
 
 static always_inline void index_best(const struct search *search, uint32_t record, key_maker key_of)
@@ -184,31 +201,82 @@ static bool may_be_translated(const struct search *search, uint32_t record)
 	if (!is_candidate(search, record) || search->copies[record] || search->forwarded[record])
 		return false;
 	key = source_and_destination(search, record);
-	return !(key.parts & IPRING_KEY_ETHERTYPE) && !is_to_group(&key);
+	return !(key.parts & IPRING_KEY_ETHERTYPE) && !is_to_group(&key) &&
+	       (key.parts & IPRING_KEY_LOCAL_PORT || !search->port_is_kept);
+}
+
+/* The first record with a remote end holds the packets of all that have it. */
+static void index_outer_sides(const struct search *search, uint32_t count)
+{
+	memset(search->index, 0, sizeof(*search->index) << search->table->hash.index_bits);
+	for (uint32_t record = 0; record < count; record++) {
+		uint32_t *position;
+
+		if (!may_be_translated(search, record))
+			continue;
+		position = position_of(search, remote_end(search, record), remote_end);
+		*position = *position ?: record + 1;
+		search->unmatched[record] = 0;
+		search->unmatched[*position - 1] += packets_of(search, record);
+	}
 }
 
 /*
  * NAT changes one end and leaves the other. Behind it, that other end passes for a local one,
- * while the interface that leads there has it as the remote one.
+ * while the interface that leads there has it as the remote one. A packet on the outer side stands
+ * for only one on the inner side.
  */
-static void find_behind_nat(const struct search *search, uint32_t count)
+static void find_behind_nat(struct search *search, uint32_t count, bool port_is_kept)
 {
-	memset(search->index, 0, sizeof(*search->index) << search->table->hash.index_bits);
-	for (uint32_t record = 0; record < count; record++)
-		if (may_be_translated(search, record))
-			index_best(search, record, remote_end);
+	search->port_is_kept = port_is_kept;
+	index_outer_sides(search, count);
 	for (uint32_t record = 0; record < count; record++) {
+		uint64_t packets = packets_of(search, record);
 		uint32_t outer;
 
 		if (interface_of(search, record) == search->uplink ||
 		    !may_be_translated(search, record))
 			continue;
-		outer = *position_of(search, one_end(search, record, record % 2 == OUT),
+		outer = *position_of(search, untranslated(search, record, record % 2 == OUT),
 				     remote_end);
-		search->copies[record] =
-			outer && !search->copies[outer - 1] &&
-			interface_of(search, outer - 1) != interface_of(search, record);
+		if (!outer-- || search->copies[outer] ||
+		    interface_of(search, outer) == interface_of(search, record))
+			continue;
+		if (!is_only_part(search->unmatched[outer], packets)) {
+			search->unmatched[outer] -= MIN(search->unmatched[outer], packets);
+			search->copies[record] = search->forwarded[outer] = true;
+		} else if (port_is_kept && !search->forwarded[outer]) {
+			search->copies[outer] = search->forwarded[record] = true;
+		}
 	}
+}
+
+static void set_row_is_copy(const struct search *search, const struct conversation *row, bool is)
+{
+	for (int dir = IN; dir <= OUT; dir++)
+		search->copies[2 * (row->active - 1) + dir] = is;
+}
+
+/* The "other" rows have no ends to compare, so they count as one conversation. */
+static void find_among_others(const struct search *search)
+{
+	const struct conversation *best = NULL;
+	uint64_t best_packets = 0;
+
+	for_each_active (row, search->table) {
+		uint64_t packets = row->recent[IN].packets + row->recent[OUT].packets;
+
+		if (!(row->key.parts & IPRING_KEY_OTHER) || !may_cross(search->table, row))
+			continue;
+		set_row_is_copy(search, row, true);
+		if (!best || goes_first(search, row->key.interface, packets, best->key.interface,
+					best_packets)) {
+			best = row;
+			best_packets = packets;
+		}
+	}
+	if (best)
+		set_row_is_copy(search, best, false);
 }
 
 static bool several_interfaces_are_active(const struct flow_table *table)
@@ -238,13 +306,17 @@ int copy_finder_take(struct copy_finder *copy_finder, const struct flow_table *t
 	search.uplink = find_uplink(copy_finder, table);
 	search.copies = copy_finder->copies = calloc(count, sizeof(*search.copies));
 	search.forwarded = calloc(count, sizeof(*search.forwarded));
+	search.unmatched = calloc(count, sizeof(*search.unmatched));
 	search.index = calloc(1UL << table->hash.index_bits, sizeof(*search.index));
-	has_memory = search.copies && search.forwarded && search.index;
+	has_memory = search.copies && search.forwarded && search.unmatched && search.index;
 	if (has_memory) {
 		find_same_ends(&search, count);
-		find_behind_nat(&search, count);
+		find_behind_nat(&search, count, true);
+		find_behind_nat(&search, count, false);
+		find_among_others(&search);
 	}
 	free(search.forwarded);
+	free(search.unmatched);
 	free(search.index);
 	return has_memory ? 0 : -ENOMEM;
 }

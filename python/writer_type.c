@@ -203,7 +203,9 @@ static bool open_file(struct writer *self, const char *path)
 		err = try_to_open(self, path);
 		PyEval_RestoreThread(thread);
 	} while (err == -EINTR && !PyErr_CheckSignals());
-	if (err && !PyErr_Occurred())
+	if (err == -ETXTBSY)
+		PyErr_Format(PyExc_ValueError, "%R is the file that is being read", self->path);
+	else if (err && !PyErr_Occurred())
 		raise_errno(self, -err);
 	return !err;
 }

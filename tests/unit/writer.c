@@ -132,9 +132,13 @@ static void an_old_file_becomes_private_and_has_one_writer(void **state)
 {
 	struct ipring_writer *writer;
 	struct stat status;
+	int reading;
 
 	make_file("out", IPRING_IN, 0);
 	assert_int_equal(chmod("out", 0644), 0);
+	reading = open("out", O_RDONLY);
+	open_path("out", NULL, -EINVAL);
+	close(reading);
 	writer = open_path("out", NULL, 0);
 	open_path("out", NULL, -EBUSY);
 	assert_int_equal(ipring_writer_close(writer, NULL, NULL), 0);

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "fileio.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 #include <unistd.h>
@@ -44,8 +46,30 @@ bool is_locked(int fd)
 	return !fcntl(fd, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK;
 }
 
+/* By the descriptors, which tell of every capture, of standard input and of Python's files. */
+static bool is_being_read(const struct stat *status)
+{
+	DIR *descriptors = opendir("/proc/self/fd");
+	bool found = false;
+
+	if (!descriptors)
+		return false;
+	for (const struct dirent *entry; !found && (entry = readdir(descriptors));) {
+		int fd = (int)strtol(entry->d_name, NULL, 10);
+		struct stat other;
+
+		found = !fstat(fd, &other) && other.st_dev == status->st_dev &&
+			other.st_ino == status->st_ino &&
+			(fcntl(fd, F_GETFL) & (O_ACCMODE | O_PATH)) == O_RDONLY;
+	}
+	closedir(descriptors);
+	return found;
+}
+
 int take_over_file(int fd, const struct stat *status, bool existed)
 {
+	if (status->st_size && is_being_read(status))
+		return -ETXTBSY;
 	if (existed && status->st_uid && status->st_uid != geteuid())
 		return -EACCES;
 	if (lock_file(fd) == -EAGAIN)

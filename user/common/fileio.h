@@ -20,7 +20,8 @@ bool is_locked(int fd);
 
 /*
  * Locks a regular file, makes it private and empties it. Leaves it whole, with -EBUSY, if another
- * program has locked it, and with -EACCES if it existed and another user owns it.
+ * program has locked it, with -EACCES if it existed and another user owns it, and with -ETXTBSY if
+ * this process is reading it.
  */
 int take_over_file(int fd, const struct stat *status, bool existed);
 

@@ -128,6 +128,20 @@ def test_failures(packets, tmp_path):
     writer.close()
 
 
+def test_a_file_that_is_being_read_stays_whole(tmp_path):
+    path, alias = write_pcap(tmp_path / "in", numbered(3)), tmp_path / "alias"
+    os.link(path, alias)
+    with Sniffer(file=path) as sniffer:
+        for name in path, alias:
+            with pytest.raises(ValueError, match="is being read"):
+                Writer(name)
+        packets = list(sniffer)
+    with path.open("rb") as file, Sniffer(file=file), pytest.raises(ValueError, match="being read"):
+        Writer(path)
+    assert len(read_json(path)) == 3
+    assert len(read_json(write(path, packets[:2]))) == 2
+
+
 def test_a_forked_child_leaves_the_file_alone(packets, tmp_path):
     with Writer(tmp_path / "out") as writer:
         writer.write(packets[0])

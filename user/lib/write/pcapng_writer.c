@@ -491,8 +491,11 @@ static int open_path(struct ipring_writer *writer, struct ipring_error *error)
 	if (!S_ISREG(status.st_mode))
 		return 0;
 	if (writer->reads_file && file_is_input(writer->options.capture, &status))
+		err = -ETXTBSY;
+	else
+		err = take_over_file(writer->fd, &status, existed);
+	if (err == -ETXTBSY)
 		return fail(error, -EINVAL, "%s is the file that is being read", path);
-	err = take_over_file(writer->fd, &status, existed);
 	if (err == -EACCES)
 		return fail(error, -EACCES,
 			    "%s belongs to user %u, who could read the capture: remove it, or "

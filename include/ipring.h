@@ -504,8 +504,9 @@ struct ipring_options {
 	uint64_t until_ns;
 
 	/*
-	 * The most bytes for the ring and the tables of owners, names and reassembly. With 0 they
-	 * have their usual sizes, or less where the cgroup's limit leaves less.
+	 * The most bytes for the ring, zstd's windows and the tables of owners, names and
+	 * reassembly. With 0 they have their usual sizes, or less where the cgroup's limit leaves
+	 * less.
 	 */
 	size_t memory;
 };

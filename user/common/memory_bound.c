@@ -2,11 +2,15 @@
 #include "memory_bound.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "flow_fields.h"
+#include "unpack.h"
 
 /* Code, stacks and buffers of a fixed size. */
 #define PROGRAM_SIZE (4 * MIB)
@@ -28,12 +32,41 @@ static size_t ring_size_for(size_t wanted)
 	return size;
 }
 
+/* A pipe cannot be asked ahead. */
+static bool may_be_packed(const char *path)
+{
+	uint8_t magic[PACKED_MAGIC_LEN];
+	struct stat status;
+	bool packed;
+	int fd;
+
+	if (!strcmp(path, "-") || stat(path, &status) || !S_ISREG(status.st_mode))
+		return true;
+	fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	if (fd < 0)
+		return true;
+	packed = read(fd, magic, sizeof(magic)) != sizeof(magic) || is_packed(magic);
+	close(fd);
+	return packed;
+}
+
+static bool may_unpack(const struct ipring_options *options)
+{
+	for (const char *const *path = options->more_files; path && *path; path++)
+		if (may_be_packed(*path))
+			return true;
+	return may_be_packed(options->file);
+}
+
 void memory_plan_capture(struct memory_plan *plan, const struct ipring_options *options)
 {
 	if (options->flags & IPRING_NAMES)
 		memory_need(plan, MEMORY_NAMES, MIB, 33 * MIB);
 	if (options->flags & IPRING_REASSEMBLE)
 		memory_need(plan, MEMORY_REASSEMBLY, MIB, 26 * MIB);
+	/* The least holds the window of zstd's default level. */
+	if (options->file && may_unpack(options))
+		memory_need(plan, MEMORY_UNPACKING, 3 * MIB, (1UL << WINDOW_LOG_MAX) + MIB);
 	if (options->file)
 		return;
 	if (wants_owners(options))
@@ -68,9 +101,10 @@ size_t flow_row_cost(const struct ipring_flows_options *options,
 		shown = FLOW_ROW_SIZE + hashed + 2 * tcp + rank;
 	else if (options->group || options->flags & IPRING_FLOWS_RANKING)
 		cost += hashed + tcp + rank;
-	/* A split, the sums of its splits, and its buckets in the search for copies. */
+	/* A split, the sums of its splits, and its part in the search for copies. */
 	if (options->flags & IPRING_FLOWS_EXPORT)
-		cost += hashed + 2 * sizeof(struct ipring_amount) + 9 * sizeof(uint32_t);
+		cost += hashed + 2 * sizeof(struct ipring_amount) + 9 * sizeof(uint32_t) +
+			2 * sizeof(uint64_t);
 	/* A loopback peer's row, the high-water marks, and two rows of the dedup table. */
 	if (flows_need_dedup(options, capture))
 		cost += hashed + 2 * sizeof(struct ipring_amount) + sizeof(uint64_t) +

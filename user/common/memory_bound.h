@@ -17,6 +17,7 @@ enum memory_part {
 	MEMORY_CPU_BUFFERS,
 	MEMORY_OWNERS,
 	MEMORY_NAMES,
+	MEMORY_UNPACKING, /* zstd's windows */
 	MEMORY_REASSEMBLY,
 	/* The flow table's, from MEMORY_FLOWS to MEMORY_TCP, and the command's. */
 	MEMORY_WRITER,

@@ -15,6 +15,7 @@
 /* With 16 more, zlib's window size asks for gzip's header and trailer. */
 #define GZIP_WINDOW_BITS      (MAX_WBITS + 16)
 #define ZSTD_BLOCK_HEADER_LEN 3
+#define WINDOW_LOG_MIN	      10
 
 enum member { NO_MEMBER, GZIP_MEMBER, ZSTD_MEMBER };
 
@@ -22,6 +23,9 @@ struct unpacker {
 	enum member member;
 	z_stream gzip;
 	ZSTD_DCtx *zstd;
+	ssize_t *spare;
+	ssize_t taken;	   /* from it */
+	int window_log;	   /* the most that this member may ask for */
 	size_t zstd_wants; /* the rest of a block, and the header of the next */
 	bool holds_more;   /* the last call filled its output */
 	int err;
@@ -49,12 +53,14 @@ bool is_packed(const uint8_t *magic)
 	return member_of(magic) != NO_MEMBER;
 }
 
-struct unpacker *unpacker_new(void)
+struct unpacker *unpacker_new(ssize_t *spare)
 {
 	struct unpacker *unpacker = malloc(sizeof(*unpacker));
 
-	if (unpacker)
-		memset(unpacker, 0, offsetof(struct unpacker, packed));
+	if (!unpacker)
+		return NULL;
+	memset(unpacker, 0, offsetof(struct unpacker, packed));
+	unpacker->spare = spare;
 	return unpacker;
 }
 
@@ -64,6 +70,7 @@ void unpacker_free(struct unpacker *unpacker)
 		return;
 	inflateEnd(&unpacker->gzip);
 	ZSTD_freeDCtx(unpacker->zstd);
+	*unpacker->spare += unpacker->taken;
 	free(unpacker);
 }
 
@@ -87,6 +94,24 @@ static int fault(struct unpacker *unpacker, const char *what, const char *detail
 	return -EILSEQ;
 }
 
+static void limit_window(struct unpacker *unpacker)
+{
+	int log = WINDOW_LOG_MAX;
+
+	while (log > WINDOW_LOG_MIN && 1L << log > *unpacker->spare + unpacker->taken)
+		log--;
+	unpacker->window_log = log;
+	ZSTD_DCtx_setParameter(unpacker->zstd, ZSTD_d_windowLogMax, log);
+}
+
+static void count_memory(struct unpacker *unpacker)
+{
+	ssize_t size = (ssize_t)ZSTD_sizeof_DCtx(unpacker->zstd);
+
+	*unpacker->spare -= size - unpacker->taken;
+	unpacker->taken = size;
+}
+
 static int begin_member(struct unpacker *unpacker)
 {
 	z_stream *gzip = &unpacker->gzip;
@@ -101,8 +126,11 @@ static int begin_member(struct unpacker *unpacker)
 	}
 	if (!unpacker->zstd)
 		unpacker->zstd = ZSTD_createDCtx();
+	if (!unpacker->zstd)
+		return -ENOMEM;
 	unpacker->zstd_wants = PACKED_MAGIC_LEN;
-	return unpacker->zstd ? 0 : -ENOMEM;
+	limit_window(unpacker);
+	return 0;
 }
 
 static int step_gzip(struct unpacker *unpacker, struct unpacked *to)
@@ -130,6 +158,11 @@ static int explain_zstd(struct unpacker *unpacker, size_t status)
 {
 	if (ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation)
 		return -ENOMEM;
+	if (ZSTD_getErrorCode(status) == ZSTD_error_frameParameter_windowTooLarge &&
+	    unpacker->window_log < WINDOW_LOG_MAX)
+		return fault(unpacker,
+			     "needs a larger zstd window than the bound on memory leaves: ",
+			     "raise the bound, or unpack the file first");
 	if (ZSTD_getErrorCode(status) == ZSTD_error_frameParameter_windowTooLarge)
 		return fault(unpacker, "needs a zstd window above the limit of 128 MiB: ",
 			     "pipe it through 'zstdcat --long=31' and read standard input");
@@ -148,6 +181,7 @@ static int step_zstd(struct unpacker *unpacker, struct unpacked *to)
 	unpacker->zstd_wants = ZSTD_decompressStream(unpacker->zstd, &out, &in);
 	if (ZSTD_isError(unpacker->zstd_wants))
 		return explain_zstd(unpacker, unpacker->zstd_wants);
+	count_memory(unpacker);
 	unpacker->next += in.pos;
 	to->len = out.pos;
 	if (!unpacker->zstd_wants)

@@ -10,13 +10,19 @@
 /* The most that unpacker_room() takes at once. */
 #define PACKED_PIECE_MAX (128u << 10)
 
+/* Of a zstd window, which is as large as the file asks. */
+#define WINDOW_LOG_MAX 27
+
 /* Whether these PACKED_MAGIC_LEN bytes begin gzip or zstd. */
 bool is_packed(const uint8_t *magic);
 
 struct unpacker;
 
-/* Returns NULL if memory is short. */
-struct unpacker *unpacker_new(void);
+/*
+ * *spare is the memory that is left for zstd, which several unpackers may share: each takes from it
+ * until it is freed. It may go below 0 by zstd's small buffers. Returns NULL if memory is short.
+ */
+struct unpacker *unpacker_new(ssize_t *spare);
 /* Accepts NULL. */
 void unpacker_free(struct unpacker *unpacker);
 

@@ -101,6 +101,17 @@ def test_what_is_not_unpacked_says_what_to_do(plain, tmp_path):
         only_error(ipring("read", tmp_path / "in"), 1, words)
 
 
+def test_the_windows_of_zstd_stay_within_memory(plain, tmp_path):
+    path, words = tmp_path / "in", "larger zstd window than the bound on memory leaves"
+    path.write_bytes(zstd(plain, "--long=24"))
+    only_error(ipring("read", path, "--memory=15M"), 1, words)
+    assert len(read_json(path, "--memory=20M")) == COUNT
+    both = ipring("read", path, path, "--memory=20M")
+    assert both.returncode == 1 and words in both.stderr
+    assert len(read_json(path, path, "--memory=40M")) == 2 * COUNT
+    assert len(read_json(tmp_path / "plain", "--memory=1M")) == COUNT
+
+
 @pytest.mark.parametrize("method", ["gzip", "zstd"])
 def test_the_series_that_z_writes(method, plain, tmp_path):
     done = ipring("read", tmp_path / "plain", "-w", tmp_path / "e", "-C", "50K", "-z", method)

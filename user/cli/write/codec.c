@@ -169,7 +169,8 @@ static size_t input_limit(size_t size)
 
 static ssize_t read_packed_start(int fd, char *bytes, size_t size)
 {
-	struct unpacker *unpacker = unpacker_new();
+	ssize_t spare = SSIZE_MAX;
+	struct unpacker *unpacker = unpacker_new(&spare);
 	size_t done = 0;
 	ssize_t len = 0;
 

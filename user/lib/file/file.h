@@ -25,6 +25,7 @@ struct input {
 	uint64_t read_so_far;	   /* after unpacking */
 	uint64_t to_skip;	   /* of what is still to be read */
 	struct unpacker *unpacker; /* NULL unless the file is compressed */
+	ssize_t *spare_memory;	   /* for it; the file set's */
 	uint64_t file_read;	   /* before unpacking */
 	unsigned int pieces;
 	bool peeking; /* only the first records are wanted, so little is read at once */
@@ -350,6 +351,7 @@ struct file_totals {
 };
 
 struct file_set {
+	ssize_t spare_memory; /* see unpacker_new(); set it before opening */
 	struct capture_file *files;
 	size_t count;
 	struct capture_file **heap; /* those that have not ended; the first is the current one */

@@ -77,6 +77,7 @@ static int open_merged(struct file_set *set, const char *path, struct owner_choi
 	set->heap[set->count++] = file;
 	err = capture_file_open(file, path, choice, &set->interfaces, wanted_annotations(set),
 				error);
+	file->reader.input.spare_memory = &set->spare_memory;
 	if (err || !file->reader.input.can_rewind)
 		return err;
 	peek_at(file);
@@ -117,6 +118,7 @@ static int open_lone(struct file_set *set, const char *path, struct owner_choice
 	struct capture_file *file = set->heap[set->count++] = set->files;
 	int err = capture_file_open(file, path, choice, NULL, wanted_annotations(set), error);
 
+	file->reader.input.spare_memory = &set->spare_memory;
 	begin(set, file);
 	if (err || file->reader.input.can_wait)
 		return err;

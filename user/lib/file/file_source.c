@@ -451,6 +451,8 @@ int file_open(struct ipring *capture, const struct ipring_options *options)
 	err = options->local ? local_parse(&file->local, options->local, &capture->error) : 0;
 	if (err)
 		return err;
+	file->set.spare_memory =
+		(ssize_t)MIN(capture->memory.parts[MEMORY_UNPACKING].share, SSIZE_MAX);
 	err = file_set_open(&file->set, options, &capture->choice, &capture->error);
 	if (err)
 		return err;

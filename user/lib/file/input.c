@@ -71,7 +71,7 @@ int input_unpack(struct input *input)
 {
 	size_t len = input->end - input->next;
 
-	input->unpacker = unpacker_new();
+	input->unpacker = unpacker_new(input->spare_memory);
 	if (!input->unpacker)
 		return -ENOMEM;
 	memcpy(unpacker_room(input->unpacker), input->next, len);

@@ -152,6 +152,18 @@ def test_what_cannot_fit_is_refused(veth, confinement):
     only_error(ipring("attach", "near", "-w", "/dev/null", "--memory=2M"), 2, "need at least")
 
 
+def test_a_tiny_limit_gives_each_part_its_least(veth, confinement):
+    """Owners count 22 MiB in place of 4 for the program itself."""
+    with memory_limited(confinement, 16) as group:
+        flows = Listener([IPRING, "flows", "near"], preexec_fn=group.enter)
+        flood(SYNS, "far")
+        assert " 1 MiB buffer" in flows.stop().stderr and FULL.search(flows.stderr)
+        refused = ipring("flows", "near", "--process", preexec_fn=group.enter)
+    bounded = ipring("flows", "near", "--process", "--memory=1M")
+    with_program, least = (int(re.search(r"least (\d+)", d.stderr)[1]) for d in (refused, bounded))
+    assert (refused.returncode, with_program - least) == (1, 22)
+
+
 def test_an_option_above_the_limit_is_lowered(veth, confinement, tmp_path):
     with memory_limited(confinement, 64) as group:
         options = ["-w", tmp_path / "e", "--before=5", "--memory=1G"]

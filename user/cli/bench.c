@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "commands.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
 
@@ -18,6 +19,9 @@ static SETTER(add_peer)
 
 	if (!strchr(argument.value, '='))
 		return usage_error("--peer: '%s' is not NAME=COMMAND", argument.value);
+	for (const char *at = argument.value; *at != '='; at++)
+		if (iscntrl((unsigned char)*at))
+			return usage_error("--peer: NAME has a control character");
 	if (options->peer_count == PEERS_MAX)
 		return usage_error("--peer: at most %d can be given", PEERS_MAX);
 	options->peers[options->peer_count++] = argument.value;

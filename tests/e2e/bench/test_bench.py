@@ -393,6 +393,10 @@ def test_loss_ends_with_a_sentence():
     assert text.endswith(f"ipring holds {ours} packets and TPACKET_V3 {theirs}.\n")
 
 
+def test_a_peers_name_cannot_steer_the_terminal():
+    only_error(ipring("bench", "--peer", "a\33[2J=sleep 1"), 2, "control character")
+
+
 def test_a_peers_child_counts():
     """timeout does none of the work itself."""
     peer = "--peer=wrapped=timeout 60 $IPRING attach $IFACE --format json"

@@ -164,7 +164,7 @@ static void print_text(const struct results *results)
 	       "the total of a repeated run may differ.\n",
 	       rate_of(results->workload));
 	print_baselines(results);
-	puts("Times are from the precise clock, except those of ipring-lowprec.");
+	puts("Packets are stamped with the precise clock, except in ipring-lowprec.");
 }
 
 int compare_costs(const struct bench_options *options, const struct workload *workload,

@@ -100,11 +100,19 @@ struct sum {
 	__u64 addresses[4];	 /* the source and then the destination, as in the IP header */
 	__u64 ports_and_ifindex; /* from the top: source port, destination port, interface */
 	__u64 boot_ns;		 /* of the first packet */
-	__u64 bytes;
-	__u32 packets;
-	__u32 traits; /* SUM_TRAITS() */
+	__u64 volume;		 /* SUM_VOLUME() */
+	__u32 packets;		 /* as the hook saw them, so an offloaded one counts once */
+	__u32 traits;		 /* SUM_TRAITS() */
 };
 _Static_assert(sizeof(struct sum) == 64, "a sum is not one cache line");
+
+/* The bytes on the wire, and above them the segments beyond each offloaded packet's first. */
+#define SUM_BYTES_BITS			  36
+#define SUM_VOLUME(bytes, extra_segments) ((__u64)(extra_segments) << SUM_BYTES_BITS | (bytes))
+#define SUM_BYTES(volume)		  ((volume) & ((1ULL << SUM_BYTES_BITS) - 1))
+#define SUM_EXTRA_SEGMENTS(volume)	  ((volume) >> SUM_BYTES_BITS)
+/* The top bit of each part. The bytes reach theirs before the count of packets can wrap. */
+#define SUM_IS_FULL(volume) ((volume) & (1ULL << 63 | 1ULL << (SUM_BYTES_BITS - 1)))
 
 /* The rest of a flow's key, and above it the TCP flags that were seen. Types take 3 bits. */
 #define SUM_TRAITS(tcp_flags, is_tcp, type, tos) \
@@ -123,8 +131,7 @@ _Static_assert(sizeof(struct sum) == 64, "a sum is not one cache line");
 
 /* Each CPU has two. It adds to one, while the reader empties the other. */
 struct sum_table {
-	/* 0 for a free bucket. Otherwise a few bits of the hash, which turn most other flows away.
-	 */
+	/* 0 for a free bucket. Else a few bits of the hash, which turn most other flows away. */
 	union {
 		__u16 tags[SUM_BUCKETS];
 		__u64 tag_words[SUM_BUCKETS / SUM_TAGS_PER_WORD];

@@ -24,7 +24,7 @@ struct {
 struct sum_input {
 	const __u64 *addresses;
 	__u64 ports_and_ifindex;
-	__u64 packets, bytes; /* on the wire */
+	__u64 volume;
 	__u32 traits;
 	__u8 words; /* of the addresses */
 };
@@ -57,8 +57,8 @@ static __always_inline void begin_sum(struct sum *sum, const struct sum_input *i
 		sum->addresses[word] = input->addresses[word];
 	sum->ports_and_ifindex = input->ports_and_ifindex;
 	sum->traits = input->traits;
-	sum->bytes = input->bytes;
-	sum->packets = input->packets;
+	sum->volume = input->volume;
+	sum->packets = 1;
 	sum->boot_ns = bpf_ktime_get_boot_ns();
 }
 
@@ -76,10 +76,10 @@ static __always_inline bool add_at(struct sum_table *table, __u64 bucket, __u16 
 		begin_sum(sum, input);
 		return true;
 	}
-	if (unlikely(!belongs_to(sum, input)) || unlikely(sum->packets >> 31))
+	if (unlikely(!belongs_to(sum, input)) || unlikely(SUM_IS_FULL(sum->volume)))
 		return false;
-	sum->packets += input->packets;
-	sum->bytes += input->bytes;
+	sum->packets++;
+	sum->volume += input->volume;
 	sum->traits |= input->traits;
 	return true;
 }
@@ -190,8 +190,7 @@ static __always_inline bool add_to_sum(const struct packet *packet, const __u8 k
 			  SUM_TRAITS(tcp_flags, protocol == IPPROTO_TCP,
 				     RECORD_TYPE(kind, frame->direction),
 				     ipv6 ? bpf_ntohs(fields[0]) >> 4 & 0xff : ip[1]),
-		.bytes = len,
-		.packets = 1,
+		.volume = len,
 	};
 
 	/* Leaves to the reader what it may call malformed. */
@@ -201,10 +200,8 @@ static __always_inline bool add_to_sum(const struct packet *packet, const __u8 k
 		return false;
 	if (unlikely(is_tagged(frame)))
 		input.traits |= SUM_VLAN_TRAIT(SKB(frame)->vlan_tci);
-	if (segments) {
-		input.packets = segments;
-		input.bytes += (segments - 1) * headers;
-	}
+	if (segments)
+		input.volume += (segments - 1) * SUM_VOLUME(headers, 1);
 	if (HAS_RARE(frame, settings.owners) && unlikely(may_have_changed_hands(&input, protocol)))
 		return false;
 	return add_to_table(&input);

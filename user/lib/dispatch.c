@@ -246,11 +246,11 @@ void dispatch_live(struct ipring *capture, struct ipring_packet *packet,
 	deliver(capture, packet);
 }
 
-void dispatch_sum(struct ipring *capture, const struct ipring_sum *sum)
+void dispatch_sum(struct ipring *capture, const struct ipring_sum *sum, uint64_t captured)
 {
-	if (capture->choice.any && pass_over(capture, sum->owner, sum->packets))
+	if (capture->choice.any && pass_over(capture, sum->owner, captured))
 		return;
 	capture->delivered[sum->direction]++;
-	capture->summed[sum->direction] += sum->packets - 1;
+	capture->summed[sum->direction] += captured - 1;
 	capture->on_sum(capture->ctx, sum);
 }

@@ -122,5 +122,5 @@ void dispatch_live(struct ipring *capture, struct ipring_packet *packet,
 /* A packet that is decoded, but that no filter has seen. */
 void dispatch_unfiltered(struct ipring *capture, struct ipring_packet *packet);
 
-/* A sum that the kernel has made. */
-void dispatch_sum(struct ipring *capture, const struct ipring_sum *sum);
+/* A sum that the kernel has made of this many packets, of which an offloaded one is one. */
+void dispatch_sum(struct ipring *capture, const struct ipring_sum *sum, uint64_t captured);

@@ -96,8 +96,7 @@ static void deliver_run(struct delivery *delivery, struct run *run, unsigned int
 
 		if (record->boot_ns > run->until_ns)
 			break;
-		/* Another core wrote these bytes, and hardware prefetching stops at a page's end.
-		 */
+		/* Another core wrote these bytes, and hardware prefetching stops at page ends. */
 		__builtin_prefetch(next + PREFETCH_BYTES);
 		next += RECORD_SIZE(record->length);
 		if (unlikely(record->length > LARGE_RECORD))
@@ -165,8 +164,8 @@ static void deliver_sum(struct delivery *delivery, const struct sum *made, uint6
 		.time_ns = made->boot_ns + delivery->clock->wall_offset,
 		.until_ns = until_ns + delivery->clock->wall_offset,
 		.iface = delivery->packet.iface,
-		.packets = made->packets,
-		.bytes = made->bytes,
+		.packets = made->packets + SUM_EXTRA_SEGMENTS(made->volume),
+		.bytes = SUM_BYTES(made->volume),
 		.src = addresses,
 		.dst = addresses + (ipv6 ? 16 : 4),
 		.has = IPRING_HAS_IP | IPRING_HAS_PORTS,
@@ -181,7 +180,7 @@ static void deliver_sum(struct delivery *delivery, const struct sum *made, uint6
 	};
 	if (delivery->capture->owners)
 		owners_attribute_sum(delivery->capture->owners, &sum);
-	dispatch_sum(delivery->capture, &sum);
+	dispatch_sum(delivery->capture, &sum, made->packets);
 }
 
 bool deliver_sums(struct delivery *delivery, struct sums *sums, uint64_t watermark, uint64_t until)

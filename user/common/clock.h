@@ -2,6 +2,7 @@
 #pragma once
 
 /* Times, all in nanoseconds. */
+#include <errno.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -30,4 +31,12 @@ static inline uint64_t next_due_ns(uint64_t due, uint64_t period, uint64_t now)
 static inline struct timespec timespec_of(uint64_t ns)
 {
 	return (struct timespec){ (time_t)(ns / NS_PER_SEC), (long)(ns % NS_PER_SEC) };
+}
+
+static inline void sleep_ns(uint64_t ns)
+{
+	struct timespec left = timespec_of(ns);
+
+	while (nanosleep(&left, &left) && errno == EINTR)
+		continue;
 }

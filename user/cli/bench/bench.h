@@ -137,8 +137,7 @@ struct bench_options {
 #define FLOWS_MAX	(1 << 16)
 #define SHOWN_NAMES_MAX 64 /* bytes of the interfaces' names */
 
-/* A real packet, reduced to what it takes to make a similar one. Those that went out are replies.
- */
+/* A real packet, reduced to what makes a similar one. Those that went out are replies. */
 struct shape {
 	struct frame_kind kind;
 	struct flow flow;
@@ -352,8 +351,6 @@ bool contender_is_running(const struct contender *contender);
 
 /* So far; only for a reader. */
 uint64_t contender_packets(const struct contender *contender);
-
-void sleep_ns(uint64_t ns);
 
 /* Begins a JSON object with the contender's name. */
 void print_json_start(const struct contender *contender);

@@ -103,14 +103,6 @@ static const struct contender known[] = {
 	  .read = read_with_tpacket },
 };
 
-void sleep_ns(uint64_t ns)
-{
-	struct timespec left = timespec_of(ns);
-
-	while (nanosleep(&left, &left) && errno == EINTR)
-		continue;
-}
-
 static struct reader_settings settings_from(const struct bench_options *options,
 					    const struct contender *contender)
 {

@@ -108,8 +108,7 @@ static __always_inline __u64 frame_u16(const struct frame *frame, __u64 offset)
 	return value ? bpf_ntohs(*value) : 0;
 }
 
-/* The same for 32 bits that are seldom read. Without a test for linear bytes, it verifies faster.
- */
+/* The same for 32 bits that are seldom read. With no test for linear bytes, it verifies faster. */
 static __always_inline __u64 frame_u32(const struct frame *frame, __u64 offset)
 {
 	__be32 value = 0;

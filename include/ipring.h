@@ -52,8 +52,7 @@ struct ipring_interface {
 	uint32_t index;	  /* the kernel's; 0 if a file does not tell */
 	uint16_t type;	  /* ARPHRD_* */
 	bool ethernet;	  /* frames have an Ethernet header; otherwise they begin with IP */
-	/* Stays when it is renamed, and differs for a new one that reuses the index. 0 in a file.
-	 */
+	/* Stays when it is renamed, and differs for a new one with the same index. 0 in a file. */
 	uint32_t instance;
 	const struct ipring_annotation *annotation; /* or NULL; lasts until ipring_close() */
 };
@@ -108,15 +107,13 @@ enum ipring_tcp_flags {
 	IPRING_TCP_CWR = 1 << 7,
 };
 
-/* Numbers are in host byte order. The packet and all it points to last until the handler returns.
- */
+/* Numbers are in host byte order. A packet and all it points to last until the handler returns. */
 struct ipring_packet {
 	uint64_t time_ns; /* since 1970, UTC */
 	const struct ipring_interface *iface;
 	const char *malformed; /* what is wrong with the packet, or NULL */
 
-	/* The frame: link_len bytes of Ethernet header and VLAN tags, the IP packet, any padding.
-	 */
+	/* The frame: link_len bytes of Ethernet header and VLAN tags, the IP packet, padding. */
 	const uint8_t *frame;
 	uint32_t frame_captured;
 	uint32_t frame_len;
@@ -177,8 +174,7 @@ struct ipring_packet {
 	uint8_t link_address_len; /* 0 if there is none */
 	uint8_t link_address[8];
 
-	/* Of what follows the link header. Up to 1500 it is IEEE 802.3's length, and LLC follows.
-	 */
+	/* Of what follows the link header. Up to 1500 it is 802.3's length, and LLC follows. */
 	uint16_t ethertype;
 	uint32_t flow_label; /* IPRING_HAS_IP, in IPv6 */
 	/* A frame with IPRING_HAS_ARP. src and dst are then the sender's and the target's IPv4
@@ -207,8 +203,7 @@ struct ipring_packet {
 		bool has_id;
 	} tunnel;
 
-	/* On the packet that ends a TLS hello or an HTTP request's head, or NULL. See IPRING_NAMES.
-	 */
+	/* On the last packet of a TLS hello or HTTP request head, or NULL. See IPRING_NAMES. */
 	const char *server_name; /* any bytes but NUL */
 
 	/* With IPRING_PEERS, on loopback: the owner of the packet's other end, or NULL. */
@@ -253,8 +248,7 @@ IPRING_API const uint8_t *ipring_icmp_target(const struct ipring_packet *packet)
 /* A lower-case name such as "arp" or "lldp", or NULL. Any length of IEEE 802.3 is "llc". */
 IPRING_API const char *ipring_ethertype_name(uint16_t ethertype);
 
-/* An option of the IP or TCP header. In IPv6, an extension header, with at most 255 of its bytes.
- */
+/* An IP or TCP option. In IPv6, an extension header, with at most 255 of its bytes. */
 struct ipring_option {
 	const uint8_t *data; /* after the kind and the length */
 	uint8_t len;	     /* of data */
@@ -395,8 +389,7 @@ enum ipring_flags {
 	IPRING_NAMES = 1 << 13, /* set packet.server_name; the handler gets no more bytes for it */
 	IPRING_PEERS = 1 << 14, /* with IPRING_OWNERS, set packet.peer in a live capture */
 	IPRING_ANNOTATIONS = 1 << 15, /* keep a file's comments, secrets and names */
-	/* Cheaper times, which may be up to a tick of the kernel early. Owners keep them precise.
-	 */
+	/* Cheaper times, which may be up to a kernel tick early. Owners keep them precise. */
 	IPRING_LOW_PRECISION = 1 << 16,
 };
 
@@ -605,8 +598,7 @@ struct ipring_info {
 	uint64_t capabilities;
 	uint32_t hook;	   /* enum ipring_hook, with AUTO resolved */
 	uint32_t families; /* enum ipring_families, with the default resolved */
-	/* The time up to which packets are delivered, and none later. 0 with a backlog or a file.
-	 */
+	/* Packets up to this time are delivered, and none later. 0 with a backlog or a file. */
 	uint64_t caught_up_ns;
 	uint64_t follows; /* 1 if interfaces may join later, as with "any" or a pattern */
 };
@@ -821,8 +813,7 @@ struct ipring_flow_query {
 	uint32_t group; /* enum ipring_group; one of owners only if the table has them */
 	uint32_t order; /* enum ipring_order */
 	uint32_t flags; /* enum ipring_query_flags */
-	/* The rest needs a snapshot. Unless 0, only the conversations of the group with this key.
-	 */
+	/* The rest needs a snapshot. Unless 0, only conversations of the group with this key. */
 	uint32_t within_group;
 	struct ipring_flow_key within;
 	/* If set, only the conversations for which it returns true. */
@@ -932,8 +923,7 @@ IPRING_API int ipring_writer_write_encoded(struct ipring_writer *writer,
 
 struct ipring_filter;
 
-/* Takes the language of options.filter, for every family, or fails with -EINVAL. error may be NULL.
- */
+/* Takes options.filter's language, for every family, or fails with -EINVAL. error may be NULL. */
 IPRING_API int ipring_filter_compile(const char *expression, struct ipring_filter **filter,
 				     struct ipring_error *error);
 

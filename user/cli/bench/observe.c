@@ -58,8 +58,7 @@ static uint32_t number_of(struct numbering *numbering, uint64_t hash, uint32_t s
 	return buckets[at].hash ? buckets[at].number : spare;
 }
 
-/* Flows between the same hosts stay so, since tcpdump slows down with each address that it meets.
- */
+/* Flows between the same hosts stay so, since tcpdump slows down with each address it meets. */
 static struct flow flow_of(struct observer *observer, const struct ipring_packet *packet)
 {
 	uint32_t spare = observer->observed->packets % FLOWS_MAX;

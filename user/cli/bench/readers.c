@@ -221,8 +221,7 @@ int read_with_tpacket(const struct reader_settings *settings, struct counters *c
 			__atomic_store_n(state, TP_STATUS_KERNEL, __ATOMIC_RELEASE);
 			next = (next + 1) % request.tp_block_nr;
 		} else if (stopped) {
-			/* The open block's packets were captured too; its timer just hasn't come.
-			 */
+			/* The open block's packets were captured too; its timer is not yet due. */
 			counters->packets[0] +=
 				block->hdr.bh1.seq_num > last_block ? block->hdr.bh1.num_pkts : 0;
 			break;

@@ -78,8 +78,7 @@ void trim_torn_block(const char *path, struct stat *status)
 	len = opened.st_size;
 	if (is_same_file(&opened, status) && !last_block_type(fd, len))
 		len = start_of_torn_block(fd, len);
-	/* No label fits in less than one block. The file's time still tells when its packets ended.
-	 */
+	/* No label fits in less than one block. The file's time still tells when packets ended. */
 	if (len && len < opened.st_size && !ftruncate(fd, len)) {
 		futimens(fd, (struct timespec[]){ opened.st_atim, opened.st_mtim });
 		fstat(fd, status);

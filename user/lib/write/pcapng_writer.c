@@ -64,8 +64,7 @@ struct ipring_writer {
 	const struct ipring_annotation *last_annotation; /* of those in this file, or NULL */
 	uint64_t drops_written;
 	struct owner_comments *owners; /* NULL until a packet has an owner */
-	/* By serial. Interfaces of two captures may take turns in a slot, and are described once.
-	 */
+	/* By serial. Two captures' interfaces may take turns in a slot, and are described once. */
 	struct known_id {
 		uint64_t serial, file;
 		uint32_t id;

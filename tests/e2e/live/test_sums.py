@@ -14,9 +14,9 @@ import time
 import pytest
 
 from harness import (
+    IPRING,
     Listener,
     add_device,
-    IPRING,
     add_veth,
     attach,
     attach_json,

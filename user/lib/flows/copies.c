@@ -116,7 +116,7 @@ static always_inline uint32_t *position_of(const struct search *search, struct k
 					   key_maker key_of)
 {
 	const struct flow_hash *hash = &search->table->hash;
-	uint32_t at = flow_hash_home(hash, &key);
+	uint32_t at = flow_hash_home(hash, flow_hash_of(hash, &key));
 
 	for (; search->index[at]; at = (at + 1) & ((1U << hash->index_bits) - 1)) {
 		struct key found = key_of(search, search->index[at] - 1);

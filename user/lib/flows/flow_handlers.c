@@ -102,10 +102,17 @@ static void take_packet(void *ctx, const struct ipring_packet *packet)
 }
 
 /* Fast paths, which are take_packet() without the tests that their options decide. */
-static void take_plain_file_packet(void *flows, const struct ipring_packet *packet)
+static void take_plain_file_packet(void *ctx, const struct ipring_packet *packet)
 {
+	struct ipring_flows *flows = ctx;
 	struct ipring_packet copy;
 
+	if (packet->direction == IPRING_UNDIRECTED && likely(packet->time_ns <= TIME_MAX_NS) &&
+	    !(packet->fragment_offset | packet->more_fragments)) {
+		keep_up_with_file(flows, packet->time_ns);
+		if (flow_table_try_directed(&flows->table, packet, guess_direction(packet)))
+			return;
+	}
 	flow_table_packet(flows, prepare_file_packet(flows, packet, &copy));
 }
 

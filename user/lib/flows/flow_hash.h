@@ -65,8 +65,8 @@ static always_inline bool keys_equal(const struct key *a, const struct key *b)
 		 (key_ports_word(a) ^ key_ports_word(b)) | (a->ownership ^ b->ownership));
 }
 
-/* Where in the index the search for a key begins. */
-static always_inline uint32_t flow_hash_home(const struct flow_hash *hash, const struct key *key)
+/* It holds whatever the size of the index. */
+static always_inline uint64_t flow_hash_of(const struct flow_hash *hash, const struct key *key)
 {
 	const uint64_t *seeds = hash->seeds;
 	uint64_t mix =
@@ -76,7 +76,13 @@ static always_inline uint32_t flow_hash_home(const struct flow_hash *hash, const
 		mix += folded_product(key->local.words[1] ^ seeds[2],
 				      key->remote.words[1] ^ seeds[3]);
 	mix = folded_product(mix ^ key->ownership ^ seeds[4], key_ports_word(key) ^ seeds[5]);
-	return mix * GOLDEN_RATIO >> (64 - hash->index_bits);
+	return mix * GOLDEN_RATIO;
+}
+
+/* Where in the index the search for a key with this hash begins. */
+static always_inline uint32_t flow_hash_home(const struct flow_hash *hash, uint64_t of_key)
+{
+	return of_key >> (64 - hash->index_bits);
 }
 
 /* Asks the CPU to fetch the row that a search from this home would meet first. */
@@ -90,13 +96,19 @@ static always_inline void flow_hash_prefetch_row(const struct flow_hash *hash, u
 }
 
 /* Where in the index the key is, or would go. */
-static always_inline uint32_t *flow_hash_bucket(const struct flow_hash *hash, const struct key *key)
+static always_inline uint32_t *flow_hash_search(const struct flow_hash *hash, const struct key *key,
+						uint64_t of_key)
 {
-	uint32_t at = flow_hash_home(hash, key);
+	uint32_t at = flow_hash_home(hash, of_key);
 
 	while (hash->index[at] && unlikely(!keys_equal(&hash->rows[hash->index[at] - 1].key, key)))
 		at = (at + 1) & ((1U << hash->index_bits) - 1);
 	return &hash->index[at];
+}
+
+static always_inline uint32_t *flow_hash_bucket(const struct flow_hash *hash, const struct key *key)
+{
+	return flow_hash_search(hash, key, flow_hash_of(hash, key));
 }
 
 /* Finds the row, or adds it. NULL if the table is full. Inline, to keep the key in registers. */

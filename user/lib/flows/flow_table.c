@@ -242,9 +242,16 @@ void flow_table_flush(struct flow_table *table)
 	const struct queued *end = table->queue + table->queued;
 
 	for (const struct queued *next = table->queue; next < end; next++)
-		flow_hash_prefetch_row(&table->hash, next->home);
-	for (const struct queued *next = table->queue; next < end; next++)
-		add_to_key(table, next->key, next->addition);
+		flow_hash_prefetch_row(&table->hash, flow_hash_home(&table->hash, next->hash));
+	for (const struct queued *next = table->queue; next < end; next++) {
+		uint32_t *at = flow_hash_search(&table->hash, &next->key, next->hash);
+		struct conversation *row = likely(*at) ? &table->hash.rows[*at - 1] :
+							 flow_hash_add(&table->hash, at, next->key);
+
+		if (unlikely(!row))
+			row = row_in_full_table(table, next->key, next->addition.time_ns);
+		add_to_row(table, row, next->addition);
+	}
 	table->queued = 0;
 }
 
@@ -255,15 +262,15 @@ void flow_table_flush(struct flow_table *table)
 static always_inline void add_soon(struct flow_table *table, struct key key,
 				   struct addition addition)
 {
-	uint32_t home;
+	uint64_t hash;
 
 	if (likely(table->hash.count < CACHED_ROWS_MAX)) {
 		add_to_key(table, key, addition);
 		return;
 	}
-	home = flow_hash_home(&table->hash, &key);
-	__builtin_prefetch(&table->hash.index[home]);
-	table->queue[table->queued++] = (struct queued){ key, addition, home };
+	hash = flow_hash_of(&table->hash, &key);
+	__builtin_prefetch(&table->hash.index[flow_hash_home(&table->hash, hash)]);
+	table->queue[table->queued++] = (struct queued){ key, addition, hash };
 	if (table->queued == QUEUE_LEN)
 		flow_table_flush(table);
 }
@@ -422,6 +429,22 @@ static always_inline struct conversation *count_packet(struct flow_table *table,
 void flow_table_packet(void *table, const struct ipring_packet *packet)
 {
 	count_packet(table, packet, ADD_SOON, false);
+}
+
+bool flow_table_try_directed(struct flow_table *table, const struct ipring_packet *packet,
+			     enum ipring_direction direction)
+{
+	struct ipring_packet ends = *packet; /* never in memory, since its address stays here */
+	struct addition addition;
+
+	if (!(packet->has & IPRING_HAS_IP) || may_be_ipsec(packet) ||
+	    (table->splits.rows && needs_split(packet)))
+		return false;
+	addition = addition_of(packet);
+	addition.dir = direction == IPRING_OUT;
+	ends.direction = direction;
+	add_ip(table, &ends, number_of(table, packet->iface), addition, ADD_SOON, false);
+	return true;
 }
 
 void flow_table_owned_packet(void *table, const struct ipring_packet *packet)

@@ -63,7 +63,7 @@ struct flow_table {
 	struct queued {
 		struct key key;
 		struct addition addition;
-		uint32_t home;
+		uint64_t hash;
 	} queue[QUEUE_LEN];
 };
 
@@ -91,6 +91,12 @@ void flow_table_free(struct flow_table *table);
 
 /* An ipring_handler. */
 void flow_table_packet(void *table, const struct ipring_packet *packet);
+/*
+ * The same for a plain IP packet that lacks a direction, without the cost of a copy. Returns false,
+ * and counts nothing, for any other packet.
+ */
+bool flow_table_try_directed(struct flow_table *table, const struct ipring_packet *packet,
+			     enum ipring_direction direction);
 /* For options.on_sum, beside that handler. */
 void flow_table_sum(void *table, const struct ipring_sum *sum);
 /* Instead of those two, if the flow table has owners. */

@@ -219,6 +219,19 @@ def test_after_may_be_zero_and_a_trigger_may_have_comments(zero):
     assert incidents() == [[3, 4]]
 
 
+def test_a_restart_compresses_the_incident_of_a_killed_run(veth):
+    options = ["near", "-w", "e", "--before=1", "--after=600", "--latency=10", "-z", "zstd", on(1)]
+    killed = attach(*options)
+    send("far", ether(udp(id=1)))
+    wait_until(lambda: listing() and ipring("read", *listing()).stdout)
+    killed.process.kill()
+    killed.process.wait()
+    (name,) = listing()
+    recorder = attach(*options)
+    wait_until(lambda: listing() == [f"{name}.zst"])
+    assert tally(recorder.stop().stderr) == 0 and incidents() == [[1]]
+
+
 def test_a_signal_dumps_on_an_idle_link(veth):
     recorder = attach("near", "-w", "e", "--before=600", "--print")
     send("far", *numbered(20))

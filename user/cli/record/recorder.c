@@ -349,6 +349,11 @@ static int open_recorder(void *ctx, struct ipring *capture, const struct user *u
 	return err;
 }
 
+static int begin_recorder(void *ctx)
+{
+	return writer_await_incidents(((struct recorder *)ctx)->writer.ctx);
+}
+
 static void say_counts(const struct recorder *recorder)
 {
 	uint64_t lost = recorder->writer.output->lost;
@@ -388,7 +393,7 @@ static bool write_the_rest(struct recorder *recorder)
 static int end_recorder(void *ctx, bool capture_failed)
 {
 	struct recorder *recorder = ctx;
-	int err = 0;
+	int err;
 
 	(void)capture_failed;
 	trigger_if_asked(recorder);
@@ -398,8 +403,7 @@ static int end_recorder(void *ctx, bool capture_failed)
 		recorder->abandoned = true;
 		return failure(-ECANCELED, "stopped waiting, so the incident is incomplete");
 	}
-	if (recorder->queue)
-		err = writer_finish_incidents(recorder->writer.ctx);
+	err = writer_finish_incidents(recorder->writer.ctx);
 	say_counts(recorder);
 	return recorder->err ?: err;
 }
@@ -460,6 +464,7 @@ int recorder_create(struct consumer *consumer, const struct writer_options *opti
 				       .snaplen = writer->snaplen,
 				       .capabilities = writer->capabilities,
 				       .open = open_recorder,
+				       .begin = begin_recorder,
 				       .drained = after_drain,
 				       .end = end_recorder,
 				       .close = close_recorder,

@@ -374,6 +374,7 @@ struct series {
 	char stem[PATH_MAX]; /* the path without its number */
 	uint64_t next_sequence, next_number;
 	uint64_t incident_ns; /* the time that all files of one incident are created with */
+	bool taken_over;
 };
 
 /*
@@ -386,6 +387,12 @@ int series_open(struct series *series, const struct writer_options *options,
 /* Whether this process may create files in the series' present directory, or in all of them. */
 bool series_may_write_now(const struct series *series);
 bool series_may_write_always(const struct series *series);
+
+/*
+ * Tidies up after earlier runs, and compresses what they left. The first series_create() does so
+ * too. Silent.
+ */
+int series_take_over(struct series *series, uint64_t time_ns);
 
 /*
  * Makes room for the next file, and creates it with the name for this time. The caller writes

@@ -207,13 +207,17 @@ static int check_parent(struct series *series)
 	return directory == -ENOENT ? 0 : directory;
 }
 
-static int take_over(struct series *series)
+int series_take_over(struct series *series, uint64_t time_ns)
 {
 	glob_t names;
-	int err = pattern_find(series->options, 0, &names);
+	int err = choose_stem(series, time_ns) ?: check_parent(series);
 
+	if (err || series->taken_over)
+		return err;
+	err = pattern_find(series->options, 0, &names);
 	if (err)
 		return err;
+	series->taken_over = true;
 	for (size_t i = 0; i < names.gl_pathc; i++)
 		compressed_copy_remove_if_stale(names.gl_pathv[i]);
 	globfree(&names);
@@ -226,12 +230,8 @@ int series_create(struct series *series, uint64_t time_ns)
 	bool first = !*series->label;
 	/* A recorder started long ago, and a refusal now would lose its incident. */
 	bool refuse_busy = first && !options->before_ns;
-	int fd, err = choose_stem(series, time_ns);
+	int fd, err = first ? series_take_over(series, time_ns) : choose_stem(series, time_ns);
 
-	if (!err && first)
-		err = check_parent(series);
-	if (!err && first)
-		err = take_over(series);
 	/* No file is open between incidents, so another recorder may have added some. */
 	if (!err && options->before_ns && (first || time_ns != series->incident_ns))
 		err = retention_find_foreign(&series->retention, &series->next_sequence);

@@ -332,6 +332,16 @@ struct ipring_writer *writer_pcapng(const struct writer *writer)
 	return writer->pcapng;
 }
 
+int writer_await_incidents(struct writer *writer)
+{
+	struct series *series = &writer->savefile.series;
+	int err = 0;
+
+	if (writer->savefile.kind == TO_SERIES && !writer->source->file)
+		err = series_take_over(series, wall_clock_ns());
+	return err ? cannot_resolve(series->path, &series->parent, err) : 0;
+}
+
 int writer_prepare_incidents(struct writer *writer, const uint64_t *dropped,
 			     struct write_queue **queue)
 {
@@ -370,6 +380,8 @@ int writer_finish_incidents(struct writer *writer)
 {
 	int err;
 
+	if (!writer->queue)
+		return wait_for_compressor(writer);
 	flush_and_wait(writer);
 	if (writer->err)
 		return writer->err;

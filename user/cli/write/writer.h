@@ -21,6 +21,8 @@ struct write_queue;
 
 /* For ipring_writer_encode(), once the consumer is open. */
 struct ipring_writer *writer_pcapng(const struct writer *writer);
+/* At the start, since an incident may be days away: takes over the files of earlier runs. */
+int writer_await_incidents(struct writer *writer);
 /* Before the first incident. *dropped is to count the drops of all files. */
 int writer_prepare_incidents(struct writer *writer, const uint64_t *dropped,
 			     struct write_queue **queue);

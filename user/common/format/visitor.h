@@ -3,8 +3,8 @@
 
 /*
  * What a format of keys and values must define in order to use visit.h. There are two: JSON in
- * json_line.c, and Python objects in python/fields.c. They are bound at compile time, so that a JSON
- * line costs no call through a pointer.
+ * json_line.c, and Python objects in python/fields.c. They are bound at compile time, so that a
+ * JSON line costs no call through a pointer.
  *
  * The format also defines struct visitor, struct key, KEY("name") to make a key of a literal, and
  * ITEM, the key of a value in a list.

@@ -15,6 +15,7 @@ import pytest
 
 from harness import (
     IPRING,
+    KERNEL,
     Listener,
     add_device,
     add_veth,
@@ -227,6 +228,8 @@ def test_a_sum_has_its_first_time_and_all_flags_and_comes_unasked(veth):
 @pytest.mark.parametrize("stalled", [False, True])
 @pytest.mark.parametrize("assume", ["", "weak-ordering"])
 def test_one_flow_on_every_cpu_needs_no_ring(veth, stalled, assume, monkeypatch):
+    if assume and KERNEL < (5, 12):
+        pytest.skip("with weak ordering, sums need the atomics of Linux 5.12")
     pretend(monkeypatch, assume)
     sums, frame, count = listen("near,far"), ether(udp(bytes(22))), 20_000
     if stalled:

@@ -19,7 +19,7 @@ static bool compares_ipv6_address(const struct code *test)
 	const uint32_t src_end = ETHER_LEN + IPV6_LEN - sizeof(struct in6_addr) - sizeof(uint32_t);
 
 	for (const struct instruction *insn = test->insns; insn < test->insns + test->len; insn++)
-		if (insn->code == (BPF_LD | BPF_ABS | BPF_W) &&
+		if (insn->code == (BPF_LD | BPF_ABS) &&
 		    (insn->k == src_end || insn->k == src_end + sizeof(struct in6_addr)))
 			return true;
 	return false;

@@ -181,7 +181,7 @@ static void emit_far_load(struct emitter *out, const struct instruction *insn)
 static void emit_linear_check(struct emitter *out, int base, uint32_t end)
 {
 	emit_move(out, A, base);
-	emit(out, BPF_ALU64 | BPF_ADD | BPF_K, A, 0, 0, end);
+	emit(out, BPF_ALU64 | BPF_ADD, A, 0, 0, end);
 	emit_jump(out, BPF_JMP | BPF_JGT | BPF_X, A, DATA_END, 0, out->undecided);
 }
 

@@ -408,6 +408,7 @@ static __always_inline bool append_fast(const struct frame *frame, const __u8 ki
 	struct cpu_buffer *buffer = own_buffer();
 	struct record *record;
 	__u64 position, offset;
+	bool copied;
 
 	if (unlikely(!buffer))
 		return false;
@@ -421,8 +422,11 @@ static __always_inline bool append_fast(const struct frame *frame, const __u8 ki
 						 .segments = segments,
 						 .link_len = link_len });
 	stamp(buffer, record, frame, kind);
-	if (unlikely(!copy_words(frame, frame->network - link_len, (__u8 *)(record + 1), len)) ||
-	    unlikely(!ONCE(control.enabled)) ||
+	if (link_len > ETHER_LEN)
+		copied = copy_tagged_words(frame, (__u8 *)(record + 1), len);
+	else
+		copied = copy_words(frame, frame->network - link_len, (__u8 *)(record + 1), len);
+	if (unlikely(!copied) || unlikely(!ONCE(control.enabled)) ||
 	    unlikely(ONCE(control.request.wake) == WAKE_ON_PACKET)) {
 		publish(buffer, position);
 		return false;

@@ -37,6 +37,11 @@ static __always_inline bool is_tagged(const struct frame *frame)
 	return !frame->xdp && SKB(frame)->vlan_present;
 }
 
+static __always_inline __u32 held_tag(const struct frame *frame)
+{
+	return bpf_ntohs(SKB(frame)->vlan_proto) << 16 | SKB(frame)->vlan_tci;
+}
+
 static __always_inline const __u8 *linear_start(const struct frame *frame)
 {
 	return frame->xdp ? CONTEXT_POINTER(XDP(frame), data) : CONTEXT_POINTER(SKB(frame), data);

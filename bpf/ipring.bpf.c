@@ -193,6 +193,13 @@ static __always_inline bool store_fast(const struct frame *frame, const __u8 kin
 	if (path == FAST_PATH_SUMS &&
 	    likely(add_to_sum(&packet, kind, protocol, len, tcp_flags, segments)))
 		return true;
+	if (frame->basic && path == FAST_PATH_HEADERS && unlikely(is_tagged(frame))) {
+		struct frame tagged = *frame;
+
+		tagged.hw_tag = bpf_htonl(held_tag(frame));
+		return append_fast(&tagged, kind, ETHER_LEN + VLAN_TAG_LEN,
+				   ETHER_LEN + VLAN_TAG_LEN + len, segments);
+	}
 	if (unlikely(is_tagged(frame)) || (path == FAST_PATH_SUMS && frame->skipped_tag) ||
 	    (path == FAST_PATH_UNLESS_RULE && rules_want(&packet)))
 		return false;

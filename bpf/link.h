@@ -85,10 +85,8 @@ static __always_inline void walk_ethernet(struct frame *frame)
 	frame->network = ETHER_LEN;
 	/* A tag that the kernel has taken out of the bytes is the outermost. */
 	if (unlikely(is_tagged(frame))) {
-		__u32 tag = bpf_ntohs(SKB(frame)->vlan_proto) << 16 | SKB(frame)->vlan_tci;
-
-		frame->hw_tag = bpf_htonl(tag);
-		note_vlan(frame, true, tag);
+		frame->hw_tag = bpf_htonl(held_tag(frame));
+		note_vlan(frame, true, held_tag(frame));
 	}
 	if (likely(frame->type == TYPE_IPV4) || frame->type == TYPE_IPV6)
 		return;

@@ -57,15 +57,21 @@ struct ipring_interface {
 	const struct ipring_annotation *annotation; /* or NULL; lasts until ipring_close() */
 };
 
-/* The process that a packet belongs to. See IPRING_OWNERS. */
+#define IPRING_NO_UID UINT32_MAX
+
+/*
+ * The process that a packet belongs to. See IPRING_OWNERS. Where several use one socket, it has
+ * only the keys that they share, and the others are 0, IPRING_NO_UID, "" or NULL.
+ */
 struct ipring_owner {
 	uint64_t serial;       /* never 0 and never reused: the same serial has the same fields */
-	const char *comm;      /* any bytes but NUL, as are the others */
-	const char *cgroup;    /* its path in the cgroup2 hierarchy; "" if a file has lost it */
-	const char *container; /* the id in that path, or NULL */
-	uint32_t pid;	       /* 0 for a process outside the capture's pid namespace */
-	uint32_t uid;	       /* the effective one */
+	const char *comm;      /* any bytes but NUL, as are the others; or "" */
+	const char *cgroup;    /* its path in the cgroup2 hierarchy, or "" */
+	const char *container; /* the id or name in that path, or NULL */
+	uint32_t pid;	       /* also 0 for a process outside the capture's pid namespace */
+	uint32_t uid;	       /* the effective one, or IPRING_NO_UID */
 	uint32_t slot;	       /* small, for the caller's tables; reused once the owner is gone */
+	const char *hostname;  /* a container's own, or NULL */
 };
 
 /* Which groups of fields a packet has. The other fields hold no meaning. */

@@ -5,24 +5,41 @@
 #include <ipring.h>
 #include <string.h>
 
+static inline size_t owner_key_size(const char *key)
+{
+	return key ? strlen(key) + 1 : 0;
+}
+
+static inline size_t owner_keys_size(const struct ipring_owner *owner)
+{
+	return owner_key_size(owner->comm) + owner_key_size(owner->cgroup) +
+	       owner_key_size(owner->container) + owner_key_size(owner->hostname);
+}
+
+/* Copies the owner's strings to room, which has owner_keys_size(), and points it at them. */
+static inline void owner_move_keys(struct ipring_owner *owner, char *room)
+{
+	const char **keys[] = { &owner->comm, &owner->cgroup, &owner->container, &owner->hostname };
+
+	for (size_t i = 0; i < sizeof(keys) / sizeof(*keys); i++) {
+		const size_t size = owner_key_size(*keys[i]);
+
+		if (*keys[i])
+			*keys[i] = memcpy(room, *keys[i], size);
+		room += size;
+	}
+}
+
 static inline size_t owner_copy_size(const struct ipring_owner *owner)
 {
-	size_t size = sizeof(*owner) + strlen(owner->comm) + 1 + strlen(owner->cgroup) + 1;
-
-	return owner->container ? size + strlen(owner->container) + 1 : size;
+	return sizeof(*owner) + owner_keys_size(owner);
 }
 
 static inline const struct ipring_owner *owner_copy(void *room, const struct ipring_owner *owner)
 {
 	struct ipring_owner *copy = room;
-	char *to = (char *)(copy + 1);
 
 	*copy = *owner;
-	copy->comm = to;
-	to = stpcpy(to, owner->comm) + 1;
-	copy->cgroup = to;
-	to = stpcpy(to, owner->cgroup) + 1;
-	if (owner->container)
-		copy->container = memcpy(to, owner->container, strlen(owner->container) + 1);
+	owner_move_keys(copy, (char *)(copy + 1));
 	return copy;
 }

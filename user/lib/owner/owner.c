@@ -4,10 +4,12 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <search.h>
 #include <stdlib.h>
 
 #include "cgroups.h"
 #include "error.h"
+#include "owner_copy.h"
 
 #define COMM_MAX_LEN 15	       /* the kernel keeps no more of a name */
 #define PID_LIMIT    (1 << 22) /* the kernel's PID_MAX_LIMIT */
@@ -97,33 +99,92 @@ static bool add_free_slots(struct owner_choice *choice)
 	return true;
 }
 
-struct owner *owner_new(struct owner_choice *choice, uint32_t pid, uint32_t uid, const char *comm,
-			const char *cgroup)
+static struct owner *allocate(struct owner_choice *choice, const struct ipring_owner *keys,
+			      bool chosen)
 {
-	size_t comm_size = strlen(comm) + 1, cgroup_size = strlen(cgroup) + 1;
-	const char *id = container_id_in(cgroup);
-	size_t id_size = id ? CONTAINER_ID_LEN + 1 : 0;
 	struct owner *owner;
 
 	if (!choice->free_count && !add_free_slots(choice))
 		return NULL;
-	owner = calloc(1, sizeof(*owner) + comm_size + cgroup_size + id_size);
+	owner = calloc(1, sizeof(*owner) + owner_keys_size(keys));
 	if (!owner)
 		return NULL;
-	owner->shown = (struct ipring_owner){
-		.serial = new_serial(),
-		.comm = memcpy(owner->text, comm, comm_size),
-		.cgroup = memcpy(owner->text + comm_size, cgroup, cgroup_size),
-		.pid = pid,
-		.uid = uid,
-		.slot = choice->free_slots[--choice->free_count],
-	};
-	if (id)
-		owner->shown.container =
-			memcpy(owner->text + comm_size + cgroup_size, id, CONTAINER_ID_LEN);
+	owner->shown = *keys;
+	owner_move_keys(&owner->shown, owner->text);
+	owner->shown.serial = new_serial();
+	owner->shown.slot = choice->free_slots[--choice->free_count];
 	owner->choice = choice;
 	owner->references = 1;
-	owner->chosen = meets(choice, &owner->shown);
+	owner->chosen = chosen;
+	return owner;
+}
+
+struct owner *owner_new(struct owner_choice *choice, uint32_t pid, uint32_t uid, const char *comm,
+			const char *cgroup)
+{
+	struct ipring_owner keys = { .pid = pid, .uid = uid, .comm = comm, .cgroup = cgroup };
+	const char *id = container_id_in(cgroup);
+	char container[CONTAINER_ID_LEN + 1] = "";
+
+	if (id)
+		keys.container = memcpy(container, id, CONTAINER_ID_LEN);
+	return allocate(choice, &keys, meets(choice, &keys));
+}
+
+static int compare_text(const char *a, const char *b)
+{
+	return strcmp(a ?: "", b ?: "");
+}
+
+static int compare_owners(const void *first, const void *second)
+{
+	const struct owner *one = first, *other = second;
+	const struct ipring_owner *a = &one->shown, *b = &other->shown;
+
+	if (a->pid != b->pid)
+		return a->pid < b->pid ? -1 : 1;
+	if (a->uid != b->uid)
+		return a->uid < b->uid ? -1 : 1;
+	if (one->chosen != other->chosen)
+		return one->chosen ? 1 : -1;
+	return compare_text(a->comm, b->comm)			?:
+		       compare_text(a->cgroup, b->cgroup)	?:
+		       compare_text(a->container, b->container) ?:
+		       compare_text(a->hostname, b->hostname);
+}
+
+static struct ipring_owner shared_keys(const struct ipring_owner *a, const struct ipring_owner *b)
+{
+	return (struct ipring_owner){
+		.pid = a->pid == b->pid ? a->pid : 0,
+		.uid = a->uid == b->uid ? a->uid : IPRING_NO_UID,
+		.comm = compare_text(a->comm, b->comm) ? "" : a->comm,
+		.cgroup = compare_text(a->cgroup, b->cgroup) ? "" : a->cgroup,
+		.container = compare_text(a->container, b->container) ? NULL : a->container,
+		.hostname = compare_text(a->hostname, b->hostname) ? NULL : a->hostname,
+	};
+}
+
+struct owner *owner_shared(struct owner *first, struct owner *second)
+{
+	struct owner_choice *choice = first->choice;
+	struct owner wanted, **known, *owner;
+
+	if (first == second)
+		return owner_hold(first);
+	wanted.shown = shared_keys(&first->shown, &second->shown);
+	wanted.chosen = first->chosen || second->chosen;
+	if (!compare_owners(&wanted, first))
+		return owner_hold(first);
+	known = tfind(&wanted, &choice->shared, compare_owners);
+	if (known)
+		return owner_hold(*known);
+	owner = allocate(choice, &wanted.shown, wanted.chosen);
+	if (!owner || !tsearch(owner, &choice->shared, compare_owners)) {
+		owner_release(owner);
+		return NULL;
+	}
+	owner->is_shared = true;
 	return owner;
 }
 
@@ -131,6 +192,8 @@ void owner_release(struct owner *owner)
 {
 	if (!owner || --owner->references)
 		return;
+	if (owner->is_shared)
+		tdelete(owner, &owner->choice->shared, compare_owners);
 	owner->choice->free_slots[owner->choice->free_count++] = owner->shown.slot;
 	free(owner);
 }

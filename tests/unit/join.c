@@ -124,12 +124,11 @@ static void close_sock(const struct sock *sock)
 	emit(&(struct socket_event){ 0 }, EVENT_CLOSE, 0, sock->cookie);
 }
 
-static void track(struct ends inside, struct ends outside, bool ended)
+static void track(struct ends inside, struct ends outside)
 {
-	const struct conntrack_entry entry = { tuple_of(inside), tuple_of(reversed(outside)),
-					       ended };
+	const struct translation seen = { { tuple_of(inside), tuple_of(outside) }, host->now_ns };
 
-	assert_int_equal(join_add_conntrack(&host->join, &entry, host->now_ns, host->now_ns), 0);
+	nat_table_add(&host->join.nat, &seen);
 }
 
 /* All earlier packets have been delivered, and the next are held for a while. */
@@ -147,11 +146,13 @@ static int begin(void **state)
 	host->join.flags = IPRING_TUNNELS;
 	host->join.home = HOME;
 	host->join.tuples.dedup = &host->dedup;
+	assert_int_equal(nat_table_init(&host->join.nat, 1 << 16, NS_PER_SEC), 0);
 	return join_init(&host->join, &host->choice, SOCKETS_MAX);
 }
 
 static int clean_up(void **state)
 {
+	nat_table_free(&host->join.nat);
 	join_free(&host->join);
 	owner_choice_free(&host->choice);
 	free(host);
@@ -309,10 +310,9 @@ static void a_connection_is_the_same_on_both_sides_of_nat(void **state)
 		const struct sock sock = create(CONTAINER, pid, inside);
 		const uint64_t sent_ns = transmit(&sock);
 
-		track(inside, outside, false);
+		track(inside, outside);
 		assert_int_equal(expect(inside, sent_ns, pid), expect(outside, sent_ns, pid));
 		close_sock(&sock);
-		track(inside, outside, true);
 		next_round(NS_PER_SEC);
 		assert_int_equal(ask(plain(outside, TCP_DATA), tick()).pid, 0);
 	}

@@ -17,7 +17,6 @@
 #define ARRIVING_NS (50 * NS_PER_MS)
 /* A SYN is retransmitted only after a second, so a shorter wait cannot confuse two of them. */
 #define SYN_ARRIVING_NS (900 * NS_PER_MS)
-#define NAT_ENTRIES_MAX 4
 
 struct ownership {
 	const struct ipring_owner *owner;
@@ -40,8 +39,6 @@ struct search {
 	const struct lookup_key *key;
 	uint32_t home;
 	struct candidate sides[SIDES];
-	struct tuple_entry *nat_entries[NAT_ENTRIES_MAX];
-	unsigned int nat_count;
 };
 
 int join_init(struct join *join, struct owner_choice *choice, uint32_t connections_max)
@@ -55,8 +52,7 @@ int join_init(struct join *join, struct owner_choice *choice, uint32_t connectio
 
 void join_free(struct join *join)
 {
-	tuples_clear(&join->tuples, true);
-	tuples_clear(&join->tuples, false);
+	tuples_clear(&join->tuples);
 	sockets_clear(&join->sockets);
 }
 
@@ -87,12 +83,6 @@ int join_add_event(void *ctx, const struct socket_event *event)
 		break;
 	}
 	return taken ? 0 : -ENOMEM;
-}
-
-int join_add_conntrack(struct join *join, const struct conntrack_entry *conntrack,
-		       uint64_t after_ns, uint64_t before_ns)
-{
-	return tuples_add_conntrack(&join->tuples, conntrack, after_ns, before_ns) ? 0 : -ENOMEM;
 }
 
 static inline bool is_open(const struct period *period, uint64_t boot_ns)
@@ -172,9 +162,9 @@ static bool differs_at(enum side side, const struct tuple *one, const struct tup
 	return one->dst[0] != other->dst[0] || one->dst[1] != other->dst[1];
 }
 
-/* nat is the mapping that gave the tuple "translated", or NULL for the packet's own tuple. */
+/* nat is the form that found the entry, or NULL for the packet's own tuple. */
 static always_inline void consider(struct search *search, struct tuple_entry *entry, enum side side,
-				   const struct nat_tuple *nat, const struct tuple *translated)
+				   const struct nat_form *nat)
 {
 	struct candidate *best = &search->sides[side], found = { .entry = entry };
 	int order;
@@ -188,7 +178,7 @@ static always_inline void consider(struct search *search, struct tuple_entry *en
 	found.since_ns = found.period->since_ns;
 	if (nat) {
 		found.translated = true;
-		found.behind_nat = differs_at(side, &search->key->tuple, translated);
+		found.behind_nat = differs_at(side, &search->key->tuple, &nat->tuple);
 		/* A datagram socket outlives its conntrack entries. */
 		if (entry->tuple.proto != IPPROTO_TCP)
 			found.since_ns = MAX(found.since_ns, nat->since_ns);
@@ -206,19 +196,8 @@ static always_inline void consider(struct search *search, struct tuple_entry *en
 		best->contested = true;
 }
 
-static inline void note_nat_entry(struct search *search, struct tuple_entry *entry)
-{
-	const uint64_t boot_ns = search->key->boot_ns;
-
-	if (boot_ns + ARRIVING_NS < entry->nat.since_ns || boot_ns > entry->nat.until_ns ||
-	    search->nat_count == NAT_ENTRIES_MAX)
-		return;
-	entry->seen_ns = boot_ns;
-	search->nat_entries[search->nat_count++] = entry;
-}
-
 static always_inline void look_up(struct search *search, const struct tuple *tuple,
-				  const struct nat_tuple *nat)
+				  const struct nat_form *nat)
 {
 	const struct tuple mirror = mirror_of(tuple);
 
@@ -228,28 +207,20 @@ static always_inline void look_up(struct search *search, const struct tuple *tup
 		const bool sends = tuples_equal(&entry->tuple, tuple);
 		const bool receives = tuples_equal(&entry->tuple, &mirror);
 
-		if (entry->is_nat) {
-			if ((sends || receives) && !nat)
-				note_nat_entry(search, entry);
-			continue;
-		}
 		if (sends)
-			consider(search, entry, SENDER, nat, tuple);
+			consider(search, entry, SENDER, nat);
 		if (receives)
-			consider(search, entry, RECEIVER, nat, tuple);
+			consider(search, entry, RECEIVER, nat);
 	}
 }
 
-static void look_up_other_forms(struct search *search)
+static void look_up_other_forms(struct search *search, const struct nat_table *nat)
 {
-	for (unsigned int i = 0; i < search->nat_count; i++) {
-		const struct tuple_entry *entry = search->nat_entries[i];
-		struct tuple other = entry->nat.other;
+	struct nat_form forms[NAT_FORMS_MAX];
+	const unsigned int count = nat_forms(nat, search->key, forms);
 
-		if (!tuples_equal(&entry->tuple, &search->key->tuple))
-			other = mirror_of(&other);
-		look_up(search, &other, &entry->nat);
-	}
+	for (unsigned int i = 0; i < count; i++)
+		look_up(search, &forms[i].tuple, &forms[i]);
 }
 
 static inline const struct owner *owner_at(const struct search *search, enum side side)
@@ -298,21 +269,19 @@ static inline struct ownership ownership_of(const struct owner *owner,
 	return (struct ownership){ &owner->shown, entry->end.serial, side == SENDER };
 }
 
-static __attribute__((noinline)) struct ownership
-search_all(struct tuples *tuples, const struct lookup_key *key, uint32_t home)
+static __attribute__((noinline)) struct ownership search_all(struct join *join,
+							     const struct lookup_key *key)
 {
 	struct search search;
 	enum side side;
 
 	/* Field by field, since zeroing all of it would take as long as the rest. */
-	search.tuples = tuples;
+	search.tuples = &join->tuples;
 	search.key = key;
-	search.home = home;
+	search.home = join->home;
 	search.sides[SENDER].entry = search.sides[RECEIVER].entry = NULL;
-	search.nat_count = 0;
 	look_up(&search, &key->tuple, NULL);
-	if (search.nat_count)
-		look_up_other_forms(&search);
+	look_up_other_forms(&search, &join->nat);
 
 	side = search.sides[SENDER].entry ? SENDER : RECEIVER;
 	if (search.sides[SENDER].entry && search.sides[RECEIVER].entry)
@@ -320,24 +289,23 @@ search_all(struct tuples *tuples, const struct lookup_key *key, uint32_t home)
 	return ownership_of(owner_at(&search, side), search.sides[side].entry, side);
 }
 
-/* The fast path: usually the tuple has one entry with one open socket, and no NAT. */
-static struct ownership find_owner(struct tuples *tuples, const struct lookup_key *key,
-				   uint32_t home)
+/* The fast path: usually the tuple has one entry with one open socket. */
+static struct ownership find_owner(struct join *join, const struct lookup_key *key)
 {
 	const struct tuple *tuple = &key->tuple, mirror = mirror_of(tuple);
-	struct tuple_entry *entry = *tuples_bucket(tuples, tuple);
+	struct tuple_entry *entry = *tuples_bucket(&join->tuples, tuple);
 	const struct period *period;
 	enum side side;
 
-	if (!entry)
+	if (!entry && !nat_is_active(&join->nat, key->boot_ns))
 		return (struct ownership){ 0 };
-	if (entry->next || entry->is_nat || entry->end.over_ns || key->sides != BOTH_SIDES)
-		return search_all(tuples, key, home);
+	if (!entry || entry->next || entry->end.over_ns || key->sides != BOTH_SIDES)
+		return search_all(join, key);
 	side = entry->tuple.rest == tuple->rest ? SENDER : RECEIVER;
 	period = history_last(&entry->end.sockets);
 	if (!tuples_equal(&entry->tuple, side == SENDER ? tuple : &mirror) ||
 	    period->since_ns > key->boot_ns || !is_open(period, key->boot_ns))
-		return search_all(tuples, key, home);
+		return search_all(join, key);
 	entry->seen_ns = key->boot_ns;
 	return ownership_of(
 		socket_owner(period->holder, side, period->how == FLOW_OFFERED, key->boot_ns),
@@ -349,7 +317,7 @@ static inline struct ownership find(struct join *join, const struct lookup_key *
 	if (unlikely(key->boot_ns < join->sure_from_ns) ||
 	    unlikely(key->boot_ns >= join->sure_until_ns))
 		return (struct ownership){ 0 };
-	return find_owner(&join->tuples, key, join->home);
+	return find_owner(join, key);
 }
 
 /* An overlay's outer packet is the kernel's, and the innermost a process's. */

@@ -2,10 +2,11 @@
 #pragma once
 
 /*
- * Takes socket events and conntrack entries, and finds the owners of packets. It reads nothing from
+ * Takes socket events and translations, and finds the owners of packets. It reads nothing from
  * the kernel itself. All times are by the boot clock.
  */
 #include "join_tables.h"
+#include "nat_table.h"
 
 struct join {
 	uint32_t flags; /* the capture's */
@@ -13,6 +14,7 @@ struct join {
 	/* Packets outside this time get no owner, since a lost event may have been about them. */
 	uint64_t sure_from_ns, sure_until_ns;
 	struct fragment_cache fragments;
+	struct nat_table nat; /* filled and freed by the caller */
 	struct sockets sockets;
 	struct tuples tuples;
 };
@@ -24,10 +26,8 @@ void join_free(struct join *join);
 /* Begins a round of events at now_ns. Packets up to delivered_ns will not be asked about again. */
 void join_advance(struct join *join, uint64_t now_ns, uint64_t delivered_ns);
 
-/* These return 0 or -ENOMEM. A conntrack entry has no time, but changed between these two. */
+/* Returns 0 or -ENOMEM. */
 int join_add_event(void *ctx, const struct socket_event *event); /* ctx is the join */
-int join_add_conntrack(struct join *join, const struct conntrack_entry *conntrack,
-		       uint64_t after_ns, uint64_t before_ns);
 
 /* These set owner, from_owner, connection and, if asked for, the peer. */
 void join_packet(struct join *join, struct ipring_packet *packet, uint64_t boot_ns);

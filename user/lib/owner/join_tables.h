@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* What the join of packets and owners remembers: sockets, their tuples, and NAT. */
+/* What the join of packets and owners remembers: sockets and their tuples. */
 #include <netinet/in.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -223,42 +223,7 @@ static inline void key_from_sum(struct lookup_key *key, const struct ipring_sum 
 	SET_KEY_TUPLE(key, sum, sum->sport, sum->dport);
 }
 
-/* nat.c: the connections that NAT translates in one network namespace, from connection tracking. */
-
-struct conntrack_entry {
-	/* The tuples of the first packet and of a reply. NAT makes them no mirror images. */
-	struct tuple original, reply;
-	bool ended; /* connection tracking has forgotten it */
-};
-
-typedef void (*conntrack_visitor)(void *ctx, const struct conntrack_entry *conntrack);
-
-struct nat;
-
-/*
- * Subscribes in the calling thread's network namespace, and shows the translations that exist. A
- * kernel without connection tracking has none, which is no failure. nat_close() accepts NULL.
- *
- * By default the kernel reports only on connections that began while somebody was subscribed, so
- * those that exist now may never be shown as ended. A translation may be shown twice.
- */
-int nat_open(struct nat **nat, conntrack_visitor visit, void *ctx, struct ipring_error *error);
-void nat_close(struct nat *nat);
-
-/* Why entries will be missed, in words for the user, or NULL. */
-const char *nat_warning(const struct nat *nat);
-
-/* Readable when there are events; -1 if there will be none. */
-int nat_fd(const struct nat *nat);
-
-/*
- * Shows the waiting events. Returns -ENOBUFS if some were lost, and nat_list() should then be
- * called, which needs CAP_NET_ADMIN.
- */
-int nat_read(struct nat *nat, conntrack_visitor visit, void *ctx);
-int nat_list(struct nat *nat, conntrack_visitor visit, void *ctx);
-
-/* tuples.c: the table from a tuple to the sockets that have sent it, and to its NAT tuple. */
+/* tuples.c: the table from a tuple to the sockets that have sent it. */
 
 #define TUPLE_BUCKET_BITS 18
 
@@ -271,21 +236,14 @@ struct tuple_entry {
 	struct tuple tuple;
 	struct tuple_entry *next; /* in its bucket, which a tuple shares with its mirror */
 	uint64_t seen_ns;	  /* of the last packet; 0 if there was none */
-	bool is_nat;
-	uint32_t netns; /* of a socket's entry */
-	union {
-		struct end {
-			struct history sockets; /* how is enum flow_start */
-			uint64_t over_ns;	/* when a new SYN ended the earlier periods; or 0 */
-			uint64_t serial;
-			uint32_t dedup_index;
-			uint32_t cleared_s; /* when its dedup entry was cleared, rounded up; or 0 */
-		} end;
-		struct nat_tuple {
-			struct tuple other;
-			uint64_t since_ns, until_ns; /* an interval that includes the real one */
-		} nat;
-	};
+	uint32_t netns;
+	struct end {
+		struct history sockets; /* how is enum flow_start */
+		uint64_t over_ns;	/* when a new SYN ended the earlier periods; or 0 */
+		uint64_t serial;
+		uint32_t dedup_index;
+		uint32_t cleared_s; /* when its dedup entry was cleared, rounded up; or 0 */
+	} end;
 	struct tuple_entry *next_to_check;
 };
 
@@ -302,13 +260,9 @@ struct tuples {
 	struct tuple_entry *buckets[1 << TUPLE_BUCKET_BITS];
 };
 
-/* These return false if memory is short. */
+/* Returns false if memory is short. */
 bool tuples_add_end(struct tuples *tuples, const struct flow_event *event);
-bool tuples_add_conntrack(struct tuples *tuples, const struct conntrack_entry *conntrack,
-			  uint64_t after_ns, uint64_t before_ns);
-
-/* Forgets either all NAT entries or all the others. */
-void tuples_clear(struct tuples *tuples, bool nat_entries);
+void tuples_clear(struct tuples *tuples);
 
 static inline uint64_t hash_of_end(const uint64_t seeds[2], const __u64 address[2], uint64_t port)
 {

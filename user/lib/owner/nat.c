@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-#include "join_tables.h"
+#include "nat.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -14,6 +14,7 @@
 #include <sys/param.h>
 
 #include "error.h"
+#include "join_tables.h"
 #include "netlink.h"
 
 #define EVENTS_BUFFER (16 << 20) /* about 25,000 events; only those that wait take memory */

@@ -9,6 +9,7 @@
 
 #include "cgroups.h"
 #include "join.h"
+#include "nat.h"
 #include "prefetch.h"
 #include "socket_events.h"
 
@@ -31,12 +32,11 @@ static void take_conntrack_entry(void *ctx, const struct conntrack_entry *conntr
 	struct owners *owners = ctx;
 
 	owners->had_conntrack_events = true;
-	/* Read the clock again, since events keep coming while the socket is read. */
-	if (conntrack->ended)
-		owners->conntrack_ns = clock_now(owners->clock);
-	if (join_add_conntrack(&owners->join, conntrack, owners->earlier_conntrack_ns,
-			       owners->conntrack_ns))
-		owners->out_of_memory = true;
+	if (!conntrack->ended)
+		nat_table_add(&owners->join.nat,
+			      &(struct translation){
+				      { conntrack->original, mirror_of(&conntrack->reply) },
+				      owners->earlier_conntrack_ns });
 }
 
 static int follow_nat(struct owners *owners)
@@ -92,10 +92,13 @@ static int start(struct owners *owners, int owner_changes_fd)
 	struct ipring *capture = owners->capture;
 	const size_t room = capture->memory.parts[MEMORY_OWNERS].share - OWNERS_FIXED_SIZE;
 	int err = join_init(&owners->join, &capture->choice,
-			    memory_fit(room, CONNECTION_SIZE, SOCKETS_MAX));
+			    memory_fit(room - room / 8, CONNECTION_SIZE, SOCKETS_MAX));
 
 	if (err)
 		return fail_system(&capture->error, err, "cannot get random numbers");
+	err = nat_table_init(&owners->join.nat, room / 8, UINT64_MAX / 2);
+	if (err)
+		return fail_system(&capture->error, err, "cannot follow NAT");
 	err = attach_hooks(owners, owner_changes_fd);
 	if (err)
 		return err;
@@ -132,6 +135,7 @@ void owners_close(struct owners *owners)
 	if (!owners)
 		return;
 	join_free(&owners->join);
+	nat_table_free(&owners->join.nat);
 	nat_close(owners->nat);
 	socket_events_close(&owners->events);
 	free(owners);
@@ -150,7 +154,7 @@ static int start_over(struct owners *owners)
 {
 	struct dedup_cache *dedup = owners->events.dedup;
 
-	tuples_clear(&owners->join.tuples, false);
+	tuples_clear(&owners->join.tuples);
 	sockets_clear(&owners->join.sockets);
 	dedup->lost_ns = 0;
 	/* Processes first, or a new user event could name a process whose event is suppressed. */
@@ -182,7 +186,6 @@ static int read_conntrack_events(struct owners *owners, uint64_t now_ns)
 	owners->conntrack_ns = now_ns;
 	err = nat_read(owners->nat, take_conntrack_entry, owners);
 	if (err == -ENOBUFS) {
-		tuples_clear(&owners->join.tuples, true);
 		owners->earlier_conntrack_ns = now_ns;
 		report_loss(owners);
 		err = nat_list(owners->nat, take_conntrack_entry, owners);

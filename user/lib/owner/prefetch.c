@@ -49,7 +49,7 @@ void prefetch_tuples(struct tuples *tuples, const uint8_t *next, const uint8_t *
 		if (*buckets[i])
 			prefetch(*buckets[i], sizeof(struct tuple_entry));
 	for (unsigned int i = 0; i < count; i++)
-		if (*buckets[i] && !(*buckets[i])->is_nat)
+		if (*buckets[i])
 			prefetch(history_last(&(*buckets[i])->end.sockets)->holder,
 				 sizeof(struct socket));
 }

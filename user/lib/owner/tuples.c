@@ -7,8 +7,6 @@
 
 #define CHECKS_PER_ENTRY 2
 #define CHECKS_WHEN_FULL 16
-/* The packet that ends a conntrack entry may still be on its way to the interface. */
-#define LAST_PACKET_NS (10 * NS_PER_MS)
 /* The longest that reading one round's socket events is assumed to take. */
 #define READING_MAX_NS (NS_PER_SEC / 2)
 
@@ -40,17 +38,15 @@ static void destroy(struct tuples *tuples, struct tuple_entry *entry)
 	while (*link != entry)
 		link = &(*link)->next;
 	*link = entry->next;
-	if (!entry->is_nat) {
-		clear_dedup(tuples, entry);
-		history_free(&entry->end.sockets, socket_release);
-	}
+	clear_dedup(tuples, entry);
+	history_free(&entry->end.sockets, socket_release);
 	tuples->count--;
 	free(entry);
 }
 
 static bool is_open_connection(const struct tuple_entry *entry)
 {
-	return !entry->is_nat && entry->tuple.proto == IPPROTO_TCP &&
+	return entry->tuple.proto == IPPROTO_TCP &&
 	       history_last(&entry->end.sockets)->how != FLOW_OFFERED &&
 	       socket_is_in_use(last_socket(entry));
 }
@@ -59,8 +55,6 @@ static bool has_expired(const struct tuples *tuples, const struct tuple_entry *e
 {
 	uint64_t last_ns, timeout_ns = LINGER_NS;
 
-	if (entry->is_nat)
-		return entry->nat.until_ns < tuples->forget_ns;
 	if (is_open_connection(entry))
 		return false;
 	last_ns = MAX(entry->seen_ns, (uint64_t)history_last(&entry->end.sockets)->since_ns);
@@ -81,21 +75,13 @@ static bool has_expired(const struct tuples *tuples, const struct tuple_entry *e
  */
 static bool may_destroy(struct tuples *tuples, struct tuple_entry *entry)
 {
-	if (entry->is_nat || last_socket(entry)->closed_ns != STILL_OPEN)
+	if (last_socket(entry)->closed_ns != STILL_OPEN)
 		return true;
 	if (!entry->end.cleared_s) {
 		clear_dedup(tuples, entry);
 		entry->end.cleared_s = (tuples->now_ns + READING_MAX_NS) / NS_PER_SEC + 1;
 	}
 	return (uint64_t)entry->end.cleared_s * NS_PER_SEC < tuples->forget_ns;
-}
-
-static bool is_needed(const struct tuples *tuples, const struct tuple_entry *entry)
-{
-	if (entry->is_nat)
-		return entry->nat.until_ns == UINT64_MAX &&
-		       entry->seen_ns + LINGER_NS > tuples->forget_ns;
-	return is_open_connection(entry);
 }
 
 static void check_later(struct tuples *tuples, struct tuple_entry *entry)
@@ -131,7 +117,7 @@ static void make_room(struct tuples *tuples)
 	     checks++) {
 		struct tuple_entry *entry = take_next_to_check(tuples);
 
-		if (checks < CHECKS_WHEN_FULL && is_needed(tuples, entry))
+		if (checks < CHECKS_WHEN_FULL && is_open_connection(entry))
 			check_later(tuples, entry);
 		else
 			destroy(tuples, entry);
@@ -157,8 +143,8 @@ static struct tuple_entry *find_end(struct tuples *tuples, const struct flow_eve
 {
 	struct tuple_entry *entry = *tuples_bucket(tuples, &event->tuple);
 
-	while (entry && (entry->is_nat || entry->netns != event->netns ||
-			 !tuples_equal(&entry->tuple, &event->tuple)))
+	while (entry &&
+	       (entry->netns != event->netns || !tuples_equal(&entry->tuple, &event->tuple)))
 		entry = entry->next;
 	return entry;
 }
@@ -224,59 +210,8 @@ bool tuples_add_end(struct tuples *tuples, const struct flow_event *event)
 	return add_socket(tuples, entry, socket, &event->head);
 }
 
-/* A tuple has one NAT mapping at a time, so a new one ends the old even if that event was lost. */
-static bool set_nat_tuple(struct tuples *tuples, const struct tuple *tuple,
-			  const struct nat_tuple *nat, uint64_t now_ns)
+void tuples_clear(struct tuples *tuples)
 {
-	const bool ended = nat->until_ns != UINT64_MAX;
-	struct tuple_entry *entry;
-	bool known = false;
-
-	for (entry = *tuples_bucket(tuples, tuple); entry; entry = entry->next) {
-		if (!entry->is_nat || entry->nat.until_ns != UINT64_MAX ||
-		    !tuples_equal(&entry->tuple, tuple))
-			continue;
-		if (tuples_equal(&entry->nat.other, &nat->other)) {
-			entry->nat.until_ns = nat->until_ns;
-			known = true;
-		} else if (!ended) {
-			entry->nat.until_ns = now_ns;
-		}
-	}
-	if (known || ended)
-		return true;
-	entry = add_entry(tuples, tuple);
-	if (!entry)
-		return false;
-	entry->is_nat = true;
-	entry->nat = *nat;
-	return true;
-}
-
-bool tuples_add_conntrack(struct tuples *tuples, const struct conntrack_entry *conntrack,
-			  uint64_t after_ns, uint64_t before_ns)
-{
-	const struct tuple translated = mirror_of(&conntrack->reply);
-	struct nat_tuple nat = { .other = translated,
-				 .since_ns = after_ns,
-				 .until_ns = UINT64_MAX };
-
-	if (conntrack->ended)
-		nat.until_ns = before_ns + LAST_PACKET_NS;
-	if (!set_nat_tuple(tuples, &conntrack->original, &nat, before_ns))
-		return false;
-	nat.other = conntrack->original;
-	return set_nat_tuple(tuples, &translated, &nat, before_ns);
-}
-
-void tuples_clear(struct tuples *tuples, bool nat_entries)
-{
-	for (uint32_t left = tuples->count; left && tuples->first_to_check; left--) {
-		struct tuple_entry *entry = take_next_to_check(tuples);
-
-		if (entry->is_nat == nat_entries)
-			destroy(tuples, entry);
-		else
-			check_later(tuples, entry);
-	}
+	while (tuples->first_to_check)
+		destroy(tuples, take_next_to_check(tuples));
 }

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* What NAT has turned into what, and when. It reads nothing from the kernel itself. */
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "tuple.h"
+
+#define NAT_FORMS_MAX 4
+
+/* A packet of a connection was seen to be translated. */
+struct translation {
+	struct tuple tuples[2]; /* of the connection's first packet, before and after NAT */
+	uint64_t boot_ns;
+};
+
+/* A log in which new translations overwrite the oldest. Zeroed, it is empty. */
+struct nat_table {
+	struct nat_record *records;
+	uint64_t *buckets;
+	uint64_t seeds[2];
+	uint64_t count; /* of all that were ever added */
+	uint64_t mask;
+	uint64_t lifetime_ns; /* a translation holds this long, unless another replaces it */
+	uint64_t last_ns;     /* none holds from then on */
+};
+
+/* The same packet on another side of NAT, going the same way. */
+struct nat_form {
+	struct tuple tuple;
+	uint64_t since_ns;
+};
+
+struct lookup_key;
+
+/* Takes at most size bytes. Returns 0 or a negative errno. */
+int nat_table_init(struct nat_table *table, uint64_t size, uint64_t lifetime_ns);
+void nat_table_free(struct nat_table *table);
+void nat_table_add(struct nat_table *table, const struct translation *translation);
+
+/* If not, nat_forms() would find nothing. */
+static inline bool nat_is_active(const struct nat_table *table, uint64_t boot_ns)
+{
+	return boot_ns < table->last_ns;
+}
+
+/* Finds the other forms that the key's tuple had at the key's time, and returns how many. */
+unsigned int nat_forms(const struct nat_table *table, const struct lookup_key *key,
+		       struct nat_form forms[NAT_FORMS_MAX]);

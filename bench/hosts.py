@@ -17,6 +17,15 @@ IFACE, NEAR, FAR = "near", "192.0.2.1", "192.0.2.2"
 CONFINED = [sys.executable, "-B", str(Path(__file__).parents[1] / "tests/e2e/support/cgroups.py")]
 # With a shared table, reading /proc/net/tcp would walk the sockets of every host.
 OWN_TCP_TABLE = "/proc/sys/net/ipv4/tcp_child_ehash_entries"
+# As on a Docker host, every flow is tracked, and only those of containers are translated.
+FIREWALL = """
+table ip nat {
+    chain postrouting {
+        type nat hook postrouting priority 100
+        ip saddr 172.17.0.0/16 masquerade
+    }
+}
+"""
 Process = subprocess.Popen[str]
 
 
@@ -68,9 +77,12 @@ class Host:
         self.processes.append(subprocess.Popen([*join, *enter, *command], text=True, **files))
         return self.processes[-1]
 
+    def configure(self, command: str, script: str) -> None:
+        enter = ["nsenter", "--net", f"--target={self.pid}"]
+        subprocess.run([*enter, *command.split()], input=script, text=True, check=True)
+
     def ip(self, *commands: str) -> None:
-        batch = ["nsenter", "--net", f"--target={self.pid}", "ip", "-batch", "-"]
-        subprocess.run(batch, input="\n".join(commands) + "\n", text=True, check=True)
+        self.configure("ip -batch -", "\n".join(commands) + "\n")
 
     def traffic(self) -> tuple[int, int]:
         """The packets and bytes that have crossed the interface, with their Ethernet headers."""
@@ -89,4 +101,6 @@ def joined_hosts() -> Iterator[tuple[Host, Host]]:
         near.ip(f"link add name {IFACE} type veth peer name {IFACE} netns /proc/{far.pid}/ns/net")
         for host, address in (near, NEAR), (far, FAR):
             host.ip(f"addr add {address}/24 dev {IFACE}", f"link set dev {IFACE} up")
+        near.ip("link set dev lo up")
+        near.configure("nft -f -", FIREWALL)
         yield near, far

@@ -21,13 +21,14 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import NamedTuple
 
-from costs import BUILD, RUNS, Cost
-from hosts import FAR, NEAR, Host, Process, cpu_ns, innermost, joined_hosts
+from costs import BUILD, IPRING, RUNS, Cost
+from hosts import FAR, IFACE, NEAR, Host, Process, cpu_ns, innermost, joined_hosts
 
 LOAD_CPU, CONTENDER_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
 # Other programs seldom get the load's CPU, and its two ends do not interrupt each other.
 SOCKETS = ["nice", "-n", "-20", "chrt", "--batch", "0", str(BUILD / "bench/sockets")]
 BURST = 100
+SWITCHES = 2 * RUNS + 1
 
 
 class Load(NamedTuple):
@@ -36,19 +37,19 @@ class Load(NamedTuple):
     clients: list[str]
     requests_a_second: int
     watch_server: bool = False
-
-    @property
-    def protocol(self) -> str:
-        return "udp" if self.clients[0].startswith("udp") else "tcp"
+    on_loopback: bool = False
 
 
 class Contender(NamedTuple):
-    """hooks_reads: it has programs that run at each read of any socket on the machine."""
+    """hooks_all: it has programs that run for every host on the machine."""
 
     command: tuple[str, ...]
     on_terminal: bool = False
     keep_output: bool = False
-    hooks_reads: bool = False
+    hooks_all: bool = False
+
+
+OWNERS = Contender((IPRING, "attach", IFACE, "--format", "none", "--process"), hooks_all=True)
 
 
 class Outcome(NamedTuple):
@@ -76,6 +77,8 @@ class Lane:
         asking, serving, address = self.near, self.far, FAR
         if load.watch_server:
             asking, serving, address = self.far, self.near, NEAR
+        if load.on_loopback:
+            asking, serving, address = self.near, self.near, "127.0.0.1"
         number_from(serving.start([*SOCKETS, "serve"], LOAD_CPU, stdout=PIPE))
         self.clients = [self.start_client(asking, address, words) for words in load.clients]
         self.packets = 0
@@ -115,6 +118,12 @@ class Lane:
 
     def interrupt(self) -> None:
         os.kill(innermost(self.contender.pid), signal.SIGINT)
+
+    def wait_until_listening(self) -> None:
+        """Only for ipring, which says so."""
+        while "listening" not in self.errors.read_text():
+            self.contender_ns()
+            time.sleep(0.01)
 
     def results(self) -> tuple[str, bool]:
         """What the contender printed, and whether it says that it dropped packets."""
@@ -162,22 +171,31 @@ def wait_until_started(lanes: list[Lane]) -> None:
             return
 
 
+def off_and_on(contender: Contender, load: Load, *, same_host: bool) -> tuple[float, list[float]]:
+    """The ns of a request, and what was added to it each time that the contender ran."""
+
+    def request_ns() -> float:
+        return statistics.quantiles((lane.burst(turn) for turn in range(40)), n=8)[0] / BURST
+
+    with contextlib.ExitStack() as stack:
+        lane = Lane(stack, load)
+        watched = lane if same_host else Lane(stack, Load([], 0))
+        off, added = [request_ns()], []
+        for _ in range(SWITCHES):
+            watched.start_contender(contender)
+            watched.wait_until_listening()
+            on = request_ns()
+            watched.interrupt()
+            watched.results()
+            off.append(request_ns())
+            added.append(on - statistics.fmean(off[-2:]))
+    return statistics.median(off), sorted(added)
+
+
 @functools.cache
-def added_to_a_read_ns(contender: Contender, protocol: str) -> float:
-    """A hook on all reads slows the bare lane too, so it is timed alone, before and after."""
-
-    def read_ns(lane: Lane) -> float:
-        return statistics.quantiles(lane.burst(turn) for turn in range(500))[0] / BURST
-
-    added = []
-    for _ in range(RUNS):
-        with contextlib.ExitStack() as stack:
-            lane = Lane(stack, Load([f"peek-{protocol} 36"], 0))
-            before = read_ns(lane)
-            lane.start_contender(contender)
-            wait_until_started([lane])
-            added.append(read_ns(lane) - before)
-    return statistics.median(added)
+def added_everywhere_ns(client: str) -> float:
+    """A tracepoint slows the bare lane too, so what it adds to a request there is timed apart."""
+    return max(0, statistics.median(off_and_on(OWNERS, Load([client], 0), same_host=False)[1]))
 
 
 def compare(
@@ -186,9 +204,8 @@ def compare(
     """refresh is the time that contenders get to meet each socket, and to tell their last sums."""
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    # Each end reads once for each request.
     unseen = {
-        name: BURST * added_to_a_read_ns(contender, load.protocol) if contender.hooks_reads else 0
+        name: BURST * added_everywhere_ns(load.clients[0]) if contender.hooks_all else 0
         for name, contender in contenders.items()
     }
     with contextlib.ExitStack() as stack:

@@ -11,23 +11,23 @@ from functools import partial
 import attribution
 from costs import IPRING, RUNS, SECONDS, cost_cells, cost_row, median_cost, ratio_cells
 from hosts import IFACE
-from lanes import Contender, Load, Outcome, compare
+from lanes import OWNERS, SWITCHES, Contender, Load, Outcome, compare, off_and_on
 from page import Scenes, Table
 
 ATTACH = (IPRING, "attach", IFACE)
 COUNT = (*ATTACH, "--format", "none")
 TOP = (IPRING, "top", IFACE)
 CAPTURES = {
-    "ipring --process none": Contender((*COUNT, "--process"), hooks_reads=True),
+    "ipring --process none": OWNERS,
     "ipring none": Contender(COUNT),
 }
 SCREEN, RECORDS = "ipring top, screen", "ipring top --group process"
 # rustnet is at its cheapest: it looks into no payload, and prints only at its end.
 RUSTNET = "rustnet --headless --output json -r 1000 --no-dpi --no-geoip --no-resolve-dns"
 MONITORS = {
-    SCREEN: Contender(TOP, on_terminal=True, hooks_reads=True),
+    SCREEN: Contender(TOP, on_terminal=True, hooks_all=True),
     RECORDS: Contender(
-        (*TOP, "--group", "process", "--format", "json"), keep_output=True, hooks_reads=True
+        (*TOP, "--group", "process", "--format", "json"), keep_output=True, hooks_all=True
     ),
     "nethogs": Contender(("nethogs", "-t", "-v", "2", IFACE), keep_output=True),
     "rustnet": Contender((*RUSTNET.split(), "-i", IFACE), keep_output=True),
@@ -41,6 +41,7 @@ PROCESSES = 10
 OVER_NETHOGS = {"100 connections": 3, "10,000 connections": 5}
 TOP_SECONDS = math.ceil(SECONDS)  # so that each tool refreshes equally often
 MOST_SLOWDOWN = 0.05
+MOST_FOR_A_FLOW_NS = 300
 
 
 def median_outcomes(runs: list[dict[str, Outcome]]) -> dict[str, Outcome]:
@@ -105,6 +106,18 @@ def connection_rows(work: str, load: Load) -> Iterator[str]:
     )
 
 
+def unwatched_rows(work: str, load: Load) -> Iterator[str]:
+    bare, added = off_and_on(OWNERS, load._replace(on_loopback=True), same_host=True)
+    median = added[SWITCHES // 2]
+    most, goal = MOST_SLOWDOWN * bare, f"{MOST_SLOWDOWN:.0%}"
+    if "new flow" in work:
+        most, goal = MOST_FOR_A_FLOW_NS, f"{MOST_FOR_A_FLOW_NS} ns"
+    yield (
+        f"| {work} | {bare:,.0f} | {median:,.0f} ({added[0]:,.0f} to {added[-1]:,.0f}) "
+        f"| {median / bare:.1%} | {goal}{', **short**' * (median > most)} |"
+    )
+
+
 def held(connections: int) -> Load:
     """Each process gets replies of another size, so that mixing up two of them shows."""
     each = connections // PROCESSES
@@ -142,5 +155,18 @@ TABLES = [
         "| More than no capture | More than a capture | Goal |",
         f"Runs: {RUNS} of {SECONDS:g} s.",
         scenes(connection_rows, {"server": Load(["short 500"], 6000, watch_server=True)}),
+    ),
+    Table(
+        "owners and unwatched traffic",
+        "| Work | No capture, ns | Added by `--process`, ns | More than no capture | Goal |",
+        f"Runs: {SWITCHES}.",
+        scenes(
+            unwatched_rows,
+            {
+                "TCP request": Load(["held 500 20"], 0),
+                "UDP request": Load(["udp 36"], 0),
+                "new flow, not translated": Load(["flows 0"], 0),
+            },
+        ),
     ),
 ]

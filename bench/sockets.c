@@ -6,8 +6,7 @@
  *   sockets held ADDRESS SIZE COUNT     asks for SIZE bytes over each of COUNT connections in turn
  *   sockets short ADDRESS SIZE          makes a new connection for each request
  *   sockets udp ADDRESS SIZE            asks in datagrams
- *   sockets peek-tcp ADDRESS SIZE       asks once; a "request" then only peeks at the reply
- *   sockets peek-udp ADDRESS SIZE       likewise
+ *   sockets flows ADDRESS 0             sends each datagram to the next address, for no reply
  *
  * Each prints its pid when it is ready. A client then reads numbers, makes that many requests for
  * each, and prints the nanoseconds that they took.
@@ -73,7 +72,8 @@ static void answer_datagram(int fd)
 	socklen_t size = sizeof(from);
 
 	checked(recvfrom(fd, &request, sizeof(request), 0, &from, &size), "recvfrom");
-	checked(sendto(fd, reply, request.reply_size, 0, &from, size), "sendto");
+	if (request.reply_size)
+		checked(sendto(fd, reply, request.reply_size, 0, &from, size), "sendto");
 }
 
 static void answer_stream(int fd)
@@ -158,10 +158,14 @@ static void ask_on(const int *fds, int count, int type)
 	}
 }
 
-static void peek_at(int fd)
+static void begin_flows(int fd)
 {
-	for (int i = 0; i < AT_ONCE; i++)
-		checked(recv(fd, reply, request.reply_size, MSG_PEEK), "recv");
+	for (int i = 0; i < AT_ONCE; i++) {
+		server.sin_addr.s_addr = htonl(ntohl(server.sin_addr.s_addr) + 1);
+		checked(sendto(fd, &request, sizeof(request), 0, (struct sockaddr *)&server,
+			       sizeof(server)),
+			"sendto");
+	}
 }
 
 static long long now_ns(void)
@@ -173,7 +177,7 @@ static long long now_ns(void)
 }
 
 /* With a count of 0, each request has a connection of its own. */
-static void be_client(int type, int count, bool peeking)
+static void be_client(int type, int count, bool new_flows)
 {
 	int fds[MOST_CONNECTIONS] = { 0 };
 	char line[32];
@@ -183,8 +187,6 @@ static void be_client(int type, int count, bool peeking)
 	request.then_close = !count;
 	for (int i = 0; i < count; i++)
 		fds[i] = connected(type);
-	if (peeking)
-		checked(send(fds[0], &request, sizeof(request), 0), "send");
 	report(getpid());
 	while (fgets(line, sizeof(line), stdin)) {
 		long requests = strtol(line, NULL, 10);
@@ -193,8 +195,8 @@ static void be_client(int type, int count, bool peeking)
 		if (requests % AT_ONCE)
 			errx(2, "%ld requests are no multiple of %d", requests, AT_ONCE);
 		for (; requests > 0; requests -= AT_ONCE) {
-			if (peeking)
-				peek_at(fds[0]);
+			if (new_flows)
+				begin_flows(fds[0]);
 			else if (count)
 				ask_on(fds, count, type);
 			else
@@ -218,9 +220,7 @@ int main(int argc, char **argv)
 		be_client(SOCK_STREAM, 0, false);
 	else if (!strcmp(argv[1], "udp"))
 		be_client(SOCK_DGRAM, 1, false);
-	else if (!strcmp(argv[1], "peek-tcp"))
-		be_client(SOCK_STREAM, 1, true);
-	else if (!strcmp(argv[1], "peek-udp"))
+	else if (!strcmp(argv[1], "flows"))
 		be_client(SOCK_DGRAM, 1, true);
 	else
 		errx(2, "unknown load \"%s\", or no count", argv[1]);

@@ -55,6 +55,7 @@ $(SKELETONS): $(BUILD)/%.skel.h: $(BUILD)/%.bpf.o
 	$(BPFTOOL) gen skeleton $< name $*_bpf > $@
 
 $(BUILD)/user/lib/live/loader.o: $(BUILD)/ipring.skel.h
+$(BUILD)/user/lib/owner/children.o: $(BUILD)/children.skel.h
 $(BUILD)/user/lib/owner/socket_events.o: $(BUILD)/owners.skel.h
 
 $(LIB_OBJECTS) $(FORMAT_OBJECTS): $(BUILD)/%.o: %.c | tools

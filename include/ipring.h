@@ -397,6 +397,7 @@ enum ipring_flags {
 	IPRING_ANNOTATIONS = 1 << 15, /* keep a file's comments, secrets and names */
 	/* Cheaper times, which may be up to a kernel tick early. Owners keep them precise. */
 	IPRING_LOW_PRECISION = 1 << 16,
+	IPRING_CHILDREN = 1 << 17, /* a chosen pid stands for its descendants too; only live */
 };
 
 enum ipring_families {
@@ -452,6 +453,20 @@ struct ipring_sum {
 };
 
 /* Zero is the default of every field but size. No string is needed after ipring_open(). */
+enum ipring_choice_key {
+	IPRING_CHOOSE_PID = 1,
+	IPRING_CHOOSE_COMM,
+	IPRING_CHOOSE_CGROUP,
+	IPRING_CHOOSE_CONTAINER,
+	IPRING_CHOOSE_UID,
+};
+
+/* Frozen. One of the command's --pid, --comm, --cgroup, --container and --uid. */
+struct ipring_choice {
+	uint32_t key;	   /* enum ipring_choice_key */
+	const char *value; /* as the option takes it, such as "812" or "www-data" */
+};
+
 struct ipring_options {
 	size_t size; /* sizeof(struct ipring_options) */
 
@@ -493,7 +508,7 @@ struct ipring_options {
 	/* Only the packets of an owner that meets all of these. Each implies IPRING_OWNERS. */
 	const char *comm;
 	const char *cgroup;    /* that one, or any beneath it */
-	const char *container; /* its id, or the start of it */
+	const char *container; /* its id or the start of it, its name, or its hostname */
 	uint64_t pid;
 
 	/* Files to merge with file, by time. The list ends with NULL. */
@@ -508,6 +523,10 @@ struct ipring_options {
 	 * less.
 	 */
 	size_t memory;
+
+	/* More choices, beside comm and the others. For each key, any of its values will do. */
+	const struct ipring_choice *choices;
+	size_t choice_count;
 };
 
 /* One line that names the cause. Names in it are as given, so escape it for a terminal. */

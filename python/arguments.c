@@ -132,12 +132,80 @@ static int to_count(PyObject *value, void *count)
 	return number >= 0;
 }
 
-/* 0 would mean any process. */
-static int to_pid(PyObject *value, void *pid)
+static int add_choice(struct arguments *arguments, uint32_t key, PyObject *value)
 {
-	if (to_count(value, pid) && value != Py_None && !*(uint64_t *)pid)
-		PyErr_SetString(PyExc_ValueError, "the pid must be above 0");
+	const bool is_number = PyIndex_Check(value) && !PyBool_Check(value);
+	size_t *count = &arguments->options.choice_count;
+	PyObject *text, *bytes = NULL;
+	struct ipring_choice *choices;
+
+	if (is_number && (key == IPRING_CHOOSE_PID || key == IPRING_CHOOSE_UID))
+		text = PyNumber_ToBase(value, 10);
+	else if (key == IPRING_CHOOSE_PID)
+		text = PyErr_Format(PyExc_TypeError, "a pid is an integer, not %R", value);
+	else
+		text = PyOS_FSPath(value);
+	if (text && PyUnicode_FSConverter(text, &bytes) &&
+	    !PyList_Append(arguments->chosen, bytes)) {
+		choices = PyMem_Realloc(arguments->choices, (*count + 1) * sizeof(*choices));
+		if (choices) {
+			choices[(*count)++] =
+				(struct ipring_choice){ key, PyBytes_AS_STRING(bytes) };
+			arguments->options.choices = arguments->choices = choices;
+		} else {
+			PyErr_NoMemory();
+		}
+	}
+	Py_XDECREF(text);
+	Py_XDECREF(bytes);
 	return !PyErr_Occurred();
+}
+
+/* One value, or an iterable of them. An empty one would mean any owner. */
+static int to_choice(PyObject *value, struct arguments *arguments, uint32_t key)
+{
+	PyObject *values;
+
+	if (value == Py_None)
+		return true;
+	if (!arguments->chosen)
+		arguments->chosen = PyList_New(0);
+	if (!arguments->chosen)
+		return false;
+	if (is_one_name(value) || !Py_TYPE(value)->tp_iter)
+		return add_choice(arguments, key, value);
+	values = PySequence_List(value);
+	if (values && !PyList_GET_SIZE(values))
+		PyErr_SetString(PyExc_ValueError, "a list of owners to choose is empty");
+	for (Py_ssize_t i = 0; values && !PyErr_Occurred() && i < PyList_GET_SIZE(values); i++)
+		add_choice(arguments, key, PyList_GET_ITEM(values, i));
+	Py_XDECREF(values);
+	return !PyErr_Occurred();
+}
+
+static int to_pid(PyObject *value, void *arguments)
+{
+	return to_choice(value, arguments, IPRING_CHOOSE_PID);
+}
+
+static int to_uid(PyObject *value, void *arguments)
+{
+	return to_choice(value, arguments, IPRING_CHOOSE_UID);
+}
+
+static int to_comm(PyObject *value, void *arguments)
+{
+	return to_choice(value, arguments, IPRING_CHOOSE_COMM);
+}
+
+static int to_cgroup(PyObject *value, void *arguments)
+{
+	return to_choice(value, arguments, IPRING_CHOOSE_CGROUP);
+}
+
+static int to_container(PyObject *value, void *arguments)
+{
+	return to_choice(value, arguments, IPRING_CHOOSE_CONTAINER);
 }
 
 static int to_seconds(PyObject *value, void *seconds)
@@ -360,10 +428,12 @@ static const struct keyword {
 	{ "duration", to_seconds, AT(duration), BOTH },
 	{ "family", to_family, AT(options.families), BOTH },
 	{ "process", to_bool, AT(process), BOTH },
-	{ "pid", to_pid, AT(options.pid), BOTH },
-	{ "comm", to_name, AT(comm), BOTH },
-	{ "cgroup", to_name, AT(cgroup), BOTH },
-	{ "container", to_name, AT(container), BOTH },
+	{ "children", to_bool, AT(children), BOTH },
+	{ "pid", to_pid, 0, BOTH },
+	{ "uid", to_uid, 0, BOTH },
+	{ "comm", to_comm, 0, BOTH },
+	{ "cgroup", to_cgroup, 0, BOTH },
+	{ "container", to_container, 0, BOTH },
 	{ "names", to_bool, AT(names), BOTH },
 	{ "tunnels", to_tunnels, AT(options.flags), BOTH },
 	{ "since", to_since, AT(options.since_ns), BOTH },
@@ -435,9 +505,6 @@ int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *named
 	options->more_files = arguments->more_paths;
 	options->netns = string_of(arguments->netns);
 	options->local = string_of(arguments->local);
-	options->comm = string_of(arguments->comm);
-	options->cgroup = string_of(arguments->cgroup);
-	options->container = string_of(arguments->container);
 	options->buffer_size = arguments->buffer_size;
 	arguments->flows.size = sizeof(arguments->flows);
 	arguments->flows.flags = arguments->tcp ? IPRING_FLOWS_TCP : 0;
@@ -447,6 +514,7 @@ int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *named
 			  (arguments->low_precision ? IPRING_LOW_PRECISION : 0) |
 			  (arguments->reassemble ? IPRING_REASSEMBLE : 0) |
 			  (arguments->process ? IPRING_OWNERS : 0) |
+			  (arguments->children ? IPRING_CHILDREN : 0) |
 			  (arguments->names ? IPRING_NAMES : 0) |
 			  (arguments->latency_ms ? 0 : IPRING_IMMEDIATE);
 	return 0;
@@ -461,7 +529,6 @@ void arguments_release(struct arguments *arguments)
 	Py_XDECREF(arguments->feed);
 	Py_XDECREF(arguments->netns);
 	Py_XDECREF(arguments->local);
-	Py_XDECREF(arguments->comm);
-	Py_XDECREF(arguments->cgroup);
-	Py_XDECREF(arguments->container);
+	Py_XDECREF(arguments->chosen);
+	PyMem_Free(arguments->choices);
 }

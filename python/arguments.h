@@ -14,12 +14,14 @@ struct arguments {
 	double duration;		 /* in seconds, or 0 */
 	uint32_t direction;		 /* the only one wanted, or 0 */
 	uint64_t buffer_size, memory, latency_ms;
-	bool promisc, reassemble, process, names, tcp, low_precision;
+	bool promisc, reassemble, process, names, tcp, low_precision, children;
 	/* These own the strings in options. */
-	PyObject *interfaces, *file, *netns, *local, *comm, *cgroup, *container;
-	PyObject *more_files;	 /* a list of bytes, or NULL */
-	const char **more_paths; /* points into them */
-	PyObject *feed;		 /* an ipring._feed.Feed if the file is an object, or NULL */
+	PyObject *interfaces, *file, *netns, *local;
+	PyObject *chosen;	       /* a list of bytes, or NULL */
+	struct ipring_choice *choices; /* points into them */
+	PyObject *more_files;	       /* a list of bytes, or NULL */
+	const char **more_paths;       /* points into them */
+	PyObject *feed;		       /* an ipring._feed.Feed if the file is an object, or NULL */
 };
 
 /* Returns -1 with an exception set. arguments begins with only taker set. Always release it. */

@@ -3,6 +3,8 @@
 #ifndef IPRING_PROCESS_H
 #define IPRING_PROCESS_H
 
+#include "task.h"
+
 /* Changes when the pid is reused, and with anything that is shown of the process. */
 static __always_inline __u64 process_of(const struct task_struct *task)
 {
@@ -60,26 +62,6 @@ static __always_inline __u32 copy_cgroup_names(char *to, const struct cgroup *cg
 	return CGROUP_UNKNOWN;
 }
 
-/* As the reader's pid namespace numbers the process, or 0. */
-static __always_inline __u32 visible_pid(const struct pid *pid)
-{
-	const __u8 *numbers = (const __u8 *)pid + bpf_core_field_offset(struct pid, numbers);
-	__u64 levels = BPF_CORE_READ(pid, level);
-
-	for (__u64 level = 0; level <= PID_NAMESPACE_DEPTH_MAX; level++) {
-		const struct upid *number = (const struct upid *)numbers;
-
-		/* Or clang 19 joins the two bounds, and Linux 6.1's verifier sees no end. */
-		opaque(levels);
-		if (level > levels)
-			break;
-		if (BPF_CORE_READ(number, ns, ns.inum) == scope.pid_namespace)
-			return BPF_CORE_READ(number, nr);
-		numbers += bpf_core_type_size(struct upid);
-	}
-	return 0;
-}
-
 /* Global, so that the verifier walks its loops once. */
 __noinline int emit_process(__u64 task_address, __u64 process)
 {
@@ -90,7 +72,7 @@ __noinline int emit_process(__u64 task_address, __u64 process)
 	if (!event)
 		return 0;
 	event->process = process;
-	event->pid = visible_pid(BPF_CORE_READ(leader, thread_pid));
+	event->pid = visible_pid(BPF_CORE_READ(leader, thread_pid), scope.pid_namespace);
 	event->uid = BPF_CORE_READ(leader, real_cred, euid.val);
 	BPF_CORE_READ_STR_INTO(&event->comm, leader, comm);
 	event->cgroup_len =

@@ -178,6 +178,8 @@ class Packet:
     @property
     def container(self) -> str | None: ...
     @property
+    def hostname(self) -> str | None: ...
+    @property
     def from_owner(self) -> bool | None: ...
     @property
     def connection(self) -> int | None: ...
@@ -225,10 +227,12 @@ class Sniffer:
         duration: float | None = None,
         family: Literal["ipv4", "ipv6", "IPv4", "IPv6", "ip", "all"] | None = None,
         process: bool = False,
-        pid: int | None = None,
-        comm: str | bytes | None = None,
-        cgroup: str | PathLike[str] | None = None,
-        container: str | None = None,
+        pid: int | Iterable[int] | None = None,
+        children: bool = False,
+        uid: int | str | Iterable[int | str] | None = None,
+        comm: str | bytes | Iterable[str | bytes] | None = None,
+        cgroup: str | PathLike[str] | Iterable[str | PathLike[str]] | None = None,
+        container: str | Iterable[str] | None = None,
         names: bool = False,
         tunnels: bool | Literal["vxlan"] = False,
         since: date | str | float | None = None,
@@ -368,10 +372,12 @@ class Flows:
         duration: float | None = None,
         family: Literal["ipv4", "ipv6", "IPv4", "IPv6", "ip", "all"] | None = None,
         process: bool = False,
-        pid: int | None = None,
-        comm: str | bytes | None = None,
-        cgroup: str | PathLike[str] | None = None,
-        container: str | None = None,
+        pid: int | Iterable[int] | None = None,
+        children: bool = False,
+        uid: int | str | Iterable[int | str] | None = None,
+        comm: str | bytes | Iterable[str | bytes] | None = None,
+        cgroup: str | PathLike[str] | Iterable[str | PathLike[str]] | None = None,
+        container: str | Iterable[str] | None = None,
         names: bool = False,
         tunnels: bool | Literal["vxlan"] = False,
         since: date | str | float | None = None,

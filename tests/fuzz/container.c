@@ -7,11 +7,12 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	char *cgroup = strndup((const char *)data, size), *chosen;
-	const char *id = container_id_in(cgroup);
+	char room[CONTAINER_ID_LEN + 1];
+	const char *container = container_in(cgroup, room);
 
-	if (id) {
-		assert(id > cgroup && strchr("/-:", id[-1]));
-		assert(strspn(id, CONTAINER_ID_DIGITS) == CONTAINER_ID_LEN);
+	if (container) {
+		assert(*container && !container[strspn(container, CONTAINER_NAME_BYTES)]);
+		assert(container_is_called(container, container));
 	}
 	if (!cgroup_choice_parse(cgroup, &chosen, NULL))
 		assert(!*chosen || (*chosen == '/' && !strstr(chosen, "//")));

@@ -34,6 +34,8 @@ static void write_and_read_back(const struct stored_owner *first)
 	file_owners_read(&owners, owner, take_comment(&option), &again);
 	assert(again.owner && again.owner->pid == was->pid && again.owner->uid == was->uid);
 	assert(!strcmp(again.owner->comm, was->comm) && !strcmp(again.owner->cgroup, was->cgroup));
+	assert(!strcmp(again.owner->container ?: "", was->container ?: ""));
+	assert(!strcmp(again.owner->hostname ?: "", was->hostname ?: ""));
 	assert(again.connection == first->connection && again.from_owner == first->from_owner);
 	file_owners_free(&owners);
 	owner_choice_free(owners.choice);

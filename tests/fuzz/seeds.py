@@ -11,7 +11,7 @@ from dns_messages import TYPES, message, record
 from links import LINKS as CONVERTED_LINKS
 from links import cooked
 from openings import hello, request
-from owner_comments import OWNERS
+from owner_comments import OWNERS, PARTIAL
 from packets import (
     DESTINATION,
     HOP_BY_HOP,
@@ -141,8 +141,10 @@ def main(root):
             for traits in (0, 4, 12, 28)
         ],
         "file": list(also_packed(capture_files(root / "scratch"))),
-        "owner": [b"\n".join(text for _, text in owner.comments()) for owner in OWNERS],
-        "container": [owner.cgroup for owner in OWNERS],
+        "owner": [b"\n".join(text for _, text in owner.comments()) for owner in OWNERS]
+        + [b"\n".join(comments) for comments, _ in PARTIAL],
+        "container": [owner.cgroup for owner in OWNERS]
+        + [b"/lxc.payload.a/lxc/1", rb"/machine.slice/machine-a\x2db.scope/payload"],
         "filter": [bytes([5, 24, 0, 12]), bytes([19, 18, 24, 20, 21, 35, 16, 30, 24, 1, 2, 13])],
     }
     for target, inputs in seeds.items():

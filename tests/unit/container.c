@@ -33,14 +33,34 @@ static void finds_the_innermost_container(void **state)
 		ROOTLESS "/libpod-" ID ".scope/container",
 		"/system.slice/web.service/libpod-payload-" ID,
 		"/docker/" OTHER "/docker/" ID,
+		"/lxc.payload.outer/system.slice/docker-" ID ".scope",
 		"/system.slice/docker-" OTHER ".scope" POD_SLICES "/cri-containerd-" ID ".scope",
 		"/docker/" ID "/machine.slice/libpod-conmon-" OTHER ".scope",
 	};
+	char room[CONTAINER_ID_LEN + 1];
 
-	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
-		assert_non_null(container_id_in(paths[i]));
-		assert_memory_equal(container_id_in(paths[i]), ID, CONTAINER_ID_LEN);
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
+		assert_string_equal(container_in(paths[i], room) ?: paths[i], ID);
+}
+
+static void finds_names(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "/lxc.payload.web", "web" },
+		{ "/lxc.payload.shop_web-1/system.slice/nginx.service", "shop_web-1" },
+		{ "/lxc.payload/web/init.scope", "web" },
+		{ "/lxc/101/ns/system.slice/nginx.service", "101" },
+		{ "/docker/" ID "/lxc.payload.inner", "inner" },
+		{ "/machine.slice/systemd-nspawn@web.service/payload", "web" },
+		{ "/machine.slice/machine-my\\x2dweb.scope/payload/init.scope", "my-web" },
+		{ "/machine.slice/web.scope/payload", "web" },
+		{ "/lxc.payload.a \"\033", "a___" },
+		{ "/lxc.payload." ID "more", ID },
+	};
+	char room[CONTAINER_ID_LEN + 1];
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		assert_string_equal(container_in(cases[i][0], room) ?: cases[i][0], cases[i][1]);
 }
 
 static void takes_nothing_else_for_one(void **state)
@@ -60,16 +80,23 @@ static void takes_nothing_else_for_one(void **state)
 		"/libpod_parent/" ID "/conmon",
 		"/system.slice/" ID ".service", /* Podman's health check, which runs outside */
 		"/system.slice/run-docker-netns-" ID ".mount",
+		"/lxc.monitor.web",
+		"/lxc.payload.",
+		"/lxc",
+		"/machine.slice/systemd-nspawn@web.service/supervisor",
+		"/machine.slice/machine-qemu\\x2d1\\x2dvm.scope/libvirt/emulator",
 	};
+	char room[CONTAINER_ID_LEN + 1];
 
 	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
-		assert_null(container_id_in(paths[i]));
+		assert_null(container_in(paths[i], room));
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(finds_the_innermost_container),
+		cmocka_unit_test(finds_names),
 		cmocka_unit_test(takes_nothing_else_for_one),
 	};
 

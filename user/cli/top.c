@@ -11,7 +11,7 @@
 
 /* clang-format off */
 static const struct option_spec screen_group[] = {
-	{ 66, "no-process", 0, NULL, "leave owners off the screen", set_true, offsetof(struct flow_options, no_process), 0, 0 },
+	{ 68, "no-process", 0, NULL, "leave owners off the screen", set_true, offsetof(struct flow_options, no_process), 0, 0 },
 	{ 0 }
 };
 /* clang-format on */

@@ -65,7 +65,7 @@ static inline void memory_need_exactly(struct memory_plan *plan, enum memory_par
 static inline bool wants_owners(const struct ipring_options *options)
 {
 	return options->flags & IPRING_OWNERS || options->pid || options->comm || options->cgroup ||
-	       options->container;
+	       options->container || options->choice_count;
 }
 
 /* States the needs of the capture's parts. */

@@ -71,6 +71,9 @@ enum pcapng_option {
  * every packet, so "cg" is a tag for it. A packet with a second comment, "cgroup=PATH", puts that
  * path in the slot tag % PCAPNG_CGROUP_SLOTS for itself and those that follow. The writer tells a
  * path whenever its slot holds another. In names and paths, \xNN stands for any byte.
+ *
+ * The path may be followed by " container=ID", where it is empty and so names none, and by
+ * " hostname=NAME". An owner without a pid has 0, and one without a uid lacks that field.
  */
 #define PCAPNG_OWNER_COMMENT	 "pid="
 #define PCAPNG_OWNER_COMM	 " comm="
@@ -81,10 +84,12 @@ enum pcapng_option {
 #define PCAPNG_OWNER_TO		 " to="
 #define PCAPNG_CONNECTION_DIGITS 16
 #define PCAPNG_CGROUP_COMMENT	 "cgroup="
+#define PCAPNG_CGROUP_HOSTNAME	 " hostname="
 #define PCAPNG_CGROUP_SLOTS	 4096
 /* The kernel's limits, in bytes before escaping. */
-#define PCAPNG_COMM_MAX	  15
-#define PCAPNG_CGROUP_MAX 4096
+#define PCAPNG_COMM_MAX	    15
+#define PCAPNG_CGROUP_MAX   4096
+#define PCAPNG_HOSTNAME_MAX 64
 
 enum pcapng_link_type {
 	LINKTYPE_NULL = 0,

@@ -15,7 +15,7 @@
 #include "filter/layers.h"
 #include "source.h"
 
-#define KNOWN_FLAGS (2 * IPRING_LOW_PRECISION - 1)
+#define KNOWN_FLAGS (2 * IPRING_CHILDREN - 1)
 
 static bool wants_only_sums(const struct ipring_options *options)
 {

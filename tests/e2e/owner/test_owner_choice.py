@@ -1,7 +1,73 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-"""A choice of owner that nothing meets yet."""
+"""Choices of owner in a live capture."""
 
-from harness import ipring
+import subprocess
+import sys
+
+from harness import attach_json, ipring, only_error
+from owners import PATIENT
+
+# Each process that sends prints its port and pid. The orphans' parents never touch a socket.
+FAMILY = """
+import os, socket, sys
+
+def send(port):
+    socket.socket(type=socket.SOCK_DGRAM).sendto(b"", (sys.argv[1], port))
+    os.write(1, b"%d %d\\n" % (port, os.getpid()))
+    os._exit(0)
+
+def orphan(port):
+    parent = os.getpid()
+    if os.fork():
+        os._exit(0)
+    while os.getppid() == parent:
+        os.sched_yield()
+    send(port)
+
+port = int(sys.argv[2])
+if not os.fork():
+    if os.fork():
+        os.wait()
+        os._exit(0)
+    os.write(1, b"ready\\n")
+    sys.stdin.read()
+    send(port + 1)
+sys.stdin.read()
+if not os.fork():
+    send(port + 2)
+if not os.fork():
+    orphan(port + 3)
+os.wait(), os.wait(), os.wait()
+send(port)
+"""
+
+
+def test_children_are_older_later_brief_or_orphaned(world):
+    def start(port):
+        command = [sys.executable, "-c", FAMILY, world.internet.address[4], str(port)]
+        family = world.host.start(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        assert family.stdout.readline().strip()
+        return family
+
+    def run(family):
+        family.stdin.close()
+        return {tuple(map(int, line.split())) for line in family.stdout}
+
+    def taken(capture):
+        return {(packet["dport"], packet["pid"]) for packet in capture.stop().packets}
+
+    first, second, stranger = start(1000), start(2000), start(3000)
+    pids = "--pid", first.pid, "--pid", second.pid
+    alone = attach_json("uplink", *pids, *PATIENT, "udp")
+    whole = attach_json("uplink", *pids, "--children", *PATIENT, "udp")
+    sent = run(first) | run(second)
+    assert len(sent) == 8 and len(run(stranger)) == 4
+    assert taken(whole) == sent
+    assert taken(alone) == {(1000, first.pid), (2000, second.pid)}
+
+
+def test_children_need_a_pid(world):
+    only_error(ipring("attach", "uplink", "--children"), 2, "need the pid")
 
 
 def test_a_cgroup_that_does_not_exist_is_pointed_out(world):

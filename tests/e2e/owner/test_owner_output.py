@@ -21,7 +21,17 @@ from harness import (
     sh,
     tshark,
 )
-from owner_comments import CURL, HOSTILE, ID, NGINX, OWNERS, Owner, owner_keys, write_commented
+from owner_comments import (
+    CURL,
+    HOSTILE,
+    ID,
+    NGINX,
+    OWNERS,
+    PARTIAL,
+    Owner,
+    owner_keys,
+    write_commented,
+)
 from owners import OWNER_KEYS, PATIENT, UDP, connected, identity, owner_of
 from packets import ether, fragments, numbered, udp, wrapped, write_pcap
 
@@ -82,6 +92,11 @@ def test_json(five):
         ("--container f7", []),
         ("--cgroup /system.slice --pid 9", [1]),
         ("--comm curl --pid 9", []),
+        ("--pid 812 --pid 7", [0, 3]),
+        ("--comm curl --comm nginx --uid root", [1]),
+        ("--uid 0 --uid 1000", [0, 1, 2]),
+        ("--cgroup /user.slice --cgroup /system.slice2", [0, 3]),
+        ("--container web --container 4f", [1]),
     ],
 )
 def test_a_choice_counts_what_it_passes_over(five, choice, chosen):
@@ -103,11 +118,13 @@ def test_the_count_is_of_chosen_packets(five):
 @pytest.mark.parametrize(
     ("choice", "words"),
     [
-        ("--container web", "not a container's id"),
         (f"--container {ID}0", "not a container's id"),
-        ("--pid 0", "--pid"),
+        ("--pid 0", "above 0"),
+        ("--pid 1x", "above 0"),
         ("--pid 5000000", "no process has the pid"),
-        ("--pid 1 --pid 2", "twice"),
+        ("--uid no-such-user", "knows no user"),
+        ("--uid 4294967295", "no user has the uid"),
+        ("--pid 1 --children", "a file does not tell"),
     ],
 )
 def test_a_choice_that_no_owner_can_meet_is_refused(five, choice, words):
@@ -139,6 +156,34 @@ def test_wireshark_shows_the_owner(five, tmp_path):
     assert shown[1].startswith("pid=9 comm=nginx uid=0 container=4f797c539e6c ")
     sh(["tshark", "-r", tmp_path / "out", "-w", tmp_path / "saved"])
     assert owner_keys(tmp_path / "saved") == owner_keys(five)
+
+
+def test_missing_keys_and_hostnames_are_stored(tmp_path):
+    comments = [[(1, text) for text in texts] for texts, _ in PARTIAL]
+    path, copy = write_commented(tmp_path / "in", numbered(5), comments), tmp_path / "out"
+    expected = [keys for _, keys in PARTIAL]
+    sh([IPRING, "read", path, "-w", copy])
+    assert owner_keys(path) == owner_keys(copy) == expected
+    assert [[getattr(p, key) for key in OWNER_KEYS] for p in python_sniffer(file=copy)] == [
+        [keys.get(key) for key in OWNER_KEYS] for keys in expected
+    ]
+    assert tails(copy)[:4] == [
+        "",
+        "comm=nginx container=4f797c539e6c",
+        "hostname=pod",
+        r"container=a-rather-long-name hostname=\x1b\x20\x22",
+    ]
+    choice = "--container pod --container a-rather-long-name --container 4f"
+    assert ids(read_json(copy, *choice.split())) == [1, 2, 3]
+    assert not read_json(copy, "--container", "a-rather", "--container", "po")
+
+
+def test_python_chooses_any_of_several(five):
+    assert [p.id for p in python_sniffer(file=five, pid=[812, 9, 7], uid=("root", 1000))] == [0, 1]
+    with pytest.raises(ValueError, match="empty"):
+        python_sniffer(file=five, comm=[])
+    with pytest.raises(ValueError, match="a file does not tell"):
+        list(python_sniffer(file=five, pid=1, children=True))
 
 
 def test_a_path_is_stored_once(tmp_path):
@@ -197,7 +242,7 @@ def test_python_gets_back_exactly_what_was_written(tmp_path, options):
     packets = sorted((p for file in files for p in python_sniffer(file=file)), key=lambda p: p.id)
     assert [
         p.connection
-        and (p.pid or 0, os.fsencode(p.comm), p.uid, os.fsencode(p.cgroup))
+        and (p.pid or 0, os.fsencode(p.comm or ""), p.uid, os.fsencode(p.cgroup))
         + (p.connection, p.from_owner)
         for p in packets
     ] == stored
@@ -239,7 +284,9 @@ def test_python_chooses(five, choice):
     assert (stats.captured, stats.passed_over_owned, stats.passed_over_unowned) == (1, 3, 1)
 
 
-@pytest.mark.parametrize("choice", [{"pid": 0}, {"comm": ""}, {"cgroup": ""}, {"container": "web"}])
+@pytest.mark.parametrize(
+    "choice", [{"pid": 0}, {"comm": ""}, {"cgroup": ""}, {"container": "x" * 65}]
+)
 def test_python_refuses_a_choice_that_no_owner_can_meet(five, choice):
     with pytest.raises(ValueError):
         python_sniffer(file=five, **choice)

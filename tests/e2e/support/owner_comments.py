@@ -30,6 +30,25 @@ NGINX = Owner(9, b"nginx", 0, f"/system.slice/docker-{ID}.scope".encode())
 JOURNAL = Owner(0, b"systemd-journal", 0, b"/system.slice")
 HOSTILE = Owner(7, b'\x1b[2J\n" \\x41\xff\xc3\xa9', 2**32 - 2, b"/system.slice2/a b\r\xe2\x80\xae")
 OWNERS = [CURL, NGINX, JOURNAL, HOSTILE]
+_END = b"cg=00000001 to=0000000000000001"
+# The comments of owners that lack keys or have a hostname, and the keys that they stand for.
+PARTIAL = [
+    ([b"pid=0 comm= to=0000000000000001"], {}),
+    (
+        [b"pid=0 comm=nginx " + _END, b"cgroup= container=" + ID.encode()],
+        {"comm": "nginx", "container": ID},
+    ),
+    ([b"pid=0 comm= uid=33 " + _END, b"cgroup= hostname=pod"], {"uid": 33, "hostname": "pod"}),
+    (
+        [b"pid=0 comm= " + _END, rb"cgroup=/lxc.payload.a-rather-long-name hostname=\x1b\x20\x22"],
+        {
+            "cgroup": "/lxc.payload.a-rather-long-name",
+            "container": "a-rather-long-name",
+            "hostname": '\x1b "',
+        },
+    ),
+    ([b"pid=0 comm=a " + _END, rb"cgroup= container=\x1b"], {"comm": "a"}),
+]
 
 
 def write_commented(path, frames, comments):

@@ -31,7 +31,7 @@ SETTINGS = {
     "ipv4/icmp_ratelimit": "0",
     "ipv6/icmp/ratelimit": "0",
 }
-OWNER_KEYS = ("pid", "comm", "uid", "cgroup", "container")
+OWNER_KEYS = ("pid", "comm", "uid", "cgroup", "container", "hostname")
 NOBODY = 65534
 # So long that the read which follows a packet is always in time to claim it, however busy the
 # machine. Stopping the capture ends the wait.

@@ -53,6 +53,7 @@ struct source_options {
 	struct ipring_options library; /* as far as the user gave them; a run adds the rest */
 	char *filter;		       /* owns library.filter */
 	struct file_names files;       /* owns library.file and library.more_files */
+	struct ipring_choice *choices; /* owns library.choices */
 	const char *filter_file, *since, *until;
 	unsigned int direction;
 	bool list_interfaces;

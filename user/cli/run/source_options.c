@@ -156,23 +156,32 @@ const struct option_spec file_group[] = {
 };
 /* clang-format on */
 
-/* A second pid would silently replace the first. */
-static SETTER(set_pid)
+/* The spec's max is the key. */
+static SETTER(add_choice)
 {
-	const struct source_options *options = values;
+	struct source_options *options = values;
+	size_t *count = &options->library.choice_count;
+	struct ipring_choice *choices;
 
-	if (options->library.pid)
-		return usage_error("--pid is given twice");
-	return set_count(values, spec, argument);
+	if (!*argument.value)
+		return usage_error("--%s: the value is empty", spec->name);
+	choices = reallocarray(options->choices, *count + 1, sizeof(*choices));
+	if (!choices)
+		return out_of_memory();
+	choices[(*count)++] = (struct ipring_choice){ spec->max, argument.value };
+	options->library.choices = options->choices = choices;
+	return 0;
 }
 
 /* clang-format off */
 const struct option_spec owner_group[] = {
 	{ 61, "process", 0, NULL, "show the process and container that own each packet", set_flag, FIELD(library.flags), 0, IPRING_OWNERS },
-	{ 62, "pid", 0, "PID", "take only the packets of this process", set_pid, FIELD(library.pid), 1, INT32_MAX },
-	{ 63, "comm", 0, "NAME", "only those of processes with this name", set_string, FIELD(library.comm), 0, 0 },
-	{ 64, "cgroup", 0, "PATH", "only those of this cgroup and the ones beneath it", set_string, FIELD(library.cgroup), 0, 0 },
-	{ 65, "container", 0, "ID", "only those of the container whose id begins so", set_string, FIELD(library.container), 0, 0 },
+	{ 62, "pid", 0, "PID", "take only the packets of this process", add_choice, 0, 0, IPRING_CHOOSE_PID },
+	{ 63, "children", 0, NULL, "with --pid: and those of its descendants", set_flag, FIELD(library.flags), 0, IPRING_CHILDREN },
+	{ 64, "comm", 0, "NAME", "only those of processes with this name", add_choice, 0, 0, IPRING_CHOOSE_COMM },
+	{ 65, "cgroup", 0, "PATH", "only those of this cgroup and the ones beneath it", add_choice, 0, 0, IPRING_CHOOSE_CGROUP },
+	{ 66, "container", 0, "ID", "only those of this container, by id, name or host name", add_choice, 0, 0, IPRING_CHOOSE_CONTAINER },
+	{ 67, "uid", 0, "USER", "only those of this user, by number or name", add_choice, 0, 0, IPRING_CHOOSE_UID },
 	{ 0 }
 };
 /* clang-format on */
@@ -308,5 +317,6 @@ int source_take_filter(struct source_options *options, int count, char **words)
 void source_free(struct source_options *options)
 {
 	free(options->filter);
+	free(options->choices);
 	file_names_free(&options->files);
 }

@@ -148,13 +148,15 @@ enum text_part {
 	FIELD(pid, "pid", number, p->owner->pid, \
 	      p->owner && p->owner->pid, true, TEXT(AT_OWNER, " pid=")) \
 	FIELD(comm, "comm", untrusted, p->owner->comm, \
-	      p->owner, true, TEXT(AT_OWNER, " comm=")) \
+	      p->owner && *p->owner->comm, true, TEXT(AT_OWNER, " comm=")) \
 	FIELD(uid, "uid", number, p->owner->uid, \
-	      p->owner, true, TEXT_IF(AT_OWNER, " uid=", asked->verbose)) \
+	      p->owner && p->owner->uid != IPRING_NO_UID, true, TEXT_IF(AT_OWNER, " uid=", asked->verbose)) \
 	FIELD(cgroup, "cgroup", untrusted, p->owner->cgroup, \
 	      p->owner && *p->owner->cgroup, true, TEXT_IF(AT_OWNER, " cgroup=", asked->verbose)) \
 	FIELD(container, "container", container, p->owner->container, \
-	      p->owner && p->owner->container, true, TEXT(AT_OWNER, " container="))
+	      p->owner && p->owner->container, true, TEXT(AT_OWNER, " container=")) \
+	FIELD(hostname, "hostname", untrusted, p->owner->hostname, \
+	      p->owner && p->owner->hostname, true, TEXT(AT_OWNER, " hostname="))
 
 /* The fields that options add. They are apart so that a line without options passes over them. */
 #define EXTRA_FIELDS(FIELD, KEY_ONLY) \

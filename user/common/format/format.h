@@ -3,14 +3,14 @@
 
 /* Formats that text, JSON and Python share. They need no escaping, and hold no white space. */
 #include "append.h"
+#include "container_id.h"
 
 /* A file may give an interface a name of any length. A line has this many of its bytes. */
 #define NAME_SHOWN_MAX 256
 
-/* As much of a container's id as "docker ps" shows. */
-static inline char *put_short_container(char *to, const char *id)
+static inline char *put_short_container(char *to, const char *container)
 {
-	return mempcpy(to, id, strnlen(id, 12));
+	return mempcpy(to, container, short_container_len(container));
 }
 
 char *put_mac(char *to, const uint8_t *address);

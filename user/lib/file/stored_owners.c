@@ -6,16 +6,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "container_id.h"
 #include "hex_word.h"
 #include "macros.h"
+#include "owner_copy.h"
 #include "pcapng.h"
 
 /* Past this, all are forgotten: an owner that comes again is made anew from its comment. */
 #define KNOWN_BYTES_MAX (16 << 20)
 
 struct told_cgroup {
-	char *path;
-	uint64_t number; /* counts all that the file has told, from 1 */
+	struct ipring_owner *keys; /* with only cgroup, container and hostname; or NULL */
+	uint64_t number;	   /* counts all that the file has told, from 1 */
 	uint32_t tag;
 };
 
@@ -104,7 +106,8 @@ static bool parse_owner(struct comment rest, struct known_owner *known)
 	if (!take_field(&rest, PCAPNG_OWNER_COMM, &value) ||
 	    !unescape(value, known->comm, PCAPNG_COMM_MAX))
 		return false;
-	if (!take_field(&rest, PCAPNG_OWNER_UID, &value) || !parse_u32(value, 10, &known->uid))
+	known->uid = IPRING_NO_UID;
+	if (take_field(&rest, PCAPNG_OWNER_UID, &value) && !parse_u32(value, 10, &known->uid))
 		return false;
 	/* This one is for people. The cgroup has the whole id. */
 	take_field(&rest, PCAPNG_OWNER_CONTAINER, &value);
@@ -187,37 +190,71 @@ static int find_or_add(struct file_owners *owners, struct comment key)
 	return 0;
 }
 
+/* Sets *key if the comment goes on with this label. Returns false if its value is damaged. */
+static bool take_key(struct comment *rest, const char *label, char *room, size_t max,
+		     const char **key)
+{
+	struct comment value;
+
+	if (!take_field(rest, label, &value))
+		return true;
+	*key = room;
+	return value.len && unescape(value, room, max);
+}
+
 /* A damaged path empties the slot, so that no packet gets the cgroup that was there before. */
 static int tell_cgroup(struct file_owners *owners, uint32_t tag, struct comment comment)
 {
 	struct told_cgroup *told = &owners->cgroups[tag % PCAPNG_CGROUP_SLOTS];
-	char path[PCAPNG_CGROUP_MAX + 1];
+	char path[PCAPNG_CGROUP_MAX + 1], container[CONTAINER_ID_LEN + 1] = "";
+	char hostname[PCAPNG_HOSTNAME_MAX + 1];
+	struct ipring_owner keys = { .cgroup = path };
+	struct comment value;
 
-	free(told->path);
+	free(told->keys);
 	*told = (struct told_cgroup){ .number = ++owners->cgroups_told, .tag = tag };
-	skip(&comment, strlen(PCAPNG_CGROUP_COMMENT));
-	if (!unescape(comment, path, PCAPNG_CGROUP_MAX))
+	if (!take_field(&comment, PCAPNG_CGROUP_COMMENT, &value) ||
+	    !unescape(value, path, PCAPNG_CGROUP_MAX) ||
+	    !take_key(&comment, PCAPNG_OWNER_CONTAINER, container, CONTAINER_ID_LEN,
+		      &keys.container) ||
+	    !take_key(&comment, PCAPNG_CGROUP_HOSTNAME, hostname, PCAPNG_HOSTNAME_MAX,
+		      &keys.hostname))
 		return 0;
-	told->path = strdup(path);
-	return told->path ? 0 : -ENOMEM;
+	if (comment.len || container[strspn(container, CONTAINER_NAME_BYTES)])
+		return 0;
+	told->keys = malloc(owner_copy_size(&keys));
+	if (!told->keys)
+		return -ENOMEM;
+	owner_copy(told->keys, &keys);
+	return 0;
+}
+
+static bool is_as_told(const struct ipring_owner *owner, const struct ipring_owner *told)
+{
+	return !strcmp(owner->cgroup, told->cgroup) &&
+	       !strcmp(owner->hostname ?: "", told->hostname ?: "") &&
+	       (*told->cgroup || !strcmp(owner->container ?: "", told->container ?: ""));
 }
 
 /* Makes the owner, or makes it again if its tag has come to stand for another cgroup. */
 static int update_owner(struct file_owners *owners, struct known_owner *known,
 			const struct told_cgroup *told)
 {
-	const char *cgroup = "";
+	struct ipring_owner keys = { .cgroup = "" };
 
-	if (known->has_tag && told->path && told->tag == known->tag)
-		cgroup = told->path;
+	if (known->has_tag && told->keys && told->tag == known->tag)
+		keys = *told->keys;
 	else
 		owners->lacks_cgroup |= known->has_tag;
 	known->cgroup_number = told->number;
-	if (known->owner && !strcmp(known->owner->shown.cgroup, cgroup))
+	if (known->owner && is_as_told(&known->owner->shown, &keys))
 		return 0;
 	owner_release(known->owner);
-	known->owner = owner_new(owners->choice, known->pid, known->uid, known->comm, cgroup);
-	owners->known_bytes += sizeof(struct owner) + strlen(cgroup);
+	keys.pid = known->pid;
+	keys.uid = known->uid;
+	keys.comm = known->comm;
+	known->owner = owner_with_keys(owners->choice, keys);
+	owners->known_bytes += sizeof(struct owner) + owner_keys_size(&keys);
 	owners->seen = true;
 	return known->owner ? 0 : -ENOMEM;
 }
@@ -254,6 +291,6 @@ void file_owners_free(struct file_owners *owners)
 {
 	forget_all(owners);
 	for (size_t slot = 0; owners->cgroups && slot < PCAPNG_CGROUP_SLOTS; slot++)
-		free(owners->cgroups[slot].path);
+		free(owners->cgroups[slot].keys);
 	free(owners->cgroups);
 }

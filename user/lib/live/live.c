@@ -9,6 +9,7 @@
 #include "bpf_log.h"
 #include "filter/filter.h"
 #include "loader.h"
+#include "owner/children.h"
 #include "owner/owners.h"
 #include "reader.h"
 
@@ -296,10 +297,14 @@ static int load(struct live *live, const struct ipring_options *options)
 static int follow_owners(struct live *live, const struct ipring_options *options)
 {
 	struct ipring *capture = live->capture;
-	int err;
+	int err = 0;
 
 	bpf_log_begin(options->flags & IPRING_DEBUG ? capture : NULL);
-	err = owners_open(&live->owners, capture, &live->clock, live->program.owner_changes_fd);
+	if (options->flags & IPRING_CHILDREN)
+		err = children_follow(&capture->choice, &capture->error);
+	if (!err)
+		err = owners_open(&live->owners, capture, &live->clock,
+				  live->program.owner_changes_fd);
 	bpf_log_end();
 	capture->owners = live->owners;
 	return err;

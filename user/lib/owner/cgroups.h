@@ -2,6 +2,7 @@
 #pragma once
 
 /* Cgroups: their root, the one that a user has chosen, and the container in a path. */
+#include "container_id.h"
 #include "ipring.h"
 
 /* cgroup_choice.c: a cgroup as a user names it, turned into the path that owners have. */
@@ -22,11 +23,11 @@ int cgroup_root_open(struct ipring_error *error);
 
 /*
  * container.c: the ids that Docker, containerd, CRI-O and Podman put in the path of a container's
- * cgroup.
+ * cgroup, and the names that LXC, Incus and systemd-nspawn put there.
  */
 
-#define CONTAINER_ID_LEN    64
-#define CONTAINER_ID_DIGITS "0123456789abcdef"
+/* Copies the innermost container's id or name to room, and returns that. NULL if there is none. */
+const char *container_in(const char *cgroup, char room[CONTAINER_ID_LEN + 1]);
 
-/* Where the id of the innermost container begins in the path, or NULL. No NUL need follow it. */
-const char *container_id_in(const char *cgroup);
+/* Whether text is the container's name, or the start of its id. */
+bool container_is_called(const char *container, const char *text);

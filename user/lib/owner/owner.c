@@ -1,88 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "owner.h"
 
-#include <ctype.h>
-#include <errno.h>
-#include <inttypes.h>
 #include <search.h>
 #include <stdlib.h>
+#include <sys/utsname.h>
 
 #include "cgroups.h"
 #include "error.h"
 #include "owner_copy.h"
-
-#define COMM_MAX_LEN 15	       /* the kernel keeps no more of a name */
-#define PID_LIMIT    (1 << 22) /* the kernel's PID_MAX_LIMIT */
-
-static int choose_comm(struct owner_choice *choice, const char *comm, struct ipring_error *error)
-{
-	if (!*comm)
-		return fail(error, -EINVAL, "the process's name is empty");
-	choice->comm = strndup(comm, COMM_MAX_LEN);
-	return choice->comm ? 0 : fail(error, -ENOMEM, "out of memory");
-}
-
-static int choose_container(struct owner_choice *choice, const char *given,
-			    struct ipring_error *error)
-{
-	/* kubectl shows an id as containerd://ID. */
-	const char *scheme_end = strstr(given, "://");
-	char *id = choice->container = strdup(scheme_end ? scheme_end + strlen("://") : given);
-
-	if (!id)
-		return fail(error, -ENOMEM, "out of memory");
-	for (char *at = id; *at; at++)
-		*at = tolower((unsigned char)*at);
-	if (!*id || id[strspn(id, CONTAINER_ID_DIGITS)] || strlen(id) > CONTAINER_ID_LEN)
-		return fail(error, -EINVAL,
-			    "'%s' is not a container's id: give up to %d hexadecimal digits, as "
-			    "'docker ps' shows them",
-			    given, CONTAINER_ID_LEN);
-	return 0;
-}
-
-int owner_choice_init(struct owner_choice *choice, const struct ipring_options *options,
-		      struct ipring_error *error)
-{
-	int err = 0;
-
-	*choice = (struct owner_choice){
-		.pid = options->pid,
-		.any = options->pid || options->comm || options->cgroup || options->container,
-	};
-	if (options->pid > PID_LIMIT)
-		return fail(error, -EINVAL, "no process has the pid %" PRIu64 ": the limit is %d",
-			    options->pid, PID_LIMIT);
-	if (options->comm)
-		err = choose_comm(choice, options->comm, error);
-	if (!err && options->cgroup)
-		err = cgroup_choice_parse(options->cgroup, &choice->cgroup, error);
-	if (!err && options->container)
-		err = choose_container(choice, options->container, error);
-	return err;
-}
-
-void owner_choice_free(struct owner_choice *choice)
-{
-	free(choice->comm);
-	free(choice->cgroup);
-	free(choice->container);
-	free(choice->free_slots);
-}
-
-static bool meets(const struct owner_choice *choice, const struct ipring_owner *owner)
-{
-	if (choice->pid && choice->pid != owner->pid)
-		return false;
-	if (choice->comm && strncmp(choice->comm, owner->comm, COMM_MAX_LEN) != 0)
-		return false;
-	if (choice->cgroup && !cgroup_choice_covers(choice->cgroup, owner->cgroup))
-		return false;
-	if (!choice->container)
-		return true;
-	return owner->container &&
-	       !strncmp(choice->container, owner->container, strlen(choice->container));
-}
 
 /* Grows the stack here, so that giving a slot back cannot fail. */
 static bool add_free_slots(struct owner_choice *choice)
@@ -119,16 +44,25 @@ static struct owner *allocate(struct owner_choice *choice, const struct ipring_o
 	return owner;
 }
 
-struct owner *owner_new(struct owner_choice *choice, uint32_t pid, uint32_t uid, const char *comm,
-			const char *cgroup)
+struct owner *owner_with_keys(struct owner_choice *choice, struct ipring_owner keys)
 {
-	struct ipring_owner keys = { .pid = pid, .uid = uid, .comm = comm, .cgroup = cgroup };
-	const char *id = container_id_in(cgroup);
-	char container[CONTAINER_ID_LEN + 1] = "";
+	char container[CONTAINER_ID_LEN + 1];
 
-	if (id)
-		keys.container = memcpy(container, id, CONTAINER_ID_LEN);
-	return allocate(choice, &keys, meets(choice, &keys));
+	if (*keys.cgroup)
+		keys.container = container_in(keys.cgroup, container);
+	return allocate(choice, &keys, owner_choice_takes(choice, &keys));
+}
+
+struct owner *owner_of_running(struct owner_choice *choice, struct ipring_owner keys)
+{
+	char container[CONTAINER_ID_LEN + 1];
+	struct utsname host;
+
+	if (!*keys.hostname || !container_in(keys.cgroup, container) ||
+	    container_is_called(container, keys.hostname) ||
+	    (!uname(&host) && !strcmp(host.nodename, keys.hostname)))
+		keys.hostname = NULL;
+	return owner_with_keys(choice, keys);
 }
 
 static int compare_text(const char *a, const char *b)

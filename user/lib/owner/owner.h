@@ -2,7 +2,7 @@
 #pragma once
 
 /* One process as packets show it, or what several have in common. */
-#include "ipring.h"
+#include "choice.h"
 
 struct owner {
 	struct ipring_owner shown;
@@ -13,27 +13,24 @@ struct owner {
 	char text[];
 };
 
-/* What options.pid, comm, cgroup and container ask for. */
-struct owner_choice {
-	char *comm, *cgroup, *container;
-	uint64_t pid;
-	void *shared;	      /* a tsearch() tree of the owners that owner_shared() has made */
-	uint32_t *free_slots; /* of owners: a stack, with room for every slot */
-	uint32_t free_count, slot_count;
-	bool any; /* of the four is set */
-};
-
-/* Fails with -EINVAL for a choice that no owner can meet. owner_choice_free() is due even then. */
-int owner_choice_init(struct owner_choice *choice, const struct ipring_options *options,
-		      struct ipring_error *error);
-void owner_choice_free(struct owner_choice *choice);
-
 /*
- * Has one reference, a new serial, a free slot, and the container that the cgroup names. NULL
- * without memory. Release it before owner_choice_free().
+ * Has one reference, a new serial, a free slot, and a copy of the keys. Its container is the one
+ * that the cgroup names, if there is a cgroup. NULL without memory. Release it before
+ * owner_choice_free().
  */
-struct owner *owner_new(struct owner_choice *choice, uint32_t pid, uint32_t uid, const char *comm,
-			const char *cgroup);
+struct owner *owner_with_keys(struct owner_choice *choice, struct ipring_owner keys);
+
+/* The same for a running process, which keeps its hostname only if that tells something. */
+struct owner *owner_of_running(struct owner_choice *choice, struct ipring_owner keys);
+
+/* The same for one without a hostname. */
+static inline struct owner *owner_new(struct owner_choice *choice, uint32_t pid, uint32_t uid,
+				      const char *comm, const char *cgroup)
+{
+	return owner_with_keys(
+		choice,
+		(struct ipring_owner){ .pid = pid, .uid = uid, .comm = comm, .cgroup = cgroup });
+}
 
 /*
  * A new reference to an owner with just the keys that both have, which may be none. It is chosen if

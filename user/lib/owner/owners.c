@@ -53,22 +53,22 @@ static int follow_nat(struct owners *owners)
 	return capture_watch(capture, nat_fd(owners->nat), EPOLLIN | EPOLLONESHOT, 0);
 }
 
-/* A wrong pid would look like a silent process. Signal 0 only asks. */
-static void check_chosen_pid(struct ipring *capture)
+/*
+ * A wrong pid or cgroup would look like a silent one. It is no error, since a service's cgroup is
+ * there only while the service runs. Signal 0 only asks.
+ */
+static void check_choice(struct ipring *capture, int root_fd)
 {
-	const pid_t pid = (pid_t)capture->choice.pid;
+	for (size_t i = 0; i < capture->choice.count; i++) {
+		const struct chosen_value *value = &capture->choice.values[i];
+		const pid_t pid = (pid_t)value->number;
 
-	if (pid && tgkill(pid, pid, 0) && errno == ESRCH)
-		capture_notice(capture, "no process has the pid %d now", pid);
-}
-
-/* Likewise. It is no error, since a service's cgroup is there only while the service runs. */
-static void check_chosen_cgroup(struct ipring *capture, int root_fd)
-{
-	const char *path = capture->choice.cgroup;
-
-	if (path && *path && faccessat(root_fd, path + 1, F_OK, 0) && errno == ENOENT)
-		capture_notice(capture, "there is no cgroup %s now", path);
+		if (value->key == IPRING_CHOOSE_PID && tgkill(pid, pid, 0) && errno == ESRCH)
+			capture_notice(capture, "no process has the pid %d now", pid);
+		if (value->key == IPRING_CHOOSE_CGROUP && *value->text &&
+		    faccessat(root_fd, value->text + 1, F_OK, 0) && errno == ENOENT)
+			capture_notice(capture, "there is no cgroup %s now", value->text);
+	}
 }
 
 static int attach_hooks(struct owners *owners, int owner_changes_fd)
@@ -79,10 +79,8 @@ static int attach_hooks(struct owners *owners, int owner_changes_fd)
 	if (root_fd < 0)
 		return root_fd;
 	err = socket_events_open(&owners->events, root_fd, owner_changes_fd, &capture->error);
-	if (!err) {
-		check_chosen_pid(capture);
-		check_chosen_cgroup(capture, root_fd);
-	}
+	if (!err)
+		check_choice(capture, root_fd);
 	close_fd(root_fd);
 	return err;
 }

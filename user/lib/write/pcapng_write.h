@@ -18,7 +18,7 @@ struct owner_text {
 	uint16_t room; /* the most that put_owner_comments() adds to a block */
 	uint8_t len;
 	bool has_cgroup;
-	char text[136];
+	char text[184];
 };
 
 /* Begins zeroed. Only the part that is used takes memory. */
@@ -26,7 +26,7 @@ struct owner_comments {
 	struct owner_text texts[OWNER_TEXTS]; /* by serial */
 	/* What a reader of the file has in each slot by now. */
 	struct cgroup_slot {
-		char *path;	 /* or NULL */
+		char *path;	 /* its whole comment, or NULL */
 		uint64_t number; /* counts all paths that were written, from 1 */
 	} slots[PCAPNG_CGROUP_SLOTS];
 	uint64_t paths_written;

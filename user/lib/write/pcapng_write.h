@@ -18,7 +18,7 @@ struct owner_text {
 	uint16_t room; /* the most that put_owner_comments() adds to a block */
 	uint8_t len;
 	bool has_cgroup;
-	char text[184];
+	char text[232]; /* 183 at most; the rest rounds the entry up to a power of two */
 };
 
 /* Begins zeroed. Only the part that is used takes memory. */

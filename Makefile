@@ -56,6 +56,7 @@ $(SKELETONS): $(BUILD)/%.skel.h: $(BUILD)/%.bpf.o
 
 $(BUILD)/user/lib/live/loader.o: $(BUILD)/ipring.skel.h
 $(BUILD)/user/lib/owner/children.o: $(BUILD)/children.skel.h
+$(BUILD)/user/lib/owner/nat.o: $(BUILD)/nat.skel.h
 $(BUILD)/user/lib/owner/socket_events.o: $(BUILD)/owners.skel.h
 
 $(LIB_OBJECTS) $(FORMAT_OBJECTS): $(BUILD)/%.o: %.c | tools

@@ -33,7 +33,7 @@ enum memory_part {
 #define MEMORY_UNBOUNDED SIZE_MAX
 #define MIB		 ((size_t)1 << 20)
 /* Of the owners' share: the kernel's maps, and the buckets of the hash tables. */
-#define OWNERS_FIXED_SIZE (19 * MIB)
+#define OWNERS_FIXED_SIZE (21 * MIB)
 
 /* Starts zeroed. A part that states no need is not in use. */
 struct memory_plan {

@@ -1,66 +1,39 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-"""What the library learns from connection tracking about the connections that NAT translates."""
+"""Owners on the far side of NAT, when its entries clash, end, or follow one another."""
 
 import socket
 import struct
-import subprocess
-from pathlib import Path
+import time
 
 import pytest
 
-from harness import BUILD, ip, sh, start
-
-RULES = """
-table inet nat {
-    chain output {
-        type nat hook output priority -100
-        th dport { 81, 83 } meta l4proto { tcp, udp } redirect to :90
-    }
-    chain postrouting {
-        type nat hook postrouting priority 100
-        meta l4proto udp ct original proto-dst 82-83 jump translate
-        meta l4proto { icmp, icmpv6 } jump translate
-    }
-    chain translate {
-        meta l4proto { tcp, udp, icmp } snat ip to 127.0.0.9:7000
-        meta l4proto { tcp, udp, icmpv6 } snat ip6 to [fd00::9]:7000
-    }
-}
-"""
-EVENTS = Path("/proc/sys/net/netfilter/nf_conntrack_events")
-each_family = pytest.mark.parametrize(
-    ("here", "mask"), [("127.0.0.1", "127.0.0.9"), ("::1", "fd00::9")]
+from harness import attach_json, ip, sh
+from owner_cases import converse, echo_datagram
+from owners import (
+    FAMILIES,
+    PATIENT,
+    TCP,
+    UDP,
+    Machine,
+    assert_owned,
+    bound,
+    carrying,
+    configure,
+    connected,
+    identity,
+    transfer,
 )
 
-
-class Follower:
-    def __init__(self):
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        self.process = start([BUILD / "tests/e2e/programs/translations"], text=True, **pipes)
-        self.first = self._answer()
-
-    def _answer(self):
-        return list(iter(lambda: self.process.stdout.readline().strip(), ""))
-
-    def news(self):
-        print(file=self.process.stdin, flush=True)
-        return self._answer()
+PORT, SOURCE_PORT = 2000, 5000
+TRANSLATION_LIFETIME = 1.2
 
 
-def set_up_nat():
-    Path("/proc/sys/net/ipv6/conf/lo/disable_ipv6").write_text("0")
-    ip("addr add fd00::9/128 dev lo nodad")
-    sh("nft -f -", input=RULES)
+def watch(interfaces):
+    return attach_json(interfaces, "-46", "--process", *PATIENT, "port", PORT)
 
 
-def open_socket(here, *kind):
-    return socket.socket(socket.AF_INET6 if ":" in here else socket.AF_INET, *kind)
-
-
-def send_udp(here, port):
-    with open_socket(here, socket.SOCK_DGRAM) as sender:
-        sender.bind((here, 5000))
-        sender.sendto(b"", (here, port))
+def nft(*commands):
+    sh("nft -f -", input="\n".join(commands) + "\n")
 
 
 def forget_connections():
@@ -69,53 +42,122 @@ def forget_connections():
         assert struct.unpack_from("=i", netlink.recv(4096), 16) == (0,)
 
 
-@each_family
-def test_translations_are_followed_and_listed_and_others_are_not(here, mask):
-    follower = Follower()
-    set_up_nat()
-    for port in (80, 81, 82, 83):
-        send_udp(here, port)
-    with open_socket(here) as server, open_socket(here) as client:
-        server.bind((here, 90))
-        server.listen()
-        client.bind((here, 5000))
-        client.connect((here, 81))
-        icmp, request = (58, 128) if ":" in here else (1, 8)
-        with open_socket(here, socket.SOCK_RAW, icmp) as ping:
-            ping.sendto(struct.pack("!BBHHH", request, 0, 0xF7FF - 77, 77, 0), (here, 0))
-        expected = [
-            f"17 {here} 5000 {here} 81 17 {here} 90 {here} 5000",
-            f"17 {here} 5000 {here} 82 17 {here} 82 {mask} 7000",
-            f"17 {here} 5000 {here} 83 17 {here} 90 {mask} 7000",
-            f"6 {here} 5000 {here} 81 6 {here} 90 {here} 5000",
-            f"{icmp} {here} 77 {here} 77 {icmp} {here} 7000 {mask} 7000",
-        ]
-        assert follower.first == []
-        assert follower.news() == [f"live {line}" for line in expected]
-        assert sorted(Follower().first) == sorted(f"live {line}" for line in expected)
-        forget_connections()
-        assert sorted(follower.news()) == sorted(f"ended {line}" for line in expected)
+def test_a_port_that_containers_take_in_turns(world):
+    """A reset frees the outer port at once. The TTL tells whose each outgoing packet is."""
+    clients = {ttl: box.puppet(f"ttl{ttl}") for ttl, box in zip((30, 40), world.containers)}
+    nft("insert rule inet nat postrouting meta l4proto tcp masquerade to :7000-7003 random")
+    listener = bound(world.internet.puppet("remote"), 4, TCP, PORT)
+    capture = watch("uplink")
+    for ttl, client in list(clients.items()) * 100:
+        near = client.socket(socket.AF_INET, TCP)
+        near.setsockopt(socket.IPPROTO_IP, socket.IP_TTL, ttl)
+        near.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        near.bind(("", SOURCE_PORT))
+        near.connect((world.internet.address[4], PORT))
+        far = listener.accept()
+        transfer(far, near, 10 * ttl)
+        near.close()
+        far.close()
+    packets, ports = capture.stop().packets, []
+    for ttl, client in clients.items():
+        sent = [packet for packet in packets if packet["ttl"] == ttl - 1]
+        assert_owned(sent + carrying(packets, 10 * ttl), identity(client))
+        ports.append({packet["sport"] for packet in sent})
+    assert ports[0] & ports[1]
 
 
-def test_lost_news_are_noticed_and_made_up_for():
-    set_up_nat()
-    EVENTS.with_name("nf_conntrack_udp_timeout").write_text("600")
-    follower, count = Follower(), 60000
-    with open_socket("", socket.SOCK_DGRAM) as server:
-        server.bind(("", 90))
-        for number in range(count):
-            with open_socket("", socket.SOCK_DGRAM) as sender:
-                sender.bind((f"127.1.{number >> 8}.{number & 255}", 5000))
-                sender.sendto(b"", ("127.0.0.1", 81))
-    news = follower.news()
-    assert news.index("lost") > 10000
-    assert len(set(news) - {"lost"}) == count
-    send_udp("127.0.0.1", 82)
-    assert any(" 82 " in line for line in follower.news())
+def test_a_refused_connection(world):
+    """Its conntrack entry is gone with the reset."""
+    client = world.containers[0].puppet("client")
+    capture = watch("uplink")
+    with pytest.raises(ConnectionRefusedError):
+        connected(client, 4, TCP, world.internet, PORT)
+    assert_owned(capture.stop().packets, identity(client))
 
 
-def test_events_that_are_off_are_named_and_left_off():
-    set_up_nat()
-    EVENTS.write_text("0")
-    assert "nf_conntrack_events is 0" in Follower().first[0]
-    assert EVENTS.read_text() == "0\n"
+def test_an_entry_from_before_the_capture_is_followed_and_ends(world):
+    client = world.containers[0].puppet("client")
+    server = bound(world.internet.puppet("remote"), 4, UDP, PORT)
+    sock = connected(client, 4, UDP, world.internet, PORT, SOURCE_PORT)
+    echo_datagram(sock, server)
+    capture = watch("uplink")
+    echo_datagram(sock, server, 400)
+    forget_connections()
+    time.sleep(TRANSLATION_LIFETIME)
+    server.sendto(bytes(600), (world.host.address[4], SOURCE_PORT))
+    packets = capture.stop().packets
+    assert_owned(carrying(packets, 400), identity(client))
+    assert_owned(carrying(packets, 600), {}, ["in"])
+
+
+def test_a_connection_that_has_been_idle(world):
+    client = world.containers[0].puppet("client")
+    listener = bound(world.internet.puppet("remote"), 4, TCP, PORT)
+    capture = watch("uplink")
+    near, far = connected(client, 4, TCP, world.internet, PORT), listener.accept()
+    time.sleep(TRANSLATION_LIFETIME)
+    converse(far, near)
+    assert_owned(capture.stop().packets, identity(client))
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_redirect_to_a_local_port(world, family):
+    nft(
+        "add table inet local",
+        "add chain inet local prerouting { type nat hook prerouting priority -100; }",
+        "add rule inet local prerouting meta l4proto { tcp, udp } redirect to :90",
+    )
+    server, remote = world.host.puppet("server"), world.internet.puppet("remote")
+    listener, datagrams = bound(server, family, TCP, 90), bound(server, family, UDP, 90)
+    capture = watch("uplink")
+    converse(connected(remote, family, TCP, world.host, PORT), listener.accept())
+    echo_datagram(connected(remote, family, UDP, world.host, PORT), datagrams)
+    packets = capture.stop().packets
+    assert_owned(packets, identity(server))
+
+
+def test_two_translations_in_two_zones(world):
+    """The packets leave by `first`, and come back in by `second`."""
+    client = world.containers[0].puppet("client")
+    configure({"ipv4/conf/all/rp_filter": "0", "ipv4/conf/default/rp_filter": "0"})
+    ip(
+        "link add first up type veth peer second address 02:00:00:00:00:02",
+        "link set second up",
+        "neigh add 10.6.0.2 lladdr 02:00:00:00:00:02 dev first",
+        "rule add iif bridge table 7",
+        "route add default via 10.6.0.2 dev first onlink table 7",
+    )
+    nft(
+        "add chain inet nat zones { type filter hook prerouting priority -300; }",
+        "add rule inet nat zones iif second ct zone set 2",
+        "add rule inet nat postrouting oif first snat ip to 10.7.0.9",
+        "add rule inet nat postrouting iif second masquerade",
+    )
+    server = bound(world.internet.puppet("remote"), 4, UDP, PORT)
+    capture = watch("veth0,first,uplink")
+    connected(client, 4, UDP, world.internet, PORT).send(bytes(200))
+    server.recv(200)
+    packets = capture.stop().packets
+    assert [packet["src"] for packet in packets] == ["10.2.0.2", "10.7.0.9", "10.1.0.1"]
+    assert_owned(packets, identity(client))
+
+
+def test_nat_in_another_namespace_gives_no_owner(world):
+    """As for a container in a container, whose outer one has a socket on the same port."""
+    outer = world.containers[0]
+    inner = Machine(world, {4: "10.4.0.2"}, "/inner.service")
+    outer.ip(
+        f"link add inner up type veth peer eth0 netns {inner.pid}",
+        "addr add 10.4.0.1/24 dev inner",
+    )
+    inner.ip("addr add 10.4.0.2/24 dev eth0", "link set eth0 up", "route add default via 10.4.0.1")
+    outer.puppet("setup").call(configure, {"ipv4/ip_forward": "1"})
+    rules = "table ip nat { chain out { type nat hook postrouting priority 100; masquerade; }; }\n"
+    sh("nft -f -", input=rules, preexec_fn=outer.entry())
+    bound(outer.puppet("decoy"), 4, UDP, SOURCE_PORT)
+    server = bound(world.internet.puppet("remote"), 4, UDP, PORT)
+    capture = watch("uplink")
+    echo_datagram(
+        connected(inner.puppet("client"), 4, UDP, world.internet, PORT, SOURCE_PORT), server
+    )
+    assert_owned(capture.stop().packets, {})

@@ -135,8 +135,6 @@ static bool end_round(struct live *live)
 
 	live->in_round = false;
 	live->delivered_ns = merge_watermark(live->merge);
-	if (live->owners && !live->delivery.had_records)
-		owners_sleep(live->owners);
 	if (!behind)
 		live->caught_up_ns = merge_watermark(live->merge) + live->clock.wall_offset;
 	if (unlikely(live->interfaces.updates))
@@ -224,9 +222,6 @@ static void info_live(const struct source *source, struct ipring_info *info)
 
 	info->buffer_size = live->program.settings.ring_size;
 	info->capabilities = link_monitor_capabilities(&live->monitor);
-	/* To list the translations of NAT again, if events about them are lost. */
-	if (live->owners)
-		info->capabilities |= 1ULL << CAP_NET_ADMIN;
 	info->hook = live->monitor.links.hooks.incoming;
 	info->caught_up_ns = live->caught_up_ns;
 	info->follows = selection_follows(&live->monitor.links.selection);

@@ -1,40 +1,27 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-#include "ipring.h"
+/* Fills a nat_table with what bpf/nat.bpf.c reports. */
+#include <stddef.h>
+
 #include "nat_table.h"
 
-/* nat.c: the connections that NAT translates in one network namespace, from connection tracking. */
-
-struct conntrack_entry {
-	/* The tuples of the first packet and of a reply. NAT makes them no mirror images. */
-	struct tuple original, reply;
-	bool ended; /* connection tracking has forgotten it */
+/* Starts zeroed. */
+struct nat {
+	struct nat_table *table;
+	struct nat_bpf *skeleton;
+	struct ring_buffer *reader; /* NULL if the kernel has no conntrack */
+	int ring_fd;		    /* gets an edge when there is a backlog */
+	uint64_t read_ns;	    /* what happened before this has been read */
+	uint64_t checked_ns;	    /* when conntrack was last looked for */
 };
 
-typedef void (*conntrack_visitor)(void *ctx, const struct conntrack_entry *conntrack);
-
-struct nat;
-
 /*
- * Subscribes in the calling thread's network namespace, and shows the translations that exist. A
- * kernel without connection tracking has none, which is no failure. nat_close() accepts NULL.
- *
- * By default the kernel reports only on connections that began while somebody was subscribed, so
- * those that exist now may never be shown as ended. A translation may be shown twice.
+ * Follows the network namespace with this cookie, in at most size bytes of table. Returns 0 or a
+ * negative errno, as nat_read() does. Close it even if this fails.
  */
-int nat_open(struct nat **nat, conntrack_visitor visit, void *ctx, struct ipring_error *error);
+int nat_open(struct nat *nat, struct nat_table *table, uint64_t home, size_t size);
 void nat_close(struct nat *nat);
 
-/* Why entries will be missed, in words for the user, or NULL. */
-const char *nat_warning(const struct nat *nat);
-
-/* Readable when there are events; -1 if there will be none. */
-int nat_fd(const struct nat *nat);
-
-/*
- * Shows the waiting events. Returns -ENOBUFS if some were lost, and nat_list() should then be
- * called, which needs CAP_NET_ADMIN.
- */
-int nat_read(struct nat *nat, conntrack_visitor visit, void *ctx);
-int nat_list(struct nat *nat, conntrack_visitor visit, void *ctx);
+/* Takes in the translations up to now_ns. No time before forget_ns will be asked about. */
+int nat_read(struct nat *nat, uint64_t now_ns, uint64_t forget_ns);

@@ -13,12 +13,10 @@
 #define RECORDS_MAX    (1 << 17)
 #define STEPS_MAX      256 /* so that a flood of one tuple cannot hold up the reader */
 
-enum { BEFORE, AFTER };
-
 /* Records are numbered from 1. Each is in two chains, newest first: one for each of its tuples. */
 struct nat_record {
 	struct translation translation;
-	uint64_t older[2];
+	uint64_t older[NAT_SIDES];
 };
 
 int nat_table_init(struct nat_table *table, uint64_t size, uint64_t lifetime_ns)
@@ -42,7 +40,7 @@ void nat_table_free(struct nat_table *table)
 	free(table->buckets);
 }
 
-/* A tuple shares its pair of buckets, for BEFORE and AFTER, with its mirror. */
+/* A tuple shares its pair of buckets, one for each side of NAT, with its mirror. */
 static uint64_t *buckets_of(const struct nat_table *table, const struct tuple *tuple)
 {
 	const uint64_t *seeds = table->seeds;
@@ -58,13 +56,21 @@ void nat_table_add(struct nat_table *table, const struct translation *translatio
 	struct nat_record *record = &table->records[++table->count & table->mask];
 
 	record->translation = *translation;
-	for (int side = BEFORE; side <= AFTER; side++) {
+	for (int side = BEFORE_NAT; side <= AFTER_NAT; side++) {
 		uint64_t *bucket = buckets_of(table, &translation->tuples[side]) + side;
 
 		record->older[side] = *bucket;
 		*bucket = table->count;
 	}
 	table->last_ns = MAX(table->last_ns, translation->boot_ns + table->lifetime_ns);
+}
+
+void nat_table_note_loss(struct nat_table *table, uint64_t from_ns, uint64_t until_ns,
+			 uint64_t forget_ns)
+{
+	if (!table->lost_until_ns || table->lost_until_ns + table->lifetime_ns < forget_ns)
+		table->lost_from_ns = from_ns;
+	table->lost_until_ns = until_ns;
 }
 
 static bool is_either_way(const struct tuple *one, const struct tuple *other)
@@ -74,30 +80,82 @@ static bool is_either_way(const struct tuple *one, const struct tuple *other)
 	return tuples_equal(one, other) || tuples_equal(one, &mirror);
 }
 
+static bool are_same(const struct translation *one, const struct translation *other)
+{
+	return tuples_equal(&one->tuples[BEFORE_NAT], &other->tuples[BEFORE_NAT]) &&
+	       tuples_equal(&one->tuples[AFTER_NAT], &other->tuples[AFTER_NAT]);
+}
+
+/* Of a tuple's last translation before a packet and its first after, the one that is certain. */
+static const struct translation *
+choose(const struct translation *last, const struct translation *next, const struct lookup_key *key)
+{
+	if (!last || !next || are_same(last, next))
+		return last ?: next;
+	/* Any datagram may begin a connection, but of TCP's packets only a SYN does. */
+	if (key->tuple.proto != IPPROTO_TCP)
+		return NULL;
+	if (!key->syn || key->quoted)
+		return last;
+	/* An incoming SYN may have been reported already, by the other end of a veth. */
+	if (key->direction == IPRING_OUT || last->boot_ns + TRANSLATING_NS < key->boot_ns)
+		return next;
+	return NULL;
+}
+
 /* The translation that had this tuple on this side of NAT at the key's time, or NULL. */
 static const struct translation *find(const struct nat_table *table, const struct tuple *tuple,
-				      int side, const struct lookup_key *key)
+				      enum nat_side side, const struct lookup_key *key)
 {
-	const struct translation *current = NULL, *next = NULL;
+	const struct translation *last = NULL, *next = NULL;
 	uint64_t number = buckets_of(table, tuple)[side];
+	uint64_t oldest_ns = key->boot_ns - MIN(key->boot_ns, table->lifetime_ns);
 
-	for (int steps = 0; !current && number && table->count - number <= table->mask; steps++) {
+	/* A lost translation may have replaced any before it. */
+	if (key->boot_ns + TRANSLATING_NS >= table->lost_from_ns)
+		oldest_ns = MAX(oldest_ns, table->lost_until_ns);
+	if (key->boot_ns < oldest_ns)
+		return NULL;
+	for (int steps = 0; number && !last; steps++) {
 		const struct nat_record *record = &table->records[number & table->mask];
 		const struct translation *seen = &record->translation;
 
+		if (table->count - number > table->mask) {
+			/* Overwritten, but harmless if even a newer one is too old to count. */
+			seen = &table->records[(table->count + 1) & table->mask].translation;
+			return seen->boot_ns > oldest_ns ? NULL : next;
+		}
 		if (steps == STEPS_MAX)
 			return NULL;
-		if (seen->boot_ns + table->lifetime_ns <= key->boot_ns)
+		if (seen->boot_ns < oldest_ns)
 			break;
 		number = record->older[side];
 		if (!is_either_way(&seen->tuples[side], tuple))
 			continue;
 		if (seen->boot_ns < key->boot_ns)
-			current = seen;
+			last = seen;
 		else if (seen->boot_ns < key->boot_ns + TRANSLATING_NS)
 			next = seen;
 	}
-	return current ?: next;
+	return choose(last, next, key);
+}
+
+/* Takes a tuple from this side of NAT to the other. False if it is not translated. */
+static bool cross(const struct nat_table *table, const struct tuple *tuple, enum nat_side side,
+		  const struct lookup_key *key, struct nat_form *form)
+{
+	const struct translation *found = find(table, tuple, side, key), *back;
+
+	if (!found)
+		return false;
+	/* The other tuple may be a newer connection's by now. */
+	back = find(table, &found->tuples[!side], !side, key);
+	if (!back || !are_same(found, back))
+		return false;
+	form->tuple = tuples_equal(&found->tuples[side], tuple) ? found->tuples[!side] :
+								  mirror_of(&found->tuples[!side]);
+	form->since_ns = found->boot_ns;
+	return true;
 }
 
 unsigned int nat_forms(const struct nat_table *table, const struct lookup_key *key,
@@ -107,15 +165,14 @@ unsigned int nat_forms(const struct nat_table *table, const struct lookup_key *k
 
 	if (!nat_is_active(table, key->boot_ns))
 		return 0;
-	for (int side = BEFORE; side <= AFTER; side++) {
-		const struct translation *found = find(table, &key->tuple, side, key);
+	for (int side = BEFORE_NAT; side <= AFTER_NAT; side++) {
+		const struct tuple *tuple = &key->tuple;
 
-		if (!found)
-			continue;
-		forms[count].tuple = tuples_equal(&found->tuples[side], &key->tuple) ?
-					     found->tuples[!side] :
-					     mirror_of(&found->tuples[!side]);
-		forms[count++].since_ns = found->boot_ns;
+		/* With conntrack zones, a packet may be translated twice. */
+		for (int hops = 0; hops < NAT_FORMS_MAX / NAT_SIDES &&
+				   cross(table, tuple, side, key, &forms[count]);
+		     hops++)
+			tuple = &forms[count++].tuple;
 	}
 	return count;
 }

@@ -5,15 +5,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "tuple.h"
+#include "nat/translation.h"
 
 #define NAT_FORMS_MAX 4
-
-/* A packet of a connection was seen to be translated. */
-struct translation {
-	struct tuple tuples[2]; /* of the connection's first packet, before and after NAT */
-	uint64_t boot_ns;
-};
+/* A translation in use is reported each second, by the kernel's tick, which may be late. */
+#define TRANSLATION_LIFETIME_NS 1200000000ULL
 
 /* A log in which new translations overwrite the oldest. Zeroed, it is empty. */
 struct nat_table {
@@ -24,6 +20,7 @@ struct nat_table {
 	uint64_t mask;
 	uint64_t lifetime_ns; /* a translation holds this long, unless another replaces it */
 	uint64_t last_ns;     /* none holds from then on */
+	uint64_t lost_from_ns, lost_until_ns; /* some are missing between these */
 };
 
 /* The same packet on another side of NAT, going the same way. */
@@ -38,6 +35,9 @@ struct lookup_key;
 int nat_table_init(struct nat_table *table, uint64_t size, uint64_t lifetime_ns);
 void nat_table_free(struct nat_table *table);
 void nat_table_add(struct nat_table *table, const struct translation *translation);
+/* No time before forget_ns will be asked about. */
+void nat_table_note_loss(struct nat_table *table, uint64_t from_ns, uint64_t until_ns,
+			 uint64_t forget_ns);
 
 /* If not, nat_forms() would find nothing. */
 static inline bool nat_is_active(const struct nat_table *table, uint64_t boot_ns)

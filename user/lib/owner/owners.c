@@ -20,37 +20,22 @@ struct owners {
 	struct ipring *capture;
 	const struct boot_clock *clock;
 	struct socket_events events;
-	struct nat *nat;
+	struct nat nat;
 	uint64_t delivered_ns;
-	uint64_t earlier_conntrack_ns, conntrack_ns; /* the events being read came between these */
-	bool had_conntrack_events, out_of_memory, reported_loss, reported_limit;
+	bool reported_loss, reported_limit;
 	struct join join;
 };
 
-static void take_conntrack_entry(void *ctx, const struct conntrack_entry *conntrack)
-{
-	struct owners *owners = ctx;
-
-	owners->had_conntrack_events = true;
-	if (!conntrack->ended)
-		nat_table_add(&owners->join.nat,
-			      &(struct translation){
-				      { conntrack->original, mirror_of(&conntrack->reply) },
-				      owners->earlier_conntrack_ns });
-}
-
-static int follow_nat(struct owners *owners)
+static int follow_nat(struct owners *owners, size_t size)
 {
 	struct ipring *capture = owners->capture;
-	int err = nat_open(&owners->nat, take_conntrack_entry, owners, &capture->error);
+	int err = nat_open(&owners->nat, &owners->join.nat, owners->events.home, size);
 
 	if (err)
-		return err;
-	if (nat_warning(owners->nat))
-		capture_notice(capture, "%s", nat_warning(owners->nat));
-	if (nat_fd(owners->nat) < 0)
+		return fail_system(&capture->error, err, CANNOT_TELL "cannot follow NAT");
+	if (!owners->nat.reader)
 		return 0;
-	return capture_watch(capture, nat_fd(owners->nat), EPOLLIN | EPOLLONESHOT, 0);
+	return capture_watch(capture, owners->nat.ring_fd, EPOLLIN | EPOLLET, 0);
 }
 
 /*
@@ -94,9 +79,6 @@ static int start(struct owners *owners, int owner_changes_fd)
 
 	if (err)
 		return fail_system(&capture->error, err, "cannot get random numbers");
-	err = nat_table_init(&owners->join.nat, room / 8, UINT64_MAX / 2);
-	if (err)
-		return fail_system(&capture->error, err, "cannot follow NAT");
 	err = attach_hooks(owners, owner_changes_fd);
 	if (err)
 		return err;
@@ -108,7 +90,7 @@ static int start(struct owners *owners, int owner_changes_fd)
 		return fail_system(&capture->error, err,
 				   CANNOT_TELL "cannot list the open sockets");
 	return capture_watch(capture, owners->events.ring_fd, EPOLLIN | EPOLLET, 0) ?:
-		       follow_nat(owners);
+		       follow_nat(owners, room / 8);
 }
 
 int owners_open(struct owners **opened, struct ipring *capture, const struct boot_clock *clock,
@@ -133,8 +115,7 @@ void owners_close(struct owners *owners)
 	if (!owners)
 		return;
 	join_free(&owners->join);
-	nat_table_free(&owners->join.nat);
-	nat_close(owners->nat);
+	nat_close(&owners->nat);
 	socket_events_close(&owners->events);
 	free(owners);
 }
@@ -177,21 +158,6 @@ static int read_socket_events(struct owners *owners, uint64_t now_ns)
 	return err;
 }
 
-static int read_conntrack_events(struct owners *owners, uint64_t now_ns)
-{
-	int err;
-
-	owners->conntrack_ns = now_ns;
-	err = nat_read(owners->nat, take_conntrack_entry, owners);
-	if (err == -ENOBUFS) {
-		owners->earlier_conntrack_ns = now_ns;
-		report_loss(owners);
-		err = nat_list(owners->nat, take_conntrack_entry, owners);
-	}
-	owners->earlier_conntrack_ns = now_ns;
-	return owners->out_of_memory ? -ENOMEM : err;
-}
-
 int owners_catch_up(struct owners *owners, uint64_t delivered_ns)
 {
 	const uint64_t now_ns = clock_now(owners->clock);
@@ -199,23 +165,17 @@ int owners_catch_up(struct owners *owners, uint64_t delivered_ns)
 
 	owners->delivered_ns = delivered_ns;
 	join_advance(&owners->join, now_ns, delivered_ns);
-	owners->had_conntrack_events = false;
-	err = read_socket_events(owners, now_ns) ?: read_conntrack_events(owners, now_ns);
+	err = read_socket_events(owners, now_ns) ?: nat_read(&owners->nat, now_ns, delivered_ns);
 	if (err)
 		return fail_system(&owners->capture->error, err, "cannot follow sockets");
+	if (unlikely(owners->join.nat.lost_until_ns))
+		report_loss(owners);
 	if (unlikely(owners->join.sockets.overflowed) && !owners->reported_limit) {
 		capture_notice(owners->capture, "sockets beyond the first %u have no owner",
 			       owners->join.sockets.count_max);
 		owners->reported_limit = true;
 	}
-	return owners->had_conntrack_events || owners->join.sure_until_ns != UINT64_MAX;
-}
-
-void owners_sleep(struct owners *owners)
-{
-	if (nat_fd(owners->nat) >= 0)
-		epoll_ctl(owners->capture->epoll_fd, EPOLL_CTL_MOD, nat_fd(owners->nat),
-			  &(struct epoll_event){ .events = EPOLLIN | EPOLLONESHOT });
+	return owners->join.sure_until_ns != UINT64_MAX;
 }
 
 void owners_expect(struct owners *owners, const uint8_t *next, const uint8_t *end)

@@ -22,9 +22,6 @@ void owners_close(struct owners *owners);
  */
 int owners_catch_up(struct owners *owners, uint64_t delivered_ns);
 
-/* Call before the reader sleeps with no timer, so that conntrack events wake it. */
-void owners_sleep(struct owners *owners);
-
 /* A hint that the records from next to end are about to get their owners. */
 void owners_expect(struct owners *owners, const uint8_t *next, const uint8_t *end);
 

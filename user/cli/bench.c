@@ -111,8 +111,7 @@ static int check(const struct bench_options *options)
 		return usage_error("TCP shapes the traffic of --preset bulk by itself");
 	if (options->family == BENCH_IPV6 && preset->is_stream)
 		return usage_error("--preset bulk has only IPv4");
-	/* A real VLAN device keeps the tag beside an outgoing frame, which a packet socket cannot.
-	 */
+	/* A VLAN device keeps the tag beside an outgoing frame, which a packet socket cannot. */
 	if (preset->put == put_frame_in_vlan && options->source.direction == DIRECTION_OUT)
 		return usage_error("--preset vlan has only incoming frames");
 	if (options->frame_size && options->frame_size < headers_len(&tcp))

@@ -90,12 +90,13 @@ static inline uint64_t tcp_handshake_us(const struct ipring_tcp_counts *counts)
 	FIELD(FLAGS, out_tcp_flags, (r)->tcp_flags[IPRING_FLOW_OUT], (r)->tcp_flags[IPRING_FLOW_OUT]) \
 	FIELD(TUNNEL, tunnel, (r)->tunnel.type, r) \
 	FIELD(NUMBER, pid, flow_has_process(r) && (r)->owner->pid, (r)->owner->pid) \
-	FIELD(TEXT, comm, (r)->owner && (r)->group != IPRING_GROUP_CONTAINER, (r)->owner->comm) \
-	FIELD(NUMBER, uid, flow_has_process(r), (r)->owner->uid) \
-	FIELD(TEXT, cgroup, flow_has_process(r), (r)->owner->cgroup) \
+	FIELD(TEXT, comm, (r)->owner && *(r)->owner->comm, (r)->owner->comm) \
+	FIELD(NUMBER, uid, flow_has_process(r) && (r)->owner->uid != IPRING_NO_UID, (r)->owner->uid) \
+	FIELD(TEXT, cgroup, (r)->owner && *(r)->owner->cgroup, (r)->owner->cgroup) \
 	FIELD(TEXT, owner, groups_by_owner((r)->group) && !flow_is_other(r) && \
 		(!(r)->owner || ((r)->group == IPRING_GROUP_CONTAINER && !(r)->owner->container)), flow_owner_word(r)) \
 	FIELD(TEXT, container, (r)->owner && (r)->owner->container, (r)->owner->container) \
+	FIELD(TEXT, hostname, (r)->owner && (r)->owner->hostname, (r)->owner->hostname) \
 	FIELD(TEXT, server_name, (r)->server_name, (r)->server_name) \
 	FIELD(NUMBER, in_retransmits, (r)->tcp, (r)->tcp->retransmits[IPRING_FLOW_IN]) \
 	FIELD(NUMBER, out_retransmits, (r)->tcp, (r)->tcp->retransmits[IPRING_FLOW_OUT]) \

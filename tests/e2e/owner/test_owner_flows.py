@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """Owners in the records of flows and on the screen of top."""
 
+import json
 import os
 import re
 import sys
@@ -9,7 +10,8 @@ import pytest
 
 from harness import BUILD, IPRING, Listener, Terminal, ipring, only_error, send, sh, wait_until
 from metrics import series
-from owners import TCP, UDP, bound, connected, transfer
+from owner_comments import PARTIAL, write_commented
+from owners import OWNER_KEYS, TCP, UDP, bound, connected, owner_of, transfer
 from packets import ether, udp, write_pcap
 
 COUNTS = ("in_packets", "in_bytes", "out_packets", "out_bytes")
@@ -145,6 +147,17 @@ def test_traffic_without_an_owner_has_a_row(tmp_path, group):
     assert re.fullmatch(r"\S+ - - - - 2 56 0 0 began=\S+ owner=unknown\n", done.stdout)
 
 
+def test_a_record_has_only_the_keys_that_its_owner_has(tmp_path):
+    for comments, keys in PARTIAL:
+        options = [(1, comment) for comment in comments]
+        path = write_commented(tmp_path / "in", [ether(udp())], [options])
+        (record,) = ipring("flows", "-r", path, "--process", "--format=json").stdout.splitlines()
+        assert owner_of(json.loads(record)) == keys
+        text = ipring("flows", "-r", path, "--process").stdout
+        assert re.findall(rf" ({'|'.join(OWNER_KEYS)})=", text) == list(keys)
+        assert text[:-1].isprintable()
+
+
 def test_metrics_sum_the_processes_of_one_name_and_have_no_pid(world, tmp_path):
     path, container = tmp_path / "a.prom", world.containers[0]
     feed = flows("any", "--group=process", "--prometheus", path, "udp", interval=0.2)
@@ -182,7 +195,7 @@ def test_a_containers_upload_is_one_outgoing_row_on_the_screen(world, tmp_path):
         client, server = upload(world, container, "curl")
         local = f"{container.address[4]}:{client.port}"
         remote = f"{world.internet.address[4]}:{server.port}"
-        (row,) = rows_with(terminal.shows("1-1 of 1", "graph: uplink", "28 3.00k"), "curl")
+        (row,) = rows_with(terminal.shows("1-1 of 1", "graph: uplink", "curl"), "curl")
         assert row[row.index(local) + 1] == remote and str(client.puppet.pid) in row
         terminal.run("send-keys", "O")
         terminal.shows("group: container", container.container[:12], "28  3.00k", "1-1 of 1")
@@ -192,6 +205,34 @@ def test_a_containers_upload_is_one_outgoing_row_on_the_screen(world, tmp_path):
         terminal.shows("conversations of curl", local, "1-1 of 1")
         terminal.run("send-keys", "i")
         terminal.shows("group: interface", "veth0", "bridge", "1-3 of 3")
+
+
+def test_a_narrow_screen_prefers_the_container_to_protocol_and_totals(world, tmp_path):
+    container = world.containers[0]
+    with screen_of(tmp_path, "uplink udp") as terminal:
+        terminal.shows("q quit")
+        terminal.run("send-keys", "a")
+        client, _ = upload(world, container, "pgbouncer")
+        owner = f"pgbouncer {client.puppet.pid} {container.container[:12]}"
+        terminal.shows_row(f"{owner} 0 0")
+        terminal.run("send-keys", "s", "s", "s")
+        terminal.shows_row(f"{owner} 28 3.00k")
+        terminal.run("resize-window", "-x", "120")
+        terminal.shows_row(f"udp {owner} 0 0 28 3.00k")
+
+
+def test_a_bar_across_the_first_row_is_apart_from_the_heading(world, tmp_path):
+    with screen_of(tmp_path, "uplink udp") as terminal:
+        terminal.shows("q quit")
+        terminal.run("send-keys", "a", "s", "s", "s")
+        upload(world, world.host, "pgbouncer")
+        terminal.shows("28 3.00k", "sort: total")
+
+        def first_in_reverse():
+            lines = terminal.run("capture-pane", "-pe").splitlines()
+            return next((line for line in lines if re.search(r"\x1b\[(\d+;)*7m", line)), None)
+
+        assert "pgbouncer" in wait_until(first_in_reverse)
 
 
 def test_a_hostile_name_stays_text_on_the_screen(world, tmp_path):

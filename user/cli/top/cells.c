@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "top.h"
 
-/* As much of an id as "docker ps" shows. */
-#define CONTAINER_LEN 12
+#include "container_id.h"
 
 struct text name_of(const struct ipring_flow_interface *interface)
 {
@@ -25,12 +24,17 @@ static void name_owner(const struct ipring_flow_record *record, struct text *cel
 		stpcpy(cells[cell].text, "-");
 	if (!owner)
 		return;
-	if (flow_has_process(record))
+	if (flow_has_process(record) && !*owner->comm && !owner->pid)
+		stpcpy(cells[COMM_CELL].text, "(several)");
+	else if (flow_has_process(record) && *owner->comm)
 		set_text(&cells[COMM_CELL], owner->comm, INTERFACE_NAME_SIZE);
 	if (owner->pid)
 		*put_u32(cells[PID_CELL].text, owner->pid) = '\0';
-	if (owner->container)
-		set_text(&cells[CONTAINER_CELL], owner->container, CONTAINER_LEN);
+	if (owner->hostname)
+		set_text(&cells[CONTAINER_CELL], owner->hostname, INTERFACE_NAME_SIZE);
+	else if (owner->container)
+		set_text(&cells[CONTAINER_CELL], owner->container,
+			 short_container_len(owner->container));
 }
 
 void whole_names(const struct ipring_flow_record *record, struct text *cells)
@@ -45,7 +49,6 @@ void whole_names(const struct ipring_flow_record *record, struct text *cells)
 	*put_record_tunnel(cells[TUNNEL_CELL].text, record) = '\0';
 	name_owner(record, cells);
 	/* The end of a long name says the most. */
-
 	if (strlen(server_name) > INTERFACE_NAME_SIZE)
 		server_name += strlen(server_name) - INTERFACE_NAME_SIZE;
 	set_text(&cells[SERVER_CELL], server_name, INTERFACE_NAME_SIZE);
@@ -65,13 +68,14 @@ static bool has_word(const char *text, const char *word, size_t len)
 
 bool names_match(void *ctx, const struct ipring_flow_record *record)
 {
-	const char *search = ctx;
+	const char *search = ctx, *container = record->owner ? record->owner->container : NULL;
 	struct text cells[NAME_CELLS];
 
 	whole_names(record, cells);
 	while (*(search += strspn(search, " "))) {
 		size_t len = strcspn(search, " ");
-		bool found = false;
+		/* Its cell may show the hostname, or only the start of the id. */
+		bool found = container && !strncasecmp(container, search, len);
 
 		for (int cell = 0; cell < NAME_CELLS && !found; cell++)
 			found = has_word(cells[cell].text, search, len);

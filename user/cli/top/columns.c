@@ -4,11 +4,12 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#define GAP	       ".."
-#define GAP_LEN	       ((int)sizeof(GAP) - 1)
-#define COMM_LEN_MIN   9
-#define SERVER_LEN_MIN 16
-#define OWNER_CELLS    (1 << COMM_CELL | 1 << PID_CELL | 1 << CONTAINER_CELL)
+#define GAP		  ".."
+#define GAP_LEN		  ((int)sizeof(GAP) - 1)
+#define COMM_LEN_MIN	  9
+#define CONTAINER_LEN_MIN 12
+#define SERVER_LEN_MIN	  16
+#define OWNER_CELLS	  (1 << COMM_CELL | 1 << PID_CELL | 1 << CONTAINER_CELL)
 
 const struct text name_headings[] = { { "IFACE" }, { "LOCAL" },	    { "REMOTE" },
 				      { "PROTO" }, { "TUNNEL" },    { "PROCESS" },
@@ -64,6 +65,8 @@ static int least_len(const struct ipring_flow_key *key, int cell, int len)
 		return MIN(len, (int)strlen("[2001:db8" GAP "7348]:50312"));
 	if (cell == SERVER_CELL)
 		return MIN(len, SERVER_LEN_MIN);
+	if (cell == CONTAINER_CELL)
+		return MIN(len, CONTAINER_LEN_MIN);
 	return cell == COMM_CELL ? MIN(len, COMM_LEN_MIN) : len;
 }
 
@@ -79,8 +82,8 @@ static int give_way(int *widths, int cell, int sum, int room)
 
 int measure_names(const struct view *view, int first, int count, int room, bool is_tcp, int *widths)
 {
-	static const int lengthened[] = { SERVER_CELL, COMM_CELL, REMOTE_CELL, LOCAL_CELL,
-					  IFACE_CELL };
+	static const int lengthened[] = { SERVER_CELL, CONTAINER_CELL, COMM_CELL,
+					  REMOTE_CELL, LOCAL_CELL,     IFACE_CELL };
 	unsigned int shown = shown_cells(view, view->group);
 	int whole[NAME_CELLS], sum = 0, excess;
 	struct text cells[NAME_CELLS];
@@ -93,8 +96,9 @@ int measure_names(const struct view *view, int first, int count, int room, bool 
 		const struct ipring_flow_record *record = view_row(first + row);
 
 		if (record->owner && view->group == IPRING_GROUP_CONVERSATION)
-			shown |= record->owner->container ? OWNER_CELLS :
-							    OWNER_CELLS & ~(1 << CONTAINER_CELL);
+			shown |= record->owner->container || record->owner->hostname ?
+					 OWNER_CELLS :
+					 OWNER_CELLS & ~(1 << CONTAINER_CELL);
 		if (record->tunnel.type)
 			shown |= 1 << TUNNEL_CELL;
 		names_of(record, cells);
@@ -114,9 +118,9 @@ int measure_names(const struct view *view, int first, int count, int room, bool 
 	/* The process's name and the two ends say the most. */
 	if (widths[COMM_CELL]) {
 		sum = give_way(widths, IFACE_CELL, sum, room);
-		sum = give_way(widths, CONTAINER_CELL, sum, room);
 		sum = give_way(widths, PROTO_CELL, sum, room);
 		sum = give_way(widths, PID_CELL, sum, room);
+		sum = give_way(widths, CONTAINER_CELL, sum, room);
 	}
 	/* The numbers matter most: shorten the interface's name, then leave out columns. */
 	excess = MAX(MIN(sum - room, widths[IFACE_CELL] - 3), 0);
@@ -195,4 +199,6 @@ void fit_names(const struct view *view, const struct ipring_flow_record *record,
 		shorten_server(cells[SERVER_CELL].text, widths[SERVER_CELL] - 1);
 	if (widths[COMM_CELL])
 		shorten_name(cells[COMM_CELL].text, widths[COMM_CELL] - 1);
+	if (widths[CONTAINER_CELL])
+		shorten_name(cells[CONTAINER_CELL].text, widths[CONTAINER_CELL] - 1);
 }

@@ -9,8 +9,12 @@
 #define CURSOR_WIDTH	  2
 #define POSITION_WIDTH	  30
 #define AMOUNT_COLUMNS	  4
+#define FIRST_TOTAL	  2
 #define TCP_COLUMNS	  6
 #define ALL_COLUMNS_WIDTH 120
+
+/* Not in reverse, or a bar that lies across the first row would look like a part of it. */
+#define HEAD_LINE(line) ((line) ? A_BOLD | A_UNDERLINE : A_BOLD)
 
 static void draw_names(int y, int x, int attributes, const int *widths, const struct text *names)
 {
@@ -67,18 +71,31 @@ static void draw_position(const struct display *display, int y, int rows)
 	if (view->idle_count)
 		snprintf(idle, sizeof(idle), ", %u idle %s (a)", view->idle_count,
 			 view->shows_idle ? "shown" : "hidden");
-	write_at(y, 0, A_REVERSE, "%d-%d of %u%s", display->first_row + !!rows,
+	write_at(y, 0, HEAD_LINE(0), "%d-%d of %u%s", display->first_row + !!rows,
 		 display->first_row + rows, view->row_count, idle);
 }
 
-static void draw_amounts(const struct display *display, int y, int x, int width,
+/* Where the parts of a row begin. One that is not shown begins where the next does. */
+struct layout {
+	int names, amounts, tcp, bar;
+	int name_widths[NAME_CELLS], number_width;
+	int first_amount; /* of the two rates and then the two totals */
+};
+
+static void draw_amounts(const struct display *display, int y, const struct layout *at,
 			 const struct ipring_flow_record *row)
 {
-	for (int dir = IN; dir <= OUT; dir++) {
-		write_at(y, x + dir * width, colour_of(display, COLOUR_IN + dir), "%*s", width,
-			 scaled(8 * (double)row->amounts[dir].bytes / display->view.seconds).text);
-		write_at(y, x + (2 + dir) * width, 0, "%*s", width,
-			 scaled((double)row->total_bytes[dir]).text);
+	const int width = at->number_width;
+
+	for (int column = at->first_amount, x = at->amounts; x < at->tcp; column++, x += width) {
+		const int dir = column % 2;
+
+		if (column < FIRST_TOTAL)
+			write_at(y, x, colour_of(display, COLOUR_IN + dir), "%*s", width,
+				 scaled(8 * (double)row->amounts[dir].bytes / display->view.seconds)
+					 .text);
+		else
+			write_at(y, x, 0, "%*s", width, scaled((double)row->total_bytes[dir]).text);
 	}
 }
 
@@ -111,22 +128,15 @@ static void draw_tcp_counts(const struct display *display, int y, int x, int wid
 		 counts->handshakes ? duration(tcp_handshake_us(counts)).text : "-");
 }
 
-/* Where the parts of a row begin. One that is not shown begins where the next does. */
-struct layout {
-	int names, amounts, tcp, bar;
-	int name_widths[NAME_CELLS], number_width;
-};
-
 bool shows_all_columns(void)
 {
 	return COLS >= ALL_COLUMNS_WIDTH;
 }
 
-static struct layout lay_out(const struct display *display, int rows)
+static struct layout lay_out_with(const struct display *display, int rows, int amounts)
 {
 	const struct view *view = &display->view;
 	struct layout at = { .names = view_has_groups(view) ? CURSOR_WIDTH : 0 };
-	int amounts = !display->prefers_tcp || shows_all_columns() ? AMOUNT_COLUMNS : 0;
 	int tcp = view->has_tcp && (display->prefers_tcp || shows_all_columns()) ? TCP_COLUMNS : 0;
 	int room = COLS - (amounts + tcp) * NUMBER_WIDTH;
 
@@ -139,13 +149,31 @@ static struct layout lay_out(const struct display *display, int rows)
 	return at;
 }
 
+/* A container and its pid matter more than the totals, or than the rates when sorted by total. */
+static struct layout lay_out(const struct display *display, int rows)
+{
+	struct layout whole, half;
+
+	if (display->prefers_tcp && !shows_all_columns())
+		return lay_out_with(display, rows, 0);
+	whole = lay_out_with(display, rows, AMOUNT_COLUMNS);
+	if (whole.name_widths[CONTAINER_CELL] && whole.name_widths[PID_CELL])
+		return whole;
+	half = lay_out_with(display, rows, AMOUNT_COLUMNS / 2);
+	half.first_amount = display->view.order == IPRING_ORDER_TOTAL ? FIRST_TOTAL : 0;
+	if (half.name_widths[CONTAINER_CELL] &&
+	    (half.name_widths[PID_CELL] || !whole.name_widths[CONTAINER_CELL]))
+		return half;
+	return whole;
+}
+
 /* Each heading has two lines. A word of the upper one ends above its column's. */
 static void draw_headings(int y, int x, int end, int width, const char *const headings[][2])
 {
 	for (int column = 0; (x += width) <= end; column++)
 		for (int line = 0; line < 2; line++)
 			write_at(y + line, MAX(x - (int)strlen(headings[column][line]), 0),
-				 A_REVERSE, "%s", headings[column][line]);
+				 HEAD_LINE(line), "%s", headings[column][line]);
 }
 
 static void draw_head(const struct display *display, int top, int rows, const struct layout *at)
@@ -158,10 +186,9 @@ static void draw_head(const struct display *display, int top, int rows, const st
 		{ "zero", "WIN" }, { "no", "REPLY" },	     { "hand", "SHAKE" },
 	};
 
-	write_at(top, 0, A_REVERSE, "%*s", COLS, "");
-	write_at(top + 1, 0, A_REVERSE, "%*s", COLS, "");
-	draw_names(top + 1, at->names, A_REVERSE, at->name_widths, name_headings);
-	draw_headings(top, at->amounts, at->tcp, at->number_width, amounts);
+	write_at(top + 1, 0, HEAD_LINE(1), "%*s", COLS, "");
+	draw_names(top + 1, at->names, HEAD_LINE(1), at->name_widths, name_headings);
+	draw_headings(top, at->amounts, at->tcp, at->number_width, amounts + at->first_amount);
 	draw_headings(top, at->tcp, at->bar, at->number_width, tcp);
 	draw_position(display, top, rows);
 }
@@ -188,8 +215,7 @@ void draw_rows(struct display *display, int top)
 			write_at(y, 0, A_BOLD, ">");
 		fit_names(view, row, at.name_widths, cells);
 		draw_names(y, at.names, chosen ? A_BOLD : 0, at.name_widths, cells);
-		if (at.amounts < at.tcp)
-			draw_amounts(display, y, at.amounts, at.number_width, row);
+		draw_amounts(display, y, &at, row);
 		if (at.tcp < at.bar && row->tcp)
 			draw_tcp_counts(display, y, at.tcp, at.number_width, row);
 		draw_bar(display, y, at.bar + 1, row, heaviest);

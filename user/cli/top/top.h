@@ -108,7 +108,7 @@ char *put_group_name(char *to, const struct view *view, const struct ipring_flow
 int measure_names(const struct view *view, int first, int count, int room, bool is_tcp,
 		  int *widths);
 
-/* A row's cells, with IPv6 addresses and the process's name shortened to those widths. */
+/* A row's cells, with IPv6 addresses and long names shortened to those widths. */
 void fit_names(const struct view *view, const struct ipring_flow_record *record, const int *widths,
 	       struct text *cells);
 

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "owner_copy.h"
+
 #define ENTRIES_MAX	  (1u << OWNER_BITS)
 #define SWEEP_ENTRIES_MIN 1024
 
@@ -44,25 +46,22 @@ static int compare_entries(const void *left, const void *right)
 	order = order ?: compare_numbers(a->owner.uid, b->owner.uid);
 	order = order ?: strcmp(a->owner.comm, b->owner.comm);
 	order = order ?: strcmp(a->owner.cgroup, b->owner.cgroup);
-	return order ?: strcmp(a->owner.container ?: "", b->owner.container ?: "");
+	order = order ?: strcmp(a->owner.container ?: "", b->owner.container ?: "");
+	/* A container that changes its hostname stays one group, and keeps the first. */
+	if (order || a->kind != OWNER_PROCESS)
+		return order;
+	return strcmp(a->owner.hostname ?: "", b->owner.hostname ?: "");
 }
 
 static struct owner_entry *copy_entry(const struct owner_entry *wanted, size_t size)
 {
 	struct owner_entry *entry = malloc(size);
-	char *to;
 
 	if (!entry)
 		return NULL;
 	*entry = *wanted;
 	entry->size = size;
-	entry->owner.comm = to = entry->text;
-	entry->owner.cgroup = to = stpcpy(to, wanted->owner.comm) + 1;
-	to = stpcpy(to, wanted->owner.cgroup) + 1;
-	if (wanted->owner.container) {
-		entry->owner.container = to;
-		stpcpy(to, wanted->owner.container);
-	}
+	owner_move_keys(&entry->owner, entry->text);
 	return entry;
 }
 
@@ -70,12 +69,11 @@ static struct owner_entry *copy_entry(const struct owner_entry *wanted, size_t s
 static uint32_t find_or_add(struct owner_table *owners, const struct owner_entry *wanted)
 {
 	struct owner_entry **found = tfind(wanted, &owners->tree, compare_entries), *entry;
-	const struct ipring_owner *owner = &wanted->owner;
 	size_t size = sizeof(*entry);
 
 	if (found)
 		return (*found)->number;
-	size += strlen(owner->comm) + strlen(owner->cgroup) + strlen(owner->container ?: "") + 3;
+	size += owner_keys_size(&wanted->owner);
 	if (owners->count == ENTRIES_MAX - 1 || owners->size + size > owners->size_max)
 		return 0;
 	entry = copy_entry(wanted, size);
@@ -96,10 +94,12 @@ static uint32_t find_or_add(struct owner_table *owners, const struct owner_entry
 uint32_t owner_table_add(struct owner_table *owners, const struct ipring_owner *owner)
 {
 	struct owner_entry process = { .kind = OWNER_PROCESS, .owner = *owner };
-	struct owner_entry group = {
-		.kind = OWNER_CONTAINER,
-		.owner = { .comm = "", .cgroup = "", .container = owner->container }
-	};
+	struct owner_entry group = { .kind = OWNER_CONTAINER,
+				     .owner = { .comm = "",
+						.cgroup = "",
+						.container = owner->container,
+						.hostname = owner->container ? owner->hostname :
+									       NULL } };
 	uint32_t number = 0;
 
 	process.container = find_or_add(owners, &group);

@@ -43,7 +43,8 @@ enum {
 
 struct __sk_buff {
 	__u32 len;
-	__u32 unused_4[3];
+	__u32 pkt_type;
+	__u32 unused_8[2];
 	__u32 protocol;
 	__u32 vlan_present;
 	__u32 vlan_tci;

@@ -11,12 +11,6 @@ struct {
 const volatile struct scope scope;
 struct dedup_cache dedup;
 
-/* A socket as any of the hooks has it. */
-struct socket_ref {
-	__u64 cookie;
-	const struct sock *sk; /* a plain address, for BPF_CORE_READ() */
-};
-
 static __always_inline __u64 mix(__u64 hash, __u64 word)
 {
 	return (hash ^ hash >> 32 ^ word) * GOLDEN_RATIO;
@@ -39,16 +33,6 @@ static __always_inline __u32 netns_of(const struct sock *sk)
 static __always_inline bool is_kernel_socket(const struct sock *sk)
 {
 	return BPF_CORE_READ_BITFIELD_PROBED(sk, sk_kern_sock);
-}
-
-static __always_inline __u64 local_port_of(const struct sock *sk)
-{
-	return BPF_CORE_READ(sk, __sk_common.skc_num);
-}
-
-static __always_inline __u64 remote_port_of(const struct sock *sk)
-{
-	return bpf_ntohs(BPF_CORE_READ(sk, __sk_common.skc_dport));
 }
 
 /* NULL if the ring is full. */
@@ -75,12 +59,10 @@ static __always_inline void submit_event(void *event)
 	bpf_ringbuf_submit(event, backlog ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }
 
-static __always_inline void submit_event_about(struct socket_event *event,
-					       const struct socket_ref *ref)
+static __always_inline void submit_event_about(struct socket_event *event, const struct sock *sk)
 {
-	/* A hash of its address, which no other socket gets before this one's EVENT_CLOSE. */
-	event->address_id = __builtin_bswap64(mix(0, (__u64)ref->sk)) | 1ULL << 63;
-	event->socket = ref->cookie ?: event->address_id;
+	event->address_id = __builtin_bswap64(mix(0, (__u64)sk));
+	event->cookie = BPF_CORE_READ(sk, __sk_common.skc_cookie.counter);
 	submit_event(event);
 }
 

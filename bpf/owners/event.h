@@ -15,42 +15,42 @@ enum event_kind { EVENT_PROCESS, EVENT_USER, EVENT_FLOW, EVENT_CLOSE };
 
 struct socket_event {
 	__u64 boot_ns;
-	__u64 socket;	  /* its cookie, which is never reused */
-	__u64 address_id; /* stands for the cookie until it has one: a scan cannot make it */
+	__u64 address_id; /* a hash of the socket's address, which a later socket may get */
+	__u64 cookie;	  /* never reused; 0 until it has one, since a scan cannot make it */
 	__u8 kind;
 	__u8 how; /* enum use or enum flow_start */
 	__u8 padding[6];
 };
 
-enum use {
-	USE_CREATED,
-	USE_HELD, /* the scan has found it open */
-	USE_CLOSED,
-	USE_SENT,
-	USE_READ,
-	USE_READ_IN_TURN, /* a datagram, after another process read one at an unknown time */
-};
+/* Only sending and reading are use. Until then, a socket is of those that hold it. */
+enum use { USE_CREATED, USE_HELD, USE_SENT_OR_READ };
 
-/* A socket has another user. */
 struct user_event {
 	struct socket_event head;
 	__u64 process;
-	__u64 active_ns; /* when the previous user last used it; 0 for never */
 };
 
 enum flow_start {
 	FLOW_SENT,
 	FLOW_RECEIVED,
-	FLOW_OFFERED, /* a listener has answered a SYN */
-	FLOW_OLD,     /* found by the scan or at close, so its start is unknown */
+	FLOW_OFFERED, /* a listener has got a SYN */
+	FLOW_OLD,     /* found by the scan, so its start is unknown */
+	FLOW_ENDED,   /* a datagram has found no socket */
 };
+
+/*
+ * No hook tells that a datagram socket is closed. So its flow is reported again in each lease of
+ * about a second in which it has a packet.
+ */
+#define LEASE_BITS 30
 
 /* A socket is one end of a flow. */
 struct flow_event {
 	struct socket_event head;
 	struct tuple tuple; /* as the socket sends */
-	__u32 dedup_index;  /* into dedup_cache.flows */
 	__u32 netns;	    /* the low half of its cookie */
+	__u32 link;	    /* the watched namespace's interface next to the socket, or 0 */
+	__u8 member;	    /* it gets broadcasts or multicasts, as other sockets may too */
 };
 
 #define CGROUP_DEPTH_MAX 32
@@ -64,6 +64,7 @@ struct process_event {
 	__u64 process; /* changes with any of the rest; never 0 */
 	__u32 pid, uid;
 	char comm[16];
+	char hostname[68]; /* empty for the host's own */
 	__u32 cgroup_len;
 	char cgroup[CGROUP_PATH_MAX +
 		    CGROUP_NAME_MAX]; /* names from the leaf up, each with a NUL */
@@ -77,24 +78,15 @@ struct process_event {
 #define DEDUP_SOCKET_INDEX(socket)   ((socket) % DEDUP_SOCKETS)
 #define DEDUP_PROCESS_INDEX(process) (((process) >> 32) % DEDUP_PROCESSES)
 
-/*
- * Two sockets may write one entry at once, so each word that suppresses an event includes a cookie.
- */
-struct dedup_socket {
-	__u64 user;	 /* the process plus the socket */
-	__u64 connected; /* the TCP socket whose flow event has been emitted */
-	__u64 socket;	 /* of the last user event; active_ns is this socket's */
-	__u64 active_ns; /* by the monotonic clock; for datagrams only whether any was read */
-};
-
-/* Each way is 32 bits of a tuple's hash, above the low half of its datagram socket's cookie. */
+/* Each way has parts of a tuple's hash, of its socket's cookie and of the lease's number. */
 struct dedup_flow {
 	__u64 ways[DEDUP_FLOW_WAYS];
 };
 
 /* The reader maps this, and clears the entries of what it has forgotten. */
 struct dedup_cache {
-	struct dedup_socket sockets[DEDUP_SOCKETS];
+	__u64 users[DEDUP_SOCKETS];	/* a cookie plus a process that has used the socket */
+	__u64 connected[DEDUP_SOCKETS]; /* TCP sockets whose flow event has been emitted */
 	struct dedup_flow flows[DEDUP_FLOWS];
 	__u64 processes[DEDUP_PROCESSES];
 	__u64 lost_ns; /* when an event first found the ring full, or 0 */
@@ -104,7 +96,8 @@ struct dedup_cache {
 struct scope {
 	__u64 root_cgroup; /* the id of the one that the programs are attached to */
 	__u32 pid_namespace;
-	__u32 netns; /* the watched one, as in an event */
+	__u32 netns;	   /* the watched one, as in an event */
+	__u32 tells_sends; /* the kernel has the tracepoint sock_send_length */
 };
 
 #endif

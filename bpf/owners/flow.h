@@ -5,10 +5,10 @@
 
 #define TRANSPORT_START_LEN 8
 
-/* A packet at a socket begins with IP, and its headers are linear. Returns where they go on. */
-static __always_inline const __u8 *read_network(const struct __sk_buff *skb, struct tuple *tuple)
+/* at is an IP header. Returns where the transport's begins. */
+static __always_inline const __u8 *read_network(const __u8 *at, const __u8 *end,
+						struct tuple *tuple)
 {
-	const __u8 *at = CONTEXT_POINTER(skb, data), *end = CONTEXT_POINTER(skb, data_end);
 	const struct iphdr *ip = (const struct iphdr *)at;
 	const __u64 *addresses = (const __u64 *)at + 1;
 	__u64 next;
@@ -39,12 +39,11 @@ static __always_inline const __u8 *read_network(const struct __sk_buff *skb, str
 	return at;
 }
 
-static __always_inline bool read_ports(const struct __sk_buff *skb, const __u8 *transport,
-				       struct tuple *tuple)
+static __always_inline bool read_ports(const __u8 *transport, const __u8 *end, struct tuple *tuple)
 {
 	const __be16 *words = (const __be16 *)transport;
 
-	if (unlikely(transport + TRANSPORT_START_LEN > CONTEXT_POINTER(skb, data_end)))
+	if (unlikely(transport + TRANSPORT_START_LEN > end))
 		return false;
 	if (likely(tuple->proto == IPPROTO_UDP || tuple->proto == IPPROTO_TCP)) {
 		tuple->sport = bpf_ntohs(words[0]);
@@ -55,56 +54,92 @@ static __always_inline bool read_ports(const struct __sk_buff *skb, const __u8 *
 	return IS_ECHO_REQUEST(tuple->proto, transport[0]);
 }
 
+/* A packet at a socket begins with IP, and its headers are linear. */
 static __always_inline bool read_tuple(const struct __sk_buff *skb, struct tuple *tuple)
 {
-	return read_ports(skb, read_network(skb, tuple), tuple);
+	const __u8 *end = CONTEXT_POINTER(skb, data_end);
+
+	return read_ports(read_network(CONTEXT_POINTER(skb, data), end, tuple), end, tuple);
 }
 
-static __noinline int emit_flow(const struct socket_ref *ref, const struct tuple *tuple,
-				enum flow_start start, __u32 dedup_index)
+static __always_inline __u32 netns_of_device(const struct net_device *device)
 {
-	struct flow_event *event = reserve_event(sizeof(*event), EVENT_FLOW, start);
+	return BPF_CORE_READ(device, nd_net.net, net_cookie);
+}
 
+/* A veth's private data follows the device, and begins with its peer. */
+static __always_inline const struct net_device *peer_of(const struct net_device *device)
+{
+	const __u64 size = bpf_core_type_size(struct net_device) + NET_DEVICE_ALIGNMENT - 1;
+	const struct net_device *peer;
+
+	bpf_probe_read_kernel(&peer, sizeof(void *),
+			      (const __u8 *)device + (size & -NET_DEVICE_ALIGNMENT));
+	return peer;
+}
+
+/* The device itself if it is in the watched namespace, or else its peer there. 0 for neither. */
+static __always_inline __u32 link_of(const struct net_device *device)
+{
+	const struct net_device *peer;
+
+	if (netns_of_device(device) == scope.netns)
+		return BPF_CORE_READ(device, ifindex);
+	peer = peer_of(device);
+	if (peer_of(peer) != device || netns_of_device(peer) != scope.netns)
+		return 0;
+	return BPF_CORE_READ(peer, ifindex);
+}
+
+/* packet may be NULL, and so may sk for FLOW_ENDED. */
+static __noinline int emit_flow(const struct sock *sk, const struct sk_buff *packet,
+				const struct tuple *tuple, enum flow_start start, bool member)
+{
+	const struct net_device *device = packet ? BPF_CORE_READ(packet, dev) : NULL;
+	const __u32 netns = sk ? netns_of(sk) : netns_of_device(device);
+	struct flow_event *event;
+
+	/* Another namespace's loopback is never captured, and its tuples could collide with ours.
+	 */
+	if (netns != scope.netns && device && BPF_CORE_READ(device, ifindex) == LOOPBACK_IFINDEX)
+		return 0;
+	event = reserve_event(sizeof(*event), EVENT_FLOW, start);
 	if (!event)
 		return 0;
 	event->tuple = *tuple;
-	event->dedup_index = dedup_index;
-	event->netns = netns_of(ref->sk);
-	submit_event_about(&event->head, ref);
+	event->netns = netns;
+	event->link = device ? link_of(device) : 0;
+	event->member = member;
+	submit_event_about(&event->head, sk);
 	return 0;
 }
 
-/* Another namespace's loopback is never captured, and its tuples could collide with ours. */
-static __always_inline bool can_be_seen(const struct __sk_buff *skb, const struct sock *sk)
+/*
+ * A subflow of Multipath TCP stands for the socket that the process has. Returns false while it has
+ * none, before accept().
+ */
+static __always_inline bool emit_connection(const struct __sk_buff *skb, const struct tuple *tuple,
+					    enum flow_start start)
 {
-	return skb->ifindex != LOOPBACK_IFINDEX || netns_of(sk) == scope.netns;
+	const struct sock *sk = address_of(skb->sk);
+	const struct socket *socket = BPF_CORE_READ(sk, sk_socket);
+	const bool subflow = is_kernel_socket(sk);
+
+	if (socket && subflow)
+		sk = BPF_CORE_READ(socket, sk) ?: sk;
+	emit_flow(sk, address_of(skb), tuple, start, false);
+	return socket || !subflow;
 }
 
-/* The tuple comes from the packet, since NAT in the socket's namespace may have changed it. */
-static __always_inline void emit_connection(const struct __sk_buff *skb,
-					    const struct socket_ref *ref, enum flow_start start)
+/* For a connection that may send no packet for a long time. */
+static __always_inline void emit_old_connection(const struct sock *connection)
 {
-	struct tuple tuple;
-
-	/*
-	 * An encapsulated packet keeps the socket of the inner one, which has passed here already.
-	 */
-	if (!read_tuple(skb, &tuple) || tuple.proto != IPPROTO_TCP)
-		return;
-	dedup_of(ref->cookie)->connected = ref->cookie;
-	if (can_be_seen(skb, ref->sk))
-		emit_flow(ref, &tuple, start, 0);
-}
-
-/* For a connection that has sent no packet since the hooks were attached. */
-static __always_inline void emit_old_connection(const struct socket_ref *ref)
-{
-	const struct sock_common *sk = &ref->sk->__sk_common;
-	struct tuple tuple = { .sport = local_port_of(ref->sk),
-			       .dport = remote_port_of(ref->sk),
+	const struct sock_common *sk = &connection->__sk_common;
+	struct tuple tuple = { .sport = BPF_CORE_READ(sk, skc_num),
+			       .dport = bpf_ntohs(BPF_CORE_READ(sk, skc_dport)),
 			       .proto = IPPROTO_TCP };
 
-	if (!tuple.dport || BPF_CORE_READ(sk, skc_state) == TCP_CLOSE || !is_in_scope(ref->sk))
+	if (!tuple.dport || BPF_CORE_READ(sk, skc_state) == TCP_CLOSE || !is_in_scope(connection))
 		return;
 	if (bpf_core_field_exists(sk->skc_v6_daddr) && BPF_CORE_READ(sk, skc_family) == AF_INET6) {
 		bpf_core_read(tuple.src, sizeof(tuple.src), &sk->skc_v6_rcv_saddr);
@@ -117,51 +152,109 @@ static __always_inline void emit_old_connection(const struct socket_ref *ref)
 		tuple.dst[0] = address_word(BPF_CORE_READ(sk, skc_daddr));
 		tuple.src[1] = tuple.dst[1] = 0;
 	}
-	emit_flow(ref, &tuple, FLOW_OLD, 0);
+	emit_flow(connection, NULL, &tuple, FLOW_OLD, false);
 }
 
-/* Takes the tuple's own way, or else a free one, or else any. */
-static __always_inline void remember_flow(struct dedup_flow *cached, __u64 entry)
+/* The parts of a way in the dedup cache, from the low bits up: lease, cookie and hash. */
+#define WAY_COOKIE_AT 16
+#define WAY_HASH_AT   38
+
+static __always_inline __u64 hash_of_flow(const struct tuple *tuple, __u64 seed)
 {
-	__u64 chosen = bpf_get_prandom_u32();
+	__u64 hash = (__u64)tuple->sport << 32 | (__u64)tuple->dport << 16 | tuple->proto;
+
+	hash = mix(mix(hash * GOLDEN_RATIO + seed, tuple->src[0]), tuple->dst[0]);
+	return tuple->ipv6 ? mix(mix(hash, tuple->src[1]), tuple->dst[1]) : hash;
+}
+
+static __always_inline __u64 *ways_of(__u64 hash)
+{
+	return dedup.flows[(hash >> 48) % DEDUP_FLOWS].ways;
+}
+
+static __always_inline __u64 way_for(__u64 hash, __u64 cookie, __u16 lease)
+{
+	return hash >> 22 << WAY_HASH_AT | (cookie << WAY_COOKIE_AT) % (1ULL << WAY_HASH_AT) |
+	       lease;
+}
+
+/* Takes the tuple's own way, or else one of another lease, or else any. Returns what it had. */
+static __always_inline __u64 replace_way(__u64 *ways, __u64 entry)
+{
+	__u64 chosen = bpf_get_prandom_u32(), earlier;
 
 	for (int way = 0; way < DEDUP_FLOW_WAYS; way++) {
-		if (cached->ways[way] >> 32 == entry >> 32) {
+		if (!((ways[way] ^ entry) >> WAY_HASH_AT)) {
 			chosen = way;
 			break;
 		}
-		if (!cached->ways[way])
+		if (!ways[way] ||
+		    ((__u16)ways[way] != (__u16)entry && ways[chosen % DEDUP_FLOW_WAYS]))
 			chosen = way;
 	}
 	opaque(chosen);
-	cached->ways[chosen % DEDUP_FLOW_WAYS] = entry;
+	earlier = ways[chosen % DEDUP_FLOW_WAYS];
+	ways[chosen % DEDUP_FLOW_WAYS] = entry;
+	return earlier;
 }
 
-/* Any packet of a socket other than TCP's may be of another flow. */
+/* Any packet of a socket other than TCP's may be of another flow. Members each have their own. */
 static __always_inline void note_datagram(const struct __sk_buff *skb, __u64 cookie,
 					  const struct tuple *tuple, enum flow_start start)
 {
-	__u64 hash = (__u64)tuple->sport << 32 | (__u64)tuple->dport << 16 | tuple->proto;
-	struct socket_ref ref;
-	struct dedup_flow *cached;
-	__u64 entry, index;
+	const bool member = start == FLOW_RECEIVED && skb->pkt_type != PACKET_TO_HOST;
+	const __u64 hash = hash_of_flow(tuple, member ? cookie : 0);
+	const __u64 entry = way_for(hash, cookie, bpf_ktime_get_coarse_ns() >> LEASE_BITS);
+	__u64 *ways = ways_of(hash);
+	const struct sock *sk;
 
-	hash = mix(mix(hash * GOLDEN_RATIO, tuple->src[0]), tuple->dst[0]);
-	if (tuple->ipv6)
-		hash = mix(mix(hash, tuple->src[1]), tuple->dst[1]);
-	index = (hash >> 48) % DEDUP_FLOWS;
-	cached = &dedup.flows[index];
-	entry = hash >> 16 << 32 | (__u32)cookie;
 #pragma unroll
 	for (int way = 0; way < DEDUP_FLOW_WAYS; way++)
-		if (cached->ways[way] == entry)
+		if (ways[way] == entry)
 			return;
-	remember_flow(cached, entry);
-	ref = (struct socket_ref){ cookie, address_of(skb->sk) };
-	if (is_kernel_socket(ref.sk) || !can_be_seen(skb, ref.sk))
+	if ((replace_way(ways, entry) ^ entry) >> WAY_COOKIE_AT)
+		note_owner_change(tuple->dport);
+	sk = address_of(skb->sk);
+	if (!is_kernel_socket(sk))
+		emit_flow(sk, address_of(skb), tuple, start, member);
+}
+
+/* Ends the flow of a datagram that found no socket, if the hooks have reported that flow. */
+static __always_inline void note_refusal(const struct sk_buff *packet)
+{
+	const __u8 *head = BPF_CORE_READ(packet, head);
+	__u64 ip[IPV6_LEN / sizeof(__u64)], hash, *ways;
+	struct tuple tuple = { .proto = IPPROTO_UDP };
+	const struct iphdr *ipv4 = (const void *)ip;
+	__be16 ports[2];
+
+	bpf_probe_read_kernel(ip, sizeof(ip), head + BPF_CORE_READ(packet, network_header));
+	bpf_probe_read_kernel(ports, sizeof(ports), head + BPF_CORE_READ(packet, transport_header));
+	if (ipv4->version_ihl >> 4 == 4 && ipv4->protocol == IPPROTO_UDP) {
+		tuple.src[0] = address_word(ipv4->daddr);
+		tuple.dst[0] = address_word(ipv4->saddr);
+	} else if (ipv4->version_ihl >> 4 == 6 &&
+		   ((__u8 *)ip)[IPV6_NEXT_HEADER_AT] != IPPROTO_TCP) {
+		tuple = (struct tuple){ .src = { ip[3], ip[4] },
+					.dst = { ip[1], ip[2] },
+					.proto = IPPROTO_UDP,
+					.ipv6 = true };
+	} else {
 		return;
-	note_owner_change(tuple->dport);
-	emit_flow(&ref, tuple, start, index);
+	}
+	tuple.sport = bpf_ntohs(ports[1]);
+	tuple.dport = bpf_ntohs(ports[0]);
+	hash = hash_of_flow(&tuple, 0);
+	ways = ways_of(hash);
+#pragma unroll
+	for (int way = 0; way < DEDUP_FLOW_WAYS; way++) {
+		if ((ways[way] ^ way_for(hash, 0, 0)) >> WAY_HASH_AT)
+			continue;
+		ways[way] = 0;
+		note_owner_change(tuple.dport);
+		emit_flow(NULL, packet, &tuple, FLOW_ENDED, false);
+		return;
+	}
 }
 
 #endif

@@ -7,8 +7,11 @@
 #define IPRING_KERNEL_H
 
 enum { AF_INET = 2, AF_INET6 = 10 };
+enum { IPPROTO_MPTCP = 262 };
 enum { SOCK_STREAM = 1, SOCK_DGRAM = 2 };
-enum { TCP_SYN_SENT = 2, TCP_CLOSE = 7, TCP_LISTEN = 10 };
+enum { TCP_SYN_SENT = 2, TCP_FIN_WAIT1 = 4, TCP_CLOSE = 7, TCP_LAST_ACK = 9, TCP_LISTEN = 10 };
+enum { PACKET_TO_HOST = 0, NET_DEVICE_ALIGNMENT = 32 };
+enum skb_drop_reason { SKB_DROP_REASON_NO_SOCKET = 1 };
 enum { PF_KTHREAD = 0x00200000 };
 enum { LOOPBACK_IFINDEX = 1, ROOT_CGROUP_ID = 1, PID_NAMESPACE_DEPTH_MAX = 32 };
 
@@ -133,8 +136,17 @@ struct socket {
 	struct sock *sk;
 };
 
-struct tcp_sock {
-	__u64 tcp_clock_cache;
+struct net_device {
+	int ifindex;
+	struct {
+		struct net *net;
+	} nd_net;
+};
+
+struct sk_buff {
+	struct net_device *dev;
+	__u16 transport_header, network_header;
+	unsigned char *head;
 };
 
 #pragma clang attribute pop
@@ -153,11 +165,8 @@ struct bpf_iter__task_file {
 struct bpf_sock {
 	__u32 unused_0[2];
 	__u32 type;
-};
-
-struct bpf_sock_addr {
-	__u64 unused_0[8];
-	struct bpf_sock *sk;
+	__u32 unused_1[15];
+	__u32 state;
 };
 
 #endif

@@ -75,6 +75,7 @@ __noinline int emit_process(__u64 task_address, __u64 process)
 	event->pid = visible_pid(BPF_CORE_READ(leader, thread_pid), scope.pid_namespace);
 	event->uid = BPF_CORE_READ(leader, real_cred, euid.val);
 	BPF_CORE_READ_STR_INTO(&event->comm, leader, comm);
+	copy_hostname(event->hostname, sizeof(event->hostname), task);
 	event->cgroup_len =
 		copy_cgroup_names(event->cgroup, BPF_CORE_READ(leader, cgroups, dfl_cgrp));
 	submit_event(event);

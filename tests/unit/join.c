@@ -17,7 +17,6 @@
 #define HOST	    0xc0000201
 #define REMOTE	    0xc6336401
 #define PRIVATE	    0x0a000002
-#define HOLD_NS	    (45 * NS_PER_MS)
 #define TCP_DATA    IPRING_TCP_ACK
 #define MORE	    0x2000 /* IP's field of flags and fragment offset */
 #define SECOND_PART 1
@@ -61,7 +60,7 @@ static uint64_t tick(void)
 static void emit(struct socket_event *event, enum event_kind kind, uint8_t how, uint64_t cookie)
 {
 	*event = (struct socket_event){
-		.boot_ns = tick(), .socket = cookie, .address_id = ~cookie, .kind = kind, .how = how
+		.boot_ns = tick(), .cookie = cookie, .address_id = ~cookie, .kind = kind, .how = how
 	};
 	assert_int_equal(join_add_event(&host->join, event), 0);
 }
@@ -77,17 +76,10 @@ static void emit_user(const struct sock *sock, enum use use)
 	emit(&user.head, EVENT_USER, use, sock->cookie);
 }
 
-/* A datagram socket's flows have a way each in the dedup cache, which the join may clear. */
 static void emit_flow(const struct sock *sock, enum flow_start start)
 {
-	struct flow_event flow = { .tuple = tuple_of(sock->ends),
-				   .netns = sock->netns,
-				   .dedup_index = sock->ends.dport };
-	__u64 *way = host->dedup.flows[flow.dedup_index].ways;
+	struct flow_event flow = { .tuple = tuple_of(sock->ends), .netns = sock->netns };
 
-	if (sock->ends.proto == IPPROTO_UDP && *way == sock->cookie)
-		return;
-	*way = sock->cookie;
 	emit(&flow.head, EVENT_FLOW, start, sock->cookie);
 }
 
@@ -114,7 +106,7 @@ static struct sock serve(struct sock listener, uint16_t client_port, uint32_t pi
 	listener.ends.dport = client_port;
 	emit_flow(&listener, FLOW_OFFERED);
 	sock = (struct sock){ ++host->last_cookie, listener.netns, pid, listener.ends };
-	emit_user(&sock, USE_READ);
+	emit_user(&sock, USE_SENT_OR_READ);
 	transmit(&sock);
 	return sock;
 }
@@ -135,7 +127,7 @@ static void track(struct ends inside, struct ends outside)
 static void next_round(uint64_t pause_ns)
 {
 	host->now_ns += pause_ns;
-	join_advance(&host->join, host->now_ns + HOLD_NS, host->now_ns);
+	join_advance(&host->join, host->now_ns);
 }
 
 static int begin(void **state)
@@ -208,7 +200,7 @@ struct answer {
 
 static struct answer ask(struct bytes ip, uint64_t boot_ns)
 {
-	static const struct ipring_interface iface = { .name = "eth0", .serial = 1 };
+	static const struct ipring_interface iface = { .name = "eth0", .serial = 1, .index = 2 };
 	struct ipring_packet packet = { 0 };
 
 	decode_inner(&packet, TYPE_IPV4, ip.data, ip.len, ip.len);

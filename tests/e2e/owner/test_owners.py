@@ -11,16 +11,19 @@ from owner_cases import (
     Scene,
     brief_processes,
     forwarded_to_another_port,
+    heir_that_reads_by_splice,
     loopback,
     older_busy_connection,
     older_idle_connection,
     passed_socket,
     ping_sockets,
     raw_pings,
+    syn_cookies,
     tcp_client,
     tcp_server,
     udp_server,
     worker_that_comes_too_late,
+    workers_on_one_udp_socket,
     workers_that_read_first,
     workers_that_write_first,
 )
@@ -85,6 +88,7 @@ def test_with_no_latency(world):
 def test_many_cases_in_one_capture(world, family):
     on_the_host = [udp_server, ping_sockets, brief_processes, older_idle_connection]
     on_the_host += [workers_that_write_first, workers_that_read_first, passed_socket, loopback]
+    on_the_host += [heir_that_reads_by_splice, syn_cookies, workers_on_one_udp_socket]
     in_a_container = [tcp_client, raw_pings, older_busy_connection, forwarded_to_another_port]
     parts = [(case, world.host, family) for case in on_the_host]
     play(world, "any", parts + [(case, world.containers[0], family) for case in in_a_container])

@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """What finding owners needs, where it can run, and what it leaves behind."""
 
+import ctypes
 import json
 import os
 import re
+import struct
 from pathlib import Path
 
 import pytest
@@ -99,6 +101,41 @@ def test_nothing_stays_after_kill(world):
     capture.process.wait()
     wait_until(lambda: not hooks() and not ids["link"] & loaded("link"))
     send_datagram(world, client)
+
+
+def test_no_hook_is_one_that_cilium_clears(world):
+    """Its agent does not start beside another program's link on one of those."""
+    attach_json("uplink", "--process")
+    hooks = json.loads(sh(f"bpftool -j cgroup show {world.confinement.root}"))
+    assert {hook["attach_type"].removeprefix("cgroup_inet_") for hook in hooks} == {
+        "sock_create",
+        "ingress",
+        "egress",
+    }
+
+
+def _bpf(command, attributes):
+    number = {"x86_64": 321, "aarch64": 280}[os.uname().machine]
+    return checked(libc.syscall(number, command, attributes, len(attributes)))
+
+
+def test_a_hook_that_another_program_has_to_itself(world):
+    load, attach, detach, cgroup_skb, egress = 5, 8, 9, 8, 1
+    allow = ctypes.create_string_buffer(struct.pack("BBhiBBhi", 0xB7, 0, 0, 1, 0x95, 0, 0, 0))
+    licence = ctypes.create_string_buffer(b"GPL")
+    addresses = map(ctypes.addressof, (allow, licence))
+    program = _bpf(load, struct.pack("IIQQ", cgroup_skb, 2, *addresses))
+    cgroup = os.open(world.confinement.root, os.O_RDONLY)
+    hook = struct.pack("III", cgroup, program, egress)
+    # An earlier test's links go a moment after its capture, and then the hook is free.
+    wait_until(lambda: "egress" not in sh(f"bpftool cgroup show {world.confinement.root}"))
+    _bpf(attach, hook)
+    try:
+        only_error(ipring("attach", "uplink", "--process"), 1, "another program has a hook")
+    finally:
+        _bpf(detach, hook)
+        os.close(cgroup)
+        os.close(program)
 
 
 def test_a_lone_packet_comes_within_the_latency(world):

@@ -17,6 +17,7 @@ import time
 import pytest
 
 import puppets
+import uring
 from harness import send, sh, wait_until
 from owners import (
     FAMILIES,
@@ -26,10 +27,12 @@ from owners import (
     assert_owned,
     bound,
     carrying,
+    configure,
     connected,
     identity,
     on_port,
     owner_of,
+    shared,
     transfer,
 )
 from packets import as_ipv6, ether, ether6, udp
@@ -377,7 +380,7 @@ def older_workers(scene):
 
 
 def forking_server(scene):
-    """The handshake came while the connection was the parent's, so it may be either's."""
+    """The parent only accepts, which is no use."""
     yield
     parent = scene.puppet("parent")
     listener = scene.serve(parent)
@@ -387,10 +390,12 @@ def forking_server(scene):
     converse(far, accepted.held_by(child))
     accepted.held_by(child).close()
     finish(far)
-    packets = scene.ours((yield))
-    first_data = packets.index(carrying(packets, 200)[0])
-    assert_owned(packets[first_data:], identity(child))
-    assert all(owner_of(p) in (identity(parent), identity(child)) for p in packets[:first_data])
+    assert_owned(scene.ours((yield)), identity(child))
+
+
+def _assert_shared(packets, first, second):
+    """Those that were delivered before the second user came are the first's alone."""
+    assert packets and all(owner_of(p) in (first, shared(first, second)) for p in packets), packets
 
 
 def _changing_hands(scene, hand_over):
@@ -406,8 +411,8 @@ def _changing_hands(scene, hand_over):
     after = identity(near.puppet)
     packets = scene.ours((yield))
     assert before != after
-    assert_owned(carrying(packets, 200) + carrying(packets, 400), before)
-    assert_owned(carrying(packets, 600) + carrying(packets, 800), after)
+    _assert_shared(carrying(packets, 200) + carrying(packets, 400), before, after)
+    assert_owned(carrying(packets, 600) + carrying(packets, 800), shared(before, after))
 
 
 def inherited_socket(scene):
@@ -438,8 +443,9 @@ def writers_in_turn(scene):
     for size in (200, 400) * 5:
         transfer(writers[size], far, size)
     packets = scene.ours((yield))
-    for size, writer in writers.items():
-        assert_owned(carrying(packets, size), identity(writer.puppet), [])
+    users = [identity(writer.puppet) for writer in writers.values()]
+    _assert_shared(carrying(packets, 200), *users)
+    assert_owned(carrying(packets, 400), shared(*users), [])
 
 
 def _become_cat(fd):
@@ -457,8 +463,9 @@ def exec_with_the_socket_open(scene):
     shell.begin(_become_cat, near.fd)
     transfer(far, far, 400)
     packets = scene.ours((yield))
-    assert_owned(carrying(packets, 200), before, [])
-    assert_owned(carrying(packets, 400), {**before, "comm": "cat"})
+    after = {**before, "comm": "cat"}
+    _assert_shared(carrying(packets, 200), before, after)
+    assert_owned(carrying(packets, 400), shared(before, after))
 
 
 def _send_from_file(fd, size):
@@ -475,6 +482,108 @@ def heir_that_uses_sendfile(scene):
     heir.call(_send_from_file, near.fd, 200)
     far.recv(200)
     assert_owned(carrying(scene.ours((yield)), 200), identity(heir), [])
+
+
+def heir_that_uses_io_uring(scene):
+    yield
+    parent = scene.puppet("parent")
+    near, far = scene.connection(parent)
+    heir = parent.fork("heir")
+    heir.call(uring.send, near.fd, bytes(200))
+    far.recv(200)
+    assert_owned(carrying(scene.ours((yield)), 200), identity(heir), [])
+
+
+def _splice(fd, size):
+    return os.splice(fd, os.pipe()[1], size)
+
+
+def heir_that_reads_by_splice(scene):
+    yield
+    parent = scene.puppet("parent")
+    near, far = scene.connection(parent)
+    heir = parent.fork("heir")
+    far.send(bytes(200))
+    assert heir.call(_splice, near.fd, 200) == 200
+    assert_owned(carrying(scene.ours((yield)), 200), identity(heir), [])
+
+
+def _send_without_end(fd):
+    os.write(fd, bytes(1 << 24))
+
+
+def heir_whose_send_does_not_return(scene):
+    yield
+    parent = scene.puppet("parent")
+    near, far = scene.connection(parent)
+    heir = parent.fork("heir")
+    heir.begin(_send_without_end, near.fd)
+    far.recv(200)
+    assert_owned([p for p in scene.ours((yield)) if p["len"] > 1000], identity(heir), [])
+
+
+def workers_on_one_udp_socket(scene):
+    yield
+    master = scene.puppet("master")
+    near, far = scene.serve(master, UDP), scene.call_in(UDP)
+    workers = [master.fork("worker") for _ in range(4)]
+    for size in (200, 400):
+        for worker in workers:
+            echo_datagram(far, near.held_by(worker), size)
+    keys = shared(*map(identity, workers))
+    assert set(keys) == set(identity(master)) - {"pid"}
+    assert_owned(carrying(scene.ours((yield)), 400), keys)
+
+
+def connections_passed_to_workers(scene):
+    yield
+    master, served = scene.puppet("master"), {}
+    listener = scene.serve(master)
+    for worker in [scene.puppet(f"worker{number}") for number in range(2)]:
+        far, accepted = scene.call_in(), listener.accept()
+        near = accepted.pass_to(worker)
+        accepted.close()
+        converse(far, near)
+        served[far.port] = identity(worker)
+    packets = scene.ours((yield))
+    for port, worker in served.items():
+        assert_owned(on_port(packets, port), worker)
+
+
+def _multipath_server(scene, protocol):
+    yield
+    server = scene.puppet("server")
+    try:
+        listener = server.socket(FAMILIES[scene.family], TCP, socket.IPPROTO_MPTCP)
+    except OSError:
+        pytest.skip("the kernel has no Multipath TCP")
+    listener.bind(("", scene.port))
+    listener.listen()
+    for _ in range(3):
+        far = scene.remote.socket(FAMILIES[scene.family], TCP, protocol)
+        far.connect(scene.here)
+        near = listener.accept()
+        converse(far, near)
+        near.close()
+    assert_owned(scene.ours((yield)), identity(server))
+
+
+def multipath_server_with_plain_clients(scene):
+    return _multipath_server(scene, socket.IPPROTO_TCP)
+
+
+def multipath_at_both_ends(scene):
+    return _multipath_server(scene, socket.IPPROTO_MPTCP)
+
+
+def syn_cookies(scene):
+    yield
+    server = scene.puppet("server")
+    server.call(configure, {"ipv4/tcp_syncookies": "2"})
+    listener = scene.serve(server)
+    converse(scene.call_in(), listener.accept())
+    server.call(configure, {"ipv4/tcp_syncookies": "1"})
+    assert_owned(scene.ours((yield)), identity(server))
 
 
 def _call_in_thread(address):
@@ -774,6 +883,8 @@ EVERYWHERE = [
     fragments,
     refused_by_the_remote_host,
     closed_ports,
+    workers_on_one_udp_socket,
+    syn_cookies,
 ]
 ON_THE_HOST = [
     *EVERYWHERE,
@@ -794,6 +905,12 @@ ON_THE_HOST = [
     writers_in_turn,
     exec_with_the_socket_open,
     heir_that_uses_sendfile,
+    heir_that_uses_io_uring,
+    heir_that_reads_by_splice,
+    heir_whose_send_does_not_return,
+    connections_passed_to_workers,
+    multipath_server_with_plain_clients,
+    multipath_at_both_ends,
     thread_with_its_own_name,
     killed_with_data_unread,
     reused_pid,

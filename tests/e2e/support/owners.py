@@ -228,6 +228,11 @@ def identity(process):
     return keys
 
 
+def shared(first, *others):
+    """The keys in which these identities agree."""
+    return {key: value for key, value in first.items() if all(o.get(key) == value for o in others)}
+
+
 def owner_of(record):
     return {key: record[key] for key in OWNER_KEYS if key in record}
 

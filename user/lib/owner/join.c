@@ -24,20 +24,19 @@ struct ownership {
 	bool from_owner;
 };
 
-/* The best guess so far at the socket on one side of the packet. */
+/* The socket on one side of the packet. If several are as likely, owner is what they share. */
 struct candidate {
 	struct tuple_entry *entry;
 	const struct period *period;
+	struct owner *owner;
 	uint64_t since_ns;
 	bool translated; /* found by the packet's NAT tuple */
 	bool behind_nat; /* its own address is the one that was translated */
-	bool contested;
 };
 
 struct search {
-	struct tuples *tuples;
+	struct join *join;
 	const struct lookup_key *key;
-	uint32_t home;
 	struct candidate sides[SIDES];
 };
 
@@ -50,16 +49,24 @@ int join_init(struct join *join, struct owner_choice *choice, uint32_t connectio
 	return getrandom(join->tuples.seeds, sizeof(join->tuples.seeds), 0) < 0 ? -errno : 0;
 }
 
+static void release_shared(struct join *join)
+{
+	while (join->shared_count)
+		owner_release(join->shared[--join->shared_count]);
+}
+
 void join_free(struct join *join)
 {
+	release_shared(join);
 	tuples_clear(&join->tuples);
 	sockets_clear(&join->sockets);
 }
 
-void join_advance(struct join *join, uint64_t now_ns, uint64_t delivered_ns)
+void join_advance(struct join *join, uint64_t delivered_ns)
 {
-	join->tuples.now_ns = now_ns;
 	join->tuples.forget_ns = delivered_ns - MIN(delivered_ns, SUMS_LAG_NS);
+	if (join->shared_count > SHARED_OWNERS_MAX / 2)
+		release_shared(join);
 }
 
 int join_add_event(void *ctx, const struct socket_event *event)
@@ -72,8 +79,7 @@ int join_add_event(void *ctx, const struct socket_event *event)
 		taken = sockets_add_process(&join->sockets, (const struct process_event *)event);
 		break;
 	case EVENT_USER:
-		taken = sockets_add_user(&join->sockets, (const struct user_event *)event,
-					 join->tuples.forget_ns);
+		taken = sockets_add_user(&join->sockets, (const struct user_event *)event);
 		break;
 	case EVENT_FLOW:
 		taken = tuples_add_end(&join->tuples, (const struct flow_event *)event);
@@ -85,20 +91,22 @@ int join_add_event(void *ctx, const struct socket_event *event)
 	return taken ? 0 : -ENOMEM;
 }
 
-static inline bool is_open(const struct period *period, uint64_t boot_ns)
+static inline uint64_t end_of(const struct tuple_entry *entry, const struct period *period)
 {
-	return ((const struct socket *)period->holder)->closed_ns > boot_ns;
+	if (period->how == FLOW_ENDED)
+		return period->since_ns;
+	return MIN(((const struct socket *)period->holder)->closed_ns, entry->until_ns);
 }
 
-/* Whether a packet at this time can still be one of a socket that has been closed. */
+/* Whether a packet at this time can still be one of a period that has ended. */
 static bool lingers(const struct tuple_entry *entry, const struct period *period, enum side side,
 		    const struct lookup_key *key)
 {
-	const struct socket *socket = period->holder;
-
 	if (entry->tuple.proto == IPPROTO_TCP && !key->syn)
-		return key->boot_ns < MAX(socket->closed_ns, entry->seen_ns) + LINGER_NS;
-	return side == SENDER && key->boot_ns < socket->closed_ns + RESOLVING_NS;
+		return key->boot_ns < MAX(end_of(entry, period), entry->seen_ns) + LINGER_NS;
+	/* No hook sees the reply to an echo, so it cannot renew the lease. */
+	return (side == SENDER || (entry->tuple.proto != IPPROTO_UDP && !key->syn)) &&
+	       key->boot_ns < end_of(entry, period) + RESOLVING_NS;
 }
 
 /*
@@ -117,42 +125,73 @@ static bool begins(const struct period *period, const struct lookup_key *key)
 static inline const struct period *period_of(struct tuple_entry *entry, enum side side,
 					     const struct lookup_key *key)
 {
-	const struct history *sockets = &entry->end.sockets;
+	const struct history *sockets = &entry->sockets;
 	const uint32_t begun = history_begun(sockets, key->boot_ns);
 	const struct period *next = sockets->periods + begun;
-	const uint64_t over_ns = entry->end.over_ns;
+	const uint64_t over_ns = entry->over_ns;
 	const bool has_current = begun && !(unlikely(over_ns) && next[-1].since_ns < over_ns &&
 					    over_ns <= key->boot_ns);
-	const bool open = has_current && is_open(next - 1, key->boot_ns);
+	const bool open = has_current && key->boot_ns < end_of(entry, next - 1);
 
-	if (unlikely(begun < sockets->count) && side == RECEIVER && (!open || key->syn) &&
-	    begins(next, key))
+	if (unlikely(begun < sockets->count) && side == RECEIVER && begins(next, key))
 		return next;
 	if (!has_current)
 		return NULL;
 	if (likely(open) || lingers(entry, next - 1, side, key))
 		return next - 1;
 	if (key->syn)
-		entry->end.over_ns = key->boot_ns;
+		entry->over_ns = key->boot_ns;
 	return NULL;
 }
 
 /*
- * Positive if the first is the better guess, and 0 if nothing tells. On one wire a tuple belongs to
+ * Positive if the first is the packet's, and 0 if both may be. On one wire a tuple belongs to
  * whoever took it last, but separate namespaces may each use it at the same time.
  */
 static int compare(const struct search *search, const struct candidate *one,
 		   const struct candidate *other)
 {
-	const uint64_t boot_ns = search->key->boot_ns;
+	const struct lookup_key *key = search->key;
+	const uint32_t home = search->join->home;
 	const int later = (one->since_ns > other->since_ns) - (one->since_ns < other->since_ns);
-	const int opener = is_open(one->period, boot_ns) - is_open(other->period, boot_ns);
+	const int nearer =
+		(one->entry->link == key->ifindex) - (other->entry->link == key->ifindex);
+	const bool open = key->boot_ns < end_of(one->entry, one->period);
+	const int opener = open - (key->boot_ns < end_of(other->entry, other->period));
 
+	if (one->entry->member && other->entry->member)
+		return 0;
 	if (one->translated || other->translated)
 		return later;
-	if (opener || !is_open(one->period, boot_ns))
-		return opener ?: later;
-	return (one->entry->netns == search->home) - (other->entry->netns == search->home);
+	if (nearer || opener || !open)
+		return nearer ?: opener ?: later;
+	return (one->entry->netns == home) - (other->entry->netns == home);
+}
+
+static struct owner *share(struct join *join, struct owner *one, struct owner *other)
+{
+	struct owner *shared;
+
+	if (!one || !other || join->shared_count == SHARED_OWNERS_MAX)
+		return NULL;
+	shared = owner_shared(one, other);
+	if (shared && shared->references == 1)
+		join->shared[join->shared_count++] = shared;
+	else
+		owner_release(shared);
+	return shared;
+}
+
+/*
+ * Every host without an address sends the same tuple, as in DHCP. Such a packet is a socket's only
+ * on the socket's own link, and on its way from the socket.
+ */
+static inline bool may_be_a_strangers(const struct join *join, const struct tuple_entry *entry,
+				      const struct lookup_key *key)
+{
+	return unlikely(!(entry->tuple.src[0] | entry->tuple.src[1])) &&
+	       (entry->link != key->ifindex ||
+		(entry->netns == join->home) != (key->direction == IPRING_OUT));
 }
 
 static bool differs_at(enum side side, const struct tuple *one, const struct tuple *other)
@@ -169,13 +208,15 @@ static always_inline void consider(struct search *search, struct tuple_entry *en
 	struct candidate *best = &search->sides[side], found = { .entry = entry };
 	int order;
 
-	if (unlikely(!(search->key->sides & 1 << side)))
+	if (unlikely(!(search->key->sides & 1 << side)) ||
+	    may_be_a_strangers(search->join, entry, search->key))
 		return;
 	found.period = period_of(entry, side, search->key);
 	if (!found.period)
 		return;
 	entry->seen_ns = search->key->boot_ns;
 	found.since_ns = found.period->since_ns;
+	found.owner = socket_owner(found.period->holder, found.period->how == FLOW_OFFERED);
 	if (nat) {
 		found.translated = true;
 		found.behind_nat = differs_at(side, &search->key->tuple, &nat->tuple);
@@ -193,7 +234,7 @@ static always_inline void consider(struct search *search, struct tuple_entry *en
 	if (order > 0)
 		*best = found;
 	else if (!order)
-		best->contested = true;
+		best->owner = share(search->join, best->owner, found.owner);
 }
 
 static always_inline void look_up(struct search *search, const struct tuple *tuple,
@@ -201,7 +242,7 @@ static always_inline void look_up(struct search *search, const struct tuple *tup
 {
 	const struct tuple mirror = mirror_of(tuple);
 
-	for (struct tuple_entry *entry = *tuples_bucket(search->tuples, tuple); entry;
+	for (struct tuple_entry *entry = *tuples_bucket(&search->join->tuples, tuple); entry;
 	     entry = entry->next) {
 		/* Both, if a host pings itself. */
 		const bool sends = tuples_equal(&entry->tuple, tuple);
@@ -223,16 +264,6 @@ static void look_up_other_forms(struct search *search, const struct nat_table *n
 		look_up(search, &forms[i].tuple, &forms[i]);
 }
 
-static inline const struct owner *owner_at(const struct search *search, enum side side)
-{
-	const struct candidate *candidate = &search->sides[side];
-
-	if (!candidate->entry || unlikely(candidate->contested))
-		return NULL;
-	return socket_owner(candidate->period->holder, side, candidate->period->how == FLOW_OFFERED,
-			    search->key->boot_ns);
-}
-
 /*
  * When both ends are on this machine, the higher score is shown. In order of preference: the chosen
  * owner, a container, the watched namespace, the end behind NAT.
@@ -240,10 +271,10 @@ static inline const struct owner *owner_at(const struct search *search, enum sid
 static int interest_in(const struct search *search, enum side side)
 {
 	const struct candidate *candidate = &search->sides[side];
-	const struct owner *owner = owner_at(search, side);
-	const bool at_home = candidate->entry->netns == search->home;
+	const struct owner *owner = candidate->owner;
+	const bool at_home = candidate->entry->netns == search->join->home;
 
-	return 8 * (owner && owner->chosen && search->tuples->sockets->choice->any) +
+	return 8 * (owner && owner->chosen && search->join->sockets.choice->any) +
 	       4 * (owner && owner->shown.container && !at_home) + 2 * at_home +
 	       candidate->behind_nat;
 }
@@ -255,7 +286,7 @@ static enum side choose_between_ends(const struct search *search)
 
 	if (sender != receiver)
 		return sender > receiver ? SENDER : RECEIVER;
-	if (search->sides[SENDER].entry->netns == search->home)
+	if (search->sides[SENDER].entry->netns == search->join->home)
 		return outgoing ? SENDER : RECEIVER;
 	/* Neither is ours, so the one on the far side of the interface. */
 	return outgoing ? RECEIVER : SENDER;
@@ -266,7 +297,7 @@ static inline struct ownership ownership_of(const struct owner *owner,
 {
 	if (!owner)
 		return (struct ownership){ 0 };
-	return (struct ownership){ &owner->shown, entry->end.serial, side == SENDER };
+	return (struct ownership){ &owner->shown, entry->serial, side == SENDER };
 }
 
 static __attribute__((noinline)) struct ownership search_all(struct join *join,
@@ -276,17 +307,17 @@ static __attribute__((noinline)) struct ownership search_all(struct join *join,
 	enum side side;
 
 	/* Field by field, since zeroing all of it would take as long as the rest. */
-	search.tuples = &join->tuples;
+	search.join = join;
 	search.key = key;
-	search.home = join->home;
 	search.sides[SENDER].entry = search.sides[RECEIVER].entry = NULL;
+	search.sides[RECEIVER].owner = NULL;
 	look_up(&search, &key->tuple, NULL);
 	look_up_other_forms(&search, &join->nat);
 
 	side = search.sides[SENDER].entry ? SENDER : RECEIVER;
 	if (search.sides[SENDER].entry && search.sides[RECEIVER].entry)
 		side = choose_between_ends(&search);
-	return ownership_of(owner_at(&search, side), search.sides[side].entry, side);
+	return ownership_of(search.sides[side].owner, search.sides[side].entry, side);
 }
 
 /* The fast path: usually the tuple has one entry with one open socket. */
@@ -299,17 +330,16 @@ static struct ownership find_owner(struct join *join, const struct lookup_key *k
 
 	if (!entry && !nat_is_active(&join->nat, key->boot_ns))
 		return (struct ownership){ 0 };
-	if (!entry || entry->next || entry->end.over_ns || key->sides != BOTH_SIDES)
+	if (!entry || entry->next || entry->over_ns || key->sides != BOTH_SIDES)
 		return search_all(join, key);
 	side = entry->tuple.rest == tuple->rest ? SENDER : RECEIVER;
-	period = history_last(&entry->end.sockets);
+	period = history_last(&entry->sockets);
 	if (!tuples_equal(&entry->tuple, side == SENDER ? tuple : &mirror) ||
-	    period->since_ns > key->boot_ns || !is_open(period, key->boot_ns))
+	    period->since_ns > key->boot_ns || key->boot_ns >= end_of(entry, period) ||
+	    may_be_a_strangers(join, entry, key))
 		return search_all(join, key);
 	entry->seen_ns = key->boot_ns;
-	return ownership_of(
-		socket_owner(period->holder, side, period->how == FLOW_OFFERED, key->boot_ns),
-		entry, side);
+	return ownership_of(socket_owner(period->holder, period->how == FLOW_OFFERED), entry, side);
 }
 
 static inline struct ownership find(struct join *join, const struct lookup_key *key)
@@ -358,6 +388,7 @@ void join_packet(struct join *join, struct ipring_packet *packet, uint64_t boot_
 	struct lookup_key key;
 
 	key.boot_ns = boot_ns;
+	key.ifindex = packet->iface->index;
 	if (unlikely(join->flags & IPRING_TUNNELS))
 		found = find_inside(join, packet, &key);
 	if (!found.owner && key_from_packet(&key, packet, 0, &join->fragments))

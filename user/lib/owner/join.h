@@ -8,11 +8,16 @@
 #include "join_tables.h"
 #include "nat_table.h"
 
+#define SHARED_OWNERS_MAX 1024
+
 struct join {
 	uint32_t flags; /* the capture's */
 	uint32_t home;	/* the watched network namespace, as in an event */
 	/* Packets outside this time get no owner, since a lost event may have been about them. */
 	uint64_t sure_from_ns, sure_until_ns;
+	/* References that keep alive the owners of packets with several sockets. */
+	struct owner *shared[SHARED_OWNERS_MAX];
+	unsigned int shared_count;
 	struct fragment_cache fragments;
 	struct nat_table nat; /* filled and freed by the caller */
 	struct sockets sockets;
@@ -23,8 +28,8 @@ struct join {
 int join_init(struct join *join, struct owner_choice *choice, uint32_t connections_max);
 void join_free(struct join *join);
 
-/* Begins a round of events at now_ns. Packets up to delivered_ns will not be asked about again. */
-void join_advance(struct join *join, uint64_t now_ns, uint64_t delivered_ns);
+/* Begins a round of events. Packets up to delivered_ns will not be asked about again. */
+void join_advance(struct join *join, uint64_t delivered_ns);
 
 /* Returns 0 or -ENOMEM. */
 int join_add_event(void *ctx, const struct socket_event *event); /* ctx is the join */

@@ -19,8 +19,8 @@
 
 /* It lasts until the next one begins. */
 struct period {
-	uint64_t since_ns : 62;
-	uint64_t how : 2; /* the caller's own flags */
+	uint64_t since_ns : 61;
+	uint64_t how : 3; /* the caller's own flags */
 	void *holder;	  /* NULL if it is not known */
 };
 
@@ -65,7 +65,7 @@ static inline struct period *history_last(const struct history *history)
 	return history->count ? &history->periods[history->count - 1] : NULL;
 }
 
-/* sockets.c: the sockets that events have named, and which process used each one when. */
+/* sockets.c: the sockets that events have named, and what is certain about their users. */
 
 #define SOCKET_BUCKETS (1 << 18)
 #define SOCKETS_MAX    (1 << 19)
@@ -75,16 +75,17 @@ enum side { SENDER, RECEIVER, SIDES };
 
 struct socket {
 	uint64_t closed_ns;
-	/* Of struct owner. The two sides differ, since packets arrive before anybody reads them. */
-	struct history users[SIDES];
+	struct owner *owner;	 /* the keys that its users share; NULL if one is not known */
 	struct socket *listener; /* that made it, until it has a user of its own */
+	bool has_user;		 /* if only one that holds it */
+	bool used;		 /* to send or read, so those that only hold it no longer count */
+	bool served;		 /* a listener, whose owner includes the users of its connections */
+	bool heard_of;		 /* since sockets_begin_sweep() */
+	uint32_t references;	 /* of flows, and one from its first user until it is closed */
 	uint64_t created_ns;	 /* 0 if that was not seen */
-	uint64_t cookie;
+	uint64_t address_id, cookie;
 	struct socket *next, **link;
 	struct sockets *table;
-	uint32_t references; /* of flows, and one from its first user until it is closed */
-	/* Of a listener: whether its own process, and any other, has accepted a connection. */
-	bool served_itself, served_others;
 };
 
 struct known_process {
@@ -105,9 +106,9 @@ struct sockets {
 	struct socket *buckets[SOCKET_BUCKETS];
 };
 
-/* These return false if memory is short. No time before forget_ns will be asked about. */
+/* These return false if memory is short. */
 bool sockets_add_process(struct sockets *sockets, const struct process_event *event);
-bool sockets_add_user(struct sockets *sockets, const struct user_event *event, uint64_t forget_ns);
+bool sockets_add_user(struct sockets *sockets, const struct user_event *event);
 void sockets_close(struct sockets *sockets, const struct socket_event *event);
 
 /* Returns a reference to the event's socket, or NULL if there is no room for it. */
@@ -115,33 +116,32 @@ struct socket *sockets_hold(struct sockets *sockets, const struct socket_event *
 /* Accepts NULL. */
 void socket_release(void *socket);
 
-/* Takes over the reference to the listener. */
-void socket_set_listener(struct socket *socket, struct socket *listener);
+/*
+ * A datagram socket is known to be closed only when another gets its address. To find the others,
+ * scan the open sockets between these two calls.
+ */
+void sockets_begin_sweep(struct sockets *sockets);
+void sockets_end_sweep(struct sockets *sockets, uint64_t boot_ns);
+
+/* Takes over the reference to the listener. Returns false if memory is short. */
+bool socket_set_listener(struct socket *socket, struct socket *listener);
 
 /* Forgets everything. No flow may refer to a socket any more. */
 void sockets_clear(struct sockets *sockets);
 
 static inline bool socket_is_in_use(const struct socket *socket)
 {
-	return socket->closed_ns == STILL_OPEN && socket->users[SENDER].count;
+	return socket->closed_ns == STILL_OPEN && socket->has_user;
 }
 
-/* A connection not accepted yet belongs to its listener's process, if that accepted all others. */
-static inline struct owner *socket_owner(const struct socket *socket, enum side side, bool offered,
-					 uint64_t boot_ns)
+/* A connection with no user yet gets what is certain about those that took the earlier ones. */
+static inline struct owner *socket_owner(const struct socket *socket, bool offered)
 {
-	const struct history *users;
-	uint32_t begun;
-
 	if (socket->listener) {
 		socket = socket->listener;
 		offered = true;
 	}
-	if (offered && (!socket->served_itself || socket->served_others))
-		return NULL;
-	users = &socket->users[side];
-	begun = history_begun(users, boot_ns);
-	return begun ? users->periods[begun - 1].holder : NULL;
+	return offered && !socket->served ? NULL : socket->owner;
 }
 
 /* lookup_key.c: reduces a packet, or a sum, to what is needed to find its sockets. */
@@ -152,6 +152,7 @@ static inline struct owner *socket_owner(const struct socket *socket, enum side 
 struct lookup_key {
 	struct tuple tuple;
 	uint64_t boot_ns;
+	uint32_t ifindex;
 	uint8_t direction; /* enum ipring_direction */
 	uint8_t sides;	   /* a bit for each enum side at which there may be a socket */
 	bool syn;	   /* without ACK */
@@ -197,8 +198,8 @@ uint64_t tunnels_hash(const struct ipring_packet *outer, const struct ipring_pac
 		      unsigned int count);
 
 /*
- * boot_ns is set already. tunnels is tunnels_hash(), or 0 outside any. Returns false for a packet
- * that no socket can have.
+ * boot_ns and ifindex are set already. tunnels is tunnels_hash(), or 0 outside any. Returns false
+ * for a packet that no socket can have.
  */
 static inline bool key_from_packet(struct lookup_key *key, const struct ipring_packet *packet,
 				   uint64_t tunnels, struct fragment_cache *fragments)
@@ -218,6 +219,7 @@ static inline bool key_from_packet(struct lookup_key *key, const struct ipring_p
 /* The key is zeroed but for boot_ns. */
 static inline void key_from_sum(struct lookup_key *key, const struct ipring_sum *sum)
 {
+	key->ifindex = sum->iface->index;
 	key->direction = sum->direction;
 	key->sides = BOTH_SIDES;
 	SET_KEY_TUPLE(key, sum, sum->sport, sum->dport);
@@ -236,14 +238,12 @@ struct tuple_entry {
 	struct tuple tuple;
 	struct tuple_entry *next; /* in its bucket, which a tuple shares with its mirror */
 	uint64_t seen_ns;	  /* of the last packet; 0 if there was none */
-	uint32_t netns;
-	struct end {
-		struct history sockets; /* how is enum flow_start */
-		uint64_t over_ns;	/* when a new SYN ended the earlier periods; or 0 */
-		uint64_t serial;
-		uint32_t dedup_index;
-		uint32_t cleared_s; /* when its dedup entry was cleared, rounded up; or 0 */
-	} end;
+	uint64_t until_ns;	  /* when the lease of a datagram flow ends; else STILL_OPEN */
+	uint64_t over_ns;	  /* when a new SYN ended the earlier periods; or 0 */
+	uint64_t serial;
+	struct history sockets; /* how is enum flow_start */
+	uint32_t netns, link;	/* as in a flow_event */
+	bool member;		/* of a broadcast or multicast, which has an entry for each */
 	struct tuple_entry *next_to_check;
 };
 
@@ -252,7 +252,6 @@ struct tuples {
 	struct sockets *sockets;
 	struct dedup_cache *dedup;
 	uint64_t seeds[2];
-	uint64_t now_ns;    /* when the reading of these events began */
 	uint64_t forget_ns; /* no earlier time will be asked about */
 	uint64_t last_serial;
 	uint32_t count, count_max;

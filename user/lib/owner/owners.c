@@ -16,12 +16,14 @@
 /* A socket and a flow, with malloc()'s overhead and a part of a process. */
 #define CONNECTION_SIZE (sizeof(struct socket) + sizeof(struct tuple_entry) + 128)
 
+#define SWEEPS_APART_NS (60 * NS_PER_SEC)
+
 struct owners {
 	struct ipring *capture;
 	const struct boot_clock *clock;
 	struct socket_events events;
 	struct nat nat;
-	uint64_t delivered_ns;
+	uint64_t delivered_ns, swept_ns;
 	bool reported_loss, reported_limit;
 	struct join join;
 };
@@ -138,7 +140,8 @@ static int start_over(struct owners *owners)
 	dedup->lost_ns = 0;
 	/* Processes first, or a new user event could name a process whose event is suppressed. */
 	memset(dedup->processes, 0, sizeof(dedup->processes));
-	memset(dedup->sockets, 0, sizeof(dedup->sockets));
+	memset(dedup->users, 0, sizeof(dedup->users));
+	memset(dedup->connected, 0, sizeof(dedup->connected));
 	memset(dedup->flows, 0, sizeof(dedup->flows));
 	owners->join.sure_from_ns = clock_now(owners->clock);
 	owners->join.sure_until_ns = UINT64_MAX;
@@ -146,9 +149,29 @@ static int start_over(struct owners *owners)
 	return socket_events_scan(&owners->events);
 }
 
+/* Frees the sockets that have closed unseen, before they take the room of new ones. */
+static int sweep(struct owners *owners, uint64_t now_ns)
+{
+	struct sockets *sockets = &owners->join.sockets;
+	int err;
+
+	if (sockets->count < sockets->count_max / 4 * 3 ||
+	    now_ns < owners->swept_ns + SWEEPS_APART_NS)
+		return 0;
+	owners->swept_ns = now_ns;
+	sockets_begin_sweep(sockets);
+	err = socket_events_scan(&owners->events);
+	if (err)
+		return err;
+	sockets_end_sweep(sockets, now_ns);
+	/* The scan misses a socket that is being passed, so its users must be told again. */
+	memset(owners->events.dedup->users, 0, sizeof(owners->events.dedup->users));
+	return 0;
+}
+
 static int read_socket_events(struct owners *owners, uint64_t now_ns)
 {
-	int err = socket_events_read(&owners->events, now_ns);
+	int err = socket_events_read(&owners->events, now_ns) ?: sweep(owners, now_ns);
 
 	/* Only once the packets from before the loss have been delivered. */
 	if (!err && owners->join.sure_until_ns <= owners->delivered_ns)
@@ -164,7 +187,7 @@ int owners_catch_up(struct owners *owners, uint64_t delivered_ns)
 	int err;
 
 	owners->delivered_ns = delivered_ns;
-	join_advance(&owners->join, now_ns, delivered_ns);
+	join_advance(&owners->join, delivered_ns);
 	err = read_socket_events(owners, now_ns) ?: nat_read(&owners->nat, now_ns, delivered_ns);
 	if (err)
 		return fail_system(&owners->capture->error, err, "cannot follow sockets");

@@ -50,6 +50,6 @@ void prefetch_tuples(struct tuples *tuples, const uint8_t *next, const uint8_t *
 			prefetch(*buckets[i], sizeof(struct tuple_entry));
 	for (unsigned int i = 0; i < count; i++)
 		if (*buckets[i])
-			prefetch(history_last(&(*buckets[i])->end.sockets)->holder,
+			prefetch(history_last(&(*buckets[i])->sockets)->holder,
 				 sizeof(struct socket));
 }

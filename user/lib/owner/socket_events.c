@@ -36,7 +36,9 @@ static int find_scope(struct scope *scope, int cgroup_fd, struct ipring_error *e
 		 getsockopt(probe, SOL_SOCKET, SO_NETNS_COOKIE, &netns, &len))
 		err = fail(error, -errno, CANNOT_TELL "they need Linux 6.1 or later (%m)");
 	else
-		*scope = (struct scope){ cgroup.st_ino, pids.st_ino, netns };
+		*scope = (struct scope){ .root_cgroup = cgroup.st_ino,
+					 .pid_namespace = pids.st_ino,
+					 .netns = netns };
 	close_fd(probe);
 	return err;
 }
@@ -48,6 +50,10 @@ static int explain(int err, const char *step, struct ipring_error *error)
 			    CANNOT_TELL "not permitted to %s the programs on sockets, which takes "
 					"CAP_BPF, CAP_NET_ADMIN and CAP_PERFMON, and no lockdown",
 			    step);
+	if (err == -EBUSY)
+		return fail(error, -EOPNOTSUPP,
+			    CANNOT_TELL "another program has a hook of the root cgroup to itself; "
+					"'bpftool cgroup tree' shows it without the flag 'multi'");
 	if (err == -ENOMEM)
 		return fail(error, err, CANNOT_TELL "out of memory");
 	return fail(error, -EOPNOTSUPP,
@@ -57,7 +63,7 @@ static int explain(int err, const char *step, struct ipring_error *error)
 		    step, strerror(-err));
 }
 
-static int load(struct socket_events *events, int cgroup_fd, int owner_changes_fd,
+static int load(struct socket_events *events, int cgroup_fd, int owner_changes_fd, bool fentry,
 		struct ipring_error *error)
 {
 	struct owners_bpf *skeleton;
@@ -76,39 +82,43 @@ static int load(struct socket_events *events, int cgroup_fd, int owner_changes_f
 	events->home = skeleton->rodata->scope.netns;
 	has_tracepoint = libbpf_find_vmlinux_btf_id("sock_recv_length", BPF_TRACE_RAW_TP) > 0;
 	bpf_program__set_autoload(skeleton->progs.ipring_read, has_tracepoint);
-	bpf_program__set_autoload(skeleton->progs.ipring_read_tcp, !has_tracepoint);
-	bpf_program__set_autoload(skeleton->progs.ipring_read_udp4, !has_tracepoint);
-	bpf_program__set_autoload(skeleton->progs.ipring_read_udp6, !has_tracepoint);
+	bpf_program__set_autoload(skeleton->progs.ipring_send, has_tracepoint);
+	bpf_program__set_autoload(skeleton->progs.ipring_read_udp, !has_tracepoint && fentry);
+	bpf_program__set_autoload(skeleton->progs.ipring_sending, !has_tracepoint && fentry);
+	bpf_program__set_autoattach(skeleton->progs.ipring_read_udp, false);
+	bpf_program__set_autoattach(skeleton->progs.ipring_sending, false);
+	skeleton->rodata->scope.tells_sends = has_tracepoint;
 	err = bpf_map__reuse_fd(skeleton->maps.owner_changes, owner_changes_fd) ?:
 		      owners_bpf__load(skeleton);
+	if (err && bpf_program__autoload(skeleton->progs.ipring_read_udp)) {
+		owners_bpf__destroy(skeleton);
+		return load(events, cgroup_fd, owner_changes_fd, false, error);
+	}
 	return err ? explain(err, "load", error) : 0;
 }
 
-/*
- * By links, which the kernel removes when the process ends. The hook on close goes first, so that
- * no socket is seen to open and then closes unseen.
- */
+/* By links, which the kernel removes when the process ends. */
 static int attach(struct owners_bpf *skeleton, int cgroup_fd)
 {
-#define HOOK(name)                                          \
-	{                                                   \
-		skeleton->progs.name, &skeleton->links.name \
-	}
-	const struct {
-		struct bpf_program *program;
-		struct bpf_link **link;
-	} on_cgroup[] = { HOOK(ipring_closed),	 HOOK(ipring_created),	 HOOK(ipring_sent),
-			  HOOK(ipring_received), HOOK(ipring_read_udp4), HOOK(ipring_read_udp6) };
-#undef HOOK
+	/* The tracepoints go first, so that no socket is seen to open and then closes unseen. */
+	int err = owners_bpf__attach(skeleton);
 
-	for (size_t i = 0; i < ARRAY_SIZE(on_cgroup); i++) {
-		if (!bpf_program__autoload(on_cgroup[i].program))
-			continue;
-		*on_cgroup[i].link = bpf_program__attach_cgroup(on_cgroup[i].program, cgroup_fd);
-		if (!*on_cgroup[i].link)
-			return -errno;
+	if (err)
+		return err;
+	/* Many kernels lack fentry, and then some uses are not seen. */
+	if (bpf_program__autoload(skeleton->progs.ipring_read_udp)) {
+		skeleton->links.ipring_read_udp =
+			bpf_program__attach(skeleton->progs.ipring_read_udp);
+		skeleton->links.ipring_sending =
+			bpf_program__attach(skeleton->progs.ipring_sending);
 	}
-	return owners_bpf__attach(skeleton);
+#define ATTACH(name) \
+	(skeleton->links.name = bpf_program__attach_cgroup(skeleton->progs.name, cgroup_fd))
+	if (ATTACH(ipring_created) && ATTACH(ipring_sent) && ATTACH(ipring_received))
+		return 0;
+#undef ATTACH
+	/* Permissions were checked at loading. This is how the kernel says that a hook is taken. */
+	return errno == EPERM ? -EBUSY : -errno;
 }
 
 static int take_event(void *ctx, void *data, size_t size __attribute__((unused)))
@@ -125,7 +135,7 @@ static int take_event(void *ctx, void *data, size_t size __attribute__((unused))
 int socket_events_open(struct socket_events *events, int cgroup_fd, int owner_changes_fd,
 		       struct ipring_error *error)
 {
-	int err = load(events, cgroup_fd, owner_changes_fd, error);
+	int err = load(events, cgroup_fd, owner_changes_fd, true, error);
 
 	if (err)
 		return err;

@@ -29,5 +29,5 @@ void socket_events_close(struct socket_events *events);
 /* Passes the waiting events to visit, up to the first that is later than until_ns. */
 int socket_events_read(struct socket_events *events, uint64_t until_ns);
 
-/* Passes to visit the events for the sockets that are open now, unless the dedup cache has them. */
+/* Passes to visit the events for the sockets that are open now. */
 int socket_events_scan(struct socket_events *events);

@@ -7,14 +7,6 @@
 
 #include "macros.h"
 
-/* The longest a packet takes from its socket to an interface, maybe in another namespace. */
-#define SENDING_NS NS_PER_MS
-
-static void release_owner(void *owner)
-{
-	owner_release(owner);
-}
-
 /* The event has the names from the leaf up. Returns where the path begins. */
 static const char *write_cgroup_path(const struct process_event *event, char *end)
 {
@@ -42,8 +34,13 @@ bool sockets_add_process(struct sockets *sockets, const struct process_event *ev
 	known[0] = (struct known_process){ .process = event->process };
 	if (event->cgroup_len == CGROUP_UNKNOWN)
 		return true;
-	known[0].owner = owner_new(sockets->choice, event->pid, event->uid, event->comm,
-				   write_cgroup_path(event, path + CGROUP_PATH_MAX));
+	known[0].owner = owner_of_running(
+		sockets->choice,
+		(struct ipring_owner){ .pid = event->pid,
+				       .uid = event->uid,
+				       .comm = event->comm,
+				       .cgroup = write_cgroup_path(event, path + CGROUP_PATH_MAX),
+				       .hostname = event->hostname });
 	return known[0].owner;
 }
 
@@ -56,25 +53,6 @@ static struct owner *owner_of_process(const struct sockets *sockets, uint64_t pr
 	return known[1].process == process ? known[1].owner : NULL;
 }
 
-/* Cookies are handed out in sequence, so they need no hash. */
-static struct socket *find(const struct sockets *sockets, uint64_t cookie)
-{
-	struct socket *socket = sockets->buckets[cookie % SOCKET_BUCKETS];
-
-	while (socket && socket->cookie != cookie)
-		socket = socket->next;
-	return socket;
-}
-
-static void link_socket(struct sockets *sockets, struct socket *socket)
-{
-	socket->link = &sockets->buckets[socket->cookie % SOCKET_BUCKETS];
-	socket->next = *socket->link;
-	if (socket->next)
-		socket->next->link = &socket->next;
-	*socket->link = socket;
-}
-
 static void unlink_socket(struct socket *socket)
 {
 	*socket->link = socket->next;
@@ -82,29 +60,40 @@ static void unlink_socket(struct socket *socket)
 		socket->next->link = socket->link;
 }
 
-static void rename_socket(struct sockets *sockets, struct socket *socket, uint64_t cookie)
+static void close_socket(struct socket *socket, uint64_t boot_ns)
 {
-	unlink_socket(socket);
-	socket->cookie = cookie;
-	link_socket(sockets, socket);
+	const bool was_in_use = socket_is_in_use(socket);
+
+	/* The kernel reuses addresses at once, so closed sockets would pile up in one bucket. */
+	if (socket->closed_ns == STILL_OPEN)
+		unlink_socket(socket);
+	socket->closed_ns = MIN(socket->closed_ns, boot_ns);
+	if (was_in_use)
+		socket_release(socket);
 }
 
-/* A socket that the scan found gets its cookie with the first event that has one. */
-static struct socket *find_or_rename(struct sockets *sockets, const struct socket_event *event)
+/* Closes an earlier socket that had the same address. */
+static struct socket *find(struct sockets *sockets, const struct socket_event *event)
 {
-	struct socket *socket = find(sockets, event->socket);
+	struct socket *socket = sockets->buckets[event->address_id % SOCKET_BUCKETS];
+	const bool is_new = event->kind == EVENT_USER && event->how == USE_CREATED;
 
-	if (socket)
-		return socket;
-	socket = find(sockets, event->address_id);
-	if (socket)
-		rename_socket(sockets, socket, event->socket);
+	while (socket && socket->address_id != event->address_id)
+		socket = socket->next;
+	if (!socket)
+		return NULL;
+	if (is_new || (socket->cookie && event->cookie && socket->cookie != event->cookie)) {
+		close_socket(socket, event->boot_ns);
+		return NULL;
+	}
+	socket->cookie = socket->cookie ?: event->cookie;
+	socket->heard_of = true;
 	return socket;
 }
 
 struct socket *sockets_hold(struct sockets *sockets, const struct socket_event *event)
 {
-	struct socket *socket = find_or_rename(sockets, event);
+	struct socket *socket = find(sockets, event);
 
 	if (socket) {
 		socket->references++;
@@ -114,21 +103,19 @@ struct socket *sockets_hold(struct sockets *sockets, const struct socket_event *
 	socket = sockets->count < sockets->count_max ? malloc(sizeof(*socket)) : NULL;
 	if (!socket)
 		return NULL;
-	*socket = (struct socket){
-		.closed_ns = STILL_OPEN, .cookie = event->socket, .table = sockets, .references = 1
-	};
-	link_socket(sockets, socket);
+	*socket = (struct socket){ .closed_ns = STILL_OPEN,
+				   .heard_of = true,
+				   .references = 1,
+				   .address_id = event->address_id,
+				   .cookie = event->cookie,
+				   .link = &sockets->buckets[event->address_id % SOCKET_BUCKETS],
+				   .table = sockets };
+	socket->next = *socket->link;
+	if (socket->next)
+		socket->next->link = &socket->next;
+	*socket->link = socket;
 	sockets->count++;
 	return socket;
-}
-
-static void destroy(struct socket *socket)
-{
-	unlink_socket(socket);
-	socket->table->count--;
-	for (int side = 0; side < SIDES; side++)
-		history_free(&socket->users[side], release_owner);
-	free(socket);
 }
 
 void socket_release(void *holder)
@@ -138,142 +125,107 @@ void socket_release(void *holder)
 	while (socket && !--socket->references) {
 		struct socket *listener = socket->listener;
 
-		destroy(socket);
+		if (socket->closed_ns == STILL_OPEN)
+			unlink_socket(socket);
+		socket->table->count--;
+		owner_release(socket->owner);
+		free(socket);
 		socket = listener;
 	}
 }
 
-static const struct owner *last_user(const struct socket *socket)
+/* Leaves the socket the keys that it shares with this user, who may be unknown. */
+static bool narrow(struct socket *socket, struct owner *user)
 {
-	const struct period *last = history_last(&socket->users[SENDER]);
+	struct owner *earlier = socket->owner;
 
-	return last ? last->holder : NULL;
+	if (!earlier || earlier == user)
+		return true;
+	socket->owner = user ? owner_shared(earlier, user) : NULL;
+	owner_release(earlier);
+	return socket->owner || !user;
 }
 
-void socket_set_listener(struct socket *socket, struct socket *listener)
+bool socket_set_listener(struct socket *socket, struct socket *listener)
 {
-	const struct owner *taker = last_user(socket), *offerer = last_user(listener);
+	bool narrowed = true;
 
-	if (!socket->users[SENDER].count) {
-		socket_release(socket->listener);
-		socket->listener = listener;
-		return;
+	socket_release(socket->listener);
+	socket->listener = socket->has_user ? NULL : listener;
+	if (socket->has_user) {
+		listener->served = true;
+		narrowed = narrow(listener, socket->owner);
+		socket_release(listener);
 	}
-	if (taker && offerer && taker->shown.pid && taker->shown.pid == offerer->shown.pid)
-		listener->served_itself = true;
-	else
-		listener->served_others = true;
-	socket_release(listener);
+	return narrowed;
 }
 
-static bool set_user(struct socket *socket, enum side side, struct owner *owner, uint64_t since_ns,
-		     uint64_t forget_ns)
-{
-	return history_add(&socket->users[side],
-			   (struct period){ .since_ns = since_ns, .holder = owner_hold(owner) },
-			   forget_ns, release_owner);
-}
-
-/* The first user is credited with all that came before, such as the handshake. */
-static void add_first_user(struct socket *socket, struct owner *owner,
-			   const struct user_event *event)
+static bool add_user(struct socket *socket, struct owner *user, bool uses)
 {
 	struct socket *listener = socket->listener;
 
-	set_user(socket, SENDER, owner, 0, 0);
-	set_user(socket, RECEIVER, owner, 0, 0);
-	socket->references += socket->closed_ns == STILL_OPEN;
-	if (event->head.how == USE_CREATED)
-		socket->created_ns = event->head.boot_ns;
-	socket->listener = NULL;
-	if (listener)
-		socket_set_listener(socket, listener);
-}
-
-static bool add_next_user(struct socket *socket, struct owner *owner,
-			  const struct user_event *event, uint64_t forget_ns)
-{
-	uint64_t sends_ns = event->head.boot_ns, receives_ns = sends_ns;
-
-	switch ((enum use)event->head.how) {
-	case USE_CREATED:
-	case USE_CLOSED:
+	if (socket->has_user && socket->used == uses)
+		return narrow(socket, user);
+	if (socket->used)
 		return true;
-	case USE_HELD:
-		/* The scan found it open in several processes, and none has used it since. */
-		owner = NULL;
-		sends_ns = receives_ns = 0;
-		break;
-	case USE_SENT:
-		if (!event->active_ns)
-			receives_ns = 0;
-		break;
-	case USE_READ:
-		/*
-		 * Data that arrived after the previous process last used the socket will be read by
-		 * this one, so credit it with that data and its ACKs.
-		 */
-		receives_ns = event->active_ns;
-		sends_ns = MIN(sends_ns, event->active_ns + SENDING_NS);
-		if (!event->active_ns && last_user(socket))
-			sends_ns = event->head.boot_ns;
-		break;
-	case USE_READ_IN_TURN:
-		if (!set_user(socket, RECEIVER, NULL, 0, forget_ns))
-			return false;
-		break;
-	}
-	return set_user(socket, SENDER, owner, sends_ns, forget_ns) &&
-	       set_user(socket, RECEIVER, owner, receives_ns, forget_ns);
+	owner_release(socket->owner);
+	socket->owner = owner_hold(user);
+	socket->references += !socket->has_user;
+	socket->has_user = true;
+	socket->used = uses;
+	socket->listener = NULL;
+	return !listener || socket_set_listener(socket, listener);
 }
 
-bool sockets_add_user(struct sockets *sockets, const struct user_event *event, uint64_t forget_ns)
+bool sockets_add_user(struct sockets *sockets, const struct user_event *event)
 {
 	struct socket *socket = sockets_hold(sockets, &event->head);
-	struct owner *owner = owner_of_process(sockets, event->process);
-	bool added = true;
+	bool added;
 
 	if (!socket)
 		return sockets->count == sockets->count_max;
-	if (!socket->users[SENDER].count)
-		add_first_user(socket, owner, event);
-	else if (owner != last_user(socket))
-		added = add_next_user(socket, owner, event, forget_ns);
+	if (event->head.how == USE_CREATED)
+		socket->created_ns = event->head.boot_ns;
+	added = add_user(socket, owner_of_process(sockets, event->process),
+			 event->head.how == USE_SENT_OR_READ);
 	socket_release(socket);
 	return added;
 }
 
-static void close_socket(struct socket *socket, uint64_t boot_ns)
-{
-	bool was_in_use = socket && socket_is_in_use(socket);
-
-	if (socket)
-		socket->closed_ns = boot_ns;
-	if (was_in_use)
-		socket_release(socket);
-}
-
 void sockets_close(struct sockets *sockets, const struct socket_event *event)
 {
-	struct socket *twin;
+	struct socket *socket = find(sockets, event);
 
-	close_socket(find_or_rename(sockets, event), event->boot_ns);
-	/* A socket that got its cookie during the scan has a second entry, under its address. */
-	twin = find(sockets, event->address_id);
-	if (twin) {
-		rename_socket(sockets, twin, event->socket);
-		close_socket(twin, event->boot_ns);
-	}
+	if (socket)
+		close_socket(socket, event->boot_ns);
+}
+
+void sockets_begin_sweep(struct sockets *sockets)
+{
+	for (size_t bucket = 0; bucket < SOCKET_BUCKETS; bucket++)
+		for (struct socket *socket = sockets->buckets[bucket]; socket;
+		     socket = socket->next)
+			socket->heard_of = false;
+}
+
+/* A socket with a user has no listener, so closing it frees no other. */
+void sockets_end_sweep(struct sockets *sockets, uint64_t boot_ns)
+{
+	for (size_t bucket = 0; bucket < SOCKET_BUCKETS; bucket++)
+		for (struct socket *socket = sockets->buckets[bucket], *next; socket;
+		     socket = next) {
+			next = socket->next;
+			if (socket->has_user && !socket->heard_of)
+				close_socket(socket, boot_ns);
+		}
 }
 
 void sockets_clear(struct sockets *sockets)
 {
-	for (size_t bucket = 0; bucket < SOCKET_BUCKETS && sockets->count; bucket++)
-		for (struct socket *socket = sockets->buckets[bucket], *next; socket;
-		     socket = next) {
-			next = socket->next;
-			destroy(socket);
-		}
+	if (sockets->count) {
+		sockets_begin_sweep(sockets);
+		sockets_end_sweep(sockets, 0);
+	}
 	for (size_t dedup_index = 0; dedup_index < DEDUP_PROCESSES; dedup_index++)
 		for (int age = 0; age < 2; age++)
 			owner_release(sockets->processes[dedup_index][age].owner);

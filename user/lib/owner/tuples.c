@@ -7,39 +7,29 @@
 
 #define CHECKS_PER_ENTRY 2
 #define CHECKS_WHEN_FULL 16
-/* The longest that reading one round's socket events is assumed to take. */
-#define READING_MAX_NS (NS_PER_SEC / 2)
+/* The hooks' coarse clock may end a lease a tick late. */
+#define LEASE_NS ((1ULL << LEASE_BITS) + 100 * NS_PER_MS)
+/* The usual time from an interface to the refusal of a datagram, with room to spare. */
+#define REFUSING_NS NS_PER_MS
 
 static const struct socket *last_socket(const struct tuple_entry *entry)
 {
-	return history_last(&entry->end.sockets)->holder;
-}
-
-/* Makes the hooks emit a flow event again if the flow has another packet. */
-static void clear_dedup(struct tuples *tuples, const struct tuple_entry *entry)
-{
-	uint64_t cookie = last_socket(entry)->cookie;
-	struct dedup_socket *of_socket = &tuples->dedup->sockets[DEDUP_SOCKET_INDEX(cookie)];
-	struct dedup_flow *of_flow = &tuples->dedup->flows[entry->end.dedup_index];
-
-	if (last_socket(entry)->closed_ns != STILL_OPEN)
-		return;
-	if (of_socket->connected == cookie)
-		of_socket->connected = 0;
-	for (int way = 0; way < DEDUP_FLOW_WAYS; way++)
-		if ((uint32_t)of_flow->ways[way] == (uint32_t)cookie)
-			of_flow->ways[way] = 0;
+	return history_last(&entry->sockets)->holder;
 }
 
 static void destroy(struct tuples *tuples, struct tuple_entry *entry)
 {
 	struct tuple_entry **link = tuples_bucket(tuples, &entry->tuple);
+	const uint64_t cookie = last_socket(entry)->cookie;
+	__u64 *connected = &tuples->dedup->connected[DEDUP_SOCKET_INDEX(cookie)];
 
 	while (*link != entry)
 		link = &(*link)->next;
 	*link = entry->next;
-	clear_dedup(tuples, entry);
-	history_free(&entry->end.sockets, socket_release);
+	/* Makes the hooks emit a flow event again if the connection has another packet. */
+	if (last_socket(entry)->closed_ns == STILL_OPEN && *connected == cookie)
+		*connected = 0;
+	history_free(&entry->sockets, socket_release);
 	tuples->count--;
 	free(entry);
 }
@@ -47,7 +37,7 @@ static void destroy(struct tuples *tuples, struct tuple_entry *entry)
 static bool is_open_connection(const struct tuple_entry *entry)
 {
 	return entry->tuple.proto == IPPROTO_TCP &&
-	       history_last(&entry->end.sockets)->how != FLOW_OFFERED &&
+	       history_last(&entry->sockets)->how != FLOW_OFFERED &&
 	       socket_is_in_use(last_socket(entry));
 }
 
@@ -57,7 +47,9 @@ static bool has_expired(const struct tuples *tuples, const struct tuple_entry *e
 
 	if (is_open_connection(entry))
 		return false;
-	last_ns = MAX(entry->seen_ns, (uint64_t)history_last(&entry->end.sockets)->since_ns);
+	last_ns = MAX(entry->seen_ns, (uint64_t)history_last(&entry->sockets)->since_ns);
+	if (entry->until_ns != STILL_OPEN)
+		last_ns = MAX(last_ns, entry->until_ns);
 	if (last_socket(entry)->closed_ns != STILL_OPEN) {
 		last_ns = MAX(last_ns, last_socket(entry)->closed_ns);
 		if (!entry->seen_ns || entry->tuple.proto != IPPROTO_TCP)
@@ -66,22 +58,6 @@ static bool has_expired(const struct tuples *tuples, const struct tuple_entry *e
 	if (tuples->count > tuples->count_max / 4)
 		timeout_ns = RESOLVING_NS;
 	return last_ns + timeout_ns < tuples->forget_ns;
-}
-
-/*
- * An idle flow of an open socket may just have resumed. The dedup cache suppressed its event, and
- * its packets are not delivered yet, so destroying the entry now would leave them without an owner.
- * Clear the dedup entry first, and destroy the entry once those packets have been delivered.
- */
-static bool may_destroy(struct tuples *tuples, struct tuple_entry *entry)
-{
-	if (last_socket(entry)->closed_ns != STILL_OPEN)
-		return true;
-	if (!entry->end.cleared_s) {
-		clear_dedup(tuples, entry);
-		entry->end.cleared_s = (tuples->now_ns + READING_MAX_NS) / NS_PER_SEC + 1;
-	}
-	return (uint64_t)entry->end.cleared_s * NS_PER_SEC < tuples->forget_ns;
 }
 
 static void check_later(struct tuples *tuples, struct tuple_entry *entry)
@@ -108,7 +84,7 @@ static void make_room(struct tuples *tuples)
 	for (int checks = 0; checks < CHECKS_PER_ENTRY && tuples->first_to_check; checks++) {
 		struct tuple_entry *entry = take_next_to_check(tuples);
 
-		if (has_expired(tuples, entry) && may_destroy(tuples, entry))
+		if (has_expired(tuples, entry))
 			destroy(tuples, entry);
 		else
 			check_later(tuples, entry);
@@ -144,7 +120,8 @@ static struct tuple_entry *find_end(struct tuples *tuples, const struct flow_eve
 	struct tuple_entry *entry = *tuples_bucket(tuples, &event->tuple);
 
 	while (entry &&
-	       (entry->netns != event->netns || !tuples_equal(&entry->tuple, &event->tuple)))
+	       (entry->netns != event->netns || !tuples_equal(&entry->tuple, &event->tuple) ||
+		(event->member && last_socket(entry)->cookie != event->head.cookie)))
 		entry = entry->next;
 	return entry;
 }
@@ -153,13 +130,13 @@ static struct tuple_entry *find_end(struct tuples *tuples, const struct flow_eve
 static bool add_socket(struct tuples *tuples, struct tuple_entry *entry, struct socket *socket,
 		       const struct socket_event *event)
 {
-	struct period *last = history_last(&entry->end.sockets);
+	struct period *last = history_last(&entry->sockets);
 	struct period period = { .since_ns = event->boot_ns, .how = event->how, .holder = socket };
 
 	/*
 	 * A FLOW_OLD event has no start time, so it must not displace a socket that is still open.
 	 */
-	if (last &&
+	if (last && last->how != FLOW_ENDED &&
 	    (last->holder == socket || (event->how == FLOW_OLD && last->how != FLOW_OFFERED &&
 					socket_is_in_use(last->holder)))) {
 		socket_release(socket);
@@ -168,27 +145,41 @@ static bool add_socket(struct tuples *tuples, struct tuple_entry *entry, struct 
 	/* An accepted socket replaces its listener in the period that began with the SYN. */
 	if (last && last->how == FLOW_OFFERED && event->how != FLOW_OFFERED &&
 	    !socket->created_ns) {
-		socket_set_listener(socket, last->holder);
+		struct socket *listener = last->holder;
+
 		last->holder = socket;
 		last->how = FLOW_RECEIVED;
-		return true;
+		return socket_set_listener(socket, listener);
 	}
 	if (!last && event->how == FLOW_OLD && socket->closed_ns == STILL_OPEN)
 		period.since_ns = socket->created_ns;
-	return history_add(&entry->end.sockets, period, tuples->forget_ns, socket_release);
+	return history_add(&entry->sockets, period, tuples->forget_ns, socket_release);
+}
+
+static bool end_flow(struct tuples *tuples, struct tuple_entry *entry, uint64_t boot_ns)
+{
+	const struct period ended = { .since_ns = boot_ns - REFUSING_NS,
+				      .how = FLOW_ENDED,
+				      .holder = history_last(&entry->sockets)->holder };
+
+	((struct socket *)ended.holder)->references++;
+	return history_add(&entry->sockets, ended, tuples->forget_ns, socket_release);
 }
 
 bool tuples_add_end(struct tuples *tuples, const struct flow_event *event)
 {
-	struct socket *socket = sockets_hold(tuples->sockets, &event->head);
 	struct tuple_entry *entry = find_end(tuples, event);
+	struct socket *socket;
 
+	if (event->head.how == FLOW_ENDED)
+		return !entry || end_flow(tuples, entry, event->head.boot_ns);
+	socket = sockets_hold(tuples->sockets, &event->head);
 	if (!socket) {
 		bool is_full = tuples->sockets->count == tuples->sockets->count_max;
 
 		/* No owner is better than the previous socket's. */
 		if (entry)
-			entry->end.over_ns = event->head.boot_ns;
+			entry->over_ns = event->head.boot_ns;
 		/*
 		 * A closed socket is freed only with its entries, so without this the table stays
 		 * full.
@@ -203,10 +194,12 @@ bool tuples_add_end(struct tuples *tuples, const struct flow_event *event)
 			return false;
 		}
 		entry->netns = event->netns;
-		entry->end = (struct end){ .serial = ++tuples->last_serial,
-					   .dedup_index = event->dedup_index };
+		entry->member = event->member;
+		entry->serial = ++tuples->last_serial;
 	}
-	entry->end.cleared_s = 0;
+	entry->link = event->link ?: entry->link;
+	entry->until_ns =
+		event->tuple.proto == IPPROTO_TCP ? STILL_OPEN : event->head.boot_ns + LEASE_NS;
 	return add_socket(tuples, entry, socket, &event->head);
 }
 

@@ -16,6 +16,8 @@ _ipring() {
 		return
 	elif [[ $value == [a-z]*\|* ]]; then
 		choices=${value//|/ }
+	elif [[ $value == USER ]]; then
+		choices=$(compgen -u)
 	elif [[ $value == IFACE || (-z $value && $word != -*) ]]; then
 		choices="any $("$1" -D | cut -d ' ' -f 1 | grep -xE '[[:alnum:]_.-]+')"
 	elif [[ -z $value ]]; then

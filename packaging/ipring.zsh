@@ -21,7 +21,7 @@ for line in ${(f)"$($program $words[2] --help 2>/dev/null)"}; do
 	*) action=":${match[5]}: " ;;
 	esac
 	for name in $match[2] $match[3]; do
-		specs+=("${name}[${match[6]}]$action")
+		specs+=("*${name}[${match[6]}]$action")
 	done
 done
 [[ $words[2] == read ]] && action=_files || action=_net_interfaces

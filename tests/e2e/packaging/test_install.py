@@ -125,6 +125,8 @@ def test_the_man_page_has_every_option(prefix):
         ("attach ne", "near"),
         ("attach near --reass", "--reassemble"),
         ("top near --hook cl", "clsact"),
+        ("top near --uid 0 --ui", "--uid"),
+        ("top near --uid roo", "root"),
     ],
 )
 @pytest.mark.parametrize("shell", ["bash", "zsh"])

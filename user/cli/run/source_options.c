@@ -176,7 +176,7 @@ static SETTER(add_choice)
 /* clang-format off */
 const struct option_spec owner_group[] = {
 	{ 61, "process", 0, NULL, "show the process and container that own each packet", set_flag, FIELD(library.flags), 0, IPRING_OWNERS },
-	{ 62, "pid", 0, "PID", "take only the packets of this process", add_choice, 0, 0, IPRING_CHOOSE_PID },
+	{ 62, "pid", 0, "PID", "take only the packets of this process; repeat for more", add_choice, 0, 0, IPRING_CHOOSE_PID },
 	{ 63, "children", 0, NULL, "with --pid: and those of its descendants", set_flag, FIELD(library.flags), 0, IPRING_CHILDREN },
 	{ 64, "comm", 0, "NAME", "only those of processes with this name", add_choice, 0, 0, IPRING_CHOOSE_COMM },
 	{ 65, "cgroup", 0, "PATH", "only those of this cgroup and the ones beneath it", add_choice, 0, 0, IPRING_CHOOSE_CGROUP },

@@ -452,7 +452,6 @@ struct ipring_sum {
 	uint16_t vlan; /* the id of their outer tag, or 0 */
 };
 
-/* Zero is the default of every field but size. No string is needed after ipring_open(). */
 enum ipring_choice_key {
 	IPRING_CHOOSE_PID = 1,
 	IPRING_CHOOSE_COMM,
@@ -467,6 +466,7 @@ struct ipring_choice {
 	const char *value; /* as the option takes it, such as "812" or "www-data" */
 };
 
+/* Zero is the default of every field but size. No string is needed after ipring_open(). */
 struct ipring_options {
 	size_t size; /* sizeof(struct ipring_options) */
 

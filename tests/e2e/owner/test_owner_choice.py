@@ -1,11 +1,14 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """Choices of owner in a live capture."""
 
+import os
 import subprocess
 import sys
 
-from harness import attach_json, ipring, only_error
-from owners import PATIENT
+import pytest
+
+from harness import IPRING, Listener, attach_json, ipring, only_error, python_sniffer
+from owners import NOBODY, PATIENT
 
 # Each process that sends prints its port and pid. The orphans' parents never touch a socket.
 FAMILY = """
@@ -42,6 +45,7 @@ send(port)
 """
 
 
+@pytest.mark.vm
 def test_children_are_older_later_brief_or_orphaned(world):
     def start(port):
         command = [sys.executable, "-c", FAMILY, world.internet.address[4], str(port)]
@@ -60,10 +64,25 @@ def test_children_are_older_later_brief_or_orphaned(world):
     pids = "--pid", first.pid, "--pid", second.pid
     alone = attach_json("uplink", *pids, *PATIENT, "udp")
     whole = attach_json("uplink", *pids, "--children", *PATIENT, "udp")
+    flows = Listener([IPRING, "flows", "uplink", "--format=json", *pids, "--children", "udp"])
     sent = run(first) | run(second)
     assert len(sent) == 8 and len(run(stranger)) == 4
     assert taken(whole) == sent
+    assert {(row["remote_port"], row["pid"]) for row in flows.stop().packets} == sent
     assert taken(alone) == {(1000, first.pid), (2000, second.pid)}
+
+
+def test_python_chooses_the_children_of_one_user(world):
+    def send(port, uid):
+        script = f"echo >/dev/udp/{world.internet.address[4]}/{port}"
+        assert world.host.start(["setpriv", f"--reuid={uid}", "bash", "-c", script]).wait() == 0
+
+    choice = {"pid": os.getpid(), "children": True, "uid": ["nobody", 7]}
+    with python_sniffer("uplink", filter="udp", **choice) as sniffer:
+        for port, uid in enumerate((0, NOBODY, 7, 8), 1000):
+            send(port, uid)
+        sniffer.stop()
+        assert [(packet.dport, packet.uid) for packet in sniffer] == [(1001, NOBODY), (1002, 7)]
 
 
 def test_children_need_a_pid(world):

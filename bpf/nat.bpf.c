@@ -102,6 +102,15 @@ static __always_inline void report_unless_known(struct translation *seen, bool i
 		ONCE(*spare) = mark;
 }
 
+/* Loopback does not count, since replies cross it with the tuple from before NAT. */
+static __always_inline bool is_from_host(const struct sk_buff *skb)
+{
+	const unsigned long state = skb->_nfct & NFCT_INFOMASK;
+
+	return !skb->skb_iif && (state == IP_CT_NEW || state == IP_CT_ESTABLISHED) &&
+	       !(skb->dev->flags & IFF_LOOPBACK);
+}
+
 /* Runs for each packet that any interface sends, just after tc. */
 SEC("tp_btf/net_dev_queue") int ipring_nat(void **arguments)
 {
@@ -115,8 +124,9 @@ SEC("tp_btf/net_dev_queue") int ipring_nat(void **arguments)
 		return 0;
 	/* The kernel sets these bits only if it has changed an address or a port. */
 	status = BPF_CORE_READ(entry, status);
-	if (status & (IPS_SRC_NAT | IPS_DST_NAT) && read_tuples(entry, seen.tuples))
-		report_unless_known(&seen, seen.tuples->proto == IPPROTO_TCP &&
-						   !(status & IPS_SEEN_REPLY));
+	if (!(status & (IPS_SRC_NAT | IPS_DST_NAT)) || !read_tuples(entry, seen.tuples))
+		return 0;
+	seen.from_host = is_from_host(skb);
+	report_unless_known(&seen, seen.tuples->proto == IPPROTO_TCP && !(status & IPS_SEEN_REPLY));
 	return 0;
 }

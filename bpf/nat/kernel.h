@@ -6,7 +6,8 @@
 #ifndef IPRING_NAT_KERNEL_H
 #define IPRING_NAT_KERNEL_H
 
-enum { NFPROTO_IPV6 = 10, NFCT_INFOMASK = 7 };
+enum { NFPROTO_IPV6 = 10, NFCT_INFOMASK = 7, IFF_LOOPBACK = 8 };
+enum { IP_CT_ESTABLISHED = 0, IP_CT_NEW = 2 }; /* both in the original direction */
 enum { IP_CT_DIR_ORIGINAL, IP_CT_DIR_REPLY };
 enum { IPS_SEEN_REPLY = 1 << 1, IPS_SRC_NAT = 1 << 4, IPS_DST_NAT = 1 << 5 };
 
@@ -40,6 +41,7 @@ struct net {
 };
 
 struct net_device {
+	unsigned int flags;
 	struct {
 		struct net *net;
 	} nd_net;
@@ -48,6 +50,7 @@ struct net_device {
 struct sk_buff {
 	struct net_device *dev;
 	unsigned long _nfct;
+	int skb_iif;
 };
 
 #pragma clang attribute pop

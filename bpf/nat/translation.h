@@ -13,6 +13,8 @@ enum nat_side { BEFORE_NAT, AFTER_NAT, NAT_SIDES };
 struct translation {
 	struct tuple tuples[NAT_SIDES]; /* of the connection's first packet */
 	__u64 boot_ns;
+	/* The host itself began it, so only the socket sees the tuple from before NAT. */
+	__u64 from_host;
 };
 
 #endif

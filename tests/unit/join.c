@@ -118,7 +118,8 @@ static void close_sock(const struct sock *sock)
 
 static void track(struct ends inside, struct ends outside)
 {
-	const struct translation seen = { { tuple_of(inside), tuple_of(outside) }, host->now_ns };
+	const struct translation seen = { .tuples = { tuple_of(inside), tuple_of(outside) },
+					  .boot_ns = host->now_ns };
 
 	nat_table_add(&host->join.nat, &seen);
 }

@@ -25,7 +25,8 @@ static struct tuple tuple_from(uint16_t port, enum kind kind)
 static void translate(uint16_t inner, uint16_t outer, enum kind kind, uint64_t boot_ns)
 {
 	const struct translation seen = { { tuple_from(inner, kind), tuple_from(outer, kind) },
-					  boot_ns };
+					  boot_ns,
+					  false };
 
 	nat_table_add(&table, &seen);
 }
@@ -92,6 +93,24 @@ static void an_overwritten_translation_is_not_replaced_by_the_next(void **state)
 	assert_int_equal(inner_port(SEGMENT, MS(6)), 2);
 }
 
+/* The host's own socket had the outer port of a container's connection, and was given another. */
+static void a_clash_with_the_host_is_no_second_nat(void **state)
+{
+	const struct translation hosts = {
+		{ tuple_from(OUTER, DATAGRAM), tuple_from(OUTER + 1, DATAGRAM) }, MS(2), true
+	};
+	const struct lookup_key key = { .tuple = hosts.tuples[AFTER_NAT], .boot_ns = MS(3) };
+	struct nat_form forms[NAT_FORMS_MAX];
+
+	translate(1, OUTER, DATAGRAM, MS(1));
+	nat_table_add(&table, &hosts);
+	assert_int_equal(inner_port(DATAGRAM, MS(3)), 1);
+	assert_int_equal(nat_forms(&table, &key, forms), 1);
+	assert_int_equal(forms[0].tuple.sport, OUTER);
+	assert_true(nat_hides(&table, &hosts.tuples[BEFORE_NAT], MS(3)));
+	assert_false(nat_hides(&table, &hosts.tuples[AFTER_NAT], MS(3)));
+}
+
 static int set_up(void **state)
 {
 	table = (struct nat_table){ 0 };
@@ -112,6 +131,7 @@ int main(void)
 		TEST(only_a_syn_belongs_to_the_next_connection),
 		TEST(a_datagram_between_two_translations_has_neither),
 		TEST(a_translation_ends_when_its_inner_tuple_gets_another),
+		TEST(a_clash_with_the_host_is_no_second_nat),
 		TEST(nothing_from_before_a_loss_holds_after_it),
 		TEST(an_overwritten_translation_is_not_replaced_by_the_next),
 	};

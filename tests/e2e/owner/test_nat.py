@@ -1,13 +1,16 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """Owners on the far side of NAT, when its entries clash, end, or follow one another."""
 
+import signal
 import socket
 import struct
 import time
+from pathlib import Path
 
 import pytest
 
-from harness import attach_json, ip, sh
+import harness
+from harness import Listener, attach_json, ip, sh, status_field, wait_until
 from owner_cases import converse, echo_datagram
 from owners import (
     FAMILIES,
@@ -26,6 +29,8 @@ from owners import (
 
 PORT, SOURCE_PORT = 2000, 5000
 TRANSLATION_LIFETIME = 1.2
+NETLINK_NETFILTER = 12
+pytestmark = pytest.mark.vm
 
 
 def watch(interfaces):
@@ -37,9 +42,71 @@ def nft(*commands):
 
 
 def forget_connections():
-    with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, 12) as netlink:  # NETLINK_NETFILTER
+    with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, NETLINK_NETFILTER) as netlink:
         netlink.send(struct.pack("=IHHII4x", 20, 0x102, 5, 1, 0))  # IPCTNL_MSG_CT_DELETE
         assert struct.unpack_from("=i", netlink.recv(4096), 16) == (0,)
+
+
+@pytest.mark.core
+def test_conntrack_that_is_loaded_after_the_start(world, tmp_path):
+    """The module may be built in or in use, so ipring is shown a list of modules of its own."""
+
+    def is_hooked():
+        files = Path(f"/proc/{capture.process.pid}/fdinfo").iterdir()
+        return any("net_dev_queue" in path.read_text() for path in files)
+
+    script = f'mount --bind {tmp_path} /sys/module && exec "$@"'
+    command = [harness.IPRING, "attach", "uplink", "--process", "--format", "json", "udp"]
+    capture = Listener(["unshare", "--mount", "sh", "-c", script, "sh", *command])
+    assert int(status_field(capture.process, "CapPrm")[0], 16) == 0
+    assert not is_hooked()
+    client = world.containers[0].puppet("client")
+    server = bound(world.internet.puppet("remote"), 4, UDP, PORT)
+    sock = connected(client, 4, UDP, world.internet, PORT)
+    (tmp_path / "nf_conntrack").mkdir()
+    time.sleep(1)  # ipring looks once a second, if there are packets
+    echo_datagram(sock, server, 200)
+    wait_until(is_hooked)
+    echo_datagram(sock, server, 400)
+    assert_owned(carrying(capture.stop().packets, 400), identity(client))
+
+
+def test_nothing_listens_to_conntrack(world):
+    """That would make the kernel build an event for each new flow of the whole machine."""
+    capture = watch("uplink")
+    sockets = [line.split() for line in Path("/proc/net/netlink").read_text().splitlines()[1:]]
+    assert {int(row[3], 16) for row in sockets if int(row[1]) == NETLINK_NETFILTER} == {0}
+    capture.stop()
+
+
+def test_datagrams_of_containers_that_share_a_source_port(world):
+    """The first keeps its port, and the second and the host's own client clash with it."""
+    machines = [*world.containers, world.host]
+    clients = {200 * n: box.puppet(f"client{n}") for n, box in enumerate(machines, 1)}
+    server = bound(world.internet.puppet("remote"), 4, UDP, PORT)
+    capture = watch("uplink")
+    sockets = {
+        size: connected(client, 4, UDP, world.internet, PORT, SOURCE_PORT)
+        for size, client in clients.items()
+    }
+    for size, sock in list(sockets.items()) * 3:
+        echo_datagram(sock, server, size)
+    packets = capture.stop().packets
+    for size, client in clients.items():
+        assert_owned(carrying(packets, size), identity(client))
+
+
+def test_a_port_that_an_idle_socket_of_the_host_has_used(world):
+    client, idler = world.containers[0].puppet("client"), world.host.puppet("idler")
+    server = bound(world.internet.puppet("remote"), 4, UDP, PORT)
+    capture = watch("uplink")
+    idle = connected(idler, 4, UDP, world.internet, PORT, SOURCE_PORT)
+    echo_datagram(idle, server, 200)
+    forget_connections()
+    echo_datagram(connected(client, 4, UDP, world.internet, PORT, SOURCE_PORT), server, 400)
+    packets = capture.stop().packets
+    assert_owned(carrying(packets, 200), identity(idler))
+    assert_owned(carrying(packets, 400), identity(client))
 
 
 def test_a_port_that_containers_take_in_turns(world):
@@ -64,6 +131,26 @@ def test_a_port_that_containers_take_in_turns(world):
         assert_owned(sent + carrying(packets, 10 * ttl), identity(client))
         ports.append({packet["sport"] for packet in sent})
     assert ports[0] & ports[1]
+
+
+def _send_to_many_ports(address):
+    with socket.socket(socket.AF_INET, UDP) as sock:
+        for port in range(10_000, 22_000):
+            sock.sendto(b"", (address, port))
+
+
+def test_lost_translations_are_told_and_later_ones_hold(world):
+    """The flood is another machine's, so that no socket event is lost."""
+    client, flooder = world.containers[0].puppet("client"), world.routed.puppet("flooder")
+    nft("add rule inet nat postrouting iif lan masquerade")
+    server = bound(world.internet.puppet("remote"), 4, UDP, PORT)
+    capture = watch("uplink")
+    capture.process.send_signal(signal.SIGSTOP)
+    flooder.call(_send_to_many_ports, world.internet.address[4])
+    capture.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: "some packets have no owner" in capture.stderr)
+    echo_datagram(connected(client, 4, UDP, world.internet, PORT), server)
+    assert_owned(capture.stop().packets, identity(client))
 
 
 def test_a_refused_connection(world):

@@ -69,6 +69,13 @@ void join_advance(struct join *join, uint64_t delivered_ns)
 		release_shared(join);
 }
 
+/* A reply reaches the host's socket with NAT undone, and that tuple may be a container's too. */
+static bool is_hidden_by_nat(const struct join *join, const struct flow_event *flow)
+{
+	return flow->head.how == FLOW_RECEIVED && flow->netns == join->home &&
+	       nat_hides(&join->nat, &flow->tuple, flow->head.boot_ns);
+}
+
 int join_add_event(void *ctx, const struct socket_event *event)
 {
 	struct join *join = ctx;
@@ -82,7 +89,8 @@ int join_add_event(void *ctx, const struct socket_event *event)
 		taken = sockets_add_user(&join->sockets, (const struct user_event *)event);
 		break;
 	case EVENT_FLOW:
-		taken = tuples_add_end(&join->tuples, (const struct flow_event *)event);
+		if (!is_hidden_by_nat(join, (const struct flow_event *)event))
+			taken = tuples_add_end(&join->tuples, (const struct flow_event *)event);
 		break;
 	case EVENT_CLOSE:
 		sockets_close(&join->sockets, event);
@@ -336,7 +344,8 @@ static struct ownership find_owner(struct join *join, const struct lookup_key *k
 	period = history_last(&entry->sockets);
 	if (!tuples_equal(&entry->tuple, side == SENDER ? tuple : &mirror) ||
 	    period->since_ns > key->boot_ns || key->boot_ns >= end_of(entry, period) ||
-	    may_be_a_strangers(join, entry, key))
+	    may_be_a_strangers(join, entry, key) ||
+	    (entry->netns == join->home && nat_has_made(&join->nat, key)))
 		return search_all(join, key);
 	entry->seen_ns = key->boot_ns;
 	return ownership_of(socket_owner(period->holder, period->how == FLOW_OFFERED), entry, side);

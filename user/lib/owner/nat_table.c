@@ -140,22 +140,24 @@ static const struct translation *find(const struct nat_table *table, const struc
 	return choose(last, next, key);
 }
 
-/* Takes a tuple from this side of NAT to the other. False if it is not translated. */
-static bool cross(const struct nat_table *table, const struct tuple *tuple, enum nat_side side,
-		  const struct lookup_key *key, struct nat_form *form)
+/* Takes a tuple from this side of NAT to the other. NULL if it is not translated. */
+static const struct translation *cross(const struct nat_table *table, const struct tuple *tuple,
+				       enum nat_side side, const struct lookup_key *key,
+				       struct nat_form *form)
 {
 	const struct translation *found = find(table, tuple, side, key), *back;
 
-	if (!found)
-		return false;
+	/* On an interface, that tuple is another connection's: the one that forced a new port. */
+	if (!found || (side == BEFORE_NAT && found->from_host))
+		return NULL;
 	/* The other tuple may be a newer connection's by now. */
 	back = find(table, &found->tuples[!side], !side, key);
 	if (!back || !are_same(found, back))
-		return false;
+		return NULL;
 	form->tuple = tuples_equal(&found->tuples[side], tuple) ? found->tuples[!side] :
 								  mirror_of(&found->tuples[!side]);
 	form->since_ns = found->boot_ns;
-	return true;
+	return found;
 }
 
 unsigned int nat_forms(const struct nat_table *table, const struct lookup_key *key,
@@ -169,10 +171,30 @@ unsigned int nat_forms(const struct nat_table *table, const struct lookup_key *k
 		const struct tuple *tuple = &key->tuple;
 
 		/* With conntrack zones, a packet may be translated twice. */
-		for (int hops = 0; hops < NAT_FORMS_MAX / NAT_SIDES &&
-				   cross(table, tuple, side, key, &forms[count]);
-		     hops++)
+		for (int hops = 0; hops < NAT_FORMS_MAX / NAT_SIDES; hops++) {
+			const struct translation *crossed =
+				cross(table, tuple, side, key, &forms[count]);
+
+			if (!crossed)
+				break;
 			tuple = &forms[count++].tuple;
+			if (crossed->from_host)
+				break;
+		}
 	}
 	return count;
+}
+
+bool nat_has_made(const struct nat_table *table, const struct lookup_key *key)
+{
+	return nat_is_active(table, key->boot_ns) && find(table, &key->tuple, AFTER_NAT, key);
+}
+
+bool nat_hides(const struct nat_table *table, const struct tuple *tuple, uint64_t boot_ns)
+{
+	const struct lookup_key key = { .tuple = *tuple, .boot_ns = boot_ns };
+	const struct translation *found =
+		nat_is_active(table, boot_ns) ? find(table, tuple, BEFORE_NAT, &key) : NULL;
+
+	return found && found->from_host;
 }

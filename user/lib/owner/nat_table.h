@@ -48,3 +48,9 @@ static inline bool nat_is_active(const struct nat_table *table, uint64_t boot_ns
 /* Finds the other forms that the key's tuple had at the key's time, and returns how many. */
 unsigned int nat_forms(const struct nat_table *table, const struct lookup_key *key,
 		       struct nat_form forms[NAT_FORMS_MAX]);
+
+/* Whether NAT has given the key's tuple to a connection. A socket of the host may have it too. */
+bool nat_has_made(const struct nat_table *table, const struct lookup_key *key);
+
+/* Whether a socket of the host sees this tuple, while the interfaces see another. */
+bool nat_hides(const struct nat_table *table, const struct tuple *tuple, uint64_t boot_ns);

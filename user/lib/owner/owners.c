@@ -188,7 +188,8 @@ int owners_catch_up(struct owners *owners, uint64_t delivered_ns)
 
 	owners->delivered_ns = delivered_ns;
 	join_advance(&owners->join, delivered_ns);
-	err = read_socket_events(owners, now_ns) ?: nat_read(&owners->nat, now_ns, delivered_ns);
+	/* In this order, since the join asks whether NAT hides a new flow. */
+	err = nat_read(&owners->nat, now_ns, delivered_ns) ?: read_socket_events(owners, now_ns);
 	if (err)
 		return fail_system(&owners->capture->error, err, "cannot follow sockets");
 	if (unlikely(owners->join.nat.lost_until_ns))

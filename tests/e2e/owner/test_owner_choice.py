@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from harness import IPRING, Listener, attach_json, ipring, only_error, python_sniffer
-from owners import NOBODY, PATIENT
+from harness import IPRING, Listener, Terminal, attach_json, ipring, only_error, python_sniffer
+from owners import NOBODY, PATIENT, UDP, bound, connected, owner_of
 
 # Each process that sends prints its port and pid. The orphans' parents never touch a socket.
 FAMILY = """
@@ -98,3 +98,25 @@ def test_a_cgroup_that_does_not_exist_is_pointed_out(world):
     assert is_pointed_out("/system.slice/ngnix.service")
     assert not is_pointed_out(world.containers[0].cgroup)
     assert not is_pointed_out("/")
+
+
+def test_a_shared_socket_is_chosen_by_either_user_and_shown_without_a_name(world, tmp_path):
+    parent = world.host.puppet("parent")
+    sock = connected(
+        parent, 4, UDP, world.internet, bound(world.internet.puppet("server"), 4, UDP).port
+    )
+    child = parent.fork("child")
+    captures = [
+        attach_json("uplink", *choice, *PATIENT, "udp")
+        for choice in (["--comm", "parent"], ["--pid", child.pid, "--children"])
+    ]
+    with Terminal(tmp_path, f"{IPRING} top uplink --group process --interval 0.2 udp") as terminal:
+        terminal.shows("q quit")
+        terminal.run("send-keys", "a")
+        for _ in range(2):
+            sock.send(b"")
+            sock.held_by(child).send(b"")
+        terminal.shows_row("(several) - -")
+    for capture in captures:
+        last = capture.stop().packets[-1]
+        assert owner_of(last) == {"uid": 0, "cgroup": world.host.cgroup}

@@ -666,7 +666,9 @@ enum ipring_group {
 	IPRING_GROUP_PROCESS,
 	IPRING_GROUP_CONTAINER,
 	IPRING_GROUP_PROGRAM, /* the processes of one name in one container */
-	IPRING_GROUP_ENDS,    /* conversations, whoever owns them */
+	IPRING_GROUP_CGROUP,
+	IPRING_GROUP_USER,
+	IPRING_GROUP_ENDS, /* conversations, whoever owns them */
 };
 
 enum ipring_key_parts {
@@ -739,9 +741,9 @@ struct ipring_flow_record {
 	int64_t began_ns, first_ns, last_ns;
 	uint64_t weight; /* what the query's order went by */
 	const struct ipring_interval *interval;
-	const struct ipring_flow_interface *iface; /* NULL for a group of owners */
+	const struct ipring_flow_interface *iface; /* NULL for owners' sums over all of them */
 	const struct ipring_tcp_counts *tcp; /* NULL without IPRING_FLOWS_TCP, or if not TCP */
-	/* Or NULL. A program has only comm and container, and a container only its id or NULL. */
+	/* Or NULL. That of a group has only the keys that the group goes by. */
 	const struct ipring_owner *owner;
 	const char *server_name; /* or NULL */
 	struct {
@@ -845,6 +847,9 @@ struct ipring_flow_query {
 	bool (*matches)(void *ctx, const struct ipring_flow_record *conversation);
 	void *ctx;
 	uint64_t idle; /* the call sets it to how many records are idle, hidden or not */
+	/* With a group, an order or a snapshot, it sets these to their sums, hidden or not. */
+	struct ipring_amount amounts[2];
+	uint64_t total_bytes[2];
 };
 
 /*
@@ -861,7 +866,10 @@ IPRING_API const struct ipring_flow_record *ipring_flows_record(struct ipring_fl
 IPRING_API const struct ipring_flow_interface *
 ipring_flows_interface(const struct ipring_flows *flows, uint32_t number);
 
-/* In on_interval: keeps a copy of all conversations, idle ones too, until the next such call. */
+/*
+ * In on_interval: keeps a copy of all conversations, idle ones too, until the next such call. An
+ * owner's ended ones are one record, with IPRING_KEY_OTHER and that owner.
+ */
 IPRING_API int ipring_flows_snapshot(struct ipring_flows *flows);
 
 /* Writing pcapng */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "arguments.h"
 
+#include "flow_fields.h"
 #include "format/timestamp.h"
 
 /* Each to_...() converts one argument, or returns 0 with an exception set. */
@@ -366,20 +367,13 @@ static int to_interval(PyObject *value, void *interval_ns)
 
 static int to_group(PyObject *value, void *group)
 {
-	static const char *const names[] = {
-		[IPRING_GROUP_CONVERSATION] = "conversation",
-		[IPRING_GROUP_HOST] = "host",
-		[IPRING_GROUP_PORT] = "port",
-		[IPRING_GROUP_INTERFACE] = "interface",
-		[IPRING_GROUP_PROCESS] = "process",
-		[IPRING_GROUP_CONTAINER] = "container",
-	};
+	const char *names[NAMED_GROUPS];
 
+	for (int i = 0; i < NAMED_GROUPS; i++)
+		names[i] = group_spec(i)->name;
 	if (find_word(value, names, Py_ARRAY_LENGTH(names), group))
 		return true;
-	PyErr_Format(PyExc_ValueError,
-		     "group is conversation, host, port, interface, process or container, not %R",
-		     value);
+	PyErr_Format(PyExc_ValueError, "group is one of %s, not %R", FLOW_GROUP_CHOICES, value);
 	return false;
 }
 

@@ -11,7 +11,9 @@ __version__: Final[str]
 
 _Callback: TypeAlias = Callable[[bytes, bytes, bytes], object]
 _Checksum: TypeAlias = Literal["good", "bad", "offloaded", "unchecked"]
-_Group: TypeAlias = Literal["conversation", "host", "port", "interface", "process", "container"]
+_Group: TypeAlias = Literal[
+    "conversation", "host", "port", "interface", "process", "container", "program", "cgroup", "user"
+]
 
 class DropWarning(RuntimeWarning): ...
 

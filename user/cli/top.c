@@ -138,7 +138,7 @@ const struct command top_command = {
 	.operands = "IFACE[,IFACE...]|any [OPTION...] [FILTER...]",
 	.summary = "who talks to whom, live",
 	.examples = "  sudo ipring top eth0\n"
-		    "  sudo ipring top any --group container\n"
+		    "  sudo ipring top any --group program\n"
 		    "  sudo ipring top eth0 --tcp port 443\n",
 	.groups = groups,
 	.options_size = sizeof(struct flow_options),

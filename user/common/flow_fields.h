@@ -13,10 +13,56 @@
  */
 #include <ipring.h>
 
+enum owner_key {
+	BY_PID = 1 << 0,
+	BY_COMM = 1 << 1,
+	BY_UID = 1 << 2,
+	BY_CGROUP = 1 << 3,
+	BY_CONTAINER = 1 << 4, /* with its hostname */
+	BY_ALL_KEYS = (1 << 5) - 1,
+};
+
+/* clang-format off */
+/*
+ * The groups that a user can name, in the order of enum ipring_group. A row is GROUP(constant, name,
+ * the owner's keys that it goes by, what Enter opens on the screen).
+ */
+#define FLOW_GROUPS(GROUP) \
+	GROUP(CONVERSATION, "conversation", 0, CONVERSATION) \
+	GROUP(HOST, "host", 0, CONVERSATION) \
+	GROUP(PORT, "port", 0, CONVERSATION) \
+	GROUP(INTERFACE, "interface", 0, CONVERSATION) \
+	GROUP(PROCESS, "process", BY_ALL_KEYS, CONVERSATION) \
+	GROUP(CONTAINER, "container", BY_CONTAINER, CONVERSATION) \
+	GROUP(PROGRAM, "program", BY_COMM | BY_CONTAINER, PROCESS) \
+	GROUP(CGROUP, "cgroup", BY_CGROUP | BY_CONTAINER, PROCESS) \
+	GROUP(USER, "user", BY_UID, PROCESS)
+
+#define FLOW_GROUP_CHOICE(constant, name, keys, opens) "|" name
+#define FLOW_GROUP_ROW(constant, name, keys, opens) \
+	[IPRING_GROUP_##constant] = { name, keys, IPRING_GROUP_##opens },
+/* As "conversation|host|...". */
+#define FLOW_GROUP_CHOICES (&FLOW_GROUPS(FLOW_GROUP_CHOICE)[1])
+/* clang-format on */
+
+#define NAMED_GROUPS IPRING_GROUP_ENDS
+
+struct group_spec {
+	const char *name;
+	unsigned int owner_keys;
+	enum ipring_group opens;
+};
+
+static inline const struct group_spec *group_spec(enum ipring_group group)
+{
+	static const struct group_spec specs[NAMED_GROUPS + 1] = { FLOW_GROUPS(FLOW_GROUP_ROW) };
+
+	return &specs[group];
+}
+
 static inline bool groups_by_owner(enum ipring_group group)
 {
-	return group == IPRING_GROUP_PROCESS || group == IPRING_GROUP_CONTAINER ||
-	       group == IPRING_GROUP_PROGRAM;
+	return group < NAMED_GROUPS && group_spec(group)->owner_keys;
 }
 
 static inline bool flow_is_other(const struct ipring_flow_record *r)
@@ -30,25 +76,27 @@ static inline bool flow_has_proto(const struct ipring_flow_record *r)
 	       r->group == IPRING_GROUP_PORT || flow_is_other(r);
 }
 
-static inline bool flow_has_process(const struct ipring_flow_record *r)
+/*
+ * Why a group of owners lacks the key that would name it: "other", "unknown", "host", or "several"
+ * if the users of a socket differ in that key. NULL if it has the key.
+ */
+static inline const char *flow_unnamed_owner(const struct ipring_flow_record *r)
 {
-	return r->owner && r->group != IPRING_GROUP_CONTAINER && r->group != IPRING_GROUP_PROGRAM;
-}
+	const unsigned int keys = group_spec(r->group)->owner_keys;
 
-/* What a group of owners stands for: "process", "container", "host" or "unknown". */
-static inline const char *flow_owner_word(const struct ipring_flow_record *r)
-{
 	if (!r->owner)
-		return "unknown";
-	if (r->group != IPRING_GROUP_CONTAINER)
-		return "process";
-	return r->owner->container ? "container" : "host";
+		return flow_is_other(r) ? "other" : "unknown";
+	if (keys == BY_CONTAINER)
+		return r->owner->container ? NULL : "host";
+	if (keys & BY_COMM)
+		return r->owner->pid || *r->owner->comm ? NULL : "several";
+	return *r->owner->cgroup || r->owner->uid != IPRING_NO_UID ? NULL : "several";
 }
 
 /* An interface's losses go with its "other" record, or with its own. */
 static inline bool flow_has_losses(const struct ipring_flow_record *r)
 {
-	return flow_is_other(r) || r->group == IPRING_GROUP_INTERFACE;
+	return (flow_is_other(r) || r->group == IPRING_GROUP_INTERFACE) && r->iface;
 }
 
 /* The mean. Call it only if there was a handshake. */
@@ -89,12 +137,11 @@ static inline uint64_t tcp_handshake_us(const struct ipring_tcp_counts *counts)
 	FIELD(FLAGS, in_tcp_flags, (r)->tcp_flags[IPRING_FLOW_IN], (r)->tcp_flags[IPRING_FLOW_IN]) \
 	FIELD(FLAGS, out_tcp_flags, (r)->tcp_flags[IPRING_FLOW_OUT], (r)->tcp_flags[IPRING_FLOW_OUT]) \
 	FIELD(TUNNEL, tunnel, (r)->tunnel.type, r) \
-	FIELD(NUMBER, pid, flow_has_process(r) && (r)->owner->pid, (r)->owner->pid) \
+	FIELD(NUMBER, pid, (r)->owner && (r)->owner->pid, (r)->owner->pid) \
 	FIELD(TEXT, comm, (r)->owner && *(r)->owner->comm, (r)->owner->comm) \
-	FIELD(NUMBER, uid, flow_has_process(r) && (r)->owner->uid != IPRING_NO_UID, (r)->owner->uid) \
+	FIELD(NUMBER, uid, (r)->owner && (r)->owner->uid != IPRING_NO_UID, (r)->owner->uid) \
 	FIELD(TEXT, cgroup, (r)->owner && *(r)->owner->cgroup, (r)->owner->cgroup) \
-	FIELD(TEXT, owner, groups_by_owner((r)->group) && !flow_is_other(r) && \
-		(!(r)->owner || ((r)->group == IPRING_GROUP_CONTAINER && !(r)->owner->container)), flow_owner_word(r)) \
+	FIELD(TEXT, owner, groups_by_owner((r)->group) && !flow_is_other(r) && flow_unnamed_owner(r), flow_unnamed_owner(r)) \
 	FIELD(TEXT, container, (r)->owner && (r)->owner->container, (r)->owner->container) \
 	FIELD(TEXT, hostname, (r)->owner && (r)->owner->hostname, (r)->owner->hostname) \
 	FIELD(TEXT, server_name, (r)->server_name, (r)->server_name) \

@@ -167,16 +167,37 @@ def test_metrics_sum_the_processes_of_one_name_and_have_no_pid(world, tmp_path):
         for pair in pairs:
             ask(*pair, 1)
         text = path.read_text()
-        return 'owner="process"' in text and text
+        return re.search('per_second.*owner="process"', text) and text
 
     # They are there for one interval, so nothing slow may come between traffic and reading.
     text = wait_until(text_with_gauges)
     sh("promtool check metrics", input=text)
     labels = {"file": str(path), "source": "any", "iface": "", "owner": "process", "comm": 'a"b'}
-    assert [labels for _, labels, _ in series(text) if labels.get("owner") == "process"] == [
+    gauges = [labels for name, labels, _ in series(text) if name == "owner_bytes_per_second"]
+    assert [labels for labels in gauges if labels["owner"] == "process"] == [
         {**labels, "container": container.container, "direction": way} for way in ("in", "out")
     ]
     feed.stop()
+
+
+def test_a_programs_counter_starts_at_zero_and_outlives_its_processes(world, tmp_path):
+    path = tmp_path / "a.prom"
+    feed = flows("any", "--group=program", "--prometheus", path, "udp", interval=1)
+
+    def counted():
+        return [
+            value
+            for name, labels, value in series(path.read_text())
+            if name == "owner_bytes_total"
+            and (labels["comm"], labels["direction"]) == ("job", "out")
+        ]
+
+    upload(world, world.containers[0], "job")[0].puppet.kill()
+    assert wait_until(counted) == [0]
+    wait_until(lambda: counted() == [3000])
+    upload(world, world.containers[0], "job")[0].puppet.kill()
+    feed.stop()
+    assert counted() == [6000]
 
 
 def screen_of(tmp_path, words):
@@ -199,7 +220,7 @@ def test_a_containers_upload_is_one_outgoing_row_on_the_screen(world, tmp_path):
         assert row[row.index(local) + 1] == remote and str(client.puppet.pid) in row
         terminal.run("send-keys", "O")
         terminal.shows("group: container", container.container[:12], "28  3.00k", "1-1 of 1")
-        terminal.run("send-keys", "o")
+        terminal.run("send-keys", "o", "o")
         terminal.shows("group: process", "curl", "28  3.00k", "1-1 of 1")
         terminal.run("send-keys", "Enter")
         terminal.shows("conversations of curl", local, "1-1 of 1")
@@ -233,6 +254,33 @@ def test_a_bar_across_the_first_row_is_apart_from_the_heading(world, tmp_path):
             return next((line for line in lines if re.search(r"\x1b\[(\d+;)*7m", line)), None)
 
         assert "pgbouncer" in wait_until(first_in_reverse)
+
+
+def test_many_short_processes_come_first_as_one_program(world, tmp_path):
+    container = world.containers[0]
+    with screen_of(tmp_path, "any udp") as terminal:
+        terminal.shows("q quit")
+        terminal.run("send-keys", "a", "s", "s", "s", "o")
+        upload(world, world.host, "iperf3", 5)
+        for _ in range(4):
+            client, _ = upload(world, container, "curl", 2)
+            client.puppet.kill()
+        screen = terminal.shows("group: program", "8.00k", "5.00k", "1-2 of 2")
+        assert screen.index("curl") < screen.index("iperf3")
+        terminal.run("send-keys", "Enter")
+        terminal.shows("processes of curl", str(client.puppet.pid), "1-4 of 4")
+        terminal.run("send-keys", "Enter")
+        terminal.shows("conversations of curl", "1-1 of 1")
+        terminal.run("send-keys", "Left")
+        terminal.shows("processes of curl", "1-4 of 4")
+        terminal.run("send-keys", "Left")
+        terminal.shows("group: program", "1-2 of 2", without="processes of")
+        terminal.run("send-keys", "o", "/", "curl", "Enter")
+        terminal.shows("group: process", "1-4 of 4", "total in 112, out 8.00k bytes")
+        terminal.run("send-keys", "Left", "o")
+        terminal.shows("group: cgroup", "CGROUP", container.cgroup[-12:], "8.00k", "1-2 of 2")
+        terminal.run("send-keys", "o")
+        terminal.shows("group: user", "UID", "13.0k", "1-1 of 1")
 
 
 def test_a_hostile_name_stays_text_on_the_screen(world, tmp_path):

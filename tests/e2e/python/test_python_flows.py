@@ -18,7 +18,8 @@ sys.path.insert(0, str(BUILD / "python"))
 from ipring import Flows  # noqa: E402
 
 OWNERS = ROOT / "tests/e2e/stored/0.2-owners.pcapng"
-GROUPS = ["conversation", "host", "port", "interface", "process", "container"]
+GROUPS = ["conversation", "host", "port", "interface"]
+GROUPS += ["process", "container", "program", "cgroup", "user"]
 
 
 @pytest.fixture

@@ -50,7 +50,7 @@ def test_a_search_narrows_the_rows_as_it_is_typed(rows):
     press(rows, " :53x")
     rows.shows("0-0 of 0")
     press(rows, "BSpace", "Enter")
-    rows.shows("search: UDP :53  (esc clears)", DNS, "of 1")
+    rows.shows("search: UDP :53  (esc clears)", DNS, "of 1", "total in 0, out 500 bytes")
     press(rows, "h")
     rows.shows("group: host", " 500", "of 1", without="1.50k")
     press(rows, "Escape")

@@ -180,6 +180,8 @@ int ipfix_add(struct ipfix *ipfix, const char *collector_name);
 /* totals.c: counters since the start, by the name of the interface, in bounded memory. */
 
 #define TOTALS_NAMES_MAX 256
+/* Longer than Prometheus looks back, so a name that returns later begins a series anew. */
+#define SERIES_KEPT_NS (600 * NS_PER_SEC)
 
 enum protocol_class { CLASS_TCP, CLASS_UDP, CLASS_ICMP, CLASS_OTHER, CLASSES };
 
@@ -203,6 +205,31 @@ static inline struct total *total_of(struct totals *totals, const struct ipring_
 {
 	return &totals->all[totals->position_of[key->interface]];
 }
+
+/* owner_totals.c: counters since the start for a bounded number of groups of owners. */
+
+#define OWNER_TOTALS_MAX 500
+
+struct owner_total {
+	char *labels;
+	uint64_t bytes[2];
+	uint64_t seen_ns;
+	bool is_new; /* until it has been shown */
+};
+
+/* Starts zeroed. */
+struct owner_totals {
+	struct owner_total all[OWNER_TOTALS_MAX];
+	struct owner_total other; /* for the groups that have no place */
+	unsigned int count;
+	void *tree;		/* of all, by their labels */
+	uint64_t full_until_ns; /* no group gives way before then */
+};
+
+/* Without labels, or without room, it adds to other. Fails with -ENOMEM. */
+int owner_totals_add(struct owner_totals *totals, const char *labels,
+		     const struct ipring_amount *amounts, uint64_t now);
+void owner_totals_free(struct owner_totals *totals);
 
 /*
  * textfile.c: a file that anyone may read, and that is replaced whole, again and again. A thread
@@ -255,6 +282,7 @@ struct prometheus {
 
 	const struct collector *collector; /* of --ipfix, or NULL */
 	struct totals *totals;
+	struct owner_totals owner_totals;
 
 	struct textfile file;
 	int said_err;

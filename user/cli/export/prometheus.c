@@ -4,15 +4,16 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "format/append.h"
 #include "run/messages.h"
 
 #define TOP_ROWS 20
-/* Room for a protocol's name, or an IPv6 address and a port. */
-#define PART_MAX (64 + PUT_SLACK)
-/* Of a container's id, which is longer than any comm. */
-#define OWNER_NAME_MAX 64
+/* Longer values are cut. Only a cgroup can be as long. */
+#define OWNER_KEY_MAX 512
+/* Room for each label of a row, even if all of its bytes need escapes and backslashes. */
+#define LABELS_MAX (7 * (2 * ESCAPED_SIZE(OWNER_KEY_MAX) + 16))
 
 static const char *const directions[] = { [IN] = "in", [OUT] = "out" };
 static const char *const classes[] = { "tcp", "udp", "icmp", "other" };
@@ -107,51 +108,61 @@ static void print_unsent(FILE *text, const struct prometheus *prometheus)
 	fprintf(text, "} %" PRIu64 "\n", prometheus->collector->lost_records);
 }
 
-struct labels {
-	const struct total *total; /* NULL for a group of owners */
-	char proto[PART_MAX], local[PART_MAX], remote[PART_MAX], tunnel[PART_MAX];
-	const char *owner;
-	char comm[ESCAPED_SIZE(OWNER_NAME_MAX)], container[ESCAPED_SIZE(OWNER_NAME_MAX)];
-};
-
-static bool same_labels(const struct labels *a, const struct labels *b)
+static char *put_label(char *to, const char *label, const char *value)
 {
-	return a->total == b->total && !strcmp(a->proto, b->proto) && !strcmp(a->local, b->local) &&
-	       !strcmp(a->remote, b->remote) && !strcmp(a->tunnel, b->tunnel) &&
-	       !strcmp(a->comm, b->comm) && !strcmp(a->container, b->container);
+	to = PUT(stpcpy(PUT(to, ","), label), "=\"");
+	for (; *value; *to++ = *value++)
+		if (*value == '"' || *value == '\\')
+			*to++ = '\\';
+	return stpcpy(to, "\"");
 }
 
-static void set_owner_name(char *label, const char *name)
+static char *put_owner_key(char *to, const char *label, const char *key)
 {
-	*escape(label, name, strnlen(name, OWNER_NAME_MAX), ESCAPE_MESSAGE) = '\0';
+	char safe[ESCAPED_SIZE(OWNER_KEY_MAX)];
+
+	*escape(safe, key, strnlen(key, OWNER_KEY_MAX), ESCAPE_MESSAGE) = '\0';
+	return put_label(to, label, safe);
 }
 
-static void set_labels(struct labels *labels, const struct prometheus *prometheus,
-		       const struct ipring_flow_record *record)
+static void put_owner_labels(char *to, const struct prometheus *prometheus,
+			     const struct ipring_flow_record *row)
 {
-	const struct ipring_flow_key *key = &record->key;
-	const struct ipring_owner *owner = record->owner;
+	static const struct ipring_owner nobody = { .comm = "",
+						    .cgroup = "",
+						    .uid = IPRING_NO_UID };
+	const struct ipring_owner *owner = row->owner ?: &nobody;
+	/* --group process gives the same series as --group program. */
+	enum ipring_group kind =
+		row->group == IPRING_GROUP_PROGRAM ? IPRING_GROUP_PROCESS : row->group;
 
-	labels->total = record->iface ? total_of(prometheus->totals, key) : NULL;
-	*put_key_protocol(labels->proto, key) = '\0';
-	*put_local_end(labels->local, key) = '\0';
-	*put_remote_end(labels->remote, key) = '\0';
-	*put_record_tunnel(labels->tunnel, record) = '\0';
-	labels->owner = key->parts & IPRING_KEY_OTHER ? "other" : flow_owner_word(record);
-	set_owner_name(labels->comm, owner ? owner->comm : "");
-	set_owner_name(labels->container, owner && owner->container ? owner->container : "");
+	to = put_label(to, "iface",
+		       row->iface ? total_of(prometheus->totals, &row->key)->name : "");
+	to = put_label(to, "owner", flow_unnamed_owner(row) ?: group_spec(kind)->name);
+	to = put_owner_key(to, "comm", owner->comm);
+	to = put_owner_key(to, "container", owner->container ?: "");
+	if (owner->hostname)
+		to = put_owner_key(to, "hostname", owner->hostname);
+	if (*owner->cgroup)
+		to = put_owner_key(to, "cgroup", owner->cgroup);
+	if (owner->uid != IPRING_NO_UID)
+		sprintf(to, ",uid=\"%u\"", owner->uid);
 }
 
-static void print_owner_labels(FILE *text, const struct labels *labels)
+static void put_ends_labels(char *to, const struct prometheus *prometheus,
+			    const struct ipring_flow_record *row)
 {
-	print_label(text, ",iface", labels->total ? labels->total->name : "");
-	print_label(text, ",owner", labels->owner);
-	print_label(text, ",comm", labels->comm);
-	print_label(text, ",container", labels->container);
+	to = put_label(to, "iface", total_of(prometheus->totals, &row->key)->name);
+	to = put_key_protocol(PUT(to, ",proto=\""), &row->key);
+	to = put_local_end(PUT(to, "\",local=\""), &row->key);
+	to = put_remote_end(PUT(to, "\",remote=\""), &row->key);
+	if (row->tunnel.type)
+		to = put_record_tunnel(PUT(to, "\",tunnel=\""), row);
+	stpcpy(to, "\"");
 }
 
 /* No label holds a pid, since Prometheus keeps every series that it has seen. */
-static enum ipring_group gauge_group(void)
+static enum ipring_group labelled_group(void)
 {
 	enum ipring_group group = flow_run.options->group;
 
@@ -163,42 +174,84 @@ static enum ipring_group gauge_group(void)
 static void print_top(FILE *text, struct prometheus *prometheus,
 		      const struct ipring_interval *interval)
 {
-	struct ipring_flow_query query = { .group = gauge_group(), .order = IPRING_ORDER_BYTES };
+	struct ipring_flow_query query = { .group = labelled_group(), .order = IPRING_ORDER_BYTES };
 	bool by_owner = groups_by_owner(query.group);
 	const char *metric = by_owner ? "owner_bytes_per_second" : "top_bytes_per_second";
 	const struct ipring_flow_record *row;
-	struct labels labels[TOP_ROWS];
+	static char labels[TOP_ROWS][LABELS_MAX];
 
 	select_records(flow_run.flows, &query);
 	print_heading(text, metric, "gauge", "The largest rows of the latest interval.");
 	for (int i = 0;
 	     i < TOP_ROWS && (row = ipring_flows_record(flow_run.flows, i)) && row->weight; i++) {
-		struct labels *own = &labels[i];
-		const struct labels *same = labels;
+		int same = 0;
 
-		set_labels(own, prometheus, row);
+		(by_owner ? put_owner_labels : put_ends_labels)(labels[i], prometheus, row);
 		/* Interfaces can share a name, but no two series their labels. */
-		while (!same_labels(same, own))
+		while (strcmp(labels[same], labels[i]) != 0)
 			same++;
-		for (int dir = IN; dir <= OUT && same == own; dir++) {
-			if (by_owner) {
+		for (int dir = IN; dir <= OUT && same == i; dir++) {
+			if (by_owner)
 				begin_series_of_run(text, metric, prometheus);
-				print_owner_labels(text, own);
-			} else {
-				begin_series_of_interface(prometheus, metric,
-							  total_of(prometheus->totals, &row->key));
-			}
+			else
+				begin_series(prometheus, metric);
+			fputs(labels[i], text);
 			print_label(text, ",direction", directions[dir]);
-			if (!by_owner)
-				fprintf(text, ",proto=\"%s\",local=\"%s\",remote=\"%s\"",
-					own->proto, own->local, own->remote);
-			if (row->tunnel.type)
-				print_label(text, ",tunnel", own->tunnel);
 			fprintf(text, "} %.1f\n",
 				(double)row->amounts[dir].bytes * NS_PER_SEC /
 					(double)(interval->length_ns ?: flow_run.interval_ns));
 		}
 	}
+}
+
+/* The largest come first, so that they get the last places. */
+static int count_owners(struct prometheus *prometheus, struct ipring_flows *flows)
+{
+	struct ipring_flow_query query = { .group = labelled_group(), .order = IPRING_ORDER_BYTES };
+	int count = groups_by_owner(query.group) ? select_records(flows, &query) : 0;
+	/* A file's totals are written once, so none may give way. */
+	uint64_t now = flow_run.options->source.library.file ? 0 : monotonic_ns();
+	char labels[LABELS_MAX];
+
+	for (int i = 0; i < count; i++) {
+		const struct ipring_flow_record *row = ipring_flows_record(flows, i);
+
+		put_owner_labels(labels, prometheus, row);
+		if (owner_totals_add(&prometheus->owner_totals, flow_is_other(row) ? NULL : labels,
+				     row->amounts, now))
+			return out_of_memory();
+	}
+	return MIN(count, 0);
+}
+
+static void print_owner_total(struct prometheus *prometheus, const char *labels,
+			      const uint64_t *bytes)
+{
+	for (int dir = IN; dir <= OUT; dir++) {
+		begin_series_of_run(prometheus->file.text, "owner_bytes_total", prometheus);
+		fprintf(prometheus->file.text, "%s,direction=\"%s\"} %" PRIu64 "\n", labels,
+			directions[dir], bytes[dir]);
+	}
+}
+
+/* increase() leaves out a series' first value, so that is 0 if another will follow. */
+static void print_owner_totals(struct prometheus *prometheus, bool another_follows)
+{
+	static const struct ipring_flow_record other = { .key.parts = IPRING_KEY_OTHER };
+	static const uint64_t zeros[2];
+	struct owner_totals *totals = &prometheus->owner_totals;
+	char labels[LABELS_MAX];
+
+	print_heading(prometheus->file.text, "owner_bytes_total", "counter",
+		      "Bytes of a group of owners, each counted once.");
+	for (struct owner_total *total = totals->all; total < totals->all + totals->count;
+	     total++) {
+		print_owner_total(prometheus, total->labels,
+				  total->is_new && another_follows ? zeros : total->bytes);
+		total->is_new = false;
+	}
+	put_owner_labels(labels, prometheus, &other);
+	print_owner_total(prometheus, labels, totals->other.bytes);
 }
 
 /* interval is the one whose largest rows to show, or NULL. */
@@ -210,6 +263,8 @@ static void print_metrics(struct prometheus *prometheus, const struct ipring_int
 	print_amounts(prometheus, true);
 	print_drops(prometheus, false);
 	print_drops(prometheus, true);
+	if (groups_by_owner(flow_run.options->group))
+		print_owner_totals(prometheus, interval);
 	if (interval)
 		print_top(text, prometheus, interval);
 	if (prometheus->collector)
@@ -244,7 +299,7 @@ static int take_interval(void *ctx, struct ipring_flows *flows,
 			 const struct ipring_interval *interval)
 {
 	struct prometheus *prometheus = ctx;
-	int err = totals_add(prometheus->totals, flows);
+	int err = totals_add(prometheus->totals, flows) ?: count_owners(prometheus, flows);
 
 	if (err)
 		return err;
@@ -268,6 +323,7 @@ static int close_prometheus(void *ctx, bool failed)
 	(void)failed;
 	textfile_close(&prometheus->file);
 
+	owner_totals_free(&prometheus->owner_totals);
 	free(prometheus->totals);
 	free(prometheus->file_label);
 	return 0;

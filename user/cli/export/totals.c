@@ -4,8 +4,6 @@
 #include <netinet/in.h>
 #include <sys/param.h>
 
-/* Longer than Prometheus looks back, so a name that returns later begins a series anew. */
-#define GONE_KEPT_NS (600 * NS_PER_SEC)
 /* No interface's name has a space. */
 #define REST_NAME "all others"
 
@@ -77,7 +75,7 @@ int totals_add(struct totals *totals, struct ipring_flows *flows)
 		}
 	}
 	for (struct total *total = totals->all; total < totals->all + TOTALS_NAMES_MAX; total++)
-		if (*total->name && now - total->seen_ns > GONE_KEPT_NS)
+		if (*total->name && now - total->seen_ns > SERIES_KEPT_NS)
 			*total = (struct total){ 0 };
 	return MIN(count, 0);
 }

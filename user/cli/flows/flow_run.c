@@ -12,7 +12,7 @@
 /* clang-format off */
 const struct option_spec flow_group[] = {
 	{ 90, "interval", 0, "SECONDS", "time between reports (1)", set_seconds, FIELD(interval_ns), 0, 0 },
-	{ 91, "group", 0, "conversation|host|port|interface|process|container", "what a row stands for", set_choice, FIELD(group), 0, 0 },
+	{ 91, "group", 0, FLOW_GROUP_CHOICES, "what a row stands for", set_choice, FIELD(group), 0, 0 },
 	{ 92, "tcp", 0, NULL, "count retransmissions, resets and other signs of trouble", set_true, FIELD(tcp), 0, 0 },
 	{ 0 }
 };

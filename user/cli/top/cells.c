@@ -16,6 +16,14 @@ static void set_text(struct text *cell, const char *text, size_t len_max)
 	*escape(cell->text, text, strnlen(text, len_max), ESCAPE_QUOTED) = '\0';
 }
 
+/* The end of a long domain or path says the most. */
+static void set_text_end(struct text *cell, const char *text)
+{
+	size_t len = strlen(text);
+
+	set_text(cell, text + len - MIN(len, INTERFACE_NAME_SIZE), INTERFACE_NAME_SIZE);
+}
+
 static void name_owner(const struct ipring_flow_record *record, struct text *cells)
 {
 	const struct ipring_owner *owner = record->owner;
@@ -24,10 +32,14 @@ static void name_owner(const struct ipring_flow_record *record, struct text *cel
 		stpcpy(cells[cell].text, "-");
 	if (!owner)
 		return;
-	if (flow_has_process(record) && !*owner->comm && !owner->pid)
-		stpcpy(cells[COMM_CELL].text, "(several)");
-	else if (flow_has_process(record) && *owner->comm)
+	if (*owner->comm)
 		set_text(&cells[COMM_CELL], owner->comm, INTERFACE_NAME_SIZE);
+	else if (!owner->pid)
+		stpcpy(cells[COMM_CELL].text, "(several)");
+	if (owner->uid != IPRING_NO_UID)
+		*put_u32(cells[UID_CELL].text, owner->uid) = '\0';
+	if (*owner->cgroup)
+		set_text_end(&cells[CGROUP_CELL], owner->cgroup);
 	if (owner->pid)
 		*put_u32(cells[PID_CELL].text, owner->pid) = '\0';
 	if (owner->hostname)
@@ -40,7 +52,6 @@ static void name_owner(const struct ipring_flow_record *record, struct text *cel
 void whole_names(const struct ipring_flow_record *record, struct text *cells)
 {
 	const struct ipring_flow_key *key = &record->key;
-	const char *server_name = record->server_name ?: "-";
 
 	cells[IFACE_CELL] = record->iface ? name_of(record->iface) : (struct text){ "-" };
 	*put_local_end(cells[LOCAL_CELL].text, key) = '\0';
@@ -48,10 +59,7 @@ void whole_names(const struct ipring_flow_record *record, struct text *cells)
 	*put_key_protocol(cells[PROTO_CELL].text, key) = '\0';
 	*put_record_tunnel(cells[TUNNEL_CELL].text, record) = '\0';
 	name_owner(record, cells);
-	/* The end of a long name says the most. */
-	if (strlen(server_name) > INTERFACE_NAME_SIZE)
-		server_name += strlen(server_name) - INTERFACE_NAME_SIZE;
-	set_text(&cells[SERVER_CELL], server_name, INTERFACE_NAME_SIZE);
+	set_text_end(&cells[SERVER_CELL], record->server_name ?: "-");
 	if (key->parts & IPRING_KEY_OTHER) {
 		stpcpy(cells[REMOTE_CELL].text, "other");
 		stpcpy(cells[PROTO_CELL].text, "-");
@@ -66,12 +74,25 @@ static bool has_word(const char *text, const char *word, size_t len)
 	return false;
 }
 
+static bool is_within(const struct view *view, enum ipring_group group)
+{
+	return view->group == group || view->opened.group == group ||
+	       view->opened_before.group == group;
+}
+
 bool names_match(void *ctx, const struct ipring_flow_record *record)
 {
-	const char *search = ctx, *container = record->owner ? record->owner->container : NULL;
+	const struct view *view = ctx;
+	const char *search = view->search,
+		   *container = record->owner ? record->owner->container : NULL;
 	struct text cells[NAME_CELLS];
 
 	whole_names(record, cells);
+	/* Elsewhere these are not on the screen, so a match would puzzle. */
+	if (!is_within(view, IPRING_GROUP_USER))
+		*cells[UID_CELL].text = '\0';
+	if (!is_within(view, IPRING_GROUP_CGROUP))
+		*cells[CGROUP_CELL].text = '\0';
 	while (*(search += strspn(search, " "))) {
 		size_t len = strcspn(search, " ");
 		/* Its cell may show the hostname, or only the start of the id. */

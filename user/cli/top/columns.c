@@ -11,17 +11,20 @@
 #define SERVER_LEN_MIN	  16
 #define OWNER_CELLS	  (1 << COMM_CELL | 1 << PID_CELL | 1 << CONTAINER_CELL)
 
-const struct text name_headings[] = { { "IFACE" }, { "LOCAL" },	    { "REMOTE" },
-				      { "PROTO" }, { "TUNNEL" },    { "PROCESS" },
-				      { "PID" },   { "CONTAINER" }, { "SERVER" } };
+const struct text name_headings[] = { { "IFACE" },  { "LOCAL" },     { "REMOTE" }, { "PROTO" },
+				      { "TUNNEL" }, { "PROCESS" },   { "PID" },	   { "UID" },
+				      { "CGROUP" }, { "CONTAINER" }, { "SERVER" } };
 
-static const unsigned int shown_by[] = {
+static const unsigned int shown_by[NAMED_GROUPS] = {
 	[IPRING_GROUP_CONVERSATION] = 1 << LOCAL_CELL | 1 << REMOTE_CELL | 1 << PROTO_CELL,
 	[IPRING_GROUP_HOST] = 1 << REMOTE_CELL,
 	[IPRING_GROUP_PORT] = 1 << LOCAL_CELL | 1 << REMOTE_CELL | 1 << PROTO_CELL,
 	[IPRING_GROUP_INTERFACE] = 1 << IFACE_CELL,
 	[IPRING_GROUP_PROCESS] = OWNER_CELLS,
 	[IPRING_GROUP_CONTAINER] = 1 << CONTAINER_CELL,
+	[IPRING_GROUP_PROGRAM] = 1 << COMM_CELL | 1 << CONTAINER_CELL,
+	[IPRING_GROUP_CGROUP] = 1 << CGROUP_CELL | 1 << CONTAINER_CELL,
+	[IPRING_GROUP_USER] = 1 << UID_CELL,
 };
 
 static unsigned int shown_cells(const struct view *view, enum ipring_group group)
@@ -31,16 +34,11 @@ static unsigned int shown_cells(const struct view *view, enum ipring_group group
 
 static void names_of(const struct ipring_flow_record *record, struct text *cells)
 {
-	char *name = cells[record->group == IPRING_GROUP_PROCESS ? COMM_CELL : CONTAINER_CELL].text;
-
 	whole_names(record, cells);
-	if (!groups_by_owner(record->group))
-		return;
-	if (flow_is_other(record))
-		stpcpy(name, "(other)");
-	else if (!record->owner ||
-		 (record->group == IPRING_GROUP_CONTAINER && !record->owner->container))
-		sprintf(name, "(%s)", flow_owner_word(record));
+	/* The group's first cell says why it has no name. */
+	if (groups_by_owner(record->group) && flow_unnamed_owner(record))
+		sprintf(cells[__builtin_ctz(shown_by[record->group])].text, "(%s)",
+			flow_unnamed_owner(record));
 }
 
 char *put_group_name(char *to, const struct view *view, const struct ipring_flow_record *record)
@@ -63,7 +61,7 @@ static int least_len(const struct ipring_flow_key *key, int cell, int len)
 		return MIN(len, (int)strlen("[" GAP "7348]:50312"));
 	if (key->parts & IPRING_KEY_IPV6 && cell == REMOTE_CELL)
 		return MIN(len, (int)strlen("[2001:db8" GAP "7348]:50312"));
-	if (cell == SERVER_CELL)
+	if (cell == SERVER_CELL || cell == CGROUP_CELL)
 		return MIN(len, SERVER_LEN_MIN);
 	if (cell == CONTAINER_CELL)
 		return MIN(len, CONTAINER_LEN_MIN);
@@ -82,8 +80,8 @@ static int give_way(int *widths, int cell, int sum, int room)
 
 int measure_names(const struct view *view, int first, int count, int room, bool is_tcp, int *widths)
 {
-	static const int lengthened[] = { SERVER_CELL, CONTAINER_CELL, COMM_CELL,
-					  REMOTE_CELL, LOCAL_CELL,     IFACE_CELL };
+	static const int lengthened[] = { SERVER_CELL, CGROUP_CELL, CONTAINER_CELL, COMM_CELL,
+					  REMOTE_CELL, LOCAL_CELL,  IFACE_CELL };
 	unsigned int shown = shown_cells(view, view->group);
 	int whole[NAME_CELLS], sum = 0, excess;
 	struct text cells[NAME_CELLS];
@@ -172,8 +170,8 @@ static void shorten_name(char *text, int width)
 	stpcpy(text + len, GAP);
 }
 
-/* Keeps the end, which has the domain. */
-static void shorten_server(char *text, int width)
+/* Keeps the end, which has the domain or the unit. */
+static void shorten_start(char *text, int width)
 {
 	const char *tail = text + strlen(text);
 
@@ -192,11 +190,13 @@ void fit_names(const struct view *view, const struct ipring_flow_record *record,
 		if (record->key.parts & IPRING_KEY_IPV6 && widths[cell])
 			shorten_ipv6(cells[cell].text, widths[cell] - 1);
 	/* Rows without an owner are by interface, whose column may have given way. */
-	if (view->interface_count > 1 && !widths[IFACE_CELL] && !record->owner &&
+	if (view->interface_count > 1 && !widths[IFACE_CELL] && record->iface && !record->owner &&
 	    !view_has_groups(view))
 		stpcpy(stpcpy(stpcpy(cells[COMM_CELL].text, "("), cells[IFACE_CELL].text), ")");
 	if (widths[SERVER_CELL])
-		shorten_server(cells[SERVER_CELL].text, widths[SERVER_CELL] - 1);
+		shorten_start(cells[SERVER_CELL].text, widths[SERVER_CELL] - 1);
+	if (widths[CGROUP_CELL])
+		shorten_start(cells[CGROUP_CELL].text, widths[CGROUP_CELL] - 1);
 	if (widths[COMM_CELL])
 		shorten_name(cells[COMM_CELL].text, widths[COMM_CELL] - 1);
 	if (widths[CONTAINER_CELL])

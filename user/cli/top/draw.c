@@ -100,8 +100,6 @@ static const char *more_keys(const struct display *display)
 
 static void draw_keys(const struct display *display)
 {
-	static const char *const groups[] = { "conversation", "host",	 "port",
-					      "interface",    "process", "container" };
 	static const char *const orders[] = { "rate",	      "in",	     "out",
 					      "total",	      "retransmits", "resets",
 					      "zero windows", "unanswered",  "handshake" };
@@ -112,8 +110,9 @@ static void draw_keys(const struct display *display)
 			 "type part of an address, port, protocol or name  enter keep  esc clear");
 	else
 		write_at(LINES - 1, 0, A_BOLD,
-			 "q quit  ? help  / search  g group: %s  s sort: %s%s", groups[view->group],
-			 orders[view->order - IPRING_ORDER_BYTES], more_keys(display));
+			 "q quit  ? help  / search  g group: %s  s sort: %s%s",
+			 group_spec(view->group)->name, orders[view->order - IPRING_ORDER_BYTES],
+			 more_keys(display));
 }
 
 /* Says why rows are missing from the table. Returns how many lines it took. */
@@ -125,13 +124,21 @@ static int draw_selection(const struct display *display, int y)
 
 	if (view->opened.group != IPRING_GROUP_CONVERSATION) {
 		*put_group_name(names, view, &view->opened) = '\0';
-		write_at(y + lines++, 0, A_BOLD, "conversations of %s  (esc goes back)", names);
+		write_at(y + lines++, 0, A_BOLD, "%s of %s  (esc goes back)",
+			 view_has_groups(view) ? "processes" : "conversations", names);
 	}
 	if (display->typing || *view->search) {
 		*escape(search, view->search, strlen(view->search), ESCAPE_MESSAGE) = '\0';
 		write_at(y + lines++, 0, A_BOLD, "search: %s%s", search,
 			 display->typing ? "_" : "  (esc clears)");
 	}
+	if (*view->search)
+		write_at(y + lines++, 0, A_BOLD,
+			 "found: in %s, out %s bit/s; total in %s, out %s bytes",
+			 scaled(8 * (double)view->sum_bytes[IN] / view->seconds).text,
+			 scaled(8 * (double)view->sum_bytes[OUT] / view->seconds).text,
+			 scaled((double)view->sum_total_bytes[IN]).text,
+			 scaled((double)view->sum_total_bytes[OUT]).text);
 	return lines;
 }
 

@@ -84,8 +84,29 @@ static void group_by(struct display *display, enum ipring_group group)
 	if (groups_by_owner(group) && !display->view.has_owners)
 		return;
 	display->view.group = group;
-	display->view.opened = (struct ipring_flow_record){ 0 };
+	display->view.opened = display->view.opened_before = (struct ipring_flow_record){ 0 };
 	start_at_top(display);
+}
+
+static enum ipring_group next_group(const struct view *view)
+{
+	enum ipring_group group = view->group;
+
+	do
+		group = (group + 1) % NAMED_GROUPS;
+	while (groups_by_owner(group) && !view->has_owners);
+	return group;
+}
+
+static enum ipring_group next_owner_group(const struct view *view)
+{
+	static const enum ipring_group turns[] = { IPRING_GROUP_PROGRAM, IPRING_GROUP_PROCESS,
+						   IPRING_GROUP_CGROUP, IPRING_GROUP_USER };
+
+	for (size_t i = 1; i < ARRAY_SIZE(turns) && !view->opened.group; i++)
+		if (turns[i - 1] == view->group)
+			return turns[i];
+	return turns[0];
 }
 
 static void sort_by_next(struct display *display)
@@ -123,7 +144,7 @@ static void graph_next_interface(struct display *display)
 
 static void take_command(struct display *display, int key)
 {
-	static const char groups[] = "chpioO";
+	static const char groups[] = "chpi";
 	const char *group = key > 0 && key < 128 ? strchr(groups, key) : NULL;
 	int rows = distance_of(key, display->rows_shown);
 	struct view *view = &display->view;
@@ -135,10 +156,9 @@ static void take_command(struct display *display, int key)
 	} else if (group) {
 		group_by(display, group - groups);
 	} else if (key == 'g') {
-		enum ipring_group last =
-			view->has_owners ? IPRING_GROUP_CONTAINER : IPRING_GROUP_INTERFACE;
-
-		group_by(display, (view->group + 1) % (last + 1));
+		group_by(display, next_group(view));
+	} else if (key == 'o' || key == 'O') {
+		group_by(display, key == 'o' ? next_owner_group(view) : IPRING_GROUP_CONTAINER);
 	} else if (key == 's') {
 		sort_by_next(display);
 	} else if (key == 't') {

@@ -21,6 +21,8 @@ enum {
 	TUNNEL_CELL,
 	COMM_CELL,
 	PID_CELL,
+	UID_CELL,
+	CGROUP_CELL,
 	CONTAINER_CELL,
 	SERVER_CELL,
 	NAME_CELLS
@@ -29,8 +31,8 @@ enum {
 struct text name_of(const struct ipring_flow_interface *interface);
 void whole_names(const struct ipring_flow_record *record, struct text *cells);
 
-/* Whether each of the search's words is part of some cell, in either case. */
-bool names_match(void *search, const struct ipring_flow_record *record);
+/* Whether each word of the view's search is part of some cell, in either case. */
+bool names_match(void *view, const struct ipring_flow_record *record);
 
 /*
  * view.c: what the screen shows: a query of the last whole interval's snapshot, and each graph's
@@ -52,12 +54,14 @@ struct view {
 	char search[SEARCH_MAX];
 	bool shows_idle;
 	bool has_tcp, has_owners, has_names;
-	struct ipring_flow_record opened; /* its group is 0 unless one is open */
+	struct ipring_flow_record opened;	 /* its group is 0 unless one is open */
+	struct ipring_flow_record opened_before; /* the group that it lies in, likewise */
 
 	double seconds; /* the interval's length */
 	struct interface_view *interfaces;
 	uint32_t interface_count;
 	uint32_t row_count, idle_count;
+	uint64_t sum_bytes[2], sum_total_bytes[2]; /* of the rows, with the hidden ones */
 
 	/* The group that Enter opens. Once moved, the cursor stays on it as the order changes. */
 	int cursor;
@@ -87,7 +91,7 @@ static inline const struct ipring_flow_record *view_row(int row)
 
 void view_move_cursor(struct view *view, int rows);
 
-/* Shows the conversations of the group at the cursor; and the groups again. */
+/* Shows the processes or conversations of the group at the cursor; and the groups again. */
 void view_open_group(struct view *view);
 void view_close_group(struct view *view);
 

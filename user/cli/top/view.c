@@ -61,12 +61,16 @@ void view_arrange(struct view *view)
 		.within_group = view->opened.group,
 		.within = view->opened.key,
 		.matches = *view->search ? names_match : NULL,
-		.ctx = view->search,
+		.ctx = view,
 	};
 	int count = select_records(flow_run.flows, &query);
 
 	view->row_count = MAX(count, 0);
 	view->idle_count = query.idle;
+	for (int dir = IN; dir <= OUT; dir++) {
+		view->sum_bytes[dir] = query.amounts[dir].bytes;
+		view->sum_total_bytes[dir] = query.total_bytes[dir];
+	}
 	if (view_has_groups(view))
 		put_cursor(view, view->cursor_moved ? row_of_cursor(view) : 0);
 }
@@ -81,10 +85,13 @@ void view_open_group(struct view *view)
 {
 	if (!view_has_groups(view) || !view->row_count)
 		return;
-	/* The library keeps the owner of the group that a query is within. */
+	/* The library keeps the owner of the group that a query is within, and its groups. */
+	view->opened_before = view->opened;
 	view->opened = *view_row(view->cursor);
 	view->opened.server_name = NULL;
-	view->group = IPRING_GROUP_CONVERSATION;
+	view->group =
+		view->opened.owner ? group_spec(view->group)->opens : IPRING_GROUP_CONVERSATION;
+	view->cursor_moved = false;
 	view_arrange(view);
 }
 
@@ -95,6 +102,7 @@ void view_close_group(struct view *view)
 	view->group = view->opened.group;
 	view->cursor_key = view->opened.key;
 	view->cursor_moved = true;
-	view->opened = (struct ipring_flow_record){ 0 };
+	view->opened = view->opened_before;
+	view->opened_before = (struct ipring_flow_record){ 0 };
 	view_arrange(view);
 }

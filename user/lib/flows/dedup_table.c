@@ -18,6 +18,8 @@ int dedup_init(struct dedup_table *dedup, struct flow_table *table)
 	table->connections = calloc(table->hash.capacity, sizeof(*table->connections));
 	if (!dedup->entries || !dedup->active || !table->high_waters || !table->connections)
 		return -ENOMEM;
+	if (dedup->keeps_idle && ended_totals_init(&dedup->ended))
+		return -ENOMEM;
 	return flow_hash_init(&table->peers, table->hash.capacity) ?:
 		       flow_hash_init(&dedup->hash, capacity);
 }
@@ -25,6 +27,7 @@ int dedup_init(struct dedup_table *dedup, struct flow_table *table)
 void dedup_free(struct dedup_table *dedup)
 {
 	flow_hash_free(&dedup->hash);
+	ended_totals_free(&dedup->ended);
 	free(dedup->entries);
 	free(dedup->active);
 }
@@ -175,6 +178,13 @@ void dedup_take(struct dedup_table *dedup, struct flow_table *table)
 		take_peer(dedup, table, &table->peers.rows[i]);
 }
 
+static void keep_total(struct dedup_table *dedup, const struct flow_table *table, uint32_t position)
+{
+	const struct ipring_tcp_counts tcp = dedup_tcp(dedup, table, position);
+
+	ended_totals_add(&dedup->ended, &table->owners, &dedup->hash.rows[position], &tcp);
+}
+
 void dedup_forget(struct dedup_table *dedup, const struct flow_table *table, int64_t before_ns)
 {
 	struct flow_hash *hash = &dedup->hash;
@@ -185,8 +195,11 @@ void dedup_forget(struct dedup_table *dedup, const struct flow_table *table, int
 
 		if (table->interfaces[entry->observed.interface].gone ||
 		    (entry->interval != dedup->interval &&
-		     hash->rows[position].last_ns < before_ns))
+		     hash->rows[position].last_ns < before_ns)) {
+			if (dedup->keeps_idle)
+				keep_total(dedup, table, position);
 			continue;
+		}
 		if (kept < position) {
 			dedup->entries[kept] = *entry;
 			hash->rows[kept] = hash->rows[position];

@@ -9,6 +9,7 @@
  * connection's count is the highest high-water mark. So a packet that reaches the next point only
  * in the next interval adds nothing.
  */
+#include "ended_totals.h"
 #include "flow_table.h"
 
 struct dedup_entry {
@@ -28,6 +29,7 @@ struct dedup_table {
 	uint32_t forget_at;
 	uint64_t interval;
 	bool keeps_idle; /* for as long as the flow table does, for the sake of their totals */
+	struct ended_totals ended; /* with keeps_idle: what it has forgotten */
 };
 
 /* dedup_free() is due even if this fails, and accepts zeros. */
@@ -57,7 +59,7 @@ static inline struct ipring_tcp_counts dedup_tcp(const struct dedup_table *dedup
 						 const struct flow_table *table, uint32_t position)
 {
 	const struct key *observed = &dedup->entries[position].observed;
-	uint32_t found = *flow_hash_bucket(&table->hash, observed);
+	uint32_t found = table->hash.tcp ? *flow_hash_bucket(&table->hash, observed) : 0;
 	struct ipring_tcp_counts counts = { 0 };
 
 	if (!found)

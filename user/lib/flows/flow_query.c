@@ -16,13 +16,6 @@
 
 /* Groups */
 
-static uint32_t owner_group_of(const struct owner_entry *process, enum ipring_group group)
-{
-	if (group == IPRING_GROUP_CONTAINER)
-		return process->container;
-	return group == IPRING_GROUP_PROGRAM ? process->program : process->number;
-}
-
 static struct key port_group_of(const struct key *key)
 {
 	struct key group = { .interface = key->interface };
@@ -50,10 +43,10 @@ static always_inline struct key group_of(const struct owner_table *owners, struc
 {
 	if (group == IPRING_GROUP_INTERFACE)
 		return (struct key){ .interface = key.interface };
+	if (key.owner && groups_by_owner(group))
+		return (struct key){ .owner = owner_entry_of(owners, &key)->groups[group] };
 	if (key.parts & IPRING_KEY_OTHER)
-		return key;
-	if (groups_by_owner(group) && key.owner)
-		return (struct key){ .owner = owner_group_of(owner_entry_of(owners, &key), group) };
+		return key.owner ? key_of_ended(0) : key;
 	if (groups_by_owner(group))
 		return (struct key){ .interface = key.interface };
 	if (group == IPRING_GROUP_PORT)
@@ -191,6 +184,11 @@ static always_inline void add_to_ranking(struct ipring_flows *flows, const struc
 		[IPRING_ORDER_TOTAL] = total,
 	};
 
+	for (int dir = IN; dir <= OUT; dir++) {
+		query->amounts[dir].packets += row->recent[dir].packets;
+		query->amounts[dir].bytes += row->recent[dir].bytes;
+		query->total_bytes[dir] += total_bytes(row, dir);
+	}
 	if (!row->active && selection->record.interval->end_ns - row->last_ns >= IDLE_NS) {
 		query->idle++;
 		if (query->flags & IPRING_QUERY_HIDE_IDLE)
@@ -318,15 +316,19 @@ static __attribute__((noinline)) bool is_wanted(struct ipring_flows *flows,
 static void select_from_snapshot(struct ipring_flows *flows)
 {
 	const struct ipring_flow_query *query = &flows->selection.query;
-	const struct conversation *row = flows->snapshot.rows;
+	const struct snapshot *snapshot = &flows->snapshot;
 	bool by_interface = query->group == IPRING_GROUP_INTERFACE ||
 			    query->within_group == IPRING_GROUP_INTERFACE;
 	bool wants_all = !query->within_group && !query->matches;
+	uint32_t end = by_interface ? snapshot->table_end : snapshot->count;
 
-	for (uint32_t left = flows->snapshot.count; left; left--, row++)
-		if (!(row->key.owner && row->key.turned == by_interface) &&
+	for (uint32_t i = by_interface ? 0 : snapshot->table_start; i < end; i++) {
+		const struct conversation *row = &snapshot->rows[i];
+
+		if ((by_interface || !row->key.owner || row->key.turned) &&
 		    (wants_all || is_wanted(flows, row)))
 			add_conversation(flows, row);
+	}
 }
 
 static int select_for_export(struct ipring_flows *flows)
@@ -367,7 +369,8 @@ static int select_for_export(struct ipring_flows *flows)
 static uint32_t rows_max(const struct ipring_flows *flows)
 {
 	return flows->table.hash.capacity + INTERFACES_MAX +
-	       (keeps_totals(flows) ? flows->dedup.hash.capacity : 0);
+	       (keeps_totals(flows) ? flows->dedup.hash.capacity + ENDED_ROWS_MAX + INTERFACES_MAX :
+				      0);
 }
 
 static int prepare_ranking(struct ipring_flows *flows)
@@ -425,6 +428,8 @@ int ipring_flows_select(struct ipring_flows *flows, struct ipring_flow_query *qu
 	if (!is_valid(flows, query))
 		return -EINVAL;
 	query->idle = 0;
+	memset(query->amounts, 0, sizeof(query->amounts));
+	memset(query->total_bytes, 0, sizeof(query->total_bytes));
 	selection->query = *query;
 	selection->record = (struct ipring_flow_record){
 		.interval = from_snapshot(flows) ? &flows->snapshot.interval : &flows->interval
@@ -443,7 +448,7 @@ int ipring_flows_select(struct ipring_flows *flows, struct ipring_flow_query *qu
 		select_from_interval(flows);
 	for (uint32_t i = 0; query->group && i < selection->groups.count; i++)
 		add_to_ranking(flows, &selection->groups.rows[i]);
-	query->idle = selection->query.idle;
+	*query = selection->query;
 	return (int)selection->count;
 }
 
@@ -463,38 +468,64 @@ static bool allocate_snapshot(struct snapshot *snapshot, uint32_t rows, bool has
 	return snapshot->rows && snapshot->interfaces && (snapshot->tcp || !has_tcp);
 }
 
+static void add_to_snapshot(struct snapshot *snapshot, struct conversation row,
+			    struct ipring_tcp_counts tcp)
+{
+	if (snapshot->tcp)
+		snapshot->tcp[snapshot->count] = tcp;
+	snapshot->rows[snapshot->count++] = row;
+}
+
+static void add_rows_to_snapshot(struct snapshot *snapshot, const struct flow_hash *hash)
+{
+	if (!hash->count)
+		return;
+	memcpy(snapshot->rows + snapshot->count, hash->rows, hash->count * sizeof(*hash->rows));
+	if (snapshot->tcp)
+		memcpy(snapshot->tcp + snapshot->count, hash->tcp,
+		       hash->count * sizeof(*hash->tcp));
+	snapshot->count += hash->count;
+}
+
+static void add_others_to_snapshot(struct snapshot *snapshot, const struct flow_table *table,
+				   bool with_owned)
+{
+	for (uint32_t i = 0; i < table->interface_count; i++) {
+		const struct interface *interface = &table->interfaces[i];
+		struct conversation other = interface->other;
+		struct ipring_tcp_counts tcp = interface->other_tcp;
+
+		if (with_owned) {
+			conversation_add(&other, &interface->owned);
+			tcp_counts_add(&tcp, &interface->owned_tcp);
+		}
+		if (interface->info.in_use && (total_bytes(&other, IN) || total_bytes(&other, OUT)))
+			add_to_snapshot(snapshot, other, tcp);
+	}
+}
+
 int ipring_flows_snapshot(struct ipring_flows *flows)
 {
 	const struct flow_table *table = &flows->table;
+	const struct dedup_table *dedup = &flows->dedup;
 	struct snapshot *snapshot = &flows->snapshot;
-	uint32_t count = table->hash.count;
 
 	if (!keeps_totals(flows))
 		return -EINVAL;
 	if (!allocate_snapshot(snapshot, rows_max(flows), flows->follows_tcp))
 		return -ENOMEM;
-	flows->selection.count = 0;
+	flows->selection.count = snapshot->count = 0;
 	snapshot->interval = flows->interval;
-	memcpy(snapshot->rows, table->hash.rows, count * sizeof(*snapshot->rows));
-	if (snapshot->tcp)
-		memcpy(snapshot->tcp, table->hash.tcp, count * sizeof(*snapshot->tcp));
-	for (uint32_t i = 0; i < table->interface_count; i++) {
-		const struct interface *interface = &table->interfaces[i];
-
-		snapshot->interfaces[i] = interface->info;
-		if (!interface->info.in_use ||
-		    !(total_bytes(&interface->other, IN) || total_bytes(&interface->other, OUT)))
-			continue;
-		if (snapshot->tcp)
-			snapshot->tcp[count] = interface->other_tcp;
-		snapshot->rows[count++] = interface->other;
-	}
-	for (uint32_t i = 0; i < flows->dedup.hash.count; i++) {
-		if (snapshot->tcp)
-			snapshot->tcp[count] = dedup_tcp(&flows->dedup, table, i);
-		snapshot->rows[count++] = dedup_row(&flows->dedup, i);
-	}
-	snapshot->count = count;
+	for (uint32_t i = 0; i < table->interface_count; i++)
+		snapshot->interfaces[i] = table->interfaces[i].info;
+	add_others_to_snapshot(snapshot, table, true);
+	snapshot->table_start = snapshot->count;
+	add_rows_to_snapshot(snapshot, &table->hash);
+	snapshot->table_end = snapshot->count;
+	add_others_to_snapshot(snapshot, table, false);
+	for (uint32_t i = 0; i < dedup->hash.count; i++)
+		add_to_snapshot(snapshot, dedup_row(dedup, i), dedup_tcp(dedup, table, i));
+	add_rows_to_snapshot(snapshot, &dedup->ended.hash);
 	return 0;
 }
 

@@ -147,9 +147,13 @@ static void forget(struct flow_table *table, int64_t now_ns, enum eviction evict
 
 		if (!row->active &&
 		    (interface->gone || has_ended(row, now_ns) || is_evicted(row, eviction))) {
-			conversation_add(&interface->other, row);
+			bool is_owned = row->key.owner && table->high_waters;
+
+			conversation_add(is_owned ? &interface->owned : &interface->other, row);
 			if (table->keeps_tcp)
-				tcp_counts_add(&interface->other_tcp, flow_hash_tcp(hash, row));
+				tcp_counts_add(is_owned ? &interface->owned_tcp :
+							  &interface->other_tcp,
+					       flow_hash_tcp(hash, row));
 			continue;
 		}
 		if (row != &hash->rows[kept])

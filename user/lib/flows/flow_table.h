@@ -18,6 +18,9 @@ struct interface {
 	bool counts_esp;	   /* so what IPsec decrypts has been counted already */
 	struct conversation other; /* what has no row, or no longer has one */
 	struct ipring_tcp_counts other_tcp;
+	/* Apart from those: forgotten rows that the dedup table has counted for their owners. */
+	struct conversation owned;
+	struct ipring_tcp_counts owned_tcp;
 
 	/* As last read. */
 	uint64_t dropped_so_far, qdisc_read_ns;

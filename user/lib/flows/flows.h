@@ -16,9 +16,11 @@
 /* The rows at the end of some interval, for a screen that sorts and groups them until the next. */
 struct snapshot {
 	struct ipring_interval interval;
-	struct conversation *rows; /* the flow table's, "other" ones, and then the dedup table's */
+	/* Those that only interfaces count, the flow table's, and those that only the rest counts.
+	 */
+	struct conversation *rows;
 	struct ipring_tcp_counts *tcp; /* in the same order, or NULL */
-	uint32_t count;
+	uint32_t table_start, table_end, count;
 	struct ipring_flow_interface *interfaces;
 };
 

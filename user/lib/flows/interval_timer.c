@@ -27,11 +27,12 @@ static void sweep_owners(struct ipring_flows *flows, int64_t now_ns)
 	const struct key within = key_from(&flows->selection.query.within);
 
 	if (owner_table_is_crowded(owners)) {
-		flow_table_evict_idle(table, now_ns);
 		dedup_forget(&flows->dedup, table, INT64_MAX);
+		flow_table_evict_idle(table, now_ns);
 	}
 	keep_owners_of(owners, table->hash.rows, table->hash.count);
 	keep_owners_of(owners, flows->dedup.hash.rows, flows->dedup.hash.count);
+	keep_owners_of(owners, flows->dedup.ended.hash.rows, flows->dedup.ended.hash.count);
 	keep_owners_of(owners, flows->snapshot.rows, flows->snapshot.count);
 	owner_table_keep(owners, &within);
 	tcp_health_keep_owners(&flows->tcp, owners);
@@ -71,8 +72,11 @@ static void sum_interfaces(struct flow_table *table)
 
 		info->amounts[IN] = info->amounts[OUT] = (struct ipring_amount){ 0 };
 		info->total_bytes[IN] = info->total_bytes[OUT] = info->remote_owner_bytes = 0;
-		if (info->in_use)
-			add_to_interface(table, &table->interfaces[i].other);
+		if (!info->in_use)
+			continue;
+		for (int dir = IN; dir <= OUT; dir++)
+			info->total_bytes[dir] = total_bytes(&table->interfaces[i].owned, dir);
+		add_to_interface(table, &table->interfaces[i].other);
 	}
 	for (uint32_t i = 0; i < table->hash.count; i++)
 		add_to_interface(table, &table->hash.rows[i]);
@@ -90,10 +94,8 @@ static int end_interval(struct ipring_flows *flows, int64_t end_ns, uint64_t len
 		tcp_health_settle(&flows->tcp, end_ns, last);
 	if (has_dedup_table(flows))
 		dedup_take(&flows->dedup, table);
-	if (keeps_totals(flows)) {
-		flow_table_forget_idle(table, end_ns);
+	if (keeps_totals(flows))
 		sum_interfaces(table);
-	}
 
 	err = flows->options.on_interval(flows->options.ctx, flows, &flows->interval);
 
@@ -101,6 +103,9 @@ static int end_interval(struct ipring_flows *flows, int64_t end_ns, uint64_t len
 		flows->selection.count = 0;
 	if (has_dedup_table(flows))
 		dedup_advance(&flows->dedup, table, end_ns);
+	/* After the dedup table, which takes an ended connection's TCP counts from these rows. */
+	if (keeps_totals(flows))
+		flow_table_forget_idle(table, end_ns);
 	if (flow_table_has_owners(table) && owner_table_needs_sweep(&table->owners))
 		sweep_owners(flows, end_ns);
 	flow_table_advance(table, end_ns);

@@ -106,10 +106,16 @@ static inline struct key key_turned(struct key key)
 	return key.owner_is_remote ? with_ends_swapped(key) : key;
 }
 
-/* A group of owners is summed over all interfaces, so the key's own means nothing. */
+/* Of an owner's ended connections, or with 0 of those that have lost their owner. */
+static inline struct key key_of_ended(uint32_t owner)
+{
+	return (struct key){ .parts = IPRING_KEY_OTHER, .owner = owner, .turned = true };
+}
+
+/* Those and a group of owners are summed over all interfaces, so the key's own means nothing. */
 static inline bool key_has_interface(const struct key *key)
 {
-	return !key->owner || key->parts;
+	return key->parts & IPRING_KEY_OTHER ? !key->turned : !key->owner || key->parts;
 }
 
 static always_inline union key_address key_address_from(const uint8_t *bytes, size_t len)

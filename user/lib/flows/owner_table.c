@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "owner_table.h"
 
+#include <limits.h>
 #include <search.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -9,6 +11,7 @@
 
 #define ENTRIES_MAX	  (1u << OWNER_BITS)
 #define SWEEP_ENTRIES_MIN 1024
+#define HOSTNAME_SIZE	  (HOST_NAME_MAX + 1)
 
 int owner_table_init(struct owner_table *owners, size_t memory)
 {
@@ -48,7 +51,7 @@ static int compare_entries(const void *left, const void *right)
 	order = order ?: strcmp(a->owner.cgroup, b->owner.cgroup);
 	order = order ?: strcmp(a->owner.container ?: "", b->owner.container ?: "");
 	/* A container that changes its hostname stays one group, and keeps the first. */
-	if (order || a->kind != OWNER_PROCESS)
+	if (order || a->kind != IPRING_GROUP_PROCESS)
 		return order;
 	return strcmp(a->owner.hostname ?: "", b->owner.hostname ?: "");
 }
@@ -65,21 +68,26 @@ static struct owner_entry *copy_entry(const struct owner_entry *wanted, size_t s
 	return entry;
 }
 
-/* Returns its number, or 0 if there is no room. */
-static uint32_t find_or_add(struct owner_table *owners, const struct owner_entry *wanted)
+static struct owner_entry *find(const struct owner_table *owners, const struct owner_entry *wanted)
 {
-	struct owner_entry **found = tfind(wanted, &owners->tree, compare_entries), *entry;
-	size_t size = sizeof(*entry);
+	struct owner_entry **found = tfind(wanted, &owners->tree, compare_entries);
 
-	if (found)
-		return (*found)->number;
-	size += owner_keys_size(&wanted->owner);
+	return found ? *found : NULL;
+}
+
+/* Leaves spare bytes at its end. Returns NULL if there is no room. */
+static struct owner_entry *add(struct owner_table *owners, const struct owner_entry *wanted,
+			       size_t spare)
+{
+	size_t size = sizeof(*wanted) + owner_keys_size(&wanted->owner) + spare;
+	struct owner_entry *entry;
+
 	if (owners->count == ENTRIES_MAX - 1 || owners->size + size > owners->size_max)
-		return 0;
+		return NULL;
 	entry = copy_entry(wanted, size);
 	if (!entry || !tsearch(entry, &owners->tree, compare_entries)) {
 		free(entry);
-		return 0;
+		return NULL;
 	}
 	while (owners->entries[owners->first_unused])
 		owners->first_unused++;
@@ -88,29 +96,84 @@ static uint32_t find_or_add(struct owner_table *owners, const struct owner_entry
 	owners->end = MAX(owners->end, entry->number + 1);
 	owners->count++;
 	owners->size += size;
-	return entry->number;
+	return entry;
+}
+
+/* Returns its number, or 0 if there is no room. */
+static uint32_t find_or_add_group(struct owner_table *owners, const struct ipring_owner *member,
+				  enum ipring_group kind)
+{
+	const unsigned int keys = group_spec(kind)->owner_keys;
+	const struct owner_entry wanted = {
+		.kind = kind,
+		.owner = { .comm = keys & BY_COMM ? member->comm : "",
+			   .uid = keys & BY_UID ? member->uid : IPRING_NO_UID,
+			   .cgroup = keys & BY_CGROUP ? member->cgroup : "",
+			   .container = keys & BY_CONTAINER ? member->container : NULL }
+	};
+	struct owner_entry *group = find(owners, &wanted);
+
+	group = group ?: add(owners, &wanted, wanted.owner.container ? HOSTNAME_SIZE : 0);
+	if (!group)
+		return 0;
+	/* A container's first process may be older than its hostname. */
+	if (group->owner.container && !group->owner.hostname && member->hostname) {
+		char *spare = (char *)group + group->size - HOSTNAME_SIZE;
+
+		snprintf(spare, HOSTNAME_SIZE, "%s", member->hostname);
+		group->owner.hostname = spare;
+	}
+	return group->number;
+}
+
+/* Returns its number, or 0 if there is no room for it and its groups. */
+static uint32_t find_or_add_process(struct owner_table *owners, const struct ipring_owner *owner,
+				    uint32_t without_pid)
+{
+	struct owner_entry wanted = { .kind = IPRING_GROUP_PROCESS, .owner = *owner };
+	struct owner_entry *process = find(owners, &wanted);
+
+	if (process)
+		return process->number;
+	for (int kind = 0; kind < NAMED_GROUPS; kind++) {
+		if (!groups_by_owner(kind) || kind == IPRING_GROUP_PROCESS)
+			continue;
+		wanted.groups[kind] = without_pid ? owners->entries[without_pid]->groups[kind] :
+						    find_or_add_group(owners, owner, kind);
+		if (!wanted.groups[kind])
+			return 0;
+	}
+	process = add(owners, &wanted, 0);
+	if (!process)
+		return 0;
+	process->groups[IPRING_GROUP_PROCESS] = process->number;
+	process->without_pid = without_pid ?: process->number;
+	return process->number;
 }
 
 uint32_t owner_table_add(struct owner_table *owners, const struct ipring_owner *owner)
 {
-	struct owner_entry process = { .kind = OWNER_PROCESS, .owner = *owner };
-	struct owner_entry group = { .kind = OWNER_CONTAINER,
-				     .owner = { .comm = "",
-						.cgroup = "",
-						.container = owner->container,
-						.hostname = owner->container ? owner->hostname :
-									       NULL } };
-	uint32_t number = 0;
+	struct ipring_owner without_pid = *owner;
+	uint32_t number;
 
-	process.container = find_or_add(owners, &group);
-	group.kind = OWNER_PROGRAM;
-	group.owner.comm = owner->comm;
-	process.program = find_or_add(owners, &group);
-	if (process.container && process.program)
-		number = find_or_add(owners, &process);
+	without_pid.pid = 0;
+	number = find_or_add_process(owners, &without_pid, 0);
+	if (number && owner->pid)
+		number = find_or_add_process(owners, owner, number);
 	owners->cache[owner->slot % OWNER_TABLE_CACHE_SIZE] =
 		(struct cached_serial){ owner->serial, number };
 	return number;
+}
+
+size_t owner_table_kept_size(const struct owner_table *owners, uint32_t process)
+{
+	const struct owner_entry *entry = owners->entries[process];
+	size_t size = owners->entries[entry->without_pid]->size;
+
+	for (int kind = 0; kind < NAMED_GROUPS; kind++)
+		if (entry->groups[kind])
+			size += owners->entries[entry->groups[kind]]->size;
+	return size;
 }
 
 bool owner_table_is_crowded(const struct owner_table *owners)
@@ -122,13 +185,15 @@ void owner_table_keep(struct owner_table *owners, const struct key *key)
 {
 	struct owner_entry *entry = owners->entries[key->owner];
 
-	if (!entry)
+	if (!entry || entry->kept)
 		return;
 	entry->kept = true;
-	if (entry->kind == OWNER_PROCESS) {
-		owners->entries[entry->program]->kept = true;
-		owners->entries[entry->container]->kept = true;
-	}
+	if (entry->kind != IPRING_GROUP_PROCESS)
+		return;
+	for (int kind = 0; kind < NAMED_GROUPS; kind++)
+		if (entry->groups[kind])
+			owners->entries[entry->groups[kind]]->kept = true;
+	owners->entries[entry->without_pid]->kept = true;
 }
 
 void owner_table_sweep(struct owner_table *owners)

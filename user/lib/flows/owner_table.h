@@ -2,24 +2,21 @@
 #pragma once
 
 /* The owners that rows refer to, by a small number, in bounded memory. */
+#include "flow_fields.h"
 #include "key.h"
 
 #define OWNER_TABLE_CACHE_SIZE (1u << 16)
 #define OWNER_TABLE_SIZE_MAX   ((size_t)64 << 20) /* of its owners */
 #define OWNER_TABLE_FIXED_SIZE (OWNER_TABLE_CACHE_SIZE * sizeof(struct cached_serial))
 
-/* A process's groups are owners too, with only the fields that their members share. */
-enum owner_kind {
-	OWNER_PROCESS,
-	OWNER_PROGRAM,	 /* the processes of one name in one container */
-	OWNER_CONTAINER, /* or the host, for all processes outside containers */
-};
-
+/* A process's groups are owners too, with only the keys that they go by. */
 struct owner_entry {
 	struct ipring_owner owner;
-	enum owner_kind kind;
+	enum ipring_group kind;
 	uint32_t number;
-	uint32_t program, container; /* a process's groups */
+	/* These two are a process's. Either may be its own number. */
+	uint32_t groups[NAMED_GROUPS]; /* 0 for those that are not of owners */
+	uint32_t without_pid;
 	uint32_t size;
 	bool kept;
 	char text[];
@@ -61,6 +58,9 @@ static inline const struct owner_entry *owner_entry_of(const struct owner_table 
 {
 	return key->owner ? owners->entries[key->owner] : NULL;
 }
+
+/* The most room that keeping this process takes, with its groups. */
+size_t owner_table_kept_size(const struct owner_table *owners, uint32_t process);
 
 /* More than half of its room is taken. */
 bool owner_table_is_crowded(const struct owner_table *owners);

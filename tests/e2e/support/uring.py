@@ -18,7 +18,7 @@ def send(fd, data):
     parameters = ctypes.create_string_buffer(PARAMETERS_LEN)
     buffer = ctypes.create_string_buffer(data)
     ring = checked(libc.syscall(SETUP, 1, parameters))
-    with mmap.mmap(ring, 64) as queue, mmap.mmap(ring, 64, offset=ENTRIES_AT) as entry:
+    with mmap.mmap(ring, 128) as queue, mmap.mmap(ring, 64, offset=ENTRIES_AT) as entry:
         struct.pack_into(
             "BBHiQQI", entry, 0, SEND, 0, 0, fd, 0, ctypes.addressof(buffer), len(data)
         )

@@ -51,10 +51,9 @@ static __always_inline void note_segment(struct __sk_buff *skb, const struct soc
 
 	/*
 	 * The tracepoint tells of a send when it returns, which for a long one is too late. Only a
-	 * system call holds the lock; timers and acknowledgements send without it.
+	 * system call holds the lock; timers send without it.
 	 */
-	if ((!scope.tells_sends || skb->gso_segs > 1) && sk->sk_lock.owned && state != TCP_LISTEN &&
-	    state != TCP_SYN_SENT)
+	if ((!scope.tells_sends || skb->gso_segs > 1) && sk->sk_lock.owned && has_tcp_data(skb))
 		note_sender(sk, cookie);
 	if (likely(*connected == cookie && state != TCP_LISTEN && state != TCP_SYN_SENT))
 		return;
@@ -74,7 +73,7 @@ SEC("cgroup_skb/egress") int ipring_sent(struct __sk_buff *skb)
 	const struct sock *tcp;
 	struct tuple tuple;
 
-	if (unlikely(!sk))
+	if (unlikely(!sk) || is_never_captured(skb->ifindex))
 		return ALLOW;
 	tcp = (const struct sock *)bpf_skc_to_tcp_sock(sk);
 	if (tcp && tcp->sk_type == SOCK_STREAM) {
@@ -99,6 +98,8 @@ SEC("cgroup_skb/ingress") int ipring_received(struct __sk_buff *skb)
 	struct bpf_sock *sk = skb->sk;
 	struct tuple tuple;
 
+	if (is_never_captured(skb->ifindex))
+		return ALLOW;
 	transport = read_network(CONTEXT_POINTER(skb, data), end, &tuple);
 	if (unlikely(!sk) || (tuple.proto == IPPROTO_TCP && likely(sk->state != TCP_LISTEN)) ||
 	    !read_ports(transport, end, &tuple))
@@ -197,9 +198,12 @@ SEC("tp_btf/tcp_destroy_sock") int ipring_closed(void **arguments)
 
 SEC("tp_btf/kfree_skb") int ipring_refused(__u64 *arguments)
 {
+	struct sk_buff *packet = (struct sk_buff *)arguments[0];
+
 	if ((__u32)arguments[2] ==
-	    bpf_core_enum_value(enum skb_drop_reason, SKB_DROP_REASON_NO_SOCKET))
-		note_refusal(address_of((void *)arguments[0]));
+		    bpf_core_enum_value(enum skb_drop_reason, SKB_DROP_REASON_NO_SOCKET) &&
+	    !is_never_captured(packet->dev->ifindex))
+		note_refusal(address_of(packet));
 	return 0;
 }
 

@@ -96,7 +96,8 @@ struct dedup_cache {
 struct scope {
 	__u64 root_cgroup; /* the id of the one that the programs are attached to */
 	__u32 pid_namespace;
-	__u32 netns;	   /* the watched one, as in an event */
+	__u32 netns; /* the watched one, as in an event */
+	__u32 watches_loopback;
 	__u32 tells_sends; /* the kernel has the tracepoint sock_send_length */
 };
 

@@ -62,6 +62,25 @@ static __always_inline bool read_tuple(const struct __sk_buff *skb, struct tuple
 	return read_ports(read_network(CONTEXT_POINTER(skb, data), end, tuple), end, tuple);
 }
 
+static __always_inline bool has_tcp_data(const struct __sk_buff *skb)
+{
+	const __u8 *start = CONTEXT_POINTER(skb, data), *end = CONTEXT_POINTER(skb, data_end);
+	struct tuple tuple;
+	const __u8 *tcp = read_network(start, end, &tuple);
+	__u8 words;
+
+	if (tuple.proto != IPPROTO_TCP || tcp + TCP_FLAGS_AT > end)
+		return false;
+	words = tcp[TCP_FLAGS_AT - 1] >> 4;
+	return skb->len > tcp - start + words * 4L;
+}
+
+/* A packet on any other interface may go on to a watched one, through a bridge or a tunnel. */
+static __always_inline bool is_never_captured(__u32 ifindex)
+{
+	return !scope.watches_loopback && ifindex == LOOPBACK_IFINDEX;
+}
+
 static __always_inline __u32 netns_of_device(const struct net_device *device)
 {
 	return BPF_CORE_READ(device, nd_net.net, net_cookie);

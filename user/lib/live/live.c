@@ -2,6 +2,7 @@
 /* The live source: opens a capture, and runs the rounds that drain it. See docs/batches.md. */
 #include <errno.h>
 #include <linux/capability.h>
+#include <net/if_arp.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 
@@ -289,6 +290,16 @@ static int load(struct live *live, const struct ipring_options *options)
 	return capture_watch(capture, program->ring_fd, EPOLLIN | EPOLLET, 0);
 }
 
+static bool may_watch_loopback(const struct live *live)
+{
+	const struct selection *selection = &live->monitor.links.selection;
+
+	for (int i = 0; i < selection->count; i++)
+		if (selection->devices[i].type == ARPHRD_LOOPBACK)
+			return true;
+	return selection_follows(selection);
+}
+
 static int follow_owners(struct live *live, const struct ipring_options *options)
 {
 	struct ipring *capture = live->capture;
@@ -299,7 +310,7 @@ static int follow_owners(struct live *live, const struct ipring_options *options
 		err = children_follow(&capture->choice, &capture->error);
 	if (!err)
 		err = owners_open(&live->owners, capture, &live->clock,
-				  live->program.owner_changes_fd);
+				  live->program.owner_changes_fd, may_watch_loopback(live));
 	bpf_log_end();
 	capture->owners = live->owners;
 	return err;

@@ -96,7 +96,7 @@ static int start(struct owners *owners, int owner_changes_fd)
 }
 
 int owners_open(struct owners **opened, struct ipring *capture, const struct boot_clock *clock,
-		int owner_changes_fd)
+		int owner_changes_fd, bool watches_loopback)
 {
 	struct owners *owners = calloc(1, sizeof(*owners));
 	int err;
@@ -106,7 +106,9 @@ int owners_open(struct owners **opened, struct ipring *capture, const struct boo
 		return fail(&capture->error, -ENOMEM, "out of memory");
 	owners->capture = capture;
 	owners->clock = clock;
-	owners->events = (struct socket_events){ .visit = join_add_event, .ctx = &owners->join };
+	owners->events = (struct socket_events){ .visit = join_add_event,
+						 .ctx = &owners->join,
+						 .watches_loopback = watches_loopback };
 	err = start(owners, owner_changes_fd);
 	/* A host may lack owners for many reasons, which callers know by one code. */
 	return !err || err == -EPERM || err == -ENOMEM ? err : -EOPNOTSUPP;

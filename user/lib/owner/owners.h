@@ -12,7 +12,7 @@ struct owners;
  * capture->error. The clock is borrowed.
  */
 int owners_open(struct owners **owners, struct ipring *capture, const struct boot_clock *clock,
-		int owner_changes_fd);
+		int owner_changes_fd, bool watches_loopback);
 /* Accepts NULL. */
 void owners_close(struct owners *owners);
 

@@ -87,6 +87,7 @@ static int load(struct socket_events *events, int cgroup_fd, int owner_changes_f
 	bpf_program__set_autoload(skeleton->progs.ipring_sending, !has_tracepoint && fentry);
 	bpf_program__set_autoattach(skeleton->progs.ipring_read_udp, false);
 	bpf_program__set_autoattach(skeleton->progs.ipring_sending, false);
+	skeleton->rodata->scope.watches_loopback = events->watches_loopback;
 	skeleton->rodata->scope.tells_sends = has_tracepoint;
 	err = bpf_map__reuse_fd(skeleton->maps.owner_changes, owner_changes_fd) ?:
 		      owners_bpf__load(skeleton);

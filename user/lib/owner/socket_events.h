@@ -8,10 +8,11 @@
 /* Returns 0 to go on, or a negative errno. */
 typedef int (*socket_event_visitor)(void *ctx, const struct socket_event *event);
 
-/* Starts zeroed, with visit and ctx set. */
+/* Starts zeroed, with visit, ctx and watches_loopback set. */
 struct socket_events {
 	socket_event_visitor visit;
 	void *ctx;
+	bool watches_loopback;
 	struct dedup_cache *dedup;
 	uint32_t home; /* the watched network namespace, as in an event */
 	int ring_fd;

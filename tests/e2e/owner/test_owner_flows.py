@@ -279,7 +279,9 @@ def test_many_short_processes_come_first_as_one_program(world, tmp_path):
         terminal.shows("group: process", "1-4 of 4", "total in 112, out 8.00k bytes")
         terminal.run("send-keys", "Left", "o")
         terminal.shows("group: cgroup", "CGROUP", container.cgroup[-12:], "8.00k", "1-2 of 2")
-        terminal.run("send-keys", "o")
+        terminal.run("send-keys", "/", container.cgroup[-12:], "Enter")
+        terminal.shows("1-1 of 1", "out 8.00k bytes")
+        terminal.run("send-keys", "Left", "o")
         terminal.shows("group: user", "UID", "13.0k", "1-1 of 1")
 
 

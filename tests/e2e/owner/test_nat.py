@@ -30,6 +30,7 @@ from owners import (
 PORT, SOURCE_PORT = 2000, 5000
 TRANSLATION_LIFETIME = 1.2
 NETLINK_NETFILTER = 12
+CAP_NET_ADMIN = 1 << 12
 pytestmark = pytest.mark.vm
 
 
@@ -58,7 +59,8 @@ def test_conntrack_that_is_loaded_after_the_start(world, tmp_path):
     script = f'mount --bind {tmp_path} /sys/module && exec "$@"'
     command = [harness.IPRING, "attach", "uplink", "--process", "--format", "json", "udp"]
     capture = Listener(["unshare", "--mount", "sh", "-c", script, "sh", *command])
-    assert int(status_field(capture.process, "CapPrm")[0], 16) == 0
+    kept = 0 if harness.HAS_TCX else CAP_NET_ADMIN  # for clsact
+    assert int(status_field(capture.process, "CapPrm")[0], 16) == kept
     assert not is_hooked()
     client = world.containers[0].puppet("client")
     server = bound(world.internet.puppet("remote"), 4, UDP, PORT)
@@ -73,6 +75,7 @@ def test_conntrack_that_is_loaded_after_the_start(world, tmp_path):
 
 def test_nothing_listens_to_conntrack(world):
     """That would make the kernel build an event for each new flow of the whole machine."""
+    forget_connections()  # loads conntrack and its netlink
     capture = watch("uplink")
     sockets = [line.split() for line in Path("/proc/net/netlink").read_text().splitlines()[1:]]
     assert {int(row[3], 16) for row in sockets if int(row[1]) == NETLINK_NETFILTER} == {0}
@@ -200,6 +203,9 @@ def test_a_redirect_to_a_local_port(world, family):
     converse(connected(remote, family, TCP, world.host, PORT), listener.accept())
     echo_datagram(connected(remote, family, UDP, world.host, PORT), datagrams)
     packets = capture.stop().packets
+    if family == 6 and harness.KERNEL < (6, 6):
+        # No hook sees the SYN-ACK, so the handshake and the request may have no owner.
+        packets = [packet for packet in packets[:4] if "comm" in packet] + packets[4:]
     assert_owned(packets, identity(server))
 
 

@@ -400,6 +400,28 @@ static void idle_flows_of_an_open_socket_are_forgotten(void **state)
 	assert_in_range(host->join.tuples.count, 1, 2000);
 }
 
+static void a_datagram_flow_ends_soon_after_its_last_report(void **state)
+{
+	const struct sock sock = create(HOME, 1, client(HOST, 1000, IPPROTO_UDP));
+
+	expect(sock.ends, transmit(&sock), 1);
+	next_round(2 * NS_PER_SEC);
+	assert_int_equal(ask(plain(reversed(sock.ends), 0), tick()).pid, 0);
+}
+
+static void a_sweep_frees_only_the_sockets_that_the_scan_misses(void **state)
+{
+	const struct sock open = create(HOME, 1, client(HOST, 1000, IPPROTO_UDP));
+
+	for (int i = 0; i < 100; i++)
+		create(HOME, 2, client(HOST, 2000 + i, IPPROTO_UDP));
+	sockets_begin_sweep(&host->join.sockets);
+	emit_user(&open, USE_HELD);
+	sockets_end_sweep(&host->join.sockets, tick());
+	assert_int_equal(host->join.sockets.count, 1);
+	expect(open.ends, transmit(&open), 1);
+}
+
 static void a_slot_has_one_owner_at_a_time_and_is_reused(void **state)
 {
 	enum { ALIVE = 64 };
@@ -435,6 +457,8 @@ int main(void)
 		TEST(fragments_in_different_tunnels_keep_their_owners),
 		TEST(an_idle_flow_that_resumes_beside_new_ones_keeps_its_owner),
 		TEST(idle_flows_of_an_open_socket_are_forgotten),
+		TEST(a_datagram_flow_ends_soon_after_its_last_report),
+		TEST(a_sweep_frees_only_the_sockets_that_the_scan_misses),
 		TEST(a_slot_has_one_owner_at_a_time_and_is_reused),
 	};
 

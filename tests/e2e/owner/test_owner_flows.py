@@ -247,7 +247,8 @@ def test_a_bar_across_the_first_row_is_apart_from_the_heading(world, tmp_path):
         terminal.shows("q quit")
         terminal.run("send-keys", "a", "s", "s", "s")
         upload(world, world.host, "pgbouncer")
-        terminal.shows("28 3.00k", "sort: total")
+        terminal.shows("sort: total")
+        terminal.shows_row("28 3.00k")
 
         def first_in_reverse():
             lines = terminal.run("capture-pane", "-pe").splitlines()

@@ -664,8 +664,8 @@ enum ipring_group {
 	IPRING_GROUP_INTERFACE,
 	/* The groups of owners count each byte once, and in and out as its owner does. */
 	IPRING_GROUP_PROCESS,
-	IPRING_GROUP_CONTAINER,
-	IPRING_GROUP_PROGRAM, /* the processes of one name in one container */
+	IPRING_GROUP_CONTAINER, /* container is NULL for the host, and "" if it is not certain */
+	IPRING_GROUP_PROGRAM,	/* the processes of one name in one container */
 	IPRING_GROUP_CGROUP,
 	IPRING_GROUP_USER,
 	IPRING_GROUP_ENDS, /* conversations, whoever owns them */

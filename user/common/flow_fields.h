@@ -86,8 +86,10 @@ static inline const char *flow_unnamed_owner(const struct ipring_flow_record *r)
 
 	if (!r->owner)
 		return flow_is_other(r) ? "other" : "unknown";
+	if (keys == BY_CONTAINER && !r->owner->container)
+		return "host";
 	if (keys == BY_CONTAINER)
-		return r->owner->container ? NULL : "host";
+		return *r->owner->container ? NULL : "several";
 	if (keys & BY_COMM)
 		return r->owner->pid || *r->owner->comm ? NULL : "several";
 	return *r->owner->cgroup || r->owner->uid != IPRING_NO_UID ? NULL : "several";
@@ -142,7 +144,7 @@ static inline uint64_t tcp_handshake_us(const struct ipring_tcp_counts *counts)
 	FIELD(NUMBER, uid, (r)->owner && (r)->owner->uid != IPRING_NO_UID, (r)->owner->uid) \
 	FIELD(TEXT, cgroup, (r)->owner && *(r)->owner->cgroup, (r)->owner->cgroup) \
 	FIELD(TEXT, owner, groups_by_owner((r)->group) && !flow_is_other(r) && flow_unnamed_owner(r), flow_unnamed_owner(r)) \
-	FIELD(TEXT, container, (r)->owner && (r)->owner->container, (r)->owner->container) \
+	FIELD(TEXT, container, (r)->owner && (r)->owner->container && *(r)->owner->container, (r)->owner->container) \
 	FIELD(TEXT, hostname, (r)->owner && (r)->owner->hostname, (r)->owner->hostname) \
 	FIELD(TEXT, server_name, (r)->server_name, (r)->server_name) \
 	FIELD(NUMBER, in_retransmits, (r)->tcp, (r)->tcp->retransmits[IPRING_FLOW_IN]) \

@@ -56,6 +56,17 @@ def test_owners_that_lack_a_groups_key_are_several(tmp_path):
     assert groups(path, "user") == [(several, 2), ({"uid": 33}, 1)]
 
 
+def test_an_owner_without_a_cgroup_is_not_taken_for_the_host(tmp_path):
+    path = write_packets(tmp_path, [*LACKING[:3], CURL.comments(2, sent=False)])
+    assert groups(path, "container") == [
+        ({"owner": "several"}, 2),
+        ({"container": ID}, 1),
+        ({"owner": "host"}, 1),
+    ]
+    found = {labels["owner"]: count for labels, count in counters(path, "container")}
+    assert found == {"several": 56, "container": 28, "host": 28, "other": 0}
+
+
 @pytest.mark.parametrize(
     "group, label, value",
     [

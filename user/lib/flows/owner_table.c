@@ -15,7 +15,7 @@
 
 int owner_table_init(struct owner_table *owners, size_t memory)
 {
-	/* A owner's node in the tree and malloc()'s overhead take less than the owner. */
+	/* An owner's node in the tree and malloc()'s overhead take less than the owner. */
 	size_t size_max = MIN((memory - OWNER_TABLE_FIXED_SIZE) / 2, OWNER_TABLE_SIZE_MAX);
 
 	*owners =
@@ -49,6 +49,7 @@ static int compare_entries(const void *left, const void *right)
 	order = order ?: compare_numbers(a->owner.uid, b->owner.uid);
 	order = order ?: strcmp(a->owner.comm, b->owner.comm);
 	order = order ?: strcmp(a->owner.cgroup, b->owner.cgroup);
+	order = order ?: compare_numbers(!a->owner.container, !b->owner.container);
 	order = order ?: strcmp(a->owner.container ?: "", b->owner.container ?: "");
 	/* A container that changes its hostname stays one group, and keeps the first. */
 	if (order || a->kind != IPRING_GROUP_PROCESS)
@@ -104,20 +105,24 @@ static uint32_t find_or_add_group(struct owner_table *owners, const struct iprin
 				  enum ipring_group kind)
 {
 	const unsigned int keys = group_spec(kind)->owner_keys;
-	const struct owner_entry wanted = {
+	struct owner_entry wanted = {
 		.kind = kind,
 		.owner = { .comm = keys & BY_COMM ? member->comm : "",
 			   .uid = keys & BY_UID ? member->uid : IPRING_NO_UID,
 			   .cgroup = keys & BY_CGROUP ? member->cgroup : "",
 			   .container = keys & BY_CONTAINER ? member->container : NULL }
 	};
-	struct owner_entry *group = find(owners, &wanted);
+	const bool has_container = wanted.owner.container;
+	struct owner_entry *group;
 
-	group = group ?: add(owners, &wanted, wanted.owner.container ? HOSTNAME_SIZE : 0);
+	/* Only a cgroup tells that an owner is the host's. Without one, it may be in several. */
+	if (keys == BY_CONTAINER && !has_container && !*member->cgroup)
+		wanted.owner.container = "";
+	group = find(owners, &wanted) ?: add(owners, &wanted, has_container ? HOSTNAME_SIZE : 0);
 	if (!group)
 		return 0;
 	/* A container's first process may be older than its hostname. */
-	if (group->owner.container && !group->owner.hostname && member->hostname) {
+	if (has_container && !group->owner.hostname && member->hostname) {
 		char *spare = (char *)group + group->size - HOSTNAME_SIZE;
 
 		snprintf(spare, HOSTNAME_SIZE, "%s", member->hostname);

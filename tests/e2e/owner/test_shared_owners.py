@@ -10,7 +10,7 @@ import pytest
 
 import harness
 import uring
-from harness import attach_json
+from harness import IPRING, Terminal, attach_json
 from owners import (
     PATIENT,
     TCP,
@@ -257,3 +257,18 @@ def test_a_mixed_load_of_shared_sockets_and_tuples(world):
     assert sum(p["len"] for p in local if "comm" in p) >= 0.999 * sum(p["len"] for p in local)
     for port, (kind, _) in services.items():
         assert kind == UDP or all("pid" in p for p in carrying(on_port(packets, port), REPLY_SIZE))
+
+
+def test_top_names_users_and_sets_apart_a_socket_of_two_containers(world, tmp_path):
+    first, second = (container.puppet("sender") for container in world.containers)
+    top = f"env LC_ALL=C.UTF-8 {IPRING} top uplink --group container --interval 0.2 udp"
+    with Terminal(tmp_path, top) as terminal:
+        terminal.shows("q quit")
+        terminal.run("send-keys", "a")
+        server = bound(world.internet.puppet("server"), 4, UDP)
+        client = connected(first, 4, UDP, world.internet, server.port)
+        for sender in client, client.pass_to(second):
+            sender.send(bytes(972))
+        terminal.shows("(several)", without="(host)")
+        terminal.run("send-keys", "o", "o", "o", "o", "/", "root", "Enter")
+        terminal.shows("group: user", "0 (root)", "2.00k", "1-1 of 1")

@@ -1,7 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "top.h"
 
+#include <pwd.h>
+#include <stdio.h>
+
 #include "container_id.h"
+
+#define USERS_CACHED  1024
+#define USER_NAME_LEN 32
 
 struct text name_of(const struct ipring_flow_interface *interface)
 {
@@ -24,6 +30,30 @@ static void set_text_end(struct text *cell, const char *text)
 	set_text(cell, text + len - MIN(len, INTERFACE_NAME_SIZE), INTERFACE_NAME_SIZE);
 }
 
+/* As "33 (www-data)". Names are cached, since a lookup may have to ask a server. */
+void name_user(const struct ipring_flow_record *record, struct text *cell)
+{
+	static struct user {
+		bool is_known;
+		uint32_t uid;
+		char name[USER_NAME_LEN + 1];
+	} users[USERS_CACHED];
+	const uint32_t uid = record->owner ? record->owner->uid : IPRING_NO_UID;
+	struct user *user = &users[uid % USERS_CACHED];
+	char text[sizeof("4294967295 ()") + USER_NAME_LEN];
+
+	if (uid == IPRING_NO_UID)
+		return;
+	if (!user->is_known || user->uid != uid) {
+		const struct passwd *account = getpwuid(uid);
+
+		*user = (struct user){ .is_known = true, .uid = uid };
+		snprintf(user->name, sizeof(user->name), "%s", account ? account->pw_name : "");
+	}
+	snprintf(text, sizeof(text), *user->name ? "%u (%s)" : "%u", uid, user->name);
+	set_text(cell, text, sizeof(text));
+}
+
 static void name_owner(const struct ipring_flow_record *record, struct text *cells)
 {
 	const struct ipring_owner *owner = record->owner;
@@ -36,8 +66,6 @@ static void name_owner(const struct ipring_flow_record *record, struct text *cel
 		set_text(&cells[COMM_CELL], owner->comm, INTERFACE_NAME_SIZE);
 	else if (!owner->pid)
 		stpcpy(cells[COMM_CELL].text, "(several)");
-	if (owner->uid != IPRING_NO_UID)
-		*put_u32(cells[UID_CELL].text, owner->uid) = '\0';
 	if (*owner->cgroup)
 		set_text_end(&cells[CGROUP_CELL], owner->cgroup);
 	if (owner->pid)
@@ -89,7 +117,9 @@ bool names_match(void *ctx, const struct ipring_flow_record *record)
 
 	whole_names(record, cells);
 	/* Elsewhere these are not on the screen, so a match would puzzle. */
-	if (!is_within(view, IPRING_GROUP_USER))
+	if (is_within(view, IPRING_GROUP_USER))
+		name_user(record, &cells[UID_CELL]);
+	else
 		*cells[UID_CELL].text = '\0';
 	if (!is_within(view, IPRING_GROUP_CGROUP))
 		*cells[CGROUP_CELL].text = '\0';

@@ -35,6 +35,8 @@ static unsigned int shown_cells(const struct view *view, enum ipring_group group
 static void names_of(const struct ipring_flow_record *record, struct text *cells)
 {
 	whole_names(record, cells);
+	if (record->group == IPRING_GROUP_USER)
+		name_user(record, &cells[UID_CELL]);
 	/* The group's first cell says why it has no name. */
 	if (groups_by_owner(record->group) && flow_unnamed_owner(record))
 		sprintf(cells[__builtin_ctz(shown_by[record->group])].text, "(%s)",

@@ -30,6 +30,8 @@ enum {
 
 struct text name_of(const struct ipring_flow_interface *interface);
 void whole_names(const struct ipring_flow_record *record, struct text *cells);
+/* whole_names() leaves this cell "-", since few views need it and it costs a lookup. */
+void name_user(const struct ipring_flow_record *record, struct text *cell);
 
 /* Whether each word of the view's search is part of some cell, in either case. */
 bool names_match(void *view, const struct ipring_flow_record *record);

@@ -71,9 +71,13 @@ class Host:
         for process in self.processes:
             process.communicate()
 
-    def start(self, command: list[str], cpu: int, **files: Any) -> Process:
+    def start(
+        self, command: list[str], cpu: int, network_of: Host | None = None, **files: Any
+    ) -> Process:
+        """With network_of, it is in that host's network namespace, as in a container."""
         join = ["sh", "-c", 'echo 0 >"$0/cgroup.procs" && exec "$@"', self.cgroup]
         enter = ["taskset", "-c", str(cpu), "nsenter", "--all", f"--target={self.pid}"]
+        enter.append(f"--net=/proc/{(network_of or self).pid}/ns/net")
         self.processes.append(subprocess.Popen([*join, *enter, *command], text=True, **files))
         return self.processes[-1]
 

@@ -28,6 +28,7 @@ LOAD_CPU, CONTENDER_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity
 # Other programs seldom get the load's CPU, and its two ends do not interrupt each other.
 SOCKETS = ["nice", "-n", "-20", "chrt", "--batch", "0", str(BUILD / "bench/sockets")]
 BURST = 100
+IDLE = "idle"  # an interface without traffic, beside a load to a container
 SWITCHES = 2 * RUNS + 1
 
 
@@ -37,7 +38,7 @@ class Load(NamedTuple):
     clients: list[str]
     requests_a_second: int
     watch_server: bool = False
-    on_loopback: bool = False
+    to_container: bool = False
 
 
 class Contender(NamedTuple):
@@ -77,9 +78,10 @@ class Lane:
         asking, serving, address = self.near, self.far, FAR
         if load.watch_server:
             asking, serving, address = self.far, self.near, NEAR
-        if load.on_loopback:
-            asking, serving, address = self.near, self.near, "127.0.0.1"
-        number_from(serving.start([*SOCKETS, "serve"], LOAD_CPU, stdout=PIPE))
+        host = self.near if load.to_container else serving
+        if load.to_container:
+            self.near.ip(f"route add default via {FAR}", f"link add name {IDLE} up type veth")
+        number_from(host.start([*SOCKETS, "serve"], LOAD_CPU, network_of=serving, stdout=PIPE))
         self.clients = [self.start_client(asking, address, words) for words in load.clients]
         self.packets = 0
         self.bytes: Counter[int] = Counter()
@@ -87,6 +89,8 @@ class Lane:
     @staticmethod
     def start_client(host: Host, address: str, words: str) -> tuple[int, Process]:
         mode, *numbers = words.split()
+        if mode == "flows":
+            address = "198.18.0.0"  # a range for benchmarks, which the far host discards
         client = host.start([*SOCKETS, mode, address, *numbers], LOAD_CPU, stdin=PIPE, stdout=PIPE)
         return number_from(client), client
 

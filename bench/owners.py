@@ -11,7 +11,7 @@ from functools import partial
 import attribution
 from costs import IPRING, RUNS, SECONDS, cost_cells, cost_row, median_cost, ratio_cells
 from hosts import IFACE
-from lanes import OWNERS, SWITCHES, Contender, Load, Outcome, compare, off_and_on
+from lanes import IDLE, OWNERS, SWITCHES, Contender, Load, Outcome, compare, off_and_on
 from page import Scenes, Table
 
 ATTACH = (IPRING, "attach", IFACE)
@@ -107,7 +107,8 @@ def connection_rows(work: str, load: Load) -> Iterator[str]:
 
 
 def unwatched_rows(work: str, load: Load) -> Iterator[str]:
-    bare, added = off_and_on(OWNERS, load._replace(on_loopback=True), same_host=True)
+    elsewhere = Contender((IPRING, "attach", IDLE, "--format", "none", "--process"))
+    bare, added = off_and_on(elsewhere, load._replace(to_container=True), same_host=True)
     median = added[SWITCHES // 2]
     most, goal = MOST_SLOWDOWN * bare, f"{MOST_SLOWDOWN:.0%}"
     if "new flow" in work:

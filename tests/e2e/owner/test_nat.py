@@ -112,6 +112,30 @@ def test_a_port_that_an_idle_socket_of_the_host_has_used(world):
     assert_owned(carrying(packets, 400), identity(client))
 
 
+@pytest.mark.parametrize("kind", [UDP, TCP], ids=["udp", "tcp"])
+def test_a_clashing_socket_of_the_host_that_only_receives(world, kind):
+    """It sent before the capture, so nothing tells that NAT has changed its port."""
+    clients = {200: world.containers[0].puppet("client"), 400: world.host.puppet("reader")}
+    server = bound(world.internet.puppet("remote"), 4, kind, PORT)
+    pairs = {}
+    for size, client in clients.items():
+        sock = connected(client, 4, kind, world.internet, PORT, SOURCE_PORT)
+        sock.send(b"x")
+        remote = server.accept() if kind == TCP else server
+        pairs[size] = sock, remote, remote.recvfrom(1)[1]
+    capture = watch("uplink")
+    for size in 200, 400, 200, 400, 200:
+        sock, remote, address = pairs[size]
+        if kind == TCP:
+            transfer(remote, sock, size)
+        else:
+            remote.sendto(bytes(size), address)
+            sock.recv(size)
+        if size == 200:
+            sock.send(bytes(size))
+    assert_owned(carrying(capture.stop().packets, 200), identity(clients[200]))
+
+
 def test_a_port_that_containers_take_in_turns(world):
     """A reset frees the outer port at once. The TTL tells whose each outgoing packet is."""
     clients = {ttl: box.puppet(f"ttl{ttl}") for ttl, box in zip((30, 40), world.containers)}

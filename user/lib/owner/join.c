@@ -32,6 +32,7 @@ struct candidate {
 	uint64_t since_ns;
 	bool translated; /* found by the packet's NAT tuple */
 	bool behind_nat; /* its own address is the one that was translated */
+	bool initiator;	 /* it began the connection to which NAT gave the packet's tuple */
 };
 
 struct search {
@@ -153,6 +154,17 @@ static inline const struct period *period_of(struct tuple_entry *entry, enum sid
 }
 
 /*
+ * A socket of the host keeps its tuple when NAT gives it another port, because a container has that
+ * one. Only a packet that it sends shows that the tuple is its own on the wire.
+ */
+static bool displaces(const struct search *search, const struct candidate *one,
+		      const struct candidate *other)
+{
+	return one->initiator && !other->translated && other->entry->netns == search->join->home &&
+	       other->period->how != FLOW_SENT;
+}
+
+/*
  * Positive if the first is the packet's, and 0 if both may be. On one wire a tuple belongs to
  * whoever took it last, but separate namespaces may each use it at the same time.
  */
@@ -170,7 +182,7 @@ static int compare(const struct search *search, const struct candidate *one,
 	if (one->entry->member && other->entry->member)
 		return 0;
 	if (one->translated || other->translated)
-		return later;
+		return (displaces(search, one, other) - displaces(search, other, one)) ?: later;
 	if (nearer || opener || !open)
 		return nearer ?: opener ?: later;
 	return (one->entry->netns == home) - (other->entry->netns == home);
@@ -227,6 +239,7 @@ static always_inline void consider(struct search *search, struct tuple_entry *en
 	found.owner = socket_owner(found.period->holder, found.period->how == FLOW_OFFERED);
 	if (nat) {
 		found.translated = true;
+		found.initiator = nat->is_before_nat && nat->is_reply == (side == RECEIVER);
 		found.behind_nat = differs_at(side, &search->key->tuple, &nat->tuple);
 		/* A datagram socket outlives its conntrack entries. */
 		if (entry->tuple.proto != IPPROTO_TCP)

@@ -154,8 +154,9 @@ static const struct translation *cross(const struct nat_table *table, const stru
 	back = find(table, &found->tuples[!side], !side, key);
 	if (!back || !are_same(found, back))
 		return NULL;
-	form->tuple = tuples_equal(&found->tuples[side], tuple) ? found->tuples[!side] :
-								  mirror_of(&found->tuples[!side]);
+	form->is_before_nat = side == AFTER_NAT;
+	form->is_reply = !tuples_equal(&found->tuples[side], tuple);
+	form->tuple = form->is_reply ? mirror_of(&found->tuples[!side]) : found->tuples[!side];
 	form->since_ns = found->boot_ns;
 	return found;
 }

@@ -27,6 +27,8 @@ struct nat_table {
 struct nat_form {
 	struct tuple tuple;
 	uint64_t since_ns;
+	bool is_before_nat;
+	bool is_reply;
 };
 
 struct lookup_key;

@@ -246,7 +246,7 @@ def test_a_bar_across_the_first_row_is_apart_from_the_heading(world, tmp_path):
     with screen_of(tmp_path, "uplink udp") as terminal:
         terminal.shows("q quit")
         terminal.run("send-keys", "a", "s", "s", "s")
-        upload(world, world.host, "pgbouncer")
+        upload(world, world.host, "pgbouncer-reads")  # long, to leave the bar no room
         terminal.shows("sort: total")
         terminal.shows_row("28 3.00k")
 

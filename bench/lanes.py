@@ -198,8 +198,12 @@ def off_and_on(contender: Contender, load: Load, *, same_host: bool) -> tuple[fl
 
 @functools.cache
 def added_everywhere_ns(client: str) -> float:
-    """A tracepoint slows the bare lane too, so what it adds to a request there is timed apart."""
-    return max(0, statistics.median(off_and_on(OWNERS, Load([client], 0), same_host=False)[1]))
+    """A tracepoint slows the bare lane too, so what it adds to a request there is timed apart.
+
+    Each end sends and reads once. The far one stands for another machine, so its half is left out.
+    """
+    _, added = off_and_on(OWNERS, Load([client], 0), same_host=False)
+    return max(0, statistics.median(added) / 2)
 
 
 def compare(

@@ -218,8 +218,17 @@ struct ipring_packet {
 
 	/* Its comments and other options, or NULL. Never NULL once secrets or names were read. */
 	const struct ipring_annotation *annotation;
+
+	/*
+	 * NULL unless the kernel discarded this packet: see IPRING_DROPS. Both are at most
+	 * IPRING_DROP_NAME_MAX letters, digits, dots and underscores, and last until
+	 * ipring_close().
+	 */
+	const char *drop_reason; /* the kernel's name, such as "NETFILTER_DROP" */
+	const char *drop_at;	 /* the kernel's function; also NULL if that is not known */
 };
 
+#define IPRING_DROP_NAME_MAX	63
 #define IPRING_SERVER_NAME_SIZE 512 /* with its NUL; a longer name is cut */
 
 typedef void (*ipring_handler)(void *ctx, const struct ipring_packet *packet);
@@ -398,6 +407,12 @@ enum ipring_flags {
 	/* Cheaper times, which may be up to a kernel tick early. Owners keep them precise. */
 	IPRING_LOW_PRECISION = 1 << 16,
 	IPRING_CHILDREN = 1 << 17, /* a chosen pid stands for its descendants too; only live */
+	/*
+	 * Also the packets that the kernel discards, with drop_reason set. One that a hook saw
+	 * comes twice. They never come as sums. A file's come anyway.
+	 */
+	IPRING_DROPS = 1 << 18,
+	IPRING_ONLY_DROPS = 1 << 19, /* those and no others; implies IPRING_DROPS */
 };
 
 enum ipring_families {

@@ -2,7 +2,7 @@
 #pragma once
 
 /*
- * Copies a packet with its bytes and its server name. ipring_packet_copy() adds the interface and
+ * Copies a packet with its bytes and its names. ipring_packet_copy() adds the interface and
  * the owner to each copy, while Python's packets share theirs, which is cheaper.
  */
 #include <ipring.h>
@@ -22,11 +22,26 @@ static inline size_t frame_copy_size(const struct ipring_packet *packet)
 	return MAX(packet->frame_captured, packet->link_len + (packet->has ? header_len : 0));
 }
 
+static inline size_t name_copy_size(const char *name)
+{
+	return name ? strlen(name) + 1 : 0;
+}
+
 static inline size_t packet_bytes_size(const struct ipring_packet *packet)
 {
-	size_t size = frame_copy_size(packet) + packet->wrapper_len;
+	return frame_copy_size(packet) + packet->wrapper_len + name_copy_size(packet->server_name) +
+	       name_copy_size(packet->drop_reason) + name_copy_size(packet->drop_at);
+}
 
-	return packet->server_name ? size + strlen(packet->server_name) + 1 : size;
+/* Takes what it needs from *room. */
+static inline const char *name_copy(uint8_t **room, const char *name)
+{
+	const char *copy = (const char *)*room;
+
+	if (!name)
+		return NULL;
+	*room = mempcpy(*room, name, strlen(name) + 1);
+	return copy;
 }
 
 /* bytes has room for packet_bytes_size(). */
@@ -48,7 +63,8 @@ static inline void packet_copy(struct ipring_packet *copy, uint8_t *bytes,
 	}
 	if (packet->wrapper_len)
 		copy->wrapper = memcpy(bytes + len, packet->wrapper, packet->wrapper_len);
-	if (packet->server_name)
-		copy->server_name = memcpy(bytes + len + packet->wrapper_len, packet->server_name,
-					   strlen(packet->server_name) + 1);
+	bytes += len + packet->wrapper_len;
+	copy->server_name = name_copy(&bytes, packet->server_name);
+	copy->drop_reason = name_copy(&bytes, packet->drop_reason);
+	copy->drop_at = name_copy(&bytes, packet->drop_at);
 }

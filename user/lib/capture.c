@@ -15,7 +15,7 @@
 #include "filter/layers.h"
 #include "source.h"
 
-#define KNOWN_FLAGS (2 * IPRING_CHILDREN - 1)
+#define KNOWN_FLAGS (2 * IPRING_ONLY_DROPS - 1)
 
 static bool wants_only_sums(const struct ipring_options *options)
 {
@@ -139,6 +139,8 @@ static int start(struct ipring *capture, struct ipring_options *options)
 		options->flags |= IPRING_TUNNEL_HEADERS;
 	if (options->flags & IPRING_UDP_IS_VXLAN)
 		options->flags |= IPRING_TUNNELS;
+	if (options->flags & IPRING_ONLY_DROPS)
+		options->flags |= IPRING_DROPS;
 	capture->flags = options->flags;
 	capture->count = options->count ?: UINT64_MAX;
 	capture->snaplen = options->snaplen;

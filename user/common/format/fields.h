@@ -141,7 +141,11 @@ enum text_part {
 	FIELD(fragments, "fragments", number, p->fragments, \
 	      true, unlikely(p->fragments), TEXT(AT_NOTES, " fragments=")) \
 	FIELD(malformed, "malformed", name, p->malformed, \
-	      unlikely(p->malformed), true, TEXT_BY(AT_NOTES, put_malformed))
+	      unlikely(p->malformed), true, TEXT_BY(AT_NOTES, put_malformed)) \
+	FIELD(drop_reason, "drop_reason", name, p->drop_reason, \
+	      unlikely(p->drop_reason), true, TEXT(AT_NOTES, " drop_reason=")) \
+	FIELD(drop_at, "drop_at", name, p->drop_at, \
+	      unlikely(p->drop_reason) && p->drop_at, true, TEXT(AT_NOTES, " drop_at="))
 
 /* These depend on nothing but the owner, so a line formats them once for each and then copies them. */
 #define OWNER_FIELDS(FIELD, KEY_ONLY) \

@@ -221,7 +221,7 @@ struct ipring_packet {
 
 	/*
 	 * NULL unless the kernel discarded this packet: see IPRING_DROPS. Both are at most
-	 * IPRING_DROP_NAME_MAX letters, digits, dots and underscores, and last until
+	 * IPRING_DROP_NAME_MAX letters, digits, dots and underscores. A live capture's last until
 	 * ipring_close().
 	 */
 	const char *drop_reason; /* the kernel's name, such as "NETFILTER_DROP" */

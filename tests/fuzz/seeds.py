@@ -108,6 +108,8 @@ def capture_files(scratch):
             ]
         )
         yield head + b"".join(packet(order, 0, 1, f, (2, bytes(4)), (1, b"segs=2")) for f in FRAMES)
+        drops = b"drop_reason=NO_SOCKET drop_at=udp_rcv", b"drop_reason=" + 63 * b"A"
+        yield head + b"".join(packet(order, 0, 1, f, (1, d)) for f in FRAMES[:3] for d in drops)
         yield head + b"".join(
             packet(order, 0, 1, frame, *owner.comments(connection=7, tell=number < len(OWNERS)))
             for number, (frame, owner) in enumerate(zip(FRAMES[:12], 2 * OWNERS))

@@ -232,6 +232,8 @@ int window_add_packet(struct window *window, const struct ipring_packet *packet,
 
 	if (unlikely(packet->annotation))
 		room += packet->annotation->len;
+	if (unlikely(packet->drop_reason))
+		room += PCAPNG_DROP_ROOM;
 	if (unlikely(comment))
 		room += PCAPNG_OPTION_ROOM(strlen(comment));
 	if (unlikely(room > (size_t)(window->limit - window->cursor) ||

@@ -194,10 +194,14 @@ struct reader {
 	uint64_t section;		  /* its number among those of all the files */
 	struct host host;		  /* as the section describes it */
 	uint64_t dropped;
-	/* The file is merged, or a frame may have an owner or an annotation. */
+	/* The file is merged, or a frame may have an owner, an annotation or a drop's reason. */
 	bool has_extras;
 	struct file_owners owners;
 	struct stored_owner owner; /* set by a frame that has one, and cleared by who takes it */
+	struct stored_drop {
+		char reason[IPRING_DROP_NAME_MAX + 1], at[IPRING_DROP_NAME_MAX + 1];
+		bool is_set; /* likewise */
+	} drop;
 	struct annotations *annotations;   /* NULL unless they are wanted */
 	struct ipring_annotation gathered; /* after a frame is read, its own; owns its bytes */
 

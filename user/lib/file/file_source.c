@@ -26,6 +26,7 @@ struct file_source {
 	unsigned int to_mention; /* enum filter_needs: asked about, and not yet found missing */
 	bool needs_directions;	 /* to choose a handler, or for the filter */
 	bool wants_owners;
+	bool only_drops;
 	bool has_directions;
 	bool has_known_link;
 	uint64_t too_short, of_unknown_link,
@@ -113,6 +114,7 @@ static void forget_extras(struct reader *reader)
 {
 	reader->owner.owner = NULL;
 	reader->gathered.len = 0;
+	reader->drop.is_set = false;
 }
 
 static inline void take_extras(struct file_source *file, struct reader *reader)
@@ -122,6 +124,8 @@ static inline void take_extras(struct file_source *file, struct reader *reader)
 	packet->owner = reader->owner.owner;
 	packet->connection = reader->owner.connection;
 	packet->from_owner = reader->owner.from_owner;
+	packet->drop_reason = reader->drop.is_set ? reader->drop.reason : NULL;
+	packet->drop_at = reader->drop.is_set && *reader->drop.at ? reader->drop.at : NULL;
 	packet->annotation = NULL;
 	if (unlikely(reader->gathered.len || file->set.annotations.has_blocks)) {
 		file->annotation.bytes = reader->gathered.bytes;
@@ -153,6 +157,8 @@ static int pass_on(struct file_source *file, struct reader *reader,
 		if (found > 0 && frame->interface->shared)
 			share_interface(packet, frame->interface);
 	}
+	if (unlikely(file->only_drops) && !packet->drop_reason)
+		return 0;
 	if (unlikely(found <= 0)) {
 		if (found == -EPROTONOSUPPORT)
 			return pass_over_unknown_link(file, frame->interface);
@@ -246,7 +252,7 @@ static int end_of_file(struct file_source *file)
 	if (err)
 		return err;
 	if (file->needs_directions && !file->has_directions && file->packet.iface &&
-	    !file->capture->delivered[IPRING_UNDIRECTED])
+	    !file->only_drops && !file->capture->delivered[IPRING_UNDIRECTED])
 		return refuse_undirected(file);
 	return SOURCE_ENDED;
 }
@@ -445,6 +451,7 @@ int file_open(struct ipring *capture, const struct ipring_options *options)
 	file->since_ns = options->since_ns;
 	file->last_ns = options->until_ns ? options->until_ns - 1 : UINT64_MAX;
 	file->wants_owners = options->flags & IPRING_OWNERS;
+	file->only_drops = options->flags & IPRING_ONLY_DROPS;
 	file->to_mention = (capture->filter ? capture->filter->needs : 0) |
 			   (capture_wants(capture, IPRING_UNDIRECTED) ? 0 : 1 << META_DIRECTION);
 	file->needs_directions = file->to_mention & 1 << META_DIRECTION;

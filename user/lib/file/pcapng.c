@@ -225,6 +225,44 @@ static bool read_segments(struct body comment, struct stored_frame *frame)
 	return true;
 }
 
+/* Only these bytes are taken, since the names are printed without escapes. */
+static bool is_name_byte(uint8_t byte)
+{
+	return (byte >= 'A' && byte <= 'Z') || (byte >= 'a' && byte <= 'z') ||
+	       (byte >= '0' && byte <= '9') || byte == '_' || byte == '.';
+}
+
+/* Takes the label and the name after it, or leaves the name empty. */
+static void take_drop_name(struct body *rest, const char *label, char *name)
+{
+	uint32_t len = 0;
+
+	if (begins_with(*rest, label)) {
+		const struct body value = after(*rest, strlen(label));
+
+		for (; len < MIN(value.len, IPRING_DROP_NAME_MAX) && is_name_byte(value.bytes[len]);
+		     len++)
+			name[len] = (char)value.bytes[len];
+		if (len)
+			*rest = after(value, len);
+	}
+	name[len] = '\0';
+}
+
+/* Returns false if the comment is someone else's. Of several, the first counts. */
+static bool read_drop(struct reader *reader, struct body comment)
+{
+	struct stored_drop *drop = &reader->drop;
+
+	if (drop->is_set)
+		return false;
+	take_drop_name(&comment, PCAPNG_DROP_COMMENT, drop->reason);
+	take_drop_name(&comment, PCAPNG_DROP_AT, drop->at);
+	drop->is_set = *drop->reason && !comment.len;
+	reader->has_extras |= drop->is_set;
+	return drop->is_set;
+}
+
 static int annotate_packet(struct reader *reader, uint16_t code, struct body value)
 {
 	if (!reader->annotations)
@@ -265,7 +303,7 @@ static __attribute__((noinline)) int read_rare_options(struct reader *reader, ui
 				owner = value;
 			else if (!cgroup.bytes && begins_with(value, PCAPNG_CGROUP_COMMENT))
 				cgroup = value;
-			else if (!read_segments(value, frame))
+			else if (!read_segments(value, frame) && !read_drop(reader, value))
 				err = annotate_packet(reader, code, value);
 		} else if (code == PCAPNG_EPB_FLAGS && value.len == 4) {
 			frame->direction = (reader_u32(reader, value.bytes) & 3) % 3;

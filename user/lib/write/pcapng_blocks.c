@@ -71,6 +71,21 @@ char *put_block_comment(char *start, char *end, const char *comment)
 				 mempcpy(text, comment, strnlen(comment, COMMENT_MAX)));
 }
 
+static char *put_drop_name(char *to, const char *label, const char *name)
+{
+	return mempcpy(stpcpy(to, label), name, strnlen(name, IPRING_DROP_NAME_MAX));
+}
+
+char *put_drop_comment(char *start, char *end, const struct ipring_packet *packet)
+{
+	char *text = begin_block_comment(end);
+	char *to = put_drop_name(text, PCAPNG_DROP_COMMENT, packet->drop_reason);
+
+	if (packet->drop_at)
+		to = put_drop_name(to, PCAPNG_DROP_AT, packet->drop_at);
+	return end_block_comment(start, text, to);
+}
+
 /* Where a block that end_block() has ended takes another option. */
 static char *reopen_block(char *end)
 {

@@ -80,6 +80,8 @@ char *put_block_options(char *start, char *end, const struct ipring_annotation *
 char *put_packet_annotation(char *start, char *end, const struct ipring_annotation *annotation);
 /* Adds a comment to the block that lies between start and end. */
 char *put_block_comment(char *start, char *end, const char *comment);
+/* The same for the reason and the function of a packet that the kernel dropped. */
+char *put_drop_comment(char *start, char *end, const struct ipring_packet *packet);
 /* The same for a text that is made in place: the first returns where it begins. */
 static inline char *begin_block_comment(char *end)
 {

@@ -279,7 +279,8 @@ static __attribute__((noinline)) int write_any_packet(struct ipring_writer *writ
 						      const struct ipring_packet *packet)
 {
 	const struct ipring_annotation *annotation = packet->annotation;
-	uint32_t len = packet->frame_captured + IPRING_BLOCK_OVERHEAD;
+	uint32_t len = packet->frame_captured + IPRING_BLOCK_OVERHEAD +
+		       (packet->drop_reason ? PCAPNG_DROP_ROOM : 0);
 	int err = admit(writer, packet, len + (annotation ? annotation->len : 0));
 	char *start, *end;
 
@@ -291,6 +292,8 @@ static __attribute__((noinline)) int write_any_packet(struct ipring_writer *writ
 	start = writer->buffer->cursor;
 	end = put_packet_block(start, writer->slots[packet->iface->slot].id, writer->link_type,
 			       packet);
+	if (packet->drop_reason)
+		end = put_drop_comment(start, end, packet);
 	if (annotation)
 		end = put_packet_annotation(start, end, annotation);
 	if (packet->owner)
@@ -300,7 +303,7 @@ static __attribute__((noinline)) int write_any_packet(struct ipring_writer *writ
 
 int ipring_writer_write(struct ipring_writer *writer, const struct ipring_packet *packet)
 {
-	if (unlikely(packet->owner || packet->annotation ||
+	if (unlikely(packet->owner || packet->annotation || packet->drop_reason ||
 		     writer->file_bytes + packet->frame_captured + IPRING_BLOCK_OVERHEAD >
 			     writer->unchecked_bytes ||
 		     !is_described(writer, packet->iface)))
@@ -318,6 +321,8 @@ size_t ipring_writer_encode(struct ipring_writer *writer, const struct ipring_pa
 	if (unlikely(!writer->link_type))
 		choose_link_type(writer, packet->iface);
 	end = put_packet_block(block, 0, writer->link_type, packet);
+	if (unlikely(packet->drop_reason))
+		end = put_drop_comment(block, end, packet);
 	if (unlikely(packet->annotation))
 		end = put_packet_annotation(block, end, packet->annotation);
 	if (unlikely(comment))

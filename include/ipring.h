@@ -720,7 +720,9 @@ struct ipring_amount {
 struct ipring_tcp_counts {
 	uint64_t retransmits[2];
 	uint64_t resets, zero_windows, unanswered;
-	uint64_t handshakes, handshakes_ns; /* how many, and how long they took together */
+	uint64_t handshakes, handshakes_ns;   /* how many, and how long they took together */
+	uint64_t round_trips, round_trips_ns; /* the same for the round trips that were timed */
+	uint64_t responses, responses_ns, response_max_ns; /* and for the server's answers */
 };
 
 /* An interface in one interval. */
@@ -828,7 +830,7 @@ IPRING_API int ipring_flows_finish(struct ipring_flows *flows);
 /* Leaves the capture open, which must not be run afterwards. Accepts NULL. */
 IPRING_API void ipring_flows_close(struct ipring_flows *flows);
 
-/* The largest first. The last five need IPRING_FLOWS_TCP. */
+/* The largest first. Those after the total need IPRING_FLOWS_TCP. */
 enum ipring_order {
 	IPRING_ORDER_NONE, /* as they came */
 	IPRING_ORDER_BYTES,
@@ -840,6 +842,9 @@ enum ipring_order {
 	IPRING_ORDER_ZERO_WINDOWS,
 	IPRING_ORDER_UNANSWERED,
 	IPRING_ORDER_HANDSHAKE,
+	IPRING_ORDER_RTT,
+	IPRING_ORDER_RESPONSE,
+	IPRING_ORDER_RESPONSE_MAX,
 };
 
 enum ipring_query_flags {

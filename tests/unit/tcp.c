@@ -2,6 +2,7 @@
 /*
  * --tcp against a simulated download, whose sender knows how much it sent again. The path loses and
  * reorders segments, and the capture lies at either end of it, and may show each packet twice.
+ * The times are checked against short exchanges, packet by packet.
  */
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -29,6 +30,7 @@ struct scene {
 	enum ids ids;
 	bool stamps, misses_handshake;
 	enum end captured_at;
+	uint8_t ttl;
 };
 
 struct event {
@@ -104,6 +106,7 @@ static void show(const struct event *event)
 		.src = addresses[event->from],
 		.dst = addresses[!event->from],
 		.id = event->id,
+		.ttl = sim->scene.ttl,
 		.proto = IPPROTO_TCP,
 		.sport = ports[event->from],
 		.dport = ports[!event->from],
@@ -237,6 +240,29 @@ static void download(void)
 	}
 }
 
+static void begin(struct scene scene)
+{
+	sim = calloc(1, sizeof(*sim));
+	assert_non_null(sim);
+	sim->scene = scene;
+	sim->now_ns = START_NS;
+	assert_int_equal(flow_table_init(&sim->table, 1024, false), 0);
+	assert_int_equal(tcp_health_init(&sim->health, &sim->table, 1 << 20), 0);
+}
+
+static struct ipring_tcp_counts finish(void)
+{
+	struct ipring_tcp_counts counts;
+
+	tcp_health_settle(&sim->health, (int64_t)sim->now_ns, true);
+	assert_int_equal(sim->table.active_count, 1);
+	counts = *flow_table_tcp(&sim->table, sim->table.active[0]);
+	tcp_health_free(&sim->health);
+	flow_table_free(&sim->table);
+	free(sim);
+	return counts;
+}
+
 /* The count must be within so many percent of the sender's own. */
 static void expect(struct scene scene, unsigned int percent)
 {
@@ -244,27 +270,22 @@ static void expect(struct scene scene, unsigned int percent)
 		struct ipring_tcp_counts counts;
 		uint64_t truth, early, missed;
 
-		sim = calloc(1, sizeof(*sim));
-		assert_non_null(sim);
-		sim->scene = scene;
+		begin(scene);
 		sim->seed = seed;
-		sim->now_ns = START_NS;
 		for (int end = SENDER; end <= RECEIVER; end++) {
 			/* Sequence numbers wrap during each download. */
 			sim->ends[end].first_seq = -(rand_r(&sim->seed) % (SEGMENTS * SEGMENT_LEN));
 			sim->ends[end].first_stamp = rand_r(&sim->seed);
 			sim->ends[end].id = rand_r(&sim->seed);
 		}
-		assert_int_equal(flow_table_init(&sim->table, 1024, false), 0);
-		assert_int_equal(tcp_health_init(&sim->health, &sim->table, 1 << 20), 0);
 		download();
-		tcp_health_settle(&sim->health, (int64_t)sim->now_ns, true);
-		assert_int_equal(sim->table.active_count, 1);
-		counts = *flow_table_tcp(&sim->table, sim->table.active[0]);
 		truth = sim->retransmits;
-		tcp_health_free(&sim->health);
-		flow_table_free(&sim->table);
-		free(sim);
+		counts = finish();
+		/* Loss must not lengthen the round trip. Data waits a little for the link. */
+		if (scene.captured_at == SENDER && !scene.late && !scene.misses_handshake)
+			assert_in_range(counts.round_trips_ns / MAX(counts.round_trips, 1),
+					scene.round_trip_ns, scene.round_trip_ns * 3 / 2);
+		assert_int_equal(counts.responses, 0);
 		assert_true(!scene.lost || truth > SEGMENTS * scene.lost / 200);
 		/* Without a handshake or ids, the first copies may pass before one is noticed. */
 		early = scene.copy_delay_ns && scene.misses_handshake && scene.ids != RISING_IDS ?
@@ -340,6 +361,114 @@ static void a_packet_that_is_captured_twice_counts_once(void **state)
 	}
 }
 
+#define ABSENT (-1)
+
+/* A packet, so many milliseconds after the one before. seq and ack count from 1. */
+struct step {
+	uint32_t ms;
+	enum end from;
+	uint32_t seq, len, ack;
+	uint8_t flags;
+};
+
+/* clang-format off */
+#define CLIENT(ms, seq, len, ack) { ms, RECEIVER, seq, len, ack, IPRING_TCP_ACK }
+#define SERVER(ms, seq, len, ack) { ms, SENDER, seq, len, ack, IPRING_TCP_ACK }
+#define HANDSHAKE(to_server_ms, to_client_ms) \
+	{ 0, RECEIVER, 0, 0, 0, IPRING_TCP_SYN }, \
+	{ to_server_ms, SENDER, 0, 0, 1, IPRING_TCP_SYN | IPRING_TCP_ACK }, \
+	CLIENT(to_client_ms, 1, 0, 1)
+
+static const struct exchange {
+	const char *name;
+	int rtt_ms, response_ms, response_max_ms;
+	uint8_t ttl; /* 64 shows that the capture is on the client */
+	struct step steps[10];
+} exchanges[] = {
+	{ "a slow server, at the client", 10, 300, 300, 57,
+	  { CLIENT(0, 1, 100, 1), SERVER(10, 1, 0, 101), SERVER(300, 1, 100, 101) } },
+	{ "a slow server, at the server", 10, 300, 300, 57,
+	  { CLIENT(0, 1, 100, 1), SERVER(0, 1, 0, 101), SERVER(300, 1, 100, 101),
+	    CLIENT(10, 101, 0, 101) } },
+	{ "in the middle", 30, 300, 300, 57,
+	  { HANDSHAKE(10, 20), CLIENT(0, 1, 100, 1), SERVER(10, 1, 0, 101),
+	    SERVER(300, 1, 100, 101), CLIENT(20, 101, 0, 101) } },
+	{ "a long path, at the client", 250, 0, 0, 57,
+	  { CLIENT(0, 1, 100, 1), SERVER(250, 1, 100, 101) } },
+	{ "a long path, at the server", 250, 0, 0, 57,
+	  { CLIENT(0, 1, 100, 1), SERVER(0, 1, 100, 101), CLIENT(250, 101, 100, 101) } },
+	{ "a queue that came after the handshake", 130, 0, 0, 57,
+	  { HANDSHAKE(10, 0), CLIENT(0, 1, 100, 1), SERVER(250, 1, 100, 101) } },
+	{ "delayed ACKs", 10, 300, 300, 57,
+	  { HANDSHAKE(10, 0), CLIENT(0, 1, 100, 1), SERVER(50, 1, 0, 101), SERVER(260, 1, 100, 101),
+	    CLIENT(200, 101, 0, 101) } },
+	{ "nothing but delayed ACKs", ABSENT, 300, 300, 57,
+	  { CLIENT(0, 1, 100, 1), SERVER(40, 1, 0, 101), SERVER(260, 1, 100, 101),
+	    CLIENT(200, 101, 0, 101) } },
+	{ "an ACK that rides on the answer", 10, 30, 30, 57,
+	  { HANDSHAKE(10, 0), CLIENT(0, 1, 100, 1), SERVER(40, 1, 100, 101) } },
+	{ "the ACK of two full segments", 80, ABSENT, ABSENT, 57,
+	  { CLIENT(0, 1, 0, 1), SERVER(0, 1, 1448, 1), SERVER(5, 1449, 1448, 1),
+	    CLIENT(80, 1, 0, 2897) } },
+	{ "the ACK of a burst's first segment", 80, ABSENT, ABSENT, 57,
+	  { CLIENT(0, 1, 1448, 1), CLIENT(0, 1449, 100, 1), SERVER(80, 1, 0, 1449) } },
+	{ "a repeated request", ABSENT, ABSENT, ABSENT, 57,
+	  { CLIENT(0, 1, 100, 1), CLIENT(400, 1, 100, 1), SERVER(10, 1, 100, 101) } },
+	{ "an answer whose start was lost", 10, ABSENT, ABSENT, 57,
+	  { HANDSHAKE(10, 0), CLIENT(0, 1, 100, 1), SERVER(10, 101, 100, 101),
+	    SERVER(400, 1, 100, 101) } },
+	{ "idle time and keep-alives", 10, 200, 300, 57,
+	  { CLIENT(0, 1, 100, 1), SERVER(10, 1, 0, 101), SERVER(100, 1, 100, 101),
+	    CLIENT(9000, 100, 1, 101), SERVER(10, 101, 0, 101), CLIENT(9000, 101, 100, 101),
+	    SERVER(10, 101, 0, 201), SERVER(100, 100, 1, 201), SERVER(200, 101, 100, 201) } },
+	{ "a request in two parts", 10, 300, 300, 57,
+	  { CLIENT(0, 1, 100, 1), SERVER(10, 1, 0, 101), CLIENT(900, 101, 100, 1),
+	    SERVER(10, 1, 0, 201), SERVER(300, 1, 100, 201), SERVER(500, 101, 100, 201) } },
+	{ "an answer that crosses the next request", 250, ABSENT, ABSENT, 57,
+	  { CLIENT(0, 1, 100, 1), CLIENT(200, 101, 100, 1), SERVER(50, 1, 100, 101),
+	    SERVER(200, 101, 100, 201) } },
+	{ "a download, beside the receiver", ABSENT, ABSENT, ABSENT, 57,
+	  { SERVER(0, 1, 100, 1), CLIENT(0, 1, 0, 101), SERVER(90, 101, 100, 1) } },
+	{ "a download, on a slow receiver", ABSENT, ABSENT, ABSENT, 64,
+	  { SERVER(0, 1, 100, 1), CLIENT(5, 1, 0, 101), SERVER(90, 101, 100, 1),
+	    CLIENT(5, 1, 0, 201) } },
+	{ "an upload on a short path", 0, ABSENT, ABSENT, 64,
+	  { CLIENT(0, 1, 100, 1), SERVER(0, 1, 0, 101) } },
+};
+/* clang-format on */
+
+static void expect_ms(const char *name, uint64_t sum_ns, uint64_t count, int expected)
+{
+	int found = count ? (int)((sum_ns / count + NS_PER_MS / 2) / NS_PER_MS) : ABSENT;
+
+	if (found != expected)
+		print_error("%s\n", name);
+	assert_int_equal(found, expected);
+}
+
+static void exchanges_have_their_times(void **state)
+{
+	for (const struct exchange *at = exchanges; at < exchanges + ARRAY_SIZE(exchanges); at++) {
+		struct ipring_tcp_counts counts;
+
+		begin((struct scene){ .ttl = at->ttl });
+		for (const struct step *step = at->steps; step->flags; step++) {
+			sim->now_ns += step->ms * NS_PER_MS;
+			/* Sequence numbers wrap. */
+			show(&(struct event){ .from = step->from,
+					      .flags = step->flags,
+					      .seq = step->seq - 50,
+					      .ack = step->ack - 50,
+					      .len = step->len });
+		}
+		counts = finish();
+		expect_ms(at->name, counts.round_trips_ns, counts.round_trips, at->rtt_ms);
+		expect_ms(at->name, counts.responses_ns, counts.responses, at->response_ms);
+		expect_ms(at->name, counts.response_max_ns, !!counts.responses,
+			  at->response_max_ms);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -347,6 +476,7 @@ int main(void)
 		cmocka_unit_test(at_the_receiver_each_loss_counts),
 		cmocka_unit_test(ids_or_timestamps_tell_an_overtaken_segment_from_a_lost_one),
 		cmocka_unit_test(a_packet_that_is_captured_twice_counts_once),
+		cmocka_unit_test(exchanges_have_their_times),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

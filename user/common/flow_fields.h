@@ -101,10 +101,9 @@ static inline bool flow_has_losses(const struct ipring_flow_record *r)
 	return (flow_is_other(r) || r->group == IPRING_GROUP_INTERFACE) && r->iface;
 }
 
-/* The mean. Call it only if there was a handshake. */
-static inline uint64_t tcp_handshake_us(const struct ipring_tcp_counts *counts)
+static inline uint64_t mean_us(uint64_t sum_ns, uint64_t count)
 {
-	return (counts->handshakes_ns / counts->handshakes + 500) / 1000;
+	return count ? (sum_ns / count + 500) / 1000 : 0;
 }
 
 #define FLOW_HAS_IP(r, end)  (((r)->key.parts & ((end) | IPRING_KEY_MAC)) == (end))
@@ -151,8 +150,11 @@ static inline uint64_t tcp_handshake_us(const struct ipring_tcp_counts *counts)
 	FIELD(NUMBER, out_retransmits, (r)->tcp, (r)->tcp->retransmits[IPRING_FLOW_OUT]) \
 	FIELD(NUMBER, resets, (r)->tcp, (r)->tcp->resets) \
 	FIELD(NUMBER, zero_windows, (r)->tcp, (r)->tcp->zero_windows) \
-	FIELD(NUMBER, handshake_us, (r)->tcp && (r)->tcp->handshakes, tcp_handshake_us((r)->tcp)) \
+	FIELD(NUMBER, handshake_us, (r)->tcp && (r)->tcp->handshakes, mean_us((r)->tcp->handshakes_ns, (r)->tcp->handshakes)) \
 	FIELD(NUMBER, unanswered, (r)->tcp, (r)->tcp->unanswered) \
+	FIELD(NUMBER, rtt_us, (r)->tcp && (r)->tcp->round_trips, mean_us((r)->tcp->round_trips_ns, (r)->tcp->round_trips)) \
+	FIELD(NUMBER, response_us, (r)->tcp && (r)->tcp->responses, mean_us((r)->tcp->responses_ns, (r)->tcp->responses)) \
+	FIELD(NUMBER, response_max_us, (r)->tcp && (r)->tcp->responses, mean_us((r)->tcp->response_max_ns, 1)) \
 	FIELD(NUMBER, dropped, flow_has_losses(r) && (r)->iface->dropped, (r)->iface->dropped) \
 	FIELD(NUMBER, qdisc_dropped, flow_has_losses(r) && (r)->iface->qdisc_dropped, (r)->iface->qdisc_dropped) \
 	FIELD(NUMBER, offered_packets, FLOW_HELD_BACK(r) && (r)->iface->has_offered, (r)->iface->offered.packets) \

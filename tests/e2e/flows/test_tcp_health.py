@@ -3,8 +3,10 @@
 
 import collections
 import os
+import re
 import struct
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -25,6 +27,7 @@ from harness import (
     tshark,
     wait_until,
 )
+from metrics import series
 from packets import ACK, DST, DST6, FIN, RST, SRC, SRC6, SYN, as_ipv6, ether, ether6, tcp, udp
 
 COUNTS = ("in_retransmits", "out_retransmits", "resets", "zero_windows", "unanswered")
@@ -83,8 +86,8 @@ class Connection:
 def write_timed(path, frames):
     with open(path, "wb") as file:
         file.write(struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 262144, 1))
-        for time, frame in frames:
-            file.write(struct.pack("<4I", *divmod(time, 10**6), len(frame), len(frame)) + frame)
+        for us, frame in frames:
+            file.write(struct.pack("<4I", *divmod(us, 10**6), len(frame), len(frame)) + frame)
     return path
 
 
@@ -445,10 +448,10 @@ for host in "10.9.0.2", "fd00::2":
         client.shutdown(socket.SHUT_WR)
         client.recv(1)
 """
-# Many kernels lack netem. Every frame takes 2 ms; of those from the left, some are harmed.
+# Many kernels lack netem. Every frame is delayed; of those from the left, some are harmed.
 RELAY = """
 import heapq, random, select, socket, sys, time
-lost, late = map(float, sys.argv[1:])
+lost, late, delay = map(float, sys.argv[1:])
 left, right = ends = [socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0) for _ in range(2)]
 for end, name in zip(ends, ("left", "right")):
     end.bind((name, 3))
@@ -459,7 +462,7 @@ while True:
     for end in select.select(ends, [], [], wait)[0]:
         frame = end.recv(2000)
         harmed = end is left and len(frame) > 200
-        due = time.monotonic() + 0.002 + 0.001 * (harmed and rng.random() < late)
+        due = time.monotonic() + delay + 0.001 * (harmed and rng.random() < late)
         if not harmed or rng.random() >= lost:
             heapq.heappush(queue, (due, end is left, frame))
     while queue and queue[0][0] <= time.monotonic():
@@ -468,7 +471,7 @@ while True:
 """
 
 
-def connect_through_a_bad_link(lost, late=0):
+def connect_through_a_bad_link(lost, late=0, delay=0.002):
     """'near' is here, and 'far' in the namespace that is returned. Neither is given TSO."""
     there = Namespace()
     add_veth("near", "left")
@@ -478,7 +481,7 @@ def connect_through_a_bad_link(lost, late=0):
         run(f"addr add 10.9.0.{host}/24 dev {name}", f"addr add fd00::{host}/64 dev {name} nodad")
         run(f"link set dev {name} up")
         sh([*enter, "ethtool", "-K", name, "tx", "off"])
-    Listener([sys.executable, "-c", RELAY, lost, late])
+    Listener([sys.executable, "-c", RELAY, lost, late, delay])
     return there
 
 
@@ -599,6 +602,125 @@ def test_the_screen_sorts_by_each_count(veth, tmp_path):
         terminal.shows("sort: handshake")
         terminal.shows_row("> near 0 2 1 2 2 ")
         terminal.run("send-keys", "t")
+        terminal.shows("RTT", "response", without="RESET")
+        terminal.run("send-keys", "t")
         terminal.shows("total bytes", without="SHAKE")
         terminal.run("resize-window", "-x132")
-        terminal.shows("total bytes", "SHAKE")
+        terminal.shows("total bytes", "SHAKE", "response")
+
+
+def asking(port, path_ms, *answers_ms):
+    """A connection without its handshake, as the client sees it."""
+    talk = Connection(port=port)
+    for number, ms in enumerate(answers_ms):
+        at = 1 + 100 * number
+        talk.client(at, 100, ack=at, ms=500).server(at, ack=at + 100, ms=path_ms)
+        talk.server(at, 100, ack=at + 100, ms=ms).client(at + 100, ack=at + 100, ms=0.001)
+    return talk.frames
+
+
+@pytest.fixture
+def slow(tmp_path):
+    """The three connections lead in the round trip, the mean answer and the longest."""
+    frames = asking(50001, 25, 1, 1) + asking(50002, 1, 300, 300) + asking(50003, 4, 1, 399)
+    return write_timed(tmp_path / "slow.pcap", sorted(frames))
+
+
+def test_a_group_has_the_mean_times_and_the_longest(slow):
+    (row,) = records(slow, "--interval", 3600, "--group", "host")
+    assert row["rtt_us"] == pytest.approx(10_000, abs=1)
+    assert (row["response_us"], row["response_max_us"]) == (167_000, 399_000)
+
+
+def test_prometheus_gets_the_counts_and_times(slow, stories, tmp_path):
+    def exported(path, *options):
+        ipring("flows", "-r", path, *options, "--interval=0.1", "--prometheus", tmp_path / "a.prom")
+        text = (tmp_path / "a.prom").read_text()
+        sh("promtool check metrics", input=text)
+        return {
+            (f"{labels['direction']}_" if "direction" in labels else "") + name[4:]: value
+            for name, labels, value in series(text)
+            if name.startswith("tcp_")
+        }
+
+    assert not exported(slow)
+    times = exported(slow, "--tcp", "--group", "host")
+    assert (times["response_seconds_sum"], times["response_seconds_count"]) == (1.002, 6)
+    assert times["rtt_seconds_sum"] / times["rtt_seconds_count"] == pytest.approx(0.01, rel=0.01)
+    counts = exported(stories, "--tcp")
+    assert {key: counts[f"{key}_total"] for key in COUNTS} == totals(records(stories))
+
+
+def test_the_screen_sorts_by_each_time(veth, tmp_path):
+    """One connection waits for its ACK, and the other for its answer."""
+    with Terminal(tmp_path, f"{IPRING} top near --tcp --interval 0.2") as terminal:
+        terminal.shows("sort: retransmits")
+        terminal.run("send-keys", "a", *"ssss")
+        far, slow = Connection(port=50001), Connection(port=50002)
+        send("near", far.frame(True, 1, 100))
+        send("near", slow.frame(True, 1, 100))
+        send("far", slow.frame(False, 1, ack=101))
+        time.sleep(0.5)
+        send("far", far.frame(False, 1, 100, ack=101))
+        send("far", slow.frame(False, 1, 100, ack=101))
+        for order, port in ("rtt", "50001"), ("response", "50002"), ("max response", "50002"):
+            terminal.run("send-keys", "s")
+            terminal.shows(f"sort: {order}", "RTT", "MEAN", "MAX")
+            wait_until(lambda port=port: from_first_port(terminal.shows()).startswith(port))
+
+
+# After an odd number of segments, a delayed ACK would inflate the kernel's own rtt.
+POOLED = """
+import socket, sys, time
+message = bytes(4 * 1448)
+if sys.argv[1:]:
+    server = socket.create_server(("", 5432))
+    print("listening on", file=sys.stderr)
+    end = server.accept()[0]
+    while end.recv(len(message), socket.MSG_WAITALL):
+        began = time.monotonic()
+        time.sleep(float(sys.argv[1]))
+        slept = time.monotonic() - began
+        end.sendall(message)
+        print(slept, flush=True)
+else:
+    end = socket.create_connection(("10.9.0.2", 5432))
+    print("listening on", file=sys.stderr)
+    while True:
+        end.sendall(message)
+        end.recv(len(message), socket.MSG_WAITALL)
+        time.sleep(0.1)
+"""
+
+
+@pytest.mark.parametrize(
+    ("path", "sleep"), [(0.1, 0), (0.1, 0.3), (0.25, 0)], ids=["healthy", "server", "queue"]
+)
+def test_both_ends_tell_the_network_from_the_server(tmp_path, path, sleep):
+    """The connection is older than the captures. The path is long beside a busy host's delays."""
+    there = connect_through_a_bad_link(lost=0, delay=path / 2)
+    # The handshake must not wait for ARP, or the kernel's rtt would begin too high.
+    sh("ping -c1 10.9.0.2")
+    server = Listener([*there.enter, sys.executable, "-c", POOLED, sleep])
+    Listener([sys.executable, "-c", POOLED])
+    ends = {"near": [], "far": there.enter}
+    live = ["--tcp", "--interval", 600, "--format", "json"]
+    feeds = {name: Listener([*ends[name], IPRING, "flows", name, *live]) for name in ends}
+    writers = {
+        name: Listener([*ends[name], IPRING, "attach", name, "-s80", "-w", tmp_path / name])
+        for name in ends
+    }
+    first = len(server.lines)
+    slept = [float(line) for line in server.wait_for_lines(first + 6).lines[first:]]
+    for name, enter in ends.items():
+        kernel_us = 1000 * float(re.search(r" rtt:([\d.]+)", sh([*enter, "ss", "-ti"]))[1])
+        writers[name].stop()
+        # Classic pcap tells no directions.
+        sh(["editcap", "-Fpcap", tmp_path / name, tmp_path / f"{name}.pcap"])
+        files = [tmp_path / name, tmp_path / f"{name}.pcap"]
+        for rows in feeds[name].stop().packets, *(records(f, "--interval", 10**5) for f in files):
+            (row,) = (row for row in rows if row.get("proto") == "tcp")
+            assert "handshake_us" not in row
+            assert row["rtt_us"] == pytest.approx(kernel_us, rel=0.2)
+            assert row["response_us"] == pytest.approx(1e6 * sum(slept) / len(slept), abs=30_000)
+            assert row["response_max_us"] >= row["response_us"]

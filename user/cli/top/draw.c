@@ -102,7 +102,8 @@ static void draw_keys(const struct display *display)
 {
 	static const char *const orders[] = { "rate",	      "in",	     "out",
 					      "total",	      "retransmits", "resets",
-					      "zero windows", "unanswered",  "handshake" };
+					      "zero windows", "unanswered",  "handshake",
+					      "rtt",	      "response",    "max response" };
 	const struct view *view = &display->view;
 
 	if (display->typing)

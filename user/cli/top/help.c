@@ -28,10 +28,11 @@ static const struct help_line {
 	{ "qdisc", "what a shaped or full link really sent; rows count what is offered" },
 	{ "dropped  cpu", "packets that ipring missed; its process's share of one core" },
 	{ "With --tcp", NULL },
-	{ "t", "show the traffic's columns or TCP's, where both do not fit" },
+	{ "t", "show TCP's counts, its times or the traffic, where not all fit" },
 	{ "retransmits", "segments sent again; like the rest, since the row appeared" },
 	{ "RESET WIN", "resets; zero windows, with which a receiver says that it is full" },
 	{ "REPLY SHAKE", "SYNs that got no answer; the mean time from SYN to the final ACK" },
+	{ "RTT response", "the path's mean round trip; how long the server takes to answer" },
 };
 /* clang-format on */
 

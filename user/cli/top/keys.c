@@ -114,8 +114,9 @@ static void sort_by_next(struct display *display)
 	struct view *view = &display->view;
 
 	view->order =
-		view->order % (view->has_tcp ? IPRING_ORDER_HANDSHAKE : IPRING_ORDER_TOTAL) + 1;
+		view->order % (view->has_tcp ? IPRING_ORDER_RESPONSE_MAX : IPRING_ORDER_TOTAL) + 1;
 	display->prefers_tcp = view->order > IPRING_ORDER_TOTAL;
+	display->prefers_times = view->order > IPRING_ORDER_HANDSHAKE;
 	start_at_top(display);
 }
 
@@ -162,7 +163,10 @@ static void take_command(struct display *display, int key)
 	} else if (key == 's') {
 		sort_by_next(display);
 	} else if (key == 't') {
-		display->prefers_tcp = view->has_tcp && !display->prefers_tcp;
+		display->prefers_times =
+			display->prefers_tcp && !display->prefers_times && !shows_all_tcp_columns();
+		display->prefers_tcp =
+			view->has_tcp && (!display->prefers_tcp || display->prefers_times);
 	} else if (key == 'a') {
 		view->shows_idle = !view->shows_idle;
 		view_arrange(view);

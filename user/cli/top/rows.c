@@ -10,8 +10,10 @@
 #define POSITION_WIDTH	  30
 #define AMOUNT_COLUMNS	  4
 #define FIRST_TOTAL	  2
-#define TCP_COLUMNS	  6
-#define ALL_COLUMNS_WIDTH 120
+#define TCP_COLUMNS	  9
+#define FIRST_TIME	  5 /* among those */
+#define TCP_COLUMNS_WIDTH 100
+#define ALL_COLUMNS_WIDTH 132
 
 /* Not in reverse, or a bar that lies across the first row would look like a part of it. */
 #define HEAD_LINE(line) ((line) ? A_BOLD | A_UNDERLINE : A_BOLD)
@@ -78,6 +80,7 @@ static void draw_position(const struct display *display, int y, int rows)
 /* Where the parts of a row begin. One that is not shown begins where the next does. */
 struct layout {
 	int names, amounts, tcp, bar;
+	int first_tcp; /* of TCP's columns, the first that is shown */
 	int name_widths[NAME_CELLS], number_width;
 	int first_amount; /* of the two rates and then the two totals */
 };
@@ -114,18 +117,38 @@ static struct text duration(uint64_t us)
 	return out;
 }
 
-static void draw_tcp_counts(const struct display *display, int y, int x, int width,
-			    const struct ipring_flow_record *row)
+static void draw_tcp_counts(const struct display *display, int y, const struct layout *at,
+			    const struct ipring_tcp_counts *counts)
 {
-	const struct ipring_tcp_counts *counts = row->tcp;
-	const uint64_t faults[] = { counts->retransmits[IN], counts->retransmits[OUT],
-				    counts->resets, counts->zero_windows, counts->unanswered };
+	const uint64_t faults[FIRST_TIME] = { counts->retransmits[IN], counts->retransmits[OUT],
+					      counts->resets, counts->zero_windows,
+					      counts->unanswered };
+	const struct {
+		uint64_t sum_ns, count;
+	} times[] = { { counts->handshakes_ns, counts->handshakes },
+		      { counts->round_trips_ns, counts->round_trips },
+		      { counts->responses_ns, counts->responses },
+		      { counts->response_max_ns, !!counts->responses } };
+	int width = at->number_width, x = at->tcp;
 
-	for (size_t i = 0; i < ARRAY_SIZE(faults); i++, x += width)
-		write_at(y, x, faults[i] ? colour_of(display, COLOUR_ALARM) : 0, "%*s", width,
-			 scaled((double)faults[i]).text);
-	write_at(y, x, 0, "%*s", width,
-		 counts->handshakes ? duration(tcp_handshake_us(counts)).text : "-");
+	for (size_t column = at->first_tcp; column < TCP_COLUMNS && x < at->bar;
+	     column++, x += width) {
+		size_t time = column - FIRST_TIME;
+
+		if (column < FIRST_TIME)
+			write_at(y, x, faults[column] ? colour_of(display, COLOUR_ALARM) : 0, "%*s",
+				 width, scaled((double)faults[column]).text);
+		else if (times[time].count)
+			write_at(y, x, 0, "%*s", width,
+				 duration(mean_us(times[time].sum_ns, times[time].count)).text);
+		else
+			write_at(y, x, 0, "%*s", width, "-");
+	}
+}
+
+bool shows_all_tcp_columns(void)
+{
+	return COLS >= TCP_COLUMNS_WIDTH;
 }
 
 bool shows_all_columns(void)
@@ -138,8 +161,14 @@ static struct layout lay_out_with(const struct display *display, int rows, int a
 	const struct view *view = &display->view;
 	struct layout at = { .names = view_has_groups(view) ? CURSOR_WIDTH : 0 };
 	int tcp = view->has_tcp && (display->prefers_tcp || shows_all_columns()) ? TCP_COLUMNS : 0;
-	int room = COLS - (amounts + tcp) * NUMBER_WIDTH;
+	int room;
 
+	/* The handshake goes with both the counts and the times. */
+	if (tcp && !shows_all_tcp_columns()) {
+		at.first_tcp = display->prefers_times ? FIRST_TIME : 0;
+		tcp = display->prefers_times ? TCP_COLUMNS - FIRST_TIME : FIRST_TIME + 1;
+	}
+	room = COLS - (amounts + tcp) * NUMBER_WIDTH;
 	at.amounts = at.names + measure_names(view, display->first_row, rows, room - at.names,
 					      !amounts, at.name_widths);
 	at.amounts = MAX(at.amounts, MIN(POSITION_WIDTH, room));
@@ -184,12 +213,13 @@ static void draw_head(const struct display *display, int top, int rows, const st
 	static const char *const tcp[TCP_COLUMNS][2] = {
 		{ "", "IN" },	   { "retransmits", "OUT" }, { "", "RESET" },
 		{ "zero", "WIN" }, { "no", "REPLY" },	     { "hand", "SHAKE" },
+		{ "", "RTT" },	   { "", "MEAN" },	     { "response", "MAX" },
 	};
 
 	write_at(top + 1, 0, HEAD_LINE(1), "%*s", COLS, "");
 	draw_names(top + 1, at->names, HEAD_LINE(1), at->name_widths, name_headings);
 	draw_headings(top, at->amounts, at->tcp, at->number_width, amounts + at->first_amount);
-	draw_headings(top, at->tcp, at->bar, at->number_width, tcp);
+	draw_headings(top, at->tcp, at->bar, at->number_width, tcp + at->first_tcp);
 	draw_position(display, top, rows);
 }
 
@@ -217,7 +247,7 @@ void draw_rows(struct display *display, int top)
 		draw_names(y, at.names, chosen ? A_BOLD : 0, at.name_widths, cells);
 		draw_amounts(display, y, &at, row);
 		if (at.tcp < at.bar && row->tcp)
-			draw_tcp_counts(display, y, at.tcp, at.number_width, row);
+			draw_tcp_counts(display, y, &at, row->tcp);
 		draw_bar(display, y, at.bar + 1, row, heaviest);
 	}
 }

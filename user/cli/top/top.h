@@ -130,7 +130,8 @@ struct display {
 	int first_row, rows_shown;
 	int first_help_line;
 	bool paused, helping, typing;
-	bool prefers_tcp; /* its columns to those of the traffic, where both do not fit */
+	bool prefers_tcp;   /* its columns to those of the traffic, where both do not fit */
+	bool prefers_times; /* to TCP's counts, where both do not fit */
 	bool unicode, colour;
 	void *terminal; /* ncurses's SCREEN */
 };
@@ -154,6 +155,8 @@ void write_bar_cell(const struct display *display, int y, int x, int dir);
 
 /* rows.c: the table on the screen. */
 
+/* Whether the screen is wide enough for TCP's times beside its counts. */
+bool shows_all_tcp_columns(void);
 /* Whether the screen is wide enough for the columns of --tcp beside those of the traffic. */
 bool shows_all_columns(void);
 

@@ -62,6 +62,7 @@ static __attribute__((noinline)) bool take_tunnelled(struct ipring_flows *flows,
 	if (!innermost_packet(packet, flows->tunnel_flags, &inner))
 		return false;
 	if (flows->reads_file) {
+		flows->tcp.guesses_direction = !packet->direction;
 		copy = *packet;
 		copy.direction = inner.direction =
 			packet->direction ?: guess_in_tunnel(flows, packet, &inner);
@@ -89,8 +90,10 @@ static void take_packet(void *ctx, const struct ipring_packet *packet)
 
 	if (flows->tunnel_flags && take_tunnelled(flows, packet))
 		return;
-	if (flows->reads_file)
+	if (flows->reads_file) {
+		flows->tcp.guesses_direction = !packet->direction;
 		packet = prepare_file_packet(flows, packet, &copy);
+	}
 	if (flows->follows_tcp)
 		tcp_health_packet(&flows->tcp, packet);
 	else if (flow_table_has_owners(&flows->table))
@@ -121,6 +124,7 @@ static void take_tcp_file_packet(void *ctx, const struct ipring_packet *packet)
 	struct ipring_flows *flows = ctx;
 	struct ipring_packet copy;
 
+	flows->tcp.guesses_direction = !packet->direction;
 	tcp_health_packet(&flows->tcp, prepare_file_packet(flows, packet, &copy));
 }
 

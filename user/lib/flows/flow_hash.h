@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "key.h"
+#include "tcp_counts.h"
 
 enum { IN = IPRING_FLOW_IN, OUT = IPRING_FLOW_OUT };
 
@@ -147,18 +148,6 @@ static inline void conversation_add(struct conversation *sum, const struct conve
 	sum->first_ns = sum->active ? MIN(sum->first_ns, part->first_ns) : part->first_ns;
 	sum->last_ns = sum->active ? MAX(sum->last_ns, part->last_ns) : part->last_ns;
 	sum->active = part->active;
-}
-
-static inline void tcp_counts_add(struct ipring_tcp_counts *sum,
-				  const struct ipring_tcp_counts *part)
-{
-	for (size_t dir = 0; dir < ARRAY_SIZE(sum->retransmits); dir++)
-		sum->retransmits[dir] += part->retransmits[dir];
-	sum->resets += part->resets;
-	sum->zero_windows += part->zero_windows;
-	sum->unanswered += part->unanswered;
-	sum->handshakes += part->handshakes;
-	sum->handshakes_ns += part->handshakes_ns;
 }
 
 /* Whether the row is TCP's, or a sum of several protocols. */

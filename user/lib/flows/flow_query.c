@@ -166,7 +166,10 @@ static uint64_t tcp_weight(const struct ipring_tcp_counts *counts, enum ipring_o
 		[IPRING_ORDER_RESETS] = counts->resets,
 		[IPRING_ORDER_ZERO_WINDOWS] = counts->zero_windows,
 		[IPRING_ORDER_UNANSWERED] = counts->unanswered,
-		[IPRING_ORDER_HANDSHAKE] = counts->handshakes ? tcp_handshake_us(counts) : 0,
+		[IPRING_ORDER_HANDSHAKE] = mean_us(counts->handshakes_ns, counts->handshakes),
+		[IPRING_ORDER_RTT] = mean_us(counts->round_trips_ns, counts->round_trips),
+		[IPRING_ORDER_RESPONSE] = mean_us(counts->responses_ns, counts->responses),
+		[IPRING_ORDER_RESPONSE_MAX] = mean_us(counts->response_max_ns, 1),
 	};
 
 	return weights[order];
@@ -403,7 +406,7 @@ static bool is_valid(const struct ipring_flows *flows, const struct ipring_flow_
 {
 	if (query->size < sizeof(*query) || query->flags & ~(SNAPSHOT_FLAGS | EXPORT_FLAGS) ||
 	    MAX(query->group, query->within_group) > IPRING_GROUP_ENDS ||
-	    query->order > (flows->follows_tcp ? IPRING_ORDER_HANDSHAKE : IPRING_ORDER_TOTAL) ||
+	    query->order > (flows->follows_tcp ? IPRING_ORDER_RESPONSE_MAX : IPRING_ORDER_TOTAL) ||
 	    (groups_by_owner(query->group) && !has_dedup_table(flows)))
 		return false;
 	if (query->flags & IPRING_QUERY_SNAPSHOT)

@@ -6,6 +6,19 @@
 #include "ipring.h"
 #include "macros.h"
 
+/* Sequence numbers wrap. */
+static inline bool before(uint32_t a, uint32_t b)
+{
+	return (int32_t)(a - b) < 0;
+}
+
+static inline uint32_t tcp_data_len(const struct ipring_packet *packet)
+{
+	uint32_t headers = packet->ip_header_len + packet->l4_header_len;
+
+	return packet->len - MIN(headers, packet->len);
+}
+
 /*
  * tcp_sequence.c: follows the sequence numbers of one connection, to tell a retransmission from new
  * data, from a segment that was overtaken, and from a copy that the capture made. The packets often
@@ -45,6 +58,15 @@ struct tcp_sender {
 	bool unreported;   /* a gap has opened since the receiver's last ACK */
 	uint8_t overtaken; /* segments that proved to be, since one last proved to be lost */
 	bool probed;	   /* its latest packet was a keep-alive */
+
+	/* For tcp_timing.h. */
+	bool is_server, is_local;
+	bool has_asked; /* it is the client, and its latest data has no answer yet */
+	bool is_timed;	/* the segment that ends at timed_end, sent at timed_ns, awaits its ACK */
+	uint32_t timed_end;
+	uint32_t half_ns; /* from the capture to this end and back, or 0 */
+	uint64_t timed_ns;
+
 	struct tcp_gap gaps[TCP_GAPS_MAX]; /* in order */
 };
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "memory_bound.h"
+#include "tcp_timing.h"
 
 /* Longer than the first timeout of any sender, which would have sent the SYN again by then. */
 #define ANSWER_WAIT_NS	(3 * NS_PER_SEC)
@@ -222,10 +223,24 @@ static __attribute__((noinline)) void take_event(struct tcp_health *health,
 	tcp_counts_add(counts_of(health, active), &counts);
 }
 
-/* Returns how many retransmissions the packet is. */
+static always_inline void take_times(const struct tcp_health *health, struct tcp_sender *sender,
+				     struct tcp_sender *peer, uint32_t active,
+				     const struct ipring_packet *packet)
+{
+	uint32_t len = tcp_data_len(packet);
+
+	if (tcp_acks_timed(peer, packet))
+		tcp_time_ack(sender, peer, packet, counts_of(health, active));
+	if (len && peer->has_asked)
+		tcp_time_answer(sender, peer, packet, counts_of(health, active));
+	if (len || unlikely(packet->tcp.flags & IPRING_TCP_SYN))
+		tcp_time_segment(sender, peer, packet, len ?: 1);
+}
+
+/* Returns how many retransmissions the packet is. is_turned says that its direction was swapped. */
 static always_inline uint32_t follow_connection(struct tcp_health *health,
 						struct tcp_connection *state, uint32_t active,
-						const struct ipring_packet *packet)
+						const struct ipring_packet *packet, bool is_turned)
 {
 	struct tcp_sender *sender = &state->ends[dir_of(packet)],
 			  *peer = &state->ends[!dir_of(packet)];
@@ -236,6 +251,9 @@ static always_inline uint32_t follow_connection(struct tcp_health *health,
 	if (unlikely(packet->tcp.flags & (IPRING_TCP_SYN | IPRING_TCP_RST) || !packet->tcp.window ||
 		     state->awaits_answer || state->awaits_ack))
 		take_event(health, state, active, packet);
+	if (unlikely(!sender->seen))
+		tcp_time_begin(sender, peer, packet, !is_turned && !health->guesses_direction);
+	take_times(health, sender, peer, active, packet);
 	return tcp_follow(sender, peer, packet, state->handshake_ns);
 }
 
@@ -268,12 +286,12 @@ static __attribute__((noinline)) uint32_t follow_other(struct tcp_health *health
 		state->is_reverse = request && request->ends[dir].seen && !request->ends[!dir].seen;
 	}
 	if (!state->is_reverse)
-		return follow_connection(health, state, active, packet);
+		return follow_connection(health, state, active, packet, false);
 	answer = *packet;
 	answer.direction = dir == OUT ? IPRING_IN : IPRING_OUT;
 	state = tcp_connection_in(&health->connections.young, &swapped) ?:
 			add_connection(health, swapped, now_ns);
-	return follow_connection(health, state, active, &answer);
+	return follow_connection(health, state, active, &answer, true);
 }
 
 static always_inline void follow(struct tcp_health *health, const struct conversation *counted,
@@ -294,7 +312,7 @@ static always_inline void follow(struct tcp_health *health, const struct convers
 	key_drop_owner(&key);
 	state = tcp_connection_in(&health->connections.young, &key);
 	if (likely(state && !state->is_reverse))
-		retransmits = follow_connection(health, state, active, packet);
+		retransmits = follow_connection(health, state, active, packet, false);
 	else
 		retransmits = follow_other(health, state, key, active, packet);
 	if (unlikely(retransmits))

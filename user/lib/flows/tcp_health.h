@@ -9,6 +9,7 @@ struct tcp_health {
 	struct flow_table *table;
 	struct tcp_connections connections;
 	struct tcp_recent *recent;
+	bool guesses_direction; /* the file does not tell that of the present packet */
 
 	/* A ring of the SYNs that may still be waiting for an answer, numbered as they came. */
 	struct tcp_syn *syns;

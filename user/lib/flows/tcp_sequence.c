@@ -39,12 +39,6 @@ struct segment {
 	uint32_t stamp, echo; /* of the timestamp option, or 0 */
 };
 
-/* Sequence numbers wrap. */
-static inline bool before(uint32_t a, uint32_t b)
-{
-	return (int32_t)(a - b) < 0;
-}
-
 static bool id_before(uint16_t a, uint16_t b)
 {
 	return (uint16_t)(b - a - 1) < ID_DISTANCE_MAX;
@@ -280,11 +274,9 @@ static uint32_t segment_len_of(const struct tcp_sender *sender, uint32_t len, ui
 
 static inline struct segment segment_of(const struct ipring_packet *packet)
 {
-	uint32_t headers = packet->ip_header_len + packet->l4_header_len;
-
 	return (struct segment){ .time_ns = packet->time_ns,
 				 .seq = packet->tcp.seq,
-				 .len = packet->len - MIN(headers, packet->len),
+				 .len = tcp_data_len(packet),
 				 .flags = packet->tcp.flags,
 				 .id = packet->id };
 }

@@ -190,6 +190,7 @@ struct total {
 		INTERFACE_NAME_SIZE)]; /* as plain UTF-8; empty if the position is free */
 	uint64_t seen_ns;	       /* when an interface last had the name */
 	struct ipring_amount amounts[CLASSES][2];
+	struct ipring_tcp_counts tcp;
 	uint64_t dropped, qdisc_dropped;
 };
 

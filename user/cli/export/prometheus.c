@@ -87,6 +87,69 @@ static void print_drops(const struct prometheus *prometheus, bool of_qdisc)
 	}
 }
 
+#define TCP_COUNT(member) offsetof(struct ipring_tcp_counts, member)
+
+/* labels is empty, or begins with a comma. offset is from TCP_COUNT(). */
+static void print_tcp_series(const struct prometheus *prometheus, const struct total *total,
+			     const char *metric, const char *labels, size_t offset, bool is_ns)
+{
+	uint64_t value;
+
+	memcpy(&value, (const char *)&total->tcp + offset, sizeof(value));
+	begin_series_of_interface(prometheus, metric, total);
+	if (is_ns)
+		fprintf(prometheus->file.text, "%s} %.9f\n", labels, (double)value / NS_PER_SEC);
+	else
+		fprintf(prometheus->file.text, "%s} %" PRIu64 "\n", labels, value);
+}
+
+static void print_tcp_counter(const struct prometheus *prometheus, const char *metric,
+			      size_t offset, const char *help)
+{
+	print_heading(prometheus->file.text, metric, "counter", help);
+	for_each_total (total, prometheus->totals)
+		print_tcp_series(prometheus, total, metric, "", offset, false);
+}
+
+static void print_tcp_summary(const struct prometheus *prometheus, const char *metric,
+			      size_t sum_offset, size_t count_offset, const char *help)
+{
+	char sum[64], count[64];
+
+	snprintf(sum, sizeof(sum), "%s_sum", metric);
+	snprintf(count, sizeof(count), "%s_count", metric);
+	print_heading(prometheus->file.text, metric, "summary", help);
+	for_each_total (total, prometheus->totals) {
+		print_tcp_series(prometheus, total, sum, "", sum_offset, true);
+		print_tcp_series(prometheus, total, count, "", count_offset, false);
+	}
+}
+
+static void print_tcp(const struct prometheus *prometheus)
+{
+	const char *metric = "tcp_retransmits_total";
+
+	print_heading(prometheus->file.text, metric, "counter", "Segments that were sent again.");
+	for_each_total (total, prometheus->totals) {
+		print_tcp_series(prometheus, total, metric, ",direction=\"in\"",
+				 TCP_COUNT(retransmits[IN]), false);
+		print_tcp_series(prometheus, total, metric, ",direction=\"out\"",
+				 TCP_COUNT(retransmits[OUT]), false);
+	}
+	print_tcp_counter(prometheus, "tcp_resets_total", TCP_COUNT(resets), "Packets with RST.");
+	print_tcp_counter(prometheus, "tcp_zero_windows_total", TCP_COUNT(zero_windows),
+			  "Packets whose sender had no room.");
+	print_tcp_counter(prometheus, "tcp_unanswered_total", TCP_COUNT(unanswered),
+			  "SYNs that got no answer.");
+	print_tcp_summary(prometheus, "tcp_handshake_seconds", TCP_COUNT(handshakes_ns),
+			  TCP_COUNT(handshakes), "From a SYN to the end of its handshake.");
+	print_tcp_summary(prometheus, "tcp_rtt_seconds", TCP_COUNT(round_trips_ns),
+			  TCP_COUNT(round_trips), "The path's round trip.");
+	print_tcp_summary(prometheus, "tcp_response_seconds", TCP_COUNT(responses_ns),
+			  TCP_COUNT(responses),
+			  "From a request to its answer, less the path's share.");
+}
+
 static void begin_series_of_run(FILE *text, const char *metric, const struct prometheus *prometheus)
 {
 	const struct ipring_options *library = &flow_run.options->source.library;
@@ -263,6 +326,8 @@ static void print_metrics(struct prometheus *prometheus, const struct ipring_int
 	print_amounts(prometheus, true);
 	print_drops(prometheus, false);
 	print_drops(prometheus, true);
+	if (flow_run.options->tcp)
+		print_tcp(prometheus);
 	if (groups_by_owner(flow_run.options->group))
 		print_owner_totals(prometheus, interval);
 	if (interval)

@@ -4,6 +4,8 @@
 #include <netinet/in.h>
 #include <sys/param.h>
 
+#include "tcp_counts.h"
+
 /* No interface's name has a space. */
 #define REST_NAME "all others"
 
@@ -69,6 +71,8 @@ int totals_add(struct totals *totals, struct ipring_flows *flows)
 		struct ipring_amount *amounts =
 			total_of(totals, &row->key)->amounts[class_of(&row->key)];
 
+		if (row->tcp)
+			tcp_counts_add(&total_of(totals, &row->key)->tcp, row->tcp);
 		for (int dir = IN; dir <= OUT; dir++) {
 			amounts[dir].packets += row->amounts[dir].packets;
 			amounts[dir].bytes += row->amounts[dir].bytes;

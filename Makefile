@@ -54,6 +54,7 @@ $(SKELETONS:.skel.h=.bpf.o): $(BUILD)/%.o: bpf/%.c $(wildcard bpf/*.h bpf/*/*.h)
 $(SKELETONS): $(BUILD)/%.skel.h: $(BUILD)/%.bpf.o
 	$(BPFTOOL) gen skeleton $< name $*_bpf > $@
 
+$(BUILD)/user/lib/live/drops.o: $(BUILD)/drops.skel.h
 $(BUILD)/user/lib/live/loader.o: $(BUILD)/ipring.skel.h
 $(BUILD)/user/lib/owner/children.o: $(BUILD)/children.skel.h
 $(BUILD)/user/lib/owner/nat.o: $(BUILD)/nat.skel.h

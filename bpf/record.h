@@ -27,6 +27,7 @@ enum record_kind {
 	RECORD_PACKET_IPV6,	     /* the same with an IPv6 packet */
 	RECORD_PACKET_WITH_METADATA, /* struct metadata, then the same with a packet of any type */
 	RECORD_PACKET_UNREAD,	     /* nothing: the packet's bytes could not be copied */
+	RECORD_DISCARDED,	     /* struct discard, then a packet as after the metadata */
 };
 
 /* Kind and direction share a byte, so that a plain packet takes one store and one comparison. */
@@ -60,6 +61,17 @@ struct metadata {
 	__u32 shown;
 } __attribute__((aligned(8)));
 _Static_assert(sizeof(struct metadata) == 8, "the metadata has hidden padding");
+
+/* Why and where the kernel discarded a packet. */
+struct discard {
+	__u64 location; /* an address in the function */
+	__u64 socket;	/* the address of the one that sent it or was to get it, or 0 */
+	__u32 reason;	/* the running kernel's number */
+	__u16 type;	/* the EtherType */
+	__u16 padding;
+};
+
+#define NO_IFINDEX 0xffffffff /* in the record of a discarded packet that has no interface */
 
 /* The most that a record takes if it has this many of a packet's bytes. */
 #define RECORD_ROOM(captured) RECORD_SIZE(sizeof(struct metadata) + (captured))

@@ -4,8 +4,8 @@
 /* The commands, each in a file of its name. main.c lists them. */
 #include "args/args.h"
 
-extern const struct command attach_command, bench_command, detach_command, flows_command,
-	read_command, top_command;
+extern const struct command attach_command, bench_command, detach_command, drops_command,
+	flows_command, read_command, top_command;
 
 /* What "flows" does, and "top" without a screen. */
 struct flow_options;

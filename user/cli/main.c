@@ -16,10 +16,10 @@
 
 #define EXIT_USAGE 2
 
-static const struct command *const commands[] = {
-	&attach_command, &read_command,	  &top_command, &flows_command,
-	&bench_command,	 &detach_command, NULL
-};
+static const struct command *const commands[] = { &attach_command, &read_command,
+						  &top_command,	   &flows_command,
+						  &drops_command,  &bench_command,
+						  &detach_command, NULL };
 
 static void print_overview(FILE *to)
 {

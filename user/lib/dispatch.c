@@ -167,8 +167,20 @@ static inline bool matches(struct ipring *capture, const struct ipring_packet *p
 	       filter_takes(capture->filter, capture->layered, packet, capture->flags);
 }
 
+/* Such a packet may have come before as traffic, so it is in no sum, datagram or hello. */
+static bool takes_discarded(struct ipring *capture, const struct ipring_packet *packet)
+{
+	return capture->handlers[packet->direction] && matches(capture, packet);
+}
+
 void dispatch_unfiltered(struct ipring *capture, struct ipring_packet *packet)
 {
+	if (unlikely(packet->drop_reason)) {
+		packet->server_name = NULL;
+		if (takes_discarded(capture, packet))
+			deliver(capture, packet);
+		return;
+	}
 	if (awaits_reassembly(capture, packet))
 		packet = reassembly_add(capture->reassembly, packet);
 	if (!packet || !matches(capture, packet))
@@ -242,6 +254,34 @@ void dispatch_live(struct ipring *capture, struct ipring_packet *packet,
 	decode_network(packet);
 	/* The kernel takes the headers' lengths on trust. */
 	if (unlikely(packet->malformed) && !capture->snaplen)
+		cut_to_rules(capture, packet);
+	deliver(capture, packet);
+}
+
+/*
+ * The kernel frees an ICMP message that it has acted on, or that ping has read from a raw socket,
+ * as if nobody had wanted it.
+ */
+static bool is_spent_icmp(const struct ipring_packet *packet)
+{
+	return packet->has & IPRING_HAS_ICMP && packet->direction == IPRING_IN &&
+	       !IS_ECHO_REQUEST(packet->proto, packet->icmp.type) &&
+	       (!strcmp(packet->drop_reason, "NO_SOCKET") ||
+		!strcmp(packet->drop_reason, "NOT_SPECIFIED"));
+}
+
+void dispatch_discarded(struct ipring *capture, struct ipring_packet *packet,
+			const struct discard *discard)
+{
+	(void)discard;
+	packet->server_name = NULL;
+	decode_link(packet);
+	decode_network(packet);
+	if (is_spent_icmp(packet) || !takes_discarded(capture, packet))
+		return;
+	if (capture->owners)
+		owners_attribute_packet(capture->owners, packet);
+	if (!capture->snaplen)
 		cut_to_rules(capture, packet);
 	deliver(capture, packet);
 }

@@ -119,6 +119,10 @@ __attribute__((format(printf, 2, 3))) void capture_notice(struct ipring *capture
 void dispatch_live(struct ipring *capture, struct ipring_packet *packet,
 		   const struct metadata *metadata);
 
+/* The same for one that the kernel has discarded, and not filtered. It has its drop_reason. */
+void dispatch_discarded(struct ipring *capture, struct ipring_packet *packet,
+			const struct discard *discard);
+
 /* A packet that is decoded, but that no filter has seen. */
 void dispatch_unfiltered(struct ipring *capture, struct ipring_packet *packet);
 

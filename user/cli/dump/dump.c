@@ -47,6 +47,8 @@ static void set_defaults(struct dump_options *options)
 	struct lines_options *lines = &options->lines;
 	bool prints = !options->writer.path || options->writer.print;
 
+	if (!source->families && source->flags & IPRING_ONLY_DROPS && !source->file)
+		source->families = IPRING_FAMILY_IP;
 	if (!source->families && (options->as_tcpdump || source->file || options->writer.path))
 		source->families = IPRING_FAMILY_ALL;
 	if (options->as_tcpdump && prints && !lines->quiet && lines->format != FORMAT_NONE)
@@ -126,6 +128,8 @@ int dump_packets(struct dump_options *options, int count, char **words)
 		err = create_file_consumer(consumers_add(&consumers), options);
 	if (!err && (!options->writer.path || options->writer.print))
 		err = printer_create(consumers_add(&consumers), &options->lines);
+	if (!err && options->source.library.flags & IPRING_DROPS)
+		err = drop_sum_create(consumers_add(&consumers));
 	if (!err)
 		err = session_run(&options->source, &options->run, &consumers);
 	err = consumers_close(&consumers, err);

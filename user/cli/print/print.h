@@ -160,6 +160,13 @@ static inline char *put_tcp_flags(char *to, const struct lines *lines,
 	return PUT(to, "]");
 }
 
+/* drop_text.c: why the kernel discarded a packet, in a line and in a sum at the end. */
+
+text_writer put_drop;
+
+/* Makes the consumer that counts discarded packets by reason. */
+int drop_sum_create(struct consumer *consumer);
+
 /* text.c */
 
 /* An ipring_handler whose context is a struct lines. */

@@ -242,6 +242,8 @@ struct consumer {
 	 * packets ended with an error, such as a damaged file.
 	 */
 	int (*end)(void *ctx, bool capture_failed);
+	/* Says what it has to before the last lines, once the outputs are flushed. */
+	void (*report)(void *ctx);
 	/* Last of all, also if the run never started. failed: anything in the run has failed. */
 	int (*close)(void *ctx, bool failed);
 

@@ -285,6 +285,9 @@ static int report_outcome(int err)
 			err = output_err;
 		complete &= !session.outputs[i]->error;
 	}
+	for_each_consumer (consumer, session.consumers)
+		if (consumer->report)
+			consumer->report(consumer->ctx);
 	status_end(&session.status, session.outputs, session.output_count, complete);
 	return err;
 }

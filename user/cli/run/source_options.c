@@ -133,6 +133,7 @@ const struct option_spec source_group[] = {
 const struct option_spec live_group[] = {
 	{ 10, "interface", 'i', "IFACE", "the interface, as tcpdump takes it", set_string, FIELD(library.interfaces), 0, 0 },
 	{ 30, "list-interfaces", 'D', NULL, "list the interfaces, with numbers for -i", set_true, FIELD(list_interfaces), 0, 0 },
+	{ 165, "drops", 0, NULL, "also the packets that the kernel discards, with its reason", set_flag, FIELD(library.flags), 0, IPRING_DROPS },
 	{ 250, "buffer", 'B', "SIZE", "ring size (16M); a bare number is KiB", set_buffer, 0, 0, 0 },
 	{ 260, "latency", 0, "MS", "longest wait from packet to output (100)", set_latency, 0, 0, 0 },
 	{ 265, "time-stamp-type", 'j', "host|host_lowprec", "host_lowprec is cheaper, and right to the kernel's tick", set_time_stamp_type, 0, 0, 0 },

@@ -92,6 +92,7 @@ static void say_listening(const struct status *status)
 	const char *names = status->source->interfaces;
 	bool in_mib = info.buffer_size >= 1 << 20;
 	unsigned int count = count_interfaces(status);
+	bool hooked = !(status->source->flags & IPRING_ONLY_DROPS);
 	char counted[32] = "";
 
 	if (info.follows)
@@ -104,9 +105,10 @@ static void say_listening(const struct status *status)
 	if (info.hook == IPRING_HOOK_XDP_GENERIC)
 		say("generic XDP makes the kernel copy packets, and turns LRO off until exit");
 	say("listening on %s (%s%s, %zu %s buffer), %s", names, counted,
-	    ipring_hook_name(info.hook), info.buffer_size >> (in_mib ? 20 : 10),
-	    in_mib ? "MiB" : "KiB", name_families(info.families));
-	if (info.hook == IPRING_HOOK_CLSACT)
+	    hooked ? ipring_hook_name(info.hook) : "only drops",
+	    info.buffer_size >> (in_mib ? 20 : 10), in_mib ? "MiB" : "KiB",
+	    name_families(info.families));
+	if (hooked && info.hook == IPRING_HOOK_CLSACT)
 		say("on clsact, 'tc qdisc add ... ingress' fails on a watched interface while ipring runs");
 }
 
@@ -203,8 +205,8 @@ static void say_if_exit_waits(const struct status *status, bool output_complete)
 {
 	unsigned int count = count_interfaces(status);
 
-	if (status->source->file || info_of(status).hook == IPRING_HOOK_CLSACT ||
-	    count <= QUICK_EXIT_INTERFACES)
+	if (status->source->file || status->source->flags & IPRING_ONLY_DROPS ||
+	    info_of(status).hook == IPRING_HOOK_CLSACT || count <= QUICK_EXIT_INTERFACES)
 		return;
 	say("%sthe exit waits for the kernel to release the hooks of %u interfaces one by one",
 	    output_complete ? "the output is complete; " : "", count);

@@ -143,9 +143,9 @@ enum text_part {
 	FIELD(malformed, "malformed", name, p->malformed, \
 	      unlikely(p->malformed), true, TEXT_BY(AT_NOTES, put_malformed)) \
 	FIELD(drop_reason, "drop_reason", name, p->drop_reason, \
-	      unlikely(p->drop_reason), true, TEXT(AT_NOTES, " drop_reason=")) \
+	      unlikely(p->drop_reason), true, TEXT_BY(AT_NOTES, put_drop)) \
 	FIELD(drop_at, "drop_at", name, p->drop_at, \
-	      unlikely(p->drop_reason) && p->drop_at, true, TEXT(AT_NOTES, " drop_at="))
+	      unlikely(p->drop_reason) && p->drop_at, true, TEXT_WITH(drop_reason))
 
 /* These depend on nothing but the owner, so a line formats them once for each and then copies them. */
 #define OWNER_FIELDS(FIELD, KEY_ONLY) \

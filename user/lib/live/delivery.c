@@ -15,8 +15,12 @@ _Static_assert((int)RECORD_IN == IPRING_IN && (int)RECORD_OUT == IPRING_OUT, "di
 _Static_assert(1 << FAMILY_IPV6 == IPRING_FAMILY_IPV6 && 1 << FAMILY_OTHER == IPRING_FAMILY_OTHER,
 	       "families differ");
 
-/* Returns false for a packet of an interface that had left the namespace, with our hook on it. */
-static bool switch_interface(struct delivery *delivery, uint32_t ifindex, uint64_t boot_ns)
+/*
+ * Returns false for a packet of an interface that had left the namespace, with our hook on it, and
+ * for one that was discarded on an interface that is not watched.
+ */
+static bool switch_interface(struct delivery *delivery, uint32_t ifindex, uint64_t boot_ns,
+			     bool discarded)
 {
 	struct interface *interface;
 
@@ -25,8 +29,10 @@ static bool switch_interface(struct delivery *delivery, uint32_t ifindex, uint64
 	interface = interfaces_find(delivery->interfaces, ifindex, boot_ns);
 	delivery->packet_ifindex = 0;
 	if (!interface) {
-		/* Some drivers hand their XDP program on to the device beneath. */
 		delivery->packet.iface = &delivery->interfaces->unknown.iface;
+		if (discarded)
+			return delivery->watches_any;
+		/* Some drivers hand their XDP program on to the device beneath. */
 		return *delivery->incoming_hook == IPRING_HOOK_XDP;
 	}
 	delivery->packet.iface = &interface->iface;
@@ -61,6 +67,7 @@ static const struct metadata *take_other_kind(struct delivery *delivery,
 	packet->direction = RECORD_DIRECTION(record->type);
 	switch ((enum record_kind)RECORD_KIND(record->type)) {
 	case RECORD_PACKET:
+	case RECORD_DISCARDED:
 		break;
 	case RECORD_PACKET_IPV6:
 		packet->ethertype = TYPE_IPV6;
@@ -81,6 +88,25 @@ static const struct metadata *take_other_kind(struct delivery *delivery,
 		break;
 	}
 	return NULL;
+}
+
+/* The same for RECORD_DISCARDED, which it also dispatches. */
+static __attribute__((noinline)) void deliver_discarded(struct delivery *delivery,
+							const struct record *record)
+{
+	const struct discard *discard = (const struct discard *)(record + 1);
+	const struct drop_site *site = drop_names_find(delivery->drop_names, discard);
+	struct ipring_packet *packet = &delivery->packet;
+
+	packet->direction = RECORD_DIRECTION(record->type);
+	packet->ethertype = discard->type;
+	packet->frame += sizeof(*discard);
+	packet->frame_captured -= sizeof(*discard);
+	packet->link_role = record->link_len ? link_role_of(packet) : IPRING_ROLE_UNKNOWN;
+	packet->drop_reason = site->reason;
+	packet->drop_at = site->function;
+	dispatch_discarded(delivery->capture, packet, discard);
+	packet->drop_reason = packet->drop_at = NULL;
 }
 
 /* Takes at most budget records. */
@@ -107,7 +133,8 @@ static void deliver_run(struct delivery *delivery, struct run *run, unsigned int
 		if (likely(record->boot_ns > delivery->last_boot_ns))
 			delivery->last_boot_ns = record->boot_ns;
 		if (unlikely(record->ifindex != delivery->packet_ifindex) &&
-		    !switch_interface(delivery, record->ifindex, record->boot_ns))
+		    !switch_interface(delivery, record->ifindex, record->boot_ns,
+				      RECORD_KIND(record->type) == RECORD_DISCARDED))
 			continue;
 		packet->time_ns = delivery->last_boot_ns + delivery->clock->wall_offset;
 		packet->frame = (const uint8_t *)(record + 1);
@@ -118,8 +145,14 @@ static void deliver_run(struct delivery *delivery, struct run *run, unsigned int
 		packet->direction = record->type;
 		packet->decrypted = false;
 		packet->ethertype = TYPE_IPV4;
-		if (unlikely(RECORD_KIND(record->type) != RECORD_PACKET))
+		if (unlikely(RECORD_KIND(record->type) != RECORD_PACKET)) {
+			if (unlikely(RECORD_KIND(record->type) == RECORD_DISCARDED)) {
+				deliver_discarded(delivery, record);
+				budget--;
+				continue;
+			}
 			metadata = take_other_kind(delivery, record);
+		}
 		packet->link_role = record->link_len ? link_role_of(packet) : IPRING_ROLE_UNKNOWN;
 		dispatch_live(capture, packet, metadata);
 		budget--;
@@ -158,7 +191,7 @@ static void deliver_sum(struct delivery *delivery, const struct sum *made, uint6
 	struct ipring_sum sum;
 
 	/* Each time, since sums come in no order, and an index may pass to another interface. */
-	if (!switch_interface(delivery, ifindex, made->boot_ns))
+	if (!switch_interface(delivery, ifindex, made->boot_ns, false))
 		return;
 	sum = (struct ipring_sum){
 		.time_ns = made->boot_ns + delivery->clock->wall_offset,

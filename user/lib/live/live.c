@@ -8,6 +8,7 @@
 
 #include "attach/attach.h"
 #include "bpf_log.h"
+#include "drops.h"
 #include "filter/filter.h"
 #include "loader.h"
 #include "owner/children.h"
@@ -37,6 +38,7 @@ struct live {
 	int failure; /* with which the capture ends, once the ring is drained */
 
 	struct program program;
+	struct drops drops;
 	struct interfaces interfaces;
 	struct link_monitor monitor;
 };
@@ -135,6 +137,8 @@ static bool end_round(struct live *live)
 	bool behind = sums_are_behind(&live->sums, merge_watermark(live->merge));
 
 	live->in_round = false;
+	if (unlikely(live->drops.skeleton))
+		drops_report_misses(&live->drops, live->capture);
 	live->delivered_ns = merge_watermark(live->merge);
 	if (!behind)
 		live->caught_up_ns = merge_watermark(live->merge) + live->clock.wall_offset;
@@ -235,6 +239,7 @@ static void close_live(struct source *source)
 	/* Detaching from many interfaces takes a while, and until then the hooks run. */
 	if (live->program.control && !link_monitor_is_forked(&live->monitor))
 		stop_live(source);
+	drops_close(&live->drops);
 	owners_close(live->owners);
 	link_monitor_close(&live->monitor);
 	interfaces_free(&live->interfaces);
@@ -247,11 +252,12 @@ static void close_live(struct source *source)
 static int select_interfaces(struct live *live, const struct ipring_options *options)
 {
 	struct ipring *capture = live->capture;
+	const bool hooks = !(options->flags & IPRING_ONLY_DROPS);
 	const struct hooks_request request = {
 		.program = &live->program,
 		.hook = options->hook,
-		.incoming = capture_wants(capture, IPRING_IN),
-		.outgoing = capture_wants(capture, IPRING_OUT),
+		.incoming = hooks && capture_wants(capture, IPRING_IN),
+		.outgoing = hooks && capture_wants(capture, IPRING_OUT),
 		.promisc = options->flags & IPRING_PROMISC,
 		.filter_needs = capture->filter ? capture->filter->needs : 0,
 	};
@@ -282,7 +288,7 @@ static int load(struct live *live, const struct ipring_options *options)
 	live->sums = (struct sums){ .sum_tables = program->sum_tables,
 				    .control = program->control,
 				    .owner_changes = program->owner_changes,
-				    .cpus = program->shared.cpus };
+				    .cpus = program->cpus };
 	live->merge = merge_new(&program->shared);
 	if (!live->merge)
 		return fail(&capture->error, -ENOMEM, "out of memory");
@@ -316,6 +322,19 @@ static int follow_owners(struct live *live, const struct ipring_options *options
 	return err;
 }
 
+static int watch_drops(struct live *live, const struct ipring_options *options)
+{
+	const struct link_table *links = &live->monitor.links;
+	int err;
+
+	bpf_log_begin(options->flags & IPRING_DEBUG ? live->capture : NULL);
+	err = drops_open(&live->drops, live->capture, &live->program, links->netns.fd);
+	bpf_log_end();
+	live->delivery.drop_names = &live->drops.names;
+	live->delivery.watches_any = links->selection.any;
+	return err;
+}
+
 static int attach(struct live *live)
 {
 	int err = link_monitor_attach(&live->monitor);
@@ -345,6 +364,8 @@ static int start(struct live *live, const struct ipring_options *options)
 	err = load(live, options);
 	if (!err && options->flags & IPRING_OWNERS)
 		err = follow_owners(live, options);
+	if (!err && options->flags & IPRING_DROPS)
+		err = watch_drops(live, options);
 	if (err)
 		return err;
 	err = attach(live);

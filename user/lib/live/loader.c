@@ -28,6 +28,8 @@ int ipring_bpf__created_elsewhere(struct ipring_bpf *skeleton);
 #define SUM_TABLES_SIZE(cpus) (2 * sizeof(struct sum_table) * (cpus))
 #define POSSIBLE_CPUS	      "/sys/devices/system/cpu/possible"
 
+_Static_assert(!offsetof(struct ipring_bpf__bss, control), "drops.bpf.c looks for it there");
+
 static struct bpf_program *program_of_kind(const struct program *program, enum program_kind kind)
 {
 	const bool basic = !program->settings.owners &&
@@ -86,7 +88,7 @@ static int configure(struct program *program, unsigned int kinds)
 	if (settings->drops_by_interface)
 		bpf_map__set_max_entries(skeleton->maps.drop_buckets, DROP_BUCKETS);
 	if (settings->fast_path == FAST_PATH_SUMS) {
-		bpf_map__set_max_entries(skeleton->maps.sum_tables, 2 * shared->cpus);
+		bpf_map__set_max_entries(skeleton->maps.sum_tables, 2 * program->cpus);
 		bpf_map__set_value_size(skeleton->maps.sum_tables, sizeof(struct sum_table));
 	}
 	bpf_map__set_autocreate(skeleton->maps.hello_ranges,
@@ -127,7 +129,7 @@ static int map_shared(struct program *program)
 	shared->ring = (const uint8_t *)shared->producer_position + page;
 	if (program->settings.fast_path == FAST_PATH_SUMS) {
 		program->sum_tables = map(skeleton->maps.sum_tables, 0,
-					  SUM_TABLES_SIZE(shared->cpus), PROT_READ | PROT_WRITE);
+					  SUM_TABLES_SIZE(program->cpus), PROT_READ | PROT_WRITE);
 		if (!program->sum_tables)
 			return -errno;
 	}
@@ -243,7 +245,8 @@ int program_load(struct program *program, struct ipring *capture,
 
 	if (cpus < 0)
 		return cpus;
-	program->shared.cpus = cpus;
+	program->cpus = cpus;
+	program->shared.cpus = options->flags & IPRING_DROPS ? 2 * cpus : cpus;
 	bpf_log_begin(debug ? capture : NULL);
 	program->settings = plan_settings(options, capture->filter, kinds & 1 << ETHERNET_XDP);
 	program->settings.drops_by_interface = many_interfaces;
@@ -253,6 +256,9 @@ int program_load(struct program *program, struct ipring *capture,
 		return explain(program, err, &capture->error);
 
 	program->ring_fd = bpf_map__fd(program->skeleton->maps.ring);
+	program->cpu_buffers_fd = bpf_map__fd(program->skeleton->maps.cpu_buffers);
+	program->drop_buckets_fd = bpf_map__fd(program->skeleton->maps.drop_buckets);
+	program->control_fd = bpf_map__fd(program->skeleton->maps.bss);
 	program->owner_changes_fd = bpf_map__fd(program->skeleton->maps.owner_changes);
 	program->news_filter_fd = bpf_program__fd(program->skeleton->progs.ipring_links);
 	program->clock_fd = bpf_program__fd(program->skeleton->progs.ipring_clock);
@@ -277,7 +283,7 @@ void program_unload(struct program *program)
 	unmap(shared->consumer_position, getpagesize());
 	unmap(shared->producer_position, program->ring_mapped);
 	unmap(shared->cpu_buffers, shared->cpus * shared->cpu_buffer_size);
-	unmap(program->sum_tables, SUM_TABLES_SIZE(shared->cpus));
+	unmap(program->sum_tables, SUM_TABLES_SIZE(program->cpus));
 	unmap(program->owner_changes, sizeof(struct owner_changes));
 	unmap(program->departures, DEPARTURES_SIZE);
 	unmap(program->drop_buckets, DROP_BUCKETS * sizeof(uint64_t));

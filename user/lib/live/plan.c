@@ -119,6 +119,9 @@ struct settings plan_settings(const struct ipring_options *options, const struct
 	rule_traits = choose_rules(&settings, options);
 	if (filter)
 		plan_filter(&settings, filter);
+	/* The reader filters discarded packets, so it may need more of them than it delivers. */
+	if (options->flags & IPRING_DROPS)
+		settings.keep_max = MAX(settings.keep_max, BATCHED_MAX);
 	choose_batching(&settings);
 	settings.fast_path = choose_fast_path(&settings, rule_traits);
 	/* A sum could take the capture past its count. */

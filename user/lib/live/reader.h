@@ -7,6 +7,7 @@
 
 #include "attach/attach.h"
 #include "clock.h"
+#include "drop_names.h"
 #include "merge.h"
 #include "owner_changes.h"
 #include "record.h"
@@ -160,6 +161,8 @@ struct delivery {
 	struct interfaces *interfaces;
 	const struct boot_clock *clock;
 	const enum ipring_hook *incoming_hook;
+	struct drop_names *drop_names; /* these two only with IPRING_DROPS */
+	bool watches_any;
 
 	struct ipring_packet packet;
 	uint32_t packet_ifindex; /* for which packet.iface holds; 0 has it looked up again */

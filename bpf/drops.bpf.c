@@ -206,6 +206,8 @@ SEC("tp_btf/kfree_skb") int ipring_drops(__u64 *arguments)
 	    is_routine(skb, discard.reason, place.at_socket))
 		return 0;
 	discard.socket = (__u64)socket;
+	if (settings.owners && socket)
+		discard.cookie = BPF_CORE_READ(socket, __sk_common.skc_cookie.counter);
 	store(skb, &discard, &place);
 	return 0;
 }

@@ -66,6 +66,7 @@ _Static_assert(sizeof(struct metadata) == 8, "the metadata has hidden padding");
 struct discard {
 	__u64 location; /* an address in the function */
 	__u64 socket;	/* the address of the one that sent it or was to get it, or 0 */
+	__u64 cookie;	/* of that socket; only with owners */
 	__u32 reason;	/* the running kernel's number */
 	__u16 type;	/* the EtherType */
 	__u16 padding;

@@ -31,6 +31,9 @@ struct sock_common {
 	struct {
 		struct net *net;
 	} skc_net;
+	struct {
+		__s64 counter;
+	} skc_cookie;
 };
 
 struct sock {

@@ -61,7 +61,7 @@ static __always_inline void submit_event(void *event)
 
 static __always_inline void submit_event_about(struct socket_event *event, const struct sock *sk)
 {
-	event->address_id = __builtin_bswap64(mix(0, (__u64)sk));
+	event->address_id = ADDRESS_ID((__u64)sk);
 	event->cookie = BPF_CORE_READ(sk, __sk_common.skc_cookie.counter);
 	submit_event(event);
 }

@@ -13,6 +13,8 @@
 
 enum event_kind { EVENT_PROCESS, EVENT_USER, EVENT_FLOW, EVENT_CLOSE };
 
+#define ADDRESS_ID(address) __builtin_bswap64((address)*GOLDEN_RATIO)
+
 struct socket_event {
 	__u64 boot_ns;
 	__u64 address_id; /* a hash of the socket's address, which a later socket may get */

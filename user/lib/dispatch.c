@@ -273,14 +273,13 @@ static bool is_spent_icmp(const struct ipring_packet *packet)
 void dispatch_discarded(struct ipring *capture, struct ipring_packet *packet,
 			const struct discard *discard)
 {
-	(void)discard;
 	packet->server_name = NULL;
 	decode_link(packet);
 	decode_network(packet);
 	if (is_spent_icmp(packet) || !takes_discarded(capture, packet))
 		return;
 	if (capture->owners)
-		owners_attribute_packet(capture->owners, packet);
+		owners_attribute_discarded(capture->owners, packet, discard);
 	if (!capture->snaplen)
 		cut_to_rules(capture, packet);
 	deliver(capture, packet);

@@ -51,6 +51,10 @@ static void set_defaults(struct dump_options *options)
 		source->families = IPRING_FAMILY_IP;
 	if (!source->families && (options->as_tcpdump || source->file || options->writer.path))
 		source->families = IPRING_FAMILY_ALL;
+	/* A file of drops has no payload either, unless -s asks for it. */
+	if (source->flags & IPRING_ONLY_DROPS && !source->file && !source->snaplen &&
+	    options->writer.path)
+		source->snaplen = IPRING_SNAPLEN_HEADERS;
 	if (options->as_tcpdump && prints && !lines->quiet && lines->format != FORMAT_NONE)
 		lines->dns = true;
 }

@@ -111,6 +111,9 @@ bool sockets_add_process(struct sockets *sockets, const struct process_event *ev
 bool sockets_add_user(struct sockets *sockets, const struct user_event *event);
 void sockets_close(struct sockets *sockets, const struct socket_event *event);
 
+/* The open socket at this address in the kernel, if it has this cookie. Otherwise NULL. */
+const struct socket *sockets_find(const struct sockets *sockets, uint64_t address, uint64_t cookie);
+
 /* Returns a reference to the event's socket, or NULL if there is no room for it. */
 struct socket *sockets_hold(struct sockets *sockets, const struct socket_event *event);
 /* Accepts NULL. */

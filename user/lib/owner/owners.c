@@ -218,3 +218,22 @@ void owners_attribute_sum(struct owners *owners, struct ipring_sum *sum)
 {
 	join_sum(&owners->join, sum, sum->time_ns - owners->clock->wall_offset);
 }
+
+void owners_attribute_discarded(struct owners *owners, struct ipring_packet *packet,
+				const struct discard *discard)
+{
+	const struct socket *socket;
+	const struct owner *owner;
+
+	owners_attribute_packet(owners, packet);
+	if (packet->owner || !discard->cookie || owners->join.sure_until_ns != UINT64_MAX)
+		return;
+	socket = sockets_find(&owners->join.sockets, discard->socket, discard->cookie);
+	owner = socket ? socket_owner(socket, false) : NULL;
+	if (!owner)
+		return;
+	packet->owner = &owner->shown;
+	packet->from_owner = packet->direction == IPRING_OUT;
+	/* The top bit keeps it apart from the serials of tuples. */
+	packet->connection = discard->cookie | 1ULL << 63;
+}

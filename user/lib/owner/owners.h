@@ -28,3 +28,6 @@ void owners_expect(struct owners *owners, const uint8_t *next, const uint8_t *en
 /* These set owner, from_owner and connection. The packet is decoded. */
 void owners_attribute_packet(struct owners *owners, struct ipring_packet *packet);
 void owners_attribute_sum(struct owners *owners, struct ipring_sum *sum);
+/* Also goes by its socket, since a packet may be discarded before any hook has seen its tuple. */
+void owners_attribute_discarded(struct owners *owners, struct ipring_packet *packet,
+				const struct discard *discard);

@@ -231,3 +231,13 @@ void sockets_clear(struct sockets *sockets)
 			owner_release(sockets->processes[dedup_index][age].owner);
 	memset(sockets->processes, 0, sizeof(sockets->processes));
 }
+
+const struct socket *sockets_find(const struct sockets *sockets, uint64_t address, uint64_t cookie)
+{
+	const uint64_t address_id = ADDRESS_ID(address);
+	const struct socket *socket = sockets->buckets[address_id % SOCKET_BUCKETS];
+
+	while (socket && (socket->address_id != address_id || socket->cookie != cookie))
+		socket = socket->next;
+	return socket;
+}

@@ -182,7 +182,14 @@ def test_a_healthy_host_and_another_namespace_show_nothing():
 
 def test_interfaces_directions_and_filters_choose():
     router = Router(4)
-    choices = (["near"], ["exit"], ["-Q", "out"], ["-6", "udp"], ["udp[700] = 120"], ["udp[700] = 0"])
+    choices = (
+        ["near"],
+        ["exit"],
+        ["-Q", "out"],
+        ["-6", "udp"],
+        ["udp[700] = 120"],
+        ["udp[700] = 0"],
+    )
     listeners = [drops(*words) for words in choices]
     router.receive(payload=b"x" * 800)
     assert [len(listener.stop().lines) for listener in listeners] == [1, 0, 0, 0, 1, 0]

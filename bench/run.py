@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+import drops
 import files
 import live
 import names
@@ -53,6 +54,7 @@ TABLES = [
         },
     ),
     *owners.TABLES,
+    *drops.TABLES,
     Table(
         "reader",
         "| CPUs | Reader's ns a packet | Times that at 2 | Goal |",

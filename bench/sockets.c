@@ -7,6 +7,7 @@
  *   sockets short ADDRESS SIZE          makes a new connection for each request
  *   sockets udp ADDRESS SIZE            asks in datagrams
  *   sockets flows ADDRESS 0             sends each datagram to the next address, for no reply
+ *   sockets flood ADDRESS 0             sends datagrams, for no reply
  *
  * Each prints its pid when it is ready. A client then reads numbers, makes that many requests for
  * each, and prints the nanoseconds that they took.
@@ -150,7 +151,8 @@ static void ask_on(const int *fds, int count, int type)
 	for (int i = 0; i < AT_ONCE; i++) {
 		int fd = fds[asked++ % count];
 
-		checked(recv(fd, reply, request.reply_size, MSG_WAITALL), "recv");
+		if (request.reply_size)
+			checked(recv(fd, reply, request.reply_size, MSG_WAITALL), "recv");
 		/* A delayed acknowledgement would leave while no one is timing. */
 		if (type == SOCK_STREAM)
 			checked(setsockopt(fd, IPPROTO_TCP, TCP_QUICKACK, &yes, sizeof(yes)),
@@ -218,7 +220,7 @@ int main(int argc, char **argv)
 		be_client(SOCK_STREAM, strtol(argv[4], NULL, 10), false);
 	else if (!strcmp(argv[1], "short"))
 		be_client(SOCK_STREAM, 0, false);
-	else if (!strcmp(argv[1], "udp"))
+	else if (!strcmp(argv[1], "udp") || !strcmp(argv[1], "flood"))
 		be_client(SOCK_DGRAM, 1, false);
 	else if (!strcmp(argv[1], "flows"))
 		be_client(SOCK_DGRAM, 1, true);

@@ -665,6 +665,12 @@ ipring_next_annotation(const struct ipring *capture, const struct ipring_annotat
 IPRING_API int ipring_interface_dropped(const struct ipring *capture,
 					const struct ipring_interface *iface, uint64_t *dropped);
 
+/*
+ * With IPRING_DROPS, live: the packets that full accept queues have turned away since opening.
+ * They reach no handler. It is the whole namespace's count, whatever the interfaces and the filter.
+ */
+IPRING_API uint64_t ipring_listen_overflows(const struct ipring *capture);
+
 IPRING_API const char *ipring_hook_name(enum ipring_hook hook);
 IPRING_API const char *ipring_version(void);
 
@@ -725,6 +731,14 @@ struct ipring_tcp_counts {
 	uint64_t responses, responses_ns, response_max_ns; /* and for the server's answers */
 };
 
+#define IPRING_DROP_REASONS_MAX 256 /* in one flow table, whose last is "other" */
+
+/* Frozen. A list of these has the largest first, and ends with a reason of NULL. */
+struct ipring_drop_count {
+	const char *reason; /* as in packet.drop_reason; it lasts until ipring_flows_close() */
+	uint64_t packets;
+};
+
 /* An interface in one interval. */
 struct ipring_flow_interface {
 	char name[64];		  /* empty if a file does not tell */
@@ -776,6 +790,10 @@ struct ipring_flow_record {
 	uint16_t vlan[2];
 	uint16_t icmp_type_code;
 	bool is_icmp;
+
+	/* What the kernel dropped, or NULL. It needs IPRING_DROPS, and runs on as TCP's counts do.
+	 */
+	const struct ipring_drop_count *kernel_drops;
 };
 
 struct ipring_flows;
@@ -804,8 +822,8 @@ struct ipring_flows_options {
 
 /*
  * Makes a flow table, and changes capture so that ipring_open() feeds it: it sets the handlers and
- * ctx, and adds flags. Tunnels, names and owners are as capture asks, and families defaults to all.
- * on_notice still gets the ctx that capture had. error may be NULL.
+ * ctx, and adds flags. Tunnels, names, owners and drops are as capture asks, and families defaults
+ * to all. on_notice still gets the ctx that capture had. error may be NULL.
  */
 IPRING_API int ipring_flows_open(const struct ipring_flows_options *options,
 				 struct ipring_options *capture, struct ipring_flows **flows,
@@ -870,6 +888,7 @@ struct ipring_flow_query {
 	/* With a group, an order or a snapshot, it sets these to their sums, hidden or not. */
 	struct ipring_amount amounts[2];
 	uint64_t total_bytes[2];
+	const struct ipring_drop_count *kernel_drops; /* or NULL; lasts until the next query */
 };
 
 /*

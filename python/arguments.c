@@ -429,6 +429,7 @@ static const struct keyword {
 	{ "cgroup", to_cgroup, 0, BOTH },
 	{ "container", to_container, 0, BOTH },
 	{ "names", to_bool, AT(names), BOTH },
+	{ "drops", to_bool, AT(drops), BOTH },
 	{ "tunnels", to_tunnels, AT(options.flags), BOTH },
 	{ "since", to_since, AT(options.since_ns), BOTH },
 	{ "until", to_until, AT(options.until_ns), BOTH },
@@ -509,6 +510,7 @@ int arguments_parse(struct arguments *arguments, PyObject *args, PyObject *named
 			  (arguments->reassemble ? IPRING_REASSEMBLE : 0) |
 			  (arguments->process ? IPRING_OWNERS : 0) |
 			  (arguments->children ? IPRING_CHILDREN : 0) |
+			  (arguments->drops ? IPRING_DROPS : 0) |
 			  (arguments->names ? IPRING_NAMES : 0) |
 			  (arguments->latency_ms ? 0 : IPRING_IMMEDIATE);
 	return 0;

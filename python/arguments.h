@@ -14,7 +14,7 @@ struct arguments {
 	double duration;		 /* in seconds, or 0 */
 	uint32_t direction;		 /* the only one wanted, or 0 */
 	uint64_t buffer_size, memory, latency_ms;
-	bool promisc, reassemble, process, names, tcp, low_precision, children;
+	bool promisc, reassemble, process, names, tcp, low_precision, children, drops;
 	/* These own the strings in options. */
 	PyObject *interfaces, *file, *netns, *local;
 	PyObject *chosen;	       /* a list of bytes, or NULL */

@@ -20,6 +20,7 @@ void close_capture(struct sniffer *self)
 	if (!capture)
 		return;
 	stats_of(self);
+	self->listen_overflows = ipring_listen_overflows(capture);
 	/* The process that reads the capture reports the drops, not a forked child. */
 	if (self->reader_pid != getpid())
 		self->drops_told = self->stats.dropped;

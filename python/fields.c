@@ -353,6 +353,21 @@ static void visit_flow_tunnel(struct visitor *visitor, struct key key,
 							  .has_id = r->tunnel.has_id } });
 }
 
+static void visit_kernel_drops(struct visitor *visitor, struct key key,
+			       const struct ipring_drop_count *count)
+{
+	PyObject *counts = PyDict_New();
+
+	for (; counts && count->reason; count++) {
+		PyObject *packets = PyLong_FromUnsignedLongLong(count->packets);
+
+		if (!packets || PyDict_SetItemString(counts, count->reason, packets))
+			Py_CLEAR(counts);
+		Py_XDECREF(packets);
+	}
+	add(visitor, key, counts);
+}
+
 /* The kinds of flow_fields.h. */
 #define VISIT_NUMBER  visit_u64
 #define VISIT_TIME    visit_time
@@ -361,6 +376,7 @@ static void visit_flow_tunnel(struct visitor *visitor, struct key key,
 #define VISIT_MAC     visit_mac
 #define VISIT_FLAGS   visit_tcp_flags
 #define VISIT_PROTO   visit_flow_protocol
+#define VISIT_DROPS   visit_kernel_drops
 #define VISIT_TUNNEL  visit_flow_tunnel
 #define VISIT_ADDRESS(visitor, name, bytes) \
 	visit_address(visitor, name, (struct address){ bytes, r->key.parts & IPRING_KEY_IPV6 })

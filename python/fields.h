@@ -42,7 +42,7 @@ struct record {
 	struct ipring_flow_record view;
 	struct ipring_interval interval;
 	struct ipring_tcp_counts tcp;
-	char rest[]; /* the owner and the server name */
+	_Alignas(void *) char rest[]; /* the kernel's drops, the owner and the server name */
 };
 
 extern PyGetSetDef record_attributes[];

@@ -3,11 +3,41 @@
 #include "fields.h"
 #include "owner_copy.h"
 
+struct drop_reason {
+	char name[IPRING_DROP_NAME_MAX + 1];
+};
+
+/* The list with its end, and then the reasons. */
+static size_t drops_copy_size(const struct ipring_drop_count *list)
+{
+	size_t size = list ? sizeof(*list) : 0;
+
+	for (; list && list->reason; list++)
+		size += sizeof(*list) + sizeof(struct drop_reason);
+	return size;
+}
+
+static struct ipring_drop_count *drops_copy(char *room, size_t size,
+					    const struct ipring_drop_count *list)
+{
+	struct ipring_drop_count *copy = (void *)room, *to = copy;
+	struct drop_reason *reason = (void *)(room + size);
+
+	for (; list->reason; list++) {
+		stpcpy((--reason)->name, list->reason);
+		*to++ = (struct ipring_drop_count){ reason->name, list->packets };
+	}
+	*to = *list;
+	return copy;
+}
+
 PyObject *record_new(const struct ipring_flow_record *view, PyObject *iface)
 {
+	size_t drops_size = drops_copy_size(view->kernel_drops);
 	size_t owner_size = view->owner ? owner_copy_size(view->owner) : 0;
 	size_t name_size = view->server_name ? strlen(view->server_name) + 1 : 0;
-	struct record *self = PyObject_NewVar(struct record, &record_type, owner_size + name_size);
+	struct record *self =
+		PyObject_NewVar(struct record, &record_type, drops_size + owner_size + name_size);
 
 	if (!self)
 		return NULL;
@@ -18,11 +48,13 @@ PyObject *record_new(const struct ipring_flow_record *view, PyObject *iface)
 	self->view.interval = memcpy(&self->interval, view->interval, sizeof(self->interval));
 	if (view->tcp)
 		self->view.tcp = memcpy(&self->tcp, view->tcp, sizeof(self->tcp));
+	if (view->kernel_drops)
+		self->view.kernel_drops = drops_copy(self->rest, drops_size, view->kernel_drops);
 	if (view->owner)
-		self->view.owner = owner_copy(self->rest, view->owner);
+		self->view.owner = owner_copy(self->rest + drops_size, view->owner);
 	if (view->server_name)
 		self->view.server_name =
-			memcpy(self->rest + owner_size, view->server_name, name_size);
+			memcpy(self->rest + drops_size + owner_size, view->server_name, name_size);
 	return (PyObject *)self;
 }
 

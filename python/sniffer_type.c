@@ -99,6 +99,12 @@ static PyObject *sniffer_stats(struct sniffer *self, PyObject *Py_UNUSED(none))
 	return stats_new(&stats);
 }
 
+static PyObject *sniffer_listen_overflows(struct sniffer *self, PyObject *Py_UNUSED(none))
+{
+	return PyLong_FromUnsignedLongLong(self->capture ? ipring_listen_overflows(self->capture) :
+							   self->listen_overflows);
+}
+
 static PyObject *sniffer_fileno(struct sniffer *self, PyObject *Py_UNUSED(none))
 {
 	return self->capture ? PyLong_FromLong(ipring_fd(self->capture)) :
@@ -193,6 +199,8 @@ static PyMethodDef methods[] = {
 	  "Ends the capture; what was already captured is still delivered. Safe from any thread." },
 	{ "close", METHOD(sniffer_close), METH_NOARGS, "Detaches at once." },
 	{ "stats", METHOD(sniffer_stats), METH_NOARGS, "The counters, also after close()." },
+	{ "listen_overflows", METHOD(sniffer_listen_overflows), METH_NOARGS,
+	  "With drops=True, the packets that full accept queues turned away; also after close()." },
 	{ "__enter__", enter_context, METH_NOARGS, NULL },
 	{ "__exit__", METHOD(sniffer_close), METH_VARARGS, NULL },
 	{ 0 },

@@ -25,6 +25,7 @@ struct sniffer {
 	PyObject *owners[SHARED_OWNERS];
 	PyObject *notices;
 	struct ipring_stats stats;
+	uint64_t listen_overflows; /* when it was closed */
 	PyObject *drop_counter;
 	uint64_t drops_told;
 	time_t told_at;

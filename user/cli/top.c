@@ -90,6 +90,7 @@ static int show_screen(const struct flow_options *options)
 		.view = { .group = options->group,
 			  .order = options->tcp ? IPRING_ORDER_RETRANSMITS : IPRING_ORDER_BYTES,
 			  .has_tcp = options->tcp,
+			  .has_drops = asks_for_drops(options),
 			  .has_owners = flow_run.has_owners,
 			  .has_names = options->lines.names,
 			  .interfaces = calloc(INTERFACES_MAX, sizeof(struct interface_view)) }

@@ -9,7 +9,7 @@
  *   TEXT      a string                      SECONDS  nanoseconds, shown with three decimals
  *   ADDRESS   bytes, of the key's family    MAC      six bytes
  *   FLAGS     enum ipring_tcp_flags         PROTO    the key: "other", an EtherType or a protocol
- *   TUNNEL    the record, for its tunnel
+ *   TUNNEL    the record, for its tunnel    DROPS    a list of struct ipring_drop_count
  */
 #include <ipring.h>
 
@@ -155,6 +155,7 @@ static inline uint64_t mean_us(uint64_t sum_ns, uint64_t count)
 	FIELD(NUMBER, rtt_us, (r)->tcp && (r)->tcp->round_trips, mean_us((r)->tcp->round_trips_ns, (r)->tcp->round_trips)) \
 	FIELD(NUMBER, response_us, (r)->tcp && (r)->tcp->responses, mean_us((r)->tcp->responses_ns, (r)->tcp->responses)) \
 	FIELD(NUMBER, response_max_us, (r)->tcp && (r)->tcp->responses, mean_us((r)->tcp->response_max_ns, 1)) \
+	FIELD(DROPS, kernel_drops, (r)->kernel_drops, (r)->kernel_drops) \
 	FIELD(NUMBER, dropped, flow_has_losses(r) && (r)->iface->dropped, (r)->iface->dropped) \
 	FIELD(NUMBER, qdisc_dropped, flow_has_losses(r) && (r)->iface->qdisc_dropped, (r)->iface->qdisc_dropped) \
 	FIELD(NUMBER, offered_packets, FLOW_HELD_BACK(r) && (r)->iface->has_offered, (r)->iface->offered.packets) \

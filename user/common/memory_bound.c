@@ -109,6 +109,9 @@ size_t flow_row_cost(const struct ipring_flows_options *options,
 	if (flows_need_dedup(options, capture))
 		cost += hashed + 2 * sizeof(struct ipring_amount) + sizeof(uint64_t) +
 			2 * (hashed + DEDUP_ENTRY_SIZE + sizeof(uint32_t) + shown);
+	/* The counts of the rows and the groups; with totals, a spare and two in the snapshot. */
+	if (capture->flags & (IPRING_DROPS | IPRING_ONLY_DROPS))
+		cost += (shown ? 5 : 2) * DROP_COUNT_SIZE / ROWS_PER_DROP_COUNT;
 	return cost + shown;
 }
 

@@ -78,6 +78,9 @@ void memory_plan_flows(struct memory_plan *plan, const struct ipring_flows_optio
 /* The library asserts that these are the sizes of its structs. */
 #define FLOW_ROW_SIZE	 128
 #define DEDUP_ENTRY_SIZE 160
+#define DROP_COUNT_SIZE	 180
+/* So many rows of a flow table have room for one count of the kernel's drops between them. */
+#define ROWS_PER_DROP_COUNT 4
 
 /* The most memory that a conversation takes, in all the tables that have an entry for it. */
 size_t flow_row_cost(const struct ipring_flows_options *options,

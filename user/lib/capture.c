@@ -146,7 +146,7 @@ static int start(struct ipring *capture, struct ipring_options *options)
 	capture->snaplen = options->snaplen;
 	capture->reads_file = options->file;
 
-	capture->again_fd = -1;
+	capture->again_fd = capture->netstat_fd = -1;
 	capture->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (capture->epoll_fd >= 0)
 		capture->again_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -212,6 +212,7 @@ void ipring_close(struct ipring *capture)
 	owner_choice_free(&capture->choice);
 	close_fd(capture->epoll_fd);
 	close_fd(capture->again_fd);
+	close_fd(capture->netstat_fd);
 	free(capture);
 }
 

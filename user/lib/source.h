@@ -76,6 +76,8 @@ struct ipring {
 	uint64_t passed_over_owned, passed_over_unowned;
 	uint64_t passed_over_earlier, passed_over_later;
 	struct memory_plan memory;
+	int netstat_fd; /* or -1; these two are for ipring_listen_overflows() */
+	uint64_t overflows_before;
 };
 
 static inline uint64_t capture_delivered(const struct ipring *capture)
@@ -92,6 +94,9 @@ static inline bool capture_wants(const struct ipring *capture, enum ipring_direc
 /* These set capture->source before anything can fail, and report in capture->error. */
 int live_open(struct ipring *capture, const struct ipring_options *options);
 int file_open(struct ipring *capture, const struct ipring_options *options);
+
+/* Call it in the watched network namespace. A failure is only a notice. */
+void listen_overflows_open(struct ipring *capture);
 
 /* Whether a capture of files reads this one. */
 bool file_is_input(const struct ipring *capture, const struct stat *status);

@@ -192,6 +192,7 @@ struct total {
 	struct ipring_amount amounts[CLASSES][2];
 	struct ipring_tcp_counts tcp;
 	uint64_t dropped, qdisc_dropped;
+	struct ipring_drop_count kernel_drops[IPRING_DROP_REASONS_MAX + 1]; /* in no order */
 };
 
 struct totals {

@@ -150,6 +150,21 @@ static void print_tcp(const struct prometheus *prometheus)
 			  "From a request to its answer, less the path's share.");
 }
 
+static void print_kernel_drops(const struct prometheus *prometheus)
+{
+	FILE *text = prometheus->file.text;
+	const char *metric = "kernel_dropped_packets_total";
+
+	print_heading(text, metric, "counter", "Packets that the kernel dropped, by its reason.");
+	for_each_total (total, prometheus->totals)
+		for (const struct ipring_drop_count *count = total->kernel_drops; count->reason;
+		     count++) {
+			begin_series_of_interface(prometheus, metric, total);
+			print_label(text, ",reason", count->reason);
+			fprintf(text, "} %" PRIu64 "\n", count->packets);
+		}
+}
+
 static void begin_series_of_run(FILE *text, const char *metric, const struct prometheus *prometheus)
 {
 	const struct ipring_options *library = &flow_run.options->source.library;
@@ -326,6 +341,8 @@ static void print_metrics(struct prometheus *prometheus, const struct ipring_int
 	print_amounts(prometheus, true);
 	print_drops(prometheus, false);
 	print_drops(prometheus, true);
+	if (asks_for_drops(flow_run.options))
+		print_kernel_drops(prometheus);
 	if (flow_run.options->tcp)
 		print_tcp(prometheus);
 	if (groups_by_owner(flow_run.options->group))

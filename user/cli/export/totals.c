@@ -57,6 +57,19 @@ static enum protocol_class class_of(const struct ipring_flow_key *key)
 	}
 }
 
+/* The flow table has one string for each reason. */
+static void add_kernel_drops(struct total *total, const struct ipring_drop_count *count)
+{
+	for (; count->reason; count++) {
+		struct ipring_drop_count *sum = total->kernel_drops;
+
+		while (sum->reason && sum->reason != count->reason)
+			sum++;
+		sum->reason = count->reason;
+		sum->packets += count->packets;
+	}
+}
+
 int totals_add(struct totals *totals, struct ipring_flows *flows)
 {
 	int count = select_records(flows, &(struct ipring_flow_query){ 0 });
@@ -77,6 +90,8 @@ int totals_add(struct totals *totals, struct ipring_flows *flows)
 			amounts[dir].packets += row->amounts[dir].packets;
 			amounts[dir].bytes += row->amounts[dir].bytes;
 		}
+		if (row->kernel_drops)
+			add_kernel_drops(total_of(totals, &row->key), row->kernel_drops);
 	}
 	for (struct total *total = totals->all; total < totals->all + TOTALS_NAMES_MAX; total++)
 		if (*total->name && now - total->seen_ns > SERIES_KEPT_NS)

@@ -60,5 +60,10 @@ int select_records(struct ipring_flows *flows, struct ipring_flow_query *query);
 int flow_command(struct flow_options *options, int count, char **words,
 		 int (*run)(const struct flow_options *options));
 
+static inline bool asks_for_drops(const struct flow_options *options)
+{
+	return options->source.library.flags & IPRING_DROPS;
+}
+
 /* Whether an option needs owners, so that the run must fail without them. */
 bool asks_for_owners(const struct flow_options *options);

@@ -35,6 +35,19 @@ static char *put_json_tunnel(char *to, const struct ipring_flow_record *record)
 	return PUT(to, "}");
 }
 
+/* As {"NO_SOCKET":2,"TCP_CSUM":1}, or NO_SOCKET:2,TCP_CSUM:1. No reason needs escapes. */
+static char *put_kernel_drops(char *to, bool json, const struct ipring_drop_count *list)
+{
+	if (json)
+		to = PUT(to, "{");
+	for (const struct ipring_drop_count *count = list; count->reason; count++) {
+		to = put_quote_mark(count == list ? to : PUT(to, ","), json);
+		to = put_u64(PUT(put_quote_mark(stpcpy(to, count->reason), json), ":"),
+			     count->packets);
+	}
+	return json ? PUT(to, "}") : to;
+}
+
 /* How each kind of field in flow_fields.h is written at to. */
 #define QUOTED(call) (to = put_quote_mark(to, json), put_quote_mark(call, json))
 #define PUT_NUMBER(value) \
@@ -44,6 +57,7 @@ static char *put_json_tunnel(char *to, const struct ipring_flow_record *record)
 #define PUT_TIME(ns)	   QUOTED(put_record_time(to, printer, ns))
 #define PUT_MAC(bytes)	   QUOTED(put_mac(to, bytes))
 #define PUT_PROTO(key)	   QUOTED(put_key_protocol(to, key))
+#define PUT_DROPS(list)	   put_kernel_drops(to, json, list)
 #define PUT_TUNNEL(record) (json ? put_json_tunnel(to, record) : put_record_tunnel(to, record))
 #define PUT_FLAGS(flags) \
 	QUOTED(put_flag_letters(to, flags, json ? TCP_FLAG_LETTERS : TCPDUMP_FLAG_LETTERS))

@@ -220,6 +220,16 @@ static void say_unwritten(const struct output *output, bool with_name)
 	    with_name ? " to " : "", with_name ? output->name : "");
 }
 
+static void say_listen_overflows(const struct status *status)
+{
+	const uint64_t count = ipring_listen_overflows(status->capture);
+
+	if (count)
+		say("%" PRIu64 " TCP_LISTEN_OVERFLOW (a server's accept queue was full), by the "
+		    "kernel's counter for all ports; 'ss -ltn' shows the queues",
+		    count);
+}
+
 static void say_summary(const struct status *status, const struct ipring_stats *stats)
 {
 	char directions[64] = "";
@@ -251,5 +261,6 @@ void status_end(struct status *status, struct output *const *outputs, unsigned i
 	say_passed_over(status, &stats);
 	say_not_chosen("owner", stats.passed_over_owned, "of other owners",
 		       stats.passed_over_unowned, "of no known owner");
+	say_listen_overflows(status);
 	say_summary(status, &stats);
 }

@@ -2,6 +2,7 @@
 #include "top.h"
 
 #include <curses.h>
+#include <stdio.h>
 
 struct text scaled(double value)
 {
@@ -47,4 +48,17 @@ void write_bar_cell(const struct display *display, int y, int x, int dir)
 	static const char *const cells[][2] = { { "<", ">" }, { "█", "▒" } };
 
 	write_cell(y, x, colour_of(display, COLOUR_IN + dir), cells[display->unicode][dir]);
+}
+
+void write_drops(const struct display *display, int y, int x, const struct ipring_drop_count *list)
+{
+	char text[sizeof(", 18446744073709551615 ") + IPRING_DROP_NAME_MAX];
+
+	for (const struct ipring_drop_count *count = list; count->reason && x < COLS; count++) {
+		int len = snprintf(text, sizeof(text), "%s%.5s %s", count == list ? "" : ", ",
+				   scaled((double)count->packets).text, count->reason);
+
+		write_at(y, x, colour_of(display, COLOUR_ALARM), "%s", text);
+		x += len;
+	}
 }

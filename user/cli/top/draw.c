@@ -183,6 +183,19 @@ static int draw_passed_over(const struct display *display, int y)
 	return len > 0;
 }
 
+/* Those of all the rows that are selected. Returns how many lines it took. */
+static int draw_kernel_drops(const struct display *display, int y)
+{
+	static const char label[] = "kernel drops: ";
+	const struct view *view = &display->view;
+
+	if (view->has_drops)
+		write_at(y, 0, A_BOLD, "%s%s", label, view->kernel_drops ? "" : "none");
+	if (view->kernel_drops)
+		write_drops(display, y, (int)strlen(label), view->kernel_drops);
+	return view->has_drops;
+}
+
 static void draw_traffic(struct display *display)
 {
 	const struct interface_view *shown =
@@ -205,6 +218,7 @@ static void draw_traffic(struct display *display)
 	}
 	top += draw_passed_over(display, top);
 	top += draw_selection(display, top);
+	top += draw_kernel_drops(display, top);
 	draw_rows(display, top);
 	draw_keys(display);
 }

@@ -25,7 +25,7 @@ static const struct help_line {
 	{ "bit/s  total", "in the last interval; since the row appeared; k is 1000" },
 	{ "(unknown)", "no known owner; (several) share a socket; (host) has no container" },
 	{ "other", "what has no row: silent for a minute, broken, or one too many" },
-	{ "qdisc", "what a shaped or full link really sent; rows count what is offered" },
+	{ "DROPS qdisc", "what the kernel discarded; what a shaped or full link really sent" },
 	{ "dropped  cpu", "packets that ipring missed; its process's share of one core" },
 	{ "With --tcp", NULL },
 	{ "t", "show TCP's counts, its times or the traffic, where not all fit" },

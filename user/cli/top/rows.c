@@ -79,7 +79,7 @@ static void draw_position(const struct display *display, int y, int rows)
 
 /* Where the parts of a row begin. One that is not shown begins where the next does. */
 struct layout {
-	int names, amounts, tcp, bar;
+	int names, amounts, tcp, drops, bar;
 	int first_tcp; /* of TCP's columns, the first that is shown */
 	int name_widths[NAME_CELLS], number_width;
 	int first_amount; /* of the two rates and then the two totals */
@@ -131,7 +131,7 @@ static void draw_tcp_counts(const struct display *display, int y, const struct l
 		      { counts->response_max_ns, !!counts->responses } };
 	int width = at->number_width, x = at->tcp;
 
-	for (size_t column = at->first_tcp; column < TCP_COLUMNS && x < at->bar;
+	for (size_t column = at->first_tcp; column < TCP_COLUMNS && x < at->drops;
 	     column++, x += width) {
 		size_t time = column - FIRST_TIME;
 
@@ -168,13 +168,14 @@ static struct layout lay_out_with(const struct display *display, int rows, int a
 		at.first_tcp = display->prefers_times ? FIRST_TIME : 0;
 		tcp = display->prefers_times ? TCP_COLUMNS - FIRST_TIME : FIRST_TIME + 1;
 	}
-	room = COLS - (amounts + tcp) * NUMBER_WIDTH;
+	room = COLS - (amounts + tcp + view->has_drops) * NUMBER_WIDTH;
 	at.amounts = at.names + measure_names(view, display->first_row, rows, room - at.names,
 					      !amounts, at.name_widths);
 	at.amounts = MAX(at.amounts, MIN(POSITION_WIDTH, room));
 	at.number_width = NUMBER_WIDTH + (at.amounts + amounts + tcp + 1 + 2 * BAR_MIN <= room);
 	at.tcp = at.amounts + amounts * at.number_width;
-	at.bar = at.tcp + tcp * at.number_width;
+	at.drops = at.tcp + tcp * at.number_width;
+	at.bar = at.drops + view->has_drops * NUMBER_WIDTH;
 	return at;
 }
 
@@ -219,8 +220,29 @@ static void draw_head(const struct display *display, int top, int rows, const st
 	write_at(top + 1, 0, HEAD_LINE(1), "%*s", COLS, "");
 	draw_names(top + 1, at->names, HEAD_LINE(1), at->name_widths, name_headings);
 	draw_headings(top, at->amounts, at->tcp, at->number_width, amounts + at->first_amount);
-	draw_headings(top, at->tcp, at->bar, at->number_width, tcp + at->first_tcp);
+	draw_headings(top, at->tcp, at->drops, at->number_width, tcp + at->first_tcp);
+	if (display->view.has_drops)
+		write_at(top + 1, at->drops, HEAD_LINE(1), "%*s", NUMBER_WIDTH, "DROPS");
 	draw_position(display, top, rows);
+}
+
+/* They take the place of the bar. */
+static bool has_room_for_reasons(const struct layout *at)
+{
+	return COLS - at->bar > (int)strlen("1.00k NETFILTER_DROP");
+}
+
+static void draw_drops(const struct display *display, int y, const struct layout *at,
+		       const struct ipring_drop_count *list)
+{
+	uint64_t packets = 0;
+
+	for (const struct ipring_drop_count *count = list; count->reason; count++)
+		packets += count->packets;
+	write_at(y, at->drops, colour_of(display, COLOUR_ALARM), "%*s", NUMBER_WIDTH,
+		 scaled((double)packets).text);
+	if (has_room_for_reasons(at))
+		write_drops(display, y, at->bar + 1, list);
 }
 
 void draw_rows(struct display *display, int top)
@@ -246,8 +268,11 @@ void draw_rows(struct display *display, int top)
 		fit_names(view, row, at.name_widths, cells);
 		draw_names(y, at.names, chosen ? A_BOLD : 0, at.name_widths, cells);
 		draw_amounts(display, y, &at, row);
-		if (at.tcp < at.bar && row->tcp)
+		if (at.tcp < at.drops && row->tcp)
 			draw_tcp_counts(display, y, &at, row->tcp);
-		draw_bar(display, y, at.bar + 1, row, heaviest);
+		if (row->kernel_drops)
+			draw_drops(display, y, &at, row->kernel_drops);
+		if (!row->kernel_drops || !has_room_for_reasons(&at))
+			draw_bar(display, y, at.bar + 1, row, heaviest);
 	}
 }

@@ -55,7 +55,7 @@ struct view {
 	enum ipring_order order;
 	char search[SEARCH_MAX];
 	bool shows_idle;
-	bool has_tcp, has_owners, has_names;
+	bool has_tcp, has_owners, has_names, has_drops;
 	struct ipring_flow_record opened;	 /* its group is 0 unless one is open */
 	struct ipring_flow_record opened_before; /* the group that it lies in, likewise */
 
@@ -64,6 +64,8 @@ struct view {
 	uint32_t interface_count;
 	uint32_t row_count, idle_count;
 	uint64_t sum_bytes[2], sum_total_bytes[2]; /* of the rows, with the hidden ones */
+
+	const struct ipring_drop_count *kernel_drops; /* likewise, or NULL */
 
 	/* The group that Enter opens. Once moved, the cursor stays on it as the order changes. */
 	int cursor;
@@ -146,6 +148,9 @@ int colour_of(const struct display *display, int colour);
 /* Never wraps into the next line. */
 __attribute__((format(printf, 4, 5))) void write_at(int y, int x, int attributes,
 						    const char *format, ...);
+
+/* As "197 SOCKET_RCVBUFF, 2 NO_SOCKET", as far as the line has room. */
+void write_drops(const struct display *display, int y, int x, const struct ipring_drop_count *list);
 
 /* One cell, of however many bytes. */
 void write_cell(int y, int x, int attributes, const char *cell);

@@ -67,6 +67,7 @@ void view_arrange(struct view *view)
 
 	view->row_count = MAX(count, 0);
 	view->idle_count = query.idle;
+	view->kernel_drops = query.kernel_drops;
 	for (int dir = IN; dir <= OUT; dir++) {
 		view->sum_bytes[dir] = query.amounts[dir].bytes;
 		view->sum_total_bytes[dir] = query.total_bytes[dir];

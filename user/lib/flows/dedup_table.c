@@ -46,6 +46,20 @@ static struct key connection_of(const struct flow_table *table, const struct con
 			     .parts = observed->parts & (IPRING_KEY_IPV6 | IPRING_KEY_LOCAL_PORT) };
 }
 
+bool dedup_key_of(const struct dedup_table *dedup, const struct flow_table *table,
+		  const struct key *observed, struct key *key)
+{
+	uint32_t found = *flow_hash_bucket(&table->hash, observed);
+
+	if (!found)
+		return false;
+	*key = connection_of(table, &table->hash.rows[found - 1]);
+	found = *flow_hash_bucket(&dedup->hash, key);
+	if (found)
+		*key = dedup_row(dedup, found - 1).key;
+	return found;
+}
+
 /*
  * A container has its own address where it is the remote end, before any NAT. Otherwise the younger
  * interface is the nearer: a veth is made after its bridge, and a VLAN after its link.

@@ -45,6 +45,10 @@ void dedup_advance(struct dedup_table *dedup, const struct flow_table *table, in
 /* Forgets the connections that were idle in the latest interval, and have been since before_ns. */
 void dedup_forget(struct dedup_table *dedup, const struct flow_table *table, int64_t before_ns);
 
+/* Finds the key that dedup_row() gives the connection of the flow table's row with this key. */
+bool dedup_key_of(const struct dedup_table *dedup, const struct flow_table *table,
+		  const struct key *observed, struct key *key);
+
 /* The connection at this position of the table, as its owner sees it. */
 static inline struct conversation dedup_row(const struct dedup_table *dedup, uint32_t position)
 {

@@ -82,12 +82,42 @@ static __attribute__((noinline)) bool take_tunnelled(struct ipring_flows *flows,
 	return true;
 }
 
+/* It is no traffic: if it crossed an interface, a hook has seen it there. */
+static __attribute__((noinline)) void take_dropped(struct ipring_flows *flows,
+						   const struct ipring_packet *packet)
+{
+	struct ipring_packet outer = *packet, inner;
+	bool tunnelled;
+	struct key key;
+
+	if (!flows->drops) {
+		if (!flows->told_of_drops && flows->on_notice)
+			flows->on_notice(
+				flows->notice_ctx,
+				"the input tells of packets that the kernel dropped; --drops would count them");
+		flows->told_of_drops = true;
+		return;
+	}
+	if (flows->reads_file)
+		outer = *prepare_file_packet(flows, packet, &inner);
+	tunnelled = flows->tunnel_flags && innermost_packet(&outer, flows->tunnel_flags, &inner);
+	if (tunnelled && inner.tunnel.has_id)
+		inner.tunnel.id = tunnel_pairs_id(&flows->pairs, &outer, &inner);
+	key = flow_table_list(&flows->table, &outer, tunnelled ? &inner : &outer);
+	kernel_drops_count(flows->drops, &flows->table, key, packet->drop_reason, packet->segments,
+			   (int64_t)outer.time_ns);
+}
+
 /* The handler, whatever the options. */
 static void take_packet(void *ctx, const struct ipring_packet *packet)
 {
 	struct ipring_flows *flows = ctx;
 	struct ipring_packet copy;
 
+	if (unlikely(packet->drop_reason)) {
+		take_dropped(flows, packet);
+		return;
+	}
 	if (flows->tunnel_flags && take_tunnelled(flows, packet))
 		return;
 	if (flows->reads_file) {
@@ -110,6 +140,10 @@ static void take_plain_file_packet(void *ctx, const struct ipring_packet *packet
 	struct ipring_flows *flows = ctx;
 	struct ipring_packet copy;
 
+	if (unlikely(packet->drop_reason)) {
+		take_dropped(flows, packet);
+		return;
+	}
 	if (packet->direction == IPRING_UNDIRECTED && likely(packet->time_ns <= TIME_MAX_NS) &&
 	    !(packet->fragment_offset | packet->more_fragments)) {
 		keep_up_with_file(flows, packet->time_ns);
@@ -125,7 +159,10 @@ static void take_tcp_file_packet(void *ctx, const struct ipring_packet *packet)
 	struct ipring_packet copy;
 
 	flows->tcp.guesses_direction = !packet->direction;
-	tcp_health_packet(&flows->tcp, prepare_file_packet(flows, packet, &copy));
+	if (unlikely(packet->drop_reason))
+		take_dropped(flows, packet);
+	else
+		tcp_health_packet(&flows->tcp, prepare_file_packet(flows, packet, &copy));
 }
 
 static void take_tcp_live_packet(void *ctx, const struct ipring_packet *packet)
@@ -145,7 +182,8 @@ static void set_handlers(struct ipring_flows *flows, struct ipring_options *capt
 	bool has_owners = flow_table_has_owners(&flows->table);
 
 	capture->on_incoming = capture->on_outgoing = capture->on_undirected = NULL;
-	if (flows->tunnel_flags || flows->names || (flows->reads_file && has_owners))
+	if (flows->tunnel_flags || flows->names || flows->drops ||
+	    (flows->reads_file && has_owners))
 		capture->on_packet = take_packet;
 	else if (flows->follows_tcp)
 		capture->on_packet =
@@ -201,6 +239,10 @@ static int make_tables(struct ipring_flows *flows, const struct ipring_options *
 		err = tunnel_pairs_init(&flows->pairs, rows);
 	if (!err && options->flags & IPRING_FLOWS_EXPORT)
 		err = flow_hash_init(&flows->table.splits, rows);
+	if (!err && capture->flags & (IPRING_DROPS | IPRING_ONLY_DROPS)) {
+		flows->drops = kernel_drops_new(rows, keeps_totals(flows));
+		err = flows->drops ? 0 : -ENOMEM;
+	}
 	if (!err && capture->flags & IPRING_NAMES) {
 		flows->names = name_table_new(parts[MEMORY_NAME_TABLE].share);
 		err = flows->names ? 0 : -ENOMEM;
@@ -297,6 +339,7 @@ void ipring_flows_close(struct ipring_flows *flows)
 	tcp_health_free(&flows->tcp);
 	tunnel_pairs_free(&flows->pairs);
 	name_table_free(flows->names);
+	kernel_drops_free(flows->drops);
 	dedup_free(&flows->dedup);
 	flow_table_free(&flows->table);
 	free(flows->netns);

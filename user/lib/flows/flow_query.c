@@ -81,6 +81,14 @@ tcp_of(const struct ipring_flows *flows, const struct conversation *row, enum ip
 	return flow_table_tcp(&flows->table, row);
 }
 
+/* Where the selection's conversations, or its groups, have their drops. Needs IPRING_DROPS. */
+static const struct drop_table *drops_of(const struct ipring_flows *flows, enum ipring_group group)
+{
+	if (group != IPRING_GROUP_CONVERSATION)
+		return &flows->drops->groups;
+	return from_snapshot(flows) ? &flows->drops->snapshot : &flows->drops->rows;
+}
+
 static always_inline void set_counts(struct ipring_flow_record *record,
 				     const struct conversation *row)
 {
@@ -119,6 +127,8 @@ make_record(struct ipring_flows *flows, const struct conversation *row, enum ipr
 	}
 	if (flows->follows_tcp)
 		record->tcp = may_be_tcp(key) ? tcp_of(flows, row, group) : NULL;
+	if (flows->drops)
+		record->kernel_drops = kernel_drops_of(flows->drops, drops_of(flows, group), key);
 	if (flows->names)
 		record->server_name = name_table_find(flows->names, key);
 	return record;
@@ -137,8 +147,10 @@ make_export_record(struct ipring_flows *flows, uint32_t number)
 	if (number < split_count)
 		split = split_key_of(&table->splits.rows[number]);
 	record = make_record(flows, table->active[split.row], IPRING_GROUP_CONVERSATION);
-	if (number < split_count)
+	if (number < split_count) {
 		set_counts(record, &table->splits.rows[number]);
+		record->kernel_drops = NULL;
+	}
 	for (int dir = IN; dir <= OUT && number >= split_count && split_count; dir++) {
 		record->amounts[dir].packets -= selection->in_splits[split.row][dir].packets;
 		record->amounts[dir].bytes -= selection->in_splits[split.row][dir].bytes;
@@ -192,6 +204,8 @@ static always_inline void add_to_ranking(struct ipring_flows *flows, const struc
 		query->amounts[dir].bytes += row->recent[dir].bytes;
 		query->total_bytes[dir] += total_bytes(row, dir);
 	}
+	if (flows->drops)
+		kernel_drops_select(flows->drops, drops_of(flows, query->group), &row->key);
 	if (!row->active && selection->record.interval->end_ns - row->last_ns >= IDLE_NS) {
 		query->idle++;
 		if (query->flags & IPRING_QUERY_HIDE_IDLE)
@@ -258,6 +272,13 @@ const struct ipring_flow_record *ipring_flows_record(struct ipring_flows *flows,
 
 /* Selecting */
 
+static void add_drops_to_group(struct ipring_flows *flows, const struct conversation *row)
+{
+	drop_table_merge(&flows->drops->groups,
+			 group_of(&flows->table.owners, row->key, flows->selection.query.group),
+			 drops_of(flows, IPRING_GROUP_CONVERSATION), &row->key);
+}
+
 /* A group has the totals of its idle conversations too, and is idle once they all are. */
 static void add_to_group(struct ipring_flows *flows, const struct conversation *row,
 			 const struct ipring_tcp_counts *tcp)
@@ -268,6 +289,8 @@ static void add_to_group(struct ipring_flows *flows, const struct conversation *
 
 	conversation_add(group, row);
 	group->last_ns = MAX(group->last_ns, row->last_ns);
+	if (flows->drops)
+		add_drops_to_group(flows, row);
 	if (tcp)
 		tcp_counts_add(flow_hash_tcp(groups, group), tcp);
 }
@@ -295,9 +318,12 @@ static void select_from_interval(struct ipring_flows *flows)
 			tcp = dedup_tcp(dedup, &flows->table, dedup->active[i]);
 		add_to_group(flows, &row, flows->follows_tcp ? &tcp : NULL);
 	}
-	for_each_active (row, &flows->table)
+	for_each_active (row, &flows->table) {
 		if (!by_owner || !row->key.owner)
 			add_conversation(flows, row);
+		else if (flows->drops) /* a packet is dropped only once, so these need no dedup */
+			add_drops_to_group(flows, row);
+	}
 }
 
 static __attribute__((noinline)) bool is_wanted(struct ipring_flows *flows,
@@ -386,6 +412,10 @@ static int prepare_ranking(struct ipring_flows *flows)
 		selection->ranking ?: calloc(rows_max(flows), sizeof(*selection->ranking));
 	if (!selection->ranking)
 		return -ENOMEM;
+	if (flows->drops) {
+		drop_table_clear(&flows->drops->groups);
+		memset(flows->drops->selected, 0, sizeof(flows->drops->selected));
+	}
 	if (selection->query.group == IPRING_GROUP_CONVERSATION)
 		return 0;
 	if (groups->capacity) {
@@ -431,6 +461,7 @@ int ipring_flows_select(struct ipring_flows *flows, struct ipring_flow_query *qu
 	if (!is_valid(flows, query))
 		return -EINVAL;
 	query->idle = 0;
+	query->kernel_drops = NULL;
 	memset(query->amounts, 0, sizeof(query->amounts));
 	memset(query->total_bytes, 0, sizeof(query->total_bytes));
 	selection->query = *query;
@@ -451,6 +482,8 @@ int ipring_flows_select(struct ipring_flows *flows, struct ipring_flow_query *qu
 		select_from_interval(flows);
 	for (uint32_t i = 0; query->group && i < selection->groups.count; i++)
 		add_to_ranking(flows, &selection->groups.rows[i]);
+	if (flows->drops)
+		selection->query.kernel_drops = kernel_drops_selected(flows->drops);
 	*query = selection->query;
 	return (int)selection->count;
 }
@@ -490,9 +523,10 @@ static void add_rows_to_snapshot(struct snapshot *snapshot, const struct flow_ha
 	snapshot->count += hash->count;
 }
 
-static void add_others_to_snapshot(struct snapshot *snapshot, const struct flow_table *table,
-				   bool with_owned)
+static void add_others_to_snapshot(struct ipring_flows *flows, bool with_owned)
 {
+	const struct flow_table *table = &flows->table;
+
 	for (uint32_t i = 0; i < table->interface_count; i++) {
 		const struct interface *interface = &table->interfaces[i];
 		struct conversation other = interface->other;
@@ -502,8 +536,10 @@ static void add_others_to_snapshot(struct snapshot *snapshot, const struct flow_
 			conversation_add(&other, &interface->owned);
 			tcp_counts_add(&tcp, &interface->owned_tcp);
 		}
-		if (interface->info.in_use && (total_bytes(&other, IN) || total_bytes(&other, OUT)))
-			add_to_snapshot(snapshot, other, tcp);
+		if (interface->info.in_use &&
+		    (total_bytes(&other, IN) || total_bytes(&other, OUT) ||
+		     (flows->drops && drop_table_packets(&flows->drops->rows, &other.key))))
+			add_to_snapshot(&flows->snapshot, other, tcp);
 	}
 }
 
@@ -521,11 +557,13 @@ int ipring_flows_snapshot(struct ipring_flows *flows)
 	snapshot->interval = flows->interval;
 	for (uint32_t i = 0; i < table->interface_count; i++)
 		snapshot->interfaces[i] = table->interfaces[i].info;
-	add_others_to_snapshot(snapshot, table, true);
+	if (flows->drops)
+		kernel_drops_snapshot(flows->drops, table, dedup);
+	add_others_to_snapshot(flows, true);
 	snapshot->table_start = snapshot->count;
 	add_rows_to_snapshot(snapshot, &table->hash);
 	snapshot->table_end = snapshot->count;
-	add_others_to_snapshot(snapshot, table, false);
+	add_others_to_snapshot(flows, false);
 	for (uint32_t i = 0; i < dedup->hash.count; i++)
 		add_to_snapshot(snapshot, dedup_row(dedup, i), dedup_tcp(dedup, table, i));
 	add_rows_to_snapshot(snapshot, &dedup->ended.hash);

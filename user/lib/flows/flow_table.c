@@ -86,6 +86,15 @@ struct interface *flow_table_interface(struct flow_table *table,
 	return interface;
 }
 
+struct interface *flow_table_nameless_interface(struct flow_table *table)
+{
+	static const struct ipring_interface nameless = { .name = "",
+							  .serial = UINT64_MAX,
+							  .slot = INTERFACES_MAX - 1 };
+
+	return flow_table_interface(table, &nameless);
+}
+
 /* Policy-based IPsec shows an incoming packet twice on one interface: as ESP, then decrypted. */
 static inline bool is_counted_already(struct interface *interface,
 				      const struct ipring_packet *packet)
@@ -462,27 +471,25 @@ const struct conversation *flow_table_count(struct flow_table *table,
 	return count_packet(table, packet, ADD_AT_ONCE, flow_table_has_owners(table));
 }
 
-const struct conversation *flow_table_count_inner(struct flow_table *table,
-						  const struct ipring_packet *packet,
-						  const struct ipring_packet *inner)
+/* Adds to the row of inner, which may be the packet itself. */
+static always_inline struct conversation *add_to_inner(struct flow_table *table,
+						       const struct ipring_packet *packet,
+						       const struct ipring_packet *inner,
+						       uint16_t interface, struct addition addition)
 {
-	uint16_t interface = number_of(table, packet->iface);
 	struct conversation *row = &table->interfaces[interface].other;
-	struct addition addition = addition_of(packet);
 	bool is_ip = inner->has & IPRING_HAS_IP;
 	struct key key = is_ip ? key_of_ip(inner, interface) : key_of_frame(inner, interface);
 	uint64_t connection;
 
-	if (is_counted_already(&table->interfaces[interface], packet))
-		return NULL;
-	addition.tcp_flags = inner->has & IPRING_HAS_TCP ? inner->tcp.flags : 0;
 	if (is_ip && inner->owner && flow_table_has_owners(table) &&
 	    !set_owner(table, &key, inner)) {
 		add_to_row(table, row, addition);
 		return row;
 	}
 	connection = key.connection;
-	key_set_tunnel(&key, inner);
+	if (inner != packet)
+		key_set_tunnel(&key, inner);
 	if (table->splits.rows) {
 		struct split_key split = split_of(packet, inner);
 
@@ -494,6 +501,33 @@ const struct conversation *flow_table_count_inner(struct flow_table *table,
 	if (table->high_waters && row->key.in_tunnel)
 		table->connections[row - table->hash.rows] = connection;
 	return row;
+}
+
+const struct conversation *flow_table_count_inner(struct flow_table *table,
+						  const struct ipring_packet *packet,
+						  const struct ipring_packet *inner)
+{
+	uint16_t interface = number_of(table, packet->iface);
+	struct addition addition = addition_of(packet);
+
+	if (is_counted_already(&table->interfaces[interface], packet))
+		return NULL;
+	addition.tcp_flags = inner->has & IPRING_HAS_TCP ? inner->tcp.flags : 0;
+	return add_to_inner(table, packet, inner, interface, addition);
+}
+
+struct key flow_table_list(struct flow_table *table, const struct ipring_packet *packet,
+			   const struct ipring_packet *inner)
+{
+	const int64_t time_ns = (int64_t)packet->time_ns;
+	const uint16_t interface = number_of(table, packet->iface);
+
+	/* IP whose header is broken has no row. */
+	if (!(packet->has & IPRING_HAS_IP) && packet->family != AF_PACKET)
+		return table->interfaces[interface].other.key;
+	return add_to_inner(table, packet, inner, interface,
+			    (struct addition){ .time_ns = time_ns, .until_ns = time_ns })
+		->key;
 }
 
 const struct conversation *flow_table_touch(struct flow_table *table, struct key key,

@@ -107,6 +107,8 @@ void flow_table_owned_packet(void *table, const struct ipring_packet *packet);
 void flow_table_owned_sum(void *table, const struct ipring_sum *sum);
 struct interface *flow_table_interface(struct flow_table *table,
 				       const struct ipring_interface *iface);
+/* For counts that belong to no interface that is known. */
+struct interface *flow_table_nameless_interface(struct flow_table *table);
 
 /* As flow_table_packet(). Returns the row that an IP packet counted in, or NULL. The next call may
  * move it. */
@@ -116,6 +118,12 @@ const struct conversation *flow_table_count(struct flow_table *table,
 const struct conversation *flow_table_count_inner(struct flow_table *table,
 						  const struct ipring_packet *packet,
 						  const struct ipring_packet *inner);
+/*
+ * Lists the row of a packet that is no traffic, and returns its key. inner is the packet itself
+ * unless it is a tunnel's.
+ */
+struct key flow_table_list(struct flow_table *table, const struct ipring_packet *packet,
+			   const struct ipring_packet *inner);
 /* Lists the key's row in this interval, even with no packet; or "other", if there is no room. */
 const struct conversation *flow_table_touch(struct flow_table *table, struct key key,
 					    int64_t time_ns);

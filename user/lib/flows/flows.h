@@ -8,6 +8,7 @@
 #include "copies.h"
 #include "dedup_table.h"
 #include "direction_guess.h"
+#include "kernel_drops.h"
 #include "losses.h"
 #include "name_table.h"
 #include "tcp_health.h"
@@ -50,6 +51,9 @@ struct ipring_flows {
 	struct tunnel_pairs pairs;
 	struct first_fragments fragments;
 	struct losses losses;
+	struct kernel_drops *drops; /* NULL without IPRING_DROPS */
+	uint64_t listen_overflows;  /* those that intervals have told */
+	bool told_of_drops;	    /* that a file has some, and that they are not counted */
 	struct copy_finder copy_finder;
 
 	struct ipring *capture;

@@ -108,6 +108,10 @@ static int end_interval(struct ipring_flows *flows, int64_t end_ns, uint64_t len
 		flow_table_forget_idle(table, end_ns);
 	if (flow_table_has_owners(table) && owner_table_needs_sweep(&table->owners))
 		sweep_owners(flows, end_ns);
+	if (flows->drops && keeps_totals(flows))
+		kernel_drops_settle(flows->drops, table);
+	else if (flows->drops)
+		drop_table_clear(&flows->drops->rows);
 	flow_table_advance(table, end_ns);
 	return err;
 }
@@ -139,6 +143,19 @@ static int end_last_file_interval(struct ipring_flows *flows)
 	return end_interval(flows, end_ns, end_ns - flows->start_ns, true);
 }
 
+/* The kernel's counter tells neither the interface nor the conversation. */
+static void take_listen_overflows(struct ipring_flows *flows, int64_t end_ns)
+{
+	const uint64_t count = ipring_listen_overflows(flows->capture);
+
+	if (count <= flows->listen_overflows)
+		return;
+	kernel_drops_count(flows->drops, &flows->table,
+			   flow_table_nameless_interface(&flows->table)->other.key,
+			   "TCP_LISTEN_OVERFLOW", count - flows->listen_overflows, end_ns);
+	flows->listen_overflows = count;
+}
+
 /* now is by monotonic_ns(), and wall_now is the same instant. */
 static int end_live_interval(struct ipring_flows *flows, uint64_t now, uint64_t wall_now, bool last)
 {
@@ -147,6 +164,8 @@ static int end_live_interval(struct ipring_flows *flows, uint64_t now, uint64_t 
 	flows->start_ns = now;
 	flows->due_ns = next_due_ns(flows->opened_ns, flows->options.interval_ns, now);
 	losses_take(&flows->losses, (int64_t)wall_now, flows->counts_all_offered);
+	if (flows->drops)
+		take_listen_overflows(flows, (int64_t)wall_now);
 	return end_interval(flows, (int64_t)wall_now, length_ns, last);
 }
 

@@ -7,11 +7,6 @@
 /* No packet waits then, and no later interval could make up for it. */
 #define LAST_PATIENCE_NS NS_PER_SEC
 
-/* For drops of an interface that is gone, or that the library cannot tell from another's. */
-static const struct ipring_interface unknown_interface = { .name = "",
-							   .serial = UINT64_MAX,
-							   .slot = INTERFACES_MAX - 1 };
-
 #define for_each_interface(iface, capture)                  \
 	for (const struct ipring_interface *(iface) = NULL; \
 	     ((iface) = ipring_next_interface(capture, iface));)
@@ -158,8 +153,9 @@ void losses_take(struct losses *losses, int64_t end_ns, bool counts_all_offered)
 		interface->info.has_offered = counts_all_offered;
 		any_held_back |= interface->info.held_back;
 	}
+	/* Those of an interface that is gone, or that the library cannot tell from another's. */
 	if (unassigned) {
-		struct interface *interface = flow_table_interface(table, &unknown_interface);
+		struct interface *interface = flow_table_nameless_interface(table);
 
 		interface->info.dropped += unassigned;
 		flow_table_activate_other(table, interface, end_ns);

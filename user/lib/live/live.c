@@ -403,6 +403,8 @@ int live_open(struct ipring *capture, const struct ipring_options *options)
 	err = start(live, options);
 	/* Selecting has stepped into the interfaces' network namespace. */
 	netns = &live->monitor.links.netns;
+	if (!err && options->flags & IPRING_DROPS && capture_wants(capture, IPRING_IN))
+		listen_overflows_open(capture);
 	if (!err && options->flags & IPRING_STAY_IN_NETNS)
 		netns_stay(netns);
 	netns_leave(netns);

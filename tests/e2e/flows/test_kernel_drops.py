@@ -111,6 +111,17 @@ def test_live_drops_are_counted_once(words):
 
 
 @needs_drops
+def test_a_file_of_live_drops_gives_the_same_counts():
+    capture = harness.attach("lo", "--drops", "-Q", "in", "-w", "out", "udp")
+    send_to_closed_port(5)
+    capture.stop()
+    (row,) = json_of("flows", "-r", "out", "--drops")
+    assert (row["in_packets"], row["kernel_drops"]) == (5, {"NO_SOCKET": 5})
+    marked = ["-Y", 'frame.comment contains "drop_reason=NO_SOCKET"']
+    assert harness.tshark("out", "udp.dstport", options=marked) == [{"udp.dstport": "9"}] * 5
+
+
+@needs_drops
 def test_top_shows_the_reasons(tmp_path):
     with Terminal(tmp_path, f"{IPRING} top lo --drops --interval 0.1 udp") as terminal:
         terminal.shows("kernel drops: none", "DROPS")

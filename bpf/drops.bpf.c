@@ -87,6 +87,7 @@ static __always_inline struct place place_of(const struct sk_buff *skb, const st
 
 static __always_inline bool is_routine(const struct sk_buff *skb, __u32 reason, bool at_socket)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): the macro has every size */
 	const __u8 role = BPF_CORE_READ_BITFIELD(skb, pkt_type);
 	__u64 index = reason;
 
@@ -96,6 +97,9 @@ static __always_inline bool is_routine(const struct sk_buff *skb, __u32 reason, 
 	/* Where no reason is given: what a closing socket has left unread, or a group's traffic. */
 	if (reason == drop_settings.unspecified)
 		return at_socket || role == PACKET_BROADCAST || role == PACKET_MULTICAST;
+	/* Neighbours that have IPv6 announce themselves to a host that has not. */
+	if (reason == drop_settings.ipv6_off)
+		return role == PACKET_MULTICAST;
 	opaque(index);
 	return index < CORE_REASONS_MAX && drop_settings.routine[index];
 }

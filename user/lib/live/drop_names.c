@@ -71,6 +71,8 @@ static void note_core_reason(struct drop_settings *settings, uint32_t number, co
 		settings->routine[number] = is_routine(name);
 	if (!strcmp(name, "NOT_SPECIFIED"))
 		settings->unspecified = number;
+	if (!strcmp(name, "IPV6DISABLED"))
+		settings->ipv6_off = number;
 	if (!strcmp(name, "UDP_CSUM"))
 		settings->udp_checksum = number;
 }

@@ -25,6 +25,7 @@ CLI_CFLAGS = $(BASE_CFLAGS) -fno-math-errno -Iuser/cli -Iuser/common $(call incl
 BPF_CFLAGS = -target bpf -mcpu=v3 -O2 -g -std=gnu11 -I. -Wall -Wextra $(if $(WERROR),-Werror) \
 	-idirafter $(shell $(PKG_CONFIG) --variable=includedir libbpf) -fdebug-prefix-map=$(CURDIR)=.
 LIB_LIBS = $(shell $(PKG_CONFIG) --libs $(LIB_PACKAGES)) -lresolv -pthread
+# An optimized build needs nothing of libm, which would take 350 KiB of every capture's memory.
 CLI_LIBS = $(shell $(PKG_CONFIG) --libs $(CLI_PACKAGES)) -lm -pthread
 
 LIB_SOURCES := $(sort $(shell find user/lib -name '*.c'))

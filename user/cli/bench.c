@@ -2,8 +2,8 @@
 #include "commands.h"
 
 #include <ctype.h>
-#include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "bench/bench.h"
 #include "run/messages.h"
@@ -88,7 +88,7 @@ static int imitate(const struct bench_options *options, struct workload *workloa
 		print_observed_text(&observed);
 	say_differences(&observed);
 	workload->observed = &observed;
-	workload->rate = llround(fmax(observed_rate(&observed), RATE_MIN));
+	workload->rate = (uint64_t)MAX(observed_rate(&observed), RATE_MIN);
 	workload->duration_ns = observed.duration_ns;
 	return 0;
 }

@@ -3,6 +3,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* Student's t for 95%, at RUN_PARTS - 1 degrees of freedom. */
 #define T_95 2.093
@@ -54,11 +55,11 @@ static double spread_of(double variance)
 /* Correlation between neighbouring parts widens the spread if positive, and else narrows it. */
 double lagging_spread(const double parts[RUN_PARTS])
 {
-	return spread_of(fmax(covariance(parts, 0) + 2 * covariance(parts, 1), 0));
+	return spread_of(MAX(covariance(parts, 0) + 2 * covariance(parts, 1), 0));
 }
 
 struct estimate estimate_from(const double parts[RUN_PARTS])
 {
 	return (struct estimate){ mean_of(parts),
-				  fmax(spread_of(covariance(parts, 0)), lagging_spread(parts)) };
+				  MAX(spread_of(covariance(parts, 0)), lagging_spread(parts)) };
 }

@@ -3,6 +3,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #define NOISE_LIMIT    0.25 /* of a cost */
 #define RATE_TOLERANCE 0.9
@@ -105,7 +106,7 @@ static void print_comparison(const struct results *results, unsigned int rival)
 	const struct cost *ours = &results->costs[own], *theirs = &results->costs[rival];
 	const char *we = results->contenders[own].title, *they = results->contenders[rival].title;
 	const char *task = tasks[results->contenders[rival].work];
-	double ratio = ratio_of(results, rival, own), factor = fmax(ratio, 1 / ratio);
+	double ratio = ratio_of(results, rival, own), factor = MAX(ratio, 1 / ratio);
 
 	if (lost_packets(results, own) || lost_packets(results, rival))
 		printf("%s lost packets%s%s", lost_packets(results, own) ? we : they,
@@ -113,7 +114,7 @@ static void print_comparison(const struct results *results, unsigned int rival)
 	else if (isnan(ratio))
 		printf("the noise hides whether %s takes less CPU than %s%s", we, they, task);
 	else if (fabs(total_ns(ours) - total_ns(theirs)) <
-		 hypot(ours->spread_ns, theirs->spread_ns))
+		 sqrt(ours->spread_ns * ours->spread_ns + theirs->spread_ns * theirs->spread_ns))
 		printf("%s takes about as much CPU as %s%s", we, they, task);
 	else
 		printf("%s takes %.*f times %s CPU than %s%s", we, (factor < 10), factor,

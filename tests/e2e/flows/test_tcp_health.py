@@ -632,6 +632,14 @@ def test_a_group_has_the_mean_times_and_the_longest(slow):
     assert (row["response_us"], row["response_max_us"]) == (167_000, 399_000)
 
 
+def test_python_has_the_times(slow):
+    module = pytest.importorskip("ipring", reason="the sanitized build has no module")
+    with module.Flows(file=slow, tcp=True, interval=3600, group="host") as flows:
+        (row,) = flows
+    assert row.rtt_us == pytest.approx(10_000, abs=1)
+    assert (row.response_us, row.response_max_us) == (167_000, 399_000)
+
+
 def test_prometheus_gets_the_counts_and_times(slow, stories, tmp_path):
     def exported(path, *options):
         ipring("flows", "-r", path, *options, "--interval=0.1", "--prometheus", tmp_path / "a.prom")

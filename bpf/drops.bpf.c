@@ -97,8 +97,9 @@ static __always_inline bool is_routine(const struct sk_buff *skb, __u32 reason, 
 	/* Where no reason is given: what a closing socket has left unread, or a group's traffic. */
 	if (reason == drop_settings.unspecified)
 		return at_socket || role == PACKET_BROADCAST || role == PACKET_MULTICAST;
-	/* Neighbours that have IPv6 announce themselves to a host that has not. */
-	if (reason == drop_settings.ipv6_off)
+	/* Neighbours that have IPv6 announce themselves to hosts that have not, or do not listen.
+	 */
+	if (reason == drop_settings.ipv6_off || reason == drop_settings.no_route)
 		return role == PACKET_MULTICAST;
 	opaque(index);
 	return index < CORE_REASONS_MAX && drop_settings.routine[index];

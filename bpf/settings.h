@@ -46,8 +46,8 @@ struct drop_settings {
 	__u32 netns;	    /* the inode of the one that is watched */
 	__u32 first_buffer; /* the hooks have those before it */
 	__u32 plain_max;    /* bytes to copy of TCP or UDP right after the IP header */
-	__u32 unspecified, udp_checksum, ipv6_off; /* the numbers of these reasons */
-	__u8 directions;			   /* a bit for each enum record_direction */
+	__u32 unspecified, udp_checksum, ipv6_off, no_route; /* the numbers of these reasons */
+	__u8 directions; /* a bit for each enum record_direction */
 	__u8 keep_link;
 	__u8 routine[CORE_REASONS_MAX]; /* by reason: such a packet is no loss */
 };

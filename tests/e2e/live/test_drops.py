@@ -180,6 +180,16 @@ def test_a_healthy_host_and_another_namespace_show_nothing():
     assert listener.stop().lines == []
 
 
+def test_a_neighbours_multicast_is_routine():
+    router = Router(6)
+    listener = drops()
+    sh("ip -6 route flush table local type multicast")  # as on a bridge that is just coming up
+    report = as_ipv6(udp(b""), src=router.neighbour, dst="ff02::99")
+    send("far", bytes.fromhex("333300000099") + ether6(report)[6:])
+    router.receive(dst=router.lost)
+    assert [packet["dst"] for packet in listener.stop().packets] == [router.lost]
+
+
 def test_interfaces_directions_and_filters_choose():
     router = Router(4)
     choices = (

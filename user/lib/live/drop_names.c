@@ -73,6 +73,8 @@ static void note_core_reason(struct drop_settings *settings, uint32_t number, co
 		settings->unspecified = number;
 	if (!strcmp(name, "IPV6DISABLED"))
 		settings->ipv6_off = number;
+	if (!strcmp(name, "IP_INNOROUTES"))
+		settings->no_route = number;
 	if (!strcmp(name, "UDP_CSUM"))
 		settings->udp_checksum = number;
 }

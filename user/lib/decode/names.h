@@ -11,11 +11,14 @@
 /* server_name.c: reads the server's name from the start of a TLS ClientHello or an HTTP request. */
 
 /*
- * Both return false if the message goes on past len, unless last says that no more will come.
+ * All return false if the message goes on past len, unless last says that no more will come.
  * Otherwise they set name, to "" if there is none. len is at most HELLO_MAX.
  */
 bool read_hello_name(const uint8_t *bytes, size_t len, bool last,
 		     char name[IPRING_SERVER_NAME_SIZE]);
+/* For a hello without TLS records around it, as in QUIC. */
+bool read_handshake_name(const uint8_t *bytes, size_t len, bool last,
+			 char name[IPRING_SERVER_NAME_SIZE]);
 bool read_request_name(const uint8_t *bytes, size_t len, bool last,
 		       char name[IPRING_SERVER_NAME_SIZE]);
 

@@ -86,34 +86,39 @@ static void find_in_hello(struct piece hello, char *name)
 	}
 }
 
+bool read_handshake_name(const uint8_t *bytes, size_t len, bool last,
+			 char name[IPRING_SERVER_NAME_SIZE])
+{
+	struct piece message = { .bytes = bytes, .len = len }, hello;
+
+	*name = '\0';
+	if (len < HANDSHAKE_HEADER_LEN)
+		return last;
+	if (take_number(&message, 1) != TLS_CLIENT_HELLO)
+		return true;
+	hello = take_vector(&message, 3);
+	if (hello.cut && !last)
+		return false;
+	find_in_hello(hello, name);
+	return true;
+}
+
 bool read_hello_name(const uint8_t *bytes, size_t len, bool last,
 		     char name[IPRING_SERVER_NAME_SIZE])
 {
-	struct piece records = { .bytes = bytes, .len = len }, hello = { 0 };
+	struct piece records = { .bytes = bytes, .len = len };
 	uint8_t joined[HELLO_MAX];
 	size_t joined_len = 0;
-	bool whole = false;
 
-	*name = '\0';
-	while (!whole && records.len && *records.bytes == TLS_HANDSHAKE) {
-		struct piece record, message = { .bytes = joined };
+	while (records.len && *records.bytes == TLS_HANDSHAKE) {
+		struct piece record;
 
 		take(&records, TLS_RECORD_LEN - 2);
 		record = take_vector(&records, 2);
 		memcpy(joined + joined_len, record.bytes, record.len);
-		message.len = joined_len += record.len;
-		if (joined_len < HANDSHAKE_HEADER_LEN)
-			continue;
-		if (take_number(&message, 1) != TLS_CLIENT_HELLO)
-			return true;
-		hello = take_vector(&message, 3);
-		whole = !hello.cut;
+		joined_len += record.len;
 	}
-	if (!whole && !records.len && !last)
-		return false;
-	if (hello.len)
-		find_in_hello(hello, name);
-	return true;
+	return read_handshake_name(joined, joined_len, last || records.len, name);
 }
 
 /* Returns false if no whole line is left. */

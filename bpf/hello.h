@@ -19,7 +19,13 @@
 #define TLS_CLIENT_HELLO     1
 #define HANDSHAKE_HEADER_LEN 4 /* type and length */
 
-enum hello_kind { HELLO_NONE, HELLO_TLS, HELLO_HTTP };
+/* So many bytes tell whether a hello begins. */
+#define HELLO_START_LEN 8
+
+/* A load balancer may put a PROXY header before either. */
+enum hello_kind { HELLO_NONE, HELLO_TLS, HELLO_HTTP, HELLO_PROXY };
+
+#define PROXY_V2_START 0x0d0a0d0a000d0a51ULL
 
 /* clang-format off */
 /* As far as they fit in eight bytes. */
@@ -38,10 +44,11 @@ enum hello_kind { HELLO_NONE, HELLO_TLS, HELLO_HTTP };
 				(72 - 8 * sizeof(text)) ==                                      \
 			0
 
-/* By the first three bytes: a TLS handshake record or, roughly, three capitals. */
+/* By the first three bytes: a TLS handshake record, PROXY 2 or, roughly, three capitals. */
 static inline __attribute__((__always_inline__)) int may_begin_hello(__u64 start)
 {
-	return start >> 48 == (TLS_HANDSHAKE << 8 | 3) || (start >> 40 & 0xe0e0e0) == 0x404040;
+	return start >> 48 == (TLS_HANDSHAKE << 8 | 3) || (start >> 40 & 0xe0e0e0) == 0x404040 ||
+	       start >> 40 == PROXY_V2_START >> 40;
 }
 
 /* start has the first eight of a segment's len bytes, the first on top, and zeros past the end. */
@@ -57,10 +64,12 @@ static inline __attribute__((__always_inline__)) enum hello_kind hello_kind_of(_
 			return HELLO_TLS;
 		return HELLO_NONE;
 	}
+	if (start == PROXY_V2_START OR_BEGINS_WITH("PROXY "))
+		return HELLO_PROXY;
 	return (0 HTTP_METHODS(OR_BEGINS_WITH)) ? HELLO_HTTP : HELLO_NONE;
 }
 
-/* The size of the kernel side's table of hellos that go on in later segments. */
+/* The size of each side's table of connections whose hello is yet to come, or to end. */
 #define HELLO_BUCKET_BITS 15
 
 #endif

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * Finds the TCP segments that hold part of a hello, in which the reader looks for the server's
- * name. The first is told by its bytes, and later ones by their sequence numbers.
+ * name. The first is told by its bytes, and the others by their sequence numbers, which count from
+ * the SYN until the first has come.
  */
 #ifndef IPRING_NAMES_H
 #define IPRING_NAMES_H
@@ -44,7 +45,8 @@ struct tcp_start {
 struct segment {
 	__u64 at, len; /* of the payload, in the frame */
 	__u64 hash;
-	__u32 seq; /* of its first byte */
+	__u32 seq;  /* of its first byte */
+	bool opens; /* it is the client's SYN */
 };
 
 /* ends has the last 16 bits of each address, mixed with path_of(). */
@@ -65,7 +67,7 @@ static __always_inline __u16 tag_for(__u64 hash)
 	return hash >> 32 & ~RANGE_IS_HTTP;
 }
 
-/* Lets bulk data take the fast path. Its IP header is linear, and so are the ports. */
+/* Lets bulk data take the fast path. Its IP header is linear, and so is TCP's up to the flags. */
 static __always_inline bool may_hold_hello(const struct packet *packet, __u64 payload_at)
 {
 	const __be16 *end = (const __be16 *)packet->linear_transport;
@@ -75,9 +77,14 @@ static __always_inline bool may_hold_hello(const struct packet *packet, __u64 pa
 					     frame_ifindex(packet->frame));
 	const union hello_range *kept = range_for(hash);
 
-	if (!kept || (kept->tag & ~RANGE_IS_HTTP) == tag_for(hash) ||
-	    packet->frame->length < payload_at + sizeof(__u32))
+	if (!kept || packet->frame->length < payload_at + sizeof(__u32))
 		return true;
+	if ((kept->tag & ~RANGE_IS_HTTP) == tag_for(hash)) {
+		__u32 offset = bpf_ntohl(((const struct tcp_start *)end)->seq) - kept->seq;
+
+		if (offset < kept->len || offset > LONG_AFTER)
+			return true;
+	}
 	return may_begin_hello(frame_u32(packet->frame, payload_at) << 32);
 }
 
@@ -101,6 +108,22 @@ static __always_inline bool ends_request(const struct frame *frame, const struct
 	return frame_u32(frame, segment->at + segment->len - 4) == BLANK_LINE;
 }
 
+/* For a hello whose length is not known yet. */
+static __always_inline union hello_range widest_range(const struct segment *segment)
+{
+	return (union hello_range){ { segment->seq, HELLO_MAX, tag_for(segment->hash) } };
+}
+
+/* The reader needs the SYN too, to know where the stream begins. */
+static __always_inline __u64 await_hello(const struct segment *segment)
+{
+	union hello_range *kept = range_for(segment->hash);
+
+	if (kept)
+		ONCE(kept->word) = widest_range(segment).word;
+	return segment->at;
+}
+
 /* How many of the segment's bytes belong to a hello. It may see a segment many times. */
 static __always_inline __u64 hello_bytes(const struct frame *frame, const struct segment *segment)
 {
@@ -120,6 +143,13 @@ static __always_inline __u64 hello_bytes(const struct frame *frame, const struct
 		range.word = ONCE(kept->word);
 		if (likely((range.tag & ~RANGE_IS_HTTP) != tag))
 			return 0;
+		/* The connection begins with something else. */
+		if (segment->seq == range.seq && segment->len >= HELLO_START_LEN) {
+			ONCE(kept->word) = 0;
+			return 0;
+		}
+	} else if (kind == HELLO_PROXY) {
+		range = widest_range(segment);
 	} else if (kind == HELLO_TLS) {
 		range = (union hello_range){ { segment->seq, tls_hello_len(frame, segment, start),
 					       tag } };
@@ -141,7 +171,7 @@ static __always_inline __u64 hello_bytes(const struct frame *frame, const struct
 	return min(segment->len, range.len - offset);
 }
 
-/* Returns false if the TCP packet has no payload. */
+/* Returns false if the TCP packet is cut short. */
 static __always_inline bool find_segment(const struct packet *packet, __u32 path,
 					 struct segment *segment)
 {
@@ -156,6 +186,7 @@ static __always_inline bool find_segment(const struct packet *packet, __u32 path
 		return false;
 	segment->at = transport + tcp_header_len(tcp->offset);
 	segment->seq = bpf_ntohl(tcp->seq) + !!(tcp->flags & TCP_SYN);
+	segment->opens = (tcp->flags & (TCP_SYN | TCP_ACK)) == TCP_SYN;
 	segment->hash = tcp->ports;
 	/* The last 16 bits of each address, and the IP header's length field. */
 	if (frame->type == TYPE_IPV4) {
@@ -172,7 +203,7 @@ static __always_inline bool find_segment(const struct packet *packet, __u32 path
 		end = frame->length;
 	segment->hash = hash_connection(segment->hash, ends ^ path);
 	segment->len = end - segment->at;
-	return end > segment->at;
+	return end >= segment->at;
 }
 
 /* The VNI or key of the tunnel whose outer packet is the frame's own, or 0. */
@@ -223,6 +254,8 @@ static __always_inline __u64 find_hello_end(struct frame *frame, __u32 layer, __
 	packet.ip_len = forget(packet.ip_len) & INNER_OFFSET_MASK;
 	if (!find_segment(&packet, path, &segment))
 		return 0;
+	if (!segment.len)
+		return segment.opens ? await_hello(&segment) : 0;
 	len = hello_bytes(frame, &segment);
 	return len ? segment.at + len : 0;
 }

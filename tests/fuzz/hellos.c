@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-/* TCP segments: each is a port, a sequence number of two bytes, a length, and the payload. */
+/*
+ * TCP segments: each is a port, a sequence number of two bytes, a length, and the payload. The
+ * port's top bit makes a SYN.
+ */
 #include <netinet/in.h>
 #include <sys/param.h>
 
@@ -20,7 +23,8 @@ static void add_segment(struct hellos *hellos, const uint8_t *head, size_t captu
 	ip[0] = 0x45;
 	store_be16(ip + 2, HEADERS_LEN + head[3]);
 	ip[9] = IPPROTO_TCP;
-	tcp[1] = head[0];
+	tcp[1] = head[0] & 0x7f;
+	tcp[13] = head[0] & 0x80 ? IPRING_TCP_SYN : IPRING_TCP_ACK;
 	memcpy(tcp + 4, &seq, sizeof(seq));
 	tcp[12] = TCP_MIN_LEN / 4 << 4;
 	memcpy(ip + HEADERS_LEN, head + HEAD_LEN, captured);
@@ -34,7 +38,8 @@ static void add_segment(struct hellos *hellos, const uint8_t *head, size_t captu
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct hellos *hellos = hellos_new(SIZE_MAX);
+	struct hellos *hellos = hellos_new(size % 2 ? SIZE_MAX : 0); /* 0 has room for a few */
+	const size_t most_segments = size / HEAD_LEN;
 
 	while (size >= HEAD_LEN) {
 		size_t captured = MIN(data[3], size - HEAD_LEN);
@@ -43,6 +48,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		data += HEAD_LEN + captured;
 		size -= HEAD_LEN + captured;
 	}
+	assert(hellos_unfinished(hellos) <= most_segments);
 	hellos_free(hellos);
 	return 0;
 }

@@ -218,6 +218,8 @@ void ipring_close(struct ipring *capture)
 
 static void end(struct ipring *capture, int status)
 {
+	const unsigned long long unnamed = capture->hellos ? hellos_unfinished(capture->hellos) : 0;
+
 	ipring_stop(capture);
 	if (capture->reassembly)
 		reassembly_give_up(capture->reassembly);
@@ -226,6 +228,11 @@ static void end(struct ipring *capture, int status)
 		capture_notice(
 			capture,
 			"no server name was found in a file whose packets are cut short; 'ipring attach -s 0 -w' keeps them whole");
+	if (unnamed)
+		capture_notice(
+			capture,
+			"%llu %s no server name: a part was not captured, or too many were unfinished at once",
+			unnamed, unnamed == 1 ? "hello gave" : "hellos gave");
 	capture->ended = true;
 	capture->failure = status < 0 ? status : 0;
 }

@@ -6,31 +6,15 @@
 #include <sys/param.h>
 #include <sys/socket.h>
 
-#include "bytes.h"
 #include "decode.h"
+#include "gather.h"
 #include "hash.h"
-#include "hello.h"
-#include "memory_bound.h"
 
-/* With HELLO_MAX bytes in each place, that is 32 MiB. */
-#define SETS_MAX       128
-#define PLACES_PER_SET 16
-
-/* One way of a connection, where it is seen: a packet that passes twice gets its name twice. */
-struct stream {
-	uint8_t src[16], dst[16];
-	uint64_t path; /* a hash of the interface, VLANs and tunnels: tenants may share addresses */
-	uint16_t sport, dport;
-	uint16_t family, direction;
-};
-
-/* A hello that waits for its next segment. */
-struct unfinished {
-	struct stream stream;
-	uint8_t *bytes;
-	uint64_t serial; /* the oldest has the lowest, and a free place 0 */
-	uint32_t seq, len;
-	enum hello_kind kind;
+/* What is known of a TCP stream that needs no place in the gatherer. Newer ones push it out. */
+struct mark {
+	uint32_t seq;
+	uint16_t tag; /* more bits of the hash, and never 0 */
+	bool at_syn;  /* seq is that of the first byte; otherwise the last hello ended there */
 };
 
 struct segment {
@@ -41,11 +25,10 @@ struct segment {
 };
 
 struct hellos {
+	struct gatherer *gatherer;
 	char name[IPRING_SERVER_NAME_SIZE];
-	uint64_t serial;
-	uint32_t waiting, set_count;
 	bool found_name, saw_cut;
-	struct unfinished sets[SETS_MAX][PLACES_PER_SET];
+	struct mark marks[1 << HELLO_BUCKET_BITS];
 };
 
 struct hellos *hellos_new(size_t memory)
@@ -53,25 +36,17 @@ struct hellos *hellos_new(size_t memory)
 	struct hellos *hellos = calloc(1, sizeof(*hellos));
 
 	if (hellos)
-		hellos->set_count = memory_fit(
-			memory, PLACES_PER_SET * (HELLO_MAX + sizeof(struct unfinished)), SETS_MAX);
-	return hellos;
-}
-
-static void release(struct hellos *hellos, struct unfinished *place)
-{
-	if (!place->serial)
-		return;
-	free(place->bytes);
-	*place = (struct unfinished){ 0 };
-	hellos->waiting--;
+		hellos->gatherer = gatherer_new(memory - MIN(memory, sizeof(*hellos)));
+	if (hellos && hellos->gatherer)
+		return hellos;
+	free(hellos);
+	return NULL;
 }
 
 void hellos_free(struct hellos *hellos)
 {
-	for (size_t set = 0; hellos && set < ARRAY_SIZE(hellos->sets); set++)
-		for (size_t i = 0; i < PLACES_PER_SET; i++)
-			release(hellos, &hellos->sets[set][i]);
+	if (hellos)
+		gatherer_free(hellos->gatherer);
 	free(hellos);
 }
 
@@ -90,12 +65,15 @@ static uint64_t path_of(const struct ipring_packet *outer, const struct ipring_p
 	return path;
 }
 
-static struct stream stream_of(const struct ipring_packet *packet, uint64_t path)
+static struct stream stream_of(const struct ipring_packet *outer, const struct ipring_packet *inner,
+			       unsigned int depth)
 {
-	struct stream stream = { .path = path,
+	const struct ipring_packet *packet = depth ? &inner[depth - 1] : outer;
+	struct stream stream = { .path = path_of(outer, inner, depth),
 				 .sport = packet->sport,
 				 .dport = packet->dport,
 				 .family = packet->family,
+				 .protocol = packet->proto,
 				 .direction = packet->direction };
 
 	memcpy(stream.src, packet->src, packet->family == AF_INET6 ? 16 : 4);
@@ -103,118 +81,118 @@ static struct stream stream_of(const struct ipring_packet *packet, uint64_t path
 	return stream;
 }
 
-/* The stream's place, or else the one that it would take. */
-static struct unfinished *place_for(struct hellos *hellos, const struct stream *stream, bool *found)
+/* Where the segment is gathered, or NULL. syn is the stream's mark if that is at its SYN. */
+static struct partial_hello *hello_for(struct gatherer *gatherer, const struct stream *stream,
+				       const struct segment *segment, bool begins,
+				       const struct mark *syn)
 {
-	uint64_t words[sizeof(*stream) / sizeof(uint64_t)];
-	struct unfinished *set, *oldest;
+	/* A hello that begins further on would have too little room left. */
+	const uint32_t reach = begins ? HELLO_MAX - REQUEST_MAX : HELLO_MAX;
+	const bool follows_syn = syn && segment->seq - syn->seq < reach;
+	struct partial_hello *hello = gather_find(gatherer, stream);
 
-	memcpy(words, stream, sizeof(words));
-	oldest = set =
-		hellos->sets[hash_below(hash_words(words, ARRAY_SIZE(words)), hellos->set_count)];
-	for (struct unfinished *place = set; place < set + PLACES_PER_SET; place++) {
-		*found = place->serial && !memcmp(&place->stream, stream, sizeof(*stream));
-		if (*found)
-			return place;
-		if (place->serial < oldest->serial)
-			oldest = place;
-	}
-	return oldest;
-}
-
-static size_t limit_of(enum hello_kind kind)
-{
-	return kind == HELLO_TLS ? HELLO_MAX : REQUEST_MAX;
+	if (hello && !hello->finished && segment->seq - hello->seq < reach)
+		return hello;
+	if (!follows_syn && !begins)
+		return NULL;
+	hello = gather_begin(gatherer, stream);
+	hello->seq = follows_syn ? syn->seq : segment->seq;
+	hello->awaited = false;
+	return hello;
 }
 
 /* Returns whether the hello is over, and then the name is set. */
-static bool read_name(struct hellos *hellos, enum hello_kind kind, const uint8_t *bytes, size_t len,
-		      bool cut)
+static bool gather_segment(struct partial_hello *hello, const struct segment *segment, bool begins,
+			   char *name)
 {
-	bool last = cut || len >= limit_of(kind);
+	const uint32_t offset = segment->seq - hello->seq;
+	enum progress progress;
 
-	len = MIN(len, limit_of(kind));
-	if (kind == HELLO_TLS)
-		return read_hello_name(bytes, len, last, hellos->name);
-	return read_request_name(bytes, len, last, hellos->name);
-}
-
-/* Returns false if the segment has nothing new, or lies after a gap. */
-static bool append(struct unfinished *place, const struct segment *segment)
-{
-	uint32_t offset = segment->seq - place->seq;
-	size_t end = MIN(offset + segment->len, limit_of(place->kind));
-	uint8_t *bytes;
-
-	if (offset > place->len)
+	/* What came before it is no hello, or has a gap. */
+	if (begins && offset > hello->from && (!hello->awaited || offset > hello->len)) {
+		hello->from = offset;
+		gather_skip(hello, offset);
+	}
+	if (!gather_add(hello, offset, segment->bytes, segment->len) &&
+	    (!segment->cut || offset > hello->len))
 		return false;
-	if (end <= place->len)
-		return segment->cut;
-	bytes = realloc(place->bytes, end);
-	if (!bytes)
+	if (hello->size < hello->len) /* out of memory */
 		return false;
-	memcpy(bytes + place->len, segment->bytes + (place->len - offset), end - place->len);
-	place->bytes = bytes;
-	place->len = end;
-	return true;
+	progress = read_stream_name(hello->bytes + hello->from, hello->len - hello->from,
+				    segment->cut || hello->len == HELLO_MAX, name);
+	hello->awaited = progress == HELLO_GOES_ON;
+	return progress == HELLO_IS_OVER;
 }
 
 /* Returns whether the segment ends a hello. */
-static bool add_segment(struct hellos *hellos, const struct ipring_packet *outer,
-			const struct ipring_packet *inner, unsigned int depth,
-			const struct segment *segment)
+static bool add_segment(struct hellos *hellos, const struct stream *stream,
+			const struct segment *segment, bool opens)
 {
-	struct unfinished *place;
-	uint8_t start[8] = { 0 };
-	enum hello_kind kind;
-	struct stream stream;
-	bool found, over;
+	const uint64_t hash = stream_hash(stream);
+	const uint16_t tag = hash | 1;
+	const bool begins = hello_kind_at(segment->bytes, segment->len);
+	struct mark *mark = &hellos->marks[hash >> (64 - HELLO_BUCKET_BITS)];
+	struct partial_hello *hello;
+	uint32_t end = segment->seq + segment->len;
 
-	memcpy(start, segment->bytes, MIN(segment->len, sizeof(start)));
-	kind = hello_kind_of((uint64_t)load_be32(start) << 32 | load_be32(start + 4), segment->len);
-	if (!kind && !hellos->waiting)
+	if (opens)
+		*mark = (struct mark){ .seq = segment->seq, .tag = tag, .at_syn = true };
+	if (!segment->len)
 		return false;
-	stream = stream_of(depth ? &inner[depth - 1] : outer, path_of(outer, inner, depth));
-	place = place_for(hellos, &stream, &found);
-	if (kind && read_name(hellos, kind, segment->bytes, segment->len, segment->cut)) {
-		if (found)
-			release(hellos, place);
-		return true;
+	if (begins &&
+	    read_stream_name(segment->bytes, segment->len, segment->cut, hellos->name) ==
+		    HELLO_IS_OVER &&
+	    *hellos->name) {
+		hello = gather_find(hellos->gatherer, stream);
+	} else {
+		hello = hello_for(hellos->gatherer, stream, segment, begins,
+				  mark->tag == tag && mark->at_syn ? mark : NULL);
+		if (!hello)
+			return false;
+		if (!gather_segment(hello, segment, begins, hellos->name)) {
+			/* No name is missing if part of a hello that was read is sent again. */
+			if (mark->tag == tag && !mark->at_syn &&
+			    mark->seq - hello->seq - hello->len < HELLO_MAX)
+				hello->awaited = false;
+			return false;
+		}
+		end = hello->seq + hello->len;
 	}
-	if (kind && (!found || place->seq != segment->seq)) {
-		hellos->waiting += !place->serial;
-		*place = (struct unfinished){ .stream = stream,
-					      .bytes = place->bytes,
-					      .serial = ++hellos->serial,
-					      .seq = segment->seq,
-					      .kind = kind };
-		found = true;
-	}
-	if (!found || !append(place, segment))
-		return false;
-	over = read_name(hellos, place->kind, place->bytes, place->len, segment->cut);
-	if (over)
-		release(hellos, place);
-	return over;
+	if (hello)
+		gather_finish(hello);
+	*mark = (struct mark){ .seq = end, .tag = tag };
+	return true;
 }
 
-const char *hellos_add(struct hellos *hellos, const struct ipring_packet *packet, uint32_t flags)
+/* Returns whether the packet ends a hello. */
+static bool add_tcp(struct hellos *hellos, const struct stream *stream,
+		    const struct ipring_packet *packet)
+{
+	const uint8_t flags = packet->tcp.flags;
+	struct segment segment = {
+		.seq = packet->tcp.seq + !!(flags & IPRING_TCP_SYN),
+		.cut = packet->captured < packet->len || packet->more_fragments,
+	};
+
+	if (packet->len > (uint32_t)packet->ip_header_len + packet->l4_header_len) {
+		segment.bytes = ipring_payload(packet, &segment.len);
+		hellos->saw_cut |= packet->captured < packet->len;
+	}
+	return add_segment(hellos, stream, &segment,
+			   (flags & (IPRING_TCP_SYN | IPRING_TCP_ACK)) == IPRING_TCP_SYN);
+}
+
+const char *hellos_add(struct hellos *hellos, const struct ipring_packet *outer, uint32_t flags)
 {
 	struct ipring_packet inner[IPRING_TUNNEL_DEPTH_MAX];
-	unsigned int depth = flags & IPRING_TUNNELS ? decode_tunnels(packet, flags, inner) : 0;
-	const struct ipring_packet *outer = packet;
-	struct segment segment;
+	unsigned int depth = flags & IPRING_TUNNELS ? decode_tunnels(outer, flags, inner) : 0;
+	const struct ipring_packet *packet = depth ? &inner[depth - 1] : outer;
+	struct stream stream;
 
-	if (depth)
-		packet = &inner[depth - 1];
-	if (!(packet->has & IPRING_HAS_TCP) ||
-	    packet->len <= (uint32_t)packet->ip_header_len + packet->l4_header_len)
+	if (!(packet->has & IPRING_HAS_TCP))
 		return NULL;
-	segment.bytes = ipring_payload(packet, &segment.len);
-	segment.seq = packet->tcp.seq + !!(packet->tcp.flags & IPRING_TCP_SYN);
-	segment.cut = packet->captured < packet->len || packet->more_fragments;
-	hellos->saw_cut |= packet->captured < packet->len;
-	if (!segment.len || !add_segment(hellos, outer, inner, depth, &segment) || !*hellos->name)
+	stream = stream_of(outer, inner, depth);
+	if (!add_tcp(hellos, &stream, packet) || !*hellos->name)
 		return NULL;
 	hellos->found_name = true;
 	return hellos->name;
@@ -223,4 +201,9 @@ const char *hellos_add(struct hellos *hellos, const struct ipring_packet *packet
 bool hellos_lacked_payload(const struct hellos *hellos)
 {
 	return hellos->saw_cut && !hellos->found_name;
+}
+
+uint64_t hellos_unfinished(const struct hellos *hellos)
+{
+	return gather_unfinished(hellos->gatherer);
 }

@@ -6,21 +6,26 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "hello.h"
 #include "ipring.h"
 
 /* server_name.c: reads the server's name from the start of a TLS ClientHello or an HTTP request. */
 
+/* What the bytes begin. They may be NULL if len is 0. */
+enum hello_kind hello_kind_at(const uint8_t *bytes, size_t len);
+
 /*
- * All return false if the message goes on past len, unless last says that no more will come.
- * Otherwise they set name, to "" if there is none. len is at most HELLO_MAX.
+ * For a hello without TLS records around it, as in QUIC. Returns false if it goes on past len,
+ * unless last says that no more will come. Otherwise sets name, to "" if there is none.
  */
-bool read_hello_name(const uint8_t *bytes, size_t len, bool last,
-		     char name[IPRING_SERVER_NAME_SIZE]);
-/* For a hello without TLS records around it, as in QUIC. */
 bool read_handshake_name(const uint8_t *bytes, size_t len, bool last,
 			 char name[IPRING_SERVER_NAME_SIZE]);
-bool read_request_name(const uint8_t *bytes, size_t len, bool last,
-		       char name[IPRING_SERVER_NAME_SIZE]);
+
+enum progress { HELLO_MAY_COME, HELLO_GOES_ON, HELLO_IS_OVER };
+
+/* The same for the bytes of a TCP stream, where a PROXY header may come first. */
+enum progress read_stream_name(const uint8_t *bytes, size_t len, bool last,
+			       char name[IPRING_SERVER_NAME_SIZE]);
 
 /* hellos.c: follows each TLS hello and HTTP request (see bpf/hello.h) through its TCP segments. */
 
@@ -38,3 +43,6 @@ const char *hellos_add(struct hellos *hellos, const struct ipring_packet *packet
 
 /* Whether no name was found, while some segments had lost their payload to a snap length. */
 bool hellos_lacked_payload(const struct hellos *hellos);
+
+/* How many hellos have begun and not ended. */
+uint64_t hellos_unfinished(const struct hellos *hellos);

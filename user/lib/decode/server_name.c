@@ -7,11 +7,11 @@
 #include <sys/param.h>
 
 #include "bytes.h"
-#include "hello.h"
 
 #define VERSION_AND_RANDOM_LEN 34
 #define EXTENSION_SERVER_NAME  0
 #define NAME_TYPE_HOST	       0
+#define PROXY_V2_LENGTH_AT     14
 
 struct piece {
 	const uint8_t *bytes;
@@ -103,8 +103,8 @@ bool read_handshake_name(const uint8_t *bytes, size_t len, bool last,
 	return true;
 }
 
-bool read_hello_name(const uint8_t *bytes, size_t len, bool last,
-		     char name[IPRING_SERVER_NAME_SIZE])
+static bool read_hello_name(const uint8_t *bytes, size_t len, bool last,
+			    char name[IPRING_SERVER_NAME_SIZE])
 {
 	struct piece records = { .bytes = bytes, .len = len };
 	uint8_t joined[HELLO_MAX];
@@ -159,8 +159,8 @@ static struct piece field_value(struct piece value)
 	return value;
 }
 
-bool read_request_name(const uint8_t *bytes, size_t len, bool last,
-		       char name[IPRING_SERVER_NAME_SIZE])
+static bool read_request_name(const uint8_t *bytes, size_t len, bool last,
+			      char name[IPRING_SERVER_NAME_SIZE])
 {
 	struct piece head = { .bytes = bytes, .len = len }, line;
 
@@ -179,4 +179,45 @@ bool read_request_name(const uint8_t *bytes, size_t len, bool last,
 			copy_name(name, field_value(line));
 	}
 	return last;
+}
+
+enum hello_kind hello_kind_at(const uint8_t *bytes, size_t len)
+{
+	uint8_t start[HELLO_START_LEN] = { 0 };
+
+	if (len)
+		memcpy(start, bytes, MIN(len, sizeof(start)));
+	return hello_kind_of((uint64_t)load_be32(start) << 32 | load_be32(start + 4), len);
+}
+
+/* Version 1 is a line, and 2 states its length. Leaves nothing if the header goes on. */
+static void skip_proxy_header(struct piece *stream)
+{
+	struct piece line;
+
+	if (*stream->bytes != 'P') {
+		take(stream, PROXY_V2_LENGTH_AT);
+		take_vector(stream, 2);
+	} else if (!take_line(stream, &line)) {
+		take(stream, stream->len);
+	}
+}
+
+enum progress read_stream_name(const uint8_t *bytes, size_t len, bool last,
+			       char name[IPRING_SERVER_NAME_SIZE])
+{
+	struct piece stream = { .bytes = bytes, .len = len };
+	enum hello_kind kind;
+	size_t limit;
+	bool over;
+
+	*name = '\0';
+	while ((kind = hello_kind_at(stream.bytes, stream.len)) == HELLO_PROXY)
+		skip_proxy_header(&stream);
+	if (!kind)
+		return last || stream.len >= HELLO_START_LEN ? HELLO_IS_OVER : HELLO_MAY_COME;
+	limit = kind == HELLO_TLS ? HELLO_MAX : REQUEST_MAX;
+	over = (kind == HELLO_TLS ? read_hello_name : read_request_name)(
+		stream.bytes, MIN(stream.len, limit), last || stream.len >= limit, name);
+	return over ? HELLO_IS_OVER : HELLO_GOES_ON;
 }

@@ -10,7 +10,7 @@ from pathlib import Path
 from dns_messages import TYPES, message, record
 from links import LINKS as CONVERTED_LINKS
 from links import cooked
-from openings import hello, request
+from openings import PROXY_HEADERS, hello, request
 from owner_comments import OWNERS, PARTIAL
 from packets import (
     DESTINATION,
@@ -72,6 +72,7 @@ FRAMES = [
     ether(b"\x42\x42\3", kind=3),
 ]
 HELLOS = [hello(b"a.test", 9, 9), hello(b"a.test", record_len=30), request(b"a.test")]
+HELLOS += [header + hello(b"a.test") for header in PROXY_HEADERS]
 TUNNELS = [put(frame) for put in (vxlan, geneve, gre) for frame in FRAMES] + [
     ipip(gre(vxlan(FRAMES[0], 6), key=1), 6)
 ]
@@ -135,7 +136,10 @@ def main(root):
         "dns": MESSAGES + [(struct.pack("!H", len(m)) + m) * 2 for m in MESSAGES],
         "server_name": HELLOS,
         "hellos": [
-            bytes([1, 0, 0, 20]) + data[:20] + bytes([1, 0, 20, len(data) - 20]) + data[20:]
+            bytes([0x81, 0, 0, 0, 1, 0, 21, len(data) - 20])
+            + data[20:]
+            + bytes([1, 0, 1, 20])
+            + data[:20]
             for data in HELLOS
         ],
         "reassembly": [

@@ -6,6 +6,10 @@ import struct
 from packets import ACK, PSH, tcp
 
 SECRET = b"s3cr3t"
+PROXY_HEADERS = [
+    b"PROXY TCP4 192.0.2.1 192.0.2.2 50000 443\r\n",
+    b"\r\n\r\n\0\r\nQUIT\n\x21\x11\0\x0c" + bytes(12),
+]
 
 
 def vector(size, data):

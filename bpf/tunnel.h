@@ -58,6 +58,14 @@ static __always_inline void walk_to(struct frame *frame, __u32 layer)
 	frame->type = forget(frame->type);
 }
 
+/* A tunnel_word_fn, for a frame whose network offset is that of the tunnel's header. */
+static __always_inline unsigned int tunnel_word(const void *source, unsigned int at)
+{
+	const struct frame *frame = source;
+
+	return frame_u32(frame, frame->network + at);
+}
+
 /* Moves the frame on to what the packet carries. Returns false if it is not a tunnel's. */
 static __always_inline bool step_into_tunnel(struct frame *frame, const struct packet *packet,
 					     bool outermost)
@@ -66,14 +74,19 @@ static __always_inline bool step_into_tunnel(struct frame *frame, const struct p
 	enum tunnel_type type = tunnel_type_of(packet->protocol, udp ? transport_u16(packet, 2) : 0,
 					       settings.udp_is_vxlan && outermost);
 	__u64 at = frame->network + packet->ip_len + (udp ? UDP_LEN : 0);
+	const __u64 network = frame->network;
 	struct tunnel_header header;
 
 	if (!type)
 		return false;
-	header = read_tunnel_header(type, packet->protocol, peek_u32(frame, at));
-	if (!header.type)
+	frame->network = forget(at) & INNER_OFFSET_MASK;
+	header = read_tunnel_header(type, packet->protocol, peek_u32(frame, frame->network),
+				    tunnel_word, frame);
+	if (!header.type) {
+		frame->network = network;
 		return false;
-	frame->network = forget(at + header.len) & INNER_OFFSET_MASK;
+	}
+	frame->network = forget(frame->network + header.len) & INNER_OFFSET_MASK;
 	frame->type = forget(header.carries);
 	if (frame->type == TYPE_ETHERNET) {
 		frame->type = frame_u16(frame, frame->network + ETHER_ADDRS_LEN);

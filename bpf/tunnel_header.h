@@ -23,17 +23,47 @@
 #define GRE_RESERVED	 0x4fff0000
 #define TYPE_ETHERNET	 0x6558
 
+#define TYPE_ERSPAN	     0x88be /* types I and II */
+#define TYPE_ERSPAN_III	     0x22eb
+#define ERSPAN_II_LEN	     8
+#define ERSPAN_III_LEN	     12
+#define ERSPAN_SESSION	     0x3ff
+#define ERSPAN_FRAME_TYPE    0x7c00 /* in type III's last word; 0 is Ethernet */
+#define ERSPAN_FRAME_IS_IP   0x0800
+#define ERSPAN_HAS_SUBHEADER 1
+#define ERSPAN_SUBHEADER_LEN 8
+
+#define GTP_PORT	   2152
+#define GTP_MIN_LEN	   8
+#define GTP_MAX_LEN	   260 /* as Geneve's */
+#define GTP_KIND	   0xf8ff0000
+#define GTP_G_PDU	   0x30ff0000 /* version 1, with a user's packet */
+#define GTP_HAS_OPTIONAL   0x07000000 /* any of these flags brings all the optional fields */
+#define GTP_HAS_EXTENSION  0x04000000
+#define GTP_EXTENSIONS_MAX 4
+
 enum { PROTO_IPV4 = 4, PROTO_UDP = 17, PROTO_IPV6 = 41, PROTO_GRE = 47 };
 
 /* As enum ipring_tunnel. */
-enum tunnel_type { TUNNEL_NONE, TUNNEL_VXLAN, TUNNEL_GENEVE, TUNNEL_GRE, TUNNEL_IPIP };
+enum tunnel_type {
+	TUNNEL_NONE,
+	TUNNEL_VXLAN,
+	TUNNEL_GENEVE,
+	TUNNEL_GRE,
+	TUNNEL_IPIP,
+	TUNNEL_ERSPAN,
+	TUNNEL_GTP,
+};
 
 struct tunnel_header {
 	enum tunnel_type type;
 	unsigned int len;
 	unsigned int carries; /* an EtherType */
-	unsigned int id_at;   /* 0 if it has no id */
+	unsigned int id_at;   /* of the word with its id; 0 if it has none */
 };
+
+/* Gives the four bytes at an offset in the tunnel's header, or 0 past the end of the packet. */
+typedef unsigned int tunnel_word_fn(const void *source, unsigned int at);
 
 /* What may follow this IP header, and any UDP header with this destination port. */
 static inline __attribute__((__always_inline__)) enum tunnel_type
@@ -42,6 +72,8 @@ tunnel_type_of(unsigned int proto, unsigned int port, int udp_is_vxlan)
 	if (proto == PROTO_UDP) {
 		if (port == VXLAN_PORT || port == LINUX_VXLAN_PORT || udp_is_vxlan)
 			return TUNNEL_VXLAN;
+		if (port == GTP_PORT)
+			return TUNNEL_GTP;
 		return port == GENEVE_PORT ? TUNNEL_GENEVE : TUNNEL_NONE;
 	}
 	if (proto == PROTO_GRE)
@@ -49,9 +81,68 @@ tunnel_type_of(unsigned int proto, unsigned int port, int udp_is_vxlan)
 	return proto == PROTO_IPV4 || proto == PROTO_IPV6 ? TUNNEL_IPIP : TUNNEL_NONE;
 }
 
+static inline __attribute__((__always_inline__)) unsigned int type_by_ip_version(unsigned int word)
+{
+	if (word >> 28 == 4)
+		return TYPE_IPV4;
+	return word >> 28 == 6 ? TYPE_IPV6 : 0;
+}
+
+/* Adds ERSPAN's header to that of GRE, whose first word is gre. */
+static inline __attribute__((__always_inline__)) void read_erspan(struct tunnel_header *header,
+								  unsigned int gre,
+								  tunnel_word_fn *word_at,
+								  const void *source)
+{
+	unsigned int version, last;
+
+	header->type = TUNNEL_ERSPAN;
+	header->id_at = 0;
+	/* Type I has no header, and is told from type II by GRE's lack of a sequence number. */
+	if (header->carries == TYPE_ERSPAN && !(gre & GRE_SEQUENCE)) {
+		header->carries = TYPE_ETHERNET;
+		return;
+	}
+	header->id_at = header->len;
+	version = word_at(source, header->len) >> 28;
+	if (version != 2) {
+		header->len += ERSPAN_II_LEN;
+		header->carries = version == 1 ? TYPE_ETHERNET : 0;
+		return;
+	}
+	last = word_at(source, header->len + ERSPAN_III_LEN - 4);
+	header->len += ERSPAN_III_LEN + (last & ERSPAN_HAS_SUBHEADER) * ERSPAN_SUBHEADER_LEN;
+	if ((last & ERSPAN_FRAME_TYPE) == ERSPAN_FRAME_IS_IP)
+		header->carries = type_by_ip_version(word_at(source, header->len));
+	else
+		header->carries = last & ERSPAN_FRAME_TYPE ? 0 : TYPE_ETHERNET;
+}
+
+/* 3GPP TS 29.281, 5. An extension begins with its length in words, and ends with the next's type.
+ */
+static inline __attribute__((__always_inline__)) void read_gtp(struct tunnel_header *header,
+							       unsigned int first,
+							       tunnel_word_fn *word_at,
+							       const void *source)
+{
+	unsigned int len = first & GTP_HAS_OPTIONAL ? GTP_MIN_LEN + 4 : GTP_MIN_LEN;
+
+	header->carries = 0;
+	for (int count = 0; first & GTP_HAS_EXTENSION && word_at(source, len - 4) & 0xff; count++) {
+		const unsigned int words = word_at(source, len) >> 24;
+
+		len += 4 * words;
+		if (!words || len > GTP_MAX_LEN || count == GTP_EXTENSIONS_MAX)
+			return;
+	}
+	header->len = len;
+	header->carries = type_by_ip_version(word_at(source, len));
+}
+
 /* word is the header's first four bytes. The type becomes TUNNEL_NONE if they do not fit it. */
 static inline __attribute__((__always_inline__)) struct tunnel_header
-read_tunnel_header(enum tunnel_type type, unsigned int proto, unsigned int word)
+read_tunnel_header(enum tunnel_type type, unsigned int proto, unsigned int word,
+		   tunnel_word_fn *word_at, const void *source)
 {
 	struct tunnel_header header = { .type = type, .carries = word & 0xffff, .id_at = 4 };
 
@@ -64,6 +155,10 @@ read_tunnel_header(enum tunnel_type type, unsigned int proto, unsigned int word)
 		header.len = GRE_MIN_LEN + 4 * (word / GRE_CHECKSUM);
 		header.id_at = word & GRE_KEY ? header.len : 0;
 		header.len += 4 * (word / GRE_KEY % 2 + word / GRE_SEQUENCE % 2);
+		if (header.carries == TYPE_ERSPAN || header.carries == TYPE_ERSPAN_III)
+			read_erspan(&header, word, word_at, source);
+	} else if (type == TUNNEL_GTP && (word & GTP_KIND) == GTP_G_PDU) {
+		read_gtp(&header, word, word_at, source);
 	} else if (type == TUNNEL_IPIP) {
 		header.carries = proto == PROTO_IPV4 ? TYPE_IPV4 : TYPE_IPV6;
 		header.id_at = 0;

@@ -99,7 +99,9 @@ enum ipring_tunnel {
 	IPRING_TUNNEL_VXLAN,
 	IPRING_TUNNEL_GENEVE,
 	IPRING_TUNNEL_GRE,
-	IPRING_TUNNEL_IPIP, /* either version of IP in either */
+	IPRING_TUNNEL_IPIP,   /* either version of IP in either */
+	IPRING_TUNNEL_ERSPAN, /* its id is the session; type I has none */
+	IPRING_TUNNEL_GTP,    /* GTP-U; its id is the TEID */
 };
 
 enum ipring_tcp_flags {
@@ -302,7 +304,7 @@ IPRING_API bool ipring_icmp_quote(const struct ipring_packet *packet, struct ipr
 IPRING_API bool ipring_inner(const struct ipring_packet *packet, uint32_t flags,
 			     struct ipring_packet *inner, size_t size);
 
-/* "vxlan", "geneve", "gre" or "ipip"; otherwise NULL. */
+/* "vxlan", "geneve", "gre", "ipip", "erspan" or "gtp"; otherwise NULL. */
 IPRING_API const char *ipring_tunnel_name(enum ipring_tunnel tunnel);
 
 enum ipring_checksum {

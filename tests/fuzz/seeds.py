@@ -34,7 +34,7 @@ from packets import (
     wrapped,
     write_pcap,
 )
-from tunnels import geneve, gre, ipip, vxlan
+from tunnels import erspan, geneve, gre, gtp, ipip, vxlan
 
 DATA = [bytes(4), bytes(16), b"\xc0\x0c", b"\0\1\0\0\1\0\3\2h2", b"\0\x08\0\5\0\1\x08\0\1", b"\1a"]
 MESSAGES = [message(*(record(kind, data) for data in DATA)) for kind in TYPES]
@@ -73,8 +73,10 @@ FRAMES = [
 ]
 HELLOS = [hello(b"a.test", 9, 9), hello(b"a.test", record_len=30), request(b"a.test")]
 HELLOS += [header + hello(b"a.test") for header in PROXY_HEADERS]
-TUNNELS = [put(frame) for put in (vxlan, geneve, gre) for frame in FRAMES] + [
-    ipip(gre(vxlan(FRAMES[0], 6), key=1), 6)
+TUNNELS = [put(frame) for put in (vxlan, geneve, gre, erspan, gtp) for frame in FRAMES] + [
+    ipip(gre(vxlan(FRAMES[0], 6), key=1), 6),
+    erspan(gtp(FRAMES[0], extensions=(1, 2)), kind=3, subheader=True),
+    erspan(erspan(FRAMES[0], kind=3, frame_type=2), kind=1),
 ]
 # The link header of each link type, from a frame.
 LINKS = {

@@ -47,7 +47,7 @@ from packets import (
     wrapped,
     write_pcap,
 )
-from tunnels import geneve, gre, in_udp, ipip, outer, vxlan
+from tunnels import erspan, geneve, gre, gtp, in_udp, ipip, outer, vxlan
 
 ALL = ("--family", "all", "--tunnels")
 SECRET = b"secret" * 20
@@ -64,6 +64,14 @@ KINDS = [
     (partial(gre, key=2**32 - 1, checksum=True, sequence=True), {"type": "gre", "id": 2**32 - 1}),
     (partial(gre, key=5, bridged=True), {"type": "gre", "id": 5}),
     (ipip, {"type": "ipip"}),
+    (partial(erspan, kind=1), {"type": "erspan"}),
+    (erspan, {"type": "erspan", "id": 1023}),
+    (partial(erspan, kind=3, session=0), {"type": "erspan", "id": 0}),
+    (partial(erspan, kind=3, session=6, subheader=True), {"type": "erspan", "id": 6}),
+    (gtp, {"type": "gtp", "id": 2**32 - 1}),
+    (partial(gtp, teid=1, flags=2), {"type": "gtp", "id": 1}),
+    (partial(gtp, teid=2, flags=4), {"type": "gtp", "id": 2}),
+    (partial(gtp, teid=3, extensions=(1, 2, 1, 58)), {"type": "gtp", "id": 3}),
 ]
 SIMPLE = [
     (put(f, family), tunnel) for put, tunnel in KINDS for family in (4, 6) for f in (SSH, WEB6)
@@ -76,6 +84,14 @@ WRAPPED = [
 ]
 NESTED = [gre(vxlan(SSH), key=3), ipip(geneve(vxlan(WEB6, 6)), 6)]
 FRAMES = [frame for frame, _ in SIMPLE] + WRAPPED + NESTED
+UNOPENED = [
+    gtp(SSH, message=1),
+    gtp(SSH, extensions=(0,)),
+    gtp(SSH, extensions=(1,) * 5),
+    gtp(SSH, extensions=(63,)),
+    gtp(arp()),
+    erspan(SSH, kind=3, frame_type=7),
+]
 MORE = ROOT.parent / "shared/captures/more"
 
 
@@ -99,6 +115,7 @@ def flows(*args):
 
 def agrees_with_tshark(path):
     fields = ("ip.src", "ipv6.src", "tcp.dstport", "vxlan.vni", "geneve.vni", "gre.key")
+    fields += ("erspan.spanid", "gtp.teid")
     rows = sh(
         ["tshark", "-nr", path, "-Tfields", "-dudp.port==8472,vxlan", *(f"-e{f}" for f in fields)]
     ).splitlines()
@@ -111,7 +128,7 @@ def agrees_with_tshark(path):
         assert [s for s in sources if "." in s] == four and [s for s in sources if ":" in s] == six
         assert [str(p["dport"]) for p in packets if p["proto"] == "tcp"] == ports
         tunnels = [p["tunnel"] for p in packets if "id" in p.get("tunnel", ())]
-        for kind, theirs in zip(("vxlan", "geneve", "gre"), tunnel_ids):
+        for kind, theirs in zip(("vxlan", "geneve", "gre", "erspan", "gtp"), tunnel_ids):
             assert [t["id"] for t in tunnels if t["type"] == kind] == [int(n, 0) for n in theirs]
 
 
@@ -148,9 +165,10 @@ def test_the_line_goes_on_with_the_inner_packet(pcap):
     def lines(frames, *options):
         return ipring("read", pcap(frames), "--dns", *options).stdout.splitlines()
 
-    frames = [vxlan(QUERY), gre(SSH, key=9), ipip(ERROR)]
-    inside = [line.split(" ", 3)[3] for line in lines([QUERY, SSH, ERROR])]
-    parts = zip(lines(frames), ["vxlan vni=42", "gre key=9", "ipip"], inside)
+    frames = [vxlan(QUERY), gre(SSH, key=9), ipip(ERROR), erspan(SSH), gtp(SSH, teid=8)]
+    inside = [line.split(" ", 3)[3] for line in lines([QUERY, SSH, ERROR, SSH, SSH])]
+    tunnels = ["vxlan vni=42", "gre key=9", "ipip", "erspan session=1023", "gtp teid=8"]
+    parts = zip(lines(frames), tunnels, inside)
     assert lines(frames, "--tunnels") == [" ".join(words) for words in parts]
 
 
@@ -170,6 +188,26 @@ def test_a_tunnel_opens_if_its_packet_proves_itself(pcap):
     reserved_bit = vxlan(lldp)[:49] + b"\1" + lldp
     records = read_json(pcap([*map(vxlan, opened + closed), reserved_bit]), *ALL)
     assert ["inner" in record for record in records] == [True] * 7 + [False] * 5
+
+
+def test_erspan_and_gtp_open_only_around_a_packet(pcap):
+    bare_ip = erspan(WEB6, kind=3, frame_type=2)
+    first, *others = read_json(pcap([bare_ip, *UNOPENED]), *ALL)
+    assert first["inner"]["dport"] == 443
+    assert ["inner" in record for record in others] == [False] * len(UNOPENED)
+
+
+def test_a_mirrored_or_mobile_connection_is_one_row(veth):
+    syn = ether(tcp())
+    answer = ether(tcp(sport=443, dport=50312, flags=SYN | ACK, ack=2, src=DST, dst=SRC))
+    meter = Listener([IPRING, "flows", "near", "--format", "json", "--tunnels", "--tcp", "tcp"])
+    send("far", erspan(syn), erspan(answer), gtp(syn, teid=1))
+    back = gtp(answer, teid=2)
+    send("near", back[:26] + back[30:34] + back[26:30] + back[34:])
+    rows = meter.stop().packets
+    assert {tuple(row["tunnel"].values()) for row in rows} == {("erspan", 1023), ("gtp", 1)}
+    assert {(row["remote"], row["remote_port"]) for row in rows} == {(DST, 443), (SRC, 50312)}
+    assert [sum(row[key] for row in rows) for key in ("in_packets", "out_packets")] == [2, 2]
 
 
 def test_ipv6_in_a_first_fragment_is_proved_by_the_udp_length(pcap):
@@ -200,6 +238,7 @@ def test_other_ports_need_the_type(pcap):
 @each_hook
 def test_the_kernel_keeps_the_inner_headers_and_no_more(veth, pcap, hook):
     frames = [*FRAMES, gre(gre(gre(gre(SSH)))), vxlan(arp()), vxlan(QUERY), geneve(ERROR, 6), SSH]
+    frames += [*UNOPENED, erspan(gtp(SSH), kind=3, frame_type=2)]
     options = [*ALL, "-v", "-e", "--dns"]
     listener = attach_json("near", "--hook", hook, "-Q", "in", *options)
     send("far", *frames)
@@ -210,6 +249,7 @@ def test_the_kernel_keeps_the_inner_headers_and_no_more(veth, pcap, hook):
 @each_hook
 def test_frames_cut_at_every_length(veth, pcap, hook):
     whole = [vxlan(ether(tcp(), vlans=(5,))), ipip(geneve(gre(ether6(as_ipv6(udp())), key=1), 6))]
+    whole.append(erspan(gtp(ether(udp()), extensions=(1,)), kind=3, subheader=True))
     frames = [frame[:size] for frame in whole for size in range(34, len(frame) + 1)]
     listener = attach_json("near", "--hook", hook, "-Q", "in", *ALL)
     for count, frame in enumerate(frames, 1):
@@ -359,6 +399,7 @@ DEVICES = {
     "vxlan": ("vxlan id 42 dstport 4789", {"type": "vxlan", "id": 42}),
     "geneve": ("geneve id 7", {"type": "geneve", "id": 7}),
     "gre": ("gre key 9", {"type": "gre", "id": 9}),
+    "erspan": ("erspan seq key 9 erspan_ver 2", {"type": "erspan", "id": 9}),
     "ipip": ("ipip", {"type": "ipip"}),
 }
 SINK = """if 1:

@@ -22,7 +22,7 @@ from harness import (
 )
 from owners import UDP, connected
 from packets import TCP, as_ipv6, ether, ether6, icmp, ipv4, read_pcap, tcp, udp, write_pcap
-from tunnels import geneve, gre, in_udp, ipip, outer, vxlan
+from tunnels import erspan, geneve, gre, gtp, in_udp, ipip, outer, vxlan
 
 PAYLOAD = b"\xa5" * 200
 SHORT = tcp(b"\xa5\x0a" + PAYLOAD[:8])
@@ -97,6 +97,11 @@ def carriers():
             yield after(47, struct.pack("!HH", 0xB000, kind))
             yield to_port(6081, struct.pack("!HHI", 0x0500, kind, 0x700))
         yield to_port(4789, vxlan(b"")[42:])
+        yield to_port(2152, b"")
+        yield to_port(2152, gtp(ether(b""))[42:])
+        yield to_port(2152, gtp(ether(b""), flags=4)[42:-1])
+        for kind in (1, 2, 3):
+            yield after(47, erspan(ether(b""), kind=kind)[34:])
         yield to_port(4789, vxlan(ether(b""))[42:])
         yield to_port(4789, vxlan(ether6(b""))[42:])
         errors = [(1, 3), (1, 11)] if family == 4 else [(58, 1), (58, 3)]

@@ -40,5 +40,24 @@ def gre(frame, family=4, key=None, checksum=False, sequence=False, bridged=False
     return outer(family, 47, header + bytes(4 * sequence) + body[2:])
 
 
+def erspan(frame, family=4, kind=2, session=1023, subheader=False, frame_type=0):
+    """kind is ERSPAN's type, 1 to 3. Frame type 2 is IP without Ethernet."""
+    first = struct.pack("!HH", (kind - 1) << 12 | 5, 0xE000 | session)
+    last = struct.pack("!IHH", 77, 0, frame_type << 10 | 6 | subheader) + bytes(8 * subheader)
+    header = {1: b"", 2: first + bytes(4), 3: first + last}[kind]
+    body = header + (frame[14:] if frame_type == 2 else frame)
+    return gre(ether(body, kind=0x22EB if kind == 3 else 0x88BE), family, sequence=kind > 1)
+
+
+def gtp(frame, family=4, teid=2**32 - 1, flags=0, extensions=(), message=255):
+    """extensions has the length of each, in words."""
+    flags |= 4 * bool(extensions)
+    chain = b"".join(bytes([0x85, words]) + bytes(max(4 * words - 2, 2)) for words in extensions)
+    # Without the flag for extensions, the type of the next one means nothing.
+    optional = b"\0\7\0" + chain + (b"\0" if flags & 4 else b"\x85") if flags else b""
+    body = optional + frame[14:]
+    return in_udp(family, 2152, struct.pack("!BBHI", 0x30 | flags, message, len(body), teid) + body)
+
+
 def ipip(frame, family=4):
     return outer(family, 4 if frame[14] >> 4 == 4 else 41, frame[14:])

@@ -84,6 +84,11 @@ static always_inline char *put_own_details(char *to, const struct lines *lines,
 static __attribute__((noinline)) char *put_tunnels(char *to, const struct lines *lines,
 						   const struct ipring_packet *p)
 {
+	static const char *const id_labels[] = { [IPRING_TUNNEL_VXLAN] = " vni=",
+						 [IPRING_TUNNEL_GENEVE] = " vni=",
+						 [IPRING_TUNNEL_GRE] = " key=",
+						 [IPRING_TUNNEL_ERSPAN] = " session=",
+						 [IPRING_TUNNEL_GTP] = " teid=" };
 	struct ipring_packet layers[IPRING_TUNNEL_DEPTH_MAX];
 
 	for (struct ipring_packet *inner = layers;
@@ -92,8 +97,7 @@ static __attribute__((noinline)) char *put_tunnels(char *to, const struct lines 
 	     p = inner++) {
 		to = stpcpy(PUT(to, " "), ipring_tunnel_name(inner->tunnel.type));
 		if (inner->tunnel.has_id) {
-			to = inner->tunnel.type == IPRING_TUNNEL_GRE ? PUT(to, " key=") :
-								       PUT(to, " vni=");
+			to = stpcpy(to, id_labels[inner->tunnel.type]);
 			to = put_u32(to, inner->tunnel.id);
 		}
 		to = put_protocol(PUT(to, " "), inner);

@@ -115,7 +115,7 @@ const struct option_spec source_group[] = {
 	{ 50, "filter-file", 'F', "FILE", "read the filter from a file", set_string, FIELD(filter_file), 0, 0 },
 	{ 70, "count", 'c', "N", "stop after N packets", set_count, FIELD(library.count), 1, UINT64_MAX },
 	{ 160, "reassemble", 0, NULL, "put fragments together", set_flag, FIELD(library.flags), 0, IPRING_REASSEMBLE },
-	{ 162, "tunnels", 0, NULL, "look inside VXLAN, Geneve, GRE and IP in IP", set_flag, FIELD(library.flags), 0, IPRING_TUNNELS },
+	{ 162, "tunnels", 0, NULL, "look inside VXLAN, Geneve, GRE, ERSPAN, GTP-U and IP in IP", set_flag, FIELD(library.flags), 0, IPRING_TUNNELS },
 	{ 163, "udp-type", 'T', "vxlan", "the same, with VXLAN on any UDP port", set_udp_type, 0, 0, 0 },
 	{ 180, "snaplen", 's', "N|headers", "bytes kept of each frame; 0 is all", set_snaplen, 0, 0, 0 },
 	{ 420, "numeric", 'n', NULL, "no effect: names are never resolved", set_nothing, 0, 0, 0 },

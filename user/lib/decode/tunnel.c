@@ -11,9 +11,21 @@
 
 #define VNI_END 7 /* a reserved byte */
 
-_Static_assert((int)TUNNEL_IPIP == IPRING_TUNNEL_IPIP && (int)TUNNEL_VXLAN == IPRING_TUNNEL_VXLAN &&
+_Static_assert((int)TUNNEL_GTP == IPRING_TUNNEL_GTP && (int)TUNNEL_VXLAN == IPRING_TUNNEL_VXLAN &&
 		       TUNNEL_DEPTH_MAX == IPRING_TUNNEL_DEPTH_MAX,
 	       "tunnels differ");
+
+struct header_bytes {
+	const uint8_t *bytes;
+	size_t captured;
+};
+
+static unsigned int word_at(const void *source, unsigned int at)
+{
+	const struct header_bytes *header = source;
+
+	return at + sizeof(uint32_t) <= header->captured ? load_be32(header->bytes + at) : 0;
+}
 
 static struct tunnel_header header_of(const struct ipring_packet *packet, uint32_t flags,
 				      const uint8_t *bytes, size_t captured)
@@ -26,14 +38,22 @@ static struct tunnel_header header_of(const struct ipring_packet *packet, uint32
 				      flags & IPRING_UDP_IS_VXLAN && !packet->tunnel.depth);
 	if (captured < sizeof(uint32_t))
 		type = TUNNEL_NONE;
-	return read_tunnel_header(type, packet->proto, type ? load_be32(bytes) : 0);
+	return read_tunnel_header(type, packet->proto, type ? load_be32(bytes) : 0, word_at,
+				  &(struct header_bytes){ bytes, captured });
+}
+
+static uint32_t id_in(enum tunnel_type type, uint32_t word)
+{
+	if (type == TUNNEL_VXLAN || type == TUNNEL_GENEVE)
+		return word >> 8;
+	return type == TUNNEL_ERSPAN ? word & ERSPAN_SESSION : word;
 }
 
 static bool has_no_reserved_bit(enum tunnel_type type, const uint8_t *header)
 {
 	if (type == TUNNEL_IPIP)
 		return false; /* it has no header that could tell */
-	if (type == TUNNEL_GRE)
+	if (type == TUNNEL_GRE || type == TUNNEL_ERSPAN)
 		return !(load_be32(header) & GRE_RESERVED);
 	return !(load_be32(header) & (type == TUNNEL_VXLAN ? VXLAN_RESERVED : GENEVE_RESERVED)) &&
 	       !header[VNI_END];
@@ -56,6 +76,10 @@ static bool is_proved(const struct ipring_packet *inner, uint32_t room, const ui
 		return is_proved_ip(inner, fills(inner, inner->len, room));
 	if (inner->has & IPRING_HAS_ARP)
 		return true;
+	/* These headers do not say that IP follows: only its own first byte does. */
+	if (inner->tunnel.type == IPRING_TUNNEL_GTP ||
+	    (inner->tunnel.type == IPRING_TUNNEL_ERSPAN && !inner->link_len))
+		return false;
 	if (inner->malformed || !has_no_reserved_bit(inner->tunnel.type, header))
 		return false;
 	if (inner->family == AF_PACKET && !inner->link_len)
@@ -128,10 +152,8 @@ static bool decode_tunnel(const struct ipring_packet *packet, uint32_t flags,
 			    .depth = packet->tunnel.depth + 1,
 			    .has_id = header.id_at },
 	};
-	/* A VNI has 24 bits. */
 	if (header.id_at)
-		inner->tunnel.id =
-			load_be32(bytes + header.id_at) >> (header.type == TUNNEL_GRE ? 0 : 8);
+		inner->tunnel.id = id_in(header.type, load_be32(bytes + header.id_at));
 	return decode_carried(inner, header.carries, packet->more_fragments, bytes);
 }
 
@@ -161,10 +183,11 @@ unsigned int decode_tunnels(const struct ipring_packet *packet, uint32_t flags,
 
 const char *ipring_tunnel_name(enum ipring_tunnel tunnel)
 {
-	static const char *const names[] = { [IPRING_TUNNEL_VXLAN] = "vxlan",
-					     [IPRING_TUNNEL_GENEVE] = "geneve",
-					     [IPRING_TUNNEL_GRE] = "gre",
-					     [IPRING_TUNNEL_IPIP] = "ipip" };
+	static const char *const names[] = {
+		[IPRING_TUNNEL_VXLAN] = "vxlan",   [IPRING_TUNNEL_GENEVE] = "geneve",
+		[IPRING_TUNNEL_GRE] = "gre",	   [IPRING_TUNNEL_IPIP] = "ipip",
+		[IPRING_TUNNEL_ERSPAN] = "erspan", [IPRING_TUNNEL_GTP] = "gtp"
+	};
 
 	return (size_t)tunnel < ARRAY_SIZE(names) ? names[tunnel] : NULL;
 }

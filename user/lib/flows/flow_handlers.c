@@ -53,6 +53,14 @@ static enum ipring_direction guess_in_tunnel(struct ipring_flows *flows,
 	return direction_of_datagram(&flows->fragments, packet, guess);
 }
 
+static bool is_mirrored(const struct ipring_packet *packet)
+{
+	struct ipring_packet first;
+
+	return packet->proto == IPPROTO_GRE && ipring_inner(packet, 0, &first, sizeof(first)) &&
+	       first.tunnel.type == IPRING_TUNNEL_ERSPAN;
+}
+
 /* Counts the packet in the conversation inside it. Returns false if it is not a tunnel's. */
 static __attribute__((noinline)) bool take_tunnelled(struct ipring_flows *flows,
 						     const struct ipring_packet *packet)
@@ -61,8 +69,16 @@ static __attribute__((noinline)) bool take_tunnelled(struct ipring_flows *flows,
 
 	if (!innermost_packet(packet, flows->tunnel_flags, &inner))
 		return false;
-	if (flows->reads_file) {
+	/* A mirror brings both directions the same way, so that way says nothing. */
+	if (is_mirrored(packet)) {
+		copy = *packet;
+		copy.direction = inner.direction = guess_direction(&inner);
+		packet = &copy;
+		flows->tcp.guesses_direction = true;
+	} else if (flows->reads_file) {
 		flows->tcp.guesses_direction = !packet->direction;
+	}
+	if (flows->reads_file) {
 		copy = *packet;
 		copy.direction = inner.direction =
 			packet->direction ?: guess_in_tunnel(flows, packet, &inner);
@@ -77,6 +93,7 @@ static __attribute__((noinline)) bool take_tunnelled(struct ipring_flows *flows,
 		tcp_health_inner(&flows->tcp, packet, &inner);
 	else
 		flow_table_count_inner(&flows->table, packet, &inner);
+	flows->tcp.guesses_direction = false;
 	if (flows->names)
 		name_table_take(flows->names, &flows->table, &inner, packet->server_name);
 	return true;

@@ -14,13 +14,15 @@ CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wmissing-prototypes \
 	$(if $(WERROR),-Werror)
 LIB_PACKAGES := libbpf libnl-3.0 libpcap libzstd zlib
+# Not linked: the library loads it when server names are asked for.
+LOADED_PACKAGES := nettle
 CLI_PACKAGES := libcap-ng libnl-3.0 libzstd ncursesw zlib
 include_flags = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(1)))
 # These survive the user's CFLAGS. Only the library may see the library's own headers.
 # Vectorizing joins loads of fields that were just stored one by one, which stalls the CPU.
 BASE_CFLAGS = -fno-tree-slp-vectorize -std=gnu11 -D_GNU_SOURCE -Iinclude $(WARNINGS)
 LIB_CFLAGS = $(BASE_CFLAGS) -fPIC -fvisibility=hidden -Iuser/lib -Iuser/common -Ibpf -isystem $(BUILD) \
-	$(call include_flags,$(LIB_PACKAGES))
+	$(call include_flags,$(LIB_PACKAGES) $(LOADED_PACKAGES))
 CLI_CFLAGS = $(BASE_CFLAGS) -fno-math-errno -Iuser/cli -Iuser/common $(call include_flags,$(CLI_PACKAGES))
 BPF_CFLAGS = -target bpf -mcpu=v3 -O2 -g -std=gnu11 -I. -Wall -Wextra $(if $(WERROR),-Werror) \
 	-idirafter $(shell $(PKG_CONFIG) --variable=includedir libbpf) -fdebug-prefix-map=$(CURDIR)=.
@@ -45,7 +47,7 @@ all: $(BUILD)/ipring $(BUILD)/libipring.a $(BUILD)/libipring.so
 
 tools:
 	@CC="$(CC)" CLANG="$(CLANG)" BPFTOOL="$(BPFTOOL)" PKG_CONFIG="$(PKG_CONFIG)" \
-		packaging/check-tools $(LIB_PACKAGES) $(CLI_PACKAGES)
+		packaging/check-tools $(LIB_PACKAGES) $(LOADED_PACKAGES) $(CLI_PACKAGES)
 
 $(SKELETONS:.skel.h=.bpf.o): $(BUILD)/%.o: bpf/%.c $(wildcard bpf/*.h bpf/*/*.h) vmlinux.h | tools
 	@mkdir -p $(@D)

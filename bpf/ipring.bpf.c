@@ -185,7 +185,8 @@ static __always_inline bool store_fast(const struct frame *frame, const __u8 kin
 			if (unlikely(!segments))
 				return false;
 		}
-	} else if (unlikely(protocol != IPPROTO_UDP) || unlikely(is_offloaded(frame))) {
+	} else if (unlikely(protocol != IPPROTO_UDP) || unlikely(is_offloaded(frame)) ||
+		   (HAS_RARE(frame, KEEPS(NAMES)) && may_hold_quic_hello(&packet, end))) {
 		return false;
 	}
 	if (marks_decrypted(frame) && unlikely(is_ipsec(&packet, protocol) || is_decrypted(frame)))

@@ -2,12 +2,13 @@
 /*
  * Finds the TCP segments that hold part of a hello, in which the reader looks for the server's
  * name. The first is told by its bytes, and the others by their sequence numbers, which count from
- * the SYN until the first has come.
+ * the SYN until the first has come. Of UDP, it finds the datagrams that begin a QUIC connection.
  */
 #ifndef IPRING_NAMES_H
 #define IPRING_NAMES_H
 
 #include "hello.h"
+#include "quic.h"
 
 #define BLANK_LINE    0x0d0a0d0a
 #define SPARE_RECORDS 8
@@ -239,6 +240,33 @@ static __always_inline __u32 path_of(const struct frame *frame, __u32 outer_laye
 	return forget_wide(tenant * GOLDEN_RATIO >> 32 ^ frame_ifindex(frame));
 }
 
+static __always_inline bool begins_quic_initial(const struct frame *frame, __u64 at)
+{
+	const __u8 first = frame_u32(frame, at) >> 24;
+
+	return first & QUIC_LONG_HEADER && quic_initial_family(first, frame_u32(frame, at + 1));
+}
+
+/* Lets QUIC's bulk data, whose headers are short, take the fast path without a call. */
+static __always_inline bool may_hold_quic_hello(const struct packet *packet, const __u8 *linear_end)
+{
+	const __u8 *payload = packet->linear_transport + UDP_LEN;
+
+	if (payload + 1 <= linear_end && !(*payload & QUIC_LONG_HEADER))
+		return false;
+	return packet->frame->skipped_tag ||
+	       begins_quic_initial(packet->frame, ETHER_LEN + packet->ip_len + UDP_LEN);
+}
+
+/* Takes all of a datagram that begins with an Initial packet, since more of them may follow. */
+static __always_inline __u64 quic_hello_end(const struct packet *packet)
+{
+	const __u64 at = packet->frame->network + packet->ip_len + UDP_LEN;
+
+	return begins_quic_initial(packet->frame, at) ? min(packet->frame->length, at + HELLO_MAX) :
+							0;
+}
+
 /* innermost is the layer of the last packet in a tunnel, or 0. */
 static __always_inline __u64 find_hello_end(struct frame *frame, __u32 layer, __u32 innermost)
 {
@@ -249,9 +277,11 @@ static __always_inline __u64 find_hello_end(struct frame *frame, __u32 layer, __
 
 	walk_to(frame, forget_wide(innermost ?: layer) | IS_LAYER);
 	walk_network(&packet);
-	if (packet.protocol != IPPROTO_TCP)
+	if (packet.protocol != IPPROTO_TCP && packet.protocol != IPPROTO_UDP)
 		return 0;
 	packet.ip_len = forget(packet.ip_len) & INNER_OFFSET_MASK;
+	if (packet.protocol == IPPROTO_UDP)
+		return quic_hello_end(&packet);
 	if (!find_segment(&packet, path, &segment))
 		return 0;
 	if (!segment.len)
@@ -279,7 +309,9 @@ static __always_inline __u64 hello_end(const struct packet *packet)
 	const struct frame *frame = packet->frame;
 	__u64 end = 0;
 
-	if (packet->protocol == IPPROTO_TCP || packet->tunnel_end) {
+	/* One test, so that the verifier walks the call once. */
+	if (forget(packet->protocol == IPPROTO_TCP || packet->protocol == IPPROTO_UDP ||
+		   packet->tunnel_end)) {
 		const __u32 layer = forget_wide(layer_of(frame));
 
 		end = frame->xdp ?

@@ -47,11 +47,15 @@ $(BUILD)/ipring.1 $(BUILD)/libipring.3:
 
 static: $(BUILD)/static/ipring
 
+# The library refers to these weakly, which alone takes nothing out of an archive.
+NETTLE_SYMBOLS := nettle_aes128 nettle_gcm_aes128 nettle_hmac_sha256
+
 # The linker warns of each function that may load a module of the C library; static.c sees to that.
 $(BUILD)/static/ipring: packaging/static.c $(CLI_OBJECTS) $(SHARED_OBJECTS) $(BUILD)/libipring.a
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) $(CFLAGS) $(LDFLAGS) -static -s $^ -lpcap -lresolv \
-		$(shell $(PKG_CONFIG) --static --libs libbpf $(CLI_PACKAGES)) -lm -pthread -o $@
+		$(shell $(PKG_CONFIG) --static --libs libbpf $(LOADED_PACKAGES) $(CLI_PACKAGES)) \
+		$(NETTLE_SYMBOLS:%=-u %) -lm -pthread -o $@
 
 deb:
 	rm -rf $(BUILD)/deb

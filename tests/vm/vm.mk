@@ -8,7 +8,7 @@ ARM64_PACKAGES := base-files base-passwd netbase dash coreutils grep sed mount u
 	busybox-static libc-bin ncurses-base tmux iproute2 ethtool iputils-ping tcpdump nftables \
 	bpftool python3-pytest python3-pytest-timeout python3-scapy libc6-dev libgcc-12-dev \
 	libbpf-dev libnl-3-dev libpcap-dev libcap-ng-dev libncurses-dev libzstd-dev zlib1g-dev \
-	libpython3-dev
+	libpython3-dev nettle-dev python3-cryptography
 
 .PHONY: vm vm-all kernels $(KERNELS) arm64 arm64-programs soak
 

@@ -9,6 +9,7 @@
 
 #include "cgroup_memory.h"
 #include "decode/names.h"
+#include "decode/quic_initial.h"
 #include "decode/reassembly.h"
 #include "filter/compile.h"
 #include "filter/filter.h"
@@ -167,6 +168,10 @@ static int start(struct ipring *capture, struct ipring_options *options)
 			return fail(&capture->error, -ENOMEM, "out of memory");
 	}
 	if (options->flags & IPRING_NAMES) {
+		const char *no_quic = quic_load_crypto();
+
+		if (no_quic)
+			capture_notice(capture, "%s", no_quic);
 		capture->hellos = hellos_new(capture->memory.parts[MEMORY_NAMES].share);
 		if (!capture->hellos)
 			return fail(&capture->error, -ENOMEM, "out of memory");

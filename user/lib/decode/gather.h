@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "quic_initial.h"
+
 /* One way of a connection, where it is seen: a packet that passes twice gets its name twice. */
 struct stream {
 	uint8_t src[16], dst[16];
@@ -18,9 +20,10 @@ struct stream {
 struct partial_hello {
 	struct stream stream;
 	uint8_t *bytes;
-	uint32_t len;	    /* so many bytes from the start have no gap */
-	uint32_t seq, from; /* TCP's: the number of bytes[0], and the offset of the hello */
-	bool awaited;	    /* it counts as unnamed unless it is finished. True at first */
+	uint32_t len;		/* so many bytes from the start have no gap */
+	uint32_t seq, from;	/* TCP's: the number of bytes[0], and the offset of the hello */
+	struct quic_id keys_id; /* QUIC's: the connection id that its keys come from */
+	bool awaited;		/* it counts as unnamed unless it is finished. True at first */
 	bool finished;
 
 	/* The gatherer's own. */

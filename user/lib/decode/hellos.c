@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "names.h"
 
+#include <netinet/in.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -9,6 +10,7 @@
 #include "decode.h"
 #include "gather.h"
 #include "hash.h"
+#include "quic_hello.h"
 
 /* What is known of a TCP stream that needs no place in the gatherer. Newer ones push it out. */
 struct mark {
@@ -182,17 +184,36 @@ static bool add_tcp(struct hellos *hellos, const struct stream *stream,
 			   (flags & (IPRING_TCP_SYN | IPRING_TCP_ACK)) == IPRING_TCP_SYN);
 }
 
+static bool add_udp(struct hellos *hellos, const struct ipring_packet *outer,
+		    const struct ipring_packet *inner, unsigned int depth)
+{
+	const struct ipring_packet *packet = depth ? &inner[depth - 1] : outer;
+	struct stream stream;
+	size_t len;
+	const uint8_t *bytes = ipring_payload(packet, &len);
+
+	hellos->saw_cut |= packet->captured < packet->len;
+	if (!len || !(*bytes & QUIC_LONG_HEADER))
+		return false;
+	stream = stream_of(outer, inner, depth);
+	return quic_add_payload(hellos->gatherer, &stream, bytes, len, hellos->name);
+}
+
 const char *hellos_add(struct hellos *hellos, const struct ipring_packet *outer, uint32_t flags)
 {
 	struct ipring_packet inner[IPRING_TUNNEL_DEPTH_MAX];
 	unsigned int depth = flags & IPRING_TUNNELS ? decode_tunnels(outer, flags, inner) : 0;
 	const struct ipring_packet *packet = depth ? &inner[depth - 1] : outer;
-	struct stream stream;
+	bool over = false;
 
-	if (!(packet->has & IPRING_HAS_TCP))
-		return NULL;
-	stream = stream_of(outer, inner, depth);
-	if (!add_tcp(hellos, &stream, packet) || !*hellos->name)
+	if (packet->has & IPRING_HAS_TCP) {
+		const struct stream stream = stream_of(outer, inner, depth);
+
+		over = add_tcp(hellos, &stream, packet);
+	} else if (packet->proto == IPPROTO_UDP && packet->has & IPRING_HAS_PORTS) {
+		over = add_udp(hellos, outer, inner, depth);
+	}
+	if (!over || !*hellos->name)
 		return NULL;
 	hellos->found_name = true;
 	return hellos->name;

@@ -91,10 +91,9 @@ void name_table_take(struct name_table *names, struct flow_table *table,
 	uint16_t interface;
 	struct key ends;
 
-	if (!(packet->has & IPRING_HAS_TCP))
-		return;
 	/* A new connection between the same ends does not inherit the name. */
-	if (!name && (packet->tcp.flags & (IPRING_TCP_SYN | IPRING_TCP_ACK)) != IPRING_TCP_SYN)
+	if (!name && (!(packet->has & IPRING_HAS_TCP) ||
+		      (packet->tcp.flags & (IPRING_TCP_SYN | IPRING_TCP_ACK)) != IPRING_TCP_SYN))
 		return;
 	interface = flow_table_interface(table, packet->iface) - table->interfaces;
 	ends = key_of_ip(packet, 0);
@@ -113,7 +112,7 @@ const char *name_table_find(struct name_table *names, const struct key *key)
 	struct name_entry *entry, *elsewhere;
 	struct key ends;
 
-	if (key->proto != IPPROTO_TCP)
+	if (key->proto != IPPROTO_TCP && key->proto != IPPROTO_UDP)
 		return NULL;
 	ends = ends_of(key);
 	entry = entry_for(names, &ends, key->interface, &elsewhere);

@@ -54,7 +54,7 @@ const struct option_spec lines_group[] = {
 	{ 120, "link-addresses", 'e', NULL, "show MAC addresses", set_true, FIELD(link_addresses), 0, 0 },
 	{ 130, "verbose", 'v', NULL, "show more header fields, and options", set_true, FIELD(verbose), 0, 0 },
 	{ 140, "dns", 0, NULL, "decode DNS and mDNS", set_true, FIELD(dns), 0, 0 },
-	{ 145, "names", 0, NULL, "show the server name of TLS hellos and HTTP requests", set_true, FIELD(names), 0, 0 },
+	{ 145, "names", 0, NULL, "show the server name of TLS, QUIC and HTTP", set_true, FIELD(names), 0, 0 },
 	{ 150, "checksums", 0, NULL, "verify IP, TCP, UDP and ICMP checksums", set_true, FIELD(checksums), 0, 0 },
 	{ 170, "payload", 0, NULL, "show the bytes after the transport header", set_true, FIELD(payload), 0, 0 },
 	{ 171, "ascii", 'A', NULL, "show the packet as text; twice, with its link header", set_bytes_style, 0, 0, BYTES_ASCII },

@@ -148,6 +148,26 @@ def measure_python_writing() -> dict[str, Cost]:
         }
 
 
+def measure_naming() -> dict[str, Cost]:
+    """tshark is not charged for starting."""
+    builder = Path(__file__).resolve().parents[1] / "tests/e2e/support/quic.py"
+    tshark = ["tshark", "-n", "-Tfields", "-etls.handshake.extensions_server_name", "-r"]
+    connections = 5000
+    packets = 3 * connections
+    with tempfile.TemporaryDirectory(dir=BUILD) as directory:
+        full, empty = f"{directory}/full.pcap", f"{directory}/empty.pcap"
+        for path, count in (full, connections), (empty, 0):
+            cpu_ns([sys.executable, "-B", str(builder), path, str(count)])
+        ours, theirs, start = (
+            statistics.median(cpu_ns(command) for _ in range(RUNS))
+            for command in ([IPRING, "read", full, "--names"], [*tshark, full], [*tshark, empty])
+        )
+    return {
+        "ipring read --names": Cost(0, ours / packets),
+        "tshark, server_name": Cost(0, (theirs - start) / packets),
+    }
+
+
 READING = Scene("read a 1 GB file", "", [Pair("ipring read", "tcpdump -nr", 10)])
 SELECTING = Scene(
     "filter a 1 GB file",
@@ -157,14 +177,18 @@ SELECTING = Scene(
 ANALYSING = Scene(
     "analyse TCP in a 1 GB file", "", [Pair("ipring flows --tcp", "tshark, tcp.analysis", 100)]
 )
+NAMING = Scene(
+    "name a file of QUIC handshakes", "", [Pair("ipring read --names", "tshark, server_name", 20)]
+)
 ROTATED = Scene("merge 1 GB of zstd files", "", [Pair("ipring read FILE... -w", "mergecap", 2)])
 WRITING = Scene("write a file in Python", "", [Pair("ipring.Writer", "Scapy wrpcap", 10)])
-SCENES = [READING, SELECTING, ROTATED, ANALYSING, WRITING]
+SCENES = [READING, SELECTING, ROTATED, ANALYSING, NAMING, WRITING]
 MEASURES = {
     READING.name: measure_reading,
     SELECTING.name: measure_selecting,
     ROTATED.name: measure_rotated,
     ANALYSING.name: measure_analysing,
+    NAMING.name: measure_naming,
     WRITING.name: measure_python_writing,
 }
 

@@ -34,6 +34,7 @@ from packets import (
     wrapped,
     write_pcap,
 )
+from quic import ACK_FRAME, ACK_WITH_ECN, SALTS, crypto, handshake, initial, shuffled
 from tunnels import erspan, geneve, gre, gtp, ipip, vxlan
 
 DATA = [bytes(4), bytes(16), b"\xc0\x0c", b"\0\1\0\0\1\0\3\2h2", b"\0\x08\0\5\0\1\x08\0\1", b"\1a"]
@@ -71,6 +72,8 @@ FRAMES = [
     ether(bytes(8), kind=0x88CC),
     ether(b"\x42\x42\3", kind=3),
 ]
+QUIC_HELLO = handshake(b"a.test")
+QUIC_FRAMES = [ACK_FRAME + ACK_WITH_ECN + crypto(QUIC_HELLO), b"".join(shuffled(QUIC_HELLO, 30))]
 HELLOS = [hello(b"a.test", 9, 9), hello(b"a.test", record_len=30), request(b"a.test")]
 HELLOS += [header + hello(b"a.test") for header in PROXY_HEADERS]
 TUNNELS = [put(frame) for put in (vxlan, geneve, gre, erspan, gtp) for frame in FRAMES] + [
@@ -137,6 +140,13 @@ def main(root):
         "tunnel": [frame[14:] for frame in TUNNELS],
         "dns": MESSAGES + [(struct.pack("!H", len(m)) + m) * 2 for m in MESSAGES],
         "server_name": HELLOS,
+        "quic": QUIC_FRAMES
+        + [
+            initial(crypto(QUIC_HELLO, 0, 50), version=version, token=b"t")
+            + bytes(3)
+            + initial(crypto(QUIC_HELLO, 50), 1, version=version)
+            for version in SALTS
+        ],
         "hellos": [
             bytes([0x81, 0, 0, 0, 1, 0, 21, len(data) - 20])
             + data[20:]

@@ -3,11 +3,13 @@
 
 import hmac
 import random
+import sys
 
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from openings import hello, vector
+from packets import DST, SRC, ether, udp, write_pcap
 
 V1, V2, DRAFT_27, DRAFT_29 = 1, 0x6B3343CF, 0xFF00001B, 0xFF00001D
 SALTS = {
@@ -67,3 +69,21 @@ def initial(
     mask = Cipher(algorithms.AES(header_key), modes.ECB()).encryptor().update(sample)
     masked = (count ^ int.from_bytes(mask[1 : 1 + size], "big")).to_bytes(size, "big")
     return bytes([first ^ mask[0] & 15]) + middle + masked + sealed
+
+
+def write_handshakes(path, count):
+    """Each connection has a shuffled hello in two packets, and the server's acknowledgement."""
+    packets = []
+    for n in range(count):
+        frames = shuffled(handshake(b"site%d.test" % n, before=1700))
+        to, by, port = b"s%07d" % n, b"c%07d" % n, 10000 + n
+        for part in range(2):
+            data = initial(b"".join(frames[part::2]).ljust(1200, b"\0"), part, to, by)
+            packets.append(udp(data, port, 443))
+        answer = initial(ACK_FRAME, to=by, by=to, keys=to, side=b"server")
+        packets.append(udp(answer, 443, port, src=DST, dst=SRC))
+    write_pcap(path, map(ether, packets))
+
+
+if __name__ == "__main__":
+    write_handshakes(sys.argv[1], int(sys.argv[2]))

@@ -207,7 +207,7 @@ static __always_inline bool find_segment(const struct packet *packet, __u32 path
 	return end >= segment->at;
 }
 
-/* The VNI or key of the tunnel whose outer packet is the frame's own, or 0. */
+/* The id of the tunnel whose outer packet is the frame's own, or 0. */
 static __always_inline __u32 tunnel_id(const struct frame *frame, __u32 outer_layer)
 {
 	struct frame outer = { .ctx = frame->ctx, .xdp = frame->xdp };
@@ -221,6 +221,8 @@ static __always_inline __u32 tunnel_id(const struct frame *frame, __u32 outer_la
 	if (packet.protocol == IPPROTO_UDP)
 		return frame_u32(frame, at + UDP_LEN + 4);
 	flags = packet.protocol == PROTO_GRE ? frame_u32(frame, at) : 0;
+	if (flags & GRE_SEQUENCE && IS_ERSPAN_TYPE(flags & 0xffff))
+		return frame_u32(frame, at + GRE_LEN(flags)) & ERSPAN_SESSION;
 	return flags & GRE_KEY ? frame_u32(frame, at + GRE_MIN_LEN + 4 * (flags / GRE_CHECKSUM)) :
 				 0;
 }

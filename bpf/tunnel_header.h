@@ -33,6 +33,11 @@
 #define ERSPAN_HAS_SUBHEADER 1
 #define ERSPAN_SUBHEADER_LEN 8
 
+#define IS_ERSPAN_TYPE(type) ((type) == TYPE_ERSPAN || (type) == TYPE_ERSPAN_III)
+#define GRE_LEN(word)  \
+	(GRE_MIN_LEN + \
+	 4 * ((word) / GRE_CHECKSUM + (word) / GRE_KEY % 2 + (word) / GRE_SEQUENCE % 2))
+
 #define GTP_PORT	   2152
 #define GTP_MIN_LEN	   8
 #define GTP_MAX_LEN	   260 /* as Geneve's */
@@ -152,10 +157,9 @@ read_tunnel_header(enum tunnel_type type, unsigned int proto, unsigned int word,
 	} else if (type == TUNNEL_GENEVE && !(word >> 30)) {
 		header.len = GENEVE_MIN_LEN + 4 * (word >> 24);
 	} else if (type == TUNNEL_GRE && !(word & GRE_UNKNOWN)) {
-		header.len = GRE_MIN_LEN + 4 * (word / GRE_CHECKSUM);
-		header.id_at = word & GRE_KEY ? header.len : 0;
-		header.len += 4 * (word / GRE_KEY % 2 + word / GRE_SEQUENCE % 2);
-		if (header.carries == TYPE_ERSPAN || header.carries == TYPE_ERSPAN_III)
+		header.len = GRE_LEN(word);
+		header.id_at = word & GRE_KEY ? GRE_MIN_LEN + 4 * (word / GRE_CHECKSUM) : 0;
+		if (IS_ERSPAN_TYPE(header.carries))
 			read_erspan(&header, word, word_at, source);
 	} else if (type == TUNNEL_GTP && (word & GTP_KIND) == GTP_G_PDU) {
 		read_gtp(&header, word, word_at, source);

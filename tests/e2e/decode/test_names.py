@@ -36,7 +36,7 @@ from harness import (
 )
 from openings import SECRET, application_data, hello, request, segments
 from packets import ACK, DST, SRC, SYN, as_ipv6, ether, ether6, tcp, udp, write_pcap
-from tunnels import gre, vxlan
+from tunnels import erspan, gre, gtp, vxlan
 
 SITE = b"www.example.org"
 NAME = SITE.decode()
@@ -330,6 +330,8 @@ def test_in_a_tunnel(veth, tmp_path, kind):
 TENANTS = {
     "vni": lambda packet, tenant: vxlan(ether(packet), vni=tenant),
     "key": lambda packet, tenant: gre(ether(packet), key=tenant),
+    "session": lambda packet, tenant: erspan(ether(packet), session=tenant),
+    "teid": lambda packet, tenant: gtp(ether(packet), teid=tenant),
     "vlan": lambda packet, tenant: ether(packet, vlans=[tenant]),
 }
 

@@ -97,9 +97,11 @@ static bool add_initial(struct gatherer *gatherer, const struct stream *ends,
 	/* The keys stay when the client takes up the server's id. Only a Retry changes them. */
 	if (hello && quic_open_initial(packet, &hello->keys_id, room, &frames))
 		return quic_add_frames(hello, frames, name);
+	if (is_answer(gatherer, *ends, packet))
+		return false;
 	if (!quic_open_initial(packet, &packet->destination, room, &frames)) {
 		/* It waits for nothing, and so counts as a hello that could not be named. */
-		if (!hello && !is_answer(gatherer, *ends, packet))
+		if (!hello)
 			gather_begin(gatherer, &stream);
 		return false;
 	}

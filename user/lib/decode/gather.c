@@ -122,8 +122,10 @@ static bool note_after_gap(struct partial_hello *hello, uint32_t start, uint32_t
 {
 	if (!hello->present)
 		hello->present = calloc(1, PRESENT_SIZE);
-	for (uint32_t at = start; hello->present && at < end; at++)
-		hello->present[at / 8] |= 1 << at % 8;
+	for (uint32_t at = start, bits; hello->present && at < end; at += bits) {
+		bits = MIN(8 - at % 8, end - at);
+		hello->present[at / 8] |= ((1U << bits) - 1) << at % 8;
+	}
 	return false;
 }
 
@@ -132,7 +134,7 @@ void gather_skip(struct partial_hello *hello, uint32_t offset)
 	uint32_t len = MAX(hello->len, offset);
 
 	while (hello->present && len < hello->size && hello->present[len / 8] >> len % 8 & 1)
-		len++;
+		len += hello->present[len / 8] == UINT8_MAX ? 8 - len % 8 : 1;
 	hello->len = len;
 }
 

@@ -691,6 +691,7 @@ enum ipring_group {
 	IPRING_GROUP_PROGRAM,	/* the processes of one name in one container */
 	IPRING_GROUP_CGROUP,
 	IPRING_GROUP_USER,
+	IPRING_GROUP_NAME, /* server_name, else dns_name, else the host; implies IPRING_NAMES */
 	IPRING_GROUP_ENDS, /* conversations, whoever owns them */
 };
 
@@ -796,6 +797,8 @@ struct ipring_flow_record {
 	/* What the kernel dropped, or NULL. It needs IPRING_DROPS, and runs on as TCP's counts do.
 	 */
 	const struct ipring_drop_count *kernel_drops;
+	const char
+		*dns_name; /* with IPRING_NAMES, what was asked for to get the address; or NULL */
 };
 
 struct ipring_flows;

@@ -36,8 +36,9 @@ PyObject *record_new(const struct ipring_flow_record *view, PyObject *iface)
 	size_t drops_size = drops_copy_size(view->kernel_drops);
 	size_t owner_size = view->owner ? owner_copy_size(view->owner) : 0;
 	size_t name_size = view->server_name ? strlen(view->server_name) + 1 : 0;
-	struct record *self =
-		PyObject_NewVar(struct record, &record_type, drops_size + owner_size + name_size);
+	size_t dns_size = view->dns_name ? strlen(view->dns_name) + 1 : 0;
+	struct record *self = PyObject_NewVar(struct record, &record_type,
+					      drops_size + owner_size + name_size + dns_size);
 
 	if (!self)
 		return NULL;
@@ -55,6 +56,9 @@ PyObject *record_new(const struct ipring_flow_record *view, PyObject *iface)
 	if (view->server_name)
 		self->view.server_name =
 			memcpy(self->rest + drops_size + owner_size, view->server_name, name_size);
+	if (view->dns_name)
+		self->view.dns_name = memcpy(self->rest + drops_size + owner_size + name_size,
+					     view->dns_name, dns_size);
 	return (PyObject *)self;
 }
 

@@ -12,7 +12,16 @@ __version__: Final[str]
 _Callback: TypeAlias = Callable[[bytes, bytes, bytes], object]
 _Checksum: TypeAlias = Literal["good", "bad", "offloaded", "unchecked"]
 _Group: TypeAlias = Literal[
-    "conversation", "host", "port", "interface", "process", "container", "program", "cgroup", "user"
+    "conversation",
+    "host",
+    "port",
+    "interface",
+    "process",
+    "container",
+    "program",
+    "cgroup",
+    "user",
+    "name",
 ]
 
 class DropWarning(RuntimeWarning): ...
@@ -327,6 +336,8 @@ class FlowRecord:
     def hostname(self) -> str | None: ...
     @property
     def server_name(self) -> str | None: ...
+    @property
+    def dns_name(self) -> str | None: ...
     @property
     def in_retransmits(self) -> int | None: ...
     @property

@@ -92,7 +92,7 @@ static int show_screen(const struct flow_options *options)
 			  .has_tcp = options->tcp,
 			  .has_drops = asks_for_drops(options),
 			  .has_owners = flow_run.has_owners,
-			  .has_names = options->lines.names,
+			  .has_names = options->lines.names || options->group == IPRING_GROUP_NAME,
 			  .interfaces = calloc(INTERFACES_MAX, sizeof(struct interface_view)) }
 	};
 	if (!err && !display.view.interfaces)

@@ -36,7 +36,8 @@ enum owner_key {
 	GROUP(CONTAINER, "container", BY_CONTAINER, CONVERSATION) \
 	GROUP(PROGRAM, "program", BY_COMM | BY_CONTAINER, PROCESS) \
 	GROUP(CGROUP, "cgroup", BY_CGROUP | BY_CONTAINER, PROCESS) \
-	GROUP(USER, "user", BY_UID, PROCESS)
+	GROUP(USER, "user", BY_UID, PROCESS) \
+	GROUP(NAME, "name", 0, CONVERSATION)
 
 #define FLOW_GROUP_CHOICE(constant, name, keys, opens) "|" name
 #define FLOW_GROUP_ROW(constant, name, keys, opens) \
@@ -146,6 +147,7 @@ static inline uint64_t mean_us(uint64_t sum_ns, uint64_t count)
 	FIELD(TEXT, container, (r)->owner && (r)->owner->container && *(r)->owner->container, (r)->owner->container) \
 	FIELD(TEXT, hostname, (r)->owner && (r)->owner->hostname, (r)->owner->hostname) \
 	FIELD(TEXT, server_name, (r)->server_name, (r)->server_name) \
+	FIELD(TEXT, dns_name, (r)->dns_name, (r)->dns_name) \
 	FIELD(NUMBER, in_retransmits, (r)->tcp, (r)->tcp->retransmits[IPRING_FLOW_IN]) \
 	FIELD(NUMBER, out_retransmits, (r)->tcp, (r)->tcp->retransmits[IPRING_FLOW_OUT]) \
 	FIELD(NUMBER, resets, (r)->tcp, (r)->tcp->resets) \

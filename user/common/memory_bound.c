@@ -123,7 +123,7 @@ void memory_plan_flows(struct memory_plan *plan, const struct ipring_flows_optio
 	if (wants_owners(capture))
 		memory_need(plan, MEMORY_OWNER_TABLE, MIB + MIB / 2, 129 * MIB);
 	if (capture->flags & IPRING_NAMES)
-		memory_need(plan, MEMORY_NAME_TABLE, MIB / 2, 22 * MIB);
+		memory_need(plan, MEMORY_NAME_TABLE, MIB / 2, 110 * MIB);
 	if (options->flags & IPRING_FLOWS_TCP)
 		memory_need(plan, MEMORY_TCP, MIB, 184 * MIB);
 	else

@@ -236,7 +236,9 @@ static void put_ends_labels(char *to, const struct prometheus *prometheus,
 	to = put_remote_end(PUT(to, "\",remote=\""), &row->key);
 	if (row->tunnel.type)
 		to = put_record_tunnel(PUT(to, "\",tunnel=\""), row);
-	stpcpy(to, "\"");
+	to = stpcpy(to, "\"");
+	if (row->group == IPRING_GROUP_NAME && (row->server_name || row->dns_name))
+		put_owner_key(to, "name", row->server_name ?: row->dns_name);
 }
 
 /* No label holds a pid, since Prometheus keeps every series that it has seen. */

@@ -172,8 +172,9 @@ int flow_run_init(const struct flow_options *options, struct consumer *consumer)
 	capture.size = sizeof(capture);
 	capture.directions = wanted_directions(options->source.direction);
 	capture.on_notice = on_notice;
-	capture.flags |= IPRING_STAY_IN_NETNS | (flow_run.has_owners ? IPRING_OWNERS : 0) |
-			 (options->lines.names ? IPRING_NAMES : 0);
+	capture.flags |=
+		IPRING_STAY_IN_NETNS | (flow_run.has_owners ? IPRING_OWNERS : 0) |
+		(options->lines.names || options->group == IPRING_GROUP_NAME ? IPRING_NAMES : 0);
 	put_init();
 	err = divide_memory(&table, &capture);
 	if (err)

@@ -87,7 +87,7 @@ void whole_names(const struct ipring_flow_record *record, struct text *cells)
 	*put_key_protocol(cells[PROTO_CELL].text, key) = '\0';
 	*put_record_tunnel(cells[TUNNEL_CELL].text, record) = '\0';
 	name_owner(record, cells);
-	set_text_end(&cells[SERVER_CELL], record->server_name ?: "-");
+	set_text_end(&cells[SERVER_CELL], record->server_name ?: record->dns_name ?: "-");
 	if (key->parts & IPRING_KEY_OTHER) {
 		stpcpy(cells[REMOTE_CELL].text, "other");
 		stpcpy(cells[PROTO_CELL].text, "-");

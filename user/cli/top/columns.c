@@ -25,6 +25,7 @@ static const unsigned int shown_by[NAMED_GROUPS] = {
 	[IPRING_GROUP_PROGRAM] = 1 << COMM_CELL | 1 << CONTAINER_CELL,
 	[IPRING_GROUP_CGROUP] = 1 << CGROUP_CELL | 1 << CONTAINER_CELL,
 	[IPRING_GROUP_USER] = 1 << UID_CELL,
+	[IPRING_GROUP_NAME] = 1 << REMOTE_CELL | 1 << SERVER_CELL,
 };
 
 static unsigned int shown_cells(const struct view *view, enum ipring_group group)

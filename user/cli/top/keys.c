@@ -94,7 +94,8 @@ static enum ipring_group next_group(const struct view *view)
 
 	do
 		group = (group + 1) % NAMED_GROUPS;
-	while (groups_by_owner(group) && !view->has_owners);
+	while ((groups_by_owner(group) && !view->has_owners) ||
+	       (group == IPRING_GROUP_NAME && !view->has_names));
 	return group;
 }
 

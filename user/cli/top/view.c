@@ -89,7 +89,7 @@ void view_open_group(struct view *view)
 	/* The library keeps the owner of the group that a query is within, and its groups. */
 	view->opened_before = view->opened;
 	view->opened = *view_row(view->cursor);
-	view->opened.server_name = NULL;
+	view->opened.server_name = view->opened.dns_name = NULL;
 	view->group =
 		view->opened.owner ? group_spec(view->group)->opens : IPRING_GROUP_CONVERSATION;
 	view->cursor_moved = false;

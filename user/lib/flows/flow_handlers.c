@@ -261,7 +261,9 @@ static int make_tables(struct ipring_flows *flows, const struct ipring_options *
 		err = flows->drops ? 0 : -ENOMEM;
 	}
 	if (!err && capture->flags & IPRING_NAMES) {
-		flows->names = name_table_new(parts[MEMORY_NAME_TABLE].share);
+		flows->names = name_table_new(parts[MEMORY_NAME_TABLE].share,
+					      !flows->reads_file && flows->sees_outgoing &&
+						      capture->directions != IPRING_WANT_OUT);
 		err = flows->names ? 0 : -ENOMEM;
 	}
 	return err;
@@ -296,6 +298,10 @@ static int configure(struct ipring_flows *flows, struct ipring_options *capture,
 	capture->flags |= IPRING_MARK_DECRYPTED | IPRING_TUNNEL_HEADERS;
 	if (groups_by_owner(flows->options.group) || wants_owners(capture))
 		capture->flags |= IPRING_OWNERS;
+	if (flows->options.group == IPRING_GROUP_NAME)
+		capture->flags |= IPRING_NAMES;
+	if (capture->flags & IPRING_NAMES)
+		capture->flags |= IPRING_DNS;
 	flows->options.interval_ns = flows->options.interval_ns ?: NS_PER_SEC;
 	flows->interval.length_ns = flows->options.interval_ns;
 	flows->reads_file = capture->file;

@@ -61,7 +61,69 @@ static always_inline struct key group_of(const struct owner_table *owners, struc
 			     .ownership = key.ownership };
 }
 
+static struct row_names names_of(const struct ipring_flows *flows, const struct conversation *row)
+{
+	return name_table_find(flows->names, &flows->table, &row->key, row->began_ns);
+}
+
+/* A name is too long for a key, so its hash stands for it. A row without one goes by its host. */
+static always_inline struct key group_of_row(const struct ipring_flows *flows,
+					     const struct conversation *row,
+					     enum ipring_group group)
+{
+	const struct row_names names =
+		group == IPRING_GROUP_NAME ? names_of(flows, row) : (struct row_names){ 0 };
+	const char *name = names.server ?: names.dns;
+
+	if (!name)
+		return group_of(&flows->table.owners, row->key, group);
+	return (struct key){ .local.words = { hash_fnv(flows->table.hash.seeds[0], name,
+						       strlen(name)),
+					      strlen(name) },
+			     .interface = row->key.interface };
+}
+
+static void name_group(struct ipring_flows *flows, const struct conversation *group,
+		       const struct conversation *row)
+{
+	struct row_selection *selection = &flows->selection;
+	struct group_name *name = &selection->group_names[group - selection->groups.rows];
+	const struct row_names names = names_of(flows, row);
+
+	selection->group_name_count = selection->groups.count;
+	if (!name->text && (names.server || names.dns))
+		name->text = strdup(names.server ?: names.dns);
+	name->is_server_name |= !!names.server;
+	name->is_dns_name |= !names.server;
+}
+
+static void forget_group_names(struct row_selection *selection)
+{
+	for (uint32_t i = 0; i < selection->group_name_count; i++) {
+		free(selection->group_names[i].text);
+		selection->group_names[i] = (struct group_name){ 0 };
+	}
+	selection->group_name_count = 0;
+}
+
 /* Records */
+
+static void set_names(struct ipring_flows *flows, const struct conversation *row,
+		      enum ipring_group group)
+{
+	struct row_selection *selection = &flows->selection;
+	struct row_names names = names_of(flows, row);
+
+	if (group == IPRING_GROUP_NAME) {
+		const struct group_name *name =
+			&selection->group_names[row - selection->groups.rows];
+
+		names.server = name->is_server_name ? name->text : NULL;
+		names.dns = name->is_dns_name ? name->text : NULL;
+	}
+	selection->record.server_name = names.server;
+	selection->record.dns_name = names.dns;
+}
 
 static bool from_snapshot(const struct ipring_flows *flows)
 {
@@ -130,7 +192,7 @@ make_record(struct ipring_flows *flows, const struct conversation *row, enum ipr
 	if (flows->drops)
 		record->kernel_drops = kernel_drops_of(flows->drops, drops_of(flows, group), key);
 	if (flows->names)
-		record->server_name = name_table_find(flows->names, key);
+		set_names(flows, row, group);
 	return record;
 }
 
@@ -275,7 +337,7 @@ const struct ipring_flow_record *ipring_flows_record(struct ipring_flows *flows,
 static void add_drops_to_group(struct ipring_flows *flows, const struct conversation *row)
 {
 	drop_table_merge(&flows->drops->groups,
-			 group_of(&flows->table.owners, row->key, flows->selection.query.group),
+			 group_of_row(flows, row, flows->selection.query.group),
 			 drops_of(flows, IPRING_GROUP_CONVERSATION), &row->key);
 }
 
@@ -284,9 +346,11 @@ static void add_to_group(struct ipring_flows *flows, const struct conversation *
 			 const struct ipring_tcp_counts *tcp)
 {
 	struct flow_hash *groups = &flows->selection.groups;
-	struct conversation *group = flow_hash_row(
-		groups, group_of(&flows->table.owners, row->key, flows->selection.query.group));
+	struct conversation *group =
+		flow_hash_row(groups, group_of_row(flows, row, flows->selection.query.group));
 
+	if (flows->selection.query.group == IPRING_GROUP_NAME)
+		name_group(flows, group, row);
 	conversation_add(group, row);
 	group->last_ns = MAX(group->last_ns, row->last_ns);
 	if (flows->drops)
@@ -332,7 +396,7 @@ static __attribute__((noinline)) bool is_wanted(struct ipring_flows *flows,
 	const struct ipring_flow_query *query = &flows->selection.query;
 
 	if (query->within_group) {
-		struct key group = group_of(&flows->table.owners, row->key, query->within_group);
+		struct key group = group_of_row(flows, row, query->within_group);
 
 		if (memcmp(&group, &query->within, sizeof(group)) != 0)
 			return false;
@@ -418,6 +482,12 @@ static int prepare_ranking(struct ipring_flows *flows)
 	}
 	if (selection->query.group == IPRING_GROUP_CONVERSATION)
 		return 0;
+	forget_group_names(selection);
+	if (selection->query.group == IPRING_GROUP_NAME && !selection->group_names) {
+		selection->group_names = calloc(rows_max(flows), sizeof(*selection->group_names));
+		if (!selection->group_names)
+			return -ENOMEM;
+	}
 	if (groups->capacity) {
 		flow_hash_keep(groups, 0);
 		return 0;
@@ -437,6 +507,8 @@ static bool is_valid(const struct ipring_flows *flows, const struct ipring_flow_
 	if (query->size < sizeof(*query) || query->flags & ~(SNAPSHOT_FLAGS | EXPORT_FLAGS) ||
 	    MAX(query->group, query->within_group) > IPRING_GROUP_ENDS ||
 	    query->order > (flows->follows_tcp ? IPRING_ORDER_RESPONSE_MAX : IPRING_ORDER_TOTAL) ||
+	    (!flows->names &&
+	     (query->group == IPRING_GROUP_NAME || query->within_group == IPRING_GROUP_NAME)) ||
 	    (groups_by_owner(query->group) && !has_dedup_table(flows)))
 		return false;
 	if (query->flags & IPRING_QUERY_SNAPSHOT)
@@ -575,6 +647,8 @@ void free_queries(struct ipring_flows *flows)
 	free(flows->snapshot.rows);
 	free(flows->snapshot.tcp);
 	free(flows->snapshot.interfaces);
+	forget_group_names(&flows->selection);
+	free(flows->selection.group_names);
 	free(flows->selection.ranking);
 	free(flows->selection.in_splits);
 	flow_hash_free(&flows->selection.groups);

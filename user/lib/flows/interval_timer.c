@@ -52,6 +52,20 @@ static void tell_of_overflow(struct ipring_flows *flows)
 	flows->on_notice(flows->notice_ctx, message);
 }
 
+static void tell_of_dns_losses(const struct ipring_flows *flows)
+{
+	const struct dns_losses losses = name_table_dns_losses(flows->names);
+	char message[160];
+
+	if (!flows->on_notice || !(losses.unasked || losses.displaced))
+		return;
+	snprintf(
+		message, sizeof(message),
+		"DNS answers without a known query: %llu; addresses forgotten for lack of room: %llu",
+		(unsigned long long)losses.unasked, (unsigned long long)losses.displaced);
+	flows->on_notice(flows->notice_ctx, message);
+}
+
 static void add_to_interface(struct flow_table *table, const struct conversation *row)
 {
 	struct ipring_flow_interface *info = &table->interfaces[row->key.interface].info;
@@ -90,6 +104,8 @@ static int end_interval(struct ipring_flows *flows, int64_t end_ns, uint64_t len
 	flows->interval = (struct ipring_interval){ end_ns, length_ns, last };
 	flow_table_flush(table);
 	tell_of_overflow(flows);
+	if (last && flows->names)
+		tell_of_dns_losses(flows);
 	if (flows->follows_tcp)
 		tcp_health_settle(&flows->tcp, end_ns, last);
 	if (has_dedup_table(flows))

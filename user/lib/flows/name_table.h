@@ -2,13 +2,18 @@
 #pragma once
 
 /* The server name of each TCP connection, in bounded memory. The longest unused gives way. */
-#include "key.h"
+#include "dns_table.h"
 
 struct name_table;
 struct flow_table;
 
-/* NULL if memory is short. */
-struct name_table *name_table_new(size_t memory);
+/* Either may be NULL. They last until the next call. */
+struct row_names {
+	const char *server, *dns;
+};
+
+/* NULL if memory is short. sees_queries is as for dns_table_new(). */
+struct name_table *name_table_new(size_t memory, bool sees_queries);
 /* Accepts NULL. */
 void name_table_free(struct name_table *names);
 
@@ -16,5 +21,8 @@ void name_table_free(struct name_table *names);
 void name_table_take(struct name_table *names, struct flow_table *table,
 		     const struct ipring_packet *packet, const char *name);
 
-/* The name for a row of any interface and owner, or NULL. */
-const char *name_table_find(struct name_table *names, const struct key *key);
+/* For a row of any interface and owner. It keeps the name from DNS that it gets. */
+struct row_names name_table_find(struct name_table *names, const struct flow_table *table,
+				 const struct key *key, int64_t began_ns);
+
+struct dns_losses name_table_dns_losses(const struct name_table *names);

@@ -141,6 +141,8 @@ LOOKING = [
 def options(request):
     if "--process" in request.param:
         request.getfixturevalue("world")
+        # The world turns IPv6 on, and the veth would then announce itself.
+        sh("sysctl -qw net.ipv6.conf.default.disable_ipv6=1")
     return request.param
 
 

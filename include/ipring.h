@@ -21,7 +21,7 @@
 extern "C" {
 #endif
 
-#define IPRING_VERSION "0.2.0"
+#define IPRING_VERSION "0.3.0"
 #define IPRING_API     __attribute__((visibility("default")))
 
 /* Packets */

@@ -27,7 +27,14 @@ def test_stored_owners_can_be_chosen():
 
 
 @pytest.mark.parametrize(
-    "name", ["0.2-series.pcapng", "0.2-gzip.pcapng.gz", "0.2-zstd.pcapng.zst", "0.2-trigger.pcapng"]
+    "name",
+    [
+        "0.2-series.pcapng",
+        "0.2-gzip.pcapng.gz",
+        "0.2-zstd.pcapng.zst",
+        "0.2-trigger.pcapng",
+        "0.3-series.pcapng",
+    ],
 )
 def test_a_released_series_is_continued(name, tmp_path):
     """Only a file whose label is still understood is removed to make room."""

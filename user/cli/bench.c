@@ -162,7 +162,7 @@ static const struct command_group groups[] = {
 	{ source_group, offsetof(struct bench_options, source), "direction snaplen" },
 	{ live_group, offsetof(struct bench_options, source), "interface buffer latency" },
 	{ run_group, offsetof(struct bench_options, run), "duration" },
-	{ lines_group, offsetof(struct bench_options, lines), "format" },
+	{ format_group, offsetof(struct bench_options, lines), NULL },
 	{ bench_group, 0, NULL },
 	{ 0 },
 };

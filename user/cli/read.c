@@ -32,7 +32,8 @@ const struct command read_command = {
 	.examples =
 		"  ipring read capture.pcapng --dns port 53\n"
 		"  ipring read day/*.zst --since '2025-03-09 14:30' --until '2025-03-09 14:35'\n"
-		"  ipring read old.pcap.gz --local 192.0.2.7 -Q out\n",
+		"  ipring read old.pcap.gz --local 192.0.2.7 -Q out\n"
+		"  ipring read capture.pcapng -w classic.pcap --format pcap\n",
 	.groups = groups,
 	.options_size = sizeof(struct dump_options),
 	.run = run_read,

@@ -35,8 +35,28 @@ static int check_lines_beside_file(const struct dump_options *options)
 	if (!options->writer.print && (lines->format_given || lines->dns || lines->names ||
 				       lines->checksums || lines->payload))
 		return usage_error(
-			"-w writes no lines, so it takes no --format, --dns, --names, --checksums "
-			"or --payload: add --print, or use them with 'ipring read'");
+			"-w writes no lines, so it takes no --format but pcap, and no --dns, --names, "
+			"--checksums or --payload: add --print, or use them with 'ipring read'");
+	return 0;
+}
+
+static int settle_pcap(struct dump_options *options)
+{
+	struct writer_options *writer = &options->writer;
+	uint32_t flags = options->source.library.flags;
+
+	if (!writer->path)
+		return usage_error("--format pcap needs -w FILE, or -w - for a pipe");
+	/* A file of a series is known by a comment in it. */
+	if (writer->is_series || writer->before_ns)
+		return usage_error("--format pcap is for one file or a pipe: -C, -G and --before "
+				   "need pcapng, the default");
+	if (flags & IPRING_DROPS)
+		return usage_error("pcap cannot hold drop reasons: they need pcapng, the default");
+	if (flags & IPRING_OWNERS)
+		return usage_error("pcap cannot hold owners: --process needs pcapng, the default");
+	writer->is_pcap = true;
+	writer->pcap_nanoseconds = options->lines.precision == PRECISION_NANO;
 	return 0;
 }
 
@@ -68,6 +88,8 @@ static int settle(struct dump_options *options)
 	options->lines.tunnels = tunnel_flags(&options->source.library);
 	if (!err)
 		err = writer_options_settle(&options->writer);
+	if (!err && options->lines.pcap)
+		err = settle_pcap(options);
 	if (err || !options->writer.path)
 		return err;
 	duration_ns = writer_duration_ns(&options->writer);

@@ -9,9 +9,16 @@
 static SETTER(set_format)
 {
 	struct lines_options *options = values;
+	unsigned int format = 0;
+	int err = parse_choice(argument, spec->value, &format);
 
-	options->format_given = true;
-	return set_choice(values, spec, argument);
+	if (format == FORMAT_PCAP) {
+		options->pcap = true;
+	} else {
+		options->format = format;
+		options->format_given = true;
+	}
+	return err;
 }
 
 static SETTER(count_time_letter)
@@ -42,11 +49,16 @@ static SETTER(set_bytes_style)
 }
 
 /* clang-format off */
+const struct option_spec format_group[] = {
+	{ 100, "format", 0, "text|json|none", "lines, JSON Lines, or only count", set_format, 0, 0, 0 },
+	{ 0 }
+};
+
 const struct option_spec lines_group[] = {
-	{ 100, "format", 0, "text|json|none", "lines, JSON Lines, or only count", set_format, FIELD(format), 0, 0 },
+	{ 100, "format", 0, "text|json|none|pcap", "lines, JSON Lines, only count, or classic pcap for -w", set_format, 0, 0, 0 },
 	{ 110, "time", 0, "clock|epoch|iso|none|delta|elapsed", "-t is none, -tt epoch, -ttt delta, -tttt iso, -ttttt elapsed", set_choice, FIELD(time_style), 0, 0 },
 	{ 0, NULL, 't', NULL, NULL, count_time_letter, 0, 0, 0 },
-	{ 111, "time-stamp-precision", 0, "micro|nano", "how finely text shows times", set_choice, FIELD(precision), 0, 0 },
+	{ 111, "time-stamp-precision", 0, "micro|nano", "how finely text and pcap hold times", set_choice, FIELD(precision), 0, 0 },
 	{ 112, "micro", 0, NULL, "times in microseconds, the default", set_precision, 0, 0, PRECISION_MICRO },
 	{ 113, "nano", 0, NULL, "times in nanoseconds", set_precision, 0, 0, PRECISION_NANO },
 	{ 115, "number", '#', NULL, "begin each line with the packet's number", set_true, FIELD(number), 0, 0 },

@@ -14,7 +14,7 @@
 /* lines_options.c: what the command line says about the lines. */
 
 /* Each of these is in the order of its option's choices. */
-enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_NONE };
+enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_NONE, FORMAT_PCAP };
 enum time_style { TIME_CLOCK, TIME_EPOCH, TIME_ISO, TIME_NONE, TIME_DELTA, TIME_ELAPSED };
 enum precision { PRECISION_MICRO, PRECISION_NANO };
 
@@ -24,6 +24,7 @@ enum bytes_style { BYTES_NONE, BYTES_ASCII, BYTES_HEX, BYTES_HEX_ASCII };
 struct lines_options {
 	unsigned int format;
 	bool format_given;
+	bool pcap; /* is kept apart from format, which is still that of the lines of --print */
 	unsigned int time_style;
 	unsigned int time_letters; /* how many times -t was given */
 	unsigned int precision;
@@ -35,6 +36,8 @@ struct lines_options {
 };
 
 extern const struct option_spec lines_group[];
+/* --format for the commands that write no capture file. */
+extern const struct option_spec format_group[];
 
 /* Works out what the options mean together, once all are parsed. */
 int lines_options_settle(struct lines_options *options);

@@ -40,6 +40,7 @@ struct writer_options {
 	const char *trigger;
 
 	/* Worked out from the others. */
+	bool is_pcap, pcap_nanoseconds; /* from --format and --nano */
 	bool is_series;
 	bool is_dated; /* the path is a pattern for strftime(3) */
 };
@@ -187,6 +188,28 @@ uint64_t count_packets_after(const char *blocks, size_t len, size_t cut, size_t 
 
 /* 0 if the block is not a packet's. */
 uint64_t packet_block_time_ns(const char *block);
+
+/*
+ * pcap_file.c: --format pcap. The library makes each pcapng block as ever, in a buffer of its own,
+ * and this copies to the output what pcap has a place for. So both formats hold the same frames.
+ */
+
+struct pcap_file {
+	struct ipring_buffer buffer; /* for the library's writer */
+	void *block;
+	struct output *output;
+	bool nanoseconds, has_header;
+};
+
+/* Silent. */
+int pcap_file_open(struct pcap_file *file, struct output *output, bool nanoseconds);
+/* The on_flush of that writer, with the file as its ctx. */
+void pcap_file_take_block(void *ctx);
+/* Accepts a zeroed struct. */
+void pcap_file_close(struct pcap_file *file);
+
+/* As count_packets_after(), for pcap. */
+uint64_t count_records_after(const char *records, size_t len, size_t cut, size_t *whole_len);
 
 /* codec.c: the formats of -z. All functions are silent. */
 

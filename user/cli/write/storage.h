@@ -108,6 +108,7 @@ struct write_queue_options {
 	uint64_t latency_ns;	/* within which data should be readable */
 	uint64_t gather_ns;	/* packets younger than this may wait for their chunk to fill */
 	struct ipring *capture; /* which a failure to write stops */
+	bool is_pcap;		/* the blocks are pcap's records */
 	/* If set, the thread calls it before the file grows to this size. */
 	void (*before_write)(void *ctx, uint64_t file_size);
 	void *ctx; /* also for the steps */

@@ -59,7 +59,8 @@ static void give_up(struct write_queue *queue, const char *blocks, size_t len, s
 {
 	size_t whole_len;
 
-	queue->lost += count_packets_after(blocks, len, written, &whole_len);
+	queue->lost += (queue->options.is_pcap ? count_records_after : count_packets_after)(
+		blocks, len, written, &whole_len);
 	if (written > whole_len && disk_retract(&queue->disk, written - whole_len))
 		say("the file ends in the middle of a packet");
 	ipring_stop(queue->options.capture);

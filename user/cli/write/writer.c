@@ -16,6 +16,7 @@
 struct writer {
 	struct output output;
 	struct ipring_writer *pcapng; /* makes its blocks in output */
+	struct pcap_file pcap;	      /* or here, with --format pcap */
 	struct ipring *capture;
 	const struct writer_options *options;
 	const struct ipring_options *source;
@@ -23,7 +24,7 @@ struct writer {
 	/* The savefile belongs to its thread. NULL for a pipe or a device without --before. */
 	struct write_queue *queue;
 	int err; /* of beginning the first file */
-	bool begun, past_last_period;
+	bool begun, past_last_period, told_of_omission;
 	const uint64_t *dropped; /* the recorder's count, or NULL for the capture's */
 	uint64_t period_start_ns, period_end_ns, periods;
 };
@@ -116,6 +117,7 @@ static int open_queue(struct writer *writer)
 		.latency_ns = latency_ns(writer->source),
 		.gather_ns = can_wait ? 0 : latency_ns(writer->source) / 4 * 3,
 		.capture = writer->capture,
+		.is_pcap = writer->options->is_pcap,
 		.before_write = writer->savefile.kind == TO_SERIES ? make_room : NULL,
 		.ctx = writer,
 	};
@@ -240,6 +242,27 @@ static void write_packet(void *ctx, const struct ipring_packet *packet)
 	write_in_period(ctx, packet, NULL);
 }
 
+/* The options that pcap cannot serve are refused, but a file that is read may hold anything. */
+static void write_pcap_packet(void *ctx, const struct ipring_packet *packet)
+{
+	struct writer *writer = ctx;
+
+	if (unlikely(packet->time_ns / NS_PER_SEC > UINT32_MAX)) {
+		if (!writer->err)
+			writer->err = failure(-EOVERFLOW, "pcap cannot hold a time after 2106");
+		ipring_stop(writer->capture);
+		writer->output.lost++;
+		return;
+	}
+	if (unlikely(packet->owner || packet->drop_reason || packet->annotation) &&
+	    writer->source->file && !writer->told_of_omission) {
+		say("pcap cannot hold the input's owners, drop reasons, comments or secrets: they "
+		    "are left out");
+		writer->told_of_omission = true;
+	}
+	write_packet(writer, packet);
+}
+
 /* Without -C, one busy period must neither pass --keep SIZE nor push out all that came before. */
 static uint64_t largest_file(const struct writer *writer)
 {
@@ -259,7 +282,7 @@ static int open_writer(void *ctx, struct ipring *capture, const struct user *use
 		[LINK_TYPE_EN10MB] = LINKTYPE_ETHERNET, [LINK_TYPE_LINUX_SLL2] = LINKTYPE_LINUX_SLL2
 	};
 	struct writer *writer = ctx;
-	const struct ipring_writer_options options = {
+	struct ipring_writer_options options = {
 		.size = sizeof(options),
 		.link_type = link_types[writer->options->link_type],
 		.buffer = &writer->output.blocks,
@@ -270,8 +293,17 @@ static int open_writer(void *ctx, struct ipring *capture, const struct user *use
 		.file_size_max = largest_file(writer),
 	};
 	struct ipring_error error;
-	int err = ipring_writer_open(&options, &writer->pcapng, &error);
+	int err;
 
+	if (writer->options->is_pcap) {
+		if (pcap_file_open(&writer->pcap, &writer->output,
+				   writer->options->pcap_nanoseconds))
+			return out_of_memory();
+		options.buffer = &writer->pcap.buffer;
+		options.on_flush = pcap_file_take_block;
+		options.ctx = &writer->pcap;
+	}
+	err = ipring_writer_open(&options, &writer->pcapng, &error);
 	if (err)
 		return failure(err, "%s", error.message);
 	writer->capture = capture;
@@ -405,7 +437,7 @@ static int end_writer(void *ctx, bool capture_failed)
 	if (writer->savefile.kind == TO_SERIES)
 		err = savefile_end_file(&writer->savefile);
 	check(writer, err);
-	return wait_for_compressor(writer);
+	return wait_for_compressor(writer) ?: writer->err;
 }
 
 static uint64_t count_unwritten(struct output *output, size_t written, size_t len)
@@ -415,12 +447,20 @@ static uint64_t count_unwritten(struct output *output, size_t written, size_t le
 	return count_packets_after(output->buffer, len, written, &whole_len);
 }
 
+static uint64_t count_unwritten_records(struct output *output, size_t written, size_t len)
+{
+	size_t whole_len;
+
+	return count_records_after(output->buffer, len, written, &whole_len);
+}
+
 static int close_writer(void *ctx, bool failed)
 {
 	struct writer *writer = ctx;
 	int err;
 
 	ipring_writer_close(writer->pcapng, writer->dropped, NULL);
+	pcap_file_close(&writer->pcap);
 	write_queue_close(writer->queue);
 	err = savefile_close(&writer->savefile, failed);
 	output_close(&writer->output);
@@ -449,6 +489,10 @@ int writer_create(struct consumer *consumer, const struct writer_options *option
 				       .begin = begin_writer,
 				       .end = end_writer,
 				       .close = close_writer };
+	if (options->is_pcap) {
+		consumer->on_packet = write_pcap_packet;
+		writer->output.count_lost = count_unwritten_records;
+	}
 	if (options->rotate_seconds && !source->file)
 		consumer->drained = follow_clock;
 	err = savefile_prepare(&writer->savefile, options, source, user_name);

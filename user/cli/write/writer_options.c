@@ -60,7 +60,7 @@ static SETTER(set_after)
 
 /* clang-format off */
 const struct option_spec writer_group[] = {
-	{ 190, "write", 'w', "FILE|-", "write pcapng instead of lines", set_string, FIELD(path), 0, 0 },
+	{ 190, "write", 'w', "FILE|-", "write pcapng, or --format pcap, instead of lines", set_string, FIELD(path), 0, 0 },
 	{ 195, "print", 0, NULL, "with -w, print the lines as well", set_true, FIELD(print), 0, 0 },
 	{ 200, "link-type", 'y', "auto|EN10MB|LINUX_SLL2", "the written file's link type", set_choice, FIELD(link_type), 0, 0 },
 	{ 210, "rotate-size", 'C', "SIZE", "begin a new file at this size; a bare number is MB", set_file_size, 0, 0, 0 },

@@ -13,7 +13,8 @@ bench: export RUNS ?= 3
 bench: export DURATION ?= 1.5
 bench:
 	tests/packages bench
-	$(MAKE) $(JOBS) all python $(addprefix $(BUILD)/bench/,gopacket decoder reader sockets)
+	$(MAKE) $(JOBS) all python $(addprefix $(BUILD)/bench/,gopacket decoder reader sockets) \
+		$(BUILD)/examples/gopacket
 	PATH="$$PATH:$(abspath $(BUILD))/bench/rustnet/bin" $(CONFINED_PYTHON) bench/run.py
 
 # Debian has no rustnet, and building it takes minutes. Until then, its rows say "skipped".
@@ -24,8 +25,13 @@ $(BUILD)/bench/sockets: bench/sockets.c
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) $(CFLAGS) $< -o $@
 
+GO_BUILD = GO111MODULE=off GOFLAGS= GOPATH=/usr/share/gocode go build
+
 $(BUILD)/bench/gopacket: bench/peers/gopacket.go
-	GO111MODULE=off GOFLAGS= GOPATH=/usr/share/gocode go build -o $@ $<
+	$(GO_BUILD) -o $@ $<
+
+$(BUILD)/examples/gopacket: examples/gopacket.go
+	CGO_ENABLED=0 $(GO_BUILD) -o $@ $<
 
 $(BUILD)/bench/decoder: bench/peers/decoder.c $(BUILD)/libipring.a
 	@mkdir -p $(@D)

@@ -65,6 +65,9 @@ COMMANDS = {
     "dumpcap": "dumpcap -q -p -B 16 -i $IFACE -f ip -w {out}",
     "netsniff-ng": "netsniff-ng -s -M -Q -A -S 16MiB -i $IFACE -f ip -o - -T 0xa1b23c4d >{out}",
     "xdpdump": "xdpdump -i $IFACE --load-xdp-program --load-xdp-mode native -w /dev/null",
+    # The reader becomes ipring's child, and so its CPU is counted too.
+    "ipring piped to gopacket": f"bash -c 'exec {ATTACH} -4 -s 96 -y LINUX_SLL2 -w - "
+    "> >(exec $IPRING_BUILD/examples/gopacket)'",
     "gopacket": "$IPRING_BUILD/bench/gopacket $IFACE 96",
     "gopacket with DNS": "$IPRING_BUILD/bench/gopacket $IFACE 65535",
     "iftop": "iftop -t -n -N -P -i $IFACE",
@@ -103,6 +106,7 @@ SCENES = [
         [
             *headers(3, 4),
             Pair(PRECISE, "gopacket"),
+            Pair("ipring piped to gopacket", "gopacket", 2),
             Pair(PRECISE, "C recvfrom", 12),
             Pair("ipring text", "tcpdump -n", 18),
             Pair("ipring JSON", "tcpdump -n", 8),

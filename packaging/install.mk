@@ -5,14 +5,18 @@ DATADIR := $(PREFIX)/share
 FUNCTIONS = $(shell grep -A1 ^IPRING_API include/ipring.h | grep -oP 'ipring_\w+(?=\x28\w)')
 SHARED_LIBRARY := libipring.so.$(VERSION)
 
+# Commands have their pages in section 1, and what they share is in section 7.
+COMMAND_PAGES := ipring $(addprefix ipring-,attach read top flows drops bench detach)
+TOPIC_PAGES := $(filter-out $(COMMAND_PAGES),$(basename $(notdir $(wildcard docs/ipring-*.md))))
+MAN_PAGES := $(COMMAND_PAGES:%=man1/%.1) man3/libipring.3 $(TOPIC_PAGES:%=man7/%.7)
+
 # Each is SOURCE:DESTINATION.
 PROGRAMS := $(BUILD)/ipring:$(PREFIX)/bin/ipring
 DATA := $(BUILD)/libipring.so:$(LIBDIR)/$(SHARED_LIBRARY) \
 	$(BUILD)/libipring.a:$(LIBDIR)/libipring.a \
 	$(BUILD)/ipring.pc:$(LIBDIR)/pkgconfig/ipring.pc \
 	include/ipring.h:$(PREFIX)/include/ipring.h \
-	$(BUILD)/ipring.1:$(DATADIR)/man/man1/ipring.1 \
-	$(BUILD)/libipring.3:$(DATADIR)/man/man3/libipring.3 \
+	$(foreach page,$(MAN_PAGES),$(BUILD)/$(page):$(DATADIR)/man/$(page)) \
 	packaging/ipring.bash:$(DATADIR)/bash-completion/completions/ipring \
 	packaging/ipring.zsh:$(or $(ZSHDIR),$(DATADIR)/zsh/site-functions)/_ipring
 LINKS = $(SHARED_LIBRARY):$(LIBDIR)/$(SONAME) $(SONAME):$(LIBDIR)/libipring.so \
@@ -21,7 +25,7 @@ each = set -e; for pair in $(1); do from=$${pair%%:*} to="$(DESTDIR)$${pair\#*:}
 
 .PHONY: install uninstall static deb $(BUILD)/ipring.pc
 
-install: all $(BUILD)/ipring.pc $(BUILD)/ipring.1 $(BUILD)/libipring.3
+install: all $(BUILD)/ipring.pc $(MAN_PAGES:%=$(BUILD)/%)
 	@$(call each,$(PROGRAMS),install -vD $$from "$$to")
 	@$(call each,$(DATA),install -vD -m 644 $$from "$$to")
 	@$(call each,$(LINKS),ln -sf $$from "$$to")
@@ -35,12 +39,13 @@ $(BUILD)/ipring.pc: packaging/ipring.pc.in
 	sed 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR:$(PREFIX)/%=$${prefix}/%)|; s|@VERSION@|$(VERSION)|; s|@LIBS@|$(LIB_LIBS)|' $< >$@
 
 # A page of docs/ becomes a man page: its title line is the NAME, and its headings the sections.
-# Tables are not justified, which fails in a narrow column.
-$(BUILD)/ipring.1: docs/ipring.md
-$(BUILD)/libipring.3: docs/libipring.md
-$(BUILD)/ipring.1 $(BUILD)/libipring.3:
+# A link leaves its text, which names the page or the section. Tables are not justified, which
+# fails in a narrow column.
+$(foreach page,$(MAN_PAGES),$(eval $(BUILD)/$(page): docs/$(basename $(notdir $(page))).md))
+$(MAN_PAGES:%=$(BUILD)/%):
 	@mkdir -p $(@D)
-	sed -E '1s/^# ([a-z]+): /## Name\n\n\1 - /' $< | sed -E 's/^## (.*)/# \U\1/; s/^###/##/' | \
+	sed -E '1s/^# ([a-z-]+): /## Name\n\n\1 - /; s/\[([^][]+)\]\([a-z.#-]+\)/**\1**/g' $< | \
+		sed -E 's/^## (.*)/# \U\1/; s/^###/##/' | \
 		lowdown -s -Tman --out-no-smarty -M title=$(basename $(@F)) -M section=$(subst .,,$(suffix $@)) \
 		-M source="ipring $(VERSION)" -M date=$$(date -ur $< +%F) | \
 		sed "1s/.*/'\\\\\" t/" | sed 's/^\.TS$$/.na\n&/; s/^\.TE$$/&\n.ad/' >$@

@@ -32,7 +32,8 @@ static void print_overview(FILE *to)
 	fputs("\nExamples:\n", to);
 	for (size_t i = 0; commands[i]; i++)
 		fputs(commands[i]->examples, to);
-	fputs("\n'ipring COMMAND --help' lists a command's options, and 'ipring -D' the interfaces.\n",
+	fputs("\n'ipring COMMAND --help' lists a command's options, and 'ipring -D' the interfaces.\n"
+	      "The manual begins at 'man ipring'.\n",
 	      to);
 }
 
@@ -41,7 +42,7 @@ static void print_help(const struct command *command)
 	printf("Usage: ipring %s %s\n  %s\n\nOptions:\n", command->name, command->operands,
 	       command->summary);
 	print_options(command);
-	printf("\nExamples:\n%s", command->examples);
+	printf("\nExamples:\n%s\nSee also 'man ipring-%s'.\n", command->examples, command->name);
 }
 
 /* -r and -V gather names while they are parsed, and the command may never get to run. */

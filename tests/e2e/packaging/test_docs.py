@@ -103,3 +103,10 @@ def test_links_lead_somewhere():
             target = page.parent / name if name else page
             assert target.exists(), f"{page}: {name}"
             assert not anchor or anchor in anchors(target), f"{page}: {name}#{anchor}"
+
+
+def test_links_between_man_pages_name_their_page():
+    """man shows only a link's text."""
+    for page in ROOT.glob("docs/*ipring*.md"):
+        for text, name in re.findall(r"\[([^][]*)\]\(([\w-]+)\.md", page.read_text()):
+            assert name in text, f"{page}: {text}"

@@ -105,17 +105,40 @@ def test_programs_built_against_a_release_keep_running(prefix, release):
     sh(f"cc -fsyntax-only -include {prefix}/include/ipring.h -xc -", input=facts)
 
 
-def test_the_man_page_has_every_option(prefix):
-    done = subprocess.run(
-        ["man", "--warnings", "-l", prefix / "share/man/man1/ipring.1"],
-        capture_output=True,
-        text=True,
-        env={**os.environ, "MANWIDTH": "2000"},
-    )
-    assert done.stderr == ""
-    for command in ("attach", "read", "top", "flows", "bench", "detach"):
-        for option in re.findall(r"--[a-z-]+", sh([prefix / "bin/ipring", command, "--help"])):
-            assert option in done.stdout
+@pytest.fixture(scope="module")
+def manual(prefix):
+    """The text of each installed page, by a name such as ipring-top(1)."""
+    pages = {}
+    for source in ROOT.glob("docs/*ipring*.md"):
+        [path] = prefix.glob(f"share/man/man?/{source.stem}.?")
+        done = subprocess.run(
+            ["man", "--warnings", "-l", path],
+            capture_output=True,
+            text=True,
+            env={**os.environ, "MANWIDTH": "2000"},
+        )
+        assert done.stderr == "", path
+        pages[f"{path.stem}({path.suffix[1:]})"] = done.stdout
+    return pages
+
+
+def test_the_man_pages_have_every_command_and_option(prefix, manual):
+    program = prefix / "bin/ipring"
+    commands = re.findall(r"^  (\w+)  ", sh([program, "--help"]), re.M)
+    named = set(re.findall(r"--[a-z0-9-]+", " ".join(manual.values())))
+    assert "drops" in commands
+    for command in commands:
+        usage = sh([program, command, "--help"])
+        assert f"'man ipring-{command}'" in usage and f"ipring-{command}(1)" in manual
+        assert set(re.findall(r"--[a-z0-9-]+", usage)) <= named
+
+
+def test_the_man_pages_lead_to_each_other(manual):
+    for name, text in manual.items():
+        assert name in manual["ipring(1)"]
+        assert re.search(rf"^NAME\n +{name[:-3]} . \w", text, re.M), name
+        assert set(re.findall(r"\b(?:lib)?ipring[a-z-]*\(\d\)", text)) <= set(manual)
+        assert not re.search(r"\]\(|\.md#|\*\*", text), name
 
 
 @pytest.mark.parametrize(

@@ -119,6 +119,9 @@ static void take_message(struct dns_table *table, const struct ipring_packet *pa
 {
 	struct ipring_dns_record question;
 	struct query *set, *query;
+	/* On loopback, and on a resolver's host, the owner may be the server. */
+	const uint32_t client_pid =
+		packet->owner && packet->from_owner != dns.response ? packet->owner->pid : 0;
 	struct answer answer;
 	uint64_t hash;
 	size_t len;
@@ -140,16 +143,17 @@ static void take_message(struct dns_table *table, const struct ipring_packet *pa
 		while (query < set + ENTRIES_PER_SET - 1 && query->hash)
 			query++;
 		memmove(set + 1, set, (query - set) * sizeof(*set));
-		*set = (struct query){ hash, packet->owner ? packet->owner->pid : 0 };
+		*set = (struct query){ hash, client_pid };
 		return;
 	}
 	answer = (struct answer){ .ends = without_ports(&ends),
 				  .first_ns = (int64_t)packet->time_ns,
-				  .last_ns = (int64_t)packet->time_ns };
+				  .last_ns = (int64_t)packet->time_ns,
+				  .pid = client_pid };
 	while (query < set + ENTRIES_PER_SET && query->hash != hash)
 		query++;
 	if (query < set + ENTRIES_PER_SET) {
-		answer.pid = query->pid;
+		answer.pid = query->pid ?: client_pid;
 		query->hash = 0;
 	} else if (table->sees_queries) {
 		table->losses.unasked++;
@@ -169,19 +173,20 @@ void dns_table_take(struct dns_table *table, const struct ipring_packet *packet,
 
 /* The process's own answer counts most, then the client's. Among equals the latest wins. */
 static const struct answer *best_answer(const struct dns_table *table, struct key ends,
-					uint32_t pid, int64_t began_ns, int least_rank)
+					uint32_t pid, int64_t began_ns, bool only_client)
 {
 	const struct answer *set = table->answers[set_of_address(table, ends)], *best = NULL;
-	int best_rank = least_rank - 1;
+	int best_rank = -1;
 	int64_t best_ns = INT64_MAX;
 
 	for (const struct answer *at = set; at < set + ENTRIES_PER_SET && at->name; at++) {
 		struct key any_client = at->ends;
 		int64_t asked_ns = at->last_ns <= began_ns ? at->last_ns : at->first_ns;
-		int rank = pid && at->pid == pid ? 2 : keys_equal(&at->ends, &ends);
+		bool is_client = keys_equal(&at->ends, &ends);
+		int rank = pid && at->pid == pid ? 2 : is_client;
 
 		any_client.local = ends.local;
-		if (!keys_equal(&any_client, &ends))
+		if (only_client ? !is_client : !keys_equal(&any_client, &ends))
 			continue;
 		/* An answer that came later is better than none. */
 		if (asked_ns > began_ns)
@@ -201,8 +206,8 @@ const char *dns_table_find(const struct dns_table *table, const struct key *ends
 	const struct key hosts = without_ports(ends);
 	/* The client is the remote end on a router's inner side, or on a container's veth. */
 	const struct answer *answer =
-		best_answer(table, hosts, pid, began_ns, 0) ?:
-			best_answer(table, with_ends_swapped(hosts), 0, began_ns, 1);
+		best_answer(table, hosts, pid, began_ns, false) ?:
+			best_answer(table, with_ends_swapped(hosts), pid, began_ns, true);
 
 	return answer ? answer->name : NULL;
 }

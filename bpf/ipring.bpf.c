@@ -191,6 +191,9 @@ static __always_inline bool store_fast(const struct frame *frame, const __u8 kin
 	}
 	if (marks_decrypted(frame) && unlikely(is_ipsec(&packet, protocol) || is_decrypted(frame)))
 		return false;
+	/* The names in DNS would be lost in a sum. */
+	if (HAS_RARE(frame, KEEPS(DNS)) && path == FAST_PATH_SUMS && unlikely(keep_dns(&packet)))
+		return false;
 	if (path == FAST_PATH_SUMS &&
 	    likely(add_to_sum(&packet, kind, protocol, len, tcp_flags, segments)))
 		return true;

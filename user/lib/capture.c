@@ -2,6 +2,7 @@
 /* The life of a capture: open, run or drain, stop, close. */
 #include <errno.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -16,7 +17,7 @@
 #include "filter/layers.h"
 #include "source.h"
 
-#define KNOWN_FLAGS (2 * IPRING_ONLY_DROPS - 1)
+#define KNOWN_FLAGS ((2 * IPRING_ONLY_DROPS - 1) | FLAG_LOOKUPS)
 
 static bool wants_only_sums(const struct ipring_options *options)
 {
@@ -85,6 +86,28 @@ static int check_options(const struct ipring_options *options, struct ipring_err
 	return check_directions(options, error);
 }
 
+/* The kernel lets DNS pass too, and dispatch.c applies the user's filter to that. */
+static void widen_kernel_filter(struct ipring *capture, const char *expression)
+{
+	struct ipring_error error = { .message = "out of memory" };
+	char *wider;
+
+	/* The expression may end in a comment. */
+	if (asprintf(&wider, "udp port 53 or tcp port 53 or (%s\n)", expression) < 0)
+		wider = NULL;
+	if (!wider || filter_compile_as(wider, capture->filter->has_layers, &capture->kernel_filter,
+					&error)) {
+		filter_free(capture->kernel_filter);
+		capture->kernel_filter = NULL;
+		capture_notice(capture, "only DNS that the filter matches will give names (%s)",
+			       error.message);
+	} else {
+		/* The hooks are planned by the user's filter. */
+		capture->filter->needs |= capture->kernel_filter->needs;
+	}
+	free(wider);
+}
+
 /* The filter has a say in the families. */
 static int take_filter(struct ipring *capture, struct ipring_options *options)
 {
@@ -99,6 +122,8 @@ static int take_filter(struct ipring *capture, struct ipring_options *options)
 	if (result < 0)
 		return result;
 	capture->families = options->families = result;
+	if (capture->filter && options->flags & FLAG_LOOKUPS && !options->file)
+		widen_kernel_filter(capture, options->filter);
 	return 0;
 }
 
@@ -211,6 +236,7 @@ void ipring_close(struct ipring *capture)
 	if (capture->source)
 		capture->source->close(capture->source);
 	filter_free(capture->filter);
+	filter_free(capture->kernel_filter);
 	layered_free(capture->layered);
 	reassembly_free(capture->reassembly);
 	hellos_free(capture->hellos);

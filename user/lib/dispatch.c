@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* The last steps of every packet, live or from a file: decode, reassemble, cut to length, call the
  * handler. */
+#include <netinet/in.h>
 #include <sys/param.h>
 #include <sys/socket.h>
 
@@ -98,6 +99,12 @@ static bool pass_over(struct ipring *capture, const struct ipring_owner *owner, 
 	return true;
 }
 
+static inline void leave_out(const struct ipring *capture, const struct ipring_packet *packet)
+{
+	if (unlikely(capture->on_left_out))
+		capture->on_left_out(capture->flows, packet);
+}
+
 static void deliver_as_sum(const struct ipring *capture, const struct ipring_packet *packet)
 {
 	struct ipring_sum sum = { .time_ns = packet->time_ns,
@@ -134,8 +141,10 @@ static void deliver_as_sum(const struct ipring *capture, const struct ipring_pac
 static __attribute__((noinline)) void choose_and_deliver(struct ipring *capture,
 							 const struct ipring_packet *packet)
 {
-	if (capture->choice.any && pass_over(capture, packet->owner, 1))
+	if (capture->choice.any && pass_over(capture, packet->owner, 1)) {
+		leave_out(capture, packet);
 		return;
+	}
 	capture->delivered[packet->direction]++;
 	if (capture->handlers[packet->direction])
 		capture->handlers[packet->direction](capture->ctx, packet);
@@ -183,8 +192,12 @@ void dispatch_unfiltered(struct ipring *capture, struct ipring_packet *packet)
 	}
 	if (awaits_reassembly(capture, packet))
 		packet = reassembly_add(capture->reassembly, packet);
-	if (!packet || !matches(capture, packet))
+	if (!packet)
 		return;
+	if (!matches(capture, packet)) {
+		leave_out(capture, packet);
+		return;
+	}
 	if (unlikely(capture->hellos))
 		packet->server_name = hellos_add(capture->hellos, packet, capture->flags);
 	deliver(capture, packet);
@@ -215,6 +228,15 @@ static bool has_fragment_bits(const struct ipring_packet *packet)
 	return load_be16(start + 6) & (IPV4_MORE | IPV4_OFFSET);
 }
 
+/* Damage may hide the ports from us and not from the kernel, which has then kept all bytes. */
+static bool may_have_passed_as_dns(const struct ipring_packet *packet)
+{
+	if (packet->has & IPRING_HAS_PORTS)
+		return (packet->sport == DNS_PORT || packet->dport == DNS_PORT) &&
+		       (packet->proto == IPPROTO_UDP || packet->proto == IPPROTO_TCP);
+	return packet->malformed && packet->frame_captured == packet->frame_len;
+}
+
 static void dispatch_with_options(struct ipring *capture, struct ipring_packet *packet,
 				  const struct metadata *metadata)
 {
@@ -230,12 +252,16 @@ static void dispatch_with_options(struct ipring *capture, struct ipring_packet *
 	/* The kernel lets fragments past the filter, which must judge the whole datagram. */
 	if (unlikely(capture->reassembly) && has_fragment_bits(packet))
 		unfiltered = true;
+	if (capture->kernel_filter && may_have_passed_as_dns(packet))
+		unfiltered = true;
 	if (unfiltered && awaits_reassembly(capture, packet)) {
 		dispatch_unfiltered(capture, packet);
 		return;
 	}
-	if (unfiltered && !matches(capture, packet))
+	if (unfiltered && !matches(capture, packet)) {
+		leave_out(capture, packet);
 		return;
+	}
 	if (!capture->snaplen &&
 	    unlikely(unfiltered || packet->malformed ||
 		     packet->captured > (uint32_t)packet->ip_header_len + packet->l4_header_len))

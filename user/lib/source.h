@@ -35,6 +35,9 @@ struct source {
 
 #define SOURCE_ENDED 1
 
+/* Beside enum ipring_flags: a flow table wants DNS, even if the filter leaves it out. */
+#define FLAG_LOOKUPS (1U << 27)
+
 struct ipring {
 	ipring_handler handlers[3]; /* by enum ipring_direction; all NULL if on_sum takes all */
 	void *ctx;
@@ -63,11 +66,15 @@ struct ipring {
 	struct source *source;
 	struct filter *filter;		/* or NULL */
 	struct layered_filter *layered; /* or NULL; the same filter, for IPRING_TUNNELS */
+	struct filter *kernel_filter;	/* or NULL; filter or DNS, for FLAG_LOOKUPS */
 	struct reassembly *reassembly;	/* or NULL */
 	struct hellos *hellos;		/* or NULL */
 	struct owners *owners;		/* or NULL; the live source's */
 	void (*on_notice)(void *ctx, const char *message);
 	void (*on_sum)(void *ctx, const struct ipring_sum *sum);
+	/* Or NULL. Gets what the filter or the choice leaves out, to look for DNS in it. */
+	void (*on_left_out)(struct ipring_flows *flows, const struct ipring_packet *packet);
+	struct ipring_flows *flows;
 	int epoll_fd; /* a source adds its own descriptors */
 	int again_fd;
 	struct ipring_error error;
@@ -89,6 +96,11 @@ static inline uint64_t capture_delivered(const struct ipring *capture)
 static inline bool capture_wants(const struct ipring *capture, enum ipring_direction direction)
 {
 	return capture->directions & 1U << direction;
+}
+
+static inline struct filter *capture_kernel_filter(const struct ipring *capture)
+{
+	return capture->kernel_filter ?: capture->filter;
 }
 
 /* These set capture->source before anything can fail, and report in capture->error. */

@@ -18,7 +18,7 @@
 int filter_prepare_load(struct ipring *capture, int *ranges_fd)
 {
 	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_RDONLY_PROG);
-	struct filter *filter = capture->filter;
+	struct filter *filter = capture_kernel_filter(capture);
 	const uint32_t key = 0;
 	int result;
 
@@ -64,8 +64,8 @@ int filter_load(struct ipring *capture, const struct bpf_program *linked, bool m
 		    .expected_attach_type = bpf_program__expected_attach_type(linked));
 	struct bpf_insn *spliced;
 	int result =
-		filter_splice(capture->filter, may_be_inline, ranges_fd, bpf_program__insns(linked),
-			      bpf_program__insn_cnt(linked), &spliced);
+		filter_splice(capture_kernel_filter(capture), may_be_inline, ranges_fd,
+			      bpf_program__insns(linked), bpf_program__insn_cnt(linked), &spliced);
 
 	if (debug) {
 		options.log_buf = calloc(1, VERIFIER_LOG_SIZE);

@@ -7,6 +7,7 @@
 #include "flow_fields.h"
 #include "flows.h"
 #include "memory_bound.h"
+#include "source.h"
 
 /* A file's packet that is a little late, as between CPUs, counts in the interval at hand. */
 #define LATENESS_MAX_NS NS_PER_SEC
@@ -149,6 +150,25 @@ static void take_packet(void *ctx, const struct ipring_packet *packet)
 		flow_table_packet(flows, packet);
 	if (flows->names)
 		name_table_take(flows->names, &flows->table, packet, packet->server_name);
+}
+
+void take_left_out(struct ipring_flows *flows, const struct ipring_packet *packet)
+{
+	struct ipring_packet outer, inner;
+	const bool tunnelled =
+		flows->tunnel_flags && innermost_packet(packet, flows->tunnel_flags, &inner);
+
+	if (packet->drop_reason || !is_lookup(tunnelled ? &inner : packet))
+		return;
+	outer = *packet;
+	if (!tunnelled)
+		inner = outer;
+	if (!outer.direction || (tunnelled && is_mirrored(packet)))
+		outer.direction = inner.direction = guess_direction(&inner);
+	inner.time_ns = MIN(packet->time_ns, TIME_MAX_NS);
+	if (tunnelled && inner.tunnel.has_id)
+		inner.tunnel.id = tunnel_pairs_id(&flows->pairs, &outer, &inner);
+	name_table_take_lookup(flows->names, &inner);
 }
 
 /* Fast paths, which are take_packet() without the tests that their options decide. */
@@ -301,7 +321,7 @@ static int configure(struct ipring_flows *flows, struct ipring_options *capture,
 	if (flows->options.group == IPRING_GROUP_NAME)
 		capture->flags |= IPRING_NAMES;
 	if (capture->flags & IPRING_NAMES)
-		capture->flags |= IPRING_DNS;
+		capture->flags |= IPRING_DNS | FLAG_LOOKUPS;
 	flows->options.interval_ns = flows->options.interval_ns ?: NS_PER_SEC;
 	flows->interval.length_ns = flows->options.interval_ns;
 	flows->reads_file = capture->file;

@@ -91,4 +91,7 @@ static inline bool keeps_totals(const struct ipring_flows *flows)
 /* Ends a file's interval, if one has begun, and begins the one that has this time. */
 void move_to_interval_of(struct ipring_flows *flows, uint64_t time_ns);
 
+/* A packet that is in no row, though its DNS may name one. Needs IPRING_NAMES. */
+void take_left_out(struct ipring_flows *flows, const struct ipring_packet *packet);
+
 void free_queries(struct ipring_flows *flows);

@@ -7,6 +7,7 @@
 #include "attach/attach.h"
 #include "error.h"
 #include "flows.h"
+#include "source.h"
 
 #define DRAIN_BUDGET 16384
 /* How often to look again while an interval is due, and the capture still holds packets back. */
@@ -222,6 +223,10 @@ int ipring_flows_start(struct ipring_flows *flows, struct ipring *capture,
 	if (flows->capture)
 		return fail(error, -EINVAL, "the flow table has started already");
 	flows->capture = capture;
+	if (flows->names) {
+		capture->on_left_out = take_left_out;
+		capture->flows = flows;
+	}
 	if (flows->reads_file)
 		return 0;
 	err = open_in_netns(flows, error);

@@ -115,36 +115,44 @@ static char *copy_of(const char *name)
 	return name ? strdup(name) : NULL;
 }
 
+/* With the sender as the local end. */
+static struct key key_from_sender(const struct ipring_packet *packet)
+{
+	struct key key = key_of_ip(packet, 0);
+
+	if (packet->tunnel.type)
+		key_set_tunnel(&key, packet);
+	return packet->direction == IPRING_OUT ? key : with_ends_swapped(key);
+}
+
+void name_table_take_lookup(struct name_table *names, const struct ipring_packet *packet)
+{
+	dns_table_take(names->dns, packet, key_from_sender(packet));
+}
+
 void name_table_take(struct name_table *names, struct flow_table *table,
 		     const struct ipring_packet *packet, const char *name)
 {
 	const bool opens =
 		packet->has & IPRING_HAS_TCP &&
 		(packet->tcp.flags & (IPRING_TCP_SYN | IPRING_TCP_ACK)) == IPRING_TCP_SYN;
-	const bool is_dns = packet->has & IPRING_HAS_PORTS &&
-			    (packet->sport == NS_DEFAULTPORT || packet->dport == NS_DEFAULTPORT);
 	struct name_entry *entry, *elsewhere;
 	struct key from_sender, ends;
 	const char *dns_name = NULL;
 	uint16_t interface;
 
-	if (!name && !opens && !is_dns)
-		return;
-	ends = key_of_ip(packet, 0);
-	if (packet->tunnel.type)
-		key_set_tunnel(&ends, packet);
-	from_sender = packet->direction == IPRING_OUT ? ends : with_ends_swapped(ends);
-	if (is_dns)
-		dns_table_take(names->dns, packet, from_sender);
+	if (is_lookup(packet))
+		name_table_take_lookup(names, packet);
 	if (!name && !opens)
 		return;
+	from_sender = key_from_sender(packet);
 	/* A later lookup cannot then be taken for the one that led to this connection. */
-	if (opens && packet->direction == IPRING_OUT)
+	if (opens && (packet->direction == IPRING_OUT || (packet->owner && packet->from_owner)))
 		dns_name = dns_table_find(names->dns, &from_sender,
 					  packet->owner ? packet->owner->pid : 0,
 					  (int64_t)packet->time_ns);
 	interface = flow_table_interface(table, packet->iface) - table->interfaces;
-	ends = ends_of(&ends);
+	ends = ends_of(&from_sender);
 	entry = entry_for(names, &ends, interface, &elsewhere);
 	if (!name && !dns_name && !elsewhere && !keys_equal(&entry->ends, &ends))
 		return;
@@ -152,8 +160,9 @@ void name_table_take(struct name_table *names, struct flow_table *table,
 	if (opens || !is_entry_of(entry, &ends, interface)) {
 		renew(names, entry, ends, interface);
 		entry->dns_name = copy_of(dns_name);
+	} else {
+		free(entry->name);
 	}
-	free(entry->name);
 	entry->name = copy_of(name);
 	entry->used = ++names->clock;
 }

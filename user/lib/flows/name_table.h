@@ -2,6 +2,8 @@
 #pragma once
 
 /* The server name of each TCP connection, in bounded memory. The longest unused gives way. */
+#include <arpa/nameser.h>
+
 #include "dns_table.h"
 
 struct name_table;
@@ -26,3 +28,12 @@ struct row_names name_table_find(struct name_table *names, const struct flow_tab
 				 const struct key *key, int64_t began_ns);
 
 struct dns_losses name_table_dns_losses(const struct name_table *names);
+
+static inline bool is_lookup(const struct ipring_packet *packet)
+{
+	return packet->has & IPRING_HAS_PORTS &&
+	       (packet->sport == NS_DEFAULTPORT || packet->dport == NS_DEFAULTPORT);
+}
+
+/* The part of name_table_take() that reads DNS, for a packet that is in no row. */
+void name_table_take_lookup(struct name_table *names, const struct ipring_packet *packet);

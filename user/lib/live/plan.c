@@ -67,12 +67,13 @@ static uint32_t choose_rules(struct settings *settings, const struct ipring_opti
 	return traits;
 }
 
-static void plan_filter(struct settings *settings, const struct filter *filter)
+static void plan_filter(struct settings *settings, const struct filter *filter, uint32_t flags)
 {
 	settings->filter = true;
 	settings->filter_needs = filter->needs;
-	/* Reassembled datagrams and tunnels are filtered by the reader, which needs the bytes. */
-	if (settings->keep_rules & READER_FILTERS && filter->needs & NEEDS_LINK)
+	/* The reader filters reassembled datagrams, tunnels and lookups, and needs the bytes. */
+	if ((settings->keep_rules & READER_FILTERS || flags & FLAG_LOOKUPS) &&
+	    filter->needs & NEEDS_LINK)
 		settings->keep_link = true;
 	settings->inner_extra = filter->inner_reach;
 }
@@ -102,6 +103,14 @@ static enum fast_path choose_fast_path(const struct settings *settings, uint32_t
 	return ask_rules ? FAST_PATH_UNLESS_RULE : FAST_PATH_HEADERS;
 }
 
+/* Only the hooks that find names can keep DNS out of the sums. */
+static bool can_sum(const struct settings *settings)
+{
+	return settings->fast_path == FAST_PATH_HEADERS ||
+	       (settings->fast_path == FAST_PATH_UNLESS_RULE &&
+		settings->keep_rules & 1 << KEEP_NAMES);
+}
+
 struct settings plan_settings(const struct ipring_options *options, const struct filter *filter,
 			      bool xdp)
 {
@@ -118,14 +127,14 @@ struct settings plan_settings(const struct ipring_options *options, const struct
 	settings.low_precision = options->flags & IPRING_LOW_PRECISION && !settings.owners;
 	rule_traits = choose_rules(&settings, options);
 	if (filter)
-		plan_filter(&settings, filter);
+		plan_filter(&settings, filter, options->flags);
 	/* The reader filters discarded packets, so it may need more of them than it delivers. */
 	if (options->flags & IPRING_DROPS)
 		settings.keep_max = MAX(settings.keep_max, BATCHED_MAX);
 	choose_batching(&settings);
 	settings.fast_path = choose_fast_path(&settings, rule_traits);
 	/* A sum could take the capture past its count. */
-	if (settings.fast_path == FAST_PATH_HEADERS && options->on_sum && !options->count)
+	if (can_sum(&settings) && options->on_sum && !options->count)
 		settings.fast_path = FAST_PATH_SUMS;
 	if (options->flags & IPRING_MARK_DECRYPTED)
 		settings.mark_decrypted =

@@ -58,6 +58,19 @@ static bool may_unpack(const struct ipring_options *options)
 	return may_be_packed(options->file);
 }
 
+static bool wants_drops(const struct ipring_options *options)
+{
+	return options->flags & (IPRING_DROPS | IPRING_ONLY_DROPS);
+}
+
+/* The program that records drops has a buffer of its own. */
+static size_t size_for_each_cpu(const struct memory_plan *plan,
+				const struct ipring_options *options)
+{
+	return (options->on_sum || plan->has_sums ? CPU_SUMS_SIZE : CPU_BUFFER_SIZE) +
+	       (wants_drops(options) ? CPU_BUFFER_SIZE : 0);
+}
+
 void memory_plan_capture(struct memory_plan *plan, const struct ipring_options *options)
 {
 	if (options->flags & IPRING_NAMES)
@@ -71,10 +84,10 @@ void memory_plan_capture(struct memory_plan *plan, const struct ipring_options *
 		return;
 	if (wants_owners(options))
 		memory_need(plan, MEMORY_OWNERS, OWNERS_FIXED_SIZE + MIB, 220 * MIB);
-	memory_need_exactly(
-		plan, MEMORY_CPU_BUFFERS,
-		(size_t)sysconf(_SC_NPROCESSORS_CONF) *
-			(options->on_sum || plan->has_sums ? CPU_SUMS_SIZE : CPU_BUFFER_SIZE));
+	plan->reads_btf = wants_owners(options) || wants_drops(options);
+	memory_need_exactly(plan, MEMORY_CPU_BUFFERS,
+			    (size_t)sysconf(_SC_NPROCESSORS_CONF) *
+				    size_for_each_cpu(plan, options));
 	if (options->buffer_size)
 		memory_need_exactly(plan, MEMORY_RING, ring_size_for(options->buffer_size));
 	else
@@ -110,7 +123,7 @@ size_t flow_row_cost(const struct ipring_flows_options *options,
 		cost += hashed + 2 * sizeof(struct ipring_amount) + sizeof(uint64_t) +
 			2 * (hashed + DEDUP_ENTRY_SIZE + sizeof(uint32_t) + shown);
 	/* The counts of the rows and the groups; with totals, a spare and two in the snapshot. */
-	if (capture->flags & (IPRING_DROPS | IPRING_ONLY_DROPS))
+	if (wants_drops(capture))
 		cost += (shown ? 5 : 2) * DROP_COUNT_SIZE / ROWS_PER_DROP_COUNT;
 	return cost + shown;
 }
@@ -191,8 +204,7 @@ static void divide(struct memory_plan *plan, size_t bound)
 
 int memory_divide(struct memory_plan *plan, size_t given, size_t room, struct ipring_error *error)
 {
-	/* libbpf reads the kernel's types for the owners' programs, on any kernel. */
-	size_t besides = plan->parts[MEMORY_OWNERS].least ? HEADROOM_MIN : PROGRAM_SIZE;
+	size_t besides = plan->reads_btf ? HEADROOM_MIN : PROGRAM_SIZE;
 	size_t least = 0, bound = given;
 
 	for_each_memory_part(part, plan) least += part->least;

@@ -43,8 +43,9 @@ struct memory_plan {
 		size_t share;
 	} parts[MEMORY_PARTS];
 	size_t bound;
-	bool has_sums; /* the kernel will add up packets for a flow table */
-	bool is_tight; /* a part has less than its full size */
+	bool has_sums;	/* the kernel will add up packets for a flow table */
+	bool reads_btf; /* libbpf will load the kernel's types, for owners or drops */
+	bool is_tight;	/* a part has less than its full size */
 };
 
 #define for_each_memory_part(part, plan)                                                         \

@@ -152,6 +152,12 @@ def test_what_cannot_fit_is_refused(veth, confinement):
     only_error(ipring("attach", "near", "-w", "/dev/null", "--memory=2M"), 2, "need at least")
 
 
+def test_drops_are_refused_where_the_kernels_types_do_not_fit(veth, confinement):
+    with memory_limited(confinement, 12) as group:
+        done = ipring("attach", "near", "--drops", preexec_fn=group.enter)
+    only_error(done, 1, "need at least", "the cgroup's limit leaves")
+
+
 def test_a_tiny_limit_gives_each_part_its_least(veth, confinement):
     """Owners count 22 MiB in place of 4 for the program itself."""
     with memory_limited(confinement, 16) as group:

@@ -922,6 +922,8 @@ struct ipring_writer;
 
 /* The most that a packet's block takes, besides frame_captured, its annotation and its comments. */
 #define IPRING_BLOCK_OVERHEAD 128u
+/* The most that it takes on top of that if the packet has a drop_reason. */
+#define IPRING_DROP_OVERHEAD 160u
 /* The most that any block takes. */
 #define IPRING_BLOCK_MAX (IPRING_SNAPLEN_MAX + IPRING_ANNOTATION_MAX + 20480u)
 

@@ -65,9 +65,6 @@ enum pcapng_option {
 /* The comment on a packet that the kernel dropped. Its second part may be absent. */
 #define PCAPNG_DROP_COMMENT "drop_reason="
 #define PCAPNG_DROP_AT	    " drop_at="
-/* The most that it adds to a block. */
-#define PCAPNG_DROP_ROOM \
-	PCAPNG_OPTION_ROOM(sizeof(PCAPNG_DROP_COMMENT PCAPNG_DROP_AT) + 2UL * IPRING_DROP_NAME_MAX)
 
 /*
  * A packet's owner is a comment, since Wireshark shows comments and keeps them when it saves:

@@ -233,7 +233,7 @@ int window_add_packet(struct window *window, const struct ipring_packet *packet,
 	if (unlikely(packet->annotation))
 		room += packet->annotation->len;
 	if (unlikely(packet->drop_reason))
-		room += PCAPNG_DROP_ROOM;
+		room += IPRING_DROP_OVERHEAD;
 	if (unlikely(comment))
 		room += PCAPNG_OPTION_ROOM(strlen(comment));
 	if (unlikely(room > (size_t)(window->limit - window->cursor) ||

@@ -71,6 +71,10 @@ char *put_block_comment(char *start, char *end, const char *comment)
 				 mempcpy(text, comment, strnlen(comment, COMMENT_MAX)));
 }
 
+_Static_assert(PCAPNG_OPTION_ROOM(sizeof(PCAPNG_DROP_COMMENT PCAPNG_DROP_AT) +
+				  2UL * IPRING_DROP_NAME_MAX) <= IPRING_DROP_OVERHEAD,
+	       "callers leave no more room for the comment");
+
 static char *put_drop_name(char *to, const char *label, const char *name)
 {
 	return mempcpy(stpcpy(to, label), name, strnlen(name, IPRING_DROP_NAME_MAX));

@@ -280,7 +280,7 @@ static __attribute__((noinline)) int write_any_packet(struct ipring_writer *writ
 {
 	const struct ipring_annotation *annotation = packet->annotation;
 	uint32_t len = packet->frame_captured + IPRING_BLOCK_OVERHEAD +
-		       (packet->drop_reason ? PCAPNG_DROP_ROOM : 0);
+		       (packet->drop_reason ? IPRING_DROP_OVERHEAD : 0);
 	int err = admit(writer, packet, len + (annotation ? annotation->len : 0));
 	char *start, *end;
 

@@ -2,6 +2,7 @@
 /* ipring.FlowRecord: a copy of the library's record. A field becomes an object when read. */
 #include "fields.h"
 #include "owner_copy.h"
+#include "text_copy.h"
 
 struct drop_reason {
 	char name[IPRING_DROP_NAME_MAX + 1];
@@ -35,10 +36,10 @@ PyObject *record_new(const struct ipring_flow_record *view, PyObject *iface)
 {
 	size_t drops_size = drops_copy_size(view->kernel_drops);
 	size_t owner_size = view->owner ? owner_copy_size(view->owner) : 0;
-	size_t name_size = view->server_name ? strlen(view->server_name) + 1 : 0;
-	size_t dns_size = view->dns_name ? strlen(view->dns_name) + 1 : 0;
-	struct record *self = PyObject_NewVar(struct record, &record_type,
-					      drops_size + owner_size + name_size + dns_size);
+	size_t names_size = text_copy_size(view->server_name) + text_copy_size(view->dns_name);
+	struct record *self =
+		PyObject_NewVar(struct record, &record_type, drops_size + owner_size + names_size);
+	char *names;
 
 	if (!self)
 		return NULL;
@@ -53,12 +54,9 @@ PyObject *record_new(const struct ipring_flow_record *view, PyObject *iface)
 		self->view.kernel_drops = drops_copy(self->rest, drops_size, view->kernel_drops);
 	if (view->owner)
 		self->view.owner = owner_copy(self->rest + drops_size, view->owner);
-	if (view->server_name)
-		self->view.server_name =
-			memcpy(self->rest + drops_size + owner_size, view->server_name, name_size);
-	if (view->dns_name)
-		self->view.dns_name = memcpy(self->rest + drops_size + owner_size + name_size,
-					     view->dns_name, dns_size);
+	names = self->rest + drops_size + owner_size;
+	self->view.server_name = text_copy(&names, view->server_name);
+	self->view.dns_name = text_copy(&names, view->dns_name);
 	return (PyObject *)self;
 }
 

@@ -11,6 +11,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "text_copy.h"
+
 /* A snap length may end inside the header that src and dst point into. */
 static inline size_t frame_copy_size(const struct ipring_packet *packet)
 {
@@ -22,26 +24,10 @@ static inline size_t frame_copy_size(const struct ipring_packet *packet)
 	return MAX(packet->frame_captured, packet->link_len + (packet->has ? header_len : 0));
 }
 
-static inline size_t name_copy_size(const char *name)
-{
-	return name ? strlen(name) + 1 : 0;
-}
-
 static inline size_t packet_bytes_size(const struct ipring_packet *packet)
 {
-	return frame_copy_size(packet) + packet->wrapper_len + name_copy_size(packet->server_name) +
-	       name_copy_size(packet->drop_reason) + name_copy_size(packet->drop_at);
-}
-
-/* Takes what it needs from *room. */
-static inline const char *name_copy(uint8_t **room, const char *name)
-{
-	const char *copy = (const char *)*room;
-
-	if (!name)
-		return NULL;
-	*room = mempcpy(*room, name, strlen(name) + 1);
-	return copy;
+	return frame_copy_size(packet) + packet->wrapper_len + text_copy_size(packet->server_name) +
+	       text_copy_size(packet->drop_reason) + text_copy_size(packet->drop_at);
 }
 
 /* bytes has room for packet_bytes_size(). */
@@ -49,6 +35,7 @@ static inline void packet_copy(struct ipring_packet *copy, uint8_t *bytes,
 			       const struct ipring_packet *packet)
 {
 	size_t len = frame_copy_size(packet);
+	char *names = (char *)bytes + len + packet->wrapper_len;
 
 	*copy = *packet;
 	copy->frame = memcpy(bytes, packet->frame, len);
@@ -63,8 +50,7 @@ static inline void packet_copy(struct ipring_packet *copy, uint8_t *bytes,
 	}
 	if (packet->wrapper_len)
 		copy->wrapper = memcpy(bytes + len, packet->wrapper, packet->wrapper_len);
-	bytes += len + packet->wrapper_len;
-	copy->server_name = name_copy(&bytes, packet->server_name);
-	copy->drop_reason = name_copy(&bytes, packet->drop_reason);
-	copy->drop_at = name_copy(&bytes, packet->drop_at);
+	copy->server_name = text_copy(&names, packet->server_name);
+	copy->drop_reason = text_copy(&names, packet->drop_reason);
+	copy->drop_at = text_copy(&names, packet->drop_at);
 }

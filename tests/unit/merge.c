@@ -76,7 +76,7 @@ static void let_cpus_run(void)
 {
 	poison_released();
 	for (uint32_t steps = pick(world.pace); steps; steps--) {
-		int number = (int)pick(world.producer->shared.cpus);
+		int number = (int)pick(world.producer->shared.cpu_buffer_count);
 
 		if (number != world.held_cpu)
 			step(number);
@@ -116,7 +116,7 @@ static void check_record(const struct record *record)
 	const uint8_t *bytes = (const uint8_t *)(record + 1);
 	uint32_t cpu = record->ifindex, damaged = 0;
 
-	assert_true(cpu < world.producer->shared.cpus);
+	assert_true(cpu < world.producer->shared.cpu_buffer_count);
 	assert_int_equal(record->wire_len, world.taken[cpu]++);
 	assert_int_equal(record->boot_ns, world.times[cpu][record->wire_len % IN_FLIGHT]);
 	assert_true(record->boot_ns > world.last_ns);
@@ -154,7 +154,7 @@ static void run_round(struct merge *merge)
 	struct run *run;
 	int err;
 
-	for (unsigned int cpu = 0; cpu < producer->shared.cpus; cpu++)
+	for (unsigned int cpu = 0; cpu < producer->shared.cpu_buffer_count; cpu++)
 		seen.busy_buffers += producer->cpus[cpu].step != CLAIM;
 	err = merge_begin(merge, &(struct boot_clock){ 0 });
 	if (err) {
@@ -162,7 +162,7 @@ static void run_round(struct merge *merge)
 		seen.retries++;
 		return;
 	}
-	for (unsigned int cpu = 0; cpu < producer->shared.cpus; cpu++)
+	for (unsigned int cpu = 0; cpu < producer->shared.cpu_buffer_count; cpu++)
 		seen.busy_entries += producer->cpus[cpu].step == COMMIT_FLUSH;
 	while ((run = merge_next(merge))) {
 		take_run(run, merge_watermark(merge));
@@ -170,7 +170,7 @@ static void run_round(struct merge *merge)
 			let_cpus_run();
 	}
 	/* No record up to the watermark is left behind. */
-	for (unsigned int cpu = 0; cpu < producer->shared.cpus; cpu++)
+	for (unsigned int cpu = 0; cpu < producer->shared.cpu_buffer_count; cpu++)
 		if (world.taken[cpu] != producer->cpus[cpu].stamped)
 			assert_true(world.times[cpu][world.taken[cpu] % IN_FLIGHT] >
 				    merge_watermark(merge));

@@ -80,7 +80,7 @@ static inline struct producer *producer_new(unsigned int cpus, size_t ring_size,
 					    .ring_size = ring_size,
 					    .cpu_buffers = cpu_buffers,
 					    .cpu_buffer_size = cpu_buffer_size,
-					    .cpus = cpus };
+					    .cpu_buffer_count = cpus };
 	return producer;
 }
 

@@ -94,7 +94,7 @@ static int configure(struct program *program, unsigned int kinds)
 	bpf_map__set_autocreate(skeleton->maps.hello_ranges,
 				settings->keep_rules & 1 << KEEP_NAMES);
 	bpf_map__set_max_entries(skeleton->maps.ring, settings->ring_size);
-	bpf_map__set_max_entries(skeleton->maps.cpu_buffers, shared->cpus);
+	bpf_map__set_max_entries(skeleton->maps.cpu_buffers, shared->cpu_buffer_count);
 	return bpf_map__set_value_size(skeleton->maps.cpu_buffers, shared->cpu_buffer_size);
 }
 
@@ -121,7 +121,7 @@ static int map_shared(struct program *program)
 	shared->consumer_position = map(skeleton->maps.ring, 0, page, PROT_READ | PROT_WRITE);
 	shared->producer_position = map(skeleton->maps.ring, page, program->ring_mapped, PROT_READ);
 	shared->cpu_buffers = map(skeleton->maps.cpu_buffers, 0,
-				  shared->cpus * shared->cpu_buffer_size, PROT_READ);
+				  shared->cpu_buffer_count * shared->cpu_buffer_size, PROT_READ);
 	program->departures = map(skeleton->maps.departures, 0, DEPARTURES_SIZE, PROT_READ);
 	if (!shared->consumer_position || !shared->producer_position || !shared->cpu_buffers ||
 	    !program->departures)
@@ -246,7 +246,7 @@ int program_load(struct program *program, struct ipring *capture,
 	if (cpus < 0)
 		return cpus;
 	program->cpus = cpus;
-	program->shared.cpus = options->flags & IPRING_DROPS ? 2 * cpus : cpus;
+	program->shared.cpu_buffer_count = options->flags & IPRING_DROPS ? 2 * cpus : cpus;
 	bpf_log_begin(debug ? capture : NULL);
 	program->settings = plan_settings(options, capture->filter, kinds & 1 << ETHERNET_XDP);
 	program->settings.drops_by_interface = many_interfaces;
@@ -282,7 +282,7 @@ void program_unload(struct program *program)
 
 	unmap(shared->consumer_position, getpagesize());
 	unmap(shared->producer_position, program->ring_mapped);
-	unmap(shared->cpu_buffers, shared->cpus * shared->cpu_buffer_size);
+	unmap(shared->cpu_buffers, shared->cpu_buffer_count * shared->cpu_buffer_size);
 	unmap(program->sum_tables, SUM_TABLES_SIZE(program->cpus));
 	unmap(program->owner_changes, sizeof(struct owner_changes));
 	unmap(program->departures, DEPARTURES_SIZE);

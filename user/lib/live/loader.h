@@ -48,8 +48,7 @@ struct program {
 	unsigned int own_fds; /* a bit for each that is ours to close, not libbpf's */
 	int ring_fd, owner_changes_fd, news_filter_fd, clock_fd;
 	int cpu_buffers_fd, drop_buckets_fd, control_fd;
-	unsigned int
-		cpus; /* shared.cpus counts per-CPU buffers, of which drops add as many again */
+	unsigned int cpus;
 	struct settings settings;
 	struct control *control;
 	const uint64_t *drop_buckets; /* NULL with a single interface */

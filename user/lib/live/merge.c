@@ -73,9 +73,9 @@ struct merge *merge_new(const struct shared *shared)
 	if (!merge)
 		return NULL;
 	merge->shared = *shared;
-	merge->cursors = calloc(shared->cpus, sizeof(*merge->cursors));
-	merge->tree = calloc(2UL * shared->cpus, sizeof(*merge->tree));
-	merge->copies = calloc(shared->cpus, shared->cpu_buffer_size);
+	merge->cursors = calloc(shared->cpu_buffer_count, sizeof(*merge->cursors));
+	merge->tree = calloc(2UL * shared->cpu_buffer_count, sizeof(*merge->tree));
+	merge->copies = calloc(shared->cpu_buffer_count, shared->cpu_buffer_size);
 	if (!merge->cursors || !merge->tree || !merge->copies) {
 		merge_free(merge);
 		return NULL;
@@ -271,7 +271,7 @@ static void build_tree(struct merge *merge)
 	unsigned int leaves = 0;
 
 	/* Gathered at the front first, since where the leaves start depends on their number. */
-	for (unsigned int cpu = 0; cpu < merge->shared.cpus; cpu++) {
+	for (unsigned int cpu = 0; cpu < merge->shared.cpu_buffer_count; cpu++) {
 		struct cursor *cursor = &merge->cursors[cpu];
 
 		if (refill(merge, cursor))
@@ -341,7 +341,7 @@ int merge_begin(struct merge *merge, const struct boot_clock *clock)
 
 	take_watermark(merge, clock);
 
-	for (unsigned int cpu = 0; cpu < merge->shared.cpus; cpu++) {
+	for (unsigned int cpu = 0; cpu < merge->shared.cpu_buffer_count; cpu++) {
 		struct cursor *cursor = &merge->cursors[cpu];
 
 		*cursor = (struct cursor){
@@ -407,14 +407,14 @@ uint64_t merge_dropped(const struct merge *merge)
 {
 	uint64_t dropped = 0;
 
-	for (unsigned int cpu = 0; cpu < merge->shared.cpus; cpu++)
+	for (unsigned int cpu = 0; cpu < merge->shared.cpu_buffer_count; cpu++)
 		dropped += __atomic_load_n(&buffer_of(merge, cpu)->dropped, __ATOMIC_RELAXED);
 	return dropped;
 }
 
 void merge_passed_over(const struct merge *merge, uint64_t counts[FAMILY_COUNT])
 {
-	for (unsigned int cpu = 0; cpu < merge->shared.cpus; cpu++)
+	for (unsigned int cpu = 0; cpu < merge->shared.cpu_buffer_count; cpu++)
 		for (int family = 0; family < FAMILY_COUNT; family++)
 			counts[family] += __atomic_load_n(
 				&buffer_of(merge, cpu)->passed_over[family], __ATOMIC_RELAXED);

@@ -20,8 +20,8 @@ struct shared {
 	size_t ring_size;
 	const uint8_t *cpu_buffers;
 	size_t cpu_buffer_size;
-	unsigned int cpus;
-	bool no_barriers; /* a hook may read the clock before its claim can be seen */
+	unsigned int cpu_buffer_count; /* one for each CPU, and with drops two */
+	bool no_barriers;	       /* a hook may read the clock before its claim can be seen */
 };
 
 /* Consecutive records of one CPU. The run ends early at the first one later than until_ns. */

@@ -53,7 +53,7 @@ static __always_inline bool is_in_family(__u32 pid)
 	return *word_of(pid) & bit_of(pid);
 }
 
-/* A stranger that reuses a pid clears its bit. A new thread has its parent's pid. */
+/* An unrelated process that reuses a pid clears its bit. A new thread has its parent's pid. */
 SEC("raw_tp/sched_process_fork") int ipring_forked(const __u64 *parent_and_child)
 {
 	const __u32 parent = visible_pid_at(parent_and_child[0]);

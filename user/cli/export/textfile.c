@@ -15,14 +15,14 @@
 
 #define READABLE_BY_ALL 0644
 
-static int fill_draft(int draft, int text, off_t len)
+static int fill_temp_file(int temp_fd, int text, off_t len)
 {
 	off_t done = 0;
 
-	if (fchmod(draft, READABLE_BY_ALL))
+	if (fchmod(temp_fd, READABLE_BY_ALL))
 		return -errno;
 	while (done < len) {
-		ssize_t copied = sendfile(draft, text, &done, len - done);
+		ssize_t copied = sendfile(temp_fd, text, &done, len - done);
 
 		if (copied <= 0)
 			return copied ? -errno : -EIO;
@@ -38,7 +38,7 @@ static int write_and_rename(const struct textfile *file, int len)
 
 	if (fd < 0)
 		return fd;
-	err = fill_draft(fd, file->contents, len);
+	err = fill_temp_file(fd, file->contents, len);
 	if (close(fd) && !err)
 		err = -errno;
 	if (!err)

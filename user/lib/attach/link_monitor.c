@@ -61,7 +61,7 @@ int link_monitor_open(struct link_monitor *monitor, const struct ipring_options 
 int link_monitor_attach(struct link_monitor *monitor)
 {
 	struct link_table *links = &monitor->links;
-	const int *filter_fd = &links->hooks.program->news_filter_fd;
+	const int *filter_fd = &links->hooks.program->link_filter_fd;
 
 	if (setsockopt(nl_socket_get_fd(monitor->events), SOL_SOCKET, SO_ATTACH_BPF, filter_fd,
 		       sizeof(*filter_fd)))

@@ -260,7 +260,7 @@ int program_load(struct program *program, struct ipring *capture,
 	program->drop_buckets_fd = bpf_map__fd(program->skeleton->maps.drop_buckets);
 	program->control_fd = bpf_map__fd(program->skeleton->maps.bss);
 	program->owner_changes_fd = bpf_map__fd(program->skeleton->maps.owner_changes);
-	program->news_filter_fd = bpf_program__fd(program->skeleton->progs.ipring_links);
+	program->link_filter_fd = bpf_program__fd(program->skeleton->progs.ipring_links);
 	program->clock_fd = bpf_program__fd(program->skeleton->progs.ipring_clock);
 	if (capture->filter)
 		return load_filtered(program, capture, kinds, debug);

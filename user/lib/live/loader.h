@@ -46,7 +46,7 @@ struct program {
 	struct ipring_bpf *skeleton;
 	int fds[PROGRAM_KINDS];
 	unsigned int own_fds; /* a bit for each that is ours to close, not libbpf's */
-	int ring_fd, owner_changes_fd, news_filter_fd, clock_fd;
+	int ring_fd, owner_changes_fd, link_filter_fd, clock_fd;
 	int cpu_buffers_fd, drop_buckets_fd, control_fd;
 	unsigned int cpus;
 	struct settings settings;

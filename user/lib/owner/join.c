@@ -206,8 +206,8 @@ static struct owner *share(struct join *join, struct owner *one, struct owner *o
  * Every host without an address sends the same tuple, as in DHCP. Such a packet is a socket's only
  * on the socket's own link, and on its way from the socket.
  */
-static inline bool may_be_a_strangers(const struct join *join, const struct tuple_entry *entry,
-				      const struct lookup_key *key)
+static inline bool may_be_another_hosts(const struct join *join, const struct tuple_entry *entry,
+					const struct lookup_key *key)
 {
 	return unlikely(!(entry->tuple.src[0] | entry->tuple.src[1])) &&
 	       (entry->link != key->ifindex ||
@@ -229,7 +229,7 @@ static always_inline void consider(struct search *search, struct tuple_entry *en
 	int order;
 
 	if (unlikely(!(search->key->sides & 1 << side)) ||
-	    may_be_a_strangers(search->join, entry, search->key))
+	    may_be_another_hosts(search->join, entry, search->key))
 		return;
 	found.period = period_of(entry, side, search->key);
 	if (!found.period)
@@ -357,7 +357,7 @@ static struct ownership find_owner(struct join *join, const struct lookup_key *k
 	period = history_last(&entry->sockets);
 	if (!tuples_equal(&entry->tuple, side == SENDER ? tuple : &mirror) ||
 	    period->since_ns > key->boot_ns || key->boot_ns >= end_of(entry, period) ||
-	    may_be_a_strangers(join, entry, key) ||
+	    may_be_another_hosts(join, entry, key) ||
 	    (entry->netns == join->home && nat_has_made(&join->nat, key)))
 		return search_all(join, key);
 	entry->seen_ns = key->boot_ns;

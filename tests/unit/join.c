@@ -435,7 +435,9 @@ static void a_slot_has_one_owner_at_a_time_and_is_reused(void **state)
 		if (*owner)
 			taken[(*owner)->shown.slot] = false;
 		owner_release(*owner);
-		*owner = owner_new(&host->choice, step, 0, "program", "/");
+		*owner = owner_with_keys(
+			&host->choice,
+			(struct ipring_owner){ .pid = step, .comm = "program", .cgroup = "/" });
 		assert_in_range((*owner)->shown.slot, 0, ALIVE - 1);
 		assert_false(taken[(*owner)->shown.slot]);
 		taken[(*owner)->shown.slot] = true;

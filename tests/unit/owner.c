@@ -4,6 +4,14 @@
 
 #include "unit.h"
 
+static struct owner *owner_new(struct owner_choice *choice, uint32_t pid, uint32_t uid,
+			       const char *comm, const char *cgroup)
+{
+	return owner_with_keys(
+		choice,
+		(struct ipring_owner){ .pid = pid, .uid = uid, .comm = comm, .cgroup = cgroup });
+}
+
 static void keeps_only_the_shared_keys(void **state)
 {
 	struct owner_choice choice = { 0 };

@@ -23,15 +23,6 @@ struct owner *owner_with_keys(struct owner_choice *choice, struct ipring_owner k
 /* The same for a running process, which keeps its hostname only if that tells something. */
 struct owner *owner_of_running(struct owner_choice *choice, struct ipring_owner keys);
 
-/* The same for one without a hostname. */
-static inline struct owner *owner_new(struct owner_choice *choice, uint32_t pid, uint32_t uid,
-				      const char *comm, const char *cgroup)
-{
-	return owner_with_keys(
-		choice,
-		(struct ipring_owner){ .pid = pid, .uid = uid, .comm = comm, .cgroup = cgroup });
-}
-
 /*
  * A new reference to an owner with just the keys that both have, which may be none. It is chosen if
  * either is. Equal results are one owner: first itself, if that loses nothing. NULL without memory.

@@ -794,11 +794,10 @@ struct ipring_flow_record {
 	uint16_t icmp_type_code;
 	bool is_icmp;
 
-	/* What the kernel dropped, or NULL. It needs IPRING_DROPS, and runs on as TCP's counts do.
-	 */
+	/* What the kernel dropped, or NULL. Needs IPRING_DROPS; covers the same time as tcp. */
 	const struct ipring_drop_count *kernel_drops;
-	const char
-		*dns_name; /* with IPRING_NAMES, what was asked for to get the address; or NULL */
+	/* With IPRING_NAMES, the name that was looked up to get the address; or NULL. */
+	const char *dns_name;
 };
 
 struct ipring_flows;

@@ -34,7 +34,7 @@ static int begin(void **state)
 
 	capture = (struct ipring_options){ .size = sizeof(capture),
 					   .file = "made up",
-					   .flags = IPRING_OWNERS };
+					   .flags = IPRING_OWNERS | IPRING_NAMES };
 	return ipring_flows_open(&options, &capture, &flows, NULL);
 }
 

@@ -3,25 +3,17 @@
 
 import os
 import re
-import shlex
 import shutil
-import signal
 import subprocess
 import sys
 
 import pytest
 
-from harness import BUILD, ROOT, Listener, Terminal, read_json, send, sh
+from harness import BUILD, ROOT, Listener, Terminal, send, sh
+from packages import debian_packages, make
 from packets import ether, numbered, udp
 
 pytestmark = [pytest.mark.alone, pytest.mark.timeout(900)]
-
-
-def make(*args):
-    return sh(
-        ["make", "-j2", "-C", ROOT, f"BUILD={os.path.relpath(BUILD, ROOT)}", *args],
-        env={**os.environ, "MAKEFLAGS": ""},
-    )
 
 
 def check_captures(*program, **options):
@@ -179,83 +171,12 @@ def test_the_static_program_needs_nothing(veth, tmp_path):
     )
 
 
-def start_service(root, name, **variables):
-    """Runs the unit's command on near, as a stranger with the unit's capabilities."""
-    [path] = root.glob(f"**/lib/systemd/system/{name}")
-    # The unit's program is not installed, so verify a copy that names the unpacked one.
-    copy = root / name.replace("@", "@near")
-    copy.write_text(path.read_text().replace("/usr/bin/", f"{root}/usr/bin/"))
-    checked = subprocess.run(
-        ["systemd-analyze", "verify", "--man=no", copy], capture_output=True, text=True, check=True
-    )
-    assert "ipring" not in checked.stderr
-    sh(["systemd-analyze", "security", "--offline=yes", "--threshold=25", copy])
-
-    unit = dict(re.findall(r"^(\w+)=(.*)", path.read_text(), re.M))
-    command = unit["ExecStart"].replace("%i", "near")
-    command = command.replace("$IPRING_OPTIONS", unit["Environment"].strip('"').split("=", 1)[1])
-    for variable, value in variables.items():
-        command = command.replace(f"${{{variable}}}", value)
-    granted = ",".join(f"+{word[4:].lower()}" for word in unit["AmbientCapabilities"].split())
-    become = [
-        "setpriv",
-        "--reuid=65534",
-        "--no-new-privs",
-        f"--inh-caps={granted}",
-        f"--ambient-caps={granted}",
-    ]
-    return Listener([*become, *shlex.split("." + command)], cwd=root)
-
-
 def test_the_debian_packages(veth, tmp_path):
-    make("deb")
-    [changes] = (BUILD / "deb").glob("*.changes")
+    [changes] = debian_packages().glob("*.changes")
     assert sh(["lintian", "--allow-root", "--fail-on", "error,warning", changes]) == ""
-    for package in BUILD.glob("deb/*.deb"):
+    for package in debian_packages().glob("*.deb"):
         sh(["dpkg-deb", "-x", package, tmp_path])
     check_captures(tmp_path / "usr/bin/ipring")
-
-    tmp_path.chmod(0o755)
-    (tmp_path / "state").mkdir(0o700)
-    os.chown(tmp_path / "state", 65534, 65534)
-    conversations = start_service(tmp_path, "ipring@.service")
-    capture = start_service(tmp_path, "ipring-capture@.service", STATE_DIRECTORY="state")
-    export = start_service(tmp_path, "ipring-export@.service", RUNTIME_DIRECTORY="state")
-    send("far", ether(udp()))
-    export.stop(signal.SIGTERM)
-    assert 'direction="in",proto="udp"} 28' in (tmp_path / "state/ipring.prom").read_text()
-    assert [record["in_bytes"] for record in conversations.stop().packets] == [28]
-    capture.stop(signal.SIGTERM)
-    sh(["zstd", "-d", tmp_path / "state/capture.pcapng.zst"])
-    assert len(read_json(tmp_path / "state/capture.pcapng")) == 1
-
-
-UNITS = "ipring@*.service ipring-capture@*.service ipring-export@*.service"
-RELOAD = "--system daemon-reload"
-
-
-@pytest.mark.parametrize(
-    "call, policy, asked",
-    [
-        ("postinst configure", 0, [RELOAD]),
-        ("postinst configure 0.1.0", 0, [RELOAD, f"try-restart {UNITS}"]),
-        ("postinst configure 0.1.0", 101, [RELOAD]),
-        ("prerm upgrade 9", 0, []),
-        ("prerm remove", 0, [f"stop {UNITS}"]),
-        ("postrm remove", 0, [RELOAD]),
-    ],
-    ids=str,
-)
-def test_the_package_restarts_and_stops_its_services(tmp_path, call, policy, asked):
-    """With a stand-in for systemctl, in a mount namespace where systemd seems to run."""
-    for name, body in ("systemctl", 'echo "$*" >>log'), ("policy-rc.d", f"exit {policy}"):
-        (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
-        (tmp_path / name).chmod(0o755)
-    (tmp_path / "log").touch()
-    script = f"""mount -t tmpfs none /run && mkdir -p /run/systemd/system &&
-        mount --bind . /usr/sbin && PATH=$PWD:$PATH {ROOT}/packaging/debian/ipring.{call}"""
-    sh(["unshare", "-m", "sh", "-c", script], cwd=tmp_path)
-    assert (tmp_path / "log").read_text().splitlines() == asked
 
 
 def test_a_purge_disables_the_services(tmp_path):

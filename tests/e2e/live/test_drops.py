@@ -180,6 +180,15 @@ def test_a_healthy_host_and_another_namespace_show_nothing():
     assert listener.stop().lines == []
 
 
+@pytest.mark.core
+def test_iprings_own_questions_to_the_kernel_are_no_drops():
+    """One capture asks for the time as it starts, and both ask for a function's name."""
+    listeners = [drops("--family", "all") for _ in range(2)]
+    sh(["bash", "-c", "echo >/dev/udp/127.0.0.1/9"])
+    for listener in reversed(listeners):
+        assert [packet["drop_reason"] for packet in listener.stop().packets] == ["NO_SOCKET"]
+
+
 def test_a_neighbours_multicast_is_routine():
     router = Router(6)
     listener = drops()

@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "clock.h"
 
-#include <bpf/bpf.h>
-#include <linux/if_ether.h>
 #include <sys/param.h>
 #include <time.h>
 
 #include "error.h"
+#include "run_once.h"
 
 #define FIRST_SAMPLES 8
 
@@ -24,14 +23,11 @@ static int64_t read_ns(clockid_t id)
  */
 static int measure_namespace_shift(int clock_fd, const __u64 *kernel_ns, int64_t *shift)
 {
-	const uint8_t frame[ETH_ZLEN] = { 0 };
 	int64_t least = INT64_MIN, most = INT64_MAX;
 
 	for (int sample = 0; sample < FIRST_SAMPLES; sample++) {
-		LIBBPF_OPTS(bpf_test_run_opts, run, .data_in = frame,
-			    .data_size_in = sizeof(frame));
 		int64_t before = read_ns(CLOCK_BOOTTIME);
-		int err = bpf_prog_test_run_opts(clock_fd, &run);
+		int err = run_once(clock_fd);
 		int64_t after = read_ns(CLOCK_BOOTTIME);
 
 		if (err)

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 #include "drop_names.h"
 
-#include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <errno.h>
 #include <search.h>
@@ -10,6 +9,7 @@
 #include <string.h>
 
 #include "macros.h"
+#include "run_once.h"
 
 #define CORE_PREFIX    "SKB_DROP_REASON_"
 #define SUBSYSTEM_MASK 0xffff0000
@@ -143,13 +143,11 @@ static int compare_sites(const void *left, const void *right)
 
 static void name_function(const struct drop_names *names, struct drop_site *site)
 {
-	static const uint8_t frame[ETHER_LEN + IPV6_LEN];
-	LIBBPF_OPTS(bpf_test_run_opts, run, .data_in = frame, .data_size_in = sizeof(frame));
 	const char *name = names->query->name;
 
 	*names->query = (struct function_query){ .address = site->location };
 	/* A kernel without symbols gives the address, which is not to be shown. */
-	if (bpf_prog_test_run_opts(names->query_fd, &run) || !*name || *name == '0')
+	if (run_once(names->query_fd) || !*name || *name == '0')
 		return;
 	/* Without the compiler's suffix, as in ".cold", or the module's name. */
 	snprintf(site->function_text, sizeof(site->function_text), "%.*s", (int)strcspn(name, ". "),

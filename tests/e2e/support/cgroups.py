@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import unittest
 from collections import namedtuple
 from pathlib import Path
 
@@ -113,6 +114,8 @@ class Controlled:
         self.is_v1 = bool(own)
         if own:
             parent = Path("/sys/fs/cgroup", controller, own[1])
+            if not parent.is_dir():
+                raise unittest.SkipTest(f"the cgroup controller '{controller}' is not mounted")
         else:
             parent = _parent_with(controller, confinement.origin)
         self.path = Path(tempfile.mkdtemp(prefix="ipring.", dir=parent))

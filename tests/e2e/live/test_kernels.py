@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from harness import IPRING, KERNEL, Terminal, attach_json, ids, ipring, only_error, send
-from owners import UDP, assert_owned, bound, carrying, connected, identity, transfer
+from owners import UDP, assert_owned, bound, carrying, connected, identity, shared, transfer
 from packets import ether, udp
 
 pytestmark = pytest.mark.core
@@ -28,17 +28,18 @@ def test_each_option_at_tc_and_xdp(veth, hook, name):
     assert ids(listener.wait_for_lines(1).stop().packets) == [7]
 
 
-def test_a_child_that_writes_to_its_parents_socket_owns_the_packet(world):
+def test_a_child_that_writes_to_its_parents_socket_is_one_of_its_users(world):
     """Which takes the arguments of its system call, from registers that each CPU names its way."""
     capture = attach_json("uplink", "--process", "udp")
     far, parent = bound(world.internet.puppet("remote"), 4, UDP), world.host.puppet("parent")
     near = connected(parent, 4, UDP, world.internet, far.port)
     transfer(near, far, 200)
+    capture.wait_for_lines(1)
     child = parent.fork("child")
     transfer(near.held_by(child), far, 400)
     packets = capture.stop().packets
     assert_owned(carrying(packets, 200), identity(parent), ["out"])
-    assert_owned(carrying(packets, 400), identity(child), ["out"])
+    assert_owned(carrying(packets, 400), shared(identity(parent), identity(child)), ["out"])
 
 
 @pytest.mark.skipif(KERNEL >= (5, 11), reason="only Linux 5.10 counts BPF as locked memory")

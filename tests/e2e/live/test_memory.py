@@ -187,7 +187,7 @@ def test_a_lack_of_address_space_is_named(veth):
 
 @needs_owners
 def test_sockets_beyond_the_bound_have_no_owner_until_old_ones_go():
-    capture = attach_json("lo", "--process", "-B1M", "--memory=22M", "udp port 9")
+    capture = attach_json("lo", "--process", "-B1M", "--memory=24M", "udp port 9")
 
     def send_from_new_socket(port):
         with socket.socket(type=socket.SOCK_DGRAM) as sender:

@@ -191,6 +191,8 @@ def test_nfdump_tells_apart_what_shares_a_row(veth, tmp_path, options):
     send("far", *MIXED)
     assert [row["in_packets"] for row in run.stop().packets if row["proto"] == "udp"] == [12, 3]
     records = nfcapd.stop().records("%pr,%it,%ic,%tos,%svln,%pkt")
+    # Debian 13's nfdump shows the destination port of UDP as ICMP's type and code.
+    records = [("17", 0, 0, *record[3:]) if record[0] == "17" else record for record in records]
     assert sorted(tuple(map(int, record)) for record in records) == MIXED_RECORDS
 
 

@@ -2,6 +2,7 @@
 """dns_name: the name that was asked for when DNS gave a conversation's address."""
 
 import json
+import signal
 import socket
 import struct
 import sys
@@ -167,3 +168,12 @@ def test_a_flood_of_answers_is_told(tmp_path):
     run = ipring("flows", "-r", path, *OPTIONS, "tcp")
     assert named_ports(run) == {(443, "19.example")}
     assert "forgotten for lack of room: 4" in run.stderr
+
+
+def test_the_kernel_still_sums_the_rest(veth):
+    """One by one, these packets would not fit in the buffer."""
+    live = Listener([IPRING, "flows", "near", *OPTIONS, "-B", "64K"])
+    live.process.send_signal(signal.SIGSTOP)
+    send("near", *[ether(udp())] * 20000)
+    live.process.send_signal(signal.SIGCONT)
+    assert (live.stop().counts.captured, live.counts.dropped) == (20000, 0)

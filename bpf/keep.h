@@ -110,10 +110,10 @@ static __always_inline __u64 rules_want(const struct packet *packet)
 {
 	__u64 wanted = 0, len;
 
-#define ASK_RULE(name, flag, function, most, traits)                        \
-	if ((!packet->fast || (traits)&RULE_IN_FAST_PATH) && KEEPS(name)) { \
-		len = function(packet);                                     \
-		wanted = forget_wide(max(wanted, min(len, most)));          \
+#define ASK_RULE(name, flag, function, most, traits)                          \
+	if ((!packet->fast || (traits) & RULE_IN_FAST_PATH) && KEEPS(name)) { \
+		len = function(packet);                                       \
+		wanted = forget_wide(max(wanted, min(len, most)));            \
 	}
 	KEEP_RULES(ASK_RULE)
 	return wanted;

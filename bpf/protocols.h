@@ -76,7 +76,7 @@
 
 /* Unreachable, source quench, redirect, time exceeded, parameter problem. */
 #define IS_ICMP_ERROR(type) \
-	((type) < 32 && (1 << 3 | 1 << 4 | 1 << 5 | 1 << 11 | 1 << 12) >> (type)&1)
+	((type) < 32 && (1 << 3 | 1 << 4 | 1 << 5 | 1 << 11 | 1 << 12) >> (type) & 1)
 #define IS_ECHO_REQUEST(proto, type) \
 	(((proto) == 1 && (type) == 8) || ((proto) == 58 && (type) == 128))
 #define IS_ECHO_REPLY(proto, type) \

@@ -33,7 +33,7 @@ enum record_kind {
 /* Kind and direction share a byte, so that a plain packet takes one store and one comparison. */
 #define RECORD_TYPE(kind, direction) ((kind) << 2 | (direction))
 #define RECORD_KIND(type)	     ((type) >> 2)
-#define RECORD_DIRECTION(type)	     ((type)&3)
+#define RECORD_DIRECTION(type)	     ((type) & 3)
 
 /*
  * The header of every record. length bytes follow, then padding to a multiple of 8. Batching and
@@ -85,7 +85,7 @@ struct discard {
 #define POSITION_BITS		 20
 #define POSITION_OFFSET_MASK	 ((1ULL << POSITION_BITS) - 1)
 #define POSITION_BUSY		 1ULL /* in cpu_buffer.state: a record is being written */
-#define POSITION_OFFSET(at)	 ((at)&POSITION_OFFSET_MASK & ~POSITION_BUSY)
+#define POSITION_OFFSET(at)	 ((at) & POSITION_OFFSET_MASK & ~POSITION_BUSY)
 #define POSITION_BATCH_START(at) ((at) & ~POSITION_OFFSET_MASK)
 #define POSITION_NEXT_BATCH(at)	 (((at) | POSITION_OFFSET_MASK) + 1)
 
@@ -130,13 +130,13 @@ _Static_assert(sizeof(struct sum) == 64, "a sum is not one cache line");
 /* The rest of a flow's key, and above it the TCP flags that were seen. Types take 3 bits. */
 #define SUM_TRAITS(tcp_flags, is_tcp, type, tos) \
 	((tcp_flags) << 24 | (is_tcp) << 11 | (type) << 8 | (tos))
-#define SUM_VLAN_TRAIT(tag)   (((tag)&0xfff) << 12)
-#define SUM_KEY(traits)	      ((traits)&0xffffff)
+#define SUM_VLAN_TRAIT(tag)   (((tag) & 0xfff) << 12)
+#define SUM_KEY(traits)	      ((traits) & 0xffffff)
 #define SUM_TCP_FLAGS(traits) ((traits) >> 24)
 #define SUM_VLAN(traits)      ((traits) >> 12 & 0xfff)
 #define SUM_IS_TCP(traits)    ((traits) >> 11 & 1)
 #define SUM_TYPE(traits)      ((traits) >> 8 & 7)
-#define SUM_TOS(traits)	      ((traits)&0xff)
+#define SUM_TOS(traits)	      ((traits) & 0xff)
 
 #define SUM_TAGS_PER_WORD 4
 #define SUM_BUCKET_BITS	  11

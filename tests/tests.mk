@@ -98,13 +98,15 @@ cycles: $(LIB_OBJECTS) $(CLI_OBJECTS)
 FILES = $(shell git ls-files --cached --others --exclude-standard $(1))
 SHELL_SCRIPTS = $(shell grep -lE '^.!/.*(bin/| )(ba)?sh$$' $(call FILES))
 LINTERS := $(BUILD)/linters/bin
+# Versions format differently, and Debian 12 and 13 both have this one.
+CLANG_FORMAT ?= clang-format-19
 
 $(LINTERS)/ruff:
 	$(PYTHON) -m venv $(BUILD)/linters
 	$(LINTERS)/pip install -q 'ruff~=0.17.8' 'mypy~=1.11'
 
 format: $(LINTERS)/ruff
-	clang-format -i $(call FILES,'*.c' '*.h')
+	$(CLANG_FORMAT) -i $(call FILES,'*.c' '*.h')
 	$(LINTERS)/ruff format -q
 
 # In a second make, since the recipe's flags come from tools that may only now be installed.
@@ -116,7 +118,7 @@ lint:
 linters:
 	$(MAKE) $(JOBS) BUILD=$(BUILD)/strict WERROR=1 all python cycles
 	$(MAKE) $(JOBS) $(LINTERS)/ruff $(SKELETONS)
-	clang-format --dry-run -Werror $(call FILES,'*.c' '*.h')
+	$(CLANG_FORMAT) --dry-run -Werror $(call FILES,'*.c' '*.h')
 	echo $(filter-out %.bpf.c,$(call FILES,'*.c')) | xargs -n 1 -P $$(nproc) sh -c \
 		'clang-tidy --quiet "$$@" -- $(LIB_CFLAGS) -Iuser/cli -Wno-unused-parameter \
 		-isystem $(PYTHON_INCLUDE)' tidy

@@ -13,7 +13,7 @@
 
 enum event_kind { EVENT_PROCESS, EVENT_USER, EVENT_FLOW, EVENT_CLOSE };
 
-#define ADDRESS_ID(address) __builtin_bswap64((address)*GOLDEN_RATIO)
+#define ADDRESS_ID(address) __builtin_bswap64((address) * GOLDEN_RATIO)
 
 struct socket_event {
 	__u64 boot_ns;

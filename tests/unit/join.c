@@ -26,7 +26,7 @@ static struct host {
 	struct dedup_cache dedup;
 	struct join join;
 	uint64_t now_ns, last_cookie;
-} * host;
+} *host;
 
 struct ends {
 	uint32_t src, dst;

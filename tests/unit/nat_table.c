@@ -7,7 +7,7 @@
 
 #define OUTER 7000
 #define NONE  0
-#define MS(n) (100 * NS_PER_SEC + (n)*NS_PER_MS)
+#define MS(n) (100 * NS_PER_SEC + (n) * NS_PER_MS)
 
 enum kind { DATAGRAM, SEGMENT, SYN_OUT, SYN_IN };
 

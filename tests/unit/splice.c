@@ -8,18 +8,9 @@
 #include "filter/kernel.h"
 #include "unit.h"
 
-#define CALL(from, to)                                                     \
-	{                                                                  \
-		BPF_JMP | BPF_CALL, 0, BPF_PSEUDO_CALL, 0, (to) - (from)-1 \
-	}
-#define SET(value)                                          \
-	{                                                   \
-		BPF_ALU64 | BPF_MOV | BPF_K, 0, 0, 0, value \
-	}
-#define EXIT                                   \
-	{                                      \
-		BPF_JMP | BPF_EXIT, 0, 0, 0, 0 \
-	}
+#define CALL(from, to) { BPF_JMP | BPF_CALL, 0, BPF_PSEUDO_CALL, 0, (to) - (from) - 1 }
+#define SET(value)     { BPF_ALU64 | BPF_MOV | BPF_K, 0, 0, 0, value }
+#define EXIT	       { BPF_JMP | BPF_EXIT, 0, 0, 0, 0 }
 
 enum { LOAD_ANY = 1001, OTHER };
 

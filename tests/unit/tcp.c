@@ -61,7 +61,7 @@ static struct simulation {
 	} segments[SEGMENTS + 1];
 	uint32_t sendings, next_new, first_unacked, first_missing, in_flight;
 	uint32_t retransmits;
-} * sim;
+} *sim;
 
 static bool chance(unsigned int percent)
 {

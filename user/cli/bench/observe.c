@@ -24,7 +24,7 @@ struct numbering {
 	struct bucket {
 		uint64_t hash; /* 0 if free */
 		uint32_t number;
-	} * buckets;
+	} *buckets;
 	uint32_t count;
 };
 

@@ -24,15 +24,13 @@ static const char dns_answer[] = "\x12\x34\x81\x80\0\1\0\3\0\0\0\0" DNS_QUESTION
 				 "\xc0\x2d\0\1\0\1\0\0\0\x3c\0\4\xc0\0\2\x50"
 				 "\xc0\x2d\0\1\0\1\0\0\0\x3c\0\4\xc0\0\2\x51";
 
-#define FRAME(protocol, bytes)                                                        \
-	{                                                                             \
-		.proto = IPPROTO_##protocol, .port = protocol##_PORT, .size = (bytes) \
-	}
-#define DNS_FRAME(message)                                                        \
-	{                                                                         \
-		.proto = IPPROTO_UDP, .port = 53, .payload = (message),           \
-		.size = HEADERS_LEN + sizeof(struct udphdr) + sizeof(message) - 1 \
-	}
+#define FRAME(protocol, bytes) \
+	{ .proto = IPPROTO_##protocol, .port = protocol##_PORT, .size = (bytes) }
+#define DNS_FRAME(message)      \
+	{ .proto = IPPROTO_UDP, \
+	  .port = 53,           \
+	  .payload = (message), \
+	  .size = HEADERS_LEN + sizeof(struct udphdr) + sizeof(message) - 1 }
 
 /* The sizes are those with IPv4. */
 static const struct frame_kind mix[] = {

@@ -7,7 +7,7 @@
 
 #define ESCAPE_KEY   0x1b
 #define DELETE_KEY   0x7f
-#define CONTROL(key) ((key)&0x1f)
+#define CONTROL(key) ((key) & 0x1f)
 #define TO_THE_END   (INT_MAX / 2)
 
 static bool is_enter(int key)

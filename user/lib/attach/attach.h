@@ -131,7 +131,7 @@ struct offloads {
 	struct offloading_device {
 		uint32_t ifindex;
 		uint64_t on, lost;
-	} * devices;
+	} *devices;
 	size_t count, capacity;
 };
 

@@ -397,7 +397,7 @@ struct local_networks {
 		uint8_t address[16];
 		uint8_t bits;
 		bool ipv6;
-	} * networks; /* to free() */
+	} *networks; /* to free() */
 	size_t count;
 };
 

@@ -52,7 +52,7 @@ struct flow_table {
 	struct slot {
 		uint64_t serial;
 		uint16_t interface;
-	} * slots;		   /* by the library's slot, modulo INTERFACES_MAX */
+	} *slots;		   /* by the library's slot, modulo INTERFACES_MAX */
 	struct owner_table owners; /* all zeros unless rows have owners */
 	/* The dedup table's, in the order of the rows, or NULL. With it, each connection has its
 	 * own row. */

@@ -33,14 +33,14 @@ struct row_selection {
 	struct ranked {
 		uint64_t weight, total;
 		const struct conversation *row;
-	} * ranking;
+	} *ranking;
 	uint32_t sorted_count; /* the rest of the ranking is lighter, but in no order */
 	struct flow_hash groups;
 	/* Those of IPRING_GROUP_NAME, in the order of the groups. */
 	struct group_name {
 		char *text; /* NULL if the group is an address */
 		bool is_server_name, is_dns_name;
-	} * group_names;
+	} *group_names;
 	uint32_t group_name_count;
 	struct ipring_amount (*in_splits)[2]; /* of each active row, or NULL */
 	struct ipring_flow_record record;

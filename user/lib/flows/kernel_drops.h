@@ -16,7 +16,7 @@ struct drop_table {
 	struct reason_count {
 		uint64_t packets;
 		uint32_t reason, next;
-	} * counts;
+	} *counts;
 	uint32_t used, capacity;
 };
 

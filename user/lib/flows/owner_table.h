@@ -32,7 +32,7 @@ struct owner_table {
 	struct cached_serial {
 		uint64_t serial;
 		uint32_t number;
-	} * cache;
+	} *cache;
 };
 
 /* owner_table_free() is due even if this fails, and accepts zeros. */

@@ -38,7 +38,8 @@ static uint64_t measure(struct producer *producer, struct delivery *delivery, ui
 
 	while (merge && *sent < PACKETS) {
 		for (; merge_backlog(merge) < BACKLOG; ++*sent)
-			producer_packet(producer, random_below(&random, producer->shared.cpus),
+			producer_packet(producer,
+					random_below(&random, producer->shared.cpu_buffer_count),
 					sizeof(headers) - 1);
 		start = cpu_ns();
 		if (merge_begin(merge, delivery->clock))

@@ -152,7 +152,7 @@ static void take_packet(void *ctx, const struct ipring_packet *packet)
 		name_table_take(flows->names, &flows->table, packet, packet->server_name);
 }
 
-void take_left_out(struct ipring_flows *flows, const struct ipring_packet *packet)
+static void take_left_out(struct ipring_flows *flows, const struct ipring_packet *packet)
 {
 	struct ipring_packet outer, inner;
 	const bool tunnelled =
@@ -284,6 +284,7 @@ static int make_tables(struct ipring_flows *flows, const struct ipring_options *
 		flows->names = name_table_new(parts[MEMORY_NAME_TABLE].share,
 					      !flows->reads_file && flows->sees_outgoing &&
 						      capture->directions != IPRING_WANT_OUT);
+		flows->take_left_out = take_left_out;
 		err = flows->names ? 0 : -ENOMEM;
 	}
 	return err;

@@ -52,6 +52,8 @@ struct ipring_flows {
 	bool reads_file, follows_tcp, sees_outgoing, counts_all_offered;
 	uint32_t tunnel_flags;	  /* for ipring_inner(); 0 if tunnels stay closed */
 	struct name_table *names; /* NULL without IPRING_NAMES */
+	/* With names: takes a packet that is in no row, though its DNS may name one. */
+	void (*take_left_out)(struct ipring_flows *flows, const struct ipring_packet *packet);
 	struct tcp_health tcp;
 	struct dedup_table dedup; /* all zeros unless there may be groups of owners */
 	struct tunnel_pairs pairs;
@@ -90,8 +92,5 @@ static inline bool keeps_totals(const struct ipring_flows *flows)
 
 /* Ends a file's interval, if one has begun, and begins the one that has this time. */
 void move_to_interval_of(struct ipring_flows *flows, uint64_t time_ns);
-
-/* A packet that is in no row, though its DNS may name one. Needs IPRING_NAMES. */
-void take_left_out(struct ipring_flows *flows, const struct ipring_packet *packet);
 
 void free_queries(struct ipring_flows *flows);

@@ -224,7 +224,7 @@ int ipring_flows_start(struct ipring_flows *flows, struct ipring *capture,
 		return fail(error, -EINVAL, "the flow table has started already");
 	flows->capture = capture;
 	if (flows->names) {
-		capture->on_left_out = take_left_out;
+		capture->on_left_out = flows->take_left_out;
 		capture->flows = flows;
 	}
 	if (flows->reads_file)

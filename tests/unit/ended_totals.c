@@ -9,7 +9,7 @@
 #define PROCESSES  30000
 #define PACKET_LEN 100
 #define BACKUP_LEN 60000
-#define QUERY(...)                                                                                 \
+#define ASK(...)                                                                                   \
 	(&(struct ipring_flow_query){ sizeof(struct ipring_flow_query),                            \
 				      .flags = IPRING_QUERY_SNAPSHOT, .order = IPRING_ORDER_TOTAL, \
 				      __VA_ARGS__ })
@@ -81,7 +81,7 @@ static void every_group_adds_up(void)
 	const uint64_t sent = BACKUP_LEN + (uint64_t)PROCESSES * PACKET_LEN;
 
 	for (int group = 0; group <= IPRING_GROUP_ENDS; group++) {
-		struct ipring_flow_query *query = QUERY(.group = group);
+		struct ipring_flow_query *query = ASK(.group = group);
 		int count = ipring_flows_select(flows, query);
 		uint64_t bytes = 0, resets = 0, copies = group == IPRING_GROUP_INTERFACE ? 2 : 1;
 
@@ -101,12 +101,12 @@ static void the_backup_keeps_its_pid(void)
 {
 	struct ipring_flow_record program;
 
-	ipring_flows_select(flows, QUERY(.group = IPRING_GROUP_PROGRAM));
+	ipring_flows_select(flows, ASK(.group = IPRING_GROUP_PROGRAM));
 	program = *ipring_flows_record(flows, 1);
 	assert_string_equal(program.owner->comm, "backup");
-	assert_int_equal(ipring_flows_select(flows, QUERY(.group = IPRING_GROUP_PROCESS,
-							  .within_group = program.group,
-							  .within = program.key)),
+	assert_int_equal(ipring_flows_select(flows, ASK(.group = IPRING_GROUP_PROCESS,
+							.within_group = program.group,
+							.within = program.key)),
 			 1);
 	assert_int_equal(ipring_flows_record(flows, 0)->owner->pid, 1);
 	assert_int_equal(ipring_flows_record(flows, 0)->total_bytes[OUT], BACKUP_LEN);
@@ -119,9 +119,9 @@ static void a_program_of_many_processes_keeps_all_of_its_total(void **state)
 		run_process(pid, "curl", PACKET_LEN);
 	assert_int_equal(ipring_flows_finish(flows), 0);
 	every_group_adds_up();
-	assert_int_equal(ipring_flows_select(flows, QUERY(.group = IPRING_GROUP_USER)), 1);
-	assert_int_equal(ipring_flows_select(flows, QUERY(.group = IPRING_GROUP_CGROUP)), 1);
-	assert_int_equal(ipring_flows_select(flows, QUERY(.group = IPRING_GROUP_PROGRAM)), 2);
+	assert_int_equal(ipring_flows_select(flows, ASK(.group = IPRING_GROUP_USER)), 1);
+	assert_int_equal(ipring_flows_select(flows, ASK(.group = IPRING_GROUP_CGROUP)), 1);
+	assert_int_equal(ipring_flows_select(flows, ASK(.group = IPRING_GROUP_PROGRAM)), 2);
 	assert_int_equal(ipring_flows_record(flows, 0)->total_bytes[OUT], PROCESSES * PACKET_LEN);
 	the_backup_keeps_its_pid();
 }
@@ -137,7 +137,7 @@ static void the_smallest_of_too_many_programs_join_other(void **state)
 	}
 	assert_int_equal(ipring_flows_finish(flows), 0);
 	every_group_adds_up();
-	assert_in_range(ipring_flows_select(flows, QUERY(.group = IPRING_GROUP_PROGRAM)), 100,
+	assert_in_range(ipring_flows_select(flows, ASK(.group = IPRING_GROUP_PROGRAM)), 100,
 			ENDED_ROWS_MAX + 500);
 	assert_true(flow_is_other(ipring_flows_record(flows, 0)));
 	assert_null(ipring_flows_record(flows, 0)->iface);

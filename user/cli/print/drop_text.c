@@ -39,7 +39,7 @@ static const char *meaning_of(const char *reason)
 		{ "FRAG_REASM_TIMEOUT", "the other fragments never came" },
 		{ "NEIGH_FAILED", "no answer to ARP or neighbour discovery" },
 		{ "NEIGH_QUEUEFULL", "too many wait for ARP or neighbour discovery" },
-		{ "QDISC_DROP", "the qdisc is full or over its limit" },
+		{ "QDISC_DROP", "the qdisc is full, or the link is down" },
 		{ "CPU_BACKLOG", "the CPU's input queue is full" },
 		{ "FULL_RING", "the device's queue is full" },
 		{ "TC_INGRESS", "a tc filter" },

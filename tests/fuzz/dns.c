@@ -10,7 +10,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	static char text[IPRING_DNS_TEXT_MAX];
 	struct ipring_dns_record record;
 
-	for (packet.has = IPRING_HAS_TCP; packet.has <= IPRING_HAS_UDP; packet.has <<= 1) {
+	for (int has = IPRING_HAS_TCP; has <= IPRING_HAS_UDP; has <<= 1) {
+		packet.has = has;
 		for (struct ipring_dns dns = { 0 }; ipring_next_dns(&packet, &dns);) {
 			while (ipring_next_dns_record(&dns, &record)) {
 				size_t len =

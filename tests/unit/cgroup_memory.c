@@ -24,7 +24,8 @@ static void put(const char *name, const char *text)
 		mkdir(path, 0700);
 	}
 	file = fopen(path, "we");
-	assert_non_null(file);
+	if (!file)
+		abort();
 	fputs(text, file);
 	fclose(file);
 	free(path);

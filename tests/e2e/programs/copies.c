@@ -60,7 +60,8 @@ static void keep(void *ctx, const struct ipring_packet *packet)
 {
 	show(packet);
 	assert(count < sizeof(copies) / sizeof(copies[0]));
-	assert(!ipring_packet_copy(packet, &copies[count++]));
+	assert(!ipring_packet_copy(packet, &copies[count]));
+	count++;
 }
 
 int main(int argc, char **argv)

@@ -79,7 +79,7 @@ e2e: all python $(E2E_PROGRAMS)
 # Without the tests that build or measure, or that load the library into another program.
 E2E_SANITIZED = IPRING_BUILD=$(abspath $(BUILD))/sanitized $(PYTEST) \
 	--ignore-glob '*/test_python*' --ignore-glob '*/test_install*' \
-	--ignore-glob '*/test_bench*' --ignore-glob '*/test_soak*' \
+	--ignore-glob '*/test_bench*' --ignore-glob '*/test_soak*' --ignore-glob '*/test_toolchains*' \
 	-k 'not (python or test_c_examples or memory)'
 
 # Reports go to files, since a test may expect a failure or never look at the status.

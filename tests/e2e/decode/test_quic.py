@@ -123,7 +123,7 @@ def test_datagrams_that_gso_has_joined():
     assert names(listener.stop().packets) == [NAME]
 
 
-def test_nothing_but_the_name_is_shown(veth, tmp_path):
+def test_nothing_but_the_name_reaches_a_file_or_python(veth, tmp_path):
     path = tmp_path / "out"
     listener = attach_json("near", "--names", "--print", "-s", "headers", "-w", path)
     with python_sniffer("near", names=True, snaplen="headers", count=1) as sniffer:

@@ -328,7 +328,7 @@ def test_without_the_means_the_screen_says_why_and_process_fails(veth, tmp_path)
         assert terminal.shows("status 1").count("ipring: cannot tell owners") == 2
 
 
-def test_a_host_that_cannot_find_owners_is_known_by_the_code(veth):
+def test_python_knows_a_host_that_cannot_find_owners_by_the_code(veth):
     program = """if True:
         import errno, ipring
         try:

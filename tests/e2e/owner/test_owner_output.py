@@ -158,7 +158,7 @@ def test_wireshark_shows_the_owner(five, tmp_path):
     assert owner_keys(tmp_path / "saved") == owner_keys(five)
 
 
-def test_missing_keys_and_hostnames_are_stored(tmp_path):
+def test_missing_keys_and_hostnames_are_stored_and_reach_python(tmp_path):
     comments = [[(1, text) for text in texts] for texts, _ in PARTIAL]
     path, copy = write_commented(tmp_path / "in", numbered(5), comments), tmp_path / "out"
     expected = [keys for _, keys in PARTIAL]

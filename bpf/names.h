@@ -301,8 +301,11 @@ static __noinline __u64 hello_end_tc(void *ctx, bool ethernet, __u32 layer, __u3
 
 static __noinline __u64 hello_end_xdp(void *ctx, __u32 layer, __u32 innermost)
 {
-	return find_hello_end(&(struct frame){ .ctx = ctx, .xdp = true, .ethernet = true }, layer,
-			      innermost);
+	struct frame frame = { .ctx = ctx, .xdp = true, .ethernet = true };
+
+	/* Before Linux 5.18, frame_load() reads nothing beyond this. */
+	frame.length = frame_length(&frame);
+	return find_hello_end(&frame, layer, innermost);
 }
 
 /* The offset in the frame up to which the packet holds part of a hello, or 0. */

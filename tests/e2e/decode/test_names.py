@@ -26,6 +26,7 @@ from harness import (
     ipring,
     json_of,
     only_error,
+    pretend,
     python_sniffer,
     read_json,
     send,
@@ -350,7 +351,9 @@ def test_tenants_do_not_mix_their_hellos(tmp_path, put):
 
 @pytest.mark.core
 @each_hook
-def test_the_kernel_keeps_the_hellos_of_tenants_apart(veth, hook):
+@pytest.mark.parametrize("assume", ["", "no-xdp-frags"])
+def test_the_kernel_keeps_the_hellos_of_tenants_apart(veth, monkeypatch, hook, assume):
+    pretend(monkeypatch, assume)
     capture = attach_json("near", "--hook", hook, "--tunnels", "--names")
     send("far", *(frame for put in TENANTS.values() for frame in hellos_in_turns(put)))
     names = [record.get("server_name") for record in capture.stop().packets]

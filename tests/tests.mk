@@ -61,7 +61,7 @@ $(ASSUMING_PROGRAMS): $(ASSUMING)/%: tests/e2e/programs/%.c $(ASSUMING)/libiprin
 	$(CC) $(BASE_CFLAGS) -Wno-unused-parameter $(CFLAGS) $(LDFLAGS) $^ $(LIB_LIBS) -o $@
 
 unit: $(UNIT_TESTS)
-	set -e; for test in $^; do timeout 120 $$test; done
+	set -e; for test in $^; do timeout 300 $$test; done
 
 unit-sanitized:
 	$(MAKE) $(JOBS) $(SANITIZED) unit

@@ -4,7 +4,7 @@ CHECKS += arm64 vm
 KERNELS := vm-bullseye-amd64 vm-trixie-amd64 vm-bookworm-arm64 vm-bullseye-arm64
 ARM64_ROOT := $(abspath $(BUILD))/vm/arm64-root
 ARM64_BUILD := $(BUILD)/vm/arm64
-ARM64_PACKAGES := base-files base-passwd netbase dash coreutils grep sed mount util-linux kmod procps \
+ARM64_PACKAGES := base-files base-passwd netbase dash bash coreutils grep sed mount util-linux kmod procps \
 	busybox-static libc-bin ncurses-base tmux iproute2 ethtool iputils-ping tcpdump nftables \
 	bpftool python3-pytest python3-pytest-timeout python3-scapy libc6-dev libgcc-12-dev \
 	libbpf-dev libnl-3-dev libpcap-dev libcap-ng-dev libncurses-dev libzstd-dev zlib1g-dev \

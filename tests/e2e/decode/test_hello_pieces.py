@@ -21,10 +21,9 @@ from harness import (
     read_json,
     send,
     sh,
-    tshark,
 )
 from openings import PROXY_HEADERS, SECRET, application_data, hello, request, segments
-from packets import SYN, as_ipv6, ether, ether6, tcp, write_pcap
+from packets import SYN, as_ipv6, ether, ether6, read_pcap, tcp, write_pcap
 
 SEQ = 2**32 - 700
 LONG = hello(b"long.test", before=3000)
@@ -81,7 +80,9 @@ def test_any_order_live(veth, tmp_path, hook):
     send("far", *frames)
     listener.wait_for_lines(len(frames))
     assert named(listener.stop().packets) == wanted
-    assert {row["frame.cap_len"] for row in tshark(path, "frame.cap_len")} == {"54", "78"}
+    # Not tshark, which the arm64 guest lacks.
+    sh(["tcpdump", "-Zroot", "-r", path, "-w", tmp_path / "pcap"])
+    assert set(map(len, read_pcap(tmp_path / "pcap"))) == {54, 78}
     assert SECRET not in path.read_bytes() + listener.stdout
 
 

@@ -168,7 +168,7 @@ def test_a_real_drop(case, version):
 def test_a_healthy_host_and_another_namespace_show_nothing():
     there = connect_namespace()
     listener = drops()
-    tcpdump = Listener(["tcpdump", "-ni", "any", "-B1", "-w/dev/null"])
+    tcpdump = Listener(["tcpdump", "-Zroot", "-ni", "any", "-B1", "-w/dev/null"])
     sh("ping -c3 -i0.01 10.9.0.2")
     with socket.create_server(("127.0.0.1", 0)) as server:
         client = socket.create_connection(server.getsockname())

@@ -18,6 +18,7 @@ from harness import (
     ids,
     ip,
     ipring,
+    needs_batches,
     only_error,
     python_sniffer,
     send,
@@ -40,6 +41,7 @@ def times(packets):
 
 @pytest.mark.core
 @pytest.mark.parametrize("snaplen", ["headers", "0"])
+@needs_batches
 def test_counts_are_exact_and_each_cpu_keeps_its_order(snaplen):
     names = ["near0", "near1"]
     for name in names:

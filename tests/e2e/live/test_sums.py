@@ -26,6 +26,7 @@ from harness import (
     flood,
     ip,
     json_of,
+    needs_batches,
     pretend,
     program,
     send,
@@ -227,6 +228,7 @@ def test_a_sum_has_its_first_time_and_all_flags_and_comes_unasked(veth):
 @pytest.mark.core
 @pytest.mark.parametrize("stalled", [False, True])
 @pytest.mark.parametrize("assume", ["", "weak-ordering"])
+@needs_batches
 def test_one_flow_on_every_cpu_needs_no_ring(veth, stalled, assume, monkeypatch):
     if assume and KERNEL < (5, 12):
         pytest.skip("with weak ordering, sums need the atomics of Linux 5.12")
@@ -245,6 +247,7 @@ def test_one_flow_on_every_cpu_needs_no_ring(veth, stalled, assume, monkeypatch)
 
 @pytest.mark.core
 @each_hook
+@needs_batches
 def test_short_and_colliding_flows_lose_nothing_in_a_stall(veth, hook):
     """Of 200 flows, some ten pairs hash to the same place."""
     packets = [udp(bytes(number % 10), sport=number) for number in range(100)]

@@ -35,6 +35,10 @@ each_capture = pytest.mark.parametrize(
 KERNEL = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
 HAS_TCX = KERNEL >= (6, 6)
 needs_tcx = pytest.mark.skipif(not HAS_TCX, reason="TCX came with Linux 6.6")
+needs_batches = pytest.mark.skipif(
+    os.uname().machine == "aarch64" and KERNEL < (5, 18),
+    reason="on arm64, sums and the tick's times need the atomics of Linux 5.18",
+)
 TC_HOOKS = [pytest.param("tcx", marks=needs_tcx), "clsact"]
 each_tc_hook = pytest.mark.parametrize("hook", TC_HOOKS)
 each_hook = pytest.mark.parametrize("hook", [*TC_HOOKS, "xdp-forced", "xdp-generic"])

@@ -420,7 +420,7 @@ def test_a_table_is_renewed_in_parts():
 
 
 def test_each_table_has_a_place_in_the_docs():
-    sources = "".join((ROOT / "bench" / name).read_text() for name in ("run.py", "owners.py"))
+    sources = "".join(path.read_text() for path in ROOT.glob("bench/*.py"))
     places = set(re.findall(r"<!-- (.*) -->", (ROOT / "docs/performance.md").read_text()))
     assert {*re.findall(r'Table\(\s*"(.*?)"', sources), "end"} == places
 

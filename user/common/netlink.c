@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "clock.h"
+
 #define MESSAGE_BUFFER 32768
 
 struct exchange {
@@ -73,8 +75,8 @@ static int receive(struct nl_sock *socket, struct exchange *exchange)
 	return 0;
 }
 
-int netlink_request(struct nl_sock *socket, struct nl_msg *request, netlink_visitor visit,
-		    void *ctx)
+int netlink_timed_request(struct nl_sock *socket, struct nl_msg *request, netlink_visitor visit,
+			  void *ctx, uint64_t *answered_ns)
 {
 	struct exchange exchange = { .visit = visit, .ctx = ctx };
 	int err;
@@ -82,11 +84,18 @@ int netlink_request(struct nl_sock *socket, struct nl_msg *request, netlink_visi
 	if (!request)
 		return -ENOMEM;
 	err = nl_send_auto(socket, request) < 0 ? -EIO : 0;
+	*answered_ns = monotonic_ns();
 	exchange.sequence = nlmsg_hdr(request)->nlmsg_seq;
 	nlmsg_free(request);
 	while (!err && !exchange.done)
 		err = receive(socket, &exchange);
 	return err ?: exchange.result;
+}
+
+int netlink_request(struct nl_sock *socket, struct nl_msg *request, netlink_visitor visit,
+		    void *ctx)
+{
+	return netlink_timed_request(socket, request, visit, ctx, &(uint64_t){ 0 });
 }
 
 int netlink_read_events(struct nl_sock *socket, netlink_visitor visit, void *ctx)

@@ -23,5 +23,12 @@ struct nl_msg *netlink_message(int type, int flags, const void *header, size_t h
 int netlink_request(struct nl_sock *socket, struct nl_msg *request, netlink_visitor visit,
 		    void *ctx);
 
+/*
+ * Also tells when the kernel wrote the first 32 KiB of replies, by monotonic_ns(). It does that
+ * within the send. Receiving them may take much longer, since it waits for the network lock again.
+ */
+int netlink_timed_request(struct nl_sock *socket, struct nl_msg *request, netlink_visitor visit,
+			  void *ctx, uint64_t *answered_ns);
+
 /* Passes a non-blocking socket's waiting events to visit. Returns -ENOBUFS if some were lost. */
 int netlink_read_events(struct nl_sock *socket, netlink_visitor visit, void *ctx);

@@ -428,8 +428,9 @@ def test_a_shaped_link_shows_what_left_beside_what_was_offered(shaped_first):
     records = steps.stop().packets
     assert total(records, "qdisc_dropped") == 3000 - arrived
     assert not total(records, "offered_packets")
-    for record in records:
-        assert record.get("sent_bytes", 0) <= record.get("sent_seconds", 0) * 10e6 / 8 + 30_000
+    # Over the whole run, since a thread that is preempted moves time from one record to the next.
+    assert 0 < total(records, "sent_bytes") <= arrived * 1000
+    assert total(records, "sent_bytes") <= 2 * total(records, "sent_seconds") * 10e6 / 8
 
 
 def offer_and_count_drops():
@@ -499,22 +500,38 @@ def test_a_scan_gives_way_and_a_long_conversation_stays(tmp_path):
     assert " tcp " in lines[-1] and "began=2023-11-14T22:13:20" in lines[-1]
 
 
-def test_intervals_go_on_while_the_qdiscs_answer_late(veth):
-    """strace holds up each netlink request, as a busy network lock does."""
-    sh(SHAPER)
-    slow = "strace -f -o /dev/null -e trace=sendmsg -e inject=sendmsg:delay_enter=300000"
+@contextlib.contextmanager
+def flows_with_slow(call, delay):
+    """strace holds up a call on netlink sockets, as a busy network lock does."""
+    slow = f"strace -f -o /dev/null -e trace={call} -e inject={call}:{delay}"
     slow += " -E LSAN_OPTIONS=detect_leaks=0"  # the sanitized build cannot look while it is traced
     options = ["near", "--format=json", "--group=interface", "--interval=0.02"]
     feed = Listener([*slow.split(), IPRING, "flows", *options])
+    try:
+        yield feed
+    finally:
+        os.kill(int(sh(["pgrep", "-P", feed.process.pid])), signal.SIGINT)
+    feed.wait()
 
+
+def test_intervals_go_on_while_the_qdiscs_answer_late(veth):
     def has_several_intervals_between_two_answers():
         flood(2000, "near")
         told = [n for n, record in enumerate(feed.packets) if "sent_seconds" in record]
         return any(later - earlier > 2 for earlier, later in itertools.pairwise(told))
 
-    try:
+    sh(SHAPER)
+    with flows_with_slow("sendmsg", "delay_enter=300000") as feed:
         wait_until(has_several_intervals_between_two_answers, 60)
-    finally:
-        os.kill(int(sh(["pgrep", "-P", feed.process.pid])), signal.SIGINT)
-    *records, _ = feed.wait().packets
+    *records, _ = feed.packets
     assert all(record["sent_seconds"] > 0.3 for record in records if "sent_seconds" in record)
+
+
+def test_a_qdiscs_counts_have_the_time_of_their_reading_and_not_of_their_arrival(veth):
+    """The queue never empties, so each answer is told. Each thread's first one is 1.5 s late."""
+    sh("tc qdisc add dev near root tbf rate 1kbit burst 2k limit 20k")
+    send("near", *[ether(udp(bytes(972)))] * 15)
+    with flows_with_slow("recvmsg", "delay_exit=1500000:when=1") as feed:
+        wait_until(lambda: len(feed.packets) >= 2)
+    first, second, *_ = (record["sent_seconds"] for record in feed.packets)
+    assert first < 1.5 <= second

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 
 #include "array.h"
-#include "clock.h"
 #include "netlink.h"
 
 static void parse_counters(struct nlattr *nest, struct qdisc *qdisc)
@@ -64,10 +63,9 @@ static void read_all(void *ctx)
 	const struct tcmsg header = { .tcm_family = AF_UNSPEC };
 
 	qdiscs->count = 0;
-	netlink_request(qdiscs->socket,
-			netlink_message(RTM_GETQDISC, NLM_F_DUMP, &header, sizeof(header)),
-			take_qdisc, qdiscs);
-	qdiscs->read_ns = monotonic_ns();
+	netlink_timed_request(qdiscs->socket,
+			      netlink_message(RTM_GETQDISC, NLM_F_DUMP, &header, sizeof(header)),
+			      take_qdisc, qdiscs, &qdiscs->read_ns);
 	if (qdiscs->count)
 		qsort(qdiscs->all, qdiscs->count, sizeof(*qdiscs->all), by_ifindex);
 }

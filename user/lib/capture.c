@@ -86,6 +86,12 @@ static int check_options(const struct ipring_options *options, struct ipring_err
 	return check_directions(options, error);
 }
 
+/*
+ * A load past the end rejects a packet whatever the rest of the filter says, so the ports are read
+ * only if the frame is long enough: for the longest IPv4 header, or else for the shortest.
+ */
+#define LOOKUPS "(len >= 78 or (len >= 38 and ip[0] = 0x45)) and (udp port 53 or tcp port 53)"
+
 /* The kernel lets DNS pass too, and dispatch.c applies the user's filter to that. */
 static void widen_kernel_filter(struct ipring *capture, const char *expression)
 {
@@ -93,7 +99,7 @@ static void widen_kernel_filter(struct ipring *capture, const char *expression)
 	char *wider;
 
 	/* The expression may end in a comment. */
-	if (asprintf(&wider, "udp port 53 or tcp port 53 or (%s\n)", expression) < 0)
+	if (asprintf(&wider, LOOKUPS " or (%s\n)", expression) < 0)
 		wider = NULL;
 	if (!wider || filter_compile_as(wider, capture->filter->has_layers, &capture->kernel_filter,
 					&error)) {

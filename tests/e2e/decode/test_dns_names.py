@@ -12,7 +12,7 @@ import pytest
 from dns_messages import message, name, record
 from filters import LARGEST, filter_file
 from harness import BUILD, IPRING, Listener, ipring, send, sh, stop_together
-from packets import DST, DST6, SRC, as_ipv6, ether, ether6, tcp, udp, write_pcap
+from packets import DST, DST6, SRC, as_ipv6, ether, ether6, ipv4, ipv6, tcp, udp, write_pcap
 from tunnels import vxlan
 
 OPTIONS = ["--names", "--format", "json", "--interval", "3600"]
@@ -93,6 +93,24 @@ def test_a_filter_costs_no_names(veth, tmp_path, expression):
     path = write_pcap(tmp_path / "in.pcap", frames)
     for run in live.wait(), ipring("flows", "-r", path, *OPTIONS, "-c1", expression):
         assert named_ports(run) == {(5432, "db.example")}
+
+
+@pytest.mark.parametrize("expression", ["len < 100", "outbound", f"host {DST} or host {DST6}"])
+def test_looking_for_lookups_costs_no_packet_that_ends_before_its_ports(veth, expression):
+    frames = [
+        frame
+        for proto in (socket.IPPROTO_TCP, socket.IPPROTO_UDP)
+        for frame in (
+            ether(ipv4(proto, b"abc")),
+            ether(ipv4(proto, b"abc", options=b"\1" * 40)),
+            ether6(ipv6(proto, b"abc")),
+        )
+    ]
+    live = Listener([IPRING, "flows", "near", *OPTIONS, expression])
+    for frame in frames:
+        send("near", frame)
+    live.stop()
+    assert live.counts.captured == len(frames)
 
 
 def test_dns_that_the_filter_matches_is_counted(veth):

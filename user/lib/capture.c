@@ -99,7 +99,7 @@ static void widen_kernel_filter(struct ipring *capture, const char *expression)
 	char *wider;
 
 	/* The expression may end in a comment. */
-	if (asprintf(&wider, LOOKUPS " or (%s\n)", expression) < 0)
+	if (asprintf(&wider, LOOKUPS " or (%s\n)", skip_byte_order_mark(expression)) < 0)
 		wider = NULL;
 	if (!wider || filter_compile_as(wider, capture->filter->has_layers, &capture->kernel_filter,
 					&error)) {

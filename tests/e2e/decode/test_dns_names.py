@@ -82,7 +82,13 @@ def test_names_come_from_answers_that_were_asked_for(veth, tmp_path):
 
 @pytest.mark.parametrize(
     "expression",
-    ["tcp port 5432 # a comment", "not udp", "ether[0] != 1 and tcp", "tcp or udp[10] = 0x55"],
+    [
+        "tcp port 5432 # a comment",
+        "not udp",
+        "ether[0] != 1 and tcp",
+        "tcp or udp[10] = 0x55",
+        "\ufefftcp",
+    ],
 )
 def test_a_filter_costs_no_names(veth, tmp_path, expression):
     asked, given = map(ether, lookup_packets(b"db.example"))

@@ -24,6 +24,7 @@ bool word_is(struct word word, const char *text);
 bool word_is_and(struct word word);
 bool word_is_or(struct word word);
 bool word_is_not(struct word word);
+const char *skip_byte_order_mark(const char *text);
 
 /* list.c: the entries of a list of hosts, nets and ports, each as a range of numbers. */
 

@@ -11,8 +11,7 @@
 
 #include "compile.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define NESTING_MAX	(IPRING_FILTER_TESTS_MAX + 1)
+#define NESTING_MAX (IPRING_FILTER_TESTS_MAX + 1)
 
 /* libpcap does not optimize inside a tunnel, so its code for a test is several times as long. */
 #define TUNNEL_SURCHARGE 4
@@ -220,14 +219,12 @@ static int put_words(struct rewriter *rewriter)
 
 int filter_rewrite(const char *expression, char **rewritten, struct ipring_error *error)
 {
-	struct rewriter rewriter = { .next = expression, .error = error };
+	struct rewriter rewriter = { .next = skip_byte_order_mark(expression), .error = error };
 	size_t size;
 	int result;
 
 	if (strnlen(expression, IPRING_FILTER_MAX + 1) > IPRING_FILTER_MAX)
 		return fail(error, -EINVAL, "filter: longer than %u bytes", IPRING_FILTER_MAX);
-	if (!strncmp(expression, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
-		rewriter.next += strlen(BYTE_ORDER_MARK);
 	rewriter.group = rewriter.groups;
 	rewriter.group->in_alternatives = unset;
 	rewriter.out = open_memstream(rewritten, &size);

@@ -9,6 +9,13 @@ static bool is_word_character(char character)
 	return character > 0 && (isalnum(character) || strchr("_.-:\\", character));
 }
 
+const char *skip_byte_order_mark(const char *text)
+{
+	static const char mark[] = "\xef\xbb\xbf";
+
+	return strncmp(text, mark, strlen(mark)) ? text : text + strlen(mark);
+}
+
 struct word word_at(const char *text)
 {
 	int len = 0;

@@ -12,6 +12,8 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
+#include "macros.h"
+
 /* With 16 more, zlib's window size asks for gzip's header and trailer. */
 #define GZIP_WINDOW_BITS      (MAX_WBITS + 16)
 #define ZSTD_BLOCK_HEADER_LEN 3
@@ -51,6 +53,20 @@ static enum member member_of(const uint8_t *magic)
 bool is_packed(const uint8_t *magic)
 {
 	return member_of(magic) != NO_MEMBER;
+}
+
+const struct other_packing *find_other_packing(const uint8_t *magic)
+{
+	static const struct other_packing others[] = { { "\xfd\x37zX", "xz", "xzcat" },
+						       { "\x04\x22\x4d\x18", "lz4", "lz4cat" },
+						       { "\x02\x21\x4c\x18", "lz4", "lz4cat" },
+						       { "BZh", "bzip2", "bzcat" },
+						       { "PK\3\4", "zip", "funzip" } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		if (!memcmp(magic, others[i].magic, strlen(others[i].magic)))
+			return &others[i];
+	return NULL;
 }
 
 struct unpacker *unpacker_new(ssize_t *spare)

@@ -16,6 +16,14 @@
 /* Whether these PACKED_MAGIC_LEN bytes begin gzip or zstd. */
 bool is_packed(const uint8_t *magic);
 
+/* A compression that only another program can undo. */
+struct other_packing {
+	const char *magic, *format, *unpacker;
+};
+
+/* The one that these PACKED_MAGIC_LEN bytes begin, or NULL. */
+const struct other_packing *find_other_packing(const uint8_t *magic);
+
 struct unpacker;
 
 /*

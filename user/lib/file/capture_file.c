@@ -12,23 +12,15 @@
 
 static int refuse_format(struct reader *reader, const uint8_t *magic)
 {
-	static const struct {
-		const char *magic, *format, *unpacker;
-	} others[] = { { "\xfd\x37zX", "xz", "xzcat" },
-		       { "\x04\x22\x4d\x18", "lz4", "lz4cat" },
-		       { "\x02\x21\x4c\x18", "lz4", "lz4cat" },
-		       { "BZh", "bzip2", "bzcat" },
-		       { "PK\3\4", "zip", "funzip" } };
+	const struct other_packing *other = find_other_packing(magic);
 
 	if (is_packed(magic))
 		return damaged(reader, "is compressed twice: unpack it once");
-	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
-		if (!memcmp(magic, others[i].magic, strlen(others[i].magic)))
-			return damaged(
-				reader,
-				"is compressed with %s, and ipring unpacks only gzip and zstd: "
-				"pipe it through %s and read standard input",
-				others[i].format, others[i].unpacker);
+	if (other)
+		return damaged(reader,
+			       "is compressed with %s, and ipring unpacks only gzip and zstd: "
+			       "pipe it through %s and read standard input",
+			       other->format, other->unpacker);
 	return damaged(reader, "is not a pcap or pcapng file");
 }
 

@@ -2,6 +2,7 @@
 """What -w does to a file that is already there, and to whom a new one belongs."""
 
 import gzip
+import lzma
 import os
 import signal
 import subprocess
@@ -144,6 +145,15 @@ def test_the_target_is_refused_if_it_comes_through_a_pipe(script, pack):
     os.mkfifo("pipe")
     only_error(in_shell(script), 2, "f is the file that is being read")
     assert Path("f").read_bytes() == whole and sorted(os.listdir()) == ["f", "g", "pipe"]
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, lzma.compress])
+def test_a_pipe_does_not_replace_a_compressed_target(pack):
+    """The pipe brings what zcat or xzcat would make of it."""
+    whole = pack(write_pcap(Path("plain"), numbered(100)).read_bytes())
+    Path("f").write_bytes(whole)
+    only_error(in_shell("cat plain | ipring read - -c 5 -w f"), 2, "f is compressed")
+    assert Path("f").read_bytes() == whole and sorted(os.listdir()) == ["f", "plain"]
 
 
 @pytest.mark.parametrize(

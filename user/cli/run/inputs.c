@@ -12,6 +12,7 @@
 
 #include "cli.h"
 #include "messages.h"
+#include "unpack.h"
 
 #define PIECE_SIZE (64 << 10)
 /* Without O_NONBLOCK, opening a named pipe would wait for its writer. */
@@ -105,6 +106,15 @@ static bool pipe_equals_file(struct comparison *c)
 	return c->same_len == c->file_len;
 }
 
+/* No comparison would find such a file in "zcat f.gz | ipring read - -w f.gz". */
+static bool is_compressed(int file)
+{
+	uint8_t magic[PACKED_MAGIC_LEN];
+
+	return pread(file, magic, sizeof(magic), 0) == sizeof(magic) &&
+	       (is_packed(magic) || find_other_packing(magic));
+}
+
 /* In the child. Signals are for the parent, which must not take Ctrl-C for a cut in its input. */
 static void relay(struct comparison *c, int output, const char *name)
 {
@@ -175,6 +185,7 @@ static int check_pipe(struct comparison *c, char **name, const struct user *user
 int inputs_check_pipes(struct file_names *files, const char *path, const char *user_name)
 {
 	struct comparison c = { .path = path };
+	bool has_pipe = false;
 	struct stat status;
 	struct user user;
 	int err;
@@ -188,9 +199,17 @@ int inputs_check_pipes(struct file_names *files, const char *path, const char *u
 	if (c.file < 0)
 		return 0;
 	err = choose_user(user_name, &user);
-	for (char **name = files->names; *name && !err; name++)
-		if (!stat_input(*name, &status) && is_pipe(&status))
-			err = check_pipe(&c, name, &user);
+	for (char **name = files->names; *name && !err; name++) {
+		if (stat_input(*name, &status) || !is_pipe(&status))
+			continue;
+		has_pipe = true;
+		err = check_pipe(&c, name, &user);
+	}
+	if (!err && has_pipe && is_compressed(c.file))
+		err = usage_error(
+			"-w: %s is compressed, and may be what the pipe brings: remove it, "
+			"or choose another name",
+			path);
 	close(c.file);
 	return err;
 }

@@ -108,7 +108,8 @@ bool inputs_include(const struct inputs *inputs, const struct stat *file);
 /*
  * Refuses -w's path if a pipe among the inputs brings that very file, byte for byte. To know, it
  * reads each pipe up to the first difference, and puts in its place a new pipe that a child process
- * fills from the start, which may change its name. user_name is what -Z gave, or NULL.
+ * fills from the start, which may change its name. With a pipe, a compressed file is refused too.
+ * user_name is what -Z gave, or NULL.
  */
 int inputs_check_pipes(struct file_names *files, const char *path, const char *user_name);
 

@@ -164,6 +164,18 @@ def test_a_real_drop(case, version):
     assert f"discarded {len(packets)} for {expected.split()[0]} (" in listener.stderr
 
 
+def test_the_sum_also_tells_offloaded_segments():
+    firewall("output")
+    listener = drops("dst port 2000")
+    with socket.socket(type=socket.SOCK_DGRAM) as sender:
+        sender.setsockopt(socket.SOL_UDP, 103, 100)  # UDP_SEGMENT
+        for size in (1000, 50):
+            with pytest.raises(PermissionError):
+                sender.sendto(bytes(size), ("127.0.0.1", 2000))
+    listener.wait_for_lines(2).stop()
+    assert "2 for NETFILTER_DROP (a firewall rule), or 11 on the wire\n" in listener.stderr
+
+
 @pytest.mark.core
 def test_a_healthy_host_and_another_namespace_show_nothing():
     there = connect_namespace()

@@ -93,7 +93,7 @@ struct drop_sum {
 	size_t used;
 	struct reason_count {
 		char reason[NAME_SIZE];
-		uint64_t packets;
+		uint64_t packets, segments;
 	} counts[REASONS_MAX]; /* the largest first */
 };
 
@@ -111,6 +111,7 @@ static void count_drop(void *ctx, const struct ipring_packet *packet)
 	if (count == end)
 		snprintf(sum->counts[sum->used++].reason, NAME_SIZE, "%s", packet->drop_reason);
 	count->packets++;
+	count->segments += packet->segments;
 	for (; count > sum->counts && count[-1].packets < count->packets; count--) {
 		const struct reason_count larger = *count;
 
@@ -125,11 +126,14 @@ static void say_drop_sum(void *ctx)
 
 	for (const struct reason_count *count = sum->counts; count < sum->counts + sum->used;
 	     count++) {
-		char meaning[MEANING_MAX + 4];
+		char meaning[MEANING_MAX + 4], segments[64] = "";
 
 		*put_meaning(meaning, count->reason) = '\0';
-		say("the kernel discarded %" PRIu64 " for %s%s", count->packets, count->reason,
-		    meaning);
+		/* The first number counts lines, and this one is what "flows" has. */
+		if (count->segments != count->packets)
+			sprintf(segments, ", or %" PRIu64 " on the wire", count->segments);
+		say("the kernel discarded %" PRIu64 " for %s%s%s", count->packets, count->reason,
+		    meaning, segments);
 	}
 }
 

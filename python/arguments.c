@@ -328,7 +328,6 @@ static const char *string_of(PyObject *bytes)
 	return bytes ? PyBytes_AS_STRING(bytes) : NULL;
 }
 
-/* True, False, or "vxlan" for the command's -T vxlan. */
 static int to_time_stamp_type(PyObject *value, void *is_low)
 {
 	*(bool *)is_low = is_word(value, "host_lowprec");
@@ -338,6 +337,7 @@ static int to_time_stamp_type(PyObject *value, void *is_low)
 	return false;
 }
 
+/* True, False, or "vxlan" for the command's -T vxlan. */
 static int to_tunnels(PyObject *value, void *flags)
 {
 	int wanted = PyObject_IsTrue(value);

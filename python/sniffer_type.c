@@ -84,7 +84,7 @@ static PyObject *sniffer_stop(struct sniffer *self, PyObject *Py_UNUSED(none))
 static PyObject *sniffer_close(struct sniffer *self, PyObject *Py_UNUSED(exception))
 {
 	self->closing = true;
-	/* The step under direction closes it, unless its thread stayed behind in the parent. */
+	/* The step under way closes it, unless its thread stayed behind in the parent. */
 	if (self->busy &&
 	    (self->reader_pid == getpid() || self->busy_thread == PyThread_get_thread_ident()))
 		return sniffer_stop(self, NULL);

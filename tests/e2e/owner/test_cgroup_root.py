@@ -44,3 +44,12 @@ def test_the_root_of_the_namespace_is_found(cgroup, script):
 def test_a_cgroup_above_the_namespace_is_not_taken_instead(cgroup):
     said = run_in(cgroup, f"{NO_MOUNTING} {PROGRAM}")
     assert said.startswith("cannot tell owners: ") and "CAP_SYS_ADMIN" in said
+
+
+def test_a_root_that_cannot_be_read_is_not_called_unmounted(cgroup):
+    os.chmod(cgroup, 0o300)
+    as_owner = "setpriv --bounding-set -sys_admin,-dac_override,-dac_read_search"
+    # By a descriptor, since the build may lie in another user's directory.
+    command = f"{as_owner} /proc/self/fd/3 3<{PROGRAM}"
+    said = run_in(cgroup, f"{HIDE}; mount -t cgroup2 none /sys/fs/cgroup; {command}")
+    assert said == "cannot tell owners: cannot open the root of cgroup2: Permission denied"

@@ -341,7 +341,7 @@ def test_python_knows_a_host_that_cannot_find_owners_by_the_code(veth):
         [*without_proc, sys.executable, "-Bc", program],
         env={**os.environ, "PYTHONPATH": str(BUILD / "python")},
     )
-    assert re.match("E(OP)?NOTSUPP? .*cgroup2 is not mounted", said)
+    assert re.match("E(OP)?NOTSUPP? .*/proc/thread-self/ns/cgroup: No such file", said)
 
 
 def test_without_room_for_owners_the_screen_says_why_and_process_fails(veth, tmp_path):

@@ -15,9 +15,10 @@
 #include "mounts.h"
 
 #define INITIAL_NAMESPACE_INODE 0xeffffffb /* the kernel's PROC_CGROUP_INIT_INO */
+#define CGROUP_NAMESPACE	"/proc/thread-self/ns/cgroup"
 #define DIRECTORY		(O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 
-/* -1 unless the mount shows the root of our cgroup namespace. */
+/* -ENOENT unless the mount shows the root of our cgroup namespace. */
 static int open_if_root(const char *process, const struct mounts *mount)
 {
 	char path[PATH_MAX];
@@ -25,25 +26,29 @@ static int open_if_root(const char *process, const struct mounts *mount)
 	int fd;
 
 	if (strcmp(mount->root, "/") != 0)
-		return -1;
+		return -ENOENT;
 	snprintf(path, sizeof(path), "%s/root%s", process, mount->point);
 	fd = open(path, DIRECTORY);
+	if (fd < 0)
+		return -errno;
 	/* Another mount may cover it. */
-	if (fd >= 0 && !statx(fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &status) &&
-	    status.stx_mnt_id == mount->id)
+	if (!statx(fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &status) && status.stx_mnt_id == mount->id)
 		return fd;
-	close_fd(fd);
-	return -1;
+	close(fd);
+	return -ENOENT;
 }
 
 static int open_among_mounts_of(const char *process)
 {
 	struct mounts mount = { 0 };
-	int fd = -1;
+	int fd = -ENOENT;
 
-	while (mounts_next(&mount, process, "cgroup2"))
-		if (fd < 0)
-			fd = open_if_root(process, &mount);
+	while (mounts_next(&mount, process, "cgroup2")) {
+		const int opened = fd < 0 ? open_if_root(process, &mount) : -ENOENT;
+
+		if (opened != -ENOENT)
+			fd = opened;
+	}
 	return fd;
 }
 
@@ -64,19 +69,18 @@ static int open_own_mount(void)
 	return fd;
 }
 
-int cgroup_root_open(struct ipring_error *error)
+/* "ip netns exec" hides /sys/fs/cgroup. */
+static int open_hidden(struct ipring_error *error)
 {
-	int fd = open_among_mounts_of("/proc/thread-self");
+	int fd = open_among_mounts_of("/proc/1");
 	struct stat namespace;
 
-	/* "ip netns exec" hides /sys/fs/cgroup. */
-	if (fd < 0)
-		fd = open_among_mounts_of("/proc/1");
 	if (fd >= 0)
 		return fd;
+	if (stat(CGROUP_NAMESPACE, &namespace))
+		return fail_system(error, -errno, CANNOT_TELL CGROUP_NAMESPACE);
 	/* In the initial namespace, a new mount would reset host options such as nsdelegate. */
-	if (stat("/proc/thread-self/ns/cgroup", &namespace) ||
-	    namespace.st_ino == INITIAL_NAMESPACE_INODE)
+	if (namespace.st_ino == INITIAL_NAMESPACE_INODE)
 		return fail(error, -ENOENT, CANNOT_TELL "cgroup2 is not mounted");
 	fd = open_own_mount();
 	if (fd == -EPERM)
@@ -84,4 +88,14 @@ int cgroup_root_open(struct ipring_error *error)
 			    CANNOT_TELL "cgroup2 is not mounted for this cgroup namespace, "
 					"and mounting it needs CAP_SYS_ADMIN");
 	return fd < 0 ? fail_system(error, fd, CANNOT_TELL "cannot mount cgroup2") : fd;
+}
+
+int cgroup_root_open(struct ipring_error *error)
+{
+	const int visible = open_among_mounts_of("/proc/thread-self");
+	const int fd = visible < 0 ? open_hidden(error) : visible;
+
+	if (fd < 0 && visible != -ENOENT)
+		return fail_system(error, visible, CANNOT_TELL "cannot open the root of cgroup2");
+	return fd;
 }

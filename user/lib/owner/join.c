@@ -285,29 +285,38 @@ static void look_up_other_forms(struct search *search, const struct nat_table *n
 		look_up(search, &forms[i].tuple, &forms[i]);
 }
 
-/*
- * When both ends are on this machine, the higher score is shown. In order of preference: the chosen
- * owner, a container, the watched namespace, the end behind NAT.
- */
-static int interest_in(const struct search *search, enum side side)
+static bool is_chosen(const struct join *join, const struct candidate *end)
 {
-	const struct candidate *candidate = &search->sides[side];
-	const struct owner *owner = candidate->owner;
-	const bool at_home = candidate->entry->netns == search->join->home;
-
-	return 8 * (owner && owner->chosen && search->join->sockets.choice->any) +
-	       4 * (owner && owner->shown.container && !at_home) + 2 * at_home +
-	       candidate->behind_nat;
+	return end->owner && end->owner->chosen && join->sockets.choice->any;
 }
 
+static bool is_at_home(const struct join *join, const struct candidate *end)
+{
+	return end->entry->netns == join->home;
+}
+
+static bool is_other_container(const struct join *join, const struct candidate *end)
+{
+	return end->owner && end->owner->shown.container && !is_at_home(join, end);
+}
+
+/* The end to show when both are on this machine. */
 static enum side choose_between_ends(const struct search *search)
 {
-	const int sender = interest_in(search, SENDER), receiver = interest_in(search, RECEIVER);
+	const struct candidate *sender = &search->sides[SENDER];
+	const struct candidate *receiver = &search->sides[RECEIVER];
+	const struct join *join = search->join;
 	const bool outgoing = search->key->direction == IPRING_OUT;
 
-	if (sender != receiver)
-		return sender > receiver ? SENDER : RECEIVER;
-	if (search->sides[SENDER].entry->netns == search->join->home)
+	if (is_chosen(join, sender) != is_chosen(join, receiver))
+		return is_chosen(join, sender) ? SENDER : RECEIVER;
+	if (is_other_container(join, sender) != is_other_container(join, receiver))
+		return is_other_container(join, sender) ? SENDER : RECEIVER;
+	if (is_at_home(join, sender) != is_at_home(join, receiver))
+		return is_at_home(join, sender) ? SENDER : RECEIVER;
+	if (sender->behind_nat != receiver->behind_nat)
+		return sender->behind_nat ? SENDER : RECEIVER;
+	if (is_at_home(join, sender))
 		return outgoing ? SENDER : RECEIVER;
 	/* Neither is ours, so the one on the far side of the interface. */
 	return outgoing ? RECEIVER : SENDER;

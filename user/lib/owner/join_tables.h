@@ -271,12 +271,18 @@ static inline uint64_t hash_of_end(const uint64_t seeds[2], const __u64 address[
 	return folded_product(address[0] ^ seeds[0], address[1] ^ port ^ seeds[1]);
 }
 
+/* The same for a tuple and its mirror. */
+static always_inline uint64_t hash_of_ends(const uint64_t seeds[2], const struct tuple *tuple)
+{
+	const uint64_t sum = hash_of_end(seeds, tuple->src, tuple->sport) +
+			     hash_of_end(seeds, tuple->dst, tuple->dport);
+
+	return sum * (seeds[0] | 1);
+}
+
 static inline struct tuple_entry **tuples_bucket(struct tuples *tuples, const struct tuple *tuple)
 {
-	uint64_t hash = hash_of_end(tuples->seeds, tuple->src, tuple->sport) +
-			hash_of_end(tuples->seeds, tuple->dst, tuple->dport);
-
-	return &tuples->buckets[hash * (tuples->seeds[0] | 1) >> (64 - TUPLE_BUCKET_BITS)];
+	return &tuples->buckets[hash_of_ends(tuples->seeds, tuple) >> (64 - TUPLE_BUCKET_BITS)];
 }
 
 static inline bool tuples_equal(const struct tuple *one, const struct tuple *other)

@@ -43,12 +43,7 @@ void nat_table_free(struct nat_table *table)
 /* A tuple shares its pair of buckets, one for each side of NAT, with its mirror. */
 static uint64_t *buckets_of(const struct nat_table *table, const struct tuple *tuple)
 {
-	const uint64_t *seeds = table->seeds;
-	uint64_t hash =
-		folded_product(tuple->src[0] ^ seeds[0], tuple->src[1] ^ tuple->sport ^ seeds[1]) +
-		folded_product(tuple->dst[0] ^ seeds[0], tuple->dst[1] ^ tuple->dport ^ seeds[1]);
-
-	return &table->buckets[2 * (hash * (seeds[0] | 1) >> 40 & table->mask)];
+	return &table->buckets[2 * (hash_of_ends(table->seeds, tuple) >> 40 & table->mask)];
 }
 
 void nat_table_add(struct nat_table *table, const struct translation *translation)

@@ -10,7 +10,8 @@ import pytest
 import harness
 from harness import IPRING, Listener, Terminal, ipring, json_of, sh, wait_until
 from metrics import series
-from packets import ether, interface, packet, section, tcp, udp
+from packets import DST, SRC, ether, fragments, interface, packet, section, tcp, udp
+from tunnels import erspan, gtp, vxlan
 
 pytestmark = pytest.mark.usefixtures("here")
 needs_drops = pytest.mark.skipif(harness.KERNEL < (6, 1), reason="drops need Linux 6.1")
@@ -22,14 +23,14 @@ SCENE = [
 ]
 
 
-def store(path, scene):
+def store(path, scene, wrap=lambda frame: frame, incoming=True):
     blocks = [
         packet(
             "<",
             0,
             1,
-            ether(ip),
-            (2, b"\1\0\0\0"),
+            wrap(ether(ip)),
+            *[(2, b"\1\0\0\0")][:incoming],
             *[(1, f"drop_reason={why}".encode())][: bool(why)],
         )
         for ip, why in scene
@@ -67,6 +68,31 @@ def test_a_dropped_packet_is_no_traffic(words):
         "flows", "-r", "without", *words.split()
     )
     assert "--drops would count them" in ipring("flows", "-r", "with", *words.split()).stderr
+
+
+def test_the_closing_count_is_the_traffic_and_the_drops():
+    store("in", SCENE)
+    rows = json_of("flows", "-r", "in", "--drops")
+    assert (sum(row["in_packets"] for row in rows), sum(reasons(rows).values())) == (3, 4)
+    assert "7 packets captured (7 in, 0 out)" in ipring("flows", "-r", "in", "--drops").stderr
+
+
+@pytest.mark.parametrize(
+    ("wrap", "incoming"), [(erspan, True), (erspan, False), (vxlan, False), (gtp, False)]
+)
+def test_a_drop_in_a_tunnel_is_in_the_row_of_its_traffic(wrap, incoming):
+    both_ways = [tcp(), tcp(sport=443, dport=50312, src=DST, dst=SRC)]
+    store("in", [(ip, why) for ip in both_ways for why in (None, "IP_NOPROTO")], wrap, incoming)
+    (row,) = json_of("flows", "-r", "in", "--drops", "--tunnels")
+    assert (row["remote_port"], row["in_packets"], row["out_packets"]) == (443, 1, 1)
+    assert row["kernel_drops"] == {"IP_NOPROTO": 2}
+
+
+@pytest.mark.parametrize("incoming", [True, False])
+def test_a_mirrored_fragment_goes_the_way_of_its_first(incoming):
+    store("in", [(ip, None) for ip in fragments(udp(bytes(40)))], erspan, incoming)
+    rows = json_of("flows", "-r", "in", "--tunnels")
+    assert [(row["local"], row["in_packets"]) for row in rows] == [(DST, 1), (DST, 1)]
 
 
 def test_too_many_rows_and_reasons_are_still_counted():

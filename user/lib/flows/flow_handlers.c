@@ -44,9 +44,9 @@ prepare_file_packet(struct ipring_flows *flows, const struct ipring_packet *pack
 }
 
 /* The outer ports say nothing of who is the client. Either layer may be a fragment. */
-static enum ipring_direction guess_in_tunnel(struct ipring_flows *flows,
-					     const struct ipring_packet *packet,
-					     const struct ipring_packet *inner)
+static always_inline enum ipring_direction guess_in_tunnel(struct ipring_flows *flows,
+							   const struct ipring_packet *packet,
+							   const struct ipring_packet *inner)
 {
 	enum ipring_direction guess =
 		direction_of_datagram(&flows->fragments, inner, guess_direction(inner));
@@ -54,12 +54,35 @@ static enum ipring_direction guess_in_tunnel(struct ipring_flows *flows,
 	return direction_of_datagram(&flows->fragments, packet, guess);
 }
 
-static bool is_mirrored(const struct ipring_packet *packet)
+/* A mirror brings both directions the same way, so that way says nothing. */
+static always_inline bool lacks_direction(const struct ipring_packet *packet)
 {
 	struct ipring_packet first;
 
-	return packet->proto == IPPROTO_GRE && ipring_inner(packet, 0, &first, sizeof(first)) &&
-	       first.tunnel.type == IPRING_TUNNEL_ERSPAN;
+	return !packet->direction ||
+	       (packet->proto == IPPROTO_GRE && ipring_inner(packet, 0, &first, sizeof(first)) &&
+		first.tunnel.type == IPRING_TUNNEL_ERSPAN);
+}
+
+/*
+ * Gives inner the direction and the tunnel id of its row, and a sane time. Returns the outer
+ * packet, or a copy that agrees with inner. guesses is from lacks_direction().
+ */
+static always_inline const struct ipring_packet *
+prepare_tunnelled(struct ipring_flows *flows, const struct ipring_packet *packet, bool guesses,
+		  struct ipring_packet *inner, struct ipring_packet *copy)
+{
+	if (guesses || unlikely(packet->time_ns > TIME_MAX_NS)) {
+		*copy = *packet;
+		copy->direction = inner->direction =
+			guesses ? guess_in_tunnel(flows, packet, inner) : packet->direction;
+		copy->time_ns = inner->time_ns = MIN(packet->time_ns, TIME_MAX_NS);
+		packet = copy;
+	}
+	flows->table.wire_tunnel_id = inner->tunnel.id;
+	if (inner->tunnel.has_id)
+		inner->tunnel.id = tunnel_pairs_id(&flows->pairs, packet, inner);
+	return packet;
 }
 
 /* Counts the packet in the conversation inside it. Returns false if it is not a tunnel's. */
@@ -70,26 +93,10 @@ static __attribute__((noinline)) bool take_tunnelled(struct ipring_flows *flows,
 
 	if (!innermost_packet(packet, flows->tunnel_flags, &inner))
 		return false;
-	/* A mirror brings both directions the same way, so that way says nothing. */
-	if (is_mirrored(packet)) {
-		copy = *packet;
-		copy.direction = inner.direction = guess_direction(&inner);
-		packet = &copy;
-		flows->tcp.guesses_direction = true;
-	} else if (flows->reads_file) {
-		flows->tcp.guesses_direction = !packet->direction;
-	}
-	if (flows->reads_file) {
-		copy = *packet;
-		copy.direction = inner.direction =
-			packet->direction ?: guess_in_tunnel(flows, packet, &inner);
-		copy.time_ns = inner.time_ns = MIN(packet->time_ns, TIME_MAX_NS);
-		packet = &copy;
+	flows->tcp.guesses_direction = lacks_direction(packet);
+	packet = prepare_tunnelled(flows, packet, flows->tcp.guesses_direction, &inner, &copy);
+	if (flows->reads_file)
 		keep_up_with_file(flows, packet->time_ns);
-	}
-	flows->table.wire_tunnel_id = inner.tunnel.id;
-	if (inner.tunnel.has_id)
-		inner.tunnel.id = tunnel_pairs_id(&flows->pairs, packet, &inner);
 	if (flows->follows_tcp)
 		tcp_health_inner(&flows->tcp, packet, &inner);
 	else
@@ -104,7 +111,7 @@ static __attribute__((noinline)) bool take_tunnelled(struct ipring_flows *flows,
 static __attribute__((noinline)) void take_dropped(struct ipring_flows *flows,
 						   const struct ipring_packet *packet)
 {
-	struct ipring_packet outer = *packet, inner;
+	struct ipring_packet inner, copy;
 	bool tunnelled;
 	struct key key;
 
@@ -116,14 +123,14 @@ static __attribute__((noinline)) void take_dropped(struct ipring_flows *flows,
 		flows->told_of_drops = true;
 		return;
 	}
+	tunnelled = flows->tunnel_flags && innermost_packet(packet, flows->tunnel_flags, &inner);
+	if (tunnelled)
+		packet = prepare_tunnelled(flows, packet, lacks_direction(packet), &inner, &copy);
 	if (flows->reads_file)
-		outer = *prepare_file_packet(flows, packet, &inner);
-	tunnelled = flows->tunnel_flags && innermost_packet(&outer, flows->tunnel_flags, &inner);
-	if (tunnelled && inner.tunnel.has_id)
-		inner.tunnel.id = tunnel_pairs_id(&flows->pairs, &outer, &inner);
-	key = flow_table_list(&flows->table, &outer, tunnelled ? &inner : &outer);
+		packet = prepare_file_packet(flows, packet, &copy);
+	key = flow_table_list(&flows->table, packet, tunnelled ? &inner : packet);
 	kernel_drops_count(flows->drops, &flows->table, key, packet->drop_reason, packet->segments,
-			   (int64_t)outer.time_ns);
+			   (int64_t)packet->time_ns);
 }
 
 /* The handler, whatever the options. */
@@ -154,20 +161,18 @@ static void take_packet(void *ctx, const struct ipring_packet *packet)
 
 static void take_left_out(struct ipring_flows *flows, const struct ipring_packet *packet)
 {
-	struct ipring_packet outer, inner;
+	struct ipring_packet inner, copy;
 	const bool tunnelled =
 		flows->tunnel_flags && innermost_packet(packet, flows->tunnel_flags, &inner);
 
 	if (packet->drop_reason || !is_lookup(tunnelled ? &inner : packet))
 		return;
-	outer = *packet;
-	if (!tunnelled)
-		inner = outer;
-	if (!outer.direction || (tunnelled && is_mirrored(packet)))
-		outer.direction = inner.direction = guess_direction(&inner);
-	inner.time_ns = MIN(packet->time_ns, TIME_MAX_NS);
-	if (tunnelled && inner.tunnel.has_id)
-		inner.tunnel.id = tunnel_pairs_id(&flows->pairs, &outer, &inner);
+	if (tunnelled) {
+		prepare_tunnelled(flows, packet, lacks_direction(packet), &inner, &copy);
+	} else {
+		inner = *packet;
+		inner.time_ns = MIN(packet->time_ns, TIME_MAX_NS);
+	}
 	name_table_take_lookup(flows->names, &inner);
 }
 

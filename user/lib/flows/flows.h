@@ -90,7 +90,16 @@ static inline bool keeps_totals(const struct ipring_flows *flows)
 	return flows->options.flags & IPRING_FLOWS_TOTALS;
 }
 
+/* The most rows that a query can meet. Only the part of an array that is used takes memory. */
+static inline uint32_t rows_max(const struct ipring_flows *flows)
+{
+	return flows->table.hash.capacity + INTERFACES_MAX +
+	       (keeps_totals(flows) ? flows->dedup.hash.capacity + ENDED_ROWS_MAX + INTERFACES_MAX :
+				      0);
+}
+
 /* Ends a file's interval, if one has begun, and begins the one that has this time. */
 void move_to_interval_of(struct ipring_flows *flows, uint64_t time_ns);
 
+void snapshot_free(struct snapshot *snapshot);
 void free_queries(struct ipring_flows *flows);

@@ -3,6 +3,7 @@
 
 /* Sends each interval of flows to an IPFIX collector, or to a file for Prometheus. */
 #include <ipring.h>
+#include <limits.h>
 #include <netdb.h>
 #include <stdatomic.h>
 #include <stdint.h>
@@ -278,9 +279,12 @@ void textfile_close(struct textfile *file);
  * collector.
  */
 
+/* Room for a label whose value has len bytes, even if all need escapes and backslashes. */
+#define LABEL_ROOM(len) (2 * ESCAPED_SIZE(len) + 16)
+
 struct prometheus {
 	const char *path;
-	char *file_label; /* the path, as plain UTF-8 */
+	char file_label[LABEL_ROOM(PATH_MAX)], source_label[LABEL_ROOM(PATH_MAX)];
 
 	const struct collector *collector; /* of --ipfix, or NULL */
 	struct totals *totals;

@@ -2,7 +2,6 @@
 #include "export.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -12,8 +11,7 @@
 #define TOP_ROWS 20
 /* Longer values are cut. Only a cgroup can be as long. */
 #define OWNER_KEY_MAX 512
-/* Room for each label of a row, even if all of its bytes need escapes and backslashes. */
-#define LABELS_MAX (7 * (2 * ESCAPED_SIZE(OWNER_KEY_MAX) + 16))
+#define LABELS_MAX    (7 * LABEL_ROOM(OWNER_KEY_MAX))
 
 static const char *const directions[] = { [IN] = "in", [OUT] = "out" };
 static const char *const classes[] = { "tcp", "udp", "icmp", "other" };
@@ -28,30 +26,40 @@ static void print_heading(FILE *text, const char *metric, const char *type, cons
 	fprintf(text, "# HELP ipring_%s %s\n# TYPE ipring_%s %s\n", metric, help, metric, type);
 }
 
-/* The value has no control characters. */
-static void print_label(FILE *text, const char *label, const char *value)
+/* Begins with a comma. The value is UTF-8, and has no control characters. */
+static char *put_label(char *to, const char *label, const char *value)
 {
-	fprintf(text, "%s=\"", label);
-	for (; *value; value++) {
+	to = PUT(stpcpy(PUT(to, ","), label), "=\"");
+	for (; *value; *to++ = *value++)
 		if (*value == '"' || *value == '\\')
-			putc('\\', text);
-		putc(*value, text);
-	}
-	putc('"', text);
+			*to++ = '\\';
+	return stpcpy(to, "\"");
+}
+
+/* The same for any bytes, which the format has no escapes for. len_max is at most PATH_MAX. */
+static char *put_raw_label(char *to, const char *label, const char *value, size_t len_max)
+{
+	char safe[ESCAPED_SIZE(PATH_MAX)];
+
+	*escape(safe, value, strnlen(value, len_max), ESCAPE_MESSAGE) = '\0';
+	return put_label(to, label, safe);
 }
 
 /* node_exporter refuses a series that is in two files, so each names its own in its first label. */
 static void begin_series(const struct prometheus *prometheus, const char *metric)
 {
-	fprintf(prometheus->file.text, "ipring_%s{", metric);
-	print_label(prometheus->file.text, "file", prometheus->file_label);
+	fprintf(prometheus->file.text, "ipring_%s{%s", metric,
+		prometheus->file_label + strlen(","));
 }
 
 static void begin_series_of_interface(const struct prometheus *prometheus, const char *metric,
 				      const struct total *total)
 {
+	char label[LABEL_ROOM(INTERFACE_NAME_SIZE)];
+
+	put_label(label, "iface", total->name);
 	begin_series(prometheus, metric);
-	print_label(prometheus->file.text, ",iface", total->name);
+	fputs(label, prometheus->file.text);
 }
 
 static void print_amounts(const struct prometheus *prometheus, bool bytes)
@@ -154,26 +162,22 @@ static void print_kernel_drops(const struct prometheus *prometheus)
 {
 	FILE *text = prometheus->file.text;
 	const char *metric = "kernel_dropped_packets_total";
+	char label[LABEL_ROOM(IPRING_DROP_NAME_MAX)];
 
 	print_heading(text, metric, "counter", "Packets that the kernel dropped, by its reason.");
 	for_each_total (total, prometheus->totals)
 		for (const struct ipring_drop_count *count = total->kernel_drops; count->reason;
 		     count++) {
 			begin_series_of_interface(prometheus, metric, total);
-			print_label(text, ",reason", count->reason);
-			fprintf(text, "} %" PRIu64 "\n", count->packets);
+			put_label(label, "reason", count->reason);
+			fprintf(text, "%s} %" PRIu64 "\n", label, count->packets);
 		}
 }
 
-static void begin_series_of_run(FILE *text, const char *metric, const struct prometheus *prometheus)
+static void begin_series_of_run(const struct prometheus *prometheus, const char *metric)
 {
-	const struct ipring_options *library = &flow_run.options->source.library;
-	const char *source = library->file ?: library->interfaces;
-	char safe[ESCAPED_SIZE(PATH_MAX)];
-
-	*escape(safe, source, strnlen(source, PATH_MAX), ESCAPE_MESSAGE) = '\0';
 	begin_series(prometheus, metric);
-	print_label(text, ",source", safe);
+	fputs(prometheus->source_label, prometheus->file.text);
 }
 
 static void print_unsent(FILE *text, const struct prometheus *prometheus)
@@ -182,25 +186,13 @@ static void print_unsent(FILE *text, const struct prometheus *prometheus)
 
 	print_heading(text, metric, "counter",
 		      "IPFIX records that are known not to have reached the collector.");
-	begin_series_of_run(text, metric, prometheus);
+	begin_series_of_run(prometheus, metric);
 	fprintf(text, "} %" PRIu64 "\n", prometheus->collector->lost_records);
-}
-
-static char *put_label(char *to, const char *label, const char *value)
-{
-	to = PUT(stpcpy(PUT(to, ","), label), "=\"");
-	for (; *value; *to++ = *value++)
-		if (*value == '"' || *value == '\\')
-			*to++ = '\\';
-	return stpcpy(to, "\"");
 }
 
 static char *put_owner_key(char *to, const char *label, const char *key)
 {
-	char safe[ESCAPED_SIZE(OWNER_KEY_MAX)];
-
-	*escape(safe, key, strnlen(key, OWNER_KEY_MAX), ESCAPE_MESSAGE) = '\0';
-	return put_label(to, label, safe);
+	return put_raw_label(to, label, key, OWNER_KEY_MAX);
 }
 
 static void put_owner_labels(char *to, const struct prometheus *prometheus,
@@ -272,12 +264,10 @@ static void print_top(FILE *text, struct prometheus *prometheus,
 			same++;
 		for (int dir = IN; dir <= OUT && same == i; dir++) {
 			if (by_owner)
-				begin_series_of_run(text, metric, prometheus);
+				begin_series_of_run(prometheus, metric);
 			else
 				begin_series(prometheus, metric);
-			fputs(labels[i], text);
-			print_label(text, ",direction", directions[dir]);
-			fprintf(text, "} %.1f\n",
+			fprintf(text, "%s,direction=\"%s\"} %.1f\n", labels[i], directions[dir],
 				(double)row->amounts[dir].bytes * NS_PER_SEC /
 					(double)(interval->length_ns ?: flow_run.interval_ns));
 		}
@@ -308,7 +298,7 @@ static void print_owner_total(struct prometheus *prometheus, const char *labels,
 			      const uint64_t *bytes)
 {
 	for (int dir = IN; dir <= OUT; dir++) {
-		begin_series_of_run(prometheus->file.text, "owner_bytes_total", prometheus);
+		begin_series_of_run(prometheus, "owner_bytes_total");
 		fprintf(prometheus->file.text, "%s,direction=\"%s\"} %" PRIu64 "\n", labels,
 			directions[dir], bytes[dir]);
 	}
@@ -406,27 +396,25 @@ static int close_prometheus(void *ctx, bool failed)
 
 	(void)failed;
 	textfile_close(&prometheus->file);
-
 	owner_totals_free(&prometheus->owner_totals);
 	free(prometheus->totals);
-	free(prometheus->file_label);
 	return 0;
 }
 
 int prometheus_add(struct prometheus *prometheus, const char *path,
 		   const struct collector *collector)
 {
-	*prometheus = (struct prometheus){ .path = path,
-					   .file_label = malloc(ESCAPED_SIZE(strlen(path))),
+	const struct ipring_options *source = &flow_run.options->source.library;
 
+	*prometheus = (struct prometheus){ .path = path,
 					   .collector = collector,
 					   .totals = calloc(1, sizeof(*prometheus->totals)) };
 	flow_run_add_sink((struct sink){ .ctx = prometheus,
 					 .open = open_prometheus,
 					 .take = take_interval,
 					 .close = close_prometheus });
-	if (!prometheus->totals || !prometheus->file_label)
-		return out_of_memory();
-	*escape(prometheus->file_label, path, strlen(path), ESCAPE_MESSAGE) = '\0';
-	return 0;
+	put_raw_label(prometheus->file_label, "file", path, PATH_MAX);
+	put_raw_label(prometheus->source_label, "source", source->file ?: source->interfaces,
+		      PATH_MAX);
+	return prometheus->totals ? 0 : out_of_memory();
 }

@@ -191,9 +191,11 @@ static int export_interval(void *ctx, struct ipring_flows *flows,
 	struct ipfix *ipfix = ctx;
 	int err = 0;
 
-	if (!ipfix->pacer.worker.started)
-		err = pacer_start(&ipfix->pacer, &ipfix->collector, ipfix->interval_ns, memory_share(MEMORY_EXPORT)) ?:
-			      add_sampling(ipfix);
+	if (!ipfix->pacer.worker.started) {
+		err = pacer_start(&ipfix->pacer, &ipfix->collector, ipfix->interval_ns,
+				  memory_share(MEMORY_EXPORT));
+		err = err ?: add_sampling(ipfix);
+	}
 	if (err)
 		return err;
 	collector_take_error(&ipfix->collector);

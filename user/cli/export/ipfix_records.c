@@ -159,7 +159,6 @@ uint8_t *put_sampling_template(uint8_t *to)
 
 enum template_id template_of(const struct ipring_flow_record *record)
 {
-
 	const struct ipring_flow_key *key = &record->key;
 	bool ipv6 = key->parts & IPRING_KEY_IPV6;
 

@@ -37,7 +37,7 @@ enum ipring_direction direction_of_fragment(struct first_fragments *firsts,
 					    const struct ipring_packet *fragment,
 					    enum ipring_direction guess);
 
-/* The guess; but a later fragment goes the direction of its datagram's first. */
+/* The guess; but a later fragment has the direction of its datagram's first. */
 static always_inline enum ipring_direction direction_of_datagram(struct first_fragments *firsts,
 								 const struct ipring_packet *packet,
 								 enum ipring_direction guess)

@@ -6,7 +6,7 @@
  * path, so a round trip has two halves: from the capture to each end and back. A half is the time
  * from a segment to its ACK, and one segment is timed at once in each direction.
  *
- * All of these take a packet before tcp_follow() does. docs/ipring-tcp.md has the rules.
+ * All of these take a packet before tcp_follow() does.
  */
 #include "tcp.h"
 

@@ -347,5 +347,7 @@ class Terminal:
     def __enter__(self):
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, failure, *_):
+        if failure:
+            subprocess.run([*self.tmux, "capture-pane", "-pJ"], check=False)  # for pytest's report
         self.run("kill-server")

@@ -8,7 +8,6 @@ import json
 import os
 import re
 import signal
-import socket
 import struct
 import sys
 import time
@@ -27,6 +26,7 @@ from harness import (
     ipring,
     only_error,
     send,
+    sender_on,
     sh,
     status_field,
     tshark,
@@ -457,8 +457,7 @@ def test_replacing_one_queue_does_not_tell_the_others_old_drops():
     sh("tc qdisc add dev near root handle 1: mq")
     for queue in 1, 2:
         sh(f"tc qdisc add dev near parent 1:{queue} tbf rate 1mbit burst 10k limit 20k")
-    with socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0) as sender:
-        sender.bind(("near", 0))
+    with sender_on("near") as sender:
         for port in range(400):
             with contextlib.suppress(OSError):
                 sender.send(ether(udp(bytes(1000), sport=port)))

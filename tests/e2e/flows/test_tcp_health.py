@@ -2,6 +2,8 @@
 """--tcp: made-up connections with known answers, tshark's analysis, and the kernel's own counts."""
 
 import collections
+import contextlib
+import itertools
 import os
 import re
 import struct
@@ -23,6 +25,7 @@ from harness import (
     json_of,
     send,
     send_offloaded,
+    sender_on,
     sh,
     tshark,
     wait_until,
@@ -394,6 +397,17 @@ def flows(*args):
     return Listener([IPRING, "flows", *args, "--tcp", "--format", "json"])
 
 
+def replay(frames, interfaces_of):
+    """Keeps the pauses, which tell a retransmission from a copy. The sockets stay open, since the
+    time that closing one takes would part a frame from its copy."""
+    with contextlib.ExitStack() as stack:
+        senders = {name: stack.enter_context(sender_on(name)) for name in ("near", "far")}
+        for (before_us, _), (at_us, frame) in itertools.pairwise([frames[0], *frames]):
+            time.sleep((at_us - before_us) / 1e6)
+            for name in interfaces_of(frame):
+                senders[name].send(frame)
+
+
 def test_a_lone_syn_is_told_while_the_capture_goes_on(veth):
     feed = flows("near", "--interval", 0.1)
     send("near", Connection().frame(True, 0, flags=SYN))
@@ -409,10 +423,8 @@ def test_an_answer_is_found_where_it_comes_in_as_its_syn_did(veth, link):
     refused = Connection(port=50001).syn().server(0, flags=RST | ACK, window=0)
     lossy = Connection(port=50002).open().server(101, 100, stamp=7).client(1, stamp=30)
     lossy.server(1, 100, stamp=7, echo=30)
-    for _, frame in refused.frames + lossy.frames:
-        send("far", frame)
-        if link == "trunk":
-            send("near", frame)
+    for talk in refused, lossy:
+        replay(talk.frames, lambda _: ["far", "near"] if link == "trunk" else ["far"])
     rows = feed.stop().packets
     trunk = {"resets": 2, "in_retransmits": 1, "out_retransmits": 1}
     assert totals(rows) == (trunk if link == "trunk" else {"resets": 1, "in_retransmits": 1})
@@ -589,9 +601,8 @@ def test_the_screen_sorts_by_each_count(veth, tmp_path):
     with Terminal(tmp_path, command) as terminal:
         terminal.shows("retransmits", "SHAKE", "t columns", without="total bytes")
         terminal.run("send-keys", "a")
-        for connection in leaders.values():
-            for _, frame in connection.frames:
-                send("near" if frame[26:30] == bytes([192, 0, 2, 7]) else "far", frame)
+        for talk in leaders.values():
+            replay(talk.frames, lambda f: ["near" if f[26:30] == bytes([192, 0, 2, 7]) else "far"])
         terminal.shows_row(f"50004 {DST}:443 tcp 0 0 0 0 2 -")
         for order, connection in leaders.items():
             terminal.shows(f"sort: {order}")

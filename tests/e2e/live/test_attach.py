@@ -30,6 +30,7 @@ from harness import (
     ipring,
     only_error,
     send,
+    sender_on,
     sh,
     start_flood,
     status_field,
@@ -290,8 +291,7 @@ def test_no_wake_up_is_lost(veth):
     os.sched_setaffinity(listener.process.pid, cpus[-1:])
     os.sched_setaffinity(0, cpus[:1])
     try:
-        with socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0) as sender:
-            sender.bind(("far", 0))
+        with sender_on("far") as sender:
             for _ in range(150_000):
                 sender.send(frame)
                 until = time.perf_counter() + rng.uniform(0, 30e-6)

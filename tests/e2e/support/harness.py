@@ -217,10 +217,15 @@ def python_sniffer(*args, **keywords):
     return Sniffer(*args, **keywords)
 
 
+def sender_on(interface):
+    sender = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
+    sender.bind((interface, 0))
+    return sender
+
+
 def send(interface, *frames):
     """Hands the frames to the interface's tc egress hook, and so to its peer."""
-    with socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0) as sender:
-        sender.bind((interface, 0))
+    with sender_on(interface) as sender:
         for frame in frames:
             sender.send(frame)
 

@@ -85,6 +85,23 @@ static __always_inline struct place place_of(const struct sk_buff *skb, const st
 	return place;
 }
 
+static __always_inline __u8 protocol_of(const __u8 *ip, __u64 type)
+{
+	if (family_of_type(type) == FAMILY_OTHER)
+		return 0;
+	return type == TYPE_IPV4 ? ip[IPV4_PROTOCOL_AT] : ip[IPV6_NEXT_HEADER_AT];
+}
+
+/* IP steps over its header when it hands a packet to this host's TCP. */
+static __always_inline bool has_reached_tcp(const struct sk_buff *skb)
+{
+	const __u8 *header = skb->head + skb->network_header;
+	__u8 ip[IPV4_PROTOCOL_AT + 1];
+
+	return skb->data > header && !bpf_probe_read_kernel(ip, sizeof(ip), header) &&
+	       protocol_of(ip, bpf_ntohs(skb->protocol)) == IPPROTO_TCP;
+}
+
 static __always_inline bool is_routine(const struct sk_buff *skb, __u32 reason, bool at_socket)
 {
 	/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): the macro has every size */
@@ -94,9 +111,13 @@ static __always_inline bool is_routine(const struct sk_buff *skb, __u32 reason, 
 	/* Only the copy that a capture program gets of a sent packet is marked so. */
 	if (role == PACKET_OUTGOING)
 		return true;
-	/* Where no reason is given: what a closing socket has left unread, or a group's traffic. */
+	/*
+	 * Where no reason is given: what a closing socket has left unread, a group's traffic, or
+	 * a segment that TCP has acted on without a full socket, such as a connection's last FIN.
+	 */
 	if (reason == drop_settings.unspecified)
-		return at_socket || role == PACKET_BROADCAST || role == PACKET_MULTICAST;
+		return at_socket || role == PACKET_BROADCAST || role == PACKET_MULTICAST ||
+		       has_reached_tcp(skb);
 	/* Neighbours that have IPv6 announce themselves to hosts that have not, or do not listen.
 	 */
 	if (reason == drop_settings.ipv6_off || reason == drop_settings.no_route)
@@ -107,10 +128,9 @@ static __always_inline bool is_routine(const struct sk_buff *skb, __u32 reason, 
 
 static __always_inline bool is_plain(const __u8 *ip, __u64 type)
 {
-	const __u8 protocol = type == TYPE_IPV4 ? ip[IPV4_PROTOCOL_AT] : ip[IPV6_NEXT_HEADER_AT];
+	const __u8 protocol = protocol_of(ip, type);
 
-	return family_of_type(type) != FAMILY_OTHER &&
-	       (protocol == IPPROTO_TCP || protocol == IPPROTO_UDP);
+	return protocol == IPPROTO_TCP || protocol == IPPROTO_UDP;
 }
 
 static __always_inline __u16 segments_of(const struct sk_buff *skb)

@@ -193,6 +193,21 @@ def test_a_healthy_host_and_another_namespace_show_nothing():
 
 
 @pytest.mark.core
+@pytest.mark.parametrize("host", ["127.0.0.1", "::1"])
+def test_a_connection_whose_ends_close_apart_shows_nothing(host):
+    """The second FIN finds only what the kernel keeps of a closed socket, which frees it."""
+    listener = drops()
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    with socket.create_server((host, 0), family=family) as server:
+        with socket.create_connection(server.getsockname()[:2]) as client:
+            server.accept()[0].close()
+            assert client.recv(1) == b""
+            wait_until(lambda: "timewait" in sh("ss -Hton state fin-wait-2"))
+        wait_until(lambda: sh("ss -Htn state time-wait"))
+    assert listener.stop().lines == []
+
+
+@pytest.mark.core
 def test_iprings_own_questions_to_the_kernel_are_no_drops():
     """One capture asks for the time as it starts, and both ask for a function's name."""
     listeners = [drops("--family", "all") for _ in range(2)]

@@ -28,6 +28,9 @@ if threading.current_thread() is not threading.main_thread():
     raise RuntimeError("the tests must run on the main thread")
 # A shell has a background job ignore SIGINT, which the programs under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# The same goes for SIGHUP under nohup. They do not inherit a handler.
+if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+    signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 @pytest.hookimpl(optionalhook=True, tryfirst=True)

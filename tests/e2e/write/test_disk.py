@@ -72,9 +72,12 @@ def mount(tmp_path):
         if kind == "ext4":
             if not os.path.exists("/dev/loop-control") or not shutil.which("mkfs.ext4"):
                 pytest.skip("needs loop devices and mkfs.ext4")
-            sh(["mkfs.ext4", "-q", "-b4096", "-m0", image, f"{megabytes}M"])
+            # On tmpfs, the image's pages would otherwise count as the memory of whoever writes.
+            sh(["fallocate", "-l", f"{megabytes}M", image])
+            sh(["mkfs.ext4", "-q", "-b4096", "-m0", "-Enodiscard", image])
             what = ["-o", "loop", image]
         sh(["nsenter", "-m", "-t", holder.pid, "mount", *what, place])
+        image.unlink(missing_ok=True)  # its room is freed with the mount
         return Path(f"/proc/{holder.pid}/root{place}")
 
     return make

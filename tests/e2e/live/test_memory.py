@@ -60,7 +60,8 @@ def test_a_syn_flood_is_summed_and_exported(veth, confinement, megabytes):
         flows.stop()
     rows = int(FULL.search(flows.stderr)[1])
     records = flows.packets
-    assert len(records) == rows + 1 > 5000
+    # About 5,000 in 64 MiB. A cgroup is charged ahead for each CPU, so the room varies.
+    assert len(records) == rows + 1 > 3000
     assert packets_of(records) == flows.counts.captured == SYNS - flows.counts.dropped
 
 

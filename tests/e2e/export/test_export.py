@@ -312,7 +312,8 @@ def test_any_exports_what_the_firewall_drops(world, tmp_path, nat):
 
 
 def test_any_exports_the_other_row_once(world, tmp_path):
-    container, nfcapd, count = world.containers[0], Nfcapd(tmp_path), 4000
+    """The host fills the table first, so that the container has a row on no interface."""
+    container, nfcapd, count = world.containers[0], Nfcapd(tmp_path), 5000
     ip(f"route add default via {world.internet.address[4]}")
     exchange(container, world.internet, 4, 1001)  # so that no packet waits for ARP
     options = ["--interval=600", "--memory=8M", "-B4M"]
@@ -323,10 +324,10 @@ def test_any_exports_the_other_row_once(world, tmp_path):
         for port in range(10000, 10000 + {count}):
             sender.sendto(b"", ("{world.internet.address[4]}", port))
     """
-    assert container.start([sys.executable, "-c", script]).wait(60 * SLOWDOWN) == 0
-    assert "summed as other" in run.stop().stderr and run.counts.captured == 3 * count
-    # The conversation that fills the table may have a row on only some of its interfaces.
-    assert sum(int(packets) for (packets,) in nfcapd.stop().records("%pkt")) - count in (0, 1)
+    for machine in (world.host, container):
+        assert machine.start([sys.executable, "-c", script]).wait(60 * SLOWDOWN) == 0
+    assert "summed as other" in run.stop().stderr and run.counts.captured == (1 + 3) * count
+    assert sum(int(packets) for (packets,) in nfcapd.stop().records("%pkt")) == 2 * count
 
 
 def test_a_sum_in_nfdump_is_what_the_owners_rows_add_up_to(world, tmp_path):

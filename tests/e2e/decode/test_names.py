@@ -128,11 +128,9 @@ def test_the_same_packets_as_in_tshark(tmp_path):
 
 @each_capture
 def test_public_captures(capture):
-    if "gtp" in capture.name:
-        pytest.skip("ipring does not open GTP")
     theirs = {(int(port), a or b) for a, b, port in names_by_tshark(capture) if port and (a or b)}
-    packets = read_json(capture, "--names", "-46")
-    assert {(p["sport"], p["server_name"]) for p in packets if "server_name" in p} == theirs
+    named = [p for p in read_json(capture, "--names", "--tunnels") if "server_name" in p]
+    assert {(p.get("inner", p)["sport"], p["server_name"]) for p in named} == theirs
 
 
 @pytest.mark.core

@@ -449,7 +449,7 @@ def test_a_slow_path_to_the_collector_stalls_nothing():
     ip("neigh add 10.9.0.3 lladdr 02:00:00:00:00:03 dev near")
     run = flows("watched", "--ipfix", "10.9.0.3:4739", "--interval", 0.1, "--format", "json")
     send("sender", *(ether(udp(sport=port)) for port in range(20_000)))
-    wait_until(lambda: "IPFIX records so far" in run.stderr)
+    wait_until(lambda: re.search("IPFIX records? so far", run.stderr))
     send("sender", ether(tcp()))
     wait_until(lambda: b'"tcp"' in run.stdout)
     lost = re.search(r"(\d+) IPFIX records did not reach", run.stop().stderr)

@@ -69,6 +69,7 @@ def private_network():
         harness.end_started_processes()
         libc.setns(home, CLONE_NEWNET)
         os.close(home)
+        harness.print_stderrs()
 
 
 @pytest.fixture(autouse=True)

@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import namedtuple
+from collections import deque, namedtuple
 from pathlib import Path
 
 import pytest
@@ -43,6 +43,7 @@ TC_HOOKS = [pytest.param("tcx", marks=needs_tcx), "clsact"]
 each_tc_hook = pytest.mark.parametrize("hook", TC_HOOKS)
 each_hook = pytest.mark.parametrize("hook", [*TC_HOOKS, "xdp-forced", "xdp-generic"])
 _started = []
+_latest_stderrs = deque(maxlen=8)
 sys.path.insert(0, str(BUILD / "python"))
 
 
@@ -136,6 +137,12 @@ def end_started_processes():
             process.kill()
 
 
+def print_stderrs():
+    """What the latest listeners said. pytest shows it only for a test that failed."""
+    while _latest_stderrs:
+        print(_contents(_latest_stderrs.popleft())[-2000:].decode(errors="replace"))
+
+
 def _backlogs_are_empty():
     rows = Path("/proc/net/softnet_stat").read_text().splitlines()
     return not any(int(row.split()[11], 16) for row in rows)
@@ -151,6 +158,7 @@ class Listener:
     def __init__(self, command, stdout=None, **options):
         self._out, self._err = tempfile.TemporaryFile(), tempfile.TemporaryFile()  # noqa: SIM115
         self.process = start(command, stdout=stdout or self._out, stderr=self._err, **options)
+        _latest_stderrs.append(self._err)
         # Verifying the largest filters is much work for an emulated CPU on a busy host.
         wait_until(lambda: "listening on" in self.stderr or self.process.poll() is not None, 60)
         assert "listening on" in self.stderr, self.stderr

@@ -129,7 +129,8 @@ def test_the_same_packets_as_in_tshark(tmp_path):
 @each_capture
 def test_public_captures(capture):
     theirs = {(int(port), a or b) for a, b, port in names_by_tshark(capture) if port and (a or b)}
-    named = [p for p in read_json(capture, "--names", "--tunnels") if "server_name" in p]
+    option = "--tunnels" if "gtp" in capture.name else "-46"
+    named = [p for p in read_json(capture, "--names", option) if "server_name" in p]
     assert {(p.get("inner", p)["sport"], p["server_name"]) for p in named} == theirs
 
 

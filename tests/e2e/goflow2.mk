@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-# A second collector for test_export.py, which Debian does not package. Its test skips without it.
+# A second collector for test_ipfix.py, which Debian does not package. Its test skips without it.
 $(BUILD)/tools/goflow2:
 	GOBIN=$(abspath $(@D)) GOTOOLCHAIN=local \
 		go install github.com/netsampler/goflow2/v2/cmd/goflow2@v2.2.6 || \

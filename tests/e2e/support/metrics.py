@@ -4,6 +4,8 @@
 import json
 import re
 
+from harness import sh
+
 
 def series(text):
     found = []
@@ -12,3 +14,14 @@ def series(text):
         found.append((name, {key: json.loads(quoted) for key, quoted in pairs}, float(value)))
     assert len({(name, str(labels)) for name, labels, _ in found}) == len(found)
     return found
+
+
+def checked(path):
+    text = path.read_text()
+    sh("promtool check metrics", input=text)
+    return text
+
+
+def total(text, metric, **wanted):
+    rows = [row for row in series(text) if row[0] == metric and wanted.items() <= row[1].items()]
+    return sum(value for _, _, value in rows)

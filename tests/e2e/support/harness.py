@@ -55,6 +55,12 @@ def sh(command, **options):
     return done.stdout
 
 
+def in_shell(script):
+    """Runs a script that may fail, in which "ipring" is the command under test."""
+    command = ["bash", "-c", script.replace("ipring", IPRING)]
+    return subprocess.run(command, capture_output=True, text=True, check=False, timeout=60)
+
+
 def ip(*commands):
     return sh("ip -batch -", input="\n".join(commands) + "\n")
 

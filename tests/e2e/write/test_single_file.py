@@ -10,7 +10,19 @@ from pathlib import Path
 
 import pytest
 
-from harness import IPRING, attach, ids, ipring, only_error, read_json, send, sh, start, wait_until
+from harness import (
+    IPRING,
+    attach,
+    ids,
+    in_shell,
+    ipring,
+    only_error,
+    read_json,
+    send,
+    sh,
+    start,
+    wait_until,
+)
 from packets import ether, numbered, write_pcap
 
 USER, OTHER = 65534, 1234
@@ -119,11 +131,6 @@ def test_a_descriptor_can_be_named(name):
     write_pcap("in", numbered(3))
     script = f"{IPRING} read in -w {name} | {IPRING} read -"
     assert len(sh(["sh", "-c", script]).splitlines()) == 3
-
-
-def in_shell(script):
-    command = ["bash", "-c", script.replace("ipring", IPRING)]
-    return subprocess.run(command, capture_output=True, text=True, check=False, timeout=60)
 
 
 @pytest.mark.parametrize(

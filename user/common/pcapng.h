@@ -2,6 +2,8 @@
 #pragma once
 
 /* The numbers of pcapng and its link types, for all that reads or writes it. */
+#include <ipring.h>
+#include <string.h>
 
 #define PCAPNG_BYTE_ORDER  0x1a2b3c4d
 #define PCAPNG_PADDED(len) (((len) + 3) & ~3U)
@@ -105,3 +107,13 @@ enum pcapng_link_type {
 	LINKTYPE_IPV6 = 229,
 	LINKTYPE_LINUX_SLL2 = 276,
 };
+
+/* Whether this option of a section is a comment that begins so. */
+static inline bool pcapng_comment_begins(const struct ipring_annotation *option, const char *text)
+{
+	const uint16_t code = PCAPNG_COMMENT;
+
+	return option->len >= PCAPNG_OPTION_ROOM(strlen(text)) &&
+	       !memcmp(option->bytes, &code, sizeof(code)) &&
+	       !memcmp(option->bytes + PCAPNG_OPTION_ROOM(0), text, strlen(text));
+}

@@ -19,6 +19,7 @@ from harness import (
     attach,
     counts,
     flood,
+    in_shell,
     ipring,
     only_error,
     read_json,
@@ -143,6 +144,40 @@ def test_the_input_is_spared():
     split(range(3), "-w", "e", "-C", "1K")
     assert ipring("read", "e", "-w", "e", "-C", "1K", "-W", 1).returncode == 0
     assert listing() == ["e", "e3"]
+
+
+@pytest.mark.parametrize(
+    "packing, script",
+    [
+        ("", "cat e* | ipring read - -w e -C 1K -W 3"),
+        ("", "cat e* | gzip | ipring read - -w e -C 1K --keep 3K"),
+        ("", "cat e* | dd bs=1 status=none | ipring read - -w e -C 1K -z gzip"),
+        ("", "ipring read <(ipring read e -w - arp) <(cat e*) -w e -C 1K -W 3"),
+        ("", "cat e* | ipring read - -w e --before 1 --trigger udp --keep 1"),
+        ("-zgzip", "zcat e*.gz | ipring read - -w e -C 1K -W 3"),
+        ("-zzstd", "cat e*.zst | ipring read - -w e -C 1K -W 3"),
+    ],
+)
+def test_earlier_files_are_spared_if_a_pipe_brings_one(packing, script):
+    split(range(3), "-w", "e", "-C", "1K", *packing.split())
+    earlier = {name: Path(name).read_bytes() for name in listing()}
+    done = in_shell(script)
+    assert done.returncode == 0 and "earlier files stay as they are" in done.stderr
+    assert {name: Path(name).read_bytes() for name in earlier} == earlier
+    assert contents(*(name for name in listing() if name not in earlier)) == [0, 1, 2]
+
+
+def test_a_pipe_from_another_series_is_no_reason_to_spare():
+    split([0, 1], "-w", "d", "-C", "1K")
+    split([3, 4], "-w", "e", "-C", "1K")
+    assert in_shell("cat d* | ipring read - -w e -C 1K -W 3").returncode == 0
+    assert listing() == ["d", "d1", "e1", "e2", "e3"] and contents("e1", "e2", "e3") == [4, 0, 1]
+
+
+def test_a_copy_through_a_pipe_has_only_its_own_label():
+    split([0], "-w", "d", "-C", "1K")
+    assert in_shell("cat d | ipring read - -w e -C 1K; cat d | ipring read - -w f").returncode == 0
+    assert [Path(name).read_bytes().count(b"series=") for name in "def"] == [1, 1, 0]
 
 
 def test_a_series_can_be_moved():

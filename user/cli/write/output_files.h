@@ -167,6 +167,10 @@ bool label_rename(const struct writer_options *options, const char *path, const 
 enum file_state label_examine(const struct writer_options *options, const char *path,
 			      struct labelled_file *file);
 
+/* Whether a pipe among the capture's inputs began with the label of a file of this name. */
+bool label_came_by_pipe(const struct writer_options *options, const char *path,
+			const struct ipring *capture);
+
 /* Anyone can forge a label in a directory such as /tmp, to push the real files out of the bound. */
 bool label_is_planted(const char *path, const struct stat *status, uid_t user);
 
@@ -334,6 +338,9 @@ void retention_free(struct retention *retention);
 int retention_find(struct retention *retention, const glob_t *names, uid_t user,
 		   const struct inputs *inputs, uint64_t *next_sequence, char newest[PATH_MAX]);
 
+/* Before any is removed: lets go of them all if a pipe brings one, since others may follow it. */
+void retention_spare_piped(struct retention *retention, const struct ipring *capture);
+
 /* Takes in the files that another recorder has finished, and raises next_sequence. Silent. */
 int retention_find_foreign(struct retention *retention, uint64_t *next_sequence);
 
@@ -455,7 +462,7 @@ int savefile_prepare(struct savefile *savefile, const struct writer_options *opt
 /* While we are still root, about to become the user. */
 int savefile_open(struct savefile *savefile, const struct user *user);
 /* Makes fd the first file, and empty. */
-int savefile_begin(struct savefile *savefile, uint64_t time_ns);
+int savefile_begin(struct savefile *savefile, const struct ipring *capture, uint64_t time_ns);
 
 /* For a series. Silent. */
 int savefile_rotate(struct savefile *savefile, uint64_t period_start_ns);

@@ -147,6 +147,20 @@ int retention_find(struct retention *retention, const glob_t *names, uid_t user,
 	return result;
 }
 
+void retention_spare_piped(struct retention *retention, const struct ipring *capture)
+{
+	struct kept_file *kept = STAILQ_FIRST(&retention->list);
+
+	while (kept && !label_came_by_pipe(retention->options, kept->path, capture))
+		kept = STAILQ_NEXT(kept, newer);
+	if (!kept)
+		return;
+	say("the pipe seems to bring %s, so the series' earlier files stay as they are",
+	    kept->path);
+	while (!STAILQ_EMPTY(&retention->list))
+		forget_oldest(retention);
+}
+
 static bool is_same_kept_file(const struct kept_file *own, const struct kept_file *found)
 {
 	size_t len = strlen(own->path);

@@ -123,10 +123,12 @@ static int begin_in_series(struct savefile *savefile, uint64_t time_ns)
 	return fd < 0 ? fd : 0;
 }
 
-int savefile_begin(struct savefile *savefile, uint64_t time_ns)
+int savefile_begin(struct savefile *savefile, const struct ipring *capture, uint64_t time_ns)
 {
 	int err = 0;
 
+	if (savefile->kind == TO_SERIES && savefile->inputs.pipe_count)
+		retention_spare_piped(&savefile->series.retention, capture);
 	if (savefile->kind == TO_SINGLE_FILE)
 		err = single_file_begin(&savefile->single);
 	else if (savefile->kind == TO_SERIES)

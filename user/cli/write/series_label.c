@@ -116,6 +116,19 @@ enum file_state label_examine(const struct writer_options *options, const char *
 	return state;
 }
 
+bool label_came_by_pipe(const struct writer_options *options, const char *path,
+			const struct ipring *capture)
+{
+	const struct ipring_annotation *read = NULL;
+	char label[LABEL_SIZE];
+
+	begin_label(options, path, label);
+	while ((read = ipring_next_annotation(capture, read)))
+		if (read->block_type == PCAPNG_SECTION && pcapng_comment_begins(read, label))
+			return true;
+	return false;
+}
+
 bool label_is_planted(const char *path, const struct stat *status, uid_t user)
 {
 	struct stat directory;

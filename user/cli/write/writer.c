@@ -49,7 +49,7 @@ static int create_first_file(void *ctx, const struct write_queue_step *step, str
 {
 	struct writer *writer = ctx;
 
-	writer->err = savefile_begin(&writer->savefile, step->values[0]);
+	writer->err = savefile_begin(&writer->savefile, writer->capture, step->values[0]);
 	return writer->err ?: use_file(writer, step, disk, blocks);
 }
 
@@ -145,7 +145,7 @@ static int open_output(struct writer *writer)
 static bool begin_first_file(struct writer *writer, uint64_t time_ns)
 {
 	if (!writer->err)
-		writer->err = savefile_begin(&writer->savefile, time_ns);
+		writer->err = savefile_begin(&writer->savefile, writer->capture, time_ns);
 	if (!writer->err)
 		writer->err = open_output(writer);
 	if (writer->err) {

@@ -135,8 +135,12 @@ static int read_section_option(struct reader *reader, uint16_t code, struct body
 		if (reader->shared || reader->record_offset)
 			return 0;
 	}
-	if (!reader->annotations ||
-	    (code == PCAPNG_COMMENT && begins_with(value, PCAPNG_SERIES_COMMENT)))
+	if (!reader->annotations)
+		return 0;
+	/* A label is of use only at the start of a pipe, where nothing else tells whose file it is.
+	 */
+	if (code == PCAPNG_COMMENT && begins_with(value, PCAPNG_SERIES_COMMENT) &&
+	    (!reader->input.can_wait || reader->record_offset))
 		return 0;
 	return annotations_add_section_option(reader, code, value);
 }

@@ -232,7 +232,8 @@ int ipring_writer_begin_file(struct ipring_writer *writer, const char *comment)
 	if (writer->owners)
 		owner_comments_forget(writer->owners);
 	while ((annotation = next_annotation(writer, annotation)))
-		if (annotation->block_type == PCAPNG_SECTION)
+		if (annotation->block_type == PCAPNG_SECTION &&
+		    !pcapng_comment_begins(annotation, PCAPNG_SERIES_COMMENT))
 			end = put_block_options(start, end, annotation);
 	advance(writer, end);
 	put_annotations(writer);

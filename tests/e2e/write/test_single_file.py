@@ -5,6 +5,7 @@ import gzip
 import lzma
 import os
 import signal
+import socket
 import subprocess
 from pathlib import Path
 
@@ -182,6 +183,20 @@ def test_any_other_pipe_replaces_the_target(earlier, source):
         assert in_shell(f"{source} -c {count} -w sample").returncode == 0
         assert ids(read_json("sample")) == list(range(count))
     assert sorted(os.listdir()) == ["big", "in", "sample"]
+
+
+@pytest.mark.parametrize("blocking", [True, False])
+@pytest.mark.parametrize("kind", ["pipe", "socket"])
+def test_a_long_stream_replaces_the_target_whole(kind, blocking):
+    precious("f")
+    whole = write_pcap(Path("in"), numbered(10_000, bytes(500))).read_bytes()
+    theirs, ours = os.pipe() if kind == "pipe" else (end.detach() for end in socket.socketpair())
+    os.set_blocking(theirs, blocking)
+    process = start([IPRING, "read", "-", "-wf"], stdin=theirs)
+    os.close(theirs)
+    with open(ours, "wb") as stream:
+        stream.write(whole)
+    assert process.wait(30) == 0 and ids(read_json("f")) == list(range(10_000))
 
 
 @pytest.mark.parametrize("roots", [False, True])

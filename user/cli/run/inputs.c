@@ -15,6 +15,7 @@
 #include "unpack.h"
 
 #define PIECE_SIZE (64 << 10)
+#define RELAY_SIZE (1 << 20)
 /* Without O_NONBLOCK, opening a named pipe would wait for its writer. */
 #define OPEN_FLAGS (O_RDONLY | O_NONBLOCK | O_CLOEXEC)
 
@@ -81,14 +82,11 @@ bool inputs_include(const struct inputs *inputs, const struct stat *file)
 	return false;
 }
 
-/* Returns 0 at the end of the pipe, and as soon as output, unless it is -1, has lost its reader. */
-static ssize_t read_piece(struct comparison *c, int output)
+static ssize_t read_piece(struct comparison *c)
 {
-	struct pollfd fds[] = { { .fd = c->pipe, .events = POLLIN }, { .fd = output } };
-
 	do {
-		poll(fds, ARRAY_SIZE(fds), -1);
-		c->piece_len = fds[1].revents ? 0 : read(c->pipe, c->piece, PIECE_SIZE);
+		poll(&(struct pollfd){ .fd = c->pipe, .events = POLLIN }, 1, -1);
+		c->piece_len = read(c->pipe, c->piece, PIECE_SIZE);
 	} while (c->piece_len < 0 && errno == EAGAIN);
 	return c->piece_len;
 }
@@ -97,7 +95,7 @@ static bool pipe_equals_file(struct comparison *c)
 {
 	char stored[PIECE_SIZE];
 
-	while (read_piece(c, -1) > 0) {
+	while (read_piece(c) > 0) {
 		if (pread(c->file, stored, c->piece_len, c->same_len) != c->piece_len ||
 		    memcmp(stored, c->piece, c->piece_len) != 0)
 			return false;
@@ -113,6 +111,24 @@ static bool is_compressed(int file)
 
 	return pread(file, magic, sizeof(magic), 0) == sizeof(magic) &&
 	       (is_packed(magic) || find_other_packing(magic));
+}
+
+/* Moves pages without copying them, until the input ends or the output has lost its reader. */
+static int pass_on(int input, int output)
+{
+	struct pollfd room = { .fd = output, .events = POLLOUT };
+	struct pollfd fds[] = { { .fd = input, .events = POLLIN }, { .fd = output } };
+	ssize_t len;
+
+	/* Fewer wake-ups make up for the step between. A refusal costs only time. */
+	fcntl(input, F_SETPIPE_SZ, RELAY_SIZE);
+	fcntl(output, F_SETPIPE_SZ, RELAY_SIZE);
+	do {
+		poll(&room, 1, -1);
+		poll(fds, ARRAY_SIZE(fds), -1);
+		len = fds[1].revents ? 0 : splice(input, NULL, output, NULL, RELAY_SIZE, 0);
+	} while (len > 0 || (len < 0 && errno == EAGAIN));
+	return len < 0 && errno != EPIPE ? -1 : 0;
 }
 
 /* In the child. Signals are for the parent, which must not take Ctrl-C for a cut in its input. */
@@ -132,9 +148,9 @@ static void relay(struct comparison *c, int output, const char *name)
 			say("cannot read %s again, so %s ends early", c->path, name);
 		return;
 	}
-	while (c->piece_len > 0 && write(output, c->piece, c->piece_len) == c->piece_len)
-		if (read_piece(c, output) < 0)
-			say("cannot read %s: %m", name);
+	if (c->piece_len > 0 && write(output, c->piece, c->piece_len) == c->piece_len &&
+	    pass_on(c->pipe, output))
+		say("cannot read %s: %m", name);
 }
 
 static int replace_pipe(struct comparison *c, char **name, const struct user *user)

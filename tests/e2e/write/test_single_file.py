@@ -185,6 +185,13 @@ def test_any_other_pipe_replaces_the_target(earlier, source):
     assert sorted(os.listdir()) == ["big", "in", "sample"]
 
 
+def test_one_writer_may_feed_two_named_pipes():
+    precious("f")
+    write_pcap("in", numbered(3))
+    assert in_shell("mkfifo p q; tee p > q < in & timeout 20 ipring read p q -w f").returncode == 0
+    assert sorted(ids(read_json("f"))) == [0, 0, 1, 1, 2, 2]
+
+
 @pytest.mark.parametrize("blocking", [True, False])
 @pytest.mark.parametrize("kind", ["pipe", "socket"])
 def test_a_long_stream_replaces_the_target_whole(kind, blocking):

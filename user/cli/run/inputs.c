@@ -182,28 +182,65 @@ static int replace_pipe(struct comparison *c, char **name, const struct user *us
 
 static int check_pipe(struct comparison *c, char **name, const struct user *user)
 {
+	c->same_len = 0;
+	if (pipe_equals_file(c))
+		return usage_error("-w: %s is the file that is being read, through a pipe",
+				   c->path);
+	if (c->piece_len < 0)
+		return errno_failure("cannot read %s: %m", *name);
+	return replace_pipe(c, name, user);
+}
+
+/* All before any is read, since one writer may be waiting to open the next. -1 is for no pipe. */
+static int open_pipes(const struct file_names *files, int *pipes)
+{
+	struct stat status;
+	int err = 0;
+
+	for (size_t i = 0; i < files->count; i++) {
+		const char *name = files->names[i];
+
+		pipes[i] = -1;
+		if (err || stat_input(name, &status) || !is_pipe(&status))
+			continue;
+		pipes[i] = is_standard_input(name) ? dup(STDIN_FILENO) : open(name, OPEN_FLAGS);
+		if (pipes[i] < 0)
+			err = errno_failure("cannot open %s: %m", name);
+	}
+	return err;
+}
+
+static int check_pipes(struct comparison *c, struct file_names *files, const char *user_name)
+{
+	int *pipes = calloc(files->count, sizeof(*pipes));
+	bool has_pipe = false;
+	struct user user;
 	int err;
 
-	c->same_len = 0;
-	c->pipe = is_standard_input(*name) ? dup(STDIN_FILENO) : open(*name, OPEN_FLAGS);
-	if (c->pipe < 0)
-		return errno_failure("cannot open %s: %m", *name);
-	if (pipe_equals_file(c))
-		err = usage_error("-w: %s is the file that is being read, through a pipe", c->path);
-	else if (c->piece_len < 0)
-		err = errno_failure("cannot read %s: %m", *name);
-	else
-		err = replace_pipe(c, name, user);
-	close(c->pipe);
+	if (!pipes)
+		return out_of_memory();
+	err = open_pipes(files, pipes) ?: choose_user(user_name, &user);
+	for (size_t i = 0; i < files->count; i++) {
+		c->pipe = pipes[i];
+		if (c->pipe < 0)
+			continue;
+		has_pipe = true;
+		err = err ?: check_pipe(c, &files->names[i], &user);
+		close(c->pipe);
+	}
+	free(pipes);
+	if (!err && has_pipe && is_compressed(c->file))
+		return usage_error(
+			"-w: %s is compressed, and may be what the pipe brings: remove it, "
+			"or choose another name",
+			c->path);
 	return err;
 }
 
 int inputs_check_pipes(struct file_names *files, const char *path, const char *user_name)
 {
 	struct comparison c = { .path = path };
-	bool has_pipe = false;
 	struct stat status;
-	struct user user;
 	int err;
 
 	if (!strcmp(path, "-") || stat(path, &status) || !S_ISREG(status.st_mode) ||
@@ -214,18 +251,7 @@ int inputs_check_pipes(struct file_names *files, const char *path, const char *u
 	/* Then the program before the pipe cannot have read it either. */
 	if (c.file < 0)
 		return 0;
-	err = choose_user(user_name, &user);
-	for (char **name = files->names; *name && !err; name++) {
-		if (stat_input(*name, &status) || !is_pipe(&status))
-			continue;
-		has_pipe = true;
-		err = check_pipe(&c, name, &user);
-	}
-	if (!err && has_pipe && is_compressed(c.file))
-		err = usage_error(
-			"-w: %s is compressed, and may be what the pipe brings: remove it, "
-			"or choose another name",
-			path);
+	err = check_pipes(&c, files, user_name);
 	close(c.file);
 	return err;
 }

@@ -22,6 +22,7 @@ from harness import (
     send,
     sh,
     start,
+    status_field,
     wait_until,
 )
 from packets import ether, numbered, write_pcap
@@ -183,6 +184,32 @@ def test_any_other_pipe_replaces_the_target(earlier, source):
         assert in_shell(f"{source} -c {count} -w sample").returncode == 0
         assert ids(read_json("sample")) == list(range(count))
     assert sorted(os.listdir()) == ["big", "in", "sample"]
+
+
+def waiting_for_a_pipe(first_bytes):
+    process = start([IPRING, "read", "-", "-wf"], stdin=subprocess.PIPE, stderr=subprocess.PIPE)
+    process.stdin.write(first_bytes)
+    process.stdin.flush()
+    wait_until(lambda: int(status_field(process, "SigCgt")[0], 16) >> (signal.SIGHUP - 1) & 1)
+    return process
+
+
+@pytest.mark.parametrize("brought", [0, 1000])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_stop_while_the_pipe_may_be_the_target_changes_nothing(stop, brought):
+    whole = write_pcap(Path("f"), numbered(100)).read_bytes()
+    process = waiting_for_a_pipe(whole[:brought])
+    process.send_signal(stop)
+    assert process.wait(30) == 0 and b"f is unchanged" in process.stderr.read()
+    assert Path("f").read_bytes() == whole and os.listdir() == ["f"]
+
+
+def test_a_request_for_statistics_does_not_end_the_wait_for_a_pipe():
+    precious("f")
+    process = waiting_for_a_pipe(b"")
+    process.send_signal(signal.SIGUSR1)
+    process.communicate(write_pcap(Path("in"), numbered(3)).read_bytes(), timeout=30)
+    assert process.returncode == 0 and ids(read_json("f")) == [0, 1, 2]
 
 
 def test_one_writer_may_feed_two_named_pipes():

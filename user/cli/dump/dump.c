@@ -124,18 +124,22 @@ static int settle_memory(struct dump_options *options)
 	return err;
 }
 
+static int check_pipes(struct dump_options *options)
+{
+	struct file_names *files = &options->source.files;
+	int err;
+
+	if (!options->writer.path || options->writer.is_series || !options->source.library.file)
+		return 0;
+	err = inputs_check_pipes(files, options->writer.path, options->run.user);
+	options->source.library.file = files->names[0];
+	return err;
+}
+
 static int create_file_consumer(struct consumer *consumer, struct dump_options *options)
 {
 	struct ipring_options *source = &options->source.library;
 
-	if (source->file && !options->writer.is_series) {
-		struct file_names *files = &options->source.files;
-		int err = inputs_check_pipes(files, options->writer.path, options->run.user);
-
-		if (err)
-			return err;
-		source->file = files->names[0];
-	}
 	if (options->writer.before_ns)
 		return recorder_create(consumer, &options->writer, source, options->run.user);
 	return writer_create(consumer, &options->writer, source, options->run.user);
@@ -145,11 +149,15 @@ int dump_packets(struct dump_options *options, int count, char **words)
 {
 	struct consumers consumers = { 0 };
 	int err = source_take_filter(&options->source, count, words);
+	bool stopped_early;
 
 	if (!err)
 		err = settle(options);
 	if (!err)
 		err = settle_memory(options);
+	if (!err)
+		err = check_pipes(options);
+	stopped_early = err == -ECANCELED;
 	if (!err && options->writer.path)
 		err = create_file_consumer(consumers_add(&consumers), options);
 	if (!err && (!options->writer.path || options->writer.print))
@@ -160,5 +168,5 @@ int dump_packets(struct dump_options *options, int count, char **words)
 		err = session_run(&options->source, &options->run, &consumers);
 	err = consumers_close(&consumers, err);
 	source_free(&options->source);
-	return err;
+	return stopped_early ? 0 : err;
 }

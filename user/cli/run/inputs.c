@@ -82,13 +82,18 @@ bool inputs_include(const struct inputs *inputs, const struct stat *file)
 	return false;
 }
 
+/* Returns 0 at the end of the pipe, and after a stop signal. */
 static ssize_t read_piece(struct comparison *c)
 {
-	do {
-		poll(&(struct pollfd){ .fd = c->pipe, .events = POLLIN }, 1, -1);
+	while (!signals_stop_asked()) {
+		if (poll(&(struct pollfd){ .fd = c->pipe, .events = POLLIN }, 1, -1) < 0 &&
+		    errno == EINTR)
+			continue;
 		c->piece_len = read(c->pipe, c->piece, PIECE_SIZE);
-	} while (c->piece_len < 0 && errno == EAGAIN);
-	return c->piece_len;
+		if (c->piece_len >= 0 || errno != EAGAIN)
+			return c->piece_len;
+	}
+	return c->piece_len = 0;
 }
 
 static bool pipe_equals_file(struct comparison *c)
@@ -188,6 +193,9 @@ static int check_pipe(struct comparison *c, char **name, const struct user *user
 				   c->path);
 	if (c->piece_len < 0)
 		return errno_failure("cannot read %s: %m", *name);
+	/* The pipe may yet have turned out to be the file. */
+	if (signals_stop_asked())
+		return failure(-ECANCELED, "stopped before writing, so %s is unchanged", c->path);
 	return replace_pipe(c, name, user);
 }
 
@@ -220,6 +228,8 @@ static int check_pipes(struct comparison *c, struct file_names *files, const cha
 	if (!pipes)
 		return out_of_memory();
 	err = open_pipes(files, pipes) ?: choose_user(user_name, &user);
+	/* A live stream may keep us waiting for long. */
+	err = err ?: signals_catch((struct stop_hooks){ watchdog_tick, watchdog_give_up });
 	for (size_t i = 0; i < files->count; i++) {
 		c->pipe = pipes[i];
 		if (c->pipe < 0)

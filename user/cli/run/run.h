@@ -109,7 +109,7 @@ bool inputs_include(const struct inputs *inputs, const struct stat *file);
  * Refuses -w's path if a pipe among the inputs brings that very file, byte for byte. To know, it
  * reads each pipe up to the first difference, and puts in its place a new pipe that a child process
  * fills from the start, which may change its name. With a pipe, a compressed file is refused too.
- * user_name is what -Z gave, or NULL.
+ * user_name is what -Z gave, or NULL. Returns -ECANCELED if a stop signal ends the comparison.
  */
 int inputs_check_pipes(struct file_names *files, const char *path, const char *user_name);
 
@@ -303,6 +303,7 @@ struct stop_hooks {
 	void (*give_up)(void); /* at the second one */
 };
 
+/* A second call changes nothing. */
 int signals_catch(struct stop_hooks on_stop_signal);
 
 /* The capture that a stop signal stops, or NULL. One that came earlier stops it now. */

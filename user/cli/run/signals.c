@@ -95,6 +95,8 @@ int signals_catch(struct stop_hooks on_stop_signal)
 {
 	const int signals[] = { SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM };
 
+	if (hooks.tick)
+		return 0;
 	if (timer_create(CLOCK_BOOTTIME, NULL, &timer))
 		return errno_failure("cannot set a timer: %m");
 	hooks = on_stop_signal;

@@ -162,7 +162,7 @@ def test_earlier_files_are_spared_if_a_pipe_brings_one(packing, script):
     split(range(3), "-w", "e", "-C", "1K", *packing.split())
     earlier = {name: Path(name).read_bytes() for name in listing()}
     done = in_shell(script)
-    assert done.returncode == 0 and "earlier files stay as they are" in done.stderr
+    assert done.returncode == 0 and "no earlier file is removed" in done.stderr
     assert {name: Path(name).read_bytes() for name in earlier} == earlier
     assert contents(*(name for name in listing() if name not in earlier)) == [0, 1, 2]
 

@@ -155,8 +155,7 @@ void retention_spare_piped(struct retention *retention, const struct ipring *cap
 		kept = STAILQ_NEXT(kept, newer);
 	if (!kept)
 		return;
-	say("the pipe seems to bring %s, so the series' earlier files stay as they are",
-	    kept->path);
+	say("the pipe seems to bring %s, so no earlier file is removed or compressed", kept->path);
 	while (!STAILQ_EMPTY(&retention->list))
 		forget_oldest(retention);
 }

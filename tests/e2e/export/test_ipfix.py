@@ -401,7 +401,8 @@ def test_the_export_outlasts_this_hosts_address_and_keeps_its_port(veth):
         receiver.settimeout(30)
         run = flows("near", "--ipfix", "10.8.0.1:4739", "--interval", 0.02)
         address, port = receiver.recvfrom(2000)[1]
-        assert address == "10.9.0.1"
+        # A run opens with two messages. If the second met the change, no record would be lost.
+        assert address == "10.9.0.1" and receiver.recvfrom(2000)[1] == (address, port)
         ip("addr add 10.9.0.7/32 dev far", "route replace local 10.8.0.1 dev lo src 10.9.0.7")
         ip("addr del 10.9.0.1/32 dev far")
         send("far", ether(udp()))

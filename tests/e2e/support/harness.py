@@ -303,6 +303,10 @@ def status_field(process, name):
     return next(line.split()[1:] for line in lines if line.startswith(f"{name}:"))
 
 
+def wait_until_it_catches(process, number):
+    wait_until(lambda: int(status_field(process, "SigCgt")[0], 16) >> (number - 1) & 1)
+
+
 def only_error(done, status, *words):
     """The run failed with one line, which has all the words."""
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (status, "", 1), done.stderr

@@ -22,8 +22,8 @@ from harness import (
     send,
     sh,
     start,
-    status_field,
     wait_until,
+    wait_until_it_catches,
 )
 from packets import ether, numbered, write_pcap
 
@@ -190,7 +190,7 @@ def waiting_for_a_pipe(first_bytes):
     process = start([IPRING, "read", "-", "-wf"], stdin=subprocess.PIPE, stderr=subprocess.PIPE)
     process.stdin.write(first_bytes)
     process.stdin.flush()
-    wait_until(lambda: int(status_field(process, "SigCgt")[0], 16) >> (signal.SIGHUP - 1) & 1)
+    wait_until_it_catches(process, signal.SIGHUP)
     return process
 
 

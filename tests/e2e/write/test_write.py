@@ -32,6 +32,7 @@ from harness import (
     status_field,
     tshark,
     wait_until,
+    wait_until_it_catches,
 )
 from packets import DST_MAC, ether, icmp, numbered, read_pcap, tcp, udp, write_pcap
 from reference import frames_of
@@ -220,7 +221,7 @@ def test_readable_after_a_full_disk(veth, out):
 def test_a_named_pipe_without_a_reader_yields_to_a_signal(veth, out):
     os.mkfifo(out)
     process = start([IPRING, "attach", "near", "-w", out])
-    wait_until(lambda: int(status_field(process, "SigCgt")[0], 16) >> (signal.SIGINT - 1) & 1)
+    wait_until_it_catches(process, signal.SIGINT)
     wait_until(lambda: status_field(process, "State")[0] == "S")
     process.send_signal(signal.SIGINT)
     assert process.wait(30) == 1

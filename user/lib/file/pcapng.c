@@ -137,8 +137,7 @@ static int read_section_option(struct reader *reader, uint16_t code, struct body
 	}
 	if (!reader->annotations)
 		return 0;
-	/* A label is of use only at the start of a pipe, where nothing else tells whose file it is.
-	 */
+	/* A label matters only at the start of a pipe, which has no name to tell its series. */
 	if (code == PCAPNG_COMMENT && begins_with(value, PCAPNG_SERIES_COMMENT) &&
 	    (!reader->input.can_wait || reader->record_offset))
 		return 0;
